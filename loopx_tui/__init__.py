@@ -1,0 +1,1 @@
+"""The LoopX TUI application: board, command line, runner, hosts and exchange."""

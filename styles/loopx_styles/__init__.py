@@ -1,0 +1,1 @@
+"""Stylesheets and themes of the board, found with importlib.resources."""
