@@ -1,0 +1,34 @@
+"""The user's list of connected projects, which the Goals view and the daemon walk.
+
+Each project is one symbolic link, so that processes which connect at the same moment cannot
+lose each other's entries, and removing a link by hand forgets the project.
+"""
+
+import contextlib
+import hashlib
+import os
+
+from platformdirs import user_data_dir
+
+
+def _folder() -> str:
+    return os.path.join(user_data_dir("loopx-tui"), "projects")
+
+
+def remember(root: str) -> None:
+    """Add a project to the list. A home that cannot be written never stops the caller's work."""
+    root = os.path.realpath(root)
+    name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    with contextlib.suppress(OSError):
+        os.makedirs(_folder(), mode=0o700, exist_ok=True)
+        os.symlink(root, os.path.join(_folder(), name))
+
+
+def connected() -> list[str]:
+    """The remembered projects whose state is still there, in order of path."""
+    try:
+        with os.scandir(_folder()) as entries:
+            roots = [os.readlink(entry.path) for entry in entries if entry.is_symlink()]
+    except OSError:
+        return []
+    return sorted(root for root in roots if os.path.isdir(os.path.join(root, ".loopx")))
