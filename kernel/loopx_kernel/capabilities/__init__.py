@@ -1,0 +1,1 @@
+"""Checks, monitors and lanes, and the providers through which they see the world outside."""

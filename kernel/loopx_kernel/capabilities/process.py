@@ -1,0 +1,115 @@
+"""Runs another program within bounds of time and memory, and leaves nothing of it behind."""
+
+import codecs
+import hashlib
+import os
+import selectors
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from loopx_kernel.model.readback import READBACK_BYTES
+
+# A separate process ends the group when its stdin closes, so that it also happens when we are
+# killed outright and no `finally` runs.
+_END_GROUP = 'read -r _; kill -s KILL -- "-$0"'
+_EXIT_POLL_SECONDS = 0.05
+
+
+class Finished(NamedTuple):
+    exit_code: int | None
+    """None when time ran out; negative when a signal ended it."""
+    output: bytes
+    """The tail of stdout."""
+    errors: bytes
+    """The tail of stderr, unless that was merged into the output."""
+    digest: str
+    """Of all the output, not only the tail."""
+    is_whole: bool
+
+
+def run(
+    argv: list[str],
+    workdir: str,
+    timeout_seconds: float,
+    *,
+    env: Mapping[str, str] | None = None,
+    merge_errors: bool = False,
+    keep_bytes: int = READBACK_BYTES,
+    on_output: Callable[[str], None] | None = None,
+) -> Finished:
+    """Run `argv` with no stdin and no terminal. Raises OSError if it cannot start."""
+    deadline = time.monotonic() + timeout_seconds
+    output, errors = bytearray(), bytearray()
+    digest, size = hashlib.sha256(), 0
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    with (
+        subprocess.Popen(
+            argv,
+            cwd=workdir,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge_errors else subprocess.PIPE,
+            start_new_session=True,
+        ) as process,
+        _ending_its_group(process) as end_group,
+    ):
+        for is_output, chunk in _chunks(process, deadline, end_group):
+            tail = output if is_output else errors
+            tail += chunk
+            del tail[:-keep_bytes]
+            if is_output:
+                digest.update(chunk)
+                size += len(chunk)
+                if on_output:
+                    on_output(decoder.decode(chunk))
+        try:
+            exit_code = process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            exit_code = None
+    return Finished(exit_code, bytes(output), bytes(errors), digest.hexdigest(), size <= keep_bytes)
+
+
+@contextmanager
+def _ending_its_group(process: "subprocess.Popen[bytes]") -> Iterator[Callable[[], None]]:
+    watchdog = subprocess.Popen(
+        ["/bin/sh", "-c", _END_GROUP, str(process.pid)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+    def end_group() -> None:
+        if watchdog.returncode is None:
+            watchdog.communicate(b"\n")
+
+    try:
+        yield end_group
+    finally:
+        end_group()
+
+
+def _chunks(
+    process: "subprocess.Popen[bytes]", deadline: float, end_group: Callable[[], None]
+) -> Iterator[tuple[bool, bytes]]:
+    """Each piece that the process writes, and whether it came from stdout."""
+    with selectors.DefaultSelector() as selector:
+        for stream in filter(None, (process.stdout, process.stderr)):
+            selector.register(stream, selectors.EVENT_READ)
+        while selector.get_map() and time.monotonic() < deadline:
+            # A background child can hold the pipe open long after the program has ended.
+            has_exited = process.poll() is not None
+            if has_exited:
+                end_group()
+            ready = selector.select(0 if has_exited else _EXIT_POLL_SECONDS)
+            if has_exited and not ready:
+                return
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 65536):
+                    yield key.fileobj is process.stdout, chunk
+                else:
+                    selector.unregister(key.fileobj)

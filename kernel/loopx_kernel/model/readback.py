@@ -1,0 +1,31 @@
+"""What a provider is asked to look at, and what it saw."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+READBACK_BYTES = 16 * 1024
+
+
+class Probe(NamedTuple):
+    """One look at something outside."""
+
+    target: str
+    """In the provider's own terms: a command, a path, a git revision, a pull request."""
+    workdir: str
+    timeout_seconds: float
+    confine: Callable[[list[str]], list[str]] | None = None
+    """Wraps the argv of any program that the provider starts in a sandbox."""
+    on_output: Callable[[str], None] | None = None
+    """Receives a command's output as it arrives."""
+
+
+class Readback(NamedTuple):
+    """What a provider saw. It decides nothing: a capability judges it."""
+
+    status: Literal["seen", "failed", "timed_out"]
+    text: str
+    """What a person reads, at most READBACK_BYTES long."""
+    digest: str
+    """Changes when the thing watched changes. Empty unless it was seen."""
+    facts: Mapping[str, object]
+    """What a capability reads, such as a command's `exit_code`."""
