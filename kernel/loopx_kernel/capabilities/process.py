@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from loopx_kernel.model.readback import READBACK_BYTES
+from loopx_kernel.model.readback import READBACK_BYTES, Readback
 
 # A separate process ends the group when its stdin closes, so that it also happens when we are
 # killed outright and no `finally` runs.
@@ -27,7 +27,19 @@ class Finished(NamedTuple):
     """The tail of stderr, unless that was merged into the output."""
     digest: str
     """Of all the output, not only the tail."""
-    is_whole: bool
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace").rstrip()
+
+    def failure(self) -> Readback | None:
+        """For a program that exits 0 whenever it could answer: why it did not."""
+        if self.exit_code is None:
+            return Readback.timed_out()
+        if self.exit_code == 0:
+            return None
+        complaint = self.errors.decode(errors="replace").strip()
+        return Readback.failed(complaint or f"exit {self.exit_code}")
 
 
 def run(
@@ -43,7 +55,7 @@ def run(
     """Run `argv` with no stdin and no terminal. Raises OSError if it cannot start."""
     deadline = time.monotonic() + timeout_seconds
     output, errors = bytearray(), bytearray()
-    digest, size = hashlib.sha256(), 0
+    digest = hashlib.sha256()
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     with (
         subprocess.Popen(
@@ -63,14 +75,13 @@ def run(
             del tail[:-keep_bytes]
             if is_output:
                 digest.update(chunk)
-                size += len(chunk)
                 if on_output:
                     on_output(decoder.decode(chunk))
         try:
             exit_code = process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             exit_code = None
-    return Finished(exit_code, bytes(output), bytes(errors), digest.hexdigest(), size <= keep_bytes)
+    return Finished(exit_code, bytes(output), bytes(errors), digest.hexdigest())
 
 
 @contextmanager

@@ -29,3 +29,11 @@ class Readback(NamedTuple):
     """Changes when the thing watched changes. Empty unless it was seen."""
     facts: Mapping[str, object]
     """What a capability reads, such as a command's `exit_code`."""
+
+    @classmethod
+    def failed(cls, reason: str) -> "Readback":
+        return cls("failed", reason, "", {})
+
+    @classmethod
+    def timed_out(cls, output: str = "") -> "Readback":
+        return cls("timed_out", output, "", {})

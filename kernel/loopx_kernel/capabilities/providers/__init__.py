@@ -4,6 +4,8 @@ A provider is a function from a Probe to a Readback. Another package adds one un
 point group `loopx.providers`.
 """
 
+import json
+import threading
 from collections.abc import Callable
 from importlib import import_module
 
@@ -11,15 +13,57 @@ from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
 
 Provider = Callable[[Probe], Readback]
 
-BUILT_IN = ("command",)
+ENTRY_POINT_GROUP = "loopx.providers"
+BUILT_IN = ("command", "file", "git", "github")
+_KEEP_THEIR_OWN_TIME = ("command", "git", "github")
+
+
+def names() -> list[str]:
+    """Every provider that can be used here."""
+    from importlib.metadata import entry_points
+
+    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(BUILT_IN))]
 
 
 def read(provider: str, probe: Probe) -> Readback:
     """Look once. Whatever goes wrong in the provider comes back as a readback that says so."""
+    if provider in _KEEP_THEIR_OWN_TIME:
+        return _look(provider, probe)
+    # A thread cannot be ended, but a daemon thread can be left behind.
+    answers: list[Readback] = []
+    thread = threading.Thread(target=lambda: answers.append(_look(provider, probe)), daemon=True)
+    thread.start()
+    thread.join(probe.timeout_seconds)
+    return answers[0] if answers else Readback.timed_out()
+
+
+def _look(provider: str, probe: Probe) -> Readback:
     try:
-        look: Provider = import_module(f"{__name__}.{provider}").read
-        readback = look(probe)
-    except Exception as error:
-        readback = Readback("failed", str(error), "", {})
-    tail = readback.text.encode(errors="replace")[-READBACK_BYTES:]
-    return readback._replace(text=tail.decode(errors="ignore"))
+        return _well_formed(_load(provider)(probe))
+    except (Exception, SystemExit) as error:
+        return _well_formed(Readback.failed(f"{type(error).__name__}: {error}"))
+
+
+def _load(provider: str) -> Provider:
+    look: Provider
+    if provider in BUILT_IN:
+        look = import_module(f"{__name__}.{provider}").read
+        return look
+    from importlib.metadata import entry_points
+
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=provider):
+        look = entry_point.load()
+        return look
+    raise LookupError(f"no provider named {provider!r} is installed")
+
+
+def _well_formed(readback: object) -> Readback:
+    """What the store can keep of an answer that another package's code may have made."""
+    match readback:
+        case Readback("seen" | "failed" | "timed_out" as status, str(text), str(digest), facts):
+            if status == "seen" and not digest:
+                raise ValueError("the provider saw something but gave no digest")
+            tail = text.encode(errors="replace")[-READBACK_BYTES:].decode(errors="ignore")
+            plain_facts = json.loads(json.dumps(dict(facts)))
+            return Readback(status, tail.replace("\0", ""), digest, plain_facts)
+    raise TypeError("the provider did not return a well-formed Readback")

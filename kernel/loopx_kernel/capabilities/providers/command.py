@@ -13,7 +13,6 @@ def read(probe: Probe) -> Readback:
         merge_errors=True,
         on_output=probe.on_output,
     )
-    text = finished.output.decode(errors="replace").rstrip()
     if finished.exit_code is None:
-        return Readback("timed_out", text, "", {})
-    return Readback("seen", text, finished.digest, {"exit_code": finished.exit_code})
+        return Readback.timed_out(finished.text)
+    return Readback("seen", finished.text, finished.digest, {"exit_code": finished.exit_code})
