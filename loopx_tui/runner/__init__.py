@@ -1,0 +1,1 @@
+"""Fresh-context loops: a worker builds, a critic grades, the kernel governs."""
