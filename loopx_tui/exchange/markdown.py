@@ -1,0 +1,147 @@
+"""Markdown checklists and plans as todos.
+
+A file's todos are the first of these that it has: checkboxes; headings such as "Step 1";
+the list under a heading such as "Tasks"; a numbered list.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from loopx_kernel.model.imports import Blocker, ImportedTodo
+from loopx_tui.exchange.markdown_lines import Line, box_status, scan, split_priority
+from loopx_tui.exchange.reading import MAX_RECORD_CHARS, Unreadable
+
+_STEP = re.compile(
+    r"\**+(?:(?:step|task|phase|stage|milestone)\s++\d[\d.]*+(?!\w)|\d++[.)](?=\s))\**+[\s:.)–—-]*+",
+    re.IGNORECASE,
+)
+_TASKS_HEADING = re.compile(r"\b(?:tasks|to[- ]?dos?|steps|backlog|checklist)\b", re.IGNORECASE)
+
+
+def read_markdown(path: str) -> Iterator[ImportedTodo]:
+    """The file's todos in order; none if it is only prose."""
+    readings = (
+        _list_items(path, lambda line, _: line.kind == "box"),
+        _step_headings(path),
+        _list_items(path, _is_listed_task),
+        _list_items(path, lambda line, _: line.kind == "numbered" and line.depth < 2),
+    )
+    for todos in readings:
+        if first := next(todos, None):
+            yield first
+            yield from todos
+            return
+
+
+def _is_listed_task(line: Line, heading: str) -> bool:
+    listed = line.kind in ("numbered", "bullet") and line.depth < 2
+    return listed and bool(_TASKS_HEADING.search(heading))
+
+
+class _Draft:
+    """An item whose description is still being read."""
+
+    def __init__(self, path: str, line: Line, place: str) -> None:
+        self.path, self.line, self.place = path, line, place
+        self.status = box_status(path, line)
+        self.priority, self.title = split_priority(line.text)
+        self.parent: _Draft | None = None
+        self.previous: _Draft | None = None
+        self.body: list[str] = []
+        self.size = 0
+
+    def add(self, raw: str) -> None:
+        self.size += len(raw) + 1
+        if self.size > MAX_RECORD_CHARS:
+            raise Unreadable(self.path, self.line.number, "this item's description is too long")
+        if raw or (self.body and self.body[-1]):
+            self.body.append(raw)
+
+    def finish(self) -> ImportedTodo:
+        margin = min((len(raw) - len(raw.lstrip()) for raw in self.body if raw), default=0)
+        description = "\n".join(raw[margin:] for raw in self.body).rstrip()
+        if self.parent:
+            description = f"{description}\n\nPart of: {self.parent.title}".lstrip("\n")
+        after = (Blocker(str(self.previous.line.number)),) if self.previous else ()
+        self.previous = None  # Or else each step would keep the whole chain in memory.
+        words = _folded(self.title)
+        return ImportedTodo(
+            line=self.line.number,
+            ref=str(self.line.number),
+            key=f"markdown\n{_folded(self.place)}\n{words}",
+            likeness=f"markdown\n{os.path.basename(self.path).casefold()}\n{words}",
+            title=self.title,
+            description=description,
+            status=self.status,
+            priority=self.priority,
+            after=after,
+            parent=str(self.parent.line.number) if self.parent else None,
+        )
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _list_items(path: str, is_todo: Callable[[Line, str], bool]) -> Iterator[ImportedTodo]:
+    """An item is given out when its last nested line has been read, so children come first."""
+    heading, after_blank = "", False
+    nest: list[_Draft] = []
+    previous_step: _Draft | None = None
+    for line in scan(path):
+        if line.kind == "comment":
+            continue
+        if line.kind == "blank":
+            if nest:
+                nest[-1].add("")
+            after_blank = True
+            continue
+        # Markdown lets a wrapped line go on without an indent.
+        wrapped = line.kind == "text" and not after_blank and not line.text.startswith(("<", "|"))
+        wrapped = wrapped and not line.text.rstrip("*_").endswith(":")
+        after_blank = False
+        while nest and not wrapped:
+            if line.kind != "heading" and line.depth > nest[-1].line.depth + 1:
+                break
+            yield nest.pop().finish()
+        if line.kind == "heading":
+            heading = line.text
+        elif is_todo(line, heading):
+            # An empty box is a template's placeholder.
+            if line.text:
+                parent = nest[-1] if nest else None
+                draft = _Draft(path, line, f"{heading}\n{parent.title if parent else ''}")
+                draft.parent = parent
+                if line.kind == "numbered":
+                    draft.previous, previous_step = previous_step, draft
+                nest.append(draft)
+        elif nest:
+            nest[-1].add(line.raw)
+    yield from _finished(reversed(nest))
+
+
+def _finished(drafts: Iterable[_Draft | None]) -> Iterator[ImportedTodo]:
+    return (draft.finish() for draft in drafts if draft)
+
+
+def _step_headings(path: str) -> Iterator[ImportedTodo]:
+    """Each step runs to the next heading of its level, and waits for the step before."""
+    place = ""
+    step: _Draft | None = None
+    previous: _Draft | None = None
+    for line in scan(path):
+        if line.kind != "heading" or (step and line.depth > step.line.depth):
+            if step and line.kind != "comment":
+                step.add(line.raw)
+            continue
+        yield from _finished([step])
+        step, previous = None, step or previous
+        if found := _STEP.match(line.text):
+            # Without its number, a step is still known after the plan is renumbered.
+            title = line.text[found.end() :].removesuffix("**") or line.text
+            step = _Draft(path, line._replace(text=title), place)
+            step.previous = previous
+        else:
+            place = line.text
+    yield from _finished([step])

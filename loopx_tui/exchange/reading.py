@@ -1,0 +1,192 @@
+"""Lines and JSON records from a file, one at a time, with faults named by file and line."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, TextIO
+
+# No record or line that we could store comes near this, so memory stays flat on a broken file.
+MAX_RECORD_CHARS = 16_000_000
+_CHUNK_CHARS = 1 << 16
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+
+
+class Unreadable(Exception):
+    def __init__(self, path: str, line: int | None, cause: str, hint: str = "") -> None:
+        super().__init__(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+
+
+@contextlib.contextmanager
+def open_text(path: str) -> Iterator[TextIO]:
+    """Bytes that are not UTF-8 come through as surrogates, so that their line can be named."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            yield file
+    except OSError as error:
+        raise Unreadable(path, None, error.strerror or "cannot be read") from error
+
+
+def _require_text(path: str, line: int, text: str) -> None:
+    if found := _NOT_TEXT.search(text):
+        line += text.count("\n", 0, found.start())
+        raise Unreadable(path, line, "this is not UTF-8 text", "Save the file as UTF-8.")
+
+
+def _too_long(path: str, line: int) -> Unreadable:
+    return Unreadable(path, line, f"one entry is longer than {MAX_RECORD_CHARS:,} characters")
+
+
+def read_lines(path: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number, without its ending or trailing blanks."""
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARS + 1), ""), 1):
+            if len(line) > MAX_RECORD_CHARS:
+                raise _too_long(path, number)
+            _require_text(path, number, line)
+            # Files joined with `cat` keep a byte-order mark at each seam.
+            yield number, line.lstrip("\ufeff").rstrip()
+
+
+def read_objects(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each JSON object with its line, whether they come one a line, indented or in arrays."""
+    decode = json.JSONDecoder().raw_decode
+    with open_text(path) as file:
+        text, at, line, in_array = "", 0, 1, False
+
+        def read_on() -> bool:
+            nonlocal text, at
+            # Doubling keeps a long record linear, though each try decodes it from its start.
+            more = file.read(max(_CHUNK_CHARS, len(text) - at))
+            if more:
+                text, at = text[at:] + more, 0
+                _require_text(path, line, text)
+            return bool(more)
+
+        while True:
+            start = _BETWEEN_RECORDS.match(text, at).end()  # type: ignore[union-attr]
+            line += text.count("\n", at, start)
+            at = start
+            if at == len(text):
+                if read_on():
+                    continue
+                break
+            if text[at] == ("]" if in_array else "["):
+                in_array, at = not in_array, at + 1
+                continue
+            if text[at] != "{":
+                found = text[at : at + 20].partition("\n")[0]
+                raise Unreadable(path, line, f"expected a JSON object, found {found!r}")
+            try:
+                value, end = decode(text, at)
+            except json.JSONDecodeError as error:
+                cut_short = error.pos > len(text) - 16 or error.msg.startswith("Unterminated")
+                if cut_short and len(text) - at > MAX_RECORD_CHARS:
+                    raise _too_long(path, line) from error
+                if cut_short and read_on():
+                    continue
+                line += text[at : error.pos].rstrip().count("\n")
+                cause = error.msg.removesuffix(" at").removesuffix(" starting")
+                raise Unreadable(path, line, f"this is not valid JSON ({cause})") from error
+            except (ValueError, RecursionError) as error:
+                raise Unreadable(path, line, "this JSON is too deep or too large") from error
+            yield line, value
+            line += text.count("\n", at, end)
+            at = end
+        if in_array:
+            raise Unreadable(path, line, "the file ends before its closing ]")
+
+
+class Fields:
+    """The values of one record, by name in any letter case, each checked as it is taken."""
+
+    def __init__(self, path: str, line: int | None, values: dict[str, Any]) -> None:
+        self.path, self.line = path, line
+        self._values = {name.strip().lower(): value for name, value in values.items()}
+
+    @classmethod
+    def of_file(cls, path: str) -> "Fields":
+        """The one object that a JSON file holds."""
+        match list(read_objects(path)):
+            case [(_, values)]:
+                return cls(path, None, values)
+        raise Unreadable(path, None, "expected one JSON object")
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._values
+
+    def fault(self, cause: str, hint: str = "") -> Unreadable:
+        return Unreadable(self.path, self.line, cause, hint)
+
+    def wrong(self, name: str, expected: str) -> Unreadable:
+        return self.fault(f"{name} should be {expected}, not {self.raw(name)!r:.60}")
+
+    def raw(self, name: str) -> Any:
+        return self._values.get(name.lower())
+
+    def text(self, name: str) -> str:
+        """Empty when unset."""
+        value = self.raw(name)
+        if value is None:
+            return ""
+        if type(value) not in (str, int) or _NOT_TEXT.search(str(value)):
+            raise self.wrong(name, "text")
+        return str(value).replace("\r\n", "\n").strip()
+
+    def required(self, name: str) -> str:
+        if value := self.text(name):
+            return value
+        raise self.fault(f"{name} is missing")
+
+    def choice(self, name: str, meanings: dict[str, Any], default: Any) -> Any:
+        """What a word from a fixed list means."""
+        word = re.sub("[ -]", "_", self.text(name).lower())
+        if word and word not in meanings:
+            raise self.wrong(name, f"one of {', '.join(meanings)}")
+        return meanings.get(word, default)
+
+    def flag(self, name: str) -> bool:
+        value = self.raw(name)
+        if isinstance(value, bool):
+            return value
+        return bool(self.choice(name, {"true": True, "false": False}, False))
+
+    def number(self, name: str, default: float) -> float:
+        value = self.raw(name)
+        if value is None:
+            return default
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            if 0 <= float(value) < 1e12 and not isinstance(value, bool):
+                return float(value)
+        raise self.wrong(name, "a number, zero or more")
+
+    def time(self, name: str) -> float | None:
+        """Seconds since the epoch. A time with no zone is UTC."""
+        if not (text := self.text(name)):
+            return None
+        try:
+            moment = datetime.fromisoformat(text.upper())
+        except ValueError:
+            raise self.wrong(name, "a time such as 2026-12-01T10:00:00Z") from None
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        # Go programs write year 1 for "never".
+        return seconds if seconds > 0 else None
+
+    def child(self, name: str) -> "Fields":
+        """A nested object; empty when unset."""
+        value = self.raw(name) or {}
+        if not isinstance(value, dict):
+            raise self.wrong(name, "an object")
+        return Fields(self.path, self.line, value)
+
+    def children(self, name: str, bare: str = "name") -> list["Fields"]:
+        """A list of objects, where a plain value stands for an object with only `bare` set."""
+        values = self.raw(name) or []
+        if not isinstance(values, list):
+            raise self.wrong(name, "a list")
+        return [
+            Fields(self.path, self.line, value if isinstance(value, dict) else {bare: value})
+            for value in values
+        ]
