@@ -1,0 +1,83 @@
+"""What `loopx doctor` says about the adapters that are installed."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from loopx_kernel.model.finding import Finding
+from loopx_tui.hosts.files import read
+from loopx_tui.hosts.install.adapters import ADAPTERS, Target, codex_home
+from loopx_tui.hosts.install.parts import JsonSettings, Unusable, parse_json, parse_toml
+
+
+def findings(root: str) -> list[Finding]:
+    """One or more for each host with an adapter in this project, or for this user."""
+    return [
+        finding
+        for host in ADAPTERS
+        for for_user in (False, True)
+        for finding in _examine(host, Target(checkout=Path(root), for_user=for_user))
+    ]
+
+
+def _examine(host: str, target: Target) -> Iterator[Finding]:
+    name = f"loop_driver.{host}"
+    install = f"loopx install {host}{' --user' * target.for_user} --execute"
+    skill, *settings = ADAPTERS[host](target).parts
+    if not skill.path.exists():
+        return
+    for part in settings:
+        assert isinstance(part, JsonSettings)
+        try:
+            commands = part.commands_in(parse_json(read(part.path)))
+        except (Unusable, OSError) as error:
+            detail = f"{host} cannot load its hooks from {part.path}: {error}."
+            yield Finding(name, "warning", detail, f"Mend that file, then run: {install}")
+            return
+        if not commands:
+            detail = f"{host} has the skill but no hooks, so LoopX only advises it."
+            yield Finding(name, "warning", detail, install)
+            return
+        program = shlex.split(commands[0])[0]
+        if shutil.which(program) is None:
+            detail = f"The hooks in {part.path} run {program}, which is not there."
+            yield Finding(name, "error", detail, install)
+            return
+        if host == "codex":
+            yield from _codex_approvals(target, part.path)
+    yield Finding(name, "ok", f"The {host} adapter is installed ({skill.path}).", "")
+
+
+def _codex_approvals(target: Target, hooks: Path) -> Iterator[Finding]:
+    try:
+        config = parse_toml(read(codex_home() / "config.toml"))
+    except (Unusable, OSError):
+        config = {}
+    trust = _table(config, "projects", str(target.checkout)).get("trust_level")
+    records = _table(config, "hooks", "state")
+    approved = any(
+        key.startswith(f"{hooks}:stop:") and _table(records, key).get("enabled", True)
+        for key in records
+    )
+    missing = [] if target.for_user or trust == "trusted" else ["trust the project"]
+    missing += [] if approved else ["approve its hooks"]
+    if missing:
+        yield Finding(
+            "codex_approvals",
+            "warning",
+            "Codex silently skips hooks until the project is trusted and the hooks are approved.",
+            f"Start `codex` in {target.checkout}, and {' and '.join(missing)}.",
+        )
+    else:
+        detail = "Codex trusts the project and its hooks. A changed hook needs approving again."
+        yield Finding("codex_approvals", "ok", detail, "")
+
+
+def _table(node: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        node = node.get(key)
+        if not isinstance(node, dict):
+            return {}
+    return dict(node)

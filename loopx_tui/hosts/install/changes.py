@@ -1,0 +1,82 @@
+"""Working out every change first, so that one unusable file stops them all, and making them."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from loopx_tui.hosts import files
+from loopx_tui.hosts.install.parts import Part, Unusable
+
+
+@dataclass(frozen=True)
+class Change:
+    part: Part
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def action(self) -> str:
+        if self.before == self.after:
+            return "keep"
+        if self.before is None:
+            return "create"
+        return "delete" if self.after is None else "edit"
+
+
+def installing(parts: Iterable[Part]) -> list[Change]:
+    return [_change(part, part.added_to) for part in parts]
+
+
+def uninstalling(parts: Iterable[Part]) -> list[Change]:
+    def removal(part: Part) -> Change:
+        return _change(part, lambda now: part.removed_from(now, files.read(_original(part))))
+
+    return [removal(part) for part in parts]
+
+
+def _change(part: Part, edit: Callable[[bytes | None], bytes | None]) -> Change:
+    try:
+        before = files.read(part.path)
+        change = Change(part, before, edit(before))
+        if change.action != "keep" and before is not None and not os.access(part.path, os.W_OK):
+            raise Unusable("it is read-only")
+    except (Unusable, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise Unusable(f"{part.path} was left alone: {reason}.") from error
+    return change
+
+
+def make(changes: Iterable[Change], base: Path) -> None:
+    for change in changes:
+        if change.action == "keep":
+            continue
+        part = change.part
+        if change.before is not None and not part.is_in(change.before):
+            files.replace(_original(part), change.before, files.PRIVATE)  # It may hold keys.
+        elif change.before is None or not part.is_in(change.after):
+            _original(part).unlink(missing_ok=True)
+        if change.after is None:
+            _delete(part.path, base)
+        else:
+            files.replace(part.path, change.after)
+
+
+def _original(part: Part) -> Path:
+    """Where a file's content from before the install is kept, so that it returns byte for byte."""
+    name = hashlib.sha256(os.fsencode(part.path.resolve())).hexdigest()
+    return user_state_path("loopx") / "before-install" / name
+
+
+def _delete(path: Path, base: Path) -> None:
+    """Delete a file, and the folders between it and `base` that held nothing else."""
+    path.unlink()
+    with suppress(OSError):
+        for folder in path.parents:
+            if base not in folder.parents:
+                break
+            folder.rmdir()

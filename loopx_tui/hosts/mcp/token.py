@@ -1,0 +1,30 @@
+"""The secret that every HTTP request must carry."""
+
+import secrets
+import stat
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from loopx_tui.hosts import files
+
+
+def token_path() -> Path:
+    return user_config_path("loopx") / "mcp-token"
+
+
+def stored_token() -> str | None:
+    """The token, unless there is none or other users could have read it."""
+    path = token_path()
+    try:
+        if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+            return None
+        return path.read_text(encoding="ascii").strip() or None
+    except (OSError, UnicodeError):
+        return None
+
+
+def replace_token() -> str:
+    token = secrets.token_urlsafe(32)
+    files.replace(token_path(), f"{token}\n".encode(), files.PRIVATE)
+    return token
