@@ -1,0 +1,59 @@
+"""Drafts release notes from commits and completed todos."""
+
+import re
+from collections.abc import Sequence
+
+from loopx_kernel.capabilities.lanes.history import Commit
+
+MAX_ENTRIES = 150
+_ENTRY_CHARACTERS = 160
+
+_CONVENTIONAL = re.compile(r"(?P<type>[a-z]+)(?:\((?P<scope>[^)]*)\))?(?P<breaking>!?): +", re.I)
+_HEADINGS = {
+    "Breaking": "",
+    "Added": "feat feature add adds added introduce support allow",
+    "Changed": "perf",
+    "Fixed": "fix fixes fixed bugfix hotfix correct repair mend resolve",
+    "Removed": "remove removes removed drop delete",
+    "Internal": "build chore ci docs refactor style test tests",
+}
+_HEADING_OF = {word: heading for heading, words in _HEADINGS.items() for word in words.split()}
+
+
+def draft_notes(
+    commits: Sequence[Commit], commit_count: int, todos: Sequence[tuple[str, str]], todo_count: int
+) -> str:
+    """Markdown. `todos` are ids with their text; the counts include what was not passed."""
+    sections: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
+    for commit in commits:
+        heading, text = _classified(commit)
+        sections[heading].append(_entry(text, commit.hash))
+    if commit_count > len(commits):
+        sections["Not shown"] = [f"- {commit_count - len(commits):,} older commits: see git log"]
+    sections["Completed todos"] = [_entry(text, todo_id) for todo_id, text in todos]
+    if todo_count > len(todos):
+        sections["Completed todos"].append(f"- and {todo_count - len(todos):,} older ones")
+    return "\n\n".join(
+        "\n".join([f"### {heading}", *entries]) for heading, entries in sections.items() if entries
+    )
+
+
+def _classified(commit: Commit) -> tuple[str, str]:
+    """By a Conventional Commits type, or else by the subject's first word."""
+    text, is_breaking = commit.subject, commit.is_breaking
+    heading = _HEADING_OF.get(text.partition(" ")[0].lower(), "Changed")
+    if (prefix := _CONVENTIONAL.match(text)) and prefix["type"].lower() in _HEADING_OF:
+        heading = _HEADING_OF[prefix["type"].lower()]
+        is_breaking = is_breaking or bool(prefix["breaking"])
+        text = (f"{prefix['scope']}: " if prefix["scope"] else "") + text[prefix.end() :]
+    elif heading == "Internal":
+        # "Build the index lazily" is no chore.
+        heading = "Changed"
+    return "Breaking" if is_breaking else heading, text
+
+
+def _entry(text: str, reference: str) -> str:
+    line = " ".join(text.split())
+    if len(line) > _ENTRY_CHARACTERS:
+        line = f"{line[: _ENTRY_CHARACTERS - 1]}…"
+    return f"- {line} ({reference})"

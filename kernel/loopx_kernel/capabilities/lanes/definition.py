@@ -1,0 +1,105 @@
+"""What a lane file says, once it has been read and found sound."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Origin = Literal["built-in", "user", "project"]
+
+READ_FACTS = {
+    "github": ("number", "title", "url", "state", "body"),
+    "triage": ("summary", "digest"),
+    "changelog": ("summary", "notes"),
+}
+"""A preview reads too, so none of these runs a program that a lane file could choose."""
+
+
+class Field(NamedTuple):
+    """An input of a lane, or one piece of a step's evidence."""
+
+    name: str
+    type: str
+    help: str
+    choices: tuple[str, ...]
+    default: str | None
+    """An input's value when none is set."""
+    value: str | None
+    """Evidence that the lane names itself, such as a file at a known path."""
+
+    @property
+    def shape(self) -> str:
+        return "|".join(self.choices) or self.type
+
+
+class Read(NamedTuple):
+    """What is looked at when the lane starts. Its facts fill placeholders."""
+
+    provider: str
+    target: str
+
+
+class Watch(NamedTuple):
+    """A monitor's settings."""
+
+    provider: str
+    target: str
+    every: str
+    act_on: str | None
+    """The fact that calls for a follow-up todo. Without one, any change does."""
+    until: str | None
+    """The fact that ends the monitor."""
+
+
+class Step(NamedTuple):
+    """A todo or a monitor. Its texts are templates."""
+
+    name: str
+    text: str
+    description: str
+    after: tuple[str, ...]
+    priority: str | None
+    for_owner: bool
+    monitor: Watch | None
+    check: str | None
+    must_fail: bool
+    gate: str | None
+    """The question that is asked once the steps before this one are done."""
+    approves: str | None
+    """The file, as `step.field`, whose hash the gate's approval is tied to."""
+    unchanged: tuple[str, ...]
+    not_by: tuple[str, ...]
+    when: tuple[str, str] | None
+    """The earlier step and the outcome without which this one is dropped."""
+    evidence: tuple[Field, ...]
+    judge: str | None
+    judge_arguments: Mapping[str, str]
+    back: Mapping[str, str]
+    """The step to do again, by outcome."""
+
+
+class Lane(NamedTuple):
+    name: str
+    origin: Origin
+    source: str
+    """The file's text. A started lane keeps it, so that later edits to the file change nothing."""
+    title: str
+    description: str
+    every: str | None
+    inputs: tuple[Field, ...]
+    reads: Mapping[str, Read]
+    steps: Mapping[str, Step]
+
+    @property
+    def is_preset(self) -> bool:
+        return self.every is not None or all(step.monitor for step in self.steps.values())
+
+    @property
+    def command_inputs(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.inputs if field.type == "command")
+
+    def ancestors(self, name: str) -> set[str]:
+        """The steps that come before this one, directly or not."""
+        found = set(self.steps[name].after)
+        for step in reversed(list(self.steps.values())):
+            if step.name in found:
+                found.update(step.after)
+        return found

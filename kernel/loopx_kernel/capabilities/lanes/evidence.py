@@ -1,0 +1,91 @@
+"""Finds a step's named values in ordinary evidence text, so that every route can carry them."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from loopx_kernel.capabilities.lanes import files, values
+from loopx_kernel.capabilities.lanes.definition import Field
+from loopx_kernel.capabilities.lanes.metrics import column_key, read_runs
+from loopx_kernel.capabilities.lanes.templates import fill
+from loopx_kernel.capabilities.lanes.timings import read_timings
+from loopx_kernel.capabilities.lanes.values import Value
+
+FILE_TYPES: dict[str, Callable[[str, str], object]] = {
+    "file": lambda workdir, path: files.sha256(os.path.join(workdir, path)),
+    "metrics": lambda workdir, path: read_runs(
+        files.read_text(os.path.join(workdir, path), files.MB)
+    ),
+    "timings": read_timings,
+}
+TYPES = (*values.WRITTEN_TYPES, "sources", *FILE_TYPES)
+_RUNS_OVER_LINES = ("text", "sources")
+
+
+def template(fields: Sequence[Field]) -> str:
+    """The lines that an agent must fill in."""
+    return "\n".join(
+        f"{field.name}: <{field.shape}{f': {field.help}' if field.help else ''}>"
+        for field in fields
+        if field.value is None
+    )
+
+
+def read_evidence(
+    fields: Sequence[Field], text: str, known: Mapping[str, str], workdir: str
+) -> dict[str, Value]:
+    """Each field's value. `known` fills the placeholders of those that the lane names itself."""
+    written = find_values([field for field in fields if field.value is None], text)
+    written |= {field.name: fill(field.value, known) for field in fields if field.value}
+    if missing := [field.name for field in fields if not written.get(field.name)]:
+        raise ValueError(f"the evidence gives no {' and no '.join(missing)}")
+    found = {}
+    for field in fields:
+        try:
+            found[field.name] = _value(field, written[field.name], workdir)
+        except ValueError as error:
+            raise ValueError(f"{field.name}: {error}") from None
+    return found
+
+
+def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
+    """`name: value`, at the start of a line or after a semicolon; or a JSON object."""
+    by_name = {column_key(field.name): field for field in fields}
+    if not by_name:
+        return {}
+    if text.lstrip().startswith("{"):
+        return {
+            name.lower(): " ".join(map(str, value)) if isinstance(value, list) else str(value)
+            for name, value in files.parse_json(text).items()
+            if value is not None
+        }
+    names = "|".join(name.replace("_", "[ _-]") for name in by_name)
+    label = rf"(?:^|;)[ \t*+•#-]{{0,20}}`?({names})[*`]{{0,2}} ?[:=](?:\*\*)?"
+    _, *pieces = re.split(label, text, flags=re.IGNORECASE | re.MULTILINE | re.ASCII)
+    found: dict[str, str] = {}
+    for spelling, rest in zip(pieces[::2], pieces[1::2], strict=True):
+        field = by_name[column_key(spelling)]
+        value = rest.strip()
+        if field.choices or field.type not in _RUNS_OVER_LINES:
+            value = re.split(r"[\r\n;]", value)[0].strip(" \t*`'\"")
+        if found.setdefault(field.name, value) != value:
+            raise ValueError(f"the evidence gives {field.name} twice")
+    return found
+
+
+def _value(field: Field, text: str, workdir: str) -> Value:
+    if text.startswith(f"<{field.shape}"):
+        raise ValueError("it is still the placeholder")
+    if field.type == "sources":
+        sources = [word.strip("`<>,;") for word in text.split() if word.strip("*-•,;")]
+        for source in sources or [text]:
+            if not values.is_url(source):
+                files.inside(workdir, source)
+        return Value(", ".join(sources))
+    if field.type not in FILE_TYPES:
+        return Value(values.checked(text, field.choices or field.type))
+    path = files.inside(workdir, text)
+    try:
+        return Value(path, FILE_TYPES[field.type](workdir, path))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,122 @@
+"""Checks that each name in a lane means something that is known by the time it is needed."""
+
+from collections.abc import Collection, Iterable
+
+from loopx_kernel.capabilities.lanes import values
+from loopx_kernel.capabilities.lanes.definition import READ_FACTS, Lane, Step
+from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
+from loopx_kernel.capabilities.lanes.judges import JUDGES
+from loopx_kernel.capabilities.lanes.tables import mistake, unknown
+from loopx_kernel.capabilities.lanes.templates import placeholders, sole_placeholder
+
+
+def outcomes(step: Step) -> tuple[str, ...]:
+    """A judge's, or else the choices of the evidence named `verdict`."""
+    if step.judge:
+        return JUDGES[step.judge].outcomes
+    return next((field.choices for field in step.evidence if field.name == "verdict"), ())
+
+
+def check_references(lane: Lane) -> None:
+    plain = [field.name for field in lane.inputs if not placeholders(field.default or "")]
+    facts = [
+        f"{name}.{fact}" for name, read in lane.reads.items() for fact in READ_FACTS[read.provider]
+    ]
+    _check_duration("every", lane.every, plain)
+    for name, read in lane.reads.items():
+        _check_template(f"reads.{name}.target", read.target, plain)
+        if name in lane.steps:
+            raise mistake(f"reads.{name}", "a step has the same name")
+    for field in lane.inputs:
+        # A command is spliced in whole, so a value inside its default would not stay text.
+        known = [] if field.type == "command" else [*plain, *facts]
+        _check_template(f"inputs.{field.name}.default", field.default, known)
+    earlier: list[str] = []
+    for step in lane.steps.values():
+        # Naming only steps further up the file rules out a cycle.
+        _check_names(f"steps.{step.name}.after", "earlier step", step.after, earlier)
+        _check_step(lane, step, [*(field.name for field in lane.inputs), *facts])
+        earlier.append(step.name)
+
+
+def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
+    key = f"steps.{step.name}"
+    ancestors = lane.ancestors(step.name)
+    before = [other for other in lane.steps.values() if other.name in ancestors]
+    todos_before = [other.name for other in before if not other.monitor]
+    results = _result_types(before)
+    when_reached = [*at_start, *results]
+
+    _check_template(f"{key}.{'monitor' if step.monitor else 'todo'}", step.text, at_start)
+    _check_template(f"{key}.description", step.description, at_start)
+    _check_template(f"{key}.check", step.check, at_start)
+    _check_template(f"{key}.gate", step.gate, when_reached)
+    for field in step.evidence:
+        _check_template(f"{key}.evidence.{field.name}.value", field.value, when_reached)
+    if step.monitor:
+        # No agent's evidence may find its way into a target that could be a command.
+        known = when_reached if step.monitor.provider == "github" else at_start
+        _check_template(f"{key}.target", step.monitor.target, known)
+        _check_duration(f"{key}.every", step.monitor.every, at_start)
+
+    hashed = [name for name, kind in results.items() if kind == "file"]
+    _check_names(f"{key}.approves", "earlier file", filter(None, [step.approves]), hashed)
+    _check_names(f"{key}.unchanged", "earlier file", step.unchanged, hashed)
+    _check_names(f"{key}.not_by", "earlier step", step.not_by, todos_before)
+    if step.when:
+        possible = [f"{other.name}.{each}" for other in before for each in outcomes(other)]
+        _check_names(f"{key}.when", "earlier outcome", [".".join(step.when)], possible)
+    for outcome, target in step.back.items():
+        _check_names(f"{key}.back.{outcome}", "outcome", [outcome], outcomes(step))
+        _check_names(f"{key}.back.{outcome}", "earlier step", [target], [*todos_before, step.name])
+    if step.judge:
+        own = {f"{step.name}.{field.name}": field.type for field in step.evidence}
+        _check_judge(f"{key}.judge", step.judge, step, results | own, at_start)
+
+
+def _result_types(steps: list[Step]) -> dict[str, str]:
+    types = {}
+    for step in steps:
+        types |= {f"{step.name}.{field.name}": field.type for field in step.evidence}
+        if outcomes(step):
+            types |= {f"{step.name}.outcome": "text", f"{step.name}.summary": "text"}
+    return types
+
+
+def _check_judge(
+    key: str, judge: str, step: Step, results: dict[str, str], at_start: list[str]
+) -> None:
+    for parameter, kind in JUDGES[judge].parameters.items():
+        argument = step.judge_arguments[parameter]
+        _check_template(f"{key}.{parameter}", argument, [*at_start, *results])
+        if kind in FILE_TYPES:
+            if results.get(sole_placeholder(argument) or "") != kind:
+                raise mistake(
+                    f"{key}.{parameter}",
+                    f'must name evidence of type {kind}, as in "{{{{{step.name}.results}}}}"',
+                )
+        elif not placeholders(argument):
+            _check_value(f"{key}.{parameter}", argument, kind)
+
+
+def _check_duration(key: str, template: str | None, known: Collection[str]) -> None:
+    _check_template(key, template, known)
+    if template is not None and not placeholders(template):
+        _check_value(key, template, "duration")
+
+
+def _check_value(key: str, text: str, kind: values.Kind) -> None:
+    try:
+        values.checked(text, kind)
+    except ValueError as error:
+        raise mistake(key, error) from None
+
+
+def _check_template(key: str, template: str | None, known: Collection[str]) -> None:
+    _check_names(key, "placeholder", placeholders(template or ""), known)
+
+
+def _check_names(key: str, what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise mistake(key, unknown(what, name, known))

@@ -1,0 +1,146 @@
+"""The types of a lane's inputs and evidence that are written out rather than kept in a file."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from loopx_kernel.model.github import parse_target
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_CONDITION = re.compile(r"(?P<name>[^<>]*)(?P<comparison>[<>]=?)(?P<limit>[^%]*)(?P<percent>%?)")
+_URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
+
+Kind = str | tuple[str, ...]
+"""The name of a type, or the choices."""
+
+
+class Value(NamedTuple):
+    text: str
+    """What a placeholder shows. For a file, its path in the working tree."""
+    data: Any = None
+    """What was kept of a file, as JSON."""
+
+
+class Condition(NamedTuple):
+    name: str
+    comparison: str
+    limit: float
+    is_percent: bool
+
+    def holds(self, value: float) -> bool:
+        return bool(_COMPARISONS[self.comparison](value, self.limit))
+
+    def __str__(self) -> str:
+        limit = f"{self.limit:+g}%" if self.is_percent else f"{self.limit:g}"
+        return f"{self.name} {self.comparison} {limit}".strip()
+
+
+def quoted(text: object) -> str:
+    """For a message, which must stay one short line whatever it quotes."""
+    shown = str(text)
+    return repr(shown if len(shown) <= 60 else f"{shown[:59]}…")
+
+
+def number(text: str) -> float:
+    if not _NUMBER.fullmatch(text.strip()) or not math.isfinite(value := float(text)):
+        raise ValueError(f"{quoted(text)} is not a number written like 1234.5")
+    return value
+
+
+def integer(text: str) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]{1,18}", text):
+        raise ValueError(f"{quoted(text)} is not a whole number")
+    return int(text)
+
+
+def percent(text: str) -> float:
+    value = number(text.removesuffix("%"))
+    if value < 0:
+        raise ValueError(f"{quoted(text)} is below zero")
+    return value
+
+
+def is_url(text: str) -> bool:
+    return _URL.fullmatch(text) is not None
+
+
+def url(text: str) -> str:
+    if not is_url(text):
+        raise ValueError(f"{quoted(text)} is not an http or https address")
+    return text
+
+
+def path(text: str) -> str:
+    # A leading dash would make it an option of whatever command it is handed to.
+    if text.startswith(("/", "-", "~")) or ".." in text.split("/"):
+        raise ValueError(f"{quoted(text)} is not a relative path inside the project")
+    return text
+
+
+def issue(text: str) -> str:
+    """As the GitHub provider names it, to which a bare number is a pull request."""
+    for spelling in text, f"issue:{text}":
+        if (target := parse_target(spelling)) and target.kind == "issue":
+            return spelling
+    raise ValueError(f"{quoted(text)} is not an issue, such as 7, owner/repo#7 or its address")
+
+
+def pull_request(text: str) -> str:
+    if (target := parse_target(text)) and target.kind == "pr":
+        return text
+    raise ValueError(f"{quoted(text)} is not a pull request: 42, owner/repo#42 or its address")
+
+
+def condition(text: str) -> Condition:
+    parsed = _condition(text, ">= 50")
+    if parsed.name or parsed.is_percent:
+        raise ValueError(f"{quoted(text)} is not a bare comparison such as >= 50")
+    return parsed
+
+
+def guardrails(text: str) -> list[Condition]:
+    example = "latency_ms <= 120 or recall >= -1%"
+    parsed = [_condition(part, example) for part in re.split(r"[,;]", text) if part.strip()]
+    for guardrail in parsed:
+        if not guardrail.name:
+            raise ValueError(f"{quoted(guardrail)} names no metric, as in {example}")
+    return parsed
+
+
+def _condition(text: str, example: str) -> Condition:
+    match = _CONDITION.fullmatch(text.strip().replace("≤", "<=").replace("≥", ">="))
+    if not match or not _NUMBER.fullmatch(match["limit"].strip()):
+        raise ValueError(f"{quoted(text.strip())} is not a comparison such as {example}")
+    return Condition(
+        match["name"].strip(), match["comparison"], number(match["limit"]), bool(match["percent"])
+    )
+
+
+WRITTEN_TYPES: dict[str, Callable[[str], object]] = {
+    "text": str,
+    "integer": integer,
+    "number": number,
+    "percent": percent,
+    "url": url,
+    "path": path,
+    "duration": str,
+    "issue": issue,
+    "pull-request": pull_request,
+    "condition": condition,
+    "guardrails": guardrails,
+}
+
+
+def checked(text: str, kind: Kind) -> str:
+    """The text as it is kept, if it is of that kind."""
+    text = text.strip()
+    if isinstance(kind, str):
+        parsed = WRITTEN_TYPES.get(kind, str)(text)
+        return parsed if isinstance(parsed, str) else text
+    for choice in kind:
+        if text.casefold() in (choice.casefold(), f"{choice.casefold()}."):
+            return choice
+    raise ValueError(f"{quoted(text)} is not one of {', '.join(kind)}")
