@@ -5,6 +5,7 @@ import hashlib
 import os
 import selectors
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -48,21 +49,22 @@ def run(
     timeout_seconds: float,
     *,
     env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
     merge_errors: bool = False,
     keep_bytes: int = READBACK_BYTES,
     on_output: Callable[[str], None] | None = None,
+    on_errors: Callable[[str], None] | None = None,
 ) -> Finished:
-    """Run `argv` with no stdin and no terminal. Raises OSError if it cannot start."""
+    """Run `argv` with no terminal. Raises OSError if it cannot start."""
     deadline = time.monotonic() + timeout_seconds
-    output, errors = bytearray(), bytearray()
-    digest = hashlib.sha256()
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    output, errors = _Stream(keep_bytes, on_output), _Stream(keep_bytes, on_errors)
     with (
+        _holding(stdin) as source,
         subprocess.Popen(
             argv,
             cwd=workdir,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_errors else subprocess.PIPE,
             start_new_session=True,
@@ -70,18 +72,40 @@ def run(
         _ending_its_group(process) as end_group,
     ):
         for is_output, chunk in _chunks(process, deadline, end_group):
-            tail = output if is_output else errors
-            tail += chunk
-            del tail[:-keep_bytes]
-            if is_output:
-                digest.update(chunk)
-                if on_output:
-                    on_output(decoder.decode(chunk))
+            (output if is_output else errors).take(chunk)
         try:
             exit_code = process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             exit_code = None
-    return Finished(exit_code, bytes(output), bytes(errors), digest.hexdigest())
+    return Finished(exit_code, bytes(output.tail), bytes(errors.tail), output.digest.hexdigest())
+
+
+class _Stream:
+    def __init__(self, keep_bytes: int, listener: Callable[[str], None] | None) -> None:
+        self.tail = bytearray()
+        self.digest = hashlib.sha256()
+        self._keep_bytes = keep_bytes
+        self._listener = listener
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def take(self, chunk: bytes) -> None:
+        self.tail += chunk
+        del self.tail[: -self._keep_bytes]
+        self.digest.update(chunk)
+        if self._listener:
+            self._listener(self._decoder.decode(chunk))
+
+
+@contextmanager
+def _holding(data: bytes) -> Iterator[int]:
+    """A stdin for `data`: a file, since a pipe would block us if the program did not read it."""
+    if not data:
+        yield subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
 
 
 @contextmanager

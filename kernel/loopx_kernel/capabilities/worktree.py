@@ -19,14 +19,18 @@ def fingerprint(workdir: str) -> str:
 
 
 def file_digests(workdir: str) -> Iterator[tuple[str, str]]:
-    """Each file that counts, by relative path in sorted order, with a digest of its content."""
+    """Each file that counts, with a digest of its content."""
     # Git's own hashes are no shortcut: they pass through filters, which are programs, and they
     # miss a file that is marked as unchanged.
-    for path in sorted(_listed_by_git(workdir) or _walk(workdir)):
-        if _NEVER_COUNTED.isdisjoint(path.split("/")) and (
-            content := content_digest(os.path.join(workdir, path))
-        ):
+    for path in counted_paths(workdir):
+        if content := content_digest(os.path.join(workdir, path)):
             yield path, content
+
+
+def counted_paths(workdir: str) -> list[str]:
+    """Sorted and relative. A tracked file is named even if deleted; a nested repository once."""
+    paths = _listed_by_git(workdir) or _walk(workdir)
+    return sorted(path for path in paths if _NEVER_COUNTED.isdisjoint(path.split("/")))
 
 
 def content_digest(path: str) -> str | None:
