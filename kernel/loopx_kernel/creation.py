@@ -1,0 +1,66 @@
+"""Making a project's store. It appears whole or not at all."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from loopx_kernel.model.refusals import Conflict
+from loopx_kernel.project import Project
+from loopx_kernel.store import failures, registry
+from loopx_kernel.store.location import DATABASE_FILE
+
+_DRAFT_FOLDER = "draft"
+
+
+def create_store(project: Project, fill: Callable[[Project], object] | None) -> None:
+    folder = project.state_folder
+    try:
+        if fill is None and registry.is_foreign(folder):
+            message = f"{folder} holds state of the original LoopX, which was left untouched."
+            raise Conflict("loopx_state", message, "Import it with `loopx connect`.")
+        os.makedirs(folder, exist_ok=True)
+        with project.db.locked():
+            if os.path.lexists(project.db.path):
+                return  # A racing process got there first.
+            _build(project, fill)
+        ignore_in_git(folder)
+    except OSError as error:
+        raise failures.explain(project.db.path, error) from error
+    registry.write(project.db, project.root)
+
+
+def ignore_in_git(state_folder: str) -> None:
+    with suppress(FileExistsError), open(os.path.join(state_folder, ".gitignore"), "x") as file:
+        file.write("*\n")
+
+
+def _build(project: Project, fill: Callable[[Project], object] | None) -> None:
+    from shutil import rmtree
+
+    # The draft has a folder of its own, and so a lock of its own.
+    draft_folder = os.path.join(project.state_folder, _DRAFT_FOLDER)
+    rmtree(draft_folder, ignore_errors=True)
+    os.mkdir(draft_folder)
+    draft_file = os.path.join(_DRAFT_FOLDER, DATABASE_FILE)
+    try:
+        with Project(project.root, project.workdir, project.clock, draft_file) as draft:
+            draft.db.create()
+            if fill:
+                with draft.writing():
+                    fill(draft)
+        # A journal that outlived a deleted store would be played into the new one.
+        with suppress(FileNotFoundError):
+            os.remove(f"{project.db.path}-journal")
+        os.rename(draft.db.path, project.db.path)
+        _sync(project.state_folder)
+        _sync(project.root)
+    finally:
+        rmtree(draft_folder, ignore_errors=True)
+
+
+def _sync(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,228 @@
+"""What the kernel stores. Each record mirrors a table, and times are seconds since the epoch."""
+
+from typing import Any, Literal, NamedTuple
+
+GoalStatus = Literal["active", "paused", "finished", "archived"]
+TodoKind = Literal["agent", "owner", "gate", "monitor"]
+TodoStatus = Literal["open", "blocked", "deferred", "done", "dropped"]
+Stage = Literal["needs_you", "waiting", "ready", "running", "done"]
+Risk = Literal["publishing", "production", "dangerous"]
+EvidenceKind = Literal["note", "observation", "check", "verdict", "blocker"]
+GateCover = Literal["todos", "agent", "goal"]
+GateDecision = Literal["approve", "reject"]
+
+STAGES: tuple[Stage, ...] = ("needs_you", "waiting", "ready", "running", "done")
+# No goal can have this id, so it cannot collide with a goal's own budget.
+SHARED_BUDGET = "(shared)"
+
+TodoRef = int | str
+"""A todo's number, or its id in any spelling: ``todo_012``, ``#12``, ``12``."""
+
+
+class Actor(NamedTuple):
+    id: str
+    is_owner: bool = False
+
+
+OWNER = Actor("owner", is_owner=True)
+KERNEL = Actor("kernel", is_owner=True)
+
+
+class Goal(NamedTuple):
+    id: str
+    objective: str
+    status: GoalStatus
+    reason: str
+    write_scope: tuple[str, ...]
+    check_command: str | None
+    check_seconds: int
+    notify_command: str | None
+    stuck_limit: int
+    lease_seconds: int
+    budget_id: str
+    next_action: str
+    roster_fixed: bool
+    created_by: str
+    created_at: float
+    changed_at: float
+    last_change: int
+    """The id of the latest event that was not quiet."""
+    version: int
+
+
+class Budget(NamedTuple):
+    id: str
+    slots: int
+    window_seconds: int
+    compute: float
+    max_tokens: int | None
+    max_cost: float | None
+    max_turns: int | None
+    deadline: float | None
+    turns: int
+    tokens: int
+    cost: float
+
+    @property
+    def allowed_slots(self) -> int:
+        return round(self.slots * self.compute)
+
+
+class Todo(NamedTuple):
+    number: int
+    id: str
+    goal_id: str
+    kind: TodoKind
+    title: str
+    description: str
+    priority: int
+    rank: float
+    status: TodoStatus
+    stage: Stage
+    reason: str
+    stopped_by: str | None
+    resume_when: str | None
+    wake_at: float | None
+    assignee: str | None
+    excluded: tuple[str, ...]
+    capabilities: tuple[str, ...]
+    write_scope: tuple[str, ...]
+    check_command: str | None
+    risk: Risk | None
+    label: str | None
+    step: str | None
+    source: str | None
+    follows: int | None
+    superseded_by: int | None
+    created_by: str
+    created_at: float
+    closed_by: str | None
+    closed_at: float | None
+    version: int
+    holder: str | None
+    leased_at: float | None
+    lease_expires: float | None
+    lease_seconds: int | None
+    lease_version: int
+    lease_key: str | None
+    lease_scope: tuple[str, ...]
+    last_turn: int | None
+    judged_after: int
+    stuck: bool
+    unmet: int
+    open_gates: int
+
+    @property
+    def is_closed(self) -> bool:
+        return self.closed_at is not None
+
+    def live_holder(self, now: float) -> str | None:
+        """Who holds the todo at this time. A lapse follows from the clock and needs no write."""
+        return self.holder if self.lease_expires is not None and now < self.lease_expires else None
+
+
+class Gate(NamedTuple):
+    number: int
+    id: str
+    goal_id: str
+    question: str
+    context: str
+    asked_by: str
+    asked_at: float
+    options: tuple[str, ...]
+    covers: GateCover
+    agent: str | None
+    decision: GateDecision | None
+    choice: str | None
+    note: str
+    answered_at: float | None
+
+    @property
+    def answer(self) -> str:
+        """The owner's answer in words; empty while the gate is open."""
+        if self.decision is None:
+            return ""
+        verdict = self.choice or ("approved" if self.decision == "approve" else "rejected")
+        return f"{verdict}: {self.note}" if self.note else verdict
+
+
+class Turn(NamedTuple):
+    id: int
+    goal_id: str
+    budget_id: str
+    todo: int | None
+    agent: str
+    instance_id: str | None
+    started_at: float
+    slots: int
+    tokens: int
+    cost: float
+    stuck_limit: int
+    written_back: bool
+    progressed: bool
+    failed: bool
+    excused: bool
+    outcome: str | None
+    settled_at: float | None
+    voided_at: float | None
+
+
+class Evidence(NamedTuple):
+    id: int
+    goal_id: str
+    todo: int
+    kind: EvidenceKind
+    text: str
+    author: str
+    at: float
+    turn: int | None
+    passed: bool | None
+    """For a check or verdict. None on a verdict means that the reviewer gave none."""
+    command: str | None
+    tree: str | None
+    workdir: str | None
+
+
+class Agent(NamedTuple):
+    goal_id: str
+    id: str
+    capabilities: tuple[str, ...]
+    on_roster: bool
+    last_seen: float | None
+    acked_rrule: str | None
+    turns: int
+    slots: int
+    tokens: int
+    cost: float
+
+
+class Event(NamedTuple):
+    id: int
+    at: float
+    goal_id: str
+    todo: int | None
+    todo_id: str | None
+    actor: str
+    kind: str
+    text: str
+    data: dict[str, Any]
+
+
+class Fence(NamedTuple):
+    """The lease that a caller believes it has. Its writes are refused if the lease differs."""
+
+    key: str | None = None
+    version: int | None = None
+
+
+class Successor(NamedTuple):
+    """The todo that a completion hands on to. By default it is for anyone."""
+
+    title: str
+    kind: Literal["agent", "owner", "gate"] = "agent"
+    assignee: str | None = None
+    review: bool = False
+    """For anyone but those who worked on the completed todo."""
+    excluded: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    label: str | None = None

@@ -1,0 +1,32 @@
+"""Stored text made safe to show and short enough to pay for."""
+
+# Controls become their pictures (ESC shows as ␛), so nothing acts and nothing is hidden.
+_VISIBLE = {
+    **{code: 0x2400 + code for code in range(0x20) if code != 0x0A},
+    0x09: 0x20,
+    0x7F: 0x2421,
+    # C1 controls, line separators and the marks that reverse the direction of text.
+    **dict.fromkeys((*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)), 0xFFFD),
+}
+
+
+def printable(text: str) -> str:
+    """The text with no character that a terminal would act on. Line breaks stay."""
+    return text.replace("\r\n", "\n").replace("\t", "    ").translate(_VISIBLE)
+
+
+def clip(text: str, max_bytes: int) -> str:
+    """The start of the text within a number of UTF-8 bytes, ending in … if it was cut."""
+    encoded = text.encode()
+    if len(encoded) <= max_bytes:
+        return text
+    return encoded[: max(max_bytes - 3, 0)].decode(errors="ignore") + "…"
+
+
+def summary(text: str, max_bytes: int = 200) -> str:
+    """The text as one short, printable line."""
+    return clip(printable(" ".join(text[: max_bytes * 4].split())), max_bytes)
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

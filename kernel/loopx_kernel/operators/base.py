@@ -1,0 +1,117 @@
+"""The steps that operators have in common: logging, changing a todo, and writing back."""
+
+from typing import Any
+
+from loopx_kernel.area import Area
+from loopx_kernel.model.records import Goal, Todo, Turn
+from loopx_kernel.model.text import clip
+from loopx_kernel.project import Project
+from loopx_kernel.rules import authority, readiness
+from loopx_kernel.store import gates, goals, todos, turns
+
+NO_LEASE: dict[str, Any] = {
+    "holder": None,
+    "leased_at": None,
+    "lease_expires": None,
+    "lease_scope": (),
+}
+_EVENT_TEXT_BYTES = 400
+
+
+def _write_registry(project: Project) -> None:
+    from loopx_kernel.store import registry
+
+    registry.write(project.db, project.root)
+
+
+class Operators(Area):
+    def _log(
+        self,
+        kind: str,
+        subject: Goal | Todo,
+        text: str = "",
+        *,
+        quiet: bool = False,
+        **data: object,
+    ) -> int:
+        """Append an event. A quiet one does not reset the scheduler's backoff.
+
+        Every write comes through here, so this is also where the roster binds.
+        """
+        todo, goal_id = (
+            (subject.number, subject.goal_id) if isinstance(subject, Todo) else (None, subject.id)
+        )
+        goal = self._goal(goal_id)
+        if not self.actor.is_owner:
+            agent = goals.agent(self.db, goal_id, self.actor.id)
+            authority.require_on_roster(goal, self.actor.id, agent)
+            goals.save_agent(self.db, goal_id, self.actor.id, last_seen=self.now)
+        event = {"at": self.now, "goal_id": goal_id, "todo": todo, "actor": self.actor.id}
+        event |= {"kind": kind, "text": clip(text, _EVENT_TEXT_BYTES)}
+        event_id = self.db.insert("events", {**event, "data": data})
+        if not quiet:
+            change = {"changed_at": self.now, "last_change": event_id}
+            self.db.update("goals", {"id": goal_id}, change)
+        return event_id
+
+    def _project_goals(self) -> None:
+        self.project.after_commit(_write_registry)
+
+    def _change(self, kind: str, todo: Todo, text: str = "", /, **fields: object) -> Todo:
+        """Set a todo's fields, and log what they were so that the move can be undone."""
+        after = {name: value for name, value in fields.items() if value != getattr(todo, name)}
+        if not after:
+            return todo
+        before = {name: getattr(todo, name) for name in after}
+        self._log(kind, todo, text or todo.title, before=before, after=after)
+        # A lease that moves does not make someone's half-typed edit stale.
+        is_lease_move = kind.startswith("lease_")
+        return todos.update(
+            self.db, todo.number, **after, version=todo.version + (not is_lease_move)
+        )
+
+    def _last_turn(self, todo: Todo) -> Turn | None:
+        return turns.find(self.db, todo.last_turn)
+
+    def _require_unhindered(self, todo: Todo) -> None:
+        """Gates bind the owner too; only work that is the owner's own goes on under a goal's."""
+        readiness.require_unhindered(
+            todo,
+            gates.on_todo(self.db, todo.number) if todo.open_gates else (),
+            todos.dependencies(self.db, todo.number) if todo.unmet else (),
+        )
+        agent = None if self.actor.is_owner else self.actor.id
+        if todo.kind == "agent" and (gate := gates.stopping(self.db, todo.goal_id, agent)):
+            raise readiness.gated(gate.agent or f"Goal {todo.goal_id}", gate)
+
+    def _require_writer(self, todo: Todo) -> None:
+        if self.actor.is_owner:
+            return
+        if not authority.is_writer(self.actor, todo, self._last_turn(todo)):
+            raise authority.not_holder(self.actor, todo)
+        if self.session.fence:
+            authority.require_fence(todo, self.session.fence)
+
+    def _require_stake(self, todo: Todo, action: str) -> None:
+        authority.require_stake(self.actor, todo, self._last_turn(todo), action)
+        if self.session.fence:
+            authority.require_fence(todo, self.session.fence)
+
+    def _write_back(self, todo: Todo, **turn_fields: object) -> Todo:
+        """Any write by the holder renews its lease and lets its turn be settled."""
+        turn = self._last_turn(todo)
+        if turn and turn.agent == self.actor.id:
+            turns.update(self.db, turn, written_back=True, **turn_fields)
+        if todo.holder == self.actor.id:
+            todos.update(self.db, todo.number, lease_expires=self.now + (todo.lease_seconds or 0))
+        return self._reassess(todo)
+
+    def _reassess(self, todo: Todo) -> Todo:
+        from loopx_kernel.rules.proof import is_stuck
+
+        turn = self._last_turn(todo)
+        limit = turn.stuck_limit if turn else self._goal(todo.goal_id).stuck_limit
+        stuck = not todo.is_closed and is_stuck(turns.under_judgment(self.db, todo, limit), limit)
+        if stuck != todo.stuck:
+            return todos.update(self.db, todo.number, stuck=stuck)
+        return todos.get(self.db, todo.number)

@@ -1,0 +1,196 @@
+"""Proving a todo done, and handing on to its successor."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from loopx_kernel.model import inputs
+from loopx_kernel.model.records import Evidence, EvidenceKind, Successor, Todo, TodoRef
+from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
+from loopx_kernel.model.text import summary
+from loopx_kernel.operators.base import Operators
+from loopx_kernel.rules import proof, readiness
+from loopx_kernel.store import log, todos
+
+Output = Callable[[str], None]
+
+
+class Completed(NamedTuple):
+    todo: Todo
+    successors: list[Todo]
+    check: Evidence | None
+    is_replay: bool
+
+
+class Completion(Operators):
+    def complete(
+        self,
+        ref: TodoRef | None = None,
+        evidence: str | None = None,
+        *,
+        successors: Sequence[Successor] = (),
+        run_check: bool = True,
+        on_output: Output | None = None,
+    ) -> Completed:
+        """Complete a todo, claiming it first if need be. A retry changes nothing.
+
+        The check runs outside any transaction. With `run_check=False` an earlier pass stands in
+        for it, provided that no file has changed since.
+        """
+        self.session.housekeeping.catch_up(ref, spare_own=True)
+        with self.project.reading():
+            todo = self._todo_or_own(ref)
+            if todo.status == "done" and todo.kind != "gate" and todo.closed_by == self.actor.id:
+                return self._replay(todo, successors)
+            command = proof.check_for(todo, self._goal(todo.goal_id))
+            needs_outside_proof = self._needs_outside_proof(todo)
+        if not needs_outside_proof:
+            with self.project.writing():
+                return self._finish(self._begin(todo.number, evidence), None, successors, "")
+        is_preview = self.project.is_previewing
+        # Rehearsed first, so that nothing runs for a completion that would be refused anyway.
+        with self.project.writing(preview=True):
+            rehearsed = self._begin(todo.number, evidence)
+            self._hand_on(rehearsed, successors)
+        step_proof = self._prove_step(todo, evidence)
+        if command and run_check and not is_preview:
+            with self.project.writing():
+                self._begin(todo.number, evidence)
+            evidence, tree = None, self._passed_check(todo, on_output).tree or ""
+        else:
+            from loopx_kernel.capabilities.worktree import fingerprint
+
+            tree = fingerprint(self.project.workdir)
+        with self.project.writing():
+            todo = self._begin(todo.number, evidence)
+            return self._finish(todo, step_proof, successors, tree, is_preview and run_check)
+
+    def _latest(self, todo: Todo, kind: EvidenceKind) -> Evidence | None:
+        return next(iter(log.evidence(self.db, 1, todo=todo.number, kind=kind)), None)
+
+    def _needs_outside_proof(self, todo: Todo) -> bool:
+        has_check = proof.check_for(todo, self._goal(todo.goal_id))
+        return bool(has_check or todo.step or self._latest(todo, "verdict"))
+
+    def _begin(self, number: int, evidence: str | None) -> Todo:
+        """Hold the todo and record the evidence."""
+        todo = self._require_in_hand(number)
+        if evidence is not None:
+            todo = self.session.evidence.report(number, observation=evidence)
+        proof.require_evidence(self.actor, todo, self._latest(todo, "observation"))
+        return todo
+
+    def _require_in_hand(self, number: int) -> Todo:
+        todo = todos.get(self.db, number)
+        goal = self._goal(todo.goal_id)
+        self._require_unhindered(todo)
+        if self.actor.is_owner:
+            readiness.require_goal_open(goal)
+            return todo
+        readiness.require_goal_active(goal)
+        turn = self._last_turn(todo)
+        if todo.holder != self.actor.id or turn is None or turn.agent != self.actor.id:
+            todo = self.session.leases.claim(number).todo
+        self._require_writer(todo)
+        return todo
+
+    def _prove_step(self, todo: Todo, evidence: str | None) -> object:
+        if todo.step is None:
+            return None
+        from loopx_kernel.operators.steps import prove
+
+        return prove(self.session, todo, evidence)
+
+    def check(self, ref: TodoRef | None = None, *, on_output: Output | None = None) -> Evidence:
+        """Run the todo's check and record the result, pass or fail, without completing it."""
+        from loopx_kernel.capabilities.check import run_check
+
+        if self.db.is_writing:
+            raise Conflict("check_in_batch", "A check cannot run inside a transaction.")
+        with self.project.reading():
+            todo = self._todo_or_own(ref)
+            goal = self._goal(todo.goal_id)
+            readiness.require_open(todo)
+            self._require_writer(todo)
+        command = proof.check_for(todo, goal)
+        if command is None:
+            raise NotFound("no_check", f"{todo.id} has no check.")
+        result = run_check(self.session, command, goal.check_seconds, on_output)
+        with self.project.writing():
+            todo = todos.get(self.db, todo.number)
+            self._require_writer(todo)
+            where = {"command": command, "tree": result.tree, "workdir": self.project.workdir}
+            recorded = self.session.evidence._append(
+                todo, "check", result.text, result.passed, **where
+            )
+            self._write_back(todo)
+            return recorded
+
+    def _passed_check(self, todo: Todo, on_output: Output | None) -> Evidence:
+        result = self.check(todo.number, on_output=on_output)
+        if result.passed:
+            return result
+        outcome, _, output = result.text.partition("\n")
+        message = f"{todo.id} is not done: {summary(outcome).rstrip('.')}."
+        refusal = CheckFailed("check_failed", message, "Mend the work and try again.")
+        refusal.output = output
+        raise refusal
+
+    def _finish(
+        self,
+        todo: Todo,
+        step_proof: object,
+        successors: Sequence[Successor],
+        tree: str,
+        assume_pass: bool = False,
+    ) -> Completed:
+        # Read again: the owner may have changed the check while it ran.
+        command = proof.check_for(todo, self._goal(todo.goal_id))
+        check = self._latest(todo, "check") if command else None
+        if command and not assume_pass:
+            proof.require_passed_check(todo, command, check, tree)
+        if verdict := proof.binding_verdict(self.actor, todo, self._latest(todo, "verdict")):
+            proof.require_passed_verdict(todo, verdict, tree)
+        said = self._latest(todo, "observation")
+        todo = self.session.lifecycle._close(
+            "todo_completed", todo, "done", said.text if said else ""
+        )
+        handed_on = self._hand_on(todo, successors)
+        if todo.step is not None:
+            from loopx_kernel.operators.steps import conclude
+
+            conclude(self.session, todo, step_proof)
+        self.session.housekeeping.notice_end_of_work(todo.goal_id)
+        return Completed(todo, handed_on, check, False)
+
+    def _hand_on(self, todo: Todo, successors: Sequence[Successor]) -> list[Todo]:
+        return [self._add_successor(todo, successor) for successor in successors]
+
+    def _add_successor(self, todo: Todo, successor: Successor) -> Todo:
+        inputs.one_of(successor.kind, "successor's kind", ("agent", "owner", "gate"))
+        adding, goal = self.session.todos, self._goal(todo.goal_id)
+        if successor.kind == "gate":
+            in_goal = type(self.session)(self.project, self.actor, goal.id)
+            agent = successor.assignee
+            gate = in_goal.gates.ask(successor.title, agent=agent, whole_goal=agent is None)
+            return todos.update(self.db, gate.number, follows=todo.number)
+        authors = self.session.evidence._authors(todo._replace(excluded=())) - {"owner"}
+        values = adding._validated(
+            goal,
+            {
+                "priority": todo.priority,
+                "assignee": successor.assignee,
+                "excluded": [*successor.excluded, *(sorted(authors) if successor.review else ())],
+                "capabilities": successor.capabilities,
+                "label": successor.label,
+            },
+        )
+        title = inputs.title(successor.title)
+        return adding._insert(goal, successor.kind, title, follows=todo.number, **values)
+
+    def _replay(self, todo: Todo, successors: Sequence[Successor]) -> Completed:
+        existing = todos.successors(self.db, todo.number)
+        titles = {inputs.title(other.title) for other in existing}
+        if any(inputs.title(successor.title) not in titles for successor in successors):
+            message = f"{todo.id} was completed already, without that successor."
+            raise Conflict("todo_closed", message, "Add it with `loopx todo add`.")
+        return Completed(todo, existing, self._latest(todo, "check"), True)

@@ -1,0 +1,87 @@
+"""Evidence: append-only facts on a todo."""
+
+from loopx_kernel.area import operator
+from loopx_kernel.model import inputs
+from loopx_kernel.model.records import Evidence, EvidenceKind, Todo, TodoRef
+from loopx_kernel.model.refusals import NotAllowed
+from loopx_kernel.operators.base import Operators
+from loopx_kernel.rules import authority, readiness
+from loopx_kernel.store import log, todos, turns
+
+
+class EvidenceLog(Operators):
+    @operator
+    def report(
+        self, ref: TodoRef | None = None, *, observation: str | None = None, note: str | None = None
+    ) -> Todo:
+        """Write back, by default to the caller's claim.
+
+        An observation is what was done and seen, and can prove a todo done; a note cannot. With
+        neither, this only renews the lease.
+        """
+        todo = self._todo_or_own(ref)
+        self._require_writer(todo)
+        if observation is not None:
+            self._append(todo, "observation", inputs.body(observation, "evidence", required=True))
+        if note is not None:
+            self._append(todo, "note", inputs.body(note, "note", required=True))
+        if observation is None and note is None:
+            self._log("turn_reported", todo, "nothing new", quiet=True)
+        return self._write_back(todo)
+
+    def _append(
+        self,
+        todo: Todo,
+        kind: EvidenceKind,
+        text: str,
+        passed: bool | None = None,
+        **fields: object,
+    ) -> Evidence:
+        """The one way in for evidence. It also judges the todo's latest turn."""
+        latest = next(iter(log.evidence(self.db, 1, todo=todo.number)), None)
+        row = {"kind": kind, "text": text, "author": self.actor.id, "turn": todo.last_turn}
+        is_judgment = kind in ("check", "verdict")
+        if latest and not is_judgment and all(getattr(latest, k) == v for k, v in row.items()):
+            return latest  # A retry.
+        is_news = not log.was_said_lately(self.db, todo.number, text)
+        place = {"goal_id": todo.goal_id, "todo": todo.number, "at": self.now}
+        evidence_id = self.db.insert("evidence", {**place, **row, "passed": passed, **fields})
+        self._log("evidence_added", todo, text, evidence=evidence_id, of_kind=kind, passed=passed)
+        if turn := self._last_turn(todo):
+            if is_judgment:
+                turns.update(self.db, turn, failed=not passed)
+            elif is_news and turn.agent == self.actor.id:
+                turns.update(self.db, turn, progressed=True)
+            self._reassess(todos.get(self.db, todo.number))
+        return log.evidence(self.db, 1, todo=todo.number)[0]
+
+    def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:
+        """Record a review of the working tree as it is now. None means no verdict was given."""
+        from loopx_kernel.capabilities.worktree import fingerprint
+
+        text = inputs.body(text, "verdict", required=True)
+        workdir = self.project.workdir
+        tree = fingerprint(workdir)
+        with self.project.writing():
+            todo = self._todo(ref)
+            readiness.require_not_gate(todo)
+            try:
+                authority.require_independent(self.actor, todo, self._authors(todo))
+            except NotAllowed as error:
+                refusal = error
+                self._log("verdict_refused", todo, refusal.message, quiet=True)
+            else:
+                return self._append(todo, "verdict", text, passed, tree=tree, workdir=workdir)
+        raise refusal
+
+    def _authors(self, todo: Todo) -> set[str]:
+        """Everyone who worked on the todo, or on one that it replaced or reviews."""
+        authors = {*turns.agents_on(self.db, todo.number), *filter(None, [todo.holder])}
+        authors.update(todo.excluded)
+        while todo.follows is not None:
+            earlier = todos.get(self.db, todo.follows)
+            if earlier.superseded_by != todo.number:
+                break
+            authors.update(turns.agents_on(self.db, earlier.number))
+            todo = earlier
+        return authors

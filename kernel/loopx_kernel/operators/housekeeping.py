@@ -1,0 +1,90 @@
+"""What the kernel does by its own rules: waking deferred todos and gating stuck ones.
+
+No daemon does this. Whoever next asks for work catches up on it, in a transaction of its own, so
+that it stands even if their request is then refused.
+"""
+
+from loopx_kernel.area import operator
+from loopx_kernel.model.records import Todo, TodoRef
+from loopx_kernel.model.text import clip, plural, summary
+from loopx_kernel.operators.base import NO_LEASE, Operators
+from loopx_kernel.store import log, todos, turns
+
+
+class Housekeeping(Operators):
+    def catch_up(self, ref: TodoRef | None = None, *, spare_own: bool = False) -> None:
+        """Apply what time has brought about in the goal (of this todo). Mostly writes nothing.
+
+        Asking for another turn ends the caller's last one, unless `spare_own` says it goes on.
+        """
+        with self.project.reading():
+            if ref is not None:
+                goal_id = self._todo(ref).goal_id
+            elif spare_own and (own := self._own_todo()):
+                goal_id = own.goal_id
+            else:
+                goal_id = self._goal().id
+            is_due = todos.due_to_wake(self.db, goal_id, self.now) or self._stuck(
+                goal_id, spare_own
+            )
+        if not is_due or not self.db.is_writable():
+            return
+        with self.project.writing():
+            for todo in todos.due_to_wake(self.db, goal_id, self.now):
+                self._wake(todo)
+            for todo in self._stuck(goal_id, spare_own):
+                self._gate_stuck(todo)
+
+    def _stuck(self, goal_id: str, spare_own: bool) -> list[Todo]:
+        if self._goal(goal_id).status not in ("active", "paused"):
+            return []
+        return [
+            todo for todo in todos.stuck(self.db, goal_id) if self._turn_is_over(todo, spare_own)
+        ]
+
+    def _turn_is_over(self, todo: Todo, spare_own: bool) -> bool:
+        turn = self._last_turn(todo)
+        if turn is None or turn.settled_at is not None:
+            return todo.live_holder(self.now) != "owner"
+        if todo.holder == self.actor.id:
+            is_replay = turn.instance_id and turn.instance_id == self.session.turn_instance_id
+            return not (spare_own or is_replay)
+        return todo.live_holder(self.now) is None
+
+    def _gate_stuck(self, todo: Todo) -> None:
+        turn = self._last_turn(todo)
+        limit = turn.stuck_limit if turn else self._goal(todo.goal_id).stuck_limit
+        fruitless = turns.under_judgment(self.db, todo, limit)
+        failed = sum(turn.failed for turn in fruitless)
+        causes = [f"{failed} failed the check or review"] * bool(failed)
+        causes += [f"{len(fruitless) - failed} brought no new evidence"] * (failed < len(fruitless))
+        question = (
+            f"{todo.id} is stuck after {plural(len(fruitless), 'turn')} in a row "
+            f"({', '.join(causes)}). May it be tried again? {summary(todo.title)}"
+        )
+        latest = log.evidence(self.db, 2 * limit if limit < 5 else 10, todo=todo.number)
+        context = "\n\n".join(f"{e.kind} by {e.author}: {clip(e.text, 2_000)}" for e in latest)
+        kernel = self.session.as_kernel(todo.goal_id)
+        kernel.gates.ask(question, todos=[todo.number], context=context)
+        kernel.housekeeping._change("lease_released", todo, "stuck", **NO_LEASE)
+        todos.update(self.db, todo.number, stuck=False)
+
+    @operator
+    def wake(self, condition: str, goal_id: str) -> list[Todo]:
+        """Open the todos that were deferred until this condition, which the caller saw hold."""
+        sleepers = todos.deferred_until(self.db, condition)
+        return [self._wake(todo) for todo in sleepers if todo.goal_id == goal_id]
+
+    def _wake(self, todo: Todo) -> Todo:
+        from loopx_kernel.operators.lifecycle import NOT_STOPPED
+
+        kernel = self.session.as_kernel(todo.goal_id).housekeeping
+        return kernel._change(
+            "todo_woke", todo, todo.resume_when or "", status="open", **NOT_STOPPED
+        )
+
+    def notice_end_of_work(self, goal_id: str) -> None:
+        counts = todos.stage_counts(self.db, goal_id)
+        if not counts["ready"] and not counts["running"]:
+            kernel = self.session.as_kernel(goal_id).housekeeping
+            kernel._log("loop_stopped", self._goal(goal_id), "Nothing is left for agents to run.")

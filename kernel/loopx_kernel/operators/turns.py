@@ -1,0 +1,270 @@
+"""Turns: whether one may run, and its way from claim to spend."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopx_kernel.area import operator, view
+from loopx_kernel.model import inputs
+from loopx_kernel.model.decision import Decision, Quota
+from loopx_kernel.model.records import Goal, Successor, Todo, TodoRef, Turn
+from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
+from loopx_kernel.operators.base import Operators
+from loopx_kernel.rules import authority, budget
+from loopx_kernel.store import todos, turns
+from loopx_kernel.views.decision import Decider
+
+
+class Started(NamedTuple):
+    decision: Decision
+    turn: Turn | None
+    brief: str | None
+
+    @property
+    def should_run(self) -> bool:
+        return self.decision.should_run
+
+    @property
+    def todo(self) -> Todo | None:
+        return self.decision.todo
+
+
+class Recorded(NamedTuple):
+    todo: Todo | None
+    brief: str
+    """What the next turn inherits."""
+
+
+class Settled(NamedTuple):
+    turn: Turn
+    todo: Todo | None
+    quota: Quota
+    is_replay: bool
+
+
+class Turns(Operators):
+    def should_run(self, ref: TodoRef | None = None) -> Decision:
+        """May another turn run (on this todo)? It reserves nothing."""
+        self.session.housekeeping.catch_up(ref)
+        # A turn that could not write back must not start.
+        self.db.require_writable()
+        return Decider(self.session).decide(ref)
+
+    def wait(self, ref: TodoRef | None = None, timeout: float | None = None) -> Decision:
+        """Sleep until a turn may run, the goal is closed, or the time is up."""
+        deadline = self.now + (
+            float("inf") if timeout is None else inputs.amount(timeout, "timeout")
+        )
+        while True:
+            seen = self.project.last_event_id()
+            decision = self.should_run(ref)
+            left = deadline - self.now
+            if decision.should_run or decision.state == "closed" or left <= 0:
+                return decision
+            # The cap keeps a machine that slept from waiting out the time that it missed.
+            self.project.wait_for_event(seen, min(left, decision.hint.wait_seconds or 60, 60))
+
+    def start(self, ref: TodoRef | None = None, *, ttl_seconds: int | None = None) -> Started:
+        """Decide, claim and brief in one step. With nothing to run, it says why."""
+        from loopx_kernel.views.brief import Briefer
+
+        authority.require_agent(self.actor, "take a turn")
+        if ttl_seconds is not None:
+            inputs.lease_seconds(ttl_seconds)
+        self.session.housekeeping.catch_up(ref)
+        while True:
+            with self.project.writing():
+                decision = Decider(self.session).decide(ref)
+                if decision.todo is None:
+                    return Started(decision, None, None)
+                if self.session.leases._lane_admits(decision.todo):
+                    claim = self.session.leases.claim(decision.todo.number, ttl_seconds=ttl_seconds)
+                    quota = Decider(self.session).quota(decision.goal)
+                    decision = decision._replace(todo=claim.todo, quota=quota)
+                    brief = Briefer(self.session).brief(claim.todo.number)
+                    return Started(decision, claim.turn, brief)
+
+    def _open(self, goal: Goal, todo: Todo) -> Turn:
+        """Reserve a slot. Only a claim calls this."""
+        if refusal := budget.exhaustion(Decider(self.session).quota(goal), self.now):
+            raise refusal
+        row = {
+            "goal_id": goal.id,
+            "budget_id": goal.budget_id,
+            "todo": todo.number,
+            "agent": self.actor.id,
+            "instance_id": self.session.turn_instance_id,
+            "started_at": self.now,
+            "stuck_limit": self.session.stuck_limit or goal.stuck_limit,
+        }
+        turn = turns.find(self.db, self.db.insert("turns", row))
+        assert turn is not None
+        self._notice_exhaustion(goal)
+        return turn
+
+    def _notice_exhaustion(self, goal: Goal) -> Quota:
+        quota = Decider(self.session).quota(goal)
+        if refusal := budget.exhaustion(quota, self.now):
+            self.session.as_kernel(goal.id).turns._log("loop_stopped", goal, refusal.message)
+        return quota
+
+    def _turn(self, ref: TodoRef | None) -> Turn | None:
+        authority.require_agent(self.actor, "take a turn")
+        turn = self._own_turn(None if ref is None else self._todo(ref))
+        named = self.session.turn_instance_id
+        if turn is None or named in (None, turn.instance_id):
+            return turn
+        # LoopX's runners name the turn on every call but the claim.
+        is_taken = turns.with_instance_id(self.db, turn.goal_id, turn.agent, named or "")
+        if turn.instance_id is None and turn.settled_at is None and not is_taken:
+            return turns.update(self.db, turn, instance_id=named)
+        return None
+
+    @operator
+    def record_outcome(
+        self,
+        ref: TodoRef | None = None,
+        *,
+        outcome: str | None = None,
+        next_action: str | None = None,
+    ) -> Recorded:
+        """Record how the turn went, and leave advice for the next."""
+        turn = self._turn(ref)
+        todo = todos.get(self.db, turn.todo) if turn and turn.todo else None
+        goal = self._goal(turn.goal_id if turn else None)
+        outcome = None if outcome is None else inputs.short_text(outcome, "outcome")
+        if next_action is not None:
+            advice = inputs.short_text(next_action, "next action")
+            self.db.update("goals", {"id": goal.id}, {"next_action": advice})
+        if turn and turn.settled_at is None:
+            # Not tied to the lease: a turn that lost its todo to a peer must still be settled.
+            turns.update(self.db, turn, written_back=True, outcome=outcome)
+            self._log_turn("turn_recorded", turn, outcome or "", next_action=next_action)
+            todo = todo and self._write_back(todo)
+        elif outcome or next_action:
+            self._log("state_refreshed", goal, outcome or next_action or "", quiet=True)
+        from loopx_kernel.views.brief import Briefer
+
+        return Recorded(todo, Briefer(self.project.as_agent(self.actor.id, goal.id)).brief())
+
+    def _log_turn(self, kind: str, turn: Turn, text: str, **data: object) -> None:
+        subject = todos.get(self.db, turn.todo) if turn.todo else self._goal(turn.goal_id)
+        self._log(kind, subject, text, turn=turn.id, **data)  # type: ignore[arg-type]
+
+    @operator
+    def settle(
+        self, ref: TodoRef | None = None, *, slots: int = 1, tokens: int = 0, cost: float = 0
+    ) -> Settled:
+        """Charge the caller's latest turn its true cost, once. Budget never refuses this."""
+        spend = _spend(slots, tokens, cost)
+        turn = self._turn(ref)
+        if turn is None:
+            goal = self._goal(None if ref is None else self._todo(ref).goal_id)
+            message = f"{self.actor.id} has no such turn in goal {goal.id}."
+            raise NotFound("no_turn", message, "A turn begins with a claim.")
+        goal, is_replay = self._goal(turn.goal_id), turn.settled_at is not None
+        quota = Decider(self.session).quota(goal)
+        if not is_replay:
+            if not turn.written_back:
+                message = "The turn has not written back yet."
+                hint = "Report with `loopx todo update` or `loopx refresh-state` first."
+                raise Conflict("writeback_required", message, hint)
+            turn = turns.update(self.db, turn, settled_at=self.now, **spend)
+            self._log_turn("turn_settled", turn, _describe(turn), **spend)
+            if budget.exhaustion(quota, self.now):
+                quota = Decider(self.session).quota(goal)
+            else:
+                quota = self._notice_exhaustion(goal)
+            self.session.as_kernel(goal.id).housekeeping.catch_up()
+        return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
+
+    def finish(
+        self,
+        evidence: str,
+        ref: TodoRef | None = None,
+        *,
+        done: bool = False,
+        successors: Sequence[Successor] = (),
+        slots: int = 1,
+        tokens: int = 0,
+        cost: float = 0,
+    ) -> Settled:
+        """Write back, complete the todo if it is `done`, and settle.
+
+        If the check fails, the turn is still settled, and `CheckFailed` is raised.
+        """
+        authority.require_agent(self.actor, "take a turn")
+        _spend(slots, tokens, cost)
+        if successors and not done:
+            raise Conflict("not_done", "Only a todo that is done can have a successor.")
+
+        def settle() -> Settled:
+            return self.settle(ref, slots=slots, tokens=tokens, cost=cost)
+
+        if done and self._has_outside_proof(ref):
+            try:
+                self.session.completion.complete(ref, evidence, successors=successors)
+            except CheckFailed:
+                settle()
+                raise
+            return settle()
+        with self.project.writing():
+            if done:
+                self.session.completion.complete(ref, evidence, successors=successors)
+            elif not self._is_finished_with(ref, evidence):
+                self.session.evidence.report(ref, observation=evidence)
+            return settle()
+
+    @view
+    def _has_outside_proof(self, ref: TodoRef | None) -> bool:
+        """Whether completing runs or reads something, which no transaction may wait for."""
+        return self.session.completion._needs_outside_proof(self._todo_or_own(ref))
+
+    def _is_finished_with(self, ref: TodoRef | None, evidence: str) -> bool:
+        from loopx_kernel.store.log import was_said_lately
+
+        turn = self._turn(ref)
+        is_settled = turn is not None and turn.settled_at is not None
+        return is_settled and was_said_lately(self.db, (turn and turn.todo) or 0, evidence.strip())
+
+    def _owners_turn(self, turn_id: int, action: str) -> Turn:
+        authority.require_owner(self.actor, action)
+        turn = turns.find(self.db, inputs.count(turn_id, "turn id"))
+        if turn is None or self.session.goal_id not in (None, turn.goal_id):
+            raise NotFound("no_turn", f"There is no turn {turn_id}.", "See `loopx history`.")
+        return turn
+
+    @operator
+    def void(self, turn_id: int, reason: str = "") -> Settled:
+        """Refund a turn's slots. Its tokens and cost were really spent, and stay counted."""
+        turn = self._owners_turn(turn_id, "refund budget")
+        is_replay = turn.voided_at is not None
+        if not is_replay:
+            turn = turns.update(self.db, turn, voided_at=self.now)
+            self._log_turn("turn_voided", turn, inputs.body(reason, "reason"), slots=turn.slots)
+        quota = Decider(self.session).quota(self._goal(turn.goal_id))
+        return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
+
+    @operator
+    def excuse(self, turn_id: int, reason: str) -> Turn:
+        """Keep a turn that never had its chance, as under a rate limit, out of the stuck count."""
+        turn = turns.update(self.db, self._owners_turn(turn_id, "excuse a turn"), excused=True)
+        self._log_turn("turn_excused", turn, inputs.body(reason, "reason"))
+        if turn.todo:
+            self._reassess(todos.get(self.db, turn.todo))
+        return turn
+
+
+def _spend(slots: int, tokens: int, cost: float) -> dict[str, float]:
+    return {
+        "slots": inputs.count(slots, "number of slots", 1, 1_000_000),
+        "tokens": inputs.count(tokens, "number of tokens"),
+        "cost": inputs.amount(cost, "cost"),
+    }
+
+
+def _describe(turn: Turn) -> str:
+    parts = [f"turn {turn.id}", f"{turn.slots} slot{'s' * (turn.slots != 1)}"]
+    parts += [f"{turn.tokens:,} tokens"] * bool(turn.tokens) + [f"${turn.cost:.2f}"] * bool(
+        turn.cost
+    )
+    return ", ".join(parts)

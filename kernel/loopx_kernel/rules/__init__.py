@@ -1,0 +1,1 @@
+"""Pure decisions: state, actor and time arrive as arguments."""

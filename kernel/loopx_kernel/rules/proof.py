@@ -1,0 +1,54 @@
+"""What counts as done, and what counts as stuck."""
+
+from collections.abc import Sequence
+
+from loopx_kernel.model.records import Actor, Evidence, Goal, Todo, Turn
+from loopx_kernel.model.refusals import Unproven
+
+
+def check_for(todo: Todo, goal: Goal) -> str | None:
+    """The todo's own check, or else the goal's, which judges the work of agents."""
+    if todo.check_command is not None:
+        return todo.check_command or None  # Empty means that the owner waived the goal's.
+    return goal.check_command if todo.kind == "agent" else None
+
+
+def require_evidence(actor: Actor, todo: Todo, observation: Evidence | None) -> None:
+    """An agent needs an observation of its own from the todo's latest turn."""
+    if actor.is_owner:
+        return
+    if observation is None or (observation.author, observation.turn) != (actor.id, todo.last_turn):
+        raise Unproven(
+            "evidence_required",
+            f"{todo.id} cannot be completed without evidence.",
+            "Say what was done and how it was verified, with --evidence.",
+        )
+
+
+def require_passed_check(todo: Todo, command: str, result: Evidence | None, tree: str) -> None:
+    if result is None or result.command != command or not result.passed:
+        raise Unproven("check_required", f"{todo.id} has not passed its check.", "Run the check.")
+    if result.tree != tree:
+        message = f"The check on {todo.id} is stale: files have changed since it passed."
+        raise Unproven("stale_evidence", message, "Run the check again.")
+
+
+def binding_verdict(actor: Actor, todo: Todo, latest: Evidence | None) -> Evidence | None:
+    """A verdict binds agents until the owner's next answer on that todo."""
+    if actor.is_owner or latest is None or 0 < (latest.turn or 0) <= todo.judged_after:
+        return None
+    return latest
+
+
+def require_passed_verdict(todo: Todo, verdict: Evidence, tree: str) -> None:
+    if not verdict.passed:
+        message = f"The latest review of {todo.id}, by {verdict.author}, was not a pass."
+        raise Unproven("verdict_not_passed", message, "Mend the work and have it reviewed again.")
+    if verdict.tree != tree:
+        message = f"The verdict on {todo.id} is stale: files have changed since it was given."
+        raise Unproven("stale_evidence", message, "Have it reviewed again.")
+
+
+def is_stuck(turns: Sequence[Turn], limit: int) -> bool:
+    """Whether the latest turns, `limit` in a row, each failed or brought nothing new."""
+    return len(turns) >= limit and all(t.failed or not t.progressed for t in turns[:limit])

@@ -1,0 +1,108 @@
+"""Someone acting on a project: the way in to every operator and view."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from loopx_kernel.model.records import KERNEL, Actor, Fence
+
+if TYPE_CHECKING:
+    from loopx_kernel.operators.agents import Agents
+    from loopx_kernel.operators.completion import Completion
+    from loopx_kernel.operators.evidence import EvidenceLog
+    from loopx_kernel.operators.gates import Gates
+    from loopx_kernel.operators.goals import Goals
+    from loopx_kernel.operators.housekeeping import Housekeeping
+    from loopx_kernel.operators.leases import Leases
+    from loopx_kernel.operators.lifecycle import Lifecycle
+    from loopx_kernel.operators.todos import Todos
+    from loopx_kernel.operators.turns import Turns
+    from loopx_kernel.project import Project
+    from loopx_kernel.views.reader import Views
+
+Confine = Callable[[list[str]], list[str]]
+
+
+class Session:
+    """Made by `Project.as_owner` or `Project.as_agent`.
+
+    Each area is imported on first use, because start-up is the whole cost of a command.
+    """
+
+    def __init__(self, project: "Project", actor: Actor, goal_id: str | None = None) -> None:
+        self.project = project
+        self.actor = actor
+        self.goal_id = goal_id
+        self.turn_instance_id: str | None = None
+        self.fence: Fence | None = None
+        self.stuck_limit: int | None = None
+        self.confine: Confine | None = None
+
+    def as_kernel(self, goal_id: str) -> "Session":
+        """For what the kernel does by its own rules, such as gating a stuck todo."""
+        return Session(self.project, KERNEL, goal_id)
+
+    @property
+    def goals(self) -> "Goals":
+        from loopx_kernel.operators.goals import Goals
+
+        return Goals(self)
+
+    @property
+    def agents(self) -> "Agents":
+        from loopx_kernel.operators.agents import Agents
+
+        return Agents(self)
+
+    @property
+    def todos(self) -> "Todos":
+        from loopx_kernel.operators.todos import Todos
+
+        return Todos(self)
+
+    @property
+    def lifecycle(self) -> "Lifecycle":
+        from loopx_kernel.operators.lifecycle import Lifecycle
+
+        return Lifecycle(self)
+
+    @property
+    def completion(self) -> "Completion":
+        from loopx_kernel.operators.completion import Completion
+
+        return Completion(self)
+
+    @property
+    def gates(self) -> "Gates":
+        from loopx_kernel.operators.gates import Gates
+
+        return Gates(self)
+
+    @property
+    def leases(self) -> "Leases":
+        from loopx_kernel.operators.leases import Leases
+
+        return Leases(self)
+
+    @property
+    def evidence(self) -> "EvidenceLog":
+        from loopx_kernel.operators.evidence import EvidenceLog
+
+        return EvidenceLog(self)
+
+    @property
+    def turns(self) -> "Turns":
+        from loopx_kernel.operators.turns import Turns
+
+        return Turns(self)
+
+    @property
+    def housekeeping(self) -> "Housekeeping":
+        from loopx_kernel.operators.housekeeping import Housekeeping
+
+        return Housekeeping(self)
+
+    @property
+    def views(self) -> "Views":
+        from loopx_kernel.views.reader import Views
+
+        return Views(self)

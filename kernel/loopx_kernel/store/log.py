@@ -1,0 +1,56 @@
+"""The two append-only tables: events and evidence."""
+
+from loopx_kernel.model.records import Event, Evidence, EvidenceKind
+from loopx_kernel.store.database import Database
+
+_EVENTS = (
+    "SELECT id, at, goal_id, todo, (SELECT t.id FROM todos t WHERE t.number = todo), "
+    "actor, kind, text, data FROM events"
+)
+_EVIDENCE = f"SELECT {', '.join(Evidence._fields)} FROM evidence"
+
+
+def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
+    given = {condition: value for condition, value in conditions.items() if value is not None}
+    return f"WHERE {' AND '.join(given) or 1}", list(given.values())
+
+
+def events(
+    db: Database,
+    limit: int,
+    *,
+    goal_id: str | None = None,
+    todo: int | None = None,
+    after: int | None = None,
+    before: int | None = None,
+) -> list[Event]:
+    """Oldest first: the first ones after an id if one is given, or else the latest ones."""
+    where, values = _where(
+        {"goal_id = ?": goal_id, "todo = ?": todo, "id > ?": after, "id < ?": before}
+    )
+    sql = f"{_EVENTS} {where} ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT ?"
+    found = [Event._make(row) for row in db.execute(sql, *values, limit)]
+    return found[::-1] if after is None else found
+
+
+def last_event_id(db: Database) -> int:
+    return int(db.value("SELECT max(id) FROM events") or 0)
+
+
+def evidence(
+    db: Database,
+    limit: int = -1,
+    *,
+    goal_id: str | None = None,
+    todo: int | None = None,
+    kind: EvidenceKind | None = None,
+) -> list[Evidence]:
+    """Latest first."""
+    where, values = _where({"goal_id = ?": goal_id, "todo = ?": todo, "kind = ?": kind})
+    sql = f"{_EVIDENCE} {where} ORDER BY id DESC LIMIT ?"
+    return [Evidence._make(row) for row in db.execute(sql, *values, limit)]
+
+
+def was_said_lately(db: Database, todo: int, text: str) -> bool:
+    lately = "SELECT text FROM evidence WHERE todo = ? ORDER BY id DESC LIMIT 50"
+    return bool(db.value(f"SELECT 1 FROM ({lately}) WHERE text = ?", todo, text))

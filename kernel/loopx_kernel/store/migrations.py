@@ -1,0 +1,33 @@
+"""The store's format versions. `user_version` says how many of the steps have been applied."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+
+APPLICATION_ID = 0x4C705854  # "LpXT"
+
+# One folder of SQL files per format version, leading to it from the one before.
+# A released folder is never edited; a change of format is a new one.
+STEPS = [os.path.join(os.path.dirname(__file__), "schema")]
+
+
+def _statements(folder: str) -> Iterator[str]:
+    # executescript() would commit the open transaction, and racing migrations would interleave.
+    names = [name for name in os.listdir(folder) if name.endswith(".sql")]
+    for name in sorted(names, key=lambda name: (name != "core.sql", name)):
+        with open(os.path.join(folder, name), encoding="utf-8") as sql:
+            statement = ""
+            for line in sql:
+                statement += line
+                if sqlite3.complete_statement(statement):
+                    yield statement
+                    statement = ""
+
+
+def migrate(connection: sqlite3.Connection, version: int) -> None:
+    """Bring a store from this version to the current one, inside the caller's transaction."""
+    for folder in STEPS[version:]:
+        for statement in _statements(folder):
+            connection.execute(statement)
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {len(STEPS)}")

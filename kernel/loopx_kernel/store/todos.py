@@ -1,0 +1,211 @@
+"""Todos, their leases and their dependencies."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from loopx_kernel.model.records import STAGES, Stage, Todo, TodoKind, TodoStatus
+from loopx_kernel.store.database import Database
+
+SELECT = f"SELECT {', '.join(Todo._fields)} FROM todos"
+IN_ORDER = "ORDER BY priority, rank, number"
+
+
+def select(db: Database, clauses: str, *parameters: object) -> list[Todo]:
+    return [Todo._make(row) for row in db.execute(f"{SELECT} {clauses}", *parameters)]
+
+
+def first(db: Database, clauses: str, *parameters: object) -> Todo | None:
+    return next(iter(select(db, f"{clauses} LIMIT 1", *parameters)), None)
+
+
+def find(db: Database, number: int) -> Todo | None:
+    return first(db, "WHERE number = ?", number)
+
+
+def get(db: Database, number: int) -> Todo:
+    """A todo that is known to exist."""
+    todo = find(db, number)
+    assert todo is not None
+    return todo
+
+
+def with_alias(db: Database, alias: str) -> list[Todo]:
+    return select(db, "WHERE alias = ?", alias)
+
+
+def open_with_title(db: Database, goal_id: str, title: str, kind: TodoKind) -> list[Todo]:
+    clauses = "WHERE goal_id = ? AND title = ? AND closed_at IS NULL AND kind = ?"
+    return select(db, f"INDEXED BY todos_by_title {clauses}", goal_id, title, kind)
+
+
+def next_number(db: Database) -> int:
+    return int(db.value("SELECT max(number) FROM todos") or 0) + 1
+
+
+def stage_counts(db: Database, goal_id: str) -> dict[Stage, int]:
+    rows = db.execute("SELECT stage, todos FROM stage_counts WHERE goal_id = ?", goal_id)
+    return dict.fromkeys(STAGES, 0) | dict(rows)
+
+
+def in_stage(
+    db: Database,
+    goal_id: str,
+    stage: Stage,
+    limit: int = -1,
+    *,
+    offset: int = 0,
+    kinds: Sequence[TodoKind] = (),
+    status: TodoStatus | None = None,
+) -> list[Todo]:
+    """A page of one column: in working order, or latest first for what is done."""
+    where = "WHERE goal_id = ? AND stage = ?"
+    if stage == "done":
+        where = f"INDEXED BY todos_closed {where} AND closed_at IS NOT NULL"
+    order = "ORDER BY closed_at DESC, number DESC" if stage == "done" else IN_ORDER
+    if kinds:
+        where += f" AND kind IN ({', '.join('?' * len(kinds))})"
+    if status:
+        where += " AND status = ?"
+    clauses = f"{where} {order} LIMIT ? OFFSET ?"
+    return select(db, clauses, goal_id, stage, *kinds, *([status] if status else []), limit, offset)
+
+
+def first_that_fits(
+    db: Database, goal_id: str, stage: Stage, now: float, fits: Callable[[Todo], bool]
+) -> Todo | None:
+    """The best todo in a stage that has no live lease and that `fits` accepts.
+
+    `fits` may look only at what the `fit` column holds. Once it has turned down two todos of one
+    fit, SQLite skips the rest of them inside the index.
+    """
+    seen: set[str] = set()
+    skipped: list[str] = []
+    position: tuple[float, ...] = (-1, 0, 0)
+    while True:
+        for priority, rank, number, fit in _unheld(db, goal_id, stage, now, position, skipped):
+            if fit in seen:
+                position, skipped = (priority, rank, number), [*skipped[-200:], fit]
+                break
+            if fits(todo := get(db, number)):
+                return todo
+            seen.add(fit)
+        else:
+            return None
+
+
+def _unheld(
+    db: Database, goal_id: str, stage: Stage, now: float, after: tuple[float, ...], skip: list[str]
+) -> Iterator[tuple[int, float, int, str]]:
+    lapsed = (
+        "AND number IN (SELECT number FROM todos INDEXED BY todos_by_expiry "
+        "WHERE goal_id = ?1 AND holder IS NOT NULL AND lease_expires <= ?6)"
+    )
+    marks = ", ".join(f"?{7 + index}" for index in range(len(skip)))
+    return db.execute(
+        "SELECT priority, rank, number, fit FROM todos "
+        "WHERE goal_id = ?1 AND stage = ?2 AND (priority, rank, number) > (?3, ?4, ?5) "
+        f"{lapsed if stage == 'running' else 'AND ?6 = ?6'} AND fit NOT IN ({marks}) {IN_ORDER}",
+        *(goal_id, stage, *after, now, *skip),
+    )
+
+
+def has_lapsed_lease(db: Database, goal_id: str, now: float) -> bool:
+    sql = "SELECT 1 FROM todos WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ?"
+    return bool(db.value(sql, goal_id, now))
+
+
+def best_held_by(db: Database, goal_id: str, holder: str) -> Todo | None:
+    where = "INDEXED BY todos_by_holder WHERE holder = ? AND goal_id = ? AND stage = 'running'"
+    return first(db, f"{where} {IN_ORDER}", holder, goal_id)
+
+
+def leased(db: Database, goal_id: str, limit: int = -1) -> list[Todo]:
+    """Live and lapsed leases, latest expiry first."""
+    where = "INDEXED BY todos_by_expiry WHERE goal_id = ? AND holder IS NOT NULL"
+    return select(db, f"{where} ORDER BY lease_expires DESC LIMIT ?", goal_id, limit)
+
+
+def with_scoped_lease(db: Database) -> list[Todo]:
+    """Across all goals, since they share one working tree."""
+    return select(db, "INDEXED BY todos_with_scoped_lease WHERE lease_scope <> '[]'")
+
+
+def open_scopes(db: Database, goal_id: str) -> list[Todo]:
+    """One open todo for each distinct write scope."""
+    where = "WHERE goal_id = ? AND closed_at IS NULL AND (write_scope <> '[]' OR holder NOT NULL)"
+    return select(db, f"{where} GROUP BY write_scope, lease_scope", goal_id)
+
+
+def next_wake(db: Database, goal_id: str, now: float) -> float | None:
+    """The next time at which the clock alone changes something: a lapse, a wake or a due poll."""
+    time: float | None = db.value(
+        "SELECT min(time) FROM ("
+        "SELECT min(wake_at) AS time FROM todos WHERE goal_id = ?1 AND wake_at > ?2 UNION ALL "
+        "SELECT min(lease_expires) FROM todos "
+        "WHERE goal_id = ?1 AND holder IS NOT NULL AND lease_expires > ?2)",
+        *(goal_id, now),
+    )
+    return time
+
+
+def due_to_wake(db: Database, goal_id: str, now: float) -> list[Todo]:
+    where = "WHERE goal_id = ? AND wake_at <= ? AND status = 'deferred'"
+    return select(db, f"INDEXED BY todos_by_wake {where}", goal_id, now)
+
+
+def deferred_until(db: Database, condition: str) -> list[Todo]:
+    return select(db, "WHERE status = 'deferred' AND resume_when = ?", condition)
+
+
+def stuck(db: Database, goal_id: str) -> list[Todo]:
+    where = "WHERE goal_id = ? AND stuck AND stage IN ('ready', 'running')"
+    return select(db, f"INDEXED BY todos_stuck {where}", goal_id)
+
+
+def successors(db: Database, number: int) -> list[Todo]:
+    return select(db, "WHERE follows = ?", number)
+
+
+def neighbours(db: Database, todo: Todo, direction: int) -> list[Todo]:
+    """The next two todos below (1) or above (-1) this one in its column."""
+    sign, way = (">", "ASC") if direction > 0 else ("<", "DESC")
+    return select(
+        db,
+        f"WHERE goal_id = ? AND stage = ? AND (priority, rank, number) {sign} (?, ?, ?) "
+        f"ORDER BY priority {way}, rank {way}, number {way} LIMIT 2",
+        *(todo.goal_id, todo.stage, todo.priority, todo.rank, todo.number),
+    )
+
+
+def dependencies(db: Database, number: int) -> list[Todo]:
+    return select(db, "WHERE number IN (SELECT needs FROM dependencies WHERE todo = ?)", number)
+
+
+def dependants(db: Database, number: int) -> list[Todo]:
+    return select(db, "WHERE number IN (SELECT todo FROM dependencies WHERE needs = ?)", number)
+
+
+def depends_on(db: Database, number: int, other: int) -> bool:
+    """Whether `number` is `other` or needs it, however indirectly."""
+    return bool(
+        db.value(
+            "WITH RECURSIVE later(number) AS (VALUES (?2) UNION "
+            "SELECT todo FROM dependencies JOIN later ON needs = later.number) "
+            "SELECT 1 FROM later WHERE number = ?1 LIMIT 1",
+            *(number, other),
+        )
+    )
+
+
+def link(db: Database, number: int, needs: int) -> bool:
+    sql = "INSERT OR IGNORE INTO dependencies VALUES (?, ?)"
+    return db.execute(sql, number, needs).rowcount > 0
+
+
+def unlink(db: Database, number: int, needs: int) -> bool:
+    sql = "DELETE FROM dependencies WHERE todo = ? AND needs = ?"
+    return db.execute(sql, number, needs).rowcount > 0
+
+
+def update(db: Database, number: int, **fields: object) -> Todo:
+    db.update("todos", {"number": number}, fields)
+    return get(db, number)

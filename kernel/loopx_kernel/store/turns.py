@@ -1,0 +1,82 @@
+"""Turns, and what they add up to."""
+
+from loopx_kernel.model.records import Todo, Turn
+from loopx_kernel.store.database import Database
+
+_SELECT = f"SELECT {', '.join(Turn._fields)} FROM turns"
+
+
+def _select(db: Database, clauses: str, *parameters: object) -> list[Turn]:
+    return [Turn._make(row) for row in db.execute(f"{_SELECT} {clauses}", *parameters)]
+
+
+def _latest(db: Database, where: str, *parameters: object) -> Turn | None:
+    return next(iter(_select(db, f"{where} ORDER BY id DESC LIMIT 1", *parameters)), None)
+
+
+def find(db: Database, turn_id: int | None) -> Turn | None:
+    return _latest(db, "WHERE id = ?", turn_id)
+
+
+def with_instance_id(
+    db: Database, goal_id: str | None, agent: str, instance_id: str
+) -> Turn | None:
+    where = "WHERE agent = ? AND instance_id = ? AND coalesce(goal_id = ?, 1)"
+    return _latest(db, f"INDEXED BY turns_by_instance {where}", agent, instance_id, goal_id)
+
+
+def latest_by(db: Database, goal_id: str | None, agent: str) -> Turn | None:
+    """The agent's latest turn in this goal, or in any."""
+    if goal_id is not None:
+        return _latest(db, "WHERE agent = ? AND goal_id = ?", agent, goal_id)
+    per_goal = "SELECT max(id) FROM turns WHERE agent = ? AND goal_id = goals.id"
+    return _latest(db, f"WHERE id IN (SELECT ({per_goal}) FROM goals)", agent)
+
+
+def latest_on(db: Database, number: int, agent: str) -> Turn | None:
+    return _latest(db, "INDEXED BY turns_by_todo WHERE todo = ? AND agent = ?", number, agent)
+
+
+def under_judgment(db: Database, todo: Todo, limit: int) -> list[Turn]:
+    """The latest turns that count towards the todo being stuck, latest first."""
+    where = "WHERE todo = ? AND id > ? AND NOT excused"
+    return _select(db, f"{where} ORDER BY id DESC LIMIT ?", todo.number, todo.judged_after, limit)
+
+
+def settled_between(db: Database, goal_id: str, start: float, end: float) -> list[Turn]:
+    where = "WHERE goal_id = ? AND settled_at >= ? AND settled_at < ?"
+    return _select(db, where, goal_id, start, end)
+
+
+def agents_on(db: Database, number: int) -> list[str]:
+    return db.values("SELECT DISTINCT agent FROM turns WHERE todo = ?", number)
+
+
+def update(db: Database, turn: Turn, **fields: object) -> Turn:
+    db.update("turns", {"id": turn.id}, fields)
+    return turn._replace(**fields)  # type: ignore[arg-type]
+
+
+def spent_since(db: Database, budget_id: str, start: float) -> tuple[int, int]:
+    """All slots, and the unsettled ones, of turns after `start`.
+
+    There is no upper bound, so setting the clock back refunds nothing.
+    """
+    slots, unsettled = db.execute(
+        "SELECT total(slots), total(unsettled) FROM ("
+        "SELECT slots, unsettled FROM spend WHERE budget_id = ?1 AND minute > ?3 UNION ALL "
+        "SELECT charged, charged * (settled_at IS NULL) FROM turns "
+        "WHERE budget_id = ?1 AND started_at > ?2 AND started_at < (?3 + 1) * 60)",
+        *(budget_id, start, int(start / 60)),
+    ).fetchone()
+    return int(slots), int(unsettled)
+
+
+def start_of_slot(db: Database, budget_id: str, start: float, nth: int) -> float | None:
+    """When the turn began that holds the nth oldest slot after `start`."""
+    sql = "SELECT started_at, charged FROM turns WHERE budget_id = ? AND started_at > ?"
+    for started_at, charged in db.execute(f"{sql} ORDER BY started_at", budget_id, start):
+        nth -= charged
+        if nth <= 0:
+            return float(started_at)
+    return None

@@ -1,0 +1,1 @@
+"""Read models: the decision, the brief, status and history."""

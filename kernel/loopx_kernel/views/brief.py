@@ -1,0 +1,136 @@
+"""The brief: all that a fresh agent needs for its turn, within a fixed size."""
+
+import json
+from collections.abc import Iterator
+
+from loopx_kernel.area import Area, view
+from loopx_kernel.model.records import Evidence, Gate, Goal, Todo, TodoRef
+from loopx_kernel.model.text import clip, summary
+from loopx_kernel.rules.proof import check_for
+from loopx_kernel.store import gates, log, todos
+from loopx_kernel.views.decision import Decider
+
+# As JSON, with room for the reply around it inside 8 KB.
+MAX_BYTES = 7_000
+_LEFT_OUT_BYTES = 260
+_RECENT_EVIDENCE = 5
+_RECENT_ANSWERS = 5
+
+
+def _size(text: str) -> int:
+    return len(json.dumps(text, ensure_ascii=False).encode())
+
+
+def _fit(text: str, room: int) -> str:
+    while text and _size(text) > room:
+        limit = len(text.encode()) * room // _size(text) - 4
+        text = clip(text, limit) if limit > 40 else ""
+    return text
+
+
+def _indented(text: str) -> str:
+    """So that stored text cannot pass for a line of the brief itself."""
+    return text.replace("\n", "\n  ")
+
+
+class Briefer(Area):
+    @view
+    def brief(self, ref: TodoRef | None = None, *, how_to_report: bool = True) -> str:
+        """The brief for this todo, or for whatever the caller would be given next."""
+        if ref is None:
+            decision = Decider(self.session).decide()
+            goal, todo = decision.goal, decision.todo
+            lead = "" if todo else f"Do not run. {decision.reason}"
+            # Even a stopped loop's next turn inherits the claim.
+            todo = todo or todos.best_held_by(self.db, goal.id, self.actor.id)
+        else:
+            todo = self._todo(ref)
+            goal, lead = self._goal(todo.goal_id), ""
+        closing = self._how_to_report(goal, todo) if todo and how_to_report and not lead else ""
+        parts = [text for text in (lead, *self._essentials(goal, todo)) if text]
+        # Sharing out what is too long keeps one huge part from pushing out the other essentials.
+        room = MAX_BYTES - _LEFT_OUT_BYTES - _size(closing)
+        kept = _share(parts, room)
+        is_cut = kept != parts
+        for text in self._extras(goal, todo):
+            fitted = _fit(text, room - sum(map(_size, kept)))
+            is_cut |= fitted != text
+            kept.append(fitted)
+        if is_cut:
+            show = f"`loopx todo show {todo.id}`, " if todo else ""
+            others = "`loopx gate list --all` and `loopx configure-goal`"
+            kept.append(f"Cut to fit. For the rest see {show}{others}.")
+        return "\n".join(filter(None, [*kept, closing]))
+
+    def _essentials(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
+        if todo:
+            yield f"Todo {todo.id} (P{todo.priority}): {todo.title}"
+        yield f"Objective of {goal.id}: {goal.objective}"
+        globs = (todo and (todo.lease_scope or todo.write_scope)) or goal.write_scope
+        yield f"Write scope: {', '.join(globs) or 'the whole project'}"
+        command = check_for(todo, goal) if todo else goal.check_command
+        yield f"Check (must exit 0): {command}" if command else "Check: none; give evidence."
+        yield from map(_answer, self._answers(goal, todo)[:1])
+
+    def _answers(self, goal: Goal, todo: Todo | None) -> list[Gate]:
+        own = (
+            [gate for gate in gates.on_todo(self.db, todo.number) if gate.decision] if todo else []
+        )
+        recent = gates.answered(self.db, goal.id, _RECENT_ANSWERS)
+        return list(dict.fromkeys([*own, *recent]))
+
+    def _extras(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
+        """Most useful first, since each takes from the room that is left."""
+        yield from map(_answer, self._answers(goal, todo)[1:])
+        if todo and todo.description:
+            yield f"Description: {_indented(todo.description)}"
+        if goal.next_action:
+            yield f"Advice from an earlier turn: {_indented(goal.next_action)}"
+        if todo is None:
+            return
+        own = log.evidence(self.db, _RECENT_EVIDENCE + 1, todo=todo.number)
+        if own:
+            yield "Evidence on this todo, latest first:"
+        for position, evidence in enumerate(own[:_RECENT_EVIDENCE]):
+            yield _evidence(evidence, 1_500 if position < 2 else 300)
+        if len(own) > _RECENT_EVIDENCE:
+            yield f"- more in `loopx todo show {todo.id}`"
+        elsewhere = [e for e in log.evidence(self.db, 3, goal_id=goal.id) if e.todo != todo.number]
+        if todo.follows is not None:
+            elsewhere = log.evidence(self.db, 3, todo=todo.follows) or elsewhere
+        for evidence in elsewhere:
+            other = todos.get(self.db, evidence.todo)
+            yield f"Lately on {other.id} ({summary(other.title, 60)}): {summary(evidence.text, 160)}"
+
+    def _how_to_report(self, goal: Goal, todo: Todo) -> str:
+        who = "" if self.actor.is_owner else f" --agent-id {self.actor.id}"
+        return (
+            f"Report back: loopx turn finish --goal-id {goal.id}{who} --todo-id {todo.id} "
+            "--evidence 'what you did and saw' (add --done if the todo is finished)\n"
+            f"If only the owner can decide: loopx gate ask --goal-id {goal.id}{who} "
+            "--text 'a concrete question', then report back"
+        )
+
+
+def _share(parts: list[str], room: int) -> list[str]:
+    kept = list(parts)
+    by_size = sorted(range(len(parts)), key=lambda index: _size(parts[index]))
+    for position, index in enumerate(by_size):
+        kept[index] = _fit(parts[index], room // (len(parts) - position))
+        room -= _size(kept[index])
+    return kept
+
+
+def _answer(gate: Gate) -> str:
+    return f"The owner was asked ({gate.id}): {gate.question}\nThe owner answered: {gate.answer}"
+
+
+def _evidence(evidence: Evidence, max_bytes: int) -> str:
+    text = evidence.text
+    if evidence.kind == "check" and len(text.encode()) > max_bytes:
+        # A command says what went wrong at the end of its output.
+        outcome, _, output = text.partition("\n")
+        text = f"{outcome}\n{clip(output[::-1], max_bytes)[::-1]}"
+    else:
+        text = clip(text, max_bytes)
+    return f"- {evidence.kind} by {evidence.author}: {_indented(text)}"

@@ -1,0 +1,186 @@
+"""The views that any front end needs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopx_kernel.area import Area, view
+from loopx_kernel.model import inputs
+from loopx_kernel.model.decision import Decision
+from loopx_kernel.model.records import (
+    STAGES,
+    Agent,
+    Event,
+    Evidence,
+    Gate,
+    Goal,
+    Stage,
+    Todo,
+    TodoKind,
+    TodoRef,
+    TodoStatus,
+    Turn,
+)
+from loopx_kernel.model.refusals import InvalidInput, NotFound
+from loopx_kernel.rules.proof import check_for
+from loopx_kernel.store import gates, goals, log, todos, turns
+from loopx_kernel.views.decision import Decider
+
+# What is being worked on, then what can be, then the rest.
+LISTING_ORDER: tuple[Stage, ...] = ("needs_you", "running", "ready", "waiting", "done")
+_STATUS_ROWS = 3
+
+
+class Status(NamedTuple):
+    """The objective, what is next, what needs a person, what changed, and may the loop go on."""
+
+    decision: Decision
+    next: Todo | None
+    """What would run next, even if the loop is stopped."""
+    needs_owner: list[Todo]
+    leases: list[Todo]
+    evidence: list[tuple[Todo, Evidence]]
+
+
+class Detail(NamedTuple):
+    todo: Todo
+    check_command: str | None
+    gate: Gate | None
+    """Set if the card is itself a gate."""
+    holds: list[Todo]
+    gates: list[Gate]
+    dependencies: list[Todo]
+    successors: list[Todo]
+    evidence: list[Evidence]
+    """Latest first."""
+
+
+def _limit(limit: int | None) -> int:
+    return -1 if limit is None else inputs.count(limit, "limit")
+
+
+class Views(Area):
+    @view
+    def goal(self) -> Goal:
+        return self._goal()
+
+    @view
+    def goals(self) -> list[Goal]:
+        return goals.every(self.db)
+
+    @view
+    def agents(self) -> list[Agent]:
+        return goals.agents(self.db, self._goal().id)
+
+    @view
+    def todo(self, ref: TodoRef | None = None) -> Todo:
+        """A todo, by default the caller's claim."""
+        return self._todo_or_own(ref)
+
+    @view
+    def counts(self) -> dict[Stage, int]:
+        return todos.stage_counts(self.db, self._goal().id)
+
+    @view
+    def todos(
+        self,
+        stage: Stage | None = None,
+        *,
+        kinds: Sequence[TodoKind] = (),
+        status: TodoStatus | None = None,
+        limit: int | None = None,
+    ) -> list[Todo]:
+        goal, wanted = self._goal(), _limit(limit)
+        if stage is not None:
+            inputs.one_of(stage, "stage", STAGES)
+        found: list[Todo] = []
+        for each in LISTING_ORDER if stage is None else (stage,):
+            left = -1 if limit is None else wanted - len(found)
+            found += todos.in_stage(self.db, goal.id, each, left, kinds=kinds, status=status)
+        return found
+
+    @view
+    def detail(self, ref: TodoRef | None = None, evidence_limit: int | None = None) -> Detail:
+        todo = self._todo_or_own(ref)
+        is_gate = todo.kind == "gate"
+        return Detail(
+            todo,
+            check_for(todo, self._goal(todo.goal_id)),
+            gates.get(self.db, todo.number) if is_gate else None,
+            gates.held_todos(self.db, todo.number) if is_gate else [],
+            gates.on_todo(self.db, todo.number),
+            todos.dependencies(self.db, todo.number),
+            todos.successors(self.db, todo.number),
+            log.evidence(self.db, _limit(evidence_limit), todo=todo.number),
+        )
+
+    def stale(self, evidence: list[Evidence]) -> set[int]:
+        """The ids of the checks and verdicts whose working tree has changed since. Reads files."""
+        from loopx_kernel.capabilities.worktree import fingerprint
+
+        judged = [piece for piece in evidence if piece.tree and piece.workdir]
+        trees = {workdir: fingerprint(workdir) for workdir in {e.workdir or "" for e in judged}}
+        return {piece.id for piece in judged if piece.tree != trees[piece.workdir or ""]}
+
+    @view
+    def gate(self, ref: TodoRef) -> Gate:
+        todo = self._todo(ref)
+        if todo.kind != "gate":
+            raise InvalidInput("not_a_gate", f"{todo.id} is not a gate.", "See `loopx gate list`.")
+        return gates.get(self.db, todo.number)
+
+    @view
+    def open_gates(self, limit: int | None = None) -> list[Gate]:
+        """Oldest first."""
+        return gates.unanswered(self.db, self._goal().id, _limit(limit))
+
+    @view
+    def answered_gates(self, limit: int | None = None) -> list[Gate]:
+        """Latest first."""
+        return gates.answered(self.db, self._goal().id, _limit(limit))
+
+    @view
+    def held_by(self, gate: Gate, limit: int | None = None) -> list[Todo]:
+        return gates.held_todos(self.db, gate.number, _limit(limit))
+
+    @view
+    def turn_settled_at(self, time: float, resolution: float) -> Turn:
+        """The one turn that was settled at this time, given to within `resolution` seconds."""
+        found = turns.settled_between(self.db, self._goal().id, time - 1e-6, time + resolution)
+        if len(found) == 1:
+            return found[0]
+        message = f"{len(found) or 'No'} turns were settled at that time."
+        raise NotFound("no_turn", message, "Name one with --turn-id; `loopx history` lists them.")
+
+    @view
+    def history(
+        self, ref: TodoRef | None = None, *, limit: int = 50, before: int | None = None
+    ) -> list[Event]:
+        """The latest events of a todo, the session's goal or the project, oldest first."""
+        goal_id = self._goal().id if self.session.goal_id and ref is None else None
+        todo = None if ref is None else self._todo(ref).number
+        before = None if before is None else inputs.count(before, "event id")
+        return log.events(self.db, _limit(limit), goal_id=goal_id, todo=todo, before=before)
+
+    def decision(self, ref: TodoRef | None = None) -> Decision:
+        """As `turns.should_run`, but it only looks: it never writes."""
+        return Decider(self.session).decide(ref)
+
+    def brief(self, ref: TodoRef | None = None, *, how_to_report: bool = True) -> str:
+        """The brief for this todo, or for whatever the caller would be given next."""
+        from loopx_kernel.views.brief import Briefer
+
+        return Briefer(self.session).brief(ref, how_to_report=how_to_report)
+
+    @view
+    def status(self) -> Status:
+        decision = self.decision()
+        goal_id = decision.goal.id
+        ready = todos.in_stage(self.db, goal_id, "ready", 1)
+        evidence = log.evidence(self.db, _STATUS_ROWS, goal_id=goal_id)
+        return Status(
+            decision,
+            decision.todo or next(iter(ready), None),
+            todos.in_stage(self.db, goal_id, "needs_you", _STATUS_ROWS),
+            todos.leased(self.db, goal_id, 2 * _STATUS_ROWS),
+            [(todos.get(self.db, piece.todo), piece) for piece in evidence],
+        )
