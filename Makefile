@@ -9,6 +9,9 @@ demo: .venv-demo/installed  ## The board on a scratch project, with scripted age
 test: lint  ## Ruff, strict mypy, import-linter and pytest
 	$(BIN)/pytest -q -n auto
 
+test-hosts: .venv/installed  ## The real Codex, Claude Code and OpenCode against a scripted model
+	tests/real_hosts/run
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

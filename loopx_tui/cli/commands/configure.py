@@ -1,0 +1,188 @@
+"""A goal's settings: shown, previewed and changed."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from loopx_kernel import Agent, Decision, Goal
+from loopx_kernel.model import inputs
+from loopx_kernel.model.records import SHARED_BUDGET
+from loopx_kernel.model.times import iso, parse_time, span
+from loopx_tui.cli import shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated
+from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.text import Line, labelled, styled
+
+# The option that sets each setting. Those that --clear takes have their empty value.
+_OPTIONS = {
+    "objective": "objective",
+    "write_scope": "write-scope",
+    "check_command": "check",
+    "check_seconds": "check-timeout",
+    "notify_command": "notify",
+    "stuck_limit": "stuck-limit",
+    "lease_seconds": "lease-seconds",
+    "slots": "quota-slots",
+    "window_seconds": "quota-window-hours",
+    "compute": "quota-compute",
+    "max_tokens": "max-tokens",
+    "max_cost": "max-cost",
+    "max_turns": "max-turns",
+    "deadline": "deadline",
+}
+_CLEARABLE = ("write-scope", "check", "notify", "max-tokens", "max-cost", "max-turns", "deadline")
+
+SETTINGS = (
+    repeated("--write-scope", "GLOB", "where the goal may write"),
+    option("--check", "CMD", "its exit 0 proves a todo done"),
+    option("--check-timeout", "SECONDS", "how long the check may take (default 1800)", type=int),
+    option("--notify", "CMD", "runs when a gate opens or the loop stops"),
+    option("--quota-slots", "N", "turns allowed in each window (default 100)", type=int),
+    option("--quota-window-hours", "H", "the rolling window (default 24)", type=float),
+    option("--quota-compute", "SHARE", "the share of those slots to use, 0 to 1", type=float),
+    option("--max-tokens", "N", "a cap on tokens, for the goal's whole life", type=int),
+    option("--max-cost --max-cost-usd", "USD", "a cap on cost", type=float),
+    option("--max-turns", "N", "a cap on turns", type=int),
+    option("--deadline", "TIME", "no turn starts after this: 2027-03-01T18:00 or 8h"),
+    option("--stuck-limit", "N", "fruitless turns before a todo is gated (default 3)", type=int),
+    option("--lease-seconds", "N", "the default lease (2700)", type=int),
+)
+
+
+def settings_from(args: Namespace, now: float) -> dict[str, Any]:
+    given = {name: getattr(args, flag.replace("-", "_"), None) for name, flag in _OPTIONS.items()}
+    settings = {name: value for name, value in given.items() if value not in (None, [])}
+    if "window_seconds" in settings:
+        hours = inputs.amount(settings["window_seconds"], "window in hours", 0, 366 * 24)
+        settings["window_seconds"] = round(hours * 3600)
+    if "deadline" in settings:
+        settings["deadline"] = parse_time(settings["deadline"], now)
+    for name, flag in _OPTIONS.items():
+        if flag in getattr(args, "clear", ()):
+            settings[name] = () if name == "write_scope" else None
+    return settings
+
+
+def _shown(name: str, value: Any) -> str:
+    if value in (None, ()):
+        return "none"
+    if name == "window_seconds":
+        return f"{value / 3600:g}"
+    return (
+        iso(value)
+        if name == "deadline"
+        else ", ".join(value)
+        if name == "write_scope"
+        else str(value)
+    )
+
+
+def _advice(goal: Goal, decision: Decision) -> list[tuple[str, str]]:
+    """What keeps the goal from being fit to leave alone, each with the command that mends it."""
+    configure = f"loopx configure-goal --goal-id {goal.id}"
+    advice = [
+        (
+            not sum(decision.counts.values()),
+            "it has no todos",
+            f"loopx todo add --goal-id {goal.id} --text 'The first slice'",
+        ),
+        (
+            not goal.check_command,
+            "no check proves work done",
+            f"{configure} --check 'make test' --execute",
+        ),
+        (
+            not goal.write_scope,
+            "agents may write anywhere",
+            f"{configure} --write-scope 'src/**' --execute",
+        ),
+        (
+            goal.budget_id == SHARED_BUDGET,
+            "it shares a budget",
+            f"{configure} --quota-slots 100 --execute",
+        ),
+    ]
+    return [(finding, remedy) for applies, finding, remedy in advice if applies]
+
+
+def _report(
+    decision: Decision, agents: list[Agent], advice: list[tuple[str, str]]
+) -> Iterator[Line]:
+    goal = decision.goal
+    roster = ", ".join(agent.id for agent in agents if agent.on_roster)
+    stops = f"after {goal.stuck_limit} fruitless turns in a row on a todo"
+    yield from labelled(
+        [
+            ("Goal", [styled(goal.id, "bold"), f" ({goal.status})"]),
+            ("Objective", goal.objective),
+            ("State", shapes.verdict_line(decision)),
+            ("Fit", "; ".join(finding for finding, _ in advice) or "fit to run unattended"),
+            ("Scope", ", ".join(goal.write_scope) or "the whole project"),
+            ("Check", goal.check_command or "none"),
+            ("Budget", shapes.budget_line(decision.quota)),
+            ("Asks you", stops),
+            ("Agents", f"{roster or 'any'}, with leases of {span(goal.lease_seconds)}"),
+            ("Notify", goal.notify_command or "none"),
+        ]
+    )
+    yield styled("\nCommands to copy", "dim")
+    yield from (f"  {remedy}" for _, remedy in advice)
+    yield f"  loopx turn start --goal-id {goal.id} --agent-id NAME"
+
+
+@command(
+    "configure-goal",
+    "Show a goal's settings, or change them (owner only)",
+    "loopx configure-goal --check 'make test' --quota-slots 40 --execute",
+    option("--objective", "TEXT", "what the goal is for"),
+    *SETTINGS,
+    repeated("--clear", "SETTING", f"remove one of: {', '.join(_CLEARABLE)}", choices=_CLEARABLE),
+    repeated("--registered-agent", "AGENT", "put this agent on the roster"),
+    EXECUTE,
+)
+def configure_goal(call: Call) -> Reply:
+    args, session, project = call.args, call.session(), call.project
+    settings = settings_from(args, project.now)
+    before: dict[str, Any] = {}
+    after: dict[str, Any] = {}
+    is_change = bool(settings or args.registered_agent)
+    with project.writing(preview=not args.execute) if is_change else project.reading():
+        if settings:
+            _, _, before, after = session.goals.configure(**settings)
+        if args.registered_agent and (joined := session.agents.register(args.registered_agent)):
+            before["registered_agents"], after["registered_agents"] = None, ", ".join(joined)
+        decision, agents = project.as_owner(call.goal_id).views.decision(), session.views.agents()
+    goal, advice = decision.goal, _advice(decision.goal, decision)
+    data = {
+        "goal_id": goal.id,
+        "dry_run": not args.execute,
+        "changed": bool(after),
+        "written": args.execute and bool(after),
+        "changed_fields": list(after),
+        "before": before,
+        "after": after,
+        "state": replies.state_of(decision),
+        "objective": goal.objective,
+        "write_scope": goal.write_scope,
+        "check": goal.check_command,
+        "notify": goal.notify_command,
+        "stuck_limit": goal.stuck_limit,
+        "quota": replies.quota_keys(decision.quota),
+        "registered_agents": [agent.id for agent in agents if agent.on_roster],
+        "fit": [{"finding": finding, "command": remedy} for finding, remedy in advice],
+    }
+    changes = list(
+        labelled(
+            (_OPTIONS.get(name, name), f"{_shown(name, before[name])} → {_shown(name, value)}")
+            for name, value in after.items()
+        )
+    )
+    if is_change and args.execute:
+        budget = f"Budget in force: {shapes.budget_line(decision.quota)}"
+        return Reply(data, [*(changes or ["Nothing changed."]), budget])
+    preview: list[Line] = [
+        styled("\nNot written yet; add --execute to change:", "yellow"),
+        *changes,
+    ]
+    return Reply(data, [*_report(decision, agents, advice), *(preview if after else [])])

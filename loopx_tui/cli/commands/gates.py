@@ -1,0 +1,147 @@
+"""Asking the owner, and answering."""
+
+from collections.abc import Iterator
+
+from loopx_kernel import Gate, NotFound, Session
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import span
+from loopx_tui.cli import options, shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import (
+    DRY_RUN,
+    TODO_ID,
+    Reply,
+    UsageError,
+    command,
+    option,
+    repeated,
+    switch,
+)
+from loopx_tui.cli.identity import LOCAL_AGENT
+from loopx_tui.cli.text import Line, styled
+
+TEXT_ROWS = 50
+_HELD_SHOWN = 5
+
+
+def _asker(call: Call) -> Session:
+    """In a bare tick the asker is `local`, whose claim the gate then covers."""
+    args = call.args
+    if call.agent_id is None and not (args.blocks_todo or args.blocks_agent or args.global_gate):
+        try:
+            if call.agent().views.todo().live_holder(call.project.now) == LOCAL_AGENT:
+                return call.agent()
+        except NotFound:
+            pass
+    return call.session()
+
+
+def _covers(gate: Gate, held: list[str]) -> str:
+    more = " and more" if len(held) > _HELD_SHOWN else ""
+    todos = ", ".join(held[:_HELD_SHOWN]) + more
+    return {"goal": "the whole goal", "agent": f"agent {gate.agent}", "todos": todos}[gate.covers]
+
+
+@command(
+    "gate ask",
+    "Ask the owner a question that holds work back",
+    "loopx gate ask --text 'May I run the migration on staging?' --option staging --option later",
+    option("--text", "QUESTION", "a concrete question", required=True),
+    repeated("--option", "CHOICE", "an answer to offer, up to nine"),
+    option("--context", "TEXT", "what the owner needs in order to decide", default=""),
+    repeated("--blocks-todo", "ID", "hold back this todo"),
+    option("--blocks-agent", "AGENT", "hold back this agent"),
+    switch("--global-gate", "hold back the whole goal"),
+    *(options.TURN_ID, DRY_RUN),
+)
+def ask(call: Call) -> Reply:
+    """By default the gate covers your claim, or with no claim the goal."""
+    args, session = call.args, _asker(call)
+    if bool(args.blocks_todo) + (args.blocks_agent is not None) + args.global_gate > 1:
+        raise UsageError("give only one of --blocks-todo, --blocks-agent and --global-gate")
+    with call.project.writing(preview=args.dry_run):
+        gate = session.gates.ask(
+            args.text,
+            options=args.option,
+            todos=args.blocks_todo,
+            agent=args.blocks_agent,
+            whole_goal=args.global_gate,
+            context=args.context,
+        )
+        is_new = gate.asked_at == call.project.now
+        held = [todo.id for todo in session.views.held_by(gate, 50)]
+    data = {"todo_id": gate.id, "added": is_new, "already_exists": not is_new}
+    data |= {"dry_run": args.dry_run, "covers": gate.covers, "holds": held}
+    verb = "Would ask " if args.dry_run else "Asked " if is_new else "Already asked: "
+    return Reply(data, [[verb, styled(gate.id, "magenta"), f"; it holds {_covers(gate, held)}."]])
+
+
+@command(
+    "gate list",
+    "List the open gates",
+    "loopx gate list --all",
+    switch("--all", "answered gates too, and every row"),
+)
+def list_gates(call: Call) -> Reply:
+    views, now = call.session().views, call.project.now
+    limit = None if call.is_json or call.args.all else TEXT_ROWS
+    with call.project.reading():
+        found = views.open_gates(limit) + (views.answered_gates() if call.args.all else [])
+        held = {gate.number: [todo.id for todo in views.held_by(gate)] for gate in found}
+
+    def lines() -> Iterator[Line]:
+        for gate in found:
+            asked = f" {gate.asked_by} asked {span(now - gate.asked_at)} ago"
+            holds = "" if gate.decision else f"; holds {_covers(gate, held[gate.number])}"
+            yield [
+                styled(gate.id, "dim" if gate.decision else "magenta"),
+                styled(asked + holds, "dim"),
+            ]
+            yield "  " + gate.question.replace("\n", "\n  ")
+            if gate.decision:
+                yield ["  ", styled(gate.answer, "green" if gate.decision == "approve" else "red")]
+            elif gate.options:
+                yield "  " + "   ".join(f"{n} {text}" for n, text in enumerate(gate.options, 1))
+        if not found:
+            yield "No gate is open."
+        elif len(found) == limit:
+            yield styled(f"The oldest {limit} are shown. See all with --all or --json.", "dim")
+
+    listed = [shapes.gate_keys(gate) | {"holds": held[gate.number]} for gate in found]
+    return Reply({"gate_count": len(found), "gates": listed}, lines())
+
+
+@command(
+    "gate answer",
+    "Answer a gate (owner only)",
+    "loopx gate answer 21 --choose staging --text 'Take a snapshot first'",
+    *TODO_ID,
+    switch("--approve", "release the work"),
+    switch("--reject", "leave the work blocked; a gate over the goal pauses it"),
+    option("--choose", "OPTION", "approve with this option, by its text or number"),
+    option("--text", "NOTE", "words for the next turn's brief", default=""),
+    DRY_RUN,
+)
+def answer(call: Call) -> Reply:
+    args = call.args
+    if args.approve + args.reject + (args.choose is not None) != 1:
+        raise UsageError("give one of --approve, --reject and --choose")
+    with call.project.writing(preview=args.dry_run):
+        gate = call.session().gates.answer(
+            call.required_todo_ref,
+            "reject" if args.reject else "approve",
+            option=args.choose,
+            note=args.text,
+        )
+        is_new = gate.answered_at == call.project.now
+    data = {"todo_id": gate.id, "completed": True, "changed": is_new, "dry_run": args.dry_run}
+    data |= {"decision_outcome": gate.decision, "choice": gate.choice}
+    effect = {
+        "todos": " Its todos are blocked.",
+        "agent": f" {gate.agent} stays stopped until `loopx resume`.",
+        "goal": " The goal is paused until `loopx resume`.",
+    }[gate.covers]
+    verb = "Would answer" if args.dry_run else "Answered"
+    return Reply(
+        data, [f"{verb} {gate.id}: {summary(gate.answer).rstrip('.')}.{effect * args.reject}"]
+    )

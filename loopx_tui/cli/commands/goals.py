@@ -1,0 +1,105 @@
+"""The kill switch, the roster, and the life of a goal."""
+
+import os
+
+from loopx_kernel import Goal
+from loopx_kernel.model.text import summary
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
+from loopx_tui.cli.identity import ambient_agent_id
+from loopx_tui.cli.text import styled, table
+
+REASON = option("--reason", "TEXT", "why", default="")
+
+
+def _switched(goals: list[Goal], verb: str, nothing: str) -> Reply:
+    ids = [goal.id for goal in goals]
+    return Reply(
+        {"changed": bool(ids), "goal_ids": ids}, [f"{verb} {', '.join(ids)}." if ids else nothing]
+    )
+
+
+@command(
+    "pause",
+    "Stop every goal, or the one named, until the owner resumes",
+    "loopx pause --reason 'Release freeze'",
+    REASON,
+)
+def pause(call: Call) -> Reply:
+    return _switched(call.session().goals.pause(call.args.reason), "Paused", "Already paused.")
+
+
+@command("resume", "End a pause (owner only)", "loopx resume")
+def resume(call: Call) -> Reply:
+    """It also frees any agent that a rejected gate had stopped."""
+    return _switched(call.session().goals.resume(), "Resumed", "Nothing was paused.")
+
+
+@command(
+    "register-agent",
+    "Fix the roster: only the agents on it may work (owner only)",
+    "loopx register-agent --agent-id alice --agent-id bob --execute",
+    repeated("--capability", "NAME", "what these agents can do"),
+    switch("--remove", "take them off the roster instead"),
+    EXECUTE,
+)
+def register_agent(call: Call) -> Reply:
+    """Here --agent-id names the agents to register, not the caller."""
+    args = call.args
+    if not args.agent_id:
+        raise UsageError("name at least one agent with --agent-id")
+    call.agent_id = ambient_agent_id(os.environ)
+    session = call.session()
+    with call.project.writing(preview=not args.execute):
+        if args.remove:
+            changed = session.agents.unregister(args.agent_id)
+        else:
+            changed = session.agents.register(args.agent_id, args.capability)
+        roster = [agent.id for agent in session.views.agents() if agent.on_roster]
+    data = {"registered_agents": roster, "changed": bool(changed), "dry_run": not args.execute}
+    names = ", ".join(roster) or "open to any agent"
+    line = f"Roster: {names}." if args.execute else f"With --execute, the roster becomes: {names}."
+    return Reply(data | {"written": args.execute and bool(changed)}, [line])
+
+
+@command(
+    "goal list",
+    "List the project's goals",
+    "loopx goal list --all",
+    switch("--all", "archived ones too"),
+)
+def list_goals(call: Call) -> Reply:
+    goals = [g for g in call.session().views.goals() if call.args.all or g.status != "archived"]
+    listed = [{"goal_id": g.id, "status": g.status, "objective": g.objective} for g in goals]
+    rows = [[styled(g.id, "cyan"), g.status, summary(g.objective, 100)] for g in goals]
+    return Reply({"goals": listed}, table(rows) if rows else ["There is no goal yet."])
+
+
+def _status(goal: Goal) -> Reply:
+    return Reply({"goal_id": goal.id, "status": goal.status}, [f"Goal {goal.id} is {goal.status}."])
+
+
+@command(
+    "goal finish", "Close a goal; with work open, only the owner may", "loopx goal finish", REASON
+)
+def finish(call: Call) -> Reply:
+    return _status(call.session().goals.finish(call.args.reason))
+
+
+@command(
+    "goal archive",
+    "Close a goal and put it out of sight (owner only)",
+    "loopx goal archive --goal-id ledger",
+    REASON,
+)
+def archive(call: Call) -> Reply:
+    return _status(call.session().goals.archive(call.args.reason))
+
+
+@command(
+    "goal reopen",
+    "Make a closed goal active again (owner only)",
+    "loopx goal reopen --goal-id ledger",
+)
+def reopen(call: Call) -> Reply:
+    return _status(call.session().goals.reopen())

@@ -1,0 +1,101 @@
+"""Leases by idempotency key and version, for runners that manage them themselves."""
+
+from loopx_kernel import Todo
+from loopx_tui.cli import options, shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import TODO_ID, Option, Reply, command, option, repeated
+from loopx_tui.cli.loopx import replies
+
+VERSION = option(
+    "--expected-version",
+    "N",
+    "refuse unless the lease is at this version",
+    type=int,
+    dest="lease_version",
+)
+
+
+def _key(*, required: bool = False) -> Option:
+    return option(
+        "--idempotency-key", "KEY", "the lease's key", dest="lease_key", required=required
+    )
+
+
+def _reply(call: Call, todo: Todo, **outcome: bool) -> Reply:
+    now = call.project.now
+    lease = replies.lease_keys(todo, now)
+    line = [
+        *shapes.title_of(todo),
+        ": ",
+        shapes.state_of(todo, now),
+        f", lease version {todo.lease_version}",
+    ]
+    data = {"todo_id": todo.id, **outcome, "active": lease["status"] == "active", "lease": lease}
+    return Reply(shapes.within_tick_limit(data, f"see `loopx todo show {todo.id}`"), [line])
+
+
+@command(
+    "task-lease acquire",
+    "Claim a todo under a key; repeating it changes nothing",
+    "loopx task-lease acquire --todo-id 12 --agent-id alice --idempotency-key job-7",
+    *(*TODO_ID, _key(required=True), options.TTL, VERSION),
+    repeated("--write-scope", "GLOB", "also reserve these paths"),
+)
+def acquire(call: Call) -> Reply:
+    args = call.args
+    claim = call.agent().leases.acquire(
+        call.required_todo_ref,
+        args.lease_key,
+        ttl_seconds=args.ttl_seconds,
+        write_scope=args.write_scope,
+        expected_version=args.lease_version,
+    )
+    return _reply(call, claim.todo, acquired=not claim.is_replay, idempotent=claim.is_replay)
+
+
+@command(
+    "task-lease renew",
+    "Extend your lease",
+    "loopx task-lease renew --todo-id 12 --agent-id alice --expected-version 1",
+    *(*TODO_ID, _key(), options.TTL, VERSION),
+)
+def renew(call: Call) -> Reply:
+    todo = call.agent().leases.renew(call.todo_ref, ttl_seconds=call.args.ttl_seconds)
+    return _reply(call, todo, renewed=True)
+
+
+@command(
+    "task-lease transfer",
+    "Hand your lease to a peer",
+    "loopx task-lease transfer --todo-id 12 --agent-id alice --new-owner bob",
+    *(*TODO_ID, _key(), options.TTL, VERSION),
+    option("--new-owner", "AGENT", "the peer", required=True),
+    option("--new-idempotency-key", "KEY", "the key that the peer will use"),
+)
+def transfer(call: Call) -> Reply:
+    args = call.args
+    todo = call.claimant().leases.transfer(
+        call.todo_ref, args.new_owner, key=args.new_idempotency_key, ttl_seconds=args.ttl_seconds
+    )
+    return _reply(call, todo, transferred=True)
+
+
+@command(
+    "task-lease release",
+    "End your lease",
+    "loopx task-lease release --todo-id 12 --agent-id alice",
+    *(*TODO_ID, _key(), VERSION),
+)
+def release(call: Call) -> Reply:
+    return _reply(call, call.claimant().leases.release(call.todo_ref), released=True)
+
+
+@command(
+    "task-lease inspect",
+    "Show a todo's lease",
+    "loopx task-lease inspect --todo-id 12",
+    *TODO_ID,
+    _key(),
+)
+def inspect(call: Call) -> Reply:
+    return _reply(call, call.claimant().views.todo(call.todo_ref))

@@ -1,0 +1,73 @@
+"""Past events, and live ones."""
+
+from time import localtime, strftime
+
+from loopx_kernel import Event
+from loopx_kernel.model import inputs
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import iso
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import TODO_ID, Json, Reply, command, option
+from loopx_tui.cli.text import styled, table
+
+
+def _keys(event: Event) -> Json:
+    return {
+        "event_id": event.id,
+        "at": iso(event.at),
+        "goal_id": event.goal_id,
+        "kind": event.kind,
+        "actor": event.actor,
+        "todo_id": event.todo_id,
+        "text": event.text,
+        "data": event.data,
+    }
+
+
+@command(
+    "history",
+    "Show past events",
+    "loopx history --limit 20",
+    *TODO_ID,
+    option("--limit", "N", "how many (default 50)", type=int, default=50),
+    option("--before", "EVENT", "only those before this event id", type=int),
+)
+def history(call: Call) -> Reply:
+    args = call.args
+    events = call.session().views.history(call.todo_ref, limit=args.limit, before=args.before)
+    rows = (
+        [
+            styled(strftime("%b %d %H:%M:%S", localtime(event.at)), "dim"),
+            event.actor,
+            event.kind.replace("_", " "),
+            styled(event.todo_id or "", "cyan"),
+            summary(event.text, 80),
+        ]
+        for event in events
+    )
+    data = {"event_count": len(events), "events": list(map(_keys, events))}
+    return Reply(data, table(rows) if events else ["Nothing has happened yet."])
+
+
+@command(
+    "watch",
+    "Print events as they happen, as JSON lines",
+    "loopx watch | jq -r 'select(.kind == \"gate_asked\") | .text'",
+    option("--after", "EVENT", "start after this event id (0 for all); by default, now", type=int),
+    option("--limit", "N", "stop after this many", type=int),
+)
+def watch(call: Call) -> int:
+    args, project = call.args, call.project
+    goal_id = call.session().views.goal().id if call.goal_id else None
+    seen = project.last_event_id() if args.after is None else inputs.count(args.after, "event id")
+    left = float("inf") if args.limit is None else inputs.count(args.limit, "limit")
+    while left > 0:
+        latest = project.last_event_id()
+        events = project.events_after(seen, goal_id)
+        for event in events[: int(min(left, len(events)))]:
+            output.print_json(_keys(event))
+            seen, left = event.id, left - 1
+        if not events:
+            project.wait_for_event(latest)
+    return 0

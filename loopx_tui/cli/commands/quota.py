@@ -1,0 +1,113 @@
+"""The budget across goals, refunds, and the host's timer."""
+
+from collections import Counter
+
+from loopx_kernel import Decision
+from loopx_kernel.model.times import parse_time
+from loopx_tui.cli import shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option
+from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.text import Line, styled, table
+
+
+def _decisions(call: Call) -> list[Decision]:
+    """One for each goal that is not archived, or for the one named."""
+    project, views = call.project, call.session().views
+    with project.reading():
+        goals = (
+            [views.goal()] if call.goal_id else [g for g in views.goals() if g.status != "archived"]
+        )
+        return [project.as_owner(goal.id).views.decision() for goal in goals]
+
+
+def _overview(decisions: list[Decision]) -> tuple[Json, list[Line]]:
+    runnable = [decision for decision in decisions if decision.should_run]
+    first = max(runnable, key=lambda d: d.quota.budget.compute, default=None)
+    groups: dict[str, list[Json]] = {}
+    for decision in decisions:
+        entry: Json = {"goal_id": decision.goal.id, "quota": replies.quota_keys(decision.quota)}
+        entry |= {"wait_seconds": decision.hint.wait_seconds}
+        groups.setdefault(replies.state_of(decision), []).append(entry)
+    summary = {
+        "states": Counter(map(replies.state_of, decisions)),
+        "next_automatic_turn": first and first.goal.id,
+    }
+    rows = [[styled(d.goal.id, "cyan"), d.state, shapes.budget_line(d.quota)] for d in decisions]
+    return {"summary": summary, "groups": groups}, list(table(rows)) or ["There is no goal yet."]
+
+
+@command("quota status", "Show each goal's budget", "loopx quota status")
+def status(call: Call) -> Reply:
+    return Reply(*_overview(_decisions(call)))
+
+
+@command(
+    "quota plan", "Show which goal gets the next turn, and why the others wait", "loopx quota plan"
+)
+def plan(call: Call) -> Reply:
+    decisions = _decisions(call)
+    data, _ = _overview(decisions)
+    first = data["summary"]["next_automatic_turn"]
+    lines: list[Line] = [f"Next turn: {first}" if first else "No goal may run now."]
+    width = max((len(d.goal.id) for d in decisions), default=0) + 2
+    lines += [[styled(d.goal.id.ljust(width), "cyan"), *shapes.verdict_line(d)] for d in decisions]
+    return Reply(data, lines)
+
+
+@command(
+    "quota void-slot",
+    "Refund a turn's slots (owner only)",
+    "loopx quota void-slot --turn-id 7 --reason 'The host crashed' --execute",
+    option("--turn-id", "N", "the turn, as `history` shows it", type=int),
+    option("--void-generated-at", "TIME", "or the time at which it was settled"),
+    option("--reason", "TEXT", "why", default=""),
+    EXECUTE,
+)
+def void_slot(call: Call) -> Reply:
+    args, session = call.args, call.session()
+    if (args.turn_id is None) == (args.void_generated_at is None):
+        raise UsageError("give one of --turn-id and --void-generated-at")
+    with call.project.writing(preview=not args.execute):
+        turn_id = args.turn_id
+        if turn_id is None:
+            settled_at = parse_time(args.void_generated_at, call.project.now, past=True)
+            resolution = 1e-6 if "." in args.void_generated_at else 1
+            turn_id = session.views.turn_settled_at(settled_at, resolution).id
+        turn, _, quota, is_replay = session.turns.void(turn_id, args.reason)
+    data = {"appended": args.execute and not is_replay, "idempotent_replay": is_replay}
+    data |= {"dry_run": not args.execute, "turn_id": turn.id, "after": replies.quota_keys(quota)}
+    verb = (
+        "Already refunded"
+        if is_replay
+        else "Refunded"
+        if args.execute
+        else "With --execute, refunds"
+    )
+    return Reply(data, [f"{verb} turn {turn.id}: {shapes.budget_line(quota)}"])
+
+
+@command(
+    "quota scheduler-ack",
+    "Record the rule that your host's timer now follows",
+    "loopx quota scheduler-ack --applied-rrule 'FREQ=MINUTELY;INTERVAL=3' --execute",
+    option("--applied-rrule", "RRULE", "the rule, from the scheduler hint", required=True),
+    EXECUTE,
+)
+def scheduler_ack(call: Call) -> Reply:
+    args = call.args
+    with call.previewing(not args.execute):
+        is_new = call.agent().agents.acknowledge_schedule(args.applied_rrule)
+    data = {
+        "changed": is_new and args.execute,
+        "idempotent_replay": not is_new,
+        "dry_run": not args.execute,
+    }
+    verb = (
+        "Already acknowledged"
+        if not is_new
+        else "Acknowledged"
+        if args.execute
+        else "With --execute, records"
+    )
+    return Reply(data, [f"{verb} {args.applied_rrule}."])

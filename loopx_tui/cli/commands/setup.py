@@ -1,0 +1,145 @@
+"""Connecting a folder and starting a goal."""
+
+import os
+import re
+import time
+from typing import Any
+
+from loopx_kernel import Goal, Project, Refusal, Session
+from loopx_kernel.model import inputs
+from loopx_kernel.model.text import plural, summary
+from loopx_tui import projects
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import Json, Reply, command, option, repeated, switch
+from loopx_tui.cli.commands.configure import SETTINGS, settings_from
+from loopx_tui.cli.text import Line, styled
+
+
+def _connect(call: Call) -> tuple[Json, list[Line]]:
+    """Open or create the call's project. Returns what to say about any LoopX state brought over."""
+    call.project = Project.connect(call.directory)
+    projects.remember(call.project.root)
+    return {}, []
+
+
+def _existing(session: Session, goal_id: str | None, objective: str | None) -> Goal | None:
+    for goal in session.views.goals():
+        is_open = goal.status in ("active", "paused")
+        if goal.id == goal_id or (goal_id is None and is_open and goal.objective == objective):
+            return goal
+    return None
+
+
+@command(
+    "connect",
+    "Create or reuse this project's state; LoopX's is imported",
+    "loopx connect --goal-id ledger --objective 'Ship CSV export'",
+    option("--objective", "TEXT", "also start a goal, unless it exists"),
+    repeated("--write-scope", "GLOB", "where that goal may write"),
+    option("--runtime-root", "DIR", "where LoopX kept its runs, if it has moved"),
+)
+def connect(call: Call) -> Reply:
+    args = call.args
+    objective = None if args.objective is None else inputs.short_text(args.objective, "objective")
+    imported, lines = _connect(call)
+    project, session = call.project, call.session()
+    with project.writing():
+        goal = _existing(session, call.goal_id, objective)
+        is_new = goal is None and objective is not None
+        if goal is None and objective is not None:
+            default_id = None if session.views.goals() else _folder_goal_id(project.root)
+            goal = session.goals.start(
+                objective, call.goal_id or default_id, write_scope=args.write_scope
+            )
+        goals = [goal] if goal else [g for g in session.views.goals() if g.status != "archived"]
+    if call.goal_id and goal is None:
+        raise Refusal(
+            "unknown_goal", f"There is no goal {call.goal_id}.", "Give it an --objective."
+        )
+    action = "created" if is_new else "kept-existing"
+    data = {
+        "goal_id": goals[0].id if len(goals) == 1 else None,
+        "project": project.root,
+        "database": project.db.path,
+        "state_file": project.db.path,
+        "registry": os.path.join(project.state_folder, "registry.json"),
+        "state_action": action,
+        "registry_goal_action": action,
+    }
+    lines.append(f"Connected: {project.db.path}")
+    lines += [f"Goal {goal.id}: {summary(goal.objective)}" for goal in goals[:10]]
+    if goal and not is_new and (objective not in (None, goal.objective) or args.write_scope):
+        lines.append("It was kept as it is; `loopx configure-goal` changes it.")
+    if not goals:
+        lines.append("Next: loopx start-goal --goal-text 'What you want done'")
+    return Reply(data | imported, lines)
+
+
+def _folder_goal_id(root: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", os.path.basename(root).lower()).strip("-")[:60]
+    return f"{name}-goal".lstrip("-")
+
+
+def _ask(prompt: str) -> str:
+    try:
+        return input(prompt).strip()
+    except EOFError:
+        return ""
+
+
+def _interview(settings: dict[str, Any], titles: list[str]) -> None:
+    """Ask for whatever the command line left out."""
+    output.print_lines([styled("Press Enter to skip a question.", "dim")])
+    if "write_scope" not in settings:
+        globs = _ask("Where may agents write (such as src/** tests/**)? ")
+        settings["write_scope"] = globs.replace(",", " ").split()
+    if "check_command" not in settings:
+        settings["check_command"] = (
+            _ask("Which command proves a todo done (such as make test)? ") or None
+        )
+    while "slots" not in settings:
+        answer = _ask("How many turns a day [100]? ") or "100"
+        if answer.isdecimal():
+            settings["slots"] = int(answer)
+        else:
+            output.print_lines(["Give a whole number, such as 40."])
+    while title := _ask(f"Todo {len(titles) + 1}: "):
+        titles.append(title)
+
+
+@command(
+    "start-goal",
+    "Connect this folder and start a goal",
+    "loopx start-goal --goal-text 'Ship CSV export' --check 'make test' --todo 'Write the encoder'",
+    option("--goal-text", "TEXT", "the objective", required=True),
+    switch("--guided", "on a terminal, ask for scope, check, budget and first todos"),
+    repeated("--todo", "TEXT", "a first todo"),
+    *SETTINGS,
+)
+def start_goal(call: Call) -> Reply:
+    args = call.args
+    objective = inputs.short_text(args.goal_text, "objective")
+    settings, titles = settings_from(args, time.time()), list(args.todo)
+    imported, lines = _connect(call)
+    if args.guided and call.is_interactive and not call.is_json and call.agent_id is None:
+        _interview(settings, titles)
+    with call.project.writing():
+        goal = _existing(call.session(), call.goal_id, objective)
+        is_new = goal is None or goal.objective != objective
+        if goal is None or is_new:
+            goal = call.session().goals.start(objective, call.goal_id, **settings)
+        call.goal_id = goal.id
+        if settings and not is_new:
+            call.session().goals.configure(**settings)
+        todos = [call.session().todos.add(title) for title in titles]
+    data = {"goal_id": goal.id, "created": is_new, "status": goal.status}
+    data |= {"database": call.project.db.path, "todo_ids": [todo.id for todo in todos]}
+    with_todos = f", with {plural(len(todos), 'todo')}" if todos else ""
+    verb = "Started" if is_new else "Already started:"
+    lines.append([f"{verb} goal ", styled(goal.id, "bold"), f"{with_todos}: {summary(objective)}"])
+    if goal.status == "paused":
+        lines.append(f"It is paused until the owner resumes it. {goal.reason}")
+    step = "loopx turn start" if todos else "loopx todo add --text 'The first slice'"
+    lines.append(styled(f"Next: `{step}`, or `loopx` for the board.", "dim"))
+    return Reply(data | imported, lines)

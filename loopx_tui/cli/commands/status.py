@@ -1,0 +1,127 @@
+"""Five questions on one screen."""
+
+from collections.abc import Iterator
+
+from loopx_kernel import InvalidInput, Todo
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import span
+from loopx_kernel.views.reader import Status
+from loopx_tui.cli import shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import Json, Reply, command
+from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.text import Line, labelled, styled, table
+
+_WIDE_BYTES = 240
+
+
+def _brief_keys(todo: Todo) -> Json:
+    return {"todo_id": todo.id, "text": summary(todo.title, _WIDE_BYTES)}
+
+
+def _keys(status: Status) -> Json:
+    decision = status.decision
+    goal, now = decision.goal, decision.at
+    waiting_on = "user_or_controller" if status.needs_owner else "codex"
+    return {
+        "goal_id": goal.id,
+        "should_run": decision.should_run,
+        "state": replies.state_of(decision),
+        "reason": decision.reason,
+        "objective": goal.objective,
+        "goal_status": goal.status,
+        "next": status.next and _brief_keys(status.next),
+        "needs_owner": [_brief_keys(todo) | {"kind": todo.kind} for todo in status.needs_owner],
+        "leases": [{"todo_id": todo.id} | replies.lease_keys(todo, now) for todo in status.leases],
+        "evidence": [
+            {"todo_id": todo.id} | shapes.evidence_keys(piece) | {"text": summary(piece.text)}
+            for todo, piece in status.evidence
+        ],
+        "counts": decision.counts,
+        "quota": replies.quota_keys(decision.quota),
+        "waiting_on": waiting_on,
+    }
+
+
+def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]]:
+    return [("" if n else label, line) for n, line in enumerate(lines or [styled(empty, "dim")])]
+
+
+def _lines(status: Status) -> Iterator[Line]:
+    decision = status.decision
+    goal, now, counts = decision.goal, decision.at, decision.counts
+    needs: list[Line] = [
+        [styled(todo.id, "magenta"), f" {summary(todo.title, _WIDE_BYTES)}"]
+        for todo in status.needs_owner
+    ]
+    if needs:
+        more = counts["needs_you"] - len(needs)
+        hint = "open the board with `loopx`, or see `loopx gate list`"
+        needs.append(styled(f"{more:,} more; {hint}" if more else hint, "dim"))
+    leases = table(
+        [styled(todo.id, "cyan"), shapes.state_of(todo, now), summary(todo.title, 60)]
+        for todo in status.leases
+    )
+    evidence = table(
+        [
+            styled(todo.id, "cyan"),
+            styled(f"{piece.author}, {span(now - piece.at)} ago", "dim"),
+            summary(piece.text, 60),
+        ]
+        for todo, piece in status.evidence
+    )
+    tally = ", ".join(
+        f"{n:,} {stage.replace('needs_', 'for ')}" for stage, n in counts.items() if n
+    )
+    yield from labelled(
+        [
+            ("Objective", [styled(summary(goal.objective, _WIDE_BYTES), "bold"), f" ({goal.id})"]),
+            *_section(
+                "Next", [shapes.title_of(status.next)] if status.next else [], "nothing is ready"
+            ),
+            *_section("Needs you", needs, "nothing"),
+            *(_section("Running", list(leases), "") if status.leases else []),
+            *_section("Evidence", list(evidence), "none yet"),
+            ("Loop", shapes.verdict_line(decision)),
+            ("Budget", shapes.budget_line(decision.quota)),
+            ("Todos", tally or "none; add one with `loopx todo add --text '...'`"),
+        ]
+    )
+
+
+def _statuses(call: Call) -> list[Status]:
+    try:
+        goal_ids = [call.session().views.goal().id]
+    except InvalidInput as refusal:
+        if refusal.code != "ambiguous_goal":
+            raise
+        goal_ids = [goal.id for goal in call.session().views.goals() if goal.status != "archived"]
+    found = []
+    for call.goal_id in goal_ids:
+        call.project.as_owner(call.goal_id).housekeeping.catch_up()
+        found.append(call.session().views.status())
+    return found
+
+
+@command(
+    "status", "The objective, what is next, what needs you, and whether to go on", "loopx status"
+)
+def status(call: Call) -> Reply:
+    """With several active goals and none named, it gives a line for each."""
+    statuses = _statuses(call)
+    keys = [_keys(each) for each in statuses] if call.is_json else []
+    queue = [{name: each[name] for name in ("goal_id", "state", "waiting_on")} for each in keys]
+    common = {"database": call.project.db.path, "attention_queue": {"items": queue}}
+    if len(statuses) == 1:
+        return Reply((keys[0] if keys else {}) | common, _lines(statuses[0]))
+    rows = (
+        [
+            styled(each.decision.goal.id, "cyan"),
+            each.decision.state,
+            styled(f"{n} for you", "magenta") if (n := each.decision.counts["needs_you"]) else "",
+            summary(each.decision.goal.objective, 70),
+        ]
+        for each in statuses
+    )
+    hint = styled("See one in full with `loopx status --goal-id GOAL`.", "dim")
+    return Reply({"goals": keys} | common, [*table(rows), hint])

@@ -1,0 +1,261 @@
+"""The tick: five commands, or the same in two."""
+
+from collections.abc import Iterator
+
+from loopx_kernel import Decision, Session
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import iso, span
+from loopx_kernel.operators.turns import Settled
+from loopx_tui.cli import options, shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import (
+    DRY_RUN,
+    TODO_ID,
+    Json,
+    Reply,
+    command,
+    option,
+    repeated,
+    switch,
+)
+from loopx_tui.cli.identity import LOCAL_AGENT
+from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.text import Line, labelled, styled
+
+EXIT_CODE = switch("--exit-code", "exit 1 when the answer is not to run")
+WAIT = (
+    switch("--wait", "sleep until there is work"),
+    option("--timeout", "SECONDS", "give up waiting after this long", type=float),
+)
+
+
+def _declared_agent(call: Call) -> Session:
+    agent = call.agent()
+    if call.args.capability:
+        agent.agents.declare(call.args.capability)
+    return agent
+
+
+def _decision_lines(decision: Decision) -> Iterator[Line]:
+    yield shapes.verdict_line(decision)
+    rows: list[tuple[str, Line]] = []
+    if decision.todo:
+        rows.append(("Todo", shapes.title_of(decision.todo)))
+    if (gate := decision.gate) and decision.state != "gated":
+        rows.append(("Gate", [styled(gate.id, "magenta"), f" {summary(gate.question)}"]))
+    yield from labelled([*rows, ("Budget", shapes.budget_line(decision.quota))])
+
+
+def _exit_code(call: Call, decision: Decision) -> int:
+    return int(call.args.exit_code and not decision.should_run)
+
+
+@command(
+    "quota should-run",
+    "Ask whether another turn may run, and on what",
+    "loopx quota should-run --exit-code && my-agent",
+    *(*TODO_ID, options.TURN_ID, options.CAPABILITY, EXIT_CODE, *WAIT),
+)
+def should_run(call: Call) -> Reply:
+    agent = _declared_agent(call)
+    if call.args.wait:
+        decision = agent.turns.wait(call.todo_ref, call.args.timeout)
+    else:
+        decision = agent.turns.should_run(call.todo_ref)
+    data = replies.decision_keys(decision, agent.actor.id)
+    data = shapes.within_tick_limit(data, "see `loopx todo show ID`")
+    return Reply(data, _decision_lines(decision), _exit_code(call, decision))
+
+
+@command(
+    "todo claim",
+    "Claim a todo, or the best runnable one; this opens a turn",
+    "loopx todo claim --agent-id alice",
+    *(*TODO_ID, options.TTL, options.TURN_ID, options.CAPABILITY, *options.FENCE, DRY_RUN),
+    repeated("--write-scope", "GLOB", "also reserve these paths"),
+)
+def claim(call: Call) -> Reply:
+    args = call.args
+    with call.previewing():
+        agent = _declared_agent(call)
+        todo, turn, is_replay = agent.leases.claim(
+            call.todo_ref,
+            ttl_seconds=args.ttl_seconds,
+            key=args.lease_key,
+            write_scope=args.write_scope,
+            expected_version=args.lease_version,
+        )
+    now = call.project.now
+    data = {
+        "todo_id": todo.id,
+        "text": todo.title,
+        "claimed_by": todo.holder,
+        "changed": not is_replay,
+        "idempotent_replay": is_replay,
+        "dry_run": args.dry_run,
+        "turn_id": turn and turn.id,
+        "lease": replies.lease_keys(todo, now),
+    }
+    verb = "Would claim" if args.dry_run else "Already claimed" if is_replay else "Claimed"
+    term = f" for {span((todo.lease_expires or now) - now)}" if todo.holder else ""
+    line = [f"{verb}{term}: ", *shapes.title_of(todo)]
+    return Reply(shapes.within_tick_limit(data, f"see `loopx todo show {todo.id}`"), [line])
+
+
+def _updater(call: Call) -> Session:
+    """A person who names a todo and reports no evidence is editing it, not taking a turn."""
+    if call.agent_id is None and call.todo_ref is not None and call.args.evidence is None:
+        owner = call.session()
+        if owner.views.todo(call.todo_ref).holder != LOCAL_AGENT:
+            return owner
+    return call.agent()
+
+
+@command(
+    "todo update",
+    "Write back on your claim, or edit a todo",
+    "loopx todo update --evidence 'Encoder written; 15 tests pass'",
+    *TODO_ID,
+    option("--evidence", "TEXT", "what you did and saw"),
+    option("--note", "TEXT", "a remark; it cannot prove the todo done"),
+    option("--text", "TEXT", "a new title"),
+    *options.TODO_FIELDS,
+    repeated("--not-after", "ID", "remove a dependency (owner only)"),
+    switch("--release", "give up the claim"),
+    option("--expected-version", "N", "refuse if the todo has changed since", type=int),
+    *(options.TURN_ID, *options.FENCE, DRY_RUN),
+)
+def update(call: Call) -> Reply:
+    args, session = call.args, _updater(call)
+    is_edit = any(
+        (options.todo_fields(args), args.after, args.not_after, args.status, args.resume_when)
+    ) or (args.text, args.expected_version) != (None, None)
+    has_report = (args.evidence, args.note) != (None, None)
+    with call.project.writing(preview=args.dry_run):
+        ref = call.todo_ref
+        if has_report or not (is_edit or args.release):
+            todo = session.evidence.report(ref, observation=args.evidence, note=args.note)
+        if is_edit:
+            from loopx_tui.cli.commands.todos import apply_edits
+
+            todo = apply_edits(session, session.views.todo(ref), args)
+        if args.release:
+            todo = session.leases.release(ref, args.reason)
+    data = {"todo_id": todo.id, "changed": True, "dry_run": args.dry_run, "status": todo.status}
+    data |= {"lease_expires_at": replies.when(todo.lease_expires)}
+    verb = "Would update " if args.dry_run else "Updated "
+    return Reply(data, [[verb, *shapes.title_of(todo)]])
+
+
+@command(
+    "refresh-state",
+    "Record the turn's outcome, and print what the next turn inherits",
+    "loopx refresh-state --next-action 'Quote embedded newlines next'",
+    *TODO_ID,
+    option("--outcome", "TEXT", "how the turn went, in a few words"),
+    option("--next-action", "TEXT", "advice for the next turn's brief"),
+    *(options.TURN_ID, DRY_RUN),
+)
+def refresh_state(call: Call) -> Reply:
+    args, agent = call.args, call.agent()
+    with call.project.writing(preview=args.dry_run):
+        recorded = agent.turns.record_outcome(
+            call.todo_ref, outcome=args.outcome, next_action=args.next_action
+        )
+    data: Json = {
+        "appended": not args.dry_run,
+        "dry_run": args.dry_run,
+        "generated_at": iso(call.project.now),
+        "classification": summary(args.outcome or "state_refreshed").partition(", ")[0],
+        "todo_id": recorded.todo and recorded.todo.id,
+        "brief": recorded.brief,
+    }
+    return Reply(data, [recorded.brief])
+
+
+def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
+    turn, todo, quota, _ = result
+    data = {
+        "appended": not (result.is_replay or is_preview),
+        "idempotent_replay": result.is_replay,
+        "dry_run": is_preview,
+        "todo_id": todo and todo.id,
+        "done": bool(todo and todo.status == "done"),
+        "turn_id": turn.id,
+        "generated_at": iso(turn.settled_at or call.project.now, "microseconds"),
+        "quota_event": {"slots": turn.slots, "tokens": turn.tokens, "cost_usd": turn.cost},
+        "after": replies.quota_keys(quota),
+    }
+    verb = "Already settled" if result.is_replay else "Would settle" if is_preview else "Settled"
+    lines: list[Line] = [f"{verb} turn {turn.id}: {shapes.budget_line(quota)}"]
+    if todo and todo.status == "done":
+        lines.insert(0, [styled("Done: ", "green"), *shapes.title_of(todo)])
+    elif todo and todo.open_gates:
+        lines.append(f"{todo.id} now waits for the owner.")
+    return Reply(data, lines)
+
+
+@command(
+    "quota spend-slot",
+    "Settle the turn at its true cost",
+    "loopx quota spend-slot --tokens 12000 --cost 0.18",
+    *(*TODO_ID, *options.SPEND, options.TURN_ID, DRY_RUN),
+    switch("--execute", "accepted, and needless: it writes unless --dry-run"),
+)
+def spend_slot(call: Call) -> Reply:
+    args = call.args
+    with call.previewing():
+        result = call.agent().turns.settle(
+            call.todo_ref, slots=args.slots, tokens=args.tokens, cost=args.cost
+        )
+    return _settled_reply(call, result, args.dry_run)
+
+
+@command(
+    "turn start",
+    "Decide, claim and get the brief in one call",
+    "loopx turn start --agent-id alice",
+    *(*TODO_ID, options.TTL, options.TURN_ID, options.CAPABILITY, EXIT_CODE, *WAIT),
+)
+def start_turn(call: Call) -> Reply:
+    args, agent = call.args, _declared_agent(call)
+    if args.wait:
+        agent.turns.wait(call.todo_ref, args.timeout)
+    decision, turn, brief = agent.turns.start(call.todo_ref, ttl_seconds=args.ttl_seconds)
+    data: Json = {
+        "should_run": decision.should_run,
+        "todo_id": decision.todo and decision.todo.id,
+        "state": replies.state_of(decision),
+        "reason": decision.reason,
+        "turn_id": turn and turn.id,
+        "quota": replies.quota_keys(decision.quota),
+    }
+    if brief is None:
+        data |= {"gate_id": decision.gate and decision.gate.id}
+        data |= {"scheduler_hint": replies.hint_keys(decision), "brief": None}
+        return Reply(data, _decision_lines(decision), _exit_code(call, decision))
+    return Reply(data | {"brief": brief}, [shapes.verdict_line(decision), brief])
+
+
+@command(
+    "turn finish",
+    "Write back, complete the todo if it is done, and settle",
+    "loopx turn finish --evidence '41 tests pass' --done",
+    *TODO_ID,
+    option("--evidence", "TEXT", "what you did and saw", required=True),
+    switch("--done", "the todo is finished; its check runs now"),
+    *(*options.SUCCESSOR, *options.SPEND, options.TURN_ID, *options.FENCE),
+)
+def finish_turn(call: Call) -> Reply:
+    """If the check fails, the turn is still settled, the todo stays open, and the exit is 1."""
+    args, agent = call.args, call.agent()
+    result = agent.turns.finish(
+        args.evidence,
+        call.todo_ref,
+        done=args.done,
+        successors=options.successors(args, agent.actor.id),
+        slots=args.slots,
+        tokens=args.tokens,
+        cost=args.cost,
+    )
+    return _settled_reply(call, result, False)

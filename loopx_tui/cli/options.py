@@ -1,0 +1,78 @@
+"""Options that several commands share, and what they mean to the kernel."""
+
+from argparse import Namespace
+from typing import Any
+
+from loopx_kernel import Successor
+from loopx_tui.cli.command import UsageError, option, repeated, switch
+
+TURN_ID = option("--turn-instance-id", "TURN", "your name for this turn; a repeat is a replay")
+TTL = option("--ttl-seconds", "N", "the lease's length (default 2700)", type=int)
+CAPABILITY = repeated("--capability", "NAME", "declare what you can do")
+FENCE = (
+    option("--lease-key", "KEY", "refuse unless the lease has this key"),
+    option("--lease-version", "N", "refuse unless the lease is at this version", type=int),
+)
+SPEND = (
+    option("--slots", "N", "what the turn cost in slots (default 1)", type=int, default=1),
+    option("--tokens", "N", "tokens that it used", type=int, default=0),
+    option("--cost --cost-usd", "USD", "what it cost", type=float, default=0.0),
+)
+TODO_FIELDS = (
+    option("--priority", "P", "P0 (first) to P4; a new todo has P2"),
+    option("--description", "TEXT", "the details, in Markdown"),
+    option("--check", "CMD", "proves it done, in place of the goal's check (owner only)"),
+    option("--assign", "AGENT", "only this agent may take it"),
+    repeated("--exclude", "AGENT", "this agent may not take it"),
+    repeated("--capability", "NAME", "only agents that declare this may take it"),
+    repeated("--write-scope", "GLOB", "where it writes; leases never overlap"),
+    option("--label", "TEXT", "the kind of work, such as docs"),
+    repeated("--after", "ID", "a todo that must be done first"),
+    option(
+        "--status", "STATUS", "open, blocked or deferred", choices=("open", "blocked", "deferred")
+    ),
+    option("--reason", "TEXT", "why it is blocked or deferred", default=""),
+    option("--resume-when", "CONDITION", "defer it until todo_done:ID, resume_at:TIME, ..."),
+)
+SUCCESSOR = (
+    option("--next", "TEXT", "add a successor for any agent"),
+    option("--next-for", "AGENT", "... or for this agent"),
+    switch("--next-for-me", "... or for yourself"),
+    switch("--next-review", "... or for anyone but those who did the work"),
+    repeated("--next-exclude", "AGENT", "... but not for this agent"),
+    repeated("--next-capability", "NAME", "... that needs this capability"),
+    option("--next-label", "TEXT", "... with this label"),
+    option("--next-owner", "TEXT", "add a successor for the owner"),
+    option("--next-gate", "QUESTION", "ask the owner before the goal goes on"),
+)
+
+
+def todo_fields(args: Namespace) -> dict[str, Any]:
+    fields = {
+        "priority": args.priority,
+        "description": args.description,
+        "check_command": args.check,
+        "assignee": args.assign,
+        "excluded": args.exclude or None,
+        "capabilities": args.capability or None,
+        "write_scope": args.write_scope or None,
+        "label": args.label,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def successors(args: Namespace, caller: str) -> list[Successor]:
+    details = Successor(
+        "",
+        assignee=caller if args.next_for_me else args.next_for,
+        review=args.next_review,
+        excluded=tuple(args.next_exclude),
+        capabilities=tuple(args.next_capability),
+        label=args.next_label,
+    )
+    if args.next is None and details != Successor(""):
+        raise UsageError("the --next-... options describe the successor that --next names")
+    found = [] if args.next is None else [details._replace(title=args.next)]
+    found += [] if args.next_owner is None else [Successor(args.next_owner, "owner")]
+    found += [] if args.next_gate is None else [Successor(args.next_gate, "gate")]
+    return found

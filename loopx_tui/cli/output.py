@@ -1,0 +1,70 @@
+"""Standard output, standard error and the exit codes."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import TextIO
+
+from loopx_kernel import CheckFailed, Refusal
+from loopx_kernel.model.text import clip, summary
+from loopx_tui.cli.command import Json, Reply
+from loopx_tui.cli.text import Line, render, styled
+
+REFUSED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_MESSAGE_BYTES = 600
+_CHECK_OUTPUT_BYTES = 600
+
+
+def to_json(data: object) -> str:
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    if text.isascii():
+        return text.replace("\x7f", "\\u007f")
+    # JSON escapes only the C0 controls; terminals act on these too, and some readers split on them.
+    return re.sub("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda m: f"\\u{ord(m[0]):04x}", text)
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is not None:
+        stream.buffer.write(text.encode(errors="replace"))
+
+
+def print_json(data: Json) -> None:
+    _write(sys.stdout, to_json(data) + "\n")
+    flush()
+
+
+def print_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    is_terminal = stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+    colour = is_terminal and not os.environ.get("NO_COLOR")
+    for line in lines:
+        _write(stream, render(line, colour) + "\n")
+    flush()
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream is not None:
+            stream.flush()
+
+
+def print_reply(reply: Reply, is_json: bool) -> int:
+    if is_json:
+        print_json({"ok": True} | reply.data)
+    else:
+        print_lines(reply.lines)
+    return reply.exit_code
+
+
+def print_refusal(refusal: Refusal, is_json: bool, extra: Json) -> None:
+    message, hint = (summary(text, _MESSAGE_BYTES) for text in (refusal.message, refusal.hint))
+    output = refusal.output if isinstance(refusal, CheckFailed) else ""
+    tail = clip(output[::-1], _CHECK_OUTPUT_BYTES)[::-1]
+    if is_json:
+        data = {"ok": False, **extra, "error_code": refusal.code, "error": message, "hint": hint}
+        print_json(data | ({"check_output": tail} if tail else {}))
+        return
+    lines: list[Line] = [f"  {line}" for line in tail.splitlines()]
+    print_lines([*lines, [styled("loopx: ", "red"), f"{message} {hint}"]], sys.stderr)

@@ -1,0 +1,71 @@
+"""From the command line to one command and its arguments. Only that command's parser is built."""
+
+import argparse
+from typing import NoReturn
+
+from loopx_tui.cli.command import Command, UsageError, option, switch
+
+COMMON_OPTIONS = (
+    option("--format", "text|json", "the form of the output", choices=("text", "json", "markdown")),
+    switch("--json", "short for --format json"),
+    option("--project", "DIR", "a folder of the project (or LOOPX_PROJECT)"),
+    option("--goal-id", "GOAL", "needless with one active goal (or LOOPX_GOAL_ID)"),
+    option("--agent-id", "AGENT", "act as this agent (or LOOPX_AGENT_ID)", action="append"),
+)
+_TAKE_A_VALUE = {flags[0] for flags, settings in COMMON_OPTIONS if "metavar" in settings}
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Asking for the terminal's width would import shutil on every call.
+        super().__init__(prog, max_help_position=32, width=88)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def word_positions(argv: list[str]) -> list[int]:
+    """Where the command's one or two words are, since common options may come before them."""
+    positions: list[int] = []
+    index = 0
+    while index < len(argv) and len(positions) < 2:
+        word = argv[index]
+        if not word.startswith("-"):
+            positions.append(index)
+        elif word in _TAKE_A_VALUE:
+            index += 1
+        elif word.partition("=")[0] not in (*_TAKE_A_VALUE, "--json", "-h", "--help"):
+            break
+        index += 1
+    return positions
+
+
+def wants_json(argv: list[str]) -> bool:
+    """Known before parsing, so that a usage error can be JSON too."""
+    pairs = zip(argv, argv[1:], strict=False)  # noqa: RUF007
+    return "--json" in argv or "--format=json" in argv or ("--format", "json") in pairs
+
+
+def parser_for(command: Command) -> argparse.ArgumentParser:
+    details = "\n".join(line.strip() for line in command.details.splitlines())
+    positionals = [
+        f"[{settings['metavar']}]" if settings.get("nargs") in ("?", "*") else settings["metavar"]
+        for flags, settings in command.options
+        if not flags[0].startswith("-")
+    ]
+    parser = _Parser(
+        prog=f"loopx {command.name}",
+        usage=" ".join(["%(prog)s", *positionals, "[options]"]),
+        description=f"{command.summary}.\n\n{details}".strip(),
+        epilog="example:\n  " + command.example.replace("\n", "\n  ").replace("%", "%%"),
+        formatter_class=_Formatter,
+        allow_abbrev=False,
+    )
+    for flags, settings in command.options:
+        parser.add_argument(*flags, **settings)
+    common = parser.add_argument_group("common options")
+    for flags, settings in COMMON_OPTIONS:
+        common.add_argument(*flags, **settings)
+    return parser

@@ -1,0 +1,70 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from loopx_kernel import Project
+from tests.support.cli import Cli
+from tests.support.state import Clock
+
+_SEEDED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=60, **_SEEDED)
+settings.register_profile("soak", max_examples=1_000, **_SEEDED)
+settings.load_profile("soak" if os.environ.get("LOOPX_SOAK") else "quick")
+
+_IDENTITY_PREFIXES = ("LOOPX_", "CLAUDE", "CODEX_", "OPENCODE", "CURSOR_", "XDG_", "GIT_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has a scratch home, and none of the variables that make a caller an agent."""
+    for name in list(os.environ):
+        if name.startswith(_IDENTITY_PREFIXES) and name != "LOOPX_SOAK":
+            monkeypatch.delenv(name)
+    path = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(path))
+    (path / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path, home):
+    """An empty git repository."""
+    path = (tmp_path / "ledger").resolve()
+    subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
+    return path
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def project(folder, clock):
+    """A project with one goal, `ledger`, and no todos."""
+    with Project.connect(folder, clock=clock) as project:
+        project.as_owner().goals.start("Ship CSV export without breaking imports", "ledger")
+        yield project
+
+
+@pytest.fixture
+def owner(project):
+    return project.as_owner()
+
+
+@pytest.fixture
+def alice(project):
+    return project.as_agent("alice")
+
+
+@pytest.fixture
+def bob(project):
+    return project.as_agent("bob")
+
+
+@pytest.fixture
+def loopx(folder, home):
+    """The command line, in `folder`. Ask for `project` or `owner` too to have a goal there."""
+    return Cli(folder, home)
