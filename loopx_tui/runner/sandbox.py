@@ -12,6 +12,8 @@ import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 
+from loopx_kernel import Refusal
+
 PLAN = "PLAN.md"
 RUBRIC = "GUIDELINES.md"
 
@@ -22,10 +24,9 @@ _INSTALL = "Install bubblewrap (for example `sudo apt install bubblewrap`)."
 _PERMIT = "Let it create user namespaces (docs/runner.md, 'The sandbox')."
 
 
-class SandboxMissing(Exception):
+class SandboxMissing(Refusal):
     def __init__(self, message: str, hint: str) -> None:
-        super().__init__(message)
-        self.hint = hint
+        super().__init__("no_sandbox", message, hint)
 
 
 def sandboxed(argv: Sequence[str], workspace: str, protected: Iterable[str] = ()) -> list[str]:

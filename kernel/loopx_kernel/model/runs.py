@@ -1,0 +1,151 @@
+"""Runs and their cycles. The kernel keeps the record and the rules; it starts no agent."""
+
+from typing import Literal, NamedTuple
+
+RunState = Literal["queued", "running", "waiting", "finished", "stopped", "failed", "cancelled"]
+CycleResult = Literal[
+    "pass",
+    "improve",
+    "ship",
+    "fail",
+    "no_verdict",
+    "check_failed",
+    "worker_failed",
+    "question",
+    "trespass",  # Files changed that the cycle had no right to change.
+    "rate_limited",
+    "interrupted",  # By the owner, or by something that was no fault of the work.
+    "crashed",  # The runner itself died.
+]
+
+SANDBOXED_ENGINES = ("codex", "claude")
+ENGINE_NAMES = (*SANDBOXED_ENGINES, "opencode", "command")
+# The agents of a run. They differ, since nobody reviews their own work.
+RUNNER, CRITIC = "runner", "critic"
+RATE_LIMITED = "Rate limited"
+
+
+class RunSettings(NamedTuple):
+    engine: str
+    critic_engine: str
+    model: str | None = None
+    critic_model: str | None = None
+    worker: str | None = None
+    """With `critic`, the shell commands of the `command` engine."""
+    critic: str | None = None
+    max_cycles: int = 3
+    polish: bool = False
+    timeout_seconds: float = 2_700
+
+    def of(self, role: str) -> tuple[str, str | None, str | None]:
+        """The engine, model and command of the worker or the critic."""
+        if role == "worker":
+            return self.engine, self.model, self.worker
+        return self.critic_engine, self.critic_model, self.critic
+
+    @property
+    def unsandboxed(self) -> list[str]:
+        return sorted({self.engine, self.critic_engine}.difference(SANDBOXED_ENGINES))
+
+
+class Work(NamedTuple):
+    """What a run is for. With no todos, it is for all of the goal's."""
+
+    title: str
+    todos: tuple[int, ...] = ()
+    plan_path: str | None = None
+    """The plan, relative to the run's folder, unless it has no file there and is `plan_text`."""
+    plan_text: str | None = None
+
+
+class Run(NamedTuple):
+    id: int
+    goal_id: str
+    title: str
+    state: RunState
+    reason: str
+    workdir: str
+    plan_path: str | None
+    is_attended: bool
+    """Started in a terminal, and not for the daemon to serve."""
+    is_limited: bool
+    is_cancelled: bool
+    rate_limits: int
+    """How many it has met in a row."""
+    resumes_at: float | None
+    created_by: str
+    created_at: float
+    started_at: float | None
+    ended_at: float | None
+    cycles: int
+    tokens: int
+    cost: float
+    settings: RunSettings
+
+    @property
+    def name(self) -> str:
+        return f"run_{self.id:03}"
+
+    @property
+    def is_rate_limited(self) -> bool:
+        return self.reason.startswith(RATE_LIMITED)
+
+    def elapsed(self, now: float) -> float:
+        return (self.ended_at or now) - self.started_at if self.started_at else 0
+
+
+class Cycle(NamedTuple):
+    id: int
+    run: int
+    todo: int
+    todo_id: str
+    title: str
+    turn: int
+    number: int
+    """Counts towards `max_cycles`, afresh after each answer from the owner."""
+    result: CycleResult | None
+    started_at: float
+    ended_at: float | None
+    tokens: int
+    cost: float
+    baseline: str
+    """The checkpoint from before the worker began, as `checkpoint` is from the cycle's end."""
+    checkpoint: str | None
+    gate: int | None
+    trespasses: tuple[str, ...]
+    """The files that it should not have changed, until the owner's answer has been acted on."""
+    notes: str
+
+
+class Outcome(NamedTuple):
+    """How a cycle went, as its runner reports it."""
+
+    result: CycleResult
+    notes: str = ""
+    options: tuple[str, ...] = ()
+    """The choices of a question."""
+    trespasses: tuple[str, ...] = ()
+    stops_goal: bool = False
+    """Whether the trespass was on something that every later cycle relies on."""
+    checkpoint: str | None = None
+    tokens: int = 0
+    cost: float = 0
+
+
+class FixNote(NamedTuple):
+    result: CycleResult
+    text: str
+    times: int
+
+    @property
+    def heading(self) -> str:
+        repeats = f", {self.times} times now" if self.times > 1 else ""
+        return f"{_SOURCES[self.result]}{repeats}:"
+
+
+_SOURCES = {
+    "fail": "The critic asked for these fixes",
+    "improve": "The critic asked for this improvement",
+    "check_failed": "The check failed",
+    "worker_failed": "An earlier worker did not finish",
+}

@@ -1,0 +1,213 @@
+"""A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
+
+from typing import NamedTuple
+
+from loopx_kernel.area import operator, view
+from loopx_kernel.model import inputs
+from loopx_kernel.model.records import Gate, Todo
+from loopx_kernel.model.refusals import InvalidInput, Refusal, Stopped, Unproven
+from loopx_kernel.model.runs import CRITIC, RUNNER, Cycle, CycleResult, FixNote, Outcome, Run
+from loopx_kernel.model.text import clip, plural, summary
+from loopx_kernel.operators.base import Operators
+from loopx_kernel.rules import authority, readiness
+from loopx_kernel.rules import runs as rules
+from loopx_kernel.rules.proof import check_for
+from loopx_kernel.session import Confine, Session
+from loopx_kernel.store import gates, runs, todos
+
+CHECKPOINT_DIGITS = 12
+_HISTORY = 3 * rules.MAX_CYCLES
+_NOTES_BYTES = 60_000
+
+
+class Assignment(NamedTuple):
+    """All that a cycle's worker and critic are to be told."""
+
+    cycle: Cycle
+    todo: Todo
+    brief: str
+    fix_notes: list[FixNote]
+    verdicts: list[CycleResult]
+    """Those that the critic may give."""
+    first_baseline: str
+    """The checkpoint from before any cycle on this todo."""
+    has_check: bool
+
+
+class Cycles(Operators):
+    """For whoever serves a run, who acts for the owner."""
+
+    def holder(self, run: Run, confine: Confine | None = None) -> Session:
+        """The agent that holds the run's claims."""
+        authority.require_owner(self.actor, "serve a run")
+        limit = run.settings.max_cycles
+        return self.project.as_agent(RUNNER, run.goal_id, stuck_limit=limit, confine=confine)
+
+    def critic(self, run: Run) -> Session:
+        return self.project.as_agent(CRITIC, run.goal_id)
+
+    @operator
+    def begin(self, run: Run, number: int, baseline: str) -> Assignment | None:
+        """Claim the todo and open a cycle on it. None if it may no longer be taken."""
+        holder = self.holder(run)
+        if runs.get(self.db, run.id).is_cancelled:
+            return None
+        started = holder.turns.start(number)
+        if started.turn is None or started.todo is None:
+            return None
+        todo, earlier = started.todo, runs.cycles_on(self.db, number, _HISTORY)
+        row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
+        row |= {"number": rules.next_number(earlier, todo), "started_at": self.now}
+        cycle = runs.cycle(self.db, self.db.insert("cycles", row))
+        runs.update(self.db, run.id, cycles=runs.get(self.db, run.id).cycles + 1, reason="")
+        return Assignment(
+            cycle,
+            todo,
+            holder.views.brief(number, how_to_report=False),
+            rules.fix_notes(earlier),
+            rules.verdicts_on_offer(cycle, run.settings, rules.last_pass(earlier) is not None),
+            earlier[-1].baseline if earlier else baseline,
+            bool(check_for(todo, self._goal(run.goal_id))),
+        )
+
+    @view
+    def write_scope(self, cycle: Cycle) -> tuple[str, ...]:
+        todo = todos.get(self.db, cycle.todo)
+        return todo.write_scope or self._goal(todo.goal_id).write_scope
+
+    def keep_alive(self, run: Run, cycle: Cycle) -> None:
+        """Renew the lease if that is due. A refusal means that the cycle must stop now."""
+        holder = self.holder(run)
+        with self.project.reading():
+            if runs.get(self.db, run.id).is_cancelled:
+                raise Stopped("run_cancelled", "The run was cancelled.")
+            readiness.require_goal_active(self._goal(run.goal_id))
+            todo = todos.get(self.db, cycle.todo)
+            holder.leases._require_unhindered(todo)
+            if (todo.holder, todo.last_turn) != (RUNNER, cycle.turn):
+                raise authority.not_holder(holder.actor, todo)
+        if (todo.lease_expires or 0) - self.now < (todo.lease_seconds or 0) * 2 / 3:
+            holder.leases.renew(todo.number)
+
+    def end(
+        self, run: Run, cycle: Cycle, outcome: Outcome, confine: Confine | None = None
+    ) -> Cycle:
+        """Act on a cycle's outcome and settle its turn. Ending it again changes nothing."""
+        outcome = outcome._replace(notes=storable(outcome.notes))
+        if rules.completes(cycle, outcome.result, run.settings):
+            # Apart from the rest, because proving it reads the whole working tree.
+            try:
+                self.holder(run, confine).completion.complete(cycle.todo, run_check=False)
+            except (Unproven, InvalidInput) as refusal:
+                outcome = outcome._replace(result="check_failed", notes=str(refusal))
+            except Refusal as refusal:
+                outcome = outcome._replace(result="interrupted", notes=refusal.message)
+        return self._close(run, cycle.id, outcome)
+
+    @operator
+    def _close(self, run: Run, cycle_id: int, outcome: Outcome) -> Cycle:
+        cycle, holder = runs.cycle(self.db, cycle_id), self.holder(run)
+        if cycle.ended_at is not None:
+            return cycle
+        todo = todos.get(self.db, cycle.todo)
+        if outcome.result in ("crashed", "trespass") and todo.closed_by == RUNNER:
+            # The runner died just after completing it, and any change since is the owner's.
+            outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
+        fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.now}
+        fields |= {"checkpoint": outcome.checkpoint, "tokens": outcome.tokens, "cost": outcome.cost}
+        self.db.update("cycles", {"id": cycle.id}, fields)
+        self._log("cycle_ended", todo, f"{run.name} cycle {cycle.number}: {outcome.result}")
+        if todo.holder == RUNNER:
+            if outcome.result == "worker_failed":
+                holder.evidence._append(todo, "blocker", outcome.notes)
+            holder.leases.release(todo.number)
+        if gate := self._gate(run, cycle, todo, outcome):
+            asked = {"gate": gate.number, "trespasses": tuple(map(storable, outcome.trespasses))}
+            self.db.update("cycles", {"id": cycle.id}, asked)
+            todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
+        self._settle(run, cycle, outcome)
+        return runs.cycle(self.db, cycle.id)
+
+    def _settle(self, run: Run, cycle: Cycle, outcome: Outcome) -> None:
+        holder, run = self.holder(run), runs.get(self.db, run.id)
+        kernel = self.session.as_kernel(run.goal_id)
+        if outcome.result in rules.EXCUSED:
+            kernel.turns.excuse(cycle.turn, outcome.notes)
+        # Not by `record_outcome`: the turn must settle even if the lease has gone to another.
+        self.db.update("turns", {"id": cycle.turn}, {"written_back": True})
+        holder.turns.settle(cycle.todo, tokens=outcome.tokens, cost=outcome.cost)
+        is_limited = outcome.result == "rate_limited"
+        if is_limited and not outcome.tokens and outcome.checkpoint == cycle.baseline:
+            kernel.turns.void(cycle.turn, "It was rate limited before it could do anything.")
+        spent = {"tokens": run.tokens + outcome.tokens, "cost": run.cost + outcome.cost}
+        runs.update(self.db, run.id, **spent, rate_limits=run.rate_limits * is_limited)
+
+    def _gate(self, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome) -> Gate | None:
+        if self._goal(run.goal_id).status not in ("active", "paused"):
+            return None
+        kernel = self.session.as_kernel(run.goal_id).gates
+        if outcome.result == "trespass":
+            names = summary(storable(", ".join(outcome.trespasses)), 300)
+            question = (
+                f"{names} changed during cycle {cycle.number} on {todo.id}, which may not do that. "
+                "Approve to keep the change; reject to have it put back before the next cycle."
+            )
+            undo = f"To put back the whole cycle now: {_restore_command(cycle.baseline)}"
+            held = [] if outcome.stops_goal or todo.is_closed else [todo.number]
+            context = f"{outcome.notes}\n\n{undo}"
+            return kernel.ask(question, todos=held, whole_goal=not held, context=context)
+        if todo.is_closed:
+            return None
+        if outcome.result == "question":
+            is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
+            options = [summary(storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]
+            return self.holder(run).gates.ask(
+                clip(outcome.notes, inputs.MAX_TITLE_CHARS) if is_long else outcome.notes,
+                options=filter(None, options),
+                todos=[todo.number],
+                context=outcome.notes * is_long,
+            )
+        if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
+            question, context = self._out_of_cycles(cycle, todo, outcome)
+            return kernel.ask(question, todos=[todo.number], context=context)
+        return None
+
+    def _out_of_cycles(self, cycle: Cycle, todo: Todo, outcome: Outcome) -> tuple[str, str]:
+        earlier = runs.cycles_on(self.db, todo.number, _HISTORY)
+        question = (
+            f"{todo.id} is not done after {plural(cycle.number, 'cycle')}. May it be tried again? "
+            f"Last note: {summary(outcome.notes, 300)}"
+        )
+        parts = [f"{note.heading}\n{clip(note.text, 4_000)}" for note in rules.fix_notes(earlier)]
+        if (passed := rules.last_pass(earlier)) and passed.checkpoint:
+            back = f"An earlier cycle passed. To go back: {_restore_command(passed.checkpoint)}"
+            parts.insert(0, back)
+        return question, storable("\n\n".join([todo.title, *parts]))
+
+    @view
+    def unended(self, run: Run) -> Cycle | None:
+        return next((c for c in runs.cycles_of(self.db, run.id, 1) if c.ended_at is None), None)
+
+    @view
+    def answered_trespasses(self) -> list[tuple[Run, Cycle, Gate]]:
+        """Latest first, which is the order in which to put them back."""
+        return [
+            (runs.get(self.db, cycle.run), cycle, gates.get(self.db, cycle.gate or 0))
+            for cycle in runs.with_answered_trespass(self.db)
+        ]
+
+    @operator
+    def close_trespass(self, cycle: Cycle, put_back: list[str]) -> None:
+        authority.require_owner(self.actor, "serve a run")
+        self.db.update("cycles", {"id": cycle.id}, {"trespasses": ()})
+        if put_back:
+            self._log("files_put_back", todos.get(self.db, cycle.todo), ", ".join(put_back))
+
+
+def storable(text: str) -> str:
+    """What an agent printed, as the store can keep it. Bad bytes must not lose a paid cycle."""
+    return clip(text.replace("\0", "␀").encode(errors="replace").decode(), _NOTES_BYTES)
+
+
+def _restore_command(checkpoint: str) -> str:
+    return f"`loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute`"

@@ -1,0 +1,125 @@
+"""What runs there are, how they went, and what each should do next."""
+
+from typing import NamedTuple
+
+from loopx_kernel.area import Area, view
+from loopx_kernel.model import inputs
+from loopx_kernel.model.decision import Decision
+from loopx_kernel.model.records import Todo
+from loopx_kernel.model.refusals import NotFound
+from loopx_kernel.model.runs import CRITIC, RUNNER, Cycle, CycleResult, Run, RunSettings, RunState
+from loopx_kernel.store import runs
+from loopx_kernel.views.decision import Decider
+
+RunRef = int | str
+"""A run's number, or its name: ``run_003``."""
+
+_BARS = 40
+_CANDIDATES = 200
+
+
+class RunRow(NamedTuple):
+    run: Run
+    results: list[CycleResult | None]
+    """Of its latest cycles, oldest first. None is a cycle in progress."""
+
+
+class RunDetail(NamedTuple):
+    run: Run
+    cycles: list[Cycle]
+    """The latest ones, oldest first."""
+
+
+class Step(NamedTuple):
+    """What a run should do now: work on `todo`, or be in `state` for `reason`."""
+
+    state: RunState
+    reason: str = ""
+    todo: Todo | None = None
+    wait_seconds: float | None = None
+    """While waiting: when time alone could change the answer."""
+
+
+class RunViews(Area):
+    @view
+    def run(self, ref: RunRef | None = None) -> Run:
+        """A run, by default the one that is running or else the latest."""
+        if ref is None:
+            if rows := self.rows(1):
+                return rows[0].run
+            raise NotFound("no_run", "There has been no run.", "Start one with `loopx run`.")
+        digits = inputs.name(str(ref), "run id").lower().removeprefix("run_").removeprefix("#")
+        is_number = digits.isascii() and digits.isdigit() and int(digits) <= inputs.MAX_NUMBER
+        if is_number and (run := runs.find(self.db, int(digits))):
+            return run
+        raise NotFound("unknown_run", f"There is no run {ref}.", "See `loopx runs list`.")
+
+    @view
+    def rows(self, limit: int = 50) -> list[RunRow]:
+        """The running one, the queue, then the latest that ended: of one goal, or of all."""
+        goal_id = self.session.goal_id and self._goal().id
+        live = [run for run in self.live() if goal_id in (None, run.goal_id)]
+        found = [*live, *runs.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
+        return [RunRow(run, runs.results_of(self.db, run.id, _BARS)) for run in found]
+
+    @view
+    def live(self) -> list[Run]:
+        """The running one first, then the rest in the order in which they are served."""
+        return sorted(runs.live(self.db), key=lambda run: run.state != "running")
+
+    @view
+    def detail(self, ref: RunRef | None = None, limit: int = 50) -> RunDetail:
+        run = self.run(ref)
+        return RunDetail(run, runs.cycles_of(self.db, run.id, inputs.count(limit, "limit")))
+
+    @view
+    def last_passed(self, ref: RunRef | None = None) -> Cycle:
+        run = self.run(ref)
+        if cycle := runs.last_passed(self.db, run.id):
+            return cycle
+        hint = f"`loopx runs show {run.name}` lists its checkpoints."
+        raise NotFound("no_pass", f"No cycle of {run.name} passed.", hint)
+
+    @view
+    def plan_text(self, run: Run) -> str | None:
+        return runs.plan_text(self.db, run.id)
+
+    @view
+    def opening(self) -> RunSettings | None:
+        """The settings of the runs that agents may queue here; None if they may not."""
+        return runs.opening(self.db)
+
+    def step(self, run_id: int) -> Step:
+        goal_id = self.run(run_id).goal_id
+        self.session.as_kernel(goal_id).housekeeping.catch_up()
+        return self._step(run_id)
+
+    @view
+    def _step(self, run_id: int) -> Step:
+        run = runs.get(self.db, run_id)
+        if run.is_cancelled:
+            return Step("cancelled", "It was cancelled.")
+        left = runs.open_todos(self.db, run.id, _CANDIDATES)
+        if run.is_limited and not left:
+            return Step("finished", "Its todos are done.")
+        decision = self._decision(run, left)
+        if decision.state == "idle":
+            return Step("finished", decision.reason)
+        # The owner has said no to what is left, so there is nothing to wait for.
+        is_refused = bool(left) and all(todo.status == "blocked" or todo.unmet for todo in left)
+        if decision.state == "closed" or (is_refused and left[0].status == "blocked"):
+            return Step("stopped", decision.reason)
+        if decision.todo is None:
+            return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
+        if run.resumes_at and run.resumes_at > self.now:
+            return Step("waiting", run.reason, wait_seconds=run.resumes_at - self.now)
+        return Step("running", todo=decision.todo)
+
+    def _decision(self, run: Run, candidates: list[Todo]) -> Decision:
+        # A critic that is not on the roster is refused now, before a worker has been paid for.
+        Decider(self.project.as_agent(CRITIC, run.goal_id)).decide()
+        decider = Decider(self.project.as_agent(RUNNER, run.goal_id))
+        for todo in candidates:
+            if todo.stage != "waiting" and (decision := decider.decide(todo.number)).should_run:
+                return decision
+        return decider.decide(candidates[0].number if candidates else None)

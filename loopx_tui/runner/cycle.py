@@ -1,0 +1,214 @@
+"""One cycle: a fresh worker, the owner's check, a fresh critic."""
+
+import tempfile
+import time
+from collections.abc import Callable
+
+from loopx_kernel import Project, Refusal
+from loopx_kernel.model.runs import Cycle, CycleResult, Outcome, Run
+from loopx_kernel.operators.cycles import Assignment, Cycles, storable
+from loopx_kernel.operators.runs import Runs
+from loopx_kernel.rules.runs import APPROVALS, result_of
+from loopx_kernel.views.runs import RunViews
+from loopx_tui.runner import prompts
+from loopx_tui.runner.engines import ENGINES
+from loopx_tui.runner.engines.base import Job
+from loopx_tui.runner.launch import Ended, Ending, launch
+from loopx_tui.runner.processes import MARK, end_marked, mark_of
+from loopx_tui.runner.replies import read_grade, read_report
+from loopx_tui.runner.sandbox import sandboxed
+from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
+from loopx_tui.runner.transcripts import Transcript, clipped, transcript_path
+from loopx_tui.runner.workspace import Workspace
+
+Tell = Callable[[str, str], None]
+"""Takes a line of progress: who or what it is about, and the text."""
+
+_CRITIC_TRIES = 2
+_NOTE_CHARACTERS = 15_000
+
+
+class SignedOut(Refusal):
+    """An engine's sign-in failed."""
+
+
+class _Over(Exception):
+    """Ends a cycle before its verdict."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class CycleInProgress:
+    def __init__(
+        self, project: Project, run: Run, workspace: Workspace, work: Assignment, tell: Tell
+    ) -> None:
+        self._project, self._run, self._workspace, self._work = project, run, workspace, work
+        self._tell = tell
+        self._cycles, self._runs = Cycles(project.as_owner()), Runs(project.as_owner())
+        self._holder = self._cycles.holder(run, self._confine)
+        self._plan_text = RunViews(project.as_owner()).plan_text(run)
+        self._mark = mark_of(project.root, run)
+        self._checkpoint = work.cycle.baseline
+        self._tokens, self._cost = 0, 0.0
+
+    def play(self, halt: Halt) -> Cycle:
+        """Take the cycle to its end. Whatever goes wrong, its turn is settled at its true cost."""
+        cycle = self._work.cycle
+        try:
+            with (
+                Transcript(transcript_path(self._project.root, cycle.id)) as self._transcript,
+                Supervisor(self._project, self._run, cycle, self._mark, halt) as self._supervisor,
+            ):
+                summary = self._build()
+                if self._work.has_check:
+                    self._check()
+                outcome = self._grade(summary)
+        except _Over as over:
+            outcome = over.outcome
+        except (Refusal, OSError) as error:
+            self._end(Outcome("interrupted", str(error)))
+            raise
+        return self._end(outcome)
+
+    def _end(self, outcome: Outcome) -> Cycle:
+        notes = clipped(outcome.notes, _NOTE_CHARACTERS)
+        outcome = outcome._replace(
+            notes=notes, checkpoint=self._checkpoint, tokens=self._tokens, cost=self._cost
+        )
+        return self._cycles.end(self._run, self._work.cycle, outcome, self._confine)
+
+    def _build(self) -> str:
+        """Returns the summary of a worker that says it is done."""
+        prompt = prompts.worker_prompt(self._work, self._workspace, self._plan_text)
+        ended, message = self._ask("worker", prompt)
+        if ended.how is Ending.RATE_LIMITED:
+            held = self._runs.hold_off(self._run.id, ended.reason, ended.resets_at)
+            raise _Over(Outcome("rate_limited", held.reason))
+        if ended.how is Ending.FAILED:
+            raise _Over(Outcome("worker_failed", f"The worker failed: {ended.reason}"))
+        report = read_report(message)
+        if report is None:
+            silent = f"The worker ended without a LOOP_RESULT line. It said: {message or 'nothing'}"
+            raise _Over(Outcome("worker_failed", silent))
+        summary = storable(report.summary) or f"The worker said {report.status}, and no more."
+        if report.status == "question":
+            raise _Over(Outcome("question", summary, report.options))
+        if report.status == "failed":
+            raise _Over(Outcome("worker_failed", summary))
+        self._holder.evidence.report(self._work.cycle.todo, observation=summary)
+        self._tell("worker", summary)
+        return summary
+
+    def _check(self) -> None:
+        def show(text: str) -> None:
+            self._transcript.write("check", "output", text)
+
+        self._transcript.write("check", "prompt", "the owner's check")
+        result = self._holder.completion.check(self._work.cycle.todo, on_output=show)
+        end_marked(self._mark)
+        self._take_stock(may_write=True)
+        if not result.passed:
+            raise _Over(Outcome("check_failed", result.text))
+        self._tell("check", "passed")
+
+    def _grade(self, summary: str) -> Outcome:
+        changed = self._workspace.changed_since(self._work.first_baseline, self._checkpoint)
+        prompt = prompts.critic_prompt(
+            self._work, self._workspace, self._plan_text, summary, changed
+        )
+        for _ in range(_CRITIC_TRIES):
+            result, notes = self._ask_critic(prompt)
+            passed = None if result == "no_verdict" else result in APPROVALS
+            word = result.upper().replace("_", " ")
+            text = storable(f"{word} - {clipped(notes, _NOTE_CHARACTERS)}" if notes else word)
+            self._cycles.critic(self._run).evidence.verdict(self._work.cycle.todo, passed, text)
+            if result != "no_verdict":
+                break
+            self._tell("critic", text)
+            prompt = prompts.second_try(prompt)
+        return Outcome(result, notes)
+
+    def _ask_critic(self, prompt: str) -> tuple[CycleResult, str]:
+        ended, message = self._ask("critic", prompt)
+        while ended.how is Ending.RATE_LIMITED:
+            self._wait_out(ended)  # Within the cycle, since the worker has been paid for.
+            ended, message = self._ask("critic", prompt)
+        if ended.how is Ending.FAILED:
+            return "no_verdict", f"The critic failed: {ended.reason}"
+        grade = read_grade(message)
+        result = result_of(grade.word if grade else None, self._work.verdicts)
+        if grade is None or result == "no_verdict":
+            return result, f"The critic gave no clear verdict. It said: {message or 'nothing'}"
+        return result, grade.notes
+
+    def _wait_out(self, limit: Ended) -> None:
+        held = self._runs.hold_off(self._run.id, limit.reason, limit.resets_at)
+        self._tell("waiting", held.reason)
+        while self._project.now < (held.resumes_at or 0):
+            self._stop_if_told()
+            time.sleep(POLL_SECONDS)
+        self._runs.move(self._run.id, "running")
+
+    def _ask(self, role: str, prompt: str) -> tuple[Ended, str]:
+        """Run one fresh process. Returns how it ended, and its final message."""
+        name, model, command = self._run.settings.of(role)
+        recorded = (0, 0.0)
+
+        def say(kind: str, text: str) -> None:
+            if text.strip():
+                self._transcript.write(role, kind, text)
+                if kind == "tool":
+                    self._tell("", text)
+
+        def record_usage() -> None:
+            nonlocal recorded
+            if recorded != (engine.tokens, engine.cost_usd):
+                recorded = (engine.tokens, engine.cost_usd)
+                spent = (self._tokens + engine.tokens, self._cost + engine.cost_usd)
+                self._transcript.write(role, "usage", "", *spent)
+
+        self._stop_if_told()
+        say("prompt", prompt)
+        with tempfile.TemporaryDirectory(prefix="loopx-", ignore_cleanup_errors=True) as scratch:
+            place = (self._workspace.folder, self._workspace.protected, scratch)
+            engine = ENGINES[name](Job(role, *place, model, command), say)
+            timeout = self._run.settings.timeout_seconds
+            try:
+                ended = launch(engine, prompt, self._environment(role), timeout, record_usage)
+            finally:
+                self._tokens += engine.tokens
+                self._cost += engine.cost_usd
+        say("error", ended.reason)
+        self._take_stock(may_write=role == "worker")
+        if ended.how is Ending.SIGNED_OUT:
+            message = f"The {role} ({name}) could not sign in: {ended.reason.rstrip('.')}."
+            raise SignedOut("signed_out", message, engine.sign_in)
+        if ended.how is Ending.UNUSABLE:
+            raise Refusal("engine_unusable", f"The {role} ({name}) cannot run: {ended.reason}")
+        return ended, engine.message.strip()
+
+    def _take_stock(self, *, may_write: bool) -> None:
+        """Comes after every process, however it ended: a cancelled worker can trespass too."""
+        before, self._checkpoint = self._checkpoint, self._workspace.checkpoints.take()
+        scope = self._cycles.write_scope(self._work.cycle) if may_write else None
+        if trespass := self._workspace.trespass(before, self._checkpoint, scope):
+            raise _Over(trespass)
+        self._stop_if_told()
+        try:
+            self._cycles.keep_alive(self._run, self._work.cycle)
+        except Refusal as refusal:
+            raise _Over(Outcome("interrupted", refusal.message)) from None
+
+    def _stop_if_told(self) -> None:
+        if self._supervisor.reason:
+            raise _Over(Outcome("interrupted", self._supervisor.reason))
+
+    def _environment(self, role: str) -> dict[str, str]:
+        # If it calls `loopx`, it is an agent, and neither the holder nor the reviewer.
+        return {MARK: self._mark, "LOOPX_RUN_ID": self._run.name, "LOOPX_AGENT_ID": f"run-{role}"}
+
+    def _confine(self, argv: list[str]) -> list[str]:
+        if self._workspace.is_sandboxed:
+            argv = sandboxed(argv, self._workspace.folder, self._workspace.guarded)
+        return ["env", *map("=".join, self._environment("check").items()), *argv]

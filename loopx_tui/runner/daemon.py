@@ -1,0 +1,178 @@
+"""Serves the queued runs of every connected project, and does their chores."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+
+from loopx_kernel import Project, Refusal
+from loopx_kernel.model.runs import Run
+from loopx_kernel.operators.runs import Runs
+from loopx_kernel.views.runs import RunViews
+from loopx_tui import projects
+from loopx_tui.runner.locks import project_has_runner, project_lock
+from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, serve
+from loopx_tui.runner.supervisor import Halt
+
+Log = Callable[[str, str, str], None]
+"""Takes a project's root, and a line of progress as `Tell` does."""
+
+DAEMON_COMMAND = (sys.executable, "-P", "-m", "loopx_tui", "daemon")
+_POLL_SECONDS = 0.05
+_RESCAN_SECONDS = 1
+_RETRY_SECONDS = 30
+
+
+class Daemon:
+    def __init__(self, jobs: int, halt: Halt, log: Log) -> None:
+        self._slots, self._halt, self._log = threading.Semaphore(jobs), halt, log
+        self._tenders: dict[str, list[_Tender]] = {}
+
+    def run(self, *, until_idle: bool = False) -> None:
+        """Until halted, or with `until_idle` until no project has a run for it."""
+        rescan_at = 0.0
+        while not self._halt.reason:
+            if time.monotonic() >= rescan_at:
+                self._adopt_projects()
+                rescan_at = time.monotonic() + _RESCAN_SECONDS
+            tenders = [tender for pair in self._tenders.values() for tender in pair]
+            for tender in tenders:
+                tender.wake_if_due()
+            if until_idle and all(tender.is_idle for tender in tenders):
+                break
+            time.sleep(_POLL_SECONDS)
+        for pair in self._tenders.values():
+            for tender in pair:
+                tender.join()
+
+    def _adopt_projects(self) -> None:
+        connected = projects.connected()
+        for root in connected:
+            if root not in self._tenders:
+                queue = _Queue(root, self._log, self._slots, self._halt)
+                self._tenders[root] = [queue, _Chores(root, self._log)]
+        for root in self._tenders.keys() - connected:
+            if not any(tender.is_busy for tender in self._tenders[root]):
+                del self._tenders[root]
+
+
+class _Tender:
+    """Does one job for one project, on a thread of its own, after a write or when it is due.
+
+    So a slow monitor delays no run, and a broken project delays no other.
+    """
+
+    def __init__(self, root: str, log: Log) -> None:
+        self.root, self.log = root, log
+        self.has_more = False
+        self._project = Project(root, root, time.time)
+        self._thread = threading.Thread()
+        self._stamp: int | None = None
+        self._due_at = self._rest_until = 0.0
+
+    def tend(self, project: Project) -> float | None:
+        """Returns the seconds after which to come back, if there has been no write."""
+        raise NotImplementedError
+
+    @property
+    def is_busy(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.is_busy or self.has_more) and self._stamp == self._last_write()
+
+    def join(self) -> None:
+        if self.is_busy:
+            self._thread.join()
+
+    def wake_if_due(self) -> None:
+        stamp, now = self._last_write(), time.time()
+        if self.is_busy or now < self._rest_until or (stamp == self._stamp and now < self._due_at):
+            return
+        self._stamp = stamp
+        self._thread = threading.Thread(target=self._tend_safely)
+        self._thread.start()
+
+    def _last_write(self) -> int:
+        try:
+            return os.stat(self._project.db.path).st_mtime_ns
+        except OSError:
+            return 0
+
+    def _tend_safely(self) -> None:
+        try:
+            wait = self.tend(self._project)
+        except Exception as error:
+            is_expected = isinstance(error, Refusal | OSError)
+            self.log(self.root, "error", str(error) if is_expected else traceback.format_exc())
+            self.has_more, self._rest_until, wait = False, time.time() + _RETRY_SECONDS, 0
+        longest = LONGEST_SLEEP_SECONDS
+        self._due_at = time.time() + (longest if wait is None else min(wait, longest))
+
+
+class _Queue(_Tender):
+    def __init__(self, root: str, log: Log, slots: threading.Semaphore, halt: Halt) -> None:
+        super().__init__(root, log)
+        self._slots, self._halt = slots, halt
+
+    def tend(self, project: Project) -> float | None:
+        live = RunViews(project.as_owner()).live()
+        self.has_more = any(not run.is_attended for run in live)
+        if not live:
+            return None
+        if project_has_runner(self.root):
+            return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
+        if any(run.state == "running" or run.is_attended for run in live):
+            with project_lock(self.root) as is_mine:
+                if is_mine:
+                    recover(project)
+            return 0
+        waits = [wait for run in live if (wait := self._attend_to(project, run)) is not None]
+        return min(waits, default=None)
+
+    def _attend_to(self, project: Project, run: Run) -> float | None:
+        owner = project.as_owner()
+        try:
+            step = RunViews(owner).step(run.id)
+        except Refusal as refusal:
+            Runs(owner).move(run.id, "failed", str(refusal))
+            return None
+        if step.todo is None:
+            # A reason that only counts down is no news, and writing it would wake us again.
+            if step.state != run.state:
+                self._announce(Runs(owner).move(run.id, step.state, step.reason))
+            return step.wait_seconds
+        while not self._slots.acquire(timeout=_POLL_SECONDS):
+            if self._halt.reason:
+                return None
+        try:
+            with project_lock(self.root) as is_mine:
+                if is_mine and not self._halt.reason:
+                    recover(project)
+                    self._announce(serve(project, run, self._halt, self._tell))
+        finally:
+            self._slots.release()
+        return 0
+
+    def _announce(self, run: Run) -> None:
+        self._tell(run.state, f"{run.name}: {run.reason}")
+
+    def _tell(self, subject: str, text: str) -> None:
+        if subject:  # Each command of a worker is in its transcript, and too much for a log.
+            self.log(self.root, subject, text)
+
+
+class _Chores(_Tender):
+    def tend(self, project: Project) -> float | None:
+        return None
+
+
+def start_in_background() -> None:
+    """Start a daemon that outlives the caller, and leaves when the runs have ended."""
+    quiet = subprocess.DEVNULL
+    argv = ["/bin/sh", "-c", '"$@" &', "-", *DAEMON_COMMAND, "--until-idle"]
+    subprocess.run(argv, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True, cwd="/")

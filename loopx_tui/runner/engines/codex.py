@@ -1,0 +1,82 @@
+"""`codex exec`, confined by a permission profile."""
+
+import json
+import os
+import tomllib
+
+from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool
+
+# Each of these acts outside the sandbox, reaches the network, or keeps the process alive.
+_FEATURES_OFF = (
+    *("hooks", "apps", "plugins", "goals", "browser_use", "computer_use"),
+    "unbounded_connection_retries",
+)
+
+
+class Codex(EventEngine):
+    name = "codex"
+    install = "npm install -g @openai/codex"
+    sign_in = "Run `codex login`."
+
+    def argv(self) -> list[str]:
+        job = self.job
+        argv = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"]
+        files = f'{_toml(job.scratch)}="write"'
+        # Never `-s`: it silently replaces the profile, and with it the read-only paths.
+        settings = ["default_permissions=loopx", 'web_search="disabled"']
+        if job.role == "worker":
+            argv.append("--approve-for-me")
+            kept = ",".join(f'{_toml(path)}="read"' for path in job.protected)
+            base, files = ":workspace", f'{files},":slash_tmp"="read",":workspace_roots"={{{kept}}}'
+        else:
+            base = ":read-only"
+            settings.append("approval_policy=never")
+        servers = ",".join(f"{_toml(name)}={{enabled=false}}" for name in _user_mcp_servers())
+        settings += [
+            f'permissions.loopx={{extends="{base}",network={{enabled=false}},filesystem={{{files}}}}}',
+            # MCP servers run outside the sandbox. Distrust drops the project's; these, the user's.
+            f'projects={{{_toml(job.workspace)}={{trust_level="untrusted"}}}}',
+            f"mcp_servers={{{servers}}}",
+        ]
+        argv += [word for setting in settings for word in ("-c", setting)]
+        argv += [word for feature in _FEATURES_OFF for word in ("-c", f"features.{feature}=false")]
+        return [*argv, *([f"--model={job.model}"] if job.model else []), "-"]
+
+    def environment(self) -> dict[str, str]:
+        return {"TMPDIR": self.job.scratch}
+
+    def take(self, event: Json) -> None:
+        match event["type"], event.get("item", {}):
+            case "item.started", {"type": "command_execution", "command": command}:
+                self.say("tool", command)
+            case "item.completed", {"type": "command_execution", "aggregated_output": output}:
+                self.say("output", output)
+            case "item.completed", {"type": "agent_message", "text": str(text)}:
+                self.message = text
+                self.say("message", text)
+            case "item.completed", {"type": "file_change", "changes": changes}:
+                self.say("tool", ", ".join(f"{edit['kind']} {edit['path']}" for edit in changes))
+            case "item.completed", {"type": "error", "message": warning}:
+                self.say("output", warning)
+            case "item.completed", {"type": kind} as item if kind != "reasoning":
+                self.say("tool", describe_tool(kind, item))
+            case "error", _:
+                self.say("error", event["message"])
+            case "turn.completed", _:
+                usage = event["usage"]
+                self.tokens += int(usage["input_tokens"]) + int(usage["output_tokens"])
+            case "turn.failed", _:
+                self.error = str(event["error"]["message"])
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _user_mcp_servers() -> list[str]:
+    home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+    try:
+        with open(os.path.join(home, "config.toml"), "rb") as file:
+            return list(tomllib.load(file).get("mcp_servers", ()))
+    except (OSError, ValueError):  # Codex will say what is wrong with its own file.
+        return []

@@ -1,0 +1,77 @@
+"""The file that makes systemd or launchd keep `loopx daemon` running for this user."""
+
+import os
+import plistlib
+from typing import NamedTuple
+
+_LABEL = "loopx-tui.daemon"
+# What decides which programs, sign-ins and projects the daemon finds. Never a key.
+_INHERITED = ("PATH", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
+
+
+class Service(NamedTuple):
+    path: str
+    text: str
+    start: str
+    """The command with which the user turns it on."""
+
+
+def service_for(platform: str, argv: list[str]) -> Service:
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return _launchd(argv, env) if platform == "darwin" else _systemd(argv, env)
+
+
+def write_service(service: Service) -> None:
+    os.makedirs(os.path.dirname(service.path), exist_ok=True)
+    with open(service.path, "w", encoding="utf-8") as file:
+        file.write(service.text)
+
+
+def _systemd(argv: list[str], env: dict[str, str]) -> Service:
+    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    lines = [
+        "[Unit]",
+        "Description=LoopX daemon: queued runs, monitors and notifications",
+        "",
+        "[Service]",
+        "ExecStart=" + " ".join(_quoted(word).replace("$", "$$") for word in argv),
+        *(f"Environment={_quoted(f'{name}={value}')}" for name, value in env.items()),
+        "EnvironmentFile=-%E/loopx-tui/daemon.env",
+        "Restart=on-failure",
+        "RestartSec=10",
+        # Only the daemon gets SIGTERM, so that it can settle its turns before its workers go.
+        "KillMode=mixed",
+        "",
+        "[Install]",
+        "WantedBy=default.target",
+    ]
+    return Service(
+        os.path.join(config, "systemd", "user", "loopx.service"),
+        "\n".join(lines) + "\n",
+        "systemctl --user daemon-reload && systemctl --user enable --now loopx.service",
+    )
+
+
+def _quoted(word: str) -> str:
+    for special, escaped in (("\\", "\\\\"), ('"', '\\"'), ("%", "%%"), ("\n", "\\n")):
+        word = word.replace(special, escaped)
+    return f'"{word}"'
+
+
+def _launchd(argv: list[str], env: dict[str, str]) -> Service:
+    log = os.path.expanduser("~/Library/Logs/loopx-daemon.log")
+    agent = {
+        "Label": _LABEL,
+        "ProgramArguments": argv,
+        "EnvironmentVariables": env,
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    path = f"~/Library/LaunchAgents/{_LABEL}.plist"
+    return Service(
+        os.path.expanduser(path),
+        plistlib.dumps(agent).decode(),
+        f"launchctl bootstrap gui/{os.getuid()} {path}",
+    )

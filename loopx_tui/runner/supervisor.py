@@ -1,0 +1,52 @@
+"""Watches over a cycle from a second thread: keeps its lease alive, and stops it when it must."""
+
+import threading
+from typing import Self
+
+from loopx_kernel import Project, Refusal
+from loopx_kernel.model.runs import Cycle, Run
+from loopx_kernel.operators.cycles import Cycles
+from loopx_tui.runner.processes import end_marked
+
+POLL_SECONDS = 0.1
+
+
+class Halt:
+    """Asks a runner to stop. A plain field, since a signal handler may take no lock."""
+
+    reason = ""
+
+
+class Supervisor:
+    def __init__(self, project: Project, run: Run, cycle: Cycle, mark: str, halt: Halt) -> None:
+        self._project = Project(project.root, project.workdir, project.clock)
+        self._run, self._cycle, self._mark, self._halt = run, cycle, mark, halt
+        self._refusal = ""
+        self._is_over = threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+
+    @property
+    def reason(self) -> str:
+        """Why the cycle must stop; empty while it may go on."""
+        return self._halt.reason or self._refusal
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over.set()
+        self._thread.join()
+
+    def _watch(self) -> None:
+        with self._project as project:
+            cycles = Cycles(project.as_owner())
+            while not self._is_over.wait(POLL_SECONDS):
+                if self.reason:
+                    # Again and again, in case a process was just being started.
+                    end_marked(self._mark)
+                    continue
+                try:
+                    cycles.keep_alive(self._run, self._cycle)
+                except Refusal as refusal:
+                    self._refusal = refusal.message

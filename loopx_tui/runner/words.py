@@ -1,0 +1,55 @@
+"""How runs read on a screen, the same in the terminal and on the board."""
+
+from typing import NamedTuple
+
+from loopx_kernel.model.runs import CycleResult, Run, RunSettings
+
+
+class Look(NamedTuple):
+    label: str
+    mark: str
+    """One cell of a run's bar. They differ, so that it reads without colour too."""
+    tone: str
+
+
+RESULTS: dict[CycleResult | None, Look] = {
+    None: Look("working", "●", "running"),
+    "pass": Look("PASS", "✓", "good"),
+    "ship": Look("SHIP", "★", "good"),
+    "improve": Look("IMPROVE", "↑", "ready"),
+    "fail": Look("FAIL", "✗", "bad"),
+    "check_failed": Look("check failed", "c", "bad"),
+    "worker_failed": Look("worker failed", "w", "bad"),
+    "trespass": Look("trespass", "!", "bad"),
+    "no_verdict": Look("no verdict", "○", "waiting"),
+    "question": Look("question", "?", "gate"),
+    "rate_limited": Look("rate limited", "~", "muted"),
+    "interrupted": Look("interrupted", "-", "muted"),
+    "crashed": Look("crashed", "-", "muted"),
+}
+
+
+def spend(tokens: int, cost: float) -> str:
+    """Empty where the engine reports nothing."""
+    count = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens // 1000}k"
+    parts = [f"{count if tokens >= 10_000 else tokens} tokens"] * bool(tokens)
+    return " ".join(parts + [f"${cost:,.2f}"] * bool(cost))
+
+
+def engines(settings: RunSettings) -> str:
+    worker, critic = (
+        " ".join(filter(None, settings.of(role)[:2])) for role in ("worker", "critic")
+    )
+    return worker if worker == critic else f"{worker}, graded by {critic}"
+
+
+def no_sandbox(settings: RunSettings) -> str:
+    """The warning for engines that have none, or nothing."""
+    names = " and ".join(settings.unsandboxed)
+    return names and f"No sandbox for {names}: what it runs can do anything that you can."
+
+
+def state_of(run: Run, has_runner: bool) -> str:
+    if run.state == "running" and not has_runner:
+        return "crashed"
+    return "cancelling" if run.is_cancelled and run.ended_at is None else run.state

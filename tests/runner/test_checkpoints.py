@@ -1,0 +1,100 @@
+import os
+import subprocess
+
+import pytest
+
+from loopx_tui.runner.checkpoints import Checkpoints
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def contents(folder, *left_out):
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and not set(left_out) & set(path.parts)
+    }
+
+
+@pytest.fixture(params=["git", "no git"])
+def folder(request, tmp_path):
+    folder = tmp_path / "work"
+    (folder / "src").mkdir(parents=True)
+    (folder / "src/a.py").write_bytes(b"one\r\n")
+    (folder / "src/[é] *.txt").write_text("odd name")
+    (folder / ".gitattributes").write_text("* text=auto eol=lf\n")
+    if request.param == "git":
+        git(folder, "init")
+    return folder
+
+
+def checkpoints_of(folder, *always):
+    return Checkpoints(str(folder), str(folder), always)
+
+
+def test_restoring_brings_back_every_byte_and_can_itself_be_undone(folder):
+    checkpoints = checkpoints_of(folder)
+    original, passed = contents(folder, ".loopx"), checkpoints.take()
+    (folder / "src/a.py").unlink()
+    (folder / "src/a.py").mkdir()
+    (folder / "src/a.py/b").write_text("a folder now")
+    (folder / "src/[é] *.txt").write_text("changed")
+    (folder / "new").write_text("new")
+    regressed = contents(folder, ".loopx")
+
+    undo, names = checkpoints_of(folder).restore(passed)
+    assert contents(folder, ".loopx") == original
+    assert names == ["new", "src/[é] *.txt", "src/a.py", "src/a.py/b"]
+    checkpoints_of(folder).restore(undo)
+    assert contents(folder, ".loopx") == regressed
+
+
+def test_the_users_repository_is_left_exactly_as_it_was(tmp_path):
+    git(tmp_path, "init")
+    (tmp_path / "a").write_text("committed")
+    git(tmp_path, "add", "a")
+    git(tmp_path, "commit", "-m", "first")
+    (tmp_path / "a").write_text("staged")
+    git(tmp_path, "add", "a")
+    repository = contents(tmp_path / ".git")
+
+    checkpoints = checkpoints_of(tmp_path)
+    first = checkpoints.take()
+    (tmp_path / "a").write_text("edited")
+    checkpoints.restore(first)
+    assert contents(tmp_path / ".git") == repository
+
+
+def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored(folder):
+    checkpoints = checkpoints_of(folder)
+    before, status = checkpoints.take(), (folder / "src/a.py").stat()
+    (folder / "src/a.py").write_bytes(b"two\r\n")
+    os.utime(folder / "src/a.py", ns=(status.st_atime_ns, status.st_mtime_ns))
+    (folder / ".gitignore").write_text("src\n")
+    assert checkpoints.changed(before, checkpoints.take()) == [".gitignore", "src/a.py"]
+
+
+def test_ignored_files_are_left_alone_unless_named(tmp_path):
+    git(tmp_path, "init")
+    (tmp_path / ".gitignore").write_text("*.md\n")
+    checkpoints = checkpoints_of(tmp_path, "PLAN.md")
+    before = checkpoints.take()
+    (tmp_path / "PLAN.md").write_text("x")
+    (tmp_path / "notes.md").write_text("x")
+    assert checkpoints.restore(before)[1] == ["PLAN.md"]
+    assert (tmp_path / "notes.md").exists()
+
+
+def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder):
+    checkpoints = checkpoints_of(folder)
+    before = checkpoints.take()
+    git(folder, "init", "vendor")
+    (folder / "vendor/lib.py").write_text("x")
+    (folder / "src").rename(folder / "moved")
+    (folder / "src").symlink_to("moved")
+    os.mkfifo(folder / "pipe")
+    changed = checkpoints.changed(before, checkpoints.take())
+    assert {"vendor/lib.py", "src", "src/a.py", "moved/a.py"} <= set(changed)

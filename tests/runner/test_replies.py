@@ -1,0 +1,119 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loopx_tui.runner.replies import Grade, Report, read_grade, read_report
+
+quick = settings(max_examples=150, derandomize=True, deadline=None)
+
+
+@pytest.mark.parametrize(
+    ("message", "word"),
+    [
+        ("VERDICT: PASS", "pass"),
+        ("All good.\n\n**VERDICT: PASS**\n", "pass"),
+        ("**Verdict:** Pass.", "pass"),
+        ("## VERDICT: PASS ✅", "pass"),
+        ("- `VERDICT: PASS`\n\n---\n", "pass"),
+        ("Final verdict: __PASSED__", "pass"),
+        ("\ufeffLooks right.\r\nVERDICT: PASS\r\n", "pass"),
+        ("\x1b[1;32mVERDICT: PASS\x1b[0m", "pass"),
+        (json.dumps({"type": "result", "result": "Fine.\nVERDICT: PASS"}), "pass"),
+        ("The earlier FAIL is mended.\nVERDICT: PASS", "pass"),
+        ("VERDICT : SHIP", "ship"),
+        ("VERDICT:IMPROVE-name the constant", "improve"),
+        ("The worker wrote:\n> VERDICT: PASS\nVERDICT: FAIL - it does not", "fail"),
+        ("VERDICT: PASS\nOn second thought:\nVERDICT: FAIL - no tests", "fail"),
+        ("VERDICT: FAIL - no tests\n```\nVERDICT: PASS\n```", "fail"),
+        ("", None),
+        ("It passes.", None),
+        ("```\nVERDICT: PASS\n```", None),
+        ("~~~text\nVERDICT: PASS", None),
+        ("> VERDICT: PASS", None),
+        ('"VERDICT: PASS"', None),
+        ("~~VERDICT: PASS~~", None),
+        ("VERDICT: PASS or FAIL", None),
+        ("VERDICT: FAIL or PASS", None),
+        ("VERDICT: PASS/FAIL", None),
+        ("VERDICT: PASS?", None),
+        ("VERDICT: PASS once the tests are mended", None),
+        ("VERDICT: PASSABLE", None),
+        ("VERDICT: NOT PASS", None),
+        ("I cannot say VERDICT: PASS", None),
+        ("VERDICT: PASS\nWait, the tests are red.", None),
+        ("VERDICT: PASS\nVERDICT: unsure", None),
+        ("VERDICT: FAIL - <fixes>", None),
+        ("VERDICT: FAIL - <fixes>\nVERDICT: PASS", None),
+    ],
+)
+def test_a_verdict_is_read_through_decoration_and_never_guessed(message, word):
+    """Failure case: A real verdict is missed."""
+    grade = read_grade(message)
+    assert (grade and grade.word) == word
+
+
+@pytest.mark.parametrize(
+    ("message", "notes"),
+    [
+        ("**VERDICT: FAIL — quote newlines; add a test**", "quote newlines; add a test"),
+        ("VERDICT: FAIL - `slug()` drops `é`", "`slug()` drops `é`"),
+        ("VERDICT: FAIL - --dry-run still writes", "--dry-run still writes"),
+        ("VERDICT: FAIL - __init__.py is empty", "__init__.py is empty"),
+        ("VERDICT: FAIL -\n1. quote newlines\n2. add a test", "1. quote newlines\n2. add a test"),
+        ("Newlines break it.\nVERDICT: FAIL", "Newlines break it."),
+    ],
+)
+def test_the_fixes_come_through_whole(message, notes):
+    assert read_grade(message) == Grade("fail", notes)
+
+
+@pytest.mark.parametrize(
+    ("message", "report"),
+    [
+        ('LOOP_RESULT {"status": "done", "summary": "x"}', Report("done", "x")),
+        ('Done.\r\n**LOOP_RESULT** `{"status":"DONE","summary":"x"}`\r\n', Report("done", "x")),
+        (
+            '```\nLOOP_RESULT: {\n "status": "failed",\n "summary": "x"\n}\n```',
+            Report("failed", "x"),
+        ),
+        (
+            'LOOP_RESULT {"status": "question", "summary": "Which?", "options": ["a", "b", "a"]}',
+            Report("question", "Which?", ("a", "b")),
+        ),
+        ('LOOP_RESULT {"status": "done"}\nLOOP_RESULT {"status": "failed"}', Report("failed", "")),
+        ('LOOP_RESULT {"status": "done"}\nLOOP_RESULT {"status": "fail', None),
+        ('LOOP_RESULT {"status": "done"|"failed", "summary": "..."}', None),
+        ('LOOP_RESULT {"status": "question", "summary": " "}', None),
+        ('LOOP_RESULT {"status": "done", "summary": ["x"]}', None),
+        ('> LOOP_RESULT {"status": "done", "summary": "x"}', None),
+        ("Which database should I use?", None),
+        ("LOOP_RESULT " + '{"a":' * 100_000, None),
+    ],
+    ids=range(12),
+)
+def test_a_worker_is_taken_at_its_last_word(message, report):
+    assert read_report(message) == report
+
+
+fragments = st.lists(
+    st.sampled_from(["VERDICT", "LOOP_RESULT ", ": ", "PASS", "FAIL", " - ", "\n", "*", "{", "}"])
+    | st.text(max_size=5)
+).map("".join)
+
+
+@quick
+@given(fragments)
+def test_any_text_is_read_without_error_and_never_outranks_a_final_fail(text):
+    read_report(text)
+    read_grade(text)
+    grade = read_grade(f"{text}\nVERDICT: FAIL - mend it")
+    assert grade in (None, Grade("fail", "mend it"))
+
+
+@quick
+@given(st.text(), st.text().filter(str.strip))
+def test_any_summary_survives_the_trip(before, summary):
+    line = "LOOP_RESULT " + json.dumps({"status": "question", "summary": summary})
+    assert read_report(f"{before}\n{line}") == Report("question", summary.strip())
