@@ -8,16 +8,19 @@ from loopx_kernel.model.records import KERNEL, Actor, Fence
 if TYPE_CHECKING:
     from loopx_kernel.operators.agents import Agents
     from loopx_kernel.operators.completion import Completion
+    from loopx_kernel.operators.cycles import Cycles
     from loopx_kernel.operators.evidence import EvidenceLog
     from loopx_kernel.operators.gates import Gates
     from loopx_kernel.operators.goals import Goals
     from loopx_kernel.operators.housekeeping import Housekeeping
     from loopx_kernel.operators.leases import Leases
     from loopx_kernel.operators.lifecycle import Lifecycle
+    from loopx_kernel.operators.runs import Runs
     from loopx_kernel.operators.todos import Todos
     from loopx_kernel.operators.turns import Turns
     from loopx_kernel.project import Project
     from loopx_kernel.views.reader import Views
+    from loopx_kernel.views.runs import RunViews
 
 Confine = Callable[[list[str]], list[str]]
 
@@ -106,3 +109,21 @@ class Session:
         from loopx_kernel.views.reader import Views
 
         return Views(self)
+
+    @property
+    def runs(self) -> "Runs":
+        from loopx_kernel.operators.runs import Runs
+
+        return Runs(self)
+
+    @property
+    def cycles(self) -> "Cycles":
+        from loopx_kernel.operators.cycles import Cycles
+
+        return Cycles(self)
+
+    @property
+    def run_views(self) -> "RunViews":
+        from loopx_kernel.views.runs import RunViews
+
+        return RunViews(self)

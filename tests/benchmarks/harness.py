@@ -73,8 +73,8 @@ def _fill(db, goals, size, shape, now):
     priority = "i % 3" if shape in ("plain", "done", "goals", "agents") else "2"
     statements = [
         "INSERT INTO todos (number, goal_id, title, description, priority, rank, created_by, "
-        f"created_at) SELECT i, goal, printf('card-%05d %s', i, verb(i)), :description, {priority}, "
-        "i, 'owner', :now - 9000 FROM n",
+        "created_at) SELECT i, goal, printf('card-%05d %s', i, verb(i)), :description, "
+        f"{priority}, i, 'owner', :now - 9000 FROM n",
         *_SHAPE_SQL.get(shape, ()),
         "INSERT INTO evidence (goal_id, todo, kind, author, at, text) SELECT goal, i, "
         "'observation', 'agent-' || (i % 200), :now - 600, 'Ran the suite for card ' || i FROM n",

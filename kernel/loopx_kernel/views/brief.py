@@ -100,7 +100,8 @@ class Briefer(Area):
             elsewhere = log.evidence(self.db, 3, todo=todo.follows) or elsewhere
         for evidence in elsewhere:
             other = todos.get(self.db, evidence.todo)
-            yield f"Lately on {other.id} ({summary(other.title, 60)}): {summary(evidence.text, 160)}"
+            said = summary(evidence.text, 160)
+            yield f"Lately on {other.id} ({summary(other.title, 60)}): {said}"
 
     def _how_to_report(self, goal: Goal, todo: Todo) -> str:
         who = "" if self.actor.is_owner else f" --agent-id {self.actor.id}"
