@@ -1,0 +1,21 @@
+"""The Textual board."""
+
+import gc
+
+
+def open_board(project_dir: str, goal_id: str | None = None) -> int:
+    """Run the board until the owner quits, and return the exit code.
+
+    An unknown goal or an unusable store is refused before the terminal is taken over.
+    """
+    # Start-up makes many objects and no garbage, so collecting would only delay the first frame.
+    gc.disable()
+    try:
+        from loopx_tui.board.app import BoardApp
+
+        app = BoardApp(project_dir, goal_id)
+        gc.freeze()
+    finally:
+        gc.enable()
+    app.run()
+    return app.return_code or 0

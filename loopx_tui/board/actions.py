@@ -1,0 +1,205 @@
+"""The one table of actions, from which the keys, the footer, the help and the palette are made.
+
+An action named `edit` is carried out by the first `do_edit` method among the screen's performers.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from textual.keys import Keys, format_key
+
+
+class Action(NamedTuple):
+    name: str
+    keys: tuple[str, ...]
+    title: str
+    group: str
+    word: str = ""
+    """What a footer calls it."""
+
+
+def _group(group: str, *rows: tuple[str, ...]) -> list[Action]:
+    return [
+        Action(name, tuple(keys.split()), title, group, *word) for name, keys, title, *word in rows
+    ]
+
+
+ANYWHERE = "Anywhere"
+VIEWS = "Views"
+GOAL = "Goal"
+MOVING = "Moving about"
+BOARD = "Board"
+CARD = "Card"
+RUNS = "Runs"
+GATE = "Gate dialog"
+FORM = "Forms"
+DIALOG = "Dialogs"
+
+ACTIONS = (
+    *_group(
+        ANYWHERE,
+        ("answer", "a", "Answer the selected gate, or the oldest", "answer"),
+        ("new_card", "n", "New card", "new"),
+        ("search", "/", "Filter by words, agent:, priority: and is:", "search"),
+        ("undo", "u", "Undo your last move", "undo"),
+        ("palette", "ctrl+p :", "Command palette", "commands"),
+        ("help", "? f1", "Help", "help"),
+        ("clear", "escape", "Clear the selection, then the filter", "clear"),
+        ("quit", "q", "Quit", "quit"),
+    ),
+    *_group(
+        MOVING,
+        ("down", "j down", "Down", "down"),
+        ("up", "k up", "Up", "up"),
+        ("left", "h left", "Column to the left"),
+        ("right", "l right", "Column to the right"),
+        ("page_down", "ctrl+d pagedown", "Page down"),
+        ("page_up", "ctrl+u pageup", "Page up"),
+        ("first", "g home", "First"),
+        ("last", "G end", "Last"),
+        ("open", "enter", "Open what is under the cursor", "open"),
+    ),
+    *_group(
+        BOARD,
+        ("move_left", "H shift+left", "Move left: block, release or reopen", "move"),
+        ("move_right", "L shift+right", "Move right: unblock, claim or complete", "move"),
+        ("move_down", "J shift+down", "Reorder down"),
+        ("move_up", "K shift+up", "Reorder up"),
+        ("select", "space", "Select the card, to act on several", "select"),
+        ("select_all", "ctrl+a", "Select the whole column"),
+    ),
+    *_group(
+        CARD,
+        ("edit", "e", "Edit", "edit"),
+        ("edit_description", "E", "Edit the description in $EDITOR"),
+        ("raise_priority", "+ =", "Raise priority", "priority"),
+        ("lower_priority", "-", "Lower priority", "priority"),
+        ("link", "d", "Link dependencies", "depends"),
+        ("assign", "@", "Assign to an agent", "assign"),
+        ("block", "b", "Block, with a reason", "block"),
+        ("defer", "w", "Defer until a condition holds", "defer"),
+        ("note", "i", "Add a note", "note"),
+        ("complete", "c", "Complete, with evidence", "complete"),
+        ("reopen", "o", "Reopen", "reopen"),
+        ("supersede", "s", "Supersede with a new todo"),
+        ("drop", "x delete", "Drop"),
+        ("take_back", "t", "Take back the lease", "take back"),
+        ("ask", "A", "Ask a gate"),
+        ("copy_id", "y", "Copy the id", "copy id"),
+    ),
+    *_group(
+        GOAL,
+        ("pause", "p", "Pause or resume the loop", "pause"),
+        ("edit_goal", "O", "Edit objective, scope and check", "objective"),
+        ("edit_budget", "B", "Edit budget and caps", "edit budget"),
+        ("void_slot", "V", "Void a slot, giving it back", "void a slot"),
+        ("new_goal", "N", "Start another goal", "new goal"),
+        ("new_monitor", "m", "Add a monitor"),
+        ("poll", "M", "Poll the selected monitor, or all that are due", "poll"),
+        ("start_lane", "I", "Start a lane or a preset"),
+        ("review_packet", "R", "Review packet", "review packet"),
+        ("resume", "", "Resume the loop, and any agent that a rejection stopped"),
+        ("finish_goal", "", "Finish the goal"),
+        ("archive_goal", "", "Archive the goal"),
+        ("reopen_goal", "", "Reopen a finished or archived goal"),
+    ),
+    *_group(
+        VIEWS,
+        ("show_board", "1", "Board"),
+        ("show_agents", "2", "Agents"),
+        ("show_evidence", "3", "Evidence"),
+        ("show_budget", "4", "Budget"),
+        ("show_goals", "5", "Goals"),
+        ("show_runs", "6", "Runs"),
+        ("next_view", "tab", "Next view", "next view"),
+        ("previous_view", "shift+tab", "Previous view"),
+        ("density", "z", "Full or one-line cards"),
+        ("theme", "T", "Choose a theme"),
+    ),
+    *_group(
+        RUNS,
+        ("start_run", "r", "Start a run", "start a run"),
+        ("cancel_run", "x", "Cancel the run", "cancel"),
+    ),
+    *_group(
+        GATE,
+        ("approve", "y", "Approve (a digit picks a choice)", "approve"),
+        ("reject", "n", "Reject", "reject"),
+        ("write_note", "tab i", "Write a note to go with the answer", "note"),
+        ("skip", "s", "Leave it open and see the next gate", "skip"),
+    ),
+    *_group(
+        FORM,
+        ("save", "ctrl+s", "Save (Enter does too, outside long text)", "save"),
+        ("next_field", "tab", "Next field", "next"),
+        ("previous_field", "shift+tab", "Previous field"),
+        ("editor", "ctrl+g", "Edit the field in $EDITOR", "$EDITOR"),
+    ),
+    *_group(DIALOG, ("close", "escape q", "Close", "close")),
+)
+BY_NAME = {action.name: action for action in ACTIONS}
+
+# Groups that listen at the same time, so that one key cannot serve two of their actions.
+_TOGETHER = (
+    (ANYWHERE, VIEWS, GOAL, MOVING, BOARD, CARD),
+    (ANYWHERE, VIEWS, GOAL, MOVING, RUNS),
+    (DIALOG, MOVING, CARD),
+    (DIALOG, MOVING, GATE),
+    (DIALOG, FORM),
+)
+_NAMED_KEYS = {key.value for key in Keys} | {"space", "backspace"}
+_MODIFIERS = {"ctrl", "alt", "shift"}
+_SHOWN_AS = {"escape": "esc", "enter": "enter", "space": "space", "delete": "del"}
+
+
+class KeymapMistake(ValueError):
+    def __init__(self, action: str, problem: str) -> None:
+        super().__init__(problem)
+        self.action = action
+
+
+def _key(action: str, typed: str) -> str:
+    if len(typed) == 1:
+        return "space" if typed == " " else typed
+    *modifiers, last = typed.lower().split("+")
+    last = {shown: key for key, shown in _SHOWN_AS.items()}.get(last, last)
+    if modifiers == ["shift"] and len(last) == 1:
+        return last.upper()
+    if set(modifiers) <= _MODIFIERS and (len(last) == 1 or last in _NAMED_KEYS):
+        return "+".join([*sorted(modifiers), last])
+    raise KeymapMistake(action, f'{typed!r} is not a key; write one like "x", "ctrl+x" or "f2"')
+
+
+class Keymap:
+    """The table's keys, with the user's own in place of those that they remapped."""
+
+    def __init__(self, remapped: Mapping[str, Iterable[str]] | None = None) -> None:
+        remapped = remapped or {}
+        self._keys = {action.name: action.keys for action in ACTIONS}
+        for name, keys in remapped.items():
+            if name not in BY_NAME:
+                raise KeymapMistake(name, "no action has this name; the help (?) lists them")
+            self._keys[name] = tuple(_key(name, key) for key in keys)
+        self._actions: dict[tuple[str, str], Action] = {}
+        for action in sorted(ACTIONS, key=lambda action: action.name in remapped):
+            rivals = {group for groups in _TOGETHER if action.group in groups for group in groups}
+            for key in self._keys[action.name]:
+                taken = self.action(key, rivals)
+                if taken and taken != action:
+                    raise KeymapMistake(
+                        action.name, f"{key!r} is the key of {taken.name}; remap that one too"
+                    )
+                self._actions[action.group, key] = action
+
+    def action(self, key: str, groups: Iterable[str]) -> Action | None:
+        return next(filter(None, (self._actions.get((group, key)) for group in groups)), None)
+
+    def labels(self, name: str) -> list[str]:
+        """How the action's keys are written on screen."""
+        return [
+            _SHOWN_AS.get(key) or "+".join(map(format_key, key.split("+"))) if key[1:] else key
+            for key in self._keys[name]
+        ]
+
+    def label(self, name: str) -> str:
+        return next(iter(self.labels(name)), "")

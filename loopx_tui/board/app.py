@@ -1,0 +1,311 @@
+"""The application: it routes keys to actions, keeps what is in sight fresh, and makes writes."""
+
+import asyncio
+import inspect
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib import resources
+from typing import Any, TypeVar
+
+from textual import events
+from textual.app import App
+from textual.theme import Theme
+
+import loopx_styles
+from loopx_kernel import NotFound, Project, Refusal, Session
+from loopx_kernel.model.search import EVERYTHING
+from loopx_kernel.project import Clock
+from loopx_kernel.views.board import BoardViews
+from loopx_styles import themes
+from loopx_tui import settings
+from loopx_tui.board import attention
+from loopx_tui.board.actions import Keymap, KeymapMistake
+from loopx_tui.board.canvas import Ink
+from loopx_tui.board.link import Link, explain
+from loopx_tui.board.live import Handler, Live
+from loopx_tui.board.moves import Moves
+from loopx_tui.board.screen import BoardScreen
+from loopx_tui.board.text import content
+
+Result = TypeVar("Result")
+
+# Keys typed ahead wait this long for the action before them, so that they act on its outcome.
+_TYPE_AHEAD_SECONDS = 0.15
+_BUSY_SECONDS_UNMENTIONED = 3
+
+
+def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> Link:
+    """The goal to open. Where there is none yet, the link names no goal."""
+    try:
+        with Project.open(directory, clock=clock) as project:
+            goal = BoardViews(project.as_owner(goal_id)).first_goal()
+            return Link(project.root, project.workdir, goal.id if goal else None, clock)
+    except NotFound as refusal:
+        if refusal.code != "not_connected":
+            raise
+        return Link(os.path.realpath(directory), directory, None, clock)
+
+
+class BoardApp(App[None]):
+    CSS = resources.files(loopx_styles).joinpath("board.tcss").read_text(encoding="utf-8")
+    ENABLE_COMMAND_PALETTE = False  # The action table opens it.
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+    ink: Ink
+
+    def __init__(self, directory: str, goal_id: str | None = None, clock: Clock = time.time):
+        self.link = _find_goal(directory, goal_id, clock)
+        super().__init__()
+        self.now = clock
+        self.filter, self.search = "", EVERYTHING
+        self.moves = Moves()
+        self.pending: set[asyncio.Task[None]] = set()
+        """Actions and reads that are under way."""
+        self._stamp: object = None
+        self._is_stale = self._is_reloading = False
+        self._busy_since: float | None = None
+        self._window_title = ""
+        for theme in themes.THEMES:
+            self.register_theme(theme)
+        self._load_settings()
+
+    # Settings
+
+    def _load_settings(self) -> None:
+        """A mistake in the file is shown, and the board opens as if there were no file."""
+        self.settings, self.keymap = settings.Settings(), Keymap()
+        try:
+            loaded = settings.load()
+            if loaded.theme not in self.available_themes:
+                known = ", ".join(sorted(self.available_themes))
+                raise settings.SettingsMistake("theme", f"{loaded.theme!r} is none of {known}")
+            try:
+                self.settings, self.keymap = loaded, Keymap(loaded.keys)
+            except KeymapMistake as mistake:
+                raise settings.SettingsMistake(f"keys.{mistake.action}", str(mistake)) from None
+        except settings.SettingsMistake as mistake:
+            self.call_later(self.complain, str(mistake), "Settings ignored", 60)
+        self.theme = self.settings.theme
+
+    def change_setting(self, name: str, value: str) -> None:
+        self.settings = self.settings._replace(**{name: value})  # type: ignore[arg-type]
+        try:
+            settings.save(**{name: value})
+        except settings.SettingsMistake as mistake:
+            self.complain(str(mistake), "Setting not saved")
+
+    def get_css_variables(self) -> dict[str, str]:
+        variables = super().get_css_variables()
+        tones = themes.tones(self.current_theme, variables)
+        self.ink = Ink(tones)
+        variables |= {f"tone-{tone}": colour for tone, colour in tones.items()}
+        return variables
+
+    def _theme_changed(self, theme: Theme) -> None:
+        if theme.name != self.settings.theme:
+            self.change_setting("theme", theme.name)
+        for screen in self.screen_stack:
+            for widget in screen.query("Canvas"):
+                widget.refresh()
+
+    # Life cycle
+
+    async def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, self._theme_changed)
+        self.tell_terminal(attention.KEEP_TITLE)
+        self.set_interval(1, self.tick)
+        if self.link.goal_id is None:
+            from loopx_tui.board.welcome import Welcome
+
+            await self.push_screen(Welcome())
+            self.perform("new_goal")
+        else:
+            await self._show_goal()
+
+    async def open_goal(self, root: str, goal_id: str) -> None:
+        """Show another goal, of this project or any other."""
+        workdir = self.link.workdir if root == self.link.root else root
+        link = Link(root, workdir, goal_id, self.now)
+        try:
+            await link.read(lambda session: session.views.goal())
+        except Refusal:
+            link.close()
+            raise
+        while len(self.screen_stack) > 1:
+            await self.pop_screen()
+        self.link.close()
+        self.link, self.moves = link, Moves()
+        self.filter, self.search = "", EVERYTHING
+        await self._show_goal()
+
+    async def _show_goal(self) -> None:
+        with self.batch_update():
+            await self.push_screen(BoardScreen(self.link))
+            await self.refresh_from_store()
+        loop = asyncio.get_running_loop()
+        # After the first frame, which should not wait for the watcher's imports.
+        self.call_after_refresh(self.link.watch, lambda: loop.call_soon_threadsafe(self.reload))
+
+    def on_unmount(self) -> None:
+        for task in self.pending:
+            task.cancel()
+        self.link.close()
+
+    def exit(self, *args: Any, **kwargs: Any) -> None:
+        self.tell_terminal(attention.RESTORE_TITLE)
+        super().exit(*args, **kwargs)
+
+    @property
+    def board(self) -> BoardScreen | None:
+        return next((s for s in self.screen_stack if isinstance(s, BoardScreen)), None)
+
+    # Keys and actions
+
+    async def on_event(self, event: events.Event) -> None:
+        screen = self.screen_stack[-1] if self.screen_stack else None
+        if isinstance(event, events.Key) and not event.is_forwarded and isinstance(screen, Live):
+            is_text = event.is_printable and not event.key.startswith(("alt+", "ctrl+"))
+            key = event.character if is_text and event.character != " " else event.key
+            is_typing = screen.focused is not None
+            if not (is_text and is_typing) and (handler := self._handler(screen, key or "")):
+                await self._finish_typing()
+                await asyncio.wait([self.start(handler)], timeout=_TYPE_AHEAD_SECONDS)
+                return
+        await super().on_event(event)
+
+    def _handler(self, screen: Live, key: str) -> Handler | None:
+        if special := screen.special_key(key):
+            return special
+        action = self.keymap.action(key, screen.groups())
+        return screen.handler(action.name) if action else None
+
+    async def _finish_typing(self) -> None:
+        """Text goes through the focused field's own queue, which an action must not overtake."""
+        typed = asyncio.Event()
+        if self.focused and self.focused.call_later(typed.set):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(typed.wait(), 1)
+
+    def perform(self, action: str) -> None:
+        """Do what an action's key would do on the screen in front."""
+        if isinstance(self.screen, Live) and (handler := self.screen.handler(action)):
+            self.start(handler)
+
+    def start(self, handler: Handler) -> "asyncio.Task[None]":
+        """Run a handler without holding up the keys. A refusal becomes a toast."""
+
+        async def run() -> None:
+            try:
+                if inspect.iscoroutine(outcome := handler()):
+                    await outcome
+            except Refusal as refusal:
+                self.complain(explain(refusal))
+            except Exception as error:
+                if self.is_running:
+                    self._handle_exception(error)
+
+        with self._context():
+            task = asyncio.create_task(run())
+        self.pending.add(task)
+        task.add_done_callback(self.pending.discard)
+        return task
+
+    # Telling the owner
+
+    def say(self, message: str) -> None:
+        """Put a passing remark on the line above the footer."""
+        if self.board:
+            self.board.say(message)
+
+    def complain(self, problem: str, title: str = "Refused", seconds: float = 7) -> None:
+        self.toast(problem, f"✗ {title}", "error", seconds)
+
+    def toast(self, message: str, title: str, severity: Any, seconds: float) -> None:
+        message, title = content(message).plain, content(title).plain
+        self.notify(message, title=title, severity=severity, timeout=seconds, markup=False)
+
+    def tell_terminal(self, sequence: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(sequence)
+
+    def set_window_title(self, title: str) -> None:
+        if title != self._window_title:
+            self._window_title = self.title = title
+            self.tell_terminal(attention.window_title(title))
+
+    # The store
+
+    async def write(self, operate: Callable[[Session], Result], name: str = "") -> Result:
+        """Run operators off the screen's thread, then show the outcome.
+
+        With a `name`, such as "Blocked #4", they are one transaction and one move for undo.
+        """
+        moves = self.moves
+        return await self.written(
+            self.link.write(moves.recording(operate, name) if name else operate), name
+        )
+
+    async def written(self, write: Awaitable[Result], name: str = "") -> Result:
+        """Wait for a write, saying so if the store keeps it waiting, and show the outcome."""
+        waiting = self.set_timer(1, lambda: self.say("Waiting for the store…"))
+        try:
+            result = await write
+        finally:
+            waiting.stop()
+        await self.refresh_from_store()
+        if name:
+            self.say(name)
+        return result
+
+    def reload(self) -> None:
+        """Ask for a fresh read. A burst of these makes one."""
+        self._is_stale = True
+        if not self._is_reloading:
+            self._is_reloading = True
+            self.start(self._reload_while_stale)
+
+    async def _reload_while_stale(self) -> None:
+        try:
+            while self._is_stale:
+                self._is_stale = False
+                await self.refresh_from_store()
+        finally:
+            self._is_reloading = False
+
+    def _live_parts(self) -> list[Live]:
+        screens = [screen for screen in self.screen_stack if isinstance(screen, Live)]
+        return [part for screen in screens for part in screen.parts()]
+
+    async def refresh_from_store(self) -> None:
+        link, board, parts = self.link, self.board, self._live_parts()
+        if board is None:
+            return
+        for part in parts:
+            part.prepare()
+        self._stamp = link.stamp()
+        try:
+            results = await link.glance(lambda session: [part.read(session) for part in parts])
+        except Refusal as refusal:
+            self._could_not_read(board, refusal)
+            return
+        self._busy_since = None
+        board.show_trouble(link.read_only())
+        in_sight = self._live_parts()
+        for part, data in zip(parts, results, strict=True):
+            if part in in_sight:
+                part.show(data)
+
+    def _could_not_read(self, board: BoardScreen, refusal: Refusal) -> None:
+        if refusal.code == "store_busy":
+            self._busy_since = self._busy_since or time.monotonic()
+            self.reload()
+            if time.monotonic() - self._busy_since < _BUSY_SECONDS_UNMENTIONED:
+                return
+        board.show_trouble(f"{refusal.message} This is the board as last read. {refusal.hint}")
+
+    def tick(self) -> None:
+        if self.board and self.link.stamp() != self._stamp:
+            self.reload()
+        for part in self._live_parts():
+            part.tick()

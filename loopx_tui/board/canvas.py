@@ -1,0 +1,253 @@
+"""Line API widgets. Their cost follows the screen's size, never the size of what they show."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.color import Color
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from loopx_tui.board.text import BLANK, Line, centred, fit, on, wrap
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+Item = TypeVar("Item")
+
+_WHEEL_LINES = 3
+
+
+class Ink:
+    """Turns tones into the styles of one theme."""
+
+    def __init__(self, tones: dict[str, str]) -> None:
+        self._colours = {tone: Color.parse(colour).rich_color for tone, colour in tones.items()}
+        self.style = lru_cache(None)(self._style)
+        self.strip = lru_cache(2048)(self._strip)
+
+    def _style(self, tone: str) -> Style:
+        words, _, ground = tone.partition("on ")
+        style = Style(bgcolor=self._colours[ground]) if ground else Style()
+        for word in words.split():
+            style += (
+                Style(color=self._colours[word]) if word in self._colours else Style.parse(word)
+            )
+        return style
+
+    def _strip(self, line: Line, width: int, ground: str) -> Strip:
+        spans = on(ground, fit(line, width))
+        return Strip([Segment(text, self.style(f"text {tone}")) for text, tone in spans], width)
+
+
+class Canvas(Widget):
+    """Shows the lines that `paint` returns, and sends the terminal only those that changed."""
+
+    ALLOW_SELECT = False
+    app: BoardApp
+
+    def __init__(
+        self, paint: Callable[[int, int], Sequence[Line]] | None = None, *, id: str | None = None
+    ) -> None:
+        super().__init__(id=id)
+        self.auto_links = False
+        self.lines: Sequence[Line] = ()
+        self._paint = paint
+        self._painted_size = (0, 0)
+
+    def paint(self, width: int, height: int) -> Sequence[Line]:
+        return self._paint(width, height) if self._paint else ()
+
+    def redraw(self) -> None:
+        width, height = self._painted_size
+        if not width:
+            return
+        old, self.lines = self.lines, self.paint(width, height)
+        changed = [
+            Region(0, y, width, 1)
+            for y in range(min(height, max(len(old), len(self.lines))))
+            if old[y : y + 1] != self.lines[y : y + 1]
+        ]
+        if changed:
+            self.refresh(*changed)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._painted_size != self.size:
+            self._painted_size = self.size
+            self.lines = self.paint(*self.size)
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        line = self.lines[y] if y < len(self.lines) else BLANK
+        ground = "card" if self.screen.is_modal else "ground"
+        return self.app.ink.strip(line, self._painted_size[0], ground)
+
+
+def scroll_track(first: int, shown: int, total: int, height: int) -> list[Line]:
+    """A scroll bar one cell wide, which is blank when everything is in sight."""
+    if shown >= total:
+        return [((" ", ""),)] * height
+    size = max(1, height * shown // total)
+    start = min(height - size, round((height - size) * first / (total - shown)))
+    return [(("▐", "rule") if start <= y < start + size else (" ", ""),) for y in range(height)]
+
+
+def empty_state(message: str, width: int, height: int) -> list[Line]:
+    lines = [centred(line, width) for line in wrap(message, min(width - 2, 56), "muted")]
+    return [BLANK] * max(0, (height - len(lines)) // 3) + lines
+
+
+class Scrolling(Canvas):
+    """A canvas that the keys and the wheel move through."""
+
+    def move(self, steps: int) -> None:
+        raise NotImplementedError
+
+    @property
+    def page(self) -> int:
+        """The steps that one page key takes."""
+        return max(1, self.size.height - 2)
+
+    def do_down(self) -> None:
+        self.move(1)
+
+    def do_up(self) -> None:
+        self.move(-1)
+
+    def do_page_down(self) -> None:
+        self.move(self.page)
+
+    def do_page_up(self) -> None:
+        self.move(-self.page)
+
+    def do_first(self) -> None:
+        self.move(-sys.maxsize)
+
+    def do_last(self) -> None:
+        self.move(sys.maxsize)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.move(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.move(-_WHEEL_LINES)
+
+
+class Document(Scrolling):
+    """Scrolls through the lines that `write(width)` returns. With `follow` it keeps to the end."""
+
+    def __init__(
+        self, write: Callable[[int], Sequence[Line]], *, follow: bool = False, id: str | None = None
+    ) -> None:
+        super().__init__(id=id)
+        self._write = write
+        self._written: tuple[int, Sequence[Line]] = (0, ())
+        self._follows = self._at_end = follow
+        self._top = 0
+
+    def _text(self, width: int) -> Sequence[Line]:
+        if self._written[0] != width:
+            self._written = (width, self._write(max(width - 2, 2)))
+        return self._written[1]
+
+    def rewrite(self) -> None:
+        """Ask for the lines again, keeping the place."""
+        width, old = self._written
+        self._written = (0, ())
+        if width and len(self._text(width)) != len(old):
+            self.refresh(layout=True)
+        self.redraw()
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return len(self._text(width))
+
+    def move(self, steps: int) -> None:
+        last = max(0, len(self._written[1]) - self.size.height)
+        self._top = max(0, min(self._top + steps, last))
+        self._at_end = self._follows and self._top == last
+        self.redraw()
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        text = self._text(width)
+        last = max(0, len(text) - height)
+        self._top = last if self._at_end else min(self._top, last)
+        track = scroll_track(self._top, height, len(text), height)
+        shown = text[self._top : self._top + height]
+        return [(*fit(line, width - 1), *bar) for line, bar in zip(shown, track, strict=False)]
+
+
+class RowList(Scrolling, Generic[Item]):
+    """One line per item under an optional heading, and a cursor that stays with its item."""
+
+    class Moved(Message):
+        """The cursor went to another item."""
+
+    class Chosen(Message):
+        """The item under the cursor was clicked."""
+
+    def __init__(
+        self,
+        row: Callable[[Item, int], Line],
+        key: Callable[[Item], object],
+        *,
+        head: Callable[[int], Line] | None = None,
+        empty: str = "",
+        id: str | None = None,
+    ) -> None:
+        super().__init__(id=id)
+        self.items: Sequence[Item] = ()
+        self.empty = empty
+        self.cursor = 0
+        self._row, self._key, self._head = row, key, head
+        self._top = 0
+
+    @property
+    def selected(self) -> Item | None:
+        return self.items[self.cursor] if self.items else None
+
+    def show(self, items: Sequence[Item], *, follow_top: bool = False) -> None:
+        """Replace the items. With `follow_top`, a cursor on the first row stays on the first."""
+        held = None if self.selected is None else self._key(self.selected)
+        place = min(self.cursor, max(0, len(items) - 1))
+        if self.cursor or not follow_top:
+            place = next((n for n, item in enumerate(items) if self._key(item) == held), place)
+        if self._top:
+            self._top = max(0, self._top + place - self.cursor)
+        self.items, self.cursor = items, place
+        self.redraw()
+
+    def move(self, steps: int) -> None:
+        self.cursor = max(0, min(self.cursor + steps, len(self.items) - 1))
+        self.redraw()
+        self.post_message(self.Moved())
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        if not self.items:
+            return empty_state(self.empty, width, height)
+        lines: list[Line] = [(("  ", ""), *self._head(width - 4))] if self._head else []
+        height = max(1, height - len(lines))
+        self._top = max(min(self._top, self.cursor, len(self.items) - height), 0)
+        self._top = max(self._top, self.cursor - height + 1)
+        track = scroll_track(self._top, height, len(self.items), height)
+        for index, item in enumerate(self.items[self._top : self._top + height], self._top):
+            here = index == self.cursor
+            row = (("▌ " if here else "  ", "ready"), *fit(self._row(item, width - 4), width - 3))
+            lines.append((*(on("cursor", row) if here else row), *track[index - self._top]))
+        return lines
+
+    def on_click(self, event: events.Click) -> None:
+        index = self._top + event.y - bool(self._head)
+        if index == self.cursor and self.items:
+            self.post_message(self.Chosen())
+        elif self._top <= index < len(self.items):
+            self.move(index - self.cursor)

@@ -1,0 +1,256 @@
+"""How a card looks. Each state has its own word or symbol as well as its tone."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from loopx_kernel.model.board import Card
+from loopx_kernel.model.records import OWNER, Stage, Todo
+from loopx_kernel.model.text import plural, summary
+from loopx_kernel.model.times import span
+from loopx_tui.board.figures import meter
+from loopx_tui.board.text import (
+    BLANK,
+    Line,
+    Span,
+    clip,
+    first_fitting,
+    fit,
+    joined,
+    on,
+    spread,
+    width_of,
+    wrap,
+)
+
+
+class Look(NamedTuple):
+    title: str
+    symbol: str
+    tone: str
+    when_empty: str
+
+
+LOOKS: dict[Stage, Look] = {
+    "needs_you": Look("NEEDS YOU", "◆", "gate", "Nothing needs you."),
+    "waiting": Look("WAITING", "◌", "waiting", "Nothing is held back."),
+    "ready": Look("READY", "○", "ready", "Nothing is ready.\n{new_card} adds a card."),
+    "running": Look("RUNNING", "●", "running", "Cards come here when they are claimed."),
+    "done": Look("DONE", "✓", "good", "Nothing is done yet."),
+}
+_PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
+_LOW_SHARE_OF_LEASE = 0.15
+
+
+def who(actor: str | None) -> str:
+    return "you" if actor == OWNER.id else actor or ""
+
+
+def brief_span(seconds: float) -> str:
+    """A duration in its largest unit."""
+    unit = next((size for size in (86_400, 3_600) if seconds >= size), 1)
+    return span(round(seconds / unit) * unit).split()[0]
+
+
+def ago(then: float, now: float) -> str:
+    # Counting the seconds of every card's age would repaint an idle board each second.
+    return "just now" if now - then < 60 else f"{brief_span(now - then)} ago"
+
+
+def priority(todo: Todo) -> Span:
+    return (f"P{todo.priority}", _PRIORITY_TONES[todo.priority])
+
+
+def reference(todo: Todo) -> Line:
+    """A todo named in a line of other text."""
+    look = LOOKS[todo.stage]
+    return ((f"{look.symbol} #{todo.number} ", look.tone), (todo.title, ""))
+
+
+def lease(todo: Todo, now: float, width: int) -> Line:
+    left = (todo.lease_expires or now) - now
+    if left <= 0:
+        return first_fitting(
+            [((f"! lapsed {ago(now + left, now)}", "bold bad"),), (("! lapsed", "bold bad"),)],
+            width,
+        )
+    whole = todo.lease_seconds or left
+    low = left < whole * _LOW_SHARE_OF_LEASE
+    label = f"{brief_span(left):>3}" + (" left" if width >= 14 else "")
+    bar = meter(left, whole, max(0, width - len(label) - 1), "gate" if low else "running")
+    return (*bar, (f" {label}", "bold gate" if low else "muted"))
+
+
+def condition(todo: Todo, now: float) -> str:
+    """What a deferred todo waits for."""
+    if todo.wake_at is not None:
+        return f"wakes in {brief_span(todo.wake_at - now)}" if todo.wake_at > now else "due to wake"
+    return f"until {todo.resume_when}" if todo.resume_when else summary(todo.reason) or "deferred"
+
+
+def _outcome(card: Card) -> Span:
+    todo = card.todo
+    if todo.superseded_by:
+        return (f"→ now #{todo.superseded_by}", "muted")
+    if todo.status == "dropped":
+        return ("✗ dropped", "muted")
+    if card.decision == "reject":
+        return ("✗ rejected", "bad")
+    if card.decision:
+        return (f"✓ {card.choice or 'approved'}", "good")
+    return ("✓ check passed" if card.check_passed else "✓ done", "good")
+
+
+def _hindrance(card: Card, now: float) -> Span | None:
+    todo = card.todo
+    if card.gate:
+        return (f"◆ gate #{card.gate}", "gate")
+    if todo.status == "blocked":
+        return (f"■ {summary(todo.reason) or 'blocked'}", "bad")
+    if todo.status == "deferred":
+        return (f"◔ {condition(todo, now)}", "waiting")
+    if card.after:
+        more = f" +{todo.unmet - 1}" if todo.unmet > 1 else ""
+        return (f"↳ after #{card.after}{more}", "waiting")
+    if todo.kind == "monitor":
+        left = (todo.wake_at or now) - now
+        return (f"↻ in {brief_span(left)}" if left > 0 else "↻ due", "waiting")
+    return None
+
+
+def standing(card: Card, now: float) -> Span:
+    """Where an open card stands, in a few words."""
+    todo = card.todo
+    if todo.stage == "waiting" and (hindrance := _hindrance(card, now)):
+        return (summary(hindrance[0], 30), hindrance[1])
+    if todo.holder:
+        is_live = todo.live_holder(now)
+        return (f"with {who(todo.holder)}", "running") if is_live else ("! lapsed", "bad")
+    return ("needs you", "gate") if todo.stage == "needs_you" else ("ready", "ready")
+
+
+def _demands(todo: Todo) -> Line:
+    return joined(
+        ((text, tone),)
+        for text, tone in (
+            (todo.risk and f"▲ {todo.risk}", "gate"),
+            (todo.follows and f"follows #{todo.follows}", "muted"),
+            (todo.capabilities and f"needs {', '.join(todo.capabilities)}", "muted"),
+            (todo.excluded and f"not {', '.join(todo.excluded)}", "muted"),
+            (", ".join(todo.write_scope), "muted"),
+        )
+        if text
+    )
+
+
+def _choices(card: Card, width: int) -> list[Line]:
+    """Side by side if they fit, or else the first few, one under the other."""
+    numbered = enumerate(card.options or (), 1)
+    each: list[Line] = [((f"{n} ", "bold gate"), (word, "muted")) for n, word in numbered]
+    together = joined(each, ("  ", ""))
+    if width_of(together) <= width:
+        return [together]
+    return each if len(each) <= 3 else [*each[:2], ((f"and {len(each) - 2} more", "muted"),)]
+
+
+def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
+    """The lines under the title."""
+    todo = card.todo
+    if todo.is_closed:
+        outcome: Line = (_outcome(card),)
+        turns: Line = ((plural(card.turns, "turn"), "muted"),) if card.turns else BLANK
+        return (first_fitting([joined([outcome, turns]), outcome], width),)
+    if hindrance := _hindrance(card, now):
+        return ((hindrance,),)
+    failed: Line = (("✗ check failed", "bad"),) if card.check_passed is False else BLANK
+    last = lease(todo, now, width) if todo.holder else _demands(todo)
+    return tuple(filter(None, (failed, *_choices(card, width), last)))
+
+
+def _corner(todo: Todo, now: float) -> Span:
+    if todo.kind == "gate" and not todo.is_closed:
+        asked = ago(todo.created_at, now).removesuffix(" ago").removeprefix("just ")
+        return (f"{who(todo.created_by)} {asked}", "muted")
+    if todo.holder:
+        return (who(todo.holder), "running")
+    if todo.is_closed:
+        return (who(todo.closed_by), "muted")
+    if is_message(todo):
+        return (who(todo.created_by), "muted")
+    if todo.kind == "owner":
+        return ("for you", "gate")
+    return (f"for {todo.assignee}" if todo.assignee else todo.label or "", "muted")
+
+
+def is_message(todo: Todo) -> bool:
+    """A planner's message is a todo for the owner, who completes it once it is read."""
+    return todo.kind == "owner" and todo.label in ("info", "results")
+
+
+def badge(todo: Todo) -> Span:
+    if is_message(todo):
+        return (f"✉ {todo.label}", "muted" if todo.is_closed else "bold gate")
+    if todo.kind in ("gate", "monitor"):
+        return (todo.kind, "muted" if todo.is_closed else f"bold {LOOKS[todo.stage].tone}")
+    return (f"P{todo.priority}", "muted") if todo.is_closed else priority(todo)
+
+
+def _framed(todo: Todo, rows: list[Line], width: int, cursor: bool, marked: bool) -> list[Line]:
+    edge = (
+        "█" if marked else "▌" if cursor else "▏",
+        "ready" if marked else LOOKS[todo.stage].tone,
+    )
+    margin = (" " * _margin(width), "")
+    inner = width - 1 - _margin(width)
+    return [on("cursor" if cursor else "card", (edge, margin, *fit(row, inner))) for row in rows]
+
+
+def _margin(width: int) -> int:
+    return int(width >= 20)
+
+
+def _number(todo: Todo, cursor: bool, marked: bool) -> Span:
+    return (f"{'✓' if marked else '#'}{todo.number} ", "bold" if cursor or marked else "muted")
+
+
+@lru_cache(512)
+def _full(
+    todo: Todo, corner: Span, state: tuple[Line, ...], width: int, cursor: bool, marked: bool
+) -> list[Line]:
+    inner = width - 1 - 2 * _margin(width)
+    head: Line = (_number(todo, cursor, marked), badge(todo))
+    room = inner - width_of(head) - 1
+    head = spread(head, clip([corner], room), inner) if room >= 4 else clip(head, inner)
+    tone = "bold" if cursor else "muted" if todo.is_closed else ""
+    most = 2 + (inner < 20) + (todo.stage == "needs_you")
+    rows = [head, *wrap(todo.title, inner, tone, most=most), *(clip(row, inner) for row in state)]
+    return [*_framed(todo, rows, width, cursor, marked), BLANK]
+
+
+def full_card(card: Card, now: float, width: int, cursor: bool, marked: bool) -> list[Line]:
+    state = _state(card, now, width - 1 - 2 * _margin(width))
+    return _full(card.todo, _corner(card.todo, now), state, width, cursor, marked)
+
+
+def _sign(card: Card, now: float) -> Span:
+    """A card's state in a few cells."""
+    todo = card.todo
+    if sign := _outcome(card) if todo.is_closed else _hindrance(card, now):
+        return (sign[0][0], sign[1])
+    if todo.lease_expires is not None:
+        left = todo.lease_expires - now
+        return (brief_span(left), "running") if left > 0 else ("!", "bold bad")
+    if todo.kind == "gate" or is_message(todo):
+        return ("✉" if is_message(todo) else "◆", "gate")
+    return priority(todo)
+
+
+@lru_cache(1024)
+def _compact(todo: Todo, sign: Span, width: int, cursor: bool, marked: bool) -> list[Line]:
+    tone = "bold" if cursor else "muted" if todo.is_closed else ""
+    title = (_number(todo, cursor, marked), (todo.title[:200], tone))
+    row = spread(title, [sign], width - 1 - 2 * _margin(width))
+    return _framed(todo, [row], width, cursor, marked)
+
+
+def compact_card(card: Card, now: float, width: int, cursor: bool, marked: bool) -> list[Line]:
+    return _compact(card.todo, _sign(card, now), width, cursor, marked)

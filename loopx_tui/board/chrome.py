@@ -1,0 +1,124 @@
+"""The lines above and below the view: the header, the tabs and the line of activity."""
+
+from collections.abc import Callable, Sequence
+
+from textual import events
+
+from loopx_kernel import Quota
+from loopx_kernel.model.text import summary
+from loopx_kernel.views.board import Holding, Overview
+from loopx_tui.board.actions import BY_NAME
+from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.cards import ago, brief_span
+from loopx_tui.board.figures import meter, sparkline
+from loopx_tui.board.text import BLANK, Line, Span, first_fitting, joined, spread, width_of
+from loopx_tui.board.wording import loop_state, money, sentence
+
+_GAP: Span = ("  ", "")
+_HIGH_SHARE_OF_BUDGET = 0.85
+
+
+def _pill(words: str, tone: str) -> Line:
+    return ((f" {words} ", f"bold reverse {tone}"),)
+
+
+def slots(quota: Quota, width: int) -> Line:
+    spent, allowed = quota.spent_slots, quota.budget.allowed_slots
+    high = spent >= allowed * _HIGH_SHARE_OF_BUDGET
+    tone = "bad" if spent >= allowed else "gate" if high else "ready"
+    return (*meter(spent, allowed, width, tone), (f"{' ' * bool(width)}{spent:,}/{allowed:,}", ""))
+
+
+def _needs(overview: Overview) -> Line:
+    here = overview.counts["needs_you"]
+    elsewhere = sum(n for id, n in overview.open_gates.items() if id != overview.decision.goal.id)
+    if here:
+        return _pill(f"◆ {here:,} need{'s' * (here == 1)} you", "gate")
+    return _pill(f"◆ {elsewhere:,} in other goals", "gate") if elsewhere else BLANK
+
+
+def header(overview: Overview, project: str, now: float, width: int) -> list[Line]:
+    decision = overview.decision
+    quota, cost = decision.quota, decision.quota.budget.cost
+    words, tone = loop_state(decision, overview.counts)
+    is_stopped = decision.state in ("paused", "capped", "throttled", "closed")
+    state = _pill(words, tone) if is_stopped else ((words, f"bold {tone}"),)
+    spent: Line = ((money(cost), ""),) if cost else BLANK
+    top = first_fitting(
+        [
+            joined(
+                [_needs(overview), state, (("slots ", "muted"), *slots(quota, 10)), spent], _GAP
+            ),
+            joined([_needs(overview), state, slots(quota, 0)], _GAP),
+            joined([_needs(overview), state], _GAP),
+            _needs(overview) if not is_stopped and _needs(overview) else state,
+        ],
+        max(width // 2, width - 44, min(width - 16, 30)),
+    )
+    title = ((project, "bold ready"), (" · ", "muted"), (summary(decision.goal.objective), "bold"))
+    if decision.state == "ready" and (todo := overview.next):
+        status: Line = (("next ", "muted"), (f"#{todo.number} ", "ready"), (todo.title[:300], ""))
+    else:
+        status = ((decision.reason, tone if is_stopped else "muted"),)
+    trend: Line = BLANK
+    if quota.spent_slots and width >= 76:
+        trend = sparkline([settled + unsettled for settled, unsettled in overview.spend], "ready")
+    if quota.returns_at and width >= 100:
+        trend += ((f"  a slot returns in {brief_span(quota.returns_at - now)}", "muted"),)
+    return [spread(title, top, width), spread(status, trend, width)]
+
+
+def _agent(holding: Holding, now: float) -> Line:
+    agent, held = holding
+    live = [todo for todo in held if todo.live_holder(now)]
+    mark: Span = ("● ", "running") if live else ("! ", "bold bad") if held else ("○ ", "muted")
+    on_todo = f" #{(live or held)[0].number}" if held else ""
+    seen = f" {ago(agent.last_seen, now)}" if agent.last_seen else ""
+    return (mark, (agent.id, "" if held else "muted"), (on_todo + seen, "muted"))
+
+
+def activity(overview: Overview, now: float, width: int) -> Line:
+    """Who is at work, and the latest event."""
+    holdings = sorted(overview.agents, key=lambda holding: (not holding.todos, holding.agent.id))
+    agents: Line = BLANK
+    for holding in holdings:
+        longer = joined([agents, _agent(holding, now)], ("   ", ""))
+        if width_of(longer) > width * 0.6:
+            break
+        agents = longer
+    latest = sentence(overview.latest, now) if overview.latest else BLANK
+    return joined([agents, latest], ("  │  ", "rule"))
+
+
+class Tabs(Canvas):
+    """The views by name, and at the far end a remark such as the filter in force."""
+
+    def __init__(self, views: Sequence[str], remark: Callable[[], Line]) -> None:
+        super().__init__(id="tabs")
+        self.current = views[0]
+        self.badges: dict[str, int] = {}
+        self._views, self._remark = views, remark
+        self._ends: list[tuple[int, str]] = []
+
+    def _tab(self, view: str, named: bool) -> Line:
+        key, title = self.app.keymap.label(f"show_{view}"), BY_NAME[f"show_{view}"].title
+        badge: Span = (f"•{self.badges[view]} " if self.badges.get(view) else "", "bold gate")
+        if view == self.current:
+            return ((f"▌{key} ", "ready on cursor"), (f"{title} ", "bold on cursor"))
+        return ((f" {key} ", "ready"), (f"{title} " if named or not key else "", "muted"), badge)
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        remark = self._remark()
+        tabs = [self._tab(view, True) for view in self._views]
+        if sum(map(width_of, tabs)) + width_of(remark) >= width:
+            tabs = [self._tab(view, False) for view in self._views]
+        line: Line = BLANK
+        self._ends = []
+        for view, tab in zip(self._views, tabs, strict=True):
+            line += tab
+            self._ends.append((width_of(line), view))
+        return [spread(line, remark, width)]
+
+    def on_click(self, event: events.Click) -> None:
+        if view := next((view for end, view in self._ends if event.x < end), None):
+            self.app.perform(f"show_{view}")

@@ -1,0 +1,170 @@
+"""One column of the board: a single widget over a page of cards, however many the column has."""
+
+from collections.abc import Collection
+
+from textual import events
+from textual.message import Message
+
+from loopx_kernel.model.board import Card, Page, Window
+from loopx_kernel.model.records import Stage
+from loopx_tui.board.canvas import Scrolling
+from loopx_tui.board.cards import LOOKS, compact_card, full_card
+from loopx_tui.board.text import BLANK, Line, first_fitting, fit, spread, wrap
+
+_HEAD_LINES = 2
+_SHORTEST_FULL_CARD = 3
+
+
+class Column(Scrolling):
+    """The cursor and the scroll are places in the whole column, of which `cards` holds a part."""
+
+    class Scrolled(Message):
+        """The cards in sight are no longer all on the page."""
+
+    def __init__(self, stage: Stage, marked: Collection[int]) -> None:
+        super().__init__(id=stage)
+        self.stage = stage
+        self.cards = Page()
+        self.cursor = self.top = 0
+        self.active = False
+        self.is_drop_target = False
+        self._marked = marked
+        self._place_on_line: list[int] = []
+        self._last_whole = 0
+
+    @property
+    def selected(self) -> Card | None:
+        return self._card(self.cursor)
+
+    @property
+    def page(self) -> int:
+        return max(1, self._last_whole - self.top)
+
+    @property
+    def _compact(self) -> bool:
+        return self.app.settings.density == "compact"
+
+    @property
+    def _most_in_sight(self) -> int:
+        return self.app.size.height // (1 if self._compact else _SHORTEST_FULL_CARD)
+
+    def window(self, follow: int | None) -> Window:
+        """What to fetch: the cards in sight and a screenful either side."""
+        reach = self._most_in_sight
+        start = max(0, min(self.top, self.cursor) - reach)
+        if follow is None and self.selected and (self.active or self.top):
+            follow = self.selected.todo.number
+        return Window(start, self.top - start + 2 * reach, follow)
+
+    def show(self, page: Page, follow: int | None = None) -> None:
+        """Take a new page. The cursor goes to `follow`, or else stays with its card."""
+        held = self.selected.todo.number if self.selected else None
+        self.cards = page
+        if (place := page.place_of(follow)) is not None:
+            self.cursor = place
+        elif (self.active or self.top) and (place := page.place_of(held)) is not None:
+            self.top += (place - self.cursor) * bool(self.top)
+            self.cursor = place
+        self.move(0)
+
+    def move(self, steps: int) -> None:
+        self.cursor = max(0, min(self.cursor + steps, self.cards.total - 1))
+        self.top = max(0, min(self.top, self.cursor), self.cursor - self._most_in_sight)
+        self.redraw()
+        ahead = self._most_in_sight
+        last = min(self.top + ahead, self.cards.total - 1)
+        if self.cards.total and not (
+            self._card(max(0, self.top - ahead // 2)) and self._card(last)
+        ):
+            self.post_message(self.Scrolled())
+
+    def place_at(self, y: int) -> int | None:
+        """The place of the card that is drawn on a line."""
+        line = y - _HEAD_LINES
+        return self._place_on_line[line] if 0 <= line < len(self._place_on_line) else None
+
+    def place_near(self, other: "Column") -> int:
+        """The place of the card that stands level with another column's cursor."""
+        lines = other._place_on_line
+        line = lines.index(other.cursor) + (not self._compact) if other.cursor in lines else 0
+        places = self._place_on_line or [self.cursor]
+        return min(places[min(line, len(places) - 1)], max(self._last_whole, self.top))
+
+    def _card(self, place: int) -> Card | None:
+        index = place - self.cards.offset
+        return self.cards.cards[index] if 0 <= index < len(self.cards.cards) else None
+
+    def _lines_of(self, place: int, width: int) -> list[Line]:
+        if (card := self._card(place)) is None:
+            return [BLANK] * (1 if self._compact else _SHORTEST_FULL_CARD)
+        draw = compact_card if self._compact else full_card
+        here = self.active and place == self.cursor
+        return draw(card, self.app.now(), width, here, card.todo.number in self._marked)
+
+    def _highest_top(self, last: int, width: int, room: int) -> int:
+        """The first card that can be in sight together with the whole of `last`."""
+        room -= len(self._lines_of(last, width)) - (not self._compact)
+        while last > 0 and (room := room - len(self._lines_of(last - 1, width))) >= 0:
+            last -= 1
+        return last
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        width -= self.stage != "done"  # The gap to the next column.
+        room, total = height - _HEAD_LINES - 1, self.cards.total
+        if self.top and self._card(total - 1):
+            self.top = min(self.top, self._highest_top(total - 1, width, room))
+        self.top = max(self.top, self._highest_top(self.cursor, width, room))
+        body: list[Line] = []
+        self._place_on_line, self._last_whole = [], self.top
+        for place in range(self.top, total):
+            lines = self._lines_of(place, width)
+            if len(body) + len(lines) - (not self._compact) <= room:
+                self._last_whole = place
+            body += lines
+            self._place_on_line += [place] * len(lines)
+            if len(body) >= room:
+                break
+        del self._place_on_line[max(room, 0) :]
+        body = (body or self._nothing(width))[: max(room, 0)]
+        padding = [BLANK] * (room - len(body))
+        return [*self._head(width), *body, *padding, self._foot(width)]
+
+    def _head(self, width: int) -> list[Line]:
+        look = LOOKS[self.stage]
+        count = f"{self.cards.total:,}"
+        loud = self.stage == "needs_you" and self.cards.total
+        quiet = self.stage == "needs_you" and not loud
+        tone = "muted" if quiet else look.tone
+        name: Line = ((look.title, f"bold {tone}"), (f" {count}", "bold" if loud else "muted"))
+        title = first_fitting([((f"{look.symbol} ", tone), *name), name], width)
+        if self.is_drop_target:
+            return [title, fit([("▼ drop here " + "━" * width, f"bold {look.tone}")], width)]
+        return [title, (("━" * width, look.tone) if self.active else ("─" * width, "rule"),)]
+
+    def _nothing(self, width: int) -> list[Line]:
+        message = LOOKS[self.stage].when_empty.format(new_card=self.app.keymap.label("new_card"))
+        return wrap("No match." if self.app.filter else message, width, "italic muted")
+
+    def _foot(self, width: int) -> Line:
+        below = max(0, self.cards.total - self._last_whole - 1)
+        return spread(
+            [(f"↓ {below:,} more" if below else "", "muted")],
+            [(f"↑ {self.top:,}" if self.top else "", "muted")],
+            width,
+        )
+
+    def _scroll(self, steps: int) -> None:
+        steps *= 3 if self._compact else 1
+        if steps < 0 or self._last_whole < self.cards.total - 1:
+            in_sight = self._last_whole - self.top
+            self.top = max(0, self.top + steps)
+            self.cursor = max(self.top, min(self.cursor, self.top + in_sight - (steps < 0)))
+            self.move(0)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.prevent_default().stop()
+        self._scroll(1)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.prevent_default().stop()
+        self._scroll(-1)

@@ -1,0 +1,122 @@
+"""The frame that every dialog shares, and the two plainest ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from loopx_tui.board.actions import DIALOG, GATE, MOVING
+from loopx_tui.board.canvas import Document
+from loopx_tui.board.hints import Hint, Hints
+from loopx_tui.board.live import Handler, Live
+from loopx_tui.board.text import Line, content, literal, wrap
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+
+class Dialog(Live, ModalScreen[None]):
+    """A titled frame round `body()`, over a line for what went wrong and a line of hints."""
+
+    GROUPS: tuple[str, ...] = (DIALOG,)
+    AUTO_FOCUS = ""
+    app: BoardApp
+
+    def __init__(self, title: str, *, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self._frame = Vertical(id="frame")
+        self._problem = Static(id="problem")
+        self._hints = Hints(self.hints)
+        self.retitle(title)
+
+    def body(self) -> ComposeResult:
+        """The dialog's widgets. The one whose id is `body` gives way on a short screen."""
+        raise NotImplementedError
+
+    def foot(self) -> ComposeResult:
+        """Widgets under the body that always stay in sight."""
+        yield from ()
+
+    def compose(self) -> ComposeResult:
+        with self._frame:
+            yield from self.body()
+            with Vertical(id="foot"):
+                yield from self.foot()
+                yield self._problem
+                yield self._hints
+
+    def retitle(self, title: str) -> None:
+        self._frame.border_title = content(literal(title))
+
+    def complain(self, problem: str) -> None:
+        self._problem.update(content(problem and f"✗ {problem}"))
+        self._problem.display = bool(problem)
+
+    def redraw_hints(self) -> None:
+        self._hints.redraw()
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("close")]
+
+    def do_close(self) -> None:
+        self.leave()
+
+    def leave(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.do_close()
+
+
+class Reader(Dialog):
+    """Text to scroll through."""
+
+    GROUPS: tuple[str, ...] = (DIALOG, MOVING)
+
+    def __init__(
+        self,
+        title: str,
+        write: Callable[[int], Sequence[Line]],
+        *,
+        follow: bool = False,
+        classes: str = "",
+    ) -> None:
+        super().__init__(title, classes=classes)
+        self.document = Document(write, follow=follow, id="body")
+
+    def body(self) -> ComposeResult:
+        yield self.document
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("down up", "scroll"), Hint("close")]
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.document)
+
+
+class Confirm(Reader):
+    """Asks before something that undo cannot take back."""
+
+    GROUPS = (DIALOG, MOVING, GATE)
+
+    def __init__(self, title: str, question: str, verb: str, go_ahead: Handler) -> None:
+        super().__init__(title, lambda width: wrap(question, width), classes="narrow attention")
+        self._verb, self._go_ahead = verb, go_ahead
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("approve", self._verb), Hint("reject close", "cancel")]
+
+    def do_approve(self) -> object:
+        self.leave()
+        return self._go_ahead()
+
+    def do_reject(self) -> None:
+        self.leave()

@@ -1,0 +1,255 @@
+"""The forms for adding cards and acting on them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, get_args
+
+from loopx_kernel import Conflict, Refusal, Session, Successor, Todo
+from loopx_kernel.model.records import Risk
+from loopx_kernel.model.text import summary
+from loopx_kernel.rules import readiness
+from loopx_tui.board.card_actions import CardActions, named
+from loopx_tui.board.dialogs import typed
+from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
+from loopx_tui.board.editor import EditorFailed, edit
+from loopx_tui.board.link import explain
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "description": str,
+    "priority": str,
+    "assignee": typed.optional(str),
+    "check_command": typed.optional(str),
+    "write_scope": typed.words,
+    "capabilities": typed.words,
+}
+_CONDITIONS = {
+    "time": "resume_at",
+    "card done": "todo_done",
+    "monitor": "monitor_changed",
+    "PR merged": "pr_merged",
+    "capability": "capacity_available",
+}
+_NEXT_FOR = ("any agent", "reviewer", "me")
+
+
+def _numbers(todos: Sequence[Todo]) -> list[int]:
+    return [todo.number for todo in todos]
+
+
+def _about(todos: Sequence[Todo]) -> str:
+    return summary(todos[0].title) if len(todos) == 1 else ""
+
+
+class CardForms:
+    def __init__(self, actions: CardActions, agents: Sequence[str]) -> None:
+        self._actions, self._app, self._agents = actions, actions.app, agents
+
+    def _fields(self, todo: Todo | None) -> dict[str, Field]:
+        fields = [
+            Field("title", "Title", hint="what is to be done"),
+            Field("description", "Description", hint="Markdown", long=True),
+            Field("priority", "Priority", "P2", choices=[f"P{level}" for level in range(5)]),
+            Field("assignee", "Assignee", hint="any agent", suggestions=self._agents),
+            Field("check_command", "Check", hint="the goal's check"),
+            Field("write_scope", "Scope", hint="the paths that it may write: src/**, docs/*.md"),
+            Field("capabilities", "Needs", hint="capabilities that an agent must declare"),
+        ]
+        if todo:
+            values = todo._asdict() | {
+                "priority": f"P{todo.priority}",
+                "write_scope": typed.listed(todo.write_scope),
+                "capabilities": typed.listed(todo.capabilities),
+            }
+            fields = [field._replace(value=values[field.name] or "") for field in fields]
+        return {field.name: field for field in fields}
+
+    async def add(self, _: object) -> Form:
+        async def save(answers: Answers) -> None:
+            values = typed.changes(answers, _PARSERS | {"risk": str, "after": typed.words})
+            values["kind"] = "owner" if answers["kind"] == "me" else "agent"
+            todo = await self._app.write(
+                lambda session: session.todos.add(answers["title"], **values),
+                f"Added {summary(answers['title'], 60)}",
+            )
+            await self._actions.finished(todo.number)
+
+        title, description, priority, *rest = self._fields(None).values()
+        after = Field("after", "After", hint="the cards that it depends on: 12, 14")
+        kind = Field("kind", "For", choices=("agents", "me"))
+        risk = Field("risk", "Risk", choices=("none", *get_args(Risk)))
+        fields = [title, description, priority, after, kind, *rest, risk]
+        return Form("New card", fields, save, verb="add")
+
+    async def edit(self, todo: Todo, **drafts: str) -> Form:
+        readiness.require_not_gate(todo)
+
+        async def save(answers: Answers) -> None:
+            nonlocal todo
+            answers.changed |= drafts.keys()
+            try:
+                await self._edit(todo, typed.changes(answers, _PARSERS | {"title": str}))
+            except Conflict as conflict:
+                if conflict.code != "stale_edit":
+                    raise
+                todo = await self._app.link.read(lambda session: session.views.todo(todo.number))
+                raise typed.changed_meanwhile(f"#{todo.number}") from None
+
+        fields = list(self._fields(todo._replace(**drafts)).values())  # type: ignore[arg-type]
+        return Form(f"Edit #{todo.number}", fields, save)
+
+    async def _edit(self, todo: Todo, values: dict[str, Any]) -> None:
+        def operate(session: Session, _: Todo) -> None:
+            session.todos.edit(todo.number, expected_version=todo.version, **values)
+
+        if values:
+            await self._actions.apply([todo.number], "Edited", operate)
+
+    async def edit_in_editor(self, todo: Todo) -> None:
+        readiness.require_not_gate(todo)
+        try:
+            text = edit(self._app, todo.description)
+        except EditorFailed as failure:
+            return self._app.complain(str(failure), "Not edited")
+        try:
+            await self._edit(todo, {"description": text} if text != todo.description else {})
+        except Refusal as refusal:  # What was written must not be lost.
+            form = await self.edit(todo, description=text)
+            await self._app.push_screen(form)
+            form.complain(explain(refusal))
+        return None
+
+    def _form(
+        self,
+        todos: Sequence[Todo],
+        verbs: tuple[str, str],
+        fields: Sequence[Field],
+        operate: Callable[[Session, Todo, Answers], object],
+    ) -> Form:
+        """A form whose answers go to one operator for each card. `verbs`: to do, and done."""
+
+        async def save(answers: Answers) -> None:
+            await self._actions.apply(
+                _numbers(todos), verbs[1], lambda session, todo: operate(session, todo, answers)
+            )
+
+        return Form(f"{verbs[0]} {named(_numbers(todos))}", fields, save, about=_about(todos))
+
+    async def link(self, todos: list[Todo]) -> Form:
+        """One card's dependencies are replaced. Several cards each get those that are typed."""
+        linked: list[Todo] = []
+        if len(todos) == 1:
+            detail = await self._app.link.read(lambda s: s.views.detail(todos[0].number, 0))
+            linked = detail.dependencies
+
+        def operate(session: Session, todo: Todo, answers: Answers) -> None:
+            wanted = [session.views.todo(ref).number for ref in typed.words(answers["after"])]
+            for number in set(_numbers(linked)).difference(wanted):
+                session.todos.unlink(todo.number, number)
+            for number in wanted:
+                session.todos.link(todo.number, number)
+
+        value = ", ".join(f"#{todo.number}" for todo in linked)
+        field = Field("after", "After", value, "the cards that must be done first: 12, 14")
+        return self._form(todos, ("Dependencies of", "Linked"), [field], operate)
+
+    async def assign(self, todos: list[Todo]) -> Form:
+        hint = f"any agent; known: {', '.join(self._agents[:8])}" if self._agents else "any agent"
+        value = todos[0].assignee or "" if len(todos) == 1 else ""
+        return self._form(
+            todos,
+            ("Assign", "Assigned"),
+            [Field("agent", "Agent", value, hint, suggestions=self._agents)],
+            lambda s, todo, answers: s.todos.edit(todo.number, assignee=answers["agent"] or None),
+        )
+
+    async def block(self, todos: list[Todo]) -> Form:
+        return self._form(
+            todos,
+            ("Block", "Blocked"),
+            [Field("reason", "Reason", hint="what stands in the way")],
+            lambda session, todo, answers: session.lifecycle.block(todo.number, answers["reason"]),
+        )
+
+    async def defer(self, todos: list[Todo]) -> Form:
+        def operate(session: Session, todo: Todo, answers: Answers) -> None:
+            kind, subject = _CONDITIONS[answers["kind"]], answers["until"]
+            if kind == "pr_merged" and subject.isdigit():
+                subject = f"#{subject}"
+            until = f"{kind}:{subject}" if subject else None
+            session.lifecycle.defer(todo.number, until, answers["reason"])
+
+        fields = [
+            Field("until", "Until", hint="2h, 2027-03-01, #12 or gpu; empty: until you move it"),
+            Field("kind", "That is a", choices=list(_CONDITIONS)),
+            Field("reason", "Reason"),
+        ]
+        return self._form(todos, ("Defer", "Deferred"), fields, operate)
+
+    async def note(self, todos: list[Todo]) -> Form:
+        return self._form(
+            todos,
+            ("Note on", "Added a note to"),
+            [Field("note", "Note", hint="the next agent reads it in its brief")],
+            lambda session, todo, answers: session.evidence.report(
+                todo.number, note=answers["note"]
+            ),
+        )
+
+    async def supersede(self, todo: Todo) -> Form:
+        async def save(answers: Answers) -> None:
+            new = await self._app.write(
+                lambda s: s.lifecycle.supersede(todo.number, answers["title"], answers["reason"]),
+                f"Superseded #{todo.number}",
+            )
+            await self._actions.finished(new.number)
+
+        fields = [Field("title", "New title", todo.title), Field("reason", "Reason")]
+        about = "The replacement inherits its gates, dependencies, scope and check."
+        return Form(f"Supersede #{todo.number}", fields, save, about=about)
+
+    async def complete(self, todos: list[Todo]) -> Form:
+        async def save(answers: Answers) -> None:
+            then = []
+            if answers["next"]:
+                kind: Literal["agent", "owner"] = "owner" if answers["for"] == "me" else "agent"
+                peer, review = answers["peer"] or None, answers["for"] == "reviewer"
+                then = [Successor(answers["next"], kind=kind, assignee=peer, review=review)]
+            elif answers.changed & {"for", "peer"}:
+                raise FieldMistake("next", "Say what the successor is to do.")
+            await self._actions.complete(_numbers(todos), answers["evidence"] or None, then)
+
+        fields = [
+            Field("evidence", "Evidence", hint="what was done, and how you know"),
+            Field("next", "Successor", hint="optional: the card that follows from this one"),
+            Field("for", "It is for", choices=_NEXT_FOR),
+            Field("peer", "Assignee", hint="any agent", suggestions=self._agents),
+        ]
+        title = f"Complete {named(_numbers(todos))}"
+        return Form(title, fields, save, about=_about(todos), verb="complete")
+
+    async def ask(self, todos: list[Todo]) -> Form:
+        held = _numbers([todo for todo in todos if todo.kind != "gate" and not todo.is_closed])
+
+        async def save(answers: Answers) -> None:
+            covers = answers["covers"]
+            if (covers == "one agent") != bool(answers["agent"]):
+                raise FieldMistake("agent", "To hold back one agent, choose that and name it.")
+            gate = await self._app.write(
+                lambda session: session.gates.ask(
+                    answers["question"],
+                    options=filter(None, map(str.strip, answers["options"].split(","))),
+                    todos=held if covers == named(held) else (),
+                    agent=answers["agent"] or None,
+                    whole_goal=covers == "whole goal",
+                ),
+                "Asked a gate",
+            )
+            await self._actions.finished(gate.number)
+
+        covers = [*[named(held)] * bool(held), "whole goal", "one agent"]
+        fields = [
+            Field("question", "Question", hint="work waits until you answer it"),
+            Field("options", "Choices", hint="optional, with commas: staging, later"),
+            Field("covers", "Holds back", choices=covers),
+            Field("agent", "Agent", suggestions=self._agents),
+        ]
+        return Form("Ask a gate", fields, save, verb="ask")

@@ -1,0 +1,188 @@
+"""One card in full: what it says, why it is not running, and what has been shown about it."""
+
+from collections.abc import Sequence
+
+from loopx_kernel import Event, Evidence, Session
+from loopx_kernel.model.text import plural
+from loopx_kernel.model.times import span
+from loopx_kernel.views.board import BoardViews, Story
+from loopx_tui.board import cards
+from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, MOVING
+from loopx_tui.board.card_actions import CardActions
+from loopx_tui.board.dialogs.base import Reader
+from loopx_tui.board.dialogs.gate import open_gate
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.markdown import markdown
+from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, joined, spread, wrap
+from loopx_tui.board.wording import clock_time, deed, evidence_entry
+
+_LABEL_WIDTH = 12
+_LEASE_WIDTH = 26
+
+
+def _labelled(label: str, lines: Sequence[Line]) -> list[Line]:
+    return hanging(fit([(label, "muted")], _LABEL_WIDTH), lines) if lines else []
+
+
+def _section(title: str, lines: Sequence[Line], width: int) -> list[Line]:
+    return [BLANK, heading(title, width), *lines] if lines else []
+
+
+def _summary(story: Story, now: float) -> Line:
+    todo = story.detail.todo
+    look = cards.LOOKS[todo.stage]
+    state = look.title.capitalize() if todo.status in ("open", "done") else todo.status.title()
+    made = f"{'asked' if todo.kind == 'gate' else 'added'} by {cards.who(todo.created_by)}"
+    return joined(
+        [
+            ((f"{look.symbol} {state}", f"bold {look.tone}"),),
+            (cards.badge(todo),),
+            ((f"{made} {cards.ago(todo.created_at, now)}", "muted"),),
+            ((plural(story.card.turns, "turn"), "muted"),) if story.card.turns else BLANK,
+        ]
+    )
+
+
+def _facts(story: Story, now: float, width: int) -> list[Line]:
+    detail, room = story.detail, width - _LABEL_WIDTH
+    todo, gate = detail.todo, detail.gate
+    lines: list[Line] = []
+    if todo.holder:
+        until = f"  until {clock_time(todo.lease_expires or now, now)}" * bool(
+            todo.live_holder(now)
+        )
+        held = ((f"{cards.who(todo.holder)}  ", "running"), *cards.lease(todo, now, _LEASE_WIDTH))
+        lines += _labelled("Lease", [(*held, (until, "muted"))])
+    texts = {
+        "Check": detail.check_command,
+        "Scope": ", ".join(todo.lease_scope or todo.write_scope),
+        "Needs": ", ".join(todo.capabilities),
+        "Assignee": todo.assignee,
+        "Not for": ", ".join(todo.excluded),
+        "Risk": todo.risk,
+        "Label": todo.label,
+        "Source": todo.source,
+        "Follows": todo.follows and f"#{todo.follows}",
+        "Choices": gate and ", ".join(gate.options),
+        "Answer": gate and gate.answer,
+        "Reason": todo.is_closed and todo.reason,
+    }
+    for label, text in texts.items():
+        lines += _labelled(label, wrap(str(text or ""), room))
+    for label, others in (
+        ("After", detail.dependencies),
+        ("Holds back", detail.holds),
+        ("Successors", detail.successors),
+    ):
+        lines += _labelled(label, [cards.reference(other) for other in others])
+    for answered in (gate for gate in detail.gates if gate.decision):
+        said = wrap(answered.question, room, "muted") + wrap(f"→ {answered.answer}", room)
+        lines += _labelled(f"Gate #{answered.number}", said)
+    return lines
+
+
+def _why_not(story: Story, now: float, width: int) -> list[Line]:
+    todo, decision = story.detail.todo, story.decision
+    if todo.is_closed or (todo.kind != "agent" and todo.stage != "waiting"):
+        return []
+    lines: list[Line] = []
+    if todo.status == "blocked":
+        by = f"■ Blocked by {cards.who(todo.stopped_by)}"
+        lines += wrap(f"{by}: {todo.reason}" if todo.reason else by, width, "bad")
+    elif todo.status == "deferred":
+        why = f" ({todo.reason})" * bool(todo.reason and todo.resume_when)
+        lines += wrap(f"◔ Deferred: {cards.condition(todo, now)}{why}", width, "waiting")
+    for depth, card in story.causes:
+        lead = (("  " * min(depth, 8) + "↳ ", "muted"), *cards.reference(card.todo))
+        lines.append(spread(lead, [cards.standing(card, now)], width))
+    if todo.kind == "monitor":
+        return lines
+    if todo.holder and not todo.live_holder(now):
+        lapsed = f"! The lease lapsed {span(now - (todo.lease_expires or now))} ago"
+        lines += wrap(f"{lapsed}, so any agent may claim it.", width, "bad")
+    if decision.state in ("paused", "closed", "throttled", "capped") or not (lines or todo.holder):
+        unclaimed = f"It is ready, and {todo.assignee or 'no agent'} has "
+        unclaimed += "not claimed it yet." if todo.assignee else "claimed it yet."
+        lines += wrap(unclaimed if decision.should_run else decision.reason, width)
+    return lines
+
+
+class DetailDialog(Reader):
+    GROUPS = (DIALOG, MOVING, CARD, ANYWHERE)
+
+    def __init__(self, story: Story) -> None:
+        self._story, self._number = story, story.detail.todo.number
+        super().__init__(f"#{self._number} · {story.detail.todo.id}", self._write, classes="wide")
+        self._stale: set[int] = set()
+
+    def on_mount(self) -> None:
+        self.app.start(self._mark_stale_proof)
+
+    async def _mark_stale_proof(self) -> None:
+        """This reads the working tree, so the dialog does not wait for it."""
+        evidence = self._story.detail.evidence
+        self._stale = await self.app.link.apart(lambda session: session.views.stale(evidence))
+        if self._stale and self.is_attached:
+            self.document.rewrite()
+
+    def read(self, session: Session) -> Story:
+        return BoardViews(session).story(self._number)
+
+    def show(self, story: Story) -> None:
+        before, self._story = self._story.detail.evidence[:1], story
+        if (latest := story.detail.evidence[:1]) != before and latest[0].tree:
+            self.app.start(self._mark_stale_proof)
+        self.document.rewrite()
+        self.redraw_hints()
+
+    def tick(self) -> None:
+        if self._story.detail.todo.holder:
+            self.document.rewrite()
+
+    def _write(self, width: int) -> list[Line]:
+        story, now = self._story, self.app.now()
+        todo = story.detail.todo
+        facts = _facts(story, now, width)
+        description = markdown(todo.description, width) if todo.description else []
+        return [
+            *wrap(todo.title, width, "bold"),
+            _summary(story, now),
+            *([BLANK, *description] if description else []),
+            *([BLANK, *facts] if facts else []),
+            *_section("WHY IT IS NOT RUNNING", _why_not(story, now, width), width),
+            *_section("TIMELINE", self._timeline(now, width), width),
+        ]
+
+    def _timeline(self, now: float, width: int) -> list[Line]:
+        """Latest first. Evidence is shown whole, in the place of the event that added it."""
+        evidence: dict[int, Event | Evidence] = {e.id: e for e in self._story.detail.evidence}
+        events = reversed(self._story.events)
+        entries = [evidence.pop(event.data.get("evidence", 0), event) for event in events]
+        lines: list[Line] = []
+        for entry in (*entries, *evidence.values()):
+            if isinstance(entry, Evidence):
+                stale = "! stale: files have changed since" * (entry.id in self._stale)
+                lines += evidence_entry(entry, now, width, remark=(stale, "bold gate"))
+            else:
+                told = (f"· {cards.who(entry.actor)} {deed(entry)} it", "muted")
+                lines.append(spread([told], [(clock_time(entry.at, now), "muted")], width))
+        return lines
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.document, CardActions(self.app, lambda: [self._number]))
+
+    def hints(self) -> Sequence[Hint]:
+        todo = self._story.detail.todo
+        names = ["answer"] * bool(
+            self._story.card.gate or (todo.stage == "needs_you" and todo.kind == "gate")
+        )
+        if todo.kind != "gate":
+            names += ["reopen"] if todo.is_closed else ["edit", "complete", "link", "block"]
+        names += ["take_back"] * bool(todo.holder)
+        return [*map(Hint, (*names, "note", "copy_id")), Hint("down up", "scroll"), Hint("close")]
+
+    def do_open(self) -> None:
+        self.leave()
+
+    async def do_answer(self) -> None:
+        await open_gate(self.app, [self._number])

@@ -1,0 +1,224 @@
+"""A dialog of labelled fields. It closes only once the kernel has taken what was typed."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+from textual.suggester import SuggestFromList
+from textual.widgets import Input, Label, Static, TextArea
+
+from loopx_kernel import Refusal
+from loopx_kernel.model.text import printable
+from loopx_tui.board.actions import DIALOG, FORM
+from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.dialogs.base import Dialog
+from loopx_tui.board.editor import EditorFailed, edit
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.link import explain
+from loopx_tui.board.live import Handler
+from loopx_tui.board.text import Line, content, literal, width_of
+
+
+class Field(NamedTuple):
+    name: str
+    label: str
+    value: str = ""
+    hint: str = ""
+    """Shown while the field is empty."""
+    choices: Sequence[str] = ()
+    suggestions: Sequence[str] = ()
+    long: bool = False
+
+
+class Answers(dict[str, str]):
+    """What each field holds, trimmed. `changed` names those that the user altered."""
+
+    changed: frozenset[str] = frozenset()
+
+
+class FieldMistake(Exception):
+    """Raised by a form's `save` to keep the form open, with the cursor on one field."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(problem)
+        self.field = field
+
+
+class Choice(Canvas, can_focus=True):
+    """One of a few words, picked with the arrows, a click or its last digit or first letter."""
+
+    def __init__(self, choices: Sequence[str], value: str) -> None:
+        super().__init__()
+        self._choices = list(choices)
+        self.value = value if value in choices else choices[0]
+        self._ends: list[tuple[int, str]] = []
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        first = 0
+        while sum(len(word) + 4 for word in self._choices[first : self._index + 1]) > width + 2:
+            first += 1
+        line: Line = ()
+        self._ends = []
+        for word in self._choices[min(first, self._index) :]:
+            chosen = word == self.value
+            line += ((f"● {word}", "bold ready") if chosen else (f"○ {word}", "muted"), ("  ", ""))
+            self._ends.append((width_of(line), word))
+        return [line[:-1]]
+
+    @property
+    def _index(self) -> int:
+        return self._choices.index(self.value)
+
+    def _choose(self, word: str | None) -> None:
+        self.value = word or self.value
+        self.redraw()
+
+    def on_key(self, event: events.Key) -> None:
+        step = {"left": -1, "h": -1, "right": 1, "l": 1, "space": 1}.get(event.key)
+        typed = (word for word in self._choices if event.key in (word[0].lower(), word[-1]))
+        if word := next(typed, None) if not step else None:
+            self._choose(word)
+        elif step:
+            self._choose(self._choices[(self._index + step) % len(self._choices)])
+
+    def on_click(self, event: events.Click) -> None:
+        self._choose(next((word for end, word in self._ends if event.x < end), None))
+
+
+Control = Input | TextArea | Choice
+
+
+def _control(field: Field) -> Control:
+    if field.choices:
+        return Choice(field.choices, field.value)
+    if field.long:
+        area = TextArea(printable(field.value), compact=True, highlight_cursor_line=False)
+        area.placeholder = content(field.hint)
+        return area
+    suggester = SuggestFromList(map(literal, field.suggestions)) if field.suggestions else None
+    return Input(
+        literal(field.value),
+        literal(field.hint),
+        suggester=suggester,
+        compact=True,
+        select_on_focus=False,
+    )
+
+
+def _value(control: Control) -> str:
+    return (control.text if isinstance(control, TextArea) else control.value).strip()
+
+
+class Form(Dialog):
+    """`save` may raise a kernel refusal or a `FieldMistake`: the form shows it and stays open.
+
+    A dialog that `save` returns takes the form's place.
+    """
+
+    GROUPS = (DIALOG, FORM)
+
+    def __init__(
+        self,
+        title: str,
+        fields: Sequence[Field],
+        save: Callable[[Answers], Awaitable[object]],
+        *,
+        about: str = "",
+        verb: str = "save",
+    ) -> None:
+        super().__init__(title)
+        self._fields, self._save, self._about, self._verb = fields, save, about, verb
+        self._controls = {field.name: _control(field) for field in fields}
+        self._initial: dict[str, str] = {}
+        self._saving = False
+        self._warned_of: Answers | None = None
+
+    def body(self) -> ComposeResult:
+        label_width = max(len(field.label) for field in self._fields) + 2
+        with VerticalScroll(id="body", can_focus=False):
+            if self._about:
+                yield Static(content(self._about), classes="about")
+            for field in self._fields:
+                with Horizontal(classes="field"):
+                    label = Label(content(field.label))
+                    label.styles.width = label_width
+                    yield label
+                    yield self._controls[field.name]
+
+    def on_mount(self) -> None:
+        self._initial = {name: _value(control) for name, control in self._controls.items()}
+        self.set_class(len(self._fields) > 6, "many")
+        for control in self._controls.values():
+            if isinstance(control, Input):
+                control.cursor_position = len(control.value)
+        self.set_focus(next(iter(self._controls.values())))
+
+    def on_descendant_focus(self) -> None:
+        self.redraw_hints()
+
+    def hints(self) -> Sequence[Hint]:
+        long = isinstance(self.focused, TextArea)
+        return [
+            Hint("save", "saving…" if self._saving else self._verb, "" if long else "enter"),
+            *([Hint("next_field")] if len(self._fields) > 1 else []),
+            *([Hint("editor")] if long else []),
+            *([Hint("next_field", "choose", "←/→")] if isinstance(self.focused, Choice) else []),
+            Hint("close", "cancel"),
+        ]
+
+    def special_key(self, key: str) -> Handler | None:
+        if isinstance(self.focused, TextArea):
+            return None
+        keys = {"enter": self.do_save, "down": self.do_next_field, "up": self.do_previous_field}
+        return keys.get(key)
+
+    @property
+    def answers(self) -> Answers:
+        answers = Answers({name: _value(control) for name, control in self._controls.items()})
+        answers.changed = frozenset(n for n, value in answers.items() if value != self._initial[n])
+        return answers
+
+    def do_next_field(self) -> None:
+        self.focus_next()
+
+    def do_previous_field(self) -> None:
+        self.focus_previous()
+
+    def do_editor(self) -> None:
+        try:
+            if isinstance(self.focused, TextArea):
+                self.focused.text = printable(edit(self.app, self.focused.text))
+            elif isinstance(self.focused, Input):
+                self.focused.value = literal(edit(self.app, self.focused.value))
+        except EditorFailed as failure:
+            self.complain(str(failure))
+
+    async def do_save(self) -> None:
+        if self._saving:
+            return
+        self._saving = True
+        self.redraw_hints()
+        try:
+            following = await self._save(self.answers)
+        except FieldMistake as mistake:
+            self.complain(str(mistake))
+            self.set_focus(self._controls[mistake.field])
+        except Refusal as refusal:
+            self.complain(explain(refusal))
+        else:
+            self.leave()
+            if isinstance(following, Dialog):
+                await self.app.push_screen(following)
+        finally:
+            self._saving = False
+            self.redraw_hints()
+
+    def do_close(self) -> None:
+        answers = self.answers
+        if answers.changed and answers != self._warned_of:
+            self._warned_of = answers
+            self.complain(f"Not saved. {self.app.keymap.label('close')} again discards it.")
+        else:
+            self.leave()

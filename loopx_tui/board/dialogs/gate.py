@@ -1,0 +1,192 @@
+"""The gate dialog: everything that a decision needs, then the next gate."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Input, Label
+
+from loopx_kernel import Refusal, Session
+from loopx_kernel.model.records import GateDecision
+from loopx_kernel.views.board import BoardViews, Question
+from loopx_tui.board.actions import DIALOG, GATE, MOVING
+from loopx_tui.board.cards import ago, reference, who
+from loopx_tui.board.dialogs.base import Reader
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.link import explain
+from loopx_tui.board.live import Handler
+from loopx_tui.board.text import BLANK, Line, hanging, heading, wrap
+from loopx_tui.board.wording import clock_time, evidence_entry
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+# A key that is held down, or pressed twice, must not answer a gate that nobody has read.
+READING_SECONDS = 0.4
+
+
+async def open_gate(app: BoardApp, preferred: Sequence[int]) -> None:
+    """Open the preferred gate, or one that holds the preferred card, or else the oldest."""
+
+    def read(session: Session) -> tuple[list[int], Question | None]:
+        views = BoardViews(session)
+        queue = views.gate_queue()
+        holding = [gate.number for n in preferred[:1] for gate in session.views.detail(n, 0).gates]
+        first = next((number for number in (*preferred, *holding, *queue) if number in queue), None)
+        return queue, None if first is None else views.question(first)
+
+    queue, question = await app.link.read(read)
+    if question:
+        await app.push_screen(GateDialog(question, queue))
+    else:
+        app.say("No gate is open.")
+
+
+def _held_back(question: Question) -> list[Line]:
+    gate = question.gate
+    if gate.covers == "todos":
+        return [reference(todo) for todo in question.holds]
+    return [((f"Everything that {gate.agent} does" if gate.agent else "The whole goal", "bold"),)]
+
+
+class GateDialog(Reader):
+    GROUPS = (DIALOG, MOVING, GATE)
+
+    def __init__(self, question: Question, queue: list[int]) -> None:
+        super().__init__("", self._write, classes="attention")
+        self._question, self._queue = question, queue
+        self._note = Input(placeholder="optional; it goes to the agent word for word", compact=True)
+        self._ignore_until = 0.0
+        self._is_answering = False
+        self._retitle()
+
+    def foot(self) -> ComposeResult:
+        yield Horizontal(Label("Note"), self._note, classes="field")
+
+    def on_mount(self) -> None:
+        self.app.clear_notifications()
+
+    def _retitle(self) -> None:
+        number, queue = self._question.gate.number, self._queue
+        place = f" · {queue.index(number) + 1} of {len(queue)}" if number in queue else ""
+        self.retitle(f"◆ Gate #{number}{place * (len(queue) > 1)}")
+
+    def _write(self, width: int) -> list[Line]:
+        gate, now = self._question.gate, self.app.now()
+        where = f" in goal {gate.goal_id}" * (gate.goal_id != self.app.link.goal_id)
+        when = f" asked{where} {ago(gate.asked_at, now)}, at {clock_time(gate.asked_at, now)}"
+        lines: list[Line] = [((who(gate.asked_by), "running"), (when, "muted")), BLANK]
+        lines += wrap(gate.question, width, "bold")
+        lines += [BLANK] * bool(gate.options)
+        for digit, option in enumerate(gate.options, 1):
+            lines += hanging(
+                ((f" {digit} ", "bold reverse gate"), (" ", "")), wrap(option, width - 4)
+            )
+        if gate.decision:
+            lines += [BLANK, *wrap(f"Answered meanwhile: {gate.answer}", width, "bold good")]
+        lines += [BLANK, heading("HOLDS BACK", width), *_held_back(self._question)]
+        if gate.context:
+            lines += [BLANK, heading("CONTEXT", width), *wrap(gate.context, width)]
+        if self._question.evidence:
+            lines += [BLANK, heading("RECENT EVIDENCE", width)]
+        for piece in self._question.evidence:
+            lines += evidence_entry(piece, now, width, remark=(f"#{piece.todo}", "muted"), most=3)
+        return lines
+
+    def read(self, session: Session) -> tuple[Question, list[int]]:
+        views = BoardViews(session)
+        return views.question(self._question.gate.number), views.gate_queue()
+
+    def show(self, data: tuple[Question, list[int]]) -> None:
+        if data[0].gate.number == self._question.gate.number and not self._is_answering:
+            self._question, self._queue = data
+            self._retitle()
+            self.document.rewrite()
+            self.redraw_hints()
+
+    def hints(self) -> Sequence[Hint]:
+        if self.focused:
+            return [Hint("write_note", "then answer", "enter")]
+        count = len(self._question.gate.options)
+        return [
+            *[Hint("choose", "choose", f"1-{count}" if count > 1 else "1")] * bool(count),
+            Hint("approve"),
+            Hint("reject"),
+            Hint("write_note"),
+            *[Hint("skip")] * (len(self._queue) > 1),
+            Hint("close", "later"),
+        ]
+
+    def on_descendant_focus(self) -> None:
+        self.redraw_hints()
+
+    def on_descendant_blur(self) -> None:
+        self.redraw_hints()
+
+    def groups(self) -> Sequence[str]:
+        return () if self.focused else self.GROUPS
+
+    def special_key(self, key: str) -> Handler | None:
+        if self.focused:
+            return self.do_write_note if key in ("enter", "tab", "escape") else None
+        is_digit = len(key) == 1 and key in "123456789"
+        return partial(self._answer, "approve", int(key)) if is_digit else None
+
+    def do_write_note(self) -> None:
+        self.set_focus(None if self.focused else self._note)
+
+    async def do_approve(self) -> None:
+        await self._answer("approve")
+
+    async def do_reject(self) -> None:
+        await self._answer("reject")
+
+    async def _answer(self, decision: GateDecision, option: int | None = None) -> None:
+        if self._is_answering or time.monotonic() < self._ignore_until:
+            self._ignore_until = time.monotonic() + READING_SECONDS
+            return
+        gate, note = self._question.gate, self._note.value
+
+        def answer(session: Session) -> None:
+            owner = session.project.as_owner(gate.goal_id)
+            owner.gates.answer(gate.number, decision, option=option, note=note)
+
+        self._is_answering = True
+        try:
+            verb = "Rejected" if decision == "reject" else "Answered" if option else "Approved"
+            await self.app.write(answer, f"{verb} gate #{gate.number}")
+            await self._offer_next()
+            self._ignore_until = time.monotonic() + READING_SECONDS
+        except Refusal as refusal:
+            self.complain(explain(refusal))
+        finally:
+            self._is_answering = False
+
+    async def do_skip(self) -> None:
+        await self._offer_next()
+
+    async def _offer_next(self) -> None:
+        current = self._question.gate.number
+
+        def read(session: Session) -> tuple[Question | None, list[int]]:
+            views = BoardViews(session)
+            queue = views.gate_queue()
+            later = queue[queue.index(current) + 1 :] if current in queue else []
+            return (views.question([*later, *queue][0]) if queue else None), queue
+
+        question, self._queue = await self.app.link.read(read)
+        if question is None:
+            return self.leave()
+        if question.gate.number != current:
+            self._note.value = ""
+        self._question = question
+        self.complain("")
+        self._retitle()
+        self.document.rewrite()
+        self.document.do_first()
+        return self.redraw_hints()

@@ -1,0 +1,116 @@
+"""The forms for starting a goal and for its objective, scope, check and budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from loopx_kernel import Conflict, Decision, Goal, Project
+from loopx_kernel.model.times import iso, parse_duration, parse_time
+from loopx_tui import projects
+from loopx_tui.board.dialogs import typed
+from loopx_tui.board.dialogs.form import Answers, Field, Form
+from loopx_tui.board.link import in_background
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+
+def _parsers(now: float) -> dict[str, Callable[[str], object]]:
+    return {
+        "objective": str,
+        "write_scope": typed.words,
+        "check_command": typed.optional(str),
+        "check_seconds": parse_duration,
+        "notify_command": typed.optional(str),
+        "lease_seconds": parse_duration,
+        "stuck_limit": typed.number,
+        "slots": typed.number,
+        "window_seconds": parse_duration,
+        "compute": typed.number,
+        "max_tokens": typed.optional(typed.number),
+        "max_cost": typed.optional(typed.number),
+        "max_turns": typed.optional(typed.number),
+        "deadline": typed.optional(lambda text: parse_time(text, now)),
+    }
+
+
+_OBJECTIVE = Field("objective", "Objective", hint="what is to be true when the work is over")
+_SCOPE = Field("write_scope", "Scope", hint="anywhere; or paths that agents may write: src/**")
+_CHECK = Field("check_command", "Check", hint="none; or a command that proves work: make test")
+
+
+def new_goal(app: BoardApp) -> Form:
+    async def save(answers: Answers) -> None:
+        values = typed.changes(answers, _parsers(app.now()))
+        objective = values.pop("objective", "")
+        started: list[Goal] = []
+
+        def start(project: Project) -> None:
+            started.append(project.as_owner().goals.start(objective, **values))
+
+        def connect() -> str:
+            # A refused first goal must leave no store behind, so it is made together with it.
+            with Project.connect(app.link.workdir, clock=app.now, fill=start) as project:
+                if not started:
+                    start(project)
+                projects.remember(project.root)
+                return project.root
+
+        await app.open_goal(await in_background(connect), started[0].id)
+
+    fields = [_OBJECTIVE, _CHECK, _SCOPE, Field("slots", "Turns a day", "100")]
+    about = "" if app.link.goal_id else f"There is no goal in {app.link.root} yet."
+    return Form("Start a goal", fields, save, about=about, verb="start")
+
+
+def _configuring(app: BoardApp, goal: Goal, what: str, fields: list[Field]) -> Form:
+    async def save(answers: Answers) -> None:
+        nonlocal goal
+        if not (values := typed.changes(answers, _parsers(app.now()))):
+            return
+        try:
+            await app.write(
+                lambda session: session.goals.configure(expected_version=goal.version, **values),
+                f"Edited the {what}",
+            )
+        except Conflict as conflict:
+            if conflict.code != "stale_edit":
+                raise
+            goal = await app.link.read(lambda session: session.views.goal())
+            raise typed.changed_meanwhile("The goal") from None
+
+    return Form(f"Edit the {what}", fields, save)
+
+
+def edit_goal(app: BoardApp, goal: Goal) -> Form:
+    fields = [
+        _OBJECTIVE._replace(value=goal.objective, long=True),
+        _SCOPE._replace(value=typed.listed(goal.write_scope)),
+        _CHECK._replace(value=goal.check_command or ""),
+        Field("check_seconds", "Check time", typed.duration(goal.check_seconds)),
+        Field("lease_seconds", "Lease", typed.duration(goal.lease_seconds)),
+        Field("stuck_limit", "Stuck after", str(goal.stuck_limit), "turns"),
+        Field(
+            "notify_command", "Notify", goal.notify_command or "", "none; runs when you are needed"
+        ),
+    ]
+    return _configuring(app, goal, "goal", fields)
+
+
+def edit_budget(app: BoardApp, decision: Decision) -> Form:
+    budget = decision.quota.budget
+
+    def cap(name: str, label: str, value: object, example: str) -> Field:
+        return Field(name, label, "" if value is None else str(value), f"none; or like {example}")
+
+    fields = [
+        Field("slots", "Slots", str(budget.slots), "0 allows nothing"),
+        Field("window_seconds", "In every", typed.duration(budget.window_seconds), "24h"),
+        Field("compute", "Share of them", f"{budget.compute:g}", "0 to 1"),
+        cap("max_cost", "Cost cap", budget.max_cost, "$25"),
+        cap("max_tokens", "Token cap", budget.max_tokens, "2,000,000"),
+        cap("max_turns", "Turn cap", budget.max_turns, "500"),
+        cap("deadline", "Deadline", budget.deadline and iso(budget.deadline), "2027-03-01 or 2d"),
+    ]
+    return _configuring(app, decision.goal, "budget", fields)

@@ -1,0 +1,40 @@
+"""The help, written from the action table with the user's own keys."""
+
+from itertools import groupby, zip_longest
+
+from loopx_tui import settings
+from loopx_tui.board.actions import ACTIONS, Keymap
+from loopx_tui.board.dialogs.base import Reader
+from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, wrap
+
+_KEYS_WIDTH = 13
+_NARROWEST_COLUMN = 52
+
+
+def _sections(keymap: Keymap, width: int) -> list[list[Line]]:
+    sections = []
+    for group, actions in groupby(ACTIONS, key=lambda action: action.group):
+        lines = [heading(group.upper(), width)]
+        for action in actions:
+            keys = " ".join(keymap.labels(action.name)) or keymap.label("palette")
+            lead = fit([(keys, "bold ready")], _KEYS_WIDTH)
+            lines += hanging(lead, wrap(action.title, width - _KEYS_WIDTH))
+        sections.append([*lines, BLANK])
+    return sections
+
+
+def _help(keymap: Keymap, width: int) -> list[Line]:
+    count = max(1, width // _NARROWEST_COLUMN)
+    each = (width + 3) // count - 3
+    columns: list[list[Line]] = [[] for _ in range(count)]
+    for section in _sections(keymap, each):
+        min(columns, key=len).extend(section)
+    rows = [
+        tuple(span for line in row for span in (("   ", ""), *fit(line, each)))[1:]
+        for row in zip_longest(*columns, fillvalue=BLANK)
+    ]
+    return rows + wrap(f"Theme, density and keys are set in {settings.path()}", width, "muted")
+
+
+def help_dialog(keymap: Keymap) -> Reader:
+    return Reader("Keys", lambda width: _help(keymap, width), classes="widest")

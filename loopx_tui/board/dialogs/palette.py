@@ -1,0 +1,77 @@
+"""The command palette: the actions that apply now, and any card by its words or id."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+
+from loopx_kernel import STAGES, Refusal, Todo
+from loopx_kernel.model.board import Window
+from loopx_kernel.model.search import parse_search
+from loopx_kernel.model.text import summary
+from loopx_kernel.views.board import BoardViews
+from loopx_tui.board.actions import ACTIONS, MOVING, Action
+from loopx_tui.board.card_actions import CardActions
+from loopx_tui.board.cards import LOOKS
+from loopx_tui.board.text import content
+
+if TYPE_CHECKING:
+    from loopx_tui.board.screen import BoardScreen
+
+_CARDS_PER_COLUMN = 3
+_KEYS_WIDTH = 9
+
+
+def palette(board: BoardScreen) -> CommandPalette:
+    app = board.app
+    titles = {
+        action: f"Show {action.title}" if action.name.startswith("show_") else action.title
+        for action in ACTIONS
+        if action.group in board.groups()
+        and action.group != MOVING
+        and action.name != "palette"
+        and board.handler(action.name)
+    }
+
+    def shown(action: Action, title: Content) -> Content:
+        return Content.assemble(
+            (app.keymap.label(action.name).ljust(_KEYS_WIDTH), "$primary"), title
+        )
+
+    async def open_card(number: int) -> None:
+        await board.show_view("board")
+        await board.kanban.go_to(number)
+        await CardActions(app, list).open(number)
+
+    async def cards(query: str) -> list[Todo]:
+        windows = dict.fromkeys(STAGES, Window(size=_CARDS_PER_COLUMN))
+        try:
+            pages = await app.link.read(lambda s: BoardViews(s).pages(parse_search(query), windows))
+        except Refusal:  # The board's banner says what is wrong with the store.
+            return []
+        return [card.todo for page in pages.values() for card in page.cards]
+
+    class Commands(Provider):
+        async def discover(self) -> Hits:
+            for action, title in titles.items():
+                run = partial(app.perform, action.name)
+                yield DiscoveryHit(shown(action, Content(title)), run, title)
+
+        async def search(self, query: str) -> Hits:
+            matcher = self.matcher(query)
+            for action, title in titles.items():
+                if all(word in title.lower() for word in query.lower().split()):
+                    run = partial(app.perform, action.name)
+                    score = 1 + matcher.match(title)
+                    yield Hit(score, shown(action, matcher.highlight(title)), run, title)
+            for todo in await cards(query):
+                name = f"{LOOKS[todo.stage].symbol} #{todo.number}".ljust(_KEYS_WIDTH - 1) + " "
+                line = Content.assemble((name, "$primary"), content(summary(todo.title, 120)))
+                yield Hit(
+                    0.5, line, partial(app.start, partial(open_card, todo.number)), line.plain
+                )
+
+    return CommandPalette([Commands], placeholder="Search commands and cards")

@@ -1,0 +1,56 @@
+"""Values as people type them into a form, and back. Their limits are the kernel's to judge."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from loopx_kernel import Conflict, InvalidInput
+from loopx_tui.board.dialogs.form import Answers, FieldMistake
+
+Value = TypeVar("Value")
+
+# Commas only as thousands, so that 1,5 is refused rather than read as 15.
+_NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)?", re.ASCII)
+
+
+def words(typed: str) -> list[str]:
+    """Items apart by spaces or commas. Quotes keep one that has either."""
+    return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^\s,]+)', typed)]
+
+
+def listed(items: Iterable[str]) -> str:
+    return ", ".join(f'"{item}"' if re.search(r"[\s,]", item) else item for item in items)
+
+
+def number(typed: str) -> float:
+    if not (match := _NUMBER.fullmatch(typed)) or not any(match.groups()):
+        raise InvalidInput("invalid_number", f"{typed!r} is not a number of 0 or more, like 12.5.")
+    value = float(match[1].replace(",", "") + (match[2] or ""))
+    return int(value) if value.is_integer() else value
+
+
+def duration(seconds: int) -> str:
+    """Exactly, in the largest unit that divides it."""
+    units = ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s"))
+    return next(f"{seconds // size}{unit}" for size, unit in units if seconds % size == 0)
+
+
+def optional(parse: Callable[[str], Value]) -> Callable[[str], Value | None]:
+    return lambda typed: parse(typed) if typed else None
+
+
+def changes(answers: Answers, parsers: dict[str, Callable[[str], object]]) -> dict[str, Any]:
+    """The fields that the user altered, parsed. Others stay as stored, whoever changed them."""
+    parsed = {}
+    for name, parse in parsers.items():
+        try:
+            if name in answers.changed:
+                parsed[name] = parse(answers[name])
+        except InvalidInput as refusal:
+            raise FieldMistake(name, str(refusal)) from None
+    return parsed
+
+
+def changed_meanwhile(what: str) -> Conflict:
+    hint = "Save again to put the fields that you altered over theirs."
+    return Conflict("stale_edit", f"{what} was changed meanwhile.", hint)

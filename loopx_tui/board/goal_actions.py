@@ -1,0 +1,92 @@
+"""What the owner can do to the goal, from any view."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from loopx_kernel import Session
+from loopx_kernel.model.text import plural
+from loopx_tui.board.card_actions import CardActions
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+
+class GoalActions:
+    def __init__(self, app: BoardApp, chosen: Callable[[], list[int]]) -> None:
+        self._app, self._chosen = app, chosen
+
+    async def do_answer(self) -> None:
+        from loopx_tui.board.dialogs.gate import open_gate
+
+        await open_gate(self._app, self._chosen())
+
+    async def do_new_card(self) -> None:
+        async def go_to(number: int, _: bool) -> None:
+            if self._app.board:
+                await self._app.board.kanban.go_to(number)
+
+        await CardActions(self._app, self._chosen, go_to).new_card()
+
+    async def do_undo(self) -> None:
+        name, number = await self._app.write(self._app.moves.undo_last)
+        self._app.say(f"Undone: {name}")
+        if number and self._app.board:
+            await self._app.board.kanban.go_to(number)
+
+    async def do_pause(self) -> None:
+        # What the owner sees decides, so that a pause made meanwhile is never lifted by this key.
+        overview = self._app.board.overview if self._app.board else None
+        if overview and overview.decision.state == "paused":
+            await self.do_resume()
+        else:
+            await self._app.write(lambda session: session.goals.pause(), "Paused the loop")
+
+    async def do_resume(self) -> None:
+        await self._app.write(lambda session: session.goals.resume(), "Resumed the loop")
+
+    async def do_new_goal(self) -> None:
+        from loopx_tui.board.dialogs.goal_forms import new_goal
+
+        await self._app.push_screen(new_goal(self._app))
+
+    async def do_edit_goal(self) -> None:
+        from loopx_tui.board.dialogs.goal_forms import edit_goal
+
+        goal = await self._app.link.read(lambda session: session.views.goal())
+        await self._app.push_screen(edit_goal(self._app, goal))
+
+    async def do_edit_budget(self) -> None:
+        from loopx_tui.board.dialogs.goal_forms import edit_budget
+
+        decision = await self._app.link.read(lambda session: session.views.decision())
+        await self._app.push_screen(edit_budget(self._app, decision))
+
+    async def do_void_slot(self) -> None:
+        """Outside the Budget view, which has the turns to choose from."""
+        if self._app.board:
+            await self._app.board.show_view("budget")
+            self._app.say(f"Pick a turn and press {self._app.keymap.label('void_slot')} again.")
+
+    async def _close(self, verb: str, past: str, close: Callable[[Session], object]) -> None:
+        from loopx_tui.board.dialogs.base import Confirm
+
+        counts = await self._app.link.read(lambda session: session.views.counts())
+        still_open = sum(counts.values()) - counts["done"]
+        question = "No agent will be given more of its work. Nothing is deleted."
+        if still_open:
+            question = f"It has {plural(still_open, 'card')} still open. {question}"
+        go_ahead = partial(self._app.write, close, f"{past} the goal")
+        title = f"{verb.title()} goal {self._app.link.goal_id}?"
+        await self._app.push_screen(Confirm(title, question, verb, go_ahead))
+
+    async def do_finish_goal(self) -> None:
+        await self._close("finish", "Finished", lambda session: session.goals.finish())
+
+    async def do_archive_goal(self) -> None:
+        await self._close("archive", "Archived", lambda session: session.goals.archive())
+
+    async def do_reopen_goal(self) -> None:
+        await self._app.write(lambda session: session.goals.reopen(), "Reopened the goal")

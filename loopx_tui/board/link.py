@@ -1,0 +1,132 @@
+"""The board's way to the kernel. Every call runs on another thread, so the keys never wait."""
+
+import asyncio
+import contextlib
+import os
+import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from loopx_kernel import Project, Refusal, Session
+from loopx_kernel.project import Clock
+
+Result = TypeVar("Result")
+
+# SQLite polls a locked store ever more slowly, so asking afresh gets in sooner than waiting does.
+_READ_PATIENCE_SECONDS = 0.1
+_WATCH_STEP_MS = 10
+# However fast agents write, the board reads no more often than this.
+_REST_SECONDS = 0.06
+
+
+def explain(refusal: Refusal) -> str:
+    """A refusal for the board, where a hint about a flag or a listing command is no help."""
+    is_for_the_shell = re.search(r"--\w|^See `", refusal.hint)
+    return refusal.message if is_for_the_shell else str(refusal)
+
+
+def in_background(work: Callable[[], Result]) -> "asyncio.Future[Result]":
+    """Run slow work on a thread that quitting does not wait for."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        outcome.set_running_or_notify_cancel()
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(outcome)
+
+
+class Link:
+    """One goal of one project. Reads keep their order, and so do writes."""
+
+    def __init__(self, root: str, workdir: str, goal_id: str | None, clock: Clock) -> None:
+        self.root, self.workdir, self.goal_id, self._clock = root, workdir, goal_id, clock
+        self._reading, self._writing = self._session(), self._session()
+        self._reading.project.db.timeout = _READ_PATIENCE_SECONDS
+        self._reader, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._closed = threading.Event()
+        self._watcher: threading.Thread | None = None
+
+    def _session(self) -> Session:
+        return Project(self.root, self.workdir, self._clock).as_owner(self.goal_id)
+
+    async def glance(self, view: Callable[[Session], Result]) -> Result:
+        """Read, or raise `store_busy` at once."""
+        return await asyncio.wrap_future(self._reader.submit(view, self._reading))
+
+    async def read(self, view: Callable[[Session], Result]) -> Result:
+        while True:
+            try:
+                return await self.glance(view)
+            except Refusal as refusal:
+                if refusal.code != "store_busy":
+                    raise
+
+    async def write(self, operate: Callable[[Session], Result]) -> Result:
+        return await asyncio.wrap_future(self._writer.submit(operate, self._writing))
+
+    async def apart(self, work: Callable[[Session], Result]) -> Result:
+        """For what may take minutes, such as a check: it gets a connection of its own."""
+
+        def run() -> Result:
+            session = self._session()
+            with session.project:
+                return work(session)
+
+        return await in_background(run)
+
+    def stamp(self) -> object:
+        """Changes whenever the store's file does. It is the net under the file watcher."""
+        try:
+            file = os.stat(self._reading.project.db.path)
+        except OSError:
+            return None
+        return (file.st_ino, file.st_ctime_ns, file.st_size, self._reading.project.db.is_writable())
+
+    def read_only(self) -> str:
+        """What to tell the owner if the store can be read but not written."""
+        database = self._reading.project.db
+        return (
+            "" if database.is_writable() else f"{database.path} is read-only: nothing can change."
+        )
+
+    def watch(self, changed: Callable[[], object]) -> None:
+        self._watcher = threading.Thread(target=self._watch, args=[changed], daemon=True)
+        self._watcher.start()
+
+    def _watch(self, changed: Callable[[], object]) -> None:
+        from watchfiles import Change, watch
+
+        store = self._reading.project.db.path
+        folder = os.path.dirname(store)
+        while not self._closed.is_set():
+            with contextlib.suppress(OSError, RuntimeError):
+                for changes in watch(
+                    folder,
+                    watch_filter=lambda _, path: path in (store, folder),
+                    debounce=1,
+                    step=_WATCH_STEP_MS,
+                    stop_event=self._closed,
+                    recursive=False,
+                ):
+                    changed()
+                    if any(change == Change.deleted for change, _ in changes):
+                        break  # The watch may have gone with the folder.
+                    self._closed.wait(_REST_SECONDS)
+            self._closed.wait(0.5)
+
+    def close(self) -> None:
+        """Writes that the owner has already asked for are still made."""
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        for thread, session in ((self._reader, self._reading), (self._writer, self._writing)):
+            thread.submit(session.project.close)
+        if self._watcher:
+            self._watcher.join()

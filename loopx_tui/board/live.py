@@ -1,0 +1,53 @@
+"""What the main screen, its views and the dialogs have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loopx_kernel import Session
+    from loopx_tui.board.hints import Hint
+
+Handler = Callable[[], object]
+
+
+class Live:
+    """A part of the board that follows the store and the clock, and answers to keys."""
+
+    GROUPS: tuple[str, ...] = ()
+    """The groups of the action table that it listens to."""
+
+    def parts(self) -> Sequence[Live]:
+        """For a screen: itself, and whatever in it follows the store by itself."""
+        return (self,)
+
+    def prepare(self) -> None:
+        """Note down whatever `read` will need to know about the widgets."""
+
+    def read(self, session: Session) -> Any:
+        """Fetch what it shows. This runs off the screen's thread, so it must not touch widgets."""
+
+    def show(self, data: Any) -> None:
+        """Take what `read` returned: on opening, and after every write by anyone."""
+
+    def tick(self) -> None:
+        """Called once a second, for whatever changes with the time alone."""
+
+    def hints(self) -> Sequence[Hint]:
+        return ()
+
+    def performers(self) -> Sequence[object]:
+        """Where to look for an action's `do_` method, in order."""
+        return (self,)
+
+    def groups(self) -> Sequence[str]:
+        return self.GROUPS
+
+    def handler(self, action: str) -> Handler | None:
+        methods = (getattr(performer, f"do_{action}", None) for performer in self.performers())
+        return next(filter(None, methods), None)
+
+    def special_key(self, key: str) -> Handler | None:
+        """What a key does here that the action table does not say."""
+        return None

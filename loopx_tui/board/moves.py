@@ -1,0 +1,59 @@
+"""The moves that the owner has made on this board, for undo."""
+
+from collections import deque
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from loopx_kernel import Conflict, NotFound, Refusal, Session, StoreUnavailable
+from loopx_kernel.model.records import OWNER
+from loopx_kernel.operators.undo import Move, Undo
+
+Result = TypeVar("Result")
+
+_REMEMBERED = 100
+
+
+class Moves:
+    """Used on the threads that write, so that a move is known as soon as it is made."""
+
+    def __init__(self) -> None:
+        self._made: deque[tuple[str, Move]] = deque(maxlen=_REMEMBERED)
+        self.events: set[int] = set()
+        """What the latest move wrote, which need not be announced to the one who made it."""
+
+    def recording(
+        self, operate: Callable[[Session], Result], name: str
+    ) -> Callable[[Session], Result]:
+        def run(session: Session) -> Result:
+            with session.project.writing():
+                start = session.project.last_event_id()
+                result = operate(session)
+                move = Undo(session).move_since(start)
+                self.events = {event.id for event in move.events}
+            self._keep(name, move)
+            return result
+
+        return run
+
+    def record_since(self, session: Session, start: int, todos: Collection[int], name: str) -> None:
+        """For a move that took several transactions."""
+        self._keep(name, Undo(session).move_since(start, todos))
+
+    def _keep(self, name: str, move: Move) -> None:
+        if move.events:
+            self._made.append((name, move))
+
+    def undo_last(self, session: Session) -> tuple[str, int | None]:
+        """Returns the move's name and its todo. A refused one is forgotten, to reach the rest."""
+        if not self._made:
+            raise NotFound("no_move", "You have made no move on this board to undo.")
+        name, move = self._made.pop()
+        try:
+            Undo(session).undo(move, name)
+        except StoreUnavailable:
+            self._made.append((name, move))
+            raise
+        except Refusal as refusal:
+            raise Conflict(refusal.code, f"“{name}” cannot be undone. {refusal.message}") from None
+        named = (event.todo for event in reversed(move.events) if event.actor == OWNER.id)
+        return name, next(named, None)

@@ -1,0 +1,283 @@
+"""The main screen: one goal's header, tabs and footer round the view in sight."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal
+from textual.screen import Screen
+from textual.widgets import Input, Label, Static
+
+from loopx_kernel import Event, Refusal, Session
+from loopx_kernel.model.search import parse_search
+from loopx_kernel.model.text import summary
+from loopx_kernel.views.board import BoardViews, Overview
+from loopx_tui.board import attention, chrome, last_look, wording
+from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
+from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.cards import who
+from loopx_tui.board.goal_actions import GoalActions
+from loopx_tui.board.hints import Hint, Hints
+from loopx_tui.board.link import Link
+from loopx_tui.board.live import Handler, Live
+from loopx_tui.board.text import BLANK, Line, content
+from loopx_tui.board.views.base import View
+from loopx_tui.board.views.kanban import Kanban
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+# Apart from the first, the view `name` is the class NameView in views/name.py.
+TABS = ("board", "agents", "evidence", "budget", "goals", "runs")
+_REMARK_SECONDS = 6
+_NEWS_SECONDS = 30
+_LONGEST_FILTER = 500
+
+
+class BoardScreen(Live, Screen[None]):
+    AUTO_FOCUS = ""
+    app: BoardApp
+
+    def __init__(self, link: Link) -> None:
+        super().__init__()
+        self.overview: Overview | None = None
+        self.kanban = Kanban()
+        self.view: View = self.kanban
+        self._link = link
+        self._views: dict[str, View] = {"board": self.kanban}
+        self._project = os.path.basename(link.root)
+        self._last_event: int | None = None
+        self._remark: tuple[Line, float] = (BLANK, 0)
+        self._trouble = Static(id="trouble")
+        self._problem = ""
+        self._filter = Input(
+            placeholder="words, agent:NAME, priority:P0, is:gated",
+            max_length=_LONGEST_FILTER,
+            compact=True,
+        )
+        self._search = Horizontal(Label("/"), self._filter, id="search")
+        self._tabs = chrome.Tabs(TABS, self._paint_filter)
+        self._header = Canvas(self._paint_header, id="header")
+        self._activity = Canvas(self._paint_activity, id="activity")
+        self._hints = Hints(self.hints)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._trouble, self._header, self._tabs, self._search)
+        yield Container(self.kanban, id="views")
+        yield from (self._activity, self._hints)
+
+    def on_unmount(self) -> None:
+        if self.overview and (latest := self.overview.latest):
+            last_look.record(self._link.root, latest.goal_id, latest.id, self.app.now())
+
+    # Following the store and the clock
+
+    def parts(self) -> Sequence[Live]:
+        return (self, self.view)
+
+    def read(self, session: Session) -> Overview:
+        return BoardViews(session).overview(self._last_event)
+
+    def show(self, overview: Overview) -> None:
+        if self.overview is None:
+            self.app.start(self._tell_news)
+            self.app.start(self._catch_up)
+        known = self._last_event or 0
+        self.overview, self._last_event = overview, overview.last_event
+        own = self.app.moves.events
+        self._announce([e for e in overview.arrivals if e.id > known and e.id not in own])
+        asking = sum(overview.open_gates.values())
+        self.app.set_window_title(f"{f'({asking}) ' if asking else ''}{self._project} · LoopX")
+        self.redraw()
+
+    def tick(self) -> None:
+        if self.overview and (wake := self.overview.next_wake) and wake <= self.app.now():
+            self.overview = self.overview._replace(next_wake=None)
+            self.app.start(self._catch_up)
+        self._header.redraw()
+        self._activity.redraw()
+
+    def redraw(self) -> None:
+        for canvas in (self._header, self._tabs, self._activity, self._hints):
+            canvas.redraw()
+
+    def redraw_hints(self) -> None:
+        self._hints.redraw()
+
+    async def _catch_up(self) -> None:
+        """Have the kernel apply what time has brought about, such as a deferred todo's waking."""
+        with suppress(Refusal):  # The read says what is wrong with the store.
+            await self._link.write(lambda session: session.housekeeping.catch_up())
+        self.app.reload()
+
+    async def _tell_news(self) -> None:
+        if look := last_look.recall(self._link.root, self._link.goal_id or ""):
+            event, left_at = look
+            counts = await self._link.read(lambda session: BoardViews(session).changes_since(event))
+            lead = f"Since you last looked, at {wording.clock_time(left_at, self.app.now())}: "
+            self._set_remark(((lead, "muted"), (wording.news(counts), "bold")), _NEWS_SECONDS)
+
+    def _announce(self, arrivals: list[Event]) -> None:
+        """Get the owner's attention, and take nothing else: no dialog opens by itself."""
+        if not arrivals:
+            return
+        gates = [event for event in arrivals if event.kind == "gate_asked"]
+        event = (gates or arrivals)[0]
+        where = f" in {event.goal_id}" * (event.goal_id != self._link.goal_id)
+        more = f" (and {len(arrivals) - 1:,} more)" * (len(arrivals) > 1)
+        title = f"{'◆ Gate' if gates else '✉ Message'} #{event.todo} from {who(event.actor)}"
+        self.app.toast(summary(event.text), title + where + more, "warning", 8)
+        if gates and self.app.settings.bell:
+            self.app.bell()
+            self.app.tell_terminal(attention.notification(f"{self._project}: {event.text}"))
+
+    def say(self, message: str) -> None:
+        self._set_remark((("› ", "bold ready"), (message, "")), _REMARK_SECONDS)
+
+    def _set_remark(self, line: Line, seconds: float) -> None:
+        self._remark = (line, self.app.now() + seconds)
+        self._activity.redraw()
+
+    def show_trouble(self, problem: str) -> None:
+        if problem != self._problem:
+            self._problem = problem
+            self._trouble.update(content(f"✗ {problem}"))
+            self._trouble.display = bool(problem)
+
+    # Painting
+
+    def _paint_header(self, width: int, height: int) -> list[Line]:
+        overview = self.overview
+        return chrome.header(overview, self._project, self.app.now(), width) if overview else []
+
+    def _paint_activity(self, width: int, height: int) -> list[Line]:
+        line, until = self._remark
+        if self.app.now() >= until and self.overview:
+            line = chrome.activity(self.overview, self.app.now(), width)
+        rule: Line = (("─" * width, "rule"),)
+        return [rule, line][-height:]
+
+    def _paint_filter(self) -> Line:
+        in_force = self.app.filter and self.view.FILTERS
+        return ((f" / {self.app.filter[:40]} ", "bold reverse ready"),) if in_force else BLANK
+
+    def hints(self) -> Sequence[Hint]:
+        if self._filter.has_focus:
+            return [Hint("open", "keep the filter", "enter"), Hint("clear", keys="esc")]
+        overview = self.overview
+        is_paused = overview is not None and overview.decision.state == "paused"
+        return [
+            *[Hint("answer")] * bool(overview and any(overview.open_gates.values())),
+            *[Hint("pause", "resume")] * is_paused,
+            *[Hint("clear", "clear the filter")] * bool(self.app.filter and self.view.FILTERS),
+            *self.view.hints(),
+            *[Hint("search")] * self.view.FILTERS,
+            Hint("undo"),
+            *[Hint("pause")] * (not is_paused),
+            Hint("palette"),
+            Hint("quit"),
+            Hint("help"),
+        ]
+
+    # Keys
+
+    def groups(self) -> Sequence[str]:
+        return () if self._filter.has_focus else (ANYWHERE, VIEWS, GOAL, *self.view.GROUPS)
+
+    def performers(self) -> Sequence[object]:
+        return (*self.view.performers(), self, GoalActions(self.app, self.view.chosen))
+
+    def handler(self, action: str) -> Handler | None:
+        if action.startswith("show_"):
+            return partial(self.show_view, action.removeprefix("show_"))
+        return super().handler(action)
+
+    def special_key(self, key: str) -> Handler | None:
+        if self.focused is not self._filter:
+            return None
+        leave = self._leave_filter
+        return {"enter": leave, "down": leave, "tab": leave, "escape": self.do_clear}.get(key)
+
+    async def show_view(self, name: str) -> None:
+        if name not in self._views:
+            module = import_module(f"loopx_tui.board.views.{name}")
+            self._views[name] = getattr(module, f"{name.title()}View")()
+            self._views[name].display = False
+            await self.query_one("#views").mount(self._views[name])
+        self.view, self._tabs.current = self._views[name], name
+        await self.app.refresh_from_store()
+        for view in self._views.values():
+            view.display = view is self.view
+        self.redraw()
+
+    async def do_next_view(self, step: int = 1) -> None:
+        await self.show_view(TABS[(TABS.index(self._tabs.current) + step) % len(TABS)])
+
+    async def do_previous_view(self) -> None:
+        await self.do_next_view(-1)
+
+    async def do_search(self) -> None:
+        if not self.view.FILTERS:
+            await self.show_view("board")
+        self._search.display, self._tabs.display = True, False
+        self.set_focus(self._filter)
+
+    def on_descendant_focus(self) -> None:
+        self.redraw_hints()
+
+    def on_descendant_blur(self) -> None:
+        if self.focused is None:
+            self._search.display, self._tabs.display = False, True
+            self.redraw()
+
+    async def _leave_filter(self) -> None:
+        self.set_focus(None)
+        self._apply_filter()
+        await self.app.refresh_from_store()
+
+    def on_input_changed(self) -> None:
+        self._apply_filter()
+
+    def _apply_filter(self) -> None:
+        if (typed := self._filter.value.strip()) == self.app.filter:
+            return
+        self.app.filter, self.app.search = typed, parse_search(typed)
+        self._set_remark(((self.app.search.mistake, "gate"),), 60 * bool(self.app.search.mistake))
+        self.kanban.start_afresh()
+        self.app.reload()
+        self.redraw()
+
+    async def do_clear(self) -> None:
+        self.app.clear_notifications()
+        if self.kanban.marked and self.focused is None:
+            self.kanban.unmark()
+        elif self._filter.value or self.focused:
+            self._filter.value = ""
+            await self._leave_filter()
+
+    def do_density(self) -> None:
+        is_full = self.app.settings.density == "full"
+        self.app.change_setting("density", "compact" if is_full else "full")
+        self.app.reload()
+
+    def do_theme(self) -> None:
+        self.app.search_themes()
+
+    async def do_help(self) -> None:
+        from loopx_tui.board.dialogs.help import help_dialog
+
+        await self.app.push_screen(help_dialog(self.app.keymap))
+
+    async def do_palette(self) -> None:
+        from loopx_tui.board.dialogs.palette import palette
+
+        await self.app.push_screen(palette(self))
+
+    def do_quit(self) -> None:
+        self.app.exit()

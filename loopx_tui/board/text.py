@@ -1,0 +1,120 @@
+"""Lines of literal text: what everything on the board is painted from.
+
+A span is some text and its tone, such as `("P0", "bold bad")` or `("#14", "muted on card")`. Every
+span passes through `literal` on its way to the screen, and none is ever read as markup.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+from textual.content import Content
+
+from loopx_kernel.model.text import printable
+
+Span = tuple[str, str]
+Line = tuple[Span, ...]
+
+BLANK: Line = ()
+DOT: Span = (" · ", "muted")
+
+
+def literal(text: str) -> str:
+    """Any text as one line on which a terminal will not act."""
+    return text if text.isprintable() else printable(text).replace("\n", " ")
+
+
+def content(text: str) -> Content:
+    """Stored text for one of Textual's own widgets, which would read a plain string as markup."""
+    return Content(printable(text))
+
+
+def width_of(line: Iterable[Span]) -> int:
+    return sum(cell_len(literal(text)) for text, _ in line)
+
+
+def clip(line: Iterable[Span], width: int) -> Line:
+    """The line, cut with an ellipsis where it is wider than `width`."""
+    spans = [(literal(text), tone) for text, tone in line if text]
+    if sum(cell_len(text) for text, _ in spans) <= width:
+        return tuple(spans)
+    kept: list[Span] = []
+    for text, tone in spans if width > 0 else ():
+        if cell_len(text) >= width:
+            kept.append((set_cell_size(text, width - 1) + "…", tone))
+            break
+        kept.append((text, tone))
+        width -= cell_len(text)
+    return tuple(kept)
+
+
+def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
+    """The line, cut or padded to exactly `width` cells."""
+    kept = clip(line, width)
+    padding = (" " * (width - width_of(kept)), "")
+    return (padding, *kept) if right else (*kept, padding)
+
+
+def spread(left: Iterable[Span], right: Iterable[Span], width: int) -> Line:
+    """One line with `right` at its far end. Where they do not both fit, `left` gives way."""
+    right = clip(right, width)
+    gap = min(1, width - width_of(right)) if right else 0
+    return (*fit(left, width - width_of(right) - gap), (" " * gap, ""), *right)
+
+
+def first_fitting(choices: Sequence[Line], width: int) -> Line:
+    """The first way of saying something that fits whole, or else the last, cut."""
+    return next((line for line in choices if width_of(line) <= width), clip(choices[-1], width))
+
+
+def joined(parts: Iterable[Line], separator: Span = DOT) -> Line:
+    return tuple(span for part in parts if part for span in (separator, *part))[1:]
+
+
+def on(ground: str, line: Iterable[Span]) -> Line:
+    """The line on another background, except for spans that bring their own."""
+    return tuple((text, tone if "on " in tone else f"{tone} on {ground}") for text, tone in line)
+
+
+@lru_cache(1024)
+def _wrapped(text: str, width: int) -> tuple[str, ...]:
+    rows: list[str] = []
+    for paragraph in printable(text).split("\n") if text else ():
+        row, used = "", 0
+        for word in re.findall(r" *[^ ]+", paragraph):
+            size = cell_len(word)
+            if used + size <= width:
+                row, used = row + word, used + size
+                continue
+            if row:
+                rows.append(row)
+            *whole, row = chop_cells(word.lstrip(" "), width) or [""]
+            rows += whole
+            used = cell_len(row)
+        rows.append(row)
+    return tuple(rows)
+
+
+def wrap(text: str, width: int, tone: str = "", *, most: int | None = None) -> list[Line]:
+    """Text broken at words and at its own line ends, on `most` lines if it says how many."""
+    width = max(width, 2)
+    if most is None:
+        return [((row, tone),) for row in _wrapped(text, width)]
+    rows = _wrapped(" ".join(text[: (most + 1) * width * 8].split()), width)
+    last = [clip([(" ".join(rows[most - 1 :]), tone)], width)] if len(rows) >= most else []
+    return [((row, tone),) for row in rows[: most - 1]] + last
+
+
+def hanging(lead: Line, lines: Sequence[Line]) -> list[Line]:
+    """`lines` set to the right of `lead`, which stands on the first of them."""
+    indent: Line = ((" " * width_of(lead), ""),)
+    return [(*(indent if index else lead), *line) for index, line in enumerate(lines or [BLANK])]
+
+
+def centred(line: Line, width: int) -> Line:
+    return ((" " * max(0, (width - width_of(line)) // 2), ""), *line)
+
+
+def heading(title: str, width: int) -> Line:
+    return ((f"{title} ", "bold muted"), ("─" * max(0, width - cell_len(title) - 1), "rule"))

@@ -1,0 +1,175 @@
+"""Spend over the window, the caps, and the turns that took the slots."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+
+from loopx_kernel import Decision, NotFound, Session, Turn
+from loopx_kernel.model.times import span
+from loopx_kernel.views.board import BoardViews, Spending
+from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.card_actions import CardActions
+from loopx_tui.board.cards import brief_span
+from loopx_tui.board.chrome import slots
+from loopx_tui.board.dialogs.base import Confirm
+from loopx_tui.board.figures import meter, stacked_bars
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.text import BLANK, Line, fit, joined, spread, wrap
+from loopx_tui.board.views.base import View
+from loopx_tui.board.views.table import Cell, figure, table
+from loopx_tui.board.wording import clock_time, money
+
+_TURNS_LISTED = 200
+_AXIS_WIDTH = 7
+_LABEL_WIDTH = 10
+
+
+def _window(seconds: int) -> str:
+    return "24h" if seconds == 86_400 else span(seconds)
+
+
+def _figures(decision: Decision, now: float, width: int) -> list[Line]:
+    quota, budget = decision.quota, decision.quota.budget
+    meter_width = min(30, width // 4)
+    window = f" in any {_window(budget.window_seconds)}"
+    if budget.compute != 1:
+        window += f" ({budget.compute:.0%} of {budget.slots:,})"
+    lines = [
+        (*fit([("Slots", "muted")], _LABEL_WIDTH), *slots(quota, meter_width), (window, "muted"))
+    ]
+    uncapped: list[Line] = []
+    for label, used, cap, words in (
+        ("Cost", budget.cost, budget.max_cost, "${:,.2f}"),
+        ("Tokens", budget.tokens, budget.max_tokens, "{:,}"),
+        ("Turns", budget.turns, budget.max_turns, "{:,}"),
+    ):
+        if cap is None:
+            uncapped.append(((words.format(used), ""), (f" {label.lower()}", "muted")))
+        else:
+            bar = meter(used, cap, meter_width, "bad" if used >= cap else "ready")
+            amounts = (f" {words.format(used)}/{words.format(cap)}", "")
+            lines.append((*fit([(label, "muted")], _LABEL_WIDTH), *bar, amounts))
+    facts = {"Uncapped": joined(uncapped)}
+    if budget.deadline is not None:
+        left = f"in {span(budget.deadline - now)}" if budget.deadline > now else "passed"
+        facts["Deadline"] = ((f"{clock_time(budget.deadline, now)}, {left}", ""),)
+    if quota.returns_at:
+        what = "enough to run" if decision.state == "throttled" else "the next slot"
+        when = f"in {span(quota.returns_at - now)}, at {clock_time(quota.returns_at, now)}"
+        facts["Returns"] = ((f"{what} {when}", ""),)
+    lines += [
+        (*fit([(name, "muted")], _LABEL_WIDTH), *line) for name, line in facts.items() if line
+    ]
+    if decision.should_run:
+        return [(("● The loop may run.", "bold good"),), *lines]
+    is_fine = decision.state in ("held", "idle", "waiting")
+    why = f"■ No new turn starts. {decision.reason}"
+    return [*wrap(why, width, "bold" if is_fine else "bold bad", most=2), *lines]
+
+
+def _plot(spending: Spending, width: int, height: int) -> list[Line]:
+    quota, bars = spending.decision.quota, spending.bars
+    each = max(1, (width - _AXIS_WIDTH) // len(bars))
+    peak = max(map(sum, bars))
+    rows = stacked_bars(bars, max(1, height - 3), each)
+    labels = {0: f"{peak:,} ┤" if peak else "│"}
+    across = each * len(bars)
+    seconds = quota.budget.window_seconds
+    legend = (
+        ("█ ", "ready"),
+        (f"{quota.spent_slots - quota.unsettled_slots:,} validated  ", ""),
+        ("▒ ", "gate"),
+        (f"{quota.unsettled_slots:,} unsettled", ""),
+    )
+    return [
+        spread([(f"SLOTS PER {span(seconds / len(bars))}", "bold muted")], legend, width),
+        *(
+            (*fit([(labels.get(y, "│"), "muted")], _AXIS_WIDTH, right=True), *row)
+            for y, row in enumerate(rows)
+        ),
+        (*fit([("0 └", "muted")], _AXIS_WIDTH, right=True), ("─" * across, "muted")),
+        (
+            (" " * _AXIS_WIDTH, ""),
+            *spread([(f"{_window(seconds)} ago", "muted")], [("now", "muted")], across),
+        ),
+    ]
+
+
+def _state(turn: Turn) -> Line:
+    if turn.voided_at is not None:
+        return (("○ voided", "muted"),)
+    return (("▒ unsettled", "gate"),) if turn.settled_at is None else (("✓ validated", "good"),)
+
+
+class BudgetView(View):
+    def __init__(self) -> None:
+        super().__init__()
+        cells: list[Cell[Turn]] = [
+            Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=70),
+            Cell("AGENT", 0, lambda turn: ((turn.agent, ""),)),
+            Cell("CARD", 7, lambda turn: ((f"#{turn.todo}" if turn.todo else "", "ready"),)),
+            Cell("STATE", 11, _state),
+            Cell("BEGAN", 12, self._began, right=True, shown_from=90),
+            Cell("SLOTS", 5, lambda turn: figure(turn.slots), right=True, shown_from=56),
+            Cell("TOKENS", 10, lambda turn: figure(turn.tokens), right=True, shown_from=80),
+            Cell("COST", 7, lambda turn: figure(turn.cost, money(turn.cost)), True, 62),
+            Cell("BACK IN", 7, self._back_in, right=True),
+        ]
+        self.rows = table(cells, lambda turn: turn.id, "No turn has been taken in this window.")
+        self._picture = Canvas(self._paint, id="spend")
+        self._spending: Spending | None = None
+        self._bars = 24
+
+    def compose(self) -> ComposeResult:
+        yield from (self._picture, self.rows)
+
+    def _began(self, turn: Turn) -> Line:
+        return ((clock_time(turn.started_at, self.app.now()), "muted"),)
+
+    def _back_in(self, turn: Turn) -> Line:
+        if self._spending is None or turn.voided_at is not None:
+            return BLANK
+        returns_at = turn.started_at + self._spending.decision.quota.budget.window_seconds
+        return ((brief_span(returns_at - self.app.now()), "muted"),)
+
+    def _paint(self, width: int, height: int) -> list[Line]:
+        if self._spending is None:
+            return []
+        figures = _figures(self._spending.decision, self.app.now(), width)
+        room = height - len(figures) - 2
+        return [*figures, BLANK, *_plot(self._spending, width, room)] if room >= 5 else figures
+
+    def prepare(self) -> None:
+        self._bars = 48 if self.app.size.width >= 110 else 24
+
+    def read(self, session: Session) -> Spending:
+        return BoardViews(session).spending(self._bars, _TURNS_LISTED)
+
+    def show(self, spending: Spending) -> None:
+        self._spending = spending
+        self.rows.show(spending.turns, follow_top=True)
+        self._picture.redraw()
+
+    def tick(self) -> None:
+        self._picture.redraw()
+        self.rows.redraw()
+
+    def chosen(self) -> list[int]:
+        turn = self.rows.selected
+        return [turn.todo] if turn and turn.todo and turn.goal_id == self.app.link.goal_id else []
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.rows, CardActions(self.app, self.chosen))
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("edit_budget"), Hint("void_slot"), Hint("open", "open its card")]
+
+    async def do_void_slot(self) -> None:
+        if (turn := self.rows.selected) is None:
+            raise NotFound("no_turn", "No turn in this window has a slot to give back.")
+
+        async def void() -> None:
+            await self.app.write(lambda s: s.turns.void(turn.id), f"Voided turn {turn.id}")
+
+        question = f"{turn.agent}'s slot goes back to the budget. Its tokens and cost stay counted."
+        await self.app.push_screen(Confirm(f"Void turn {turn.id}?", question, "void", void))

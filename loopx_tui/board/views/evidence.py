@@ -1,0 +1,84 @@
+"""The live feed of evidence, latest first."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+
+from loopx_kernel import Evidence, Session
+from loopx_kernel.model.search import EVERYTHING
+from loopx_kernel.model.text import summary
+from loopx_kernel.views.board import BoardViews
+from loopx_tui.board.canvas import Document
+from loopx_tui.board.card_actions import CardActions
+from loopx_tui.board.cards import who
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.text import Line, wrap
+from loopx_tui.board.views.base import View
+from loopx_tui.board.views.table import Cell, table
+from loopx_tui.board.wording import clock_time, evidence_kind
+
+_PAGE = 200
+_MOST_ROWS = 5_000
+_EMPTY = (
+    "No evidence yet.\n\nWhat agents report, and how each check ends, shows here as it happens."
+)
+
+Row = tuple[Evidence, str]
+
+
+class EvidenceView(View):
+    FILTERS = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        cells: list[Cell[Row]] = [
+            Cell("WHEN", 12, self._when, right=True, shown_from=90),
+            Cell("CARD", 7, lambda row: ((f"#{row[0].todo}", "ready"),)),
+            Cell("BY", 10, lambda row: ((who(row[0].author), ""),), shown_from=60),
+            Cell("KIND", 16, lambda row: (evidence_kind(row[0]),)),
+            Cell("SAYS", 0, lambda row: ((summary(row[0].text, 400), ""),)),
+        ]
+        self.rows = table(cells, lambda row: row[0].id, _EMPTY)
+        self._preview = Document(self._write_preview).add_class("preview")
+        self._search, self._limit = EVERYTHING, _PAGE
+
+    def compose(self) -> ComposeResult:
+        yield from (self.rows, self._preview)
+
+    def _when(self, row: Row) -> Line:
+        return ((clock_time(row[0].at, self.app.now()), "muted"),)
+
+    def _write_preview(self, width: int) -> list[Line]:
+        if self.rows.selected is None:
+            return []
+        piece, title = self.rows.selected
+        by = f"  {who(piece.author)}, {clock_time(piece.at, self.app.now())}"
+        head = ((f"#{piece.todo} ", "ready"), (summary(title), "bold"), (by, "muted"))
+        return [head, *wrap(piece.text, width)]
+
+    def prepare(self) -> None:
+        self._search = self.app.search
+        self._limit = min(self.rows.cursor + _PAGE, _MOST_ROWS)
+
+    def read(self, session: Session) -> list[Row]:
+        return BoardViews(session).evidence_feed(self._search, self._limit)
+
+    def show(self, rows: list[Row]) -> None:
+        self.rows.empty = "No evidence matches the filter." if self.app.filter else _EMPTY
+        self.rows.show(rows, follow_top=True)
+        self._preview.display = bool(rows)
+        self._preview.rewrite()
+
+    def on_row_list_moved(self) -> None:
+        self._preview.rewrite()
+        if len(self.rows.items) == self._limit and self.rows.cursor + _PAGE // 2 > self._limit:
+            self.app.reload()
+
+    def chosen(self) -> list[int]:
+        return [self.rows.selected[0].todo] if self.rows.selected else []
+
+    def performers(self) -> Sequence[object]:
+        return (self.rows, CardActions(self.app, self.chosen))
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("open", "open its card")]

@@ -1,0 +1,278 @@
+"""The five columns, the cursor among them, and the cards that are selected."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from loopx_kernel import STAGES, Session, Stage
+from loopx_kernel.model.board import Page, Window
+from loopx_kernel.model.search import EVERYTHING, Search
+from loopx_kernel.model.text import plural
+from loopx_kernel.views.board import BoardViews
+from loopx_tui.board.actions import BOARD, CARD, MOVING
+from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.card_actions import CardActions
+from loopx_tui.board.cards import LOOKS
+from loopx_tui.board.column import Column
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.text import Line, first_fitting, joined
+from loopx_tui.board.views.base import View
+
+MOST_SELECTED = 1_000
+_WIDTH_FOR_ALL_COLUMNS = 74
+_NARROWEST_OF_FEWER = 22
+_OPENING_ORDER: tuple[Stage, ...] = ("ready", "needs_you", "running", "waiting", "done")
+_HINTS: dict[Stage, tuple[Hint, ...]] = {
+    "needs_you": (),
+    "waiting": (Hint("edit"), Hint("link")),
+    "ready": (Hint("edit"), Hint("complete")),
+    "running": (Hint("take_back"), Hint("complete")),
+    "done": (Hint("reopen"),),
+}
+
+
+class Kanban(View):
+    GROUPS = (MOVING, BOARD, CARD)
+    FILTERS = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.marked: dict[int, None] = {}
+        self.columns = {stage: Column(stage, self.marked) for stage in STAGES}
+        self.column = self.columns["ready"]
+        self.column.active = True
+        self._index = Canvas(self._paint_index, id="index")
+        self._windows: dict[Stage, Window] = {}
+        self._follow: int | None = None
+        self._query: tuple[Search, int | None] = (EVERYTHING, self._follow)
+        self._is_fresh = True
+        self._first_shown = 0
+        self._dragged: Column | None = None
+        self._held: list[int] = []
+        """The cards that were picked up, whatever agents do to the column meanwhile."""
+
+    def compose(self) -> ComposeResult:
+        yield self._index
+        yield Horizontal(*self.columns.values())
+
+    # Following the store
+
+    def prepare(self) -> None:
+        self._windows = {s: column.window(self._follow) for s, column in self.columns.items()}
+        self._query = (self.app.search, self._follow)
+
+    def read(self, session: Session) -> tuple[object, dict[Stage, Page]]:
+        query = self._query
+        return query, BoardViews(session).pages(query[0], self._windows)
+
+    def show(self, data: tuple[object, dict[Stage, Page]]) -> None:
+        query, pages = data
+        is_current = query == (self.app.search, self._follow)
+        follow = self._follow if is_current else None
+        for stage, column in self.columns.items():
+            column.show(pages[stage], follow)
+            if pages[stage].place_of(follow) is not None:
+                self._activate(column)
+        if is_current:
+            if self._is_fresh and not self.column.cards.total:
+                filled = (stage for stage in _OPENING_ORDER if pages[stage].total)
+                self._activate(self.columns[next(filled, "ready")])
+            self._follow, self._is_fresh = None, False
+        self._index.redraw()
+        self._redraw_hints()
+
+    def tick(self) -> None:
+        for column in self.columns.values():
+            column.redraw()
+
+    def start_afresh(self) -> None:
+        """For a new filter: the cursor keeps its card if that still shows, or finds the first."""
+        self._follow = self.column.selected.todo.number if self.column.selected else None
+        self._is_fresh = True
+        for column in self.columns.values():
+            column.cursor = column.top = 0
+
+    async def go_to(self, number: int) -> None:
+        """Put the cursor on a card, wherever it is now."""
+        self._follow = number
+        await self.app.refresh_from_store()
+
+    def on_column_scrolled(self) -> None:
+        self.app.reload()
+
+    # Layout
+
+    def on_resize(self) -> None:
+        self._lay_out()
+        self.app.reload()
+
+    def _lay_out(self) -> None:
+        """A narrow board shows the columns round the cursor, under an index of all five."""
+        width, everything = self.size.width, len(STAGES)
+        is_narrow = 0 < width < _WIDTH_FOR_ALL_COLUMNS
+        count = max(1, width // _NARROWEST_OF_FEWER) if is_narrow else everything
+        place = STAGES.index(self.column.stage)
+        first = max(min(self._first_shown or place, place, everything - count), place - count + 1)
+        self._first_shown = first
+        self._index.display = is_narrow
+        for index, column in enumerate(self.columns.values()):
+            column.display = first <= index < first + count
+        self._index.redraw()
+
+    def _paint_index(self, width: int, height: int) -> list[Line]:
+        def entry(column: Column, letters: int) -> Line:
+            look = LOOKS[column.stage]
+            name = look.title[:letters].title().strip()
+            words = " ".join(filter(None, (look.symbol, name, f"{column.cards.total:,}")))
+            return ((words, f"bold underline {look.tone}" if column.active else look.tone),)
+
+        ways = [
+            joined((entry(column, letters) for column in self.columns.values()), ("  ", ""))
+            for letters in (9, 0)
+        ]
+        return [first_fitting(ways, width)]
+
+    # The cursor and the selection
+
+    def chosen(self) -> list[int]:
+        card = self.column.selected
+        return list(self.marked) or ([card.todo.number] if card else [])
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.column, self._actions)
+
+    @property
+    def _actions(self) -> CardActions:
+        return CardActions(self.app, self.chosen, self._acted)
+
+    async def _acted(self, number: int, keep_selection: bool) -> None:
+        if not keep_selection:
+            self.unmark()
+        if not self.marked:
+            await self.go_to(number)
+
+    def hints(self) -> Sequence[Hint]:
+        if self.marked:
+            return [
+                Hint("clear", f"unselect {plural(len(self.marked), 'card')}"),
+                Hint("move_left move_right"),
+                Hint("raise_priority lower_priority"),
+                *map(Hint, ("assign", "block", "complete")),
+            ]
+        if not self.column.cards.total:
+            return [Hint("new_card")]
+        specific = _HINTS[self.column.stage]
+        return [Hint("new_card"), Hint("move_left move_right"), Hint("open"), *specific]
+
+    def _redraw_hints(self) -> None:
+        if self.app.board:
+            self.app.board.redraw_hints()
+
+    def _activate(self, column: Column) -> None:
+        if column is self.column:
+            return
+        self.column.active, column.active = False, True
+        self.column.redraw()
+        self.column = column
+        column.move(0)
+        self._lay_out()
+        self._redraw_hints()
+
+    def _step(self, direction: int) -> None:
+        place = STAGES.index(self.column.stage) + direction
+        if 0 <= place < len(STAGES):
+            column = self.columns[STAGES[place]]
+            column.cursor = column.place_near(self.column)
+            self._activate(column)
+
+    def do_left(self) -> None:
+        self._step(-1)
+
+    def do_right(self) -> None:
+        self._step(1)
+
+    def do_select(self) -> None:
+        if card := self.column.selected:
+            if card.todo.number in self.marked:
+                del self.marked[card.todo.number]
+            else:
+                self.marked[card.todo.number] = None
+            self.column.move(1)
+            self._redraw_hints()
+
+    async def do_select_all(self) -> None:
+        search, stage, total = self.app.search, self.column.stage, self.column.cards.total
+        if total > MOST_SELECTED:
+            problem = f"A selection takes at most {MOST_SELECTED:,} cards; filter the column first."
+            return self.app.complain(problem)
+        numbers = await self.app.link.read(
+            lambda session: BoardViews(session).numbers(search, stage, MOST_SELECTED)
+        )
+        self.marked.update(dict.fromkeys(numbers))
+        self.column.redraw()
+        return self._redraw_hints()
+
+    def unmark(self) -> None:
+        self.marked.clear()
+        self.tick()
+        self._redraw_hints()
+
+    async def do_open(self) -> None:
+        if card := self.column.selected:
+            await self._actions.open(card.todo.number)
+
+    async def do_move_down(self, direction: int = 1) -> None:
+        # The card in front goes first, so that selected neighbours do not swap with each other.
+        in_order = [card.todo.number for card in self.column.cards.cards][::-direction]
+        await self._actions.reorder([n for n in in_order if n in self.chosen()], direction)
+
+    async def do_move_up(self) -> None:
+        await self.do_move_down(-1)
+
+    # The mouse
+
+    def _column_at(self, event: events.MouseEvent) -> Column | None:
+        under = (c for c in self.columns.values() if c.region.contains_point(event.screen_offset))
+        return next((column for column in under if column.display), None)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.button != 1 or (column := self._column_at(event)) is None:
+            return
+        self.screen.set_focus(None)
+        place = column.place_at(event.screen_y - column.region.y)
+        self._activate(column)
+        if place is not None:
+            column.move(place - column.cursor)
+            self._dragged, self._held = column, self.chosen()
+            if event.ctrl:
+                self.do_select()
+
+    def _aim_at(self, target: Column | None) -> None:
+        for column in self.columns.values():
+            if column.is_drop_target != (column is target):
+                column.is_drop_target = column is target
+                column.redraw()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if not event.button:  # It was let go somewhere else.
+            self._dragged = None
+        target = self._column_at(event)
+        self._aim_at(target if self._dragged and target is not self._dragged else None)
+
+    def on_mouse_up(self, event: events.MouseUp) -> None:
+        source, target, self._dragged = self._dragged, self._column_at(event), None
+        self._aim_at(None)
+        if source and target and target is not source:
+            self.app.start(partial(self._actions.move_to, self._held, target.stage))
+
+    def on_click(self, event: events.Click) -> None:
+        column = self._column_at(event)
+        if (
+            event.chain == 2
+            and column
+            and column.place_at(event.screen_y - column.region.y) is not None
+        ):
+            self.app.perform("open")

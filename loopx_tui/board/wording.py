@@ -1,0 +1,107 @@
+"""Events, evidence and the loop's state in words."""
+
+import time
+
+from loopx_kernel import Decision, Event, Evidence
+from loopx_kernel.model.records import Stage
+from loopx_kernel.model.text import plural, summary
+from loopx_kernel.views.board import MOST_EVENTS_COUNTED
+from loopx_tui.board.cards import who
+from loopx_tui.board.text import Line, Span, hanging, spread, wrap
+
+_VERBS = {
+    "evidence_added": "reported on",
+    "lease_taken_back": "took back",
+    "todo_woke": "woke",
+    "move_undone": "undid",
+    "loop_stopped": "stopped the loop",
+    "turn_voided": "voided a slot of",
+    "turn_settled": "settled a turn on",
+}
+_NEWS = {
+    "todo_completed": "{:,} done",
+    "gate_asked": "{:,} asked",
+    "proof_failed": "{:,} failed a check or review",
+    "todo_blocked": "{:,} blocked",
+    "todo_added": "{:,} added",
+    "lease_claimed": "{:,} claimed",
+    "goal_paused": "paused",
+}
+_STATES = {
+    "ready": ("○ READY", "ready"),
+    "held": ("● RUNNING", "running"),
+    "gated": ("◆ GATED", "gate"),
+    "throttled": ("◔ THROTTLED", "gate"),
+    "capped": ("■ CAPPED", "bad"),
+    "waiting": ("◌ WAITING", "waiting"),
+    "idle": ("✓ IDLE", "muted"),
+    "paused": ("‖ PAUSED", "bad"),
+}
+
+
+def clock_time(then: float, now: float) -> str:
+    """The time of day, with the date if that is not today."""
+    is_today = time.localtime(then)[:3] == time.localtime(now)[:3]
+    return time.strftime("%H:%M" if is_today else "%b %d %H:%M", time.localtime(then))
+
+
+def money(cost: float) -> str:
+    return f"${cost:,.2f}"
+
+
+def loop_state(decision: Decision, counts: dict[Stage, int]) -> Span:
+    if decision.state == "closed":
+        return (f"✓ {decision.goal.status.upper()}", "good")
+    # A lapsed claim is offered again, so a loop that has only those is ready, not running.
+    lapsed = decision.todo is not None and decision.todo.holder is not None
+    is_running = decision.state == "ready" and counts["running"] > lapsed
+    return _STATES["held" if is_running else decision.state]
+
+
+def deed(event: Event) -> str:
+    """What was done, to follow the doer's name."""
+    subject, _, verb = event.kind.partition("_")
+    if event.kind in _VERBS:
+        return _VERBS[event.kind]
+    if subject in ("todo", "lease", "gate"):
+        return verb.replace("_", " ")
+    return f"{verb.replace('_', ' ')} the {subject}" + (" of" if event.todo else "")
+
+
+def sentence(event: Event, now: float) -> Line:
+    return (
+        (f"{clock_time(event.at, now)} ", "muted"),
+        (f"{who(event.actor)} {deed(event)}{f' #{event.todo}' if event.todo else ''}", ""),
+        (f": {summary(event.text)}" if event.text else "", "muted"),
+    )
+
+
+def news(counts: dict[str, int]) -> str:
+    """What a stretch of the log amounts to."""
+    told = [words.format(counts[kind]) for kind, words in _NEWS.items() if kind in counts]
+    if sum(counts.values()) >= MOST_EVENTS_COUNTED:
+        told.append("and more before that")
+    others = plural(sum(counts.values()), "small change") if counts else "nothing happened"
+    return ", ".join(told) or others
+
+
+def evidence_kind(piece: Evidence) -> Span:
+    if piece.kind == "blocker":
+        return ("■ blocker", "bad")
+    if piece.kind not in ("check", "verdict"):
+        return (f"· {piece.kind}", "muted" if piece.kind == "note" else "ready")
+    if piece.passed is None:
+        return ("? no verdict", "gate")
+    return (f"✓ {piece.kind} passed", "good") if piece.passed else (f"✗ {piece.kind} failed", "bad")
+
+
+def evidence_entry(
+    piece: Evidence, now: float, width: int, *, remark: Span = ("", ""), most: int | None = None
+) -> list[Line]:
+    """A piece of evidence under a line that says what it is, whose and when."""
+    head = (evidence_kind(piece), (f"  {who(piece.author)}  ", "muted"), remark)
+    text = wrap(piece.text, width - 2, most=most)
+    return [
+        spread(head, [(clock_time(piece.at, now), "muted")], width),
+        *hanging((("  ", ""),), text),
+    ]

@@ -1,0 +1,83 @@
+"""The user's settings: one TOML file in their config folder, which they and the board both write."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+from platformdirs import user_config_path
+
+DENSITIES = ("full", "compact")
+
+
+class Settings(NamedTuple):
+    theme: str = "loopx-dark"
+    density: str = "full"
+    bell: bool = True
+    """Whether a new gate rings the bell and raises a terminal notification."""
+    keys: dict[str, list[str]] = {}
+    """The keys of each action that the user has remapped."""
+
+
+class SettingsMistake(Exception):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{path()}: {key}: {problem}" if key else f"{path()}: {problem}")
+
+
+def path() -> Path:
+    return user_config_path("loopx-tui") / "settings.toml"
+
+
+def _document() -> dict[str, Any]:
+    try:
+        return tomllib.loads(path().read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise SettingsMistake("", f"cannot be read ({error.strerror})") from error
+    except UnicodeDecodeError as error:
+        raise SettingsMistake("", "is not UTF-8; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsMistake("", f"is not TOML: {error}") from error
+
+
+def _keys(action: str, value: object) -> list[str]:
+    keys = [value] if isinstance(value, str) else value
+    if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+        raise SettingsMistake(
+            f"keys.{action}", 'must be a key in quotes, or a list like ["x", "y"]'
+        )
+    return keys
+
+
+def load() -> Settings:
+    document = _document()
+    kinds = {str: "text in quotes", bool: "true or false", dict: "a table, [keys]"}
+    for key, value in document.items():
+        if key not in Settings._fields:
+            raise SettingsMistake(key, f"is not a setting; those are {', '.join(Settings._fields)}")
+        kind = type(Settings._field_defaults[key])
+        if not isinstance(value, kind):
+            raise SettingsMistake(key, f"must be {kinds[kind]}")
+    found = Settings(**document)
+    if found.density.lower() not in DENSITIES:
+        raise SettingsMistake("density", f"must be {' or '.join(DENSITIES)}, not {found.density!r}")
+    return found._replace(
+        theme=found.theme.lower(),
+        density=found.density.lower(),
+        keys={action: _keys(action, value) for action, value in found.keys.items()},
+    )
+
+
+def save(**changes: str) -> None:
+    """Change some settings and keep the rest. A file that cannot be read is left alone."""
+    document = _document() | changes
+    target = path().resolve()  # A link into the user's dotfiles stays a link.
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(tomli_w.dumps(document), encoding="utf-8")
+        draft.replace(target)
+    except OSError as error:
+        raise SettingsMistake("", f"cannot be written ({error.strerror})") from error
