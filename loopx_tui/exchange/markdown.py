@@ -8,9 +8,9 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from loopx_kernel.model.imports import Blocker, ImportedTodo
+from loopx_kernel.model.imports import Blocker, ImportedTodo, Unreadable
 from loopx_tui.exchange.markdown_lines import Line, box_status, scan, split_priority
-from loopx_tui.exchange.reading import MAX_RECORD_CHARS, Unreadable
+from loopx_tui.exchange.reading import MAX_RECORD_CHARS
 
 _STEP = re.compile(
     r"\**+(?:(?:step|task|phase|stage|milestone)\s++\d[\d.]*+(?!\w)|\d++[.)](?=\s))\**+[\s:.)–—-]*+",

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from loopx_kernel.model.imports import ImportedStatus
-from loopx_tui.exchange.reading import Unreadable, read_lines
+from loopx_kernel.model.imports import ImportedStatus, Unreadable
+from loopx_tui.exchange.reading import read_lines
 
 _MARKS: dict[str, ImportedStatus] = {
     **dict.fromkeys(("", "/", "~"), "open"),
@@ -24,7 +24,7 @@ _ITEM = re.compile(
 _HEADING = re.compile(r"(#{1,6})(?:\s++(.*))?$")
 _FENCE = re.compile(r"`{3,}+(?=[^`]*$)|~{3,}")
 _RULE = re.compile(r"([-*_=])(?:\s*+\1){2,}+$")
-_QUOTE = re.compile(r"(?: {0,3}> ?)++")
+_QUOTE = re.compile(r"(?:> ?)++")
 _PRIORITY = re.compile(r"\**+(?:\[p(\d)\](?!\()|\(p(\d)\)|p(\d)\**+:)\**+\s*+", re.IGNORECASE)
 _COMMENT_CHARS = 1 << 18
 
@@ -45,7 +45,7 @@ def _blocks(path: str) -> Iterator[tuple[int, str, bool]]:
     """
     fence, comment, opened = "", "", 0
     for number, raw in read_lines(path):
-        text = raw.lstrip("> \t\xa0")
+        text = (raw.lstrip("> ") if raw.startswith(">") else raw).lstrip()
         if fence:
             if text.startswith(fence) and not text.strip(fence[0]):
                 fence = ""

@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
+from loopx_kernel.model.imports import Unreadable
+
 # No record or line that we could store comes near this, so memory stays flat on a broken file.
 MAX_RECORD_CHARS = 16_000_000
 _CHUNK_CHARS = 1 << 16
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
-
-
-class Unreadable(Exception):
-    def __init__(self, path: str, line: int | None, cause: str, hint: str = "") -> None:
-        super().__init__(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
 
 
 @contextlib.contextmanager

@@ -76,7 +76,9 @@ def _github_ref(issue: Fields) -> str:
     return issue.text("url").lower() or f"github/{issue.required('number')}"
 
 
-def _github_blockers(issue: Fields) -> tuple[Blocker, ...]:
+def _github_blockers(issue: Fields) -> tuple[Blocker, ...] | None:
+    if "blockedBy" not in issue:
+        return None
     if isinstance(issue.raw("blockedBy"), list):
         nodes, unlisted = issue.children("blockedBy", bare="number"), 0
     else:

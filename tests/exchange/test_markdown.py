@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from loopx_kernel.model.imports import Unreadable
 from loopx_tui.exchange.markdown import read_markdown
-from loopx_tui.exchange.reading import Unreadable
 
 CLEAN = """\
 # Kitchen

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from loopx_kernel.model.imports import Unreadable
 from loopx_tui.exchange import reading
-from loopx_tui.exchange.reading import MAX_RECORD_CHARS, Unreadable, read_lines, read_objects
+from loopx_tui.exchange.reading import MAX_RECORD_CHARS, read_lines, read_objects
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopx_kernel.model.imports import Blocker
-from loopx_tui.exchange.reading import Fields, Unreadable
+from loopx_kernel.model.imports import Blocker, Unreadable
+from loopx_tui.exchange.reading import Fields
 from loopx_tui.exchange.trackers import bead, github_issue
 
 URL = "https://github.com/example/shed/issues/"

@@ -1,6 +1,12 @@
 """What an import hands to the kernel, and what it gets back."""
 
+from collections.abc import Sequence
+from types import TracebackType
 from typing import Literal, NamedTuple
+
+from loopx_kernel.model.refusals import InvalidInput, Refusal, StoreUnavailable
+
+MAX_IMPORT_BYTES = 200_000_000
 
 ImportedStatus = Literal["open", "blocked", "done", "dropped"]
 
@@ -29,8 +35,47 @@ class ImportedTodo(NamedTuple):
     description: str = ""
     status: ImportedStatus = "open"
     priority: int | None = None
-    after: tuple[Blocker, ...] = ()
+    after: tuple[Blocker, ...] | None = ()
+    """None when the file does not say."""
     parent: str | None = None
+    """The `ref` of an item that waits for this one."""
     notes: tuple[str, ...] = ()
     created_at: float | None = None
     finished_at: float | None = None
+
+
+class Imported(NamedTuple):
+    goal_id: str
+    added: int
+    updated: int
+    unchanged: int
+    kept: int
+    """Changed both in the file and here, and left as they are here."""
+    left_out: int
+    """Finished items that an agent could not bring, having no proof of them."""
+    numbers: Sequence[int]
+    """Every todo of the file, new or not, in its order."""
+
+
+class Place:
+    """Makes a refusal raised inside it name the file, and the line that `line` is at by then."""
+
+    def __init__(self, name: str, line: int | None = None) -> None:
+        self.name, self.line = name, line
+
+    def __str__(self) -> str:
+        return f"{self.name}, line {self.line}" if self.line else self.name
+
+    def __enter__(self) -> "Place":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if isinstance(error, Refusal) and not isinstance(error, StoreUnavailable | Unreadable):
+            error.message = f"{self}: {error.message}"
+
+
+class Unreadable(InvalidInput):
+    """A file is not what it should be."""
+
+    def __init__(self, name: str, line: int | None, cause: str, hint: str = "") -> None:
+        super().__init__("unreadable_file", f"{Place(name, line)}: {cause}.", hint)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from loopx_kernel import Refusal
+
 ORIGINS = {"lark": "https://open.larksuite.com", "feishu": "https://open.feishu.cn"}
 BATCH_ROWS = 500
 ATTEMPTS = 6
@@ -31,9 +33,9 @@ _REMEDIES = {
 }
 
 
-class LarkFailed(Exception):
+class LarkFailed(Refusal):
     def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(message)
+        super().__init__("lark_failed", message, hint)
 
 
 class _Tokens:
@@ -106,7 +108,9 @@ class Base:
             else:
                 self._sleep(min(asked_wait or 2 ** (attempt - 2), _LONGEST_WAIT_SECONDS))
         said = f"{reply.get('msg')!s:.200}"
-        message = said if code == _NO_ANSWER else f"Lark refused with code {code}: {said}"
+        message = (
+            said if code == _NO_ANSWER else f"Lark refused with code {code}: {said.rstrip('.')}."
+        )
         raise LarkFailed(message, _REMEDIES.get(code, ""))
 
     def _send(self, path: str, body: object, query: dict[str, str]) -> tuple[dict[str, Any], int]:
@@ -129,7 +133,7 @@ class Base:
             if error.code in _PASSING:
                 return {"code": error.code, "msg": error.msg}, 0
             raise LarkFailed(
-                f"Lark refused the sign-in with code {error.code}: {error.msg}",
+                f"Lark refused the sign-in with code {error.code}: {error.msg}.",
                 "Check LARK_APP_ID and LARK_APP_SECRET.",
             ) from None
         except (OSError, ValueError) as error:

@@ -9,8 +9,9 @@ from collections import Counter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from loopx_kernel.model.imports import Unreadable
 from loopx_tui.exchange.markdown_lines import Line, box_status, scan
-from loopx_tui.exchange.reading import Fields, Unreadable
+from loopx_tui.exchange.reading import Fields
 
 # LoopX finds a section by any of these words in its heading, trying them in this order.
 _SECTIONS = {

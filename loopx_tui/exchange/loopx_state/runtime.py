@@ -11,7 +11,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopx_tui.exchange.reading import Fields, Unreadable, read_objects
+from loopx_kernel.model.imports import Unreadable
+from loopx_tui.exchange.reading import Fields, read_objects
 
 _USUAL_ROOTS = ("~/.loopx", "~/.codex/loopx")
 _RUNS_WITH_DETAIL = ("quota_slot_spent", "quota_slot_voided", "operator_gate_")

@@ -1,0 +1,173 @@
+"""Bringing a file's items into a goal, as often as the file changes.
+
+New items are written in bulk. Whatever touches an existing todo goes through the ordinary
+operator for that move, so an import can do nothing that its caller could not do by hand.
+"""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+from loopx_kernel.area import operator
+from loopx_kernel.model import inputs
+from loopx_kernel.model.imports import Imported, ImportedTodo, Place
+from loopx_kernel.model.records import Todo
+from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.model.text import summary
+from loopx_kernel.operators.base import Operators
+from loopx_kernel.operators.todos import Fields
+from loopx_kernel.rules import readiness
+from loopx_kernel.store import imports, log, ordering, todos
+
+_FINISHED = ("done", "dropped")
+_EVENT_CHARS = 130
+_DEFAULT_PRIORITY = 2
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+def _wording(title: str, description: str) -> str:
+    return _digest(f"{title}\n{description}")
+
+
+def too_many_todos() -> InvalidInput:
+    return InvalidInput("too_many_todos", f"A project holds at most {inputs.MAX_TODOS:,} todos.")
+
+
+class Imports(Operators):
+    @operator
+    def bring(self, items: Iterable[ImportedTodo], name: str) -> Imported:
+        """Import the items of the file with this name: all of them, or on a refusal none."""
+        goal = self._goal()
+        readiness.require_goal_open(goal)
+        first_number, last_event = todos.next_number(self.db), log.last_event_id(self.db)
+        imports.begin(self.db)
+        with Place(name) as place:
+            staged = self._stage(items, place)
+            imports.pair(self.db, goal.id)
+            # Done is proven, and a tick in a file is proof of nothing.
+            added = imports.number_new(self.db, first_number, with_finished=self.actor.is_owner)
+            if first_number + added - 1 > inputs.MAX_TODOS:
+                raise too_many_todos()
+            imports.resolve_blockers(self.db, goal.id)
+            imports.insert_new(self.db, goal.id, self.actor.id, self.now, _EVENT_CHARS)
+            depths = self._link(place)
+            kept = 0
+            for change in imports.changes(self.db, depths):
+                place.line = change.line
+                kept += not self._apply(change)
+        imports.remember(self.db)
+        numbers = array("I", imports.numbers(self.db))
+        imports.end(self.db)
+        updated = imports.todos_with_events_after(self.db, last_event, first_number)
+        if added or updated:
+            self._log(
+                "todos_imported", goal, f"{added:,} added and {updated:,} updated from {name}"
+            )
+        unchanged = max(len(numbers) - added - updated, 0)
+        return Imported(goal.id, added, updated, unchanged, kept, staged - len(numbers), numbers)
+
+    def _stage(self, items: Iterable[ImportedTodo], place: Place) -> int:
+        staged, now = 0, self.now
+        for staged, item in enumerate(items, 1):
+            place.line = item.line
+            if staged > inputs.MAX_TODOS:
+                raise too_many_todos()
+            title = inputs.title(item.title)
+            description = item.description and inputs.body(item.description, "description")
+            row = imports.Item(
+                item.line,
+                item.ref,
+                item.parent,
+                _digest(item.key),
+                item.likeness and _digest(item.likeness),
+                _wording(title, description),
+                None if item.priority is None else inputs.priority(item.priority),
+                item.status,
+                title,
+                description,
+                min(item.created_at or now, now),
+                min(item.finished_at or now, now) if item.status in _FINISHED else None,
+            )
+            blockers = item.after and [(blocker, _digest(blocker.ref)) for blocker in item.after]
+            notes = [inputs.body(note, "comment") for note in item.notes]
+            imports.stage(self.db, row, blockers or (None if item.after is None else ()), notes)
+        if repeat := imports.repeated_ref(self.db):
+            place.line, ref = repeat
+            raise InvalidInput("repeated_item", f"{summary(ref)} is in the file twice.")
+        place.line = None
+        return staged
+
+    def _link(self, place: Place) -> Sequence[int]:
+        """Bring the dependencies in line with the file. Returns each todo's depth in them."""
+        for place.line, number, needs in imports.changed_links(self.db, ended=True):
+            self.session.todos.unlink(number, needs)
+        for place.line, number, needs in imports.changed_links(self.db, ended=False):
+            todo = todos.get(self.db, number)
+            self._require_stake(todo, "add a dependency to")
+            self._log("todo_linked", todo, f"after {todos.get(self.db, needs).id}", needs=needs)
+        if not imports.link(self.db) and not imports.has_changes(self.db):
+            return ()
+        depths, cycle = ordering.depths(self.db)
+        for number in cycle:
+            if item := imports.item_of(self.db, number):
+                place.line, title = item
+                message = f"{summary(title)!r} would wait for itself: that is a cycle."
+                raise InvalidInput("dependency_cycle", message)
+        return depths
+
+    def _apply(self, change: imports.Change) -> bool:
+        """False if some of the change met an edit made here, which then stands."""
+        todo = todos.get(self.db, change.todo)
+        is_whole = todo.kind == "gate" or self._edit(todo, change)
+        if (change.status, change.reason) != (change.old_status, change.old_reason):
+            self._move(todos.get(self.db, todo.number), change)
+        return is_whole
+
+    def _edit(self, todo: Todo, change: imports.Change) -> bool:
+        title, fields, is_whole = None, Fields(), True
+        wording = _wording(todo.title, todo.description)
+        if change.old_wording not in (None, change.wording) and wording != change.wording:
+            is_whole = wording == change.old_wording
+            if is_whole:
+                title, fields["description"] = change.title, change.description
+        if change.priority is not None and change.priority not in (
+            change.old_priority,
+            todo.priority,
+        ):
+            old = _DEFAULT_PRIORITY if change.old_priority is None else change.old_priority
+            if todo.priority == old:
+                fields["priority"] = change.priority
+            else:
+                is_whole = False
+        if fields:
+            self.session.todos.edit(todo.number, title=title, **fields)
+        return is_whole
+
+    def _move(self, todo: Todo, change: imports.Change) -> None:
+        lifecycle = self.session.lifecycle
+        if todo.is_closed:
+            was_finished = change.old_status in _FINISHED and not todo.superseded_by
+            if change.status in _FINISHED or not was_finished:
+                return
+            todo = lifecycle.reopen(todo.number)
+        # Only the file's own block is the file's to lift; a rejected gate leaves another reason.
+        elif todo.status == change.old_status == "blocked" and todo.reason == change.old_reason:
+            todo = lifecycle.unblock(todo.number)
+        # On first meeting, "blocked" may only be the file's word for the wait that we know of.
+        is_stopped = todo.status != "open" or (todo.stage == "waiting" and not change.old_status)
+        if change.status == "open" or (change.status == "blocked" and is_stopped):
+            return
+        if change.status == "blocked":
+            readiness.require_free(todo, self.actor, self.now)
+            lifecycle.block(todo.number, change.reason)
+            return
+        # The owner may drop gated work, or take a live lease, but never as a side effect.
+        self._require_unhindered(todo._replace(status="open", unmet=0))
+        readiness.require_free(todo, self.actor, self.now)
+        if change.status == "dropped":
+            lifecycle.drop(todo.number)
+        else:
+            self.session.completion.complete(todo.number, run_check=False)

@@ -1,0 +1,109 @@
+"""Making a project again from the rows of its export."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from loopx_kernel.area import operator
+from loopx_kernel.model import inputs
+from loopx_kernel.model.imports import Place
+from loopx_kernel.model.refusals import Conflict, Gated, InvalidInput
+from loopx_kernel.operators.base import Operators
+from loopx_kernel.rules import authority, readiness, scope
+from loopx_kernel.store import goals, ordering, tables, todos
+
+Row = tuple[int, str, dict[str, Any]]
+"""A line, a table and the values."""
+
+_ELSEWHERE = "An export rebuilds a whole project: import it in a folder that has no goal yet."
+
+
+class Rebuilt(NamedTuple):
+    rows: Counter[str]
+    """By table."""
+    is_new: bool
+    """False if the project already had all that the export holds, and nothing was written."""
+
+
+class Rebuild(Operators):
+    @operator
+    def rebuild(self, rows: Iterable[Row], store_format: int, name: str) -> Rebuilt:
+        # The rows hold answers, budgets and commands, each of which is the owner's to give.
+        authority.require_owner(self.actor, "rebuild a project from an export")
+        counts: Counter[str] = Counter()
+        is_new = not goals.every(self.db)
+        with Place(name) as place:
+            if store_format > tables.format_version(self.db.connection):
+                message = "A newer release wrote this export."
+                raise InvalidInput("export_newer", message, "Upgrade loopx-tui.")
+            for loader, row in self._checked(rows, place):
+                counts[loader.table.name] += 1
+                if is_new:
+                    loader.insert(row)
+                else:
+                    self._require_known(loader.table.name, row)
+            place.line = None
+            if is_new:
+                self._require_sound()
+                self._project_goals()
+        return Rebuilt(counts, is_new)
+
+    def _checked(
+        self, rows: Iterable[Row], place: Place
+    ) -> Iterator[tuple[tables.Loader, dict[str, Any]]]:
+        known = tables.every(self.db.connection)
+        to_come = iter(known)
+        loader = None
+        for place.line, table, row in rows:
+            if loader is None or loader.table.name != table:
+                inputs.one_of(table, "table", known)
+                # The triggers count a row only if what it refers to is already there.
+                if table not in to_come:
+                    raise InvalidInput("invalid_row", f"This row of {table} is out of order.")
+                loader = tables.Loader(self.db, known[table])
+            if table == "todos":
+                row.pop("id", None)
+            loader.check(row)
+            if table == "todos":
+                inputs.count(row.get("number", 0), "todo's number", 1, inputs.MAX_TODOS)
+                inputs.short_text(row.get("title", ""), "title")
+                inputs.body(row.get("description", ""), "description")
+            elif table == "goals":
+                inputs.goal_id(row.get("id", ""))
+                scope.validate(row.get("write_scope", ()))
+            yield loader, row
+
+    def _require_known(self, table: str, row: dict[str, Any]) -> None:
+        """A project with goals takes only an earlier export of itself, which changes nothing."""
+        is_known = True
+        if table == "goals":
+            goal = goals.get(self.db, row["id"])
+            is_known = goal is not None and goal.created_at == row.get("created_at")
+        elif table == "events":
+            is_known = tables.event_time(self.db, row.get("id", 0)) == row.get("at")
+        elif table == "todos":
+            todo = todos.find(self.db, row["number"])
+            is_known = todo is not None and todo.created_at == row.get("created_at")
+            if todo and is_known and todo.version <= row.get("version", 0):
+                if row.get("status") in ("done", "dropped") and not todo.is_closed:
+                    self._require_unhindered(todo)
+                is_known = (todo.title, todo.status) == (row["title"], row.get("status"))
+        if not is_known:
+            message = "This project has goals, and differs from the export here."
+            raise Conflict("project_not_empty", message, _ELSEWHERE)
+
+    def _require_sound(self) -> None:
+        """The rules that span rows, in case the file was edited."""
+        if dangling := tables.dangling_reference(self.db):
+            message = "A row of {} refers to a row of {} that is missing.".format(*dangling)
+            raise InvalidInput("invalid_row", message)
+        if number := tables.gate_passed_by(self.db):
+            message = f"{todos.get(self.db, number).id} has passed a gate that has no answer."
+            raise Gated("gated", message)
+        for number in ordering.depths(self.db)[1]:
+            message = f"{todos.get(self.db, number).id} would wait for itself: that is a cycle."
+            raise InvalidInput("dependency_cycle", message)
+        leased = [todo for todo in todos.with_scoped_lease(self.db) if todo.live_holder(self.now)]
+        for todo in leased:
+            rivals = readiness.overlapping(todo, todo.lease_scope, leased)
+            readiness.require_no_overlap(todo, rivals, self.now)

@@ -1,0 +1,197 @@
+"""Importing, exporting, and projecting into Lark."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from loopx_kernel import NotFound, Project
+from loopx_kernel.model.text import plural, summary
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, UsageError, command, option, switch
+from loopx_tui.cli.text import Line, styled
+
+if TYPE_CHECKING:
+    from loopx_kernel.operators.rebuild import Rebuilt
+
+_PREVIEW_ROWS = 10
+_NOTHING_CHANGED = styled("This was a dry run; nothing was changed.", "dim")
+
+
+@contextmanager
+def _progress(call: Call) -> Iterator[Callable[[int], None] | None]:
+    """One line that rewrites itself on a terminal, a line each time in a log, none for programs."""
+    if sys.stderr is None or (call.is_json and not sys.stderr.isatty()):
+        yield None
+        return
+    erase = "\r\x1b[K" * sys.stderr.isatty()
+
+    def show(count: int) -> None:
+        print(f"{erase}Read {count:,}…", end="" if erase else "\n", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        print(erase, end="", file=sys.stderr, flush=True)
+
+
+@command(
+    "import",
+    "Bring in a checklist, a plan, GitHub or beads issues, or an export",
+    "loopx import TODO.md --dry-run\n"
+    "gh issue list --json number,url,title,body,state,stateReason,labels | loopx import -",
+    option("file", "FILE", "the file, or - for standard input"),
+    DRY_RUN,
+)
+def import_(call: Call) -> Reply:
+    """All of the file comes in, or none. Importing it again applies only what changed in it."""
+    from loopx_tui.exchange import importing
+
+    with importing.on_disk(call.args.file) as path, _progress(call) as progress:
+        if importing.is_export(path):
+            return _rebuild(call, path, progress)
+        with call.project.writing(preview=call.args.dry_run):
+            done = importing.import_file(call.session(), path, progress)
+            first = [call.session().views.todo(number) for number in done.numbers[:_PREVIEW_ROWS]]
+    from loopx_tui.cli.shapes import state_of, title_of
+
+    counts = {name: getattr(done, name) for name in done._fields if name != "numbers"}
+    lines: list[Line] = [
+        f"{'Would add' if call.args.dry_run else 'Added'} {plural(done.added, 'todo')} to goal "
+        f"{done.goal_id}; {done.updated:,} updated, {done.unchanged:,} unchanged."
+    ]
+    if call.args.dry_run or done.added:
+        lines += [["  ", *title_of(todo), "  ", state_of(todo, call.project.now)] for todo in first]
+        if more := len(done.numbers) - len(first):
+            lines.append(styled(f"  and {more:,} more", "dim"))
+    if done.kept:
+        lines.append(
+            f"{plural(done.kept, 'todo')} changed here too, and kept the change made here."
+        )
+    if done.left_out:
+        lines.append(f"Left out {plural(done.left_out, 'finished item')}: a tick is not evidence.")
+    lines += [_NOTHING_CHANGED] * call.args.dry_run
+    return Reply({"dry_run": call.args.dry_run, **counts}, lines)
+
+
+def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> Reply:
+    import tempfile
+
+    from loopx_tui import projects
+    from loopx_tui.exchange.importing import import_export
+
+    _require_whole_project(call)
+    is_preview, results = call.args.dry_run, list["Rebuilt"]()
+
+    def fill(project: Project) -> None:
+        agent_id = call.agent_id
+        session = project.as_owner() if agent_id is None else project.as_agent(agent_id)
+        results.append(import_export(session, path, progress))
+
+    try:
+        project = call.project
+    except NotFound as absence:
+        if absence.code != "not_connected":
+            raise
+        with tempfile.TemporaryDirectory() as scratch:
+            project = Project.connect(scratch if is_preview else call.directory, fill=fill)
+    if not results:
+        with project.writing(preview=is_preview):
+            fill(project)
+    if not is_preview:
+        projects.remember(project.root)
+    [(rows, is_new)] = results
+    held = ", ".join(plural(rows[f"{noun}s"], noun) for noun in ("goal", "todo", "turn", "event"))
+    verb = "Would rebuild" if is_preview else "Rebuilt"
+    said = f"{verb} the project: {held}." if is_new else "This project has all of it already."
+    data = {"dry_run": is_preview, "rebuilt": is_new, "rows": dict(rows)}
+    return Reply(data, [said, *[_NOTHING_CHANGED] * is_preview])
+
+
+def _require_whole_project(call: Call) -> None:
+    if call.args.goal_id is not None:
+        raise UsageError("JSON lines hold the whole project, so --goal-id does not apply")
+
+
+@command(
+    "export",
+    "Write the project to standard output",
+    "loopx export > project.jsonl\nloopx export --format csv > todos.csv",
+    option(
+        "--format",
+        "jsonl|markdown|csv",
+        "jsonl, the default, rebuilds the whole project; the others list the cards",
+        choices=("jsonl", "json", "markdown", "md", "text", "csv"),
+        type=str.lower,
+    ),
+)
+def export(call: Call) -> int:
+    from loopx_tui.exchange import exporting
+
+    session = call.session()
+    if call.args.format == "csv":
+        lines = exporting.csv_lines(session)
+    elif call.args.format in ("markdown", "md", "text"):
+        lines = exporting.markdown_lines(session)
+    else:
+        _require_whole_project(call)
+        lines = (output.to_json(record) + "\n" for record in exporting.records(session))
+    if session.goal_id is not None:
+        session.views.goal()  # Refused before the first line is out.
+    sys.stdout.buffer.writelines(line.encode() for line in lines)
+    return 0
+
+
+@command(
+    "lark-kanban setup",
+    "Make this project's table and Kanban view in a Lark or Feishu Base",
+    "loopx lark-kanban setup --base https://example.larksuite.com/base/bascnExample",
+    option("--base --base-token", "URL", "the Base's address or token", required=True),
+    option("--table", "NAME", "the table's name (default: LoopX and the folder's name)"),
+    option(
+        "--service", "lark|feishu", "for a bare token (default lark)", choices=("lark", "feishu")
+    ),
+    switch("--execute", "accepted; setup always writes"),
+)
+def lark_setup(call: Call) -> Reply:
+    """The app's credentials come from LARK_APP_ID and LARK_APP_SECRET, and are never stored."""
+    from loopx_tui.exchange.lark.sync import LarkKanban
+
+    link = LarkKanban(call.session()).setup(call.args.base, call.args.service, call.args.table)
+    data = {"service": link.service, "base_token": link.base_token, "table_id": link.table_id}
+    next_step = styled("Next: `loopx lark-kanban sync` shows what would be sent.", "dim")
+    return Reply(data, [f"Table {link.table_id} and its Kanban view are ready.", next_step])
+
+
+@command(
+    "lark-kanban sync",
+    "Send changed todos and gates to the Base; nothing comes back",
+    "loopx lark-kanban sync --execute",
+    switch("--with-evidence", "also send each card's latest evidence, or a gate's answer"),
+    EXECUTE,
+)
+def lark_sync(call: Call) -> Reply:
+    from loopx_tui.exchange.lark.sync import LarkKanban
+    from loopx_tui.exchange.lark.table import KEY
+
+    execute = call.args.execute
+    changes = LarkKanban(call.session()).sync(
+        execute=execute, with_evidence=call.args.with_evidence
+    )
+    created, updated = len(changes.create), len(changes.update)
+    verbs = ("Created", "updated") if execute else ("Would create", "update")
+    lines: list[Line] = [
+        f"{verbs[0]} {plural(created, 'row')} and {verbs[1]} {updated:,}; "
+        f"{changes.unchanged:,} unchanged."
+    ]
+    if not execute and created + updated:
+        listed = [("+", row, "") for row in changes.create[:_PREVIEW_ROWS]]
+        listed += [("~", row, ", ".join(cells)) for _, cells, row in changes.update[:_PREVIEW_ROWS]]
+        lines += [
+            [f"  {sign} {row[KEY]} {summary(row['Task'], 80)}  ", styled(columns, "dim")]
+            for sign, row, columns in listed
+        ]
+        lines.append(styled("Nothing was sent; add --execute.", "dim"))
+    counts = {"created": created, "updated": updated, "unchanged": changes.unchanged}
+    return Reply({"dry_run": not execute, **counts}, lines)

@@ -1,0 +1,137 @@
+"""Linking a project to a table in a Base, and sending its cards there."""
+
+import fcntl
+import json
+import os
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session
+from loopx_kernel.model import inputs
+from loopx_kernel.model.text import clip, printable
+from loopx_kernel.rules import authority
+from loopx_kernel.views.export import Card, Export
+from loopx_tui.exchange.lark import table
+from loopx_tui.exchange.lark.base import ORIGINS, Base, LarkFailed
+from loopx_tui.exchange.reading import Fields
+
+LINK_FILE = "lark.json"
+_EVIDENCE_BYTES = 2_000
+_STATUS_OF_STAGE = dict(zip(STAGES, table.STATUSES, strict=True))
+
+
+class Link(NamedTuple):
+    service: str
+    base_token: str
+    table_id: str
+    salt: str
+    """Renewed whenever Lark has taken new rows, so that a later batch is no repeat."""
+    has_rows: bool
+
+
+class LarkKanban:
+    def __init__(
+        self,
+        session: Session,
+        environment: Mapping[str, str] = os.environ,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self._session, self._environment, self._sleep = session, environment, sleep
+        self._path = os.path.join(session.project.state_folder, LINK_FILE)
+
+    def setup(self, address: str, service: str | None = None, name: str | None = None) -> Link:
+        """Make the table and its Kanban view, or mend them. Safe to repeat."""
+        authority.require_owner(self._session.actor, "choose where the project's cards are sent")
+        base_token, guessed = parse_address(address)
+        service = service or guessed
+        default_name = f"LoopX {os.path.basename(self._session.project.root)}"
+        name = inputs.name(name or re.sub(r"[/\\?*:\[\]]", "-", default_name)[:100], "table name")
+        with self._alone():
+            base = Base(service, base_token, self._environment, self._sleep)
+            return self._save(Link(service, base_token, table.ensure_table(base, name), "", False))
+
+    def sync(self, *, execute: bool = False, with_evidence: bool = False) -> table.Changes:
+        """What differs from the table; with `execute`, it is also sent."""
+        if with_evidence:
+            authority.require_owner(self._session.actor, "send evidence to Lark")
+        self._link()  # Says so at once if there is none, and leaves no lock file.
+        with self._alone():
+            link = self._link()
+            base = Base(link.service, link.base_token, self._environment, self._sleep)
+            rows = (_row(card, with_evidence) for card in Export(self._session).cards())
+            changes = table.compare(base, link.table_id, rows)
+            if link.has_rows and not changes.rows_in_table:
+                raise LarkFailed(
+                    "The table looks empty although rows were sent to it, as when the app has lost "
+                    "the right to read them. Nothing was sent.",
+                    "If it was emptied on purpose, run `loopx lark-kanban setup` again.",
+                )
+            if execute:
+                table.send_updates(base, link.table_id, changes)
+                if changes.rows_in_table and not link.has_rows:
+                    link = self._save(link._replace(has_rows=True))
+                for _ in table.send_creations(base, link.table_id, changes, link.salt):
+                    self._save(link._replace(has_rows=True))
+            return changes
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Two syncs at once would each find a row missing, and each add it."""
+        with open(f"{self._path}.lock", "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Conflict("lark_busy", "Another sync with Lark is running.") from None
+            yield
+
+    def _link(self) -> Link:
+        if not os.path.exists(self._path):
+            hint = "Run `loopx lark-kanban setup --base URL`."
+            raise NotFound("lark_not_set_up", "This project is not linked to a Base.", hint)
+        saved = Fields.of_file(self._path)
+        return Link(
+            saved.choice("service", {name: name for name in ORIGINS}, "lark"),
+            saved.required("base_token"),
+            saved.required("table_id"),
+            saved.required("salt"),
+            saved.flag("has_rows"),
+        )
+
+    def _save(self, link: Link) -> Link:
+        link = link._replace(salt=secrets.token_hex(8))
+        with open(f"{self._path}.new", "w", encoding="utf-8") as file:
+            json.dump(link._asdict(), file, indent=2)
+        os.replace(file.name, self._path)
+        return link
+
+
+def parse_address(address: str) -> tuple[str, str]:
+    """The token and service of a Base, from its URL or from its token alone."""
+    found = re.fullmatch(
+        r"(?:https?://[\w.:-]+/base/)?([A-Za-z0-9]+)/?(?:[?#].*)?", address.strip()
+    )
+    if not found:
+        hint = "Give its token, or a URL with /base/ in it; a /wiki/ URL does not hold the token."
+        raise InvalidInput("invalid_base", f"{address!r:.200} does not name a Base.", hint)
+    host = urlsplit(address.strip()).hostname or ""
+    return found[1], "feishu" if f".{host}".endswith(".feishu.cn") else "lark"
+
+
+def _row(card: Card, with_evidence: bool) -> table.Row:
+    # Without being asked, evidence is sent as empty, which also takes back what was sent before.
+    evidence = clip(card.answer or card.evidence, _EVIDENCE_BYTES) if with_evidence else ""
+    return {
+        "Task": printable(card.title),
+        "Status": _STATUS_OF_STAGE[card.stage],
+        "Priority": f"P{card.priority}",
+        "Kind": "dropped" if card.status == "dropped" else card.kind,
+        "Claimed By": card.holder or "",
+        "Goal": card.goal_id,
+        "Evidence": printable(evidence),
+        table.KEY: f"{card.goal_id}:{card.id}",
+    }
