@@ -1,0 +1,69 @@
+"""A todo that watches something outside, and what came of looking."""
+
+from typing import NamedTuple
+
+from loopx_kernel.model.proposal import Transition
+from loopx_kernel.model.records import Todo
+
+# Two providers that read nothing outside themselves.
+REPORTED = "reported"
+"""Whoever looked hands in the result."""
+PRESET = "preset"
+"""A lane that recurs."""
+
+DEFAULT_CADENCE_SECONDS = 30 * 60
+DEFAULT_TIMEOUT_SECONDS = 60
+DEFAULT_LIFE_SECONDS = 30 * 86_400
+
+
+class Monitor(NamedTuple):
+    todo: Todo
+    provider: str
+    target: str
+    cadence_seconds: float
+    timeout_seconds: float
+    expires_at: float | None
+    follow_up: str | None
+    """The title of the todo that a change calls for. With None, a change is only evidence."""
+    act_on: str | None
+    """The fact that calls for a follow-up. With None, any change does."""
+    until: str | None
+    """The fact that ends the monitor."""
+    digest: str | None
+    raised: tuple[str, ...]
+    """What the `act_on` fact last held, so that only something new makes work."""
+    polls: int
+    polled_at: float | None
+    outcome: Transition | None
+    seen: str
+    """The start of what the last poll had to say."""
+    quiet_polls: int
+    """Unchanged polls since the last change."""
+    failures: int
+    """Failed polls in a row."""
+
+    @property
+    def due_at(self) -> float | None:
+        """None while the card is held back or closed. One that was just released is due."""
+        todo = self.todo
+        if todo.status != "open" or todo.unmet or todo.open_gates:
+            return None
+        return todo.created_at if todo.wake_at is None else todo.wake_at
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires_at is not None and now >= self.expires_at
+
+
+class Polled(NamedTuple):
+    monitor: Monitor
+    outcome: str
+    """The transition that was accepted, or else `expired` or `refused`."""
+    text: str
+    follow_up: Todo | None = None
+    woken: tuple[Todo, ...] = ()
+    missed: int = 0
+    """Polls that fell due and were never made."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "timed_out")
