@@ -1,6 +1,6 @@
 """A scripted worker and critic, for trying `loopx run` with no model. They know only this plan.
 
-    python3 scripted.py worker|critic < prompt
+python3 scripted.py worker|critic < prompt
 """
 
 import json

@@ -61,10 +61,9 @@ class Checkpoints:
         patch = self._git("diff-tree", "-r", "-U0", "--no-ext-diff", before, after, "--", *names)
         return patch.decode(errors="replace")
 
-    def restore(self, checkpoint: str, only: Iterable[str] | None = None) -> tuple[str, list[str]]:
-        """Make the files match `checkpoint`. Returns the one that undoes it, and what changed."""
-        now = self.take()
-        names = set(self.changed(now, checkpoint))
+    def restore(self, checkpoint: str, only: Iterable[str] | None = None) -> list[str]:
+        """Make the files match `checkpoint`. Returns those changed; what they held is kept too."""
+        names = set(self.changed(self.take(), checkpoint))
         if only is not None:
             names &= set(only)
         self._git("read-tree", "--reset", checkpoint)
@@ -72,7 +71,7 @@ class Checkpoints:
         for name in names - self._known:
             os.unlink(os.path.join(self._workspace, name))
         self._git("checkout-index", "--force", "-z", "--stdin", names=names & self._known)
-        return now, sorted(names)
+        return sorted(names)
 
     def _is_file(self, name: str) -> bool:
         """Git can keep neither a pipe, nor an unreadable file, nor one reached through a link."""

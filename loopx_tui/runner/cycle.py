@@ -6,10 +6,8 @@ from collections.abc import Callable
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Cycle, CycleResult, Outcome, Run
-from loopx_kernel.operators.cycles import Assignment, Cycles, storable
-from loopx_kernel.operators.runs import Runs
+from loopx_kernel.operators.cycles import Assignment, storable
 from loopx_kernel.rules.runs import APPROVALS, result_of
-from loopx_kernel.views.runs import RunViews
 from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Job
@@ -45,9 +43,9 @@ class CycleInProgress:
     ) -> None:
         self._project, self._run, self._workspace, self._work = project, run, workspace, work
         self._tell = tell
-        self._cycles, self._runs = Cycles(project.as_owner()), Runs(project.as_owner())
+        self._cycles, self._runs = project.as_owner().cycles, project.as_owner().runs
         self._holder = self._cycles.holder(run, self._confine)
-        self._plan_text = RunViews(project.as_owner()).plan_text(run)
+        self._plan_text = project.as_owner().run_views.plan_text(run)
         self._mark = mark_of(project.root, run)
         self._checkpoint = work.cycle.baseline
         self._tokens, self._cost = 0, 0.0

@@ -10,11 +10,9 @@ from collections.abc import Callable
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Run
-from loopx_kernel.operators.runs import Runs
-from loopx_kernel.views.runs import RunViews
 from loopx_tui import projects
 from loopx_tui.runner.locks import project_has_runner, project_lock
-from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, serve
+from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
 
 Log = Callable[[str, str, str], None]
@@ -120,16 +118,14 @@ class _Queue(_Tender):
         self._slots, self._halt = slots, halt
 
     def tend(self, project: Project) -> float | None:
-        live = RunViews(project.as_owner()).live()
+        live = project.as_owner().run_views.live()
         self.has_more = any(not run.is_attended for run in live)
         if not live:
             return None
         if project_has_runner(self.root):
             return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
         if any(run.state == "running" or run.is_attended for run in live):
-            with project_lock(self.root) as is_mine:
-                if is_mine:
-                    recover(project)
+            recover_if_unserved(project)
             return 0
         waits = [wait for run in live if (wait := self._attend_to(project, run)) is not None]
         return min(waits, default=None)
@@ -137,14 +133,14 @@ class _Queue(_Tender):
     def _attend_to(self, project: Project, run: Run) -> float | None:
         owner = project.as_owner()
         try:
-            step = RunViews(owner).step(run.id)
+            step = owner.run_views.step(run.id)
         except Refusal as refusal:
-            Runs(owner).move(run.id, "failed", str(refusal))
+            owner.runs.move(run.id, "failed", str(refusal))
             return None
         if step.todo is None:
             # A reason that only counts down is no news, and writing it would wake us again.
             if step.state != run.state:
-                self._announce(Runs(owner).move(run.id, step.state, step.reason))
+                self._announce(owner.runs.move(run.id, step.state, step.reason))
             return step.wait_seconds
         while not self._slots.acquire(timeout=_POLL_SECONDS):
             if self._halt.reason:

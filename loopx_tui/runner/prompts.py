@@ -13,6 +13,10 @@ _NOTE_CHARACTERS = 8_000
 # Past this, the brief may have had to cut a todo's description.
 _BRIEF_DESCRIPTION_CHARACTERS = 2_000
 
+_POLISHING = (
+    "An earlier cycle on this todo has passed review. Now polish it: make the improvement that is "
+    "noted below, or with no note the one that matters most. Break nothing that works."
+)
 _VERDICTS: dict[CycleResult, str] = {
     "pass": "`VERDICT: PASS` if the todo is wholly done and every point of the rubric holds",
     "ship": "`VERDICT: SHIP` if every point of the rubric still holds and the work may go out",
@@ -34,6 +38,7 @@ def worker_prompt(assignment: Assignment, workspace: Workspace, plan_text: str |
         "You are the worker in a loop, with no memory of earlier cycles. Finish the one todo "
         "below. The owner's check and an independent critic will then judge your work.",
         *_task(assignment, plan_text),
+        *([_POLISHING] if "ship" in assignment.verdicts else []),
         *(["## Unresolved fix notes: address every one", *notes] if notes else []),
         "## How to work",
         f"- First read {', '.join(reading)}. The critic grades against {RUBRIC}.\n"

@@ -4,11 +4,10 @@ from contextlib import suppress
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Cycle, Outcome, Run, RunSettings
-from loopx_kernel.operators.cycles import Cycles
-from loopx_kernel.operators.runs import Runs
-from loopx_kernel.views.runs import RunViews, Step
+from loopx_kernel.views.runs import Step
 from loopx_tui.runner.cycle import CycleInProgress, SignedOut, Tell
 from loopx_tui.runner.engines import require_usable
+from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.processes import end_marked, mark_of, sentinel
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
 from loopx_tui.runner.transcripts import last_usage, transcript_path
@@ -21,7 +20,7 @@ LONGEST_SLEEP_SECONDS = 60
 
 def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
     """Go on until the run ends or has to wait. Returns it as it then is."""
-    runs = Runs(project.as_owner())
+    runs = project.as_owner().runs
     try:
         with Project(project.root, run.workdir, project.clock) as in_its_folder:
             step = _work(in_its_folder, run, halt, tell)
@@ -36,7 +35,7 @@ def attend(project: Project, run: Run, halt: Halt, tell: Tell, *, waits: bool) -
     """Serve a run to its end. It waits out rate limits, and with `waits` gates and budget too."""
     while (run := serve(project, run, halt, tell)).ended_at is None:
         if not (waits or run.is_rate_limited):
-            return Runs(project.as_owner()).move(run.id, "stopped", run.reason)
+            return project.as_owner().runs.move(run.id, "stopped", run.reason)
         tell("waiting", run.reason)
         _sleep(project, run, halt)
     return run
@@ -46,7 +45,7 @@ def _sleep(project: Project, run: Run, halt: Halt) -> None:
     """Until the run has something new to do or to say."""
     while not halt.reason:
         seen = project.last_event_id()
-        step = RunViews(project.as_owner()).step(run.id)
+        step = project.as_owner().run_views.step(run.id)
         if step.state != "waiting" or (run.is_rate_limited and step.reason != run.reason):
             return
         wake = project.now + min(step.wait_seconds or LONGEST_SLEEP_SECONDS, LONGEST_SLEEP_SECONDS)
@@ -60,16 +59,16 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
     workspace = None
     with sentinel(mark_of(project.root, run)):
         while not halt.reason:
-            step = RunViews(owner).step(run.id)
+            step = owner.run_views.step(run.id)
             if step.todo is None:
                 return step
             if workspace is None:
                 require_usable(run.settings)
-                Runs(owner).move(run.id, "running")
+                owner.runs.move(run.id, "running")
                 workspace = Workspace(project.root, run)
             _act_on_answers(project, workspace)
             workspace.seed()
-            if work := Cycles(owner).begin(run, step.todo.number, workspace.checkpoints.take()):
+            if work := owner.cycles.begin(run, step.todo.number, workspace.checkpoints.take()):
                 tell("cycle", _heading(work.cycle, run.settings))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 tell(RESULTS[cycle.result].label, cycle.notes)
@@ -82,34 +81,42 @@ def _heading(cycle: Cycle, settings: RunSettings) -> str:
 
 def _act_on_answers(project: Project, workspace: Workspace) -> None:
     """Put back the changes that the owner has rejected, except to files edited again since."""
-    cycles, checkpoints = Cycles(project.as_owner()), workspace.checkpoints
+    cycles, checkpoints = project.as_owner().cycles, workspace.checkpoints
     for run, cycle, gate in cycles.answered_trespasses():
         if run.workdir == workspace.folder:
             put_back: list[str] = []
             if gate.decision == "reject" and checkpoints.has(cycle.baseline) and cycle.checkpoint:
                 edited = checkpoints.changed(cycle.checkpoint, checkpoints.take())
-                _, put_back = checkpoints.restore(cycle.baseline, {*cycle.trespasses} - {*edited})
+                put_back = checkpoints.restore(cycle.baseline, {*cycle.trespasses} - {*edited})
             cycles.close_trespass(cycle, put_back)
 
 
 def recover(project: Project) -> None:
     """Clear up after a runner that died: end what it started, and settle its turn once."""
     owner = project.as_owner()
-    for run in RunViews(owner).live():
+    for run in owner.run_views.live():
         if run.state != "running" and not run.is_attended:
             continue
         end_marked(mark_of(project.root, run))
-        if cycle := Cycles(owner).unended(run):
-            Cycles(owner).end(run, cycle, _remains(project, run, cycle))
+        if cycle := owner.cycles.unended(run):
+            owner.cycles.end(run, cycle, _remains(project, run, cycle))
         # What was started in a terminal is not the daemon's to spend on.
-        Runs(owner).move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
+        owner.runs.move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
+
+
+def recover_if_unserved(project: Project) -> None:
+    """For callers that do not hold the project's lock."""
+    if not project_has_runner(project.root):
+        with project_lock(project.root) as is_mine:
+            if is_mine:
+                recover(project)
 
 
 def _remains(project: Project, run: Run, cycle: Cycle) -> Outcome:
     outcome = Outcome("crashed", "The runner died during this cycle.")
     with suppress(OSError):  # The folder or its checkpoints may be gone; the turn still settles.
         workspace = Workspace(project.root, run)
-        now, scope = workspace.checkpoints.take(), Cycles(project.as_owner()).write_scope(cycle)
+        now, scope = workspace.checkpoints.take(), project.as_owner().cycles.write_scope(cycle)
         outcome = (workspace.trespass(cycle.baseline, now, scope) or outcome)._replace(
             checkpoint=now
         )

@@ -5,7 +5,6 @@ from typing import Self
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Cycle, Run
-from loopx_kernel.operators.cycles import Cycles
 from loopx_tui.runner.processes import end_marked
 
 POLL_SECONDS = 0.1
@@ -40,7 +39,7 @@ class Supervisor:
 
     def _watch(self) -> None:
         with self._project as project:
-            cycles = Cycles(project.as_owner())
+            cycles = project.as_owner().cycles
             while not self._is_over.wait(POLL_SECONDS):
                 if self.reason:
                     # Again and again, in case a process was just being started.

@@ -45,7 +45,8 @@ def test_restoring_brings_back_every_byte_and_can_itself_be_undone(folder):
     (folder / "new").write_text("new")
     regressed = contents(folder, ".loopx")
 
-    undo, names = checkpoints_of(folder).restore(passed)
+    undo = checkpoints.take()
+    names = checkpoints_of(folder).restore(passed)
     assert contents(folder, ".loopx") == original
     assert names == ["new", "src/[é] *.txt", "src/a.py", "src/a.py/b"]
     checkpoints_of(folder).restore(undo)
@@ -84,7 +85,7 @@ def test_ignored_files_are_left_alone_unless_named(tmp_path):
     before = checkpoints.take()
     (tmp_path / "PLAN.md").write_text("x")
     (tmp_path / "notes.md").write_text("x")
-    assert checkpoints.restore(before)[1] == ["PLAN.md"]
+    assert checkpoints.restore(before) == ["PLAN.md"]
     assert (tmp_path / "notes.md").exists()
 
 

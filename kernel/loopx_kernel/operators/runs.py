@@ -10,7 +10,7 @@ from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
 from loopx_kernel.store import runs
-from loopx_kernel.views.runs import RunRef, RunViews
+from loopx_kernel.views.runs import RunRef
 
 _REASON_BYTES = 1_000
 
@@ -55,7 +55,7 @@ class Runs(Operators):
     @operator
     def cancel(self, ref: RunRef | None = None) -> Run:
         """End a run. One that is running ends as soon as its runner has ended its processes."""
-        run = RunViews(self.session).run(ref)
+        run = self.session.run_views.run(ref)
         if run.created_by != self.actor.id:
             authority.require_owner(self.actor, f"cancel {run.name}, which someone else queued")
         if run.is_cancelled:
@@ -133,7 +133,7 @@ class Runs(Operators):
 
     def _served(self, run_id: int) -> Run:
         authority.require_owner(self.actor, "serve a run")
-        return RunViews(self.session).run(run_id)
+        return self.session.run_views.run(run_id)
 
     def _log_run(self, kind: str, run: Run, text: str = "") -> None:
         text = f"{run.name}: {text}" if text else run.name

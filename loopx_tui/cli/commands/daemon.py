@@ -1,0 +1,74 @@
+"""The daemon, and the service that keeps it running."""
+
+import os
+import sys
+from contextlib import suppress
+
+from loopx_kernel import Conflict
+from loopx_kernel.model import inputs
+from loopx_kernel.model.text import plural
+from loopx_tui import projects
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
+from loopx_tui.cli.commands.runs import halt_on_signals, progress_line, require_owner
+from loopx_tui.cli.text import styled
+from loopx_tui.runner.locks import daemon_lock
+
+JOBS = option("--jobs", "N", "runs at once, one per project (2)", type=int, default=2)
+
+
+def _jobs(call: Call) -> int:
+    return inputs.count(call.args.jobs, "number of jobs", 1, 64)
+
+
+@command(
+    "daemon",
+    "Serve queued runs, monitors and notifications in all connected projects",
+    "loopx daemon --jobs 3",
+    JOBS,
+    switch("--until-idle", "exit once no run is queued, running or waiting"),
+)
+def daemon(call: Call) -> int:
+    """Stopping it puts its runs back in the queue."""
+    from loopx_tui.runner.daemon import Daemon
+
+    def log(root: str, subject: str, text: str) -> None:
+        with suppress(OSError):  # Losing the log is no reason to stop the work.
+            if call.is_json:
+                output.print_json({"project": root, "subject": subject, "text": text})
+            else:
+                clock, *rest = progress_line(subject, text)
+                output.print_lines([[clock, styled(f"{os.path.basename(root)} ", "dim"), *rest]])
+
+    require_owner(call, "run the daemon")
+    jobs = _jobs(call)
+    with daemon_lock() as is_mine:
+        if not is_mine:
+            raise Conflict("daemon_running", "A daemon is serving already.")
+        halt = halt_on_signals()
+        served = plural(len(projects.connected()), "project")
+        output.print_lines([f"Serving {served}, {plural(jobs, 'run')} at once."], sys.stderr)
+        Daemon(jobs, halt, log).run(until_idle=call.args.until_idle)
+    return 0
+
+
+@command(
+    "daemon install",
+    "Write a systemd user unit or launchd agent that keeps the daemon running",
+    "loopx daemon install --execute",
+    JOBS,
+    EXECUTE,
+)
+def install(call: Call) -> Reply:
+    from loopx_tui.runner.daemon import DAEMON_COMMAND
+    from loopx_tui.runner.service import service_for, write_service
+
+    require_owner(call, "install the daemon")
+    service = service_for(sys.platform, [*DAEMON_COMMAND, "--jobs", str(_jobs(call))])
+    data = {"executed": call.args.execute, **service._asdict()}
+    if not call.args.execute:
+        would = f"Would write this to {service.path}. Add --execute to do it."
+        return Reply(data, [service.text, would])
+    write_service(service)
+    return Reply(data, [f"Wrote {service.path}. Start it with:", f"  {service.start}"])
