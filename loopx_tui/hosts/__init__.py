@@ -1,1 +1,3 @@
-"""Adapters for the programs that agents run in. Hooks import this package, so it stays empty."""
+"""Adapters for the programs that agents run in. Hooks load this file, so it imports nothing."""
+
+HOSTS = ("claude-code", "codex", "opencode", "cursor")

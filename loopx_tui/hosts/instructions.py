@@ -12,7 +12,7 @@ _PLAN = """\
     loopx todo add --text "ONE SLICE THAT ONE TURN CAN PROVE" [--priority P1] [--after ID]
 
 If `loopx status` shows a goal that already covers the task, only add todos. Then take a turn.
-Given `tick`, or no task, just take a turn.
+Given `tick`, or no task, just take a turn. Among several goals, pass `--goal-id`.
 """
 
 TURN = """\

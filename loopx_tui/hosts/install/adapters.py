@@ -39,6 +39,10 @@ class Target:
     outside_state: Path | None = None
     """The `.loopx/` folder, if it lies outside the checkout, as it does for a linked worktree."""
 
+    @property
+    def base(self) -> Path:
+        return Path.home() if self.for_user else self.checkout
+
     def folder(self, in_project: str, for_user: Path) -> Path:
         return for_user if self.for_user else self.checkout / in_project
 
@@ -57,7 +61,8 @@ def claude_code(target: Target) -> Adapter:
     folder = target.folder(".claude", home)
     hook = target.hook("claude-code")
     program = shlex.quote(target.program)
-    allowed = ", ".join(f"Bash({program} {command}:*)" for command in _AGENT_COMMANDS)
+    spellings = dict.fromkeys(["loopx", program])  # A brief says plain `loopx`.
+    allowed = ", ".join(f"Bash({name} {verb}:*)" for name in spellings for verb in _AGENT_COMMANDS)
     skill = _skill(
         target,
         "After planning, start `/loop 5m /loopx tick`, once. Always give `/loop` an interval.",
@@ -73,7 +78,7 @@ def claude_code(target: Target) -> Adapter:
         entries["statusLine"] = {"type": "command", "command": status_line}
     parts: list[Part] = [
         OwnFile(folder / "skills/loopx/SKILL.md", "the /loopx skill", skill),
-        JsonSettings(folder / "settings.json", f"hooks that run `{hook}`", entries, _is_our_hook),
+        JsonSettings(folder / "settings.json", "the hooks", entries, _is_our_hook),
     ]
     if target.outside_state and not target.for_user:
         state = str(target.outside_state)
@@ -94,10 +99,11 @@ def codex(target: Target) -> Adapter:
     folder = target.folder(".codex", codex_home())
     skills = target.folder(".agents", Path.home() / ".agents") / "skills"
     hook = target.hook("codex")
+    looping = "When you end your reply, a hook sends the next brief if there is one."
     entries = _hooks(hook)
     parts: list[Part] = [
-        OwnFile(skills / "loopx/SKILL.md", "the $loopx skill", _skill(target, _BY_STOP_HOOK)),
-        JsonSettings(folder / "hooks.json", f"hooks that run `{hook}`", entries, _is_our_hook),
+        OwnFile(skills / "loopx/SKILL.md", "the $loopx skill", _skill(target, looping)),
+        JsonSettings(folder / "hooks.json", "the hooks", entries, _is_our_hook),
     ]
     notes = [
         "Start `codex` here once, trust the project and approve its hooks. "
@@ -138,6 +144,9 @@ def opencode(target: Target) -> Adapter:
 def cursor(target: Target) -> Adapter:
     folder = target.folder(".cursor", Path.home() / ".cursor")
     hook = target.hook("cursor")
+    looping = (
+        "Here a hook opens every turn. Skip `loopx turn start`: end your reply to get a brief."
+    )
     # The budget ends the loop, so Cursor's own limit of five is lifted.
     events = {
         "beforeSubmitPrompt": [{"command": hook}],
@@ -145,10 +154,8 @@ def cursor(target: Target) -> Adapter:
     }
     entries = {"version": 1, "hooks": events}
     parts: list[Part] = [
-        OwnFile(
-            folder / "skills/loopx/SKILL.md", "the /loopx skill", _skill(target, _BY_STOP_HOOK)
-        ),
-        JsonSettings(folder / "hooks.json", f"hooks that run `{hook}`", entries, _is_our_hook),
+        OwnFile(folder / "skills/loopx/SKILL.md", "the /loopx skill", _skill(target, looping)),
+        JsonSettings(folder / "hooks.json", "the hooks", entries, _is_our_hook),
     ]
     if target.with_mcp:
         parts.append(_mcp_servers(target, folder / "mcp.json"))
@@ -165,7 +172,6 @@ ADAPTERS: dict[str, Callable[[Target], Adapter]] = {
     "cursor": cursor,
 }
 
-_BY_STOP_HOOK = "When you end your reply, a hook sends the next brief if there is one."
 _MCP_PURPOSE = "the MCP server"
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from loopx_kernel import Refusal
 from loopx_tui.hosts import files
-from loopx_tui.hosts.install.parts import Part, Unusable
+from loopx_tui.hosts.install.parts import OwnFile, Part, Unusable
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Change:
         if self.before is None:
             return "create"
         return "delete" if self.after is None else "edit"
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether a file of ours is no longer as we wrote it."""
+        is_own = isinstance(self.part, OwnFile)
+        return is_own and self.before is not None and not self.part.is_in(self.before)
 
 
 def installing(parts: Iterable[Part]) -> list[Change]:
@@ -47,7 +54,8 @@ def _change(part: Part, edit: Callable[[bytes | None], bytes | None]) -> Change:
             raise Unusable("it is read-only")
     except (Unusable, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise Unusable(f"{part.path} was left alone: {reason}.") from error
+        message = f"Cannot use {part.path}: {reason}."
+        raise Refusal("unusable_settings", message, "Nothing was changed.") from error
     return change
 
 
@@ -58,18 +66,18 @@ def make(changes: Iterable[Change], base: Path) -> None:
         part = change.part
         if change.before is not None and not part.is_in(change.before):
             files.replace(_original(part), change.before, files.PRIVATE)  # It may hold keys.
-        elif change.before is None or not part.is_in(change.after):
-            _original(part).unlink(missing_ok=True)
         if change.after is None:
             _delete(part.path, base)
         else:
             files.replace(part.path, change.after)
+        if change.before is None or not part.is_in(change.after):
+            _original(part).unlink(missing_ok=True)
 
 
 def _original(part: Part) -> Path:
     """Where a file's content from before the install is kept, so that it returns byte for byte."""
     name = hashlib.sha256(os.fsencode(part.path.resolve())).hexdigest()
-    return user_state_path("loopx") / "before-install" / name
+    return user_state_path("loopx-tui") / "before-install" / name
 
 
 def _delete(path: Path, base: Path) -> None:

@@ -4,9 +4,12 @@ import { execFile } from "node:child_process"
 
 const LOOPX = "loopx"
 
+const contextIn = (reply) => reply?.hookSpecificOutput?.additionalContext
+
 export const LoopxGoalBridge = async ({ client, directory }) => {
   const timers = new Map() // conversations that wait for work
   const ours = new Set() // conversations whose next message is a turn, not the user's
+  const voices = new Map() // the agent and model that the user chose for each conversation
   const failed = new Set() // conversations that the user interrupted, or whose model failed
 
   // Resolves to null on any error, which means "do not run".
@@ -31,25 +34,26 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
     timers.delete(id)
   }
 
-  const carryOn = async (id, event) => {
-    const timer = timers.get(id)
-    const reply = await ask(id, event)
-    if (timers.get(id) !== timer) return // the user spoke meanwhile
-    stopWaiting(id)
-    if (reply?.decision === "block") {
-      ours.add(id)
-      const parts = [{ type: "text", text: reply.reason }]
-      await client.session.promptAsync({ path: { id }, body: { parts } })
-    } else {
-      wait(id, reply)
-    }
+  const startTurn = (id, text) => {
+    ours.add(id)
+    const body = { ...voices.get(id), parts: [{ type: "text", text }] }
+    return client.session.promptAsync({ path: { id }, body })
   }
 
-  const wait = (id, reply) => {
-    if (!reply?.wait_seconds) return
-    const wake = () => carryOn(id, "Wake").catch(() => {})
-    timers.set(id, setTimeout(wake, reply.wait_seconds * 1000))
-    timers.get(id).unref()
+  // A reply has `wait_seconds` when there is nothing to run now, but there may be later.
+  const tickLater = (id, { wait_seconds, goal_id }) => {
+    if (!wait_seconds) return
+    const tick = async () => {
+      const reply = await ask(id, "UserPromptSubmit", { prompt: `/loopx tick --goal-id ${goal_id}` })
+      if (timers.get(id) !== timer) return // the user spoke meanwhile
+      stopWaiting(id)
+      if (contextIn(reply)) await startTurn(id, contextIn(reply))
+      else if (reply) tickLater(id, reply)
+    }
+    stopWaiting(id)
+    const timer = setTimeout(() => tick().catch(() => {}), wait_seconds * 1000)
+    timer.unref()
+    timers.set(id, timer)
   }
 
   return {
@@ -63,15 +67,15 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
       const reply = await ask(sessionID, "UserPromptSubmit", { prompt: `/loopx ${task}` })
       if (!reply) throw new Error("LoopX did not answer. Run `loopx doctor`.")
       if (reply.decision === "block") {
-        wait(sessionID, reply)
+        tickLater(sessionID, reply)
         throw new Error(reply.reason)
       }
       ours.add(sessionID)
-      const brief = reply.hookSpecificOutput?.additionalContext
-      if (brief) parts.push({ type: "text", text: brief })
+      if (contextIn(reply)) parts.push({ type: "text", text: contextIn(reply) })
     },
 
-    "chat.message": async ({ sessionID }) => {
+    "chat.message": async ({ sessionID, agent, model }) => {
+      voices.set(sessionID, { agent, model })
       failed.delete(sessionID)
       if (ours.delete(sessionID)) return
       stopWaiting(sessionID)
@@ -80,15 +84,16 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
 
     "experimental.session.compacting": async ({ sessionID }, { context }) => {
       const reply = await ask(sessionID, "SessionStart", { source: "compact" })
-      const objective = reply?.hookSpecificOutput?.additionalContext
-      if (objective) context.push(objective)
+      if (contextIn(reply)) context.push(contextIn(reply))
     },
 
     event: async ({ event: { type, properties } }) => {
       if (type === "session.error") failed.add(properties.sessionID)
       if (type === "session.deleted") stopWaiting(properties.info.id)
       if (type === "session.idle" && !failed.has(properties.sessionID)) {
-        await carryOn(properties.sessionID, "Stop")
+        const reply = await ask(properties.sessionID, "Stop")
+        if (reply?.decision === "block") await startTurn(properties.sessionID, reply.reason)
+        else if (reply) tickLater(properties.sessionID, reply)
       }
     },
   }

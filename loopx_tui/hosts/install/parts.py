@@ -67,7 +67,8 @@ class JsonSettings:
 
     def removed_from(self, content: bytes | None, original: bytes | None) -> bytes | None:
         """`original` is the file as it was before we came; it returns if nothing else changed."""
-        if not self.is_in(content):
+        # A file that never names us is none of our business, whether or not it parses.
+        if b"loopx" not in (content or b"").replace(b"\0", b"") or not self.is_in(content):
             return content
         theirs = self._without_ours(parse_json(content))
         if theirs == self._without_ours(_merged(parse_json(original), self.entries)):
@@ -129,8 +130,8 @@ def _merged(theirs: Any, ours: Any, key: str = "") -> Any:
         kind = "a list" if isinstance(ours, list) else "an object"
         raise Unusable(f'its "{key}" is not {kind}')
     if isinstance(ours, list):
-        return theirs + [item for item in ours if item not in theirs]
-    return theirs | {
+        return [*theirs, *(item for item in ours if item not in theirs)]
+    return dict(theirs) | {
         name: _merged(theirs[name], value, name) if name in theirs else value
         for name, value in ours.items()
     }

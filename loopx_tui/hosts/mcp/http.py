@@ -1,6 +1,7 @@
 """Streamable HTTP, on loopback only and behind the token."""
 
 import hmac
+import os
 import socket
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from loopx_kernel import Refusal
 from loopx_tui.hosts.mcp.token import stored_token
 
 LOOPBACK = "127.0.0.1"
@@ -42,6 +44,14 @@ def _carries_token(request: HTTPConnection) -> bool:
     return token is not None and any(
         hmac.compare_digest(offer.strip().encode(), token.encode()) for offer in offered
     )
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        message = f"Cannot listen on {LOOPBACK}:{port}: {os.strerror(error.errno or 0)}."
+        raise Refusal("port_unavailable", message, "Choose another with --port.") from error
 
 
 def serve(server: MCPServer, listener: socket.socket, tunnel_hosts: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from loopx_tui.hosts import files
 
 
 def token_path() -> Path:
-    return user_config_path("loopx") / "mcp-token"
+    return user_config_path("loopx-tui") / "mcp-token"
 
 
 def stored_token() -> str | None:

@@ -1,0 +1,60 @@
+"""`loopx hook`: a host's event on stdin, our answer on stdout. It imports as little as a tick."""
+
+import json
+import os
+import sys
+
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import Json, command, option, switch
+from loopx_tui.cli.identity import host_agent_id
+from loopx_tui.hosts import HOSTS, hooks
+
+
+@command(
+    "hook",
+    "Answer a host's hook; `loopx install` sets this up",
+    """echo '{"hook_event_name": "SessionStart", "session_id": "1"}' | loopx hook claude-code""",
+    option("host", "HOST", ", ".join(HOSTS), choices=HOSTS),
+    switch("--status-line", "print gate, todo and budget on one line"),
+)
+def hook(call: Call) -> int:
+    """It exits 0 whatever it finds. On any error a tick is blocked, and a stop goes ahead."""
+    host, event = call.args.host, _read_event()
+    # Cursor also runs Claude Code's hooks, and `loopx run` governs its own workers.
+    if (host == "claude-code" and "cursor_version" in event) or os.environ.get("LOOPX_RUN_ID"):
+        return 0
+    conversation = event.get("conversation_id" if host == "cursor" else "session_id")
+    # Not `call.agent_id`: a hook's own environment may name an outer host's conversation.
+    named = (call.args.agent_id or [os.environ.get("LOOPX_AGENT_ID")])[-1]
+    is_named = isinstance(conversation, str) and conversation.strip() != ""
+    fired = hooks.Hook(
+        host,
+        event,
+        _folder_of(event) if call.directory == "." else call.directory,
+        call.goal_id,
+        (named or host_agent_id(host, conversation)) if is_named else None,
+        is_agent_shared=bool(named),
+    )
+    if call.args.status_line:
+        output.print_lines(filter(None, [hooks.status_line(fired)]))
+    elif reply := hooks.answer(fired):
+        output.print_json(reply)
+    return 0
+
+
+def _read_event() -> Json:
+    if sys.stdin is None or sys.stdin.isatty():
+        return {}
+    try:
+        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return event if isinstance(event, dict) else {}
+
+
+def _folder_of(event: Json) -> str:
+    match event:
+        case {"cwd": str(folder)} | {"workspace_roots": [str(folder), *_]} if folder:
+            return folder
+    return "."

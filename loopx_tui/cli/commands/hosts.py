@@ -1,0 +1,266 @@
+"""Installing adapters, prompts for hosts without hooks, and the MCP server."""
+
+import os
+import re
+import sys
+from typing import TYPE_CHECKING
+
+from loopx_kernel import NotAllowed, NotFound, Refusal
+from loopx_kernel.model import inputs
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
+from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.hosts import HOSTS
+
+if TYPE_CHECKING:
+    from loopx_tui.hosts.install.adapters import Target
+    from loopx_tui.hosts.install.changes import Change
+    from loopx_tui.hosts.onboarding import Recruit
+
+HOST = option("host", "HOST", ", ".join(HOSTS), choices=HOSTS)
+FOR_USER = switch("--user", "for all your projects, in place of this one")
+AGENT_SCOPE = option("--agent-scope", "TEXT", "the part of the work to keep to; it only advises")
+AGENT_TYPES = (
+    *("claude-code", "codex-cli", "codex-ide-plugin", "codex-app", "codex-app-ssh"),
+    *("opencode", "cursor", "manual", "other-agent"),
+)
+DEFAULT_PORT = 5758
+
+
+def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> "Target":
+    from pathlib import Path
+
+    from loopx_tui.hosts.install.adapters import Target
+    from loopx_tui.hosts.install.program import loopx_program
+
+    checkout, outside_state = Path(call.directory).resolve(), None
+    try:
+        checkout = Path(call.project.workdir)
+        if call.project.workdir != call.project.root:
+            outside_state = Path(call.project.state_folder)
+    except NotFound as refusal:
+        if refusal.code == "no_such_folder":
+            raise
+    return Target(
+        checkout=checkout,
+        program=loopx_program(),
+        for_user=call.args.user,
+        with_mcp=with_mcp,
+        with_goal_bridge=with_goal_bridge,
+        outside_state=outside_state,
+    )
+
+
+def _carry_out(call: Call, target: "Target", changes: "list[Change]", notes: list[str]) -> Reply:
+    from loopx_tui.hosts.install.changes import make
+
+    is_change = any(change.action != "keep" for change in changes)
+    if call.args.execute:
+        make(changes, target.base)
+    files = [
+        {"path": str(change.part.path), "action": change.action, "purpose": change.part.purpose}
+        for change in changes
+    ]
+    prefix = f"{target.checkout}{os.sep}"
+    lines: list[Line] = list(
+        table(
+            [styled(file["action"], "cyan"), file["path"].removeprefix(prefix), file["purpose"]]
+            for file in files
+        )
+    )
+    if not is_change:
+        lines.append("Nothing to change.")
+    elif not call.args.execute:
+        lines.append(styled("This was a preview. Add --execute to make these changes.", "bold"))
+    data = {"host": call.args.host, "dry_run": not call.args.execute, "changed": is_change}
+    data |= {"written": is_change and call.args.execute, "files": files, "notes": notes}
+    return Reply(data, [*lines, *notes])
+
+
+@command(
+    "install",
+    "Set up an agent host to work under LoopX",
+    "loopx install claude-code --execute",
+    *(HOST, EXECUTE, FOR_USER),
+    switch("--with-mcp", "also register `loopx mcp` with the host"),
+    switch("--with-goal-bridge", "for opencode: a plugin that gates ticks and repeats them"),
+)
+def install(call: Call) -> Reply:
+    """It merges with your settings and is safe to repeat. `loopx uninstall` puts them back."""
+    from loopx_tui.hosts.install.adapters import ADAPTERS
+    from loopx_tui.hosts.install.changes import installing
+
+    args = call.args
+    if args.with_goal_bridge and args.host != "opencode":
+        raise UsageError("--with-goal-bridge is for opencode")
+    target = _target(call, with_mcp=args.with_mcp, with_goal_bridge=args.with_goal_bridge)
+    adapter = ADAPTERS[args.host](target)
+    if target.program != "loopx" and not args.user:
+        adapter.notes.append(
+            f"The files name {target.program}, so they suit this machine only. "
+            "To share them, install LoopX TUI with pipx or `uv tool` and run this again."
+        )
+    if args.with_mcp:
+        _require_mcp_extra()
+    return _carry_out(call, target, installing(adapter.parts), adapter.notes)
+
+
+@command(
+    "uninstall",
+    "Take LoopX out of an agent host's files",
+    "loopx uninstall claude-code --execute",
+    *(HOST, EXECUTE, FOR_USER),
+)
+def uninstall(call: Call) -> Reply:
+    """The project's goals and todos stay."""
+    from loopx_tui.hosts.install.adapters import ADAPTERS
+    from loopx_tui.hosts.install.changes import uninstalling
+
+    target = _target(call, with_mcp=True, with_goal_bridge=True)
+    changes = uninstalling(ADAPTERS[call.args.host](target).parts)
+    notes = [
+        f"{change.part.path} has been edited, so it stays."
+        for change in changes
+        if change.is_edited
+    ]
+    return _carry_out(call, target, [c for c in changes if c.action != "keep"], notes)
+
+
+def _recruit(call: Call) -> "Recruit":
+    from loopx_tui.hosts.install.program import loopx_program
+    from loopx_tui.hosts.onboarding import Recruit
+
+    # Only the flag counts: the agent that asks for a prompt is seldom the one that will follow it.
+    agent_id = inputs.agent_id(call.args.agent_id[-1]) if call.args.agent_id else None
+    scope = call.args.agent_scope and inputs.name(call.args.agent_scope, "agent scope")
+    return Recruit(call.session().views.goal(), loopx_program(), agent_id, scope)
+
+
+def _recruit_keys(recruit: "Recruit") -> dict[str, str]:
+    return {
+        "quota_guard_command": recruit.command("quota should-run --format json"),
+        "turn_start_command": recruit.command("turn start"),
+        "refresh_state_command": recruit.command("refresh-state"),
+        "quota_spend_command": recruit.command("quota spend-slot"),
+    }
+
+
+@command(
+    "heartbeat-prompt",
+    "Print the prompt for a Codex App automation, or for /goal",
+    "loopx heartbeat-prompt\nloopx heartbeat-prompt --visible-goal",
+    switch("--visible-goal", "the body of a Codex /goal, which no hook can stop"),
+    AGENT_SCOPE,
+    option("--runtime-profile", "NAME", "codex_app_ssh_goal means --visible-goal"),
+    switch("--thin --brief --compact --full", "accepted: the prompt has one size"),
+)
+def heartbeat_prompt(call: Call) -> Reply:
+    from loopx_tui.hosts import onboarding
+
+    recruit = _recruit(call)
+    if call.args.visible_goal or call.args.runtime_profile == "codex_app_ssh_goal":
+        body, limit, rrule = onboarding.goal_body(recruit), onboarding.GOAL_LIMIT, None
+    else:
+        body, limit = onboarding.heartbeat_prompt(recruit), onboarding.HEARTBEAT_LIMIT
+        rrule = call.project.as_owner(recruit.goal.id).views.decision().hint.rrule
+    if not call.is_json:  # Beside the prompt, so that it can be piped to the clipboard.
+        output.print_lines(
+            [styled(f"{limit} Rule: {rrule}" if rrule else limit, "dim")], sys.stderr
+        )
+    data = {"goal_id": recruit.goal.id, "task_body": body, "recommended_rrule": rrule}
+    return Reply(data | {"limit": limit} | _recruit_keys(recruit), [body.rstrip()])
+
+
+@command(
+    "agent-onboard",
+    "Say how an agent of some type joins this goal",
+    "loopx agent-onboard --agent-type codex-app-ssh",
+    option("--agent-type", "TYPE", ", ".join(AGENT_TYPES), choices=AGENT_TYPES, required=True),
+    AGENT_SCOPE,
+)
+def agent_onboard(call: Call) -> Reply:
+    """It changes nothing."""
+    from loopx_tui.hosts.onboarding import onboarding
+
+    recruit = _recruit(call)
+    steps, start, limit = onboarding(call.args.agent_type, recruit)
+    if recruit.goal.roster_fixed:
+        register = f"{recruit.command('register-agent')} --execute"
+        name = "Pass --agent-id, and register that agent: the roster is fixed."
+        steps.insert(0, f"As the owner: {register}" if recruit.agent_id else name)
+    data = {
+        "goal_id": recruit.goal.id,
+        "agent_type": call.args.agent_type,
+        "recommended_start": start,
+        "host_loop_activation": {"steps": steps, "limit": limit},
+        "commands": _recruit_keys(recruit),
+    }
+    lines: list[Line] = [f"{number}. {step}" for number, step in enumerate(steps, 1)]
+    lines += ["", styled("Start with:", "bold"), start.rstrip(), "", f"Limit: {limit}"]
+    return Reply(data, lines)
+
+
+def _require_mcp_extra() -> None:
+    from importlib.util import find_spec
+
+    if find_spec("mcp") is None:
+        hint = "Install LoopX TUI with its extra: loopx-tui[mcp]."
+        raise Refusal("missing_extra", "The MCP SDK is not installed.", hint)
+
+
+@command(
+    "mcp",
+    "Serve worker and planner tools over MCP",
+    "loopx mcp\nloopx mcp --http --allow-host my-tunnel.example.com",
+    option("--tools", "SET", "only the worker or the planner tools", choices=("worker", "planner")),
+    switch("--http", "serve streamable HTTP on 127.0.0.1, in place of stdio"),
+    option("--port", "N", f"its port (default {DEFAULT_PORT}; 0 takes a free one)", type=int),
+    repeated("--allow-host", "NAME", "the host name of your tunnel"),
+)
+def mcp(call: Call) -> int:
+    """Every caller is an agent. HTTP always needs the token that `loopx mcp token` prints."""
+    args = call.args
+    if not args.http and (args.port is not None or args.allow_host):
+        raise UsageError("--port and --allow-host need --http")
+    for name in args.allow_host:
+        if not re.fullmatch(r"[A-Za-z0-9.-]+(:\d+)?", name):
+            raise UsageError(f"--allow-host takes one name, such as abc.example.com, not {name!r}")
+    port = inputs.count(DEFAULT_PORT if args.port is None else args.port, "port", 0, 65_535)
+    _require_mcp_extra()
+    from loopx_tui.hosts.mcp.backend import Backend
+    from loopx_tui.hosts.mcp.server import build_server
+
+    named = (args.agent_id or [os.environ.get("LOOPX_AGENT_ID") or None])[-1]
+    backend = Backend.serving(call.directory, call.goal_id, named, is_shared=args.http)
+    # `loopx run` reports for its workers, and its critic must not be able to write at all.
+    tool_sets = [args.tools] if args.tools else ["worker", "planner"]
+    server = build_server(backend, [] if os.environ.get("LOOPX_RUN_ID") else tool_sets)
+    if not args.http:
+        server.run()
+        return 0
+    from loopx_tui.hosts.mcp import http, token
+
+    if token.stored_token() is None:
+        token.replace_token()
+    with http.listen(port) as listener:
+        url = f"http://{http.LOOPBACK}:{listener.getsockname()[1]}/mcp"
+        lines = [f"Serving {url}", "`loopx mcp token` prints the token that callers need."]
+        output.print_reply(Reply({"url": url}, lines), call.is_json)
+        http.serve(server, listener, args.allow_host)
+    return 0
+
+
+@command(
+    "mcp token",
+    "Print the token for `loopx mcp --http`, or replace it",
+    "loopx mcp token --rotate",
+    switch("--rotate", "replace it; running servers refuse the old one at once"),
+)
+def mcp_token(call: Call) -> Reply:
+    from loopx_tui.hosts.mcp.token import replace_token, stored_token, token_path
+
+    if call.agent_id is not None:
+        raise NotAllowed("owner_only", "Only the owner may see or replace the token.")
+    token = (None if call.args.rotate else stored_token()) or replace_token()
+    return Reply({"token": token, "path": str(token_path())}, [token])

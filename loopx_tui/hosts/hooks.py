@@ -1,0 +1,202 @@
+"""What each hook answers. Codex and our OpenCode plugin speak Claude Code's protocol.
+
+A tick is the only prompt that is ever blocked, and any error blocks it. For every other event an
+error is silence, which lets the conversation do what it would have done without us.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from loopx_kernel import Decision, Project, Refusal, Session
+from loopx_kernel.model.text import printable, summary
+from loopx_kernel.operators.conversations import Conversations
+from loopx_tui.hosts.prompts import Request, request_in
+
+Json = dict[str, Any]
+
+# A host lets the prompt through when a hook times out, so a busy store must be given up on first.
+_STORE_SECONDS = 5.0
+_BYSTANDER_SECONDS = 0.25
+# Asking costs no model request, so the goal bridge notices an answer within this long.
+_BRIDGE_SECONDS = 15
+_GOALS_SHOWN = 3
+
+
+class Hook(NamedTuple):
+    host: str
+    event: Json
+    directory: str
+    goal_id: str | None
+    agent_id: str | None
+    """None if the event names no conversation."""
+    is_agent_shared: bool
+    """The user named the agent, so it outlives this conversation."""
+
+    def text(self, key: str) -> str:
+        value = self.event.get(key)
+        return value if isinstance(value, str) else ""
+
+    @contextmanager
+    def session(self, timeout: float = _STORE_SECONDS) -> Iterator[Session]:
+        if self.agent_id is None:
+            raise Refusal("no_conversation", f"{self.host} did not name the conversation.")
+        with Project.open(self.directory) as project:
+            project.db.timeout = timeout
+            session = project.as_agent(self.agent_id, self.goal_id)
+            session.goal_id = Conversations(session).goal_id()
+            yield session
+
+
+def answer(hook: Hook) -> Json:
+    name, request = hook.text("hook_event_name"), request_in(hook.text("prompt"))
+    is_prompt = name in ("UserPromptSubmit", "beforeSubmitPrompt")
+    try:
+        if is_prompt:
+            return _on_prompt(hook, request)
+        if name in ("Stop", "stop"):
+            return _on_stop(hook)
+        if name == "SessionStart":
+            return _on_start(hook)
+        if name == "SessionEnd" and not hook.is_agent_shared:
+            with hook.session() as session:
+                Conversations(session).end()
+        return {}
+    except Exception as error:
+        if is_prompt and request and request.is_tick:
+            return _block_prompt(hook, str(error))
+        return _allow_prompt(hook) if is_prompt else {}
+
+
+def _on_prompt(hook: Hook, request: Request | None) -> Json:
+    if request and request.is_tick:
+        return _on_tick(hook._replace(goal_id=request.goal_id or hook.goal_id))
+    with hook.session(_BYSTANDER_SECONDS) as session:
+        if request:
+            Conversations(session).invite(once_planned=True)
+        else:
+            Conversations(session).step_aside()
+    return _allow_prompt(hook)
+
+
+def _on_tick(hook: Hook) -> Json:
+    with hook.session() as session:
+        if hook.host == "cursor":
+            # Its prompt hook can add no text, so the stop that follows opens the turn.
+            decision = session.turns.should_run()
+            if decision.should_run:
+                Conversations(session).invite(once_planned=False)
+                return _allow_prompt(hook)
+            return _block_prompt(hook, decision.reason)
+        # With the adapter installed for both user and project, one prompt fires the hook twice.
+        session.turn_instance_id = hook.text("prompt_id") or hook.text("turn_id") or None
+        decision, _, brief = session.turns.start()
+    if brief is None:
+        return _block_prompt(hook, decision.reason) | _when_to_ask(hook, decision)
+    return _context("UserPromptSubmit", _opened(brief))
+
+
+def _on_stop(hook: Hook) -> Json:
+    # In Claude Code, /loop starts the turns.
+    is_ticked = hook.host == "claude-code"
+    with hook.session() as session:
+        if hook.event.get("status", "completed") != "completed":  # Cursor: aborted, or an error
+            Conversations(session).step_aside()
+            return {}
+        continuation = Conversations(session).stop(may_continue=not is_ticked)
+    if continuation is None:
+        return {}
+    decision, brief, is_reminder = continuation
+    if brief is not None:
+        text = f"Your LoopX turn has not reported. Do so now.\n{brief}" if is_reminder else None
+        return _continue(hook, text or _opened(brief))
+    if hook.host == "cursor":
+        return {}
+    if not decision.should_run:
+        return {"systemMessage": f"LoopX: {summary(decision.reason, 600)}"} | _when_to_ask(
+            hook, decision
+        )
+    if "/loopx" not in str(hook.event.get("session_crons")):
+        return {"systemMessage": "LoopX: more is ready. `/loop 5m /loopx tick` keeps it going."}
+    return {}
+
+
+def _on_start(hook: Hook) -> Json:
+    with hook.session(_BYSTANDER_SECONDS) as session, session.project.reading():
+        turn = Conversations(session).open_turn()
+        if turn and turn.todo and session.views.decision(turn.todo).should_run:
+            return _context("SessionStart", _opened(session.views.brief(turn.todo)))
+        goals = [
+            goal
+            for goal in session.views.goals()
+            if goal.status in ("active", "paused") and session.goal_id in (None, goal.id)
+        ]
+    if not goals:
+        return {}
+    objective_bytes = 6_000 // min(len(goals), _GOALS_SHOWN)
+    lines = [
+        f"LoopX goal {goal.id} ({goal.status}): {summary(goal.objective, objective_bytes)}"
+        for goal in goals[:_GOALS_SHOWN]
+    ]
+    lines += [f"{len(goals) - _GOALS_SHOWN} more in `loopx goal list`."] * (
+        len(goals) > _GOALS_SHOWN
+    )
+    lines.append("Work on it only when the user asks, through the loopx skill.")
+    return _context("SessionStart", "\n".join(lines))
+
+
+def _opened(brief: str) -> str:
+    return f"LoopX brief. Your turn is open, so do not run `loopx turn start`.\n{brief}"
+
+
+def _context(event: str, text: str) -> Json:
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": printable(text)}}
+
+
+def _continue(hook: Hook, text: str) -> Json:
+    if hook.host == "cursor":
+        return {"followup_message": printable(text)}
+    return {"decision": "block", "reason": printable(text)}
+
+
+def _allow_prompt(hook: Hook) -> Json:
+    return {"continue": True} if hook.host == "cursor" else {}
+
+
+def _block_prompt(hook: Hook, reason: str) -> Json:
+    message = f"LoopX: do not run. {summary(reason, 1_000)}"
+    if hook.host == "cursor":
+        return {"continue": False, "user_message": message}
+    return {"decision": "block", "reason": message}
+
+
+def _when_to_ask(hook: Hook, decision: Decision) -> Json:
+    """Only the goal bridge keeps a timer, and Codex rejects a reply with keys it does not know."""
+    wait = decision.hint.wait_seconds
+    if hook.host != "opencode" or wait is None:
+        return {}
+    return {"wait_seconds": min(wait, _BRIDGE_SECONDS), "goal_id": decision.goal.id}
+
+
+def status_line(hook: Hook) -> str:
+    """Gate, todo and budget in one line. It is empty outside a project, and it never writes."""
+    try:
+        # The line is about the goal, so it is drawn even if the conversation has no name.
+        with hook._replace(agent_id=hook.agent_id or hook.host).session(1) as session:
+            turn = Conversations(session).open_turn()
+            working_on = session.views.todo(turn.todo) if turn and turn.todo else None
+            decision = session.project.as_owner(session.goal_id).views.decision()
+    except Refusal as refusal:
+        is_absent = refusal.code in ("not_connected", "no_goal")
+        return "" if is_absent else f"LoopX · {summary(refusal.message, 120)}"
+    parts = [f"LoopX {decision.goal.id}"]
+    if (gate := decision.gate) and gate.decision is None:
+        parts.append(f"gate #{gate.number} {summary(gate.question, 60)}")
+    if working_on and working_on.holder == session.actor.id:
+        parts.append(f"on #{working_on.number} {summary(working_on.title, 50)}")
+    elif decision.todo:
+        parts.append(f"next #{decision.todo.number} {summary(decision.todo.title, 50)}")
+    else:
+        parts.append(decision.state)
+    parts.append(f"{decision.quota.spent_slots}/{decision.quota.budget.allowed_slots} slots")
+    return " · ".join(parts)

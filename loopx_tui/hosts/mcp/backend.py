@@ -1,0 +1,104 @@
+"""From a tool's arguments to a session. A caller names things; it never gives a path."""
+
+import os
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from loopx_kernel import InvalidInput, NotAllowed, NotFound, Project, Refusal, Session
+from loopx_kernel.model import inputs
+from loopx_kernel.model.runs import CRITIC, RUNNER
+from loopx_kernel.model.text import summary
+from loopx_kernel.operators.conversations import Conversations
+from loopx_kernel.views.runs import RunViews
+from loopx_tui import projects
+from loopx_tui.runner.sandbox import sandboxed
+
+PLANNER = "planner"
+
+
+def fresh_agent_id() -> str:
+    return f"mcp-{secrets.token_hex(4)}"
+
+
+@dataclass(frozen=True)
+class Backend:
+    directory: str
+    goal_id: str | None
+    """If set, the only goal of this project that callers may touch."""
+    fixed_agent_id: str | None
+    """If set, who every caller is."""
+    default_agent_id: str | None
+    """Who a nameless caller is. Over HTTP there is none, since callers would share its claim."""
+
+    @classmethod
+    def serving(
+        cls, directory: str, goal_id: str | None, agent_id: str | None, *, is_shared: bool
+    ) -> "Backend":
+        fixed = None if agent_id is None else inputs.agent_id(agent_id)
+        default = fixed or (None if is_shared else fresh_agent_id())
+        return cls(os.path.abspath(directory), goal_id, fixed, default)
+
+    def agent_id(self, given: str, *, is_new: bool = False) -> str:
+        """The caller's name. A call that continues no turn `is_new`, and can be given one."""
+        if given.strip() in (RUNNER, CRITIC):
+            raise NotAllowed("reserved_agent", f"The name {given} belongs to `loopx run`.")
+        if given and self.fixed_agent_id not in (None, given):
+            raise NotAllowed("wrong_agent", f"This server acts only as {self.fixed_agent_id}.")
+        if name := given or self.default_agent_id:
+            return name
+        if is_new:
+            return fresh_agent_id()
+        raise InvalidInput("no_agent_id", "Pass the agent_id that start_turn returned.")
+
+    @contextmanager
+    def worker(self, agent_id: str, goal_id: str = "") -> Iterator[Session]:
+        with _agent_in(self.directory, agent_id, self._goal(goal_id)) as session:
+            session.goal_id = Conversations(session).goal_id()
+            yield session
+
+    @contextmanager
+    def planner(self, project: str, goal_id: str = "") -> Iterator[Session]:
+        """In the server's own project, or in another that the owner has opened to runs."""
+        agent_id = self.fixed_agent_id or PLANNER
+        root = self._root_of(project) if project else None
+        goal = goal_id or None if root else self._goal(goal_id)
+        with _agent_in(root or self.directory, agent_id, goal) as session:
+            yield session
+
+    def _goal(self, given: str) -> str | None:
+        if given and self.goal_id not in (None, given):
+            raise NotAllowed("wrong_goal", f"This server serves only goal {self.goal_id}.")
+        return given or self.goal_id
+
+    def open_projects(self) -> dict[str, str]:
+        """The roots of the projects that are open to runs, by name."""
+        roots = [] if self.goal_id else list(filter(_is_open_to_runs, projects.connected()))
+        uses = Counter(map(os.path.basename, roots))
+        return {
+            root if uses[os.path.basename(root)] > 1 else os.path.basename(root): root
+            for root in roots
+        }
+
+    def _root_of(self, name: str) -> str:
+        if root := self.open_projects().get(name):
+            return root
+        message = f"No project called {summary(name, 80)!r} is open to you."
+        raise NotFound("unknown_project", message, "`status` lists those that are.")
+
+
+@contextmanager
+def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Session]:
+    with Project.open(directory) as project:
+        # A host runs this server outside its sandbox, and a check runs what the agent wrote.
+        confine = partial(sandboxed, workspace=project.workdir)
+        yield project.as_agent(agent_id, goal_id, confine=confine)
+
+
+def _is_open_to_runs(root: str) -> bool:
+    with suppress(Refusal), _agent_in(root, PLANNER, None) as session:
+        return RunViews(session).opening() is not None
+    return False

@@ -1,0 +1,152 @@
+"""Tools for an agent that plans work, hands it to the runner and talks to the owner."""
+
+from loopx_kernel import Refusal, Session
+from loopx_kernel.model.runs import Run
+from loopx_kernel.model.text import clip, summary
+from loopx_kernel.operators.messages import MessageKind, Messages
+from loopx_kernel.operators.runs import Runs
+from loopx_kernel.views.runs import RunViews
+from loopx_tui.hosts.mcp.backend import Backend
+from loopx_tui.hosts.mcp.tools import (
+    APPENDS,
+    ENDS_WORK,
+    READS,
+    STARTS_A_RUN,
+    Id,
+    Json,
+    Tool,
+    decision_keys,
+    present,
+    todo_keys,
+)
+from loopx_tui.runner.dispatch import dispatch, plan_title
+from loopx_tui.runner.locks import daemon_is_serving
+
+_GOALS_SHOWN = 5
+_RUNS_SHOWN = 5
+_CYCLES_SHOWN = 10
+
+
+def planner_tools(backend: Backend) -> list[Tool]:
+    def status(project: str = "", goal_id: str = "") -> Json:
+        """Goals, what needs the owner, recent runs, and the projects that are open to runs."""
+        keys = {"projects": list(backend.open_projects()), "daemon_serving": daemon_is_serving()}
+        try:
+            with backend.planner(project, goal_id) as session, session.project.reading():
+                return _project_keys(session) | keys
+        except Refusal as refusal:
+            if refusal.code != "not_connected":
+                raise
+            return keys
+
+    def dispatch_task(title: str, prompt: str = "", project: str = "", goal_id: str = "") -> Json:
+        """Queue one task for a sandboxed worker and critic on the owner's machine."""
+        with backend.planner(project, goal_id) as session, session.project.writing():
+            _ensure_goal(session, title)
+            return _queued(dispatch(session, task=f"{title}\n\n{prompt}"))
+
+    def start_loop(
+        plan: str,
+        max_cycles: int | None = None,
+        polish: bool = False,
+        project: str = "",
+        goal_id: str = "",
+    ) -> Json:
+        """Queue a Markdown plan. Each list item becomes a todo, built and graded for up to
+        max_cycles. With polish, cycles go on after a pass."""
+        with backend.planner(project, goal_id) as session, session.project.writing():
+            _ensure_goal(session, plan_title(plan))
+            return _queued(dispatch(session, plan=plan, max_cycles=max_cycles, polish=polish))
+
+    def read_run(run_id: Id, project: str = "") -> Json:
+        """A run's state and spend, with its latest verdicts."""
+        with backend.planner(project) as session:
+            run, cycles = RunViews(session).detail(run_id, _CYCLES_SHOWN)
+        latest = [
+            present({"todo_id": c.todo_id, "result": c.result, "notes": clip(c.notes, 500)})
+            for c in cycles
+        ]
+        spend = {"cycles": run.cycles, "tokens": run.tokens, "cost_usd": round(run.cost, 4)}
+        return _run_keys(run) | spend | {"latest_cycles": latest}
+
+    def cancel_run(run_id: Id, project: str = "") -> Json:
+        """End a run that you queued."""
+        with backend.planner(project) as session:
+            return _run_keys(Runs(session).cancel(run_id))
+
+    def send_message(
+        text: str,
+        kind: MessageKind = "info",
+        options: tuple[str, ...] = (),
+        project: str = "",
+        goal_id: str = "",
+    ) -> Json:
+        """Put a message on the owner's board. For a question, poll read_answer."""
+        with backend.planner(project, goal_id) as session:
+            card = Messages(session).send(text, kind, options)
+        return {"gate_id" if card.kind == "gate" else "todo_id": card.id}
+
+    return [
+        *(Tool(function, READS) for function in (status, read_run)),
+        *(Tool(function, STARTS_A_RUN) for function in (dispatch_task, start_loop)),
+        Tool(cancel_run, ENDS_WORK),
+        Tool(send_message, APPENDS),
+    ]
+
+
+def answer_tool(backend: Backend) -> Tool:
+    """Workers read their answers this way too."""
+
+    def read_answer(gate_id: Id, project: str = "") -> Json:
+        """The owner's answer to a gate or question, once there is one."""
+        with backend.planner(project) as session:
+            gate = session.views.gate(gate_id)
+        keys = {"gate_id": gate.id, "answered": gate.decision is not None}
+        answer = {"decision": gate.decision, "choice": gate.choice, "note": gate.note}
+        return keys | {"question": gate.question} | present(answer)
+
+    return Tool(read_answer, READS)
+
+
+def _ensure_goal(session: Session, objective: str) -> None:
+    """Work joins a goal of the owner's wherever one is open, so that its check and scope bind."""
+    is_any_open = any(goal.status in ("active", "paused") for goal in session.views.goals())
+    if session.goal_id is None and not is_any_open:
+        session.goal_id = session.goals.start(objective).id
+
+
+def _project_keys(session: Session) -> Json:
+    goal_ids = [
+        goal.id
+        for goal in session.views.goals()
+        if goal.id == session.goal_id or (session.goal_id is None and goal.status != "archived")
+    ]
+    if session.goal_id and not goal_ids:
+        session.views.goal()  # Refuses the unknown goal by name.
+    runs = RunViews(session)
+    return {
+        "goals": [_goal_keys(session, goal_id) for goal_id in goal_ids[:_GOALS_SHOWN]],
+        **present({"other_goal_ids": goal_ids[_GOALS_SHOWN:]}),
+        "open_to_runs": runs.opening() is not None,
+        "runs": [_run_keys(row.run) for row in runs.rows(_RUNS_SHOWN)],
+    }
+
+
+def _goal_keys(session: Session, goal_id: str) -> Json:
+    # Seen as the owner sees it: the planner claims nothing, so what would stop it is no news.
+    status = session.project.as_owner(goal_id).views.status()
+    return decision_keys(status.decision) | {
+        "objective": summary(status.decision.goal.objective, 400),
+        "counts": status.decision.counts,
+        "needs_owner": [todo_keys(todo, status.decision.at) for todo in status.needs_owner],
+    }
+
+
+def _run_keys(run: Run) -> Json:
+    keys = {"run_id": run.name, "title": run.title, "state": run.state}
+    return present(keys | {"reason": summary(run.reason)})
+
+
+def _queued(run: Run) -> Json:
+    waits = None if daemon_is_serving() else "It starts once the owner runs `loopx daemon`."
+    return _run_keys(run) | present({"goal_id": run.goal_id, "note": waits})

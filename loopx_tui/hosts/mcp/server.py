@@ -1,0 +1,84 @@
+"""The server: tools in, and a refusal out as the error that the command line would give."""
+
+import inspect
+import json
+from collections.abc import Callable, Collection
+from functools import wraps
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.types import CallToolResult, InputRequiredResult, TextContent
+
+from loopx_kernel import CheckFailed, InvalidInput, Refusal
+from loopx_kernel.model.text import summary
+from loopx_tui.hosts.mcp.backend import Backend
+from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
+from loopx_tui.hosts.mcp.tools import Json, present
+from loopx_tui.hosts.mcp.worker_tools import worker_tools
+
+_TOOL_SETS = {"worker": worker_tools, "planner": planner_tools}
+_CHECK_OUTPUT_CHARS = 1_500
+_INSTRUCTIONS = (
+    "LoopX governs long work. To work: start_turn, do the one todo in its brief, finish_turn; "
+    "ask_gate when only the owner can decide. To plan for others: status, then dispatch_task or "
+    "start_loop. A refusal is final: pass it on."
+)
+
+
+class _Server(MCPServer):
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        # The SDK drops arguments that it does not know, and one may have been meant as a limit.
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := arguments.keys() - known.keys()):
+                message = f"{name} has no argument {min(unknown)!r}."
+                hint = f"It takes {', '.join(known)}."
+                return _refused(InvalidInput("unknown_argument", message, hint))
+        return await super().call_tool(name, arguments, context)
+
+
+def build_server(backend: Backend, tool_sets: Collection[str]) -> MCPServer:
+    server = _Server(
+        "loopx", instructions=_INSTRUCTIONS, version=version("loopx-tui"), log_level="WARNING"
+    )
+    tools = [tool for name in tool_sets for tool in _TOOL_SETS[name](backend)]
+    for function, annotations in [*tools, answer_tool(backend)] if tools else []:
+        server.add_tool(
+            _answering(function),
+            description=" ".join((inspect.getdoc(function) or "").split()),
+            annotations=annotations,
+            structured_output=False,
+        )
+    return server
+
+
+def _answering(function: Callable[..., Json]) -> Callable[..., CallToolResult]:
+    @wraps(function)
+    def answer(**arguments: Any) -> CallToolResult:
+        try:
+            return _result(function(**arguments))
+        except Refusal as refusal:
+            return _refused(refusal)
+
+    return answer
+
+
+def _refused(refusal: Refusal) -> CallToolResult:
+    keys = {
+        "error_code": refusal.code,
+        "error": summary(refusal.message, 600),
+        "hint": summary(refusal.hint, 600),
+        "check_output": refusal.output[-_CHECK_OUTPUT_CHARS:]
+        if isinstance(refusal, CheckFailed)
+        else None,
+    }
+    return _result(present(keys), is_error=True)
+
+
+def _result(keys: Json, is_error: bool = False) -> CallToolResult:
+    text = json.dumps(keys, ensure_ascii=False, separators=(",", ":"))
+    return CallToolResult(content=[TextContent(type="text", text=text)], is_error=is_error)

@@ -1,0 +1,108 @@
+"""Tools for an agent that does the work."""
+
+from loopx_kernel import Stage
+from loopx_kernel.model import inputs
+from loopx_kernel.model.board import Window
+from loopx_kernel.model.records import Risk
+from loopx_kernel.model.search import EVERYTHING
+from loopx_kernel.model.text import clip, summary
+from loopx_kernel.views.board import BoardViews
+from loopx_tui.hosts.mcp.backend import Backend
+from loopx_tui.hosts.mcp.tools import (
+    APPENDS,
+    READS,
+    Id,
+    Json,
+    Tool,
+    decision_keys,
+    present,
+    todo_keys,
+)
+
+PAGE_SIZE = 20
+_EVIDENCE_SHOWN = 5
+
+
+def worker_tools(backend: Backend) -> list[Tool]:
+    def should_run(agent_id: str = "", goal_id: str = "") -> Json:
+        """May a turn run now? Reserves nothing. An error also means no."""
+        with backend.worker(backend.agent_id(agent_id, is_new=True), goal_id) as session:
+            return decision_keys(session.turns.should_run())
+
+    def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
+        """Claim a todo and get its brief, or learn why not to run. Costs one slot.
+        Pass the returned agent_id to every later call."""
+        name = backend.agent_id(agent_id, is_new=True)
+        with backend.worker(name, goal_id) as session, session.project.writing():
+            decision = session.turns.start(todo_id or None).decision
+            keys = decision_keys(decision) | {"agent_id": name}
+            if decision.todo is None:
+                return keys
+            return keys | {"brief": session.views.brief(decision.todo.number, how_to_report=False)}
+
+    def finish_turn(evidence: str, done: bool = False, agent_id: str = "") -> Json:
+        """End your turn with what you ran and saw. With done, the owner's check runs in a
+        sandbox and must pass."""
+        with backend.worker(backend.agent_id(agent_id)) as session:
+            todo = session.turns.finish(evidence, done=done).todo
+            return {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
+
+    def add_todo(
+        text: str,
+        description: str = "",
+        priority: Id = "P2",
+        after: tuple[Id, ...] = (),
+        risk: Risk | None = None,
+        agent_id: str = "",
+        goal_id: str = "",
+    ) -> Json:
+        """Add a slice of work, P0 to P4, after other todos. A risk puts it behind a gate."""
+        with backend.worker(backend.agent_id(agent_id, is_new=True), goal_id) as session:
+            todo = session.todos.add(
+                text, description=description, priority=priority, after=after, risk=risk
+            )
+            return {"todo_id": todo.id, "stage": todo.stage}
+
+    def ask_gate(
+        question: str, options: tuple[str, ...] = (), agent_id: str = "", goal_id: str = ""
+    ) -> Json:
+        """Ask the owner one concrete question. It holds back your claim, or with none the goal."""
+        with backend.worker(backend.agent_id(agent_id), goal_id) as session:
+            gate = session.gates.ask(question, options=options)
+            return {"gate_id": gate.id, "covers": gate.covers}
+
+    def list_todos(stage: Stage = "ready", offset: int = 0, goal_id: str = "") -> Json:
+        """A page of one column of the board. Open gates are in needs_you."""
+        inputs.count(offset, "offset")
+        reader = backend.agent_id("", is_new=True)
+        with backend.worker(reader, goal_id) as session, session.project.reading():
+            total = session.views.counts()[stage]
+            window = Window(offset, max(min(PAGE_SIZE, total - offset), 0))
+            cards = BoardViews(session).pages(EVERYTHING, {stage: window})[stage].cards
+            return {
+                "total": total,
+                "todos": [todo_keys(card.todo, session.project.now) for card in cards],
+                "next_offset": offset + PAGE_SIZE if offset + PAGE_SIZE < total else None,
+            }
+
+    def read_todo(todo_id: Id, goal_id: str = "") -> Json:
+        """A todo's full text, with its latest evidence."""
+        with backend.worker(backend.agent_id("", is_new=True), goal_id) as session:
+            detail = session.views.detail(todo_id, _EVIDENCE_SHOWN)
+        todo = detail.todo
+        more = {
+            "text": todo.title,
+            "description": todo.description,
+            "reason": summary(todo.reason),
+            "check": detail.check_command,
+            "evidence": [
+                {"kind": piece.kind, "author": piece.author, "text": clip(piece.text, 1_000)}
+                for piece in detail.evidence
+            ],
+        }
+        return todo_keys(todo, session.project.now) | present(more)
+
+    return [
+        *(Tool(function, READS) for function in (should_run, list_todos, read_todo)),
+        *(Tool(function, APPENDS) for function in (start_turn, finish_turn, add_todo, ask_gate)),
+    ]
