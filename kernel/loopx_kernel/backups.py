@@ -82,8 +82,9 @@ class Backups:
         except StoreUnavailable:
             return None
 
-    def make(self, reason: Reason = "manual") -> Backup:
+    def make(self, reason: Reason = "manual", *, actor: Actor = OWNER) -> Backup:
         """Copy the store. A damaged one is refused, so it never pushes out a sound backup."""
+        authority.require_owner(actor, "make a backup, which pushes out an older one", hint="")
         return self._make(self.folder, reason)
 
     def make_before_migration(self) -> None:

@@ -1,0 +1,193 @@
+"""What is wrong with a project, and how to mend it. Looking changes nothing."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+
+from loopx_kernel import creation
+from loopx_kernel.backups import Backups
+from loopx_kernel.capabilities.git import git
+from loopx_kernel.model.finding import Finding
+from loopx_kernel.model.monitors import Monitor
+from loopx_kernel.model.records import OWNER, Actor
+from loopx_kernel.model.refusals import InvalidInput, NotFound, Refusal, StoreUnavailable
+from loopx_kernel.model.text import plural, summary
+from loopx_kernel.model.times import span
+from loopx_kernel.project import Project
+from loopx_kernel.rules import authority, polling
+from loopx_kernel.store import failures, goals, health, monitors, notices, registry, snapshots
+from loopx_kernel.store.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
+from loopx_kernel.views.reports import DRIVER_REMEDY
+
+_FIX = "Run `loopx doctor --fix`."
+_POLL = "Keep `loopx daemon` running, or run `loopx monitor poll` from cron."
+_DAY = 86_400
+_MONITORS_NAMED = 5
+
+
+def examine(
+    project: Project, backup_folder: str | None = None, adapters: Sequence[Finding] = ()
+) -> list[Finding]:
+    """`adapters` is what the application found out about agent hosts."""
+    try:
+        with project.reading():
+            if fault := snapshots.damage(project.db.path):
+                raise failures.damaged(project.db.path, fault)
+        found = [_store(project), _counts(project), _projection(project), _git(project)]
+        found += [*(adapters or [_turns(project)]), *_monitors(project), *_notices(project)]
+    except StoreUnavailable as refusal:
+        found = [unusable(refusal)]
+    return found + ([_backups(project, backup_folder)] if backup_folder else [])
+
+
+def unusable(refusal: Refusal) -> Finding:
+    """A store that cannot be opened. Having no project yet is no error."""
+    level = "error" if isinstance(refusal, StoreUnavailable) else "warning"
+    return Finding("store", level, refusal.message, refusal.hint or "Check the path and the disk.")
+
+
+def fix(project: Project, actor: Actor = OWNER) -> None:
+    """Write again what follows from the store: the counts, registry.json and the ignore file."""
+    authority.require_owner(actor, "repair the store", hint="Tell the owner.")
+    with project.writing():
+        if fault := snapshots.damage(project.db.path):
+            raise failures.damaged(project.db.path, fault)
+        if wrong := health.miscounted(project.db):
+            health.recount(project.db)
+            for goal in goals.every(project.db):
+                project.as_owner().goals._log("store_recounted", goal, ", ".join(wrong))
+    registry.write(project.db, project.root)
+    creation.ignore_in_git(project.state_folder)
+
+
+def _store(project: Project) -> Finding:
+    path = project.db.path
+    if not project.db.is_writable():
+        return unusable(failures.read_only(path))
+    return Finding("store", "ok", f"{path} is sound ({os.path.getsize(path) / 1e6:,.1f} MB).")
+
+
+def _counts(project: Project) -> Finding:
+    with project.reading():
+        wrong = health.miscounted(project.db)
+    if wrong:
+        detail = f"The stored {', '.join(wrong)} disagree with the cards and turns."
+        return Finding("counts", "error", detail, _FIX)
+    return Finding("counts", "ok", "Readiness and spend agree with a recount.")
+
+
+def _projection(project: Project) -> Finding:
+    with project.reading():
+        expected = registry.render(project.db, project.root).encode()
+    try:
+        with open(os.path.join(project.state_folder, REGISTRY_FILE), "rb") as file:
+            is_current = file.read(len(expected) + 1) == expected
+    except OSError as error:
+        detail = f"{REGISTRY_FILE} cannot be read: {error.strerror}."
+        return Finding("projection", "warning", detail, _FIX)
+    if is_current:
+        return Finding("projection", "ok", f"{REGISTRY_FILE} matches the goals.")
+    detail = f"{REGISTRY_FILE} differs from the goals. Edits to it have no effect."
+    return Finding("projection", "warning", detail, _FIX)
+
+
+def _git(project: Project) -> Finding:
+    database = f"{STATE_FOLDER}/{DATABASE_FILE}"
+    try:
+        tracked = git(project.root, "ls-files", "--", database)
+        ignored = git(project.root, "check-ignore", "--no-index", "--quiet", "--", database)
+    except OSError:
+        return Finding("git_ignore", "ok", "git is not installed.")
+    if tracked.exit_code != 0:
+        return Finding("git_ignore", "ok", "git sees no repository here.")
+    if tracked.text:
+        folder = shlex.quote(project.state_folder)
+        detail = f"git tracks {database}, so a checkout would overwrite it."
+        return Finding("git_ignore", "error", detail, f"Run `git rm -r --cached {folder}`.")
+    if ignored.exit_code == 0:
+        return Finding("git_ignore", "ok", f"git ignores {STATE_FOLDER}/.")
+    ignore_file = os.path.join(project.state_folder, ".gitignore")
+    remedy = f"Add the line `*` to {ignore_file}." if os.path.exists(ignore_file) else _FIX
+    return Finding("git_ignore", "warning", f"git does not ignore {STATE_FOLDER}/.", remedy)
+
+
+def _turns(project: Project) -> Finding:
+    with project.reading():
+        last = health.last_turn_at(project.db)
+    if last is None:
+        detail = "No agent host has an adapter, and no turn has been taken."
+    else:
+        detail = f"No agent host has an adapter; the last turn was {span(project.now - last)} ago."
+    if last is not None and project.now - last < _DAY:
+        return Finding("loop_driver", "ok", detail)
+    return Finding("loop_driver", "warning", detail, DRIVER_REMEDY)
+
+
+def _monitors(project: Project) -> Iterator[Finding]:
+    owner, now = project.as_owner(), project.now
+    with project.reading():
+        watching = [m for m in owner.monitors._in_active_goals() if m.due_at is not None]
+        orphans = [
+            monitor.todo
+            for goal_id, condition in monitors.awaited(project.db, "monitor_changed")
+            if (monitor := _closed_monitor(project, goal_id, condition))
+        ]
+        unwatched = owner.monitors._unwatched_merges()
+    failing = [monitor for monitor in watching if monitor.failures]
+    late = [monitor for monitor in watching if polling.missed(monitor, now)]
+    for monitor in failing[:_MONITORS_NAMED]:
+        id, times = monitor.todo.id, plural(monitor.failures, "time")
+        detail = f"Monitor {id} has failed {times} in a row: {summary(monitor.seen)}"
+        yield Finding("monitors", "warning", detail, f"Mend that; then `loopx monitor poll {id}`.")
+    if late:
+        detail = f"Nothing is polling: {summary(', '.join(m.todo.id for m in late))} missed a poll."
+        yield Finding("monitors", "warning", detail, _POLL)
+    if unwatched:
+        detail = "A todo is deferred until a pull request is merged, and nothing has looked yet."
+        yield Finding("monitors", "warning", detail, _POLL)
+    for todo in orphans[:_MONITORS_NAMED]:
+        detail = f"A todo is deferred until {todo.id} changes, but that monitor is closed."
+        remedy = f"Run `loopx todo update {todo.id} --status open`, or open the todo that waits."
+        yield Finding("monitors", "warning", detail, remedy)
+    if watching and not (failing or late or unwatched or orphans):
+        yield Finding(
+            "monitors", "ok", f"{plural(len(watching), 'monitor')}, none failing or late."
+        )
+
+
+def _closed_monitor(project: Project, goal_id: str, condition: str) -> Monitor | None:
+    try:
+        monitor = project.as_owner(goal_id).monitors.get(condition.partition(":")[2])
+    except (NotFound, InvalidInput):
+        return None
+    return monitor if monitor.todo.is_closed else None
+
+
+def _notices(project: Project) -> Iterator[Finding]:
+    with project.reading():
+        unsent, failure = notices.count(project.db), notices.latest_failure(project.db)
+        is_set = any(goal.notify_command for goal in goals.every(project.db))
+    if unsent:
+        cause = f": the notify command failed ({failure})" if failure else ""
+        remedy = "Mend it with `loopx configure-goal --notify CMD --execute`. " * bool(failure)
+        yield Finding(
+            "notify", "warning", f"{plural(unsent, 'notice')} unsent{cause}.", remedy + _POLL
+        )
+    elif is_set:
+        yield Finding("notify", "ok", "Every notice has been sent.")
+
+
+def _backups(project: Project, backup_folder: str) -> Finding:
+    backups = Backups(project, backup_folder)
+    latest = next(iter(backups.every()), None)
+    if latest is None:
+        detail = f"There is no backup in {backups.folder}."
+        return Finding("backups", "warning", detail, "Run `loopx backup`.")
+    detail = f"The latest is {span(project.now - latest.made_at)} old: {latest.path}"
+    try:
+        is_behind = os.path.getmtime(project.db.path) - latest.made_at > 2 * _DAY
+    except OSError:
+        is_behind = False
+    if is_behind:
+        return Finding("backups", "warning", detail, "Run `loopx backup`.")
+    return Finding("backups", "ok", detail)

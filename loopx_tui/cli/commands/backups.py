@@ -1,0 +1,78 @@
+"""Making, listing and restoring backups."""
+
+import os
+from typing import TYPE_CHECKING
+
+from loopx_kernel.model.text import plural
+from loopx_kernel.model.times import iso, span
+from loopx_tui.backups import backup_folder
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import Reply, command, option, switch
+from loopx_tui.cli.text import Line, styled, table
+
+if TYPE_CHECKING:
+    from loopx_kernel.backups import Backups
+
+
+def _backups(call: Call) -> "Backups":
+    """The call's project becomes theirs, which need not have a store any more."""
+    from loopx_kernel.backups import Backups
+
+    backups = Backups.of(call.directory, backup_folder())
+    call.project = backups.project
+    return backups
+
+
+@command("backup", "Back the project up now", "loopx backup")
+def backup(call: Call) -> Reply:
+    """A backup is also made once a day when you use the project, and before a migration."""
+    from loopx_kernel.backups import Backups
+
+    made = Backups(call.project, backup_folder()).make(actor=call.session().actor)
+    return Reply({"path": made.path, "made_at": iso(made.made_at)}, [f"Backed up to {made.path}"])
+
+
+@command("backup list", "List the project's backups, latest first", "loopx backup list")
+def list_backups(call: Call) -> Reply:
+    backups = _backups(call)
+    listed, rows = [], []
+    for each in backups.every():
+        contents = backups.contents(each)
+        keys = {"path": each.path, "made_at": iso(each.made_at), "reason": each.reason}
+        listed.append(
+            keys | {"readable": bool(contents)} | (contents._asdict() if contents else {})
+        )
+        holds = contents and f"{plural(contents.goals, 'goal')}, {plural(contents.todos, 'card')}"
+        age = f"{span(call.project.now - each.made_at)} ago"
+        rows.append([os.path.basename(each.path), age, holds or styled("unreadable", "red")])
+    ending = f"In {backups.folder}" if rows else f"There is no backup of {call.project.root}."
+    return Reply(
+        {"folder": backups.folder, "backups": listed}, [*table(rows), styled(ending, "dim")]
+    )
+
+
+@command(
+    "restore",
+    "Bring back a backup, paused (owner only)",
+    "loopx restore",
+    option("backup", "BACKUP", "a name from `loopx backup list`, or a path", nargs="?"),
+    switch("--replace", "even if the store is sound; it is backed up first"),
+)
+def restore(call: Call) -> Reply:
+    """By default it takes the latest sound backup. Whatever it replaces is kept."""
+    from loopx_tui import projects
+
+    restored = _backups(call).restore(
+        call.args.backup, actor=call.session().actor, replace=call.args.replace
+    )
+    projects.remember(call.project.root)
+    lines: list[Line] = [f"Passed over {path}: it is damaged." for path in restored.passed_over]
+    lines.append(f"Restored {call.project.root} from {restored.source}")
+    if restored.set_aside:
+        lines.append(f"What was there is now {restored.set_aside}")
+    if restored.paused_goals:
+        lines.append(
+            "Every open goal is paused: work, answers and spend since that backup are not in it. "
+            "Look it over, then run `loopx resume`."
+        )
+    return Reply({"project": call.project.root, **restored._asdict()}, lines)

@@ -1,0 +1,237 @@
+"""Adding, listing and polling monitors."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from loopx_kernel.model.monitors import REPORTED, Monitor, Polled
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import iso, parse_duration, parse_time, span
+from loopx_tui.cli import options, shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import (
+    DRY_RUN,
+    EXECUTE,
+    TODO_ID,
+    Json,
+    Reply,
+    UsageError,
+    command,
+    option,
+    switch,
+)
+from loopx_tui.cli.output import REFUSED
+from loopx_tui.cli.text import Line, styled, table
+
+_SHORTHANDS = ("command", "file", "git", "github")
+_STYLES = {"changed": "green", "ended": "green", "failed": "red", "timed_out": "red"}
+_NEXT_DUE = option("--next-due-at", "TIME", "when it is next due")
+
+
+def _time(time: float | None) -> str | None:
+    return None if time is None else iso(time)
+
+
+def _keys(monitor: Monitor) -> Json:
+    return {
+        "todo_id": monitor.todo.id,
+        "goal_id": monitor.todo.goal_id,
+        "text": summary(monitor.todo.title),
+        "status": monitor.todo.status,
+        "provider": monitor.provider,
+        "target": summary(monitor.target),
+        "cadence_seconds": monitor.cadence_seconds,
+        "next_due_at": _time(monitor.due_at),
+        "expires_at": _time(monitor.expires_at),
+        "last_checked_at": _time(monitor.polled_at),
+        "outcome": monitor.outcome,
+        "seen": summary(monitor.seen),
+        "result_hash": monitor.digest,
+        "consecutive_no_change": monitor.quiet_polls,
+        "consecutive_failures": monitor.failures,
+    }
+
+
+def _polled_keys(polled: Polled) -> Json:
+    return _keys(polled.monitor) | {
+        "outcome": polled.outcome,
+        "seen": summary(polled.text),
+        "material_change": polled.outcome in ("changed", "ended"),
+        "follow_up_todo_id": polled.follow_up and polled.follow_up.id,
+        "woken_todo_ids": [todo.id for todo in polled.woken],
+        "missed_polls": polled.missed,
+    }
+
+
+def _when(monitor: Monitor, now: float) -> str:
+    if monitor.due_at is None:
+        return shapes.state_of(monitor.todo, now)
+    return "due now" if monitor.due_at <= now else f"due in {span(monitor.due_at - now)}"
+
+
+def _outcome(outcome: str | None, text: str) -> str:
+    return styled(summary(text.replace("\n", ": ", 1)), _STYLES.get(outcome or "", "dim"))
+
+
+def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
+    monitor = polled.monitor
+    yield [*shapes.title_of(monitor.todo), styled(f" ({_when(monitor, now)})", "dim")]
+    yield ["  ", _outcome(polled.outcome, polled.text)]
+    if polled.follow_up:
+        yield ["  follow-up: ", *shapes.title_of(polled.follow_up)]
+    if polled.woken:
+        yield f"  woke {summary(', '.join(todo.id for todo in polled.woken))}"
+
+
+def _watched(args: Namespace) -> tuple[str, str]:
+    named = [(name, vars(args)[name]) for name in _SHORTHANDS if vars(args)[name] is not None]
+    if args.provider is not None:
+        named.append((args.provider, args.target or args.target_key or ""))
+    elif args.target is not None:
+        raise UsageError("--target needs --provider")
+    if len(named) > 1:
+        raise UsageError("a monitor watches one thing")
+    return named[0] if named else (REPORTED, args.target_key or "")
+
+
+def _schedule(args: Namespace, now: float) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for name, text in (("cadence_seconds", args.cadence), ("timeout_seconds", args.timeout)):
+        if text is not None:
+            given[name] = parse_duration(text)
+    if args.next_due_at is not None:
+        given["due_at"] = parse_time(args.next_due_at, now)
+    if args.expires_at is not None:
+        is_never = args.expires_at.strip().lower() == "never"
+        given["expires_at"] = "never" if is_never else parse_time(args.expires_at, now)
+    return given
+
+
+@command(
+    "monitor add",
+    "Watch something outside; a change becomes evidence and a todo",
+    "loopx monitor add --text 'CI on PR 42' --github 42 --cadence 10m --act-on needs_work",
+    option("--text", "TEXT", "what is watched, in words", required=True),
+    option("--command", "CMD", "watch this command's output (owner only)"),
+    option("--file", "PATH", "watch a file or folder, from the project's root"),
+    option("--git", "REVISION", "watch a branch, such as main or origin/main"),
+    option("--github", "TARGET", "watch 42, owner/repo#42, issue:7 or a URL"),
+    option("--provider", "NAME", "watch through any installed provider"),
+    option("--target", "TARGET", "... this, in the provider's terms"),
+    option("--target-key", "KEY", "with no provider: a name for what `quota monitor-poll` reports"),
+    option("--cadence --every", "TIME", "how often, such as 90s, 10m or 1d (default 30m)"),
+    option("--timeout", "TIME", "how long a poll may take (default 60s)"),
+    _NEXT_DUE,
+    option("--expires-at", "TIME", "a time, a duration or never (default 30d)"),
+    option("--follow-up", "TEXT", "the title of the todo that a change makes"),
+    switch("--watch-only", "make no todo: a change is only evidence"),
+    option("--act-on", "FACT", "make a todo only when this fact holds something new"),
+    option("--until", "FACT", "end the monitor once this fact is true"),
+    *(each for each in options.TODO_FIELDS if each[0][0] not in ("--status", "--reason")),
+    DRY_RUN,
+)
+def add(call: Call) -> Reply:
+    """A follow-up inherits the monitor's priority, description, check, scope and assignee."""
+    args, session = call.args, call.session()
+    if args.watch_only and args.follow_up is not None:
+        raise UsageError("give only one of --watch-only and --follow-up")
+    provider, target = _watched(args)
+    is_deferred = args.resume_when is not None
+    with call.project.writing(preview=args.dry_run) if is_deferred else call.previewing():
+        monitor, is_new = session.monitors.add(
+            args.text,
+            provider,
+            target,
+            follow_up=not args.watch_only if args.follow_up is None else args.follow_up,
+            act_on=args.act_on,
+            until=args.until,
+            after=args.after,
+            **_schedule(args, call.project.now),
+            **options.todo_fields(args),
+        )
+        if is_deferred:
+            session.lifecycle.defer(monitor.todo.number, args.resume_when)
+            monitor = session.monitors.get(monitor.todo.number)
+    verb = "Would add " if args.dry_run else "Added " if is_new else "Already there: "
+    every = f" ({provider}, every {span(monitor.cadence_seconds)})"
+    lines: list[Line] = [[verb, *shapes.title_of(monitor.todo), styled(every, "dim")]]
+    if monitor.outcome:
+        lines.append(["  ", _outcome(monitor.outcome, monitor.seen)])
+    how = "`loopx monitor poll` or `loopx daemon` polls it."
+    if provider == REPORTED:
+        how = "It has no provider: report what you see with `loopx quota monitor-poll`."
+    lines += [] if monitor.todo.is_closed else [styled(how, "dim")]
+    data = {"added": is_new, "already_exists": not is_new, "dry_run": args.dry_run}
+    return Reply(_keys(monitor) | data, lines)
+
+
+@command(
+    "monitor list",
+    "List the open monitors",
+    "loopx monitor list",
+    switch("--all", "ended and expired ones too"),
+)
+def list_monitors(call: Call) -> Reply:
+    found, now = call.session().monitors.every(closed_too=call.args.all), call.project.now
+    rows = []
+    for monitor in found:
+        watched = summary(f"{monitor.provider} {monitor.target}", 60)
+        title = f"{summary(monitor.todo.title, 60)} ({watched})"
+        rows.append([styled(monitor.todo.id, "cyan"), _when(monitor, now), title])
+        if monitor.polled_at is not None:
+            ago = styled(f"{span(now - monitor.polled_at)} ago", "dim")
+            rows.append(["", ago, _outcome(monitor.outcome, monitor.seen)])
+    data = {"monitor_count": len(found), "monitors": [_keys(monitor) for monitor in found]}
+    return Reply(data, table(rows) if rows else ["No monitor is open."])
+
+
+@command(
+    "monitor poll",
+    "Poll every monitor that is due, or one now",
+    "loopx monitor poll",
+    *TODO_ID,
+)
+def poll(call: Call) -> Reply:
+    """It takes no turn and spends nothing. It exits 1 if a provider failed or hung.
+
+    It also sends any notice that is still owed, so one cron line stands in for the daemon.
+    """
+    session = call.session()
+    results = session.monitors.poll(call.todo_ref)
+    session.notices.send()
+    next_at, now = session.monitors.next_poll_at(), call.project.now
+    lines = [line for polled in results for line in _polled_lines(polled, now)]
+    later = "" if next_at is None else f" The next is in {span(next_at - now)}."
+    has_failed = any(polled.has_failed for polled in results)
+    data = {"ok": not has_failed, "polled": [_polled_keys(polled) for polled in results]}
+    data |= {"next_due_at": _time(next_at)}
+    return Reply(data, lines or [f"No monitor is due.{later}"], REFUSED if has_failed else 0)
+
+
+@command(
+    "quota monitor-poll",
+    "Hand in a result for a monitor that has no provider",
+    "loopx quota monitor-poll --todo-id 19 --result-hash build-812 --execute",
+    *TODO_ID,
+    option("--result-hash", "HASH", "any text that changes when the thing does", required=True),
+    switch("--material-change", "it is a change, whatever the last hash was"),
+    option("--evidence", "TEXT", "what was seen", default=""),
+    option("--next", "TEXT", "the title of the follow-up, if it is a change"),
+    *(_NEXT_DUE, EXECUTE, DRY_RUN),
+)
+def report(call: Call) -> Reply:
+    args, now = call.args, call.project.now
+    is_preview = args.dry_run or not args.execute
+    with call.previewing(is_preview):
+        polled = call.session().monitors.report(
+            call.required_todo_ref,
+            args.result_hash,
+            text=args.evidence,
+            is_material=args.material_change,
+            follow_up=args.next,
+            due_at=None if args.next_due_at is None else parse_time(args.next_due_at, now),
+        )
+    lines = list(_polled_lines(polled, call.project.now))
+    lines += [styled("Nothing was written; add --execute.", "dim")] if is_preview else []
+    data = {"dry_run": is_preview, "appended": not is_preview} | _polled_keys(polled)
+    return Reply(shapes.within_tick_limit(data, "loopx monitor list"), lines)

@@ -1,0 +1,100 @@
+"""What to review, how ready a goal is, and what is wrong."""
+
+from collections.abc import Iterable, Iterator
+
+from loopx_kernel.model.times import iso, parse_time
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import Reply, command, option, switch
+from loopx_tui.cli.output import REFUSED
+from loopx_tui.cli.text import Line, styled, table
+
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "error": ("✗", "red")}
+
+
+def _checklist(items: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
+    """A mark, a name and a detail for each item, with any remedy beneath."""
+    rows = []
+    for level, name, detail, remedy in items:
+        rows.append([styled(*_MARKS[level]), name, detail])
+        rows += [["", "", styled(f"→ {remedy}", "dim")]] if remedy else []
+    return table(rows)
+
+
+@command(
+    "review-packet",
+    "Print decisions, evidence, open gates and spend as Markdown",
+    "loopx review-packet --since 2d > review.md",
+    option("--since", "TIME", "a time, or how long ago, such as 12h (default: the goal's start)"),
+)
+def review_packet(call: Call) -> Reply:
+    """It fits a pull request's text at any size of goal, and says what it left out."""
+    since = call.args.since
+    since = None if since is None else parse_time(since, call.project.now, past=True)
+    packet = call.session().reports.review_packet(since)
+    gate, todo = packet.decision.gate, packet.decision.todo
+    data = {
+        "goal_id": packet.decision.goal.id,
+        "since": None if since is None else iso(since),
+        "kind": "user_gate" if gate else "review",
+        "question": gate and gate.question,
+        "suggested_decision": None,
+        "user_todo_text": gate and gate.question,
+        "agent_todo_text": todo and todo.title,
+        "totals": packet.totals,
+        "spend": {name: value for name, value in packet.spend._asdict().items() if name != "agent"},
+        "packet": packet.markdown,
+    }
+    return Reply(data, packet.markdown.split("\n"))
+
+
+@command("ready-score", "Score how fit the goal is to be left alone", "loopx ready-score")
+def ready_score(call: Call) -> Reply:
+    from loopx_tui import doctor
+
+    ready = doctor.ready_score(call.session())
+    parts, badge = ready.parts, f"{ready.score}/100 {ready.grade.replace('_', ' ')}"
+    data = {
+        "goal_id": ready.goal_id,
+        "score": ready.score,
+        "grade": ready.grade,
+        "badge": badge,
+        "checks": [
+            {"id": p.id, "ok": p.is_met, "weight": p.points, "detail": p.detail} for p in parts
+        ],
+        "recommendations": [part.remedy for part in parts if part.remedy],
+    }
+    listed = _checklist(
+        ("ok" if p.is_met else "warning", f"{p.points:2} {p.id}", p.detail, p.remedy) for p in parts
+    )
+    return Reply(data, [[f"{ready.goal_id}: ", styled(badge, "bold")], *listed])
+
+
+@command(
+    "doctor",
+    "Say what is wrong and how to mend it",
+    "loopx doctor",
+    switch("--fix", "first rewrite the counts, registry.json and the ignore file (owner only)"),
+)
+def examine(call: Call) -> Reply:
+    """It exits 1 on an error, and 0 if there are only warnings."""
+    from loopx_kernel.doctor import fix
+    from loopx_tui import doctor
+
+    if call.args.fix:
+        fix(call.project, call.session().actor)
+    findings = doctor.examine(call.directory)
+    is_healthy = all(finding.level != "error" for finding in findings)
+    data = {
+        "ok": is_healthy,
+        "checks": [
+            {
+                **finding._asdict(),
+                "ok": finding.level == "ok",
+                "required": finding.level != "warning",
+            }
+            for finding in findings
+        ],
+        "fix": " ".join(dict.fromkeys(f.remedy for f in findings if f.remedy)) or None,
+    }
+    listed = _checklist((f.level, f.id, f.detail, f.remedy) for f in findings)
+    return Reply(data, listed, 0 if is_healthy else REFUSED)
