@@ -9,8 +9,9 @@ from loopx_kernel.model import inputs
 from loopx_kernel.model.imports import Place
 from loopx_kernel.model.refusals import Conflict, Gated, InvalidInput
 from loopx_kernel.operators.base import Operators
+from loopx_kernel.operators.runs import Runs
 from loopx_kernel.rules import authority, readiness, scope
-from loopx_kernel.store import goals, ordering, tables, todos
+from loopx_kernel.store import goals, ordering, runs, tables, todos
 
 Row = tuple[int, str, dict[str, Any]]
 """A line, a table and the values."""
@@ -45,6 +46,7 @@ class Rebuild(Operators):
             place.line = None
             if is_new:
                 self._require_sound()
+                self._end_runs()
                 self._project_goals()
         return Rebuilt(counts, is_new)
 
@@ -91,6 +93,14 @@ class Rebuild(Operators):
         if not is_known:
             message = "This project has goals, and differs from the export here."
             raise Conflict("project_not_empty", message, _ELSEWHERE)
+
+    def _end_runs(self) -> None:
+        """A daemon would carry them on in the original's folder."""
+        serving = Runs(self.session)
+        for run in runs.live(self.db):
+            serving.move(run.id, "stopped", "The project was rebuilt from an export.")
+        if runs.opening(self.db):
+            serving.open_to_agents(None)
 
     def _require_sound(self) -> None:
         """The rules that span rows, in case the file was edited."""

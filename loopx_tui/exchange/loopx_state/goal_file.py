@@ -43,7 +43,8 @@ class _Item(NamedTuple):
     metadata: dict[str, Any]
 
 
-def read_goal_file(path: str) -> GoalFile:
+def read_goal_file(path: str, *, with_todos: bool = True) -> GoalFile:
+    """Where LoopX keeps the todos in a database it ignores those in this file, and so do we."""
     front: dict[str, str] = {}
     prose: dict[str, list[str]] = {"objective": [], "next_action": []}
     items: list[_Item] = []
@@ -61,6 +62,8 @@ def read_goal_file(path: str) -> GoalFile:
                 section, heading, level = named, line.text, line.depth
         elif section is None and (pair := _FRONT_MATTER.match(line.text)):
             front[pair[1].lower()] = _unquoted(pair[2])
+        elif not with_todos and section not in prose:
+            continue
         elif line.kind == "box" and section in _TODO_SECTIONS and line.text:
             item = _Item(line, section, heading, [line.text], {})
             items.append(item)
