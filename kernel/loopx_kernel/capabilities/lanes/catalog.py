@@ -1,11 +1,16 @@
 """Finds lanes: the built-in ones, the user's, and the project's."""
 
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from loopx_kernel.capabilities import providers
 from loopx_kernel.capabilities.lanes import files
-from loopx_kernel.capabilities.lanes.definition import Lane, Origin
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
+from loopx_kernel.capabilities.lanes.plan import Plan
+from loopx_kernel.capabilities.lanes.tables import mistake, sentence, unknown
+from loopx_kernel.model.lanes import Card, Lane, Origin
+from loopx_kernel.model.refusals import InvalidInput, NotFound
 
 PROJECT_FOLDER = ".loopx-lanes"
 """Beside `.loopx/`, which git ignores, so that a team can commit its lanes."""
@@ -20,9 +25,20 @@ class LaneFile(NamedTuple):
 
     def load(self) -> Lane:
         try:
-            return parse_lane(self.name, self.origin, files.read_text(self.path, 256 * files.KB))
+            lane = parse_lane(self.name, self.origin, files.read_text(self.path, 256 * files.KB))
+            _check_providers(lane)
         except ValueError as error:
-            raise ValueError(f"{self.path}: {error}") from None
+            raise InvalidInput("invalid_lane", f"{self.path}: {error}") from None
+        return lane
+
+
+def _check_providers(lane: Lane) -> None:
+    """Not in the parser, so that a started lane can still be read once a provider is removed."""
+    for step in lane.steps.values():
+        if step.monitor and (name := step.monitor.provider) not in providers.BUILT_IN:
+            installed = providers.names()
+            if name not in installed:
+                raise mistake(f"steps.{step.name}.provider", unknown("provider", name, installed))
 
 
 def lane_files(project_root: str | None, config_dir: str | None) -> list[LaneFile]:
@@ -44,6 +60,20 @@ def lane_files(project_root: str | None, config_dir: str | None) -> list[LaneFil
     return found
 
 
+def find(name: str, project_root: str | None, config_dir: str | None) -> Lane:
+    found = lane_files(project_root, config_dir)
+    for file in found:
+        if file.name == name.lower():
+            return file.load()
+    problem = unknown("lane or preset", name, [file.name for file in found])
+    raise NotFound("unknown_lane", sentence(problem))
+
+
+def outline(lane: Lane, settings: Mapping[str, str]) -> list[Card]:
+    """The lane's steps with these inputs. Nothing is read, and no project is needed."""
+    return Plan.with_settings(lane, settings).cards()
+
+
 def survey(project_root: str | None, config_dir: str | None) -> tuple[list[Lane], list[str]]:
     """Every sound lane, and the mistake in each file that is not."""
     lanes, mistakes = [], []
@@ -55,6 +85,6 @@ def survey(project_root: str | None, config_dir: str | None) -> tuple[list[Lane]
             continue
         try:
             lanes.append(file.load())
-        except ValueError as error:
-            mistakes.append(str(error))
+        except InvalidInput as refusal:
+            mistakes.append(refusal.message)
     return lanes, mistakes

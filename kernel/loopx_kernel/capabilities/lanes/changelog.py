@@ -21,18 +21,18 @@ _HEADING_OF = {word: heading for heading, words in _HEADINGS.items() for word in
 
 
 def draft_notes(
-    commits: Sequence[Commit], commit_count: int, todos: Sequence[tuple[str, str]], todo_count: int
+    commits: Sequence[Commit], commit_count: int, todos: Sequence[tuple[str, str]]
 ) -> str:
-    """Markdown. `todos` are ids with their text; the counts include what was not passed."""
+    """Markdown. `todos` are ids with their text; the count includes commits not passed."""
     sections: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
     for commit in commits:
         heading, text = _classified(commit)
         sections[heading].append(_entry(text, commit.hash))
     if commit_count > len(commits):
         sections["Not shown"] = [f"- {commit_count - len(commits):,} older commits: see git log"]
-    sections["Completed todos"] = [_entry(text, todo_id) for todo_id, text in todos]
-    if todo_count > len(todos):
-        sections["Completed todos"].append(f"- and {todo_count - len(todos):,} older ones")
+    sections["Completed todos"] = [_entry(text, todo_id) for todo_id, text in todos[:MAX_ENTRIES]]
+    if len(todos) > MAX_ENTRIES:
+        sections["Completed todos"].append("- and older ones: see the board")
     return "\n\n".join(
         "\n".join([f"### {heading}", *entries]) for heading, entries in sections.items() if entries
     )

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from loopx_kernel.capabilities.lanes import files, values
-from loopx_kernel.capabilities.lanes.definition import Field
 from loopx_kernel.capabilities.lanes.metrics import column_key, read_runs
 from loopx_kernel.capabilities.lanes.templates import fill
-from loopx_kernel.capabilities.lanes.timings import read_timings
+from loopx_kernel.capabilities.lanes.timings import describe_timings, read_timings
 from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.model.lanes import Field
 
 FILE_TYPES: dict[str, Callable[[str, str], object]] = {
     "file": lambda workdir, path: files.sha256(os.path.join(workdir, path)),
@@ -48,6 +48,15 @@ def read_evidence(
     return found
 
 
+def describe(field: Field, value: Value) -> str:
+    """What was kept, for people."""
+    if field.type == "file":
+        return f"{field.name}: {value.text} (sha256 {value.data[:12]})"
+    if field.type == "timings":
+        return f"{field.name}: {value.text}, {describe_timings(value.data)}"
+    return f"{field.name}: {value.text}"
+
+
 def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
     """`name: value`, at the start of a line or after a semicolon; or a JSON object."""
     by_name = {column_key(field.name): field for field in fields}
@@ -83,7 +92,7 @@ def _value(field: Field, text: str, workdir: str) -> Value:
                 files.inside(workdir, source)
         return Value(", ".join(sources))
     if field.type not in FILE_TYPES:
-        return Value(values.checked(text, field.choices or field.type))
+        return Value(values.checked(text, field.kind))
     path = files.inside(workdir, text)
     try:
         return Value(path, FILE_TYPES[field.type](workdir, path))

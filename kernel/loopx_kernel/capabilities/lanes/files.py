@@ -1,6 +1,7 @@
 """Reads the files that a lane is made of or given: inside their folder, and within a limit."""
 
 import hashlib
+import io
 import json
 import os
 from typing import Any
@@ -35,7 +36,7 @@ def read_bytes(path: str, limit: int) -> bytes:
 
 def read_text(path: str, limit: int) -> str:
     try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise ValueError("the file is not UTF-8 text; save it as UTF-8") from None
     if not text.strip():

@@ -30,9 +30,12 @@ def read_runs(text: str) -> Runs:
         for name, cell in cells:
             if (key := column_key(name)) and row.setdefault(key, cell.strip()) != cell.strip():
                 raise ValueError(f"{place} has two values for {quoted(name)}")
-        seed = re.sub(r"^(\d+)\.0$", r"\1", row.pop("seed", ""))
-        if not seed:
+        if not (written := row.pop("seed", "")):
             raise ValueError(f"{place} has no seed")
+        # A row of means or totals would otherwise count as one more run.
+        if not re.fullmatch(r"-?[0-9]{1,40}(\.0+)?", written):
+            raise ValueError(f"{place} has the seed {quoted(written)}, which is no whole number")
+        seed = str(int(written.partition(".")[0]))
         if seed in runs:
             raise ValueError(f"{place} repeats seed {quoted(seed)}; give one row for each seed")
         if len(runs) == MAX_SEEDS:

@@ -2,9 +2,14 @@
 
 import tomllib
 from collections.abc import Collection
+from typing import get_args
 
 from loopx_kernel.capabilities.lanes import evidence, values
-from loopx_kernel.capabilities.lanes.definition import (
+from loopx_kernel.capabilities.lanes.judges import JUDGES
+from loopx_kernel.capabilities.lanes.references import check_references
+from loopx_kernel.capabilities.lanes.tables import Table, mistake
+from loopx_kernel.capabilities.lanes.templates import placeholders
+from loopx_kernel.model.lanes import (
     READ_FACTS,
     Field,
     Lane,
@@ -13,16 +18,13 @@ from loopx_kernel.capabilities.lanes.definition import (
     Step,
     Watch,
 )
-from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.references import check_references
-from loopx_kernel.capabilities.lanes.tables import Table, mistake
-from loopx_kernel.capabilities.lanes.templates import placeholders
+from loopx_kernel.model.records import Risk
 
 _PRIORITIES = ("P0", "P1", "P2", "P3", "P4")
 _STEP_KEYS = ("description", "after", "when")
-_MONITOR_KEYS = ("monitor", "provider", "target", "every", "act_on", "until")
+_MONITOR_KEYS = ("monitor", "provider", "target", "every", "follow_up", "act_on", "until")
 _TODO_KEYS = (
-    *("todo", "priority", "owner", "check", "must_fail", "outward", "gate", "approves"),
+    *("todo", "priority", "owner", "check", "must_fail", "risk", "gate", "approves"),
     *("unchanged", "not_by", "evidence", "judge", "back"),
 )
 
@@ -55,7 +57,7 @@ def _input(name: str, table: Table) -> Field:
     field = _field(name, table, (*values.WRITTEN_TYPES, "command"))
     if field.default and not placeholders(field.default):
         try:
-            values.checked(field.default, field.choices or field.type)
+            values.checked(field.default, field.kind)
         except ValueError as error:
             raise mistake(table.key("default"), error) from None
     return field
@@ -95,8 +97,9 @@ def _step(name: str, table: Table) -> Step:
     table.allow(*(_MONITOR_KEYS if is_monitor else _TODO_KEYS), *_STEP_KEYS)
     text = table.required("monitor" if is_monitor else "todo")
     gate = table.optional("gate") or None
-    if table.flag("outward") and not gate:
-        gate = f"This acts outside the project. May it go ahead? {text}"
+    risk = table.optional("risk", get_args(Risk))
+    if risk and not gate:
+        gate = f"This step is marked {risk}. May it go ahead? {text}"
     for key, needed, is_there in (
         ("approves", "gate", gate),
         ("must_fail", "check", table.optional("check")),
@@ -115,6 +118,7 @@ def _step(name: str, table: Table) -> Step:
         monitor=_watch(table) if is_monitor else None,
         check=table.optional("check") or None,
         must_fail=table.flag("must_fail"),
+        risk=risk,
         gate=gate,
         approves=table.optional("approves") or None,
         unchanged=table.texts("unchanged"),
@@ -132,6 +136,7 @@ def _watch(table: Table) -> Watch:
         provider=table.required("provider"),
         target=table.required("target"),
         every=table.optional("every") or "10m",
+        follow_up=table.optional("follow_up") or None,
         act_on=table.optional("act_on") or None,
         until=table.optional("until") or None,
     )

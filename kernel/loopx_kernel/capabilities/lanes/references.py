@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable
 
 from loopx_kernel.capabilities.lanes import values
-from loopx_kernel.capabilities.lanes.definition import READ_FACTS, Lane, Step
 from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
 from loopx_kernel.capabilities.lanes.judges import JUDGES
 from loopx_kernel.capabilities.lanes.tables import mistake, unknown
 from loopx_kernel.capabilities.lanes.templates import placeholders, sole_placeholder
+from loopx_kernel.model.lanes import READ_FACTS, Lane, Step
 
 
 def outcomes(step: Step) -> tuple[str, ...]:
@@ -57,6 +57,7 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
         # No agent's evidence may find its way into a target that could be a command.
         known = when_reached if step.monitor.provider == "github" else at_start
         _check_template(f"{key}.target", step.monitor.target, known)
+        _check_template(f"{key}.follow_up", step.monitor.follow_up, known)
         _check_duration(f"{key}.every", step.monitor.every, at_start)
 
     hashed = [name for name, kind in results.items() if kind == "file"]

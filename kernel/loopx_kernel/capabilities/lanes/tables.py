@@ -22,6 +22,11 @@ def unknown(what: str, name: str, known: Collection[str]) -> str:
     return f"unknown {what} {quoted(name)}; use {', '.join(known) or 'none here'}"
 
 
+def sentence(problem: object) -> str:
+    text = str(problem)
+    return text[:1].upper() + text[1:] + ("" if text.endswith(("?", ".")) else ".")
+
+
 class Table:
     def __init__(self, content: object, key: str = "") -> None:
         if not isinstance(content, dict):

@@ -22,7 +22,14 @@ def sole_placeholder(template: str) -> str | None:
 
 def fill(template: str, values: Mapping[str, str]) -> str:
     """One pass, so a placeholder inside a value stays text. One with no value yet reads <name>."""
-    return _PLACEHOLDER.sub(lambda match: values.get(match[1], f"<{match[1]}>"), template)
+
+    def replace(match: re.Match[str]) -> str:
+        value = values.get(match[1], f"<{match[1]}>")
+        # Someone else's words, quoted in Markdown, must not run on past the end of the quote.
+        is_quoted = template[: match.start()].rpartition("\n")[2].startswith(">")
+        return "\n> ".join(value.splitlines()) if is_quoted else value
+
+    return _PLACEHOLDER.sub(replace, template)
 
 
 def fill_command(template: str, values: Mapping[str, str], commands: frozenset[str]) -> str:
@@ -42,7 +49,9 @@ def fill_command(template: str, values: Mapping[str, str], commands: frozenset[s
             if mark in _EXPANSION and open_quote in ("", mark):
                 open_quote = "" if open_quote else mark
             return token[0]
-        value = values[name]
+        value = values.get(name)
+        if value is None:
+            return f"<{name}>"
         if name in commands or shlex.quote(value) == value:
             return value
         variable = variables.setdefault(name, f"value{len(variables) + 1}")

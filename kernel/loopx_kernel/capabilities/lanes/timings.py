@@ -14,6 +14,7 @@ from loopx_kernel.capabilities.lanes.values import quoted
 
 MIN_RUNS = 5
 MAX_BENCHMARKS = 1000
+_SHOWN = 5
 
 
 class Timing(NamedTuple):
@@ -66,6 +67,24 @@ def parse_timings(text: str) -> Timings:
             f"the file is not from hyperfine --export-json or pytest --benchmark-json{missing}"
         ) from None
     return Timings(tool="hyperfine", machine="", commit="", is_dirty=False, benchmarks=benchmarks)
+
+
+def describe_timings(timings: Timings) -> str:
+    named = [(name, Timing(*timing)) for name, timing in timings["benchmarks"].items()]
+    shown = [f"{quoted(name)} {duration(each.median)} ({each.runs} runs)" for name, each in named]
+    more = f" and {len(named) - _SHOWN} more" if len(named) > _SHOWN else ""
+    return f"{timings['tool']} at {commit(timings)}: {', '.join(shown[:_SHOWN])}{more}"
+
+
+def commit(timings: Timings) -> str:
+    return timings["commit"][:10] + ("+edits" if timings["is_dirty"] else "")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6):
+        if seconds >= size:
+            return f"{seconds / size:.4g} {unit}"
+    return f"{seconds * 1e9:.4g} ns"
 
 
 def _hyperfine_benchmarks(results: list[Any]) -> Iterator[tuple[str, Timing]]:

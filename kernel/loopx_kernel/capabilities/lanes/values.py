@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from loopx_kernel.model.github import parse_target
+from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.model.times import parse_duration
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -61,6 +63,16 @@ def percent(text: str) -> float:
     if value < 0:
         raise ValueError(f"{quoted(text)} is below zero")
     return value
+
+
+def duration(text: str) -> int:
+    try:
+        seconds = parse_duration(text)
+    except InvalidInput:
+        raise ValueError(f"{quoted(text)} is not a duration such as 30m, 2h or 1d") from None
+    if seconds < 1:
+        raise ValueError(f"{quoted(text)} is under a second")
+    return round(seconds)
 
 
 def is_url(text: str) -> bool:
@@ -126,7 +138,7 @@ WRITTEN_TYPES: dict[str, Callable[[str], object]] = {
     "percent": percent,
     "url": url,
     "path": path,
-    "duration": str,
+    "duration": duration,
     "issue": issue,
     "pull-request": pull_request,
     "condition": condition,

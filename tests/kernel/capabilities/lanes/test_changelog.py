@@ -10,7 +10,7 @@ from tests.support.git_repository import commit, git, init
 def notes(folder, most=100, todos=()):
     release = history.last_release(str(folder))
     commits, count = history.commits_since(str(folder), release, most)
-    return re.sub(r" \([0-9a-f]{7,}\)", "", draft_notes(commits, count, todos, len(todos)))
+    return re.sub(r" \([0-9a-f]{7,}\)", "", draft_notes(commits, count, todos))
 
 
 def test_notes_cover_what_came_after_the_last_tag_under_headings(tmp_path):

@@ -132,6 +132,7 @@ def test_results_read_the_same_however_they_were_saved(text):
         ("seed,acc\n", "no runs"),
         ("seed,acc\n1,0.5\n1,0.6", "line 3 repeats seed '1'"),
         ("seed,acc\n1,0,5", "line 2 has more cells"),
+        ("seed,acc\n1,0.5\nmean,0.5", "line 3 has the seed 'mean'"),
         ("seed,acc\n,0.5", "line 2 has no seed"),
         ("seed,acc,acc\n1,0.5,0.6", "line 2 has two values"),
         ('{"seed": 1}\n{"seed": ', "line 2 is not JSON"),

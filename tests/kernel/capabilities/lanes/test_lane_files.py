@@ -49,7 +49,7 @@ def test_five_lanes_and_three_presets_are_built_in():
         (ONE_STEP + 'after = ["ship"]\n' + NEXT, "steps.build.after: unknown earlier step"),
         (ONE_STEP + "after = [1]", "steps.build.after: must be a list"),
         (ONE_STEP + 'priority = "urgent"', "steps.build.priority: unknown value"),
-        (ONE_STEP + 'outward = "yes"', "steps.build.outward: must be true or false"),
+        (ONE_STEP + 'owner = "yes"', "steps.build.owner: must be true or false"),
         (ONE_STEP + "must_fail = true", "steps.build.must_fail: needs a check"),
         (ONE_STEP + 'approves = "a.b"', "steps.build.approves: needs a gate"),
         (ONE_STEP + 'check = "make {{it}}"', "steps.build.check: unknown placeholder 'it'"),
@@ -96,8 +96,8 @@ def test_evidence_and_raw_values_cannot_be_written_into_a_command(source):
         parse_lane("ship", "user", source)
 
 
-def test_an_outward_step_gets_a_gate_though_the_file_names_none():
-    lane = parse_lane("ship", "user", ONE_STEP + "outward = true")
+def test_a_risky_step_gets_a_gate_though_the_file_names_none():
+    lane = parse_lane("ship", "user", ONE_STEP + 'risk = "publishing"')
     assert "Build it" in lane.steps["build"].gate
 
 

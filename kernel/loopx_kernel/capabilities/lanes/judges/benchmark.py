@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from loopx_kernel.capabilities.lanes import values
 from loopx_kernel.capabilities.lanes.judges.intervals import CONFIDENCE, around
 from loopx_kernel.capabilities.lanes.judges.judgment import Judge, Judgment
-from loopx_kernel.capabilities.lanes.timings import Timing, Timings
+from loopx_kernel.capabilities.lanes.timings import Timing, Timings, commit, duration
 from loopx_kernel.capabilities.lanes.values import Value, quoted
 
 _WORST_FIRST = ("regression", "unclear", "improvement", "noise")
@@ -34,17 +34,6 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
         "its interval excludes 0 and the middle halves of the runs do not overlap."
     )
     return Judgment(outcome, f"{worst}, {commit(baseline)} -> {commit(candidate)}", tuple(details))
-
-
-def commit(timings: Timings) -> str:
-    return timings["commit"][:10] + ("+edits" if timings["is_dirty"] else "")
-
-
-def duration(seconds: float) -> str:
-    for unit, size in ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6):
-        if seconds >= size:
-            return f"{seconds / size:.4g} {unit}"
-    return f"{seconds * 1e9:.4g} ns"
 
 
 def _require_comparable(baseline: Timings, candidate: Timings) -> None:

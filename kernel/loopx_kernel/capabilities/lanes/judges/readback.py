@@ -11,7 +11,7 @@ from loopx_kernel.capabilities.lanes.judges.judgment import Judge, Judgment
 from loopx_kernel.capabilities.lanes.values import Value, quoted
 
 _TAG = r"</?[a-zA-Z!][^<>]{0,2000}>"
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\r?\n.*?\n\1\r?\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n.*?\n\1\n", re.DOTALL)
 # Markup that leaves no words on a page: tags, images, link targets, footnote marks, list
 # numbers, task boxes, fences and link definitions. The text on either side is a passage.
 _BETWEEN_PASSAGES = re.compile(

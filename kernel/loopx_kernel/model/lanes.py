@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from loopx_kernel.model.records import Todo
+
 Origin = Literal["built-in", "user", "project"]
 
 READ_FACTS = {
@@ -26,6 +28,10 @@ class Field(NamedTuple):
     """Evidence that the lane names itself, such as a file at a known path."""
 
     @property
+    def kind(self) -> str | tuple[str, ...]:
+        return self.choices or self.type
+
+    @property
     def shape(self) -> str:
         return "|".join(self.choices) or self.type
 
@@ -43,6 +49,8 @@ class Watch(NamedTuple):
     provider: str
     target: str
     every: str
+    follow_up: str | None
+    """The title of the todo that a change calls for."""
     act_on: str | None
     """The fact that calls for a follow-up todo. Without one, any change does."""
     until: str | None
@@ -61,6 +69,7 @@ class Step(NamedTuple):
     monitor: Watch | None
     check: str | None
     must_fail: bool
+    risk: str | None
     gate: str | None
     """The question that is asked once the steps before this one are done."""
     approves: str | None
@@ -103,3 +112,32 @@ class Lane(NamedTuple):
             if step.name in found:
                 found.update(step.after)
         return found
+
+
+class Card(NamedTuple):
+    """A step as people are shown it, before or after its lane has started."""
+
+    step: str
+    title: str
+    description: str
+    todo: Todo | None
+    """None before the start, and for a monitor whose turn has not come."""
+    terms: list[tuple[str, str]]
+    """What binds it, as labels with their text: after, check, gate, evidence and so on."""
+
+
+class Progress(NamedTuple):
+    """A lane that has been started."""
+
+    id: int
+    name: str
+    title: str
+    inputs: dict[str, str]
+    schedule: Todo | None
+    """The monitor that repeats a preset."""
+    cards: list[Card]
+
+    @property
+    def open_todos(self) -> list[Todo]:
+        todos = (self.schedule, *(card.todo for card in self.cards))
+        return [todo for todo in todos if todo and not todo.is_closed]

@@ -1,0 +1,197 @@
+"""A lane with its placeholders filled from what is known so far."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+
+from loopx_kernel.capabilities.lanes import evidence, templates, values
+from loopx_kernel.capabilities.lanes.judges import JUDGES
+from loopx_kernel.capabilities.lanes.judges.judgment import Judgment
+from loopx_kernel.capabilities.lanes.parsing import parse_lane
+from loopx_kernel.capabilities.lanes.tables import sentence, unknown
+from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.model import inputs
+from loopx_kernel.model.lanes import Card, Field, Lane, Step, Watch
+from loopx_kernel.model.records import Todo
+from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.model.text import clip
+from loopx_kernel.store.lanes import StartedLane
+
+_QUOTED_BYTES = 700
+_TITLE_BYTES = 3_500
+_DESCRIPTION_BYTES = 50_000
+
+
+class Plan:
+    def __init__(self, lane: Lane, facts: Mapping[str, Value]) -> None:
+        self.lane = lane
+        self.facts = dict(facts)
+
+    @classmethod
+    def of(cls, started: StartedLane) -> "Plan":
+        lane = parse_lane(started.name, started.origin, started.source)
+        return cls(lane, {name: Value(*pair) for name, pair in started.facts.items()})
+
+    @classmethod
+    def with_settings(cls, lane: Lane, settings: Mapping[str, str]) -> "Plan":
+        """An empty setting counts as none."""
+        plan, fields = cls(lane, {}), {field.name: field for field in lane.inputs}
+        for name, text in settings.items():
+            if name not in fields:
+                raise InvalidInput("unknown_input", sentence(unknown("input", name, fields)))
+            if text.strip():
+                plan._set(fields[name], inputs.short_text(text, f"value of {name}"))
+        plan.learn({})
+        return plan
+
+    def _set(self, field: Field, text: str) -> None:
+        try:
+            self.facts[field.name] = Value(text and values.checked(text, field.kind))
+        except ValueError as error:
+            raise InvalidInput("invalid_input", f"{field.name}: {error}.") from None
+
+    def learn(self, facts: Mapping[str, object]) -> None:
+        """Take in what was read, and settle each default that can now be settled."""
+        self.facts |= {name: Value(str(fact)) for name, fact in facts.items()}
+        by_need = sorted(self.lane.inputs, key=lambda f: templates.placeholders(f.default or ""))
+        for field in by_need:
+            if field.name not in self.facts and self.can_fill(field.default):
+                self._set(field, self.fill(field.default or ""))
+
+    def can_fill(self, template: str | None) -> bool:
+        return template is not None and self.facts.keys() >= set(templates.placeholders(template))
+
+    def require_inputs(self) -> None:
+        missing = [f for f in self.lane.inputs if f.default is None and f.name not in self.facts]
+        if missing:
+            names = ", ".join(field.name for field in missing)
+            hint = " ".join(f"--set {field.name}=<{field.shape}>" for field in missing)
+            raise InvalidInput("missing_input", f"{self.lane.name} needs {names}.", f"Add {hint}")
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {name: value.text for name, value in self.facts.items()}
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        names = [field.name for field in self.lane.inputs]
+        return {name: self.facts[name].text for name in names if name in self.facts}
+
+    def fill(self, template: str) -> str:
+        return templates.fill(template, self.texts)
+
+    def seconds(self, template: str) -> int:
+        try:
+            return values.duration(self.fill(template))
+        except ValueError as error:
+            raise InvalidInput("invalid_input", f"every: {error}.") from None
+
+    def line(self, template: str) -> str:
+        return clip(" ".join(self.fill(template).split()), _TITLE_BYTES)
+
+    def description(self, step: Step) -> str:
+        parts = [clip(self.fill(step.description), _DESCRIPTION_BYTES)]
+        if form := evidence.template(step.evidence):
+            parts.append(f"To complete this, give evidence with these lines:\n\n```\n{form}\n```")
+        return "\n\n".join(filter(None, parts))
+
+    def question(self, step: Step) -> str:
+        """Long answers are cut here. The gate's context has them whole."""
+        short = {name: clip(text, _QUOTED_BYTES) for name, text in self.texts.items()}
+        return clip(templates.fill(step.gate or "", short), _TITLE_BYTES)
+
+    def _command(self, template: str) -> str:
+        return templates.fill_command(template, self.texts, self.lane.command_inputs)
+
+    def check(self, step: Step) -> str | None:
+        """None leaves the step to the goal's check."""
+        command = self._command(step.check or "")
+        return (templates.inverted(command) if step.must_fail else command) if command else None
+
+    def target(self, watch: Watch) -> str:
+        return (self._command if watch.provider == "command" else self.fill)(watch.target)
+
+    @property
+    def commands(self) -> list[str]:
+        """All that the product would run because this lane says so."""
+        found = []
+        for step in self.lane.steps.values():
+            found.append(self._command(step.check or ""))
+            if step.monitor and step.monitor.provider != "github":
+                prefix = "" if step.monitor.provider == "command" else f"{step.monitor.provider}: "
+                found.append(prefix + self.target(step.monitor))
+        return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def allow_code(self) -> str:
+        """Names this file with these commands, so that the owner allows just what they saw."""
+        return hashlib.sha256(repr((self.lane.source, self.commands)).encode()).hexdigest()[:24]
+
+    def check_judge_arguments(self) -> None:
+        """What is known at the start is checked at the start, not days later."""
+        for step in self.lane.steps.values():
+            for name, template in step.judge_arguments.items():
+                try:
+                    if self.can_fill(template):
+                        self._argument(step, name)
+                except ValueError as error:
+                    raise InvalidInput("invalid_input", f"steps.{step.name}.{error}.") from None
+
+    def _argument(self, step: Step, name: str) -> Value:
+        template, kind = step.judge_arguments[name], JUDGES[step.judge or ""].parameters[name]
+        if not self.can_fill(template):
+            raise ValueError(f"{template} was never given; the owner can reopen that step")
+        if kind in evidence.FILE_TYPES:
+            return self.facts[templates.placeholders(template)[0]]
+        try:
+            return Value(values.checked(self.fill(template), kind))
+        except ValueError as error:
+            raise ValueError(f"judge.{name}: {error}") from None
+
+    def judge(self, step: Step, workdir: str) -> Judgment | None:
+        """Once the step's own evidence is among the facts."""
+        if step.judge:
+            arguments = {name: self._argument(step, name) for name in step.judge_arguments}
+            return JUDGES[step.judge].decide(arguments, workdir)
+        if not any(field.name == "verdict" and field.choices for field in step.evidence):
+            return None
+        said = {field.name: self.facts[f"{step.name}.{field.name}"].text for field in step.evidence}
+        return Judgment(said.pop("verdict"), " ".join(said.values()))
+
+    def results(self, step: Step) -> list[str]:
+        """What a step supplied, and how it was judged."""
+        lines = [
+            evidence.describe(field, self.facts[key])
+            for field in step.evidence
+            if (key := f"{step.name}.{field.name}") in self.facts
+        ]
+        if step.judge and f"{step.name}.outcome" in self.facts:
+            lines.append(self.fill(f"{{{{{step.name}.outcome}}}}: {{{{{step.name}.summary}}}}"))
+        return lines
+
+    def cards(self) -> list[Card]:
+        """Before the start."""
+        return [self.card(step) for step in self.lane.steps.values()]
+
+    def card(self, step: Step, todo: Todo | None = None) -> Card:
+        terms = [(label, text) for label, text in self._terms(step) if text]
+        return Card(step.name, self.line(step.text), self.fill(step.description), todo, terms)
+
+    def _terms(self, step: Step) -> Iterator[tuple[str, str]]:
+        yield "for", "the owner" * step.for_owner
+        yield "after", ", ".join(step.after)
+        yield "only if", "{} gives {}".format(*step.when) if step.when else ""
+        yield "not by", f"whoever did {' or '.join(step.not_by)}" if step.not_by else ""
+        if watch := step.monitor:
+            until = f", until {watch.until}" if watch.until else ""
+            target = f"{watch.provider} {self.target(watch)}"
+            yield "watches", f"{target} every {self.fill(watch.every)}{until}"
+        yield "gate", self.question(step)
+        yield "tied to", f"the hash of {step.approves}" if step.approves else ""
+        yield "must fail" if step.must_fail else "check", self._command(step.check or "")
+        yield "unchanged", ", ".join(step.unchanged)
+        if results := self.results(step):
+            yield from (("gave", line) for line in results)
+        else:
+            yield "evidence", ", ".join(f"{field.name} ({field.shape})" for field in step.evidence)
+            yield "judge", step.judge or ""
+        yield "redo", ", ".join(f"{name} on {outcome}" for outcome, name in step.back.items())

@@ -1,0 +1,194 @@
+"""Starting a lane or a preset: pick one, give its inputs, and read what it would make."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+
+from loopx_kernel import Refusal
+from loopx_kernel.capabilities.lanes import catalog
+from loopx_kernel.model.lanes import Card, Lane
+from loopx_kernel.model.text import plural
+from loopx_kernel.operators.lanes import Started
+from loopx_tui import settings
+from loopx_tui.board.actions import DIALOG, GATE, MOVING
+from loopx_tui.board.canvas import Document, RowList
+from loopx_tui.board.dialogs.base import Dialog, Reader
+from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.link import explain
+from loopx_tui.board.live import Handler
+from loopx_tui.board.markdown import markdown
+from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, spread, wrap
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+_ROWS = 10
+_ABOUT_LINES = 5
+_NAME_WIDTH = 18
+_LABEL_WIDTH = 11
+
+
+async def start_lane(app: BoardApp) -> None:
+    config_dir = str(settings.path().parent)
+    lanes, mistakes = await app.link.apart(lambda s: catalog.survey(s.project.workdir, config_dir))
+    await app.push_screen(LanePicker(sorted(lanes, key=lambda lane: lane.is_preset), mistakes))
+
+
+class LanePicker(Dialog):
+    GROUPS = (DIALOG, MOVING)
+
+    def __init__(self, lanes: Sequence[Lane], mistakes: Sequence[str]) -> None:
+        super().__init__("Start a lane")
+        self._lanes, self._mistakes = lanes, mistakes
+        self._rows: RowList[Lane] = RowList(_row, lambda lane: lane.name, id="body")
+        self._rows.styles.height = min(len(lanes), _ROWS)
+        self._about = Document(self._describe)
+        self._about.styles.height = _ABOUT_LINES
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+
+    def foot(self) -> ComposeResult:
+        yield self._about
+
+    def on_mount(self) -> None:
+        self._rows.show(self._lanes)
+        self.complain("\n".join(f"Left out: {mistake}" for mistake in self._mistakes))
+
+    def _describe(self, width: int) -> list[Line]:
+        lane = self._rows.selected or self._lanes[0]
+        return [BLANK, *wrap(lane.description, width, "muted", most=_ABOUT_LINES - 1)]
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("down up", "choose"), Hint("open", "next", "enter"), Hint("close", "cancel")]
+
+    def performers(self) -> Sequence[object]:
+        return (self, self._rows)
+
+    def special_key(self, key: str) -> Handler | None:
+        return self._choose if key == "enter" else None
+
+    def on_row_list_moved(self) -> None:
+        self._about.rewrite()
+
+    def on_row_list_chosen(self) -> None:
+        self.app.start(self._choose)
+
+    async def _choose(self) -> None:
+        app, lane = self.app, self._lanes[self._rows.cursor]
+        try:
+            following = _form(app, lane, {}) if lane.inputs else await _preview(app, lane, {})
+        except Refusal as refusal:
+            self.complain(explain(refusal))
+            return
+        self.leave()
+        await app.push_screen(following)
+
+
+def _row(lane: Lane, width: int) -> Line:
+    marks = ["recurs"] * lane.is_preset + [lane.origin] * (lane.origin != "built-in")
+    name = fit(((lane.name, "bold"),), _NAME_WIDTH - 1)
+    return spread((*name, (f" {lane.title}", "")), ((" · ".join(marks), "muted"),), width)
+
+
+def _form(app: BoardApp, lane: Lane, typed: Mapping[str, str]) -> Form:
+    async def save(answers: Answers) -> Dialog:
+        for field in lane.inputs:
+            given = answers[field.name]
+            if not given and field.default is None:
+                raise FieldMistake(field.name, f"{field.name} is required.")
+            try:
+                catalog.outline(lane, {field.name: given})
+            except Refusal as refusal:
+                raise FieldMistake(field.name, refusal.message) from None
+        return await _preview(app, lane, answers)
+
+    fields = [
+        Field(
+            field.name,
+            field.name.replace("_", " ").capitalize(),
+            typed.get(field.name, "" if "{{" in (field.default or "") else field.default or ""),
+            field.help,
+            choices=field.choices,
+        )
+        for field in lane.inputs
+    ]
+    return Form(lane.title, fields, save, about=lane.description, verb="preview")
+
+
+async def _preview(app: BoardApp, lane: Lane, typed: Mapping[str, str]) -> Dialog:
+    started = await app.link.apart(lambda session: session.lanes.start(lane, typed, preview=True))
+    return LanePreview(lane, typed, started)
+
+
+class LanePreview(Reader):
+    """Approving it also allows the commands that it shows."""
+
+    GROUPS = (DIALOG, MOVING, GATE)
+
+    def __init__(self, lane: Lane, typed: Mapping[str, str], started: Started) -> None:
+        classes = "wide attention" if started.allow_code else "wide"
+        super().__init__(lane.title, lambda width: list(_lines(started, width)), classes=classes)
+        self._lane, self._typed, self._code = lane, typed, started.allow_code
+        self._is_starting = False
+
+    def hints(self) -> Sequence[Hint]:
+        back = [Hint("reject", "back")] if self._lane.inputs else []
+        return [Hint("approve", "start"), *back, Hint("down up", "scroll"), Hint("close", "cancel")]
+
+    async def do_approve(self) -> None:
+        if self._is_starting:
+            return
+        self._is_starting, app = True, self.app
+        # Apart from other writes, since it may wait for GitHub.
+        start = app.link.apart(lambda s: s.lanes.start(self._lane, self._typed, allow=self._code))
+        try:
+            started = await app.written(start)
+        except Refusal as refusal:
+            self.complain(explain(refusal))
+            return
+        finally:
+            self._is_starting = False
+        self.leave()
+        cards = plural(len(started.progress.open_todos), "card")
+        app.say(f"{'Started' if started.is_new else 'Already started'} {self._lane.name}: {cards}")
+
+    async def do_reject(self) -> None:
+        app = self.app
+        self.leave()
+        if self._lane.inputs:
+            await app.push_screen(_form(app, self._lane, self._typed))
+
+
+def _lines(started: Started, width: int) -> Iterator[Line]:
+    progress = started.progress
+    if not started.is_new:
+        yield from wrap("This is under way already, with the same inputs.\n", width, "gate")
+    if started.read:
+        yield from wrap(f"Read: {started.read}\n", width, "muted")
+    if started.commands:
+        yield heading("Commands that it runs", width)
+        if started.allow_code:
+            yield from wrap("An agent could have written this file. Read them.", width, "gate")
+        for command in started.commands:
+            yield from hanging((("$ ", "muted"),), wrap(command, width - 2))
+        yield BLANK
+    yield heading("Cards", width)
+    for card in progress.cards:
+        yield from _card_lines(card, width)
+        if progress.schedule:
+            yield from hanging((("  ", ""),), markdown(card.description, width - 2))
+    if progress.schedule:
+        yield from wrap(f"↻ {progress.schedule.title}", width, "bold")
+
+
+def _card_lines(card: Card, width: int) -> Iterator[Line]:
+    yield from hanging((("● ", "ready"),), wrap(card.title, width - 2, "bold"))
+    for label, text in card.terms:
+        lead = fit(((f"  {label}", "muted"),), _LABEL_WIDTH + 2)
+        tone = "gate" if label == "gate" else ""
+        yield from hanging(lead, wrap(text, width - _LABEL_WIDTH - 2, tone, most=3))

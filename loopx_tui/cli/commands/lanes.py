@@ -1,0 +1,284 @@
+"""Lanes and presets: listing them, starting one, and following it."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from loopx_kernel import NotFound, Todo
+from loopx_kernel.model.lanes import Card, Lane, Progress
+from loopx_kernel.model.text import plural, summary
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, repeated
+from loopx_tui.cli.text import Line, styled, table
+
+if TYPE_CHECKING:
+    from loopx_kernel.operators.lanes import Started
+
+_NAME = option("name", "NAME", "its name in the list")
+_SET = repeated("--set", "KEY=VALUE", "the value of an input")
+_ALLOW = option("--allow", "CODE", "let a project's file run the commands that its preview showed")
+_STARTED_HELP = "its number in `loopx lane status`, or its name"
+_WIDTH = 96
+_PREVIEWED_LINES = 30
+
+
+def _folders(call: Call) -> tuple[str | None, str]:
+    from loopx_tui import settings
+
+    try:
+        workdir = call.project.workdir
+    except NotFound:
+        workdir = call.directory  # Looking at lanes needs no project.
+    return workdir, str(settings.path().parent)
+
+
+def _named(call: Call) -> tuple[Lane, dict[str, str]]:
+    from loopx_kernel.capabilities.lanes import catalog
+
+    settings: dict[str, str] = {}
+    for setting in call.args.set:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, not {summary(setting, 60)!r}")
+        if settings.setdefault(key.strip(), value) != value:
+            raise UsageError(f"--set gives {summary(key, 60)} two values")
+    return catalog.find(call.args.name, *_folders(call)), settings
+
+
+def _start_command(lane: Lane) -> str:
+    return f"loopx {'preset apply' if lane.is_preset else 'lane start'} {shlex.quote(lane.name)}"
+
+
+def _lane_keys(lane: Lane) -> Json:
+    inputs = [
+        {"name": field.name, "type": field.type, "help": field.help, "default": field.default}
+        | {"choices": field.choices, "required": field.default is None}
+        for field in lane.inputs
+    ]
+    about = {"id": lane.name, "title": lane.title, "description": lane.description}
+    return about | {"origin": lane.origin, "recurs": lane.is_preset, "inputs": inputs}
+
+
+def _card_keys(card: Card) -> Json:
+    keys: Json = {"step": card.step, "text": card.title, "todo_id": card.todo and card.todo.id}
+    keys["status"] = card.todo and card.todo.status
+    for label, text in card.terms:
+        key = label.replace(" ", "_")
+        keys[key] = f"{keys[key]}\n{text}" if key in keys else text
+    return keys
+
+
+def _progress_keys(progress: Progress) -> Json:
+    return {
+        "lane_id": progress.id,
+        "id": progress.name,
+        "inputs": progress.inputs,
+        "open": bool(progress.open_todos),
+        "schedule_todo_id": progress.schedule and progress.schedule.id,
+        "steps": list(map(_card_keys, progress.cards)),
+    }
+
+
+def _state(todo: Todo | None) -> str:
+    if todo is None:
+        return "later"
+    if todo.status != "open":
+        return todo.status
+    if todo.open_gates:
+        return "gated"
+    return "watching" if todo.kind == "monitor" else todo.stage.replace("_", " ")
+
+
+def _card_lines(cards: list[Card], *, has_started: bool) -> Iterator[Line]:
+    width = max((len(label) for card in cards for label, _ in card.terms), default=0)
+    for card in cards:
+        todo_id = f"{card.todo.id} " if card.todo and has_started else ""
+        state = f" ({_state(card.todo)})" if has_started else ""
+        yield [styled(f"{todo_id}{card.step}", "cyan"), styled(state, "dim"), f": {card.title}"]
+        for label, text in card.terms:
+            yield [styled(f"    {label:<{width}}  ", "dim"), summary(text, 300)]
+
+
+def _list(call: Call, group: str) -> Reply:
+    from loopx_kernel.capabilities.lanes import catalog
+
+    lanes, mistakes = catalog.survey(*_folders(call))
+    lanes = [lane for lane in lanes if lane.is_preset == (group == "preset")]
+    rows = [[styled(lane.name, "cyan"), styled(lane.origin, "dim"), lane.title] for lane in lanes]
+    lines = [*table(rows), *(styled(f"Left out: {mistake}", "red") for mistake in mistakes)]
+    lines.append(styled(f"See what one does with `loopx {group} show NAME`.", "dim"))
+    return Reply({f"{group}s": list(map(_lane_keys, lanes)), "mistakes": mistakes}, lines)
+
+
+def _show(call: Call, group: str) -> Reply:
+    from loopx_kernel.capabilities.lanes import catalog
+
+    lane, settings = _named(call)
+    cards = catalog.outline(lane, settings)
+
+    def lines() -> Iterator[Line]:
+        yield [styled(f"{lane.name}: {lane.title}", "bold"), styled(f" ({lane.origin})", "dim")]
+        yield from textwrap.wrap(lane.description, _WIDTH)
+        yield ""
+        rows = []
+        for field in lane.inputs:
+            default = "required" if field.default is None else f"default {field.default or 'none'}"
+            rows.append(
+                [f"--set {field.name}=", f"{field.help} ({field.shape}; {default})".strip()]
+            )
+        yield from table(rows)
+        yield from [""] * bool(rows)
+        yield from _card_lines(cards, has_started=False)
+        needed = "".join(f" --set {f.name}=..." for f in lane.inputs if f.default is None)
+        yield styled(f"\nPreview it with `{_start_command(lane)}{needed}`.", "dim")
+
+    return Reply(
+        {f"{group}s": [_lane_keys(lane) | {"steps": list(map(_card_keys, cards))}]}, lines()
+    )
+
+
+def _start(call: Call) -> Reply:
+    lane, settings = _named(call)
+    is_preview = not call.args.execute
+    started = call.session().lanes.start(lane, settings, allow=call.args.allow, preview=is_preview)
+    data = {"dry_run": is_preview, "added": started.is_new, "already_exists": not started.is_new}
+    extras = {"read": started.read, "commands": started.commands, "allow": started.allow_code}
+    lines = _started_lines(started, lane, is_preview)
+    return Reply({**data, **_progress_keys(started.progress), **extras}, lines)
+
+
+def _started_lines(started: "Started", lane: Lane, is_preview: bool) -> Iterator[Line]:
+    progress = started.progress
+    if not started.is_new:
+        yield f"{lane.name} is under way with these inputs already, as lane {progress.id}."
+    elif is_preview:
+        yield styled(f"Would start {lane.name}: {lane.title}", "bold")
+    else:
+        yield styled(f"Started {lane.name} as lane {progress.id}: {lane.title}", "bold")
+    if started.read:
+        yield [styled("Read: ", "dim"), summary(started.read)]
+    has_started = not (is_preview and started.is_new)
+    yield from _progress_lines(progress, has_started)
+    if started.commands:
+        yield "Commands that it runs:"
+        # Whole, since this is what the owner allows.
+        yield from (textwrap.indent(each, "    ") for each in started.commands)
+    if not has_started:
+        if started.allow_code:
+            yield styled("An agent could have written this file. Read its commands.", "yellow")
+        allow = f" --allow {started.allow_code}" if started.allow_code else ""
+        yield styled(f"Nothing was written. To start it, add --execute{allow}", "dim")
+
+
+def _progress_lines(progress: Progress, has_started: bool) -> Iterator[Line]:
+    yield from _card_lines(progress.cards, has_started=has_started)
+    for card in progress.cards if progress.schedule else ():
+        described = card.description.splitlines()
+        yield from (f"    {line}" for line in described[:_PREVIEWED_LINES])
+        if more := described[_PREVIEWED_LINES:]:
+            yield styled(f"    and {plural(len(more), 'more line')} on the card", "dim")
+    if not progress.cards:
+        yield "There is nothing to report now."
+    for todo in progress.open_todos:
+        if todo.kind == "monitor":
+            monitor = f"Monitor {todo.id}" if has_started else "Its monitor"
+            does = "repeats it" if todo == progress.schedule else "looks"
+            yield f"{monitor} {does} whenever `loopx daemon` or `loopx monitor poll` finds it due."
+
+
+def _stop(call: Call) -> Reply:
+    lanes = call.session().lanes
+    with call.project.writing():
+        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
+        progress = lanes.stop(call.args.lane)
+    name = f"{progress.name} (lane {progress.id})"
+    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
+    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
+
+
+@command("lane list", "List the ready-made lanes and your own", "loopx lane list")
+def list_lanes(call: Call) -> Reply:
+    """Yours are TOML files in the project's .loopx-lanes/, or in lanes/ in your config folder."""
+    return _list(call, "lane")
+
+
+@command("lane show", "Show a lane's inputs and steps", "loopx lane show issue-fix", _NAME, _SET)
+def show_lane(call: Call) -> Reply:
+    return _show(call, "lane")
+
+
+@command(
+    "lane start",
+    "Make a lane's cards, all in one transaction",
+    "loopx lane start issue-fix --set issue=42 --execute",
+    *(_NAME, _SET, EXECUTE, _ALLOW),
+)
+def start_lane(call: Call) -> Reply:
+    """Only the owner starts a lane that runs commands."""
+    return _start(call)
+
+
+@command(
+    "lane status",
+    "Show how far started lanes and presets have come",
+    "loopx lane status 3",
+    option("lane", "LANE", _STARTED_HELP, nargs="?"),
+)
+def lane_status(call: Call) -> Reply:
+    lanes = call.session().lanes
+    if call.args.lane is not None:
+        progress = lanes.progress(call.args.lane)
+        heading = styled(f"Lane {progress.id}, {progress.name}: {progress.title}", "bold")
+        return Reply(_progress_keys(progress), [heading, *_progress_lines(progress, True)])
+    latest, rows = lanes.latest(), []
+    for progress in latest:
+        next_up = [card.todo for card in progress.cards if card.todo and not card.todo.is_closed]
+        todo = next(iter(next_up + progress.open_todos), None)
+        now = f"{todo.id} ({_state(todo)}) {summary(todo.title, 80)}" if todo else "over"
+        rows.append([str(progress.id), styled(progress.name, "cyan"), now])
+    lines = list(table(rows)) or ["No lane has been started. See `loopx lane list`."]
+    return Reply({"lanes": list(map(_progress_keys, latest))}, lines)
+
+
+@command(
+    "lane stop",
+    "Drop what is left of a started lane (owner only)",
+    "loopx lane stop 3",
+    option("lane", "LANE", _STARTED_HELP),
+)
+def stop_lane(call: Call) -> Reply:
+    return _stop(call)
+
+
+@command("preset list", "List the lanes that recur", "loopx preset list")
+def list_presets(call: Call) -> Reply:
+    return _list(call, "preset")
+
+
+@command(
+    "preset show", "Show a preset's inputs and steps", "loopx preset show pr-watch", _NAME, _SET
+)
+def show_preset(call: Call) -> Reply:
+    return _show(call, "preset")
+
+
+@command(
+    "preset apply",
+    "Run a preset now, and again each period",
+    "loopx preset apply pr-watch --set pr=42 --execute",
+    *(_NAME, _SET, EXECUTE, _ALLOW),
+)
+def apply_preset(call: Call) -> Reply:
+    """`loopx daemon` or `loopx monitor poll` runs it when it is due."""
+    return _start(call)
+
+
+@command(
+    "preset stop",
+    "End a preset (owner only)",
+    "loopx preset stop daily-triage",
+    option("lane", "PRESET", _STARTED_HELP),
+)
+def stop_preset(call: Call) -> Reply:
+    return _stop(call)

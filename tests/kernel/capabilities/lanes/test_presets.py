@@ -1,0 +1,182 @@
+from loopx_kernel import Project
+from tests.support.git_repository import commit, git
+from tests.support.lanes import start, start_own
+from tests.support.state import DAY, HOUR, refused
+
+WEEKLY = 'every = "1w"\n[steps.bump]\ntodo = "Bump the dependencies"'
+
+
+def open_titles(owner, stage):
+    return [todo.title for todo in owner.views.todos(stage=stage) if todo.kind != "gate"]
+
+
+def test_triage_lists_open_gates_stale_claims_and_stuck_todos(owner, alice, bob, clock):
+    looping, held, asked, blocked = map(owner.todos.add, ["Loop", "Held", "Asked", "Blocked"])
+    for _ in range(3):
+        alice.leases.claim(looping.number)
+    alice.turns.should_run()
+    bob.leases.claim(held.number)
+    owner.gates.ask("Which database?", todos=[asked.number])
+    owner.lifecycle.block(blocked.number, "No fixture")
+    clock.advance(2 * HOUR)
+
+    digest = start(owner, "daily-triage").digest
+
+    assert digest.title == "Triage: 2 open gates, 1 stale claim, 2 stuck todos"
+    assert digest.stage == "needs_you"
+    for line in (
+        "open 2h: Which database?",
+        "todo_002, bob's lease lapsed 1h 15m ago: Held",
+        "todo_001, no progress in its last turns: Loop",
+        "todo_004, blocked by owner (No fixture): Blocked",
+    ):
+        assert line in digest.description
+
+
+def test_triage_runs_once_a_day_and_an_unread_digest_is_replaced(owner, clock):
+    owner.lifecycle.block(owner.todos.add("Blocked").number)
+    steps = start(owner, "daily-triage")
+    first = steps.digest
+    clock.advance(DAY - 1)
+    assert owner.monitors.poll() == []
+    clock.advance(1)
+    owner.monitors.poll()
+    assert steps.digest.number > first.number
+    assert open_titles(owner, "needs_you") == ["Triage: 1 stuck todo"]
+
+    owner.completion.complete(steps.digest.number)
+    clock.advance(DAY)
+    owner.monitors.poll()
+    assert open_titles(owner, "needs_you") == ["Triage: 1 stuck todo"]
+    assert owner.views.decision().quota.spent_slots == 0
+
+
+def test_a_day_with_nothing_held_up_makes_no_card(owner, clock):
+    steps = start(owner, "daily-triage")
+    clock.advance(DAY)
+    owner.monitors.poll()
+    assert steps.progress.open_todos == [steps.progress.schedule]
+
+
+def test_ten_missed_periods_run_once_and_the_gap_is_visible(owner, clock):
+    """Failure case: Missed or doubled wake-ups."""
+    steps = start_own(owner, WEEKLY)
+    steps.do(owner, "bump", None)
+    clock.advance(11 * 7 * DAY)
+
+    [polled] = owner.monitors.poll()
+
+    assert owner.monitors.poll() == []
+    assert open_titles(owner, "ready") == ["Bump the dependencies"]
+    assert "10 polls missed" in owner.views.brief(polled.monitor.todo.number)
+    clock.advance(7 * DAY)
+    assert len(owner.monitors.poll()) == 1
+
+
+def test_a_clock_set_back_or_another_time_zone_runs_no_second_round(owner, clock, loopx):
+    """Failure case: Missed or doubled wake-ups."""
+    steps = start_own(owner, WEEKLY.replace("1w", "1d"))
+    steps.do(owner, "bump", None)
+    for zone in "Pacific/Kiritimati", "Pacific/Pago_Pago":
+        loopx("monitor", "poll", env={"TZ": zone})
+    clock.advance(-HOUR)
+    owner.monitors.poll()
+    assert open_titles(owner, "ready") == []
+
+
+def test_racing_pollers_run_one_round(folder, clock, loopx):
+    """Failure case: Missed or doubled wake-ups."""
+    clock.advance(-8 * DAY)
+    with Project.connect(folder, clock=clock) as project:
+        owner = project.as_owner()
+        owner.goals.start("Keep up", "ledger")
+        start_own(owner, WEEKLY).do(owner, "bump", None)
+        for poller in [loopx.start("monitor", "poll") for _ in range(4)]:
+            poller.communicate()
+        assert [todo.status for todo in owner.views.todos() if todo.step] in (
+            ["open", "done"],
+            ["done", "open"],
+        )
+
+
+def test_a_round_that_is_being_worked_on_is_left_alone(owner, alice, clock):
+    steps = start_own(owner, WEEKLY)
+    claimed = alice.leases.claim().todo
+    clock.advance(7 * DAY)
+    owner.monitors.poll()
+    assert (steps.bump.number, steps.bump.status) == (claimed.number, "open")
+
+
+def test_a_stopped_preset_never_runs_again(owner, clock):
+    start_own(owner, WEEKLY)
+    assert owner.lanes.stop("ours").open_todos == []
+    clock.advance(30 * DAY)
+    assert owner.monitors.poll() == []
+
+
+def test_a_preset_monitor_added_by_hand_fails_and_makes_nothing(owner):
+    start_own(owner, WEEKLY)
+    owner.monitors.add("Impostor", "preset", "1")
+    assert [polled.outcome for polled in owner.monitors.poll()] == ["failed"]
+
+
+def test_release_notes_cover_commits_and_todos_since_the_tag(owner, folder, clock):
+    clock.advance(-HOUR)
+    owner.completion.complete(owner.todos.add("Write the encoder").number)
+    commit(folder, "Add the encoder")
+    git(folder, "tag", "v1.0")
+    clock.advance(2 * HOUR)
+    owner.completion.complete(owner.todos.add("Stream rows").number)
+    owner.lifecycle.drop(owner.todos.add("Rewrite it all").number)
+    commit(folder, "Fix quoting")
+
+    steps = start(owner, "changelog-draft")
+
+    notes = steps.publish
+    assert (notes.title, notes.kind) == ("Publish the release notes: 1 commit since v1.0", "owner")
+    assert "- Fix quoting" in notes.description and "- Stream rows" in notes.description
+    assert "encoder" not in notes.description and "Rewrite" not in notes.description
+
+    owner.completion.complete(notes.number)
+    for _ in range(2):
+        clock.advance(DAY)
+        owner.monitors.poll()
+    assert open_titles(owner, "needs_you") == []
+    commit(folder, "Add a flag")
+    clock.advance(DAY)
+    owner.monitors.poll()
+    assert "- Add a flag" in steps.publish.description
+
+
+def test_an_agent_cannot_publish_the_notes(project, owner, alice, folder):
+    commit(folder, "Add the encoder")
+    steps = start(alice, "changelog-draft")
+    with refused(project, "not_agent_work"):
+        steps.do(alice, "publish", "Published")
+
+
+def test_release_notes_need_a_commit(project, owner):
+    with refused(project, "read_failed"):
+        start(owner, "changelog-draft")
+
+
+def test_pr_watch_turns_failures_into_todos_at_no_cost_until_the_merge(github, owner, clock):
+    steps = start(owner, "pr-watch", pr="42")
+
+    def poll(**pull_request):
+        github.pull_request(42, **pull_request)
+        clock.advance(DAY)
+        [polled] = owner.monitors.poll()
+        return polled.follow_up
+
+    assert poll(checks={"tests": None}) is None
+    failure = poll(checks={"tests": "FAILURE"})
+    assert failure.stage == "ready" and "check tests failed" in failure.description
+    assert poll(checks={"tests": "FAILURE"}) is None
+    owner.completion.complete(failure.number)
+    assert poll(checks={"tests": "SUCCESS"}) is None
+    objection = poll(reviews=[("reviewer", "CHANGES_REQUESTED", "Quote newlines")])
+    assert "Quote newlines" in objection.description
+    assert poll(state="MERGED") is None
+    assert steps.watch.status == "done"
+    assert owner.views.decision().quota.spent_slots == 0
