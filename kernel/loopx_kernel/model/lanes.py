@@ -135,6 +135,7 @@ class Progress(NamedTuple):
     inputs: dict[str, str]
     schedule: Todo | None
     """The monitor that repeats a preset."""
+    every: str | None
     cards: list[Card]
 
     @property

@@ -27,6 +27,7 @@ from loopx_kernel.store.lanes import StartedLane
 
 _NOTE_BYTES = 16_000
 _REPLY_BYTES = 600
+_PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".html", ".txt")
 
 
 class Proof(NamedTuple):
@@ -193,8 +194,9 @@ class Flow(Operators):
         for earlier in self.steps.values():
             if earlier.name in ancestors and (results := self.plan.results(earlier)):
                 yield clip("\n".join(f"- {earlier.name} {line}" for line in results), _NOTE_BYTES)
-        with suppress(ValueError):  # A picture has no text to show.
-            if draft:
+        # An agent names the file, and gates are read widely, so `.env` must not be quoted.
+        if draft and draft.text.lower().endswith(_PROSE):
+            with suppress(ValueError):
                 text = files.read_text(os.path.join(self.project.workdir, draft.text), files.MB)
                 yield f"{draft.text}:\n\n" + text.replace("\0", "")
 

@@ -142,5 +142,6 @@ class Lanes(Operators):
         schedule = todos.find(self.db, started.schedule or 0)
         if schedule and flow.started.round_of is None:
             cards = []
-        title = flow.plan.lane.title
-        return Progress(started.id, started.name, title, started.inputs, schedule, cards)
+        lane = flow.plan.lane
+        every = lane.every and flow.plan.fill(lane.every)
+        return Progress(started.id, lane.name, lane.title, started.inputs, schedule, every, cards)

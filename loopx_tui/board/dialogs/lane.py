@@ -183,7 +183,7 @@ def _lines(started: Started, width: int) -> Iterator[Line]:
         if progress.schedule:
             yield from hanging((("  ", ""),), markdown(card.description, width - 2))
     if progress.schedule:
-        yield from wrap(f"↻ {progress.schedule.title}", width, "bold")
+        yield from wrap(f"↻ A monitor repeats this every {progress.every}", width, "bold")
 
 
 def _card_lines(card: Card, width: int) -> Iterator[Line]:

@@ -180,11 +180,11 @@ def _progress_lines(progress: Progress, has_started: bool) -> Iterator[Line]:
             yield styled(f"    and {plural(len(more), 'more line')} on the card", "dim")
     if not progress.cards:
         yield "There is nothing to report now."
-    for todo in progress.open_todos:
-        if todo.kind == "monitor":
-            monitor = f"Monitor {todo.id}" if has_started else "Its monitor"
-            does = "repeats it" if todo == progress.schedule else "looks"
-            yield f"{monitor} {does} whenever `loopx daemon` or `loopx monitor poll` finds it due."
+    if progress.schedule and not progress.schedule.is_closed:
+        monitor = f", as monitor {progress.schedule.id}" if has_started else ""
+        yield f"It recurs every {progress.every}{monitor}."
+    if any(todo.kind == "monitor" for todo in progress.open_todos):
+        yield styled("Monitors are polled by `loopx daemon`, or by `loopx monitor poll`.", "dim")
 
 
 def _stop(call: Call) -> Reply:

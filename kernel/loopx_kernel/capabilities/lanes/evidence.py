@@ -24,11 +24,13 @@ _RUNS_OVER_LINES = ("text", "sources")
 
 def template(fields: Sequence[Field]) -> str:
     """The lines that an agent must fill in."""
-    return "\n".join(
-        f"{field.name}: <{field.shape}{f': {field.help}' if field.help else ''}>"
-        for field in fields
-        if field.value is None
-    )
+    asked = [field for field in fields if field.value is None]
+    return "\n".join(f"{field.name}: {_blank(field)}" for field in asked)
+
+
+def _blank(field: Field) -> str:
+    needs_shape = field.kind not in _RUNS_OVER_LINES or not field.help
+    return f"<{': '.join(filter(None, [field.shape * needs_shape, field.help]))}>"
 
 
 def read_evidence(
@@ -75,7 +77,7 @@ def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
     for spelling, rest in zip(pieces[::2], pieces[1::2], strict=True):
         field = by_name[column_key(spelling)]
         value = rest.strip()
-        if field.choices or field.type not in _RUNS_OVER_LINES:
+        if field.kind not in _RUNS_OVER_LINES:
             value = re.split(r"[\r\n;]", value)[0].strip(" \t*`'\"")
         if found.setdefault(field.name, value) != value:
             raise ValueError(f"the evidence gives {field.name} twice")
@@ -83,7 +85,7 @@ def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
 
 
 def _value(field: Field, text: str, workdir: str) -> Value:
-    if text.startswith(f"<{field.shape}"):
+    if text == _blank(field):
         raise ValueError("it is still the placeholder")
     if field.type == "sources":
         sources = [word.strip("`<>,;") for word in text.split() if word.strip("*-•,;")]

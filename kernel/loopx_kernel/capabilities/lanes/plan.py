@@ -11,6 +11,7 @@ from loopx_kernel.capabilities.lanes.tables import sentence, unknown
 from loopx_kernel.capabilities.lanes.values import Value
 from loopx_kernel.model import inputs
 from loopx_kernel.model.lanes import Card, Field, Lane, Step, Watch
+from loopx_kernel.model.monitors import OPEN_TO_AGENTS
 from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import InvalidInput
 from loopx_kernel.model.text import clip
@@ -116,7 +117,7 @@ class Plan:
         found = []
         for step in self.lane.steps.values():
             found.append(self._command(step.check or ""))
-            if step.monitor and step.monitor.provider != "github":
+            if step.monitor and step.monitor.provider not in OPEN_TO_AGENTS:
                 prefix = "" if step.monitor.provider == "command" else f"{step.monitor.provider}: "
                 found.append(prefix + self.target(step.monitor))
         return list(dict.fromkeys(filter(None, found)))
@@ -192,6 +193,13 @@ class Plan:
         if results := self.results(step):
             yield from (("gave", line) for line in results)
         else:
-            yield "evidence", ", ".join(f"{field.name} ({field.shape})" for field in step.evidence)
+            yield "evidence", ", ".join(map(self._shown, step.evidence))
             yield "judge", step.judge or ""
         yield "redo", ", ".join(f"{name} on {outcome}" for outcome, name in step.back.items())
+
+    def _shown(self, field: Field) -> str:
+        if field.value:
+            return self.fill(field.value)
+        return (
+            field.name if field.shape in ("text", field.name) else f"{field.name} ({field.shape})"
+        )

@@ -29,7 +29,7 @@ def check_references(lane: Lane) -> None:
             raise mistake(f"reads.{name}", "a step has the same name")
     for field in lane.inputs:
         # A command is spliced in whole, so a value inside its default would not stay text.
-        known = [] if field.type == "command" else [*plain, *facts]
+        known = [] if field.type == "command" else _fit_for_commands([*plain, *facts])
         _check_template(f"inputs.{field.name}.default", field.default, known)
     earlier: list[str] = []
     for step in lane.steps.values():
@@ -49,15 +49,14 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
 
     _check_template(f"{key}.{'monitor' if step.monitor else 'todo'}", step.text, at_start)
     _check_template(f"{key}.description", step.description, at_start)
-    _check_template(f"{key}.check", step.check, at_start)
+    _check_template(f"{key}.check", step.check, _fit_for_commands(at_start))
     _check_template(f"{key}.gate", step.gate, when_reached)
     for field in step.evidence:
         _check_template(f"{key}.evidence.{field.name}.value", field.value, when_reached)
     if step.monitor:
-        # No agent's evidence may find its way into a target that could be a command.
-        known = when_reached if step.monitor.provider == "github" else at_start
+        known = when_reached if step.monitor.provider == "github" else _fit_for_commands(at_start)
         _check_template(f"{key}.target", step.monitor.target, known)
-        _check_template(f"{key}.follow_up", step.monitor.follow_up, known)
+        _check_template(f"{key}.follow_up", step.monitor.follow_up, at_start)
         _check_duration(f"{key}.every", step.monitor.every, at_start)
 
     hashed = [name for name, kind in results.items() if kind == "file"]
@@ -73,6 +72,11 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
     if step.judge:
         own = {f"{step.name}.{field.name}": field.type for field in step.evidence}
         _check_judge(f"{key}.judge", step.judge, step, results | own, at_start)
+
+
+def _fit_for_commands(names: list[str]) -> list[str]:
+    """The owner allows a command once, so nobody else's words may enter it later."""
+    return [name for name in names if "." not in name or name.endswith(".number")]
 
 
 def _result_types(steps: list[Step]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import pytest
 
 from loopx_kernel import Gated
 from tests.support.lanes import start, write
-from tests.support.state import refused
+from tests.support.state import dump, refused
 
 DRAFT = "# Export\n\nRows now stream.\n"
 EDITED = DRAFT + "It is also free.\n"
@@ -117,3 +117,12 @@ def test_the_draft_cannot_be_bent_to_fit_the_page(steps, project, alice, folder)
         write(folder, name, EDITED)
     with refused(project, "stale_evidence"):
         steps.do(alice, "readback", "copy: page.html")
+
+
+def test_a_file_that_is_not_prose_is_hashed_but_never_quoted(owner, alice, bob, folder):
+    steps = start(alice, "content-ops", topic="Keys")
+    write(folder, ".env", "TOKEN=made-up")
+    steps.do(alice, "sources", "sources: .env")
+    steps.do(alice, "draft", "file: .env")
+    steps.do(bob, "review", "verdict: pass; notes: fine")
+    assert owner.views.open_gates() and "made-up" not in "".join(dump(owner.project))

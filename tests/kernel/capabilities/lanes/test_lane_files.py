@@ -88,6 +88,8 @@ def test_a_mistake_is_named_by_its_key(source, message):
     [
         REVIEWED + NEXT + 'after = ["build"]\ncheck = "echo {{build.verdict}}"',
         REVIEWED + WATCH + 'provider = "command"\ntarget = "echo {{build.verdict}}"',
+        ONE_STEP + 'check = "sh -c {{r.body}}"\n[reads.r]\nprovider = "github"\ntarget = "1"',
+        ONE_STEP + '[inputs.a]\ndefault = "{{r.digest}}"\n[reads.r]\nprovider = "triage"',
         ONE_STEP + '[inputs]\na = {}\nrun = { type = "command", default = "echo {{a}}" }',
     ],
 )
