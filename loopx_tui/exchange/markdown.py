@@ -16,6 +16,7 @@ _STEP = re.compile(
     r"\**+(?:(?:step|task|phase|stage|milestone)\s++\d[\d.]*+(?!\w)|\d++[.)](?=\s))\**+[\s:.)–—-]*+",
     re.IGNORECASE,
 )
+_OWN_ID = re.compile(r"todo_[\w-]++(?= ·|\n|$)")
 _TASKS_HEADING = re.compile(r"\b(?:tasks|to[- ]?dos?|steps|backlog|checklist)\b", re.IGNORECASE)
 
 
@@ -71,6 +72,7 @@ class _Draft:
             ref=str(self.line.number),
             key=f"markdown\n{_folded(self.place)}\n{words}",
             likeness=f"markdown\n{os.path.basename(self.path).casefold()}\n{words}",
+            own_id=found[0] if (found := _OWN_ID.match(description)) else None,
             title=self.title,
             description=description,
             status=self.status,

@@ -84,7 +84,10 @@ def read_objects(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
                     raise _too_long(path, line) from error
                 if cut_short and read_on():
                     continue
-                line += text[at : error.pos].rstrip().count("\n")
+                read = text[at : error.pos]
+                # Running into the next record, or the end, is the fault of the line before.
+                ran_over = text[error.pos : error.pos + 1] in ("", "{")
+                line += (read.rstrip() if ran_over else read).count("\n")
                 cause = error.msg.removesuffix(" at").removesuffix(" starting")
                 raise Unreadable(path, line, f"this is not valid JSON ({cause})") from error
             except (ValueError, RecursionError) as error:

@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel.model.imports import Unreadable
@@ -129,7 +129,6 @@ TITLES = st.from_regex(r"[a-oA-Oé日][\w `<>\[\]#*|-]{0,20}\w", fullmatch=True)
 ITEMS = st.tuples(st.integers(0, 3), st.sampled_from("-*+"), st.sampled_from(" xX"), TITLES)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(ITEMS, max_size=12), st.sampled_from(["  ", "    ", "\t"]))
 def test_any_nested_checklist_reads_back_as_written(read, items, indent):
     lines, expected, ancestors = [], [], []
@@ -144,7 +143,6 @@ def test_any_nested_checklist_reads_back_as_written(read, items, indent):
 PIECES = ["- ", "[ ]", "[x]", "[", "]", "1. ", "# ", "Step 1", "```", "<!--", "-->", "> ", "\t"]
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.sampled_from([*PIECES, "\n", "\n", "[P1]", "**", "a"]), max_size=25))
 def test_any_text_is_refused_or_gives_todos_whose_links_lead_somewhere(read, pieces):
     with contextlib.suppress(Unreadable):

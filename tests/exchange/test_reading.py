@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel.model.imports import Unreadable
@@ -28,7 +28,6 @@ VALUES = st.recursive(
 OBJECTS = st.lists(st.dictionaries(st.text(max_size=5), VALUES, max_size=3), max_size=4)
 
 
-@settings(derandomize=True, max_examples=80, deadline=None)
 @given(OBJECTS, st.booleans(), st.sampled_from([None, 2]), st.booleans(), st.integers(1, 9))
 def test_objects_read_back_wherever_the_chunks_break(saved, objects, array, indent, escape, chunk):
     dumped = [json.dumps(value, indent=indent, ensure_ascii=escape) for value in objects]

@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel.model.imports import Blocker, Unreadable
@@ -109,7 +109,6 @@ VALUES = st.recursive(
 
 
 @pytest.mark.parametrize("read", [issue, beaded])
-@settings(derandomize=True, max_examples=150, deadline=None)
 @given(values=st.dictionaries(NAMES, VALUES, max_size=2))
 def test_any_record_is_refused_or_gives_a_sound_todo(read, values):
     with contextlib.suppress(Unreadable):

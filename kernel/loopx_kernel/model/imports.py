@@ -32,6 +32,8 @@ class ImportedTodo(NamedTuple):
     key: str
     title: str
     likeness: str | None = None
+    own_id: str | None = None
+    """The id that our own Markdown export gave it."""
     description: str = ""
     status: ImportedStatus = "open"
     priority: int | None = None

@@ -83,6 +83,7 @@ class Imports(Operators):
                 item.parent,
                 _digest(item.key),
                 item.likeness and _digest(item.likeness),
+                item.own_id,
                 _wording(title, description),
                 None if item.priority is None else inputs.priority(item.priority),
                 item.status,

@@ -8,8 +8,9 @@ from loopx_kernel.store.database import Database
 
 _STAGING = (
     """CREATE TEMP TABLE incoming (
-        line, ref, parent, key, likeness, wording, priority, status, title, description,
-        created_at, closed_at, reason DEFAULT '', todo INTEGER, is_new DEFAULT 0)""",
+        line, ref, parent, key, likeness, own_id, wording, priority, status, title, description,
+        created_at, closed_at, reason DEFAULT '', todo INTEGER,
+        is_new DEFAULT 0, is_own DEFAULT 0)""",
     "CREATE TEMP TABLE incoming_blockers (item INTEGER, ref, key, finished, needs INTEGER)",
     "CREATE TEMP TABLE incoming_notes (item INTEGER, text)",
     # The items whose file says nothing of what they wait for.
@@ -27,6 +28,7 @@ class Item(NamedTuple):
     parent: str | None
     key: str
     likeness: str | None
+    own_id: str | None
     wording: str
     priority: int | None
     status: ImportedStatus
@@ -92,10 +94,17 @@ def repeated_ref(db: Database) -> tuple[int, str] | None:
 
 
 def pair(db: Database, goal_id: str) -> None:
-    """Find the todo that each item already is: by key, by likeness, or else by its title."""
+    """Find the todo that each item already is: by id, key, likeness, or else by its title."""
     db.execute("CREATE INDEX incoming_by_todo ON incoming (todo) WHERE todo IS NOT NULL")
     if not db.value("SELECT 1 FROM todos WHERE goal_id = ?", goal_id):
         return
+    if db.value("SELECT 1 FROM incoming WHERE own_id NOTNULL"):
+        _pair_by(db, "own_id || title", "id || title", "todos WHERE goal_id = ?", goal_id)
+        # Such a file is an old picture of these very todos. Only a tick in it is news.
+        db.execute(
+            "UPDATE incoming SET is_own = 1, priority = NULL, "
+            f"status = iif(status IN {_FINISHED}, status, 'open') WHERE todo NOTNULL"
+        )
     imported = "imports JOIN todos ON number = todo WHERE goal_id = ?"
     _pair_by(db, "key", "key", imported, goal_id)
     _pair_by(db, "likeness", "likeness", imported, goal_id)
@@ -199,7 +208,7 @@ _NEW_LINKS = (
 # The file speaks only of its own items, so a link to anything else stays.
 _ENDED_LINKS = (
     "FROM imported_dependencies d JOIN incoming i USING (todo) "
-    "WHERE i.rowid NOT IN incoming_silent "
+    "WHERE NOT is_own AND i.rowid NOT IN incoming_silent "
     "AND EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = d.needs) AND NOT EXISTS "
     "(SELECT 1 FROM incoming_links l WHERE (d.todo, d.needs) = (l.todo, l.needs))"
 )
@@ -231,7 +240,8 @@ def item_of(db: Database, number: int) -> tuple[int, str] | None:
 
 
 _CHANGED = (
-    "FROM incoming i LEFT JOIN imports o USING (todo) WHERE i.todo NOTNULL AND NOT is_new AND "
+    "FROM incoming i LEFT JOIN imports o ON o.todo = i.todo AND NOT is_own "
+    "WHERE i.todo NOTNULL AND NOT is_new AND "
     "(i.wording, i.priority, i.status, i.reason) IS NOT (o.wording, o.priority, o.status, o.reason)"
 )
 
@@ -254,7 +264,8 @@ def remember(db: Database) -> None:
     columns = ("key", "likeness", "wording", "priority", "status", "reason")
     ours, theirs = (", ".join(f"{side}{c}" for c in columns) for side in ("", "excluded."))
     db.execute(
-        f"INSERT INTO imports SELECT todo, {ours} FROM incoming WHERE todo NOTNULL ORDER BY todo "
+        f"INSERT INTO imports SELECT todo, {ours} FROM incoming "
+        "WHERE todo NOTNULL AND NOT is_own ORDER BY todo "
         f"ON CONFLICT (todo) DO UPDATE SET ({ours}) = ({theirs}) WHERE ({ours}) IS NOT ({theirs})"
     )
 
