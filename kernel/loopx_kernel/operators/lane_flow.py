@@ -13,7 +13,7 @@ from loopx_kernel.capabilities.lanes import files
 from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
 from loopx_kernel.capabilities.lanes.judges.judgment import Judgment
 from loopx_kernel.capabilities.lanes.plan import Plan
-from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.capabilities.lanes.values import Value, storable
 from loopx_kernel.model import inputs
 from loopx_kernel.model.lanes import Step
 from loopx_kernel.model.records import OWNER, Todo
@@ -198,7 +198,7 @@ class Flow(Operators):
         if draft and draft.text.lower().endswith(_PROSE):
             with suppress(ValueError):
                 text = files.read_text(os.path.join(self.project.workdir, draft.text), files.MB)
-                yield f"{draft.text}:\n\n" + text.replace("\0", "")
+                yield f"{draft.text}:\n\n{storable(text)}"
 
     def conclude(self, step: Step, todo: Todo, proof: Proof) -> str:
         if step.gate and not self._is_approved(step, *self._request(step)):
@@ -224,7 +224,7 @@ class Flow(Operators):
         return said
 
     def _note(self, todo: Todo, lines: list[str]) -> None:
-        text = "\n".join(lines).encode(errors="replace").decode().replace("\0", "")
+        text = "\n".join(lines)
         self.session.evidence._append(
             todos.get(self.db, todo.number), "note", clip(text, _NOTE_BYTES)
         )

@@ -90,7 +90,9 @@ class LanePicker(Dialog):
 
 
 def _row(lane: Lane, width: int) -> Line:
-    marks = ["recurs"] * lane.is_preset + [lane.origin] * (lane.origin != "built-in")
+    marks = [f"↻ {catalog.cadence(lane)}"] * lane.is_preset + [lane.origin] * (
+        lane.origin != "built-in"
+    )
     name = fit(((lane.name, "bold"),), _NAME_WIDTH - 1)
     return spread((*name, (f" {lane.title}", "")), ((" · ".join(marks), "muted"),), width)
 

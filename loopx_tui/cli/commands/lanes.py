@@ -51,13 +51,15 @@ def _start_command(lane: Lane) -> str:
 
 
 def _lane_keys(lane: Lane) -> Json:
+    from loopx_kernel.capabilities.lanes.catalog import cadence
+
     inputs = [
         {"name": field.name, "type": field.type, "help": field.help, "default": field.default}
         | {"choices": field.choices, "required": field.default is None}
         for field in lane.inputs
     ]
     about = {"id": lane.name, "title": lane.title, "description": lane.description}
-    return about | {"origin": lane.origin, "recurs": lane.is_preset, "inputs": inputs}
+    return about | {"origin": lane.origin, "cadence": cadence(lane), "inputs": inputs}
 
 
 def _card_keys(card: Card) -> Json:
@@ -105,7 +107,15 @@ def _list(call: Call, group: str) -> Reply:
 
     lanes, mistakes = catalog.survey(*_folders(call))
     lanes = [lane for lane in lanes if lane.is_preset == (group == "preset")]
-    rows = [[styled(lane.name, "cyan"), styled(lane.origin, "dim"), lane.title] for lane in lanes]
+    rows = [
+        [
+            styled(lane.name, "cyan"),
+            styled(lane.origin, "dim"),
+            catalog.cadence(lane) or "",
+            lane.title,
+        ]
+        for lane in lanes
+    ]
     lines = [*table(rows), *(styled(f"Left out: {mistake}", "red") for mistake in mistakes)]
     lines.append(styled(f"See what one does with `loopx {group} show NAME`.", "dim"))
     return Reply({f"{group}s": list(map(_lane_keys, lanes)), "mistakes": mistakes}, lines)

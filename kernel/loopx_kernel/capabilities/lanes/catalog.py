@@ -9,6 +9,7 @@ from loopx_kernel.capabilities.lanes import files
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.tables import mistake, sentence, unknown
+from loopx_kernel.capabilities.lanes.templates import fill
 from loopx_kernel.model.lanes import Card, Lane, Origin
 from loopx_kernel.model.refusals import InvalidInput, NotFound
 
@@ -72,6 +73,15 @@ def find(name: str, project_root: str | None, config_dir: str | None) -> Lane:
 def outline(lane: Lane, settings: Mapping[str, str]) -> list[Card]:
     """The lane's steps with these inputs. Nothing is read, and no project is needed."""
     return Plan.with_settings(lane, settings).cards()
+
+
+def cadence(lane: Lane) -> str | None:
+    """How often a preset recurs, unless it is told otherwise."""
+    if not lane.is_preset:
+        return None
+    monitors = [step.monitor for step in lane.steps.values() if step.monitor]
+    defaults = {field.name: field.default for field in lane.inputs if field.default}
+    return fill(lane.every or monitors[0].every, defaults)
 
 
 def survey(project_root: str | None, config_dir: str | None) -> tuple[list[Lane], list[str]]:

@@ -66,7 +66,9 @@ def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
         return {}
     if text.lstrip().startswith("{"):
         return {
-            name.lower(): " ".join(map(str, value)) if isinstance(value, list) else str(value)
+            name.lower(): values.storable(
+                " ".join(map(str, value)) if isinstance(value, list) else value
+            )
             for name, value in files.parse_json(text).items()
             if value is not None
         }

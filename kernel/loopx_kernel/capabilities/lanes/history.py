@@ -26,10 +26,13 @@ def head(workdir: str) -> str:
 
 
 def is_dirty(workdir: str, *, but: str) -> bool:
-    # By size and time: `git status` would pass each touched file through a configured program.
-    staged = _ask(workdir, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD")
-    touched = _ask(workdir, "diff-files", "--name-only", "--relative", "-z")
-    return bool(set(f"{staged}{touched}".split("\0")) - {"", but})
+    """Whether a tracked file other than `but` differs from HEAD, or may."""
+    filters = _ask(workdir, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\.")
+    # To compare files git runs their filters, and an agent can have set the repository's own.
+    if any(not line.startswith(("global", "system")) for line in filters.splitlines()):
+        return True
+    others = ("--", ".", f":(exclude,literal){but}")
+    return bool(_ask(workdir, "status", "--porcelain", "-uno", "--ignore-submodules", *others))
 
 
 def changed_after(workdir: str, path: str) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopx_kernel.capabilities.lanes.files import parse_json
-from loopx_kernel.capabilities.lanes.values import quoted
+from loopx_kernel.capabilities.lanes.values import quoted, storable
 
 MAX_SEEDS = 1000
 
@@ -76,7 +76,9 @@ def _json_rows(text: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     for position, row in enumerate(_json_values(text), 1):
         if not isinstance(row, dict):
             raise ValueError(f'run {position} is not an object such as {{"seed": 1, "loss": 0.4}}')
-        cells = [(name, "" if cell is None else str(cell)) for name, cell in row.items()]
+        cells = [
+            (storable(name), "" if cell is None else storable(cell)) for name, cell in row.items()
+        ]
         yield f"run {position}", cells
 
 

@@ -40,11 +40,12 @@ class Plan:
             if name not in fields:
                 raise InvalidInput("unknown_input", sentence(unknown("input", name, fields)))
             if text.strip():
-                plan._set(fields[name], inputs.short_text(text, f"value of {name}"))
+                plan._set(fields[name], text)
         plan.learn({})
         return plan
 
     def _set(self, field: Field, text: str) -> None:
+        text = text and inputs.short_text(text, f"value of {field.name}")
         try:
             self.facts[field.name] = Value(text and values.checked(text, field.kind))
         except ValueError as error:
@@ -56,7 +57,7 @@ class Plan:
         by_need = sorted(self.lane.inputs, key=lambda f: templates.placeholders(f.default or ""))
         for field in by_need:
             if field.name not in self.facts and self.can_fill(field.default):
-                self._set(field, self.fill(field.default or ""))
+                self._set(field, self.fill(field.default or "").strip())
 
     def can_fill(self, template: str | None) -> bool:
         return template is not None and self.facts.keys() >= set(templates.placeholders(template))

@@ -6,6 +6,7 @@ from loopx_kernel.capabilities import providers
 from loopx_kernel.capabilities.lanes import changelog, history
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.triage import triage
+from loopx_kernel.capabilities.lanes.values import storable
 from loopx_kernel.model.lanes import READ_FACTS
 from loopx_kernel.model.readback import Probe, Readback
 from loopx_kernel.model.records import Goal
@@ -25,9 +26,9 @@ def read_all(project: Project, goal: Goal, plan: Plan) -> Readback:
             said, found = _READERS[read.provider](project, goal, plan.fill(read.target))
         except ValueError as error:
             return Readback.failed(f"{plan.lane.name} cannot read {read.provider}: {error}")
-        summaries.append(said)
+        summaries.append(storable(said))
         for fact, text in zip(READ_FACTS[read.provider], found, strict=True):
-            facts[f"{name}.{fact}"] = text.encode(errors="replace").decode().replace("\0", "")
+            facts[f"{name}.{fact}"] = storable(text)
     text = "; ".join(filter(None, summaries)) if summaries else plan.lane.title
     return Readback("seen", text, hashlib.sha256(repr(facts).encode()).hexdigest(), facts)
 
@@ -50,8 +51,7 @@ def _changelog(project: Project, goal: Goal, target: str) -> tuple[str, list[str
     release = history.last_release(project.root)
     commits, count = history.commits_since(project.root, release, changelog.MAX_ENTRIES)
     with project.reading():
-        # Git keeps whole seconds, and work closed in the second of the tag came before it.
-        since = release.at + 1 if release else 0
+        since = release.at if release else 0
         done = lanes.completed_since(project.db, goal.id, since, changelog.MAX_ENTRIES + 1)
     notes = changelog.draft_notes(commits, count, [(todo.id, todo.title) for todo in done])
     said = f"{plural(count, 'commit')} since {release.tag if release else 'the start'}"

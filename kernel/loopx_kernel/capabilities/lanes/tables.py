@@ -8,6 +8,7 @@ from typing import Any
 from loopx_kernel.capabilities.lanes.values import quoted
 
 MAX_ENTRIES = 200
+MAX_CHARACTERS = 16_000
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 
 
@@ -48,6 +49,8 @@ class Table:
             return None
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             raise mistake(self.key(name), "must be text in quotes")
+        if isinstance(value, str) and (len(value) > MAX_CHARACTERS or "\0" in value):
+            raise mistake(self.key(name), f"must be text of at most {MAX_CHARACTERS:,} characters")
         if among is not None and value not in among:
             raise mistake(self.key(name), unknown("value", str(value), among))
         return str(value).strip()

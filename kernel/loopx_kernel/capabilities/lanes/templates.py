@@ -26,7 +26,7 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     def replace(match: re.Match[str]) -> str:
         value = values.get(match[1], f"<{match[1]}>")
         # Someone else's words, quoted in Markdown, must not run on past the end of the quote.
-        is_quoted = template[: match.start()].rpartition("\n")[2].startswith(">")
+        is_quoted = template.startswith(">", template.rfind("\n", 0, match.start()) + 1)
         return "\n> ".join(value.splitlines()) if is_quoted else value
 
     return _PLACEHOLDER.sub(replace, template)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from loopx_kernel.capabilities.lanes import history
 from loopx_kernel.capabilities.lanes.files import MB, parse_json, read_text
-from loopx_kernel.capabilities.lanes.values import quoted
+from loopx_kernel.capabilities.lanes.values import quoted, storable
 
 MIN_RUNS = 5
 MAX_BENCHMARKS = 1000
@@ -89,7 +89,7 @@ def duration(seconds: float) -> str:
 
 def _hyperfine_benchmarks(results: list[Any]) -> Iterator[tuple[str, Timing]]:
     for result in results:
-        name, times = str(result["command"]), result["times"]
+        name, times = storable(result["command"]), result["times"]
         if any(code != 0 for code in result.get("exit_codes", ())):
             raise ValueError(f"{quoted(name)} failed in some runs, so its times prove nothing")
         if not all(map(math.isfinite, times)):
@@ -100,7 +100,7 @@ def _hyperfine_benchmarks(results: list[Any]) -> Iterator[tuple[str, Timing]]:
 
 def _pytest_benchmarks(benchmarks: list[Any]) -> Iterator[tuple[str, Timing]]:
     for benchmark in benchmarks:
-        name, stats = str(benchmark["fullname"]), benchmark["stats"]
+        name, stats = storable(benchmark["fullname"]), benchmark["stats"]
         _require_enough(name, stats["rounds"])
         yield name, Timing(stats["rounds"], stats["q1"], stats["median"], stats["q3"])
 

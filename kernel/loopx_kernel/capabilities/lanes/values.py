@@ -11,7 +11,7 @@ from loopx_kernel.model.refusals import InvalidInput
 from loopx_kernel.model.times import parse_duration
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _CONDITION = re.compile(r"(?P<name>[^<>]*)(?P<comparison>[<>]=?)(?P<limit>[^%]*)(?P<percent>%?)")
 _URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
 
@@ -44,6 +44,11 @@ def quoted(text: object) -> str:
     """For a message, which must stay one short line whatever it quotes."""
     shown = str(text)
     return repr(shown if len(shown) <= 60 else f"{shown[:59]}…")
+
+
+def storable(text: object) -> str:
+    """JSON can spell a NUL or half a character, and the store takes neither."""
+    return str(text).encode(errors="replace").decode().replace("\0", "")
 
 
 def number(text: str) -> float:

@@ -178,3 +178,12 @@ def test_any_value_anywhere_gives_timings_or_a_message(name, data, value):
         assert judge(json.dumps(report), json.dumps(report)).outcome == "noise"
     except ValueError as error:
         assert type(error) is ValueError
+
+
+def test_taking_in_timings_runs_no_program_that_the_repository_names(repository):
+    git_repository.git(repository, "config", "filter.odd.clean", "touch ran; cat")
+    (repository / ".gitattributes").write_text("* filter=odd")
+    (repository / "test_sum.py").touch()
+    shutil.copyfile(TIMINGS / "hyperfine-before.json", repository / "r.json")
+    read_timings(str(repository), "r.json")
+    assert not (repository / "ran").exists()

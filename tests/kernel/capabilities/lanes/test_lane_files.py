@@ -139,8 +139,9 @@ def test_a_file_saved_on_windows_is_the_same_lane(tmp_path):
         (ONE_STEP.ljust(256 * 1024 + 1), "limit of 256 KB"),
         (ONE_STEP + "".join(f'[steps.s{n}]\ntodo = "A"\n' for n in range(200)), "limit of 200"),
         ("a = " + "[" * 50_000, "not TOML"),
+        (ONE_STEP.replace("Ship", "s" * 16_001), "title: must be text of at most 16,000"),
     ],
-    ids=["utf-16", "empty", "size", "steps", "nesting"],
+    ids=["utf-16", "empty", "size", "steps", "nesting", "value"],
 )
 def test_a_file_that_cannot_be_a_lane_says_why(tmp_path, content, cause):
     save(tmp_path / "lanes", "odd.toml", content)

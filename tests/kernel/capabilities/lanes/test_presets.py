@@ -180,3 +180,16 @@ def test_pr_watch_turns_failures_into_todos_at_no_cost_until_the_merge(github, o
     assert poll(state="MERGED") is None
     assert steps.watch.status == "done"
     assert owner.views.decision().quota.spent_slots == 0
+
+
+def test_a_long_digest_and_long_notes_say_that_there_is_more(project, owner, folder):
+    commit(folder, "Start")
+    with project.writing():
+        for number in range(151):
+            owner.completion.complete(owner.todos.add(f"Done {number}").number)
+        for number in range(21):
+            owner.lifecycle.block(owner.todos.add(f"Blocked {number}").number)
+    digest = start(owner, "daily-triage").digest.description
+    notes = start(owner, "changelog-draft").publish.description
+    assert (digest.count("Blocked"), notes.count("- Done")) == (20, 150)
+    assert "- and more" in digest and "- and older ones" in notes

@@ -194,3 +194,11 @@ def test_an_unknown_provider_is_named_by_file_and_key(project, folder):
     assert "ours.toml: steps.w.provider: unknown provider 'gihub'; did you mean github?" in str(
         caught.value
     )
+
+
+def test_evidence_that_spells_what_no_store_can_hold_is_still_taken(owner, alice):
+    steps = start_own(
+        owner, RELEASE.replace('{ type = "integer" }', "{}") + 'gate = "{{build.size}}?"'
+    )
+    steps.do(alice, "build", r'{"size": "1\u0000\ud800"}')
+    assert steps.approve().question == "1??"

@@ -97,3 +97,11 @@ def test_any_text_gives_whole_evidence_or_a_message(pieces):
         assert "\n" not in str(error)
     else:
         assert found["verdict"] == "pass" and found["review_notes"]
+
+
+@pytest.mark.parametrize(("kind", "megabytes"), [("metrics", 1), ("file", 100)])
+def test_a_file_just_past_its_limit_is_refused_unread(tmp_path, kind, megabytes):
+    with open(tmp_path / "large", "wb") as file:
+        file.truncate(megabytes * 1024 * 1024 + 1)
+    with pytest.raises(ValueError, match=f"limit of {megabytes} MB"):
+        texts([field("x", kind)], "x: large", tmp_path)

@@ -58,3 +58,8 @@ def test_a_page_with_other_words_differs(tmp_path, page):
 def test_the_draft_is_no_readback_of_itself(tmp_path):
     with pytest.raises(ValueError, match="the draft itself"):
         read_back(tmp_path, PAGE, copy="post.md")
+
+
+def test_a_page_just_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="limit of 10 MB"):
+        read_back(tmp_path, "x" * (10 * 1024 * 1024 + 1))
