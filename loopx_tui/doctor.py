@@ -13,6 +13,8 @@ def examine(directory: str) -> list[Finding]:
     try:
         project = Project.open(directory, backup_folder=backup_folder)
     except Refusal as refusal:
+        if refusal.code == "no_such_folder":
+            raise
         finding = doctor.unusable(refusal)
         if refusal.code == "not_connected" and Backups.of(directory, backup_folder()).every():
             remedy = f"It has backups: run `loopx restore`. Otherwise: {finding.remedy}"

@@ -101,6 +101,7 @@ class Backups:
         snapshots.contents(store)
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)
+            os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600))
             snapshots.copy(store, draft)
             if fault := snapshots.damage(draft):
                 raise failures.damaged(store, fault)
@@ -142,7 +143,8 @@ class Backups:
             is_sound = self._store_is_sound()
             if is_sound and not replace:
                 message = f"The store {project.db.path} is sound, and a backup is older."
-                raise Conflict("store_sound", message, "To go back anyway, add --replace.")
+                hint = "To go back anyway, pick one from `loopx backup list` and add --replace."
+                raise Conflict("store_sound", message, hint)
             creation.build(project, pause, copy_of=source)
         creation.ignore_in_git(project.state_folder)
         registry.write(project.db, project.root)

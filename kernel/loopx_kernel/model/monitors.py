@@ -10,6 +10,8 @@ REPORTED = "reported"
 """Whoever looked hands in the result."""
 PRESET = "preset"
 """A lane that recurs."""
+# Any other provider runs its target, or is code that may.
+OPEN_TO_AGENTS = (REPORTED, "file", "git", "github")
 
 DEFAULT_CADENCE_SECONDS = 30 * 60
 DEFAULT_TIMEOUT_SECONDS = 60

@@ -10,6 +10,7 @@ from loopx_kernel.model.monitors import (
     DEFAULT_CADENCE_SECONDS,
     DEFAULT_LIFE_SECONDS,
     DEFAULT_TIMEOUT_SECONDS,
+    OPEN_TO_AGENTS,
     PRESET,
     REPORTED,
     Monitor,
@@ -25,8 +26,6 @@ from loopx_kernel.operators.todos import Fields
 from loopx_kernel.rules import authority, polling
 from loopx_kernel.store import goals, monitors, todos
 
-# Any other provider runs its target, or is code that may.
-_OPEN_TO_AGENTS = (REPORTED, "file", "git", "github")
 _MERGE_CADENCE_SECONDS = 10 * 60
 _MAX_CADENCE_SECONDS = 366 * 86_400
 _MAX_TIMEOUT_SECONDS = 3_600
@@ -92,13 +91,15 @@ class Monitors(Operators):
         return added
 
     def _valid_target(self, provider: str, target: str) -> str:
-        if provider not in (*_OPEN_TO_AGENTS, "command", PRESET):
+        if provider not in (*OPEN_TO_AGENTS, "command", PRESET):
             inputs.one_of(provider, "provider", self.providers())
-        if provider not in _OPEN_TO_AGENTS:
+        if provider not in OPEN_TO_AGENTS:
             authority.require_owner(self.actor, f"add a monitor with the {provider} provider")
         if provider == REPORTED and not target:
             return ""
         target = inputs.short_text(target, "target")
+        if provider == "file" and (target[0] in "/~" or ".." in target.split("/")):
+            authority.require_owner(self.actor, "watch a path outside the project")
         if provider == "github" and parse_target(target) is None:
             message = f"{clip(target, 80)!r} names nothing on GitHub."
             raise InvalidInput("invalid_monitor", message, f"Write {FORMS}.")
@@ -168,13 +169,15 @@ class Monitors(Operators):
         return [monitor for monitor in self.every() if monitor.todo.goal_id in active]
 
     def _next_poll_of(self, monitor: Monitor) -> float | None:
+        if monitor.todo.status == "deferred":
+            return monitor.todo.wake_at
         if monitor.provider == REPORTED and monitor.due_at is not None:
             return monitor.expires_at
         return monitor.due_at
 
     @view
     def _is_due(self, monitor: Monitor) -> bool:
-        due_at = self._next_poll_of(monitor)
+        due_at = monitor.due_at and self._next_poll_of(monitor)
         is_active = self._goal(monitor.todo.goal_id).status == "active"
         return is_active and due_at is not None and due_at <= self.now
 
@@ -208,7 +211,7 @@ class Monitors(Operators):
 
     def _catch_up(self) -> None:
         with self.project.reading():
-            deferred = [m.todo for m in self._in_active_goals() if m.todo.wake_at and not m.due_at]
+            deferred = [m.todo for m in self._in_active_goals() if m.todo.status == "deferred"]
             is_behind = bool(self._unwatched_merges())
         for goal_id in {todo.goal_id for todo in deferred}:
             self.session.as_kernel(goal_id).housekeeping.catch_up()

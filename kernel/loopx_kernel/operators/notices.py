@@ -66,7 +66,7 @@ class Notices(Operators):
             return None
         event = log.events(self.db, 1, after=notice.event - 1)[0]
         goal = self._goal(event.goal_id)
-        text = self._text(event)
+        text = self._text(event, goal)
         if goal.notify_command is None or text is None:
             notices.remove(self.db, event.id)
             return None
@@ -74,8 +74,13 @@ class Notices(Operators):
         notices.update(self.db, event.id, due_at=self.now + wait, attempts=notice.attempts + 1)
         return _Taken(event, goal, printable(text))
 
-    def _text(self, event: Event) -> str | None:
-        """It starts with the goal's id, so that no program takes it for an option."""
+    def _text(self, event: Event, goal: Goal) -> str | None:
+        """None once the owner has dealt with it.
+
+        It starts with the goal's id, so that no program takes it for an option.
+        """
+        if event.kind in _STOPS and goal.status == "active":
+            return None
         if event.kind != "gate_asked" or event.todo is None:
             headline = f"{event.goal_id} {_STOPS.get(event.kind, 'has stopped')}"
             return f"{headline}: {event.text}" if event.text else headline
@@ -90,10 +95,10 @@ class Notices(Operators):
         from loopx_kernel.capabilities import process
 
         variables = {
-            "LOOPX_NOTIFY_TEXT": taken.text,
+            "LOOPX_NOTIFY_TEXT": os.fsdecode(taken.text.encode()),  # UTF-8 in any locale.
             "LOOPX_NOTIFY_KIND": taken.event.kind,
             "LOOPX_NOTIFY_EVENT": str(taken.event.id),
-            "LOOPX_NOTIFY_GOAL": taken.goal.id,
+            "LOOPX_NOTIFY_GOAL": os.fsdecode(taken.goal.id.encode()),
             "LOOPX_NOTIFY_TODO": taken.event.todo_id or "",
         }
         try:

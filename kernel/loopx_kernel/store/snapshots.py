@@ -17,9 +17,9 @@ class Contents(NamedTuple):
 
 
 @contextmanager
-def _opened(path: str, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+def _opened(path: str) -> Iterator[sqlite3.Connection]:
     """A bare connection: unlike a Database, it neither migrates nor waits for the writers' lock."""
-    uri = f"file:{quote(path, errors='surrogateescape')}?mode={mode}"
+    uri = f"file:{quote(path, errors='surrogateescape')}?mode=rw"
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=TIMEOUT_SECONDS)) as connection:
             yield connection
@@ -28,12 +28,12 @@ def _opened(path: str, mode: str = "rw") -> Iterator[sqlite3.Connection]:
 
 
 def copy(source: str, destination: str) -> None:
-    """One consistent moment of a store that may be in use. A failure names the destination."""
+    """Fill an empty file with one consistent moment of a store that may be in use."""
     with _opened(source) as origin:
         # Without this read lock, backup() would wait for ever on a store that stays locked.
         origin.execute("BEGIN")
         origin.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        with _opened(destination, "rwc") as target:
+        with _opened(destination) as target:
             # Writers wait for this, so the caller syncs the file afterwards.
             target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
             origin.backup(target)
@@ -51,5 +51,10 @@ def contents(path: str) -> Contents:
 def damage(path: str) -> str | None:
     """The first fault that SQLite finds on reading every page."""
     with _opened(path) as store:
-        verdict: str = store.execute("PRAGMA quick_check(1)").fetchone()[0]
+        try:
+            verdict: str = store.execute("PRAGMA quick_check(1)").fetchone()[0]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
+                raise
+            verdict = str(error)
     return None if verdict == "ok" else verdict.splitlines()[-1]
