@@ -12,6 +12,9 @@ test: lint  ## Ruff, strict mypy, import-linter and pytest
 test-hosts: .venv/installed  ## The real Codex, Claude Code and OpenCode against a scripted model
 	tests/real_hosts/run
 
+screenshots: .venv/installed  ## Regenerate screenshots/ from the real app
+	$(BIN)/python -m tests.screenshots
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -22,7 +22,7 @@ def create_store(project: Project, fill: Callable[[Project], object] | None) -> 
         with project.db.locked():
             if os.path.lexists(project.db.path):
                 return  # A racing process got there first.
-            _build(project, fill)
+            build(project, fill)
         ignore_in_git(folder)
     except OSError as error:
         raise failures.explain(project.db.path, error) from error
@@ -34,8 +34,10 @@ def ignore_in_git(state_folder: str) -> None:
         file.write("*\n")
 
 
-def _build(project: Project, fill: Callable[[Project], object] | None) -> None:
-    from shutil import rmtree
+def build(
+    project: Project, fill: Callable[[Project], object] | None, *, copy_of: str | None = None
+) -> None:
+    from shutil import copyfile, rmtree
 
     # The draft has a folder of its own, and so a lock of its own.
     draft_folder = os.path.join(project.state_folder, _DRAFT_FOLDER)
@@ -44,7 +46,10 @@ def _build(project: Project, fill: Callable[[Project], object] | None) -> None:
     draft_file = os.path.join(_DRAFT_FOLDER, DATABASE_FILE)
     try:
         with Project(project.root, project.workdir, project.clock, draft_file) as draft:
-            draft.db.create()
+            if copy_of:
+                copyfile(copy_of, draft.db.path)
+            else:
+                draft.db.create()
             if fill:
                 with draft.writing():
                     fill(draft)
@@ -52,13 +57,13 @@ def _build(project: Project, fill: Callable[[Project], object] | None) -> None:
         with suppress(FileNotFoundError):
             os.remove(f"{project.db.path}-journal")
         os.rename(draft.db.path, project.db.path)
-        _sync(project.state_folder)
-        _sync(project.root)
+        sync(project.state_folder)
+        sync(project.root)
     finally:
         rmtree(draft_folder, ignore_errors=True)
 
 
-def _sync(folder: str) -> None:
+def sync(folder: str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -15,6 +15,8 @@ from loopx_kernel.store.database import Database
 from loopx_kernel.store.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER, locate
 
 Clock = Callable[[], float]
+BackupFolder = Callable[[], str]
+"""Where the store is copied before a migration. Without one, that is inside `.loopx/`."""
 _POLL_SECONDS = 0.02
 
 
@@ -33,9 +35,15 @@ class Project:
         self._after_commit: dict[Callable[[Project], object], None] = {}
 
     @classmethod
-    def open(cls, directory: str | os.PathLike[str] = ".", *, clock: Clock = time.time) -> Self:
+    def open(
+        cls,
+        directory: str | os.PathLike[str] = ".",
+        *,
+        clock: Clock = time.time,
+        backup_folder: BackupFolder | None = None,
+    ) -> Self:
         """The project that this folder belongs to. Nothing is ever created."""
-        project = cls(*locate(_existing(directory)), clock)
+        project = cls._at(directory, clock, backup_folder)
         if not os.path.lexists(project.db.path):
             raise project._absence()
         return project
@@ -46,6 +54,7 @@ class Project:
         directory: str | os.PathLike[str] = ".",
         *,
         clock: Clock = time.time,
+        backup_folder: BackupFolder | None = None,
         fill: Callable[["Project"], object] | None = None,
     ) -> Self:
         """Open the folder's project, creating it if there is none.
@@ -54,11 +63,27 @@ class Project:
         """
         from loopx_kernel.creation import create_store
 
-        project = cls(*locate(_existing(directory)), clock)
+        project = cls._at(directory, clock, backup_folder)
         if not os.path.lexists(project.db.path):
             create_store(project, fill)
         with project.reading():  # A damaged store is refused now, not at first use.
             return project
+
+    @classmethod
+    def _at(
+        cls, directory: str | os.PathLike[str], clock: Clock, backup_folder: BackupFolder | None
+    ) -> Self:
+        if not os.path.isdir(directory):
+            raise NotFound("no_such_folder", f"{os.fspath(directory)} is not a folder.")
+        project = cls(*locate(directory), clock)
+
+        def back_up() -> None:
+            from loopx_kernel.backups import Backups
+
+            Backups(project, backup_folder() if backup_folder else None).make_before_migration()
+
+        project.db.before_migration = back_up
+        return project
 
     def _absence(self) -> NotFound | StoreUnavailable:
         from loopx_kernel.store import failures, registry
@@ -164,9 +189,3 @@ class Project:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             time.sleep(min(_POLL_SECONDS, left))
-
-
-def _existing(directory: str | os.PathLike[str]) -> str | os.PathLike[str]:
-    if not os.path.isdir(directory):
-        raise NotFound("no_such_folder", f"{os.fspath(directory)} is not a folder.")
-    return directory

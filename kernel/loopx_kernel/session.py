@@ -8,18 +8,29 @@ from loopx_kernel.model.records import KERNEL, Actor, Fence
 if TYPE_CHECKING:
     from loopx_kernel.operators.agents import Agents
     from loopx_kernel.operators.completion import Completion
+    from loopx_kernel.operators.conversations import Conversations
     from loopx_kernel.operators.cycles import Cycles
     from loopx_kernel.operators.evidence import EvidenceLog
     from loopx_kernel.operators.gates import Gates
     from loopx_kernel.operators.goals import Goals
     from loopx_kernel.operators.housekeeping import Housekeeping
+    from loopx_kernel.operators.imports import Imports
+    from loopx_kernel.operators.lanes import Lanes
     from loopx_kernel.operators.leases import Leases
     from loopx_kernel.operators.lifecycle import Lifecycle
+    from loopx_kernel.operators.messages import Messages
+    from loopx_kernel.operators.monitors import Monitors
+    from loopx_kernel.operators.notices import Notices
+    from loopx_kernel.operators.rebuild import Rebuild
     from loopx_kernel.operators.runs import Runs
     from loopx_kernel.operators.todos import Todos
     from loopx_kernel.operators.turns import Turns
+    from loopx_kernel.operators.undo import Undo
     from loopx_kernel.project import Project
+    from loopx_kernel.views.board import BoardViews
+    from loopx_kernel.views.export import Export
     from loopx_kernel.views.reader import Views
+    from loopx_kernel.views.reports import Reports
     from loopx_kernel.views.runs import RunViews
 
 Confine = Callable[[list[str]], list[str]]
@@ -127,3 +138,69 @@ class Session:
         from loopx_kernel.views.runs import RunViews
 
         return RunViews(self)
+
+    @property
+    def lanes(self) -> "Lanes":
+        from loopx_kernel.operators.lanes import Lanes
+
+        return Lanes(self)
+
+    @property
+    def board(self) -> "BoardViews":
+        from loopx_kernel.views.board import BoardViews
+
+        return BoardViews(self)
+
+    @property
+    def undo(self) -> "Undo":
+        from loopx_kernel.operators.undo import Undo
+
+        return Undo(self)
+
+    @property
+    def monitors(self) -> "Monitors":
+        from loopx_kernel.operators.monitors import Monitors
+
+        return Monitors(self)
+
+    @property
+    def notices(self) -> "Notices":
+        from loopx_kernel.operators.notices import Notices
+
+        return Notices(self)
+
+    @property
+    def reports(self) -> "Reports":
+        from loopx_kernel.views.reports import Reports
+
+        return Reports(self)
+
+    @property
+    def conversations(self) -> "Conversations":
+        from loopx_kernel.operators.conversations import Conversations
+
+        return Conversations(self)
+
+    @property
+    def messages(self) -> "Messages":
+        from loopx_kernel.operators.messages import Messages
+
+        return Messages(self)
+
+    @property
+    def imports(self) -> "Imports":
+        from loopx_kernel.operators.imports import Imports
+
+        return Imports(self)
+
+    @property
+    def rebuild(self) -> "Rebuild":
+        from loopx_kernel.operators.rebuild import Rebuild
+
+        return Rebuild(self)
+
+    @property
+    def export(self) -> "Export":
+        from loopx_kernel.views.export import Export
+
+        return Export(self)

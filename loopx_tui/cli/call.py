@@ -6,7 +6,9 @@ from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
-from loopx_kernel import Fence, Project, Session
+from loopx_kernel import Fence, Project, Refusal, Session
+from loopx_tui import backups
+from loopx_tui.cli import output
 from loopx_tui.cli.command import UsageError
 from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id
 
@@ -21,10 +23,20 @@ class Call:
             args.agent_id[-1] if args.agent_id else ambient_agent_id(os.environ)
         )
         """None means the owner."""
+        self._has_ticked = False
 
     @cached_property
     def project(self) -> Project:
-        return Project.open(self.directory)
+        return Project.open(self.directory, backup_folder=backups.backup_folder)
+
+    def back_up_if_due(self) -> None:
+        """The daily backup, which comes with the owner's use and never fails their command."""
+        if self.agent_id is not None or self._has_ticked or "project" not in vars(self):
+            return
+        try:
+            backups.back_up_if_due(self.project)
+        except (Refusal, OSError) as error:
+            output.print_lines([f"loopx: Today's backup failed: {error}"], sys.stderr)
 
     @property
     def is_interactive(self) -> bool:
@@ -52,7 +64,7 @@ class Call:
 
     def agent(self) -> Session:
         """The caller as an agent. With no identity at all, that is `local`."""
-        given = vars(self.args)
+        self._has_ticked, given = True, vars(self.args)
         fence = Fence(given.get("lease_key"), given.get("lease_version"))
         return self.project.as_agent(
             LOCAL_AGENT if self.agent_id is None else self.agent_id,

@@ -18,6 +18,7 @@ gc.freeze()
 gc.enable()
 
 _ASK_TO_RUN = ("quota should-run", "turn start")
+_NO_DAILY_BACKUP = ("hook", "backup", "restore")
 
 
 def main(argv: list[str]) -> int:
@@ -37,8 +38,12 @@ def main(argv: list[str]) -> int:
         rest = [word for index, word in enumerate(argv) if index not in used]
         meant, rest = flags.translate(name, rest)
         command = table.find(meant.split()) or command
-        result = command.handler(Call(parsing.parser_for(command).parse_args(rest)))
-        return output.print_reply(result, is_json) if isinstance(result, Reply) else result
+        call = Call(parsing.parser_for(command).parse_args(rest))
+        result = command.handler(call)
+        exit_code = output.print_reply(result, is_json) if isinstance(result, Reply) else result
+        if exit_code == 0 and name.split()[0] not in _NO_DAILY_BACKUP:
+            call.back_up_if_due()
+        return exit_code
     except UsageError as error:
         hint = f"See `loopx {name} --help`.".replace("  ", " ")
         refusal, exit_code = (

@@ -66,6 +66,8 @@ def parser_for(command: Command) -> argparse.ArgumentParser:
     for flags, settings in command.options:
         parser.add_argument(*flags, **settings)
     common = parser.add_argument_group("common options")
+    own = {flags for flags, _ in command.options}
     for flags, settings in COMMON_OPTIONS:
-        common.add_argument(*flags, **settings)
+        if flags not in own:
+            common.add_argument(*flags, **settings)
     return parser

@@ -42,7 +42,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Run agents": {
         "run": "runs",
         "runs": "runs",
-        "daemon": "runs",
+        "daemon": "daemon",
         "install": "hosts",
         "uninstall": "hosts",
         "mcp": "hosts",

@@ -126,6 +126,11 @@ def lease_seconds(value: int) -> int:
         raise InvalidInput("invalid_ttl", refusal.message) from None
 
 
+def require_room_for(todos: int) -> None:
+    if todos > MAX_TODOS:
+        raise InvalidInput("too_many_todos", f"A project holds at most {MAX_TODOS:,} todos.")
+
+
 def one_of(value: str, what: str, choices: Iterable[str]) -> None:
     if value not in choices:
         raise InvalidInput(

@@ -16,6 +16,7 @@ NO_LEASE: dict[str, Any] = {
     "lease_scope": (),
 }
 _EVENT_TEXT_BYTES = 400
+_WORTH_A_NOTICE = ("gate_asked", "loop_stopped", "goal_paused", "goal_finished")
 
 
 def _write_registry(project: Project) -> None:
@@ -52,6 +53,10 @@ class Operators(Area):
         if not quiet:
             change = {"changed_at": self.now, "last_change": event_id}
             self.db.update("goals", {"id": goal_id}, change)
+        if goal.notify_command and kind in _WORTH_A_NOTICE:
+            from loopx_kernel.operators.notices import enqueue
+
+            enqueue(self.project, event_id)
         return event_id
 
     def _project_goals(self) -> None:

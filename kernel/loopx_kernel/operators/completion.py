@@ -9,6 +9,7 @@ from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
 from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import proof, readiness
+from loopx_kernel.session import Session
 from loopx_kernel.store import log, todos
 
 Output = Callable[[str], None]
@@ -19,6 +20,8 @@ class Completed(NamedTuple):
     successors: list[Todo]
     check: Evidence | None
     is_replay: bool
+    judgment: str = ""
+    """What the todo's lane made of the evidence. A lane may send the todo back, open again."""
 
 
 class Completion(Operators):
@@ -36,9 +39,11 @@ class Completion(Operators):
         The check runs outside any transaction. With `run_check=False` an earlier pass stands in
         for it, provided that no file has changed since.
         """
+        if evidence is not None:
+            evidence = inputs.body(evidence, "evidence", required=True)
         self.session.housekeeping.catch_up(ref, spare_own=True)
         with self.project.reading():
-            todo = self._todo_or_own(ref)
+            todo = self._reported_on(ref, evidence)
             if todo.status == "done" and todo.kind != "gate" and todo.closed_by == self.actor.id:
                 return self._replay(todo, successors)
             command = proof.check_for(todo, self._goal(todo.goal_id))
@@ -63,6 +68,13 @@ class Completion(Operators):
         with self.project.writing():
             todo = self._begin(todo.number, evidence)
             return self._finish(todo, step_proof, successors, tree, is_preview and run_check)
+
+    def _reported_on(self, ref: TodoRef | None, evidence: str | None) -> Todo:
+        """A retry must find the todo that it closed, not the next one that the caller holds."""
+        turn = self._own_turn() if ref is None else None
+        if turn and turn.todo and log.was_said_lately(self.db, turn.todo, evidence or ""):
+            return todos.get(self.db, turn.todo)
+        return self._todo_or_own(ref)
 
     def _latest(self, todo: Todo, kind: EvidenceKind) -> Evidence | None:
         return next(iter(log.evidence(self.db, 1, todo=todo.number, kind=kind)), None)
@@ -102,7 +114,7 @@ class Completion(Operators):
 
     def check(self, ref: TodoRef | None = None, *, on_output: Output | None = None) -> Evidence:
         """Run the todo's check and record the result, pass or fail, without completing it."""
-        from loopx_kernel.capabilities.check import run_check
+        from loopx_kernel.operators.proposals import Proposals
 
         if self.db.is_writing:
             raise Conflict("check_in_batch", "A check cannot run inside a transaction.")
@@ -114,16 +126,7 @@ class Completion(Operators):
         command = proof.check_for(todo, goal)
         if command is None:
             raise NotFound("no_check", f"{todo.id} has no check.")
-        result = run_check(self.session, command, goal.check_seconds, on_output)
-        with self.project.writing():
-            todo = todos.get(self.db, todo.number)
-            self._require_writer(todo)
-            where = {"command": command, "tree": result.tree, "workdir": self.project.workdir}
-            recorded = self.session.evidence._append(
-                todo, "check", result.text, result.passed, **where
-            )
-            self._write_back(todo)
-            return recorded
+        return Proposals(self.session)._check(todo.number, command, goal.check_seconds, on_output)
 
     def _passed_check(self, todo: Todo, on_output: Output | None) -> Evidence:
         result = self.check(todo.number, on_output=on_output)
@@ -155,12 +158,13 @@ class Completion(Operators):
             "todo_completed", todo, "done", said.text if said else ""
         )
         handed_on = self._hand_on(todo, successors)
+        judgment = ""
         if todo.step is not None:
             from loopx_kernel.operators.steps import conclude
 
-            conclude(self.session, todo, step_proof)
+            judgment = conclude(self.session, todo, step_proof)
         self.session.housekeeping.notice_end_of_work(todo.goal_id)
-        return Completed(todo, handed_on, check, False)
+        return Completed(todos.get(self.db, todo.number), handed_on, check, False, judgment)
 
     def _hand_on(self, todo: Todo, successors: Sequence[Successor]) -> list[Todo]:
         return [self._add_successor(todo, successor) for successor in successors]
@@ -169,7 +173,7 @@ class Completion(Operators):
         inputs.one_of(successor.kind, "successor's kind", ("agent", "owner", "gate"))
         adding, goal = self.session.todos, self._goal(todo.goal_id)
         if successor.kind == "gate":
-            in_goal = type(self.session)(self.project, self.actor, goal.id)
+            in_goal = Session(self.project, self.actor, goal.id)
             agent = successor.assignee
             gate = in_goal.gates.ask(successor.title, agent=agent, whole_goal=agent is None)
             return todos.update(self.db, gate.number, follows=todo.number)

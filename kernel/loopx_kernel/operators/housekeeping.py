@@ -4,11 +4,14 @@ No daemon does this. Whoever next asks for work catches up on it, in a transacti
 that it stands even if their request is then refused.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 from loopx_kernel.area import operator
-from loopx_kernel.model.records import Todo, TodoRef
+from loopx_kernel.model.records import Goal, Todo, TodoRef
 from loopx_kernel.model.text import clip, plural, summary
 from loopx_kernel.operators.base import NO_LEASE, Operators
-from loopx_kernel.store import log, todos, turns
+from loopx_kernel.store import goals, log, todos, turns
 
 
 class Housekeeping(Operators):
@@ -18,29 +21,42 @@ class Housekeeping(Operators):
         Asking for another turn ends the caller's last one, unless `spare_own` says it goes on.
         """
         with self.project.reading():
-            if ref is not None:
-                goal_id = self._todo(ref).goal_id
-            elif spare_own and (own := self._own_todo()):
-                goal_id = own.goal_id
-            else:
-                goal_id = self._goal().id
-            is_due = todos.due_to_wake(self.db, goal_id, self.now) or self._stuck(
-                goal_id, spare_own
-            )
+            todo = self._own_todo() if spare_own and ref is None else None
+            todo = todo if ref is None else self._todo(ref)
+            goal = self._goal(todo.goal_id if todo else None)
+            is_due = any(self._chores(goal, spare_own)) or self._awaits_approval(todo)
         if not is_due or not self.db.is_writable():
             return
         with self.project.writing():
-            for todo in todos.due_to_wake(self.db, goal_id, self.now):
-                self._wake(todo)
-            for todo in self._stuck(goal_id, spare_own):
-                self._gate_stuck(todo)
+            for chore in list(self._chores(self._goal(goal.id), spare_own)):
+                chore()
+            if todo:
+                self.session.leases._lane_admits(todos.get(self.db, todo.number))
 
-    def _stuck(self, goal_id: str, spare_own: bool) -> list[Todo]:
-        if self._goal(goal_id).status not in ("active", "paused"):
-            return []
-        return [
-            todo for todo in todos.stuck(self.db, goal_id) if self._turn_is_over(todo, spare_own)
-        ]
+    def _chores(self, goal: Goal, spare_own: bool) -> Iterator[Callable[[], object]]:
+        if goal.status not in ("active", "paused"):
+            return
+        for todo in todos.due_to_wake(self.db, goal.id, self.now):
+            yield partial(self._wake if todo.status == "deferred" else self._expire, todo)
+        for todo in todos.stuck(self.db, goal.id):
+            if self._turn_is_over(todo, spare_own):
+                yield partial(self._gate_stuck, todo)
+        deadline = goals.budget(self.db, goal.budget_id).deadline
+        is_late = deadline is not None and deadline <= self.now
+        if is_late and not log.has_stopped_since(self.db, goal.id, deadline or 0):
+            yield partial(self._notice_stop, goal, "The deadline has passed.")
+
+    def _awaits_approval(self, todo: Todo | None) -> bool:
+        if todo is None or todo.step is None:
+            return False
+        from loopx_kernel.operators.steps import has_gate
+
+        return has_gate(self.db, todo)
+
+    def _expire(self, monitor: Todo) -> None:
+        from loopx_kernel.operators.polls import Polls
+
+        Polls(self.session)._expire(monitor.number)
 
     def _turn_is_over(self, todo: Todo, spare_own: bool) -> bool:
         turn = self._last_turn(todo)
@@ -83,8 +99,10 @@ class Housekeeping(Operators):
             "todo_woke", todo, todo.resume_when or "", status="open", **NOT_STOPPED
         )
 
+    def _notice_stop(self, goal: Goal, reason: str) -> None:
+        self.session.as_kernel(goal.id).housekeeping._log("loop_stopped", goal, reason)
+
     def notice_end_of_work(self, goal_id: str) -> None:
         counts = todos.stage_counts(self.db, goal_id)
         if not counts["ready"] and not counts["running"]:
-            kernel = self.session.as_kernel(goal_id).housekeeping
-            kernel._log("loop_stopped", self._goal(goal_id), "Nothing is left for agents to run.")
+            self._notice_stop(self._goal(goal_id), "Nothing is left for agents to run.")

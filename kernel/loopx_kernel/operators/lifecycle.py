@@ -1,9 +1,8 @@
 """Blocking, deferring, dropping, superseding and reopening todos."""
 
-import re
-
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs, times
+from loopx_kernel.model.github import parse_target
 from loopx_kernel.model.records import OWNER, Todo, TodoRef, TodoStatus
 from loopx_kernel.model.refusals import Conflict, InvalidInput
 from loopx_kernel.operators.base import NO_LEASE, Operators
@@ -77,7 +76,7 @@ class Lifecycle(Operators):
         if kind == "capacity_available" and subject:
             agents = goals.agents(self.db, todo.goal_id)
             return f"{kind}:{subject}", None, any(subject in a.capabilities for a in agents)
-        if kind == "pr_merged" and re.fullmatch(r"([\w.-]+/[\w.-]+)?#[0-9]+", subject):
+        if kind == "pr_merged" and parse_target(subject):
             return f"{kind}:{subject}", None, False
         raise InvalidInput("invalid_condition", f"{text!r} is no condition.", f"Use {_CONDITIONS}.")
 

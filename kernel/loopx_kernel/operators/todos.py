@@ -105,9 +105,7 @@ class Todos(Operators):
         """The one way in for a card of any kind. The values are trusted."""
         readiness.require_goal_open(goal)
         number = todos.next_number(self.db)
-        if number > inputs.MAX_TODOS:
-            message = f"A project holds at most {inputs.MAX_TODOS:,} todos."
-            raise InvalidInput("too_many_todos", message)
+        inputs.require_room_for(number)
         row = {"number": number, "goal_id": goal.id, "kind": kind, "title": title, "rank": number}
         row |= {"created_by": self.actor.id, "created_at": self.now}
         self.db.insert("todos", row | values)

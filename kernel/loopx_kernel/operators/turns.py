@@ -1,16 +1,17 @@
 """Turns: whether one may run, and its way from claim to spend."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
-from loopx_kernel.area import operator, view
+from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.decision import Decision, Quota
 from loopx_kernel.model.records import Goal, Successor, Todo, TodoRef, Turn
 from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, budget
-from loopx_kernel.store import todos, turns
+from loopx_kernel.store import log, todos, turns
 from loopx_kernel.views.decision import Decider
 
 
@@ -39,6 +40,7 @@ class Settled(NamedTuple):
     todo: Todo | None
     quota: Quota
     is_replay: bool
+    judgment: str = ""
 
 
 class Turns(Operators):
@@ -104,7 +106,7 @@ class Turns(Operators):
     def _notice_exhaustion(self, goal: Goal) -> Quota:
         quota = Decider(self.session).quota(goal)
         if refusal := budget.exhaustion(quota, self.now):
-            self.session.as_kernel(goal.id).turns._log("loop_stopped", goal, refusal.message)
+            self.session.housekeeping._notice_stop(goal, refusal.message)
         return quota
 
     def _turn(self, ref: TodoRef | None) -> Turn | None:
@@ -148,7 +150,7 @@ class Turns(Operators):
 
     def _log_turn(self, kind: str, turn: Turn, text: str, **data: object) -> None:
         subject = todos.get(self.db, turn.todo) if turn.todo else self._goal(turn.goal_id)
-        self._log(kind, subject, text, turn=turn.id, **data)  # type: ignore[arg-type]
+        self._log(kind, subject, text, quiet=False, turn=turn.id, **data)
 
     @operator
     def settle(
@@ -197,34 +199,34 @@ class Turns(Operators):
         if successors and not done:
             raise Conflict("not_done", "Only a todo that is done can have a successor.")
 
-        def settle() -> Settled:
-            return self.settle(ref, slots=slots, tokens=tokens, cost=cost)
-
-        if done and self._has_outside_proof(ref):
-            try:
-                self.session.completion.complete(ref, evidence, successors=successors)
-            except CheckFailed:
-                settle()
-                raise
-            return settle()
-        with self.project.writing():
+        evidence, completion = (
+            inputs.body(evidence, "evidence", required=True),
+            self.session.completion,
+        )
+        with self.project.reading():
+            todo = completion._reported_on(ref, evidence)
+            is_slow = done and completion._needs_outside_proof(todo)
+        judgment, failure = "", None
+        # No transaction may wait for a check. Without one, a single commit covers everything.
+        with nullcontext() if is_slow else self.project.writing():
             if done:
-                self.session.completion.complete(ref, evidence, successors=successors)
-            elif not self._is_finished_with(ref, evidence):
-                self.session.evidence.report(ref, observation=evidence)
-            return settle()
+                try:
+                    judgment = completion.complete(
+                        todo.number, evidence, successors=successors
+                    ).judgment
+                except CheckFailed as refusal:
+                    failure = refusal
+            elif not self._is_retry(todo, evidence):
+                self.session.evidence.report(todo.number, observation=evidence)
+            settled = self.settle(todo.number, slots=slots, tokens=tokens, cost=cost)
+        if failure:
+            raise failure
+        return settled._replace(judgment=judgment)
 
-    @view
-    def _has_outside_proof(self, ref: TodoRef | None) -> bool:
-        """Whether completing runs or reads something, which no transaction may wait for."""
-        return self.session.completion._needs_outside_proof(self._todo_or_own(ref))
-
-    def _is_finished_with(self, ref: TodoRef | None, evidence: str) -> bool:
-        from loopx_kernel.store.log import was_said_lately
-
-        turn = self._turn(ref)
+    def _is_retry(self, todo: Todo, evidence: str) -> bool:
+        turn = self._turn(todo.number)
         is_settled = turn is not None and turn.settled_at is not None
-        return is_settled and was_said_lately(self.db, (turn and turn.todo) or 0, evidence.strip())
+        return is_settled and log.was_said_lately(self.db, todo.number, evidence)
 
     def _owners_turn(self, turn_id: int, action: str) -> Turn:
         authority.require_owner(self.actor, action)

@@ -57,7 +57,9 @@ def not_holder(actor: Actor, todo: Todo) -> Conflict:
 
 def require_stake(actor: Actor, todo: Todo, last_turn: Turn | None, action: str) -> None:
     """An agent reshapes only what it is working on, or what it added and nobody holds."""
-    is_creator = todo.created_by == actor.id and todo.holder is None
+    is_creator = (
+        todo.created_by == actor.id and todo.holder is None and actor.id not in todo.excluded
+    )
     if not (is_creator or is_writer(actor, todo, last_turn)):
         require_owner(actor, f"{action} {todo.id}, which is not this agent's")
 

@@ -33,6 +33,11 @@ def events(
     return found[::-1] if after is None else found
 
 
+def has_stopped_since(db: Database, goal_id: str, time: float) -> bool:
+    where = "WHERE goal_id = ? AND kind = 'loop_stopped' AND at >= ?"
+    return bool(db.value(f"SELECT 1 FROM events {where} ORDER BY id DESC LIMIT 1", goal_id, time))
+
+
 def last_event_id(db: Database) -> int:
     return int(db.value("SELECT max(id) FROM events") or 0)
 

@@ -1,6 +1,6 @@
 """Todos, their leases and their dependencies."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from loopx_kernel.model.records import STAGES, Stage, Todo, TodoKind, TodoStatus
 from loopx_kernel.store.database import Database
@@ -69,48 +69,41 @@ def in_stage(
     return select(db, clauses, goal_id, stage, *kinds, *([status] if status else []), limit, offset)
 
 
-def first_that_fits(
-    db: Database, goal_id: str, stage: Stage, now: float, fits: Callable[[Todo], bool]
-) -> Todo | None:
-    """The best todo in a stage that has no live lease and that `fits` accepts.
+def ready_candidates(db: Database, goal_id: str, agent: str | None) -> Iterator[Todo]:
+    """The first ready todo of each fit, in working order, less those assigned to other agents.
 
-    `fits` may look only at what the `fit` column holds. Once it has turned down two todos of one
-    fit, SQLite skips the rest of them inside the index.
+    The column is read from the top until a fit repeats. From then on it is cheaper to hop through
+    the index from one fit to the next, however many todos each has.
     """
     seen: set[str] = set()
-    skipped: list[str] = []
-    position: tuple[float, ...] = (-1, 0, 0)
-    while True:
-        for priority, rank, number, fit in _unheld(db, goal_id, stage, now, position, skipped):
-            if fit in seen:
-                position, skipped = (priority, rank, number), [*skipped[-200:], fit]
-                break
-            if fits(todo := get(db, number)):
-                return todo
-            seen.add(fit)
-        else:
-            return None
-
-
-def _unheld(
-    db: Database, goal_id: str, stage: Stage, now: float, after: tuple[float, ...], skip: list[str]
-) -> Iterator[tuple[int, float, int, str]]:
-    lapsed = (
-        "AND number IN (SELECT number FROM todos INDEXED BY todos_by_expiry "
-        "WHERE goal_id = ?1 AND holder IS NOT NULL AND lease_expires <= ?6)"
+    in_order = (
+        "SELECT number, fit, coalesce(assignee = ?2, 1) FROM todos INDEXED BY todos_in_order "
+        f"WHERE goal_id = ?1 AND stage = 'ready' {IN_ORDER}"
     )
-    marks = ", ".join(f"?{7 + index}" for index in range(len(skip)))
-    return db.execute(
-        "SELECT priority, rank, number, fit FROM todos "
-        "WHERE goal_id = ?1 AND stage = ?2 AND (priority, rank, number) > (?3, ?4, ?5) "
-        f"{lapsed if stage == 'running' else 'AND ?6 = ?6'} AND fit NOT IN ({marks}) {IN_ORDER}",
-        *(goal_id, stage, *after, now, *skip),
+    for number, fit, is_open_to_agent in db.execute(in_order, goal_id, agent):
+        if fit in seen or not is_open_to_agent:
+            break
+        seen.add(fit)
+        yield get(db, number)
+    else:
+        return
+    ready = "FROM todos INDEXED BY ready_by_fit WHERE goal_id = ?1 AND stage = 'ready'"
+    first_of_each = (
+        f"WITH RECURSIVE fits(name) AS (SELECT min(fit) {ready} UNION ALL "
+        f"SELECT (SELECT min(fit) {ready} AND fit > name) FROM fits WHERE name IS NOT NULL) "
+        "SELECT number, fit FROM todos WHERE coalesce(assignee = ?2, 1) AND number IN "
+        f"(SELECT (SELECT number {ready} AND fit = name {IN_ORDER} LIMIT 1) FROM fits) {IN_ORDER}"
     )
+    for number, fit in db.execute(first_of_each, goal_id, agent):
+        if fit not in seen:
+            yield get(db, number)
 
 
-def has_lapsed_lease(db: Database, goal_id: str, now: float) -> bool:
-    sql = "SELECT 1 FROM todos WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ?"
-    return bool(db.value(sql, goal_id, now))
+def lapsed_candidates(db: Database, goal_id: str, now: float) -> Iterator[Todo]:
+    """Todos whose lease has lapsed, in working order."""
+    where = "WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ? AND stage = 'running'"
+    sql = f"SELECT number FROM todos INDEXED BY todos_by_expiry {where} {IN_ORDER}"
+    return (get(db, number) for number in db.values(sql, goal_id, now))
 
 
 def best_held_by(db: Database, goal_id: str, holder: str) -> Todo | None:
@@ -148,8 +141,17 @@ def next_wake(db: Database, goal_id: str, now: float) -> float | None:
 
 
 def due_to_wake(db: Database, goal_id: str, now: float) -> list[Todo]:
-    where = "WHERE goal_id = ? AND wake_at <= ? AND status = 'deferred'"
-    return select(db, f"INDEXED BY todos_by_wake {where}", goal_id, now)
+    """Deferred todos whose time has come, and monitors that have expired."""
+    expired = "EXISTS (SELECT 1 FROM monitors m WHERE m.number = todos.number AND expires_at <= ?2)"
+    where = (
+        f"goal_id = ?1 AND wake_at <= ?2 AND (status = 'deferred' OR status = 'open' AND {expired})"
+    )
+    return select(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
+
+
+def due_monitor(db: Database, goal_id: str, now: float) -> Todo | None:
+    where = "goal_id = ? AND wake_at <= ? AND status = 'open' AND NOT unmet AND NOT open_gates"
+    return first(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
 
 
 def deferred_until(db: Database, condition: str) -> list[Todo]:

@@ -51,12 +51,9 @@ class Briefer(Area):
         # Sharing out what is too long keeps one huge part from pushing out the other essentials.
         room = MAX_BYTES - _LEFT_OUT_BYTES - _size(closing)
         kept = _share(parts, room)
-        is_cut = kept != parts
-        for text in self._extras(goal, todo):
-            fitted = _fit(text, room - sum(map(_size, kept)))
-            is_cut |= fitted != text
-            kept.append(fitted)
-        if is_cut:
+        extras = list(self._extras(goal, todo))
+        kept += _share(extras, room - sum(map(_size, kept)))
+        if kept != parts + extras:
             show = f"`loopx todo show {todo.id}`, " if todo else ""
             others = "`loopx gate list --all` and `loopx configure-goal`"
             kept.append(f"Cut to fit. For the rest see {show}{others}.")
@@ -70,18 +67,19 @@ class Briefer(Area):
         yield f"Write scope: {', '.join(globs) or 'the whole project'}"
         command = check_for(todo, goal) if todo else goal.check_command
         yield f"Check (must exit 0): {command}" if command else "Check: none; give evidence."
-        yield from map(_answer, self._answers(goal, todo)[:1])
+        for gate in self._answers(goal, todo)[:1]:
+            yield from _answer(gate)
 
     def _answers(self, goal: Goal, todo: Todo | None) -> list[Gate]:
         own = (
             [gate for gate in gates.on_todo(self.db, todo.number) if gate.decision] if todo else []
         )
         recent = gates.answered(self.db, goal.id, _RECENT_ANSWERS)
-        return list(dict.fromkeys([*own, *recent]))
+        return list(dict.fromkeys([*own[: 2 * _RECENT_ANSWERS], *recent]))
 
     def _extras(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
-        """Most useful first, since each takes from the room that is left."""
-        yield from map(_answer, self._answers(goal, todo)[1:])
+        for gate in self._answers(goal, todo)[1:]:
+            yield from _answer(gate)
         if todo and todo.description:
             yield f"Description: {_indented(todo.description)}"
         if goal.next_action:
@@ -122,8 +120,8 @@ def _share(parts: list[str], room: int) -> list[str]:
     return kept
 
 
-def _answer(gate: Gate) -> str:
-    return f"The owner was asked ({gate.id}): {gate.question}\nThe owner answered: {gate.answer}"
+def _answer(gate: Gate) -> tuple[str, str]:
+    return f"The owner was asked ({gate.id}): {gate.question}", f"The owner answered: {gate.answer}"
 
 
 def _evidence(evidence: Evidence, max_bytes: int) -> str:

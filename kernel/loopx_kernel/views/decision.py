@@ -109,10 +109,12 @@ class Decider(Area):
         own = None if self.actor.is_owner else todos.best_held_by(self.db, goal.id, self.actor.id)
         if own and fits(own):
             return self._ready(own)
-        candidates = [todos.first_that_fits(self.db, goal.id, "ready", self.now, fits)]
-        if todos.has_lapsed_lease(self.db, goal.id, self.now):
-            candidates.append(todos.first_that_fits(self.db, goal.id, "running", self.now, fits))
-        if found := [todo for todo in candidates if todo]:
+        agent_id = None if self.actor.is_owner else self.actor.id
+        candidates = (
+            todos.ready_candidates(self.db, goal.id, agent_id),
+            todos.lapsed_candidates(self.db, goal.id, self.now),
+        )
+        if found := [todo for each in candidates if (todo := next(filter(fits, each), None))]:
             return self._ready(min(found, key=lambda t: (t.priority, t.rank, t.number)))
         return self._nothing_to_run(goal, gate, misfits)
 
@@ -120,8 +122,12 @@ class Decider(Area):
         counts = todos.stage_counts(self.db, goal.id)
         if gate and not (self.actor.is_owner and counts["running"]):
             return "gated", readiness.gated("The remaining work", gate).message, None
+        if monitor := todos.due_monitor(self.db, goal.id, self.now):
+            return "waiting", f"Monitor {monitor.id} is due: run `loopx monitor poll`.", None
         if misfits:
             return "held", f"Nothing ready is free to take: {misfits[0].message}", None
+        if counts["ready"]:
+            return "held", "What is ready is assigned to other agents.", None
         if counts["running"]:
             return (
                 "held",

@@ -1,6 +1,6 @@
 """The views that any front end needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loopx_kernel.area import Area, view
@@ -28,6 +28,7 @@ from loopx_kernel.views.decision import Decider
 # What is being worked on, then what can be, then the rest.
 LISTING_ORDER: tuple[Stage, ...] = ("needs_you", "running", "ready", "waiting", "done")
 _STATUS_ROWS = 3
+_BATCH = 1_000
 
 
 class Status(NamedTuple):
@@ -52,6 +53,14 @@ class Detail(NamedTuple):
     successors: list[Todo]
     evidence: list[Evidence]
     """Latest first."""
+
+
+class Outcome(NamedTuple):
+    """What a listing says of a todo beyond its own record."""
+
+    observation: str | None
+    superseded_by: str | None
+    gate: Gate | None
 
 
 def _limit(limit: int | None) -> int:
@@ -97,6 +106,21 @@ class Views(Area):
             left = -1 if limit is None else wanted - len(found)
             found += todos.in_stage(self.db, goal.id, each, left, kinds=kinds, status=status)
         return found
+
+    def outcomes(self, listed: Sequence[Todo]) -> Iterator[Outcome]:
+        """One for each todo. They are read in batches, so a long list does not hold up writers."""
+        for start in range(0, len(listed), _BATCH):
+            with self.project.reading():
+                batch = [self._outcome(todo) for todo in listed[start : start + _BATCH]]
+            yield from batch
+
+    def _outcome(self, todo: Todo) -> Outcome:
+        said = log.evidence(self.db, 1, todo=todo.number, kind="observation")
+        return Outcome(
+            said[0].text if said else None,
+            todos.get(self.db, todo.superseded_by).id if todo.superseded_by else None,
+            gates.get(self.db, todo.number) if todo.kind == "gate" else None,
+        )
 
     @view
     def detail(self, ref: TodoRef | None = None, evidence_limit: int | None = None) -> Detail:

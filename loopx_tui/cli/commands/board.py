@@ -1,6 +1,9 @@
 """Opening the board."""
 
-from loopx_kernel import Refusal
+from contextlib import suppress
+
+from loopx_kernel import NotFound, Refusal
+from loopx_tui import projects
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import command
 
@@ -16,6 +19,9 @@ def board(call: Call) -> int:
     _require_terminal(call)
     from loopx_tui.board import open_board
 
+    with suppress(NotFound):  # With no project here, the board offers to start one.
+        projects.remember(call.project.root)
+        call.back_up_if_due()
     return open_board(call.directory, call.goal_id)
 
 

@@ -74,7 +74,7 @@ def void_slot(call: Call) -> Reply:
             settled_at = parse_time(args.void_generated_at, call.project.now, past=True)
             resolution = 1e-6 if "." in args.void_generated_at else 1
             turn_id = session.views.turn_settled_at(settled_at, resolution).id
-        turn, _, quota, is_replay = session.turns.void(turn_id, args.reason)
+        turn, _, quota, is_replay, _ = session.turns.void(turn_id, args.reason)
     data = {"appended": args.execute and not is_replay, "idempotent_replay": is_replay}
     data |= {"dry_run": not args.execute, "turn_id": turn.id, "after": replies.quota_keys(quota)}
     verb = (

@@ -5,7 +5,7 @@ import re
 import time
 from typing import Any
 
-from loopx_kernel import Goal, Project, Refusal, Session
+from loopx_kernel import Goal, Refusal, Session
 from loopx_kernel.model import inputs
 from loopx_kernel.model.text import plural, summary
 from loopx_tui import projects
@@ -14,13 +14,16 @@ from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, Reply, command, option, repeated, switch
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
 from loopx_tui.cli.text import Line, styled
+from loopx_tui.exchange.loopx_state import connect_project
 
 
 def _connect(call: Call) -> tuple[Json, list[Line]]:
     """Open or create the call's project. Returns what to say about any LoopX state brought over."""
-    call.project = Project.connect(call.directory)
+    call.project, report = connect_project(
+        call.directory, runtime_root=vars(call.args).get("runtime_root"), agent_id=call.agent_id
+    )
     projects.remember(call.project.root)
-    return {}, []
+    return (report.data, [*report.lines]) if report else ({}, [])
 
 
 def _existing(session: Session, goal_id: str | None, objective: str | None) -> Goal | None:

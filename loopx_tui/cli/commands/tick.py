@@ -174,7 +174,7 @@ def refresh_state(call: Call) -> Reply:
 
 
 def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
-    turn, todo, quota, _ = result
+    turn, todo, quota, _, judgment = result
     data = {
         "appended": not (result.is_replay or is_preview),
         "idempotent_replay": result.is_replay,
@@ -192,7 +192,9 @@ def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
         lines.insert(0, [styled("Done: ", "green"), *shapes.title_of(todo)])
     elif todo and todo.open_gates:
         lines.append(f"{todo.id} now waits for the owner.")
-    return Reply(data, lines)
+    return Reply(
+        data | replies.present({"judgment": judgment}), [*filter(None, [judgment]), *lines]
+    )
 
 
 @command(

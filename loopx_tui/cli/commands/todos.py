@@ -117,7 +117,11 @@ def list_todos(call: Call) -> Reply:
         status=args.status,
         limit=TEXT_ROWS + 1 if is_cut else args.limit,
     )
-    listed = [replies.todo_keys(todo, now) for todo in found] if call.is_json else []
+    outcomes = views.outcomes(found if call.is_json else [])
+    listed = [
+        replies.todo_keys(todo, now) | replies.outcome_keys(outcome)
+        for todo, outcome in zip(found, outcomes, strict=call.is_json)
+    ]
 
     def lines() -> Iterator[Line]:
         yield from table(
@@ -191,7 +195,8 @@ def show(call: Call) -> Reply:
     views, now = call.claimant().views, call.project.now
     detail = views.detail(call.todo_ref, call.args.limit)
     stale = views.stale(detail.evidence)
-    data = replies.todo_keys(detail.todo, now) | {
+    data = replies.todo_keys(detail.todo, now)
+    data |= replies.outcome_keys(*views.outcomes([detail.todo])) | {
         "goal_id": detail.todo.goal_id,
         "description": detail.todo.description,
         "check": detail.check_command,
@@ -219,21 +224,21 @@ def show(call: Call) -> Reply:
 def complete(call: Call) -> Reply:
     args, session = call.args, call.claimant()
     with call.previewing():
-        todo, successors, check, is_replay = session.completion.complete(
+        todo, successors, check, is_replay, judgment = session.completion.complete(
             call.todo_ref, args.evidence, successors=options.successors(args, session.actor.id)
         )
+    verb = "Already done:" if is_replay else "Done, check passed:" if check else "Done:"
     reply = _changed(
         call,
-        "Already done:" if is_replay else "Done, check passed:" if check else "Done:",
+        verb if todo.is_closed else "Open again:",
         todo,
         changed=not is_replay,
-        completed=True,
-        check_passed=check and check.passed,
+        completed=todo.is_closed,
         next_todos=[{"todo_id": t.id, "text": summary(t.title)} for t in successors],
+        **replies.present({"check_passed": check and check.passed, "judgment": judgment}),
     )
-    return reply._replace(
-        lines=[*reply.lines, *(["Then: ", *shapes.title_of(t)] for t in successors)]
-    )
+    then = (["Then: ", *shapes.title_of(todo)] for todo in successors)
+    return reply._replace(lines=[*reply.lines, *filter(None, [judgment]), *then])
 
 
 @command("todo check", "Run a todo's check and record the result", "loopx todo check 12", *TODO_ID)

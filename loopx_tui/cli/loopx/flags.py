@@ -22,6 +22,11 @@ _DESCRIPTIVE = {
     "quota scheduler-ack": (
         *("--reset-token", "--identity-signature", "--runtime-profile", "--codex-app", "-A"),
     ),
+    "quota monitor-poll": (
+        *("--source", "--scan-path", "--runtime-profile", "--turn-instance-id"),
+        "--available-capability",
+    ),
+    "doctor": ("--agent-type",),
     "status": ("--scan-path",),
     "refresh-state": (
         *("--delivery-batch-scale", "--delivery-boundary", "--progress-scope"),
@@ -60,6 +65,8 @@ _RENAMED = {
         "--next-required-capability": "--next-capability",
     },
     "todo supersede": {**_FENCE, "--next-agent-todo": "--text", "--next-claimed-by": "--assign"},
+    "monitor add": _TODO_FIELDS,
+    "quota monitor-poll": {"--next-agent-todo": "--next", "--reason-summary": "--evidence"},
     "refresh-state": {"--recommended-action": "--next-action"},
     "connect": {"--fork-goal": "--goal-id"},
 }
@@ -127,7 +134,6 @@ def _todo_add(args: list[str]) -> str:
     if task_class == "user_gate":
         return _gate_as_todo(args)
     if task_class == "continuous_monitor":
-        _take(args, "--action-kind")
         return "monitor add"
     if role == "user" or task_class == "user_action":
         _take(args, "--bound-agent"), _take(args, "--goal-bound")

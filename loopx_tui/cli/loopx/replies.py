@@ -1,8 +1,14 @@
 """The kernel's records under the keys and enum values that LoopX's runners branch on."""
 
+from typing import TYPE_CHECKING
+
 from loopx_kernel import Decision, Quota, Todo
+from loopx_kernel.model.records import OWNER
 from loopx_kernel.model.times import iso
 from loopx_tui.cli.command import Json
+
+if TYPE_CHECKING:
+    from loopx_kernel.views.reader import Outcome
 
 # For each of our states: state, effective_action, interaction mode, scheduler action.
 _STATES = {
@@ -162,7 +168,21 @@ def lease_keys(todo: Todo, now: float) -> Json:
     ) | {"write_scopes": todo.lease_scope}
 
 
+def outcome_keys(outcome: "Outcome") -> Json:
+    gate = outcome.gate
+    return present(
+        {
+            "evidence": outcome.observation or (gate and gate.answer),
+            "superseded_by": outcome.superseded_by,
+            "decision_outcome": gate and gate.decision,
+            "global_gate": (gate and gate.covers == "goal") or None,
+            "blocks_agent": gate and gate.agent,
+        }
+    )
+
+
 def todo_keys(todo: Todo, now: float) -> Json:
+    finisher = todo.closed_by if todo.status == "done" and todo.closed_by != OWNER.id else None
     return present(
         {
             "todo_id": todo.id,
@@ -176,7 +196,7 @@ def todo_keys(todo: Todo, now: float) -> Json:
             "role": "user" if todo.kind in ("owner", "gate") else "agent",
             "task_class": _TASK_CLASSES[todo.kind],
             "action_kind": todo.label,
-            "claimed_by": todo.live_holder(now),
+            "claimed_by": todo.live_holder(now) or finisher or todo.assignee,
             "lease": lease_keys(todo, now) if todo.holder else None,
             "assignee": todo.assignee,
             "excluded_agents": todo.excluded,
