@@ -1,4 +1,4 @@
-from tests.support.lanes import write
+from tests.support.lanes import start, write
 from tests.support.state import dump
 
 CHECKED = 'title = "[/ours]"\n[steps.lint]\ntodo = "Lint [b]"\ncheck = "make lint"'
@@ -56,3 +56,14 @@ async def test_a_read_that_fails_is_said_in_the_form(board, owner):
         await b.press("I", *"jjjjj", "enter", "enter")
         assert "changelog-draft cannot read changelog" in b.text
     assert owner.lanes.latest() == []
+
+
+async def test_the_board_refuses_a_step_until_its_evidence_has_the_right_shape(board, owner):
+    steps = start(owner, "content-ops", topic="CSV export")
+    async with board() as b:
+        await b.press("c")
+        await b.fill(evidence="I looked around")
+        assert "gives no sources" in b.text + "".join(b.toasts)
+        assert steps.sources.status == "open"
+        await b.fill(evidence="sources: https://example.com/rfc4180")
+    assert steps.sources.status == "done"

@@ -96,3 +96,10 @@ def test_a_watched_pull_request_makes_a_todo_through_the_real_gh(loopx, project,
         loopx("monitor", "poll", env=github.env)
     assert "Mend what holds up pull request 42" in loopx("quota", "should-run").stdout
     assert "dropped todo_001" in loopx("preset", "stop", "pr-watch").stdout
+
+
+def test_claiming_a_step_with_no_gate_loads_none_of_the_lane_machinery(loopx, project):
+    loopx("lane", "start", "benchmark", "--execute")
+    imported = loopx("todo", "claim", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "loopx_kernel.operators.steps" in imported
+    assert "capabilities.lanes" not in imported and "tomllib" not in imported

@@ -93,7 +93,8 @@ class Plan:
     def description(self, step: Step) -> str:
         parts = [clip(self.fill(step.description), _DESCRIPTION_BYTES)]
         if form := evidence.template(step.evidence):
-            parts.append(f"To complete this, give evidence with these lines:\n\n```\n{form}\n```")
+            lead = "To complete this, put these lines in your evidence or closing summary:"
+            parts.append(f"{lead}\n\n```\n{form}\n```")
         return "\n\n".join(filter(None, parts))
 
     def question(self, step: Step) -> str:

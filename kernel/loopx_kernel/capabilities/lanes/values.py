@@ -119,6 +119,8 @@ def condition(text: str) -> Condition:
 
 
 def guardrails(text: str) -> list[Condition]:
+    if text.casefold() == "none":
+        return []
     example = "latency_ms <= 120 or recall >= -1%"
     parsed = [_condition(part, example) for part in re.split(r"[,;]", text) if part.strip()]
     for guardrail in parsed:
