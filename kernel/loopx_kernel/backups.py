@@ -7,6 +7,7 @@ import shutil
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from loopx_kernel import creation
@@ -59,15 +60,17 @@ class Backups:
         cls, directory: str | os.PathLike[str], backup_folder: str, clock: Clock = time.time
     ) -> "Backups":
         """Of the project that this folder belongs to, or did before its state was deleted."""
-        start = os.path.realpath(directory)
-        nearest = cls(Project(*locate(start), clock), backup_folder)
-        candidate = nearest
-        while not (os.path.isdir(candidate.project.state_folder) or candidate.every()):
-            if start == os.path.dirname(start) or os.path.exists(os.path.join(start, ".git")):
-                return nearest
-            start = os.path.dirname(start)
-            candidate = cls(Project(*locate(start), clock), backup_folder)
-        return candidate
+        located = cls(Project(*locate(directory), clock), backup_folder)
+        if os.path.lexists(located.project.db.path):
+            return located
+        root = Path(located.project.root)
+        for folder in (root, *root.parents):
+            candidate = cls(Project(str(folder), str(folder), clock), backup_folder)
+            if candidate.every():
+                return candidate
+            if (folder / ".git").exists():
+                break
+        return located
 
     def every(self) -> list[Backup]:
         """Latest first."""
@@ -138,9 +141,9 @@ class Backups:
             # Only now that the source has been copied, since a new backup may prune it.
             set_aside = self._set_aside(is_sound)
 
-        os.makedirs(project.state_folder, exist_ok=True)
+        Path(project.state_folder).mkdir(exist_ok=True)
         with project.db.locked():
-            is_sound = self._store_is_sound()
+            is_sound = os.path.lexists(project.db.path) and _is_sound(project.db.path)
             if is_sound and not replace:
                 message = f"The store {project.db.path} is sound, and a backup is older."
                 hint = "To go back anyway, pick one from `loopx backup list` and add --replace."
@@ -167,9 +170,6 @@ class Backups:
         message = f"There is no {'sound ' * bool(paths)}backup of {self.project.root}."
         hint = f"If the project has moved, name a file under {os.path.dirname(self.folder)}."
         raise NotFound("no_backup", message, hint)
-
-    def _store_is_sound(self) -> bool:
-        return os.path.lexists(self.project.db.path) and _is_sound(self.project.db.path)
 
     def _set_aside(self, is_sound: bool) -> str | None:
         store = self.project.db.path

@@ -8,7 +8,7 @@ from loopx_kernel import creation
 from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.model.finding import Finding
-from loopx_kernel.model.monitors import Monitor
+from loopx_kernel.model.monitors import REPORTED, Monitor
 from loopx_kernel.model.records import OWNER, Actor
 from loopx_kernel.model.refusals import InvalidInput, NotFound, Refusal, StoreUnavailable
 from loopx_kernel.model.text import plural, summary
@@ -21,6 +21,7 @@ from loopx_kernel.views.reports import DRIVER_REMEDY
 
 _FIX = "Run `loopx doctor --fix`."
 _POLL = "Keep `loopx daemon` running, or run `loopx monitor poll` from cron."
+_REPORT = "Look, and report with `loopx quota monitor-poll`."
 _DAY = 86_400
 _MONITORS_NAMED = 5
 
@@ -126,7 +127,7 @@ def _turns(project: Project) -> Finding:
 def _monitors(project: Project) -> Iterator[Finding]:
     owner, now = project.as_owner(), project.now
     with project.reading():
-        watching = [m for m in owner.monitors._in_active_goals() if m.due_at is not None]
+        watching = [m for m in owner.monitors.in_active_goals() if m.due_at is not None]
         orphans = [
             monitor.todo
             for goal_id, condition in monitors.awaited(project.db, "monitor_changed")
@@ -139,9 +140,11 @@ def _monitors(project: Project) -> Iterator[Finding]:
         id, times = monitor.todo.id, plural(monitor.failures, "time")
         detail = f"Monitor {id} has failed {times} in a row: {summary(monitor.seen)}"
         yield Finding("monitors", "warning", detail, f"Mend that; then `loopx monitor poll {id}`.")
-    if late:
-        detail = f"Nothing is polling: {summary(', '.join(m.todo.id for m in late))} missed a poll."
-        yield Finding("monitors", "warning", detail, _POLL)
+    for monitor in late[:_MONITORS_NAMED]:
+        detail = f"Monitor {monitor.todo.id} was due {span(now - (monitor.due_at or now))} ago."
+        yield Finding(
+            "monitors", "warning", detail, _REPORT if monitor.provider == REPORTED else _POLL
+        )
     if unwatched:
         detail = "A todo is deferred until a pull request is merged, and nothing has looked yet."
         yield Finding("monitors", "warning", detail, _POLL)

@@ -29,6 +29,7 @@ def test_loopxs_monitor_commands_work_unchanged(owner, loopx):
         *("--claimed-by", "alice"),
     )
     assert added["todo_id"] in loopx.json("quota", "should-run", *ids)["reason"]
+    assert loopx.json("monitor", "poll")["due_for_a_report"] == [added["todo_id"]]
     poll = ["quota", "monitor-poll", *ids, "--todo-id", added["todo_id"], "--result-hash"]
     assert loopx.json(*poll, "a")["dry_run"] is True
     assert loopx.json(*poll, "a", "--execute")["consecutive_no_change"] == 1

@@ -45,7 +45,16 @@ class FakeGitHub:
         self._server.server_close()
 
     def pull_request(
-        self, number, *, title="Stream rows", state="OPEN", head="a" * 40, checks=None, reviews=()
+        self,
+        number,
+        *,
+        title="Stream rows",
+        state="OPEN",
+        head="a" * 40,
+        checks=None,
+        earlier_checks=None,
+        statuses=None,
+        reviews=(),
     ):
         """Create or replace one. `checks` maps a name to a conclusion, or to None while it runs;
         `reviews` holds (login, state, body)."""
@@ -55,8 +64,14 @@ class FakeGitHub:
                 "name": name,
                 "status": "COMPLETED" if conclusion else "IN_PROGRESS",
                 "conclusion": conclusion,
+                "startedAt": f"2027-01-01T{hour}:00:00Z",
             }
-            for name, conclusion in (checks or {}).items()
+            for hour, runs in (("11", checks), ("10", earlier_checks))
+            for name, conclusion in (runs or {}).items()
+        ]
+        contexts += [
+            {"__typename": "StatusContext", "context": name, "state": result}
+            for name, result in (statuses or {}).items()
         ]
         rollup = {"contexts": _page(contexts)} if contexts else None
         self._items[number] = {

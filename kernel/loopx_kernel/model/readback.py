@@ -14,7 +14,7 @@ class Probe(NamedTuple):
     workdir: str
     timeout_seconds: float
     confine: Callable[[list[str]], list[str]] | None = None
-    """Wraps the argv of any program that the provider starts in a sandbox."""
+    """Wraps a command's argv in a sandbox."""
     on_output: Callable[[str], None] | None = None
     """Receives a command's output as it arrives."""
 

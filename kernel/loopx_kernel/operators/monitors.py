@@ -158,13 +158,14 @@ class Monitors(Operators):
         """When `poll` next has something to do. It may have passed."""
         if self._unwatched_merges():
             return self.now
-        return min(filter(None, map(self._next_poll_of, self._in_active_goals())), default=None)
+        return min(filter(None, map(self._next_poll_of, self.in_active_goals())), default=None)
 
     def _active_goals(self) -> set[str]:
         every = [self._goal()] if self.session.goal_id else goals.every(self.db)
         return {goal.id for goal in every if goal.status == "active"}
 
-    def _in_active_goals(self) -> list[Monitor]:
+    @view
+    def in_active_goals(self) -> list[Monitor]:
         active = self._active_goals()
         return [monitor for monitor in self.every() if monitor.todo.goal_id in active]
 
@@ -189,7 +190,7 @@ class Monitors(Operators):
             return [self._poll(self._pollable(ref))]
         self._catch_up()
         with self.project.reading():
-            due = [monitor for monitor in self._in_active_goals() if self._is_due(monitor)]
+            due = [monitor for monitor in self.in_active_goals() if self._is_due(monitor)]
         # Each is read afresh, since a pause or another poller may come between two slow polls.
         fresh = (self._reread(monitor) for monitor in due)
         return [self._poll(monitor) for monitor in fresh if self._is_due(monitor)]
@@ -211,7 +212,7 @@ class Monitors(Operators):
 
     def _catch_up(self) -> None:
         with self.project.reading():
-            deferred = [m.todo for m in self._in_active_goals() if m.todo.status == "deferred"]
+            deferred = [m.todo for m in self.in_active_goals() if m.todo.status == "deferred"]
             is_behind = bool(self._unwatched_merges())
         for goal_id in {todo.goal_id for todo in deferred}:
             self.session.as_kernel(goal_id).housekeeping.catch_up()
@@ -255,7 +256,12 @@ class Monitors(Operators):
         except StoreUnavailable:
             raise
         except Refusal as refusal:
-            return Polled(self._reread(monitor), "refused", refusal.message)
+            reason = refusal.message
+        current = self._reread(monitor)
+        if current.polls == monitor.polls and self._is_due(current):
+            # Nothing came between, so it would be refused again at once, and for ever.
+            return polls._record(current, propose(current, Readback.failed(reason)))
+        return Polled(current, "refused", reason)
 
     def _read(self, monitor: Monitor) -> Readback:
         from loopx_kernel.capabilities import providers

@@ -199,12 +199,16 @@ def poll(call: Call) -> Reply:
     session = call.session()
     results = session.monitors.poll(call.todo_ref)
     session.notices.send()
-    next_at, now = session.monitors.next_poll_at(), call.project.now
+    now = call.project.now
+    watching = [m for m in session.monitors.in_active_goals() if m.due_at is not None]
+    unreported = [m.todo.id for m in watching if m.provider == REPORTED and (m.due_at or 0) <= now]
+    next_at = min((m.due_at for m in watching if m.due_at and m.due_at > now), default=None)
     lines = [line for polled in results for line in _polled_lines(polled, now)]
+    lines += [f"{id} is due for a report: `loopx quota monitor-poll`." for id in unreported]
     later = "" if next_at is None else f" The next is in {span(next_at - now)}."
     has_failed = any(polled.has_failed for polled in results)
     data = {"ok": not has_failed, "polled": [_polled_keys(polled) for polled in results]}
-    data |= {"next_due_at": _time(next_at)}
+    data |= {"due_for_a_report": unreported, "next_due_at": _time(next_at)}
     return Reply(data, lines or [f"No monitor is due.{later}"], REFUSED if has_failed else 0)
 
 

@@ -43,6 +43,16 @@ def test_a_failed_check_and_a_requested_change_need_work(github, look):
     ]
 
 
+def test_a_rerun_replaces_its_check_and_commit_statuses_count(github, look):
+    github.pull_request(
+        42,
+        checks={"test": "SUCCESS"},
+        earlier_checks={"test": "CANCELLED"},
+        statuses={"deploy": "ERROR", "scan": "PENDING"},
+    )
+    assert look("42").facts["needs_work"] == ["check deploy failed on aaaaaaaaaaaa"]
+
+
 def test_an_approval_withdraws_the_same_reviewers_objection(github, look):
     reviews = [("reviewer", "CHANGES_REQUESTED", "Add a test"), ("reviewer", "APPROVED", "")]
     github.pull_request(42, reviews=reviews)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from loopx_kernel import Conflict, Project
+from loopx_kernel.model import inputs
 from tests.support.fake_github import REPOSITORY, FakeGitHub
 from tests.support.state import DAY, HOUR, MINUTE, dump, refused
 
@@ -254,6 +255,16 @@ def test_a_pause_during_a_poll_has_its_proposal_refused(owner, clock, watch, pol
     polled = poll()
     assert (polled.outcome, polled.monitor.polls, evidence(owner, monitor)) == ("refused", 0, [])
     assert proposals(owner, monitor) == [("proposal_refused", "baseline")]
+
+
+def test_a_change_that_cannot_be_acted_on_backs_off_and_is_not_lost(watch, show, poll, clock):
+    watch()
+    show("green")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(inputs, "MAX_TODOS", 1)
+        polled = poll()
+    assert (polled.outcome, polled.monitor.due_at) == ("failed", clock.now + CADENCE)
+    assert poll().follow_up is not None
 
 
 def test_of_two_racing_pollers_one_is_accepted(owner, folder, watch, show, poll):

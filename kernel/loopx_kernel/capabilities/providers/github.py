@@ -47,10 +47,14 @@ def read(probe: Probe) -> Readback:
 
 def _pull_request(reply: dict[str, Any]) -> Readback:
     # A check run has a name and a conclusion; a commit status has a context and a state.
-    results = [
-        (check.get("name") or check["context"], check.get("conclusion") or check.get("state") or "")
-        for check in reply["statusCheckRollup"] or []
-    ]
+    # A rerun is listed beside the run that it replaces.
+    latest = {
+        (check.get("workflowName"), check.get("name") or check["context"]): (
+            check.get("conclusion") or check.get("state") or ""
+        )
+        for check in sorted(reply["statusCheckRollup"] or [], key=lambda check: check["startedAt"])
+    }
+    results = [(name, result) for (_, name), result in latest.items()]
     failing = sorted({name for name, result in results if result not in _PASSED + _UNFINISHED})
     if failing:
         checks = "failing"
