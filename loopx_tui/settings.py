@@ -1,4 +1,4 @@
-"""The user's settings: one TOML file in their config folder, which they and the board both write."""
+"""The user's settings: a TOML file in their config folder, which they and the board write."""
 
 import os
 import tomllib

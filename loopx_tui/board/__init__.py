@@ -10,12 +10,14 @@ def open_board(project_dir: str, goal_id: str | None = None) -> int:
     """
     # Start-up makes many objects and no garbage, so collecting would only delay the first frame.
     gc.disable()
-    try:
-        from loopx_tui.board.app import BoardApp
+    from loopx_tui.board.app import BoardApp
 
-        app = BoardApp(project_dir, goal_id)
-        gc.freeze()
-    finally:
-        gc.enable()
+    app = BoardApp(project_dir, goal_id)
+    app.call_later(app.call_after_refresh, _collect_from_now_on)
     app.run()
     return app.return_code or 0
+
+
+def _collect_from_now_on() -> None:
+    gc.freeze()
+    gc.enable()

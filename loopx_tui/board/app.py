@@ -6,23 +6,20 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from importlib import resources
 from typing import Any, TypeVar
 
 from textual import events
 from textual.app import App
-from textual.theme import Theme
 
 import loopx_styles
 from loopx_kernel import NotFound, Project, Refusal, Session
 from loopx_kernel.model.search import EVERYTHING
 from loopx_kernel.project import Clock
-from loopx_kernel.views.board import BoardViews
 from loopx_styles import themes
 from loopx_tui import settings
 from loopx_tui.board import attention
 from loopx_tui.board.actions import Keymap, KeymapMistake
-from loopx_tui.board.canvas import Ink
+from loopx_tui.board.canvas import Canvas, Ink
 from loopx_tui.board.link import Link, explain
 from loopx_tui.board.live import Handler, Live
 from loopx_tui.board.moves import Moves
@@ -40,7 +37,7 @@ def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> Link:
     """The goal to open. Where there is none yet, the link names no goal."""
     try:
         with Project.open(directory, clock=clock) as project:
-            goal = BoardViews(project.as_owner(goal_id)).first_goal()
+            goal = project.as_owner(goal_id).board.first_goal()
             return Link(project.root, project.workdir, goal.id if goal else None, clock)
     except NotFound as refusal:
         if refusal.code != "not_connected":
@@ -49,7 +46,7 @@ def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> Link:
 
 
 class BoardApp(App[None]):
-    CSS = resources.files(loopx_styles).joinpath("board.tcss").read_text(encoding="utf-8")
+    CSS_PATH = loopx_styles.sheet("board")
     ENABLE_COMMAND_PALETTE = False  # The action table opens it.
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
     ink: Ink
@@ -87,6 +84,7 @@ class BoardApp(App[None]):
         except settings.SettingsMistake as mistake:
             self.call_later(self.complain, str(mistake), "Settings ignored", 60)
         self.theme = self.settings.theme
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def change_setting(self, name: str, value: str) -> None:
         self.settings = self.settings._replace(**{name: value})  # type: ignore[arg-type]
@@ -102,17 +100,19 @@ class BoardApp(App[None]):
         variables |= {f"tone-{tone}": colour for tone, colour in tones.items()}
         return variables
 
-    def _theme_changed(self, theme: Theme) -> None:
-        if theme.name != self.settings.theme:
-            self.change_setting("theme", theme.name)
+    def refresh_css(self, animate: bool = True) -> None:
+        # Textual asks twice at start-up, when restyling everything would change nothing.
+        if self.theme == self.settings.theme:
+            return
+        self.change_setting("theme", self.theme)
+        super().refresh_css(animate)
         for screen in self.screen_stack:
-            for widget in screen.query("Canvas"):
-                widget.refresh()
+            for canvas in screen.query(Canvas):
+                canvas.refresh()
 
     # Life cycle
 
     async def on_mount(self) -> None:
-        self.theme_changed_signal.subscribe(self, self._theme_changed)
         self.tell_terminal(attention.KEEP_TITLE)
         self.set_interval(1, self.tick)
         if self.link.goal_id is None:
@@ -140,9 +140,7 @@ class BoardApp(App[None]):
         await self._show_goal()
 
     async def _show_goal(self) -> None:
-        with self.batch_update():
-            await self.push_screen(BoardScreen(self.link))
-            await self.refresh_from_store()
+        await self.push_screen(BoardScreen(self.link))
         loop = asyncio.get_running_loop()
         # After the first frame, which should not wait for the watcher's imports.
         self.call_after_refresh(self.link.watch, lambda: loop.call_soon_threadsafe(self.reload))
@@ -159,6 +157,11 @@ class BoardApp(App[None]):
     @property
     def board(self) -> BoardScreen | None:
         return next((s for s in self.screen_stack if isinstance(s, BoardScreen)), None)
+
+    async def go_to(self, number: int) -> None:
+        """Put the board's cursor on a card."""
+        if self.board:
+            await self.board.kanban.go_to(number)
 
     # Keys and actions
 

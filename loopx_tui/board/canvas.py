@@ -45,7 +45,8 @@ class Ink:
 
     def _strip(self, line: Line, width: int, ground: str) -> Strip:
         spans = on(ground, fit(line, width))
-        return Strip([Segment(text, self.style(f"text {tone}")) for text, tone in spans], width)
+        segments = [Segment(text, self.style(f"text {tone}")) for text, tone in spans if text]
+        return Strip(segments, width).simplify()
 
 
 class Canvas(Widget):
@@ -83,7 +84,14 @@ class Canvas(Widget):
         if self._painted_size != self.size:
             self._painted_size = self.size
             self.lines = self.paint(*self.size)
-        return super().render_lines(crop)
+        if self.gutter.width or self.gutter.height:
+            return super().render_lines(crop)
+        # With no border or padding to add, Textual's pass over the lines would only copy them.
+        strips = [self.render_line(y) for y in crop.line_range]
+        for line_filter in self.get_line_filters():
+            background = self.background_colors[1]
+            strips = [strip.apply_filter(line_filter, background) for strip in strips]
+        return [strip.crop(crop.x, crop.right) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
         line = self.lines[y] if y < len(self.lines) else BLANK

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from loopx_kernel import STAGES, Conflict, NotFound, Session, Stage, Successor, Todo
-from loopx_kernel.views.board import BoardViews
 from loopx_tui.board.cards import is_message
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ class CardActions:
     async def open(self, number: int) -> None:
         from loopx_tui.board.dialogs.detail import DetailDialog
 
-        story = await self.app.link.read(lambda session: BoardViews(session).story(number))
+        story = await self.app.link.read(lambda session: session.board.story(number))
         await self.app.push_screen(DetailDialog(story))
 
     async def do_open(self) -> None:
@@ -173,7 +172,7 @@ class CardActions:
         """At once if there is nothing to run; otherwise one by one, with the checks on show."""
 
         def is_slow(session: Session) -> bool:
-            return any(map(BoardViews(session).takes_time_to_prove, numbers))
+            return any(map(session.board.takes_time_to_prove, numbers))
 
         def operate(session: Session, todo: Todo) -> None:
             session.completion.complete(todo.number, evidence, successors=then)

@@ -25,17 +25,18 @@ from loopx_tui.board.text import (
 
 class Look(NamedTuple):
     title: str
+    short: str
     symbol: str
     tone: str
     when_empty: str
 
 
 LOOKS: dict[Stage, Look] = {
-    "needs_you": Look("NEEDS YOU", "◆", "gate", "Nothing needs you."),
-    "waiting": Look("WAITING", "◌", "waiting", "Nothing is held back."),
-    "ready": Look("READY", "○", "ready", "Nothing is ready.\n{new_card} adds a card."),
-    "running": Look("RUNNING", "●", "running", "Cards come here when they are claimed."),
-    "done": Look("DONE", "✓", "good", "Nothing is done yet."),
+    "needs_you": Look("NEEDS YOU", "You", "◆", "gate", "Nothing needs you."),
+    "waiting": Look("WAITING", "Wait", "◌", "waiting", "Nothing is held back."),
+    "ready": Look("READY", "Ready", "○", "ready", "Nothing is ready.\n{new_card} adds a card."),
+    "running": Look("RUNNING", "Run", "●", "running", "Cards come here when they are claimed."),
+    "done": Look("DONE", "Done", "✓", "good", "Nothing is done yet."),
 }
 _PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
 _LOW_SHARE_OF_LEASE = 0.15
@@ -111,6 +112,8 @@ def _hindrance(card: Card, now: float) -> Span | None:
     if card.after:
         more = f" +{todo.unmet - 1}" if todo.unmet > 1 else ""
         return (f"↳ after #{card.after}{more}", "waiting")
+    if card.failed_polls:
+        return (f"✗ {plural(card.failed_polls, 'poll')} failed", "bad")
     if todo.kind == "monitor":
         left = (todo.wake_at or now) - now
         return (f"↻ in {brief_span(left)}" if left > 0 else "↻ due", "waiting")
@@ -166,19 +169,22 @@ def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     return tuple(filter(None, (failed, *_choices(card, width), last)))
 
 
-def _corner(todo: Todo, now: float) -> Span:
+def _corner(todo: Todo, now: float) -> Line:
+    """Ways to say whose card it is, the fullest first."""
     if todo.kind == "gate" and not todo.is_closed:
         asked = ago(todo.created_at, now).removesuffix(" ago").removeprefix("just ")
-        return (f"{who(todo.created_by)} {asked}", "muted")
+        return ((f"{who(todo.created_by)} {asked}", "muted"), (asked, "muted"))
     if todo.holder:
-        return (who(todo.holder), "running")
+        return ((who(todo.holder), "running"),)
     if todo.is_closed:
-        return (who(todo.closed_by), "muted")
+        return ((who(todo.closed_by), "muted"),)
     if is_message(todo):
-        return (who(todo.created_by), "muted")
+        return ((who(todo.created_by), "muted"),)
     if todo.kind == "owner":
-        return ("for you", "gate")
-    return (f"for {todo.assignee}" if todo.assignee else todo.label or "", "muted")
+        return (("for you", "gate"), ("you", "gate"))
+    if todo.assignee:
+        return ((f"for {todo.assignee}", "muted"), (f"@{todo.assignee}", "muted"))
+    return ((todo.label or "", "muted"),)
 
 
 def is_message(todo: Todo) -> bool:
@@ -214,12 +220,13 @@ def _number(todo: Todo, cursor: bool, marked: bool) -> Span:
 
 @lru_cache(512)
 def _full(
-    todo: Todo, corner: Span, state: tuple[Line, ...], width: int, cursor: bool, marked: bool
+    todo: Todo, corner: Line, state: tuple[Line, ...], width: int, cursor: bool, marked: bool
 ) -> list[Line]:
     inner = width - 1 - 2 * _margin(width)
     head: Line = (_number(todo, cursor, marked), badge(todo))
     room = inner - width_of(head) - 1
-    head = spread(head, clip([corner], room), inner) if room >= 4 else clip(head, inner)
+    whose = first_fitting([(way,) for way in corner], room)
+    head = spread(head, whose, inner) if room >= 3 else clip(head, inner)
     tone = "bold" if cursor else "muted" if todo.is_closed else ""
     most = 2 + (inner < 20) + (todo.stage == "needs_you")
     rows = [head, *wrap(todo.title, inner, tone, most=most), *(clip(row, inner) for row in state)]

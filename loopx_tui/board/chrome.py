@@ -11,7 +11,7 @@ from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.cards import ago, brief_span
 from loopx_tui.board.figures import meter, sparkline
-from loopx_tui.board.text import BLANK, Line, Span, first_fitting, joined, spread, width_of
+from loopx_tui.board.text import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
 from loopx_tui.board.wording import loop_state, money, sentence
 
 _GAP: Span = ("  ", "")
@@ -117,7 +117,7 @@ class Tabs(Canvas):
         for view, tab in zip(self._views, tabs, strict=True):
             line += tab
             self._ends.append((width_of(line), view))
-        return [spread(line, remark, width)]
+        return [on("card", spread(line, remark, width))]
 
     def on_click(self, event: events.Click) -> None:
         if view := next((view for end, view in self._ends if event.x < end), None):

@@ -24,17 +24,13 @@ class GoalActions:
         await open_gate(self._app, self._chosen())
 
     async def do_new_card(self) -> None:
-        async def go_to(number: int, _: bool) -> None:
-            if self._app.board:
-                await self._app.board.kanban.go_to(number)
-
-        await CardActions(self._app, self._chosen, go_to).new_card()
+        await CardActions(self._app, self._chosen, lambda n, _: self._app.go_to(n)).new_card()
 
     async def do_undo(self) -> None:
         name, number = await self._app.write(self._app.moves.undo_last)
         self._app.say(f"Undone: {name}")
-        if number and self._app.board:
-            await self._app.board.kanban.go_to(number)
+        if number:
+            await self._app.go_to(number)
 
     async def do_pause(self) -> None:
         # What the owner sees decides, so that a pause made meanwhile is never lifted by this key.
@@ -69,6 +65,36 @@ class GoalActions:
         if self._app.board:
             await self._app.board.show_view("budget")
             self._app.say(f"Pick a turn and press {self._app.keymap.label('void_slot')} again.")
+
+    async def do_new_monitor(self) -> None:
+        from loopx_tui.board.dialogs.monitors import new_monitor
+
+        await new_monitor(self._app)
+
+    async def do_poll(self) -> None:
+        from loopx_tui.board.dialogs.monitors import poll
+
+        await poll(self._app, self._chosen())
+
+    async def do_start_lane(self) -> None:
+        from loopx_tui.board.dialogs.lane import start_lane
+
+        await start_lane(self._app)
+
+    async def do_review_packet(self) -> None:
+        from loopx_tui.board.dialogs.reports import review_packet
+
+        await review_packet(self._app)
+
+    async def do_ready_score(self) -> None:
+        from loopx_tui.board.dialogs.reports import ready_score
+
+        await ready_score(self._app)
+
+    async def do_doctor(self) -> None:
+        from loopx_tui.board.dialogs.reports import doctor
+
+        await doctor(self._app)
 
     async def _close(self, verb: str, past: str, close: Callable[[Session], object]) -> None:
         from loopx_tui.board.dialogs.base import Confirm

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from loopx_kernel import Conflict, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.model.records import OWNER
-from loopx_kernel.operators.undo import Move, Undo
+from loopx_kernel.operators.undo import Move
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,7 @@ class Moves:
             with session.project.writing():
                 start = session.project.last_event_id()
                 result = operate(session)
-                move = Undo(session).move_since(start)
+                move = session.undo.move_since(start)
                 self.events = {event.id for event in move.events}
             self._keep(name, move)
             return result
@@ -37,7 +37,7 @@ class Moves:
 
     def record_since(self, session: Session, start: int, todos: Collection[int], name: str) -> None:
         """For a move that took several transactions."""
-        self._keep(name, Undo(session).move_since(start, todos))
+        self._keep(name, session.undo.move_since(start, todos))
 
     def _keep(self, name: str, move: Move) -> None:
         if move.events:
@@ -49,7 +49,7 @@ class Moves:
             raise NotFound("no_move", "You have made no move on this board to undo.")
         name, move = self._made.pop()
         try:
-            Undo(session).undo(move, name)
+            session.undo.undo(move, name)
         except StoreUnavailable:
             self._made.append((name, move))
             raise

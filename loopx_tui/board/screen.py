@@ -17,7 +17,7 @@ from textual.widgets import Input, Label, Static
 from loopx_kernel import Event, Refusal, Session
 from loopx_kernel.model.search import parse_search
 from loopx_kernel.model.text import summary
-from loopx_kernel.views.board import BoardViews, Overview
+from loopx_kernel.views.board import Overview
 from loopx_tui.board import attention, chrome, last_look, wording
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.canvas import Canvas
@@ -68,13 +68,16 @@ class BoardScreen(Live, Screen[None]):
         self._hints = Hints(self.hints)
 
     def compose(self) -> ComposeResult:
-        yield from (self._trouble, self._header, self._tabs, self._search)
+        yield from (self._trouble, self._header, self._tabs)
         yield Container(self.kanban, id="views")
         yield from (self._activity, self._hints)
 
+    async def on_mount(self) -> None:
+        await self.app.refresh_from_store()  # So that the first frame is the whole board.
+
     def on_unmount(self) -> None:
-        if self.overview and (latest := self.overview.latest):
-            last_look.record(self._link.root, latest.goal_id, latest.id, self.app.now())
+        if self._last_event is not None and self._link.goal_id:
+            last_look.record(self._link.root, self._link.goal_id, self._last_event, self.app.now())
 
     # Following the store and the clock
 
@@ -82,12 +85,11 @@ class BoardScreen(Live, Screen[None]):
         return (self, self.view)
 
     def read(self, session: Session) -> Overview:
-        return BoardViews(session).overview(self._last_event)
+        return session.board.overview(self._last_event)
 
     def show(self, overview: Overview) -> None:
         if self.overview is None:
-            self.app.start(self._tell_news)
-            self.app.start(self._catch_up)
+            self.call_after_refresh(self._after_first_frame)
         known = self._last_event or 0
         self.overview, self._last_event = overview, overview.last_event
         own = self.app.moves.events
@@ -110,6 +112,19 @@ class BoardScreen(Live, Screen[None]):
     def redraw_hints(self) -> None:
         self._hints.redraw()
 
+    def _after_first_frame(self) -> None:
+        for chore in (self._tell_news, self._catch_up, self._look_after_project):
+            self.app.start(chore)
+
+    async def _look_after_project(self) -> None:
+        from loopx_tui import backups, projects
+
+        projects.remember(self._link.root)
+        try:
+            await self._link.apart(lambda session: backups.back_up_if_due(session.project))
+        except Refusal as refusal:
+            self.app.complain(refusal.message, "No backup today")
+
     async def _catch_up(self) -> None:
         """Have the kernel apply what time has brought about, such as a deferred todo's waking."""
         with suppress(Refusal):  # The read says what is wrong with the store.
@@ -119,7 +134,7 @@ class BoardScreen(Live, Screen[None]):
     async def _tell_news(self) -> None:
         if look := last_look.recall(self._link.root, self._link.goal_id or ""):
             event, left_at = look
-            counts = await self._link.read(lambda session: BoardViews(session).changes_since(event))
+            counts = await self._link.read(lambda session: session.board.changes_since(event))
             lead = f"Since you last looked, at {wording.clock_time(left_at, self.app.now())}: "
             self._set_remark(((lead, "muted"), (wording.news(counts), "bold")), _NEWS_SECONDS)
 
@@ -170,18 +185,19 @@ class BoardScreen(Live, Screen[None]):
     def hints(self) -> Sequence[Hint]:
         if self._filter.has_focus:
             return [Hint("open", "keep the filter", "enter"), Hint("clear", keys="esc")]
-        overview = self.overview
+        overview, own = self.overview, self.view.hints()
         is_paused = overview is not None and overview.decision.state == "paused"
         return [
             *[Hint("answer")] * bool(overview and any(overview.open_gates.values())),
             *[Hint("pause", "resume")] * is_paused,
             *[Hint("clear", "clear the filter")] * bool(self.app.filter and self.view.FILTERS),
-            *self.view.hints(),
+            *own[:3],
             *[Hint("search")] * self.view.FILTERS,
             Hint("undo"),
             *[Hint("pause")] * (not is_paused),
-            Hint("palette"),
             Hint("quit"),
+            *own[3:],
+            Hint("palette"),
             Hint("help"),
         ]
 
@@ -225,6 +241,8 @@ class BoardScreen(Live, Screen[None]):
     async def do_search(self) -> None:
         if not self.view.FILTERS:
             await self.show_view("board")
+        if not self._search.is_attached:  # The first frame does not wait for it.
+            await self.mount(self._search, after=self._tabs)
         self._search.display, self._tabs.display = True, False
         self.set_focus(self._filter)
 

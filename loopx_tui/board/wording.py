@@ -95,12 +95,17 @@ def evidence_kind(piece: Evidence) -> Span:
     return (f"✓ {piece.kind} passed", "good") if piece.passed else (f"✗ {piece.kind} failed", "bad")
 
 
+def said(piece: Evidence) -> str:
+    """The text, less a first line that only repeats the kind."""
+    return piece.text.removeprefix("check passed\n") if piece.kind == "check" else piece.text
+
+
 def evidence_entry(
     piece: Evidence, now: float, width: int, *, remark: Span = ("", ""), most: int | None = None
 ) -> list[Line]:
     """A piece of evidence under a line that says what it is, whose and when."""
     head = (evidence_kind(piece), (f"  {who(piece.author)}  ", "muted"), remark)
-    text = wrap(piece.text, width - 2, most=most)
+    text = wrap(said(piece), width - 2, most=most)
     return [
         spread(head, [(clock_time(piece.at, now), "muted")], width),
         *hanging((("  ", ""),), text),

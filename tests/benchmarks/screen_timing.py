@@ -52,13 +52,13 @@ def first_frame_ms(command, marker, *, cwd=None, env=None, timeout=60):
         return (terminal.wait_for(marker, timeout) - terminal.started) * 1000
 
 
-def key_ms(terminal, keys, pause=0.12):
-    """The median time from a key to the first output that changes a cell."""
+def key_ms(terminal, keys, *, watch=Terminal.cells, pause=0.12):
+    """The median time from a key to the first output that changes `watch(terminal)`."""
     times = []
     for key in keys:
-        before = terminal.cells()
+        before = watch(terminal)
         sent = terminal.send(key)
-        times.append(terminal.wait_until(lambda old=before: terminal.cells() != old) - sent)
+        times.append(terminal.wait_until(lambda old=before: watch(terminal) != old) - sent)
         terminal.drain(pause)
     return statistics.median(times) * 1000
 

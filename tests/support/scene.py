@@ -53,10 +53,27 @@ def build_scene(folder, clock):
             slots=40,
             max_cost=25,
         )
-        agents = {name: project.as_agent(name) for name in ("claude", "codex", "opencode")}
+        agents = {
+            name: project.as_agent(name, "csv-export") for name in ("claude", "codex", "opencode")
+        }
         _past(owner, agents, clock)
         _present(owner, agents, clock, folder)
+        _other_goals(project, clock)
     clock.now = NOW
+
+
+def _other_goals(project, clock):
+    clock.now = NOW - 3 * _HOUR
+    for goal_id, objective, done, left in (
+        ("flaky-tests", "Make the test suite pass fifty times in a row", 4, 3),
+        ("python-3-13", "Run on Python 3.13 without warnings", 5, 0),
+    ):
+        owner = project.as_owner(goal_id)
+        owner.goals.start(objective, goal_id)
+        todos = [owner.todos.add(f"Step {step + 1}") for step in range(done + left)]
+        for todo in todos[:done]:
+            owner.completion.complete(todo.number)
+        owner.goals.pause("Until the export has shipped") if left else owner.goals.finish()
 
 
 def _past(owner, agents, clock):

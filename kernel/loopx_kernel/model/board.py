@@ -19,6 +19,7 @@ class Card(NamedTuple):
     check_passed: bool | None
     """How its latest check ended."""
     turns: int
+    failed_polls: int | None
 
 
 class Window(NamedTuple):

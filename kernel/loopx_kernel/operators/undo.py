@@ -4,14 +4,20 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from loopx_kernel.area import operator, view
-from loopx_kernel.model.records import KERNEL, OWNER, Event, Gate, Todo
+from loopx_kernel.model.records import KERNEL, OWNER, Event, Todo
 from loopx_kernel.model.refusals import Conflict
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.store import activity, gates, goals, log, todos
 
 # Facts, which stay true whatever becomes of the move that they came with.
-_FACTS = {"evidence_added", "loop_stopped", "lease_superseded", "turn_reported"}
+_FACTS = {
+    "evidence_added",
+    "loop_stopped",
+    "lease_superseded",
+    "turn_reported",
+    "proposal_accepted",
+}
 _TODO_CHANGES = {
     *("todo_edited", "todo_reordered", "todo_blocked", "todo_deferred", "todo_unblocked"),
     *("todo_dropped", "todo_completed", "todo_superseded", "todo_reopened", "todo_woke"),
@@ -110,7 +116,7 @@ class Undo(Operators):
         elif todo and event.kind == "todo_unlinked":
             owner.todos.link(todo.number, event.data["needs"])
         elif todo and event.kind == "gate_answered":
-            self._ask_again(todo, gates.get(self.db, todo.number))
+            self._ask_again(todo, event)
         elif event.kind in _GOAL_STATUSES:
             goal = self._goal(event.goal_id)
             self._require_unchanged(f"Goal {goal.id}", goal._asdict(), event.data["after"])
@@ -147,9 +153,11 @@ class Undo(Operators):
                 todos.update(self.db, sleeper.number, resume_when=f"todo_done:{todo.id}")
         self._change("todo_restored", todo, **before)
 
-    def _ask_again(self, card: Todo, gate: Gate) -> None:
+    def _ask_again(self, card: Todo, answer: Event) -> None:
+        gate = gates.get(self.db, card.number)
+        self._require_unchanged(gate.id, gate._asdict(), {**answer.data, "answered_at": answer.at})
         for todo in gates.held_todos(self.db, gate.number):
-            if todo.closed_at is not None and todo.closed_at >= (gate.answered_at or 0):
+            if todo.closed_at is not None and todo.closed_at >= answer.at:
                 raise _refusal(f"{todo.id} has been closed since.")
             if holder := todo.live_holder(self.now):
                 raise _refusal(f"{holder} holds {todo.id} and may have acted on the answer.")

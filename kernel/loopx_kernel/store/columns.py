@@ -22,7 +22,8 @@ _CARDS = f"""
         g.options, g.decision, g.choice,
         (SELECT passed FROM (SELECT kind, passed FROM evidence WHERE todo = t.number
             ORDER BY id DESC LIMIT 20) WHERE kind = 'check' LIMIT 1),
-        (SELECT count(*) FROM turns WHERE todo = t.number)
+        (SELECT count(*) FROM turns WHERE todo = t.number),
+        (SELECT failures FROM monitors WHERE number = t.number)
     FROM json_each(?) page CROSS JOIN todos t ON t.number = page.value
     LEFT JOIN gates g ON g.number = t.number ORDER BY page.key"""
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from loopx_kernel.area import Area, view
 from loopx_kernel.model.board import Card, Page, Window
 from loopx_kernel.model.decision import Decision
+from loopx_kernel.model.monitors import Monitor
 from loopx_kernel.model.records import Agent, Event, Evidence, Gate, Goal, Stage, Todo, Turn
 from loopx_kernel.model.search import Search
-from loopx_kernel.store import activity, columns, gates, goals, log, todos
+from loopx_kernel.store import activity, columns, gates, goals, log, monitors, todos
 from loopx_kernel.views.reader import Detail
 
 MOST_EVENTS_COUNTED = 20_000
@@ -36,9 +37,10 @@ class Overview(NamedTuple):
     last_event: int
     agents: list[Holding]
     latest: Event | None
+    """The last event that was not quiet."""
     spend: list[tuple[int, int]]
     next_wake: float | None
-    """When the clock alone will next change something."""
+    """When the clock alone will next change something: now, if a todo is due to wake."""
 
 
 class Cause(NamedTuple):
@@ -54,6 +56,7 @@ class Story(NamedTuple):
     causes: list[Cause]
     decision: Decision
     events: list[Event]
+    monitor: Monitor | None
 
 
 class Question(NamedTuple):
@@ -98,6 +101,7 @@ class BoardViews(Area):
         decision = self.session.views.decision()
         goal, quota, now = decision.goal, decision.quota, decision.at
         wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
+        is_behind = bool(todos.due_to_wake(self.db, goal.id, now))
         return Overview(
             decision,
             todos.stage_counts(self.db, goal.id),
@@ -106,9 +110,11 @@ class BoardViews(Area):
             [] if known_event is None else activity.arrivals(self.db, known_event),
             log.last_event_id(self.db),
             self.holdings(_AGENTS_IN_OVERVIEW),
-            next(iter(log.events(self.db, 1, goal_id=goal.id)), None),
+            activity.event(self.db, goal.last_change),
             self._bars(decision, _SPARKLINE_BARS),
-            min((time for time in wakes if time and time > now), default=None),
+            now
+            if is_behind
+            else min((time for time in wakes if time and time > now), default=None),
         )
 
     def _bars(self, decision: Decision, count: int) -> list[tuple[int, int]]:
@@ -182,6 +188,7 @@ class BoardViews(Area):
             self._causes(detail.todo),
             self.session.views.decision(number),
             log.events(self.db, _TIMELINE_LENGTH, todo=number),
+            monitors.find(self.db, number),
         )
 
     def _causes(self, todo: Todo) -> list[Cause]:

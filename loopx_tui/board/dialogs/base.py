@@ -11,6 +11,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+import loopx_styles
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.hints import Hint, Hints
@@ -25,6 +26,7 @@ class Dialog(Live, ModalScreen[None]):
     """A titled frame round `body()`, over a line for what went wrong and a line of hints."""
 
     GROUPS: tuple[str, ...] = (DIALOG,)
+    CSS_PATH = loopx_styles.sheet("dialogs")
     AUTO_FOCUS = ""
     app: BoardApp
 

@@ -217,8 +217,10 @@ class CardForms:
                 raise FieldMistake("next", "Say what the successor is to do.")
             await self._actions.complete(_numbers(todos), answers["evidence"] or None, then)
 
+        is_step = any(todo.step for todo in todos)
+        hint = "a line of name: value for each" if is_step else "what was done, and how you know"
         fields = [
-            Field("evidence", "Evidence", hint="what was done, and how you know"),
+            Field("evidence", "Evidence", hint=hint, long=is_step),
             Field("next", "Successor", hint="optional: the card that follows from this one"),
             Field("for", "It is for", choices=_NEXT_FOR),
             Field("peer", "Assignee", hint="any agent", suggestions=self._agents),

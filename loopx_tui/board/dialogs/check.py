@@ -62,6 +62,7 @@ class CheckDialog(Reader):
         done = session.completion.complete(
             number, self._evidence, successors=self._successors, on_output=self._heard
         )
+        self._heard(f"\n{done.judgment}")
         touched = [number, *(todo.number for todo in done.successors)]
         self._actions.app.moves.record_since(session, start, touched, f"Completed #{number}")
 

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from loopx_kernel import Event, Evidence, Session
+from loopx_kernel.model.monitors import Monitor
 from loopx_kernel.model.text import plural
 from loopx_kernel.model.times import span
-from loopx_kernel.views.board import BoardViews, Story
+from loopx_kernel.views.board import Story
 from loopx_tui.board import cards
-from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, MOVING
+from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.gate import open_gate
+from loopx_tui.board.dialogs.monitors import poll
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.markdown import markdown
 from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, joined, spread, wrap
@@ -43,6 +45,18 @@ def _summary(story: Story, now: float) -> Line:
     )
 
 
+def _watching(monitor: Monitor, now: float) -> dict[str, object]:
+    due_at, polled_at = monitor.due_at, monitor.polled_at
+    outcome = (monitor.outcome or "").replace("_", " ")
+    return {
+        "Watches": f"{monitor.provider} {monitor.target}, every {span(monitor.cadence_seconds)}",
+        "Last poll": polled_at
+        and f"{outcome}, {cards.ago(polled_at, now)}\n{monitor.seen}".strip(),
+        "Next poll": due_at and (f"in {span(due_at - now)}" if due_at > now else "due"),
+        "Expires": monitor.expires_at and clock_time(monitor.expires_at, now),
+    }
+
+
 def _facts(story: Story, now: float, width: int) -> list[Line]:
     detail, room = story.detail, width - _LABEL_WIDTH
     todo, gate = detail.todo, detail.gate
@@ -53,7 +67,7 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
         )
         held = ((f"{cards.who(todo.holder)}  ", "running"), *cards.lease(todo, now, _LEASE_WIDTH))
         lines += _labelled("Lease", [(*held, (until, "muted"))])
-    texts = {
+    texts: dict[str, object] = {
         "Check": detail.check_command,
         "Scope": ", ".join(todo.lease_scope or todo.write_scope),
         "Needs": ", ".join(todo.capabilities),
@@ -67,10 +81,12 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
         "Answer": gate and gate.answer,
         "Reason": todo.is_closed and todo.reason,
     }
+    if monitor := story.monitor:
+        texts |= _watching(monitor, now)
     for label, text in texts.items():
         lines += _labelled(label, wrap(str(text or ""), room))
     for label, others in (
-        ("After", detail.dependencies),
+        ("After", [other for other in detail.dependencies if other.is_closed or todo.is_closed]),
         ("Holds back", detail.holds),
         ("Successors", detail.successors),
     ):
@@ -108,7 +124,7 @@ def _why_not(story: Story, now: float, width: int) -> list[Line]:
 
 
 class DetailDialog(Reader):
-    GROUPS = (DIALOG, MOVING, CARD, ANYWHERE)
+    GROUPS = (DIALOG, MOVING, CARD, ANYWHERE, GOAL)
 
     def __init__(self, story: Story) -> None:
         self._story, self._number = story, story.detail.todo.number
@@ -126,7 +142,7 @@ class DetailDialog(Reader):
             self.document.rewrite()
 
     def read(self, session: Session) -> Story:
-        return BoardViews(session).story(self._number)
+        return session.board.story(self._number)
 
     def show(self, story: Story) -> None:
         before, self._story = self._story.detail.evidence[:1], story
@@ -176,10 +192,15 @@ class DetailDialog(Reader):
         names = ["answer"] * bool(
             self._story.card.gate or (todo.stage == "needs_you" and todo.kind == "gate")
         )
-        if todo.kind != "gate":
+        if todo.kind == "monitor" and not todo.is_closed:
+            names += ["poll", "edit", "drop"]
+        elif todo.kind != "gate":
             names += ["reopen"] if todo.is_closed else ["edit", "complete", "link", "block"]
         names += ["take_back"] * bool(todo.holder)
         return [*map(Hint, (*names, "note", "copy_id")), Hint("down up", "scroll"), Hint("close")]
+
+    async def do_poll(self) -> None:
+        await poll(self.app, [self._number])
 
     def do_open(self) -> None:
         self.leave()

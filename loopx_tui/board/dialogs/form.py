@@ -149,7 +149,6 @@ class Form(Dialog):
 
     def on_mount(self) -> None:
         self._initial = {name: _value(control) for name, control in self._controls.items()}
-        self.set_class(len(self._fields) > 6, "many")
         for control in self._controls.values():
             if isinstance(control, Input):
                 control.cursor_position = len(control.value)

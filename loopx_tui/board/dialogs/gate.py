@@ -13,7 +13,7 @@ from textual.widgets import Input, Label
 
 from loopx_kernel import Refusal, Session
 from loopx_kernel.model.records import GateDecision
-from loopx_kernel.views.board import BoardViews, Question
+from loopx_kernel.views.board import Question
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.cards import ago, reference, who
 from loopx_tui.board.dialogs.base import Reader
@@ -34,7 +34,7 @@ async def open_gate(app: BoardApp, preferred: Sequence[int]) -> None:
     """Open the preferred gate, or one that holds the preferred card, or else the oldest."""
 
     def read(session: Session) -> tuple[list[int], Question | None]:
-        views = BoardViews(session)
+        views = session.board
         queue = views.gate_queue()
         holding = [gate.number for n in preferred[:1] for gate in session.views.detail(n, 0).gates]
         first = next((number for number in (*preferred, *holding, *queue) if number in queue), None)
@@ -99,7 +99,7 @@ class GateDialog(Reader):
         return lines
 
     def read(self, session: Session) -> tuple[Question, list[int]]:
-        views = BoardViews(session)
+        views = session.board
         return views.question(self._question.gate.number), views.gate_queue()
 
     def show(self, data: tuple[Question, list[int]]) -> None:
@@ -174,7 +174,7 @@ class GateDialog(Reader):
         current = self._question.gate.number
 
         def read(session: Session) -> tuple[Question | None, list[int]]:
-            views = BoardViews(session)
+            views = session.board
             queue = views.gate_queue()
             later = queue[queue.index(current) + 1 :] if current in queue else []
             return (views.question([*later, *queue][0]) if queue else None), queue

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
+import loopx_styles
 from loopx_kernel import STAGES, Refusal, Todo
 from loopx_kernel.model.board import Window
 from loopx_kernel.model.search import parse_search
 from loopx_kernel.model.text import summary
-from loopx_kernel.views.board import BoardViews
 from loopx_tui.board.actions import ACTIONS, MOVING, Action
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import LOOKS
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 _CARDS_PER_COLUMN = 3
 _KEYS_WIDTH = 9
+
+
+class _Palette(CommandPalette):
+    CSS_PATH = loopx_styles.sheet("dialogs")
 
 
 def palette(board: BoardScreen) -> CommandPalette:
@@ -49,7 +53,7 @@ def palette(board: BoardScreen) -> CommandPalette:
     async def cards(query: str) -> list[Todo]:
         windows = dict.fromkeys(STAGES, Window(size=_CARDS_PER_COLUMN))
         try:
-            pages = await app.link.read(lambda s: BoardViews(s).pages(parse_search(query), windows))
+            pages = await app.link.read(lambda s: s.board.pages(parse_search(query), windows))
         except Refusal:  # The board's banner says what is wrong with the store.
             return []
         return [card.todo for page in pages.values() for card in page.cards]
@@ -74,4 +78,4 @@ def palette(board: BoardScreen) -> CommandPalette:
                     0.5, line, partial(app.start, partial(open_card, todo.number)), line.plain
                 )
 
-    return CommandPalette([Commands], placeholder="Search commands and cards")
+    return _Palette([Commands], placeholder="Search commands and cards")

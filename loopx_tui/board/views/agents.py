@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from loopx_kernel import Agent, Session, Todo
-from loopx_kernel.views.board import BoardViews, Holding
+from loopx_kernel import Agent, Evidence, Session, Todo
+from loopx_kernel.views.board import Holding
 from loopx_tui.board.actions import CARD, MOVING
+from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, lease
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line
+from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, table
-from loopx_tui.board.wording import money
+from loopx_tui.board.wording import evidence_entry, money
 
 _LEASE_WIDTH = 17
+_EVIDENCE_SHOWN = 5
 _EMPTY = (
     "No agent has worked on this goal yet.\n\n"
     "An agent shows here from its first claim. To govern the one that you use, run: "
@@ -41,12 +43,12 @@ class AgentsView(View):
     def __init__(self) -> None:
         super().__init__()
         cells: list[Cell[Row]] = [
-            Cell("AGENT", 16, self._name_of),
+            Cell("AGENT", 18, self._name_of),
             Cell("HOLDS", 0, _holds),
             Cell("LEASE", _LEASE_WIDTH, self._lease, shown_from=56),
             Cell("SEEN", 8, self._seen, right=True, shown_from=68),
             Cell("TURNS", 5, lambda row: figure(row.agent.turns), right=True),
-            Cell("SLOTS", 5, lambda row: figure(row.agent.slots), right=True, shown_from=100),
+            Cell("SLOTS", 5, lambda row: figure(row.agent.slots), right=True, shown_from=124),
             Cell("TOKENS", 10, lambda row: figure(row.agent.tokens), right=True, shown_from=110),
             Cell("COST", 7, lambda row: figure(row.agent.cost, money(row.agent.cost)), True, 72),
             Cell(
@@ -54,9 +56,23 @@ class AgentsView(View):
             ),
         ]
         self.rows = table(cells, lambda row: (row.agent.id, row.todo and row.todo.number), _EMPTY)
+        self._preview = Document(self._write_preview).add_class("preview")
+        self._previewed: list[int] = []
+        self._evidence: list[Evidence] = []
 
     def compose(self) -> ComposeResult:
-        yield self.rows
+        yield from (self.rows, self._preview)
+
+    def _write_preview(self, width: int) -> list[Line]:
+        """What the selected agent's card says and shows."""
+        row = self.rows.selected
+        if row is None or row.todo is None:
+            return []
+        evidence = [piece for piece in self._evidence if piece.todo == row.todo.number]
+        entries = [evidence_entry(piece, self.app.now(), width, most=2) for piece in evidence]
+        nothing = wrap("Nothing has been reported on it yet.", width, "muted")
+        head = ((f"#{row.todo.number} ", "running"), (row.todo.title, "bold"))
+        return [head, *([line for entry in entries for line in entry] or nothing)]
 
     def _name_of(self, row: Row) -> Line:
         if row.todo is None:
@@ -71,13 +87,26 @@ class AgentsView(View):
         seen = row.agent.last_seen
         return ((ago(seen, self.app.now()) if seen else "never", "muted"),)
 
-    def read(self, session: Session) -> list[Holding]:
-        return BoardViews(session).holdings()
+    def prepare(self) -> None:
+        self._previewed = self.chosen()
 
-    def show(self, holdings: list[Holding]) -> None:
+    def read(self, session: Session) -> tuple[list[Holding], list[Evidence]]:
+        details = [session.views.detail(number, _EVIDENCE_SHOWN) for number in self._previewed]
+        return session.board.holdings(), details[0].evidence if details else []
+
+    def show(self, data: tuple[list[Holding], list[Evidence]]) -> None:
+        holdings, self._evidence = data
         holdings.sort(key=lambda holding: holding.agent.id)
         working = [Row(agent, todo) for agent, held in holdings for todo in held]
         self.rows.show(working + [Row(agent, None) for agent, held in holdings if not held])
+        self.on_row_list_moved()
+
+    def on_row_list_moved(self) -> None:
+        self._preview.display = bool(self.chosen())
+        if self._previewed == self.chosen():
+            self._preview.rewrite()
+        else:
+            self.app.reload()
 
     def tick(self) -> None:
         self.rows.redraw()

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 
 from loopx_kernel import Decision, NotFound, Session, Turn
 from loopx_kernel.model.times import span
-from loopx_kernel.views.board import BoardViews, Spending
+from loopx_kernel.views.board import Spending
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import brief_span
@@ -69,11 +69,11 @@ def _figures(decision: Decision, now: float, width: int) -> list[Line]:
 
 def _plot(spending: Spending, width: int, height: int) -> list[Line]:
     quota, bars = spending.decision.quota, spending.bars
-    each = max(1, (width - _AXIS_WIDTH) // len(bars))
+    across = width - _AXIS_WIDTH
     peak = max(map(sum, bars))
-    rows = stacked_bars(bars, max(1, height - 3), each)
+    gap = [BLANK] * (height > 8)
+    rows = stacked_bars(bars, across, max(1, height - 3 - len(gap)))
     labels = {0: f"{peak:,} ┤" if peak else "│"}
-    across = each * len(bars)
     seconds = quota.budget.window_seconds
     legend = (
         ("█ ", "ready"),
@@ -83,6 +83,7 @@ def _plot(spending: Spending, width: int, height: int) -> list[Line]:
     )
     return [
         spread([(f"SLOTS PER {span(seconds / len(bars))}", "bold muted")], legend, width),
+        *gap,
         *(
             (*fit([(labels.get(y, "│"), "muted")], _AXIS_WIDTH, right=True), *row)
             for y, row in enumerate(rows)
@@ -140,10 +141,10 @@ class BudgetView(View):
         return [*figures, BLANK, *_plot(self._spending, width, room)] if room >= 5 else figures
 
     def prepare(self) -> None:
-        self._bars = 48 if self.app.size.width >= 110 else 24
+        self._bars = 48 if self.app.size.width >= 160 else 24
 
     def read(self, session: Session) -> Spending:
-        return BoardViews(session).spending(self._bars, _TURNS_LISTED)
+        return session.board.spending(self._bars, _TURNS_LISTED)
 
     def show(self, spending: Spending) -> None:
         self._spending = spending

@@ -7,15 +7,14 @@ from textual.app import ComposeResult
 from loopx_kernel import Evidence, Session
 from loopx_kernel.model.search import EVERYTHING
 from loopx_kernel.model.text import summary
-from loopx_kernel.views.board import BoardViews
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
-from loopx_tui.board.cards import who
+from loopx_tui.board.cards import ago, who
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.text import Line, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, table
-from loopx_tui.board.wording import clock_time, evidence_kind
+from loopx_tui.board.wording import clock_time, evidence_kind, said
 
 _PAGE = 200
 _MOST_ROWS = 5_000
@@ -32,11 +31,11 @@ class EvidenceView(View):
     def __init__(self) -> None:
         super().__init__()
         cells: list[Cell[Row]] = [
-            Cell("WHEN", 12, self._when, right=True, shown_from=90),
+            Cell("WHEN", 8, self._when, shown_from=90),
             Cell("CARD", 7, lambda row: ((f"#{row[0].todo}", "ready"),)),
             Cell("BY", 10, lambda row: ((who(row[0].author), ""),), shown_from=60),
             Cell("KIND", 16, lambda row: (evidence_kind(row[0]),)),
-            Cell("SAYS", 0, lambda row: ((summary(row[0].text, 400), ""),)),
+            Cell("SAYS", 0, lambda row: ((summary(said(row[0]), 400), ""),)),
         ]
         self.rows = table(cells, lambda row: row[0].id, _EMPTY)
         self._preview = Document(self._write_preview).add_class("preview")
@@ -46,7 +45,7 @@ class EvidenceView(View):
         yield from (self.rows, self._preview)
 
     def _when(self, row: Row) -> Line:
-        return ((clock_time(row[0].at, self.app.now()), "muted"),)
+        return ((ago(row[0].at, self.app.now()), "muted"),)
 
     def _write_preview(self, width: int) -> list[Line]:
         if self.rows.selected is None:
@@ -61,13 +60,16 @@ class EvidenceView(View):
         self._limit = min(self.rows.cursor + _PAGE, _MOST_ROWS)
 
     def read(self, session: Session) -> list[Row]:
-        return BoardViews(session).evidence_feed(self._search, self._limit)
+        return session.board.evidence_feed(self._search, self._limit)
 
     def show(self, rows: list[Row]) -> None:
         self.rows.empty = "No evidence matches the filter." if self.app.filter else _EMPTY
         self.rows.show(rows, follow_top=True)
         self._preview.display = bool(rows)
         self._preview.rewrite()
+
+    def tick(self) -> None:
+        self.rows.redraw()
 
     def on_row_list_moved(self) -> None:
         self._preview.rewrite()

@@ -8,14 +8,15 @@ from textual.app import ComposeResult
 
 from loopx_kernel import Project, Refusal, Session, Stage
 from loopx_kernel.project import Clock
-from loopx_kernel.views.board import BoardViews, Standing
+from loopx_kernel.views.board import Standing
 from loopx_tui import projects
+from loopx_tui.board.canvas import Document
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.chrome import slots
 from loopx_tui.board.figures import meter
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import in_background
-from loopx_tui.board.text import BLANK, Line
+from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, table
 from loopx_tui.board.wording import loop_state
@@ -57,10 +58,15 @@ def _elsewhere(own_root: str, clock: Clock) -> list[Row]:
             if root != own_root:
                 with Project.open(root, clock=clock) as project:
                     project.db.timeout = _PATIENCE_SECONDS
-                    rows += [Row(root, s) for s in BoardViews(project.as_owner()).standings()]
+                    rows += [Row(root, s) for s in project.as_owner().board.standings()]
         except Refusal as refusal:
             rows.append(Row(root, None, refusal.message))
     return rows
+
+
+def _from_home(path: str) -> str:
+    home = os.path.realpath(os.path.expanduser("~"))
+    return f"~{path[len(home) :]}" if path.startswith(home + os.sep) else path
 
 
 def _objective(row: Row) -> Line:
@@ -94,13 +100,30 @@ class GoalsView(View):
             Cell("SLOTS", 9, self._slots, True, 110),
         ]
         self.rows = table(cells, lambda row: (row.root, row.goal_id), "")
+        self._preview = Document(self._write_preview).add_class("preview")
         self._own: list[Row] = []
         self._others: list[Row] = []
         self._ticks = 0
         self._is_polling = False
 
     def compose(self) -> ComposeResult:
-        yield self.rows
+        yield from (self.rows, self._preview)
+
+    def _write_preview(self, width: int) -> list[Line]:
+        if (row := self.rows.selected) is None or row.standing is None:
+            return wrap(row.problem if row else "", width, "bad")
+        decision = row.standing.decision
+        gate = decision.gate if row.needs else None
+        return [
+            *wrap(decision.goal.objective, width, "bold", most=3),
+            ((f"{row.goal_id} in {_from_home(row.root)}", "muted"),),
+            BLANK,
+            *(wrap(f"◆ #{gate.number} {gate.question}", width, "gate", most=2) if gate else []),
+            *wrap("" if decision.should_run else decision.reason, width, most=2),
+        ]
+
+    def on_row_list_moved(self) -> None:
+        self._preview.rewrite()
 
     def _project(self, row: Row) -> Line:
         is_open = (row.root, row.goal_id) == (self.app.link.root, self.app.link.goal_id)
@@ -130,7 +153,7 @@ class GoalsView(View):
         self._list()
 
     def read(self, session: Session) -> list[Row]:
-        return [Row(session.project.root, s) for s in BoardViews(session).standings()]
+        return [Row(session.project.root, s) for s in session.board.standings()]
 
     def show(self, rows: list[Row]) -> None:
         self._own = rows
@@ -138,6 +161,7 @@ class GoalsView(View):
 
     def _list(self) -> None:
         self.rows.show(sorted(self._own + self._others, key=lambda row: row.order), follow_top=True)
+        self._preview.rewrite()
 
     def performers(self) -> Sequence[object]:
         return (self, self.rows)

@@ -11,7 +11,6 @@ from loopx_kernel import STAGES, Session, Stage
 from loopx_kernel.model.board import Page, Window
 from loopx_kernel.model.search import EVERYTHING, Search
 from loopx_kernel.model.text import plural
-from loopx_kernel.views.board import BoardViews
 from loopx_tui.board.actions import BOARD, CARD, MOVING
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions
@@ -66,7 +65,7 @@ class Kanban(View):
 
     def read(self, session: Session) -> tuple[object, dict[Stage, Page]]:
         query = self._query
-        return query, BoardViews(session).pages(query[0], self._windows)
+        return query, session.board.pages(query[0], self._windows)
 
     def show(self, data: tuple[object, dict[Stage, Page]]) -> None:
         query, pages = data
@@ -123,15 +122,13 @@ class Kanban(View):
         self._index.redraw()
 
     def _paint_index(self, width: int, height: int) -> list[Line]:
-        def entry(column: Column, letters: int) -> Line:
+        def entry(column: Column, is_named: bool) -> Line:
             look = LOOKS[column.stage]
-            name = look.title[:letters].title().strip()
-            words = " ".join(filter(None, (look.symbol, name, f"{column.cards.total:,}")))
+            words = f"{look.short if is_named else look.symbol} {column.cards.total:,}"
             return ((words, f"bold underline {look.tone}" if column.active else look.tone),)
 
         ways = [
-            joined((entry(column, letters) for column in self.columns.values()), ("  ", ""))
-            for letters in (9, 0)
+            joined(entry(c, is_named) for c in self.columns.values()) for is_named in (True, False)
         ]
         return [first_fitting(ways, width)]
 
@@ -209,7 +206,7 @@ class Kanban(View):
             problem = f"A selection takes at most {MOST_SELECTED:,} cards; filter the column first."
             return self.app.complain(problem)
         numbers = await self.app.link.read(
-            lambda session: BoardViews(session).numbers(search, stage, MOST_SELECTED)
+            lambda session: session.board.numbers(search, stage, MOST_SELECTED)
         )
         self.marked.update(dict.fromkeys(numbers))
         self.column.redraw()

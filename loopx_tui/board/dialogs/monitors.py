@@ -1,0 +1,61 @@
+"""Adding a monitor, and polling. Both look outside, so they run apart from other writes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from loopx_kernel import Session
+from loopx_kernel.model.monitors import DEFAULT_CADENCE_SECONDS, Polled
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import parse_duration, parse_time
+from loopx_tui.board.dialogs import typed
+from loopx_tui.board.dialogs.form import Answers, Field, Form
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+
+async def new_monitor(app: BoardApp) -> None:
+    async def save(answers: Answers) -> None:
+        values = typed.changes(
+            answers,
+            {
+                "cadence_seconds": parse_duration,
+                "expires_at": lambda text: text if text == "never" else parse_time(text, app.now()),
+                "follow_up": str,
+            },
+        )
+        watched = (answers["title"], answers["provider"], answers["target"])
+        added = await app.link.apart(lambda session: session.monitors.add(*watched, **values))
+        await app.go_to(added.monitor.todo.number)
+        app.say(f"Added monitor #{added.monitor.todo.number}")
+
+    providers = await app.link.read(lambda session: session.monitors.providers())
+    fields = [
+        Field("title", "Title", hint="what is watched"),
+        Field("provider", "Provider", choices=providers),
+        Field("target", "Target", hint="a command, a path, a git ref, or owner/repo#42"),
+        Field("cadence_seconds", "Every", typed.duration(DEFAULT_CADENCE_SECONDS)),
+        Field("expires_at", "Expires", hint="in 30 days; or 2d, 2027-03-01, never"),
+        Field("follow_up", "On a change", hint="the title of the card that a change adds"),
+    ]
+    await app.push_screen(Form("New monitor", fields, save, verb="add"))
+
+
+async def poll(app: BoardApp, chosen: Sequence[int]) -> None:
+    """Poll the chosen cards that are monitors, or with none, every monitor that is due."""
+
+    def run(session: Session) -> list[Polled]:
+        monitors = [number for number in chosen if session.views.todo(number).kind == "monitor"]
+        if not monitors:
+            return session.monitors.poll()
+        return [polled for number in monitors for polled in session.monitors.poll(number)]
+
+    app.say("Polling…")
+    results = await app.link.apart(run)
+    await app.refresh_from_store()
+    told = (f"#{polled.monitor.todo.number} {polled.outcome}" for polled in results)
+    app.say(f"Polled: {', '.join(told).replace('_', ' ')}" if results else "No monitor is due.")
+    for failed in [polled for polled in results if polled.has_failed][:3]:
+        app.complain(summary(failed.text), f"Monitor #{failed.monitor.todo.number} failed")

@@ -1,0 +1,86 @@
+"""The review packet, the ready score and the doctor's findings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from loopx_kernel.model.times import parse_time
+from loopx_tui import doctor as examination
+from loopx_tui.board.actions import CARD, DIALOG, MOVING
+from loopx_tui.board.dialogs.base import Reader
+from loopx_tui.board.dialogs.form import Answers, Field, Form
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.link import in_background
+from loopx_tui.board.markdown import markdown
+from loopx_tui.board.text import Line, hanging, wrap
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+_MARKS = {"ok": ("✓ ", "good"), "warning": ("! ", "bold gate"), "error": ("✗ ", "bold bad")}
+
+
+class PacketDialog(Reader):
+    GROUPS = (DIALOG, MOVING, CARD)
+
+    def __init__(self, text: str) -> None:
+        super().__init__("Review packet", partial(markdown, text), classes="wide")
+        self._text = text
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("copy_id", "copy the Markdown"), Hint("edit", "since…"), *super().hints()]
+
+    def do_copy_id(self) -> None:
+        self.app.copy_to_clipboard(self._text)
+        self.app.say("Copied the review packet")
+        self.leave()
+
+    async def do_edit(self) -> None:
+        app = self.app
+
+        async def save(answers: Answers) -> PacketDialog:
+            typed = answers["since"]
+            return await _packet(app, parse_time(typed, app.now(), past=True) if typed else None)
+
+        self.leave()
+        field = Field("since", "Since", hint="the start of the goal; or 8h, 2027-03-01")
+        await app.push_screen(Form("Review packet", [field], save, verb="show"))
+
+
+async def _packet(app: BoardApp, since: float | None) -> PacketDialog:
+    packet = await app.link.apart(lambda session: session.reports.review_packet(since))
+    return PacketDialog(packet.markdown)
+
+
+async def review_packet(app: BoardApp) -> None:
+    await app.push_screen(await _packet(app, None))
+
+
+def _findings(findings: Sequence[tuple[str, str, str]], width: int) -> list[Line]:
+    """Each is a level, what was found, and the remedy."""
+    return [
+        line
+        for level, detail, remedy in findings
+        for line in hanging(
+            (_MARKS[level],), wrap(detail, width - 2) + wrap(remedy, width - 2, "muted")
+        )
+    ]
+
+
+async def ready_score(app: BoardApp) -> None:
+    score = await app.link.apart(examination.ready_score)
+    parts = [
+        ("ok", part.detail, "") if part.is_met else ("warning", part.detail, part.remedy)
+        for part in score.parts
+    ]
+    title = f"Ready score {score.score} of 100: {score.grade}"
+    await app.push_screen(Reader(title, partial(_findings, parts)))
+
+
+async def doctor(app: BoardApp) -> None:
+    app.say("Examining the project…")
+    found = await in_background(partial(examination.examine, app.link.workdir))
+    findings = [(finding.level, finding.detail, finding.remedy) for finding in found]
+    await app.push_screen(Reader("Doctor", partial(_findings, findings)))

@@ -1,0 +1,80 @@
+"""Regenerates screenshots/ and the snapshots in tests/board/snapshots/ from the real app."""
+
+import asyncio
+import os
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_state_path
+
+from loopx_tui import settings
+from tests.support.board import running_board
+from tests.support.scene import build_scene
+from tests.support.state import Clock
+
+SCREENSHOTS = Path(__file__).parent.parent / "screenshots"
+SNAPSHOTS = Path(__file__).parent / "board/snapshots"
+
+
+class Shot(NamedTuple):
+    name: str
+    keys: str = ""
+    size: tuple[int, int] = (120, 35)
+    theme: str = "loopx-dark"
+    density: str = "full"
+
+    @property
+    def snapshot(self):
+        return SNAPSHOTS / f"{self.name}.txt"
+
+
+SHOTS = (
+    Shot("board"),
+    Shot("board-light", size=(200, 50), theme="loopx-light"),
+    Shot("board-80x24", size=(80, 24)),
+    Shot("board-split", size=(50, 24)),
+    Shot("board-compact", size=(160, 24), density="compact"),
+    Shot("gate", "a"),
+    Shot("detail", "l enter"),
+    Shot("new-card", "n", size=(80, 24)),
+    Shot("agents", "2", size=(120, 24)),
+    Shot("evidence", "3"),
+    Shot("budget", "4"),
+    Shot("goals", "5", size=(120, 24)),
+)
+
+
+async def take(shot, folder, clock):
+    """The screen as text and as SVG. HOME must be the folder's parent."""
+    shutil.rmtree(user_state_path("loopx-tui"), ignore_errors=True)  # Each is a first look.
+    settings.save(theme=shot.theme, density=shot.density)
+    async with running_board(folder, clock, size=shot.size) as board:
+        await board.press(*shot.keys.split())
+        svg = board.app.export_screenshot(title="loopx", simplify=True)
+        # A picture in a README should fetch no font from elsewhere.
+        return board.text + "\n", re.sub(r"@font-face\s*\{.*?\}\s*", "", svg, flags=re.DOTALL)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in [name for name in os.environ if name.startswith(("XDG_", "NO_COLOR"))]:
+            del os.environ[name]
+        os.environ["TZ"] = "UTC"
+        time.tzset()
+        folder, clock = Path(scratch, "ledger").resolve(), Clock()
+        os.environ["HOME"] = scratch
+        build_scene(folder, clock)
+        for target in (SCREENSHOTS, SNAPSHOTS):
+            target.mkdir(exist_ok=True)
+        for shot in SHOTS:
+            text, svg = asyncio.run(take(shot, folder, clock))
+            shot.snapshot.write_text(text, encoding="utf-8")
+            (SCREENSHOTS / f"{shot.name}.svg").write_text(svg, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
