@@ -10,7 +10,7 @@ from typing import Any
 from loopx_kernel import Session
 from loopx_kernel.model.text import printable
 from loopx_kernel.model.times import iso
-from loopx_kernel.views.export import Card, Export
+from loopx_kernel.views.export import Card
 
 HEADER, ROW, END = "loopx_export", "table", "end_of_export"
 
@@ -24,7 +24,7 @@ _FORMULA = re.compile(r"[\s\u200b\ufeff]*+[=+\-@＝＋－＠]")
 
 def records(session: Session) -> Iterator[dict[str, Any]]:
     """The last one counts the rows, so that a file which was cut short is never taken as whole."""
-    with Export(session).rows() as (store_format, rows):
+    with session.export.rows() as (store_format, rows):
         yield {HEADER: store_format}
         count = 0
         for table, row in rows:
@@ -36,7 +36,7 @@ def records(session: Session) -> Iterator[dict[str, Any]]:
 def csv_lines(session: Session) -> Iterator[str]:
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
-    for cells in itertools.chain([_CSV_COLUMNS], map(_csv_cells, Export(session).cards())):
+    for cells in itertools.chain([_CSV_COLUMNS], map(_csv_cells, session.export.cards())):
         writer.writerow(cells)
         yield buffer.getvalue()
         buffer.seek(0)
@@ -55,7 +55,7 @@ def _csv_cells(card: Card) -> tuple[str, ...]:
 
 def markdown_lines(session: Session) -> Iterator[str]:
     goals = [session.views.goal()] if session.goal_id else session.views.goals()
-    cards = Export(session).cards()
+    cards = session.export.cards()
     card = next(cards, None)
     for position, goal in enumerate(sorted(goals, key=lambda goal: goal.id)):
         yield "\n" * bool(position) + f"# {goal.id}: {_one_line(goal.objective)}\n\n"

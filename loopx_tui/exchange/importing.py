@@ -10,8 +10,7 @@ from typing import TypeVar
 
 from loopx_kernel import InvalidInput, Session
 from loopx_kernel.model.imports import MAX_IMPORT_BYTES, Imported, ImportedTodo, Unreadable
-from loopx_kernel.operators.imports import Imports
-from loopx_kernel.operators.rebuild import Rebuild, Rebuilt, Row
+from loopx_kernel.operators.rebuild import Rebuilt, Row
 from loopx_tui.exchange import trackers
 from loopx_tui.exchange.exporting import END, HEADER, ROW
 from loopx_tui.exchange.markdown import read_markdown
@@ -23,7 +22,7 @@ Progress = Callable[[int], None]
 PROGRESS_EVERY = 20_000
 _HEAD_CHARS = 1 << 16
 _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"|\s*+\[\s*+\]\s*+$')
-_EXPORT = re.compile(rf'\ufeff?\s*+\{{[^{{}}]*"{HEADER}"\s*+:')
+_EXPORT = re.compile(rf'[\s\[]*+\{{[^{{}}]*"{HEADER}"\s*+:')
 _KINDS = "Import reads Markdown checklists and plans, gh's issue JSON, beads JSONL and our export."
 _Item = TypeVar("_Item")
 
@@ -74,7 +73,7 @@ def import_file(session: Session, path: str, on_progress: Progress | None = None
         raise InvalidInput(
             "nothing_to_import", f"{path} has no checkboxes, steps or issues.", _KINDS
         )
-    return Imports(session).bring(_counted(items, on_progress), path)
+    return session.imports.bring(_counted(items, on_progress), path)
 
 
 def _issues(path: str) -> Iterator[ImportedTodo]:
@@ -98,7 +97,7 @@ def import_export(session: Session, path: str, on_progress: Progress | None = No
     line, header = next(records)
     store_format = int(Fields(path, line, header).number(HEADER, 0))
     rows = _counted(_rows(path, records, line), on_progress)
-    return Rebuild(session).rebuild(rows, store_format, path)
+    return session.rebuild.rebuild(rows, store_format, path)
 
 
 def _rows(path: str, records: Iterator[tuple[int, dict[str, object]]], line: int) -> Iterator[Row]:

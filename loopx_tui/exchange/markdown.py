@@ -22,6 +22,7 @@ _TASKS_HEADING = re.compile(r"\b(?:tasks|to[- ]?dos?|steps|backlog|checklist)\b"
 
 def read_markdown(path: str) -> Iterator[ImportedTodo]:
     """The file's todos in order; none if it is only prose."""
+
     readings = (
         _list_items(path, lambda line, _: line.kind == "box"),
         _step_headings(path),
@@ -71,7 +72,7 @@ class _Draft:
             line=self.line.number,
             ref=str(self.line.number),
             key=f"markdown\n{_folded(self.place)}\n{words}",
-            likeness=f"markdown\n{os.path.basename(self.path).casefold()}\n{words}",
+            likeness=f"markdown\n{os.path.abspath(self.path)!a}\n{words}",
             own_id=found[0] if (found := _OWN_ID.match(description)) else None,
             title=self.title,
             description=description,
@@ -88,7 +89,7 @@ def _folded(text: str) -> str:
 
 def _list_items(path: str, is_todo: Callable[[Line, str], bool]) -> Iterator[ImportedTodo]:
     """An item is given out when its last nested line has been read, so children come first."""
-    heading, after_blank = "", False
+    chapter, heading, after_blank = "", "", False
     nest: list[_Draft] = []
     previous_step: _Draft | None = None
     for line in scan(path):
@@ -109,11 +110,14 @@ def _list_items(path: str, is_todo: Callable[[Line, str], bool]) -> Iterator[Imp
             yield nest.pop().finish()
         if line.kind == "heading":
             heading = line.text
+            chapter = heading if line.depth == 1 else chapter
         elif is_todo(line, heading):
             # An empty box is a template's placeholder.
             if line.text:
                 parent = nest[-1] if nest else None
-                draft = _Draft(path, line, f"{heading}\n{parent.title if parent else ''}")
+                draft = _Draft(
+                    path, line, f"{chapter}\n{heading}\n{parent.title if parent else ''}"
+                )
                 draft.parent = parent
                 if line.kind == "numbered":
                     draft.previous, previous_step = previous_step, draft

@@ -13,6 +13,8 @@ from loopx_kernel.model.imports import Unreadable
 MAX_RECORD_CHARS = 16_000_000
 _CHUNK_CHARS = 1 << 16
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+# These come with joined files and pasted text, and would hide the item that a line starts with.
+_UNSEEN = re.compile(r"\A(?:[\ufeff\u200b\u200e]|\x1b\[[0-9;]*+m)++")
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 
 
@@ -43,8 +45,7 @@ def read_lines(path: str) -> Iterator[tuple[int, str]]:
             if len(line) > MAX_RECORD_CHARS:
                 raise _too_long(path, number)
             _require_text(path, number, line)
-            # Files joined with `cat` keep a byte-order mark at each seam.
-            yield number, line.lstrip("\ufeff").rstrip()
+            yield number, _UNSEEN.sub("", line, 1).rstrip()
 
 
 def read_objects(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -131,6 +132,8 @@ class Fields:
         value = self.raw(name)
         if value is None:
             return ""
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         if type(value) not in (str, int) or _NOT_TEXT.search(str(value)):
             raise self.wrong(name, "text")
         return str(value).replace("\r\n", "\n").strip()

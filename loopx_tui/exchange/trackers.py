@@ -47,7 +47,8 @@ def github_issue(issue: Fields) -> ImportedTodo:
         line=issue.line or 0,
         ref=ref,
         key=ref,
-        likeness=f"github\n{number}\n{title}",
+        short_key=f"github/{number}" if issue.text("url") else None,
+        is_described="body" in issue,
         title=title,
         description=_described(
             [issue.text("body")], issue.text("url") or f"GitHub issue #{number}", labels

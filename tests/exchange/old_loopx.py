@@ -40,6 +40,7 @@ TODOS = [
         "text": "Watch the weather",
         "task_class": "continuous_monitor",
         "target_key": "sky",
+        "claimed_by": "ben",
         "cadence": "2h",
         "result_hash": "dry",
         "next_due_at": "2027-03-01T13:00:00Z",

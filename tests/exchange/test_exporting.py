@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from loopx_kernel import Project, Refusal
-from loopx_kernel.operators.monitors import Monitors
+from loopx_kernel import NotAllowed, Project, Refusal
+from loopx_kernel.model.runs import RunSettings, Work
 from loopx_tui.exchange import exporting
 from loopx_tui.exchange.importing import import_export
 from tests.support.state import HOUR, dump, refused
@@ -16,7 +16,7 @@ def busy(project, owner, alice, bob, bring, clock):
     bring("- [ ] Roof 日本 \x1b[2J\u2028\n  - [ ] Lay\n- [ ] Walls\n")
     owner.todos.add("Deploy", description="- [ ] not a todo\n```\n# nor a goal")
     owner.todos.add("Paint", write_scope=["src/**"], check_command="true")
-    Monitors(owner).add("Watch CI")
+    owner.monitors.add("Watch CI")
     owner.gates.ask("May we\ndeploy?", todos=[4], options=["now", "later"])
     owner.gates.approve(owner.gates.ask("Slate?", todos=[2]).number, "Yes")
     alice.completion.complete(2, "Laid")
@@ -71,6 +71,17 @@ def test_a_table_that_the_exporter_has_never_heard_of_comes_along(project, owner
         project.db.insert("extras", {"tags": ("a", "b")})
     import_export(empty.as_owner(), saved(exporting.records(owner)))
     assert contents(empty) == contents(project)
+
+
+def test_a_copy_serves_none_of_the_originals_runs(owner, empty, saved):
+    settings = RunSettings("codex", "codex")
+    owner.runs.open_to_agents(settings)
+    run = owner.runs.queue(Work("Build it"), settings)
+    owner.runs.move(run.id, "running")
+    import_export(empty.as_owner(), saved(exporting.records(owner)))
+    assert empty.as_owner().run_views.run(run.id).state == "stopped"
+    with pytest.raises(NotAllowed):
+        empty.as_agent("alice").runs.request(Work("More"))
 
 
 def test_importing_an_export_again_or_at_home_changes_nothing(busy, owner, saved):

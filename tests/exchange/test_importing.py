@@ -95,6 +95,24 @@ def test_a_listing_with_other_fields_makes_no_duplicates_and_keeps_dependencies(
     assert needs(owner, 2) == ["Walls"]
 
 
+def test_a_listing_without_bodies_erases_none_and_two_repositories_stay_apart(bring, owner):
+    issue = {"number": 1, "url": f"{URL}1", "title": "Walls"}
+    bring([issue | {"body": "Brick"}])
+    bring([{"number": 1, "title": "Four walls"}])
+    assert (owner.views.todo(1).title, owner.views.todo(1).description[:5]) == (
+        "Four walls",
+        "Brick",
+    )
+    bring([issue | {"body": "Stone"}])
+    assert owner.views.todo(1).description.startswith("Stone")
+    assert bring([issue | {"url": URL.replace("shed", "barn") + "1"}]).added == 1
+
+
+def test_two_plans_with_a_step_in_common_each_get_it(bring):
+    bring("# Shed\n## Steps\n1. Test\n", "shed.md")
+    assert bring("# Barn\n## Steps\n1. Test\n", "barn.md").added == 1
+
+
 def test_each_goal_has_its_own_copy_of_a_file(bring, owner, project):
     bring("- [ ] Dig\n")
     owner.goals.start("Another", "other")

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel import Refusal
-from loopx_kernel.operators.monitors import Monitors
 from loopx_tui.exchange.loopx_state import connect_project
 from loopx_tui.exchange.loopx_state.goal_file import read_goal_file
 from tests.exchange.old_loopx import LEASE, NOW, TODOS, OldLoopx, goal_file, write
@@ -87,9 +86,10 @@ def test_a_goal_comes_over_with_its_ids_gates_claims_and_evidence(old, connect):
     assert (review.excluded, review.lease_scope) == (("ann",), ("src/walls/**", "docs/**"))
     assert owner.views.todo("todo_ccc333").lease_expires == NOW + goal.lease_seconds
     assert owner.views.gate("todo_gate02").answer == "approved: Green"
-    watch = Monitors(owner).get("todo_fff666")
+    watch = owner.monitors.get("todo_fff666")
     assert (watch.target, watch.digest, watch.due_at) == ("sky", "dry", NOW + HOUR)
-    assert "7 todos, 2 gates, 2 claims" in said and "Not imported: " in said
+    assert watch.todo.assignee == "ben"
+    assert "7 todos, 2 gates, 3 claims" in said and "Not imported: " in said
 
 
 def test_the_work_goes_on_under_our_rules(old, connect):
@@ -223,6 +223,14 @@ def test_a_goal_that_was_stopped_stays_stopped(old, connect, settings):
     assert owner.views.goal().status == "paused" and "The goal is paused" in said
 
 
+@pytest.mark.parametrize(("hours_later", "holder"), [(0, "ben"), (1, None)])
+def test_a_monitor_keeps_only_a_live_lease(old, connect, clock, hours_later, holder):
+    old.add_goal(todos=[todo("bbb222", task_class="continuous_monitor")])
+    clock.advance(hours_later * HOUR)
+    [monitor] = connect()[0].views.todos()
+    assert (monitor.holder, monitor.assignee) == (holder, "ben")
+
+
 def test_a_deferred_operator_gate_pauses_the_goal(old, connect):
     old.add_goal()
     old.add_run(
@@ -297,6 +305,11 @@ def test_a_2_x_goal_is_read_from_its_database_with_its_write_ahead_log(old, conn
         ("0.4.1", lambda o: o.add_spend("2027-03-01", "many"), "spent.json: slots should be"),
         ("0.4.1", lambda o: o.runtime.rename(o.runtime.with_name("x")), "--runtime-root"),
         ("2.1.1", lambda o: o.database.write_text("junk" * 99), "sqlite: .*not a sound"),
+        (
+            "0.4.1",
+            lambda o: write(o.runs / "1-quota-slot-spent.json", {}),
+            "index.jsonl: .*no runs",
+        ),
         ("2.1.1", lambda o: o.database.unlink(), "sqlite: No such file"),
     ],
     indirect=["old"],

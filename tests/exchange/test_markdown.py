@@ -67,6 +67,7 @@ def test_a_checklist_gives_titles_status_priority_descriptions_and_nesting(read)
         CLEAN.replace("[P1]", "**P1:**"),
         CLEAN.replace("- [", "["),
         CLEAN.rstrip(),
+        CLEAN.replace("\n- [", "\n\ufeff\x1b[32m- ["),
         *(CLEAN.replace("- [", f"{bullet} [") for bullet in ("*", "+", "•", "–", "1.", "7)")),
     ],
 )

@@ -64,7 +64,7 @@ def test_a_bead_brings_its_status_priority_text_and_blocking_links():
     ]
     todo = beaded(
         status="In Progress",
-        priority=0,
+        priority=0.0,
         description="Slate.",
         acceptance_criteria="Dry.",
         dependencies=links,

@@ -22,7 +22,7 @@ class Blocker(NamedTuple):
 class ImportedTodo(NamedTuple):
     """One item of a file, in our words.
 
-    Three names tie it to other things. `ref` is what other items of the same file call it.
+    `ref` is what other items of the same file call it.
     `key` finds the todo that an earlier import made of it. `likeness` is a looser key, tried
     for the items and todos that `key` left unpaired, such as an item moved to another section.
     """
@@ -32,9 +32,13 @@ class ImportedTodo(NamedTuple):
     key: str
     title: str
     likeness: str | None = None
+    short_key: str | None = None
+    """The key that it would have in a listing with fewer fields."""
     own_id: str | None = None
     """The id that our own Markdown export gave it."""
     description: str = ""
+    is_described: bool = True
+    """False when the file leaves descriptions out, so that it erases none."""
     status: ImportedStatus = "open"
     priority: int | None = None
     after: tuple[Blocker, ...] | None = ()

@@ -150,14 +150,17 @@ class GoalImport(Operators):
         expires_at = lease.expires_at or self.now + goal.lease_seconds
         expires_at = min(expires_at, self.now + inputs.MAX_LEASE_SECONDS)
         globs = scope.validate((*todo.write_scope, *lease.write_scope))
+        # Nobody can claim a monitor here, so only a lease that is still live stays on one.
+        is_live = (lease.expires_at or 0) > self.now
+        can_be_held = todo.status == "open" and (todo.kind == "agent" or is_live)
         try:
-            self.session.leases._clear_the_way(todo, globs)
-            can_be_held = todo.status == "open" and (todo.kind == "agent" or lease.expires_at)
+            self.session.leases._clear_the_way(todo, globs if can_be_held else ())
         except Conflict as refusal:
             can_be_held = False
             self._remarks.append(f"{refusal.message} It is assigned to {holder}, not claimed")
-        if not can_be_held:
+        if todo.kind == "monitor" or not can_be_held:
             todos.update(self.db, todo.number, assignee=holder)
+        if not can_be_held:
             return
         started_at = lease.started_at or self.now
         todos.update(

@@ -15,7 +15,6 @@ from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import InvalidInput
 from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
-from loopx_kernel.operators.todos import Fields
 from loopx_kernel.rules import readiness
 from loopx_kernel.store import imports, log, ordering, todos
 
@@ -25,15 +24,7 @@ _DEFAULT_PRIORITY = 2
 
 
 def _digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=10).hexdigest()
-
-
-def _wording(title: str, description: str) -> str:
-    return _digest(f"{title}\n{description}")
-
-
-def too_many_todos() -> InvalidInput:
-    return InvalidInput("too_many_todos", f"A project holds at most {inputs.MAX_TODOS:,} todos.")
+    return text and blake2b(text.encode(), digest_size=10).hexdigest()
 
 
 class Imports(Operators):
@@ -49,8 +40,7 @@ class Imports(Operators):
             imports.pair(self.db, goal.id)
             # Done is proven, and a tick in a file is proof of nothing.
             added = imports.number_new(self.db, first_number, with_finished=self.actor.is_owner)
-            if first_number + added - 1 > inputs.MAX_TODOS:
-                raise too_many_todos()
+            inputs.require_room_for(first_number + added - 1)
             imports.resolve_blockers(self.db, goal.id)
             imports.insert_new(self.db, goal.id, self.actor.id, self.now, _EVENT_CHARS)
             depths = self._link(place)
@@ -73,8 +63,7 @@ class Imports(Operators):
         staged, now = 0, self.now
         for staged, item in enumerate(items, 1):
             place.line = item.line
-            if staged > inputs.MAX_TODOS:
-                raise too_many_todos()
+            inputs.require_room_for(staged)
             title = inputs.title(item.title)
             description = item.description and inputs.body(item.description, "description")
             row = imports.Item(
@@ -83,8 +72,11 @@ class Imports(Operators):
                 item.parent,
                 _digest(item.key),
                 item.likeness and _digest(item.likeness),
+                item.short_key and _digest(item.short_key),
                 item.own_id,
-                _wording(title, description),
+                _digest(title),
+                _digest(description),
+                item.is_described,
                 None if item.priority is None else inputs.priority(item.priority),
                 item.status,
                 title,
@@ -92,9 +84,9 @@ class Imports(Operators):
                 min(item.created_at or now, now),
                 min(item.finished_at or now, now) if item.status in _FINISHED else None,
             )
-            blockers = item.after and [(blocker, _digest(blocker.ref)) for blocker in item.after]
+            blockers = None if item.after is None else [(b, _digest(b.ref)) for b in item.after]
             notes = [inputs.body(note, "comment") for note in item.notes]
-            imports.stage(self.db, row, blockers or (None if item.after is None else ()), notes)
+            imports.stage(self.db, row, blockers, notes)
         if repeat := imports.repeated_ref(self.db):
             place.line, ref = repeat
             raise InvalidInput("repeated_item", f"{summary(ref)} is in the file twice.")
@@ -128,24 +120,20 @@ class Imports(Operators):
         return is_whole
 
     def _edit(self, todo: Todo, change: imports.Change) -> bool:
-        title, fields, is_whole = None, Fields(), True
-        wording = _wording(todo.title, todo.description)
-        if change.old_wording not in (None, change.wording) and wording != change.wording:
-            is_whole = wording == change.old_wording
-            if is_whole:
-                title, fields["description"] = change.title, change.description
-        if change.priority is not None and change.priority not in (
-            change.old_priority,
-            todo.priority,
-        ):
+        # For each field that the file has changed: whether the todo still has the old value.
+        untouched: dict[str, bool] = {}
+        if change.old_title_digest not in (None, _digest(change.title)):
+            untouched["title"] = _digest(todo.title) == change.old_title_digest
+        old_description = change.old_description_digest
+        if change.is_described and old_description not in (None, _digest(change.description)):
+            untouched["description"] = _digest(todo.description) == old_description
+        if change.priority not in (None, change.old_priority):
             old = _DEFAULT_PRIORITY if change.old_priority is None else change.old_priority
-            if todo.priority == old:
-                fields["priority"] = change.priority
-            else:
-                is_whole = False
-        if fields:
-            self.session.todos.edit(todo.number, title=title, **fields)
-        return is_whole
+            untouched["priority"] = todo.priority == old
+        wanted = [name for name in untouched if getattr(todo, name) != getattr(change, name)]
+        if fields := {name: getattr(change, name) for name in wanted if untouched[name]}:
+            self.session.todos.edit(todo.number, **fields)
+        return len(fields) == len(wanted)
 
     def _move(self, todo: Todo, change: imports.Change) -> None:
         lifecycle = self.session.lifecycle

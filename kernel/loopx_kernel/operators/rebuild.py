@@ -9,7 +9,6 @@ from loopx_kernel.model import inputs
 from loopx_kernel.model.imports import Place
 from loopx_kernel.model.refusals import Conflict, Gated, InvalidInput
 from loopx_kernel.operators.base import Operators
-from loopx_kernel.operators.runs import Runs
 from loopx_kernel.rules import authority, readiness, scope
 from loopx_kernel.store import goals, ordering, runs, tables, todos
 
@@ -96,7 +95,7 @@ class Rebuild(Operators):
 
     def _end_runs(self) -> None:
         """A daemon would carry them on in the original's folder."""
-        serving = Runs(self.session)
+        serving = self.session.runs
         for run in runs.live(self.db):
             serving.move(run.id, "stopped", "The project was rebuilt from an export.")
         if runs.opening(self.db):

@@ -6,21 +6,6 @@ from typing import NamedTuple
 from loopx_kernel.model.imports import Blocker, ImportedStatus
 from loopx_kernel.store.database import Database
 
-_STAGING = (
-    """CREATE TEMP TABLE incoming (
-        line, ref, parent, key, likeness, own_id, wording, priority, status, title, description,
-        created_at, closed_at, reason DEFAULT '', todo INTEGER,
-        is_new DEFAULT 0, is_own DEFAULT 0)""",
-    "CREATE TEMP TABLE incoming_blockers (item INTEGER, ref, key, finished, needs INTEGER)",
-    "CREATE TEMP TABLE incoming_notes (item INTEGER, text)",
-    # The items whose file says nothing of what they wait for.
-    "CREATE TEMP TABLE incoming_silent (item INTEGER PRIMARY KEY)",
-    """CREATE TEMP TABLE incoming_links (
-        todo INTEGER, needs INTEGER, PRIMARY KEY (todo, needs)) WITHOUT ROWID""",
-)
-_FINISHED = "('done', 'dropped')"
-_UNPAIRED = "NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = number)"
-
 
 class Item(NamedTuple):
     line: int
@@ -28,8 +13,11 @@ class Item(NamedTuple):
     parent: str | None
     key: str
     likeness: str | None
+    short_key: str | None
     own_id: str | None
-    wording: str
+    title_digest: str
+    description_digest: str
+    is_described: bool
     priority: int | None
     status: ImportedStatus
     title: str
@@ -45,15 +33,33 @@ class Change(NamedTuple):
     todo: int
     title: str
     description: str
-    wording: str
     priority: int | None
     status: ImportedStatus
     reason: str
-    old_wording: str | None
+    is_described: bool
+    old_title_digest: str | None
     """None, like the other old values, for a todo that was added here and not by an import."""
+    old_description_digest: str | None
     old_priority: int | None
     old_status: ImportedStatus | None
     old_reason: str | None
+
+
+_STAGING = (
+    f"CREATE TEMP TABLE incoming ({', '.join(Item._fields)}, "
+    "reason DEFAULT '', todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0)",
+    "CREATE TEMP TABLE incoming_blockers (item INTEGER, ref, key, finished, needs INTEGER)",
+    "CREATE TEMP TABLE incoming_notes (item INTEGER, text)",
+    # The items whose file says nothing of what they wait for.
+    "CREATE TEMP TABLE incoming_silent (item INTEGER PRIMARY KEY)",
+    """CREATE TEMP TABLE incoming_links (
+        todo INTEGER, needs INTEGER, PRIMARY KEY (todo, needs)) WITHOUT ROWID""",
+)
+_FINISHED = "('done', 'dropped')"
+_UNPAIRED = "NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = number)"
+_STAGE = (
+    f"INSERT INTO incoming ({', '.join(Item._fields)}) VALUES (?{', ?' * (len(Item._fields) - 1)})"
+)
 
 
 def begin(db: Database) -> None:
@@ -64,11 +70,6 @@ def begin(db: Database) -> None:
 def end(db: Database) -> None:
     for statement in _STAGING:
         db.execute(f"DROP TABLE {statement.split()[3]}")
-
-
-_STAGE = (
-    f"INSERT INTO incoming ({', '.join(Item._fields)}) VALUES (?{', ?' * (len(Item._fields) - 1)})"
-)
 
 
 def stage(
@@ -107,7 +108,12 @@ def pair(db: Database, goal_id: str) -> None:
         )
     imported = "imports JOIN todos ON number = todo WHERE goal_id = ?"
     _pair_by(db, "key", "key", imported, goal_id)
-    _pair_by(db, "likeness", "likeness", imported, goal_id)
+    for item_name, todo_name in (("short_key", "key"), ("key", "short_key"), ("likeness",) * 2):
+        _pair_by(db, item_name, todo_name, imported, goal_id)
+    db.execute(
+        "UPDATE incoming AS i SET description_digest = o.description_digest "
+        "FROM imports o WHERE o.todo = i.todo AND NOT is_described"
+    )
     # Work that is wanted again must not vanish into a finished todo of the same name.
     others = "todos WHERE goal_id = ? AND number NOT IN (SELECT todo FROM imports)"
     if_finished = f"CASE WHEN status IN {_FINISHED} THEN title END"
@@ -117,7 +123,7 @@ def pair(db: Database, goal_id: str) -> None:
 
 def _pair_by(db: Database, item_value: str, todo_value: str, among: str, goal_id: str) -> None:
     """Where several share a value, the first item gets the first todo, and so on."""
-    if not db.value("SELECT 1 FROM incoming WHERE todo IS NULL"):
+    if not db.value(f"SELECT 1 FROM incoming WHERE todo IS NULL AND {item_value} NOTNULL"):
         return
     db.execute(
         f"CREATE TEMP TABLE candidates AS SELECT number, {todo_value} AS value, "
@@ -239,10 +245,12 @@ def item_of(db: Database, number: int) -> tuple[int, str] | None:
     return found
 
 
+_OLD = "o.title_digest, o.description_digest, o.priority, o.status, o.reason"
 _CHANGED = (
     "FROM incoming i LEFT JOIN imports o ON o.todo = i.todo AND NOT is_own "
     "WHERE i.todo NOTNULL AND NOT is_new AND "
-    "(i.wording, i.priority, i.status, i.reason) IS NOT (o.wording, o.priority, o.status, o.reason)"
+    "(i.title_digest, i.description_digest, i.priority, i.status, i.reason) IS NOT "
+    f"({_OLD})"
 )
 
 
@@ -254,14 +262,15 @@ def changes(db: Database, depths: Sequence[int]) -> Iterator[Change]:
     """What a todo waits for comes before it, so that both can be completed in one import."""
     db.connection.create_function("depth", 1, depths.__getitem__)
     rows = db.execute(
-        "SELECT line, i.todo, title, description, i.wording, i.priority, i.status, i.reason, "
-        f"o.wording, o.priority, o.status, o.reason {_CHANGED} ORDER BY depth(i.todo), line"
+        "SELECT line, i.todo, title, description, i.priority, i.status, i.reason, is_described, "
+        f"{_OLD} {_CHANGED} ORDER BY depth(i.todo), line"
     )
     return map(Change._make, rows)
 
 
 def remember(db: Database) -> None:
-    columns = ("key", "likeness", "wording", "priority", "status", "reason")
+    names = ("key", "short_key", "likeness")
+    columns = (*names, "title_digest", "description_digest", "priority", "status", "reason")
     ours, theirs = (", ".join(f"{side}{c}" for c in columns) for side in ("", "excluded."))
     db.execute(
         f"INSERT INTO imports SELECT todo, {ours} FROM incoming "

@@ -15,7 +15,7 @@ from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session
 from loopx_kernel.model import inputs
 from loopx_kernel.model.text import clip, printable
 from loopx_kernel.rules import authority
-from loopx_kernel.views.export import Card, Export
+from loopx_kernel.views.export import Card
 from loopx_tui.exchange.lark import table
 from loopx_tui.exchange.lark.base import ORIGINS, Base, LarkFailed
 from loopx_tui.exchange.reading import Fields
@@ -63,7 +63,7 @@ class LarkKanban:
         with self._alone():
             link = self._link()
             base = Base(link.service, link.base_token, self._environment, self._sleep)
-            rows = (_row(card, with_evidence) for card in Export(self._session).cards())
+            rows = (_row(card, with_evidence) for card in self._session.export.cards())
             changes = table.compare(base, link.table_id, rows)
             if link.has_rows and not changes.rows_in_table:
                 raise LarkFailed(

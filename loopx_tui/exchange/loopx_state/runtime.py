@@ -80,7 +80,10 @@ class Runtime:
 
     def runs(self) -> Iterator[Run]:
         index = os.path.join(self._folder, "runs", "index.jsonl")
-        if not os.path.exists(index):
+        if not os.path.exists(index) or not os.path.getsize(index):
+            # Taken at its word, a lost index would hand out the whole budget afresh.
+            if glob.glob("*-quota-slot-spent*.json", root_dir=os.path.dirname(index)):
+                raise Unreadable(index, None, "it lists no runs, though spends lie beside it")
             return
         for line, values in read_objects(index):
             row = detail = Fields(index, line, values)

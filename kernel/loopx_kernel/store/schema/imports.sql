@@ -2,9 +2,11 @@
 -- differs from this, so it undoes nothing that was done here meanwhile.
 CREATE TABLE imports (
     todo INTEGER PRIMARY KEY REFERENCES todos,
-    key TEXT NOT NULL, -- this, likeness and wording are digests
+    key TEXT NOT NULL, -- this and the next four are digests
+    short_key TEXT,
     likeness TEXT,
-    wording TEXT NOT NULL,
+    title_digest TEXT NOT NULL,
+    description_digest TEXT NOT NULL,
     priority INTEGER,
     status TEXT NOT NULL,
     reason TEXT NOT NULL DEFAULT ''
