@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from loopx_kernel import Decision, Project, Refusal, Session
 from loopx_kernel.model.text import printable, summary
-from loopx_kernel.operators.conversations import Conversations
 from loopx_tui.hosts.prompts import Request, request_in
 
 Json = dict[str, Any]
@@ -38,13 +37,13 @@ class Hook(NamedTuple):
         return value if isinstance(value, str) else ""
 
     @contextmanager
-    def session(self, timeout: float = _STORE_SECONDS) -> Iterator[Session]:
+    def session(self, timeout: float | None = None) -> Iterator[Session]:
         if self.agent_id is None:
             raise Refusal("no_conversation", f"{self.host} did not name the conversation.")
         with Project.open(self.directory) as project:
-            project.db.timeout = timeout
+            project.db.timeout = timeout or _STORE_SECONDS
             session = project.as_agent(self.agent_id, self.goal_id)
-            session.goal_id = Conversations(session).goal_id()
+            session.goal_id = session.conversations.goal_id()
             yield session
 
 
@@ -60,7 +59,7 @@ def answer(hook: Hook) -> Json:
             return _on_start(hook)
         if name == "SessionEnd" and not hook.is_agent_shared:
             with hook.session() as session:
-                Conversations(session).end()
+                session.conversations.end()
         return {}
     except Exception as error:
         if is_prompt and request and request.is_tick:
@@ -73,9 +72,9 @@ def _on_prompt(hook: Hook, request: Request | None) -> Json:
         return _on_tick(hook._replace(goal_id=request.goal_id or hook.goal_id))
     with hook.session(_BYSTANDER_SECONDS) as session:
         if request:
-            Conversations(session).invite(once_planned=True)
+            session.conversations.invite(once_planned=True)
         else:
-            Conversations(session).step_aside()
+            session.conversations.step_aside()
     return _allow_prompt(hook)
 
 
@@ -85,7 +84,7 @@ def _on_tick(hook: Hook) -> Json:
             # Its prompt hook can add no text, so the stop that follows opens the turn.
             decision = session.turns.should_run()
             if decision.should_run:
-                Conversations(session).invite(once_planned=False)
+                session.conversations.invite(once_planned=False)
                 return _allow_prompt(hook)
             return _block_prompt(hook, decision.reason)
         # With the adapter installed for both user and project, one prompt fires the hook twice.
@@ -101,9 +100,9 @@ def _on_stop(hook: Hook) -> Json:
     is_ticked = hook.host == "claude-code"
     with hook.session() as session:
         if hook.event.get("status", "completed") != "completed":  # Cursor: aborted, or an error
-            Conversations(session).step_aside()
+            session.conversations.step_aside()
             return {}
-        continuation = Conversations(session).stop(may_continue=not is_ticked)
+        continuation = session.conversations.stop(may_continue=not is_ticked)
     if continuation is None:
         return {}
     decision, brief, is_reminder = continuation
@@ -123,7 +122,7 @@ def _on_stop(hook: Hook) -> Json:
 
 def _on_start(hook: Hook) -> Json:
     with hook.session(_BYSTANDER_SECONDS) as session, session.project.reading():
-        turn = Conversations(session).open_turn()
+        turn = session.conversations.open_turn()
         if turn and turn.todo and session.views.decision(turn.todo).should_run:
             return _context("SessionStart", _opened(session.views.brief(turn.todo)))
         goals = [
@@ -183,7 +182,7 @@ def status_line(hook: Hook) -> str:
     try:
         # The line is about the goal, so it is drawn even if the conversation has no name.
         with hook._replace(agent_id=hook.agent_id or hook.host).session(1) as session:
-            turn = Conversations(session).open_turn()
+            turn = session.conversations.open_turn()
             working_on = session.views.todo(turn.todo) if turn and turn.todo else None
             decision = session.project.as_owner(session.goal_id).views.decision()
     except Refusal as refusal:

@@ -87,6 +87,9 @@ def claude_code(target: Target) -> Adapter:
         parts.append(
             JsonSettings(folder / "settings.local.json", purpose, grant, lambda node: node == state)
         )
+    if target.outside_state:
+        option = shlex.join(["--add-dir", str(target.outside_state)])
+        notes.append(f"If the sandbox still cannot write the store, start with: claude {option}")
     if target.with_mcp and target.for_user:
         # Claude Code rewrites ~/.claude.json all the time, so only it may edit that file.
         notes.append(f"For MCP, run: claude mcp add --scope user loopx -- {program} mcp")
@@ -114,6 +117,12 @@ def codex(target: Target) -> Adapter:
         # Setting writable_roots for the user would replace the list that they have.
         option = shlex.join(["--add-dir", str(target.outside_state)])
         notes.append(f"The store is outside this worktree. Start Codex with: codex {option}")
+        if not target.for_user:
+            main = shlex.quote(str(target.outside_state.parent))
+            notes.append(
+                "Codex takes a worktree's hooks from the main checkout, so also run: "
+                f"loopx install codex --execute --project {main}"
+            )
     if target.with_mcp:
         passed_on = ["LOOPX_AGENT_ID", "LOOPX_GOAL_ID", "LOOPX_RUN_ID"]
         server = {"command": target.program, "args": ["mcp"], "env_vars": passed_on}

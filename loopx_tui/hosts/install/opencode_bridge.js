@@ -29,6 +29,16 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
       )
     })
 
+  const tell = async (message) => {
+    if (message) await client.tui.showToast({ body: { message, variant: "warning" } })
+  }
+
+  // Only throwing keeps a command from the model, and OpenCode does not show what was thrown.
+  const refuse = async (reason) => {
+    await tell(reason)
+    throw new Error(reason)
+  }
+
   const stopWaiting = (id) => {
     clearTimeout(timers.get(id))
     timers.delete(id)
@@ -65,10 +75,10 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
       if (command !== "loopx") return
       stopWaiting(sessionID)
       const reply = await ask(sessionID, "UserPromptSubmit", { prompt: `/loopx ${task}` })
-      if (!reply) throw new Error("LoopX did not answer. Run `loopx doctor`.")
+      if (!reply) await refuse("LoopX did not answer. Run `loopx doctor`.")
       if (reply.decision === "block") {
         tickLater(sessionID, reply)
-        throw new Error(reply.reason)
+        await refuse(reply.reason)
       }
       ours.add(sessionID)
       if (contextIn(reply)) parts.push({ type: "text", text: contextIn(reply) })
@@ -94,6 +104,7 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
         const reply = await ask(properties.sessionID, "Stop")
         if (reply?.decision === "block") await startTurn(properties.sessionID, reply.reason)
         else if (reply) tickLater(properties.sessionID, reply)
+        await tell(reply?.systemMessage)
       }
     },
   }

@@ -12,8 +12,6 @@ from loopx_kernel import InvalidInput, NotAllowed, NotFound, Project, Refusal, S
 from loopx_kernel.model import inputs
 from loopx_kernel.model.runs import CRITIC, RUNNER
 from loopx_kernel.model.text import summary
-from loopx_kernel.operators.conversations import Conversations
-from loopx_kernel.views.runs import RunViews
 from loopx_tui import projects
 from loopx_tui.runner.sandbox import sandboxed
 
@@ -57,7 +55,7 @@ class Backend:
     @contextmanager
     def worker(self, agent_id: str, goal_id: str = "") -> Iterator[Session]:
         with _agent_in(self.directory, agent_id, self._goal(goal_id)) as session:
-            session.goal_id = Conversations(session).goal_id()
+            session.goal_id = session.conversations.goal_id()
             yield session
 
     @contextmanager
@@ -100,5 +98,5 @@ def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Se
 
 def _is_open_to_runs(root: str) -> bool:
     with suppress(Refusal), _agent_in(root, PLANNER, None) as session:
-        return RunViews(session).opening() is not None
+        return session.run_views.opening() is not None
     return False

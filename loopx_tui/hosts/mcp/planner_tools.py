@@ -3,9 +3,7 @@
 from loopx_kernel import Refusal, Session
 from loopx_kernel.model.runs import Run
 from loopx_kernel.model.text import clip, summary
-from loopx_kernel.operators.messages import MessageKind, Messages
-from loopx_kernel.operators.runs import Runs
-from loopx_kernel.views.runs import RunViews
+from loopx_kernel.operators.messages import MessageKind
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import (
     APPENDS,
@@ -61,7 +59,7 @@ def planner_tools(backend: Backend) -> list[Tool]:
     def read_run(run_id: Id, project: str = "") -> Json:
         """A run's state and spend, with its latest verdicts."""
         with backend.planner(project) as session:
-            run, cycles = RunViews(session).detail(run_id, _CYCLES_SHOWN)
+            run, cycles = session.run_views.detail(run_id, _CYCLES_SHOWN)
         latest = [
             present({"todo_id": c.todo_id, "result": c.result, "notes": clip(c.notes, 500)})
             for c in cycles
@@ -72,7 +70,7 @@ def planner_tools(backend: Backend) -> list[Tool]:
     def cancel_run(run_id: Id, project: str = "") -> Json:
         """End a run that you queued."""
         with backend.planner(project) as session:
-            return _run_keys(Runs(session).cancel(run_id))
+            return _run_keys(session.runs.cancel(run_id))
 
     def send_message(
         text: str,
@@ -83,7 +81,7 @@ def planner_tools(backend: Backend) -> list[Tool]:
     ) -> Json:
         """Put a message on the owner's board. For a question, poll read_answer."""
         with backend.planner(project, goal_id) as session:
-            card = Messages(session).send(text, kind, options)
+            card = session.messages.send(text, kind, options)
         return {"gate_id" if card.kind == "gate" else "todo_id": card.id}
 
     return [
@@ -123,7 +121,7 @@ def _project_keys(session: Session) -> Json:
     ]
     if session.goal_id and not goal_ids:
         session.views.goal()  # Refuses the unknown goal by name.
-    runs = RunViews(session)
+    runs = session.run_views
     return {
         "goals": [_goal_keys(session, goal_id) for goal_id in goal_ids[:_GOALS_SHOWN]],
         **present({"other_goal_ids": goal_ids[_GOALS_SHOWN:]}),

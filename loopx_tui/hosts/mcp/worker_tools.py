@@ -6,7 +6,6 @@ from loopx_kernel.model.board import Window
 from loopx_kernel.model.records import Risk
 from loopx_kernel.model.search import EVERYTHING
 from loopx_kernel.model.text import clip, summary
-from loopx_kernel.views.board import BoardViews
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import (
     APPENDS,
@@ -18,6 +17,7 @@ from loopx_tui.hosts.mcp.tools import (
     present,
     todo_keys,
 )
+from loopx_tui.runner.sandbox import require_sandbox
 
 PAGE_SIZE = 20
 _EVIDENCE_SHOWN = 5
@@ -44,6 +44,8 @@ def worker_tools(backend: Backend) -> list[Tool]:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
         sandbox and must pass."""
         with backend.worker(backend.agent_id(agent_id)) as session:
+            if done and session.views.detail(evidence_limit=0).check_command:
+                require_sandbox()  # Or its absence would count against the todo as a failed check.
             todo = session.turns.finish(evidence, done=done).todo
             return {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
 
@@ -78,7 +80,7 @@ def worker_tools(backend: Backend) -> list[Tool]:
         with backend.worker(reader, goal_id) as session, session.project.reading():
             total = session.views.counts()[stage]
             window = Window(offset, max(min(PAGE_SIZE, total - offset), 0))
-            cards = BoardViews(session).pages(EVERYTHING, {stage: window})[stage].cards
+            cards = session.board.pages(EVERYTHING, {stage: window})[stage].cards
             return {
                 "total": total,
                 "todos": [todo_keys(card.todo, session.project.now) for card in cards],

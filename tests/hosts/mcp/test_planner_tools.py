@@ -1,0 +1,105 @@
+import pytest
+
+from loopx_kernel import Project
+from loopx_kernel.model.runs import RunSettings, Work
+from loopx_tui import projects
+from tests.support.state import dump
+
+CODEX = RunSettings("codex", "codex")
+PLAN = "# CSV export\n\n- [ ] Write the encoder\n- [ ] Stream rows\n"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("dispatch_task", {"title": "Fix it"}), ("start_loop", {"plan": PLAN})]
+)
+async def test_no_run_starts_in_a_project_that_is_not_open(call, project, tool, arguments):
+    before = dump(project)
+
+    assert (await call(tool, **arguments))["error_code"] == "runs_not_open"
+    assert dump(project) == before
+
+
+async def test_a_plan_becomes_todos_and_a_run_on_the_owners_engine(call, owner):
+    owner.runs.open_to_agents(CODEX)
+
+    queued = await call("start_loop", plan=PLAN, max_cycles=5, polish=True)
+
+    assert "loopx daemon" in queued["note"]
+    assert [todo.title for todo in owner.views.todos()] == ["Write the encoder", "Stream rows"]
+    assert owner.run_views.run().settings == CODEX._replace(max_cycles=5, polish=True)
+    assert (await call("read_run", run_id=queued["run_id"]))["state"] == "queued"
+    assert (await call("status"))["runs"][0]["run_id"] == queued["run_id"]
+
+
+async def test_a_planner_cancels_its_own_runs_and_not_the_owners(call, owner):
+    owner.runs.open_to_agents(CODEX)
+    owners = owner.runs.queue(Work("The owner's"), CODEX)
+    own = await call("dispatch_task", title="Fix it", prompt="The encoder drops a row.")
+
+    assert "drops a row" in owner.views.todo(1).description
+    assert (await call("cancel_run", run_id=owners.name))["error_code"] == "owner_only"
+    assert (await call("cancel_run", run_id=own["run_id"]))["state"] == "cancelled"
+
+
+@pytest.mark.parametrize("argument", ["cwd", "engine", "worker"])
+async def test_a_planner_cannot_choose_where_or_what_runs(call, owner, argument):
+    owner.runs.open_to_agents(CODEX)
+
+    reply = await call("dispatch_task", title="Fix it", **{argument: "anything"})
+
+    assert reply["error_code"] == "unknown_argument"
+
+
+async def test_other_projects_are_reached_by_name_and_only_once_opened(call, project, tmp_path):
+    (root := tmp_path / "website").mkdir()
+    with Project.connect(root) as website:
+        projects.remember(website.root)
+        assert (await call("status"))["projects"] == []
+        assert (await call("status", project="website"))["error_code"] == "unknown_project"
+
+        website.as_owner().runs.open_to_agents(CODEX)
+        assert (await call("status"))["projects"] == ["website"]
+        assert (await call("status", project=str(root)))["error_code"] == "unknown_project"
+        await call("start_loop", plan=PLAN, project="website")
+
+        assert website.as_owner().views.goal().objective == "CSV export"
+    assert project.as_owner().views.todos() == []
+
+
+async def test_status_shows_each_goal_and_what_needs_the_owner(call, owner):
+    owner.gates.ask("May I migrate?", todos=[owner.todos.add("Migrate").id])
+
+    (goal,) = (await call("status"))["goals"]
+
+    assert (goal["objective"], goal["state"]) == (owner.views.goal().objective, "gated")
+    assert goal["needs_owner"][0]["text"] == "May I migrate?"
+    assert (await call("status", goal_id="nope"))["error_code"] == "unknown_goal"
+
+
+async def test_messages_wait_on_the_board_and_hold_no_work(call, owner, alice):
+    owner.todos.add("Write the encoder")
+
+    for _ in range(2):
+        await call("send_message", text="The plan is in.\nIt has two steps.", kind="results")
+    question = await call("send_message", text="Which database?", kind="question")
+
+    gate, news = owner.views.todos("needs_you")
+    assert (news.title, news.label) == ("The plan is in.", "results")
+    assert news.description.endswith("It has two steps.")
+    assert alice.turns.should_run().should_run
+
+    owner.gates.approve(gate.id, "Postgres, please")
+    assert (await call("read_answer", gate_id=question["gate_id"]))["note"] == "Postgres, please"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ({"text": " "}, "empty_text"),
+        ({"text": "x" * 65_537}, "too_long"),
+        ({"text": "Done", "options": ["ok"]}, "invalid_message"),
+    ],
+    ids=range(3),
+)
+async def test_a_bad_message_is_refused(call, project, arguments, code):
+    assert (await call("send_message", **arguments))["error_code"] == code

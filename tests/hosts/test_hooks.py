@@ -1,0 +1,356 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from loopx_tui.cli.identity import host_agent_id
+from loopx_tui.hosts import hooks
+from tests.support.git_repository import commit, git
+from tests.support.state import dump
+
+
+class Conversation:
+    """Fires hooks in this process, as one conversation of a host."""
+
+    def __init__(self, project, host, name="one"):
+        self.host, self.root = host, project.root
+        self.agent = project.as_agent(host_agent_id(host, name))
+
+    def hook(self, **event):
+        return hooks.Hook(self.host, event, self.root, None, self.agent.actor.id, False)
+
+    def fire(self, name, **fields):
+        return hooks.answer(self.hook(hook_event_name=name, **fields))
+
+    def prompt(self, text="/loopx tick", **fields):
+        name = "beforeSubmitPrompt" if self.host == "cursor" else "UserPromptSubmit"
+        return self.fire(name, prompt=text, **fields)
+
+    def stop(self, **fields):
+        return self.fire("stop" if self.host == "cursor" else "Stop", **fields)
+
+
+@pytest.fixture
+def claude(project):
+    return Conversation(project, "claude-code")
+
+
+@pytest.fixture
+def codex(project):
+    return Conversation(project, "codex")
+
+
+@pytest.fixture
+def todos(owner):
+    return [owner.todos.add(title) for title in ("Write the encoder", "Stream rows", "Document")]
+
+
+def context(reply):
+    return reply["hookSpecificOutput"]["additionalContext"]
+
+
+def spent(owner):
+    return owner.views.decision().quota.spent_slots
+
+
+def test_a_tick_that_should_run_opens_a_turn_and_gets_the_brief(claude, owner, todos):
+    brief = context(claude.prompt())
+
+    assert "Write the encoder" in brief
+    assert "Ship CSV export without breaking imports" in brief
+    assert owner.views.todo(1).holder == claude.agent.actor.id
+    assert spent(owner) == 1
+
+
+def test_a_gated_tick_is_blocked_every_time_until_the_answer(claude, owner):
+    """Failure case: Spinning on a human question."""
+    gate = owner.gates.ask("May I migrate?", todos=[owner.todos.add("Migrate").id])
+
+    for _ in range(100):
+        reply = claude.prompt()
+        assert reply["decision"] == "block"
+        assert gate.id in reply["reason"]
+    assert (spent(owner), len(owner.views.open_gates())) == (0, 1)
+
+    owner.gates.approve(gate.id, "On staging")
+    assert "On staging" in context(claude.prompt())
+
+
+def test_a_pause_stops_old_wake_ups_and_the_stop_hook(codex, owner, todos):
+    """Failure case: Stop did not stop."""
+    codex.prompt(turn_id="t1")
+    codex.agent.turns.finish("Encoder written", done=True)
+    owner.goals.pause()
+
+    assert "decision" not in codex.stop()
+    for turn_id in ("t1", "t2"):
+        assert "paused" in codex.prompt(turn_id=turn_id)["reason"]
+    assert "paused" in hooks.status_line(codex.hook())
+
+    owner.goals.resume()
+    assert "Stream rows" in context(codex.prompt(turn_id="t3"))
+
+
+def test_ticks_that_report_nothing_end_at_a_gate(claude, owner):
+    """Failure case: Turns that report nothing."""
+    owner.todos.add("Write the encoder")
+
+    replies = [claude.prompt() for _ in range(5)]
+
+    assert [reply.get("decision") for reply in replies] == [None] * 3 + ["block"] * 2
+    assert (spent(owner), len(owner.views.open_gates())) == (3, 1)
+
+
+def test_one_prompt_that_fires_the_hook_twice_is_charged_once(claude, owner, todos):
+    assert claude.prompt(prompt_id="p") == claude.prompt(prompt_id="p")
+    assert spent(owner) == 1
+
+
+def test_other_prompts_pass_whatever_the_goal_says_and_write_nothing(claude, owner, project):
+    owner.goals.pause()
+    before = dump(project)
+
+    assert claude.prompt("Explain this function") == {}
+    assert claude.stop() == {}
+    assert dump(project) == before
+    assert claude.prompt("/loopx Add dark mode") == {}
+
+
+def test_the_stop_hook_goes_on_while_the_kernel_says_run(codex, owner, todos):
+    owner.goals.configure(slots=2)
+    codex.prompt("$loopx tick")
+    codex.agent.turns.finish("Encoder written", done=True)
+
+    reply = codex.stop()
+    assert reply["decision"] == "block"
+    assert "Todo todo_002" in reply["reason"]
+
+    codex.agent.turns.finish("Rows stream", done=True)
+    assert list(codex.stop(stop_hook_active=True)) == ["systemMessage"]
+    assert spent(owner) == 2
+
+
+def test_a_repeat_stop_without_progress_ends_the_conversation(codex, todos):
+    """Failure case: A hook captures every session."""
+    codex.prompt()
+    assert "has not reported" in codex.stop()["reason"]
+    assert codex.stop(stop_hook_active=True) == {}
+
+    codex.prompt()
+    codex.agent.turns.finish("Tried the obvious")
+    assert codex.stop()["decision"] == "block"
+    codex.agent.turns.finish("Tried the obvious")
+    assert codex.stop(stop_hook_active=True) == {}
+
+
+def test_another_conversation_is_never_captured(codex, project, todos):
+    """Failure case: A hook captures every session."""
+    codex.prompt()
+
+    assert Conversation(project, "codex", "other").stop() == {}
+
+
+def test_after_an_interrupt_the_users_next_question_is_not_dragged_into_the_loop(codex, todos):
+    codex.prompt()
+    codex.agent.turns.finish("Encoder written", done=True)
+
+    codex.prompt("Wait. What is in this file?")
+
+    assert codex.stop() == {}
+
+
+def test_a_turn_that_wrote_back_is_settled_at_the_stop(claude, owner, todos):
+    claude.prompt()
+    claude.agent.completion.complete(None, "Encoder written")
+
+    assert "decision" not in claude.stop()
+    assert owner.views.decision().quota.unsettled_slots == 0
+
+
+@pytest.mark.parametrize("crons", [[], [{"prompt": "/loopx tick"}]])
+def test_claude_leaves_the_next_turn_to_loop_and_says_if_none_is_armed(claude, owner, todos, crons):
+    claude.prompt()
+    claude.agent.turns.finish("Encoder written", done=True)
+
+    assert ("/loop 5m" in str(claude.stop(session_crons=crons))) == (not crons)
+    assert spent(owner) == 1
+
+
+def test_a_task_starts_the_loop_on_its_own_goal_once_it_is_planned(codex, project, todos):
+    codex.prompt("$loopx How is it going?")
+    assert codex.stop() == {}
+
+    codex.prompt("$loopx Add dark mode")
+    goal = codex.agent.goals.start("Add dark mode")
+    project.as_agent(codex.agent.actor.id, goal.id).todos.add("Pick the colours")
+    assert "Pick the colours" in codex.stop()["reason"]
+
+
+def test_among_several_goals_a_tick_names_one_or_is_blocked(claude, owner, todos):
+    owner.goals.start("Add dark mode", "dark")
+
+    assert "--goal-id" in claude.prompt()["reason"]
+    assert "Write the encoder" in context(claude.prompt("/loopx tick --goal-id ledger"))
+    assert "Write the encoder" in context(claude.prompt())
+
+
+def test_a_new_conversation_gets_the_objective_and_a_compacted_one_its_brief(claude, todos):
+    fresh = context(claude.fire("SessionStart", source="startup"))
+    assert "Ship CSV export without breaking imports" in fresh
+    assert "turn finish" not in fresh
+
+    brief = context(claude.prompt())
+    assert context(claude.fire("SessionStart", source="compact")) == brief
+
+
+def test_a_conversation_that_closes_frees_its_todo_for_the_next(claude, project, owner):
+    owner.todos.add("Write the encoder")
+    claude.prompt()
+    claude.agent.turns.finish("Half of it is written")
+
+    claude.fire("SessionEnd")
+
+    assert "Half of it" in context(Conversation(project, "claude-code", "next").prompt())
+
+
+def test_cursor_opens_each_turn_at_the_stop_and_honours_an_abort(project, owner, todos):
+    cursor = Conversation(project, "cursor")
+
+    assert cursor.prompt() == {"continue": True}
+    brief = cursor.stop(status="completed")["followup_message"]
+    assert f"--agent-id {cursor.agent.actor.id}" in brief
+    cursor.agent.turns.finish("Encoder written", done=True)
+    assert cursor.stop(status="aborted") == cursor.stop(status="completed") == {}
+
+    owner.goals.pause()
+    assert cursor.prompt()["continue"] is False
+
+
+def test_the_goal_bridge_is_told_when_to_ask_again_unless_the_goal_is_paused(project, owner):
+    opencode = Conversation(project, "opencode")
+    assert opencode.prompt()["wait_seconds"] > 0
+
+    owner.goals.pause()
+    assert "wait_seconds" not in opencode.prompt()
+
+
+def test_a_busy_store_blocks_a_tick_and_holds_up_nothing_else(codex, project, todos, monkeypatch):
+    codex.prompt()
+    monkeypatch.setattr(hooks, "_STORE_SECONDS", 0.05)
+
+    with project.writing():
+        assert "busy" in codex.prompt()["reason"]
+        assert codex.prompt("Something else") == codex.stop() == {}
+
+
+def test_the_status_line_shows_gate_todo_and_budget_as_plain_text(claude, owner, todos):
+    owner.gates.ask("Use \x1b[31mred\x1b[0m?\nOr not?", todos=[3])
+    claude.prompt()
+
+    assert hooks.status_line(claude.hook()) == (
+        "LoopX ledger · gate #4 Use ␛[31mred␛[0m? Or not? · on #1 Write the encoder · 1/100 slots"
+    )
+
+
+# The rest run the real command.
+
+
+def fire(loopx, event, host="codex", **settings):
+    text = event if isinstance(event, str) else json.dumps(event)
+    return json.loads(loopx("hook", host, input=text, **settings).stdout or "{}")
+
+
+TICK = {"hook_event_name": "UserPromptSubmit", "prompt": "/loopx tick", "session_id": "s1"}
+STOP = {"hook_event_name": "Stop", "session_id": "s1"}
+
+
+@pytest.mark.parametrize(
+    "event",
+    ["", "{", "[]", STOP | {"session_id": ""}, STOP | {"session_id": 7}, STOP | {"cwd": "\0"}],
+)
+def test_bad_input_lets_the_conversation_end(loopx, todos, event):
+    """Failure case: A hook captures every session."""
+    fire(loopx, TICK)
+
+    assert fire(loopx, event) == {}
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 100)])
+def test_with_a_broken_store_a_tick_is_blocked_and_a_stop_goes_ahead(loopx, project, todos, damage):
+    """Failure case: A hook captures every session."""
+    fire(loopx, TICK)
+    damage(project.db.path)
+    files = sorted(os.listdir(project.state_folder))
+
+    assert project.db.path in fire(loopx, TICK)["reason"]
+    assert fire(loopx, STOP) == fire(loopx, TICK | {"prompt": "Hello"}) == {}
+    assert sorted(os.listdir(project.state_folder)) == files
+
+
+def test_outside_a_project_only_a_tick_hears_from_us(loopx, folder):
+    assert fire(loopx, TICK)["decision"] == "block"
+    assert fire(loopx, STOP | {"hook_event_name": "SessionStart"}) == {}
+    assert loopx("hook", "claude-code", "--status-line", input="{}").stdout == ""
+    assert not (folder / ".loopx").exists()
+
+
+@pytest.mark.parametrize(
+    ("host", "variable"), [("codex", "CODEX_THREAD_ID"), ("claude-code", "CLAUDE_CODE_SESSION_ID")]
+)
+def test_the_hook_and_the_agents_shell_are_one_agent_and_it_is_not_the_owner(
+    loopx, owner, todos, host, variable
+):
+    """Failure case: The agent answers its own question."""
+    fire(loopx, TICK, host)
+    shell = {variable: "s1"}
+
+    gate = loopx.json("gate", "ask", "--text", "May I?", env=shell)["todo_id"]
+    refusal = loopx.json("gate", "answer", gate, "--approve", env=shell, code=1)
+
+    assert refusal["error_code"] == "owner_only"
+    assert [todo.number for todo in owner.views.held_by(owner.views.gate(gate))] == [1]
+
+
+def test_a_hook_in_a_worktree_claims_in_the_shared_store(loopx, owner, todos, folder, tmp_path):
+    """Failure case: A worktree sees another board."""
+    commit(folder, "Start")
+    git(folder, "worktree", "add", worktree := tmp_path / "feature")
+
+    fire(loopx, TICK | {"cwd": str(worktree)}, cwd=tmp_path)
+
+    assert owner.views.todo(1).holder == host_agent_id("codex", "s1")
+    assert not (worktree / ".loopx").exists()
+
+
+def test_a_named_agent_keeps_its_claim_when_one_conversation_closes(loopx, owner, todos):
+    named = {"LOOPX_AGENT_ID": "alice"}
+
+    fire(loopx, TICK, env=named)
+    fire(loopx, STOP | {"hook_event_name": "SessionEnd"}, env=named)
+
+    assert owner.views.todo(1).holder == "alice"
+
+
+def test_hooks_stand_aside_in_a_run_and_when_cursor_fires_claudes(loopx, owner, todos):
+    assert fire(loopx, TICK, env={"LOOPX_RUN_ID": "1"}) == {}
+    assert fire(loopx, TICK | {"cursor_version": "3"}, "claude-code") == {}
+    assert spent(owner) == 0
+
+
+def test_a_hook_imports_nothing_heavy(loopx, folder, todos):
+    argv = [sys.executable, "-X", "importtime", "-m", "loopx_tui", "hook", "codex"]
+    result = subprocess.run(
+        argv,
+        input=json.dumps(TICK),
+        cwd=folder,
+        env=loopx.environment,
+        capture_output=True,
+        text=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+    assert "Write the encoder" in result.stdout
+    assert "sqlite3" in imported
+    assert not imported & {"dataclasses", "pathlib", "subprocess", "rich", "platformdirs", "mcp"}
