@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Cycle, CycleResult, Outcome, Run
@@ -11,7 +12,7 @@ from loopx_kernel.rules.runs import APPROVALS, result_of
 from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Job
-from loopx_tui.runner.launch import Ended, Ending, launch
+from loopx_tui.runner.launch import Ended, Ending, Lines, launch
 from loopx_tui.runner.processes import MARK, end_marked, mark_of
 from loopx_tui.runner.replies import read_grade, read_report
 from loopx_tui.runner.sandbox import sandboxed
@@ -99,11 +100,10 @@ class CycleInProgress:
         return summary
 
     def _check(self) -> None:
-        def show(text: str) -> None:
-            self._transcript.write("check", "output", text)
-
+        output = Lines(partial(self._transcript.write, "check", "output"))
         self._transcript.write("check", "prompt", "the owner's check")
-        result = self._holder.completion.check(self._work.cycle.todo, on_output=show)
+        result = self._holder.completion.check(self._work.cycle.todo, on_output=output.feed)
+        output.close()
         end_marked(self._mark)
         self._take_stock(may_write=True)
         if not result.passed:
@@ -116,6 +116,7 @@ class CycleInProgress:
             self._work, self._workspace, self._plan_text, summary, changed
         )
         for _ in range(_CRITIC_TRIES):
+            self._tell("critic", "is grading")
             result, notes = self._ask_critic(prompt)
             passed = None if result == "no_verdict" else result in APPROVALS
             word = result.upper().replace("_", " ")
@@ -188,6 +189,7 @@ class CycleInProgress:
 
     def _take_stock(self, *, may_write: bool) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""
+        self._workspace.clear_mount_points(self._work.cycle.started_at)
         before, self._checkpoint = self._checkpoint, self._workspace.checkpoints.take()
         scope = self._cycles.write_scope(self._work.cycle) if may_write else None
         if trespass := self._workspace.trespass(before, self._checkpoint, scope):

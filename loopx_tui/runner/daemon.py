@@ -11,6 +11,7 @@ from collections.abc import Callable
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Run
 from loopx_tui import projects
+from loopx_tui.backups import back_up_if_due
 from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
@@ -36,15 +37,16 @@ class Daemon:
             if time.monotonic() >= rescan_at:
                 self._adopt_projects()
                 rescan_at = time.monotonic() + _RESCAN_SECONDS
-            tenders = [tender for pair in self._tenders.values() for tender in pair]
-            for tender in tenders:
+                if until_idle and all(tender.is_idle for tender in self._every_tender()):
+                    break
+            for tender in self._every_tender():
                 tender.wake_if_due()
-            if until_idle and all(tender.is_idle for tender in tenders):
-                break
             time.sleep(_POLL_SECONDS)
-        for pair in self._tenders.values():
-            for tender in pair:
-                tender.join()
+        for tender in self._every_tender():
+            tender.join()
+
+    def _every_tender(self) -> list["_Tender"]:
+        return [tender for pair in self._tenders.values() for tender in pair]
 
     def _adopt_projects(self) -> None:
         connected = projects.connected()
@@ -92,7 +94,7 @@ class _Tender:
         if self.is_busy or now < self._rest_until or (stamp == self._stamp and now < self._due_at):
             return
         self._stamp = stamp
-        self._thread = threading.Thread(target=self._tend_safely)
+        self._thread = threading.Thread(target=self._tend_safely, daemon=True)
         self._thread.start()
 
     def _last_write(self) -> int:
@@ -164,7 +166,17 @@ class _Queue(_Tender):
 
 class _Chores(_Tender):
     def tend(self, project: Project) -> float | None:
-        return None
+        owner = project.as_owner()
+        owner.notices.send()
+        for polled in owner.monitors.poll():
+            if polled.outcome != "unchanged":
+                self.log(self.root, "monitor", f"{polled.monitor.todo.id}: {polled.outcome}")
+        back_up_if_due(project)
+        due = filter(None, (owner.notices.next_send_at(), owner.monitors.next_poll_at()))
+        return min((max(at - project.now, _RESCAN_SECONDS) for at in due), default=None)
+
+    def join(self) -> None:
+        """A monitor that hangs must not hold up the daemon's end, which ends its command too."""
 
 
 def start_in_background() -> None:

@@ -4,11 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
 from loopx_kernel.capabilities import process
 from loopx_tui.runner.engines.base import Engine, is_failed_sign_in, is_rate_limit, reset_time
 from loopx_tui.runner.processes import MARK, end_marked
+from loopx_tui.runner.replies import read_grade, read_report
 
 _LINE_CHARACTERS = 2**24
 _BACKSTOP_SECONDS = 10
@@ -44,12 +46,13 @@ def launch(
         timed_out.set()
         end_marked(env[MARK])
 
-    def heard() -> None:
+    def hear(read: Callable[[str], None], lines: str) -> None:
+        read(lines)
         after_output()
         if engine.must_end:
             end_marked(env[MARK])
 
-    output, errors = _Lines(engine.read, heard), _Lines(engine.read_errors, heard)
+    output, errors = (Lines(partial(hear, read)) for read in (engine.read, engine.read_errors))
     # Our own timer goes first, while the tree still hangs together and can be walked.
     timer = threading.Timer(timeout_seconds, time_out)
     timer.start()
@@ -71,7 +74,7 @@ def launch(
         end_marked(env[MARK])
     output.close()
     errors.close()
-    if timed_out.is_set():
+    if timed_out.is_set() and not is_rate_limit(engine.error or ""):
         return Ended(Ending.FAILED, f"it was ended after {timeout_seconds:g} seconds")
     return _ending(engine, finished)
 
@@ -79,23 +82,31 @@ def launch(
 def _ending(engine: Engine, finished: process.Finished) -> Ended:
     if finished.exit_code == 0 and engine.error is None:
         return Ended(Ending.FINISHED)
-    # Only the last words count: earlier ones may be the agent's, about any subject.
-    last_words = finished.errors.decode(errors="replace").strip() or engine.message.strip()
-    error = engine.error or last_words.rpartition("\n")[2]
-    if is_failed_sign_in(error):
-        return Ended(Ending.SIGNED_OUT, error)
-    if is_rate_limit(error):
-        return Ended(Ending.RATE_LIMITED, error, engine.resets_at or reset_time(error))
-    if engine.must_end or finished.exit_code in _SHELL_COULD_NOT_RUN_IT:
-        return Ended(Ending.UNUSABLE, error)
-    return Ended(Ending.FAILED, engine.error or f"it exited {finished.exit_code}\n{last_words}")
+    errors = finished.errors.decode(errors="replace").strip()
+    for complaint in _complaints(engine, errors):
+        if is_failed_sign_in(complaint):
+            return Ended(Ending.SIGNED_OUT, complaint)
+        if is_rate_limit(complaint):
+            return Ended(Ending.RATE_LIMITED, complaint, engine.resets_at or reset_time(complaint))
+    reason = engine.error or f"it exited {finished.exit_code}\n{errors or engine.message}".strip()
+    is_unusable = not engine.has_begun or finished.exit_code in _SHELL_COULD_NOT_RUN_IT
+    return Ended(Ending.UNUSABLE if is_unusable else Ending.FAILED, reason)
 
 
-class _Lines:
+def _complaints(engine: Engine, errors: str) -> list[str]:
+    """What the program said of its failure, as against what the agent said, on any subject."""
+    if engine.error is not None:
+        return [engine.error]
+    if read_report(engine.message) or read_grade(engine.message):
+        return []
+    return [text.strip().rpartition("\n")[2] for text in (errors, engine.message)]
+
+
+class Lines:
     """Passes a stream on in whole lines, as many as have arrived."""
 
-    def __init__(self, read: Callable[[str], None], then: Callable[[], None]) -> None:
-        self._read, self._then = read, then
+    def __init__(self, read: Callable[[str], None]) -> None:
+        self._read = read
         self._unfinished = ""
 
     def feed(self, text: str) -> None:
@@ -103,7 +114,6 @@ class _Lines:
         if newline:
             whole, self._unfinished = self._unfinished + lines, ""
             self._read(whole)
-            self._then()
         self._unfinished += rest
         if len(self._unfinished) > _LINE_CHARACTERS:
             self.close()

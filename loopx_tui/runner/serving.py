@@ -116,6 +116,7 @@ def _remains(project: Project, run: Run, cycle: Cycle) -> Outcome:
     outcome = Outcome("crashed", "The runner died during this cycle.")
     with suppress(OSError):  # The folder or its checkpoints may be gone; the turn still settles.
         workspace = Workspace(project.root, run)
+        workspace.clear_mount_points(cycle.started_at)
         now, scope = workspace.checkpoints.take(), project.as_owner().cycles.write_scope(cycle)
         outcome = (workspace.trespass(cycle.baseline, now, scope) or outcome)._replace(
             checkpoint=now

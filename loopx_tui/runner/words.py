@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from loopx_kernel import Budget
 from loopx_kernel.model.runs import CycleResult, Run, RunSettings
 
 
@@ -47,6 +48,16 @@ def no_sandbox(settings: RunSettings) -> str:
     """The warning for engines that have none, or nothing."""
     names = " and ".join(settings.unsandboxed)
     return names and f"No sandbox for {names}: what it runs can do anything that you can."
+
+
+def unmetered(settings: RunSettings, budget: Budget) -> str:
+    """The warning for a cap that an engine's events give no figure for, or nothing."""
+    used = {settings.engine, settings.critic_engine}
+    if "command" in used and (budget.max_tokens, budget.max_cost) != (None, None):
+        return "The command engine reports no tokens or cost, so those caps cannot stop it."
+    if "codex" in used and budget.max_cost is not None:
+        return "Codex reports no cost, so the cost cap cannot stop it. A token cap can."
+    return ""
 
 
 def state_of(run: Run, has_runner: bool) -> str:

@@ -1,6 +1,7 @@
 """The folder that a run works in: the files that are its memory, and what may change there."""
 
 import os
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -36,6 +37,7 @@ The critic passes a todo only if all of these hold. Make them your own; workers 
 }
 _QUOTED_CHARACTERS = 32_000
 _LISTED_NAMES = 50
+_MOUNT_POINT = stat.S_IFREG | 0o444
 
 
 class Workspace:
@@ -60,6 +62,21 @@ class Workspace:
         for name, text in _SEEDS.items():
             with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
                 file.write(text)
+
+    def clear_mount_points(self, since: float) -> None:
+        """Remove the empty, read-only files that a host's sandbox leaves when it is cut short.
+
+        It makes one for each absent path that it protects, and one of them may be the plan.
+        """
+        paths = [os.path.join(self.folder, name) for name in self.guarded]
+        for folder in (self.folder, os.path.join(self.folder, ".claude")):
+            with suppress(OSError):
+                paths += [os.path.join(folder, name) for name in os.listdir(folder)]
+        for path in paths:
+            with suppress(OSError):
+                file = os.lstat(path)
+                if (file.st_mode, file.st_size) == (_MOUNT_POINT, 0) and file.st_mtime >= since:
+                    os.unlink(path)
 
     def rubric(self) -> str:
         with open(

@@ -11,7 +11,7 @@ from loopx_kernel.model.runs import RunSettings, Work
 from loopx_tui.runner.serving import attend, serve
 from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import transcript_path
-from tests.runner.agents import DONE, PASS, eventually, results, survivors
+from tests.runner.agents import DONE, PASS, eventually, result, results, survivors
 
 
 @pytest.fixture
@@ -159,8 +159,12 @@ def test_a_command_that_does_not_exist_stops_the_run_at_once(run, agents, owner,
 
 
 def test_a_worker_that_only_talks_about_a_429_is_not_rate_limited(run, agents, todo):
-    agents.worker(f"echo 'Handled 429 and 401' >&2; {DONE}")
-    assert results(run()) == ["pass"]
+    agents.worker(
+        f"{result('failed', 'The rate limit test is red')}; exit 1",
+        "echo 'build.sh: line 429: syntax error' >&2; exit 2",
+        f"echo 'Handled 429 and 401' >&2; {DONE}",
+    )
+    assert results(run()) == ["worker_failed", "worker_failed", "pass"]
 
 
 class TestWithTheClockInHand:

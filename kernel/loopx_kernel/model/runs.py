@@ -22,7 +22,7 @@ SANDBOXED_ENGINES = ("codex", "claude")
 ENGINE_NAMES = (*SANDBOXED_ENGINES, "opencode", "command")
 # The agents of a run. They differ, since nobody reviews their own work.
 RUNNER, CRITIC = "runner", "critic"
-RATE_LIMITED = "Rate limited"
+RATE_LIMITED = "Rate limited or offline"
 
 
 class RunSettings(NamedTuple):

@@ -13,7 +13,7 @@ from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.session import Confine, Session
-from loopx_kernel.store import gates, runs, todos
+from loopx_kernel.store import gates, log, runs, todos
 
 CHECKPOINT_DIGITS = 12
 _HISTORY = 3 * rules.MAX_CYCLES
@@ -44,6 +44,7 @@ class Cycles(Operators):
         return self.project.as_agent(RUNNER, run.goal_id, stuck_limit=limit, confine=confine)
 
     def critic(self, run: Run) -> Session:
+        authority.require_owner(self.actor, "serve a run")
         return self.project.as_agent(CRITIC, run.goal_id)
 
     @operator
@@ -94,6 +95,8 @@ class Cycles(Operators):
     ) -> Cycle:
         """Act on a cycle's outcome and settle its turn. Ending it again changes nothing."""
         outcome = outcome._replace(notes=storable(outcome.notes))
+        if outcome.result in rules.APPROVALS and not self._is_approved(cycle):
+            outcome = outcome._replace(result="no_verdict", notes="No critic approved this cycle.")
         if rules.completes(cycle, outcome.result, run.settings):
             # Apart from the rest, because proving it reads the whole working tree.
             try:
@@ -103,6 +106,11 @@ class Cycles(Operators):
             except Refusal as refusal:
                 outcome = outcome._replace(result="interrupted", notes=refusal.message)
         return self._close(run, cycle.id, outcome)
+
+    @view
+    def _is_approved(self, cycle: Cycle) -> bool:
+        latest = log.evidence(self.db, 1, todo=cycle.todo, kind="verdict")
+        return any(verdict.passed and verdict.turn == cycle.turn for verdict in latest)
 
     @operator
     def _close(self, run: Run, cycle_id: int, outcome: Outcome) -> Cycle:
@@ -116,7 +124,8 @@ class Cycles(Operators):
         fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.now}
         fields |= {"checkpoint": outcome.checkpoint, "tokens": outcome.tokens, "cost": outcome.cost}
         self.db.update("cycles", {"id": cycle.id}, fields)
-        self._log("cycle_ended", todo, f"{run.name} cycle {cycle.number}: {outcome.result}")
+        told = f"{run.name} cycle {cycle.number}: {outcome.result}"
+        self.session.as_kernel(run.goal_id).cycles._log("cycle_ended", todo, told)
         if todo.holder == RUNNER:
             if outcome.result == "worker_failed":
                 holder.evidence._append(todo, "blocker", outcome.notes)

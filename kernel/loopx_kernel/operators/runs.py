@@ -91,7 +91,7 @@ class Runs(Operators):
             for other in runs.live(self.db):
                 if other.state == "running":
                     raise Conflict("project_busy", f"{other.name} is running in this project.")
-        return self._move(run, state, reason)
+        return self._as_kernel(run)._move(run, state, reason)
 
     def _move(self, run: Run, state: RunState, reason: str) -> Run:
         reason = clip(reason.encode(errors="replace").decode(), _REASON_BYTES)
@@ -117,7 +117,7 @@ class Runs(Operators):
         run = self._served(run_id)
         resumes_at = rules.resume_time(self.now, resets_at, run.rate_limits)
         reason = f"{RATE_LIMITED} until {iso(resumes_at)}: {summary(reason)}"
-        self._log_run("run_rate_limited", run, reason)
+        self._as_kernel(run)._log_run("run_rate_limited", run, reason)
         fields = {"resumes_at": resumes_at, "rate_limits": run.rate_limits + 1, "reason": reason}
         return runs.update(self.db, run.id, **fields)
 
@@ -138,3 +138,7 @@ class Runs(Operators):
     def _log_run(self, kind: str, run: Run, text: str = "") -> None:
         text = f"{run.name}: {text}" if text else run.name
         self._log(kind, self._goal(run.goal_id), text, quiet=True, run=run.id)
+
+    def _as_kernel(self, run: Run) -> "Runs":
+        """What happens to a run as it is served is not the owner's own doing."""
+        return self.session.as_kernel(run.goal_id).runs

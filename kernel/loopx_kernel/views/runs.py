@@ -1,13 +1,23 @@
 """What runs there are, how they went, and what each should do next."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from loopx_kernel.area import Area, view
 from loopx_kernel.model import inputs
 from loopx_kernel.model.decision import Decision
 from loopx_kernel.model.records import Todo
-from loopx_kernel.model.refusals import NotFound
-from loopx_kernel.model.runs import CRITIC, RUNNER, Cycle, CycleResult, Run, RunSettings, RunState
+from loopx_kernel.model.refusals import NotAllowed, NotFound
+from loopx_kernel.model.runs import (
+    CRITIC,
+    RATE_LIMITED,
+    RUNNER,
+    Cycle,
+    CycleResult,
+    Run,
+    RunSettings,
+    RunState,
+)
 from loopx_kernel.store import runs
 from loopx_kernel.views.decision import Decider
 
@@ -60,7 +70,10 @@ class RunViews(Area):
         goal_id = self.session.goal_id and self._goal().id
         live = [run for run in self.live() if goal_id in (None, run.goal_id)]
         found = [*live, *runs.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
-        return [RunRow(run, runs.results_of(self.db, run.id, _BARS)) for run in found]
+        return [
+            RunRow(self._as_it_stands(run), runs.results_of(self.db, run.id, _BARS))
+            for run in found
+        ]
 
     @view
     def live(self) -> list[Run]:
@@ -69,8 +82,15 @@ class RunViews(Area):
 
     @view
     def detail(self, ref: RunRef | None = None, limit: int = 50) -> RunDetail:
-        run = self.run(ref)
+        run = self._as_it_stands(self.run(ref))
         return RunDetail(run, runs.cycles_of(self.db, run.id, inputs.count(limit, "limit")))
+
+    def _as_it_stands(self, run: Run) -> Run:
+        """What a run waits for changes with no write to its record."""
+        if run.state == "waiting":
+            with suppress(NotAllowed):
+                return run._replace(reason=self._step(run.id).reason)
+        return run
 
     @view
     def last_passed(self, ref: RunRef | None = None) -> Cycle:
@@ -112,7 +132,8 @@ class RunViews(Area):
         if decision.todo is None:
             return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
         if run.resumes_at and run.resumes_at > self.now:
-            return Step("waiting", run.reason, wait_seconds=run.resumes_at - self.now)
+            reason = run.reason if run.is_rate_limited else f"{RATE_LIMITED}."
+            return Step("waiting", reason, wait_seconds=run.resumes_at - self.now)
         return Step("running", todo=decision.todo)
 
     def _decision(self, run: Run, candidates: list[Todo]) -> Decision:

@@ -86,6 +86,9 @@ def run(call: Call) -> Reply:
     require_owner(call, "start a run")
     settings = _settings(args, args.worker, args.critic)
     plan = None if args.plan is None else dispatch.read_plan(args.plan)
+    for what in ("task", "check"):  # Now, so that a mistake leaves no project behind.
+        if vars(args)[what] is not None:
+            inputs.body(vars(args)[what], what, required=True)
     if has_own_todos:
         call.project = Project.connect(call.directory)
     project = call.project
@@ -94,10 +97,12 @@ def run(call: Call) -> Reply:
     def queue() -> Run:
         with project.writing():
             work = _work(call, plan)
-            return call.session().runs.queue(work, settings, is_attended=not args.queue)
+            queued = call.session().runs.queue(work, settings, is_attended=not args.queue)
+            budget = project.as_owner(queued.goal_id).views.decision().quota.budget
+        warnings = (words.no_sandbox(settings), words.unmetered(settings, budget))
+        output.print_lines([styled(text, "yellow") for text in warnings if text], sys.stderr)
+        return queued
 
-    if warning := words.no_sandbox(settings):
-        output.print_lines([styled(warning, "yellow")], sys.stderr)
     if args.queue:
         return _queued(queue())
     with project_lock(project.root) as is_mine:
@@ -128,14 +133,17 @@ def _work(call: Call, plan: str | None) -> Work:
     open_goals = [g.id for g in call.session().views.goals() if g.status in ("active", "paused")]
     if not open_goals or call.goal_id not in (None, *open_goals):
         objective = _TASKS_OBJECTIVE if plan is None else dispatch.plan_title(plan)
-        call.goal_id = call.session().goals.start(objective, call.goal_id).id
+        # A plan's check goes on holding for todos added later; one task's is no other's.
+        check = None if plan is None else args.check
+        call.goal_id = call.session().goals.start(objective, call.goal_id, check_command=check).id
     owner = call.session()
     if plan is None:
         work = dispatch.task_work(owner, args.task)
     else:
         work = dispatch.plan_work(owner, plan, args.plan)
     for number in work.todos if args.check is not None else ():
-        if not owner.views.todo(number).is_closed:
+        detail = owner.views.detail(number, evidence_limit=0)
+        if not detail.todo.is_closed and detail.check_command != args.check:
             owner.todos.edit(number, check_command=args.check)
     return work
 
@@ -171,6 +179,7 @@ def halt_on_signals() -> "Halt":
 
     def ask_to_stop(number: int, _: object) -> None:
         halt.reason = f"It was interrupted ({signal.Signals(number).name})."
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl+C is a crash, which is safe.
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup

@@ -12,13 +12,16 @@ from typing import Any, ClassVar, NamedTuple
 Json = dict[str, Any]
 
 _RATE_LIMIT = re.compile(
-    r"\b(?:429|529)\b|rate.?limit|usage limit|hit your \w* ?limit|too many requests"
-    r"|quota exceeded|overloaded|high demand",
+    r"(?<!line )\b(?:429|529)\b|rate.?limit|usage limit|hit your \w* ?limit|too many requests"
+    r"|quota exceeded|overloaded|high demand"
+    # An outage is waited out in the same way.
+    r"|(?:status|API Error):? 50[0234]|(?:unable to|cannot) connect to API"
+    r"|connection failed|API Error: (?:connection|request timed out)",
     re.IGNORECASE,
 )
 _SIGN_IN = re.compile(
-    r"\b401\b|unauthorized|failed to authenticate|invalid api key|not (?:logged|signed) in"
-    r"|(?:log|sign) in again|/login|missing environment variable",
+    r"(?<!line )\b401\b|unauthorized|failed to authenticate|invalid api key"
+    r"|not (?:logged|signed) in|(?:log|sign) in again|/login|missing environment variable",
     re.IGNORECASE,
 )
 _IN_A_WHILE = re.compile(r"(?:try again in|retry.after:?) ?(\d{1,9})(?:\.\d+)? ?(ms|[smhd])?", re.I)
@@ -49,8 +52,8 @@ class Engine(ABC):
 
     def __init__(self, job: Job, say: Callable[[str, str], None]) -> None:
         self.job = job
-        self.say = say
-        """Takes a transcript entry's kind and text."""
+        self._say = say
+        self._has_used_a_tool = False
         self.message = ""
         """The agent's final message."""
         self.tokens = 0
@@ -60,6 +63,16 @@ class Engine(ABC):
         self.resets_at: float | None = None
         self.must_end = False
         """Set when the process should not be left to run."""
+
+    def say(self, kind: str, text: str) -> None:
+        """Add an entry to the transcript."""
+        self._has_used_a_tool |= kind == "tool"
+        self._say(kind, text)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether a model answered at all. If none did, a failure is not the todo's."""
+        return self._has_used_a_tool or self.tokens > 0
 
     @classmethod
     def is_installed(cls) -> bool:

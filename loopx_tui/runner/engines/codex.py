@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from pathlib import PurePath
 
 from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool
 
@@ -31,11 +32,13 @@ class Codex(EventEngine):
         else:
             base = ":read-only"
             settings.append("approval_policy=never")
+        folders = (job.workspace, *map(str, PurePath(job.workspace).parents))
+        distrusted = ",".join(f'{_toml(folder)}={{trust_level="untrusted"}}' for folder in folders)
         servers = ",".join(f"{_toml(name)}={{enabled=false}}" for name in _user_mcp_servers())
         settings += [
             f'permissions.loopx={{extends="{base}",network={{enabled=false}},filesystem={{{files}}}}}',
             # MCP servers run outside the sandbox. Distrust drops the project's; these, the user's.
-            f'projects={{{_toml(job.workspace)}={{trust_level="untrusted"}}}}',
+            f"projects={{{distrusted}}}",
             f"mcp_servers={{{servers}}}",
         ]
         argv += [word for setting in settings for word in ("-c", setting)]

@@ -13,6 +13,10 @@ class Command(Engine):
     def is_installed(cls) -> bool:
         return True
 
+    @property
+    def has_begun(self) -> bool:
+        return True
+
     def argv(self) -> list[str]:
         return ["/bin/sh", "-c", self.job.command or ""]
 

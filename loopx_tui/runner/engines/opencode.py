@@ -4,11 +4,14 @@ import json
 
 from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool, is_rate_limit
 
+_RETRIES = 3
+
 
 class OpenCode(EventEngine):
     name = "opencode"
     install = "npm install -g opencode-ai"
     sign_in = "Run `opencode auth login`."
+    _limits_in_a_row = 0
 
     def argv(self) -> list[str]:
         model = [f"--model={self.job.model}"] if self.job.model else []
@@ -30,6 +33,7 @@ class OpenCode(EventEngine):
                 self.say("tool", describe_tool(part["tool"], state["input"]))
                 self.say("output", state.get("output") or state.get("error") or "")
             case "step_finish":
+                self.error, self._limits_in_a_row = None, 0
                 counts = part["tokens"]
                 own = (counts["input"], counts["output"], counts["reasoning"])
                 self.tokens += int(sum(own) + sum(counts["cache"].values()))
@@ -42,7 +46,9 @@ class OpenCode(EventEngine):
 
     def read_errors(self, lines: str) -> None:
         super().read_errors(lines)
-        # It retries a rate limit by itself, and only its log says so.
+        # It retries a rate limit for ever, and only its log says so.
         cause = lines.partition("error.error=")[2].partition("\n")[0]
         if is_rate_limit(cause):
-            self.error, self.must_end = cause.strip('"'), True
+            self._limits_in_a_row += 1
+            self.error = cause.strip('"')
+            self.must_end = self._limits_in_a_row >= _RETRIES

@@ -1,0 +1,134 @@
+"""Starting a run, and reading one through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+
+from loopx_kernel import Session
+from loopx_kernel.model.runs import ENGINE_NAMES, SANDBOXED_ENGINES, Cycle, Run, RunSettings
+from loopx_kernel.rules.runs import validated
+from loopx_tui import projects
+from loopx_tui.board.actions import DIALOG, MOVING
+from loopx_tui.board.dialogs.base import Dialog
+from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.views.transcript import TranscriptPane
+from loopx_tui.runner import words
+from loopx_tui.runner.daemon import start_in_background
+from loopx_tui.runner.dispatch import goal_work, task_work
+from loopx_tui.runner.engines import ENGINES, require_usable
+from loopx_tui.runner.locks import daemon_is_serving
+from loopx_tui.runner.transcripts import transcript_path
+
+if TYPE_CHECKING:
+    from loopx_tui.board.app import BoardApp
+
+_ABOUT = (
+    "A fresh worker builds and a fresh critic grades, until the todos are done. The run goes on "
+    "after you quit. opencode and command have no sandbox."
+)
+
+
+def start_form(app: BoardApp, last: RunSettings | None) -> Form:
+    """It starts from the settings of the last run, and keeps those that it has no field for."""
+    installed = [name for name in SANDBOXED_ENGINES if ENGINES[name].is_installed()]
+    default = (installed or SANDBOXED_ENGINES)[0]
+    base = last or RunSettings(default, default)
+    fields = [
+        Field("task", "Task", hint="one job; leave it empty to run the goal's todos", long=True),
+        Field("engine", "Engine", base.engine, choices=ENGINE_NAMES),
+        Field("model", "Model", base.model or "", "the engine's own"),
+        Field("max_cycles", "Cycles", str(base.max_cycles), "on a todo, before it comes to you"),
+        Field("polish", "Polish", "yes" if base.polish else "no", choices=("no", "yes")),
+        Field("worker", "Worker", base.worker or "", "a shell command, for the command engine"),
+        Field("critic", "Critic", base.critic or "", "a shell command, for the command engine"),
+    ]
+
+    async def save(answers: Answers) -> None:
+        settings = _settings(base, answers)
+        run = await app.write(lambda session: _queue(session, answers["task"], settings))
+        app.say(f"Queued {run.name}. {words.no_sandbox(settings)}")
+
+    return Form("Start a run", fields, save, about=_ABOUT, verb="start")
+
+
+def _settings(base: RunSettings, answers: Answers) -> RunSettings:
+    if not answers["max_cycles"].isdecimal():
+        raise FieldMistake("max_cycles", "Give a whole number of cycles, such as 3.")
+    engine, model = answers["engine"], answers["model"] or None
+    if (engine, model) != (base.engine, base.model):
+        base = base._replace(engine=engine, critic_engine=engine, model=model, critic_model=model)
+    return base._replace(
+        max_cycles=int(answers["max_cycles"]),
+        polish=answers["polish"] == "yes",
+        worker=answers["worker"] or None if base.engine == "command" else None,
+        critic=answers["critic"] or None if base.critic_engine == "command" else None,
+    )
+
+
+def _queue(session: Session, task: str, settings: RunSettings) -> Run:
+    require_usable(validated(settings))
+    with session.project.writing():
+        run = session.runs.queue(task_work(session, task) if task else goal_work(session), settings)
+    projects.remember(session.project.root)
+    if not daemon_is_serving():
+        start_in_background()
+    return run
+
+
+class RunReader(Dialog):
+    """The whole transcript of each cycle of a run. It follows the latest until you turn back."""
+
+    GROUPS = (DIALOG, MOVING)
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run.name, classes="widest")
+        self._run = run
+        self._root = ""
+        self._cycles: list[Cycle] = []
+        self._chosen: int | None = None
+        self.pane = TranscriptPane(id="body")
+        self.pane.styles.height = "100vh"
+
+    def body(self) -> ComposeResult:
+        yield self.pane
+
+    def on_mount(self) -> None:
+        self.app.reload()
+
+    def read(self, session: Session) -> tuple[str, list[Cycle]]:
+        return session.project.root, session.run_views.detail(self._run.id, 200).cycles
+
+    def show(self, data: tuple[str, list[Cycle]]) -> None:
+        self._root, self._cycles = data
+        self._turn(0)
+
+    def tick(self) -> None:
+        self.pane.redraw()
+
+    def _turn(self, step: int) -> None:
+        if not self._cycles:
+            return
+        last = len(self._cycles) - 1
+        place = next((n for n, c in enumerate(self._cycles) if c.id == self._chosen), last)
+        cycle = self._cycles[max(0, min(place + step, last))]
+        if step:
+            self._chosen = None if cycle is self._cycles[-1] else cycle.id
+        label = words.RESULTS[cycle.result].label
+        self.retitle(f"{self._run.name} · #{cycle.todo} cycle {cycle.number} · {label}")
+        self.pane.open(transcript_path(self._root, cycle.id))
+
+    def do_left(self) -> None:
+        self._turn(-1)
+
+    def do_right(self) -> None:
+        self._turn(1)
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("down up", "scroll"), Hint("left right", "other cycles"), Hint("close")]
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.pane)

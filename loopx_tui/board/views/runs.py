@@ -1,0 +1,210 @@
+"""The queue of runs, how each cycle went, and what the worker or critic is doing now."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+
+from loopx_kernel import Session
+from loopx_kernel.model.runs import Cycle, Run
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import span
+from loopx_kernel.views.runs import RunRow
+from loopx_tui.board.actions import MOVING, RUNS
+from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.dialogs.base import Confirm
+from loopx_tui.board.hints import Hint
+from loopx_tui.board.text import BLANK, Line, fit, heading, spread, wrap
+from loopx_tui.board.views.base import View
+from loopx_tui.board.views.table import Cell, figure, table
+from loopx_tui.board.views.transcript import TranscriptPane
+from loopx_tui.board.wording import money
+from loopx_tui.runner import words
+from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
+from loopx_tui.runner.transcripts import transcript_path
+
+_BAR_WIDTH = 14
+_CYCLES_SHOWN = 4
+_STATES = {
+    "running": ("●", "running"),
+    "queued": ("○", "ready"),
+    "waiting": ("◌", "waiting"),
+    "finished": ("✓", "good"),
+    "stopped": ("‖", "gate"),
+    "failed": ("✗", "bad"),
+    "crashed": ("!", "bad"),
+}
+_EMPTY = (
+    "No runs yet.\n\n"
+    "In a run, a fresh worker builds each todo and a fresh critic grades it, under the goal's "
+    "budget. Start one here, or with: loopx run"
+)
+
+
+class Reading(NamedTuple):
+    root: str
+    rows: list[RunRow]
+    cycles: list[Cycle]
+    """The latest ones of the selected run."""
+    servers: tuple[bool, bool]
+    """Whether the project has a runner, and whether a daemon is serving."""
+
+
+def _servers(root: str) -> tuple[bool, bool]:
+    return project_has_runner(root), daemon_is_serving()
+
+
+def _bar(row: RunRow) -> Line:
+    looks = [words.RESULTS[result] for result in row.results[-_BAR_WIDTH:]]
+    return tuple((look.mark, f"bold reverse {look.tone}") for look in looks)
+
+
+def _engines(row: RunRow) -> Line:
+    names = dict.fromkeys((row.run.settings.engine, row.run.settings.critic_engine))
+    return ((", ".join(names), "muted"),)
+
+
+class RunsView(View):
+    GROUPS = (MOVING, RUNS)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reading = Reading("", [], [], (False, False))
+        cells: list[Cell[RunRow]] = [
+            Cell("RUN", 7, lambda row: ((row.run.name, "bold"),), shown_from=56),
+            Cell("STATE", 12, self._state),
+            Cell("WORK", 0, lambda row: ((row.run.title, ""),)),
+            Cell("ENGINE", 14, _engines, shown_from=110),
+            Cell("CYCLES", _BAR_WIDTH, _bar),
+            Cell("TIME", 7, self._elapsed, right=True, shown_from=64),
+            Cell("TOKENS", 10, lambda row: figure(row.run.tokens), right=True, shown_from=90),
+            Cell("COST", 7, lambda row: figure(row.run.cost, money(row.run.cost)), True, 72),
+        ]
+        self.rows = table(cells, lambda row: row.run.id, _EMPTY)
+        self._about = Canvas(self._paint_about)
+        self.pane = TranscriptPane(brief=True)
+        self.rows.styles.max_height = "35%"
+        self._about.styles.padding = self.pane.styles.padding = (0, 2)
+        self.pane.styles.height = "1fr"
+
+    def compose(self) -> ComposeResult:
+        yield from (self.rows, self._about, self.pane)
+
+    @property
+    def _selected(self) -> Run | None:
+        return self.rows.selected.run if self.rows.selected else None
+
+    def _state(self, row: RunRow) -> Line:
+        state = words.state_of(row.run, has_runner=self._reading.servers[0])
+        mark, tone = _STATES.get(state, ("–", "muted"))
+        return ((f"{mark} {state}", tone),)
+
+    def _elapsed(self, row: RunRow) -> Line:
+        return ((span(row.run.elapsed(self.app.now())), ""),) if row.run.started_at else BLANK
+
+    def _remarks(self, run: Run) -> list[tuple[str, str]]:
+        has_runner, has_daemon = self._reading.servers
+        is_served = has_daemon or (has_runner and run.state == "running")
+        is_unserved = not (run.ended_at or run.is_attended or is_served)
+        remarks = [
+            ("No daemon is serving this run. Start one with: loopx daemon" * is_unserved, "gate"),
+            (run.reason, "bad" if run.state == "failed" else ""),
+            (words.no_sandbox(run.settings), "muted"),
+        ]
+        return [(text, tone) for text, tone in remarks if text]
+
+    def _cycles(self, run: Run) -> list[Cycle]:
+        return [cycle for cycle in self._reading.cycles if cycle.run == run.id]
+
+    def _paint_about(self, width: int, height: int) -> list[Line]:
+        run = self._selected
+        if run is None:
+            return []
+        lines = [heading(f"{run.name} · {words.engines(run.settings)}", width)]
+        for text, tone in self._remarks(run):
+            lines += wrap(text, width, tone, most=2)
+        cycles = [self._cycle_line(run, cycle, width) for cycle in self._cycles(run)]
+        return [*lines, *cycles, *[heading("TRANSCRIPT", width)] * bool(cycles)]
+
+    def _cycle_line(self, run: Run, cycle: Cycle, width: int) -> Line:
+        look = words.RESULTS[cycle.result]
+        left = (
+            *fit([(f"{look.mark} {look.label}", look.tone)], 16),
+            (f"#{cycle.todo} {cycle.number}/{run.settings.max_cycles}  ", "muted"),
+            (summary(cycle.notes or cycle.title, 400), ""),
+        )
+        took = span((cycle.ended_at or self.app.now()) - cycle.started_at)
+        spent = f"{words.spend(cycle.tokens, cycle.cost)}  " * (width >= 90)
+        return spread(left, [(f" {spent}{took}", "muted")], width)
+
+    def read(self, session: Session) -> Reading:
+        rows, chosen = session.run_views.rows(), self._selected
+        run = chosen if self.rows.cursor and chosen else rows[0].run if rows else None
+        cycles = session.run_views.detail(run.id, _CYCLES_SHOWN).cycles if run else []
+        return Reading(session.project.root, rows, cycles, _servers(session.project.root))
+
+    def show(self, reading: Reading) -> None:
+        self._reading = reading
+        self.rows.show(reading.rows, follow_top=True)
+        self._show_selected()
+
+    def _show_selected(self) -> None:
+        run, rows = self._selected, len(self._reading.rows)
+        cycles = self._cycles(run) if run else []
+        self.rows.styles.height = rows + 2 if rows else "1fr"
+        self._about.styles.height = len(self._paint_about(max(self.size.width - 4, 20), 0))
+        self._about.redraw()
+        self.pane.open(transcript_path(self._reading.root, cycles[-1].id) if cycles else None)
+
+    def on_resize(self) -> None:
+        self._show_selected()
+
+    def on_row_list_moved(self) -> None:
+        self.app.reload()
+
+    def on_row_list_chosen(self) -> None:
+        self.app.perform("open")
+
+    def tick(self) -> None:
+        # A runner can die, and a daemon start, with no write to show it.
+        if self._reading.rows and self._reading.servers != _servers(self._reading.root):
+            self.app.reload()
+        for part in (self.rows, self._about, self.pane):
+            part.redraw()
+
+    async def do_open(self) -> None:
+        from loopx_tui.board.dialogs.run import RunReader
+
+        if self._selected and self._selected.cycles:
+            await self.app.push_screen(RunReader(self._selected))
+
+    async def do_start_run(self) -> None:
+        from loopx_tui.board.dialogs.run import start_form
+
+        latest = max((row.run for row in self._reading.rows), default=None)
+        await self.app.push_screen(start_form(self.app, latest and latest.settings))
+
+    async def do_cancel_run(self) -> None:
+        run = self._selected
+        if run is None or run.ended_at is not None:
+            self.app.say("Only a run that has not ended can be cancelled.")
+            return
+
+        def cancel(session: Session) -> None:
+            from loopx_tui.runner.serving import recover_if_unserved
+
+            session.runs.cancel(run.id)
+            recover_if_unserved(session.project)
+
+        async def go_ahead() -> None:
+            await self.app.write(cancel)
+            self.app.say(f"Cancelled {run.name}")
+
+        question = f"Cancel {run.name}? Its processes end at once, and its files stay as they are."
+        await self.app.push_screen(Confirm("Cancel the run", question, "cancel it", go_ahead))
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.rows)
+
+    def hints(self) -> Sequence[Hint]:
+        return [Hint("start_run"), Hint("cancel_run"), Hint("open", "transcript")]

@@ -1,0 +1,105 @@
+import json
+
+import pytest
+
+from loopx_kernel.model.runs import Outcome, RunSettings, Work
+from loopx_tui.runner.locks import daemon_is_serving, project_lock
+from loopx_tui.runner.transcripts import Transcript, transcript_path
+from tests.runner.agents import DONE, PASS
+
+
+@pytest.fixture
+def running(project, owner, clock):
+    """A run in its second cycle, as its runner would leave the store."""
+    todo = owner.todos.add("Quote [b]embedded[/b] newlines")
+    run = owner.runs.queue(Work("Ship the encoder"), RunSettings("claude", "codex"))
+    owner.runs.move(run.id, "running")
+    first = owner.cycles.begin(run, todo.number, "a").cycle
+    with Transcript(transcript_path(project.root, first.id)) as transcript:
+        transcript.write("critic", "message", "The first critic spoke.")
+    clock.advance(300)
+    owner.cycles.end(run, first, Outcome("fail", "add a [/test", tokens=41_200, cost=0.62))
+    second = owner.cycles.begin(run, todo.number, "a").cycle
+    with project_lock(project.root), Transcript(transcript_path(project.root, second.id)) as live:
+        yield live
+
+
+async def test_it_shows_the_queue_cycles_time_spend_and_the_live_transcript(
+    board, owner, running, clock
+):
+    owner.runs.queue(Work("Then the docs"), RunSettings("codex", "codex"))
+    async with board() as b:
+        await b.press("6")
+        first, second = (
+            line for line in b.text.splitlines() if "run_00" in line and "─" not in line
+        )
+        assert all(text in first for text in ("● running", "✗●", "5m", "41,200", "$0.62"))
+        assert "○ queued" in second
+        assert "add a [/test" in b.text
+        assert "Quote [b]embedded[/b] newlines" in b.text
+
+        running.write("worker", "tool", "pytest \x1b[31m[red]")
+        clock.advance(120)
+        b.app.tick()  # No write to the store has happened.
+        await b.draw()
+        assert "$ pytest ␛[31m[red]" in b.text
+        assert " 7m " in b.text
+
+        await b.press("j")
+        assert "pytest" not in b.text
+        assert "No daemon is serving" in b.text
+
+
+async def test_a_100_mb_transcript_opens_at_its_end_and_scrolls_by_the_line(
+    board, project, running
+):
+    def entry(text):
+        return json.dumps({"at": 0, "role": "worker", "kind": "message", "text": text}) + "\n"
+
+    with open(transcript_path(project.root, 2), "w") as file:
+        file.write(entry("The very start"))
+        file.writelines([entry("x" * 10_000)] * 10_000)
+        file.writelines(entry(f"line {n}a\nline {n}b") for n in range(100))
+
+    def shown():
+        return [row.split("line ")[1].split()[0] for row in b.text.splitlines() if "line " in row]
+
+    async with board() as b:
+        await b.press("6", "enter")
+        at_end = shown()
+        assert at_end[-1] == "99b"
+        await b.press("k", "k", "k")
+        assert shown()[3:] == at_end[:-3]
+        await b.press("j")
+        assert shown()[2:] == at_end[:-2]
+        await b.press("g")
+        assert "The very start" in b.text
+        await b.press("G")
+        assert shown() == at_end
+        await b.press("h")
+        assert "The first critic spoke." in b.text
+        assert "cycle 1 · FAIL" in b.text
+
+
+async def test_x_cancels_the_selected_run_once_confirmed(board, owner, running):
+    async with board() as b:
+        await b.press("6", "x", "n")
+        assert not owner.run_views.run().is_cancelled
+        await b.press("x", "y")
+        assert owner.run_views.run().is_cancelled
+        assert "cancelling" in b.text
+
+
+async def test_r_starts_a_run_with_no_daemon_set_up(board, owner):
+    async with board() as b:
+        await b.press("6")
+        assert "No runs yet" in b.text
+        await b.press("r")
+        await b.fill(task="Write the encoder", engine="command", worker=DONE)
+        assert "needs --critic" in b.text
+        assert owner.views.todos() == []
+
+        await b.fill(critic=PASS)
+        await b.until("✓ finished", timeout=60)
+        assert [todo.status for todo in owner.views.todos()] == ["done"]
+        await b.until(lambda: not daemon_is_serving())
