@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Benchmarks time an installed wheel, as users have it, and not the editable install.
+BENCH := .venv-bench/bin/python -P tests/benchmarks/run.py
 
-.PHONY: demo test lint test-hosts soak bench bench-peers screenshots docs clean
+.PHONY: demo test lint test-hosts soak bench bench-peers bench-install screenshots docs clean
 
 demo: .venv-demo/installed  ## The board on a scratch project, with scripted agents
 	.venv-demo/bin/loopx demo
@@ -9,17 +11,34 @@ demo: .venv-demo/installed  ## The board on a scratch project, with scripted age
 test: lint  ## Ruff, strict mypy, import-linter and pytest
 	$(BIN)/pytest -q -n auto
 
-test-hosts: .venv/installed  ## The real Codex, Claude Code and OpenCode against a scripted model
-	tests/real_hosts/run
-
-screenshots: .venv/installed  ## Regenerate screenshots/ from the real app
-	$(BIN)/python -m tests.screenshots
-
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-hosts: .venv/installed  ## The real Codex, Claude Code and OpenCode against a scripted model
+	tests/real_hosts/run
+
+soak: .venv/installed  ## The races, kills and property tests at full length
+	LOOPX_SOAK=1 $(BIN)/pytest -q -n auto -m 'hypothesis or soak'
+
+bench: bench-install  ## Every benchmark, or those named: make bench ONLY='tick board'
+	$(BENCH) $(ONLY)
+
+bench-peers: bench-install  ## LoopX, Backlog.md and kanban-tui beside us
+	PYTHON=$(PYTHON) tests/benchmarks/install-peers
+	$(BENCH) peers
+
+bench-install:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q '.[mcp]' pyte pytest
+
+screenshots: .venv/installed  ## Regenerate screenshots/ from the real app
+	$(BIN)/python -m tests.screenshots
+
+docs: .venv/installed  ## Regenerate docs/commands.md from the commands' help
+	$(BIN)/python -m tests.command_reference
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

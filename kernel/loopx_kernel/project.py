@@ -23,13 +23,24 @@ _POLL_SECONDS = 0.02
 class Project:
     """Use `open` or `connect`. One thread at a time may use it; open another for each thread."""
 
-    def __init__(self, root: str, workdir: str, clock: Clock, database_file: str = DATABASE_FILE):
+    def __init__(
+        self,
+        root: str,
+        workdir: str,
+        clock: Clock,
+        database_file: str = DATABASE_FILE,
+        *,
+        backup_folder: BackupFolder | None = None,
+    ):
         self.root = root
         self.workdir = workdir
         """Where checks run: the root, or its counterpart in the caller's linked worktree."""
         self.state_folder = os.path.join(root, STATE_FOLDER)
         self.clock = clock
         self.db = Database(os.path.join(self.state_folder, database_file))
+        self.backup_folder = backup_folder
+        if database_file == DATABASE_FILE:  # A draft is itself a copy.
+            self.db.before_migration = self._back_up_before_migration
         self.is_previewing = False
         self._frozen_time: float | None = None
         self._after_commit: dict[Callable[[Project], object], None] = {}
@@ -75,15 +86,12 @@ class Project:
     ) -> Self:
         if not os.path.isdir(directory):
             raise NotFound("no_such_folder", f"{os.fspath(directory)} is not a folder.")
-        project = cls(*locate(directory), clock)
+        return cls(*locate(directory), clock, backup_folder=backup_folder)
 
-        def back_up() -> None:
-            from loopx_kernel.backups import Backups
+    def _back_up_before_migration(self) -> None:
+        from loopx_kernel.backups import Backups
 
-            Backups(project, backup_folder() if backup_folder else None).make_before_migration()
-
-        project.db.before_migration = back_up
-        return project
+        Backups(self, self.backup_folder() if self.backup_folder else None).make_before_migration()
 
     def _absence(self) -> NotFound | StoreUnavailable:
         from loopx_kernel.store import failures, registry

@@ -54,7 +54,7 @@ def measure(folder, ticks=TICKS):
 def main():
     rows, worst = [], 0
     with scratch() as root:
-        for shape in sys.argv[1:] or SHAPES:
+        for shape in os.environ.get("BENCH_SHAPES", ",".join(SHAPES)).split(","):
             for size in SIZES:
                 # In `goals` the ticked goal has a fiftieth of the todos; `done` leaves a tenth.
                 ticks = min(TICKS, size // {"goals": 50, "done": 10}.get(shape, 1) - 1)

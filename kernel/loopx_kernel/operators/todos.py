@@ -101,10 +101,12 @@ class Todos(Operators):
         scope.require_within(values.get("write_scope", ()), goal.write_scope)
         return values
 
-    def _insert(self, goal: Goal, kind: TodoKind, title: str, **values: object) -> Todo:
+    def _insert(
+        self, goal: Goal, kind: TodoKind, title: str, number: int | None = None, **values: Any
+    ) -> Todo:
         """The one way in for a card of any kind. The values are trusted."""
         readiness.require_goal_open(goal)
-        number = todos.next_number(self.db)
+        number = number or todos.next_number(self.db)
         inputs.require_room_for(number)
         row = {"number": number, "goal_id": goal.id, "kind": kind, "title": title, "rank": number}
         row |= {"created_by": self.actor.id, "created_at": self.now}

@@ -64,7 +64,7 @@ def in_stage(
     if kinds:
         where += f" AND kind IN ({', '.join('?' * len(kinds))})"
     if status:
-        where += " AND status = ?"
+        where += " AND status = ?" if status != "done" else " AND ? IN (status, stage)"
     clauses = f"{where} {order} LIMIT ? OFFSET ?"
     return select(db, clauses, goal_id, stage, *kinds, *([status] if status else []), limit, offset)
 

@@ -13,6 +13,7 @@ from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (
     DRY_RUN,
+    EXECUTE,
     TODO_ID,
     Reply,
     UsageError,
@@ -323,3 +324,16 @@ def reopen(call: Call) -> Reply:
     with call.previewing():
         todo = call.session().lifecycle.reopen(call.required_todo_ref, call.args.reason)
     return _changed(call, "Reopened", todo)
+
+
+@command(
+    "todo archive-completed",
+    "Accepted for LoopX's scripts; finished todos cost nothing here, so none is moved",
+    "loopx todo archive-completed --execute",
+    option("--max-active-done", "N", "has no effect", type=int),
+    EXECUTE,
+)
+def archive_completed(call: Call) -> Reply:
+    done = call.session().views.counts()["done"]
+    line = f"Nothing to archive: the {done:,} finished stay in Done."
+    return Reply({"changed": False, "archived_count": 0}, [line])
