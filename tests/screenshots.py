@@ -63,7 +63,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name in [name for name in os.environ if name.startswith(("XDG_", "NO_COLOR"))]:
             del os.environ[name]
-        os.environ["TZ"] = "UTC"
+        os.environ.update(TZ="UTC", COLORTERM="truecolor", TERM="xterm-256color")
         time.tzset()
         folder, clock = Path(scratch, "ledger").resolve(), Clock()
         os.environ["HOME"] = scratch

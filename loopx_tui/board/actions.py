@@ -45,7 +45,7 @@ ACTIONS = (
         ("palette", "ctrl+p :", "Command palette", "commands"),
         ("help", "? f1", "Help", "help"),
         ("clear", "escape", "Clear the selection, then the filter", "clear"),
-        ("quit", "q", "Quit", "quit"),
+        ("quit", "q ctrl+c", "Quit", "quit"),
     ),
     *_group(
         MOVING,
@@ -141,6 +141,13 @@ ACTIONS = (
 )
 BY_NAME = {action.name: action for action in ACTIONS}
 
+# What is typed straight after one of these is text, and must not be taken for more actions.
+LEAD_TO_TYPING = {
+    *("answer", "new_card", "search", "palette", "theme", "edit", "link", "assign", "block"),
+    *("defer", "note", "complete", "supersede", "ask", "edit_goal", "edit_budget", "new_goal"),
+    *("new_monitor", "start_lane", "start_run"),
+}
+
 # Groups that listen at the same time, so that one key cannot serve two of their actions.
 _TOGETHER = (
     (ANYWHERE, VIEWS, GOAL, MOVING, BOARD, CARD),
@@ -180,7 +187,10 @@ class Keymap:
         self._keys = {action.name: action.keys for action in ACTIONS}
         for name, keys in remapped.items():
             if name not in BY_NAME:
-                raise KeymapMistake(name, "no action has this name; the help (?) lists them")
+                from difflib import get_close_matches
+
+                likely = " or ".join(get_close_matches(name, BY_NAME, n=2, cutoff=0))
+                raise KeymapMistake(name, f"no action has this name; did you mean {likely}?")
             self._keys[name] = tuple(_key(name, key) for key in keys)
         self._actions: dict[tuple[str, str], Action] = {}
         for action in sorted(ACTIONS, key=lambda action: action.name in remapped):

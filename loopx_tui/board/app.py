@@ -17,26 +17,26 @@ from loopx_kernel.model.search import EVERYTHING
 from loopx_kernel.project import Clock
 from loopx_styles import themes
 from loopx_tui import settings
+from loopx_tui.backups import backup_folder
 from loopx_tui.board import attention
-from loopx_tui.board.actions import Keymap, KeymapMistake
+from loopx_tui.board.actions import LEAD_TO_TYPING, Keymap, KeymapMistake
 from loopx_tui.board.canvas import Canvas, Ink
 from loopx_tui.board.link import Link, explain
 from loopx_tui.board.live import Handler, Live
-from loopx_tui.board.moves import Moves
 from loopx_tui.board.screen import BoardScreen
 from loopx_tui.board.text import content
 
 Result = TypeVar("Result")
 
-# Keys typed ahead wait this long for the action before them, so that they act on its outcome.
-_TYPE_AHEAD_SECONDS = 0.15
+_WAIT_FOR_MOVE_SECONDS = 0.15
+_WAIT_FOR_FIELD_SECONDS = 3
 _BUSY_SECONDS_UNMENTIONED = 3
 
 
 def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> Link:
     """The goal to open. Where there is none yet, the link names no goal."""
     try:
-        with Project.open(directory, clock=clock) as project:
+        with Project.open(directory, clock=clock, backup_folder=backup_folder) as project:
             goal = project.as_owner(goal_id).board.first_goal()
             return Link(project.root, project.workdir, goal.id if goal else None, clock)
     except NotFound as refusal:
@@ -49,14 +49,15 @@ class BoardApp(App[None]):
     CSS_PATH = loopx_styles.sheet("board")
     ENABLE_COMMAND_PALETTE = False  # The action table opens it.
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+    BINDINGS = [("ctrl+z", "suspend_process")]
     ink: Ink
 
     def __init__(self, directory: str, goal_id: str | None = None, clock: Clock = time.time):
         self.link = _find_goal(directory, goal_id, clock)
-        super().__init__()
+        # Left to itself, Textual would answer NO_COLOR with shades of grey, which are colours too.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.now = clock
         self.filter, self.search = "", EVERYTHING
-        self.moves = Moves()
         self.pending: set[asyncio.Task[None]] = set()
         """Actions and reads that are under way."""
         self._stamp: object = None
@@ -96,6 +97,8 @@ class BoardApp(App[None]):
     def get_css_variables(self) -> dict[str, str]:
         variables = super().get_css_variables()
         tones = themes.tones(self.current_theme, variables)
+        if self.console.color_system != "truecolor":
+            tones = themes.with_grey_surfaces(tones)
         self.ink = Ink(tones)
         variables |= {f"tone-{tone}": colour for tone, colour in tones.items()}
         return variables
@@ -135,7 +138,7 @@ class BoardApp(App[None]):
         while len(self.screen_stack) > 1:
             await self.pop_screen()
         self.link.close()
-        self.link, self.moves = link, Moves()
+        self.link = link
         self.filter, self.search = "", EVERYTHING
         await self._show_goal()
 
@@ -170,18 +173,21 @@ class BoardApp(App[None]):
         if isinstance(event, events.Key) and not event.is_forwarded and isinstance(screen, Live):
             is_text = event.is_printable and not event.key.startswith(("alt+", "ctrl+"))
             key = event.character if is_text and event.character != " " else event.key
-            is_typing = screen.focused is not None
-            if not (is_text and is_typing) and (handler := self._handler(screen, key or "")):
-                await self._finish_typing()
-                await asyncio.wait([self.start(handler)], timeout=_TYPE_AHEAD_SECONDS)
+            is_typed = is_text and screen.focused is not None
+            if not is_typed and await self._press(screen, key or ""):
                 return
         await super().on_event(event)
 
-    def _handler(self, screen: Live, key: str) -> Handler | None:
-        if special := screen.special_key(key):
-            return special
+    async def _press(self, screen: Live, key: str) -> bool:
+        """Do what the key does, if anything. Keys typed ahead wait a moment for the outcome."""
         action = self.keymap.action(key, screen.groups())
-        return screen.handler(action.name) if action else None
+        handler = screen.special_key(key) or (screen.handler(action.name) if action else None)
+        if handler:
+            await self._finish_typing()
+            text_follows = action is not None and action.name in LEAD_TO_TYPING
+            patience = _WAIT_FOR_FIELD_SECONDS if text_follows else _WAIT_FOR_MOVE_SECONDS
+            await asyncio.wait([self.start(handler)], timeout=patience)
+        return handler is not None
 
     async def _finish_typing(self) -> None:
         """Text goes through the focused field's own queue, which an action must not overtake."""
@@ -244,13 +250,12 @@ class BoardApp(App[None]):
 
         With a `name`, such as "Blocked #4", they are one transaction and one move for undo.
         """
-        moves = self.moves
-        return await self.written(
-            self.link.write(moves.recording(operate, name) if name else operate), name
-        )
+        if name:
+            operate = self.link.moves.recording(operate, name)
+        return await self.written(self.link.write(operate), name)
 
     async def written(self, write: Awaitable[Result], name: str = "") -> Result:
-        """Wait for a write, saying so if the store keeps it waiting, and show the outcome."""
+        """Wait for a write, saying so if it takes a while, and show the outcome."""
         waiting = self.set_timer(1, lambda: self.say("Waiting for the store…"))
         try:
             result = await write

@@ -168,6 +168,10 @@ class Document(Scrolling):
             self._written = (width, self._write(max(width - 2, 2)))
         return self._written[1]
 
+    def line_at(self, y: int) -> int:
+        """Which of its lines is drawn on a row."""
+        return self._top + y
+
     def rewrite(self) -> None:
         """Ask for the lines again, keeping the place."""
         width, old = self._written

@@ -200,42 +200,47 @@ def badge(todo: Todo) -> Span:
     return (f"P{todo.priority}", "muted") if todo.is_closed else priority(todo)
 
 
-def _framed(todo: Todo, rows: list[Line], width: int, cursor: bool, marked: bool) -> list[Line]:
-    edge = (
-        "█" if marked else "▌" if cursor else "▏",
-        "ready" if marked else LOOKS[todo.stage].tone,
-    )
-    margin = (" " * _margin(width), "")
-    inner = width - 1 - _margin(width)
-    return [on("cursor" if cursor else "card", (edge, margin, *fit(row, inner))) for row in rows]
+class Frame(NamedTuple):
+    """The room that a card has, and how it is picked out."""
+
+    width: int
+    margin: int
+    has_cursor: bool
+    is_marked: bool
+
+    @property
+    def inner(self) -> int:
+        return self.width - 1 - 2 * self.margin
 
 
-def _margin(width: int) -> int:
-    return int(width >= 20)
+def _framed(todo: Todo, rows: list[Line], frame: Frame) -> list[Line]:
+    bar = ("▌" if frame.has_cursor else "▏", LOOKS[todo.stage].tone)
+    edge = (("█", "ready") if frame.is_marked else bar, (" " * frame.margin, ""))
+    ground = "cursor" if frame.has_cursor else "card"
+    return [on(ground, fit((*edge, *clip(row, frame.inner)), frame.width)) for row in rows]
 
 
-def _number(todo: Todo, cursor: bool, marked: bool) -> Span:
-    return (f"{'✓' if marked else '#'}{todo.number} ", "bold" if cursor or marked else "muted")
+def _number(todo: Todo, frame: Frame) -> Span:
+    tone = "bold" if frame.has_cursor or frame.is_marked else "muted"
+    return (f"#{todo.number} ", tone)
+
+
+def _title_tone(todo: Todo, frame: Frame) -> str:
+    return "bold" if frame.has_cursor else "muted" if todo.is_closed else ""
 
 
 @lru_cache(512)
-def _full(
-    todo: Todo, corner: Line, state: tuple[Line, ...], width: int, cursor: bool, marked: bool
-) -> list[Line]:
-    inner = width - 1 - 2 * _margin(width)
-    head: Line = (_number(todo, cursor, marked), badge(todo))
-    room = inner - width_of(head) - 1
-    whose = first_fitting([(way,) for way in corner], room)
-    head = spread(head, whose, inner) if room >= 3 else clip(head, inner)
-    tone = "bold" if cursor else "muted" if todo.is_closed else ""
-    most = 2 + (inner < 20) + (todo.stage == "needs_you")
-    rows = [head, *wrap(todo.title, inner, tone, most=most), *(clip(row, inner) for row in state)]
-    return [*_framed(todo, rows, width, cursor, marked), BLANK]
+def _full(todo: Todo, corner: Line, state: tuple[Line, ...], frame: Frame) -> list[Line]:
+    head: Line = (_number(todo, frame), badge(todo))
+    if (room := frame.inner - width_of(head) - 1) >= 3:
+        head = spread(head, first_fitting([(way,) for way in corner], room), frame.inner)
+    most = 2 + (frame.inner < 24) + (todo.stage == "needs_you")
+    title = wrap(todo.title, frame.inner, _title_tone(todo, frame), most=most)
+    return [*_framed(todo, [head, *title, *state], frame), BLANK]
 
 
-def full_card(card: Card, now: float, width: int, cursor: bool, marked: bool) -> list[Line]:
-    state = _state(card, now, width - 1 - 2 * _margin(width))
-    return _full(card.todo, _corner(card.todo, now), state, width, cursor, marked)
+def full_card(card: Card, now: float, frame: Frame) -> list[Line]:
+    return _full(card.todo, _corner(card.todo, now), _state(card, now, frame.inner), frame)
 
 
 def _sign(card: Card, now: float) -> Span:
@@ -252,12 +257,10 @@ def _sign(card: Card, now: float) -> Span:
 
 
 @lru_cache(1024)
-def _compact(todo: Todo, sign: Span, width: int, cursor: bool, marked: bool) -> list[Line]:
-    tone = "bold" if cursor else "muted" if todo.is_closed else ""
-    title = (_number(todo, cursor, marked), (todo.title[:200], tone))
-    row = spread(title, [sign], width - 1 - 2 * _margin(width))
-    return _framed(todo, [row], width, cursor, marked)
+def _compact(todo: Todo, sign: Span, frame: Frame) -> list[Line]:
+    title = (_number(todo, frame), (todo.title[:200], _title_tone(todo, frame)))
+    return _framed(todo, [spread(title, [sign], frame.inner)], frame)
 
 
-def compact_card(card: Card, now: float, width: int, cursor: bool, marked: bool) -> list[Line]:
-    return _compact(card.todo, _sign(card, now), width, cursor, marked)
+def compact_card(card: Card, now: float, frame: Frame) -> list[Line]:
+    return _compact(card.todo, _sign(card, now), frame)

@@ -3,15 +3,17 @@
 from collections.abc import Collection
 
 from textual import events
+from textual.containers import Horizontal
 from textual.message import Message
 
 from loopx_kernel.model.board import Card, Page, Window
 from loopx_kernel.model.records import Stage
 from loopx_tui.board.canvas import Scrolling
-from loopx_tui.board.cards import LOOKS, compact_card, full_card
+from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
 from loopx_tui.board.text import BLANK, Line, first_fitting, fit, spread, wrap
 
 _HEAD_LINES = 2
+_NARROWEST_WITH_MARGIN = 20
 _SHORTEST_FULL_CARD = 3
 
 
@@ -30,7 +32,7 @@ class Column(Scrolling):
         self.is_drop_target = False
         self._marked = marked
         self._place_on_line: list[int] = []
-        self._last_whole = 0
+        self._last_whole = self._margin = 0
 
     @property
     def selected(self) -> Card | None:
@@ -99,7 +101,8 @@ class Column(Scrolling):
             return [BLANK] * (1 if self._compact else _SHORTEST_FULL_CARD)
         draw = compact_card if self._compact else full_card
         here = self.active and place == self.cursor
-        return draw(card, self.app.now(), width, here, card.todo.number in self._marked)
+        frame = Frame(width, self._margin, here, card.todo.number in self._marked)
+        return draw(card, self.app.now(), frame)
 
     def _highest_top(self, last: int, width: int, room: int) -> int:
         """The first card that can be in sight together with the whole of `last`."""
@@ -110,6 +113,9 @@ class Column(Scrolling):
 
     def paint(self, width: int, height: int) -> list[Line]:
         width -= self.stage != "done"  # The gap to the next column.
+        # Columns differ by a cell or two, so they all go by their average, to look alike.
+        row = self.query_ancestor(Horizontal)
+        self._margin = int(row.size.width > _NARROWEST_WITH_MARGIN * len(row.displayed_children))
         room, total = height - _HEAD_LINES - 1, self.cards.total
         if self.top and self._card(total - 1):
             self.top = min(self.top, self._highest_top(total - 1, width, room))
@@ -143,7 +149,7 @@ class Column(Scrolling):
 
     def _nothing(self, width: int) -> list[Line]:
         message = LOOKS[self.stage].when_empty.format(new_card=self.app.keymap.label("new_card"))
-        return wrap("No match." if self.app.filter else message, width, "italic muted")
+        return wrap("No match." if self.app.filter else message, width - 2, "italic muted")
 
     def _foot(self, width: int) -> Line:
         below = max(0, self.cards.total - self._last_whole - 1)

@@ -27,7 +27,7 @@ class GoalActions:
         await CardActions(self._app, self._chosen, lambda n, _: self._app.go_to(n)).new_card()
 
     async def do_undo(self) -> None:
-        name, number = await self._app.write(self._app.moves.undo_last)
+        name, number = await self._app.write(self._app.link.moves.undo_last)
         self._app.say(f"Undone: {name}")
         if number:
             await self._app.go_to(number)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from loopx_kernel import Project, Refusal, Session
 from loopx_kernel.project import Clock
+from loopx_tui.board.moves import Moves
 
 Result = TypeVar("Result")
 
@@ -50,6 +51,7 @@ class Link:
         self._reading, self._writing = self._session(), self._session()
         self._reading.project.db.timeout = _READ_PATIENCE_SECONDS
         self._reader, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self.moves = Moves()
         self._closed = threading.Event()
         self._watcher: threading.Thread | None = None
 

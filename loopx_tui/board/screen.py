@@ -18,6 +18,7 @@ from loopx_kernel import Event, Refusal, Session
 from loopx_kernel.model.search import parse_search
 from loopx_kernel.model.text import summary
 from loopx_kernel.views.board import Overview
+from loopx_tui import backups, projects
 from loopx_tui.board import attention, chrome, last_look, wording
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.canvas import Canvas
@@ -92,7 +93,7 @@ class BoardScreen(Live, Screen[None]):
             self.call_after_refresh(self._after_first_frame)
         known = self._last_event or 0
         self.overview, self._last_event = overview, overview.last_event
-        own = self.app.moves.events
+        own = self._link.moves.events
         self._announce([e for e in overview.arrivals if e.id > known and e.id not in own])
         asking = sum(overview.open_gates.values())
         self.app.set_window_title(f"{f'({asking}) ' if asking else ''}{self._project} · LoopX")
@@ -117,8 +118,6 @@ class BoardScreen(Live, Screen[None]):
             self.app.start(chore)
 
     async def _look_after_project(self) -> None:
-        from loopx_tui import backups, projects
-
         projects.remember(self._link.root)
         try:
             await self._link.apart(lambda session: backups.back_up_if_due(session.project))
@@ -284,8 +283,10 @@ class BoardScreen(Live, Screen[None]):
         self.app.change_setting("density", "compact" if is_full else "full")
         self.app.reload()
 
-    def do_theme(self) -> None:
-        self.app.search_themes()
+    async def do_theme(self) -> None:
+        from loopx_tui.board.dialogs.palette import theme_picker
+
+        await self.app.push_screen(theme_picker())
 
     async def do_help(self) -> None:
         from loopx_tui.board.dialogs.help import help_dialog

@@ -32,7 +32,12 @@ class Welcome(Live, Screen[None]):
             "A goal is an objective that agents work towards, card by card, within your budget.\n\n"
             "To see a board at work first, quit and run: loopx demo"
         )
-        return empty_state(message, width, height)
+        return empty_state(message, width, height) if self.is_active else []
+
+    def on_screen_resume(self) -> None:
+        self.query_one("#views", Canvas).redraw()
+
+    on_screen_suspend = on_screen_resume
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("new_goal", "start a goal", "enter"), Hint("quit")]

@@ -90,3 +90,9 @@ def tones(theme: Theme, variables: dict[str, str]) -> dict[str, str]:
         "muted": ground.blend(text, 0.7).hex,
     } | {tone: variables[f"text-{name}"] for tone, name in _MEANINGS.items()}
     return {tone: theme.variables.get(f"tone-{tone}", colour) for tone, colour in derived.items()}
+
+
+def with_grey_surfaces(tones: dict[str, str]) -> dict[str, str]:
+    """For a terminal of 256 colours, whose only dark and pale shades to speak of are greys."""
+    surfaces = {tone: Color.parse(tones[tone]) for tone in ("ground", "card", "cursor", "rule")}
+    return tones | {tone: c.monochrome.hex for tone, c in surfaces.items() if c.ansi is None}

@@ -124,13 +124,3 @@ async def test_each_of_textuals_themes_paints_the_board(board, owner):
             b.app.set_reactive(type(b.app).theme, theme.name)
             b.app.get_css_variables()
             assert b.app.ink.style("bold gate on cursor").color
-
-
-async def test_no_color_leaves_only_greys(board, owner, monkeypatch):
-    monkeypatch.setenv("NO_COLOR", "1")
-    owner.gates.ask("May I?", todos=[owner.todos.add("Work", priority=0).number])
-    async with board() as b:
-        styles = {segment.style for strip in b.strips for segment in strip if segment.style}
-        colours = {c.triplet for style in styles for c in (style.color, style.bgcolor) if c}
-        assert all(len(set(colour)) == 1 for colour in colours if colour)
-        assert "◆ gate #2" in b.text

@@ -45,6 +45,15 @@ async def test_two_keys_answer_a_gate_and_undo_asks_it_again(
     assert (owner.views.todo(1).stage, owner.views.todo(1).status) == ("waiting", "open")
 
 
+async def test_a_click_on_a_choice_picks_it(board, owner, asked):
+    async with board() as b:
+        await b.press("a")
+        y = next(y for y, row in enumerate(b.text.split("\n")) if " 2  tonight" in row)
+        await b.pilot.click(offset=(30, y))
+        await b.settle()
+    assert owner.views.gate(2).choice == "tonight"
+
+
 async def test_a_note_is_typed_without_answering_and_reaches_the_agent(board, owner, alice, asked):
     async with board() as b:
         await b.press("a", "tab")

@@ -52,6 +52,16 @@ def test_the_board_follows_another_process_through_a_tick_and_answers_it(termina
     assert "Traceback" not in screen.output
 
 
+def test_with_no_color_no_colour_is_sent_and_states_still_read(terminal, owner):
+    owner.gates.ask("May I?", todos=[owner.todos.add("Work", priority=0).number])
+    with terminal(NO_COLOR="1") as screen:
+        screen.wait_for("◆ gate #2")
+        screen.send("n")
+        screen.wait_for("Priority")
+        cells = [cell for row in screen.cells() for cell in row.values()]
+        assert {(cell.fg, cell.bg) for cell in cells} == {("default", "default")}
+
+
 def test_the_editor_gets_the_terminal_and_gives_it_back(terminal, owner, tmp_path):
     owner.todos.add("Write the encoder")
     (tmp_path / "editor").write_text('echo "Type here:"; read line; echo "$line" > "$1"')

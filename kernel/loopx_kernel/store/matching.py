@@ -37,17 +37,25 @@ def _joined(word: str, conditions: Iterable[Condition]) -> Condition:
 
 
 def _contains(columns: Sequence[str], text: str, *, at_start: bool = False) -> Condition:
-    # LIKE is the quicker, but it ignores the case of ASCII letters only.
+    parameters: tuple[str, ...]
     if text.isascii():
         escaped = text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
-        test, pattern = "LIKE ? ESCAPE '\\'", f"{'' if at_start else '%'}{escaped}%"
+        test, parameters = "{0} LIKE ? ESCAPE '\\'", (f"{'' if at_start else '%'}{escaped}%",)
     else:
-        test, pattern = "GLOB ?", f"{'' if at_start else '*'}{''.join(map(_either_case, text))}*"
-    return _joined("OR", (Condition(f"{column} {test}", (pattern,)) for column in columns))
+        # LIKE ignores the case of ASCII letters only. GLOB is slow, so it gets only the rows that
+        # have the first such letter somewhere.
+        cases = _cases(next(letter for letter in text if not letter.isascii()))
+        test = f"({' OR '.join(['instr({0}, ?)'] * len(cases))}) AND {{0}} GLOB ?"
+        parameters = (*cases, f"{'' if at_start else '*'}{''.join(map(_either_case, text))}*")
+    return _joined("OR", (Condition(test.format(column), parameters) for column in columns))
+
+
+def _cases(character: str) -> set[str]:
+    return {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
 
 
 def _either_case(character: str) -> str:
-    cases = {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
+    cases = _cases(character)
     return f"[{''.join(cases)}]" if len(cases) > 1 or character in "*?[" else character
 
 

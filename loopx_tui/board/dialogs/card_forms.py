@@ -66,11 +66,13 @@ class CardForms:
         async def save(answers: Answers) -> None:
             values = typed.changes(answers, _PARSERS | {"risk": str, "after": typed.words})
             values["kind"] = "owner" if answers["kind"] == "me" else "agent"
-            todo = await self._app.write(
-                lambda session: session.todos.add(answers["title"], **values),
+            todo, is_new = await self._app.write(
+                lambda session: session.todos.add_once(answers["title"], **values),
                 f"Added {summary(answers['title'], 60)}",
             )
             await self._actions.finished(todo.number)
+            if not is_new:
+                self._app.say(f"Nothing was added: #{todo.number} says the same, and is open.")
 
         title, description, priority, *rest = self._fields(None).values()
         after = Field("after", "After", hint="the cards that it depends on: 12, 14")

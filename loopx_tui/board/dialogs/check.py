@@ -30,6 +30,7 @@ class CheckDialog(Reader):
         super().__init__(f"Completing {named(numbers)}", self._write, follow=True, classes="log")
         self._actions, self._numbers = actions, numbers
         self._evidence, self._successors = evidence, successors
+        self._link = actions.app.link  # The owner may switch to another goal meanwhile.
         self._output = ""
         self._started = time.monotonic()
         self._outcome: tuple[str, str] | None = None
@@ -64,21 +65,21 @@ class CheckDialog(Reader):
         )
         self._heard(f"\n{done.judgment}")
         touched = [number, *(todo.number for todo in done.successors)]
-        self._actions.app.moves.record_since(session, start, touched, f"Completed #{number}")
+        self._link.moves.record_since(session, start, touched, f"Completed #{number}")
 
     async def run(self) -> None:
         app = self._actions.app
-        link = app.link
         await app.push_screen(self)
         try:
             for number in self._numbers:
-                await link.apart(partial(self._complete, number))
+                await self._link.apart(partial(self._complete, number))
         except Refusal as refusal:
             self._outcome = (f"✗ {refusal.message}", "bad")
             if not self.is_attached:
                 app.complain(explain(refusal), "Not completed")
         else:
             self._outcome = (f"✓ Passed, and completed {named(self._numbers)}", "good")
+            app.say(f"Completed {named(self._numbers)}")
             if self.is_attached:
                 await self._actions.finished(self._numbers[0])
             else:

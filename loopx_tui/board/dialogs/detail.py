@@ -20,6 +20,8 @@ from loopx_tui.board.wording import clock_time, deed, evidence_entry
 
 _LABEL_WIDTH = 12
 _LEASE_WIDTH = 26
+# Past this much of the timeline, older evidence shows only its start.
+_LINES_SHOWN_WHOLE = 1_000
 
 
 def _labelled(label: str, lines: Sequence[Line]) -> list[Line]:
@@ -75,7 +77,6 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
         "Not for": ", ".join(todo.excluded),
         "Risk": todo.risk,
         "Label": todo.label,
-        "Source": todo.source,
         "Follows": todo.follows and f"#{todo.follows}",
         "Choices": gate and ", ".join(gate.options),
         "Answer": gate and gate.answer,
@@ -170,7 +171,7 @@ class DetailDialog(Reader):
         ]
 
     def _timeline(self, now: float, width: int) -> list[Line]:
-        """Latest first. Evidence is shown whole, in the place of the event that added it."""
+        """Latest first. Evidence stands in the place of the event that added it."""
         evidence: dict[int, Event | Evidence] = {e.id: e for e in self._story.detail.evidence}
         events = reversed(self._story.events)
         entries = [evidence.pop(event.data.get("evidence", 0), event) for event in events]
@@ -178,7 +179,8 @@ class DetailDialog(Reader):
         for entry in (*entries, *evidence.values()):
             if isinstance(entry, Evidence):
                 stale = "! stale: files have changed since" * (entry.id in self._stale)
-                lines += evidence_entry(entry, now, width, remark=(stale, "bold gate"))
+                most = None if len(lines) < _LINES_SHOWN_WHOLE else 3
+                lines += evidence_entry(entry, now, width, remark=(stale, "bold gate"), most=most)
             else:
                 told = (f"· {cards.who(entry.actor)} {deed(entry)} it", "muted")
                 lines.append(spread([told], [(clock_time(entry.at, now), "muted")], width))

@@ -128,7 +128,7 @@ class Form(Dialog):
         about: str = "",
         verb: str = "save",
     ) -> None:
-        super().__init__(title)
+        super().__init__(title, classes="few" if len(fields) <= 6 else "")
         self._fields, self._save, self._about, self._verb = fields, save, about, verb
         self._controls = {field.name: _control(field) for field in fields}
         self._initial: dict[str, str] = {}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
@@ -42,6 +43,7 @@ async def open_gate(app: BoardApp, preferred: Sequence[int]) -> None:
 
     queue, question = await app.link.read(read)
     if question:
+        app.clear_notifications()
         await app.push_screen(GateDialog(question, queue))
     else:
         app.say("No gate is open.")
@@ -61,15 +63,13 @@ class GateDialog(Reader):
         super().__init__("", self._write, classes="attention")
         self._question, self._queue = question, queue
         self._note = Input(placeholder="optional; it goes to the agent word for word", compact=True)
+        self._option_on_line: dict[int, int] = {}
         self._ignore_until = 0.0
         self._is_answering = False
         self._retitle()
 
     def foot(self) -> ComposeResult:
         yield Horizontal(Label("Note"), self._note, classes="field")
-
-    def on_mount(self) -> None:
-        self.app.clear_notifications()
 
     def _retitle(self) -> None:
         number, queue = self._question.gate.number, self._queue
@@ -83,7 +83,9 @@ class GateDialog(Reader):
         lines: list[Line] = [((who(gate.asked_by), "running"), (when, "muted")), BLANK]
         lines += wrap(gate.question, width, "bold")
         lines += [BLANK] * bool(gate.options)
+        self._option_on_line = {}
         for digit, option in enumerate(gate.options, 1):
+            self._option_on_line[len(lines)] = digit
             lines += hanging(
                 ((f" {digit} ", "bold reverse gate"), (" ", "")), wrap(option, width - 4)
             )
@@ -136,6 +138,13 @@ class GateDialog(Reader):
             return self.do_write_note if key in ("enter", "tab", "escape") else None
         is_digit = len(key) == 1 and key in "123456789"
         return partial(self._answer, "approve", int(key)) if is_digit else None
+
+    def on_click(self, event: events.Click) -> None:
+        digit = self._option_on_line.get(
+            self.document.line_at(event.screen_y - self.document.region.y)
+        )
+        if digit and event.widget is self.document:
+            self.app.start(partial(self._answer, "approve", digit))
 
     def do_write_note(self) -> None:
         self.set_focus(None if self.focused else self._note)

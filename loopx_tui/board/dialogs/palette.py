@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
+from textual.theme import ThemeProvider
 
 import loopx_styles
 from loopx_kernel import STAGES, Refusal, Todo
@@ -27,6 +28,10 @@ _KEYS_WIDTH = 9
 
 class _Palette(CommandPalette):
     CSS_PATH = loopx_styles.sheet("dialogs")
+
+
+def theme_picker() -> CommandPalette:
+    return _Palette([ThemeProvider], placeholder="Search themes")
 
 
 def palette(board: BoardScreen) -> CommandPalette:

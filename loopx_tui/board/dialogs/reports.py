@@ -19,6 +19,7 @@ from loopx_tui.board.text import Line, hanging, wrap
 if TYPE_CHECKING:
     from loopx_tui.board.app import BoardApp
 
+_MOST_CHARS_SHOWN = 40_000
 _MARKS = {"ok": ("✓ ", "good"), "warning": ("! ", "bold gate"), "error": ("✗ ", "bold bad")}
 
 
@@ -26,7 +27,10 @@ class PacketDialog(Reader):
     GROUPS = (DIALOG, MOVING, CARD)
 
     def __init__(self, text: str) -> None:
-        super().__init__("Review packet", partial(markdown, text), classes="wide")
+        shown = text
+        if len(text) > _MOST_CHARS_SHOWN:
+            shown = f"{text[:_MOST_CHARS_SHOWN]}\n\n*The copy has the rest.*"
+        super().__init__("Review packet", partial(markdown, shown), classes="wide")
         self._text = text
 
     def hints(self) -> Sequence[Hint]:

@@ -10,6 +10,7 @@ from loopx_kernel import Project, Refusal, Session, Stage
 from loopx_kernel.project import Clock
 from loopx_kernel.views.board import Standing
 from loopx_tui import projects
+from loopx_tui.backups import backup_folder
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.chrome import slots
@@ -56,7 +57,7 @@ def _elsewhere(own_root: str, clock: Clock) -> list[Row]:
     for root in projects.connected():
         try:
             if root != own_root:
-                with Project.open(root, clock=clock) as project:
+                with Project.open(root, clock=clock, backup_folder=backup_folder) as project:
                     project.db.timeout = _PATIENCE_SECONDS
                     rows += [Row(root, s) for s in project.as_owner().board.standings()]
         except Refusal as refusal:

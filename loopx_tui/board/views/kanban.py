@@ -243,7 +243,9 @@ class Kanban(View):
         self._activate(column)
         if place is not None:
             column.move(place - column.cursor)
-            self._dragged, self._held = column, self.chosen()
+            grabbed = [column.selected.todo.number] if column.selected else []
+            self._held = list(self.marked) if self.marked.keys() & grabbed else grabbed
+            self._dragged = column if grabbed else None
             if event.ctrl:
                 self.do_select()
 
