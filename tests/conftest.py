@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from loopx_kernel import Project
 from tests.support.cli import Cli
+from tests.support.fake_github import FakeGitHub
 from tests.support.state import Clock
 
 _SEEDED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -62,6 +63,15 @@ def alice(project):
 @pytest.fixture
 def bob(project):
     return project.as_agent("bob")
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    """The real `gh`, in this process and its children, talks to a server on loopback."""
+    with FakeGitHub(tmp_path / "gh") as github:
+        for name, value in github.env.items():
+            monkeypatch.setenv(name, value)
+        yield github
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """The manual's examples run, its links lead somewhere, and its command reference is current.
 
 Each page's `sh` and `python` blocks run in order in one fresh repository. A comment just above a
-block changes that: `not run: why` skips it, and `file: PATH` saves it. `setup: COMMAND` runs unseen.
+block changes that: `not run: why` skips it, and `file: PATH` saves it. A comment
+`setup: COMMAND` is run though it is not shown.
 """
 
 import re

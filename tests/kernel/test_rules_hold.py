@@ -167,6 +167,7 @@ class Kernel(RuleBasedStateMachine):
             code = refusal.code
         after = Snapshot(self.project)
         check_derived_state(self.project)
+        self.check_nothing_is_lost(code, before, after)
         self.check_one_holder(after)
         self.check_gates_bind(who, before, after)
         if not is_owner:
@@ -174,7 +175,6 @@ class Kernel(RuleBasedStateMachine):
         self.check_done_is_proven(who, before, after)
         self.check_budget(who, before, after)
         self.check_stuck_loops_stop(before, after)
-        self.check_nothing_is_lost(code, before, after)
         self.check_text_stays_text(after)
 
     def check_one_holder(self, after):
