@@ -16,6 +16,14 @@ NO_LEASE: dict[str, Any] = {
     "lease_scope": (),
 }
 _EVENT_TEXT_BYTES = 400
+# A turn that was let in can be settled even if the roster has been fixed without its agent since.
+_ENDING_A_TURN = (
+    "evidence_added",
+    "turn_reported",
+    "turn_recorded",
+    "turn_settled",
+    "lease_released",
+)
 _WORTH_A_NOTICE = ("gate_asked", "loop_stopped", "goal_paused", "goal_finished")
 
 
@@ -44,8 +52,9 @@ class Operators(Area):
         )
         goal = self._goal(goal_id)
         if not self.actor.is_owner:
-            agent = goals.agent(self.db, goal_id, self.actor.id)
-            authority.require_on_roster(goal, self.actor.id, agent)
+            if kind not in _ENDING_A_TURN or data.get("of_kind") == "verdict":
+                agent = goals.agent(self.db, goal_id, self.actor.id)
+                authority.require_on_roster(goal, self.actor.id, agent)
             goals.save_agent(self.db, goal_id, self.actor.id, last_seen=self.now)
         event = {"at": self.now, "goal_id": goal_id, "todo": todo, "actor": self.actor.id}
         event |= {"kind": kind, "text": clip(text, _EVENT_TEXT_BYTES)}

@@ -8,7 +8,7 @@ from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.decision import Decision, Quota
 from loopx_kernel.model.records import Goal, Successor, Todo, TodoRef, Turn
-from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
+from loopx_kernel.model.refusals import CheckFailed, Conflict, NotAllowed, NotFound
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, budget
 from loopx_kernel.store import log, todos, turns
@@ -146,7 +146,10 @@ class Turns(Operators):
             self._log("state_refreshed", goal, outcome or next_action or "", quiet=True)
         from loopx_kernel.views.brief import Briefer
 
-        return Recorded(todo, Briefer(self.project.as_agent(self.actor.id, goal.id)).brief())
+        try:
+            return Recorded(todo, Briefer(self.project.as_agent(self.actor.id, goal.id)).brief())
+        except NotAllowed as refusal:
+            return Recorded(todo, f"Do not run. {refusal}")
 
     def _log_turn(self, kind: str, turn: Turn, text: str, **data: object) -> None:
         subject = todos.get(self.db, turn.todo) if turn.todo else self._goal(turn.goal_id)

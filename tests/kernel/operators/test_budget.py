@@ -127,6 +127,15 @@ def test_a_turn_that_was_let_in_settles_at_its_true_cost_whatever_happened(owner
     assert alice.turns.finish("ran long", slots=50).quota.spent_slots == 50
 
 
+def test_an_agent_left_off_the_roster_in_mid_turn_can_settle_and_no_more(project, owner, alice):
+    alice.turns.start()
+    owner.agents.register(["bob"])
+    assert alice.turns.record_outcome().brief.startswith("Do not run.")
+    with refused(project, "agent_not_registered"):
+        alice.turns.finish("all done", done=True)
+    assert alice.turns.finish("got this far", cost=2).quota.budget.cost == 2
+
+
 def test_turns_that_never_report_count_and_end_in_a_gate(project, owner, alice, todo, clock):
     """Failure case: Turns that report nothing."""
     for number in range(3):
