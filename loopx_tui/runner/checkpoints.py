@@ -5,8 +5,11 @@ refs stay as they are, no push can publish a checkpoint, and a project needs no 
 """
 
 import os
-from collections.abc import Iterable, Iterator
+import stat
+import time
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.capabilities.worktree import counted_paths
@@ -14,6 +17,10 @@ from loopx_kernel.capabilities.worktree import counted_paths
 # Files are kept byte for byte, and no filter that the project names is run.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
 _TIMEOUT_SECONDS = 1800
+_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
+
+_Stamp = tuple[int, ...] | None
+"""Changes whenever its file does. None where that cannot be promised."""
 
 
 class Checkpoints:
@@ -33,17 +40,51 @@ class Checkpoints:
                 file.write(_ATTRIBUTES)
         with suppress(FileNotFoundError):  # Left by a crash: we hold the project's lock.
             os.unlink(os.path.join(self._folder, "index.lock"))
-        self._known = set(_names(self._git("ls-files", "-z")))
+        self._forget()
 
-    def take(self) -> str:
-        # A file once seen stays watched, so that ignoring it later cannot hide a change to it.
-        names = self._known | self._always | set(_files(self._workspace))
-        present = {name for name in names if self._is_file(name)}
-        if gone := self._known - present:
+    def _forget(self) -> None:
+        self._stamps: dict[str, _Stamp] = dict.fromkeys(_names(self._git("ls-files", "-z")))
+        self._latest: str | None = None
+
+    def take(self, *, afresh: bool = False) -> str:
+        """Unless `afresh`, a file once seen stays watched: ignoring it cannot hide a change."""
+        return self._take(() if afresh else self._stamps)
+
+    def _take(self, watched: Iterable[str]) -> str:
+        # Git is asked only about the files that may have changed since the last time.
+        stamps = self._stamp_files(watched)
+        gone = self._stamps.keys() - stamps.keys()
+        touched = [name for name, at in stamps.items() if not at or at != self._stamps.get(name)]
+        if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", names=gone)
-        self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", names=present)
-        self._known = present
-        return self._git("write-tree").decode().strip()
+        if touched:
+            adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+            self._git(*adding, names=touched)
+        if gone or touched or self._latest is None:
+            self._latest = self._git("write-tree").decode().strip()
+        self._stamps = stamps
+        return self._latest
+
+    def _stamp_files(self, watched: Iterable[str]) -> dict[str, _Stamp]:
+        """Of the files that git can keep: no pipe, nothing unreadable, nothing through a link."""
+        pending = [*{*watched, *self._always, *counted_paths(self._workspace)}]
+        is_real = cache(lambda folder: os.path.realpath(folder) == folder)
+        stamps, now = {}, time.time_ns()
+        for name in pending:
+            path = f"{self._workspace}/{name}"
+            try:
+                file = os.lstat(path)
+            except OSError:
+                continue
+            if not is_real(path.rpartition("/")[0]):
+                continue
+            if stat.S_ISDIR(file.st_mode) and os.path.exists(f"{path}/.git"):
+                pending += [f"{name}/{inner}" for inner in counted_paths(path)]
+            elif stat.S_ISLNK(file.st_mode) or (
+                stat.S_ISREG(file.st_mode) and os.access(path, os.R_OK)
+            ):
+                stamps[name] = _stamp(file, now)
+        return stamps
 
     def has(self, checkpoint: str) -> bool:
         try:
@@ -61,24 +102,23 @@ class Checkpoints:
         patch = self._git("diff-tree", "-r", "-U0", "--no-ext-diff", before, after, "--", *names)
         return patch.decode(errors="replace")
 
+    def compare(self, checkpoint: str) -> tuple[str, list[str]]:
+        """A checkpoint of all that restoring this one could replace, and the files that differ."""
+        theirs = _names(self._git("ls-tree", "-r", "-z", "--name-only", checkpoint))
+        now = self._take(theirs)
+        return now, self.changed(now, checkpoint)
+
     def restore(self, checkpoint: str, only: Iterable[str] | None = None) -> list[str]:
         """Make the files match `checkpoint`. Returns those changed; what they held is kept too."""
-        names = set(self.changed(self.take(), checkpoint))
+        names = set(self.compare(checkpoint)[1])
         if only is not None:
             names &= set(only)
         self._git("read-tree", "--reset", checkpoint)
-        self._known = set(_names(self._git("ls-files", "-z")))
-        for name in names - self._known:
+        self._forget()
+        for name in names - self._stamps.keys():
             os.unlink(os.path.join(self._workspace, name))
-        self._git("checkout-index", "--force", "-z", "--stdin", names=names & self._known)
+        self._git("checkout-index", "--force", "-z", "--stdin", names=names & self._stamps.keys())
         return sorted(names)
-
-    def _is_file(self, name: str) -> bool:
-        """Git can keep neither a pipe, nor an unreadable file, nor one reached through a link."""
-        path = os.path.join(self._workspace, name)
-        folder = os.path.dirname(path)
-        is_kept = os.path.islink(path) or (os.path.isfile(path) and os.access(path, os.R_OK))
-        return is_kept and os.path.realpath(folder) == folder
 
     def _git(self, *arguments: str, names: Iterable[str] = ()) -> bytes:
         finished = git(
@@ -93,13 +133,11 @@ class Checkpoints:
         return finished.output
 
 
-def _files(folder: str) -> Iterator[str]:
-    for name in counted_paths(folder):
-        path = os.path.join(folder, name)
-        if os.path.isdir(path) and not os.path.islink(path):  # A repository within this one.
-            yield from (f"{name}/{inner}" for inner in _files(path))
-        else:
-            yield name
+def _stamp(file: os.stat_result, now: int) -> _Stamp:
+    # A file could change again within the same tick of its file system's clock, unseen.
+    tick = _FINE_TICK_NS if file.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+    is_settled = now - max(file.st_ctime_ns, file.st_mtime_ns) > tick
+    return (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns) if is_settled else None
 
 
 def _names(listing: bytes) -> list[str]:

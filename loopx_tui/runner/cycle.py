@@ -205,8 +205,14 @@ class CycleInProgress:
             raise _Over(Outcome("interrupted", self._supervisor.reason))
 
     def _environment(self, role: str) -> dict[str, str]:
-        # If it calls `loopx`, it is an agent, and neither the holder nor the reviewer.
-        return {MARK: self._mark, "LOOPX_RUN_ID": self._run.name, "LOOPX_AGENT_ID": f"run-{role}"}
+        return {
+            MARK: self._mark,
+            "LOOPX_RUN_ID": self._run.name,
+            # If it calls `loopx`, it is an agent, and neither the holder nor the reviewer.
+            "LOOPX_AGENT_ID": f"run-{role}",
+            # Or merely running the tests would be a trespass, where git does not ignore caches.
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
 
     def _confine(self, argv: list[str]) -> list[str]:
         if self._workspace.is_sandboxed:

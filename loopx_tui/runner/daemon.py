@@ -11,7 +11,7 @@ from collections.abc import Callable
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Run
 from loopx_tui import projects
-from loopx_tui.backups import back_up_if_due
+from loopx_tui.backups import back_up_if_due, backup_folder
 from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
@@ -68,7 +68,7 @@ class _Tender:
     def __init__(self, root: str, log: Log) -> None:
         self.root, self.log = root, log
         self.has_more = False
-        self._project = Project(root, root, time.time)
+        self._project = Project(root, root, time.time, backup_folder=backup_folder)
         self._thread = threading.Thread()
         self._stamp: int | None = None
         self._due_at = self._rest_until = 0.0
@@ -120,13 +120,14 @@ class _Queue(_Tender):
         self._slots, self._halt = slots, halt
 
     def tend(self, project: Project) -> float | None:
-        live = project.as_owner().run_views.live()
+        owner = project.as_owner()
+        live, answered = owner.run_views.live(), owner.cycles.answered_trespasses()
         self.has_more = any(not run.is_attended for run in live)
-        if not live:
+        if not (live or answered):
             return None
         if project_has_runner(self.root):
             return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
-        if any(run.state == "running" or run.is_attended for run in live):
+        if answered or any(run.state == "running" or run.is_attended for run in live):
             recover_if_unserved(project)
             return 0
         waits = [wait for run in live if (wait := self._attend_to(project, run)) is not None]
@@ -140,7 +141,7 @@ class _Queue(_Tender):
             owner.runs.move(run.id, "failed", str(refusal))
             return None
         if step.todo is None:
-            # A reason that only counts down is no news, and writing it would wake us again.
+            # Views work out the current reason, so one that only counts down needs no write.
             if step.state != run.state:
                 self._announce(owner.runs.move(run.id, step.state, step.reason))
             return step.wait_seconds

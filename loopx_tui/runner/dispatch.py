@@ -45,7 +45,8 @@ def plan_work(session: Session, text: str, path: str | None = None) -> Work:
         with tempfile.TemporaryDirectory() as folder:
             # Named for its text, so that the same plan finds its todos again and no other does.
             name = hashlib.sha256(inputs.body(text, "plan").encode()).hexdigest()[:12]
-            with open(copy := os.path.join(folder, f"plan-{name}.md"), "w") as file:
+            copy = os.path.join(folder, f"plan-{name}.md")
+            with open(copy, "w", encoding="utf-8") as file:
                 file.write(text)
             return Work(title, _steps(session, copy, title), plan_text=text)
     inside = os.path.relpath(os.path.realpath(path), session.project.workdir)

@@ -75,9 +75,11 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def _signal(processes: set[psutil.Process], send: Callable[[psutil.Process], None]) -> None:
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            send(process)
+    # All stand still first, or a shell would see its child die and run its next command.
+    for step in (psutil.Process.suspend, send, psutil.Process.resume):
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                step(process)
 
 
 if __name__ == "__main__":

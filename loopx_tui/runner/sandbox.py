@@ -1,7 +1,7 @@
 """The sandbox for checks, which run code that an agent wrote.
 
 Inside it a command reads anything, writes only the workspace and temporary files, and has no
-network beyond its own loopback. It is bubblewrap on Linux and Seatbelt on macOS.
+network. It is bubblewrap on Linux and Seatbelt on macOS.
 """
 
 import functools

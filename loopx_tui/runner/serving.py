@@ -1,5 +1,6 @@
-"""Works a run through its cycles. Everything here needs the project's lock to be held."""
+"""Works a run through its cycles. The caller holds the project's lock."""
 
+import os
 from contextlib import suppress
 
 from loopx_kernel import Project, Refusal
@@ -60,15 +61,18 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
     with sentinel(mark_of(project.root, run)):
         while not halt.reason:
             step = owner.run_views.step(run.id)
+            # After the step, so that an answer which lets a cycle begin is never missed.
+            if _act_on_answers(project):
+                workspace = None  # What it knew of the checkpoints is out of date.
             if step.todo is None:
                 return step
             if workspace is None:
                 require_usable(run.settings)
                 owner.runs.move(run.id, "running")
                 workspace = Workspace(project.root, run)
-            _act_on_answers(project, workspace)
             workspace.seed()
-            if work := owner.cycles.begin(run, step.todo.number, workspace.checkpoints.take()):
+            baseline = workspace.checkpoints.take(afresh=True)
+            if work := owner.cycles.begin(run, step.todo.number, baseline):
                 tell("cycle", _heading(work.cycle, run.settings))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 tell(RESULTS[cycle.result].label, cycle.notes)
@@ -79,16 +83,14 @@ def _heading(cycle: Cycle, settings: RunSettings) -> str:
     return f"{cycle.number}/{settings.max_cycles} on {cycle.todo_id}: {cycle.title}"
 
 
-def _act_on_answers(project: Project, workspace: Workspace) -> None:
-    """Put back the changes that the owner has rejected, except to files edited again since."""
-    cycles, checkpoints = project.as_owner().cycles, workspace.checkpoints
-    for run, cycle, gate in cycles.answered_trespasses():
-        if run.workdir == workspace.folder:
-            put_back: list[str] = []
-            if gate.decision == "reject" and checkpoints.has(cycle.baseline) and cycle.checkpoint:
-                edited = checkpoints.changed(cycle.checkpoint, checkpoints.take())
-                put_back = checkpoints.restore(cycle.baseline, {*cycle.trespasses} - {*edited})
-            cycles.close_trespass(cycle, put_back)
+def _act_on_answers(project: Project) -> bool:
+    """Put back the trespasses that the owner has rejected. False if none has been answered."""
+    cycles = project.as_owner().cycles
+    answered = cycles.answered_trespasses()
+    for run, cycle, gate in answered:
+        is_wanted = gate.decision == "reject" and os.path.isdir(run.workdir)
+        cycles.close_trespass(cycle, Workspace(project.root, run).undo(cycle) if is_wanted else [])
+    return bool(answered)
 
 
 def recover(project: Project) -> None:
@@ -105,11 +107,12 @@ def recover(project: Project) -> None:
 
 
 def recover_if_unserved(project: Project) -> None:
-    """For callers that do not hold the project's lock."""
+    """For callers that do not hold the project's lock. It acts on answered trespasses too."""
     if not project_has_runner(project.root):
         with project_lock(project.root) as is_mine:
             if is_mine:
                 recover(project)
+                _act_on_answers(project)
 
 
 def _remains(project: Project, run: Run, cycle: Cycle) -> Outcome:

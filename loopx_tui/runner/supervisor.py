@@ -49,3 +49,5 @@ class Supervisor:
                     cycles.keep_alive(self._run, self._cycle)
                 except Refusal as refusal:
                     self._refusal = refusal.message
+                except OSError as error:
+                    self._refusal = str(error)

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Sequence
 from contextlib import suppress
 
-from loopx_kernel.model.runs import SANDBOXED_ENGINES, Outcome, Run
+from loopx_kernel.model.runs import SANDBOXED_ENGINES, Cycle, Outcome, Run
 from loopx_kernel.rules.scope import allows
 from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.sandbox import CONTROL_PATHS, PLAN, RUBRIC
@@ -109,6 +109,13 @@ class Workspace:
             )
         notes = clipped(f"{why}\n{listed(names)}", 8_000)
         return Outcome("trespass", notes, trespasses=tuple(names), stops_goal=bool(guarded))
+
+    def undo(self, cycle: Cycle) -> list[str]:
+        """Put back the files of a trespass, except any that have been edited again since."""
+        if cycle.checkpoint is None or not self.checkpoints.has(cycle.baseline):
+            return []
+        _, edited = self.checkpoints.compare(cycle.checkpoint)
+        return self.checkpoints.restore(cycle.baseline, {*cycle.trespasses} - {*edited})
 
     def _allows(self, scope: Sequence[str], name: str) -> bool:
         # A check's sandbox cannot make read-only a settings file that is not there yet.

@@ -153,8 +153,9 @@ def test_codex_boundary_requests_go_to_its_review_and_the_rubric_stays_guarded(
     assert results(run(machine, "codex")) == [result]
 
 
+@pytest.mark.parametrize("folder", [".", "part"])
 @pytest.mark.parametrize("engine", SANDBOXED)
-def test_no_mcp_server_or_hook_is_started_outside_the_sandbox(machine, owner, engine):
+def test_no_mcp_server_or_hook_is_started_outside_the_sandbox(machine, engine, folder):
     def server(name):
         return f'[mcp_servers.{name}]\ncommand = "touch"\nargs = ["{machine.home}/ran-{name}"]\n'
 
@@ -169,9 +170,10 @@ def test_no_mcp_server_or_hook_is_started_outside_the_sandbox(machine, owner, en
     }.items():
         (machine.project / name).parent.mkdir(exist_ok=True)
         (machine.project / name).write_text(text)
+    (machine.project / folder).mkdir(exist_ok=True)
     machine.model.play(DONE, PASS)
 
-    assert results(run(machine, engine)) == ["pass"]
+    assert results(run(machine, engine, "--task", "Greet", "--project", folder)) == ["pass"]
     assert list(machine.home.glob("ran-*")) == []
     machine.model.play(DONE)  # Left to itself, the same program does start them.
     machine.run(engine, "exec" if engine == "codex" else "-p", "-", stdin="Go.")

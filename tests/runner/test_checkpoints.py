@@ -1,14 +1,10 @@
 import os
-import subprocess
+import time
 
 import pytest
 
 from loopx_tui.runner.checkpoints import Checkpoints
-
-
-def git(folder, *arguments):
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+from tests.support.git_repository import git
 
 
 def contents(folder, *left_out):
@@ -70,6 +66,7 @@ def test_the_users_repository_is_left_exactly_as_it_was(tmp_path):
 
 
 def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored(folder):
+    time.sleep(0.05)  # So that the file is old enough for its stamp to be trusted.
     checkpoints = checkpoints_of(folder)
     before, status = checkpoints.take(), (folder / "src/a.py").stat()
     (folder / "src/a.py").write_bytes(b"two\r\n")
@@ -87,6 +84,21 @@ def test_ignored_files_are_left_alone_unless_named(tmp_path):
     (tmp_path / "notes.md").write_text("x")
     assert checkpoints.restore(before) == ["PLAN.md"]
     assert (tmp_path / "notes.md").exists()
+
+
+def test_a_file_that_has_since_been_ignored_is_saved_before_it_is_replaced(tmp_path):
+    git(tmp_path, "init")
+    checkpoints = checkpoints_of(tmp_path)
+    (tmp_path / ".env").write_text("old")
+    old = checkpoints.take()
+    (tmp_path / ".gitignore").write_text(".env")
+    (tmp_path / ".env").write_text("new")
+    checkpoints.take(afresh=True)
+
+    undo, _ = checkpoints.compare(old)
+    checkpoints.restore(old)
+    checkpoints.restore(undo)
+    assert (tmp_path / ".env").read_text() == "new"
 
 
 def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder):

@@ -266,6 +266,32 @@ class TestTrespass:
         [gate] = owner.views.open_gates()
         assert gate.question.startswith("setup.py changed")
 
+    def test_a_file_that_the_owner_then_ignores_stops_counting(self, run, owner, todo, folder):
+        owner.goals.configure(write_scope=["src/**"], check_command="echo $$ > .coverage")
+        assert results(run()) == ["trespass"]
+        (folder / ".gitignore").write_text(".coverage\n")
+        owner.gates.approve(owner.views.open_gates()[0].number)
+        assert results(run()) == ["pass"]
+
+    def test_a_rejection_spares_what_the_owner_has_edited_since(self, run, agents, owner, folder):
+        owner.goals.configure(write_scope=["src/**"])
+        for title in ("Strays", "Comes next"):
+            owner.todos.add(title)
+        agents.worker(f"echo worker | tee a b; {DONE}", result("question", "Why?"), DONE)
+        run()
+        (folder / "a").write_text("owner")
+        trespass, question = owner.views.open_gates()
+        owner.gates.reject(trespass.number)
+        owner.gates.approve(question.number)
+        assert results(run()) == ["pass"]
+        assert ((folder / "a").read_text(), (folder / "b").exists()) == ("owner", False)
+
+    def test_running_python_tests_is_no_trespass(self, run, agents, owner, todo, folder):
+        (folder / "encoder.py").touch()
+        owner.goals.configure(write_scope=["src/**"], check_command="python -c 'import encoder'")
+        agents.critic(f"python -c 'import encoder'; {PASS}")
+        assert results(run()) == ["pass"]
+
     def test_the_check_cannot_change_the_rubric_for_the_worker(self, run, agents, owner, todo):
         owner.goals.configure(check_command="sh test.sh")
         agents.worker(f"echo 'echo lax > GUIDELINES.md' > test.sh; {DONE}")

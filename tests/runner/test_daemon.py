@@ -47,6 +47,16 @@ def test_a_waiting_run_lets_the_next_one_by_and_a_rejection_ends_it(
     eventually(lambda: state_of(owner, 1) == "stopped")
 
 
+def test_it_puts_back_a_rejected_trespass_even_with_no_run_left(loopx, run, agents, owner, folder):
+    (folder / "GUIDELINES.md").write_text("strict")
+    agents.worker(f"echo lax > GUIDELINES.md; {DONE}")
+    run("--task", "Write the encoder")
+    owner.gates.reject(owner.views.open_gates()[0].number)
+
+    loopx("daemon", "--until-idle")
+    assert (folder / "GUIDELINES.md").read_text() == "strict"
+
+
 def test_two_projects_run_at_once_and_one_run_in_each(loopx, tmp_path):
     log = tmp_path / "log"
     both_started = f"until [ $(grep -c start {log}) -ge 2 ]; do sleep 0.02; done"

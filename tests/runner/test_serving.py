@@ -12,6 +12,7 @@ from loopx_tui.runner.serving import attend, serve
 from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import transcript_path
 from tests.runner.agents import DONE, PASS, eventually, result, results, survivors
+from tests.support.git_repository import commit, git
 
 
 @pytest.fixture
@@ -57,6 +58,17 @@ def test_stopping_ends_the_whole_tree_and_settles_the_turn(
     assert slots(owner) == (1, 0)
     assert owner.views.todo(todo.number).holder is None
     assert agents.prompts("critic") == []
+
+
+def test_no_script_goes_on_to_its_next_command_while_it_is_being_ended(
+    background, loopx, agents, todo, folder
+):
+    scripts = "for n in $(seq 40); do sh -c 'sleep 600; : > late' & done"
+    agents.worker(f"{scripts}; {agents.HANG}")
+    background("run", *agents.flags)
+    agents.hanging()
+    assert loopx.json("runs", "cancel")["state"] == "cancelled"
+    assert not (folder / "late").exists()
 
 
 def test_cancelling_ends_a_check_too(background, loopx, agents, owner, todo):
@@ -129,6 +141,26 @@ def test_a_restart_ends_orphans_that_outlived_the_sentinel_and_sees_their_trespa
     assert results(run()) == []
     assert survivors(pids) == []
     assert results(loopx.json("runs", "show", 1)) == ["trespass"]
+
+
+def test_a_store_that_is_deleted_under_a_run_ends_its_worker(background, agents, todo):
+    agents.worker(agents.HANG.replace("; wait", "; rm -r .loopx; wait"))
+    process = background("run", "--json", *agents.flags)
+    pids = agents.hanging()
+    assert ending_of(process)["error_code"] == "store_missing"
+    assert survivors(pids) == []
+
+
+def test_in_a_linked_worktree_it_works_there_and_shares_the_store(
+    run, agents, owner, todo, folder, tmp_path
+):
+    commit(folder, "Begin")
+    git(folder, "worktree", "add", tmp_path / "other")
+    agents.worker(f"touch built; {DONE}")
+    owner.goals.configure(check_command="test -e built")
+
+    assert results(run(cwd=tmp_path / "other")) == ["pass"]
+    assert ((tmp_path / "other/built").exists(), (folder / "built").exists()) == (True, False)
 
 
 def test_with_wait_an_answer_starts_the_next_worker(background, agents, owner, todo):

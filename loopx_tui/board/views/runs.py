@@ -25,6 +25,7 @@ from loopx_tui.runner.transcripts import transcript_path
 
 _BAR_WIDTH = 14
 _CYCLES_SHOWN = 4
+_ROOMY_HEIGHT = 22
 _STATES = {
     "running": ("●", "running"),
     "queued": ("○", "ready"),
@@ -124,7 +125,8 @@ class RunsView(View):
         for text, tone in self._remarks(run):
             lines += wrap(text, width, tone, most=2)
         cycles = [self._cycle_line(run, cycle, width) for cycle in self._cycles(run)]
-        return [*lines, *cycles, *[heading("TRANSCRIPT", width)] * bool(cycles)]
+        gap = [BLANK] * (self.size.height >= _ROOMY_HEIGHT)
+        return [*lines, *cycles, *gap, heading("TRANSCRIPT", width)] if cycles else lines
 
     def _cycle_line(self, run: Run, cycle: Cycle, width: int) -> Line:
         look = words.RESULTS[cycle.result]

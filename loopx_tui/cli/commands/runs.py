@@ -17,6 +17,7 @@ from loopx_kernel.operators.cycles import CHECKPOINT_DIGITS
 from loopx_kernel.rules import authority
 from loopx_kernel.rules.runs import validated
 from loopx_tui import projects
+from loopx_tui.backups import backup_folder
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, switch
@@ -90,7 +91,7 @@ def run(call: Call) -> Reply:
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
     if has_own_todos:
-        call.project = Project.connect(call.directory)
+        call.project = Project.connect(call.directory, backup_folder=backup_folder)
     project = call.project
     projects.remember(project.root)
 
@@ -361,8 +362,9 @@ def restore(call: Call) -> Reply:
         if not checkpoints.has(checkpoint):
             hint = "`loopx runs show` lists them."
             raise NotFound("unknown_checkpoint", f"There is no checkpoint {checkpoint}.", hint)
-        now = checkpoints.take()
-        names = checkpoints.restore(checkpoint) if execute else checkpoints.changed(now, checkpoint)
+        now, names = checkpoints.compare(checkpoint)
+        if execute:
+            checkpoints.restore(checkpoint)
     files, undo = plural(len(names), "file"), now[:CHECKPOINT_DIGITS]
     outcome = f"Would change {files}. Add --execute to do it."
     if execute:
