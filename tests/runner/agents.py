@@ -64,7 +64,7 @@ class Agents:
 
     HANG = (
         'sleep 600 & echo $! > "$OUT/starting"\n'
-        'python -c \'import subprocess as s; print(s.Popen(["sleep", "600"], '
+        'python -S -c \'import subprocess as s; print(s.Popen(["sleep", "600"], '
         'start_new_session=True, stdout=s.DEVNULL).pid)\' >> "$OUT/starting"\n'
         'env -i sleep 600 & echo $! $$ >> "$OUT/starting"\n'
         'mv "$OUT/starting" "$OUT/pids"; wait'

@@ -11,7 +11,7 @@ from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
-from loopx_tui.cli.commands.runs import halt_on_signals, progress_line, require_owner
+from loopx_tui.cli.running import halt_on_signals, progress_line, require_owner
 from loopx_tui.cli.text import styled
 from loopx_tui.runner.locks import daemon_lock
 

@@ -6,31 +6,32 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from loopx_kernel import Conflict, NotFound, Project, Refusal, Session
 from loopx_kernel.model import inputs, times
-from loopx_kernel.model.records import Actor
-from loopx_kernel.model.runs import ENGINE_NAMES, Cycle, CycleResult, Run, RunSettings, Work
+from loopx_kernel.model.runs import ENGINE_NAMES, Run, RunSettings, Work
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.operators.cycles import CHECKPOINT_DIGITS
-from loopx_kernel.rules import authority
 from loopx_kernel.rules.runs import validated
 from loopx_tui import projects
 from loopx_tui.backups import backup_folder
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, switch
+from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, switch
+from loopx_tui.cli.running import (
+    Progress,
+    detail_json,
+    halt_on_signals,
+    marked,
+    require_owner,
+    run_json,
+    totals,
+)
 from loopx_tui.cli.text import Line, labelled, styled, table
 from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner, project_lock
 from loopx_tui.runner.transcripts import entries_before, transcript_path
 
-if TYPE_CHECKING:
-    from loopx_tui.runner.supervisor import Halt
-
-_STYLES = {"good": "green", "bad": "red", "gate": "yellow", "waiting": "yellow", "muted": "dim"}
-_LABEL_STYLES = {look.label: _STYLES.get(look.tone, "cyan") for look in words.RESULTS.values()}
 _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
 _CANCEL_WAIT_SECONDS = 15
 
@@ -113,16 +114,10 @@ def run(call: Call) -> Reply:
         halt = halt_on_signals()
         serving.recover(project)
         started = queue()
-        progress = _Progress(halt, is_json=call.is_json)
+        progress = Progress(halt, is_json=call.is_json)
         progress.tell(started.name, f"{started.title} ({words.engines(settings)})")
         ended = serving.attend(project, started, halt, progress.tell, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))
-
-
-def require_owner(call: Call, action: str) -> None:
-    """For what must be refused before there is a project to refuse it."""
-    if call.agent_id is not None:
-        authority.require_owner(Actor(call.agent_id), action)
 
 
 def _work(call: Call, plan: str | None) -> Work:
@@ -153,98 +148,20 @@ def _queued(run: Run) -> Reply:
     is_served = daemon_is_serving()
     lines: list[Line] = [["Queued ", styled(run.name, "bold"), f": {run.title}"]]
     lines += [] if is_served else ["No daemon is serving yet. Start one with `loopx daemon`."]
-    return Reply(_run_json(run, run.state) | {"daemon": is_served}, lines)
+    return Reply(run_json(run, run.state) | {"daemon": is_served}, lines)
 
 
 def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
-    data = _detail_json(
-        call.project, run, run.state, call.session().run_views.detail(run.id).cycles
-    )
+    data = detail_json(call.project, run, run.state, call.session().run_views.detail(run.id).cycles)
     if run.state == "failed":
         refusal = Refusal("run_failed", f"{run.name} failed: {run.reason}")
         output.print_refusal(refusal, call.is_json, data)
         raise SystemExit(output.REFUSED)
     headline = styled(f"{run.name} {run.state}", "green" if run.state == "finished" else "yellow")
-    lines: list[Line] = [[headline, f" after {_totals(run)}. {run.reason}"]]
+    lines: list[Line] = [[headline, f" after {totals(run)}. {run.reason}"]]
     if run.state == "stopped" and call.project.as_owner(run.goal_id).views.open_gates(1):
         lines.append(styled("Answer on the board or with `loopx gate answer`; run again.", "dim"))
     return Reply(data, lines, output.INTERRUPTED if is_interrupted else 0)
-
-
-def halt_on_signals() -> "Halt":
-    import signal
-
-    from loopx_tui.runner.supervisor import Halt
-
-    halt = Halt()
-
-    def ask_to_stop(number: int, _: object) -> None:
-        halt.reason = f"It was interrupted ({signal.Signals(number).name})."
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl+C is a crash, which is safe.
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, ask_to_stop)
-    return halt
-
-
-class _Progress:
-    def __init__(self, halt: "Halt", *, is_json: bool) -> None:
-        self._halt = halt
-        self._stream = sys.stderr if is_json else sys.stdout
-
-    def tell(self, subject: str, text: str) -> None:
-        try:
-            output.print_lines([progress_line(subject, text)], self._stream)
-        except OSError:
-            self._halt.reason = "Its output was closed."
-
-
-def progress_line(subject: str, text: str) -> list[str]:
-    clock = styled(time.strftime("%H:%M:%S "), "dim")
-    if not subject:
-        return [clock, styled(f"    {summary(text, 120)}", "dim")]
-    is_step = subject in _LABEL_STYLES or subject in ("worker", "check", "critic")
-    name = styled(subject, _LABEL_STYLES.get(subject, "cyan" if is_step else "bold"))
-    return [clock, "  " * is_step, name, f" {summary(text, 400)}"]
-
-
-def _totals(run: Run) -> str:
-    parts = (plural(run.cycles, "cycle"), times.span(run.elapsed(time.time())))
-    return ", ".join(filter(None, (*parts, words.spend(run.tokens, run.cost))))
-
-
-def _run_json(run: Run, state: str) -> Json:
-    return {
-        "run_id": run.name,
-        "goal_id": run.goal_id,
-        "title": run.title,
-        "state": state,
-        "reason": run.reason,
-        "queued_by": run.created_by,
-        "queued_at": times.iso(run.created_at),
-        "elapsed_seconds": round(run.elapsed(time.time()), 1),
-        "tokens": run.tokens,
-        "cost": run.cost,
-        "sandboxed": not run.settings.unsandboxed,
-        **run.settings._asdict(),
-    }
-
-
-def _detail_json(project: Project, run: Run, state: str, cycles: list[Cycle]) -> Json:
-    def shape(cycle: Cycle) -> Json:
-        return {
-            "todo_id": cycle.todo_id,
-            **{name: getattr(cycle, name) for name in ("number", "result", "notes", "tokens")},
-            **{name: getattr(cycle, name) for name in ("cost", "baseline", "checkpoint")},
-            "transcript": transcript_path(project.root, cycle.id),
-        }
-
-    return _run_json(run, state) | {"cycle_count": run.cycles, "cycles": list(map(shape, cycles))}
-
-
-def _marked(result: CycleResult | None, text: str) -> str:
-    return styled(text, _LABEL_STYLES[words.RESULTS[result].label])
 
 
 @command(
@@ -272,7 +189,7 @@ def list_runs(call: Call) -> Reply:
     if not is_served and any(not (run.ended_at or run.is_attended) for run, _ in rows):
         lines.append(styled("No daemon is serving the queue: start `loopx daemon`.", "yellow"))
     listed = [
-        _run_json(run, state) | {"results": results}
+        run_json(run, state) | {"results": results}
         for (run, results), state in zip(rows, states, strict=True)
     ]
     return Reply({"runs": listed, "daemon": is_served}, lines)
@@ -299,14 +216,14 @@ def show(call: Call) -> Reply:
                 ("state", f"{state}. {run.reason}" if run.reason else state),
                 ("engine", f"{words.engines(run.settings)}. {words.no_sandbox(run.settings)}"),
                 ("limits", f"{limits}, {times.span(run.settings.timeout_seconds)} a process"),
-                ("spent", _totals(run)),
+                ("spent", totals(run)),
             ]
         )
         yield from [""] * bool(cycles)
         yield from table(
             [
                 f"{cycle.todo_id} #{cycle.number}",
-                _marked(cycle.result, words.RESULTS[cycle.result].label),
+                marked(cycle.result, words.RESULTS[cycle.result].label),
                 styled((cycle.checkpoint or "")[:CHECKPOINT_DIGITS], "dim"),
                 summary(cycle.notes or cycle.title, 300),
             ]
@@ -315,7 +232,7 @@ def show(call: Call) -> Reply:
         if cycles and tail:
             yield from _transcript_tail(transcript_path(project.root, cycles[-1].id), tail)
 
-    return Reply(_detail_json(project, run, state, cycles), lines())
+    return Reply(detail_json(project, run, state, cycles), lines())
 
 
 def _transcript_tail(path: str, count: int) -> Iterator[Line]:
@@ -337,7 +254,7 @@ def cancel(call: Call) -> Reply:
         if (run := session.run_views.run(run.id)).ended_at is None:
             call.project.wait_for_event(seen, 1)
     state = words.state_of(run, has_runner=True)
-    return Reply(_run_json(run, state), [f"{run.name} is {state}."])
+    return Reply(run_json(run, state), [f"{run.name} is {state}."])
 
 
 @command(

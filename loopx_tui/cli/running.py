@@ -1,0 +1,106 @@
+"""What the `run`, `runs` and `daemon` commands share: signals, progress, and a run as JSON."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from loopx_kernel import Project
+from loopx_kernel.model import times
+from loopx_kernel.model.records import Actor
+from loopx_kernel.model.runs import Cycle, CycleResult, Run
+from loopx_kernel.model.text import plural, summary
+from loopx_kernel.rules import authority
+from loopx_tui.cli import output
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import Json
+from loopx_tui.cli.text import styled
+from loopx_tui.runner import words
+from loopx_tui.runner.transcripts import transcript_path
+
+if TYPE_CHECKING:
+    from loopx_tui.runner.supervisor import Halt
+
+_STYLES = {"good": "green", "bad": "red", "gate": "yellow", "waiting": "yellow", "muted": "dim"}
+_LABEL_STYLES = {look.label: _STYLES.get(look.tone, "cyan") for look in words.RESULTS.values()}
+
+
+def require_owner(call: Call, action: str) -> None:
+    """For what must be refused before there is a project to refuse it."""
+    if call.agent_id is not None:
+        authority.require_owner(Actor(call.agent_id), action)
+
+
+def halt_on_signals() -> "Halt":
+    import signal
+
+    from loopx_tui.runner.supervisor import Halt
+
+    halt = Halt()
+
+    def ask_to_stop(number: int, _: object) -> None:
+        halt.reason = f"It was interrupted ({signal.Signals(number).name})."
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl+C is a crash, which is safe.
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, ask_to_stop)
+    return halt
+
+
+class Progress:
+    def __init__(self, halt: "Halt", *, is_json: bool) -> None:
+        self._halt = halt
+        self._stream = sys.stderr if is_json else sys.stdout
+
+    def tell(self, subject: str, text: str) -> None:
+        try:
+            output.print_lines([progress_line(subject, text)], self._stream)
+        except OSError:
+            self._halt.reason = "Its output was closed."
+
+
+def progress_line(subject: str, text: str) -> list[str]:
+    clock = styled(time.strftime("%H:%M:%S "), "dim")
+    if not subject:
+        return [clock, styled(f"    {summary(text, 120)}", "dim")]
+    is_step = subject in _LABEL_STYLES or subject in ("worker", "check", "critic")
+    name = styled(subject, _LABEL_STYLES.get(subject, "cyan" if is_step else "bold"))
+    return [clock, "  " * is_step, name, f" {summary(text, 400)}"]
+
+
+def totals(run: Run) -> str:
+    parts = (plural(run.cycles, "cycle"), times.span(run.elapsed(time.time())))
+    return ", ".join(filter(None, (*parts, words.spend(run.tokens, run.cost))))
+
+
+def run_json(run: Run, state: str) -> Json:
+    return {
+        "run_id": run.name,
+        "goal_id": run.goal_id,
+        "title": run.title,
+        "state": state,
+        "reason": run.reason,
+        "queued_by": run.created_by,
+        "queued_at": times.iso(run.created_at),
+        "elapsed_seconds": round(run.elapsed(time.time()), 1),
+        "tokens": run.tokens,
+        "cost": run.cost,
+        "sandboxed": not run.settings.unsandboxed,
+        **run.settings._asdict(),
+    }
+
+
+def detail_json(project: Project, run: Run, state: str, cycles: list[Cycle]) -> Json:
+    def shape(cycle: Cycle) -> Json:
+        return {
+            "todo_id": cycle.todo_id,
+            **{name: getattr(cycle, name) for name in ("number", "result", "notes", "tokens")},
+            **{name: getattr(cycle, name) for name in ("cost", "baseline", "checkpoint")},
+            "transcript": transcript_path(project.root, cycle.id),
+        }
+
+    return run_json(run, state) | {"cycle_count": run.cycles, "cycles": list(map(shape, cycles))}
+
+
+def marked(result: CycleResult | None, text: str) -> str:
+    return styled(text, _LABEL_STYLES[words.RESULTS[result].label])
