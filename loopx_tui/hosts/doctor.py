@@ -31,7 +31,7 @@ def _examine(host: str, target: Target) -> Iterator[Finding]:
     for part in settings:
         assert isinstance(part, JsonSettings)
         try:
-            commands = part.commands_in(parse_json(read(part.path)))
+            commands = part.commands_in(content := parse_json(read(part.path)))
         except (Unusable, OSError) as error:
             detail = f"{host} cannot load its hooks from {part.path}: {error}."
             yield Finding(name, "warning", detail, f"Mend that file, then run: {install}")
@@ -46,20 +46,27 @@ def _examine(host: str, target: Target) -> Iterator[Finding]:
             yield Finding(name, "error", detail, install)
             return
         if host == "codex":
-            yield from _codex_approvals(target, part.path)
+            yield from _codex_approvals(target, part, content)
     yield Finding(name, "ok", f"The {host} adapter is installed ({skill.path}).", "")
 
 
-def _codex_approvals(target: Target, hooks: Path) -> Iterator[Finding]:
+def _codex_approvals(target: Target, part: JsonSettings, content: Any) -> Iterator[Finding]:
     try:
         config = parse_toml(read(codex_home() / "config.toml"))
     except (Unusable, OSError):
         config = {}
     trust = _table(config, "projects", str(target.checkout)).get("trust_level")
     records = _table(config, "hooks", "state")
-    approved = any(
-        key.startswith(f"{hooks}:stop:") and _table(records, key).get("enabled", True)
-        for key in records
+    # Codex records an approval under the hook's file, event and place in the event's list.
+    enabled = {
+        key.rpartition(":")[0] for key in records if _table(records, key).get("enabled", True)
+    }
+    approved = all(
+        f"{part.path}:{recorded_as}:{place}" in enabled
+        for event, recorded_as in (("UserPromptSubmit", "user_prompt_submit"), ("Stop", "stop"))
+        if isinstance(groups := _table(content, "hooks").get(event), list)
+        for place, group in enumerate(groups)
+        if part.commands_in(group)
     )
     missing = [] if target.for_user or trust == "trusted" else ["trust the project"]
     missing += [] if approved else ["approve its hooks"]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from loopx_kernel import Decision, Project, Refusal, Session
 from loopx_kernel.model.text import printable, summary
+from loopx_tui.backups import backup_folder
 from loopx_tui.hosts.prompts import Request, request_in
 
 Json = dict[str, Any]
@@ -40,7 +41,7 @@ class Hook(NamedTuple):
     def session(self, timeout: float | None = None) -> Iterator[Session]:
         if self.agent_id is None:
             raise Refusal("no_conversation", f"{self.host} did not name the conversation.")
-        with Project.open(self.directory) as project:
+        with Project.open(self.directory, backup_folder=backup_folder) as project:
             project.db.timeout = timeout or _STORE_SECONDS
             session = project.as_agent(self.agent_id, self.goal_id)
             session.goal_id = session.conversations.goal_id()
@@ -107,14 +108,13 @@ def _on_stop(hook: Hook) -> Json:
         return {}
     decision, brief, is_reminder = continuation
     if brief is not None:
-        text = f"Your LoopX turn has not reported. Do so now.\n{brief}" if is_reminder else None
-        return _continue(hook, text or _opened(brief))
+        reminder = f"Your LoopX turn has not reported. Do so now.\n{brief}"
+        return _continue(hook, reminder if is_reminder else _opened(brief))
     if hook.host == "cursor":
         return {}
     if not decision.should_run:
-        return {"systemMessage": f"LoopX: {summary(decision.reason, 600)}"} | _when_to_ask(
-            hook, decision
-        )
+        notice = {"systemMessage": f"LoopX: {summary(decision.reason, 600)}"}
+        return notice | _when_to_ask(hook, decision)
     if "/loopx" not in str(hook.event.get("session_crons")):
         return {"systemMessage": "LoopX: more is ready. `/loop 5m /loopx tick` keeps it going."}
     return {}
@@ -132,14 +132,13 @@ def _on_start(hook: Hook) -> Json:
         ]
     if not goals:
         return {}
-    objective_bytes = 6_000 // min(len(goals), _GOALS_SHOWN)
+    shown = goals[:_GOALS_SHOWN]
     lines = [
-        f"LoopX goal {goal.id} ({goal.status}): {summary(goal.objective, objective_bytes)}"
-        for goal in goals[:_GOALS_SHOWN]
+        f"LoopX goal {goal.id} ({goal.status}): {summary(goal.objective, 6_000 // len(shown))}"
+        for goal in shown
     ]
-    lines += [f"{len(goals) - _GOALS_SHOWN} more in `loopx goal list`."] * (
-        len(goals) > _GOALS_SHOWN
-    )
+    if len(goals) > len(shown):
+        lines.append(f"{len(goals) - len(shown)} more in `loopx goal list`.")
     lines.append("Work on it only when the user asks, through the loopx skill.")
     return _context("SessionStart", "\n".join(lines))
 
@@ -170,7 +169,7 @@ def _block_prompt(hook: Hook, reason: str) -> Json:
 
 
 def _when_to_ask(hook: Hook, decision: Decision) -> Json:
-    """Only the goal bridge keeps a timer, and Codex rejects a reply with keys it does not know."""
+    """For the goal bridge, which alone keeps a timer."""
     wait = decision.hint.wait_seconds
     if hook.host != "opencode" or wait is None:
         return {}

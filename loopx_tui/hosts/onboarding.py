@@ -15,7 +15,7 @@ HEARTBEAT_LIMIT = (
     "An automation wakes the model on its own timer. Unless its hooks fire, a wake-up with "
     "nothing to do costs one short reply."
 )
-# Codex takes a /goal of up to 4,000 characters.
+# A /goal is sent with every turn, and each brief has the objective in full.
 _OBJECTIVE_BYTES = 1_200
 
 
@@ -100,9 +100,9 @@ def onboarding(agent_type: str, recruit: Recruit) -> Onboarding:
         case "codex-app-ssh":
             steps = [
                 "Run this command on the remote machine, where the project and its store are.",
-                "Open the project there from the Codex app, and paste this.",
+                "Open the project there from the Codex app. Type `/goal `, then paste this.",
             ]
-            return Onboarding(steps, f"/goal {goal_body(recruit)}", GOAL_LIMIT)
+            return Onboarding(steps, goal_body(recruit), GOAL_LIMIT)
         case "opencode":
             steps = _installed(recruit, "opencode", "--with-goal-bridge")
             return Onboarding(steps, f"/{tick}", "The bridge needs OpenCode to stay open.")

@@ -19,8 +19,10 @@ def test_codex_is_reminded_of_each_approval_until_it_has_both(loopx, folder, hom
     config.write_text(f'[projects."{folder}"]\ntrust_level = "trusted"\n')
     assert findings(str(folder))[0].remedy.endswith(", and approve its hooks.")
 
-    approval = f'[hooks.state."{folder}/.codex/hooks.json:stop:0:0"]\ntrusted_hash = "sha256:0"\n'
-    config.write_text(config.read_text() + approval)
+    for event in ("stop", "user_prompt_submit"):
+        assert levels(folder)["codex_approvals"] == "warning"
+        table = f'[hooks.state."{folder}/.codex/hooks.json:{event}:0:0"]'
+        config.write_text(f'{config.read_text()}{table}\ntrusted_hash = "sha256:0"\n')
     assert levels(folder) == {"codex_approvals": "ok", "loop_driver.codex": "ok"}
 
 

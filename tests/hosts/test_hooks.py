@@ -188,6 +188,16 @@ def test_a_task_starts_the_loop_on_its_own_goal_once_it_is_planned(codex, projec
     assert "Pick the colours" in codex.stop()["reason"]
 
 
+def test_a_conversation_whose_goal_closes_does_not_drift_to_another(codex, project, owner):
+    owner.todos.add("Write the encoder")
+    codex.prompt()
+    codex.agent.turns.finish("Encoder written", done=True)
+    owner.goals.finish()
+    project.as_owner(owner.goals.start("Add dark mode").id).todos.add("Pick the colours")
+
+    assert codex.stop() == {}
+
+
 def test_among_several_goals_a_tick_names_one_or_is_blocked(claude, owner, todos):
     owner.goals.start("Add dark mode", "dark")
 

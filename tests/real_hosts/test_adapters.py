@@ -259,6 +259,16 @@ def test_the_opencode_command_takes_a_turn(machine, owner):
     assert owner.views.todo(1).closed_by.startswith("opencode-")
 
 
+def test_opencode_takes_a_turn_with_our_mcp_tools(machine, owner):
+    install(machine, "opencode", "--with-mcp")
+    finish = {"tool": "loopx_finish_turn", "input": {"evidence": "Made it", "done": True}}
+    machine.model.play({"tool": "loopx_start_turn"}, {"run": "touch encoder"}, finish, SAY)
+
+    machine.run("opencode", "run", "--format", "json", stdin="Take a turn")
+
+    assert owner.views.todo(1).closed_by.startswith("mcp-")
+
+
 def test_the_goal_bridge_blocks_a_gated_tick(machine, owner):
     install(machine, "opencode", "--with-goal-bridge")
     owner.gates.ask("May I?", todos=[1])
@@ -326,4 +336,40 @@ def test_claudes_own_loop_survives_a_blocked_tick_and_shows_the_status_line(mach
         owner.gates.approve(gate.id)
         terminal.wait_for("That is my turn", 180)
 
+    assert owner.views.todo(1).status == "done"
+
+
+def test_doctor_follows_codexs_two_approvals_and_the_goal_body_takes_a_turn(machine, owner):
+    def approvals():
+        return next(check["level"] for check in doctor() if check["id"] == "codex_approvals")
+
+    def doctor():
+        return json.loads(machine.run("loopx", "doctor", "--json").stdout)["checks"]
+
+    def choose(question, key):
+        terminal.wait_for(question, 120)
+        terminal.drain(1)  # Codex drops keys that are typed as a dialog opens.
+        assert approvals() != "ok"
+        terminal.send(key)
+        terminal.drain(1)
+
+    install(machine, "codex")
+    body = machine.run("loopx", "heartbeat-prompt", "--visible-goal").stdout
+    end = {"tool": "update_goal", "namespace": "goals", "input": {"status": "complete"}}
+    machine.model.play({"run": "loopx turn start"}, *work("encoder"), end, {"say": "All done."})
+    argv = ["codex", "--disable", "daemon_auto_start", "-c", "model=mock"]
+
+    with Terminal(argv, cwd=machine.project, env=machine.env) as terminal:
+        choose("Trust and continue", "enter")
+        choose("Hooks need review", "2")
+        terminal.send("enter")
+        terminal.wait_for("Ask Codex", 120)
+        wait_until(lambda: approvals() == "ok")
+
+        for keys in ("/goal ", f"\x1b[200~{body}\x1b[201~", "enter"):
+            terminal.send(keys)
+            terminal.drain(1)
+        terminal.wait_for("Goal achieved", 120)
+
+    assert "Stop when told" in seen(machine)
     assert owner.views.todo(1).status == "done"

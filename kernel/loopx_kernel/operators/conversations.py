@@ -80,6 +80,8 @@ class Conversations(Operators):
             self.session.turns.settle(turn.todo)
         if turn and not (turn.progressed or turn.failed):
             return None
+        if turn and self.goal_id() is None:
+            return None  # Its goal has closed, and nobody asked it to take up another.
         if not may_continue:
             return Continuation(self.session.turns.should_run())
         started = self.session.turns.start()

@@ -177,7 +177,7 @@ class TomlServer:
         table = self._TABLE.search(content or b"")
         if content is None or table is None:
             return content
-        if set(_servers(content)["loopx"]) != set(self.server):
+        if set(_servers(content).get("loopx", ())) != set(self.server):
             raise Unusable("[mcp_servers.loopx] has settings of yours; remove that table by hand")
         before, after = content[: table.start()], content[table.end() :]
         return (before + b"\n" + after if after else before) or original

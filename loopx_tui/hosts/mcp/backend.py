@@ -13,6 +13,7 @@ from loopx_kernel.model import inputs
 from loopx_kernel.model.runs import CRITIC, RUNNER
 from loopx_kernel.model.text import summary
 from loopx_tui import projects
+from loopx_tui.backups import backup_folder
 from loopx_tui.runner.sandbox import sandboxed
 
 PLANNER = "planner"
@@ -90,7 +91,7 @@ class Backend:
 
 @contextmanager
 def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Session]:
-    with Project.open(directory) as project:
+    with Project.open(directory, backup_folder=backup_folder) as project:
         # A host runs this server outside its sandbox, and a check runs what the agent wrote.
         confine = partial(sandboxed, workspace=project.workdir)
         yield project.as_agent(agent_id, goal_id, confine=confine)

@@ -88,6 +88,8 @@ async def test_messages_wait_on_the_board_and_hold_no_work(call, owner, alice):
     assert news.description.endswith("It has two steps.")
     assert alice.turns.should_run().should_run
 
+    owner.goals.configure(check_command="false")
+    assert owner.completion.complete(news.id) and owner.views.todo(news.id).is_closed
     owner.gates.approve(gate.id, "Postgres, please")
     assert (await call("read_answer", gate_id=question["gate_id"]))["note"] == "Postgres, please"
 

@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -146,6 +147,15 @@ def test_a_replaced_token_stops_working_at_once_and_neither_is_logged(loopx, pro
 
 def test_an_agent_cannot_ask_for_the_token(loopx):
     assert loopx.json("mcp", "token", env={"CLAUDECODE": "1"}, code=1)["error_code"] == "owner_only"
+
+
+def test_without_the_extra_it_says_what_to_install(loopx):
+    hidden = "import sys; sys.modules['mcp'] = None; from loopx_tui.cli.main import run; run()"
+    result = subprocess.run(
+        [sys.executable, "-c", hidden, "mcp"], env=loopx.environment, capture_output=True, text=True
+    )
+
+    assert (result.returncode, "loopx-tui[mcp]" in result.stderr) == (1, True)
 
 
 def test_a_port_in_use_is_one_clear_error(loopx):
