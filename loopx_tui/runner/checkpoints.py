@@ -6,21 +6,16 @@ refs stay as they are, no push can publish a checkpoint, and a project needs no 
 
 import os
 import stat
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
 from loopx_kernel.capabilities.git import git
-from loopx_kernel.capabilities.worktree import counted_paths
+from loopx_kernel.capabilities.worktree import counted_paths, stamp
 
 # Files are kept byte for byte, and no filter that the project names is run.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
 _TIMEOUT_SECONDS = 1800
-_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
-
-_Stamp = tuple[int, ...] | None
-"""Changes whenever its file does. None where that cannot be promised."""
 
 
 class Checkpoints:
@@ -43,7 +38,7 @@ class Checkpoints:
         self._forget()
 
     def _forget(self) -> None:
-        self._stamps: dict[str, _Stamp] = dict.fromkeys(_names(self._git("ls-files", "-z")))
+        self._stamps: dict[str, str | None] = dict.fromkeys(_names(self._git("ls-files", "-z")))
         self._latest: str | None = None
 
     def take(self, *, afresh: bool = False) -> str:
@@ -65,11 +60,11 @@ class Checkpoints:
         self._stamps = stamps
         return self._latest
 
-    def _stamp_files(self, watched: Iterable[str]) -> dict[str, _Stamp]:
+    def _stamp_files(self, watched: Iterable[str]) -> dict[str, str | None]:
         """Of the files that git can keep: no pipe, nothing unreadable, nothing through a link."""
         pending = [*{*watched, *self._always, *counted_paths(self._workspace)}]
         is_real = cache(lambda folder: os.path.realpath(folder) == folder)
-        stamps, now = {}, time.time_ns()
+        stamps = {}
         for name in pending:
             path = f"{self._workspace}/{name}"
             try:
@@ -83,7 +78,7 @@ class Checkpoints:
             elif stat.S_ISLNK(file.st_mode) or (
                 stat.S_ISREG(file.st_mode) and os.access(path, os.R_OK)
             ):
-                stamps[name] = _stamp(file, now)
+                stamps[name] = stamp(file)
         return stamps
 
     def has(self, checkpoint: str) -> bool:
@@ -131,13 +126,6 @@ class Checkpoints:
         if failure := finished.failure():
             raise OSError(f"git {arguments[0]} failed on the checkpoints: {failure.text}")
         return finished.output
-
-
-def _stamp(file: os.stat_result, now: int) -> _Stamp:
-    # A file could change again within the same tick of its file system's clock, unseen.
-    tick = _FINE_TICK_NS if file.st_ctime_ns % 10**9 else _COARSE_TICK_NS
-    is_settled = now - max(file.st_ctime_ns, file.st_mtime_ns) > tick
-    return (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns) if is_settled else None
 
 
 def _names(listing: bytes) -> list[str]:
