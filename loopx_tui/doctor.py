@@ -1,25 +1,20 @@
 """The kernel's doctor and ready score, given what only the application knows."""
 
-from loopx_kernel import Project, Refusal, Session, doctor
-from loopx_kernel.backups import Backups
+from loopx_kernel import Refusal, Session, doctor
 from loopx_kernel.model.finding import Finding
 from loopx_kernel.views.reports import ReadyScore
-from loopx_tui.backups import backup_folder
 from loopx_tui.hosts import doctor as hosts
+from loopx_tui.opening import backup_folder, open_project
 
 
 def examine(directory: str) -> list[Finding]:
     """Works in any folder, whatever has become of its project."""
     try:
-        project = Project.open(directory, backup_folder=backup_folder)
+        project = open_project(directory)
     except Refusal as refusal:
         if refusal.code == "no_such_folder":
             raise
-        finding = doctor.unusable(refusal)
-        if refusal.code == "not_connected" and Backups.of(directory, backup_folder()).every():
-            remedy = f"It has backups: run `loopx restore`. Otherwise: {finding.remedy}"
-            finding = finding._replace(remedy=remedy)
-        return [finding]
+        return [doctor.unusable(refusal)]
     with project:
         return doctor.examine(project, backup_folder(), hosts.findings(project.root))
 

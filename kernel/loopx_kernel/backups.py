@@ -19,10 +19,10 @@ from loopx_kernel.rules import authority
 from loopx_kernel.store import failures, notices, registry, snapshots
 from loopx_kernel.store.location import locate
 
-Reason = Literal["daily", "manual", "migration", "replaced"]
+Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
 
 # Counted apart, so that no run of one kind pushes out another.
-KEPT: dict[Reason, int] = {"daily": 7, "manual": 5, "migration": 3, "replaced": 3}
+KEPT: dict[Reason, int] = {"recent": 3, "daily": 7, "manual": 5, "migration": 3, "replaced": 3}
 _TIME_FORMAT = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(rf"(\d{{8}}T\d{{6}}\.\d{{6}}Z)-({'|'.join(KEPT)})\.db")
 _UNFINISHED = ".unfinished"
@@ -89,6 +89,22 @@ class Backups:
         """Copy the store. A damaged one is refused, so it never pushes out a sound backup."""
         authority.require_owner(actor, "make a backup, which pushes out an older one", hint="")
         return self._make(self.folder, reason)
+
+    def make_automatic(self) -> Backup:
+        """The day's first is kept for a week, and the others until a few more have been made."""
+        earlier = _listed(self.folder)
+        if earlier and earlier[0].reason == "recent":
+            self._spare_if_of_another_store(earlier[0].path)
+        days = (abs(self.project.clock() - b.made_at) for b in earlier if b.reason == "daily")
+        return self.make("recent" if any(age < _DAY for age in days) else "daily")
+
+    def _spare_if_of_another_store(self, path: str) -> None:
+        """Starting afresh after a `git clean` must not push out the last copy of what was lost."""
+        with suppress(StoreUnavailable, OSError):
+            if snapshots.begun_at(path) != snapshots.begun_at(self.project.db.path):
+                spared = path.removesuffix("recent.db") + "replaced.db"
+                os.rename(path, spared)
+                _prune(self.folder, "replaced", spared)
 
     def make_before_migration(self) -> None:
         try:

@@ -48,6 +48,13 @@ def contents(path: str) -> Contents:
         return Contents._make(store.execute(sql).fetchone())
 
 
+def begun_at(path: str) -> float | None:
+    """The time of the first event, which a store shares with its own copies and with no other."""
+    with _opened(path) as store:
+        first = store.execute("SELECT at FROM events ORDER BY id LIMIT 1").fetchone()
+        return first[0] if first else None
+
+
 def damage(path: str) -> str | None:
     """The first fault that SQLite finds on reading every page."""
     with _opened(path) as store:

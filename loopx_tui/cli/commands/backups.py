@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from loopx_kernel.model.text import plural
 from loopx_kernel.model.times import iso, span
-from loopx_tui.backups import backup_folder
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.opening import backup_folder
 
 if TYPE_CHECKING:
     from loopx_kernel.backups import Backups
@@ -25,7 +25,7 @@ def _backups(call: Call) -> "Backups":
 
 @command("backup", "Back the project up now", "loopx backup")
 def backup(call: Call) -> Reply:
-    """A backup is also made once a day when you use the project, and before a migration."""
+    """Backups are also made by themselves as work goes on, and before a migration."""
     from loopx_kernel.backups import Backups
 
     made = Backups(call.project, backup_folder()).make(actor=call.session().actor)
