@@ -3,28 +3,29 @@
 import hashlib
 import os
 import stat
+import time
 from collections.abc import Iterator
 
+from loopx_kernel.capabilities import known_digests
 from loopx_kernel.capabilities.git import git
+from loopx_kernel.capabilities.known_digests import Digests
 
 _NEVER_COUNTED = frozenset({".loopx", ".git"})
+_FINE_TICK_NS = 20 * 10**6
+_COARSE_TICK_NS = 2 * 10**9
 
 
-def fingerprint(workdir: str) -> str:
-    """Changes with any file's name, content or executable bit; not with staging or committing."""
-    digest = hashlib.sha256()
-    for path, content in file_digests(workdir):
-        digest.update(os.fsencode(f"{path}\0{content}\0"))
-    return digest.hexdigest()[:32]
+def fingerprint(workdir: str, *, remember: bool = False) -> str:
+    """Changes with any file's name, content or executable bit; not with staging or committing.
 
-
-def file_digests(workdir: str) -> Iterator[tuple[str, str]]:
-    """Each file that counts, with a digest of its content."""
-    # Git's own hashes are no shortcut: they pass through filters, which are programs, and they
-    # miss a file that is marked as unchanged.
-    for path in counted_paths(workdir):
-        if content := content_digest(os.path.join(workdir, path)):
-            yield path, content
+    Only the files touched since a call that was told to `remember` are read.
+    """
+    known = known_digests.load(workdir)
+    found: Digests = {}
+    digest = _tree_digest(workdir, known, found)
+    if remember and found != known:
+        known_digests.save(workdir, found)
+    return digest
 
 
 def counted_paths(workdir: str) -> list[str]:
@@ -33,24 +34,55 @@ def counted_paths(workdir: str) -> list[str]:
     return sorted(path for path in paths if _NEVER_COUNTED.isdisjoint(path.split("/")))
 
 
-def content_digest(path: str) -> str | None:
+def stamp(status: os.stat_result) -> str | None:
+    """Changes whenever the file does: unlike its mtime, its ctime cannot be set back.
+
+    None while the file could change again, unseen, within one tick of its file system's clock.
+    """
+    changed, modified = status.st_ctime_ns, status.st_mtime_ns
+    if abs(time.time_ns() - changed) <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS):
+        return None
+    return f"{status.st_ino} {status.st_size} {modified} {changed}"
+
+
+def file_digest(path: str, status: os.stat_result) -> str:
+    """Of a regular file. Raises OSError if it cannot be read."""
+    with open(path, "rb", buffering=0) as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"executable {content}" if status.st_mode & stat.S_IXUSR else content
+
+
+def _tree_digest(folder: str, known: Digests, found: Digests) -> str:
+    # Git's own hashes are no shortcut: they pass through filters, which are programs, and they
+    # miss a file that is marked as unchanged.
+    entries = (
+        f"{name}\0{content}\0"
+        for name in counted_paths(folder)
+        if (content := _entry_digest(f"{folder}/{name}", known, found))
+    )
+    return hashlib.sha256(os.fsencode("".join(entries))).hexdigest()[:32]
+
+
+def _entry_digest(path: str, known: Digests, found: Digests) -> str | None:
     """Of one file, link or nested repository. None where there is no content."""
     try:
         status = os.lstat(path)
     except OSError:
         return None
+    if stat.S_ISREG(status.st_mode):
+        key = (settled := stamp(status)) and f"{settled} {path}"
+        try:
+            digest = (key and known.get(key)) or file_digest(path, status)
+        except OSError:
+            return f"unreadable {status.st_size} {status.st_mtime_ns}"
+        if key:
+            found[key] = digest
+        return digest
     if stat.S_ISLNK(status.st_mode):
         return f"link {os.readlink(path)}"
-    if stat.S_ISDIR(status.st_mode) and os.path.exists(os.path.join(path, ".git")):
-        return f"repository {fingerprint(path)}"
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    try:
-        with open(path, "rb", buffering=0) as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return f"unreadable {status.st_size} {status.st_mtime_ns}"
-    return f"executable {content}" if status.st_mode & stat.S_IXUSR else content
+    if os.path.exists(f"{path}/.git"):
+        return f"repository {_tree_digest(path, known, found)}"
+    return None
 
 
 def _listed_by_git(workdir: str) -> set[str]:
@@ -61,7 +93,7 @@ def _listed_by_git(workdir: str) -> set[str]:
         return set()
     if listed.exit_code != 0:
         return set()
-    return {os.fsdecode(path).rstrip("/") for path in listed.output.split(b"\0")} - {"", "."}
+    return {path.rstrip("/") for path in os.fsdecode(listed.output).split("\0")} - {"", "."}
 
 
 def _walk(workdir: str) -> Iterator[str]:

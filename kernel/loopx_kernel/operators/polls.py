@@ -156,6 +156,14 @@ class Polls(Proposals):
                 f"{cause} May {ids} go ahead anyway?", todos=[todo.number for todo in stranded]
             )
 
+    def _ask_about_sleepers(self, monitor: Todo) -> None:
+        """For a monitor that is being closed, and so will never see a change."""
+        condition, kernel = f"monitor_changed:{monitor.id}", self.session.as_kernel(monitor.goal_id)
+        cause = (
+            f"Monitor {monitor.id} ({summary(monitor.title)}) was closed before it saw a change."
+        )
+        self._ask_about(kernel.housekeeping.wake(condition, monitor.goal_id), cause)
+
     @operator
     def _expire(self, number: int) -> Polled:
         todo = todos.get(self.db, number)

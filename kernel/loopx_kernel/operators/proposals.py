@@ -51,7 +51,8 @@ class Proposals(Operators):
         proposal = check.propose(self.session, command, timeout, on_output)
         workdir = self.project.workdir
         # Taken afterwards, so that what the check itself writes does not make it stale.
-        judged = {"command": command, "tree": fingerprint(workdir), "workdir": workdir}
+        tree = fingerprint(workdir, remember=True)
+        judged = {"command": command, "tree": tree, "workdir": workdir}
 
         def record(todo: Todo) -> Evidence:
             readiness.require_open(todo)

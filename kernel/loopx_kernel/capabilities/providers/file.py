@@ -3,7 +3,7 @@
 import os
 import stat
 
-from loopx_kernel.capabilities.worktree import content_digest, fingerprint
+from loopx_kernel.capabilities.worktree import file_digest, fingerprint
 from loopx_kernel.model.readback import Probe, Readback
 
 
@@ -18,8 +18,8 @@ def read(probe: Probe) -> Readback:
         return Readback.failed(f"{probe.target} cannot be read: permission denied")
     if stat.S_ISDIR(status.st_mode):
         digest, shape = fingerprint(path), "is a folder"
-    elif content := content_digest(path):
-        digest, shape = content, f"has {status.st_size:,} bytes"
+    elif stat.S_ISREG(status.st_mode):
+        digest, shape = file_digest(path, status), f"has {status.st_size:,} bytes"
     else:
         return Readback.failed(f"{probe.target} is neither a file nor a folder")
     text = f"{probe.target} {shape} (digest {digest[-12:]})"
