@@ -8,14 +8,14 @@ from loopx_kernel import creation
 from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.model.finding import Finding
-from loopx_kernel.model.monitors import REPORTED, Monitor
+from loopx_kernel.model.monitors import REPORTED, one_line
 from loopx_kernel.model.records import OWNER, Actor
-from loopx_kernel.model.refusals import InvalidInput, NotFound, Refusal, StoreUnavailable
-from loopx_kernel.model.text import plural, summary
+from loopx_kernel.model.refusals import Refusal, StoreUnavailable
+from loopx_kernel.model.text import plural
 from loopx_kernel.model.times import span
 from loopx_kernel.project import Project
 from loopx_kernel.rules import authority, polling
-from loopx_kernel.store import failures, goals, health, monitors, notices, registry, snapshots
+from loopx_kernel.store import failures, goals, health, notices, registry, snapshots
 from loopx_kernel.store.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
 from loopx_kernel.views.reports import DRIVER_REMEDY
 
@@ -128,17 +128,12 @@ def _monitors(project: Project) -> Iterator[Finding]:
     owner, now = project.as_owner(), project.now
     with project.reading():
         watching = [m for m in owner.monitors.in_active_goals() if m.due_at is not None]
-        orphans = [
-            monitor.todo
-            for goal_id, condition in monitors.awaited(project.db, "monitor_changed")
-            if (monitor := _closed_monitor(project, goal_id, condition))
-        ]
         unwatched = owner.monitors._unwatched_merges()
     failing = [monitor for monitor in watching if monitor.failures]
     late = [monitor for monitor in watching if polling.missed(monitor, now)]
     for monitor in failing[:_MONITORS_NAMED]:
         id, times = monitor.todo.id, plural(monitor.failures, "time")
-        detail = f"Monitor {id} has failed {times} in a row: {summary(monitor.seen)}"
+        detail = f"Monitor {id} has failed {times} in a row: {one_line(monitor.seen)}"
         yield Finding("monitors", "warning", detail, f"Mend that; then `loopx monitor poll {id}`.")
     for monitor in late[:_MONITORS_NAMED]:
         detail = f"Monitor {monitor.todo.id} was due {span(now - (monitor.due_at or now))} ago."
@@ -148,22 +143,10 @@ def _monitors(project: Project) -> Iterator[Finding]:
     if unwatched:
         detail = "A todo is deferred until a pull request is merged, and nothing has looked yet."
         yield Finding("monitors", "warning", detail, _POLL)
-    for todo in orphans[:_MONITORS_NAMED]:
-        detail = f"A todo is deferred until {todo.id} changes, but that monitor is closed."
-        remedy = f"Run `loopx todo update {todo.id} --status open`, or open the todo that waits."
-        yield Finding("monitors", "warning", detail, remedy)
-    if watching and not (failing or late or unwatched or orphans):
+    if watching and not (failing or late or unwatched):
         yield Finding(
             "monitors", "ok", f"{plural(len(watching), 'monitor')}, none failing or late."
         )
-
-
-def _closed_monitor(project: Project, goal_id: str, condition: str) -> Monitor | None:
-    try:
-        monitor = project.as_owner(goal_id).monitors.get(condition.partition(":")[2])
-    except (NotFound, InvalidInput):
-        return None
-    return monitor if monitor.todo.is_closed else None
 
 
 def _notices(project: Project) -> Iterator[Finding]:
@@ -188,7 +171,7 @@ def _backups(project: Project, backup_folder: str) -> Finding:
         return Finding("backups", "warning", detail, "Run `loopx backup`.")
     detail = f"The latest is {span(project.now - latest.made_at)} old: {latest.path}"
     try:
-        is_behind = os.path.getmtime(project.db.path) - latest.made_at > 2 * _DAY
+        is_behind = os.path.getmtime(project.db.path) - latest.made_at > _DAY
     except OSError:
         is_behind = False
     if is_behind:

@@ -39,6 +39,18 @@ def test_loopxs_monitor_commands_work_unchanged(owner, loopx):
     assert "Sign it" in selected["text"]
 
 
+def test_a_result_may_name_its_monitor_by_key(owner, loopx):
+    owner.monitors.add("The vendor", target="vendor")
+    report = ["quota", "monitor-poll", "--result-hash", "a", "--execute", "--target-key"]
+    assert loopx.json(*report, "vendor")["todo_id"] == "todo_001"
+    assert loopx.json(*report, "bank", code=1)["error_code"] == "not_a_monitor"
+
+
+def test_a_first_look_that_fails_says_how_to_take_the_monitor_back(project, loopx):
+    added = loopx("monitor", "add", "--text", "Main", "--git", "mian")
+    assert "loopx todo drop todo_001" in added.stdout
+
+
 @pytest.mark.parametrize(
     ("flags", "code"),
     [

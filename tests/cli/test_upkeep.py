@@ -1,10 +1,13 @@
 """The reports, the doctor and backups, from the command line."""
 
 import os
+import time
 from pathlib import Path
 
+from loopx_kernel.backups import Backups
+from loopx_tui.backups import back_up_if_due
 from tests.support.git_repository import git
-from tests.support.state import DAY
+from tests.support.state import DAY, HOUR, dump
 
 
 def backups(loopx):
@@ -21,6 +24,27 @@ def test_the_packet_and_the_score_carry_loopxs_keys(owner, loopx):
     assert (ready["score"], ready["grade"], len(ready["recommendations"])) == (0, "not_ready", 6)
 
 
+def test_the_packet_suggests_the_owners_next_step_and_never_an_answer(owner, loopx):
+    def suggested():
+        return loopx.json("review-packet")["suggested_decision"]
+
+    assert "loopx todo add" in suggested()
+    owner.todos.add("Work")
+    assert suggested() == "Nothing: work can go on."
+    owner.gates.ask("May I migrate?")
+    assert suggested() == "Answer todo_002; see `loopx gate list`."
+
+
+def test_the_handoff_is_the_next_turns_brief_and_opens_no_turn(project, owner, loopx):
+    owner.todos.add("Write the encoder")
+    before = dump(project)
+    handoff = loopx.json("review-packet", "--handoff-only")["handoff_text"]
+    assert "Write the encoder" in handoff and "### Spend" not in handoff
+    assert loopx("review-packet", "--handoff-only").stdout == f"{handoff}\n"
+    assert dump(project) == before
+    loopx("review-packet", "--handoff-only", "--since", "1d", code=2)
+
+
 def test_the_doctor_passes_with_no_project_and_creates_none(loopx, folder):
     report = loopx.json("doctor", "--agent-type", "codex-cli")
     assert (report["ok"], "start-goal" in report["fix"]) == (True, True)
@@ -35,19 +59,64 @@ def test_the_doctor_fails_on_a_damaged_store_and_its_remedy_works(project, loopx
     assert loopx.json("doctor")["ok"] is True
 
 
-def test_the_owner_gets_one_backup_a_day_outside_the_project(owner, loopx, folder, home):
-    owner.todos.add("Work")
-    loopx("status", "--agent-id", "alice")
-    loopx("quota", "should-run")
-    assert backups(loopx) == []
+def let_pass(folder, seconds):
+    for path in (folder / ".loopx").iterdir():
+        os.utime(path, (0, path.stat().st_mtime - seconds))
+
+
+def await_backup(loopx):
+    deadline = time.monotonic() + 60
+    while not (made := backups(loopx)):
+        assert time.monotonic() < deadline
+    return made[0]
+
+
+def test_backups_follow_the_owners_work_outside_the_project(owner, loopx, folder, home):
     loopx("status")
-    loopx("status")
+    loopx("todo", "add", "--text", "Within the minute")
     (first,) = backups(loopx)
     assert first["reason"] == "daily" and first["path"].startswith(str(home))
-    stamp = folder / ".loopx/backup.stamp"
-    os.utime(stamp, (0, stamp.stat().st_mtime - DAY))
+    let_pass(folder, 61)
+    loopx("status")
+    assert [(b["reason"], b["todos"]) for b in backups(loopx)] == [("recent", 1), ("daily", 0)]
+    let_pass(folder, HOUR)
     loopx("status")
     assert len(backups(loopx)) == 2
+    let_pass(folder, DAY)
+    loopx("status")
+    assert len(backups(loopx)) == 3
+
+
+def test_an_agents_work_is_backed_up_with_no_owner_there(owner, loopx, folder, tmp_path):
+    loopx("todo", "add", "--text", "In the first minute", "--agent-id", "alice")
+    assert not list((folder / ".loopx").glob("*.stamp"))
+    let_pass(folder, 61)
+    # The backup must not be made by whatever the project calls loopx_tui.
+    (folder / "loopx_tui.py").write_text("raise SystemExit")
+    loopx("turn", "start", "--agent-id", "alice")
+    assert await_backup(loopx)["todos"] == 1
+
+
+def test_an_agent_that_cannot_back_up_hears_nothing_and_puts_off_no_one(project, loopx, folder):
+    let_pass(folder, 61)
+    assert loopx("status", "--agent-id", "alice", env={"HOME": os.devnull}).stderr == ""
+    loopx("status")
+    assert len(backups(loopx)) == 1
+
+
+def test_a_large_store_is_copied_by_another_process(project, owner, loopx, monkeypatch):
+    with project.writing():
+        for number in range(40):
+            owner.todos.add(f"Todo {number}", description="x" * 60_000)
+    monkeypatch.delattr(Backups, "make_automatic")
+    back_up_if_due(project)
+    assert await_backup(loopx)["todos"] == 40
+
+
+def test_a_project_may_go_without_backups(project, loopx, folder):
+    (folder / ".loopx/no-backups").touch()
+    loopx("status")
+    assert backups(loopx) == []
 
 
 def test_a_backup_that_fails_warns_and_fails_no_command(project, loopx, tmp_path):
@@ -60,6 +129,7 @@ def test_restore_brings_the_project_back_after_git_clean(loopx, folder):
     loopx("start-goal", "--goal-text", "Ship it", "--todo", "Write the encoder")
     git(folder, "clean", "-fdx")
     assert "loopx restore" in loopx.json("doctor")["fix"]
+    assert "loopx restore" in loopx.json("status", code=1)["hint"]
     assert loopx.json("restore", "--agent-id", "alice", code=1)["error_code"] == "owner_only"
     assert "paused" in loopx("restore").stdout
     assert loopx.json("quota", "should-run")["state"] == "paused"

@@ -124,6 +124,34 @@ def test_retention_is_bounded_for_each_reason_apart(clock, backups):
     assert os.stat(backups.folder).st_mode & 0o077 == 0
 
 
+def automatic(backups, clock, times):
+    for _ in range(times):
+        clock.advance(60)
+        backups.make_automatic()
+    return [backup.reason for backup in backups.every()]
+
+
+def test_a_busy_day_pushes_out_no_earlier_days_backup(clock, backups):
+    assert automatic(backups, clock, 6) == ["recent"] * 3 + ["daily"]
+    clock.advance(DAY)
+    assert automatic(backups, clock, 5) == ["recent"] * 3 + ["daily"] * 2
+
+
+def test_starting_afresh_does_not_push_out_the_last_copy_of_what_was_lost(
+    owner, folder, clock, backups, backup_folder
+):
+    automatic(backups, clock, 1)
+    owner.todos.add("The afternoon's work")
+    automatic(backups, clock, 1)
+    git(folder, "clean", "-fdx")
+    with Project.connect(folder, clock=clock) as afresh:
+        afresh.as_owner().goals.start("Again")
+        backups = Backups(afresh, backup_folder)
+        assert automatic(backups, clock, 5) == ["recent"] * 3 + ["replaced", "daily"]
+        backups.restore(backups.every()[3].path, replace=True)
+    assert "The afternoon's work" in titles(folder)
+
+
 def test_a_restore_sends_no_old_notice_again(owner, clock, folder, backups):
     owner.goals.configure(notify_command="false")
     owner.gates.ask("May I migrate?")

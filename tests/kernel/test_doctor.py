@@ -96,17 +96,14 @@ def test_a_loop_that_nothing_drives_is_found(clock, troubles):
     assert "the last turn was 1d ago" in troubles()["loop_driver"].detail
 
 
-def test_monitors_that_fail_or_go_unpolled_or_strand_a_todo_are_found(owner, clock, troubles):
+def test_monitors_that_fail_or_go_unpolled_are_found(owner, clock, troubles):
     failing = owner.monitors.add("Broken", "command", "echo no route; false").monitor.todo
-    assert "no route" in troubles()["monitors"].detail
+    assert "exit 1: no route" in troubles()["monitors"].detail
     owner.lifecycle.drop(failing.id)
-    idle = owner.monitors.add("Unpolled", "file", "a").monitor.todo
+    owner.monitors.add("Unpolled", "file", "a")
     assert troubles() == {}
     clock.advance(HOUR)
     assert "loopx monitor poll" in troubles()["monitors"].remedy
-    owner.lifecycle.defer(owner.todos.add("Sleeper").id, f"monitor_changed:{idle.id}")
-    owner.lifecycle.drop(idle.id)
-    assert "that monitor is closed" in troubles()["monitors"].detail
 
 
 def test_a_failing_notify_command_is_found(owner, troubles):

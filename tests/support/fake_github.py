@@ -5,8 +5,11 @@ scheme, so no request can reach anything else.
 """
 
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
 
 HOST = "github.localhost"
 REPOSITORY = "example/ledger"
@@ -17,6 +20,8 @@ class FakeGitHub:
     """Use as a context manager, and give `env` to whatever runs `gh`."""
 
     def __init__(self, config_dir):
+        if shutil.which("gh") is None:
+            pytest.skip("gh is not installed")
         self.requests = []
         self.status = 200
         self.is_answering = threading.Event()

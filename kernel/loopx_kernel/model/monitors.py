@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from loopx_kernel.model.inputs import MAX_TITLE_CHARS
 from loopx_kernel.model.proposal import Transition
 from loopx_kernel.model.records import Todo
+from loopx_kernel.model.text import clip, summary
 
 # Two providers that read nothing outside themselves.
 REPORTED = "reported"
@@ -12,10 +14,30 @@ PRESET = "preset"
 """A lane that recurs."""
 # Any other provider runs its target, or is code that may.
 OPEN_TO_AGENTS = (REPORTED, "file", "git", "github")
+# What each provider that we ship may hold, so that a misspelt fact is refused and never watched.
+FACTS = {
+    REPORTED: (),
+    "command": ("exit_code",),
+    "file": ("exists",),
+    "git": ("commit",),
+    "github": (
+        *("needs_work", "passing", "approved", "merged", "closed", "labels", "comments"),
+        *("number", "title", "url", "state", "head", "checks", "body"),
+    ),
+}
 
 DEFAULT_CADENCE_SECONDS = 30 * 60
 DEFAULT_TIMEOUT_SECONDS = 60
 DEFAULT_LIFE_SECONDS = 30 * 86_400
+
+
+def follow_up_title(title: str) -> str:
+    return clip(f"Act on a change: {title}", MAX_TITLE_CHARS)
+
+
+def one_line(said: str) -> str:
+    """A poll's headline, and the start of what was seen."""
+    return summary(said.replace("\n", ": ", 1))
 
 
 class Monitor(NamedTuple):

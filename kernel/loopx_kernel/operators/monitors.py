@@ -1,5 +1,6 @@
 """Adding monitors, and polling them. A poll takes no turn and spends nothing."""
 
+import os
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, Unpack
 
@@ -10,14 +11,16 @@ from loopx_kernel.model.monitors import (
     DEFAULT_CADENCE_SECONDS,
     DEFAULT_LIFE_SECONDS,
     DEFAULT_TIMEOUT_SECONDS,
+    FACTS,
     OPEN_TO_AGENTS,
     PRESET,
     REPORTED,
     Monitor,
     Polled,
+    follow_up_title,
 )
 from loopx_kernel.model.readback import Probe, Readback
-from loopx_kernel.model.records import Todo, TodoRef
+from loopx_kernel.model.records import KERNEL, OWNER, Todo, TodoRef
 from loopx_kernel.model.refusals import Conflict, InvalidInput, Refusal, StoreUnavailable
 from loopx_kernel.model.text import clip
 from loopx_kernel.operators.base import Operators
@@ -34,6 +37,17 @@ _MAX_TIMEOUT_SECONDS = 3_600
 class AddedMonitor(NamedTuple):
     monitor: Monitor
     is_new: bool
+
+
+def _valid_fact(provider: str, fact: str | None) -> str | None:
+    if fact is None:
+        return None
+    fact = inputs.name(fact, "fact")
+    if provider in FACTS and fact not in FACTS[provider]:
+        known = ", ".join(FACTS[provider]) or "none"
+        message = f"The {provider} provider has no fact named {fact!r}; it has {known}."
+        raise InvalidInput("invalid_monitor", message)
+    return fact
 
 
 class Monitors(Operators):
@@ -68,7 +82,7 @@ class Monitors(Operators):
         """
         title = inputs.title(title)
         if follow_up is True:
-            follow_up = clip(f"Act on a change: {title}", inputs.MAX_TITLE_CHARS)
+            follow_up = follow_up_title(title)
         settings = {
             "provider": provider,
             "target": self._valid_target(provider, target),
@@ -79,11 +93,9 @@ class Monitors(Operators):
                 timeout_seconds, "timeout in seconds", 0.1, _MAX_TIMEOUT_SECONDS
             ),
             "follow_up": None if follow_up is False else inputs.title(follow_up),
-            "act_on": None if act_on is None else inputs.name(act_on, "fact"),
-            "until": None if until is None else inputs.name(until, "fact"),
+            "act_on": _valid_fact(provider, act_on),
+            "until": _valid_fact(provider, until),
         }
-        if provider == REPORTED and (act_on or until):
-            raise InvalidInput("invalid_monitor", "A reported result has no facts to go by.")
         added = self._add(title, settings, due_at, self._expiry(expires_at), after, fields)
         monitor = added.monitor
         if added.is_new and provider != PRESET and not self.db.is_writing and self._is_due(monitor):
@@ -98,12 +110,18 @@ class Monitors(Operators):
         if provider == REPORTED and not target:
             return ""
         target = inputs.short_text(target, "target")
-        if provider == "file" and (target[0] in "/~" or ".." in target.split("/")):
+        if provider == "file" and self._leads_outside(target):
             authority.require_owner(self.actor, "watch a path outside the project")
         if provider == "github" and parse_target(target) is None:
             message = f"{clip(target, 80)!r} names nothing on GitHub."
             raise InvalidInput("invalid_monitor", message, f"Write {FORMS}.")
         return target
+
+    def _leads_outside(self, path: str) -> bool:
+        from loopx_kernel.capabilities.providers.file import resolve
+
+        root = self.project.root
+        return os.path.commonpath([root, resolve(root, path)]) != root
 
     def _expiry(self, given: float | Literal["never"] | None) -> float | None:
         if given is None:
@@ -147,6 +165,15 @@ class Monitors(Operators):
             return monitor
         hint = "See `loopx monitor list`."
         raise InvalidInput("not_a_monitor", f"{todo.id} is not a monitor.", hint)
+
+    @view
+    def with_key(self, target_key: str) -> Monitor:
+        """The one open monitor that takes reported results under this name."""
+        named = [m for m in self.every() if (m.provider, m.target) == (REPORTED, target_key)]
+        if len(named) != 1:
+            message = f"{len(named)} open monitors have the key {clip(target_key, 80)!r}."
+            raise InvalidInput("not_a_monitor", message, "Name one from `loopx monitor list`.")
+        return named[0]
 
     @view
     def every(self, *, closed_too: bool = False) -> list[Monitor]:
@@ -270,6 +297,9 @@ class Monitors(Operators):
             from loopx_kernel.operators import presets
 
             return presets.read(self.session.as_kernel(monitor.todo.goal_id), monitor)
+        is_agents = monitor.todo.created_by not in (OWNER.id, KERNEL.id)
+        if monitor.provider == "file" and is_agents and self._leads_outside(monitor.target):
+            return Readback.failed(f"{monitor.target} now leads outside the project")
         # Always in the main checkout, or each worktree that polled would see a change.
         probe = Probe(
             monitor.target, self.project.root, monitor.timeout_seconds, self.session.confine

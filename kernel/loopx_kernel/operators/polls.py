@@ -15,7 +15,10 @@ from loopx_kernel.rules import polling, readiness
 from loopx_kernel.store import monitors, todos
 from loopx_kernel.store.database import Database
 
-_INHERITED = ("priority", "assignee", "excluded", "capabilities", "write_scope", "check_command")
+_INHERITED = (
+    *("priority", "assignee", "excluded", "capabilities", "write_scope", "check_command"),
+    *("label", "step"),
+)
 _SEEN_BYTES = 600
 _QUOTED_BYTES = 16 * 1024
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from loopx_kernel.area import Area, view
 from loopx_kernel.model import inputs
+from loopx_kernel.model.decision import Decision
 from loopx_kernel.store import goals, health
 from loopx_kernel.views.packet import Packer, Packet
 
@@ -39,6 +40,26 @@ class ReadyScore(NamedTuple):
         return next(grade for least, grade in _GRADES.items() if self.score >= least)
 
 
+def next_step(decision: Decision) -> str:
+    """What the owner should do for the loop. It never says how to answer a gate."""
+    if decision.gate and decision.state not in ("paused", "closed"):
+        return f"Answer {decision.gate.id}; see `loopx gate list`."
+    if _may_run(decision):
+        return "Nothing: work can go on."
+    configure = f"loopx configure-goal --goal-id {decision.goal.id}"
+    return {
+        "idle": "Add work with `loopx todo add`.",
+        "paused": "Run `loopx resume`.",
+        "closed": "Start another goal.",
+        "throttled": f"Wait, or run `{configure} --quota-slots N --execute`.",
+        "capped": f"Raise the limit; see `{configure}`.",
+    }.get(decision.state, "See what is waiting with `loopx todo list`.")
+
+
+def _may_run(decision: Decision) -> bool:
+    return decision.should_run or (decision.state == "held" and decision.counts["running"] > 0)
+
+
 class Reports(Area):
     def review_packet(self, since: float | None = None) -> Packet:
         """Since this time, or the goal's start. It fits a pull request at any size of goal."""
@@ -54,17 +75,8 @@ class Reports(Area):
         """
         decision = self.session.views.decision()
         goal = decision.goal
-        is_busy = decision.state == "held" and decision.counts["running"] > 0
         seen = [agent.last_seen or 0 for agent in goals.agents(self.db, goal.id) if agent.turns]
         configure = f"loopx configure-goal --goal-id {goal.id}"
-        unstick = {
-            "idle": "Add work with `loopx todo add`.",
-            "gated": "Answer it; see `loopx gate list`.",
-            "paused": "Run `loopx resume`.",
-            "closed": "Start another goal.",
-            "throttled": f"Wait, or run `{configure} --quota-slots N --execute`.",
-            "capped": f"Raise the limit; see `{configure}`.",
-        }.get(decision.state, "See what is waiting with `loopx todo list`.")
 
         def part(id: str, points: int, is_met: object, met: str, unmet: str, remedy: str) -> Part:
             return Part(id, points, bool(is_met), met if is_met else unmet, remedy * (not is_met))
@@ -74,10 +86,10 @@ class Reports(Area):
             part(
                 "may_run",
                 30,
-                decision.should_run or is_busy,
+                _may_run(decision),
                 decision.reason,
                 decision.reason,
-                unstick,
+                next_step(decision),
             ),
             part(
                 "check",

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel.model.monitors import REPORTED, Monitor, Polled
+from loopx_kernel.model.monitors import REPORTED, Monitor, Polled, one_line
 from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import iso, parse_duration, parse_time, span
 from loopx_tui.cli import options, shapes
@@ -45,7 +45,7 @@ def _keys(monitor: Monitor) -> Json:
         "expires_at": _time(monitor.expires_at),
         "last_checked_at": _time(monitor.polled_at),
         "outcome": monitor.outcome,
-        "seen": summary(monitor.seen),
+        "seen": one_line(monitor.seen),
         "result_hash": monitor.digest,
         "consecutive_no_change": monitor.quiet_polls,
         "consecutive_failures": monitor.failures,
@@ -55,7 +55,7 @@ def _keys(monitor: Monitor) -> Json:
 def _polled_keys(polled: Polled) -> Json:
     return _keys(polled.monitor) | {
         "outcome": polled.outcome,
-        "seen": summary(polled.text),
+        "seen": one_line(polled.text),
         "material_change": polled.outcome in ("changed", "ended"),
         "follow_up_todo_id": polled.follow_up and polled.follow_up.id,
         "woken_todo_ids": [todo.id for todo in polled.woken],
@@ -70,7 +70,7 @@ def _when(monitor: Monitor, now: float) -> str:
 
 
 def _outcome(outcome: str | None, text: str) -> str:
-    return styled(summary(text.replace("\n", ": ", 1)), _STYLES.get(outcome or "", "dim"))
+    return styled(one_line(text), _STYLES.get(outcome or "", "dim"))
 
 
 def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
@@ -160,6 +160,8 @@ def add(call: Call) -> Reply:
     how = "`loopx monitor poll` or `loopx daemon` polls it."
     if provider == REPORTED:
         how = "It has no provider: report what you see with `loopx quota monitor-poll`."
+    elif monitor.failures:
+        how = f"It will try again. If the target is wrong: `loopx todo drop {monitor.todo.id}`."
     lines += [] if monitor.todo.is_closed else [styled(how, "dim")]
     data = {"added": is_new, "already_exists": not is_new, "dry_run": args.dry_run}
     return Reply(_keys(monitor) | data, lines)
@@ -217,6 +219,7 @@ def poll(call: Call) -> Reply:
     "Hand in a result for a monitor that has no provider",
     "loopx quota monitor-poll --todo-id 19 --result-hash build-812 --execute",
     *TODO_ID,
+    option("--target-key", "KEY", "name the monitor by its key, in place of its id"),
     option("--result-hash", "HASH", "any text that changes when the thing does", required=True),
     switch("--material-change", "it is a change, whatever the last hash was"),
     option("--evidence", "TEXT", "what was seen", default=""),
@@ -226,9 +229,11 @@ def poll(call: Call) -> Reply:
 def report(call: Call) -> Reply:
     args, now = call.args, call.project.now
     is_preview = args.dry_run or not args.execute
+    monitors = call.session().monitors
+    is_by_key = call.todo_ref is None and args.target_key is not None
     with call.previewing(is_preview):
-        polled = call.session().monitors.report(
-            call.required_todo_ref,
+        polled = monitors.report(
+            monitors.with_key(args.target_key).todo.id if is_by_key else call.required_todo_ref,
             args.result_hash,
             text=args.evidence,
             is_material=args.material_change,

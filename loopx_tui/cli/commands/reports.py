@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from loopx_kernel.model.times import iso, parse_time
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Reply, command, option, switch
+from loopx_tui.cli.command import Reply, UsageError, command, option, switch
 from loopx_tui.cli.output import REFUSED
 from loopx_tui.cli.text import Line, styled, table
 
@@ -25,9 +25,14 @@ def _checklist(items: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
     "Print decisions, evidence, open gates and spend as Markdown",
     "loopx review-packet --since 2d > review.md",
     option("--since", "TIME", "a time, or how long ago, such as 12h (default: the goal's start)"),
+    switch("--handoff-only", "print only the brief for whoever takes the next turn"),
 )
 def review_packet(call: Call) -> Reply:
     """It fits a pull request's text at any size of goal, and says what it left out."""
+    from loopx_kernel.views.reports import next_step
+
+    if call.args.handoff_only:
+        return _handoff(call)
     since = call.args.since
     since = None if since is None else parse_time(since, call.project.now, past=True)
     packet = call.session().reports.review_packet(since)
@@ -37,7 +42,7 @@ def review_packet(call: Call) -> Reply:
         "since": None if since is None else iso(since),
         "kind": "user_gate" if gate else "review",
         "question": gate and gate.question,
-        "suggested_decision": None,
+        "suggested_decision": next_step(packet.decision),
         "user_todo_text": gate and gate.question,
         "agent_todo_text": todo and todo.title,
         "totals": packet.totals,
@@ -45,6 +50,15 @@ def review_packet(call: Call) -> Reply:
         "packet": packet.markdown,
     }
     return Reply(data, packet.markdown.split("\n"))
+
+
+def _handoff(call: Call) -> Reply:
+    if call.args.since is not None:
+        raise UsageError("give only one of --since and --handoff-only")
+    views = call.session().views
+    brief = views.brief()
+    data = {"goal_id": views.goal().id, "handoff_only": True, "handoff_text": brief}
+    return Reply(data, brief.split("\n"))
 
 
 @command("ready-score", "Score how fit the goal is to be left alone", "loopx ready-score")

@@ -5,15 +5,7 @@ from hypothesis import strategies as st
 from loopx_kernel.capabilities import providers
 from loopx_kernel.model.github import GitHubTarget, parse_target
 from loopx_kernel.model.readback import Probe
-from tests.support.fake_github import HOST, REPOSITORY, FakeGitHub
-
-
-@pytest.fixture
-def github(tmp_path, monkeypatch):
-    with FakeGitHub(tmp_path / "gh") as github:
-        for name, value in github.env.items():
-            monkeypatch.setenv(name, value)
-        yield github
+from tests.support.fake_github import HOST, REPOSITORY
 
 
 @pytest.fixture

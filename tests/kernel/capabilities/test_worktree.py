@@ -1,7 +1,9 @@
 import os
+import time
 
 import pytest
 
+from loopx_kernel.capabilities import known_digests, worktree
 from loopx_kernel.capabilities.worktree import fingerprint
 from tests.support.git_repository import commit, git, init
 
@@ -17,6 +19,26 @@ def tree(request, tmp_path):
 
 
 in_git = pytest.mark.parametrize("tree", ["in git"], indirect=True)
+
+
+def remembered(tree):
+    """The fingerprint, once every file is old enough for its digest to be kept."""
+    (tree / ".loopx").mkdir(exist_ok=True)
+    while not all(worktree.stamp(path.lstat()) for path in tree.rglob("*")):
+        time.sleep(0.01)
+    return fingerprint(str(tree), remember=True)
+
+
+@pytest.fixture
+def files_read(monkeypatch):
+    names, file_digest = [], worktree.file_digest
+
+    def noting(path, status):
+        names.append(os.path.basename(path))
+        return file_digest(path, status)
+
+    monkeypatch.setattr(worktree, "file_digest", noting)
+    return names
 
 
 def edit_keeping_size_and_time(tree):
@@ -37,9 +59,51 @@ def edit_keeping_size_and_time(tree):
     ],
 )
 def test_any_change_to_a_file_changes_the_fingerprint(tree, change):
-    before = fingerprint(str(tree))
+    before = remembered(tree)
     change(tree)
-    assert fingerprint(str(tree)) != before
+    assert before != fingerprint(str(tree)) == remembered(tree)
+
+
+def test_only_the_files_touched_since_are_read_again(tree, files_read):
+    (tree / "src/b.py").write_text("one")
+    remembered(tree)
+    (tree / "src/b.py").write_text("two")
+    files_read.clear()
+    fingerprint(str(tree))
+    assert files_read == ["b.py"]
+
+
+def test_a_file_that_could_change_again_unseen_is_not_remembered(tree, files_read, monkeypatch):
+    (tree / ".loopx").mkdir()
+    monkeypatch.setattr(time, "time_ns", lambda: (tree / "src/a.py").stat().st_ctime_ns + 1)
+    fingerprint(str(tree), remember=True)
+    fingerprint(str(tree))
+    assert files_read == ["a.py", "a.py"]
+
+
+@pytest.mark.parametrize("left", [b"", b'{"1 2 3', b"\xff\0", b"7", b"[1]"])
+def test_spoilt_digests_cost_only_time(tree, left):
+    before = remembered(tree)
+    (kept,) = (tree / ".loopx/digests").iterdir()
+    kept.write_bytes(left)
+    assert fingerprint(str(tree)) == before
+
+
+def test_the_digests_of_only_so_many_trees_are_kept(project, folder):
+    for number in range(known_digests.KEPT_TREES + 2):
+        known_digests.save(str(folder / str(number)), {})
+    assert len(os.listdir(folder / ".loopx/digests")) == known_digests.KEPT_TREES
+
+
+def test_a_check_leaves_digests_that_a_view_uses_and_never_writes(owner, folder, files_read):
+    (folder / "a.py").write_text("one")
+    todo = owner.todos.add("Work", check_command="sleep 0.05")
+    check = owner.completion.check(todo.id)
+    kept = known_digests.load(str(folder))
+    (folder / "b.py").write_text("two")
+    files_read.clear()
+    assert (owner.views.stale([check]), files_read) == ({check.id}, ["b.py"])
+    assert known_digests.load(str(folder)) == kept
 
 
 def test_the_state_folder_a_touch_and_a_pipe_do_not_count(tree):

@@ -5,9 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loopx_kernel import Conflict, Project
+from loopx_kernel import Conflict, InvalidInput, Project
+from loopx_kernel.capabilities import providers
 from loopx_kernel.model import inputs
-from tests.support.fake_github import REPOSITORY, FakeGitHub
+from loopx_kernel.model.monitors import FACTS
+from loopx_kernel.model.readback import Probe
+from tests.support.fake_github import REPOSITORY
+from tests.support.git_repository import commit
 from tests.support.state import DAY, HOUR, MINUTE, dump, refused
 
 CADENCE = 10 * MINUTE
@@ -39,14 +43,6 @@ def poll(owner, clock):
         return polled
 
     return poll
-
-
-@pytest.fixture
-def github(tmp_path, monkeypatch):
-    with FakeGitHub(tmp_path / "gh") as github:
-        for name, value in github.env.items():
-            monkeypatch.setenv(name, value)
-        yield github
 
 
 def evidence(owner, todo):
@@ -188,9 +184,57 @@ def test_a_monitor_ends_when_its_fact_comes_true(owner, folder, poll):
     assert (owner.views.todo(later.id).stage, owner.monitors.next_poll_at()) == ("ready", None)
 
 
-def test_a_misspelt_fact_is_a_failure_that_lists_the_real_ones(owner):
-    monitor = owner.monitors.add("The dump", "file", "dump.sql", until="exits").monitor
-    assert (monitor.outcome, "it has exists" in monitor.seen) == ("failed", True)
+def test_a_misspelt_fact_is_refused_with_the_real_ones(owner):
+    with pytest.raises(InvalidInput, match="no fact named 'exits'; it has exists"):
+        owner.monitors.add("The dump", "file", "dump.sql", until="exits")
+    assert owner.monitors.every() == []
+
+
+def test_a_fact_that_only_issues_have_fails_the_poll_of_a_pull_request(owner, github):
+    github.pull_request(42)
+    monitor = owner.monitors.add("PR 42", "github", "42", act_on="comments").monitor
+    assert (monitor.outcome, "no fact is named 'comments'" in monitor.seen) == ("failed", True)
+
+
+def test_the_facts_that_may_be_named_are_those_that_the_providers_give(github, folder):
+    github.pull_request(42)
+    github.issue(7)
+    commit(folder, "First")
+    targets = {"command": ["true"], "file": ["a"], "git": ["main"], "github": ["42", "issue:7"]}
+    for provider in providers.BUILT_IN:
+        seen = [providers.read(provider, Probe(t, str(folder), 60)) for t in targets[provider]]
+        assert {fact for readback in seen for fact in readback.facts} == set(FACTS[provider])
+
+
+def test_dropping_a_monitor_puts_what_slept_on_it_to_the_owner(project, owner, watch):
+    monitor = watch()
+    sleeper = deferred(owner, f"monitor_changed:{monitor.id}")
+    owner.lifecycle.drop(monitor.id)
+    (gate,) = owner.views.open_gates()
+    assert f"was closed before it saw a change. May {sleeper.id} go ahead" in gate.question
+    assert owner.views.counts()["ready"] == 0
+    owner.gates.approve(gate.id)
+    assert owner.views.todo(sleeper.id).stage == "ready"
+    with refused(project, "todo_closed"):
+        owner.lifecycle.defer(sleeper.id, f"monitor_changed:{monitor.id}")
+
+
+def test_a_follow_up_has_its_monitors_label(watch, show, poll):
+    watch(label="ci")
+    show("green")
+    assert poll().follow_up.label == "ci"
+
+
+def test_an_agent_cannot_look_outside_through_a_link(project, owner, alice, folder, tmp_path):
+    (tmp_path / "private").write_text("1234")
+    later = alice.monitors.add("Later a link", "file", "link").monitor
+    (folder / "link").symlink_to(tmp_path / "private")
+    with refused(project, "owner_only"):
+        alice.monitors.add("A link", "file", "link")
+    (polled,) = owner.monitors.poll(later.todo.id)
+    assert (polled.outcome, polled.monitor.digest) == ("failed", "absent")
+    assert owner.monitors.add("Mine", "file", "link").monitor.outcome == "baseline"
+    assert alice.monitors.add("Inside", "file", str(folder / "a")).monitor.outcome == "baseline"
 
 
 def test_an_expired_monitor_closes_and_the_owner_decides_for_what_waited(owner, clock, watch, poll):

@@ -7,8 +7,12 @@ from loopx_kernel.capabilities.worktree import file_digest, fingerprint
 from loopx_kernel.model.readback import Probe, Readback
 
 
+def resolve(workdir: str, target: str) -> str:
+    return os.path.realpath(os.path.join(workdir, os.path.expanduser(target)))
+
+
 def read(probe: Probe) -> Readback:
-    path = os.path.realpath(os.path.join(probe.workdir, os.path.expanduser(probe.target)))
+    path = resolve(probe.workdir, probe.target)
     try:
         status = os.stat(path)
     except FileNotFoundError:
