@@ -12,12 +12,11 @@ from textual import events
 from textual.app import App
 
 import loopx_styles
-from loopx_kernel import NotFound, Project, Refusal, Session
+from loopx_kernel import NotFound, Refusal, Session
 from loopx_kernel.model.search import EVERYTHING
 from loopx_kernel.project import Clock
 from loopx_styles import themes
 from loopx_tui import settings
-from loopx_tui.backups import backup_folder
 from loopx_tui.board import attention
 from loopx_tui.board.actions import LEAD_TO_TYPING, Keymap, KeymapMistake
 from loopx_tui.board.canvas import Canvas, Ink
@@ -25,24 +24,29 @@ from loopx_tui.board.link import Link, explain
 from loopx_tui.board.live import Handler, Live
 from loopx_tui.board.screen import BoardScreen
 from loopx_tui.board.text import content
+from loopx_tui.opening import open_project
 
 Result = TypeVar("Result")
 
 _WAIT_FOR_MOVE_SECONDS = 0.15
 _WAIT_FOR_FIELD_SECONDS = 3
 _BUSY_SECONDS_UNMENTIONED = 3
+SETTLING_SECONDS = 0.1
 
 
-def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> Link:
-    """The goal to open. Where there is none yet, the link names no goal."""
+def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link, str]:
+    """The goal to open, and what to say if there is none. The link then names no goal."""
     try:
-        with Project.open(directory, clock=clock, backup_folder=backup_folder) as project:
+        with open_project(directory, clock) as project:
             goal = project.as_owner(goal_id).board.first_goal()
-            return Link(project.root, project.workdir, goal.id if goal else None, clock)
+            link = Link(project.root, project.workdir, goal.id if goal else None, clock)
     except NotFound as refusal:
         if refusal.code != "not_connected":
             raise
-        return Link(os.path.realpath(directory), directory, None, clock)
+        link = Link(os.path.realpath(directory), directory, None, clock)
+        if "restore" in refusal.hint:
+            return link, str(refusal)
+    return link, f"There is no goal in {link.root} yet."
 
 
 class BoardApp(App[None]):
@@ -53,7 +57,7 @@ class BoardApp(App[None]):
     ink: Ink
 
     def __init__(self, directory: str, goal_id: str | None = None, clock: Clock = time.time):
-        self.link = _find_goal(directory, goal_id, clock)
+        self.link, self.absence = _find_goal(directory, goal_id, clock)
         # Left to itself, Textual would answer NO_COLOR with shades of grey, which are colours too.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.now = clock
@@ -143,10 +147,17 @@ class BoardApp(App[None]):
         await self._show_goal()
 
     async def _show_goal(self) -> None:
-        await self.push_screen(BoardScreen(self.link))
-        loop = asyncio.get_running_loop()
-        # After the first frame, which should not wait for the watcher's imports.
-        self.call_after_refresh(self.link.watch, lambda: loop.call_soon_threadsafe(self.reload))
+        link, board = self.link, BoardScreen(self.link)
+
+        async def settle_in() -> None:
+            # Work on another thread would compete with the painting of the first frame.
+            await asyncio.sleep(SETTLING_SECONDS)
+            loop = asyncio.get_running_loop()
+            link.watch(lambda: loop.call_soon_threadsafe(self.reload))
+            board.settle_in()
+
+        await self.push_screen(board)
+        self.start(settle_in)
 
     def on_unmount(self) -> None:
         for task in self.pending:

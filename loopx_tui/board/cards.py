@@ -12,6 +12,7 @@ from loopx_tui.board.text import (
     BLANK,
     Line,
     Span,
+    abridged,
     clip,
     first_fitting,
     fit,
@@ -233,7 +234,8 @@ def _title_tone(todo: Todo, frame: Frame) -> str:
 def _full(todo: Todo, corner: Line, state: tuple[Line, ...], frame: Frame) -> list[Line]:
     head: Line = (_number(todo, frame), badge(todo))
     if (room := frame.inner - width_of(head) - 1) >= 3:
-        head = spread(head, first_fitting([(way,) for way in corner], room), frame.inner)
+        words, tone = next((way for way in corner if len(way[0]) <= room), corner[-1])
+        head = spread(head, clip([(abridged(words, room), tone)], room), frame.inner)
     most = 2 + (frame.inner < 24) + (todo.stage == "needs_you")
     title = wrap(todo.title, frame.inner, _title_tone(todo, frame), most=most)
     return [*_framed(todo, [head, *title, *state], frame), BLANK]

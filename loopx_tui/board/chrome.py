@@ -96,16 +96,14 @@ class Tabs(Canvas):
     def __init__(self, views: Sequence[str], remark: Callable[[], Line]) -> None:
         super().__init__(id="tabs")
         self.current = views[0]
-        self.badges: dict[str, int] = {}
         self._views, self._remark = views, remark
         self._ends: list[tuple[int, str]] = []
 
     def _tab(self, view: str, named: bool) -> Line:
         key, title = self.app.keymap.label(f"show_{view}"), BY_NAME[f"show_{view}"].title
-        badge: Span = (f"•{self.badges[view]} " if self.badges.get(view) else "", "bold gate")
         if view == self.current:
             return ((f"▌{key} ", "ready on cursor"), (f"{title} ", "bold on cursor"))
-        return ((f" {key} ", "ready"), (f"{title} " if named or not key else "", "muted"), badge)
+        return ((f" {key} ", "ready"), (f"{title} " if named or not key else "", "muted"))
 
     def paint(self, width: int, height: int) -> list[Line]:
         remark = self._remark()

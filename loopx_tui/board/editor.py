@@ -18,6 +18,13 @@ class EditorFailed(Exception):
 def edit(app: App[Any], text: str) -> str:
     """Hand the terminal to $VISUAL or $EDITOR, and return the text as it was saved."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        return _edit(app, editor, text)
+    except OSError as error:
+        raise EditorFailed(f"There is no draft file to edit: {error.strerror or error}.") from error
+
+
+def _edit(app: App[Any], editor: str, text: str) -> str:
     with tempfile.TemporaryDirectory(prefix="loopx-") as folder, ExitStack() as terminal:
         draft = Path(folder, "text.md")
         draft.write_text(text, encoding="utf-8")

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from loopx_kernel import Project, Refusal, Session
+from loopx_kernel import Refusal, Session
 from loopx_kernel.project import Clock
 from loopx_tui.board.moves import Moves
+from loopx_tui.opening import project_at
 
 Result = TypeVar("Result")
 
@@ -56,7 +57,7 @@ class Link:
         self._watcher: threading.Thread | None = None
 
     def _session(self) -> Session:
-        return Project(self.root, self.workdir, self._clock).as_owner(self.goal_id)
+        return project_at(self.root, self.workdir, self._clock).as_owner(self.goal_id)
 
     async def glance(self, view: Callable[[Session], Result]) -> Result:
         """Read, or raise `store_busy` at once."""

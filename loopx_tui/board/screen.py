@@ -18,7 +18,7 @@ from loopx_kernel import Event, Refusal, Session
 from loopx_kernel.model.search import parse_search
 from loopx_kernel.model.text import summary
 from loopx_kernel.views.board import Overview
-from loopx_tui import backups, projects
+from loopx_tui.backups import back_up_if_due
 from loopx_tui.board import attention, chrome, last_look, wording
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.canvas import Canvas
@@ -56,7 +56,8 @@ class BoardScreen(Live, Screen[None]):
         self._last_event: int | None = None
         self._remark: tuple[Line, float] = (BLANK, 0)
         self._trouble = Static(id="trouble")
-        self._problem = ""
+        self._problem = self._backup_problem = ""
+        self._has_changed = False
         self._filter = Input(
             placeholder="words, agent:NAME, priority:P0, is:gated",
             max_length=_LONGEST_FILTER,
@@ -89,9 +90,8 @@ class BoardScreen(Live, Screen[None]):
         return session.board.overview(self._last_event)
 
     def show(self, overview: Overview) -> None:
-        if self.overview is None:
-            self.call_after_refresh(self._after_first_frame)
         known = self._last_event or 0
+        self._has_changed |= self._last_event not in (None, overview.last_event)
         self.overview, self._last_event = overview, overview.last_event
         own = self._link.moves.events
         self._announce([e for e in overview.arrivals if e.id > known and e.id not in own])
@@ -100,6 +100,9 @@ class BoardScreen(Live, Screen[None]):
         self.redraw()
 
     def tick(self) -> None:
+        if self._has_changed:
+            self._has_changed = False
+            self.app.start(self._back_up)
         if self.overview and (wake := self.overview.next_wake) and wake <= self.app.now():
             self.overview = self.overview._replace(next_wake=None)
             self.app.start(self._catch_up)
@@ -113,16 +116,18 @@ class BoardScreen(Live, Screen[None]):
     def redraw_hints(self) -> None:
         self._hints.redraw()
 
-    def _after_first_frame(self) -> None:
-        for chore in (self._tell_news, self._catch_up, self._look_after_project):
+    def settle_in(self) -> None:
+        """What opening a goal calls for, and the first frame need not wait for."""
+        for chore in (self._tell_news, self._catch_up, self._back_up):
             self.app.start(chore)
 
-    async def _look_after_project(self) -> None:
-        projects.remember(self._link.root)
+    async def _back_up(self) -> None:
         try:
-            await self._link.apart(lambda session: backups.back_up_if_due(session.project))
+            await self._link.apart(lambda session: back_up_if_due(session.project))
         except Refusal as refusal:
-            self.app.complain(refusal.message, "No backup today")
+            if refusal.message != self._backup_problem and not self._problem:
+                self._backup_problem = refusal.message
+                self.app.complain(refusal.message, "No backup")
 
     async def _catch_up(self) -> None:
         """Have the kernel apply what time has brought about, such as a deferred todo's waking."""

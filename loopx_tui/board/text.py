@@ -49,6 +49,14 @@ def clip(line: Iterable[Span], width: int) -> Line:
     return tuple(kept)
 
 
+def abridged(name: str, width: int) -> str:
+    """A name cut in the middle, since agents' names often differ only at the end."""
+    if len(name) <= width:
+        return name
+    end = width // 2
+    return f"{name[: width - end - 1]}…{name[-end:]}"
+
+
 def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
     """The line, cut or padded to exactly `width` cells."""
     kept = clip(line, width)

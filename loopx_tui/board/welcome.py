@@ -28,7 +28,7 @@ class Welcome(Live, Screen[None]):
 
     def _paint(self, width: int, height: int) -> list[Line]:
         message = (
-            f"There is no goal in {self.app.link.root} yet.\n\n"
+            f"{self.app.absence}\n\n"
             "A goal is an objective that agents work towards, card by card, within your budget.\n\n"
             "To see a board at work first, quit and run: loopx demo"
         )

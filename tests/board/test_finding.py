@@ -1,7 +1,11 @@
 """The filter, the palette, the help, and the user's settings."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+from loopx_kernel.model.search import STATES
 from loopx_tui import settings
 from loopx_tui.board.actions import ACTIONS, Keymap, KeymapMistake
 from tests.board.test_freshness import insert_cards
@@ -46,6 +50,15 @@ async def test_the_palette_runs_an_action_and_finds_a_card(board, owner):
             await b.settle()
         await b.until("#1 · todo_001")
     assert owner.views.goal().status == "paused"
+
+
+async def test_closing_the_palette_twice_leaves_the_board_open(board, owner):
+    async with board() as b:
+        await b.press("ctrl+p")
+        palette = b.app.screen
+        palette.dismiss(), palette.dismiss()
+        await b.settle()
+        assert "NEEDS YOU" in b.text
 
 
 async def test_the_help_lists_every_action_and_each_has_a_handler(board, owner):
@@ -124,3 +137,13 @@ async def test_each_of_textuals_themes_paints_the_board(board, owner):
             b.app.set_reactive(type(b.app).theme, theme.name)
             b.app.get_css_variables()
             assert b.app.ink.style("bold gate on cursor").color
+
+
+def test_the_manual_has_every_action_and_state_and_its_settings_are_valid():
+    page = (Path(__file__).parents[2] / "docs/board.md").read_text(encoding="utf-8")
+    for action in ACTIONS:
+        keys = " ".join(f"`{key}`" for key in action.keys) or "palette"
+        assert re.search(rf"\| {re.escape(keys)} \| .* \| `{action.name}` \|", page), action.name
+    assert ", ".join(f"`{state}`" for state in STATES) in page
+    write_settings(page.split("```toml")[1].split("```")[0])
+    assert Keymap(settings.load().keys).labels("drop") == ["D", "ctrl+x"]

@@ -117,6 +117,13 @@ async def test_a_lost_store_is_named_and_the_board_recovers_with_it(
         await b.until("READY 3")
 
 
+async def test_a_deleted_project_that_has_a_backup_is_not_taken_for_a_new_one(board, owner, folder):
+    async with board():
+        shutil.rmtree(folder / ".loopx")
+    async with board(size=(200, 35)) as b:
+        assert "restore" in b.text
+
+
 async def test_a_full_disk_is_named_and_the_typed_card_is_kept(board, project, owner):
     async with board(size=(200, 35)) as b:
 

@@ -70,6 +70,8 @@ class Spending(NamedTuple):
     bars: list[tuple[int, int]]
     """Settled and unsettled slots, oldest first, across the window."""
     turns: list[Turn]
+    titles: dict[int | None, str]
+    """Of the turns' todos."""
 
 
 class Standing(NamedTuple):
@@ -161,7 +163,9 @@ class BoardViews(Area):
         budget = decision.quota.budget
         start = decision.at - budget.window_seconds
         latest = activity.turns_since(self.db, budget.id, start, turns)
-        return Spending(decision, self._bars(decision, bars), latest)
+        worked_on = columns.cards(self.db, list({turn.todo for turn in latest if turn.todo}))
+        titles: dict[int | None, str] = {card.todo.number: card.todo.title for card in worked_on}
+        return Spending(decision, self._bars(decision, bars), latest, titles)
 
     @view
     def standings(self) -> list[Standing]:

@@ -57,6 +57,8 @@ class Dialog(Live, ModalScreen[None]):
         self._frame.border_title = content(literal(title))
 
     def complain(self, problem: str) -> None:
+        if problem and self not in self.app.screen_stack:  # It was closed before the answer came.
+            self.app.complain(problem)
         self._problem.update(content(problem and f"✗ {problem}"))
         self._problem.display = bool(problem)
 
@@ -74,7 +76,7 @@ class Dialog(Live, ModalScreen[None]):
             self.dismiss()
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        if not self._frame.region.contains_point(event.screen_offset):
             self.do_close()
 
 

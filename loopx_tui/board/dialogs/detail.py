@@ -67,7 +67,10 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
         until = f"  until {clock_time(todo.lease_expires or now, now)}" * bool(
             todo.live_holder(now)
         )
-        held = ((f"{cards.who(todo.holder)}  ", "running"), *cards.lease(todo, now, _LEASE_WIDTH))
+        held = (
+            (f"{cards.who(todo.holder)}  ", "running"),
+            *cards.lease(todo, now, min(_LEASE_WIDTH, room // 2)),
+        )
         lines += _labelled("Lease", [(*held, (until, "muted"))])
     texts: dict[str, object] = {
         "Check": detail.check_command,

@@ -143,7 +143,7 @@ class GateDialog(Reader):
         digit = self._option_on_line.get(
             self.document.line_at(event.screen_y - self.document.region.y)
         )
-        if digit and event.widget is self.document:
+        if digit and self.document.region.contains_point(event.screen_offset):
             self.app.start(partial(self._answer, "approve", digit))
 
     def do_write_note(self) -> None:

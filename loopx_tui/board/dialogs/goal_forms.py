@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from loopx_kernel import Conflict, Decision, Goal, Project
 from loopx_kernel.model.times import iso, parse_duration, parse_time
-from loopx_tui.backups import backup_folder
+from loopx_tui import projects
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.link import in_background
+from loopx_tui.opening import connect_project
 
 if TYPE_CHECKING:
     from loopx_tui.board.app import BoardApp
@@ -51,17 +52,16 @@ def new_goal(app: BoardApp) -> Form:
 
         def connect() -> str:
             # A refused first goal must leave no store behind, so it is made together with it.
-            with Project.connect(
-                app.link.workdir, clock=app.now, fill=start, backup_folder=backup_folder
-            ) as project:
+            with connect_project(app.link.workdir, app.now, start) as project:
                 if not started:
                     start(project)
+                projects.remember(project.root)
                 return project.root
 
         await app.open_goal(await in_background(connect), started[0].id)
 
     fields = [_OBJECTIVE, _CHECK, _SCOPE, Field("slots", "Turns a day", "100")]
-    about = "" if app.link.goal_id else f"There is no goal in {app.link.root} yet."
+    about = "" if app.link.goal_id else app.absence
     return Form("Start a goal", fields, save, about=about, verb="start")
 
 

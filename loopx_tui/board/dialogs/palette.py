@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 from textual.theme import ThemeProvider
@@ -28,6 +29,10 @@ _KEYS_WIDTH = 9
 
 class _Palette(CommandPalette):
     CSS_PATH = loopx_styles.sheet("dialogs")
+
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        # Two quick keys can each ask for this, and the second would close the board itself.
+        return super().dismiss(result) if self.is_active else AwaitComplete()
 
 
 def theme_picker() -> CommandPalette:

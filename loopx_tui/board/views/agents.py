@@ -1,6 +1,7 @@
 """Who holds what, for how long, and what they have spent."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -12,12 +13,11 @@ from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, lease
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line, wrap
+from loopx_tui.board.text import BLANK, Line, abridged, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, table
 from loopx_tui.board.wording import evidence_entry, money
 
-_LEASE_WIDTH = 17
 _EVIDENCE_SHOWN = 5
 _EMPTY = (
     "No agent has worked on this goal yet.\n\n"
@@ -43,11 +43,13 @@ class AgentsView(View):
     def __init__(self) -> None:
         super().__init__()
         cells: list[Cell[Row]] = [
-            Cell("AGENT", 18, self._name_of),
+            Cell("AGENT", 20, partial(self._name_of, 20), shown_from=90),
+            Cell("AGENT", 13, partial(self._name_of, 13), shown_below=90),
             Cell("HOLDS", 0, _holds),
-            Cell("LEASE", _LEASE_WIDTH, self._lease, shown_from=56),
+            Cell("LEASE", 17, partial(self._lease, 17), shown_from=90),
+            Cell("LEASE", 8, partial(self._lease, 8), shown_below=90),
             Cell("SEEN", 8, self._seen, right=True, shown_from=68),
-            Cell("TURNS", 5, lambda row: figure(row.agent.turns), right=True),
+            Cell("TURNS", 5, lambda row: figure(row.agent.turns), right=True, shown_from=56),
             Cell("SLOTS", 5, lambda row: figure(row.agent.slots), right=True, shown_from=124),
             Cell("TOKENS", 10, lambda row: figure(row.agent.tokens), right=True, shown_from=110),
             Cell("COST", 7, lambda row: figure(row.agent.cost, money(row.agent.cost)), True, 72),
@@ -74,14 +76,15 @@ class AgentsView(View):
         head = ((f"#{row.todo.number} ", "running"), (row.todo.title, "bold"))
         return [head, *([line for entry in entries for line in entry] or nothing)]
 
-    def _name_of(self, row: Row) -> Line:
+    def _name_of(self, width: int, row: Row) -> Line:
+        name = abridged(row.agent.id, width - 2)
         if row.todo is None:
-            return (("○ ", "muted"), (row.agent.id, ""))
+            return (("○ ", "muted"), (name, ""))
         mark = ("● ", "running") if row.todo.live_holder(self.app.now()) else ("! ", "bold bad")
-        return (mark, (row.agent.id, "bold"))
+        return (mark, (name, "bold"))
 
-    def _lease(self, row: Row) -> Line:
-        return lease(row.todo, self.app.now(), _LEASE_WIDTH) if row.todo else BLANK
+    def _lease(self, width: int, row: Row) -> Line:
+        return lease(row.todo, self.app.now(), width) if row.todo else BLANK
 
     def _seen(self, row: Row) -> Line:
         seen = row.agent.last_seen

@@ -14,7 +14,7 @@ from loopx_tui.board.chrome import slots
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.figures import meter, stacked_bars
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line, fit, joined, spread, wrap
+from loopx_tui.board.text import BLANK, Line, abridged, fit, joined, spread, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, table
 from loopx_tui.board.wording import clock_time, money
@@ -106,9 +106,10 @@ class BudgetView(View):
     def __init__(self) -> None:
         super().__init__()
         cells: list[Cell[Turn]] = [
-            Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=70),
-            Cell("AGENT", 0, lambda turn: ((turn.agent, ""),)),
-            Cell("CARD", 7, lambda turn: ((f"#{turn.todo}" if turn.todo else "", "ready"),)),
+            Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=130),
+            Cell("AGENT", 9, lambda turn: ((abridged(turn.agent, 9), ""),), shown_below=100),
+            Cell("AGENT", 20, lambda turn: ((abridged(turn.agent, 20), ""),), shown_from=100),
+            Cell("CARD", 0, self._card),
             Cell("STATE", 11, _state),
             Cell("BEGAN", 12, self._began, right=True, shown_from=90),
             Cell("SLOTS", 5, lambda turn: figure(turn.slots), right=True, shown_from=56),
@@ -123,6 +124,10 @@ class BudgetView(View):
 
     def compose(self) -> ComposeResult:
         yield from (self._picture, self.rows)
+
+    def _card(self, turn: Turn) -> Line:
+        title = self._spending.titles.get(turn.todo) if self._spending else None
+        return ((f"#{turn.todo} ", "ready"), (title, "")) if title else BLANK
 
     def _began(self, turn: Turn) -> Line:
         return ((clock_time(turn.started_at, self.app.now()), "muted"),)

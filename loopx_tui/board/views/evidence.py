@@ -11,7 +11,7 @@ from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, who
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import Line, wrap
+from loopx_tui.board.text import Line, abridged, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, table
 from loopx_tui.board.wording import clock_time, evidence_kind, said
@@ -25,6 +25,11 @@ _EMPTY = (
 Row = tuple[Evidence, str]
 
 
+def _symbol(row: Row) -> Line:
+    words, tone = evidence_kind(row[0])
+    return ((words[0], tone),)
+
+
 class EvidenceView(View):
     FILTERS = True
 
@@ -33,8 +38,9 @@ class EvidenceView(View):
         cells: list[Cell[Row]] = [
             Cell("WHEN", 8, self._when, shown_from=90),
             Cell("CARD", 7, lambda row: ((f"#{row[0].todo}", "ready"),)),
-            Cell("BY", 10, lambda row: ((who(row[0].author), ""),), shown_from=60),
-            Cell("KIND", 16, lambda row: (evidence_kind(row[0]),)),
+            Cell("BY", 15, lambda row: ((abridged(who(row[0].author), 15), ""),), shown_from=72),
+            Cell("KIND", 16, lambda row: (evidence_kind(row[0]),), shown_from=60),
+            Cell("", 1, _symbol, shown_below=60),
             Cell("SAYS", 0, lambda row: ((summary(said(row[0]), 400), ""),)),
         ]
         self.rows = table(cells, lambda row: row[0].id, _EMPTY)

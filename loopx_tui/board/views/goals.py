@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from loopx_kernel import Project, Refusal, Session, Stage
+from loopx_kernel import Refusal, Session, Stage
 from loopx_kernel.project import Clock
 from loopx_kernel.views.board import Standing
 from loopx_tui import projects
-from loopx_tui.backups import backup_folder
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.chrome import slots
@@ -21,6 +20,7 @@ from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, table
 from loopx_tui.board.wording import loop_state
+from loopx_tui.opening import open_project
 
 # Other projects are not watched, so they are read again at this interval while in sight.
 _POLL_TICKS = 3
@@ -57,7 +57,7 @@ def _elsewhere(own_root: str, clock: Clock) -> list[Row]:
     for root in projects.connected():
         try:
             if root != own_root:
-                with Project.open(root, clock=clock, backup_folder=backup_folder) as project:
+                with open_project(root, clock) as project:
                     project.db.timeout = _PATIENCE_SECONDS
                     rows += [Row(root, s) for s in project.as_owner().board.standings()]
         except Refusal as refusal:

@@ -106,7 +106,8 @@ class Kanban(View):
 
     def on_resize(self) -> None:
         self._lay_out()
-        self.app.reload()
+        for column in self.columns.values():
+            column.move(0)  # It fetches more cards if more now fit.
 
     def _lay_out(self) -> None:
         """A narrow board shows the columns round the cursor, under an index of all five."""

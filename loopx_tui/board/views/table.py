@@ -1,5 +1,6 @@
 """Rows whose cells line up under their headings, at any width."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -19,11 +20,13 @@ class Cell(NamedTuple, Generic[Item]):
     right: bool = False
     shown_from: int = 0
     """The narrowest table that has room for it."""
+    shown_below: float = math.inf
+    """For a cell that stands in for a wider one."""
 
 
 def table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str) -> RowList[Item]:
     def line(width: int, paint: Callable[[Cell[Item]], Line]) -> Line:
-        shown = [cell for cell in cells if width >= cell.shown_from]
+        shown = [cell for cell in cells if cell.shown_from <= width < cell.shown_below]
         left = width + _GAP - sum(cell.width + _GAP for cell in shown)
         share = left // max(1, sum(not cell.width for cell in shown))
         return tuple(
