@@ -157,14 +157,17 @@ class Backups:
             # Only now that the source has been copied, since a new backup may prune it.
             set_aside = self._set_aside(is_sound)
 
-        Path(project.state_folder).mkdir(exist_ok=True)
-        with project.db.locked():
-            is_sound = os.path.lexists(project.db.path) and _is_sound(project.db.path)
-            if is_sound and not replace:
-                message = f"The store {project.db.path} is sound, and a backup is older."
-                hint = "To go back anyway, pick one from `loopx backup list` and add --replace."
-                raise Conflict("store_sound", message, hint)
-            creation.build(project, pause, copy_of=source)
+        try:
+            os.makedirs(project.state_folder, exist_ok=True)
+            with project.db.locked():
+                is_sound = os.path.lexists(project.db.path) and _is_sound(project.db.path)
+                if is_sound and not replace:
+                    message = f"The store {project.db.path} is sound, and a backup is older."
+                    hint = "To go back anyway, pick one from `loopx backup list` and add --replace."
+                    raise Conflict("store_sound", message, hint)
+                creation.build(project, pause, copy_of=source)
+        except OSError as error:
+            raise failures.explain(project.db.path, error) from error
         creation.ignore_in_git(project.state_folder)
         registry.write(project.db, project.root)
         return Restored(source, paused, set_aside, passed_over)

@@ -43,8 +43,10 @@ def examine(
 
 def unusable(refusal: Refusal) -> Finding:
     """A store that cannot be opened. Having no project yet is no error."""
-    level = "error" if isinstance(refusal, StoreUnavailable) else "warning"
-    return Finding("store", level, refusal.message, refusal.hint or "Check the path and the disk.")
+    found = Finding(
+        "store", "error", refusal.message, refusal.hint or "Check the path and the disk."
+    )
+    return found if isinstance(refusal, StoreUnavailable) else found._replace(level="warning")
 
 
 def fix(project: Project, actor: Actor = OWNER) -> None:

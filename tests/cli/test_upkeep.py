@@ -1,12 +1,18 @@
 """The reports, the doctor and backups, from the command line."""
 
+import json
 import os
+import shutil
+import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 from loopx_kernel.backups import Backups
 from loopx_tui.backups import back_up_if_due
 from tests.support.git_repository import git
+from tests.support.mounts import needs_mounts, read_only, small_disk
 from tests.support.state import DAY, HOUR, dump
 
 
@@ -135,3 +141,14 @@ def test_restore_brings_the_project_back_after_git_clean(loopx, folder):
     assert loopx.json("quota", "should-run")["state"] == "paused"
     loopx("resume")
     assert "Write the encoder" in loopx.json("quota", "should-run")["selected_todo"]["text"]
+
+
+@needs_mounts
+@pytest.mark.parametrize("obstacle", ["read-only", "full"])
+def test_a_restore_that_cannot_write_says_why_and_leaves_no_store(project, loopx, folder, obstacle):
+    loopx("backup")
+    shutil.rmtree(folder / ".loopx")
+    mount = read_only(folder) if obstacle == "read-only" else small_disk(folder / ".loopx", 65_536)
+    argv = [*mount, "sh", "-c", "loopx restore --json; find .loopx -type f"]
+    result = subprocess.run(argv, cwd=folder, env=loopx.environment, capture_output=True)
+    assert f"is {obstacle}" in json.loads(result.stdout)["error"]

@@ -98,7 +98,8 @@ class Monitors(Operators):
         }
         added = self._add(title, settings, due_at, self._expiry(expires_at), after, fields)
         monitor = added.monitor
-        if added.is_new and provider != PRESET and not self.db.is_writing and self._is_due(monitor):
+        has_provider = provider not in (PRESET, REPORTED)
+        if added.is_new and has_provider and not self.db.is_writing and self._is_watching(monitor):
             return AddedMonitor(self._poll(monitor, stays_due=True).monitor, True)
         return added
 
@@ -204,10 +205,12 @@ class Monitors(Operators):
         return monitor.due_at
 
     @view
+    def _is_watching(self, monitor: Monitor) -> bool:
+        return monitor.due_at is not None and self._goal(monitor.todo.goal_id).status == "active"
+
     def _is_due(self, monitor: Monitor) -> bool:
-        due_at = monitor.due_at and self._next_poll_of(monitor)
-        is_active = self._goal(monitor.todo.goal_id).status == "active"
-        return is_active and due_at is not None and due_at <= self.now
+        due_at = self._next_poll_of(monitor)
+        return due_at is not None and due_at <= self.now and self._is_watching(monitor)
 
     def poll(self, ref: TodoRef | None = None) -> list[Polled]:
         """Poll every monitor that is due, or this one whether it is due or not."""

@@ -219,6 +219,17 @@ def test_dropping_a_monitor_puts_what_slept_on_it_to_the_owner(project, owner, w
         owner.lifecycle.defer(sleeper.id, f"monitor_changed:{monitor.id}")
 
 
+def test_a_change_before_a_later_first_poll_does_not_slip_past(owner, clock, watch, show, poll):
+    watch(due_at=clock.now + HOUR)
+    assert owner.monitors.next_poll_at() == clock.now + HOUR
+    show("green")
+    assert poll().outcome == "changed"
+
+
+def test_a_path_below_a_file_does_not_exist_yet(owner, show):
+    assert "does not exist" in owner.monitors.add("Below", "file", "status/a").monitor.seen
+
+
 def test_a_follow_up_has_its_monitors_label(watch, show, poll):
     watch(label="ci")
     show("green")
@@ -270,7 +281,8 @@ def test_a_tick_expires_a_monitor_that_nobody_polls(owner, alice, clock):
     ],
 )
 def test_a_monitor_that_is_held_back_runs_nothing(project, owner, folder, clock, watch, hold, code):
-    monitor = watch("touch ran", due_at=clock.now + 1)
+    monitor = watch("touch ran")
+    (folder / "ran").unlink()
     hold(owner, monitor.id)
     clock.advance(HOUR)
     assert (owner.monitors.poll(), owner.monitors.next_poll_at()) == ([], None)
@@ -294,8 +306,9 @@ def test_a_monitor_deferred_until_a_time_needs_no_tick_to_wake(owner, clock, wat
     assert len(owner.monitors.poll()) == 1
 
 
-def test_a_pause_during_a_poll_has_its_proposal_refused(owner, clock, watch, poll):
-    monitor = watch(meanwhile("goals.pause()"), due_at=clock.now + 1)
+def test_a_pause_during_a_poll_has_its_proposal_refused(project, owner, watch, poll):
+    with project.writing():  # So that it takes no first look.
+        monitor = watch(meanwhile("goals.pause()"))
     polled = poll()
     assert (polled.outcome, polled.monitor.polls, evidence(owner, monitor)) == ("refused", 0, [])
     assert proposals(owner, monitor) == [("proposal_refused", "baseline")]

@@ -8,6 +8,7 @@ import json
 import threading
 from collections.abc import Callable
 from importlib import import_module
+from typing import cast
 
 from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
 
@@ -45,15 +46,12 @@ def _look(provider: str, probe: Probe) -> Readback:
 
 
 def _load(provider: str) -> Provider:
-    look: Provider
     if provider in BUILT_IN:
-        look = import_module(f"{__name__}.{provider}").read
-        return look
+        return cast(Provider, import_module(f"{__name__}.{provider}").read)
     from importlib.metadata import entry_points
 
     for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=provider):
-        look = entry_point.load()
-        return look
+        return cast(Provider, entry_point.load())
     raise LookupError(f"no provider named {provider!r} is installed")
 
 

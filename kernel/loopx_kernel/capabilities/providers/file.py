@@ -15,7 +15,7 @@ def read(probe: Probe) -> Readback:
     path = resolve(probe.workdir, probe.target)
     try:
         status = os.stat(path)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         # Waiting for a file to appear is an ordinary thing to watch.
         return Readback("seen", f"{probe.target} does not exist", "absent", {"exists": False})
     if not os.access(path, os.R_OK):
