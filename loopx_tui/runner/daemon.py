@@ -11,7 +11,8 @@ from collections.abc import Callable
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Run
 from loopx_tui import projects
-from loopx_tui.backups import back_up_if_due, backup_folder
+from loopx_tui.backups import back_up_if_due
+from loopx_tui.opening import project_at
 from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
@@ -68,7 +69,7 @@ class _Tender:
     def __init__(self, root: str, log: Log) -> None:
         self.root, self.log = root, log
         self.has_more = False
-        self._project = Project(root, root, time.time, backup_folder=backup_folder)
+        self._project = project_at(root, root)
         self._thread = threading.Thread()
         self._stamp: int | None = None
         self._due_at = self._rest_until = 0.0
@@ -172,7 +173,7 @@ class _Chores(_Tender):
         for polled in owner.monitors.poll():
             if polled.outcome != "unchanged":
                 self.log(self.root, "monitor", f"{polled.monitor.todo.id}: {polled.outcome}")
-        back_up_if_due(project)
+        back_up_if_due(project, by_agent=True)
         due = filter(None, (owner.notices.next_send_at(), owner.monitors.next_poll_at()))
         return min((max(at - project.now, _RESCAN_SECONDS) for at in due), default=None)
 

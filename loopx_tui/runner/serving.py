@@ -6,6 +6,8 @@ from contextlib import suppress
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Cycle, Outcome, Run, RunSettings
 from loopx_kernel.views.runs import Step
+from loopx_tui.backups import back_up_if_due
+from loopx_tui.opening import project_at
 from loopx_tui.runner.cycle import CycleInProgress, SignedOut, Tell
 from loopx_tui.runner.engines import require_usable
 from loopx_tui.runner.locks import project_has_runner, project_lock
@@ -23,7 +25,7 @@ def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
     """Go on until the run ends or has to wait. Returns it as it then is."""
     runs = project.as_owner().runs
     try:
-        with Project(project.root, run.workdir, project.clock) as in_its_folder:
+        with project_at(project.root, run.workdir, project.clock) as in_its_folder:
             step = _work(in_its_folder, run, halt, tell)
     except SignedOut as refusal:
         return runs.report_signed_out(run.id, str(refusal))
@@ -76,6 +78,7 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
                 tell("cycle", _heading(work.cycle, run.settings))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 tell(RESULTS[cycle.result].label, cycle.notes)
+                back_up_if_due(project, by_agent=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.model.runs import Cycle, Run
+from loopx_tui.opening import project_at
 from loopx_tui.runner.processes import end_marked
 
 POLL_SECONDS = 0.1
@@ -18,7 +19,7 @@ class Halt:
 
 class Supervisor:
     def __init__(self, project: Project, run: Run, cycle: Cycle, mark: str, halt: Halt) -> None:
-        self._project = Project(project.root, project.workdir, project.clock)
+        self._project = project_at(project.root, project.workdir, project.clock)
         self._run, self._cycle, self._mark, self._halt = run, cycle, mark, halt
         self._refusal = ""
         self._is_over = threading.Event()

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 
 from loopx_kernel import Session
 from loopx_kernel.model.runs import Cycle, Run
-from loopx_kernel.model.text import summary
+from loopx_kernel.model.text import money, summary
 from loopx_kernel.model.times import span
 from loopx_kernel.views.runs import RunRow
 from loopx_tui.board.actions import MOVING, RUNS
@@ -18,7 +18,6 @@ from loopx_tui.board.text import BLANK, Line, fit, heading, spread, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, table
 from loopx_tui.board.views.transcript import TranscriptPane
-from loopx_tui.board.wording import money
 from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
 from loopx_tui.runner.transcripts import transcript_path

@@ -7,14 +7,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice
 
-from loopx_kernel import Conflict, NotFound, Project, Refusal, Session
+from loopx_kernel import Conflict, NotFound, Refusal, Session
 from loopx_kernel.model import inputs, times
 from loopx_kernel.model.runs import ENGINE_NAMES, Run, RunSettings, Work
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.operators.cycles import CHECKPOINT_DIGITS
 from loopx_kernel.rules.runs import validated
 from loopx_tui import projects
-from loopx_tui.backups import backup_folder
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, switch
@@ -28,6 +27,7 @@ from loopx_tui.cli.running import (
     totals,
 )
 from loopx_tui.cli.text import Line, labelled, styled, table
+from loopx_tui.opening import connect_project
 from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner, project_lock
 from loopx_tui.runner.transcripts import entries_before, transcript_path
@@ -92,7 +92,7 @@ def run(call: Call) -> Reply:
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
     if has_own_todos:
-        call.project = Project.connect(call.directory, backup_folder=backup_folder)
+        call.project = connect_project(call.directory)
     project = call.project
     projects.remember(project.root)
 
