@@ -321,7 +321,8 @@ class BoardApp(App[None]):
             self.reload()
             if time.monotonic() - self._busy_since < _BUSY_SECONDS_UNMENTIONED:
                 return
-        board.show_trouble(f"{refusal.message} This is the board as last read. {refusal.hint}")
+        shown = " This is the board as last read." if board.overview else ""
+        board.show_trouble(f"{refusal.message}{shown} {refusal.hint}")
 
     def tick(self) -> None:
         if self.board and self.link.stamp() != self._stamp:

@@ -12,6 +12,7 @@ from loopx_tui.board.canvas import Scrolling
 from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
 from loopx_tui.board.text import BLANK, Line, first_fitting, fit, spread, wrap
 
+_UNREAD = Page()
 _HEAD_LINES = 2
 _NARROWEST_WITH_MARGIN = 20
 _SHORTEST_FULL_CARD = 3
@@ -26,7 +27,7 @@ class Column(Scrolling):
     def __init__(self, stage: Stage, marked: Collection[int]) -> None:
         super().__init__(id=stage)
         self.stage = stage
-        self.cards = Page()
+        self.cards = _UNREAD
         self.cursor = self.top = 0
         self.active = False
         self.is_drop_target = False
@@ -112,6 +113,8 @@ class Column(Scrolling):
         return last
 
     def paint(self, width: int, height: int) -> list[Line]:
+        if self.cards is _UNREAD:
+            return []  # A store that cannot be read must not look like an empty one.
         width -= self.stage != "done"  # The gap to the next column.
         # Columns differ by a cell or two, so they all go by their average, to look alike.
         row = self.query_ancestor(Horizontal)

@@ -117,6 +117,15 @@ async def test_a_lost_store_is_named_and_the_board_recovers_with_it(
         await b.until("READY 3")
 
 
+async def test_a_store_damaged_in_part_never_looks_like_an_empty_board(board, project):
+    with closing(sqlite3.connect(project.db.path)) as db:
+        db.execute("DROP TABLE spend")
+    async with board(size=(250, 30)) as b:
+        assert "is damaged" in b.text
+        assert "READY" not in b.text
+        assert "as last read" not in b.text
+
+
 async def test_a_deleted_project_that_has_a_backup_is_not_taken_for_a_new_one(board, owner, folder):
     async with board():
         shutil.rmtree(folder / ".loopx")

@@ -91,8 +91,7 @@ async def test_a_gated_card_stays_put_by_every_route_and_the_board_says_why(boar
         await b.go_to(gate)
         await b.press("x", "L")
         await drag(b, "needs_you", "done")
-        assert all("only the owner's answer ends it" in toast for toast in b.toasts[2:])
-        assert len(b.toasts) == 5
+        assert ["is a gate" in toast for toast in b.toasts[2:]] == [True] * 3, b.toasts
     assert dump(project) == before
 
 

@@ -9,8 +9,10 @@ from loopx_tui.board.app import BoardApp
 
 
 class Board:
-    def __init__(self, app, pilot):
+    def __init__(self, app, pilot, toasts):
         self.app, self.pilot = app, pilot
+        self.toasts = toasts
+        """Every toast so far, however long ago."""
 
     async def settle(self):
         """Wait until every action, read and repaint that is under way has ended."""
@@ -83,10 +85,6 @@ class Board:
         return "\n".join(strip.text.rstrip() for strip in self.strips)
 
     @property
-    def toasts(self):
-        return [f"{toast.title}: {toast.message}" for toast in self.app._notifications]
-
-    @property
     def selected(self):
         """The number of the card under the cursor."""
         card = self.app.board.kanban.column.selected
@@ -104,7 +102,14 @@ class Board:
 @asynccontextmanager
 async def running_board(folder, clock, *, size=(120, 35), goal_id=None, toasts=False):
     app = BoardApp(str(folder), goal_id, clock)
+    raised, notify = [], app.notify
+
+    def note_down(message, *, title, **options):
+        raised.append(f"{title}: {message}")
+        notify(message, title=title, **options)
+
+    app.notify = note_down
     async with app.run_test(size=size, notifications=toasts) as pilot:
-        board = Board(app, pilot)
+        board = Board(app, pilot, raised)
         await board.settle()
         yield board

@@ -131,7 +131,11 @@ class Kanban(View):
         ways = [
             joined(entry(c, is_named) for c in self.columns.values()) for is_named in (True, False)
         ]
-        return [first_fitting(ways, width)]
+        return (
+            []
+            if self.app.board is None or self.app.board.overview is None
+            else [first_fitting(ways, width)]
+        )
 
     # The cursor and the selection
 
