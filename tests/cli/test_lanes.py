@@ -1,6 +1,6 @@
 import re
 
-from tests.support.fake_github import FakeGitHub
+from tests.runner.agents import eventually
 from tests.support.lanes import write
 from tests.support.state import dump
 
@@ -89,11 +89,10 @@ def test_an_agent_is_told_the_shape_and_then_the_judgment(loopx, project, folder
     assert loopx.json("lane", "status", "9", code=1)["error_code"] == "unknown_lane"
 
 
-def test_a_watched_pull_request_makes_a_todo_through_the_real_gh(loopx, project, tmp_path):
-    with FakeGitHub(tmp_path / "gh") as github:
-        github.pull_request(42, checks={"lint": "FAILURE"})
-        loopx("preset", "apply", "pr-watch", "--set", "pr=42", "--execute", env=github.env)
-        loopx("monitor", "poll", env=github.env)
+def test_a_watched_pull_request_makes_a_todo_through_the_real_gh(loopx, project, github):
+    github.pull_request(42, checks={"lint": "FAILURE"})
+    loopx("preset", "apply", "pr-watch", "--set", "pr=42", "--execute", env=github.env)
+    loopx("monitor", "poll", env=github.env)
     assert "Mend what holds up pull request 42" in loopx("quota", "should-run").stdout
     assert "dropped todo_001" in loopx("preset", "stop", "pr-watch").stdout
 
@@ -103,3 +102,29 @@ def test_claiming_a_step_with_no_gate_loads_none_of_the_lane_machinery(loopx, pr
     imported = loopx("todo", "claim", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "loopx_kernel.operators.steps" in imported
     assert "capabilities.lanes" not in imported and "tomllib" not in imported
+
+
+def test_presets_are_listed_with_loopxs_keys_and_a_command_that_works(loopx, project):
+    presets = {each["id"]: each for each in loopx.json("preset", "list")["presets"]}
+    assert [(each["tier"], each["default_mode"]) for each in presets.values()] == [
+        ("beginner_default", mode) for mode in ("draft_only", "report_only", "watch_only")
+    ]
+    assert "May this be pushed" in presets["pr-watch"]["safety_defaults"][-1]
+    [shown] = loopx.json("preset", "show", "daily-triage")["presets"]
+    assert shown["goal_text"].startswith("Lists open gates")
+    assert loopx.json(*shown["commands"]["cli_start"].split()[1:])["added"]
+
+
+def test_the_daemon_runs_a_preset_again_and_again(loopx, owner, folder):
+    chore = 'title = "Chore"\nevery = "1s"\n[steps.sweep]\ntodo = "Sweep"'
+    write(folder, ".loopx-lanes/chore.toml", chore)
+    loopx("connect")
+    loopx("preset", "apply", "chore", "--execute")
+    with loopx.start("daemon") as daemon:
+        try:
+            for _ in range(3):
+                [todo] = eventually(lambda: owner.views.todos("ready"))
+                owner.completion.complete(todo.number)
+        finally:
+            daemon.terminate()
+    assert [todo.title for todo in owner.views.todos("done")] == ["Sweep"] * 3

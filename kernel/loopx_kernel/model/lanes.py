@@ -14,6 +14,9 @@ READ_FACTS = {
 }
 """A preview reads too, so none of these runs a program that a lane file could choose."""
 
+TREE = "tree"
+"""What a step `approves` when it sends out the code itself."""
+
 
 class Field(NamedTuple):
     """An input of a lane, or one piece of a step's evidence."""
@@ -73,7 +76,9 @@ class Step(NamedTuple):
     gate: str | None
     """The question that is asked once the steps before this one are done."""
     approves: str | None
-    """The file, as `step.field`, whose hash the gate's approval is tied to."""
+    """The file, as `step.field`, or the TREE, whose hash the gate's approval is tied to."""
+    each_follow_up: bool
+    """Made anew whenever a follow-up of the monitor that it comes after is done."""
     unchanged: tuple[str, ...]
     not_by: tuple[str, ...]
     when: tuple[str, str] | None
@@ -99,7 +104,8 @@ class Lane(NamedTuple):
 
     @property
     def is_preset(self) -> bool:
-        return self.every is not None or all(step.monitor for step in self.steps.values())
+        recur = (step.monitor or step.each_follow_up for step in self.steps.values())
+        return self.every is not None or all(recur)
 
     @property
     def command_inputs(self) -> frozenset[str]:
@@ -121,7 +127,7 @@ class Card(NamedTuple):
     title: str
     description: str
     todo: Todo | None
-    """None before the start, and for a monitor whose turn has not come."""
+    """None before the start, and while what it follows is not yet known."""
     terms: list[tuple[str, str]]
     """What binds it, as labels with their text: after, check, gate, evidence and so on."""
 

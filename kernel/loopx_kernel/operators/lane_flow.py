@@ -7,15 +7,16 @@ the steps before it are done, because the question quotes their evidence.
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loopx_kernel.capabilities.lanes import files
 from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
 from loopx_kernel.capabilities.lanes.judges.judgment import Judgment
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.values import Value, storable
+from loopx_kernel.capabilities.worktree import fingerprint
 from loopx_kernel.model import inputs
-from loopx_kernel.model.lanes import Step
+from loopx_kernel.model.lanes import TREE, Step
 from loopx_kernel.model.records import OWNER, Todo
 from loopx_kernel.model.refusals import Unproven
 from loopx_kernel.model.text import clip, plural
@@ -33,6 +34,8 @@ _PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".html", ".txt")
 class Proof(NamedTuple):
     facts: dict[str, Value]
     judgment: Judgment | None
+    subject: Value | None
+    """What the step approves, before its check had the chance to leave files behind."""
 
 
 class Flow(Operators):
@@ -73,6 +76,8 @@ class Flow(Operators):
         """Make each card that can be made, drop those ruled out, and ask the gates now due."""
         for step in self.steps.values():
             todo, state = self.todo_of(step.name), self.started.steps[step.name]
+            if step.each_follow_up:
+                continue
             before = [self.todo_of(name) for name in step.after if not self._was_ruled_out(name)]
             if reason := self._ruled_out(step):
                 state["is_ruled_out"] = True
@@ -84,10 +89,26 @@ class Flow(Operators):
             has_target = not step.monitor or self.plan.can_fill(step.monitor.target)
             if todo is None and has_target and all(before):
                 todo = self._make(step, list(filter(None, before)))
+            if just_done in step.after:
+                state.pop("tree", None)
             is_due = step.gate and ("gate" not in state or just_done in step.after)
             if is_due and todo and todo.stage not in ("waiting", "done"):
                 self.admit(step, todo)
         self._save()
+
+    def _follow(self, monitor: Step, follow_up: Todo) -> str:
+        """Make the steps that come after each follow-up. A newer one replaces one left open."""
+        made = []
+        for step in self.steps.values():
+            if step.each_follow_up and monitor.name in step.after:
+                if (last := self.todo_of(step.name)) and not last.is_closed:
+                    self.drop([last], f"Overtaken by {follow_up.id}.")
+                self.started.steps[step.name] = {"has_gate": bool(step.gate)}
+                made.append(todo := self._make(step, [follow_up]))
+                if step.gate:
+                    self.admit(step, todo)
+        self._save()
+        return " ".join(f"Next is {todo.id}: {clip(todo.title, _REPLY_BYTES)}" for todo in made)
 
     def drop(self, cards: list[Todo], reason: str) -> None:
         """And close each gate that then holds nothing, so that the owner is not asked in vain."""
@@ -114,6 +135,7 @@ class Flow(Operators):
     def _make(self, step: Step, before: list[Todo]) -> Todo:
         title, goal = inputs.title(self.plan.line(step.text)), self._goal()
         fields = Fields(description=self.plan.description(step))
+        key = lanes.step_key(self.started.id, step.name)
         if watch := step.monitor:
             todo = self.session.monitors.add(
                 title,
@@ -126,6 +148,7 @@ class Flow(Operators):
                 until=watch.until,
                 **fields,
             ).monitor.todo
+            todos.update(self.db, todo.number, step=key)  # Its follow-ups inherit this.
         else:
             fields["check_command"] = self.plan.check(step)
             if step.priority:
@@ -135,7 +158,7 @@ class Flow(Operators):
                 goal,
                 "owner" if step.for_owner else "agent",
                 title,
-                step=lanes.step_key(self.started.id, step.name),
+                step=key,
                 risk=step.risk,
                 **adding._validated(goal, fields),
             )
@@ -152,38 +175,48 @@ class Flow(Operators):
         except ValueError:
             return None
 
-    def _request(self, step: Step) -> tuple[str, Value | None]:
-        """What the owner would be asked now, and the file that it is about."""
-        question = self.plan.question(step)
-        if step.approves in self.plan.facts and (draft := self.file_now(step.approves)):
-            return f"{question}\nThis is about {draft.text}, sha256 {draft.data[:12]}.", draft
-        return question, None
+    def subject(self, step: Step) -> Value | None:
+        """What the step's approval is tied to, as it is at present."""
+        if step.approves == TREE:
+            return Value("the working tree", fingerprint(self.project.workdir))
+        return self.file_now(step.approves) if step.approves in self.plan.facts else None
 
-    def _is_approved(self, step: Step, question: str, draft: Value | None) -> bool:
-        """An approval is for those words and the whole hash, of which they show the start."""
+    def _request(self, step: Step, subject: Value | None) -> list[Any]:
+        """What an approval is for: the words, and the whole hash, of which they show the start."""
+        question = self.plan.question(step)
+        if subject is None:
+            return [question, None]
+        about = f"This is about {subject.text}, sha256 {subject.data[:12]}."
+        return [f"{question}\n{about}", subject.data]
+
+    def _is_approved(self, step: Step, subject: Value | None) -> bool:
         state = self.started.steps[step.name]
         return (
             "gate" in state
             and gates.get(self.db, state["gate"]).decision == "approve"
-            and state["asked"] == [question, draft and draft.data]
+            and state["asked"] == self._request(step, subject)
         )
 
     def admit(self, step: Step, todo: Todo) -> bool:
         """Whether the owner has approved the step as it now stands. If not, they are asked."""
-        question, draft = self._request(step)
-        if self._is_approved(step, question, draft):
+        subject = self.subject(step)
+        if self._is_approved(step, subject):
             return True
-        state, asked = self.started.steps[step.name], [question, draft and draft.data]
-        if step.approves in self.plan.facts:
+        state, asked = self.started.steps[step.name], self._request(step, subject)
+        question = asked[0]
+        if step.approves == TREE:
+            if state.setdefault("tree", asked[1]) != asked[1]:
+                question += " It has been edited since the step before this one."
+        elif step.approves in self.plan.facts:
             known = self.plan.facts[step.approves]
-            if draft is None:
+            if subject is None:
                 self.session.lifecycle.block(todo.number, f"{known.text} is missing or empty.")
                 return False
-            if draft != known:
+            if subject != known:
                 since = "you were last asked" if "gate" in state else "it was drafted"
                 question += f" It has been edited since {since}."
-            self.plan.facts[step.approves] = draft
-        context = clip("\n\n".join(self._context(step, draft)), 3 * _NOTE_BYTES)
+            self.plan.facts[step.approves] = subject
+        context = clip("\n\n".join(self._context(step, subject)), 3 * _NOTE_BYTES)
         gate = self.session.gates.ask(question, todos=[todo.number], context=context)
         state |= {"gate": gate.number, "asked": asked}
         self._save()
@@ -201,11 +234,13 @@ class Flow(Operators):
                 yield f"{draft.text}:\n\n{storable(text)}"
 
     def conclude(self, step: Step, todo: Todo, proof: Proof) -> str:
-        if step.gate and not self._is_approved(step, *self._request(step)):
+        if step.gate and not self._is_approved(step, proof.subject):
             raise Unproven("stale_evidence", f"{todo.id} has changed since it was approved.")
         # Doing an outward act a second time takes a second approval.
         self.started.steps[step.name].pop("gate", None)
         self.plan.facts |= proof.facts
+        if step.monitor and todo.kind != "monitor":
+            return self._follow(step, todo)
         if judgment := proof.judgment:
             self.plan.facts[f"{step.name}.outcome"] = Value(judgment.outcome)
             self.plan.facts[f"{step.name}.summary"] = Value(judgment.summary)

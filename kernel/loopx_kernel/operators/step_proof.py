@@ -1,6 +1,7 @@
 """Refuses a lane's step until its evidence has the right shape."""
 
 from loopx_kernel.capabilities.lanes import evidence
+from loopx_kernel.capabilities.lanes.values import Value
 from loopx_kernel.model.lanes import Step
 from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import Unproven
@@ -20,12 +21,24 @@ def prove_step(session: Session, todo: Todo, text: str | None) -> Proof:
     try:
         given = evidence.read_evidence(step.evidence, text, flow.plan.texts, project.workdir)
         facts = {f"{step.name}.{name}": value for name, value in given.items()}
+        _require_earlier_seeds(flow, step, given)
+        if step.monitor:
+            facts[f"{step.name}.summary"] = Value(text)
         flow.plan.facts |= facts
-        return Proof(facts, flow.plan.judge(step, project.workdir))
+        return Proof(facts, flow.plan.judge(step, project.workdir), flow.subject(step))
     except ValueError as error:
         form = evidence.template(step.evidence).replace("\n", "; ")
         hint = form and f"Give evidence in this form: {form}"
         raise Unproven("evidence_shape", f"{todo.id} is not done: {error}.", hint) from None
+
+
+def _require_earlier_seeds(flow: Flow, step: Step, given: dict[str, Value]) -> None:
+    """Leaving out the seeds that went badly would turn any result into a gain."""
+    if flow.plan.texts.get(f"{step.name}.outcome") != "replicate":
+        return
+    for name in (field.name for field in step.evidence if field.type == "metrics"):
+        if lost := flow.plan.facts[f"{step.name}.{name}"].data.keys() - given[name].data.keys():
+            raise ValueError(f"{name}: seed {min(lost)} was in the last round, and must stay in")
 
 
 def _require_unchanged(flow: Flow, step: Step, todo: Todo) -> None:

@@ -17,7 +17,8 @@ class StartedLane(NamedTuple):
     digest: str | None
     inputs: dict[str, str]
     steps: dict[str, dict[str, Any]]
-    """By name: its `todo`, whether it `has_gate`, that `gate`, and its `returns` so far."""
+    """By name: its `todo`, whether it `has_gate`, that `gate`, what it `asked`, the `tree` that the
+    step before it left, its `returns` so far, and whether it `is_ruled_out`."""
     source: str
     facts: dict[str, list[Any]]
     """What its placeholders stand for."""

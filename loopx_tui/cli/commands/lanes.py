@@ -21,6 +21,11 @@ _ALLOW = option("--allow", "CODE", "let a project's file run the commands that i
 _STARTED_HELP = "its number in `loopx lane status`, or its name"
 _WIDTH = 96
 _PREVIEWED_LINES = 30
+_LOOPX_MODES = {
+    "daily-triage": "report_only",
+    "changelog-draft": "draft_only",
+    "pr-watch": "watch_only",
+}
 
 
 def _folders(call: Call) -> tuple[str | None, str]:
@@ -46,8 +51,10 @@ def _named(call: Call) -> tuple[Lane, dict[str, str]]:
     return catalog.find(call.args.name, *_folders(call)), settings
 
 
-def _start_command(lane: Lane) -> str:
-    return f"loopx {'preset apply' if lane.is_preset else 'lane start'} {shlex.quote(lane.name)}"
+def _preview_command(lane: Lane) -> str:
+    verb = "preset apply" if lane.is_preset else "lane start"
+    needed = "".join(f" --set {field.name}=..." for field in lane.inputs if field.default is None)
+    return f"loopx {verb} {shlex.quote(lane.name)}{needed}"
 
 
 def _lane_keys(lane: Lane) -> Json:
@@ -58,8 +65,28 @@ def _lane_keys(lane: Lane) -> Json:
         | {"choices": field.choices, "required": field.default is None}
         for field in lane.inputs
     ]
-    about = {"id": lane.name, "title": lane.title, "description": lane.description}
-    return about | {"origin": lane.origin, "cadence": cadence(lane), "inputs": inputs}
+    about: Json = {"id": lane.name, "title": lane.title, "description": lane.description}
+    about |= {"origin": lane.origin, "cadence": cadence(lane), "inputs": inputs}
+    return about | (_loopx_preset_keys(lane) if lane.is_preset else {})
+
+
+def _loopx_preset_keys(lane: Lane) -> Json:
+    """The rest of what LoopX lists for a preset, true of our own."""
+    from loopx_kernel.capabilities.lanes.catalog import outline
+
+    terms = [term for card in outline(lane, {}) for term in card.terms]
+    gates = [f"The owner is asked: {text}" for label, text in terms if label == "gate"]
+    mode = _LOOPX_MODES.get(lane.name)
+    return {
+        "tier": "beginner_default" if mode else "advanced_opt_in",
+        "default_mode": mode or "custom",
+        "goal_text": lane.description or lane.title,
+        "safety_defaults": ["Nothing is written without --execute.", *gates],
+        "commands": {
+            "preview": _preview_command(lane),
+            "cli_start": f"{_preview_command(lane)} --execute",
+        },
+    }
 
 
 def _card_keys(card: Card) -> Json:
@@ -140,8 +167,7 @@ def _show(call: Call, group: str) -> Reply:
         yield from table(rows)
         yield from [""] * bool(rows)
         yield from _card_lines(cards, has_started=False)
-        needed = "".join(f" --set {f.name}=..." for f in lane.inputs if f.default is None)
-        yield styled(f"\nPreview it with `{_start_command(lane)}{needed}`.", "dim")
+        yield styled(f"\nPreview it with `{_preview_command(lane)}`.", "dim")
 
     return Reply(
         {f"{group}s": [_lane_keys(lane) | {"steps": list(map(_card_keys, cards))}]}, lines()

@@ -11,6 +11,7 @@ from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.tables import mistake, sentence, unknown
 from loopx_kernel.capabilities.lanes.templates import fill
 from loopx_kernel.model.lanes import Card, Lane, Origin
+from loopx_kernel.model.monitors import FACTS
 from loopx_kernel.model.refusals import InvalidInput, NotFound
 
 PROJECT_FOLDER = ".loopx-lanes"
@@ -36,10 +37,14 @@ class LaneFile(NamedTuple):
 def _check_providers(lane: Lane) -> None:
     """Not in the parser, so that a started lane can still be read once a provider is removed."""
     for step in lane.steps.values():
-        if step.monitor and (name := step.monitor.provider) not in providers.BUILT_IN:
-            installed = providers.names()
-            if name not in installed:
-                raise mistake(f"steps.{step.name}.provider", unknown("provider", name, installed))
+        if (watch := step.monitor) is None:
+            continue
+        name, key = watch.provider, f"steps.{step.name}"
+        if name not in providers.BUILT_IN and name not in (installed := providers.names()):
+            raise mistake(f"{key}.provider", unknown("provider", name, installed))
+        for setting, fact in ("act_on", watch.act_on), ("until", watch.until):
+            if fact and name in FACTS and fact not in FACTS[name]:
+                raise mistake(f"{key}.{setting}", unknown("fact", fact, FACTS[name]))
 
 
 def lane_files(project_root: str | None, config_dir: str | None) -> list[LaneFile]:

@@ -25,7 +25,7 @@ _STEP_KEYS = ("description", "after", "when")
 _MONITOR_KEYS = ("monitor", "provider", "target", "every", "follow_up", "act_on", "until")
 _TODO_KEYS = (
     *("todo", "priority", "owner", "check", "must_fail", "risk", "gate", "approves"),
-    *("unchanged", "not_by", "evidence", "judge", "back"),
+    *("unchanged", "not_by", "evidence", "judge", "back", "each_follow_up"),
 )
 
 
@@ -121,6 +121,7 @@ def _step(name: str, table: Table) -> Step:
         risk=risk,
         gate=gate,
         approves=table.optional("approves") or None,
+        each_follow_up=table.flag("each_follow_up"),
         unchanged=table.texts("unchanged"),
         not_by=table.texts("not_by"),
         when=_when(table),

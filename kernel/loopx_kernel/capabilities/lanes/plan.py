@@ -10,7 +10,7 @@ from loopx_kernel.capabilities.lanes.parsing import parse_lane
 from loopx_kernel.capabilities.lanes.tables import sentence, unknown
 from loopx_kernel.capabilities.lanes.values import Value
 from loopx_kernel.model import inputs
-from loopx_kernel.model.lanes import Card, Field, Lane, Step, Watch
+from loopx_kernel.model.lanes import TREE, Card, Field, Lane, Step, Watch
 from loopx_kernel.model.monitors import OPEN_TO_AGENTS
 from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import InvalidInput
@@ -181,7 +181,7 @@ class Plan:
 
     def _terms(self, step: Step) -> Iterator[tuple[str, str]]:
         yield "for", "the owner" * step.for_owner
-        yield "after", ", ".join(step.after)
+        yield "after", "each follow-up of " * step.each_follow_up + ", ".join(step.after)
         yield "only if", "{} gives {}".format(*step.when) if step.when else ""
         yield "not by", f"whoever did {' or '.join(step.not_by)}" if step.not_by else ""
         if watch := step.monitor:
@@ -189,7 +189,8 @@ class Plan:
             target = f"{watch.provider} {self.target(watch)}"
             yield "watches", f"{target} every {self.fill(watch.every)}{until}"
         yield "gate", self.question(step)
-        yield "tied to", f"the hash of {step.approves}" if step.approves else ""
+        approved = "the working tree" if step.approves == TREE else step.approves
+        yield "tied to", f"the hash of {approved}" if approved else ""
         yield "must fail" if step.must_fail else "check", self._command(step.check or "")
         yield "unchanged", ", ".join(step.unchanged)
         if results := self.results(step):

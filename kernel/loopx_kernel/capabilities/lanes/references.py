@@ -7,7 +7,7 @@ from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
 from loopx_kernel.capabilities.lanes.judges import JUDGES
 from loopx_kernel.capabilities.lanes.tables import mistake, unknown
 from loopx_kernel.capabilities.lanes.templates import placeholders, sole_placeholder
-from loopx_kernel.model.lanes import READ_FACTS, Lane, Step
+from loopx_kernel.model.lanes import READ_FACTS, TREE, Lane, Step
 
 
 def outcomes(step: Step) -> tuple[str, ...]:
@@ -60,7 +60,11 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
         _check_duration(f"{key}.every", step.monitor.every, at_start)
 
     hashed = [name for name, kind in results.items() if kind == "file"]
-    _check_names(f"{key}.approves", "earlier file", filter(None, [step.approves]), hashed)
+    _check_names(f"{key}.approves", "earlier file", filter(None, [step.approves]), [*hashed, TREE])
+    if step.each_follow_up and not (step.after and all(lane.steps[n].monitor for n in step.after)):
+        raise mistake(f"{key}.each_follow_up", "needs an after that names only monitors")
+    if any(lane.steps[name].each_follow_up for name in step.after):
+        raise mistake(f"{key}.after", "cannot name a step that is made for each follow-up")
     _check_names(f"{key}.unchanged", "earlier file", step.unchanged, hashed)
     _check_names(f"{key}.not_by", "earlier step", step.not_by, todos_before)
     if step.when:
@@ -80,9 +84,11 @@ def _fit_for_commands(names: list[str]) -> list[str]:
 
 
 def _result_types(steps: list[Step]) -> dict[str, str]:
-    types = {}
+    types: dict[str, str] = {}
     for step in steps:
         types |= {f"{step.name}.{field.name}": field.type for field in step.evidence}
+        if step.monitor:
+            types[f"{step.name}.summary"] = "text"
         if outcomes(step):
             types |= {f"{step.name}.outcome": "text", f"{step.name}.summary": "text"}
     return types

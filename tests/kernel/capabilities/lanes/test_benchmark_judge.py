@@ -136,6 +136,8 @@ def test_a_file_past_the_limit_is_refused_unread(repository):
     ids=["hyperfine", "pytest-benchmark"],
 )
 def test_what_the_installed_tools_write_is_kept_small_and_tied_to_the_commit(repository, command):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
     env = {"PATH": os.environ["PATH"], "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     subprocess.run([*command, "r.json"], cwd=repository, env=env, check=True, capture_output=True)
 

@@ -11,6 +11,8 @@ ONE_STEP = 'title = "Ship"\n[steps.build]\ntodo = "Build it"\n'
 REVIEWED = ONE_STEP + 'evidence.verdict = { choices = ["pass", "fail"] }\n'
 NEXT = '[steps.ship]\ntodo = "Ship it"\n'
 WATCH = '[steps.watch]\nmonitor = "Watch"\nafter = ["build"]\n'
+PR_WATCH = WATCH + 'provider = "github"\ntarget = "42"\n'
+EACH = PR_WATCH + '[steps.push]\ntodo = "Push"\nafter = ["watch"]\neach_follow_up = true\n'
 BUILT_IN = {file.name: file.load() for file in lane_files(None, None)}
 
 
@@ -52,6 +54,8 @@ def test_five_lanes_and_three_presets_are_built_in():
         (ONE_STEP + 'owner = "yes"', "steps.build.owner: must be true or false"),
         (ONE_STEP + "must_fail = true", "steps.build.must_fail: needs a check"),
         (ONE_STEP + 'approves = "a.b"', "steps.build.approves: needs a gate"),
+        (ONE_STEP + NEXT + "each_follow_up = true", "steps.ship.each_follow_up: needs an after"),
+        (ONE_STEP + EACH + NEXT + 'after = ["push"]', "steps.ship.after: cannot name a step"),
         (ONE_STEP + 'check = "make {{it}}"', "steps.build.check: unknown placeholder 'it'"),
         (ONE_STEP + 'evidence.x = { type = "command" }', "steps.build.evidence.x.type: unknown"),
         (ONE_STEP + "evidence.summary = {}", "steps.build.evidence.summary: that name is taken"),
@@ -164,3 +168,10 @@ def test_any_value_under_any_key_gives_a_lane_or_a_named_mistake(name, position,
         assert parse_lane(name, "user", "\n".join(lines)).steps
     except ValueError as error:
         assert re.match(r"[\w.]+: \S", str(error))
+
+
+def test_a_misspelt_fact_is_named_before_its_monitor_is_due(tmp_path):
+    (tmp_path / "lanes").mkdir()
+    (tmp_path / "lanes/ship.toml").write_text(ONE_STEP + PR_WATCH + 'until = "closd"')
+    [mistake] = survey(None, str(tmp_path))[1]
+    assert mistake.endswith("steps.watch.until: unknown fact 'closd'; did you mean closed?")

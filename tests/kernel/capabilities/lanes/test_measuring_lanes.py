@@ -100,6 +100,7 @@ def test_a_dropped_promotion_comes_back_if_a_reopened_run_earns_it(
     experiment.do(alice, "run", RESULTS)
     owner.lifecycle.reopen(experiment.run.number)
     save_runs(folder, [2, 2.1, 2])
+    alice.leases.claim()
     experiment.do(alice, "run", RESULTS)
     assert (experiment.promote.status, experiment.promote.open_gates) == ("open", 1)
 
@@ -112,6 +113,7 @@ def test_a_regression_becomes_a_todo_that_only_good_timings_close(tool, owner, a
         write(folder, "app.txt", name)
         commits.append(commit(folder, f"Measure {name}")[:10])
         shutil.copyfile(TIMINGS / f"{tool}-{name}.json", folder / "r.json")
+        alice.leases.claim()
         completed = steps.do(alice, step, "results: r.json")
         (folder / "r.json").unlink()
         return completed.judgment
@@ -131,3 +133,26 @@ def test_noise_makes_no_todo_and_only_a_summary_is_kept(owner, alice, folder):
         steps.do(alice, step, "results: r.json")
     assert steps.recover.status == "dropped"
     assert f"hyperfine at {head[:10]}: 'export' 21.53 ms (12 runs)" in steps.brief("baseline")
+
+
+def test_a_replication_cannot_leave_out_the_seeds_that_went_badly(
+    experiment, project, alice, folder
+):
+    save_runs(folder, [2, 2.1, 2, -3, -2])
+    assert experiment.do(alice, "run", RESULTS).judgment.startswith("replicate: ")
+    save_runs(folder, [2, 2.1, 2])
+    alice.leases.claim()
+    with refused(project, "evidence_shape") as caught:
+        experiment.do(alice, "run", RESULTS)
+    assert "seed 3 was in the last round" in caught.value.message
+
+
+def test_the_baselines_timings_cannot_stand_in_for_the_changes(project, owner, alice, folder):
+    steps = start(owner, "benchmark")
+    commit(folder, "Start")
+    for name in "a.json", "b.json":
+        shutil.copyfile(TIMINGS / "hyperfine-before.json", folder / name)
+    steps.do(alice, "baseline", "results: a.json")
+    with refused(project, "evidence_shape") as caught:
+        steps.do(alice, "candidate", "results: b.json")
+    assert "the baseline's own timings" in caught.value.message

@@ -1,6 +1,8 @@
-from loopx_kernel import Project
+import pytest
+
+from loopx_kernel import Gated, Project
 from tests.support.git_repository import commit, git
-from tests.support.lanes import start, start_own
+from tests.support.lanes import start, start_own, write
 from tests.support.state import DAY, HOUR, refused
 
 WEEKLY = 'every = "1w"\n[steps.bump]\ntodo = "Bump the dependencies"'
@@ -193,3 +195,60 @@ def test_a_long_digest_and_long_notes_say_that_there_is_more(project, owner, fol
     notes = start(owner, "changelog-draft").publish.description
     assert (digest.count("Blocked"), notes.count("- Done")) == (20, 150)
     assert "- and more" in digest and "- and older ones" in notes
+
+
+@pytest.fixture
+def mend(github, owner, alice, clock):
+    """Fails the named check of pull request 42, and has an agent finish the follow-up."""
+
+    def mend(check):
+        github.pull_request(42, checks={check: "FAILURE"})
+        clock.advance(DAY)
+        [polled] = owner.monitors.poll()
+        return alice.completion.complete(polled.follow_up.number, f"Mended {check}")
+
+    return mend
+
+
+def test_a_mend_is_pushed_only_as_the_owner_approved_it(mend, project, owner, alice, folder):
+    steps = start(owner, "pr-watch", pr="42")
+    assert mend("lint").judgment == "Next is todo_003: Update pull request 42"
+    with refused(project, "gated"):
+        alice.leases.claim(steps.push.number)
+    assert "pull request 42, and its reviews answered? Mended lint" in steps.approve().question
+
+    write(folder, "extra.txt", "nobody has read this")
+    with pytest.raises(Gated):
+        steps.do(alice, "push", "Pushed")
+    steps.approve()
+    assert steps.do(alice, "push", "Pushed").todo.status == "done"
+
+
+@pytest.mark.parametrize("answer", [None, "approve", "reject"])
+def test_each_mend_needs_an_approval_of_its_own(mend, owner, answer):
+    steps = start(owner, "pr-watch", pr="42")
+    mend("lint")
+    first = steps.push
+    if answer:
+        owner.gates.answer(owner.views.open_gates()[0].number, answer)
+
+    mend("tests")
+
+    [gate] = owner.views.open_gates()
+    assert "Mended tests" in gate.question and owner.views.held_by(gate) == [steps.push]
+    assert owner.views.todo(first.number).status == "dropped"
+
+
+def test_a_follow_up_that_is_replaced_still_leads_to_the_gate(github, owner, alice):
+    steps = start(owner, "pr-watch", pr="42")
+    github.pull_request(42, checks={"lint": "FAILURE"})
+    owner.monitors.poll()
+    replacement = alice.lifecycle.supersede(alice.leases.claim().todo.number, "Mend and push")
+    alice.completion.complete(replacement.number, "Mended")
+    assert steps.push.open_gates == 1
+
+
+def test_ending_a_watch_by_hand_asks_for_no_push(owner):
+    steps = start(owner, "pr-watch", pr="42")
+    owner.completion.complete(steps.watch.number)
+    assert steps.progress.open_todos == []

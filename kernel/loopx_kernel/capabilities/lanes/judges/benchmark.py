@@ -44,6 +44,10 @@ def _require_comparable(baseline: Timings, candidate: Timings) -> None:
     for name in baseline["benchmarks"]:
         if name not in candidate["benchmarks"]:
             raise ValueError(f"the baseline has a benchmark named {quoted(name)}, and this has not")
+    # No clock gives the same times twice.
+    old, new = baseline["benchmarks"], candidate["benchmarks"]
+    if all(Timing(*old[name]) == Timing(*new[name]) for name in old):
+        raise ValueError("these are the baseline's own timings; measure again")
 
 
 def _compare(name: str, old: Timing, new: Timing, threshold: float) -> tuple[str, float, str]:
