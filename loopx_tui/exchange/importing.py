@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from loopx_kernel import InvalidInput, Session
+from loopx_kernel import InvalidInput, Refusal, Session
 from loopx_kernel.model.imports import MAX_IMPORT_BYTES, Imported, ImportedTodo, Unreadable
 from loopx_kernel.operators.rebuild import Rebuilt, Row
 from loopx_tui.exchange import trackers
@@ -48,7 +48,7 @@ def on_disk(path: str) -> Iterator[str]:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
-        copy = os.path.join(folder, "input")
+        copy = os.path.join(folder, "a pipe")
         with open(0 if path == "-" else path, "rb") as pipe, open(copy, "wb") as file:
             while chunk := pipe.read(1 << 20):
                 file.write(chunk)
@@ -56,13 +56,18 @@ def on_disk(path: str) -> Iterator[str]:
                     raise _too_large("The input")
         try:
             yield copy
-        except InvalidInput as refusal:
+        except Refusal as refusal:
             refusal.message = refusal.message.replace(copy, "The input")
             raise
 
 
-def import_file(session: Session, path: str, on_progress: Progress | None = None) -> Imported:
+def import_file(session: Session, path: str) -> Imported:
     """Bring a checklist, plan or issue list into the session's goal, in one transaction."""
+    return session.imports.bring(read_file(path), path)
+
+
+def read_file(path: str, on_progress: Progress | None = None) -> Iterator[ImportedTodo]:
+    """Looks for the first item at once, so that a long file with none never locks the store."""
     is_json = _JSON.match(_head(path)) or path.lower().endswith((".json", ".jsonl", ".ndjson"))
     if os.path.getsize(path) > MAX_IMPORT_BYTES:
         raise _too_large(path)
@@ -73,7 +78,7 @@ def import_file(session: Session, path: str, on_progress: Progress | None = None
         raise InvalidInput(
             "nothing_to_import", f"{path} has no checkboxes, steps or issues.", _KINDS
         )
-    return session.imports.bring(_counted(items, on_progress), path)
+    return _counted(items, on_progress)
 
 
 def _issues(path: str) -> Iterator[ImportedTodo]:
@@ -108,7 +113,9 @@ def _rows(path: str, records: Iterator[tuple[int, dict[str, object]]], line: int
             for line, _ in records:
                 raise Unreadable(path, line, "this comes after the end of the export")
             return
-        yield line, str(values.pop(ROW, "")), {k: v for k, v in values.items() if v is not None}
+        if None in values.values():
+            values = {name: value for name, value in values.items() if value is not None}
+        yield line, str(values.pop(ROW, "")), values
     raise Unreadable(path, line, "the export was cut short here", "Export it again.")
 
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from loopx_kernel.model import inputs
 from loopx_kernel.model.imports import MAX_IMPORT_BYTES
+from loopx_kernel.operators import imports
 from loopx_tui.exchange import importing
-from tests.support.state import dump, refused
+from tests.support.state import HOUR, dump, refused
 
 URL = "https://github.com/example/shed/issues/"
 
@@ -304,3 +305,56 @@ def test_a_long_import_shows_its_progress(loopx, owner, folder):
     (folder / "TODO.md").write_text("".join(f"- [ ] Item {n}\n" for n in range(count)))
     assert loopx("import", "TODO.md").stderr == "Read 20,000…\n"
     assert owner.views.counts()["ready"] == count
+
+
+def test_a_pipe_past_the_limit_is_refused(loopx, project, tmp_path):
+    path = tmp_path / "huge"
+    path.write_text("- [ ] a\n")
+    os.truncate(path, MAX_IMPORT_BYTES + 1)
+    with open(path, "rb") as huge:
+        refusal = loopx("import", "-", stdin=huge, code=1).stderr
+    assert "The input is too large; the limit for an import is 200 MB" in refusal
+
+
+def test_the_temporary_copy_of_a_pipe_is_never_named(loopx, owner):
+    loopx("import", "-", input="- [ ] Roof")
+    assert "updated from a pipe" in loopx("history").stdout
+    owner.gates.ask("Slate?", todos=[1])
+    assert "loopx: The input, line 1:" in loopx("import", "-", input="- [x] Roof", code=1).stderr
+
+
+def test_the_reply_lists_what_changed_and_not_the_top_of_the_file(loopx, project):
+    items = "".join(f"- [ ] Item {number}\n" for number in range(20))
+    loopx("import", "-", input=items + "- [ ] Roof")
+    said = loopx("import", "-", "--dry-run", input=items + "- [x] Roof\n- [ ] Tarp").stdout
+    assert "Roof  done" in said and "Tarp  ready" in said
+    assert "Item" not in said and "more" not in said
+
+
+def test_a_file_with_no_items_is_refused_without_waiting_for_the_lock(loopx, project):
+    with project.writing():
+        refusal = loopx.json("import", "-", input="Only prose.", code=1)
+    assert refusal["error_code"] == "nothing_to_import"
+
+
+@pytest.mark.parametrize("limit", ["MAX_ITEMS_BESIDE_AGENTS", "MAX_CHANGES_BESIDE_AGENTS"])
+def test_an_import_that_would_lock_out_a_working_agent_waits_for_its_lease_to_end(
+    bring, project, owner, alice, clock, monkeypatch, limit
+):
+    bring("- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n- [ ] e")
+    alice.leases.claim(owner.todos.add("Under way").number)
+    monkeypatch.setattr(imports, limit, 2)
+    assert bring("- [x] a\n- [x] b").updated == 2
+    with refused(project, "import_too_long"):
+        bring("- [x] c\n- [x] d\n- [x] e")
+    clock.advance(HOUR)
+    assert bring("- [x] c\n- [x] d\n- [x] e").updated == 3
+
+
+def test_a_tick_that_lacks_its_check_is_told_how_to_get_it(bring, project, owner, loopx):
+    bring("- [ ] Roof")
+    owner.goals.configure(check_command="true")
+    with refused(project, "check_required") as caught:
+        bring("- [x] Roof")
+    loopx(*caught.value.hint.split("`")[1].split()[1:])
+    assert bring("- [x] Roof").unchanged == 1

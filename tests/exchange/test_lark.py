@@ -227,3 +227,10 @@ def test_the_commands_set_up_preview_and_send(lark, loopx, owner):
     assert lark.rows == []
     assert loopx.json("lark-kanban", "sync", "--execute", env=lark.environment)["created"] == 1
     assert tasks(lark) == ["Dig"]
+
+
+def test_a_link_that_names_no_service_is_not_guessed_at(kanban, folder):
+    link = folder / ".loopx/lark.json"
+    link.write_text(link.read_text().replace('"service": "lark",', ""))
+    with pytest.raises(Refusal, match="service is missing"):
+        kanban.sync()

@@ -336,8 +336,10 @@ def test_a_runtime_root_can_be_named_and_an_empty_one_goes_without(old, connect,
 
 def test_an_agent_cannot_import_budgets_and_answers(old, connect):
     old.add_goal()
-    with pytest.raises(Refusal, match="Only the owner"):
+    with pytest.raises(Refusal, match=r"Only the owner .* this is agent ann") as caught:
         connect(agent_id="ann")
+    assert "The owner runs `loopx connect`" in caught.value.hint
+    assert len(connect()[0].views.todos()) == len(TODOS)
 
 
 @only_0_4

@@ -61,6 +61,8 @@ class Imported(NamedTuple):
     """Finished items that an agent could not bring, having no proof of them."""
     numbers: Sequence[int]
     """Every todo of the file, new or not, in its order."""
+    touched: Sequence[int]
+    """The todos that were updated, then those that were added."""
 
 
 class Place:

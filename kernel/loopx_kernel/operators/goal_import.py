@@ -16,7 +16,12 @@ from loopx_kernel.model.goal_import import (
     PastLease,
     PastMonitor,
 )
-from loopx_kernel.model.monitors import DEFAULT_CADENCE_SECONDS, DEFAULT_TIMEOUT_SECONDS, REPORTED
+from loopx_kernel.model.monitors import (
+    DEFAULT_CADENCE_SECONDS,
+    DEFAULT_TIMEOUT_SECONDS,
+    REPORTED,
+    follow_up_title,
+)
 from loopx_kernel.model.records import OWNER, Goal, Todo
 from loopx_kernel.model.refusals import Conflict, Gated, InvalidInput, NotFound
 from loopx_kernel.model.text import clip, plural
@@ -42,7 +47,11 @@ class GoalImport(Operators):
     @operator
     def bring(self, past: PastGoal) -> list[str]:
         """Returns the goal's remarks, and one on each thing that had to come in changed."""
-        authority.require_owner(self.actor, "import another tool's budgets, checks and answers", "")
+        authority.require_owner(
+            self.actor,
+            f"import LoopX's budgets, checks and answers, and this is agent {self.actor.id}",
+            "Nothing was changed. The owner runs `loopx connect` here, in a terminal of their own.",
+        )
         with past.place:
             goal = self.session.goals.start(past.objective, past.id, **past.settings)
             self.session.agents.register(past.roster)
@@ -184,7 +193,7 @@ class GoalImport(Operators):
             "cadence_seconds": monitor.cadence_seconds or DEFAULT_CADENCE_SECONDS,
             "timeout_seconds": DEFAULT_TIMEOUT_SECONDS,
             "expires_at": monitor.expires_at,
-            "follow_up": clip(f"Act on a change: {todo.title}", inputs.MAX_TITLE_CHARS),
+            "follow_up": follow_up_title(todo.title),
             "digest": monitor.digest and inputs.name(monitor.digest, "hash"),
             "polled_at": monitor.polled_at,
             "polls": monitor.unchanged_polls,

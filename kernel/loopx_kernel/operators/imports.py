@@ -4,6 +4,7 @@ New items are written in bulk. Whatever touches an existing todo goes through th
 operator for that move, so an import can do nothing that its caller could not do by hand.
 """
 
+import os
 from array import array
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
@@ -12,11 +13,15 @@ from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.imports import Imported, ImportedTodo, Place
 from loopx_kernel.model.records import Todo
-from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.model.refusals import Conflict, InvalidInput, Unproven
 from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import readiness
 from loopx_kernel.store import imports, log, ordering, todos
+
+# Each takes about a third of the time for which another writer will wait.
+MAX_ITEMS_BESIDE_AGENTS = 200_000
+MAX_CHANGES_BESIDE_AGENTS = 25_000
 
 _FINISHED = ("done", "dropped")
 _EVENT_CHARS = 130
@@ -43,7 +48,10 @@ class Imports(Operators):
             inputs.require_room_for(first_number + added - 1)
             imports.resolve_blockers(self.db, goal.id)
             imports.insert_new(self.db, goal.id, self.actor.id, self.now, _EVENT_CHARS)
-            depths = self._link(place)
+            changed = imports.count_changes(self.db)
+            if changed > MAX_CHANGES_BESIDE_AGENTS:
+                self._require_idle(f"changes over {MAX_CHANGES_BESIDE_AGENTS:,} todos")
+            depths = self._link(place, has_changes=changed > 0)
             kept = 0
             for change in imports.changes(self.db, depths):
                 place.line = change.line
@@ -51,19 +59,29 @@ class Imports(Operators):
         imports.remember(self.db)
         numbers = array("I", imports.numbers(self.db))
         imports.end(self.db)
-        updated = imports.todos_with_events_after(self.db, last_event, first_number)
-        if added or updated:
-            self._log(
-                "todos_imported", goal, f"{added:,} added and {updated:,} updated from {name}"
-            )
-        unchanged = max(len(numbers) - added - updated, 0)
-        return Imported(goal.id, added, updated, unchanged, kept, staged - len(numbers), numbers)
+        touched = array("I", imports.todos_with_events_after(self.db, last_event, first_number))
+        updated = len(touched)
+        touched.extend(range(first_number, first_number + added))
+        if touched:
+            said = f"{added:,} added and {updated:,} updated from {os.path.basename(name)}"
+            self._log("todos_imported", goal, said)
+        unchanged, left_out = max(len(numbers) - len(touched), 0), staged - len(numbers)
+        return Imported(goal.id, added, updated, unchanged, kept, left_out, numbers, touched)
+
+    def _require_idle(self, size: str) -> None:
+        """An agent in the middle of a turn would find the store busy, and could not report."""
+        if agent := imports.agent_at_work(self.db, self.now):
+            message = f"This import {size}, and would lock out {agent}, who is at work."
+            hint = "Import it in parts, or when no agent holds a lease."
+            raise Conflict("import_too_long", message, hint)
 
     def _stage(self, items: Iterable[ImportedTodo], place: Place) -> int:
         staged, now = 0, self.now
         for staged, item in enumerate(items, 1):
             place.line = item.line
             inputs.require_room_for(staged)
+            if staged == MAX_ITEMS_BESIDE_AGENTS + 1:
+                self._require_idle(f"has over {MAX_ITEMS_BESIDE_AGENTS:,} items")
             title = inputs.title(item.title)
             description = item.description and inputs.body(item.description, "description")
             row = imports.Item(
@@ -93,7 +111,7 @@ class Imports(Operators):
         place.line = None
         return staged
 
-    def _link(self, place: Place) -> Sequence[int]:
+    def _link(self, place: Place, *, has_changes: bool) -> Sequence[int]:
         """Bring the dependencies in line with the file. Returns each todo's depth in them."""
         for place.line, number, needs in imports.changed_links(self.db, ended=True):
             self.session.todos.unlink(number, needs)
@@ -101,7 +119,7 @@ class Imports(Operators):
             todo = todos.get(self.db, number)
             self._require_stake(todo, "add a dependency to")
             self._log("todo_linked", todo, f"after {todos.get(self.db, needs).id}", needs=needs)
-        if not imports.link(self.db) and not imports.has_changes(self.db):
+        if not imports.link(self.db) and not has_changes:
             return ()
         depths, cycle = ordering.depths(self.db)
         for number in cycle:
@@ -158,5 +176,11 @@ class Imports(Operators):
         readiness.require_free(todo, self.actor, self.now)
         if change.status == "dropped":
             lifecycle.drop(todo.number)
-        else:
+            return
+        try:
             self.session.completion.complete(todo.number, run_check=False)
+        except Unproven as refusal:
+            refusal.hint = (
+                f"A tick proves nothing: untick it, or use `loopx todo complete {todo.id}`."
+            )
+            raise

@@ -41,7 +41,7 @@ class Rebuild(Operators):
                 if is_new:
                     loader.insert(row)
                 else:
-                    self._require_known(loader.table.name, row)
+                    self._require_own_row(loader.table.name, row)
             place.line = None
             if is_new:
                 self._require_sound()
@@ -74,7 +74,7 @@ class Rebuild(Operators):
                 scope.validate(row.get("write_scope", ()))
             yield loader, row
 
-    def _require_known(self, table: str, row: dict[str, Any]) -> None:
+    def _require_own_row(self, table: str, row: dict[str, Any]) -> None:
         """A project with goals takes only an earlier export of itself, which changes nothing."""
         is_known = True
         if table == "goals":

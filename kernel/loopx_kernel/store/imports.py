@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from loopx_kernel.model.imports import Blocker, ImportedStatus
+from loopx_kernel.model.records import OWNER
 from loopx_kernel.store.database import Database
 
 
@@ -254,8 +255,15 @@ _CHANGED = (
 )
 
 
-def has_changes(db: Database) -> bool:
-    return bool(db.value(f"SELECT 1 {_CHANGED}"))
+def count_changes(db: Database) -> int:
+    return int(db.value(f"SELECT count(*) {_CHANGED}"))
+
+
+def agent_at_work(db: Database, now: float) -> str | None:
+    """One that holds a live lease, in any goal."""
+    sql = "SELECT holder FROM todos WHERE holder NOTNULL AND holder <> ? AND lease_expires > ?"
+    agent: str | None = db.value(sql, OWNER.id, now)
+    return agent
 
 
 def changes(db: Database, depths: Sequence[int]) -> Iterator[Change]:
@@ -284,6 +292,6 @@ def numbers(db: Database) -> Iterator[int]:
     return (number for (number,) in db.execute(sql))
 
 
-def todos_with_events_after(db: Database, event_id: int, below: int) -> int:
-    sql = "SELECT count(DISTINCT todo) FROM events NOT INDEXED WHERE id > ? AND todo < ?"
-    return int(db.value(sql, event_id, below))
+def todos_with_events_after(db: Database, event_id: int, below: int) -> Iterator[int]:
+    sql = "SELECT DISTINCT todo FROM events NOT INDEXED WHERE id > ? AND todo < ? ORDER BY todo"
+    return (number for (number,) in db.execute(sql, event_id, below))

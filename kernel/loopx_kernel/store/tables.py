@@ -59,8 +59,8 @@ def _quoted(names: list[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) < 2**63
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and -(2**63) < value < 2**63
 
 
 def _is_list(value: object) -> bool:
@@ -84,6 +84,7 @@ class Loader:
     def __init__(self, db: Database, table: Table) -> None:
         self._execute, self.table = db.connection.execute, table
         self._checks = {name: _TYPES[kind] for name, kind in table.columns.items()}
+        self._encoded = {name for name, kind in table.columns.items() if kind.startswith("TEXT_")}
         self._statements: dict[tuple[str, ...], str] = {}
 
     def check(self, row: dict[str, Any]) -> None:
@@ -95,12 +96,14 @@ class Loader:
                 raise InvalidInput("invalid_row", f"{name} should be {expected}.")
 
     def insert(self, row: dict[str, Any]) -> None:
-        """The row must have been checked: its names go into the statement."""
+        """The row must have been checked: its names go into the statement. It is used up."""
         names = tuple(row)
         if names not in self._statements:
             self._statements[names] = self._statement(names)
+        for name in self._encoded.intersection(names):
+            row[name] = encode(row[name]) if row[name] else str(row[name])  # Mostly [] or {}.
         try:
-            self._execute(self._statements[names], [*map(encode, row.values())])
+            self._execute(self._statements[names], [*row.values()])
         except (sqlite3.IntegrityError, UnicodeEncodeError) as error:
             raise InvalidInput("invalid_row", f"This row cannot be stored ({error}).") from None
 

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from loopx_kernel import NotFound, Project
-from loopx_kernel.model.text import plural, summary
-from loopx_tui.cli import output
+from loopx_kernel.model.text import plural, summary, to_json
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, UsageError, command, option, switch
 from loopx_tui.cli.text import Line, styled
@@ -51,20 +50,21 @@ def import_(call: Call) -> Reply:
     with importing.on_disk(call.args.file) as path, _progress(call) as progress:
         if importing.is_export(path):
             return _rebuild(call, path, progress)
+        session, items = call.session(), importing.read_file(path, progress)
         with call.project.writing(preview=call.args.dry_run):
-            done = importing.import_file(call.session(), path, progress)
-            first = [call.session().views.todo(number) for number in done.numbers[:_PREVIEW_ROWS]]
+            done = session.imports.bring(items, path)
+            first = [session.views.todo(number) for number in done.touched[:_PREVIEW_ROWS]]
     from loopx_tui.cli.shapes import state_of, title_of
 
-    counts = {name: getattr(done, name) for name in done._fields if name != "numbers"}
+    counts = done._asdict()
+    del counts["numbers"], counts["touched"]
     lines: list[Line] = [
         f"{'Would add' if call.args.dry_run else 'Added'} {plural(done.added, 'todo')} to goal "
         f"{done.goal_id}; {done.updated:,} updated, {done.unchanged:,} unchanged."
     ]
-    if call.args.dry_run or done.added:
-        lines += [["  ", *title_of(todo), "  ", state_of(todo, call.project.now)] for todo in first]
-        if more := len(done.numbers) - len(first):
-            lines.append(styled(f"  and {more:,} more", "dim"))
+    lines += [["  ", *title_of(todo), "  ", state_of(todo, call.project.now)] for todo in first]
+    if more := len(done.touched) - len(first):
+        lines.append(styled(f"  and {more:,} more", "dim"))
     if done.kept:
         lines.append(
             f"{plural(done.kept, 'todo')} changed here too, and kept the change made here."
@@ -136,7 +136,7 @@ def export(call: Call) -> int:
         lines = exporting.markdown_lines(session)
     else:
         _require_whole_project(call)
-        lines = (output.to_json(record) + "\n" for record in exporting.records(session))
+        lines = (to_json(record) + "\n" for record in exporting.records(session))
     if session.goal_id is not None:
         session.views.goal()  # Refused before the first line is out.
     sys.stdout.buffer.writelines(line.encode() for line in lines)

@@ -94,6 +94,7 @@ class LarkKanban:
             hint = "Run `loopx lark-kanban setup --base URL`."
             raise NotFound("lark_not_set_up", "This project is not linked to a Base.", hint)
         saved = Fields.of_file(self._path)
+        saved.required("service")  # Or the app's secret could go to the other one.
         return Link(
             saved.choice("service", {name: name for name in ORIGINS}, "lark"),
             saved.required("base_token"),

@@ -10,6 +10,7 @@ from loopx_kernel.model.goal_import import PastCard, PastGate, PastLease, PastMo
 from loopx_kernel.model.imports import Place
 from loopx_kernel.model.records import EvidenceKind, GateDecision, Risk, TodoKind, TodoStatus
 from loopx_kernel.model.times import parse_duration
+from loopx_tui.exchange.loopx_risks import risk_of
 from loopx_tui.exchange.loopx_state.runtime import Runtime
 from loopx_tui.exchange.markdown_lines import split_priority
 from loopx_tui.exchange.reading import Fields
@@ -28,7 +29,6 @@ _CLASSES = {
 }
 _OUTCOMES = {outcome: outcome for outcome in ("approve", "reject", "cancel")}
 _GRANULARITIES = ("action", "lane", "goal", "project", "global")
-_RISKS: dict[str, Risk] = {"production": "production", "public_claim": "publishing"}
 # These have no field of ours, so they are kept as text in the description.
 _DESCRIBED = (
     *("bound_agent", "blocks_agent", "unblocks_todo_id", "continuation_policy", "task_domain"),
@@ -192,7 +192,7 @@ class Cards:
                 and any(_covers(offer, required) for offer in _scopes(gate, "decision_scope"))
                 for gate in self._gates
             ):
-                return _RISKS.get(required[0], "dangerous")
+                return risk_of(required[0])
         return None
 
     def _condition(self, todo: Fields) -> str | None:
