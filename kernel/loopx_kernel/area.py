@@ -1,16 +1,16 @@
 """What operators and views share: finding the goal, todo and turn that a call is about."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 from loopx_kernel.model import inputs
-from loopx_kernel.model.records import Goal, Todo, TodoRef, Turn
+from loopx_kernel.model.records import Gate, Goal, Todo, TodoRef, Turn
 from loopx_kernel.model.refusals import InvalidInput, NotFound
 from loopx_kernel.session import Session
 from loopx_kernel.store import goals, todos, turns
 
-_GOAL_PREFERENCE = ("active", "paused", "finished")
+_GOAL_PREFERENCE = ("active", "paused", "finished", "archived")
 
 
 class Area:
@@ -44,6 +44,7 @@ class Area:
 
     def _todo(self, ref: TodoRef) -> Todo:
         goal_id = self.session.goal_id
+        ref = ref.number if isinstance(ref, Todo | Gate) else ref
         matches = self._todos_named(ref)
         in_goal = [todo for todo in matches if goal_id in (None, todo.goal_id)]
         if len(in_goal) == 1:
@@ -54,7 +55,10 @@ class Area:
         where = f" in goal {self._goal().id}" if goal_id else ""
         raise NotFound("unknown_todo", f"There is no todo {ref}{where}.", "See `loopx todo list`.")
 
-    def _todos_named(self, ref: TodoRef) -> list[Todo]:
+    def _todos(self, refs: TodoRef | Iterable[TodoRef]) -> list[Todo]:
+        return [self._todo(ref) for ref in ([refs] if isinstance(refs, TodoRef) else refs)]
+
+    def _todos_named(self, ref: int | str) -> list[Todo]:
         spelling = inputs.name(str(ref), "todo id").lower()
         if spelling.startswith("todo_") and (imported := todos.with_alias(self.db, spelling)):
             return imported
@@ -76,13 +80,18 @@ class Area:
         return turns.latest_by(self.db, goal_id, self.actor.id)
 
     def _own_todo(self) -> Todo | None:
-        """What the caller is working on: its latest turn's todo, or else one that it holds."""
+        """What the caller is working on: its latest turn's todo, or one handed to it since.
+
+        Another todo that it merely holds is never meant, or a retry could complete that one.
+        """
         turn = self._own_turn()
         todo = todos.get(self.db, turn.todo) if turn and turn.todo else None
         if turn and todo and (turn.settled_at is None or todo.holder == self.actor.id):
             return todo
-        goal_id = todo.goal_id if todo else self._goal().id
-        return todos.best_held_by(self.db, goal_id, self.actor.id) or todo
+        held = todos.best_held_by(self.db, todo.goal_id if todo else self._goal().id, self.actor.id)
+        if held and not (todo and turns.latest_on(self.db, held.number, self.actor.id)):
+            return held
+        return todo
 
     def _todo_or_own(self, ref: TodoRef | None) -> Todo:
         todo = self._own_todo() if ref is None else self._todo(ref)

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 from loopx_kernel import Fence, Project, Refusal, Session
-from loopx_tui import backups
 from loopx_tui.cli import output
 from loopx_tui.cli.command import UsageError
 from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id
+from loopx_tui.opening import open_project
 
 
 class Call:
@@ -27,16 +27,18 @@ class Call:
 
     @cached_property
     def project(self) -> Project:
-        return Project.open(self.directory, backup_folder=backups.backup_folder)
+        return open_project(self.directory)
 
     def back_up_if_due(self) -> None:
-        """The daily backup, which comes with the owner's use and never fails their command."""
+        """Backups come with the owner's use, and never fail their command."""
         if self.agent_id is not None or self._has_ticked or "project" not in vars(self):
             return
+        from loopx_tui.backups import back_up_if_due
+
         try:
-            backups.back_up_if_due(self.project)
-        except (Refusal, OSError) as error:
-            output.print_lines([f"loopx: Today's backup failed: {error}"], sys.stderr)
+            back_up_if_due(self.project)
+        except Refusal as error:
+            output.print_lines([f"loopx: No backup was made: {error}"], sys.stderr)
 
     @property
     def is_interactive(self) -> bool:
@@ -74,8 +76,13 @@ class Call:
         )
 
     def claimant(self) -> Session:
-        """For commands that default to the caller's claim: a bare tick's claim is `local`'s."""
-        return self.session() if self.todo_ref is not None else self.agent()
+        """For commands that concern a claim: one that a bare tick made is `local`'s."""
+        session = self.session()
+        if self.todo_ref is None or (
+            session.actor.is_owner and session.views.todo(self.todo_ref).holder == LOCAL_AGENT
+        ):
+            return self.agent()
+        return session
 
     def previewing(self, is_preview: bool | None = None) -> AbstractContextManager[None]:
         """Under `--dry-run`, or when told to, operators run and nothing is kept."""

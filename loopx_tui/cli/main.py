@@ -18,10 +18,11 @@ gc.freeze()
 gc.enable()
 
 _ASK_TO_RUN = ("quota should-run", "turn start")
-_NO_DAILY_BACKUP = ("hook", "backup", "restore")
+_NO_BACKUP = ("hook", "backup", "restore")
 
 
 def main(argv: list[str]) -> int:
+    argv = parsing.attach_free_text(argv)
     is_json, name = parsing.wants_json(argv), ""
     try:
         argv = flags.translate_common(argv)
@@ -41,7 +42,7 @@ def main(argv: list[str]) -> int:
         call = Call(parsing.parser_for(command).parse_args(rest))
         result = command.handler(call)
         exit_code = output.print_reply(result, is_json) if isinstance(result, Reply) else result
-        if exit_code == 0 and name.split()[0] not in _NO_DAILY_BACKUP:
+        if exit_code == 0 and name.split()[0] not in _NO_BACKUP:
             call.back_up_if_due()
         return exit_code
     except UsageError as error:

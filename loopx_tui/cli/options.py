@@ -42,6 +42,7 @@ SUCCESSOR = (
     repeated("--next-exclude", "AGENT", "... but not for this agent"),
     repeated("--next-capability", "NAME", "... that needs this capability"),
     option("--next-label", "TEXT", "... with this label"),
+    option("--next-priority", "P", "... with this priority"),
     option("--next-owner", "TEXT", "add a successor for the owner"),
     option("--next-gate", "QUESTION", "ask the owner before the goal goes on"),
 )
@@ -69,6 +70,7 @@ def successors(args: Namespace, caller: str) -> list[Successor]:
         excluded=tuple(args.next_exclude),
         capabilities=tuple(args.next_capability),
         label=args.next_label,
+        priority=args.next_priority,
     )
     if args.next is None and details != Successor(""):
         raise UsageError("the --next-... options describe the successor that --next names")

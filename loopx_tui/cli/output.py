@@ -1,28 +1,18 @@
 """Standard output, standard error and the exit codes."""
 
-import json
 import os
-import re
 import sys
 from collections.abc import Iterable
 from typing import TextIO
 
 from loopx_kernel import CheckFailed, Refusal
-from loopx_kernel.model.text import clip, summary
+from loopx_kernel.model.text import clip, summary, to_json
 from loopx_tui.cli.command import Json, Reply
 from loopx_tui.cli.text import Line, render, styled
 
 REFUSED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _MESSAGE_BYTES = 600
 _CHECK_OUTPUT_BYTES = 600
-
-
-def to_json(data: object) -> str:
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    if text.isascii():
-        return text.replace("\x7f", "\\u007f")
-    # JSON escapes only the C0 controls; terminals act on these too, and some readers split on them.
-    return re.sub("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
 def _write(stream: TextIO | None, text: str) -> None:

@@ -1,6 +1,7 @@
 """From the command line to one command and its arguments. Only that command's parser is built."""
 
 import argparse
+from itertools import pairwise
 from typing import NoReturn
 
 from loopx_tui.cli.command import Command, UsageError, option, switch
@@ -13,6 +14,10 @@ COMMON_OPTIONS = (
     option("--agent-id", "AGENT", "act as this agent (or LOOPX_AGENT_ID)", action="append"),
 )
 _TAKE_A_VALUE = {flags[0] for flags, settings in COMMON_OPTIONS if "metavar" in settings}
+_TAKE_FREE_TEXT = {
+    *("--text", "--evidence", "--note", "--description", "--reason", "--context", "--option"),
+    *("--goal-text", "--objective", "--todo", "--next", "--next-action", "--choose", "--task"),
+}
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -24,6 +29,18 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
+
+
+def attach_free_text(argv: list[str]) -> list[str]:
+    """Text that starts with a dash, such as `-3% on p99`, is joined to its option to stay text."""
+    joined: list[str] = []
+    for word in argv:
+        is_an_option = word.startswith("--") and word[2:].replace("-", "").isalpha()
+        if joined and joined[-1] in _TAKE_FREE_TEXT and word.startswith("-") and not is_an_option:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def word_positions(argv: list[str]) -> list[int]:
@@ -44,7 +61,7 @@ def word_positions(argv: list[str]) -> list[int]:
 
 def wants_json(argv: list[str]) -> bool:
     """Known before parsing, so that a usage error can be JSON too."""
-    pairs = zip(argv, argv[1:], strict=False)  # noqa: RUF007
+    pairs = pairwise(argv)
     return "--json" in argv or "--format=json" in argv or ("--format", "json") in pairs
 
 

@@ -1,10 +1,9 @@
 """How the kernel's records read, where more than one command shows them."""
 
 from loopx_kernel import Decision, Evidence, Gate, Quota, Todo
-from loopx_kernel.model.text import clip, plural, summary
+from loopx_kernel.model.text import clip, money, plural, summary, to_json
 from loopx_kernel.model.times import iso, span
 from loopx_tui.cli.command import Json
-from loopx_tui.cli.output import to_json
 from loopx_tui.cli.text import Line, styled
 
 # Leaves room for `"ok":true` and the newline inside 2,000 bytes.
@@ -72,8 +71,8 @@ def budget_line(quota: Quota) -> str:
         cap = "" if budget.max_tokens is None else f"/{budget.max_tokens:,}"
         parts.append(f"{budget.tokens:,}{cap} tokens")
     if budget.max_cost is not None or budget.cost:
-        cap = "" if budget.max_cost is None else f"/${budget.max_cost:,.2f}"
-        parts.append(f"${budget.cost:,.2f}{cap}")
+        cap = "" if budget.max_cost is None else f"/{money(budget.max_cost)}"
+        parts.append(f"{money(budget.cost)}{cap}")
     if budget.deadline is not None:
         parts.append(f"until {iso(budget.deadline)}")
     return ", ".join(parts)

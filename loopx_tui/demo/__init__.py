@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from loopx_kernel import Project
+from loopx_tui.backups import NO_BACKUPS_FILE
 from loopx_tui.demo import story
 
 
@@ -19,6 +20,7 @@ def _seed(folder: Path) -> None:
     (folder / "check.py").write_text(story.CHECK, encoding="utf-8")
     check = f"{shlex.quote(sys.executable)} -B check.py"
     with Project.connect(folder) as project, project.writing():
+        Path(project.state_folder, NO_BACKUPS_FILE).touch()
         owner = project.as_owner()
         owner.goals.start(story.OBJECTIVE, "ledger", lease_seconds=40, slots=40)
         add = owner.todos.add

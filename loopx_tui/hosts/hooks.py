@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from loopx_kernel import Decision, Project, Refusal, Session
+from loopx_kernel import Decision, Refusal, Session
 from loopx_kernel.model.text import printable, summary
-from loopx_tui.backups import backup_folder
 from loopx_tui.hosts.prompts import Request, request_in
+from loopx_tui.opening import open_project
 
 Json = dict[str, Any]
 
@@ -41,7 +41,7 @@ class Hook(NamedTuple):
     def session(self, timeout: float | None = None) -> Iterator[Session]:
         if self.agent_id is None:
             raise Refusal("no_conversation", f"{self.host} did not name the conversation.")
-        with Project.open(self.directory, backup_folder=backup_folder) as project:
+        with open_project(self.directory, is_expected=False) as project:
             project.db.timeout = timeout or _STORE_SECONDS
             session = project.as_agent(self.agent_id, self.goal_id)
             session.goal_id = session.conversations.goal_id()

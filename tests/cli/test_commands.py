@@ -211,3 +211,42 @@ def test_watch_prints_events_as_they_happen(loopx, project, owner):
         assert json.loads(watcher.stdout.readline())["kind"] == "goal_paused"
     assert watcher.returncode == 0
     assert [e["todo_id"] for e in loopx.json("history", "1")["events"]] == ["todo_001"]
+
+
+def test_no_option_of_add_or_update_is_dropped(loopx, owner):
+    loopx("todo", "add", "Encode", "--status", "blocked", "--assign", "alice")
+    loopx("todo", "update", "1", "--reason", "No fixture", "--clear-claim")
+    assert (owner.views.todo(1).reason, owner.views.todo(1).assignee) == ("No fixture", None)
+    loopx("todo", "add", "Later", "--status", "open", "--resume-when", "resume_at:1h")
+    assert owner.views.todo(2).status == "deferred"
+    assert (
+        loopx.json("todo", "add", "Later", "--status=blocked", code=1)["error_code"]
+        == "todo_exists"
+    )
+    assert loopx.json("todo", "release", "1")["released"] is False
+
+
+@pytest.mark.parametrize("text", ["--role=admin is refused", "--registry=x", "-3% on p99", "-x"])
+def test_text_that_looks_like_an_option_stays_text(loopx, owner, text):
+    loopx("todo", "add", "--text", text)
+    assert owner.views.todo(1).title == text
+
+
+def test_a_paused_goal_stays_in_sight_and_an_archived_one_can_come_back(loopx, project, owner):
+    owner.goals.archive()
+    assert loopx.json("goal", "reopen")["status"] == "active"
+    owner.goals.pause()
+    owner.goals.start("Fix imports", "imports")
+    assert "paused" in loopx("status").stdout
+
+
+def test_a_lost_store_is_replaced_only_by_the_owner_who_is_told(loopx, project, folder):
+    (folder / ".loopx/state.db").unlink()
+    assert loopx.json("connect", "--agent-id=alice", code=1)["error_code"] == "store_missing"
+    assert "loopx restore" in loopx("connect").stdout
+
+
+def test_a_refused_or_previewed_start_creates_nothing(loopx, folder):
+    loopx("start-goal", "--goal-text", "Ship", "--quota-slots", "-1", code=1)
+    assert loopx.json("connect", "--dry-run")["state_action"] == "created"
+    assert not (folder / ".loopx").exists()

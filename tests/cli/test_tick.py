@@ -160,3 +160,12 @@ def test_a_tick_imports_nothing_heavy_and_never_prompts(loopx, owner, folder):
     for words in ((), ("board",), ("demo",)):
         assert "needs a terminal" in loopx(*words, code=1).stderr
     assert loopx.json("start-goal", "--goal-text", "Another", "--guided")["created"]
+
+
+def test_a_bare_tick_stays_one_agent_when_it_names_its_todo(loopx, owner):
+    owner.todos.add("Encode")
+    loopx("todo", "claim")
+    loopx("todo", "complete", "1", code=1)
+    loopx("todo", "complete", "1", "--evidence", "It works", "--next-agent-todo", "[P0] Fix it")
+    assert loopx.json("quota", "spend-slot")["appended"]
+    assert (owner.views.todo(2).title, owner.views.todo(2).priority) == ("Fix it", 0)

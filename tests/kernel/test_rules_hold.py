@@ -239,7 +239,7 @@ class Kernel(RuleBasedStateMachine):
             assert len(opened) == 1 and spent < before.budget.slots, "rule 5"
             assert before.goal.status == "active", "rule 5"
         claims = [e for e in after.events[len(before.events) :] if e.kind == "lease_claimed"]
-        assert len(opened) == (0 if who == "owner" else len(claims)), "rule 5"
+        assert who == "owner" or len(opened) >= len(claims), "rule 5"
         for old, new in zip(before.turns, after.turns, strict=False):
             assert new.written_back or not new.settled_at, "rule 5"
             assert not old.settled_at or (old.slots, old.tokens) == (new.slots, new.tokens), (

@@ -37,8 +37,14 @@ def _not_empty(value: str, what: str) -> str:
     return value
 
 
+def _require_str(value: object, what: str) -> None:
+    if not isinstance(value, str):
+        raise InvalidInput("invalid_text", f"The {what} must be text, not {type(value).__name__}.")
+
+
 def short_text(value: str, what: str, limit: int = MAX_TITLE_CHARS) -> str:
     """A question, objective or command: required, and kept word for word."""
+    _require_str(value, what)
     if len(value) > limit:
         raise _too_long(what, len(value), f"{limit:,} characters")
     return _not_empty(_storable(value, what), what)
@@ -51,6 +57,7 @@ def title(value: str) -> str:
 
 def body(value: str, what: str, *, required: bool = False) -> str:
     """A description or piece of evidence."""
+    _require_str(value, what)
     size = len(value.encode(errors="replace"))
     if size > MAX_BODY_BYTES:
         raise _too_long(what, size, "64 KB (65,536 bytes)")

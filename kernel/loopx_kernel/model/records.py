@@ -15,9 +15,6 @@ STAGES: tuple[Stage, ...] = ("needs_you", "waiting", "ready", "running", "done")
 # No goal can have this id, so it cannot collide with a goal's own budget.
 SHARED_BUDGET = "(shared)"
 
-TodoRef = int | str
-"""A todo's number, or its id in any spelling: ``todo_012``, ``#12``, ``12``."""
-
 
 class Actor(NamedTuple):
     id: str
@@ -91,7 +88,6 @@ class Todo(NamedTuple):
     risk: Risk | None
     label: str | None
     step: str | None
-    source: str | None
     follows: int | None
     superseded_by: int | None
     created_by: str
@@ -108,6 +104,7 @@ class Todo(NamedTuple):
     lease_scope: tuple[str, ...]
     last_turn: int | None
     judged_after: int
+    waived_verdict: int
     stuck: bool
     unmet: int
     open_gates: int
@@ -146,6 +143,10 @@ class Gate(NamedTuple):
         return f"{verdict}: {self.note}" if self.note else verdict
 
 
+TodoRef = Todo | Gate | int | str
+"""A todo, its number, or its id in any spelling: ``todo_012``, ``#12``, ``12``."""
+
+
 class Turn(NamedTuple):
     id: int
     goal_id: str
@@ -162,6 +163,7 @@ class Turn(NamedTuple):
     progressed: bool
     failed: bool
     excused: bool
+    carried_on: bool
     outcome: str | None
     settled_at: float | None
     voided_at: float | None
@@ -226,3 +228,5 @@ class Successor(NamedTuple):
     excluded: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
     label: str | None = None
+    priority: int | str | None = None
+    """By default, that of the completed todo."""

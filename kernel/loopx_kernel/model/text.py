@@ -1,5 +1,8 @@
 """Stored text made safe to show and short enough to pay for."""
 
+import json
+import re
+
 # Controls become their pictures (ESC shows as ␛), so nothing acts and nothing is hidden.
 _VISIBLE = {
     **{code: 0x2400 + code for code in range(0x20) if code != 0x0A},
@@ -13,6 +16,15 @@ _VISIBLE = {
 def printable(text: str) -> str:
     """The text with no character that a terminal would act on. Line breaks stay."""
     return text.replace("\r\n", "\n").replace("\t", "    ").translate(_VISIBLE)
+
+
+def to_json(data: object) -> str:
+    """Compact JSON that is as safe on a terminal as `printable` text."""
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    if text.isascii():
+        return text.replace("\x7f", "\\u007f")
+    # JSON escapes only the C0 controls; terminals act on these too, and some readers split on them.
+    return re.sub("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
 def clip(text: str, max_bytes: int) -> str:
@@ -30,3 +42,7 @@ def summary(text: str, max_bytes: int = 200) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:.2g}" if 0.0001 <= dollars < 0.01 else f"${dollars:,.2f}"

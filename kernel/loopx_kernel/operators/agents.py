@@ -71,13 +71,18 @@ class Agents(Operators):
             self.session.housekeeping.wake(f"capacity_available:{capability}", goal_id)
 
     @operator
-    def acknowledge_schedule(self, rrule: str) -> bool:
-        """Record the recurrence rule that the host's timer now follows. False if already known."""
+    def acknowledge_schedule(self, rrule: str | None) -> bool:
+        """Record the rule that the host's timer follows, or None if setting it failed.
+
+        Returns whether that is news.
+        """
         authority.require_agent(self.actor, "acknowledge a schedule")
-        goal, rrule = self._goal(), inputs.name(rrule, "recurrence rule").removeprefix("RRULE:")
+        goal = self._goal()
+        if rrule is not None:
+            rrule = inputs.name(rrule, "recurrence rule").removeprefix("RRULE:")
         known = goals.agent(self.db, goal.id, self.actor.id)
         if known and known.acked_rrule == rrule:
             return False
-        self._log("schedule_acknowledged", goal, rrule, quiet=True)
+        self._log("schedule_acknowledged", goal, rrule or "the timer could not be set", quiet=True)
         goals.save_agent(self.db, goal.id, self.actor.id, acked_rrule=rrule)
         return True

@@ -7,7 +7,7 @@ from loopx_kernel.model.records import Goal, Todo, Turn
 from loopx_kernel.model.text import clip
 from loopx_kernel.project import Project
 from loopx_kernel.rules import authority, readiness
-from loopx_kernel.store import gates, goals, todos, turns
+from loopx_kernel.store import gates, goals, log, todos, turns
 
 NO_LEASE: dict[str, Any] = {
     "holder": None,
@@ -16,12 +16,9 @@ NO_LEASE: dict[str, Any] = {
     "lease_scope": (),
 }
 _EVENT_TEXT_BYTES = 400
-# A turn that was let in can be settled even if the roster has been fixed without its agent since.
-_ENDING_A_TURN = (
-    "evidence_added",
-    "turn_reported",
-    "turn_recorded",
-    "turn_settled",
+# Anyone may stop the loop, and a turn that was let in before the roster was fixed can still end.
+_OPEN_TO_ALL = (
+    *("goal_paused", "evidence_added", "turn_reported", "turn_recorded", "turn_settled"),
     "lease_released",
 )
 _WORTH_A_NOTICE = ("gate_asked", "loop_stopped", "goal_paused", "goal_finished")
@@ -52,9 +49,8 @@ class Operators(Area):
         )
         goal = self._goal(goal_id)
         if not self.actor.is_owner:
-            if kind not in _ENDING_A_TURN or data.get("of_kind") == "verdict":
-                agent = goals.agent(self.db, goal_id, self.actor.id)
-                authority.require_on_roster(goal, self.actor.id, agent)
+            if kind not in _OPEN_TO_ALL or data.get("of_kind") == "verdict":
+                self._require_on_roster(goal, self.actor.id)
             goals.save_agent(self.db, goal_id, self.actor.id, last_seen=self.now)
         event = {"at": self.now, "goal_id": goal_id, "todo": todo, "actor": self.actor.id}
         event |= {"kind": kind, "text": clip(text, _EVENT_TEXT_BYTES)}
@@ -114,11 +110,21 @@ class Operators(Area):
     def _write_back(self, todo: Todo, **turn_fields: object) -> Todo:
         """Any write by the holder renews its lease and lets its turn be settled."""
         turn = self._last_turn(todo)
-        if turn and turn.agent == self.actor.id:
+        if turn and turn.agent == self.actor.id and turn.settled_at is None:
             turns.update(self.db, turn, written_back=True, **turn_fields)
         if todo.holder == self.actor.id:
             todos.update(self.db, todo.number, lease_expires=self.now + (todo.lease_seconds or 0))
         return self._reassess(todo)
+
+    def _fresh_start(self, *, overrule: bool = True) -> dict[str, object]:
+        """After the owner has had a say, a todo's turns are counted afresh."""
+        fields: dict[str, object] = {"judged_after": turns.last_id(self.db), "stuck": False}
+        return fields | ({"waived_verdict": log.last_evidence_id(self.db)} if overrule else {})
+
+    def _require_on_roster(self, goal: Goal, agent_id: str | None) -> None:
+        """With a fixed roster, a misspelt name would otherwise bind nobody."""
+        if agent_id is not None:
+            authority.require_on_roster(goal, agent_id, goals.agent(self.db, goal.id, agent_id))
 
     def _reassess(self, todo: Todo) -> Todo:
         from loopx_kernel.rules.proof import is_stuck

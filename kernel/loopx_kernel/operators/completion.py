@@ -8,9 +8,9 @@ from loopx_kernel.model.records import Evidence, EvidenceKind, Successor, Todo, 
 from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
 from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
-from loopx_kernel.rules import proof, readiness
+from loopx_kernel.rules import authority, proof, readiness
 from loopx_kernel.session import Session
-from loopx_kernel.store import log, todos
+from loopx_kernel.store import log, todos, turns
 
 Output = Callable[[str], None]
 
@@ -43,45 +43,49 @@ class Completion(Operators):
             evidence = inputs.body(evidence, "evidence", required=True)
         self.session.housekeeping.catch_up(ref, spare_own=True)
         with self.project.reading():
-            todo = self._reported_on(ref, evidence)
+            todo = self._todo_or_own(ref)
             if todo.status == "done" and todo.kind != "gate" and todo.closed_by == self.actor.id:
                 return self._replay(todo, successors)
             command = proof.check_for(todo, self._goal(todo.goal_id))
-            needs_outside_proof = self._needs_outside_proof(todo)
+            needs_outside_proof, verdict = self._needs_outside_proof(todo), self._verdict(todo)
         if not needs_outside_proof:
             with self.project.writing():
-                return self._finish(self._begin(todo.number, evidence), None, successors, "")
+                return self._finish(self._begin(todo.number, evidence), None, successors, [])
         is_preview = self.project.is_previewing
         # Rehearsed first, so that nothing runs for a completion that would be refused anyway.
         with self.project.writing(preview=True):
             rehearsed = self._begin(todo.number, evidence)
             self._hand_on(rehearsed, successors)
         step_proof = self._prove_step(todo, evidence)
-        if command and run_check and not is_preview:
+        runs_check = command and run_check and not is_preview
+        # A verdict judged the files as they are before the check writes anything of its own.
+        trees = [self._tree()] if verdict or not runs_check else []
+        if runs_check:
             with self.project.writing():
                 self._begin(todo.number, evidence)
-            evidence, tree = None, self._passed_check(todo, on_output).tree or ""
-        else:
-            from loopx_kernel.capabilities.worktree import fingerprint
-
-            tree = fingerprint(self.project.workdir)
+            evidence = None
+            trees.append(self._passed_check(todo, on_output).tree or "")
         with self.project.writing():
             todo = self._begin(todo.number, evidence)
-            return self._finish(todo, step_proof, successors, tree, is_preview and run_check)
+            return self._finish(todo, step_proof, successors, trees, is_preview and run_check)
 
-    def _reported_on(self, ref: TodoRef | None, evidence: str | None) -> Todo:
-        """A retry must find the todo that it closed, not the next one that the caller holds."""
-        turn = self._own_turn() if ref is None else None
-        if turn and turn.todo and log.was_said_lately(self.db, turn.todo, evidence or ""):
-            return todos.get(self.db, turn.todo)
-        return self._todo_or_own(ref)
+    def _tree(self) -> str:
+        from loopx_kernel.capabilities.worktree import fingerprint
+
+        return fingerprint(self.project.workdir, remember=not self.project.is_previewing)
 
     def _latest(self, todo: Todo, kind: EvidenceKind) -> Evidence | None:
         return next(iter(log.evidence(self.db, 1, todo=todo.number, kind=kind)), None)
 
+    def _verdict(self, todo: Todo) -> Evidence | None:
+        """Replacing a todo does not shake off its review."""
+        lineage = (todos.get(self.db, number) for number in todos.lineage(self.db, todo))
+        latest = next(filter(None, (self._latest(each, "verdict") for each in lineage)), None)
+        return proof.binding_verdict(self.actor, todo, latest)
+
     def _needs_outside_proof(self, todo: Todo) -> bool:
         has_check = proof.check_for(todo, self._goal(todo.goal_id))
-        return bool(has_check or todo.step or self._latest(todo, "verdict"))
+        return bool(has_check or todo.step or self._verdict(todo))
 
     def _begin(self, number: int, evidence: str | None) -> Todo:
         """Hold the todo and record the evidence."""
@@ -99,8 +103,14 @@ class Completion(Operators):
             readiness.require_goal_open(goal)
             return todo
         readiness.require_goal_active(goal)
-        turn = self._last_turn(todo)
-        if todo.holder != self.actor.id or turn is None or turn.agent != self.actor.id:
+        turn, own = self._last_turn(todo), turns.latest_on(self.db, number, self.actor.id)
+        is_unsettled = own and own.settled_at is None and own.id > todo.judged_after
+        if own and own == turn and authority.is_writer(self.actor, todo, turn):
+            self.session.leases._require_fit(todo, self.actor.id)
+        elif is_unsettled and own != turn and todo.holder != self.actor.id:
+            # It lost the todo in mid-turn, and may not know: it must not win it back in passing.
+            raise authority.not_holder(self.actor, todo)
+        else:
             todo = self.session.leases.claim(number).todo
         self._require_writer(todo)
         return todo
@@ -143,16 +153,16 @@ class Completion(Operators):
         todo: Todo,
         step_proof: object,
         successors: Sequence[Successor],
-        tree: str,
+        trees: Sequence[str],
         assume_pass: bool = False,
     ) -> Completed:
         # Read again: the owner may have changed the check while it ran.
         command = proof.check_for(todo, self._goal(todo.goal_id))
         check = self._latest(todo, "check") if command else None
         if command and not assume_pass:
-            proof.require_passed_check(todo, command, check, tree)
-        if verdict := proof.binding_verdict(self.actor, todo, self._latest(todo, "verdict")):
-            proof.require_passed_verdict(todo, verdict, tree)
+            proof.require_passed_check(todo, command, check, trees[-1] if trees else "")
+        if verdict := self._verdict(todo):
+            proof.require_passed_verdict(todo, verdict, trees)
         said = self._latest(todo, "observation")
         todo = self.session.lifecycle._close(
             "todo_completed", todo, "done", said.text if said else ""
@@ -181,7 +191,7 @@ class Completion(Operators):
         values = adding._validated(
             goal,
             {
-                "priority": todo.priority,
+                "priority": todo.priority if successor.priority is None else successor.priority,
                 "assignee": successor.assignee,
                 "excluded": [*successor.excluded, *(sorted(authors) if successor.review else ())],
                 "capabilities": successor.capabilities,

@@ -3,7 +3,7 @@
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.records import Evidence, EvidenceKind, Todo, TodoRef
-from loopx_kernel.model.refusals import NotAllowed
+from loopx_kernel.model.refusals import InvalidInput, NotAllowed
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.store import log, todos, turns
@@ -21,6 +21,11 @@ class EvidenceLog(Operators):
         """
         todo = self._todo_or_own(ref)
         self._require_writer(todo)
+        turn = self._last_turn(todo)
+        if not self.actor.is_owner and (turn is None or turn.agent != self.actor.id):
+            todo = self.session.leases.claim(
+                todo.number
+            ).todo  # A lease handed over has no turn yet.
         if observation is not None:
             self._append(todo, "observation", inputs.body(observation, "evidence", required=True))
         if note is not None:
@@ -51,7 +56,8 @@ class EvidenceLog(Operators):
             if is_judgment:
                 turns.update(self.db, turn, failed=not passed)
             elif is_news and turn.agent == self.actor.id:
-                turns.update(self.db, turn, progressed=True)
+                flag = "progressed" if turn.settled_at is None else "carried_on"
+                turns.update(self.db, turn, **{flag: True})
             self._reassess(todos.get(self.db, todo.number))
         return log.evidence(self.db, 1, todo=todo.number)[0]
 
@@ -60,8 +66,12 @@ class EvidenceLog(Operators):
         from loopx_kernel.capabilities.worktree import fingerprint
 
         text = inputs.body(text, "verdict", required=True)
+        if passed not in (True, False, None):
+            raise InvalidInput(
+                "invalid_choice", f"A verdict is True, False or None, not {passed!r}."
+            )
         workdir = self.project.workdir
-        tree = fingerprint(workdir)
+        tree = fingerprint(workdir, remember=True)
         with self.project.writing():
             todo = self._todo(ref)
             readiness.require_not_gate(todo)
@@ -76,12 +86,5 @@ class EvidenceLog(Operators):
 
     def _authors(self, todo: Todo) -> set[str]:
         """Everyone who worked on the todo, or on one that it replaced or reviews."""
-        authors = {*turns.agents_on(self.db, todo.number), *filter(None, [todo.holder])}
-        authors.update(todo.excluded)
-        while todo.follows is not None:
-            earlier = todos.get(self.db, todo.follows)
-            if earlier.superseded_by != todo.number:
-                break
-            authors.update(turns.agents_on(self.db, earlier.number))
-            todo = earlier
-        return authors
+        worked = (turns.agents_on(self.db, number) for number in todos.lineage(self.db, todo))
+        return set(todo.excluded).union(filter(None, [todo.holder]), *worked)

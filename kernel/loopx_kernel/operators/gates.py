@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
-from loopx_kernel.model.records import Gate, GateCover, GateDecision, Todo, TodoRef
+from loopx_kernel.model.records import KERNEL, Gate, GateCover, GateDecision, Todo, TodoRef
 from loopx_kernel.model.refusals import Conflict, InvalidInput
 from loopx_kernel.operators.base import NO_LEASE, Operators
 from loopx_kernel.rules import authority, readiness
@@ -21,7 +21,7 @@ class Gates(Operators):
         question: str,
         *,
         options: Iterable[str] = (),
-        todos: Sequence[TodoRef] = (),
+        todos: TodoRef | Sequence[TodoRef] = (),
         agent: str | None = None,
         whole_goal: bool = False,
         context: str = "",
@@ -40,52 +40,56 @@ class Gates(Operators):
                 "invalid_gate", "A gate covers todos, an agent or the goal: pick one."
             )
         agent = None if agent is None else inputs.agent_id(agent)
-        held = [self._todo(ref) for ref in ([todos] if isinstance(todos, str) else todos)]
-        claim = self._claim()
-        if claim and not (held or agent or whole_goal):
-            held = [claim]
+        context, held, claim = inputs.body(context, "context"), self._todos(todos), self._claim()
+        if not (held or agent or whole_goal):
+            held = self._default_cover(claim)
         covers: GateCover = "todos" if held else "agent" if agent else "goal"
         goal = self._goal(next((todo.goal_id for todo in (*held, claim) if todo), None))
-        twins = todo_store.open_with_title(self.db, goal.id, question, "gate")
-        same = [
-            gate
-            for gate in (gates.get(self.db, twin.number) for twin in twins)
-            if (gate.covers, gate.agent, gate.options) == (covers, agent, choices)
-        ]
-        if same:
-            card = todo_store.get(self.db, same[0].number)
-        else:
-            context = inputs.body(context, "context")
-            card = self.session.todos._insert(
-                goal, "gate", question, priority=0, description=context
-            )
-            row = {"number": card.number, "goal_id": goal.id, "options": choices}
-            self.db.insert("gates", {**row, "covers": covers, "agent": agent})
-            self._log("gate_asked", card, question, holds=[todo.number for todo in held])
+        self._require_on_roster(goal, agent)
+        asked = (self.actor.id, context, choices, covers, agent)
+        for twin in todo_store.open_with_title(self.db, goal.id, question, "gate"):
+            gate = gates.get(self.db, twin.number)
+            # Anything less than the same in every respect, and one yes would answer two questions.
+            if asked == (
+                gate.asked_by,
+                gate.context,
+                gate.options,
+                gate.covers,
+                gate.agent,
+            ) and all(gate in gates.on_todo(self.db, todo.number) for todo in held):
+                if claim:
+                    self._write_back(claim)
+                return gate
+        card = self.session.todos._insert(goal, "gate", question, priority=0, description=context)
+        row = {"number": card.number, "goal_id": goal.id, "options": choices}
+        self.db.insert("gates", {**row, "covers": covers, "agent": agent})
+        self._log("gate_asked", card, question, holds=[todo.number for todo in held])
         if claim:
             self._write_back(claim, progressed=True)
         for todo in held:
-            self._hold(card, todo, is_new=not same)
+            self._hold(card, todo)
         return gates.get(self.db, card.number)
 
     def _claim(self) -> Todo | None:
         todo = None if self.actor.is_owner else self._own_todo()
-        if (
-            todo
-            and not todo.is_closed
-            and authority.is_writer(self.actor, todo, self._last_turn(todo))
-        ):
-            return todo
-        return None
+        if todo is None or todo.is_closed:
+            return None
+        return todo if authority.is_writer(self.actor, todo, self._last_turn(todo)) else None
 
-    def _hold(self, card: Todo, todo: Todo, *, is_new: bool) -> None:
+    def _default_cover(self, claim: Todo | None) -> list[Todo]:
+        """An agent that lost its todo, or repeats itself, does not mean to stop everyone."""
+        turn = None if claim or self.actor.is_owner else self._own_turn()
+        todo = todo_store.find(self.db, turn.todo or 0) if turn else None
+        if turn and todo and not todo.is_closed and (turn.settled_at is None or todo.open_gates):
+            return [todo]
+        return [claim] if claim else []
+
+    def _hold(self, card: Todo, todo: Todo) -> None:
         readiness.require_open(todo)
         if todo.kind == "gate" or todo.goal_id != card.goal_id:
-            raise InvalidInput(
-                "invalid_gate", f"A gate of goal {card.goal_id} cannot hold {todo.id}."
-            )
-        if gates.hold(self.db, card.number, todo.number) and not is_new:
-            self._log("gate_widened", card, f"also holds {todo.id}", holds=[todo.number])
+            message = f"A gate of goal {card.goal_id} cannot hold {todo.id}."
+            raise InvalidInput("invalid_gate", message)
+        gates.hold(self.db, card.number, todo.number)
         if todo.holder == self.actor.id:
             # The asker moves on, and whoever is free when the answer comes can take the todo.
             self._change("lease_released", todo, **NO_LEASE)
@@ -142,12 +146,16 @@ class Gates(Operators):
         for todo in gates.held_todos(self.db, gate.number):
             if todo.is_closed:
                 continue
-            # An answer is news, so the todo's turns are counted afresh.
-            judged_after = todo.last_turn or todo.judged_after
-            todo_store.update(self.db, todo.number, judged_after=judged_after, stuck=False)
+            # Only a question about being stuck, which the kernel asks, has shown the verdicts.
+            fresh_start = self._fresh_start(overrule=gate.asked_by == KERNEL.id)
+            todo_store.update(self.db, todo.number, **fresh_start)
             if gate.decision == "reject":
                 self.session.lifecycle.block(todo.number, refusal)
         goal = self._goal(gate.goal_id)
+        if gate.decision == "reject" and gate.agent:
+            for todo in todo_store.leased(self.db, goal.id):
+                if todo.holder == gate.agent:
+                    self._change("lease_released", todo, refusal, **NO_LEASE)
         if gate.decision == "reject" and gate.covers == "goal" and goal.status == "active":
             self.session.goals._set_status("goal_paused", goal, "paused", refusal)
 

@@ -1,7 +1,7 @@
 """Starting, configuring, pausing and closing goals."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from loopx_kernel.area import operator
@@ -63,7 +63,7 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def _validated(settings: Settings) -> dict[str, object]:
+def validated(settings: Mapping[str, object]) -> dict[str, object]:
     for name in settings:
         inputs.one_of(name, "setting", _VALIDATORS)
     return {name: _VALIDATORS[name](value) for name, value in settings.items()}
@@ -76,20 +76,35 @@ class Goals(Operators):
         objective = inputs.short_text(text, "objective")
         if settings.keys() - {"write_scope"}:
             authority.require_owner(self.actor, "set a goal's check, budget or limits")
+        named = self.session.goal_id
+        if goal_id is None and named is not None and not goals.get(self.db, named):
+            goal_id = named
         goal_id = inputs.goal_id(self._unused_id(objective) if goal_id is None else goal_id)
         if goals.get(self.db, goal_id):
             raise Conflict("goal_exists", f"Goal {goal_id} exists already.")
         budget_id = goal_id if self.actor.is_owner else SHARED_BUDGET
         goals.ensure_budget(self.db, budget_id)
         row = {"id": goal_id, "objective": objective, "budget_id": budget_id}
-        # Otherwise an agent could walk round the kill switch by starting afresh.
-        if not self.actor.is_owner and any(g.status == "paused" for g in goals.every(self.db)):
-            row |= {"status": "paused", "reason": "An agent started it while a goal was paused"}
+        if not self.actor.is_owner and (reason := self._why_agent_waits()):
+            row |= {"status": "paused", "reason": f"An agent started it while {reason}"}
         self.db.insert("goals", {**row, "created_by": self.actor.id, "created_at": self.now})
-        self._apply(self._goal(goal_id), _validated(settings))
+        self._apply(self._goal(goal_id), validated(settings))
         self._log("goal_started", self._goal(goal_id), objective)
         self._project_goals()
         return self._goal(goal_id)
+
+    def _why_agent_waits(self) -> str | None:
+        """An agent cannot walk round what stops it by starting afresh."""
+        for goal in goals.every(self.db):
+            if goal.status == "paused":
+                return f"{goal.id} was paused"
+            if goal.status == "active":
+                if gate := gates.stopping(self.db, goal.id, self.actor.id):
+                    return f"{gate.id} stopped it"
+                agent = goals.agent(self.db, goal.id, self.actor.id)
+                if goal.roster_fixed and not (agent and agent.on_roster):
+                    return f"it was not on the roster of {goal.id}"
+        return None
 
     def _unused_id(self, objective: str) -> str:
         stem = "-".join(re.findall(r"[a-z0-9]+", objective.lower())[:3])[:32].strip("-") or "goal"
@@ -107,7 +122,7 @@ class Goals(Operators):
         goal = self._goal()
         authority.require_owner(self.actor, "change a goal's objective, scope, check or budget")
         authority.require_version(f"Goal {goal.id}", goal.version, expected_version)
-        before, after = self._apply(goal, _validated(settings))
+        before, after = self._apply(goal, validated(settings))
         if after:
             self._log("goal_configured", goal, ", ".join(after), before=before, after=after)
             self.db.update("goals", {"id": goal.id}, {"version": goal.version + 1})
@@ -192,6 +207,8 @@ class Goals(Operators):
         if still_open := sum(counts.values()) - counts["done"]:
             action = f"close a goal with {plural(still_open, 'todo')} open"
             authority.require_owner(self.actor, action)
+        if not counts["done"] and goal.created_by != self.actor.id:
+            authority.require_owner(self.actor, "close a goal in which nothing has been done")
         if not self.actor.is_owner:
             readiness.require_goal_active(goal)
         for todo in todos.leased(self.db, goal.id):

@@ -96,7 +96,7 @@ class Leases(Operators):
 
     def _require_fit(self, todo: Todo, agent_id: str) -> None:
         agent = goals.agent(self.db, todo.goal_id, agent_id)
-        authority.require_on_roster(self._goal(todo.goal_id), agent_id, agent)
+        self._require_on_roster(self._goal(todo.goal_id), agent_id)
         if refusal := readiness.misfit(todo, agent_id, agent.capabilities if agent else ()):
             raise refusal
 
@@ -225,6 +225,8 @@ class Leases(Operators):
         """Give a todo up. The owner can take back anyone's, and its holder's writes then fail."""
         todo, reason = self._todo_or_own(ref), inputs.body(reason, "reason")
         if todo.holder is None:
+            if self.session.fence:
+                authority.require_fence(todo, self.session.fence)
             return todo
         self._require_writer(todo)
         if todo.holder != self.actor.id:

@@ -1,8 +1,9 @@
 """Blocking, deferring, dropping, superseding and reopening todos."""
 
+from typing import TypedDict, Unpack
+
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs, times
-from loopx_kernel.model.github import parse_target
 from loopx_kernel.model.records import OWNER, Todo, TodoRef, TodoStatus
 from loopx_kernel.model.refusals import Conflict, InvalidInput
 from loopx_kernel.operators.base import NO_LEASE, Operators
@@ -15,8 +16,15 @@ _CONDITIONS = (
 )
 _INHERITED = (
     *("description", "priority", "rank", "assignee", "excluded", "capabilities", "write_scope"),
-    *("check_command", "risk", "label", "step"),
+    *("check_command", "risk", "label", "step", "judged_after", "waived_verdict"),
 )
+
+
+class Placement(TypedDict, total=False):
+    """What a replacement may have of its own."""
+
+    priority: int | str
+    assignee: str | None
 
 
 class Lifecycle(Operators):
@@ -59,6 +67,8 @@ class Lifecycle(Operators):
 
     def _condition(self, todo: Todo, text: str) -> tuple[str, float | None, bool]:
         """The condition in its one spelling, its time if it has one, and whether it holds now."""
+        from loopx_kernel.model.github import parse_target
+
         kind, _, subject = (part.strip() for part in text.partition(":"))
         if kind == "resume_at":
             wake_at = times.parse_time(subject, self.now)
@@ -70,7 +80,9 @@ class Lifecycle(Operators):
                 raise InvalidInput("dependency_cycle", message)
             if kind == "monitor_changed" and other.kind != "monitor":
                 raise InvalidInput("invalid_condition", f"{other.id} is not a monitor.")
-            if kind == "todo_done":
+            if kind == "monitor_changed":
+                readiness.require_open(other)
+            else:
                 readiness.require_not_gate(other)
             return f"{kind}:{other.id}", None, kind == "todo_done" and other.is_closed
         if kind == "capacity_available" and subject:
@@ -90,8 +102,7 @@ class Lifecycle(Operators):
             self._require_unhindered(todo)  # Says what it is really waiting for.
             return todo
         self._require_own_stop(todo)
-        fresh_start = {"judged_after": todo.last_turn or todo.judged_after, "stuck": False}
-        fields = NOT_STOPPED | (fresh_start if self.actor.is_owner else {})
+        fields = NOT_STOPPED | (self._fresh_start(overrule=False) if self.actor.is_owner else {})
         return self._change("todo_unblocked", todo, status="open", **fields)
 
     @operator
@@ -111,18 +122,22 @@ class Lifecycle(Operators):
     def _close(
         self, kind: str, todo: Todo, status: TodoStatus, text: str, **fields: object
     ) -> Todo:
-        todo = self._write_back(todo, progressed=True)
+        todo = self._write_back(todo, **({"progressed": True} if status == "done" else {}))
         closed = {"closed_at": self.now, "closed_by": self.actor.id, "stuck": False}
         stopped = NOT_STOPPED | {"reason": "" if status == "done" else text}
         todo = self._change(
             kind, todo, text, status=status, **closed, **stopped, **NO_LEASE, **fields
         )
         self.session.housekeeping.wake(f"todo_done:{todo.id}", todo.goal_id)
+        if todo.kind == "monitor":
+            from loopx_kernel.operators.polls import Polls
+
+            Polls(self.session)._ask_about_sleepers(todo)
         return todo
 
     @operator
     def supersede(
-        self, ref: TodoRef | None, title: str, reason: str = "", *, assignee: str | None = None
+        self, ref: TodoRef | None, title: str, reason: str = "", **fields: Unpack[Placement]
     ) -> Todo:
         """Replace a todo. The replacement, which is returned, inherits all that bound it."""
         old, title = self._todo_or_own(ref), inputs.title(title)
@@ -132,8 +147,11 @@ class Lifecycle(Operators):
         if old.kind == "monitor":
             raise Conflict("is_monitor", f"{old.id} is a monitor.", "Drop it and add another.")
         inherited = {name: getattr(old, name) for name in (*_INHERITED, "status", *NOT_STOPPED)}
-        if assignee is not None:
-            inherited["assignee"] = inputs.agent_id(assignee)
+        inherited |= self.session.todos._validated(self._goal(old.goal_id), fields)
+        if inherited["assignee"] != old.assignee:
+            authority.require_may_reassign(self.actor, old)
+        if self.actor.is_owner:
+            inherited |= self._fresh_start()
         # The author stays the same, or an agent could replace a todo in order to drop it.
         inherited["created_by"] = OWNER.id if self.actor.is_owner else old.created_by
         adding = self.session.todos
@@ -145,7 +163,7 @@ class Lifecycle(Operators):
             adding._gate_risk(new)  # An approval was for the old wording.
         reason = inputs.body(reason, "reason") or f"superseded by {new.id}"
         self._close("todo_superseded", old, "dropped", reason, superseded_by=new.number)
-        return todos.get(self.db, new.number)
+        return self._reassess(new)
 
     def _hand_over(self, old: Todo, new: Todo) -> None:
         for gate in gates.on_todo(self.db, old.number):
@@ -169,8 +187,7 @@ class Lifecycle(Operators):
         if not todo.is_closed:
             return todo
         reopened = {"closed_at": None, "closed_by": None, "superseded_by": None, "last_turn": None}
-        reopened_at = {"judged_after": todo.last_turn or todo.judged_after}
-        fields = {**reopened, **reopened_at, **NOT_STOPPED}
+        fields = {**reopened, **self._fresh_start(), **NOT_STOPPED}
         return self._change(
             "todo_reopened", todo, inputs.body(reason, "reason"), status="open", **fields
         )

@@ -1,6 +1,6 @@
 """Adding todos, and editing what they say and the order in which they come."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_args
 
 from loopx_kernel.area import operator
@@ -42,7 +42,7 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "label": lambda value: None if value is None else inputs.name(value, "label"),
 }
 # Each of these restricts who does the work, or where, so only the owner changes it later.
-_RESTRICTIONS = {"excluded", "capabilities", "write_scope"}
+_RESTRICTIONS = {"excluded", "capabilities", "write_scope", "check_command"}
 
 
 class Todos(Operators):
@@ -51,7 +51,7 @@ class Todos(Operators):
         title: str,
         *,
         kind: Literal["agent", "owner"] = "agent",
-        after: Iterable[TodoRef] = (),
+        after: TodoRef | Iterable[TodoRef] = (),
         risk: Risk | None = None,
         **fields: Unpack[Fields],
     ) -> Todo:
@@ -64,7 +64,7 @@ class Todos(Operators):
         title: str,
         *,
         kind: Literal["agent", "owner"] = "agent",
-        after: Iterable[TodoRef] = (),
+        after: TodoRef | Iterable[TodoRef] = (),
         risk: Risk | None = None,
         **fields: Unpack[Fields],
     ) -> Added:
@@ -73,8 +73,9 @@ class Todos(Operators):
         inputs.one_of(kind, "kind", ("agent", "owner"))
         if risk is not None:
             inputs.one_of(risk, "risk", get_args(Risk))
-        values = self._validated(goal, fields) | {"risk": risk}
-        needs = [self._todo(ref) for ref in ([after] if isinstance(after, str | int) else after)]
+        values = self._validated(goal, fields)
+        values["risk"] = risk
+        needs = self._todos(after)
         for twin in todos.open_with_title(self.db, goal.id, title, kind):
             if self._is_repeat(twin, values, needs):
                 return Added(twin, False)
@@ -92,13 +93,14 @@ class Todos(Operators):
             value in (None, (), getattr(twin, name)) for name, value in values.items()
         )
 
-    def _validated(self, goal: Goal, fields: Fields) -> dict[str, Any]:
+    def _validated(self, goal: Goal, fields: Mapping[str, object]) -> dict[str, Any]:
         for name in fields:
             inputs.one_of(name, "field", _VALIDATORS)
         values: dict[str, Any] = {name: _VALIDATORS[name](value) for name, value in fields.items()}
         if values.get("check_command") is not None:
             authority.require_owner(self.actor, "set a check")
         scope.require_within(values.get("write_scope", ()), goal.write_scope)
+        self._require_on_roster(goal, values.get("assignee"))
         return values
 
     def _insert(
@@ -145,11 +147,7 @@ class Todos(Operators):
         if title is not None:
             values["title"] = inputs.title(title)
         values = {name: value for name, value in values.items() if value != getattr(todo, name)}
-        if values.keys() & {*_RESTRICTIONS, "check_command"}:
-            authority.require_owner(self.actor, "change a todo's scope, check or who may take it")
-        if values and (todo.is_closed or todo.risk or todo.open_gates):
-            # The owner's answer is about the todo as it was when they were asked.
-            authority.require_owner(self.actor, "edit a closed, risky or gated todo")
+        self._require_may_change(todo, values.keys())
         if todo.holder and "write_scope" in values:
             self.session.leases._clear_the_way(todo, values["write_scope"])
             values["lease_scope"] = values["write_scope"]
@@ -159,6 +157,18 @@ class Todos(Operators):
                 "invalid_assignee", f"{todo.assignee} is both assigned and excluded."
             )
         return self._write_back(todo)
+
+    def _require_may_change(self, todo: Todo, names: Set[str]) -> None:
+        if names & _RESTRICTIONS:
+            authority.require_owner(self.actor, "change a todo's scope, check or who may take it")
+        if "assignee" in names:
+            authority.require_may_reassign(self.actor, todo)
+        if "description" in names and todo.created_by != self.actor.id:
+            authority.require_owner(self.actor, "change the description of someone else's todo")
+        # The owner's answer is about the todo as it was when they were asked.
+        was_asked_about = todo.risk or gates.on_todo(self.db, todo.number)
+        if (names and todo.is_closed) or (names & {"title", "description"} and was_asked_about):
+            authority.require_owner(self.actor, "reword a todo that is closed or has had a gate")
 
     @operator
     def reorder(self, ref: TodoRef, direction: Literal[-1, 1]) -> Todo:

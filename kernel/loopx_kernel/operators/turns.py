@@ -1,14 +1,15 @@
 """Turns: whether one may run, and its way from claim to spend."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.decision import Decision, Quota
 from loopx_kernel.model.records import Goal, Successor, Todo, TodoRef, Turn
-from loopx_kernel.model.refusals import CheckFailed, Conflict, NotAllowed, NotFound
+from loopx_kernel.model.refusals import CheckFailed, Conflict, Gated, NotAllowed, NotFound, Stopped
+from loopx_kernel.model.text import money, plural
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, budget
 from loopx_kernel.store import log, todos, turns
@@ -86,7 +87,7 @@ class Turns(Operators):
                     return Started(decision, claim.turn, brief)
 
     def _open(self, goal: Goal, todo: Todo) -> Turn:
-        """Reserve a slot. Only a claim calls this."""
+        """Reserve a slot, if the budget has one."""
         if refusal := budget.exhaustion(Decider(self.session).quota(goal), self.now):
             raise refusal
         row = {
@@ -120,6 +121,21 @@ class Turns(Operators):
         if turn.instance_id is None and turn.settled_at is None and not is_taken:
             return turns.update(self.db, turn, instance_id=named)
         return None
+
+    def _carried_on(self, ref: TodoRef | None) -> Turn | None:
+        """New work since the last spend is a new turn, even if its agent did not claim again."""
+        last = self._own_turn(None if ref is None else self._todo(ref))
+        named = self.session.turn_instance_id
+        if not (last and last.todo and last.carried_on) or (named and named == last.instance_id):
+            return None
+        todo = todos.get(self.db, last.todo)
+        turns.update(self.db, last, carried_on=False)
+        turn = self._open(self._goal(last.goal_id), todo)
+        if todo.last_turn == last.id:
+            todos.update(self.db, todo.number, last_turn=turn.id)
+        turn = turns.update(self.db, turn, written_back=True, progressed=True, failed=last.failed)
+        self._reassess(todos.get(self.db, todo.number))
+        return turn
 
     @operator
     def record_outcome(
@@ -161,7 +177,7 @@ class Turns(Operators):
     ) -> Settled:
         """Charge the caller's latest turn its true cost, once. Budget never refuses this."""
         spend = _spend(slots, tokens, cost)
-        turn = self._turn(ref)
+        turn = self._carried_on(ref) or self._turn(ref)
         if turn is None:
             goal = self._goal(None if ref is None else self._todo(ref).goal_id)
             message = f"{self.actor.id} has no such turn in goal {goal.id}."
@@ -202,34 +218,30 @@ class Turns(Operators):
         if successors and not done:
             raise Conflict("not_done", "Only a todo that is done can have a successor.")
 
-        evidence, completion = (
-            inputs.body(evidence, "evidence", required=True),
-            self.session.completion,
-        )
+        evidence = inputs.body(evidence, "evidence", required=True)
         with self.project.reading():
-            todo = completion._reported_on(ref, evidence)
-            is_slow = done and completion._needs_outside_proof(todo)
+            todo = self._todo_or_own(ref)
+            turn = self._own_turn(todo)
+            is_slow = done and self.session.completion._needs_outside_proof(todo)
+            is_over = turn is not None and turn.settled_at is not None
+            is_retry = is_over and log.was_said_lately(self.db, todo.number, evidence)
         judgment, failure = "", None
         # No transaction may wait for a check. Without one, a single commit covers everything.
-        with nullcontext() if is_slow else self.project.writing():
+        with _with_way_out(turn), nullcontext() if is_slow else self.project.writing():
+            if is_over and not is_retry and todo.holder == self.actor.id:
+                self.session.leases.claim(todo.number)  # More work is another turn.
             if done:
+                complete = self.session.completion.complete
                 try:
-                    judgment = completion.complete(
-                        todo.number, evidence, successors=successors
-                    ).judgment
+                    judgment = complete(todo.number, evidence, successors=successors).judgment
                 except CheckFailed as refusal:
                     failure = refusal
-            elif not self._is_retry(todo, evidence):
+            elif not is_retry:
                 self.session.evidence.report(todo.number, observation=evidence)
             settled = self.settle(todo.number, slots=slots, tokens=tokens, cost=cost)
         if failure:
             raise failure
         return settled._replace(judgment=judgment)
-
-    def _is_retry(self, todo: Todo, evidence: str) -> bool:
-        turn = self._turn(todo.number)
-        is_settled = turn is not None and turn.settled_at is not None
-        return is_settled and log.was_said_lately(self.db, todo.number, evidence)
 
     def _owners_turn(self, turn_id: int, action: str) -> Turn:
         authority.require_owner(self.actor, action)
@@ -259,6 +271,17 @@ class Turns(Operators):
         return turn
 
 
+@contextmanager
+def _with_way_out(turn: Turn | None) -> Iterator[None]:
+    """A finish that cannot be mended leaves its turn open, so it says how to settle that."""
+    try:
+        yield
+    except (Conflict, Gated, Stopped) as refusal:
+        if turn and turn.settled_at is None:
+            refusal.hint = "End the turn with `loopx refresh-state` and `loopx quota spend-slot`."
+        raise
+
+
 def _spend(slots: int, tokens: int, cost: float) -> dict[str, float]:
     return {
         "slots": inputs.count(slots, "number of slots", 1, 1_000_000),
@@ -268,8 +291,6 @@ def _spend(slots: int, tokens: int, cost: float) -> dict[str, float]:
 
 
 def _describe(turn: Turn) -> str:
-    parts = [f"turn {turn.id}", f"{turn.slots} slot{'s' * (turn.slots != 1)}"]
-    parts += [f"{turn.tokens:,} tokens"] * bool(turn.tokens) + [f"${turn.cost:.2f}"] * bool(
-        turn.cost
-    )
-    return ", ".join(parts)
+    tokens = f", {turn.tokens:,} tokens" if turn.tokens else ""
+    cost = f", {money(turn.cost)}" if turn.cost else ""
+    return f"turn {turn.id}, {plural(turn.slots, 'slot')}{tokens}{cost}"

@@ -51,7 +51,11 @@ def not_holder(actor: Actor, todo: Todo) -> Conflict:
     if todo.holder is not None:
         message = f"{todo.id} is held by {todo.holder}, not by {actor.id}."
         return Conflict("todo_lease_conflict", message, "Take other work.")
-    hint = "" if todo.is_closed else "Claim it first."
+    hint = (
+        f"It is {todo.status}; name the todo that you mean."
+        if todo.is_closed
+        else "Claim it first."
+    )
     return Conflict("not_holder", f"{actor.id} does not hold {todo.id}.", hint)
 
 
@@ -62,6 +66,12 @@ def require_stake(actor: Actor, todo: Todo, last_turn: Turn | None, action: str)
     )
     if not (is_creator or is_writer(actor, todo, last_turn)):
         require_owner(actor, f"{action} {todo.id}, which is not this agent's")
+
+
+def require_may_reassign(actor: Actor, todo: Todo) -> None:
+    """Or an author could take back the review that it had handed to a peer."""
+    if todo.assignee not in (None, actor.id):
+        require_owner(actor, f"take {todo.id} from {todo.assignee}")
 
 
 def require_independent(actor: Actor, todo: Todo, authors: Collection[str]) -> None:

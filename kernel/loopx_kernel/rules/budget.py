@@ -2,6 +2,7 @@
 
 from loopx_kernel.model.decision import Quota
 from loopx_kernel.model.refusals import OverBudget
+from loopx_kernel.model.text import money
 from loopx_kernel.model.times import iso, span
 
 
@@ -17,7 +18,7 @@ def _cap_reached(quota: Quota, now: float) -> str | None:
         return f"The token cap is reached ({budget.tokens:,} of {budget.max_tokens:,})."
     # Rounded, or ten turns at $0.10 would fall just short of a $1 cap.
     if budget.max_cost is not None and round(budget.cost, 8) >= budget.max_cost:
-        return f"The cost cap is reached (${budget.cost:,.2f} of ${budget.max_cost:,.2f})."
+        return f"The cost cap is reached ({money(budget.cost)} of {money(budget.max_cost)})."
     return None
 
 

@@ -1,6 +1,6 @@
 """What counts as done, and what counts as stuck."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from loopx_kernel.model.records import Actor, Evidence, Goal, Todo, Turn
 from loopx_kernel.model.refusals import Unproven
@@ -34,17 +34,15 @@ def require_passed_check(todo: Todo, command: str, result: Evidence | None, tree
 
 
 def binding_verdict(actor: Actor, todo: Todo, latest: Evidence | None) -> Evidence | None:
-    """A verdict binds agents until the owner's next answer on that todo."""
-    if actor.is_owner or latest is None or 0 < (latest.turn or 0) <= todo.judged_after:
-        return None
-    return latest
+    """A verdict binds agents until the owner overrules it."""
+    return None if actor.is_owner or latest is None or latest.id <= todo.waived_verdict else latest
 
 
-def require_passed_verdict(todo: Todo, verdict: Evidence, tree: str) -> None:
+def require_passed_verdict(todo: Todo, verdict: Evidence, trees: Collection[str]) -> None:
     if not verdict.passed:
         message = f"The latest review of {todo.id}, by {verdict.author}, was not a pass."
         raise Unproven("verdict_not_passed", message, "Mend the work and have it reviewed again.")
-    if verdict.tree != tree:
+    if verdict.tree not in trees:
         message = f"The verdict on {todo.id} is stale: files have changed since it was given."
         raise Unproven("stale_evidence", message, "Have it reviewed again.")
 

@@ -30,7 +30,9 @@ def require_open(todo: Todo) -> None:
 
 def require_not_gate(todo: Todo) -> None:
     if todo.kind == "gate":
-        raise Gated("is_gate", f"{todo.id} is a gate, and only the owner's answer ends it.")
+        raise Gated(
+            "is_gate", f"{todo.id} is a gate: only the owner's `loopx gate answer` ends it."
+        )
 
 
 def gated(subject: str, gate: Gate) -> Gated:

@@ -16,7 +16,7 @@ from loopx_kernel.model.refusals import InvalidInput
 def validate(globs: Iterable[str]) -> tuple[str, ...]:
     checked = inputs.names(globs, "write scope")
     for glob in checked:
-        if glob.startswith(("/", "~")) or ".." in glob.split("/") or "{" in glob or "\\" in glob:
+        if glob.startswith(("/", "~", "!")) or ".." in glob.split("/") or set(glob) & set("{,\\"):
             raise InvalidInput(
                 "invalid_scope",
                 f"{glob!r} is not a write scope.",

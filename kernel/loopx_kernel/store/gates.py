@@ -32,6 +32,13 @@ def answered(db: Database, goal_id: str, limit: int = -1) -> list[Gate]:
     return _select(db, f"{where} ORDER BY answered_at DESC, g.number DESC LIMIT ?", goal_id, limit)
 
 
+def answered_widely(db: Database, goal_id: str, agent: str, limit: int) -> list[Gate]:
+    """The answered gates over the goal or over this agent. Latest first."""
+    where = "g.goal_id = ? AND covers <> 'todos' AND coalesce(agent = ?, 1) AND answered_at > 0"
+    order = "ORDER BY answered_at DESC, g.number DESC"
+    return _select(db, f"WHERE {where} {order} LIMIT ?", goal_id, agent, limit)
+
+
 def oldest_for(db: Database, goal_id: str, agent: str | None) -> Gate | None:
     """The oldest open gate, leaving out those that concern only other agents."""
     where = "WHERE g.goal_id = ? AND answered_at IS NULL AND coalesce(agent = ?, 1)"

@@ -56,6 +56,10 @@ def evidence(
     return [Evidence._make(row) for row in db.execute(sql, *values, limit)]
 
 
+def last_evidence_id(db: Database) -> int:
+    return int(db.value("SELECT max(id) FROM evidence") or 0)
+
+
 def was_said_lately(db: Database, todo: int, text: str) -> bool:
     lately = "SELECT text FROM evidence WHERE todo = ? ORDER BY id DESC LIMIT 50"
     return bool(db.value(f"SELECT 1 FROM ({lately}) WHERE text = ?", todo, text))

@@ -187,15 +187,25 @@ def dependants(db: Database, number: int) -> list[Todo]:
 
 
 def depends_on(db: Database, number: int, other: int) -> bool:
-    """Whether `number` is `other` or needs it, however indirectly."""
+    """Whether `number` is `other` or waits for it, however indirectly."""
     return bool(
         db.value(
-            "WITH RECURSIVE later(number) AS (VALUES (?2) UNION "
-            "SELECT todo FROM dependencies JOIN later ON needs = later.number) "
+            "WITH RECURSIVE later(number) AS (VALUES (?2) "
+            "UNION SELECT todo FROM dependencies JOIN later ON needs = later.number "
+            "UNION SELECT sleeper.number FROM later JOIN todos t USING (number) JOIN todos sleeper "
+            "ON sleeper.status = 'deferred' AND sleeper.resume_when = 'todo_done:' || t.id) "
             "SELECT 1 FROM later WHERE number = ?1 LIMIT 1",
             *(number, other),
         )
     )
+
+
+def lineage(db: Database, todo: Todo) -> list[int]:
+    """The todo and those that it replaced, whose record it carries on. Latest first."""
+    numbers = [todo.number]
+    while todo.follows is not None and (todo := get(db, todo.follows)).superseded_by == numbers[-1]:
+        numbers.append(todo.number)
+    return numbers
 
 
 def link(db: Database, number: int, needs: int) -> bool:

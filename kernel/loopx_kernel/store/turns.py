@@ -1,6 +1,7 @@
 """Turns, and what they add up to."""
 
 from loopx_kernel.model.records import Todo, Turn
+from loopx_kernel.store import todos
 from loopx_kernel.store.database import Database
 
 _SELECT = f"SELECT {', '.join(Turn._fields)} FROM turns"
@@ -39,8 +40,15 @@ def latest_on(db: Database, number: int, agent: str) -> Turn | None:
 
 def under_judgment(db: Database, todo: Todo, limit: int) -> list[Turn]:
     """The latest turns that count towards the todo being stuck, latest first."""
-    where = "WHERE todo = ? AND id > ? AND NOT excused"
-    return _select(db, f"{where} ORDER BY id DESC LIMIT ?", todo.number, todo.judged_after, limit)
+    found: list[Turn] = []
+    for number in todos.lineage(db, todo):
+        where = "WHERE todo = ? AND id > ? AND NOT excused ORDER BY id DESC LIMIT ?"
+        found += _select(db, where, number, todo.judged_after, limit - len(found))
+    return found
+
+
+def last_id(db: Database) -> int:
+    return int(db.value("SELECT max(id) FROM turns") or 0)
 
 
 def settled_between(db: Database, goal_id: str, start: float, end: float) -> list[Turn]:

@@ -1,11 +1,10 @@
 """The brief: all that a fresh agent needs for its turn, within a fixed size."""
 
-import json
 from collections.abc import Iterator
 
 from loopx_kernel.area import Area, view
-from loopx_kernel.model.records import Evidence, Gate, Goal, Todo, TodoRef
-from loopx_kernel.model.text import clip, summary
+from loopx_kernel.model.records import KERNEL, Evidence, Gate, Goal, Todo, TodoRef
+from loopx_kernel.model.text import clip, summary, to_json
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.store import gates, log, todos
 from loopx_kernel.views.decision import Decider
@@ -15,10 +14,11 @@ MAX_BYTES = 7_000
 _LEFT_OUT_BYTES = 260
 _RECENT_EVIDENCE = 5
 _RECENT_ANSWERS = 5
+_LABELS = ("The owner", "Todo ", "Objective of", "Write scope", "Check", "Report back", "If only")
 
 
 def _size(text: str) -> int:
-    return len(json.dumps(text, ensure_ascii=False).encode())
+    return len(to_json(text).encode())
 
 
 def _fit(text: str, room: int) -> str:
@@ -31,6 +31,13 @@ def _fit(text: str, room: int) -> str:
 def _indented(text: str) -> str:
     """So that stored text cannot pass for a line of the brief itself."""
     return text.replace("\n", "\n  ")
+
+
+def _verbatim(text: str) -> str:
+    """Word for word: only a line that begins as one of the brief's own is indented."""
+    for label in _LABELS:
+        text = text.replace(f"\n{label}", f"\n  {label}")
+    return text
 
 
 class Briefer(Area):
@@ -62,7 +69,7 @@ class Briefer(Area):
     def _essentials(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
         if todo:
             yield f"Todo {todo.id} (P{todo.priority}): {todo.title}"
-        yield f"Objective of {goal.id}: {goal.objective}"
+        yield f"Objective of {goal.id}: {_verbatim(goal.objective)}"
         globs = (todo and (todo.lease_scope or todo.write_scope)) or goal.write_scope
         yield f"Write scope: {', '.join(globs) or 'the whole project'}"
         command = check_for(todo, goal) if todo else goal.check_command
@@ -74,12 +81,17 @@ class Briefer(Area):
         own = (
             [gate for gate in gates.on_todo(self.db, todo.number) if gate.decision] if todo else []
         )
-        recent = gates.answered(self.db, goal.id, _RECENT_ANSWERS)
-        return list(dict.fromkeys([*own[: 2 * _RECENT_ANSWERS], *recent]))
+        wide = gates.answered_widely(self.db, goal.id, self.actor.id, _RECENT_ANSWERS)
+        # The kernel's questions about other todos, such as risky ones, tell this turn nothing.
+        recent = [g for g in gates.answered(self.db, goal.id, 3) if g.asked_by != KERNEL.id]
+        return list(dict.fromkeys([*own[: 2 * _RECENT_ANSWERS], *wide, *recent]))
 
     def _extras(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
-        for gate in self._answers(goal, todo)[1:]:
+        answers = self._answers(goal, todo)
+        for gate in answers[1:]:
             yield from _answer(gate)
+        if len(answers) >= _RECENT_ANSWERS:
+            yield "Earlier answers: `loopx gate list --all`."
         if todo and todo.description:
             yield f"Description: {_indented(todo.description)}"
         if goal.next_action:
@@ -121,7 +133,10 @@ def _share(parts: list[str], room: int) -> list[str]:
 
 
 def _answer(gate: Gate) -> tuple[str, str]:
-    return f"The owner was asked ({gate.id}): {gate.question}", f"The owner answered: {gate.answer}"
+    return (
+        f"The owner was asked ({gate.id}): {_verbatim(gate.question)}",
+        f"The owner answered: {gate.answer}",
+    )
 
 
 def _evidence(evidence: Evidence, max_bytes: int) -> str:

@@ -1,7 +1,7 @@
 """The views that any front end needs."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from loopx_kernel.area import Area, view
 from loopx_kernel.model import inputs
@@ -86,6 +86,11 @@ class Views(Area):
         return self._todo_or_own(ref)
 
     @view
+    def turn(self) -> Turn | None:
+        """The caller's latest turn."""
+        return self._own_turn()
+
+    @view
     def counts(self) -> dict[Stage, int]:
         return todos.stage_counts(self.db, self._goal().id)
 
@@ -94,13 +99,18 @@ class Views(Area):
         self,
         stage: Stage | None = None,
         *,
-        kinds: Sequence[TodoKind] = (),
+        kinds: TodoKind | Sequence[TodoKind] = (),
         status: TodoStatus | None = None,
         limit: int | None = None,
     ) -> list[Todo]:
         goal, wanted = self._goal(), _limit(limit)
         if stage is not None:
             inputs.one_of(stage, "stage", STAGES)
+        kinds = [kinds] if isinstance(kinds, str) else kinds
+        for kind in kinds:
+            inputs.one_of(kind, "kind", get_args(TodoKind))
+        if status is not None:
+            inputs.one_of(status, "status", get_args(TodoStatus))
         found: list[Todo] = []
         for each in LISTING_ORDER if stage is None else (stage,):
             left = -1 if limit is None else wanted - len(found)

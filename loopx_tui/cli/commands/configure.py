@@ -10,7 +10,7 @@ from loopx_kernel.model.records import SHARED_BUDGET
 from loopx_kernel.model.times import iso, parse_time, span
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated
+from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled
 
@@ -54,12 +54,14 @@ def settings_from(args: Namespace, now: float) -> dict[str, Any]:
     given = {name: getattr(args, flag.replace("-", "_"), None) for name, flag in _OPTIONS.items()}
     settings = {name: value for name, value in given.items() if value not in (None, [])}
     if "window_seconds" in settings:
-        hours = inputs.amount(settings["window_seconds"], "window in hours", 0, 366 * 24)
+        hours = inputs.amount(settings["window_seconds"], "window in hours", 0.01, 366 * 24)
         settings["window_seconds"] = round(hours * 3600)
     if "deadline" in settings:
         settings["deadline"] = parse_time(settings["deadline"], now)
     for name, flag in _OPTIONS.items():
         if flag in getattr(args, "clear", ()):
+            if name in settings:
+                raise UsageError(f"--{flag} is both set and cleared")
             settings[name] = () if name == "write_scope" else None
     return settings
 
@@ -179,7 +181,7 @@ def configure_goal(call: Call) -> Reply:
         )
     )
     if is_change and args.execute:
-        budget = f"Budget in force: {shapes.budget_line(decision.quota)}"
+        budget = f"Budget in force for {goal.id}: {shapes.budget_line(decision.quota)}"
         return Reply(data, [*(changes or ["Nothing changed."]), budget])
     preview: list[Line] = [
         styled("\nNot written yet; add --execute to change:", "yellow"),

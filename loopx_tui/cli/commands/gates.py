@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Gate, NotFound, Session
+from loopx_kernel import Gate, Session
 from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import span
 from loopx_tui.cli import options, shapes
@@ -28,11 +28,15 @@ def _asker(call: Call) -> Session:
     """In a bare tick the asker is `local`, whose claim the gate then covers."""
     args = call.args
     if call.agent_id is None and not (args.blocks_todo or args.blocks_agent or args.global_gate):
-        try:
-            if call.agent().views.todo().live_holder(call.project.now) == LOCAL_AGENT:
-                return call.agent()
-        except NotFound:
-            pass
+        turn = call.agent().views.turn()
+        todo = call.agent().views.todo(turn.todo) if turn and turn.todo else None
+        if (
+            turn
+            and todo
+            and (todo.holder == LOCAL_AGENT or turn.settled_at is None)
+            and not todo.is_closed
+        ):
+            return call.agent()
     return call.session()
 
 
@@ -134,6 +138,7 @@ def answer(call: Call) -> Reply:
             note=args.text,
         )
         is_new = gate.answered_at == call.project.now
+        held = call.session().views.held_by(gate, _HELD_SHOWN)
     data = {"todo_id": gate.id, "completed": True, "changed": is_new, "dry_run": args.dry_run}
     data |= {"decision_outcome": gate.decision, "choice": gate.choice}
     effect = {
@@ -141,7 +146,11 @@ def answer(call: Call) -> Reply:
         "agent": f" {gate.agent} stays stopped until `loopx resume`.",
         "goal": " The goal is paused until `loopx resume`.",
     }[gate.covers]
+    blocked = [todo.id for todo in held if todo.status == "blocked"]
+    if not args.reject:
+        effect = (
+            f" Still blocked: {', '.join(blocked)}; `todo update --status open` frees it."
+            * bool(blocked)
+        )
     verb = "Would answer" if args.dry_run else "Answered"
-    return Reply(
-        data, [f"{verb} {gate.id}: {summary(gate.answer).rstrip('.')}.{effect * args.reject}"]
-    )
+    return Reply(data, [f"{verb} {gate.id}: {summary(gate.answer).rstrip('.')}.{effect}"])

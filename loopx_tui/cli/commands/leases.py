@@ -87,7 +87,10 @@ def transfer(call: Call) -> Reply:
     *(*TODO_ID, _key(), VERSION),
 )
 def release(call: Call) -> Reply:
-    return _reply(call, call.claimant().leases.release(call.todo_ref), released=True)
+    session = call.claimant()
+    with call.project.writing():
+        was_held = session.views.todo(call.todo_ref).holder is not None
+        return _reply(call, session.leases.release(call.todo_ref), released=was_held)
 
 
 @command(

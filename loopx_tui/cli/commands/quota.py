@@ -111,3 +111,16 @@ def scheduler_ack(call: Call) -> Reply:
         else "With --execute, records"
     )
     return Reply(data, [f"{verb} {args.applied_rrule}."])
+
+
+@command(
+    "quota scheduler-fail",
+    "Say that your host's timer could not be set, so that the hint asks again",
+    "loopx quota scheduler-fail --execute",
+    EXECUTE,
+)
+def scheduler_fail(call: Call) -> Reply:
+    with call.previewing(not call.args.execute):
+        is_new = call.agent().agents.acknowledge_schedule(None)
+    data = {"changed": is_new and call.args.execute, "dry_run": not call.args.execute}
+    return Reply(data, ["Recorded." if call.args.execute else "With --execute, this is recorded."])

@@ -5,30 +5,54 @@ import re
 import time
 from typing import Any
 
-from loopx_kernel import Goal, Refusal, Session
+from loopx_kernel import Goal, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.model import inputs
 from loopx_kernel.model.text import plural, summary
+from loopx_kernel.operators.goals import validated
 from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Json, Reply, command, option, repeated, switch
+from loopx_tui.cli.command import DRY_RUN, Json, Reply, command, option, repeated, switch
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
 
+_OPEN = ("active", "paused")
+
 
 def _connect(call: Call) -> tuple[Json, list[Line]]:
     """Open or create the call's project. Returns what to say about any LoopX state brought over."""
+    lines: list[Line] = []
+    try:
+        call.project.close()
+    except NotFound:
+        pass
+    except StoreUnavailable as lost:
+        # A new store forgets the pause and the spend, so making one is the owner's choice.
+        if call.agent_id is not None:
+            raise
+        lines.append(f"{lost.message} This is a new one; `loopx restore --replace` undoes that.")
     call.project, report = connect_project(
         call.directory, runtime_root=vars(call.args).get("runtime_root"), agent_id=call.agent_id
     )
     projects.remember(call.project.root)
-    return (report.data, [*report.lines]) if report else ({}, [])
+    return (report.data, [*report.lines]) if report else ({}, lines)
+
+
+def _preview_connect(call: Call) -> Reply:
+    try:
+        action, line = "kept-existing", f"Would reuse {call.project.db.path}"
+    except NotFound as absence:
+        if absence.code == "no_such_folder":
+            raise
+        imports = " and import LoopX's state" if absence.code == "loopx_state" else ""
+        action, line = "created", f"Would create .loopx/state.db{imports}"
+    return Reply({"dry_run": True, "state_action": action}, [f"{line}."])
 
 
 def _existing(session: Session, goal_id: str | None, objective: str | None) -> Goal | None:
     for goal in session.views.goals():
-        is_open = goal.status in ("active", "paused")
+        is_open = goal.status in _OPEN
         if goal.id == goal_id or (goal_id is None and is_open and goal.objective == objective):
             return goal
     return None
@@ -41,10 +65,13 @@ def _existing(session: Session, goal_id: str | None, objective: str | None) -> G
     option("--objective", "TEXT", "also start a goal, unless it exists"),
     repeated("--write-scope", "GLOB", "where that goal may write"),
     option("--runtime-root", "DIR", "where LoopX kept its runs, if it has moved"),
+    DRY_RUN,
 )
 def connect(call: Call) -> Reply:
     args = call.args
     objective = None if args.objective is None else inputs.short_text(args.objective, "objective")
+    if args.dry_run:
+        return _preview_connect(call)
     imported, lines = _connect(call)
     project, session = call.project, call.session()
     with project.writing():
@@ -123,13 +150,14 @@ def _interview(settings: dict[str, Any], titles: list[str]) -> None:
 def start_goal(call: Call) -> Reply:
     args = call.args
     objective = inputs.short_text(args.goal_text, "objective")
-    settings, titles = settings_from(args, time.time()), list(args.todo)
+    settings, titles = settings_from(args, time.time()), list(map(inputs.title, args.todo))
+    validated(settings)  # Before anything is created.
     imported, lines = _connect(call)
     if args.guided and call.is_interactive and not call.is_json and call.agent_id is None:
         _interview(settings, titles)
     with call.project.writing():
         goal = _existing(call.session(), call.goal_id, objective)
-        is_new = goal is None or goal.objective != objective
+        is_new = goal is None or goal.objective != objective or goal.status not in _OPEN
         if goal is None or is_new:
             goal = call.session().goals.start(objective, call.goal_id, **settings)
         call.goal_id = goal.id

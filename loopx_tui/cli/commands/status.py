@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import InvalidInput, Todo
+from loopx_kernel import Todo
 from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import span
 from loopx_kernel.views.reader import Status
@@ -22,7 +22,6 @@ def _brief_keys(todo: Todo) -> Json:
 def _keys(status: Status) -> Json:
     decision = status.decision
     goal, now = decision.goal, decision.at
-    waiting_on = "user_or_controller" if status.needs_owner else "codex"
     return {
         "goal_id": goal.id,
         "should_run": decision.should_run,
@@ -39,7 +38,6 @@ def _keys(status: Status) -> Json:
         ],
         "counts": decision.counts,
         "quota": replies.quota_keys(decision.quota),
-        "waiting_on": waiting_on,
     }
 
 
@@ -90,12 +88,11 @@ def _lines(status: Status) -> Iterator[Line]:
 
 
 def _statuses(call: Call) -> list[Status]:
-    try:
-        goal_ids = [call.session().views.goal().id]
-    except InvalidInput as refusal:
-        if refusal.code != "ambiguous_goal":
-            raise
-        goal_ids = [goal.id for goal in call.session().views.goals() if goal.status != "archived"]
+    """The goal that is named, or else each open one. A paused goal is never out of sight."""
+    views = call.session().views
+    goal_ids = [goal.id for goal in views.goals() if goal.status in ("active", "paused")]
+    if call.goal_id is not None or not goal_ids:
+        goal_ids = [views.goal().id]
     found = []
     for call.goal_id in goal_ids:
         call.project.as_owner(call.goal_id).housekeeping.catch_up()
@@ -107,11 +104,10 @@ def _statuses(call: Call) -> list[Status]:
     "status", "The objective, what is next, what needs you, and whether to go on", "loopx status"
 )
 def status(call: Call) -> Reply:
-    """With several active goals and none named, it gives a line for each."""
+    """With several open goals and none named, it gives a line for each."""
     statuses = _statuses(call)
     keys = [_keys(each) for each in statuses] if call.is_json else []
-    queue = [{name: each[name] for name in ("goal_id", "state", "waiting_on")} for each in keys]
-    common = {"database": call.project.db.path, "attention_queue": {"items": queue}}
+    common = {"database": call.project.db.path} | replies.attention_keys(statuses)
     if len(statuses) == 1:
         return Reply((keys[0] if keys else {}) | common, _lines(statuses[0]))
     rows = (

@@ -18,7 +18,6 @@ from loopx_tui.cli.command import (
     repeated,
     switch,
 )
-from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled
 
@@ -104,11 +103,11 @@ def claim(call: Call) -> Reply:
 
 def _updater(call: Call) -> Session:
     """A person who names a todo and reports no evidence is editing it, not taking a turn."""
-    if call.agent_id is None and call.todo_ref is not None and call.args.evidence is None:
-        owner = call.session()
-        if owner.views.todo(call.todo_ref).holder != LOCAL_AGENT:
-            return owner
-    return call.agent()
+    args = call.args
+    is_owners = call.todo_ref is not None and (args.check is not None or args.not_after)
+    return (
+        call.session() if is_owners else call.claimant() if args.evidence is None else call.agent()
+    )
 
 
 @command(
@@ -121,15 +120,16 @@ def _updater(call: Call) -> Session:
     option("--text", "TEXT", "a new title"),
     *options.TODO_FIELDS,
     repeated("--not-after", "ID", "remove a dependency (owner only)"),
+    switch("--unassign", "let any agent take it"),
     switch("--release", "give up the claim"),
     option("--expected-version", "N", "refuse if the todo has changed since", type=int),
     *(options.TURN_ID, *options.FENCE, DRY_RUN),
 )
 def update(call: Call) -> Reply:
     args, session = call.args, _updater(call)
-    is_edit = any(
-        (options.todo_fields(args), args.after, args.not_after, args.status, args.resume_when)
-    ) or (args.text, args.expected_version) != (None, None)
+    edits = (args.after, args.not_after, args.status, args.resume_when, args.unassign)
+    is_edit = any((options.todo_fields(args), *edits, args.reason and not args.release))
+    is_edit |= (args.text, args.expected_version) != (None, None)
     has_report = (args.evidence, args.note) != (None, None)
     with call.project.writing(preview=args.dry_run):
         ref = call.todo_ref

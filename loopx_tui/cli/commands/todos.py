@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import get_args
 
-from loopx_kernel import STAGES, Session, Todo
+from loopx_kernel import STAGES, Conflict, Session, Todo
 from loopx_kernel.model.records import Risk, TodoKind, TodoStatus
 from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import span
@@ -44,6 +44,8 @@ def _apply_status(session: Session, todo: Todo, args: Namespace) -> Todo:
 def apply_edits(session: Session, todo: Todo, args: Namespace) -> Todo:
     """The part of `todo update` that a plain writeback never needs."""
     fields = options.todo_fields(args)
+    if args.unassign:
+        fields["assignee"] = None
     if fields or (args.text, args.expected_version) != (None, None):
         todo = session.todos.edit(
             todo.number, title=args.text, expected_version=args.expected_version, **fields
@@ -54,6 +56,11 @@ def apply_edits(session: Session, todo: Todo, args: Namespace) -> Todo:
         todo = session.todos.unlink(todo.number, earlier)
     if args.assign and todo.holder not in (None, args.assign):
         todo = session.leases.transfer(todo.number, args.assign)
+    if args.reason and not (args.status or args.resume_when or (args.release and todo.holder)):
+        if todo.status in ("blocked", "deferred"):
+            args.status, args.resume_when = todo.status, todo.resume_when
+        else:
+            todo = session.evidence.report(todo.number, note=args.reason)
     return _apply_status(session, todo, args)
 
 
@@ -91,8 +98,12 @@ def add(call: Call) -> Reply:
             risk=args.risk,
             **options.todo_fields(args),
         )
-        if args.status != "open":
+        wanted = "deferred" if args.resume_when is not None else args.status or todo.status
+        if is_new and wanted != "open":
             todo = _apply_status(session, todo, args)
+        elif wanted != todo.status:
+            message = f"{todo.id} has that text already, and is {todo.status}."
+            raise Conflict("todo_exists", message, "Change it with `loopx todo update`.")
     verb = (
         "Already there:" if not is_new else "Added, behind a gate:" if todo.open_gates else "Added"
     )
@@ -135,7 +146,7 @@ def list_todos(call: Call) -> Reply:
             for todo in (found[:TEXT_ROWS] if is_cut else found)
         )
         if not found:
-            yield "No todos here. Add one with `loopx todo add --text '...'`."
+            yield "No todos match." if args.stage or args.status or args.kind else "No todos yet."
         elif is_cut and len(found) > TEXT_ROWS:
             total = sum(views.counts().values())
             yield styled(
@@ -275,9 +286,12 @@ def review(call: Call) -> Reply:
     *(*TODO_ID, REASON, *options.FENCE, DRY_RUN),
 )
 def release(call: Call) -> Reply:
-    with call.previewing():
-        todo = call.claimant().leases.release(call.todo_ref, call.args.reason)
-    return _changed(call, "Released", todo, released=True)
+    session = call.claimant()
+    with call.project.writing(preview=call.args.dry_run):
+        was_held = session.views.todo(call.todo_ref).holder is not None
+        todo = session.leases.release(call.todo_ref, call.args.reason)
+    verb = "Released" if was_held else "Nobody holds"
+    return _changed(call, verb, todo, changed=was_held, released=was_held)
 
 
 @command(
@@ -287,13 +301,15 @@ def release(call: Call) -> Reply:
     *TODO_ID,
     option("--text", "TEXT", "the replacement", required=True),
     option("--assign", "AGENT", "the agent that is to take it"),
+    option("--priority", "P", "by default, that of the old todo"),
     *(REASON, *options.FENCE, DRY_RUN),
 )
 def supersede(call: Call) -> Reply:
     args, session = call.args, call.claimant()
+    placement = replies.present({"assignee": args.assign, "priority": args.priority})
     with call.project.writing(preview=args.dry_run):
         old = session.views.todo(call.todo_ref)
-        new = session.lifecycle.supersede(old.number, args.text, args.reason, assignee=args.assign)
+        new = session.lifecycle.supersede(old.number, args.text, args.reason, **placement)
     return _changed(
         call,
         f"Replaced {old.id} with",

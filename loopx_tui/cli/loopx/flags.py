@@ -6,9 +6,11 @@ and any flag that is not named here is bad usage.
 
 import os
 from collections.abc import Callable
+from itertools import pairwise
 
 from loopx_tui.cli.command import UsageError
 
+_TIMER = ("--reset-token", "--identity-signature", "--runtime-profile", "--codex-app", "-A")
 # They describe the caller or the work, and bind nothing.
 _DESCRIPTIVE = {
     "quota should-run": (
@@ -19,8 +21,12 @@ _DESCRIPTIVE = {
     "quota void-slot": ("--source", "--scan-path"),
     "quota status": ("--scan-path",),
     "quota plan": ("--scan-path",),
-    "quota scheduler-ack": (
-        *("--reset-token", "--identity-signature", "--runtime-profile", "--codex-app", "-A"),
+    "quota scheduler-ack": _TIMER,
+    "quota scheduler-fail": (
+        *_TIMER,
+        "--failed-rrule",
+        "--failure-kind",
+        "--codex-app-current-rrule",
     ),
     "quota monitor-poll": (
         *("--source", "--scan-path", "--runtime-profile", "--turn-instance-id"),
@@ -55,7 +61,7 @@ _RENAMED = {
     "turn start": {"--available-capability": "--capability"},
     "quota void-slot": {"--reason-summary": "--reason"},
     "todo claim": {**_FENCE, "--available-capability": "--capability"},
-    "todo update": {**_FENCE, **_TODO_FIELDS, "--clear-claim": "--release"},
+    "todo update": {**_FENCE, **_TODO_FIELDS},
     "todo complete": {
         **_FENCE,
         "--next-agent-todo": "--next",
@@ -73,8 +79,13 @@ _RENAMED = {
 _SWITCHES = {
     *("--codex-app", "-A", "--turn-envelope", "--autonomous-replan-recorded", "--no-follow-up"),
     *("--no-onboarding-scan", "--preserve-todos", "--goal-bound", "--global-gate", "--watch-only"),
+    "--clear-claim",
 }
-_COMMANDS = {"bootstrap": "connect", "scheduler-ack-current": "scheduler-ack"}
+_COMMANDS = {
+    "bootstrap": "connect",
+    "scheduler-ack-current": "scheduler-ack",
+    "scheduler-fail-current": "scheduler-fail",
+}
 _RISKS = {"production": "production", "public_claim": "publishing"}
 
 
@@ -117,13 +128,15 @@ def _acting_as(args: list[str], flag: str) -> None:
         args.append(f"--agent-id={agent}")
 
 
-def _lift_priority(args: list[str]) -> None:
+def _lift_priority(
+    args: list[str], flag: str = "--text", priority_flag: str = "--priority"
+) -> None:
     """LoopX writes the priority in front of the text: `[P1] Write the guide`."""
-    if (text := _take_one(args, "--text")) is not None:
+    if (text := _take_one(args, flag)) is not None:
         if text[:2] == "[P" and text[2:3] in "01234" and text[3:5] == "] ":
-            args.insert(0, f"--priority={text[1:3]}")
+            args.insert(0, f"{priority_flag}={text[1:3]}")
             text = text[5:]
-        args.append(f"--text={text}")
+        args.append(f"{flag}={text}")
 
 
 def _todo_add(args: list[str]) -> str:
@@ -168,6 +181,7 @@ def _todo_complete(args: list[str]) -> str:
         args.append("--approve" if outcome == "approve" else "--reject")
         return "gate answer"
     _acting_as(args, "--claimed-by")
+    _lift_priority(args, "--next-agent-todo", "--next-priority")
     policies = ("independent_handoff", "same_agent_non_delivery")
     if _take_one(args, "--next-continuation-policy", *policies) == "same_agent_non_delivery":
         args.append("--next-for-me")
@@ -184,8 +198,17 @@ def _todo_list(args: list[str]) -> str:
 
 
 def _todo_update(args: list[str]) -> str:
+    if "--status=done" in args or ("--status", "done") in pairwise(args):
+        raise UsageError("a todo becomes done with `loopx todo complete`")
     _lift_priority(args)
+    if _take(args, "--clear-claim"):
+        args += ["--release", "--unassign"]
     return "todo update"
+
+
+def _todo_supersede(args: list[str]) -> str:
+    _lift_priority(args, "--next-agent-todo")
+    return "todo supersede"
 
 
 def _todo_claim(args: list[str]) -> str:
@@ -205,6 +228,7 @@ _REWRITES: dict[str, Callable[[list[str]], str]] = {
     "todo claim": _todo_claim,
     "todo complete": _todo_complete,
     "todo list": _todo_list,
+    "todo supersede": _todo_supersede,
     "todo update": _todo_update,
     "refresh-state": _refresh_state,
 }

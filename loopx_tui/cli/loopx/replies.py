@@ -8,7 +8,7 @@ from loopx_kernel.model.times import iso
 from loopx_tui.cli.command import Json
 
 if TYPE_CHECKING:
-    from loopx_kernel.views.reader import Outcome
+    from loopx_kernel.views.reader import Outcome, Status
 
 # For each of our states: state, effective_action, interaction mode, scheduler action.
 _STATES = {
@@ -118,9 +118,7 @@ def decision_keys(decision: Decision, agent_id: str) -> Json:
             "quota": quota_keys(decision.quota),
             "scheduler_hint": hint_keys(decision) | _timer_keys(decision, agent_id),
             "user_todo_summary": {"open_count": counts["needs_you"]},
-            "agent_todo_summary": {
-                "open_count": counts["ready"] + counts["running"] + counts["waiting"]
-            },
+            "agent_todo_summary": {"open_count": _open_for_agents(decision)},
             "interaction_contract": {
                 "mode": "scoped_user_gate_fallback" if is_fallback else mode,
                 "user_channel": {
@@ -152,6 +150,27 @@ def _selected_keys(todo: Todo, agent_id: str) -> Json:
             "claim_required_before_work": True,
         }
     )
+
+
+def attention_keys(statuses: "list[Status]") -> Json:
+    """A store that breaks a rule is refused outright, so there is never a contract error."""
+    items = [
+        {
+            "goal_id": status.decision.goal.id,
+            "status": state_of(status.decision),
+            "waiting_on": "user_or_controller" if status.needs_owner else "codex",
+            "recommended_action": status.decision.reason,
+            "user_todos": {"open_count": status.decision.counts["needs_you"]},
+            "agent_todos": {"open_count": _open_for_agents(status.decision)},
+            "quota": quota_keys(status.decision.quota),
+        }
+        for status in statuses
+    ]
+    return {"contract": {"errors": []}, "attention_queue": {"items": items}}
+
+
+def _open_for_agents(decision: Decision) -> int:
+    return decision.counts["ready"] + decision.counts["running"] + decision.counts["waiting"]
 
 
 def lease_keys(todo: Todo, now: float) -> Json:

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from loopx_kernel import InvalidInput, NotAllowed, NotFound, Project, Refusal, Session
+from loopx_kernel import InvalidInput, NotAllowed, NotFound, Refusal, Session
 from loopx_kernel.model import inputs
 from loopx_kernel.model.runs import CRITIC, RUNNER
 from loopx_kernel.model.text import summary
 from loopx_tui import projects
-from loopx_tui.backups import backup_folder
+from loopx_tui.opening import open_project
 from loopx_tui.runner.sandbox import sandboxed
 
 PLANNER = "planner"
@@ -91,7 +91,7 @@ class Backend:
 
 @contextmanager
 def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Session]:
-    with Project.open(directory, backup_folder=backup_folder) as project:
+    with open_project(directory) as project:
         # A host runs this server outside its sandbox, and a check runs what the agent wrote.
         confine = partial(sandboxed, workspace=project.workdir)
         yield project.as_agent(agent_id, goal_id, confine=confine)

@@ -73,7 +73,6 @@ CREATE TABLE todos (
     risk TEXT,
     label TEXT,
     step TEXT, -- the lane step whose evidence it must supply
-    source TEXT, -- what it was imported from
     follows INTEGER,
     superseded_by INTEGER,
     created_by TEXT NOT NULL,
@@ -91,6 +90,7 @@ CREATE TABLE todos (
     lease_scope TEXT_LIST NOT NULL DEFAULT '[]',
     last_turn INTEGER,
     judged_after INTEGER NOT NULL DEFAULT 0, -- turns up to this one came before the owner's answer
+    waived_verdict INTEGER NOT NULL DEFAULT 0, -- the owner has overruled verdicts up to this one
     stuck INT_FLAG NOT NULL DEFAULT 0, -- goes behind a gate if its turn ends as it stands
     unmet INTEGER NOT NULL DEFAULT 0, -- derived
     open_gates INTEGER NOT NULL DEFAULT 0, -- derived
@@ -108,7 +108,8 @@ CREATE TABLE todos (
     CHECK ((closed_at IS NULL) = (status IN ('open', 'blocked', 'deferred'))),
     CHECK (holder IS NULL OR status = 'open')
 );
-CREATE INDEX todos_in_order ON todos (goal_id, stage, priority, rank, number, fit);
+CREATE INDEX todos_in_order ON todos (goal_id, stage, priority, rank);
+CREATE INDEX ready_by_fit ON todos (goal_id, fit, priority, rank) WHERE stage = 'ready';
 CREATE INDEX todos_closed ON todos (goal_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX todos_by_title ON todos (goal_id, title) WHERE closed_at IS NULL;
 CREATE INDEX todos_by_holder ON todos (holder, goal_id, stage, priority, rank)
@@ -120,7 +121,6 @@ CREATE INDEX todos_by_wake ON todos (goal_id, wake_at) WHERE wake_at IS NOT NULL
 CREATE INDEX todos_stuck ON todos (goal_id) WHERE stuck;
 CREATE INDEX todos_following ON todos (follows) WHERE follows IS NOT NULL;
 CREATE UNIQUE INDEX todos_by_alias ON todos (alias, goal_id) WHERE alias IS NOT NULL;
-CREATE UNIQUE INDEX todos_by_source ON todos (goal_id, source) WHERE source IS NOT NULL;
 
 CREATE TABLE dependencies (
     todo INTEGER NOT NULL REFERENCES todos,
@@ -144,6 +144,7 @@ CREATE TABLE gates (
 );
 CREATE INDEX gates_binding ON gates (goal_id, covers, agent) WHERE binding;
 CREATE INDEX gates_by_answer ON gates (goal_id, answered_at);
+CREATE INDEX wide_gates ON gates (goal_id, answered_at) WHERE covers <> 'todos';
 
 CREATE TABLE holds (
     todo INTEGER NOT NULL REFERENCES todos,
@@ -168,6 +169,7 @@ CREATE TABLE turns (
     progressed INT_FLAG NOT NULL DEFAULT 0,
     failed INT_FLAG NOT NULL DEFAULT 0,
     excused INT_FLAG NOT NULL DEFAULT 0,
+    carried_on INT_FLAG NOT NULL DEFAULT 0, -- its agent has brought new evidence since it settled
     outcome TEXT,
     settled_at REAL,
     voided_at REAL,
