@@ -98,7 +98,7 @@ class Project:
 
         if registry.is_foreign(self.state_folder):
             message = f"{self.root} holds state of the original LoopX."
-            return NotFound("loopx_state", message, "Import it with `loopx connect`.")
+            return NotFound("loopx_state", message, "The owner imports it with `loopx connect`.")
         if os.path.exists(os.path.join(self.state_folder, REGISTRY_FILE)):
             return failures.missing(self.db.path)
         hint = "Start one with `loopx start-goal --goal-text '...'`."

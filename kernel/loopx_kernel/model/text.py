@@ -11,6 +11,7 @@ _VISIBLE = {
     # C1 controls, line separators and the marks that reverse the direction of text.
     **dict.fromkeys((*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)), 0xFFFD),
 }
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def printable(text: str) -> str:
@@ -20,7 +21,7 @@ def printable(text: str) -> str:
 
 def to_json(data: object) -> str:
     """Compact JSON that is as safe on a terminal as `printable` text."""
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    text = compact_json(data)
     if text.isascii():
         return text.replace("\x7f", "\\u007f")
     # JSON escapes only the C0 controls; terminals act on these too, and some readers split on them.

@@ -8,20 +8,21 @@ from contextlib import contextmanager
 from typing import Any
 
 from loopx_kernel.model.refusals import StoreUnavailable
+from loopx_kernel.model.text import compact_json
 from loopx_kernel.store import migrations
 
 TIMEOUT_SECONDS = 30.0
 
 sqlite3.register_converter("TEXT_LIST", lambda raw: () if raw == b"[]" else tuple(json.loads(raw)))
-sqlite3.register_converter("TEXT_JSON", json.loads)
+sqlite3.register_converter(
+    "TEXT_JSON", lambda raw: {} if raw == b"{}" else json.loads(raw.decode())
+)
 sqlite3.register_converter("INT_FLAG", lambda raw: raw != b"0")
-
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def encode(value: object) -> object:
     """A record's field as its column stores it."""
-    return _to_json(value) if isinstance(value, tuple | list | dict) else value
+    return compact_json(value) if isinstance(value, tuple | list | dict) else value
 
 
 class Database:

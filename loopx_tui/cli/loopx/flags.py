@@ -86,7 +86,6 @@ _COMMANDS = {
     "scheduler-ack-current": "scheduler-ack",
     "scheduler-fail-current": "scheduler-fail",
 }
-_RISKS = {"production": "production", "public_claim": "publishing"}
 
 
 def _take(args: list[str], flag: str) -> list[str]:
@@ -155,7 +154,9 @@ def _todo_add(args: list[str]) -> str:
         args.insert(0, "--status=blocked")
     # A decision that the todo requires becomes a gate of its own, which only the owner opens.
     if scopes := _take(args, "--required-decision-scope"):
-        args.append(f"--risk={_RISKS.get(scopes[0].partition(':')[0], 'dangerous')}")
+        from loopx_tui.exchange.loopx_risks import risk_of
+
+        args.append(f"--risk={risk_of(scopes[0].partition(':')[0])}")
     _rename(args, _TODO_FIELDS)
     return "todo add"
 
