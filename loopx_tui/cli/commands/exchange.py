@@ -78,7 +78,7 @@ def import_(call: Call) -> Reply:
 def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> Reply:
     import tempfile
 
-    from loopx_tui import projects
+    from loopx_tui import opening, projects
     from loopx_tui.exchange.importing import import_export
 
     _require_whole_project(call)
@@ -95,7 +95,7 @@ def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> R
         if absence.code != "not_connected":
             raise
         with tempfile.TemporaryDirectory() as scratch:
-            project = Project.connect(scratch if is_preview else call.directory, fill=fill)
+            project = opening.connect_project(scratch if is_preview else call.directory, fill=fill)
     if not results:
         with project.writing(preview=is_preview):
             fill(project)

@@ -9,7 +9,7 @@ from loopx_kernel import Conflict, Project
 from loopx_kernel.model.goal_import import PastGoal
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.operators.goal_import import GoalImport
-from loopx_tui.backups import backup_folder
+from loopx_tui import opening
 from loopx_tui.exchange.loopx_state.goals import read_goal
 from loopx_tui.exchange.reading import Fields
 
@@ -47,11 +47,11 @@ def connect_project(
             imported.append({"goal_id": goal.id, **_counts(goal), "remarks": remarks})
 
     try:
-        return Project.connect(directory, clock=clock, backup_folder=backup_folder), None
+        return opening.connect_project(directory, clock), None
     except Conflict as refusal:
         if refusal.code != "loopx_state":
             raise
-    project = Project.connect(directory, clock=clock, backup_folder=backup_folder, fill=fill)
+    project = opening.connect_project(directory, clock, fill)
     data = {"imported": {"goals": imported, "not_imported": NOT_IMPORTED}}
     return project, Report(data, _lines(imported))
 

@@ -63,6 +63,8 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
     _check_names(f"{key}.approves", "earlier file", filter(None, [step.approves]), [*hashed, TREE])
     if step.each_follow_up and not (step.after and all(lane.steps[n].monitor for n in step.after)):
         raise mistake(f"{key}.each_follow_up", "needs an after that names only monitors")
+    if step.each_follow_up and (step.when or step.not_by):
+        raise mistake(f"{key}.each_follow_up", "cannot go with when or not_by")
     if any(lane.steps[name].each_follow_up for name in step.after):
         raise mistake(f"{key}.after", "cannot name a step that is made for each follow-up")
     _check_names(f"{key}.unchanged", "earlier file", step.unchanged, hashed)

@@ -55,6 +55,7 @@ def test_five_lanes_and_three_presets_are_built_in():
         (ONE_STEP + "must_fail = true", "steps.build.must_fail: needs a check"),
         (ONE_STEP + 'approves = "a.b"', "steps.build.approves: needs a gate"),
         (ONE_STEP + NEXT + "each_follow_up = true", "steps.ship.each_follow_up: needs an after"),
+        (ONE_STEP + EACH + 'not_by = ["build"]', "steps.push.each_follow_up: cannot go with"),
         (ONE_STEP + EACH + NEXT + 'after = ["push"]', "steps.ship.after: cannot name a step"),
         (ONE_STEP + 'check = "make {{it}}"', "steps.build.check: unknown placeholder 'it'"),
         (ONE_STEP + 'evidence.x = { type = "command" }', "steps.build.evidence.x.type: unknown"),
