@@ -16,6 +16,7 @@ _STEP = re.compile(
     r"\**+(?:(?:step|task|phase|stage|milestone)\s++\d[\d.]*+(?!\w)|\d++[.)](?=\s))\**+[\s:.)–—-]*+",
     re.IGNORECASE,
 )
+_UNDERLINE = re.compile("={3,}|-{3,}")
 _OWN_ID = re.compile(r"todo_[\w-]++(?= ·|\n|$)")
 _TASKS_HEADING = re.compile(r"\b(?:tasks|to[- ]?dos?|steps|backlog|checklist)\b", re.IGNORECASE)
 
@@ -36,9 +37,27 @@ def read_markdown(path: str) -> Iterator[ImportedTodo]:
             return
 
 
-def _is_listed_task(line: Line, heading: str) -> bool:
-    listed = line.kind in ("numbered", "bullet") and line.depth < 2
-    return listed and bool(_TASKS_HEADING.search(heading))
+def _is_listed_task(line: Line, is_under_tasks: bool) -> bool:
+    return is_under_tasks and line.kind in ("numbered", "bullet") and line.depth < 2
+
+
+def _lines(path: str) -> Iterator[Line]:
+    """With a line that stands alone and is underlined taken as the heading that it is."""
+    title: Line | None = None
+    stands_alone = True
+    for line in scan(path):
+        if title and _UNDERLINE.fullmatch(line.raw):
+            yield title._replace(kind="heading", depth=1 if "=" in line.raw else 2)
+            title, stands_alone = None, True
+            continue
+        if title:
+            yield title
+        title = line if stands_alone and line.kind == "text" and not line.depth else None
+        stands_alone = line.kind == "blank"
+        if title is None:
+            yield line
+    if title:
+        yield title
 
 
 class _Draft:
@@ -87,12 +106,13 @@ def _folded(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
-def _list_items(path: str, is_todo: Callable[[Line, str], bool]) -> Iterator[ImportedTodo]:
+def _list_items(path: str, is_todo: Callable[[Line, bool], bool]) -> Iterator[ImportedTodo]:
     """An item is given out when its last nested line has been read, so children come first."""
     chapter, heading, after_blank = "", "", False
+    tasks_level = 0  # Of the heading such as "Tasks" that the line lies under, if any.
     nest: list[_Draft] = []
     previous_step: _Draft | None = None
-    for line in scan(path):
+    for line in _lines(path):
         if line.kind == "comment":
             continue
         if line.kind == "blank":
@@ -111,7 +131,10 @@ def _list_items(path: str, is_todo: Callable[[Line, str], bool]) -> Iterator[Imp
         if line.kind == "heading":
             heading = line.text
             chapter = heading if line.depth == 1 else chapter
-        elif is_todo(line, heading):
+            # A title such as "TODO" says nothing of the sections below it, such as "Notes".
+            if not 1 < tasks_level < line.depth:
+                tasks_level = line.depth if _TASKS_HEADING.search(heading) else 0
+        elif is_todo(line, tasks_level > 0):
             # An empty box is a template's placeholder.
             if line.text:
                 parent = nest[-1] if nest else None
@@ -136,7 +159,7 @@ def _step_headings(path: str) -> Iterator[ImportedTodo]:
     place = ""
     step: _Draft | None = None
     previous: _Draft | None = None
-    for line in scan(path):
+    for line in _lines(path):
         if line.kind != "heading" or (step and line.depth > step.line.depth):
             if step and line.kind != "comment":
                 step.add(line.raw)

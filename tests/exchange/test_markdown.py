@@ -150,3 +150,18 @@ def test_any_text_is_refused_or_gives_todos_whose_links_lead_somewhere(read, pie
         todos = read("".join(pieces))
         links = {t.parent for t in todos if t.parent} | {b.ref for t in todos for b in t.after}
         assert links <= {todo.ref for todo in todos}
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "## Tasks\n- Dig\n### Roof\n- Tile\n## Risks\n- Rain",
+        "# TODO\n- Dig\n- Tile\n## Risks\n- Rain",
+        "Shed\n====\n\nTasks\n-----\n- Dig\n- Tile\n\nRisks\n-----\n- Rain\n\nThe end",
+        "Step 1: Dig\n---\nDeep.\n\nStep 2: Tile\n---\n",
+        "---\ntitle: Shed\n---\n- [ ] Dig\n---\n- [ ] Tile",
+    ],
+)
+def test_subheadings_and_underlined_headings_are_followed(tmp_path, plan):
+    (tmp_path / "plan.md").write_text(plan)
+    assert [todo.title for todo in read_markdown(str(tmp_path / "plan.md"))] == ["Dig", "Tile"]
