@@ -12,7 +12,7 @@ from typing import Any
 
 from loopx_tui.demo import story
 
-_LAPSE_SECONDS = 14
+_LAPSE_SECONDS = 8
 
 
 class ScriptedAgent:
@@ -104,6 +104,7 @@ class ScriptedAgent:
             options = [word for choice in story.FOLLOW_UPS for word in ("--option", choice)]
             self.loopx("gate", "ask", "--text", story.QUESTION, *options)
             self.loopx("quota", "spend-slot")
+            self.pause(4)  # Leaves the lapsed lease on the board long enough to be seen.
             return
         choice = gates[0]["choice"] or "commas"
         (self.folder / "delimiter.txt").write_text(choice, encoding="utf-8")

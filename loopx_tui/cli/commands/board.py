@@ -21,7 +21,6 @@ def board(call: Call) -> int:
 
     with suppress(NotFound):  # With no project here, the board offers to start one.
         projects.remember(call.project.root)
-        call.back_up_if_due()
     return open_board(call.directory, call.goal_id)
 
 
