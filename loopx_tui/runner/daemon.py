@@ -173,7 +173,7 @@ class _Chores(_Tender):
         for polled in owner.monitors.poll():
             if polled.outcome != "unchanged":
                 self.log(self.root, "monitor", f"{polled.monitor.todo.id}: {polled.outcome}")
-        back_up_if_due(project, by_agent=True)
+        back_up_if_due(project, in_background=True)
         due = filter(None, (owner.notices.next_send_at(), owner.monitors.next_poll_at()))
         return min((max(at - project.now, _RESCAN_SECONDS) for at in due), default=None)
 

@@ -78,7 +78,7 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
                 tell("cycle", _heading(work.cycle, run.settings))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 tell(RESULTS[cycle.result].label, cycle.notes)
-                back_up_if_due(project, by_agent=True)
+                back_up_if_due(project, in_background=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
 
 
