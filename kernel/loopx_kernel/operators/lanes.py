@@ -98,7 +98,7 @@ class Lanes(Operators):
             expires_at="never",
         )
         self.db.update("lanes", {"id": preset_id}, {"schedule": schedule.todo.number})
-        presets.recur(kernel, schedule, readback, 0)
+        presets.recur(kernel, schedule, readback)
         return preset_id
 
     @operator

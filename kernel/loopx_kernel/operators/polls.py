@@ -62,7 +62,7 @@ class Polls(Proposals):
                 next_due = polling.next_due(polled, self.now) if due_at is None else due_at
                 wake_at = polling.within_life(next_due, monitor.expires_at)
                 todos.update(self.db, todo.number, wake_at=wake_at)
-            follow_up, woken = self._act(monitor._replace(todo=todo), proposal, missed)
+            follow_up, woken = self._act(monitor._replace(todo=todo), proposal)
             polled = monitors.get(self.db, todo.number)
             return Polled(polled, proposal.transition, proposal.text, follow_up, woken, missed)
 
@@ -84,9 +84,7 @@ class Polls(Proposals):
         monitors.update(self.db, monitor.todo.number, **fields)
         return monitors.get(self.db, monitor.todo.number)
 
-    def _act(
-        self, monitor: Monitor, proposal: Proposal, missed: int
-    ) -> tuple[Todo | None, tuple[Todo, ...]]:
+    def _act(self, monitor: Monitor, proposal: Proposal) -> tuple[Todo | None, tuple[Todo, ...]]:
         todo, transition = monitor.todo, proposal.transition
         kernel = self.session.as_kernel(todo.goal_id)
         if transition in ("failed", "timed_out"):
@@ -102,7 +100,7 @@ class Polls(Proposals):
         if monitor.provider == PRESET:
             from loopx_kernel.operators import presets
 
-            return presets.recur(kernel, monitor, proposal.readback, missed), tuple(woken)
+            return presets.recur(kernel, monitor, proposal.readback), tuple(woken)
         follow_up = self._follow_up(monitor, proposal) if proposal.calls_for_work else None
         if transition == "ended":
             kernel.lifecycle._close("todo_completed", todo, "done", proposal.text)

@@ -22,7 +22,7 @@ def read(session: Session, monitor: Monitor) -> Readback:
     return read_all(project, goal, Plan.of(preset))
 
 
-def recur(session: Session, monitor: Monitor, readback: Readback, missed: int) -> Todo | None:
+def recur(session: Session, monitor: Monitor, readback: Readback) -> Todo | None:
     """One round, however many were missed. Returns its first card."""
     preset = lanes.scheduled_by(session.project.db, monitor.todo)
     assert preset is not None
