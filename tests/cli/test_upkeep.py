@@ -93,21 +93,19 @@ def test_backups_follow_the_owners_work_outside_the_project(owner, loopx, folder
     assert len(backups(loopx)) == 3
 
 
-def test_an_agents_work_is_backed_up_with_no_owner_there(owner, loopx, folder, tmp_path):
-    loopx("todo", "add", "--text", "In the first minute", "--agent-id", "alice")
-    assert not list((folder / ".loopx").glob("*.stamp"))
-    let_pass(folder, 61)
-    # The backup must not be made by whatever the project calls loopx_tui.
+def test_a_tick_makes_no_backup(project, loopx, folder):
+    loopx("status", "--agent-id", "alice")
+    loopx("quota", "should-run")
+    assert (backups(loopx), (folder / ".loopx/backup.stamp").exists()) == ([], False)
+
+
+def test_a_backup_in_the_background_runs_no_code_of_the_project(
+    project, loopx, folder, monkeypatch
+):
     (folder / "loopx_tui.py").write_text("raise SystemExit")
-    loopx("turn", "start", "--agent-id", "alice")
-    assert await_backup(loopx)["todos"] == 1
-
-
-def test_an_agent_that_cannot_back_up_hears_nothing_and_puts_off_no_one(project, loopx, folder):
-    let_pass(folder, 61)
-    assert loopx("status", "--agent-id", "alice", env={"HOME": os.devnull}).stderr == ""
-    loopx("status")
-    assert len(backups(loopx)) == 1
+    monkeypatch.chdir(folder)
+    back_up_if_due(project, in_background=True)
+    assert await_backup(loopx)["goals"] == 1
 
 
 def test_a_large_store_is_copied_by_another_process(project, owner, loopx, monkeypatch):
