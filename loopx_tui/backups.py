@@ -18,16 +18,14 @@ _BYTES_A_SECOND = 50_000
 _COPIED_UNNOTICED_BYTES = 2_000_000
 
 
-def back_up_if_due(
-    project: Project, *, in_background: bool = False, by_agent: bool = False
-) -> None:
+def back_up_if_due(project: Project, *, in_background: bool = False) -> None:
     """Call this after the owner's use of the project. `in_background`, it raises no refusal."""
     # If the store is gone or its disk is full, the next write says so.
     with suppress(OSError):
         store = os.stat(project.db.path)
         if not _claim_attempt(project, store):
             return
-        if in_background or by_agent or store.st_size > _COPIED_UNNOTICED_BYTES:
+        if in_background or store.st_size > _COPIED_UNNOTICED_BYTES:
             _back_up_in_background(project.root)
         else:
             _back_up(project)
