@@ -10,12 +10,9 @@ from loopx_kernel.model.refusals import InvalidInput
 from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority
-from loopx_kernel.store import todos
+from loopx_kernel.store import messages, todos
 
 MessageKind = Literal["info", "results", "question"]
-
-# Behind every gate and every todo of the owner's own.
-_NEWS_PRIORITY = 4
 
 
 class Messages(Operators):
@@ -35,7 +32,7 @@ class Messages(Operators):
             title,
             kind="owner",
             label=kind,
-            priority=_NEWS_PRIORITY,
+            priority=messages.NEWS_PRIORITY,
             description="" if text == title else text,
         )
         if is_new:
