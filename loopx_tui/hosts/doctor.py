@@ -8,7 +8,7 @@ from typing import Any
 
 from loopx_kernel.model.finding import Finding
 from loopx_tui.hosts.files import read
-from loopx_tui.hosts.install.adapters import ADAPTERS, Target, codex_home
+from loopx_tui.hosts.install.adapters import ADAPTERS, Target, codex_home, hooks_disabled_in
 from loopx_tui.hosts.install.parts import JsonSettings, Unusable, parse_json, parse_toml
 
 
@@ -30,14 +30,15 @@ def _examine(host: str, target: Target) -> Iterator[Finding]:
         return
     for part in settings:
         assert isinstance(part, JsonSettings)
+        events = part.entries["hooks"]
         try:
             commands = part.commands_in(content := parse_json(read(part.path)))
         except (Unusable, OSError) as error:
             detail = f"{host} cannot load its hooks from {part.path}: {error}."
             yield Finding(name, "warning", detail, f"Mend that file, then run: {install}")
             return
-        if not commands:
-            detail = f"{host} has the skill but no hooks, so LoopX only advises it."
+        if any(not part.commands_in(_table(content, "hooks").get(event)) for event in events):
+            detail = f"{host} has the skill but lacks hooks, so LoopX may only advise it."
             yield Finding(name, "warning", detail, install)
             return
         program = shlex.split(commands[0])[0]
@@ -47,6 +48,10 @@ def _examine(host: str, target: Target) -> Iterator[Finding]:
             return
         if host == "codex":
             yield from _codex_approvals(target, part, content)
+        if host == "claude-code" and (path := hooks_disabled_in(target)):
+            detail = f"{path} turns off all hooks, so LoopX only advises {host}."
+            yield Finding(name, "warning", detail, "Take disableAllHooks out of that file.")
+            return
     yield Finding(name, "ok", f"The {host} adapter is installed ({skill.path}).", "")
 
 

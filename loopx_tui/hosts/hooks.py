@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from loopx_kernel import Decision, Refusal, Session
 from loopx_kernel.model.text import printable, summary
 from loopx_tui.hosts.prompts import Request, request_in
-from loopx_tui.opening import open_project
+from loopx_tui.opening import connect_project, open_project
 
 Json = dict[str, Any]
 
@@ -28,22 +28,27 @@ class Hook(NamedTuple):
     event: Json
     directory: str
     goal_id: str | None
-    agent_id: str | None
-    """None if the event names no conversation."""
-    is_agent_shared: bool
-    """The user named the agent, so it outlives this conversation."""
+    conversation: str | None
+    """The agent id that this conversation has to itself. None if the event names none."""
+    named_agent: str | None
+    """The agent that the user named, which other conversations may share."""
 
     def text(self, key: str) -> str:
         value = self.event.get(key)
         return value if isinstance(value, str) else ""
 
     @contextmanager
-    def session(self, timeout: float | None = None) -> Iterator[Session]:
-        if self.agent_id is None:
+    def session(self, timeout: float | None = None, *, joins: bool = False) -> Iterator[Session]:
+        """A conversation acts as the named agent from when it `joins` until another does."""
+        if self.conversation is None:
             raise Refusal("no_conversation", f"{self.host} did not name the conversation.")
         with open_project(self.directory, is_expected=False) as project:
             project.db.timeout = timeout or _STORE_SECONDS
-            session = project.as_agent(self.agent_id, self.goal_id)
+            session = project.as_agent(self.named_agent or self.conversation, self.goal_id)
+            if self.named_agent and joins:
+                session.conversations.hand_to(self.conversation)
+            elif self.named_agent and session.conversations.speaker() != self.conversation:
+                session = project.as_agent(self.conversation, self.goal_id)
             session.goal_id = session.conversations.goal_id()
             yield session
 
@@ -58,7 +63,7 @@ def answer(hook: Hook) -> Json:
             return _on_stop(hook)
         if name == "SessionStart":
             return _on_start(hook)
-        if name == "SessionEnd" and not hook.is_agent_shared:
+        if name == "SessionEnd" and not hook.named_agent:
             with hook.session() as session:
                 session.conversations.end()
         return {}
@@ -69,18 +74,32 @@ def answer(hook: Hook) -> Json:
 
 
 def _on_prompt(hook: Hook, request: Request | None) -> Json:
-    if request and request.is_tick:
-        return _on_tick(hook._replace(goal_id=request.goal_id or hook.goal_id))
-    with hook.session(_BYSTANDER_SECONDS) as session:
-        if request:
-            session.conversations.invite(once_planned=True)
-        else:
+    if request is None:
+        with hook.session(_BYSTANDER_SECONDS) as session:
             session.conversations.step_aside()
+    elif request.is_misspelt:
+        return _block_prompt(hook, "A tick takes nothing but `--goal-id GOAL`.")
+    elif request.is_tick:
+        return _on_tick(hook._replace(goal_id=request.goal_id or hook.goal_id))
+    else:
+        _on_task(hook)
     return _allow_prompt(hook)
 
 
+def _on_task(hook: Hook) -> None:
+    try:
+        with hook.session(joins=True) as session:
+            session.conversations.invite(once_planned=True)
+    except Refusal as refusal:
+        if (refusal.code, hook.host) != ("not_connected", "cursor"):
+            raise
+        # Only the invitation starts Cursor's loop, and a first task has no store to keep it in.
+        connect_project(hook.directory).close()
+        _on_task(hook)
+
+
 def _on_tick(hook: Hook) -> Json:
-    with hook.session() as session:
+    with hook.session(joins=True) as session:
         if hook.host == "cursor":
             # Its prompt hook can add no text, so the stop that follows opens the turn.
             decision = session.turns.should_run()
@@ -122,9 +141,8 @@ def _on_stop(hook: Hook) -> Json:
 
 def _on_start(hook: Hook) -> Json:
     with hook.session(_BYSTANDER_SECONDS) as session, session.project.reading():
-        turn = session.conversations.open_turn()
-        if turn and turn.todo and session.views.decision(turn.todo).should_run:
-            return _context("SessionStart", _opened(session.views.brief(turn.todo)))
+        if brief := session.conversations.open_brief():
+            return _context("SessionStart", _opened(brief))
         goals = [
             goal
             for goal in session.views.goals()
@@ -180,9 +198,8 @@ def status_line(hook: Hook) -> str:
     """Gate, todo and budget in one line. It is empty outside a project, and it never writes."""
     try:
         # The line is about the goal, so it is drawn even if the conversation has no name.
-        with hook._replace(agent_id=hook.agent_id or hook.host).session(1) as session:
-            turn = session.conversations.open_turn()
-            working_on = session.views.todo(turn.todo) if turn and turn.todo else None
+        with hook._replace(conversation=hook.conversation or hook.host).session(1) as session:
+            working_on = session.conversations.todo_in_hand()
             decision = session.project.as_owner(session.goal_id).views.decision()
     except Refusal as refusal:
         is_absent = refusal.code in ("not_connected", "no_goal")
@@ -190,7 +207,7 @@ def status_line(hook: Hook) -> str:
     parts = [f"LoopX {decision.goal.id}"]
     if (gate := decision.gate) and gate.decision is None:
         parts.append(f"gate #{gate.number} {summary(gate.question, 60)}")
-    if working_on and working_on.holder == session.actor.id:
+    if working_on:
         parts.append(f"on #{working_on.number} {summary(working_on.title, 50)}")
     elif decision.todo:
         parts.append(f"next #{decision.todo.number} {summary(decision.todo.title, 50)}")

@@ -9,6 +9,7 @@ class Request(NamedTuple):
     is_tick: bool
     """Otherwise it is a task to plan."""
     goal_id: str | None = None
+    is_misspelt: bool = False
 
 
 def request_in(prompt: str) -> Request | None:
@@ -16,17 +17,17 @@ def request_in(prompt: str) -> Request | None:
     line, _, rest = prompt.lstrip().partition("\n")
     if line.startswith("[$loopx]("):  # The Codex app writes a skill's name as a link.
         line = "$loopx " + line.partition(")")[2]
-    match line.split():
-        case [name, *words] if name.lower() in _SKILL_NAMES:
-            pass
-        case _:
-            return None
-    if not words:
-        return Request(is_tick=not rest.strip())
-    if words[0].lower() == "tick":
-        match " ".join(words[1:]).replace("=", " ").split():
-            case []:
-                return Request(is_tick=True)
-            case ["--goal-id", goal_id]:
-                return Request(is_tick=True, goal_id=goal_id)
+    name, *words = line.replace("=", " ").split() or [""]
+    if name.lower() not in _SKILL_NAMES:
+        return None
+    match ["tick" if word.lower().rstrip(".!") == "tick" else word for word in words]:
+        case [] | ["--goal-id", _] if rest.strip():
+            return Request(is_tick=False)
+        case [] | ["tick"]:
+            return Request(is_tick=True)
+        case ["tick", "--goal-id", goal] | ["--goal-id", goal] | ["--goal-id", goal, "tick"]:
+            return Request(is_tick=True, goal_id=goal)
+        # Taken for a task, it would reach the model at every wake-up, gate or no gate.
+        case ["tick", option, *_] if option.startswith(("--", "\N{EM DASH}")):
+            return Request(is_tick=True, is_misspelt=True)
     return Request(is_tick=False)

@@ -37,3 +37,24 @@ def test_hooks_that_cannot_run_are_reported(loopx, folder):
     for text in ("{", "{}"):
         settings.write_text(text)
         assert levels(folder) == {"loop_driver.claude-code": "warning"}
+
+
+def test_a_status_line_alone_does_not_pass_for_the_hooks(loopx, folder):
+    loopx("install", "claude-code", "--execute")
+    settings = folder / ".claude/settings.json"
+    settings.write_text(settings.read_text().replace("UserPromptSubmit", "Notification"))
+
+    assert levels(folder) == {"loop_driver.claude-code": "warning"}
+    loopx("install", "claude-code", "--execute")
+    assert levels(folder) == {"loop_driver.claude-code": "ok"}
+
+
+def test_a_setting_that_turns_off_all_hooks_is_named(loopx, folder, home):
+    (settings := home / ".claude/settings.json").parent.mkdir()
+    settings.write_text('{"disableAllHooks": true}')
+
+    assert f"{settings} sets disableAllHooks" in loopx("install", "claude-code", "--execute").stdout
+    assert str(settings) in findings(str(folder))[0].detail
+
+    (folder / ".claude/settings.local.json").write_text('{"disableAllHooks": false}')
+    assert levels(folder) == {"loop_driver.claude-code": "ok"}

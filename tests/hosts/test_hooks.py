@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from loopx_tui.cli.command import COMMANDS
+from loopx_tui.cli.commands.hook import as_installed
 from loopx_tui.cli.identity import host_agent_id
+from loopx_tui.cli.parsing import parser_for
 from loopx_tui.hosts import hooks
 from tests.support.git_repository import commit, git
 from tests.support.state import dump
@@ -14,12 +17,13 @@ from tests.support.state import dump
 class Conversation:
     """Fires hooks in this process, as one conversation of a host."""
 
-    def __init__(self, project, host, name="one"):
+    def __init__(self, project, host, name="one", named_agent=None):
         self.host, self.root = host, project.root
-        self.agent = project.as_agent(host_agent_id(host, name))
+        self.names = (host_agent_id(host, name), named_agent)
+        self.agent = project.as_agent(named_agent or self.names[0])
 
     def hook(self, **event):
-        return hooks.Hook(self.host, event, self.root, None, self.agent.actor.id, False)
+        return hooks.Hook(self.host, event, self.root, None, *self.names)
 
     def fire(self, name, **fields):
         return hooks.answer(self.hook(hook_event_name=name, **fields))
@@ -150,6 +154,72 @@ def test_another_conversation_is_never_captured(codex, project, todos):
     codex.prompt()
 
     assert Conversation(project, "codex", "other").stop() == {}
+
+
+def test_conversations_that_share_an_agents_name_do_not_share_its_loop(project, todos):
+    """Failure case: A hook captures every session."""
+    working, other = (Conversation(project, "codex", name, "alice") for name in ("a", "b"))
+    working.prompt()
+
+    assert "turn finish" not in context(other.fire("SessionStart"))
+    assert other.stop() == {}
+    working.agent.turns.finish("Encoder written", done=True)
+    assert other.stop() == other.prompt("Explain this function") == {}
+    assert "Stream rows" in working.stop()["reason"]
+
+    other.prompt()
+    other.agent.turns.finish("Rows stream", done=True)
+    assert working.stop() == {}
+    assert "Document" in other.stop()["reason"]
+
+
+def test_a_peers_work_does_not_turn_a_question_into_a_loop(codex, alice, todos):
+    codex.prompt("$loopx How is it going?")
+    alice.turns.start()
+
+    assert codex.stop() == {}
+
+
+def test_a_misspelt_tick_is_blocked_and_costs_nothing(claude, owner, todos):
+    assert "--goal-id GOAL" in claude.prompt("/loopx tick --goal ledger")["reason"]
+    assert spent(owner) == 0
+
+
+def test_the_turn_that_took_the_last_slot_keeps_its_brief_and_its_reminder(codex, owner, todos):
+    owner.goals.configure(slots=1)
+    brief = context(codex.prompt())
+
+    assert context(codex.fire("SessionStart", source="compact")) == brief
+    assert "has not reported" in codex.stop()["reason"]
+
+
+@pytest.mark.parametrize("loss", ["closed", "taken back", "gated", "paused"])
+def test_a_turn_that_cannot_go_on_is_not_called_open(codex, owner, todos, loss):
+    codex.prompt()
+    match loss:
+        case "closed":
+            codex.fire("SessionEnd")
+        case "taken back":
+            owner.leases.release(1)
+        case "gated":
+            owner.gates.ask("Wait?", todos=[1])
+        case "paused":
+            owner.goals.pause()
+
+    assert "turn is open" not in context(codex.fire("SessionStart", source="resume"))
+    if loss != "closed":
+        assert "decision" not in codex.stop()
+
+
+def test_the_hooks_bookmark_is_no_part_of_the_goals_state(codex, project, owner, todos):
+    codex.prompt()
+    codex.agent.turns.finish("Encoder written", done=True)
+    before = (owner.views.decision(), project.last_event_id())
+
+    codex.prompt("$loopx How is it going?")
+    codex.prompt("Something else")
+
+    assert (owner.views.decision(), project.last_event_id()) == before
 
 
 def test_after_an_interrupt_the_users_next_question_is_not_dragged_into_the_loop(codex, todos):
@@ -306,6 +376,17 @@ def test_outside_a_project_only_a_tick_hears_from_us(loopx, folder):
     assert not (folder / ".loopx").exists()
 
 
+def test_cursor_goes_from_nothing_to_its_first_turn(loopx, folder):
+    cursor = {"conversation_id": "c1", "workspace_roots": [str(folder)]}
+    task = cursor | {"hook_event_name": "beforeSubmitPrompt", "prompt": "/loopx Ship CSV export"}
+
+    assert fire(loopx, task, "cursor") == {"continue": True}
+    loopx("start-goal", "--goal-text", "Ship", "--todo", "Encode", env={"CURSOR_AGENT": "1"})
+
+    stop = cursor | {"hook_event_name": "stop", "status": "completed"}
+    assert "Encode" in fire(loopx, stop, "cursor")["followup_message"]
+
+
 @pytest.mark.parametrize(
     ("host", "variable"), [("codex", "CODEX_THREAD_ID"), ("claude-code", "CLAUDE_CODE_SESSION_ID")]
 )
@@ -364,3 +445,12 @@ def test_a_hook_imports_nothing_heavy(loopx, folder, todos):
     assert "Write the encoder" in result.stdout
     assert "sqlite3" in imported
     assert not imported & {"dataclasses", "pathlib", "subprocess", "rich", "platformdirs", "mcp"}
+    assert "argparse" not in imported
+
+
+@pytest.mark.parametrize("options", [[], ["--status-line"]])
+def test_the_shortcut_for_installed_hooks_reads_them_as_the_parser_does(options):
+    parsed = parser_for(COMMANDS["hook"]).parse_args(["codex", *options])
+
+    assert vars(as_installed(["hook", "codex", *options]).args) == vars(parsed)
+    assert as_installed(["hook", "codex", *options, "--help"]) is None

@@ -168,6 +168,25 @@ def test_linked_settings_stay_linked_and_private(loopx, folder, tmp_path):
     assert dotfile.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_link_to_settings_that_held_only_ours_outlives_them(loopx, folder, tmp_path):
+    (link := folder / ".codex/hooks.json").parent.mkdir()
+    link.symlink_to(dotfile := tmp_path / "hooks.json")
+
+    loopx("install", "codex", "--execute")
+    loopx("uninstall", "codex", "--execute")
+
+    assert link.is_symlink() and not dotfile.exists()
+
+
+def test_uninstall_works_when_the_store_is_gone(loopx, project, folder):
+    loopx("install", "codex", "--execute")
+    os.remove(project.db.path)
+
+    loopx("uninstall", "codex", "--execute")
+
+    assert not (folder / ".codex").exists()
+
+
 def test_hooks_name_plain_loopx_only_if_any_shell_would_find_it(loopx, folder, tmp_path):
     def stop_commands():
         groups = json.loads((folder / ".codex/hooks.json").read_text())["hooks"]["Stop"]

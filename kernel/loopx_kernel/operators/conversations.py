@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from loopx_kernel.area import operator, view
 from loopx_kernel.model.decision import Decision
-from loopx_kernel.model.records import Turn
+from loopx_kernel.model.records import Todo, Turn
 from loopx_kernel.operators.base import Operators
-from loopx_kernel.store import conversations, goals, log, todos, turns
+from loopx_kernel.store import conversations, goals, todos, turns
 from loopx_kernel.store.conversations import Sighting
 
 
@@ -40,15 +40,37 @@ class Conversations(Operators):
         return max(touched)[1] if touched else None
 
     @view
-    def open_turn(self) -> Turn | None:
+    def speaker(self) -> str | None:
+        """Conversations may share an agent's name. Only this one of them is in its loop."""
+        return conversations.speaker(self.db, self.actor.id)
+
+    def hand_to(self, conversation: str) -> None:
+        """Make this conversation the agent's speaker."""
+        if self.speaker() != conversation:
+            with self.project.writing():
+                conversations.save_speaker(self.db, self.actor.id, conversation)
+
+    @view
+    def todo_in_hand(self) -> Todo | None:
+        """The todo of the agent's open turn, unless it has since been lost or held back."""
         turn = self._latest_turn()
-        return turn if turn and turn.settled_at is None else None
+        todo = todos.find(self.db, turn.todo or 0) if turn and turn.settled_at is None else None
+        return todo if todo and (todo.holder, todo.stage) == (self.actor.id, "running") else None
+
+    @view
+    def open_brief(self) -> str | None:
+        """The brief of the agent's open turn, if that may go on."""
+        todo, views = self.todo_in_hand(), self.session.views
+        # The turn has its slot already, even if that was the last.
+        if todo and views.decision(todo.number).state in ("ready", "throttled", "capped"):
+            return views.brief(todo.number)
+        return None
 
     @operator
     def invite(self, *, once_planned: bool) -> None:
         """The user asked for the loop: the next stop opens a turn, even if none came before."""
-        after = log.last_event_id(self.db) if once_planned else 0
-        conversations.save(self.db, self.actor.id, self._sighting()._replace(invited_after=after))
+        first = todos.next_number(self.db) if once_planned else 0
+        conversations.save(self.db, self.actor.id, self._sighting()._replace(invited_from=first))
 
     def step_aside(self) -> None:
         """The user asked for something else, so what the agent did before no longer counts."""
@@ -62,9 +84,9 @@ class Conversations(Operators):
             return None
         with self.project.writing():
             seen, now = conversations.last_sighting(self.db, self.actor.id), self._sighting()
-            turn = self._latest_turn() if now != seen._replace(invited_after=None) else None
-            is_invited = seen.invited_after is not None and (
-                log.last_event_id(self.db) > seen.invited_after
+            turn = self._latest_turn() if now != seen._replace(invited_from=None) else None
+            is_invited = seen.invited_from is not None and (
+                todos.next_number(self.db) > seen.invited_from
             )
             continuation = self._after(turn, may_continue) if turn or is_invited else None
             self._look()
@@ -73,9 +95,9 @@ class Conversations(Operators):
     def _after(self, turn: Turn | None, may_continue: bool) -> Continuation | None:
         if turn and not turn.written_back:
             decision = self.session.views.decision(turn.todo)
-            if decision.should_run:
-                return Continuation(decision, self.session.views.brief(turn.todo), True)
-            return Continuation(decision)
+            if brief := self.open_brief():
+                return Continuation(decision, brief, is_reminder=True)
+            return None if decision.should_run else Continuation(decision)
         if turn and turn.settled_at is None:
             self.session.turns.settle(turn.todo)
         if turn and not (turn.progressed or turn.failed):

@@ -18,7 +18,7 @@ MessageKind = Literal["info", "results", "question"]
 class Messages(Operators):
     @operator
     def send(self, text: str, kind: MessageKind = "info", options: Iterable[str] = ()) -> Todo:
-        """News is a todo of the owner's. A question is a gate that holds only its sender."""
+        """News is a card, but no work. A question is a gate that holds only its sender."""
         authority.require_agent(self.actor, "send the owner a message")
         inputs.one_of(kind, "kind", get_args(MessageKind))
         if kind == "question":

@@ -8,7 +8,7 @@ from loopx_kernel.store.database import Database
 class Sighting(NamedTuple):
     seen_turn: int | None = None
     seen_settled: bool = False
-    invited_after: int | None = None
+    invited_from: int | None = None
 
 
 def last_sighting(db: Database, agent: str) -> Sighting:
@@ -17,4 +17,18 @@ def last_sighting(db: Database, agent: str) -> Sighting:
 
 
 def save(db: Database, agent: str, sighting: Sighting) -> None:
-    db.execute("INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)", agent, *sighting)
+    _upsert(db, agent, sighting._asdict())
+
+
+def speaker(db: Database, agent: str) -> str | None:
+    name: str | None = db.value("SELECT speaker FROM conversations WHERE agent = ?", agent)
+    return name
+
+
+def save_speaker(db: Database, agent: str, conversation: str) -> None:
+    _upsert(db, agent, {"speaker": conversation})
+
+
+def _upsert(db: Database, agent: str, values: dict[str, object]) -> None:
+    db.execute("INSERT OR IGNORE INTO conversations (agent) VALUES (?)", agent)
+    db.update("conversations", {"agent": agent}, values)

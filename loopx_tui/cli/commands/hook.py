@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from types import SimpleNamespace
+from typing import Any
 
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
@@ -33,14 +35,24 @@ def hook(call: Call) -> int:
         event,
         _folder_of(event) if call.directory == "." else call.directory,
         call.goal_id,
-        (named or host_agent_id(host, conversation)) if is_named else None,
-        is_agent_shared=bool(named),
+        host_agent_id(host, conversation) if is_named else None,
+        named or None,
     )
     if call.args.status_line:
         output.print_lines(filter(None, [hooks.status_line(fired)]))
     elif reply := hooks.answer(fired):
         output.print_json(reply)
     return 0
+
+
+def as_installed(argv: list[str]) -> Call | None:
+    """The call, if this is a line that `install` writes. Parsing it would add a tenth to a hook."""
+    match argv:
+        case ["hook", host, *rest] if host in HOSTS and rest in ([], ["--status-line"]):
+            common = dict.fromkeys(("format", "project", "goal_id", "agent_id"))
+            args: Any = SimpleNamespace(host=host, status_line=bool(rest), json=False, **common)
+            return Call(args)
+    return None
 
 
 def _read_event() -> Json:

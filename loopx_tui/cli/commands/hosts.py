@@ -5,7 +5,7 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-from loopx_kernel import NotAllowed, NotFound, Refusal
+from loopx_kernel import NotAllowed, Refusal
 from loopx_kernel.model import inputs
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
@@ -39,7 +39,7 @@ def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> "Target":
         checkout = Path(call.project.workdir)
         if call.project.workdir != call.project.root:
             outside_state = Path(call.project.state_folder)
-    except NotFound as refusal:
+    except Refusal as refusal:  # An adapter needs no store, least of all to be taken out.
         if refusal.code == "no_such_folder":
             raise
     return Target(
@@ -247,7 +247,7 @@ def mcp(call: Call) -> int:
         url = f"http://{http.LOOPBACK}:{listener.getsockname()[1]}/mcp"
         lines = [f"Serving {url}", "`loopx mcp token` prints the token that callers need."]
         output.print_reply(Reply({"url": url}, lines), call.is_json)
-        http.serve(server, listener, args.allow_host)
+        http.serve(server, listener, [name.lower() for name in args.allow_host])
     return 0
 
 

@@ -57,7 +57,7 @@ class Adapter:
 
 
 def claude_code(target: Target) -> Adapter:
-    home = _configured("CLAUDE_CONFIG_DIR", ".claude")
+    home = _claude_home()
     folder = target.folder(".claude", home)
     hook = target.hook("claude-code")
     program = shlex.quote(target.program)
@@ -76,6 +76,8 @@ def claude_code(target: Target) -> Adapter:
         notes.append(f"Your status line is kept. To add ours, pipe its input to `{status_line}`.")
     else:
         entries["statusLine"] = {"type": "command", "command": status_line}
+    if path := hooks_disabled_in(target):
+        notes.append(f"{path} sets disableAllHooks. Until you take that out, LoopX only advises.")
     parts: list[Part] = [
         OwnFile(folder / "skills/loopx/SKILL.md", "the /loopx skill", skill),
         JsonSettings(folder / "settings.json", "the hooks", entries, _is_our_hook),
@@ -184,6 +186,10 @@ ADAPTERS: dict[str, Callable[[Target], Adapter]] = {
 _MCP_PURPOSE = "the MCP server"
 
 
+def _claude_home() -> Path:
+    return _configured("CLAUDE_CONFIG_DIR", ".claude")
+
+
 def codex_home() -> Path:
     return _configured("CODEX_HOME", ".codex")
 
@@ -218,13 +224,27 @@ def _mcp_servers(target: Target, path: Path) -> JsonSettings:
     return JsonSettings(path, _MCP_PURPOSE, entries, _is_our_server)
 
 
+def _setting(path: Path, key: str) -> Any:
+    try:
+        return parse_json(read(path)).get(key)
+    except (Unusable, OSError):
+        return None
+
+
 def _has_status_line(settings: Path) -> bool:
     """Whether the user has one of their own, which ours would hide."""
-    try:
-        status_line = parse_json(read(settings)).get("statusLine")
-    except (Unusable, OSError):
-        return False
+    status_line = _setting(settings, "statusLine")
     return status_line is not None and not _is_our_hook(status_line)
+
+
+def hooks_disabled_in(target: Target) -> Path | None:
+    """The file that turns off Claude Code's hooks. The nearest one with a say decides."""
+    folder = target.checkout / ".claude"
+    nearest_first = (folder / "settings.local.json", folder / "settings.json")
+    for path in (*nearest_first, _claude_home() / "settings.json"):
+        if (is_disabled := _setting(path, "disableAllHooks")) is not None:
+            return path if is_disabled else None
+    return None
 
 
 # Whole commands only: a script of the user's that also calls our hook is theirs.

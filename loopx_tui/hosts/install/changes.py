@@ -82,7 +82,7 @@ def _original(part: Part) -> Path:
 
 def _delete(path: Path, base: Path) -> None:
     """Delete a file, and the folders between it and `base` that held nothing else."""
-    path.unlink()
+    path.resolve().unlink()  # A link to it is the user's.
     with suppress(OSError):
         for folder in path.parents:
             if base not in folder.parents:

@@ -61,7 +61,7 @@ class JsonSettings:
     def added_to(self, content: bytes | None) -> bytes | None:
         settings = parse_json(content)
         wanted = _merged(self._without_ours(settings), self.entries)
-        if self.commands_in(wanted) == self.commands_in(settings):
+        if self._commands_by_place(wanted) == self._commands_by_place(settings):
             return content  # Keeps what the user tuned in our entries, such as a timeout.
         return _dump(wanted, like=content)
 
@@ -83,6 +83,12 @@ class JsonSettings:
             return []
         children = node.values() if isinstance(node, dict) else node
         return sorted(command for child in children for command in self.commands_in(child))
+
+    def _commands_by_place(self, settings: dict[str, Any]) -> list[list[str]]:
+        """Our commands in all, and under each event that needs one."""
+        events = self.entries.get("hooks", ())
+        places = [settings, *(settings.get("hooks", {}).get(event) for event in events)]
+        return [self.commands_in(place) for place in places]
 
     def _without_ours(self, node: Any) -> Any:
         """`node` less our entries, and less the containers that held nothing else."""

@@ -32,6 +32,7 @@ class Backend:
     """If set, who every caller is."""
     default_agent_id: str | None
     """Who a nameless caller is. Over HTTP there is none, since callers would share its claim."""
+    reaches_other_projects: bool = True
 
     @classmethod
     def serving(
@@ -75,7 +76,9 @@ class Backend:
 
     def open_projects(self) -> dict[str, str]:
         """The roots of the projects that are open to runs, by name."""
-        roots = [] if self.goal_id else list(filter(_is_open_to_runs, projects.connected()))
+        if self.goal_id or not self.reaches_other_projects:
+            return {}
+        roots = list(filter(_is_open_to_runs, projects.connected()))
         uses = Counter(map(os.path.basename, roots))
         return {
             root if uses[os.path.basename(root)] > 1 else os.path.basename(root): root

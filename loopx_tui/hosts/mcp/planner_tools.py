@@ -21,6 +21,7 @@ from loopx_tui.runner.dispatch import dispatch, plan_title
 from loopx_tui.runner.locks import daemon_is_serving
 
 _GOALS_SHOWN = 5
+_GOALS_NAMED = 20
 _RUNS_SHOWN = 5
 _CYCLES_SHOWN = 10
 
@@ -114,17 +115,14 @@ def _ensure_goal(session: Session, objective: str) -> None:
 
 
 def _project_keys(session: Session) -> Json:
-    goal_ids = [
-        goal.id
-        for goal in session.views.goals()
-        if goal.id == session.goal_id or (session.goal_id is None and goal.status != "archived")
-    ]
-    if session.goal_id and not goal_ids:
-        session.views.goal()  # Refuses the unknown goal by name.
+    goals = [session.views.goal()] if session.goal_id else session.views.goals()
+    goals.sort(key=lambda goal: goal.status not in ("active", "paused"))
+    goal_ids = [goal.id for goal in goals if session.goal_id or goal.status != "archived"]
+    others = goal_ids[_GOALS_SHOWN:]
     runs = session.run_views
     return {
         "goals": [_goal_keys(session, goal_id) for goal_id in goal_ids[:_GOALS_SHOWN]],
-        **present({"other_goal_ids": goal_ids[_GOALS_SHOWN:]}),
+        **present({"other_goals": len(others) or None, "other_goal_ids": others[:_GOALS_NAMED]}),
         "open_to_runs": runs.opening() is not None,
         "runs": [_run_keys(row.run) for row in runs.rows(_RUNS_SHOWN)],
     }

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import wraps
 from importlib.metadata import version
 from typing import Any
@@ -22,8 +23,9 @@ _TOOL_SETS = {"worker": worker_tools, "planner": planner_tools}
 _CHECK_OUTPUT_CHARS = 1_500
 _INSTRUCTIONS = (
     "LoopX governs long work. To work: start_turn, do the one todo in its brief, finish_turn; "
-    "ask_gate when only the owner can decide. To plan for others: status, then dispatch_task or "
-    "start_loop. A refusal is final: pass it on."
+    "ask_gate when only the owner can decide. If a LoopX brief came with the prompt, skip "
+    "start_turn and pass the brief's --agent-id as agent_id. To plan for others: status, then "
+    "dispatch_task or start_loop. A refusal is final: pass it on."
 )
 
 
@@ -45,6 +47,8 @@ def build_server(backend: Backend, tool_sets: Collection[str]) -> MCPServer:
     server = _Server(
         "loopx", instructions=_INSTRUCTIONS, version=version("loopx-tui"), log_level="WARNING"
     )
+    if "planner" not in tool_sets:
+        backend = replace(backend, reaches_other_projects=False)
     tools = [tool for name in tool_sets for tool in _TOOL_SETS[name](backend)]
     for function, annotations in [*tools, answer_tool(backend)] if tools else []:
         server.add_tool(

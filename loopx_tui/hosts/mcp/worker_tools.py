@@ -17,7 +17,6 @@ from loopx_tui.hosts.mcp.tools import (
     present,
     todo_keys,
 )
-from loopx_tui.runner.sandbox import require_sandbox
 
 PAGE_SIZE = 20
 _EVIDENCE_SHOWN = 5
@@ -44,10 +43,10 @@ def worker_tools(backend: Backend) -> list[Tool]:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
         sandbox and must pass."""
         with backend.worker(backend.agent_id(agent_id)) as session:
-            if done and session.views.detail(evidence_limit=0).check_command:
-                require_sandbox()  # Or its absence would count against the todo as a failed check.
-            todo = session.turns.finish(evidence, done=done).todo
-            return {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
+            finished = session.turns.finish(evidence, done=done)
+        todo = finished.todo
+        keys = {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
+        return keys | present({"judgment": clip(finished.judgment, 1_500)})
 
     def add_todo(
         text: str,
@@ -105,6 +104,8 @@ def worker_tools(backend: Backend) -> list[Tool]:
         return todo_keys(todo, session.project.now) | present(more)
 
     return [
-        *(Tool(function, READS) for function in (should_run, list_todos, read_todo)),
+        *(Tool(function, READS) for function in (list_todos, read_todo)),
+        # Asking catches up on what is due, so it can wake a todo or put a stuck one behind a gate.
+        Tool(should_run, APPENDS),
         *(Tool(function, APPENDS) for function in (start_turn, finish_turn, add_todo, ask_gate)),
     ]

@@ -6,12 +6,14 @@ from mcp import Client
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.server import build_server
 
+BOTH = ("worker", "planner")
+
 
 @pytest.fixture
 def server_in(folder):
-    def build(directory=folder, goal_id=None, agent_id=None, is_shared=False):
+    def build(directory=folder, goal_id=None, agent_id=None, is_shared=False, tools=BOTH):
         backend = Backend.serving(directory, goal_id, agent_id, is_shared=is_shared)
-        return build_server(backend, ["worker", "planner"])
+        return build_server(backend, tools)
 
     return build
 

@@ -3,7 +3,7 @@ import pytest
 from loopx_kernel import Project
 from loopx_kernel.model.runs import RunSettings, Work
 from loopx_tui import projects
-from tests.support.state import dump
+from tests.support.state import dump, refused
 
 CODEX = RunSettings("codex", "codex")
 PLAN = "# CSV export\n\n- [ ] Write the encoder\n- [ ] Stream rows\n"
@@ -105,3 +105,47 @@ async def test_messages_wait_on_the_board_and_hold_no_work(call, owner, alice):
 )
 async def test_a_bad_message_is_refused(call, project, arguments, code):
     assert (await call("send_message", **arguments))["error_code"] == code
+
+
+async def test_unread_news_does_not_keep_a_finished_goal_open(call, owner, alice):
+    alice.completion.complete(owner.todos.add("Write the encoder").id, "15 tests pass")
+    await call("send_message", text="The encoder is in.", kind="results")
+
+    assert alice.turns.should_run().state == "idle"
+    assert alice.goals.finish().status == "finished"
+    assert [card.title for card in owner.views.todos("needs_you")] == ["The encoder is in."]
+
+
+async def test_a_todo_of_the_owners_cannot_pass_for_news(call, owner, alice):
+    alice.completion.complete(owner.todos.add("Write the encoder").id, "15 tests pass")
+    owner.todos.add("Read the report", kind="owner", label="info", priority=4)
+    await call("send_message", text="Read the report")
+
+    assert alice.turns.should_run().state == "waiting"
+    with refused(owner.project, "owner_only"):
+        alice.goals.finish()
+
+
+async def test_status_puts_open_goals_first_and_stays_small(call, project, clock):
+    for number in range(40):
+        project.as_owner(project.as_owner().goals.start(f"Old {number}").id).goals.finish()
+    clock.advance(60)
+    project.as_owner().goals.start("Add dark mode", "zest")
+
+    reply = await call("status")
+
+    assert {goal["goal_id"] for goal in reply["goals"][:2]} == {"ledger", "zest"}
+    assert (reply["other_goals"], len(reply["other_goal_ids"])) == (37, 20)
+
+
+async def test_a_server_for_workers_reads_no_other_project(call, server_in, project, tmp_path):
+    (root := tmp_path / "website").mkdir()
+    with Project.connect(root) as website:
+        projects.remember(website.root)
+        website.as_owner().goals.start("Launch")
+        website.as_owner().runs.open_to_agents(CODEX)
+        asked = {"gate_id": website.as_owner().gates.ask("When?").id, "project": "website"}
+
+    assert (await call("read_answer", **asked))["question"] == "When?"
+    reply = await call("read_answer", server=server_in(tools=["worker"]), **asked)
+    assert reply["error_code"] == "unknown_project"

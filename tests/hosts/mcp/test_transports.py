@@ -23,7 +23,7 @@ LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
 @contextmanager
 def serving(loopx):
-    arguments = ["mcp", "--http", "--port", "0", "--allow-host", TUNNEL, "--json"]
+    arguments = ["mcp", "--http", "--port", "0", "--allow-host", TUNNEL.title(), "--json"]
     with loopx.start(*arguments, stderr=subprocess.STDOUT) as process:
         try:
             url = json.loads(process.stdout.readline())["url"]

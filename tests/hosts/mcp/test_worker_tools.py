@@ -5,6 +5,7 @@ import sys
 import pytest
 from mcp import Client
 
+from loopx_kernel import Project
 from tests.support.state import dump
 
 
@@ -114,9 +115,11 @@ async def test_without_a_sandbox_the_check_does_not_run(call, owner, folder, mon
     owner.todos.add("Ship", check_command=": > built")
     await call("start_turn")
     monkeypatch.setattr(shutil, "which", lambda name: None)
+    before = dump(owner.project)
 
     assert (await call("finish_turn", evidence="Shipped", done=True))["error_code"] == "no_sandbox"
     assert not (folder / "built").exists()
+    assert dump(owner.project) == before
 
 
 async def test_the_tools_are_small_annotated_and_take_no_command_or_path(server_in):
@@ -138,8 +141,10 @@ async def test_the_tools_are_small_annotated_and_take_no_command_or_path(server_
         )
 
 
-async def test_tools_marked_read_only_write_nothing(call, server_in, owner):
+async def test_tools_marked_read_only_write_nothing(call, server_in, owner, folder):
     owner.todos.add("Write the encoder")
+    with Project.open(folder, clock=lambda: 1e9) as long_ago:  # So that it is due to wake.
+        long_ago.as_owner().lifecycle.defer(1, "resume_at:2002-01-01T00:00:00Z")
     gate = owner.gates.ask("May I?", agent="bob")
     arguments = {"read_todo": {"todo_id": 1}, "read_answer": {"gate_id": gate.id}}
     arguments["read_run"] = {"run_id": 1}
@@ -149,5 +154,5 @@ async def test_tools_marked_read_only_write_nothing(call, server_in, owner):
     for tool in readers:
         await call(tool, **arguments.get(tool, {}))
 
-    assert len(readers) == 6
+    assert len(readers) == 5
     assert dump(owner.project) == before
