@@ -1,4 +1,4 @@
-"""Automatic backups, which follow the work. Until one is due, they cost two `stat` calls."""
+"""Automatic backups, which follow the work."""
 
 import os
 import sys
@@ -15,6 +15,7 @@ _DAY = 86_400
 _SHORTEST_PAUSE_SECONDS = 60
 # A larger store is copied less often, so that backups never write faster than this on average.
 _BYTES_A_SECOND = 50_000
+_GROWTH = 1.2
 _COPIED_UNNOTICED_BYTES = 2_000_000
 
 
@@ -34,16 +35,21 @@ def back_up_if_due(project: Project, *, in_background: bool = False) -> None:
 def _claim_attempt(project: Project, store: os.stat_result) -> bool:
     stamp = os.path.join(project.state_folder, _STAMP_FILE)
     pause = max(_SHORTEST_PAUSE_SECONDS, store.st_size / _BYTES_A_SECOND)
-    with suppress(FileNotFoundError):
-        tried_at = os.stat(stamp).st_mtime
+    last_event = project.last_event_id()
+    with suppress(FileNotFoundError), open(stamp) as file:
+        tried_at, events_then = os.fstat(file.fileno()).st_mtime, file.read()
+        # A young project can double within the pause, and is quick to copy.
+        has_grown = events_then.isdecimal() and last_event > int(events_then) * _GROWTH
         # Either way, so that a clock which was once far ahead does not end all backups.
-        if abs(time.time() - tried_at) < (pause if store.st_mtime >= tried_at else _DAY):
+        is_soon = abs(time.time() - tried_at) < (pause if store.st_mtime >= tried_at else _DAY)
+        if is_soon and not has_grown:
             return False
     is_unwanted = os.path.exists(os.path.join(project.state_folder, NO_BACKUPS_FILE))
-    if is_unwanted or not project.db.is_writable() or not project.last_event_id():
+    if is_unwanted or not project.db.is_writable() or not last_event:
         return False
-    with open(stamp, "w"):
-        return True
+    with open(stamp, "w") as file:
+        file.write(str(last_event))
+    return True
 
 
 def _back_up_in_background(root: str) -> None:

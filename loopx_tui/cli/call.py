@@ -19,11 +19,17 @@ class Call:
         self.is_json: bool = args.json or args.format == "json"
         self.directory: str = _given(args.project, "LOOPX_PROJECT") or "."
         self.goal_id = _given(args.goal_id, "LOOPX_GOAL_ID")
-        self.agent_id: str | None = (
+        self.claimed_id: str | None = (
             args.agent_id[-1] if args.agent_id else ambient_agent_id(os.environ)
         )
-        """None means the owner."""
         self._has_ticked = False
+
+    @cached_property
+    def agent_id(self) -> str | None:
+        """None means the owner."""
+        from loopx_tui.runner.insiders import agent_id_in
+
+        return agent_id_in(self.directory, self.claimed_id)
 
     @cached_property
     def project(self) -> Project:

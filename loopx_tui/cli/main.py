@@ -12,7 +12,7 @@ from loopx_kernel import Refusal  # noqa: E402
 from loopx_tui.cli import output, parsing, table  # noqa: E402
 from loopx_tui.cli.call import Call  # noqa: E402
 from loopx_tui.cli.command import Reply, UsageError  # noqa: E402
-from loopx_tui.cli.loopx import flags  # noqa: E402
+from loopx_tui.cli.loopx import flags, replies  # noqa: E402
 
 gc.freeze()
 gc.enable()
@@ -67,6 +67,7 @@ def main(argv: list[str]) -> int:
     extra: dict[str, object] = {"should_run": False} if name in _ASK_TO_RUN else {}
     if name.startswith("quota"):
         extra["reason"] = refusal.message[:200]
+    refusal.code = replies.error_code(name, refusal.code)
     output.print_refusal(refusal, is_json, extra)
     return exit_code
 

@@ -1,18 +1,20 @@
-"""What the `run`, `runs` and `daemon` commands share: signals, progress, and a run as JSON."""
+"""What the `run`, `runs` and `daemon` commands share: settings, signals, progress and JSON."""
 
 import sys
 import time
+from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Project
 from loopx_kernel.model import times
 from loopx_kernel.model.records import Actor
-from loopx_kernel.model.runs import Cycle, CycleResult, Run
+from loopx_kernel.model.runs import ENGINE_NAMES, Cycle, CycleResult, Run, RunSettings
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.rules import authority
+from loopx_kernel.rules.runs import validated
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Json
+from loopx_tui.cli.command import Json, option, switch
 from loopx_tui.cli.text import styled
 from loopx_tui.runner import words
 from loopx_tui.runner.transcripts import transcript_path
@@ -22,6 +24,33 @@ if TYPE_CHECKING:
 
 _STYLES = {"good": "green", "bad": "red", "gate": "yellow", "waiting": "yellow", "muted": "dim"}
 _LABEL_STYLES = {look.label: _STYLES.get(look.tone, "cyan") for look in words.RESULTS.values()}
+
+SETTINGS = (
+    option("--engine", "NAME", f"{', '.join(ENGINE_NAMES)}; by default codex, or else claude"),
+    option("--model", "NAME", "the worker's model; by default the engine's own"),
+    option("--critic-engine", "NAME", "the critic's engine, if it differs"),
+    option("--critic-model", "NAME", "the critic's model, if it differs"),
+    option("--max-cycles", "N", "cycles on a todo before it goes to you (3)", type=int, default=3),
+    switch("--polish", "after a PASS, go on improving until the critic says SHIP"),
+    option("--timeout", "TIME", "for each worker and critic: 90s, 2h (45m)", default="45m"),
+)
+
+
+def settings_from(
+    args: Namespace, worker: str | None = None, critic: str | None = None
+) -> RunSettings:
+    from loopx_tui.runner.engines import default_engine, require_usable
+
+    engine = default_engine() if args.engine is None else args.engine
+    critic_engine = engine if args.critic_engine is None else args.critic_engine
+    critic_model = args.critic_model
+    if critic_model is None and critic_engine == engine:
+        critic_model = args.model
+    timeout = times.parse_duration(args.timeout + "s" * args.timeout.isdecimal())
+    chosen = (engine, critic_engine, args.model, critic_model, worker, critic)
+    settings = validated(RunSettings(*chosen, args.max_cycles, args.polish, timeout))
+    require_usable(settings)
+    return settings
 
 
 def require_owner(call: Call, action: str) -> None:

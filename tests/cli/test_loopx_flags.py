@@ -81,6 +81,33 @@ def test_gates_are_made_and_answered_as_user_todos(send, owner):
     assert (listed["task_class"], listed["decision_outcome"]) == ("user_gate", "reject")
 
 
+@pytest.mark.parametrize(("outcome", "stage"), [("approve", "ready"), ("reject", "waiting")])
+def test_one_answer_decides_the_todos_that_require_its_scope(send, owner, outcome, stage):
+    require = "--required-decision-scope production:action:deploy"
+    shown = send(f"todo add --text Deploy {require}")["todo_id"]
+    gate = send(
+        "todo add --role user --task-class user_gate --text 'Deploy?' --blocks-agent alice "
+        "--decision-scope production:action:deploy"
+    )
+    assert gate["holds"] == [shown]
+    unseen = send(f"todo add --text 'Deploy everything' {require}")["todo_id"]
+    send(f"todo complete --todo-id {gate['todo_id']} --decision-outcome {outcome}")
+    assert (owner.views.todo(shown).stage, owner.views.todo(shown).open_gates) == (stage, 0)
+    assert owner.views.todo(unseen).open_gates == 1
+
+
+def test_a_due_monitor_is_an_obligation_with_the_command_that_meets_it(send, owner, clock):
+    send(
+        "todo add --task-class continuous_monitor --text CI --target-key ci --cadence 30m "
+        "--next-due-at 2020-01-01T00:00:00Z --watch-only"
+    )
+    guard = send("quota should-run")
+    assert guard["work_lane_contract"]["obligation"] == "attempt_due_monitor"
+    assert "quota monitor-poll todo_001" in guard["reason"]
+    send("quota monitor-poll todo_001 --result-hash green --execute")
+    assert send("quota should-run")["work_lane_contract"]["obligation"].startswith("quiet")
+
+
 def test_flags_that_restrict_are_honoured(send, owner):
     send(
         "todo add --text Deploy --claimed-by alice --excluded-agent bob --required-capability ssh "

@@ -78,6 +78,8 @@ def await_backup(loopx):
 
 
 def test_backups_follow_the_owners_work_outside_the_project(owner, loopx, folder, home):
+    for number in range(9):
+        owner.goals.configure(slots=number)
     loopx("status")
     loopx("todo", "add", "--text", "Within the minute")
     (first,) = backups(loopx)
@@ -91,6 +93,14 @@ def test_backups_follow_the_owners_work_outside_the_project(owner, loopx, folder
     let_pass(folder, DAY)
     loopx("status")
     assert len(backups(loopx)) == 3
+
+
+def test_a_projects_first_minute_is_not_lost(loopx, folder):
+    loopx("start-goal", "--goal-text", "Ship it")
+    for title in ("One", "Two"):
+        loopx("todo", "add", title)
+    git(folder, "clean", "-fdx")
+    assert "1 goal and 2 cards" in loopx("restore").stdout
 
 
 def test_a_tick_makes_no_backup(project, loopx, folder):

@@ -45,6 +45,7 @@ class Decision(NamedTuple):
     todo: Todo | None
     gate: Gate | None
     """The open gate that stops this caller, or else the oldest one that concerns it."""
+    due_monitor: Todo | None
     quota: Quota
     hint: Hint
     counts: dict[Stage, int]

@@ -129,6 +129,7 @@ class Gate(NamedTuple):
     options: tuple[str, ...]
     covers: GateCover
     agent: str | None
+    topic: str | None
     decision: GateDecision | None
     choice: str | None
     note: str
@@ -183,6 +184,14 @@ class Evidence(NamedTuple):
     command: str | None
     tree: str | None
     workdir: str | None
+
+    @property
+    def gist(self) -> str:
+        """What to say where there is room for a line: a check's outcome, and not its output."""
+        if self.kind == "verdict":
+            outcome = {True: "review passed", False: "review failed", None: "no verdict"}
+            return f"{outcome[self.passed]}: {self.text}"
+        return self.text.partition("\n")[0] if self.kind == "check" else self.text
 
 
 class Agent(NamedTuple):

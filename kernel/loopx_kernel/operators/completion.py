@@ -45,7 +45,7 @@ class Completion(Operators):
         with self.project.reading():
             todo = self._todo_or_own(ref)
             if todo.status == "done" and todo.kind != "gate" and todo.closed_by == self.actor.id:
-                return self._replay(todo, successors)
+                return self._replay(todo, evidence, successors)
             command = proof.check_for(todo, self._goal(todo.goal_id))
             needs_outside_proof, verdict = self._needs_outside_proof(todo), self._verdict(todo)
         if not needs_outside_proof:
@@ -61,6 +61,7 @@ class Completion(Operators):
         # A verdict judged the files as they are before the check writes anything of its own.
         trees = [self._tree()] if verdict or not runs_check else []
         if runs_check:
+            self._require_confinement()
             with self.project.writing():
                 self._begin(todo.number, evidence)
             evidence = None
@@ -136,7 +137,13 @@ class Completion(Operators):
         command = proof.check_for(todo, goal)
         if command is None:
             raise NotFound("no_check", f"{todo.id} has no check.")
+        self._require_confinement()
         return Proposals(self.session)._check(todo.number, command, goal.check_seconds, on_output)
+
+    def _require_confinement(self) -> None:
+        """A sandbox that is missing refuses here. Later it would count as a failed check."""
+        if self.session.confine:
+            self.session.confine(["true"])
 
     def _passed_check(self, todo: Todo, on_output: Output | None) -> Evidence:
         result = self.check(todo.number, on_output=on_output)
@@ -162,7 +169,7 @@ class Completion(Operators):
         if command and not assume_pass:
             proof.require_passed_check(todo, command, check, trees[-1] if trees else "")
         if verdict := self._verdict(todo):
-            proof.require_passed_verdict(todo, verdict, trees)
+            proof.require_passed_verdict(todo, verdict, trees, self.project.workdir)
         said = self._latest(todo, "observation")
         todo = self.session.lifecycle._close(
             "todo_completed", todo, "done", said.text if said else ""
@@ -201,7 +208,12 @@ class Completion(Operators):
         title = inputs.title(successor.title)
         return adding._insert(goal, successor.kind, title, follows=todo.number, **values)
 
-    def _replay(self, todo: Todo, successors: Sequence[Successor]) -> Completed:
+    def _replay(
+        self, todo: Todo, evidence: str | None, successors: Sequence[Successor]
+    ) -> Completed:
+        if evidence is not None and not log.was_said_lately(self.db, todo.number, evidence):
+            message = f"{todo.id} was completed already, with other evidence."
+            raise Conflict("todo_closed", message, "For another todo, start a turn first.")
         existing = todos.successors(self.db, todo.number)
         titles = {inputs.title(other.title) for other in existing}
         if any(inputs.title(successor.title) not in titles for successor in successors):

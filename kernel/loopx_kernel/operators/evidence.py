@@ -4,6 +4,7 @@ from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.records import Evidence, EvidenceKind, Todo, TodoRef
 from loopx_kernel.model.refusals import InvalidInput, NotAllowed
+from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.store import log, todos, turns
@@ -62,7 +63,10 @@ class EvidenceLog(Operators):
         return log.evidence(self.db, 1, todo=todo.number)[0]
 
     def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:
-        """Record a review of the working tree as it is now. None means no verdict was given."""
+        """Record a review of the working tree as it is now. None means no verdict was given.
+
+        Failing a todo that is done opens it again.
+        """
         from loopx_kernel.capabilities.worktree import fingerprint
 
         text = inputs.body(text, "verdict", required=True)
@@ -81,7 +85,11 @@ class EvidenceLog(Operators):
                 refusal = error
                 self._log("verdict_refused", todo, refusal.message, quiet=True)
             else:
-                return self._append(todo, "verdict", text, passed, tree=tree, workdir=workdir)
+                verdict = self._append(todo, "verdict", text, passed, tree=tree, workdir=workdir)
+                if passed is False and todo.status == "done":
+                    reason = f"{self.actor.id}'s review failed: {summary(text)}"
+                    self.session.as_kernel(todo.goal_id).lifecycle.reopen(todo.number, reason)
+                return verdict
         raise refusal
 
     def _authors(self, todo: Todo) -> set[str]:

@@ -25,11 +25,13 @@ class Gates(Operators):
         agent: str | None = None,
         whole_goal: bool = False,
         context: str = "",
+        topic: str | None = None,
     ) -> Gate:
         """Open a gate over some todos, one agent or the whole goal.
 
         By default it covers the asker's claim, or with no claim the goal. Asking the same open
-        question again returns the same gate.
+        question again returns the same gate. With a `topic` it also covers the risky todos that
+        require that decision, and its answer ends their own gates too.
         """
         question = inputs.short_text(question, "question")
         choices = inputs.names(options, "option")
@@ -41,9 +43,15 @@ class Gates(Operators):
             )
         agent = None if agent is None else inputs.agent_id(agent)
         context, held, claim = inputs.body(context, "context"), self._todos(todos), self._claim()
+        topic = None if topic is None else inputs.name(topic, "topic")
+        if self.actor != KERNEL and (deciding := self._requiring(topic, held)):
+            context = f"Your answer also decides {topic}.\n\n{context}".strip()
+            held, agent = list(dict.fromkeys(held + deciding)), None
         if not (held or agent or whole_goal):
             held = self._default_cover(claim)
-        covers: GateCover = "todos" if held else "agent" if agent else "goal"
+        covers: GateCover = (
+            "goal" if whole_goal else "todos" if held else "agent" if agent else "goal"
+        )
         goal = self._goal(next((todo.goal_id for todo in (*held, claim) if todo), None))
         self._require_on_roster(goal, agent)
         asked = (self.actor.id, context, choices, covers, agent)
@@ -62,13 +70,22 @@ class Gates(Operators):
                 return gate
         card = self.session.todos._insert(goal, "gate", question, priority=0, description=context)
         row = {"number": card.number, "goal_id": goal.id, "options": choices}
-        self.db.insert("gates", {**row, "covers": covers, "agent": agent})
+        self.db.insert("gates", {**row, "covers": covers, "agent": agent, "topic": topic})
         self._log("gate_asked", card, question, holds=[todo.number for todo in held])
         if claim:
             self._write_back(claim, progressed=True)
         for todo in held:
             self._hold(card, todo)
         return gates.get(self.db, card.number)
+
+    def _requiring(self, topic: str | None, held: list[Todo]) -> list[Todo]:
+        if topic is None:
+            return []
+        goal = self._goal(held[0].goal_id if held else None)
+        risky = gates.asked_by_kernel_on(self.db, goal.id, topic)
+        return [
+            t for gate in risky for t in gates.held_todos(self.db, gate.number) if not t.is_closed
+        ]
 
     def _claim(self) -> Todo | None:
         todo = None if self.actor.is_owner else self._own_todo()
@@ -139,6 +156,12 @@ class Gates(Operators):
         gate = gates.get(self.db, card.number)
         self._log("gate_answered", card, gate.answer, decision=decision, choice=choice)
         self._act_on(gate)
+        if gate.asked_by != KERNEL.id:
+            for risky in gates.asked_by_kernel_on(self.db, gate.goal_id, gate.topic):
+                # Only those that the owner was shown: a todo added since must ask for itself.
+                held = gates.held_todos(self.db, risky.number)
+                if all(gate in gates.on_todo(self.db, todo.number) for todo in held):
+                    self.answer(risky, decision, note=f"Decided by {gate.id}")
         return gate
 
     def _act_on(self, gate: Gate) -> None:

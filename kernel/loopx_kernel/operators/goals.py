@@ -11,7 +11,7 @@ from loopx_kernel.model.refusals import Conflict, InvalidInput
 from loopx_kernel.model.text import plural
 from loopx_kernel.operators.base import NO_LEASE, Operators
 from loopx_kernel.rules import authority, readiness, scope
-from loopx_kernel.store import gates, goals, todos
+from loopx_kernel.store import gates, goals, messages, todos
 
 
 class Settings(TypedDict, total=False):
@@ -204,7 +204,7 @@ class Goals(Operators):
         if goal.status == status:
             return goal
         counts = todos.stage_counts(self.db, goal.id)
-        if still_open := sum(counts.values()) - counts["done"]:
+        if still_open := sum(counts.values()) - counts["done"] - messages.unread(self.db, goal.id):
             action = f"close a goal with {plural(still_open, 'todo')} open"
             authority.require_owner(self.actor, action)
         if not counts["done"] and goal.created_by != self.actor.id:

@@ -127,7 +127,10 @@ class Leases(Operators):
             "lease_scope": globs,
         }
         before = {name: getattr(todo, name) for name in lease}
-        self._log("lease_claimed", todo, todo.title, before=before, after=lease)
+        opens = {} if self.actor.is_owner else {"turn": turns.last_id(self.db) + 1}
+        self._log(
+            "lease_claimed", todo, todo.title, quiet=False, before=before, after=lease, **opens
+        )
         turn = None if self.actor.is_owner else self.session.turns._open(goal, todo)
         todo = todos.update(self.db, todo.number, **lease, last_turn=turn.id if turn else None)
         return Claim(self._reassess(todo), turn, False)

@@ -93,7 +93,7 @@ class Lifecycle(Operators):
         raise InvalidInput("invalid_condition", f"{text!r} is no condition.", f"Use {_CONDITIONS}.")
 
     @operator
-    def unblock(self, ref: TodoRef) -> Todo:
+    def unblock(self, ref: TodoRef, reason: str = "") -> Todo:
         """Open a blocked or deferred todo again. An agent may undo only its own stop."""
         todo = self._todo(ref)
         readiness.require_not_gate(todo)
@@ -103,7 +103,9 @@ class Lifecycle(Operators):
             return todo
         self._require_own_stop(todo)
         fields = NOT_STOPPED | (self._fresh_start(overrule=False) if self.actor.is_owner else {})
-        return self._change("todo_unblocked", todo, status="open", **fields)
+        if reason := inputs.body(reason, "reason"):
+            self.session.evidence._append(todo, "note", f"Unblocked: {reason}")
+        return self._change("todo_unblocked", todo, reason, status="open", **fields)
 
     @operator
     def drop(self, ref: TodoRef, reason: str = "") -> Todo:

@@ -53,10 +53,14 @@ class Todos(Operators):
         kind: Literal["agent", "owner"] = "agent",
         after: TodoRef | Iterable[TodoRef] = (),
         risk: Risk | None = None,
+        topic: str | None = None,
         **fields: Unpack[Fields],
     ) -> Todo:
-        """Add a todo that comes `after` others. A risky one starts behind a gate."""
-        return self.add_once(title, kind=kind, after=after, risk=risk, **fields).todo
+        """Add a todo that comes `after` others. A risky one starts behind a gate.
+
+        Its `topic` names the decision that it requires, which another gate can then ask for.
+        """
+        return self.add_once(title, kind=kind, after=after, risk=risk, topic=topic, **fields).todo
 
     @operator
     def add_once(
@@ -66,6 +70,7 @@ class Todos(Operators):
         kind: Literal["agent", "owner"] = "agent",
         after: TodoRef | Iterable[TodoRef] = (),
         risk: Risk | None = None,
+        topic: str | None = None,
         **fields: Unpack[Fields],
     ) -> Added:
         """As `add`, and says whether it is new: a retry returns the open todo that it made."""
@@ -74,7 +79,7 @@ class Todos(Operators):
         if risk is not None:
             inputs.one_of(risk, "risk", get_args(Risk))
         values = self._validated(goal, fields)
-        values["risk"] = risk
+        values["risk"] = risk = risk or (None if topic is None else "dangerous")
         needs = self._todos(after)
         for twin in todos.open_with_title(self.db, goal.id, title, kind):
             if self._is_repeat(twin, values, needs):
@@ -82,7 +87,7 @@ class Todos(Operators):
         todo = self._insert(goal, kind, title, **values)
         for other in needs:
             self._link(todo, other)
-        self._gate_risk(todo)
+        self._gate_risk(todo, topic)
         return Added(todos.get(self.db, todo.number), True)
 
     def _is_repeat(self, twin: Todo, values: dict[str, Any], needs: list[Todo]) -> bool:
@@ -122,11 +127,11 @@ class Todos(Operators):
             self._log("todo_added", todo, title)
         return todo
 
-    def _gate_risk(self, todo: Todo) -> None:
+    def _gate_risk(self, todo: Todo, topic: str | None = None) -> None:
         if todo.risk:
-            question = f"{todo.id} is marked {todo.risk}. May it go ahead? {todo.title}"
+            question = f"May this {todo.risk} work go ahead: {todo.title}"
             self.session.as_kernel(todo.goal_id).gates.ask(
-                question[: inputs.MAX_TITLE_CHARS], todos=[todo.number]
+                question[: inputs.MAX_TITLE_CHARS - 1] + "?", todos=todo, topic=topic
             )
 
     @operator

@@ -278,7 +278,9 @@ def _with_way_out(turn: Turn | None) -> Iterator[None]:
         yield
     except (Conflict, Gated, Stopped) as refusal:
         if turn and turn.settled_at is None:
-            refusal.hint = "End the turn with `loopx refresh-state` and `loopx quota spend-slot`."
+            refusal.hint = (
+                "End the turn: `loopx refresh-state`, then `loopx quota spend-slot` with its cost."
+            )
         raise
 
 

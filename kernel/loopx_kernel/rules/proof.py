@@ -38,10 +38,15 @@ def binding_verdict(actor: Actor, todo: Todo, latest: Evidence | None) -> Eviden
     return None if actor.is_owner or latest is None or latest.id <= todo.waived_verdict else latest
 
 
-def require_passed_verdict(todo: Todo, verdict: Evidence, trees: Collection[str]) -> None:
+def require_passed_verdict(
+    todo: Todo, verdict: Evidence, trees: Collection[str], workdir: str
+) -> None:
     if not verdict.passed:
         message = f"The latest review of {todo.id}, by {verdict.author}, was not a pass."
         raise Unproven("verdict_not_passed", message, "Mend the work and have it reviewed again.")
+    if verdict.tree not in trees and verdict.workdir != workdir:
+        message = f"The verdict on {todo.id} is about {verdict.workdir}, whose files differ."
+        raise Unproven("stale_evidence", message, f"Have it reviewed from {workdir}.")
     if verdict.tree not in trees:
         message = f"The verdict on {todo.id} is stale: files have changed since it was given."
         raise Unproven("stale_evidence", message, "Have it reviewed again.")

@@ -154,6 +154,14 @@ def due_monitor(db: Database, goal_id: str, now: float) -> Todo | None:
     return first(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
 
 
+def has_provider(db: Database, monitor: Todo) -> bool:
+    from loopx_kernel.model.monitors import REPORTED
+
+    return bool(
+        db.value("SELECT provider <> ? FROM monitors WHERE number = ?", REPORTED, monitor.number)
+    )
+
+
 def deferred_until(db: Database, condition: str) -> list[Todo]:
     return select(db, "WHERE status = 'deferred' AND resume_when = ?", condition)
 

@@ -98,6 +98,15 @@ class Briefer(Area):
             yield f"Advice from an earlier turn: {_indented(goal.next_action)}"
         if todo is None:
             return
+        if todo.status == "open" and any(
+            g.decision == "reject" for g in gates.on_todo(self.db, todo.number)
+        ):
+            yield "The owner has unblocked this todo since saying no to it."
+        if todo.follows is not None and todo.excluded:
+            reviewed = todos.get(self.db, todo.follows)
+            if reviewed.status == "done":
+                command = f"loopx todo review {reviewed.id} --pass|--fail --text 'why'"
+                yield f"It follows {reviewed.id}. If it is a review, give your verdict: {command}"
         own = log.evidence(self.db, _RECENT_EVIDENCE + 1, todo=todo.number)
         if own:
             yield "Evidence on this todo, latest first:"
@@ -110,7 +119,7 @@ class Briefer(Area):
             elsewhere = log.evidence(self.db, 3, todo=todo.follows) or elsewhere
         for evidence in elsewhere:
             other = todos.get(self.db, evidence.todo)
-            said = summary(evidence.text, 160)
+            said = summary(evidence.gist, 160)
             yield f"Lately on {other.id} ({summary(other.title, 60)}): {said}"
 
     def _how_to_report(self, goal: Goal, todo: Todo) -> str:
@@ -140,7 +149,7 @@ def _answer(gate: Gate) -> tuple[str, str]:
 
 
 def _evidence(evidence: Evidence, max_bytes: int) -> str:
-    text = evidence.text
+    text = evidence.gist if evidence.kind == "verdict" else evidence.text
     if evidence.kind == "check" and len(text.encode()) > max_bytes:
         # A command says what went wrong at the end of its output.
         outcome, _, output = text.partition("\n")

@@ -6,7 +6,7 @@ from loopx_kernel.model.records import Agent, Gate, Goal, Todo, TodoRef, Turn
 from loopx_kernel.model.refusals import Gated, Refusal, Stopped
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.rules import authority, budget, readiness, schedule
-from loopx_kernel.store import gates, goals, todos, turns
+from loopx_kernel.store import gates, goals, messages, todos, turns
 
 _Finding = tuple[LoopState, str, Todo | None]
 
@@ -48,7 +48,8 @@ class Decider(Area):
         )
         hint = schedule.hint(state, goal, wake_at, agent.acked_rrule if agent else None, now)
         counts = todos.stage_counts(self.db, goal.id)
-        return Decision(state, reason, goal, todo, gate, quota, hint, counts, now)
+        due = todos.due_monitor(self.db, goal.id, now)
+        return Decision(state, reason, goal, todo, gate, due, quota, hint, counts, now)
 
     def _named_turn(self, goal: Goal) -> Turn | None:
         named = self.session.turn_instance_id
@@ -123,7 +124,9 @@ class Decider(Area):
         if gate and not (self.actor.is_owner and counts["running"]):
             return "gated", readiness.gated("The remaining work", gate).message, None
         if monitor := todos.due_monitor(self.db, goal.id, self.now):
-            return "waiting", f"Monitor {monitor.id} is due: run `loopx monitor poll`.", None
+            report = f"look, and tell `loopx quota monitor-poll {monitor.id}`"
+            step = "run `loopx monitor poll`" if todos.has_provider(self.db, monitor) else report
+            return "waiting", f"Monitor {monitor.id} is due: {step}.", None
         if misfits:
             return "held", f"Nothing ready is free to take: {misfits[0].message}", None
         if counts["ready"]:
@@ -134,7 +137,7 @@ class Decider(Area):
                 f"All runnable work is claimed ({plural(counts['running'], 'todo')}).",
                 None,
             )
-        if waiting := counts["waiting"] + counts["needs_you"]:
+        if waiting := counts["waiting"] + counts["needs_you"] - messages.unread(self.db, goal.id):
             what = "blocked, deferred, watched or the owner's"
             return "waiting", f"What is left is {what} ({plural(waiting, 'todo')}).", None
         return (

@@ -60,6 +60,7 @@ class Outcome(NamedTuple):
 
     observation: str | None
     superseded_by: str | None
+    successors: tuple[str, ...]
     gate: Gate | None
 
 
@@ -129,6 +130,7 @@ class Views(Area):
         return Outcome(
             said[0].text if said else None,
             todos.get(self.db, todo.superseded_by).id if todo.superseded_by else None,
+            tuple(t.id for t in todos.successors(self.db, todo.number)) if todo.is_closed else (),
             gates.get(self.db, todo.number) if todo.kind == "gate" else None,
         )
 

@@ -67,7 +67,11 @@ def restore(call: Call) -> Reply:
     )
     projects.remember(call.project.root)
     lines: list[Line] = [f"Passed over {path}: it is damaged." for path in restored.passed_over]
-    lines.append(f"Restored {call.project.root} from {restored.source}")
+    goals = call.project.as_owner().views.goals()
+    cards = sum(sum(call.project.as_owner(goal.id).views.counts().values()) for goal in goals)
+    lines.append(
+        f"Restored {plural(len(goals), 'goal')} and {plural(cards, 'card')} from {restored.source}"
+    )
     if restored.set_aside:
         lines.append(f"What was there is now {restored.set_aside}")
     if restored.paused_goals:

@@ -53,6 +53,7 @@ def _covers(gate: Gate, held: list[str]) -> str:
     option("--text", "QUESTION", "a concrete question", required=True),
     repeated("--option", "CHOICE", "an answer to offer, up to nine"),
     option("--context", "TEXT", "what the owner needs in order to decide", default=""),
+    option("--topic", "NAME", "also decide the todos that were added with this topic"),
     repeated("--blocks-todo", "ID", "hold back this todo"),
     option("--blocks-agent", "AGENT", "hold back this agent"),
     switch("--global-gate", "hold back the whole goal"),
@@ -71,6 +72,7 @@ def ask(call: Call) -> Reply:
             agent=args.blocks_agent,
             whole_goal=args.global_gate,
             context=args.context,
+            topic=args.topic,
         )
         is_new = gate.asked_at == call.project.now
         held = [todo.id for todo in session.views.held_by(gate, 50)]
@@ -142,15 +144,12 @@ def answer(call: Call) -> Reply:
     data = {"todo_id": gate.id, "completed": True, "changed": is_new, "dry_run": args.dry_run}
     data |= {"decision_outcome": gate.decision, "choice": gate.choice}
     effect = {
-        "todos": " Its todos are blocked.",
+        "todos": " Its todos are blocked until `loopx todo unblock`.",
         "agent": f" {gate.agent} stays stopped until `loopx resume`.",
         "goal": " The goal is paused until `loopx resume`.",
     }[gate.covers]
     blocked = [todo.id for todo in held if todo.status == "blocked"]
     if not args.reject:
-        effect = (
-            f" Still blocked: {', '.join(blocked)}; `todo update --status open` frees it."
-            * bool(blocked)
-        )
+        effect = f" Still blocked: {', '.join(blocked)}; see `loopx todo unblock`." * bool(blocked)
     verb = "Would answer" if args.dry_run else "Answered"
     return Reply(data, [f"{verb} {gate.id}: {summary(gate.answer).rstrip('.')}.{effect}"])

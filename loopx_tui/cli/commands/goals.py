@@ -48,7 +48,7 @@ def register_agent(call: Call) -> Reply:
     args = call.args
     if not args.agent_id:
         raise UsageError("name at least one agent with --agent-id")
-    call.agent_id = ambient_agent_id(os.environ)
+    call.claimed_id = ambient_agent_id(os.environ)
     session = call.session()
     with call.project.writing(preview=not args.execute):
         if args.remove:

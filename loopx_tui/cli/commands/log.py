@@ -25,6 +25,11 @@ def _keys(event: Event) -> Json:
     }
 
 
+def _text(event: Event) -> str:
+    turn = event.data.get("turn") if event.kind == "lease_claimed" else None
+    return summary(f"turn {turn}: {event.text}" if turn else event.text, 80)
+
+
 @command(
     "history",
     "Show past events",
@@ -42,7 +47,7 @@ def history(call: Call) -> Reply:
             event.actor,
             event.kind.replace("_", " "),
             styled(event.todo_id or "", "cyan"),
-            summary(event.text, 80),
+            _text(event),
         ]
         for event in events
     )

@@ -12,7 +12,16 @@ from loopx_kernel.operators.goals import validated
 from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import DRY_RUN, Json, Reply, command, option, repeated, switch
+from loopx_tui.cli.command import (
+    DRY_RUN,
+    Json,
+    Reply,
+    UsageError,
+    command,
+    option,
+    repeated,
+    switch,
+)
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
@@ -45,8 +54,11 @@ def _preview_connect(call: Call) -> Reply:
     except NotFound as absence:
         if absence.code == "no_such_folder":
             raise
-        imports = " and import LoopX's state" if absence.code == "loopx_state" else ""
-        action, line = "created", f"Would create .loopx/state.db{imports}"
+        action, line = "created", "Would create .loopx/state.db"
+        if absence.code == "loopx_state":
+            action, line = "imported", f"{line} and import LoopX's state"
+    except StoreUnavailable:
+        action, line = "created", "Would replace the missing store with a new one"
     return Reply({"dry_run": True, "state_action": action}, [f"{line}."])
 
 
@@ -72,6 +84,9 @@ def connect(call: Call) -> Reply:
     objective = None if args.objective is None else inputs.short_text(args.objective, "objective")
     if args.dry_run:
         return _preview_connect(call)
+    state_action = _preview_connect(call).data["state_action"]
+    if call.goal_id and objective is None and state_action == "created":
+        raise UsageError("a new goal needs an --objective")
     imported, lines = _connect(call)
     project, session = call.project, call.session()
     with project.writing():
@@ -87,15 +102,14 @@ def connect(call: Call) -> Reply:
         raise Refusal(
             "unknown_goal", f"There is no goal {call.goal_id}.", "Give it an --objective."
         )
-    action = "created" if is_new else "kept-existing"
     data = {
         "goal_id": goals[0].id if len(goals) == 1 else None,
         "project": project.root,
         "database": project.db.path,
         "state_file": project.db.path,
         "registry": os.path.join(project.state_folder, "registry.json"),
-        "state_action": action,
-        "registry_goal_action": action,
+        "state_action": "created" if is_new else state_action,
+        "registry_goal_action": "created" if is_new else "kept-existing",
     }
     lines.append(f"Connected: {project.db.path}")
     lines += [f"Goal {goal.id}: {summary(goal.objective)}" for goal in goals[:10]]

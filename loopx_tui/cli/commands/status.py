@@ -64,7 +64,7 @@ def _lines(status: Status) -> Iterator[Line]:
         [
             styled(todo.id, "cyan"),
             styled(f"{piece.author}, {span(now - piece.at)} ago", "dim"),
-            summary(piece.text, 60),
+            summary(piece.gist, 60),
         ]
         for todo, piece in status.evidence
     )

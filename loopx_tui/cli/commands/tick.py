@@ -184,6 +184,9 @@ def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
         "turn_id": turn.id,
         "generated_at": iso(turn.settled_at or call.project.now, "microseconds"),
         "quota_event": {"slots": turn.slots, "tokens": turn.tokens, "cost_usd": turn.cost},
+        "before": {
+            "spent_slots": max(quota.spent_slots - (0 if result.is_replay else turn.slots), 0)
+        },
         "after": replies.quota_keys(quota),
     }
     verb = "Already settled" if result.is_replay else "Would settle" if is_preview else "Settled"

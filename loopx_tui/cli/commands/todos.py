@@ -37,7 +37,7 @@ def _apply_status(session: Session, todo: Todo, args: Namespace) -> Todo:
     if args.status == "open" and todo.is_closed:
         return session.lifecycle.reopen(todo.number, args.reason)
     if args.status == "open" and todo.status != "open":
-        return session.lifecycle.unblock(todo.number)
+        return session.lifecycle.unblock(todo.number, args.reason)
     return todo
 
 
@@ -84,6 +84,7 @@ def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
         "publishing, production or dangerous: it gets a gate",
         choices=get_args(Risk),
     ),
+    option("--topic", "NAME", "the decision that it requires; see `gate ask --topic`"),
     DRY_RUN,
 )
 def add(call: Call) -> Reply:
@@ -96,6 +97,7 @@ def add(call: Call) -> Reply:
             kind="owner" if args.for_owner else "agent",
             after=args.after,
             risk=args.risk,
+            topic=args.topic,
             **options.todo_fields(args),
         )
         wanted = "deferred" if args.resume_when is not None else args.status or todo.status
@@ -269,13 +271,15 @@ def check(call: Call) -> Reply:
     option("--text", "TEXT", "the reasons", required=True),
 )
 def review(call: Call) -> Reply:
+    """Run it in the worktree that has the work. Failing a finished todo opens it again."""
     if call.args.passed == call.args.fail:
         raise UsageError("give one of --pass and --fail")
     verdict = call.session().evidence.verdict(
         call.required_todo_ref, call.args.passed, call.args.text
     )
     return Reply(
-        shapes.evidence_keys(verdict), [f"Recorded: {'pass' if verdict.passed else 'fail'}."]
+        shapes.evidence_keys(verdict),
+        [f"Recorded: {'pass' if verdict.passed else 'fail, so the todo is open'}."],
     )
 
 
@@ -319,6 +323,34 @@ def supersede(call: Call) -> Reply:
         superseded_by=new.id,
         next_todos=[{"todo_id": new.id, "text": summary(new.title)}],
     )
+
+
+@command(
+    "todo block",
+    "Set a todo aside",
+    "loopx todo block 12 --reason 'No fixture yet'",
+    *TODO_ID,
+    REASON,
+    DRY_RUN,
+)
+def block(call: Call) -> Reply:
+    with call.previewing():
+        todo = call.claimant().lifecycle.block(call.todo_ref, call.args.reason)
+    return _changed(call, "Blocked", todo)
+
+
+@command(
+    "todo unblock",
+    "Open a blocked or deferred todo again",
+    "loopx todo unblock 12",
+    *TODO_ID,
+    REASON,
+    DRY_RUN,
+)
+def unblock(call: Call) -> Reply:
+    with call.previewing():
+        todo = call.session().lifecycle.unblock(call.required_todo_ref, call.args.reason)
+    return _changed(call, "Unblocked", todo)
 
 
 @command(

@@ -157,6 +157,7 @@ def _todo_add(args: list[str]) -> str:
         from loopx_tui.exchange.loopx_risks import risk_of
 
         args.append(f"--risk={risk_of(scopes[0].partition(':')[0])}")
+        args.append(f"--topic={','.join(sorted(scopes))}")
     _rename(args, _TODO_FIELDS)
     return "todo add"
 
@@ -165,7 +166,7 @@ def _gate_as_todo(args: list[str]) -> str:
     for descriptive in ("--priority", "--action-kind", "--goal-bound"):
         _take(args, descriptive)
     bound, agent = _take_one(args, "--bound-agent"), _take_one(args, "--blocks-agent")
-    args += [f"--context=Decision: {scope}" for scope in _take(args, "--decision-scope")]
+    _rename(args, {"--decision-scope": "--topic"})
     todo_ids = _take(args, "--unblocks-todo-id")
     if _take(args, "--global-gate") or not (todo_ids or agent or bound):
         args.append("--global-gate")

@@ -30,6 +30,11 @@ _TASK_CLASSES = {
 }
 
 
+def error_code(command: str, code: str) -> str:
+    is_loopx_case = command.startswith("task-lease") and code == "assigned_to_peer"
+    return "owner_conflicts_with_claim" if is_loopx_case else code
+
+
 def when(time: float | None) -> str | None:
     return None if time is None else iso(time)
 
@@ -42,6 +47,8 @@ def present(data: Json) -> Json:
 def state_of(decision: Decision) -> str:
     if decision.state == "idle" and not decision.counts["done"]:
         return "waiting"
+    if decision.state == "capped" and decision.quota.budget.compute < 0.005:
+        return "paused"
     return _STATES[decision.state][0]
 
 
@@ -110,12 +117,14 @@ def decision_keys(decision: Decision, agent_id: str) -> Json:
             "reason": decision.reason,
             "goal_id": decision.goal.id,
             "selected_todo": todo and _selected_keys(todo, agent_id),
+            "recommended_action": _next_step(decision),
+            "work_lane_contract": _monitor_keys(decision),
             "normal_delivery_allowed": runs,
             "requires_user_action": question is not None,
             "safe_bypass_allowed": is_fallback,
             "gate_id": gate and gate.id,
             "gate_prompt": question,
-            "quota": quota_keys(decision.quota),
+            "quota": {"state": state_of(decision)} | quota_keys(decision.quota),
             "scheduler_hint": hint_keys(decision) | _timer_keys(decision, agent_id),
             "user_todo_summary": {"open_count": counts["needs_you"]},
             "agent_todo_summary": {"open_count": _open_for_agents(decision)},
@@ -135,6 +144,19 @@ def decision_keys(decision: Decision, agent_id: str) -> Json:
             "execution_obligation": {"must_attempt_work": runs},
         }
     )
+
+
+def _next_step(decision: Decision) -> str:
+    if decision.should_run:
+        return "Claim the selected todo."
+    return "Stop." if decision.hint.wait_seconds is None else "Ask again after wait_seconds."
+
+
+def _monitor_keys(decision: Decision) -> Json | None:
+    if decision.due_monitor and decision.state not in ("paused", "closed"):
+        return {"obligation": "attempt_due_monitor", "todo_id": decision.due_monitor.id}
+    is_quiet = decision.state == "waiting"
+    return {"obligation": "quiet_until_material_monitor_transition"} if is_quiet else None
 
 
 def _selected_keys(todo: Todo, agent_id: str) -> Json:
@@ -193,6 +215,8 @@ def outcome_keys(outcome: "Outcome") -> Json:
         {
             "evidence": outcome.observation or (gate and gate.answer),
             "superseded_by": outcome.superseded_by,
+            "note": outcome.superseded_by and "superseded",
+            "successor_todo_ids": outcome.successors,
             "decision_outcome": gate and gate.decision,
             "global_gate": (gate and gate.covers == "goal") or None,
             "blocks_agent": gate and gate.agent,
@@ -228,6 +252,7 @@ def todo_keys(todo: Todo, now: float) -> Json:
             "unmet_dependencies": todo.unmet or None,
             "open_gates": todo.open_gates or None,
             "completed_at": when(todo.closed_at),
+            "archive_state": "active",
             "version": todo.version,
         }
     )

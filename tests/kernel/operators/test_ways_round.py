@@ -24,13 +24,14 @@ def test_a_holder_that_never_claims_again_is_charged_for_each_round(project, own
         alice.turns.finish("one more", done=True)
 
 
-def test_a_reworded_retry_never_lands_on_another_claim(owner, alice, todo):
+def test_a_reworded_retry_never_lands_on_another_claim(project, owner, alice, todo):
     other = owner.todos.add("Document")
     alice.turns.start(todo)
     alice.turns.finish("half")
     alice.turns.start(other)
     alice.turns.finish("done", done=True)
-    assert alice.turns.finish("done.", done=True).is_replay
+    with refused(project, "todo_closed"):
+        alice.turns.finish("done.", done=True, cost=5)
     assert not owner.views.todo(todo).is_closed
 
 
@@ -215,3 +216,21 @@ def test_an_answer_for_the_goal_is_neither_crowded_out_nor_forged(owner, alice, 
 def test_a_callers_slip_is_refused_and_not_misread(owner, mistake):
     with pytest.raises(InvalidInput):
         mistake(owner)
+
+
+def test_failing_finished_work_opens_it_again(owner, alice, bob, todo):
+    alice.completion.complete(todo, "done", successors=[Successor("Review it", review=True)])
+    assert f"loopx todo review {todo.id}" in bob.turns.start().brief
+    bob.evidence.verdict(todo, False, "Row 7 is split")
+    started = alice.turns.start()
+    assert started.todo.id == todo.id
+    assert "review failed: Row 7 is split" in started.brief
+    assert alice.turns.finish("Mended", done=True).todo.is_closed
+
+
+def test_the_brief_says_that_a_rejection_has_been_lifted(owner, alice, todo):
+    owner.gates.reject(owner.gates.ask("May it?", todos=todo), "Not yet")
+    owner.lifecycle.unblock(todo, "Go ahead now")
+    brief = alice.turns.start().brief
+    assert "has unblocked this todo" in brief
+    assert "Go ahead now" in brief

@@ -70,7 +70,7 @@ def test_racing_connects_make_one_project(loopx):
     racers = [loopx.start("--json", *line) for _ in range(6)]
     replies = [racer.communicate()[0] for racer in racers]
     assert [racer.returncode for racer in racers] == [0] * 6
-    assert sum('"state_action":"created"' in reply for reply in replies) == 1
+    assert sum('"registry_goal_action":"created"' in reply for reply in replies) == 1
 
 
 def test_racers_never_share_a_todo_overspend_or_meet_a_lock(loopx, project, owner):

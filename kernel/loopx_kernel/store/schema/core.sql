@@ -136,6 +136,7 @@ CREATE TABLE gates (
     options TEXT_LIST NOT NULL DEFAULT '[]',
     covers TEXT NOT NULL CHECK (covers IN ('todos', 'agent', 'goal')),
     agent TEXT,
+    topic TEXT, -- the named decision that it asks for
     decision TEXT CHECK (decision IN ('approve', 'reject')),
     choice TEXT,
     note TEXT NOT NULL DEFAULT '',
