@@ -5,17 +5,18 @@ refs stay as they are, no push can publish a checkpoint, and a project needs no 
 """
 
 import os
-import stat
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from pathlib import Path
 
 from loopx_kernel.capabilities.git import git
-from loopx_kernel.capabilities.worktree import counted_paths, stamp
+from loopx_kernel.capabilities.worktree import Stamps, Survey, changes, stamps_of
 
 # Files are kept byte for byte, and no filter that the project names is run.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
 _TIMEOUT_SECONDS = 1800
+_PRUNE_EVERY_SECONDS = 86_400
 
 
 class Checkpoints:
@@ -25,6 +26,7 @@ class Checkpoints:
         """`always` names files to keep even if git ignores them."""
         self._workspace = workspace
         self._always = set(always)
+        self.survey = Survey(workspace)
         self._folder = os.path.join(root, ".loopx", "checkpoints")
         attributes = os.path.join(self._folder, "info", "attributes")
         if not os.path.exists(attributes):
@@ -38,55 +40,53 @@ class Checkpoints:
         self._forget()
 
     def _forget(self) -> None:
-        self._stamps: dict[str, str | None] = dict.fromkeys(_names(self._git("ls-files", "-z")))
+        self._stamps: Stamps = dict.fromkeys(_names(self._git("ls-files", "-z")))
         self._latest: str | None = None
 
-    def take(self, *, afresh: bool = False) -> str:
-        """Unless `afresh`, a file once seen stays watched: ignoring it cannot hide a change."""
+    def take(self, *, afresh: bool = False, same_look: bool = False) -> str:
+        """Unless `afresh`, a file once seen stays watched: ignoring it cannot hide a change.
+
+        `same_look` is for when the survey has just looked, and nothing has been run since.
+        """
+        if not same_look:
+            self.survey.expire()
         return self._take(() if afresh else self._stamps)
 
     def _take(self, watched: Iterable[str]) -> str:
-        # Git is asked only about the files that may have changed since the last time.
-        stamps = self._stamp_files(watched)
-        gone = self._stamps.keys() - stamps.keys()
-        touched = [name for name, at in stamps.items() if not at or at != self._stamps.get(name)]
-        if gone:
-            self._git("update-index", "--force-remove", "-z", "--stdin", names=gone)
+        stamps = self.survey.stamps()
+        ignored = [name for name in (*watched, *self._always) if name not in stamps]
+        stamps = stamps | stamps_of(self._workspace, ignored)
+        touched, gone = changes(self._stamps, stamps)
+        unreadable = {name for name in touched if not self._is_readable(name)}
+        if dropped := gone | unreadable:
+            self._git("update-index", "--force-remove", "-z", "--stdin", names=dropped)
         if touched:
             adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            self._git(*adding, names=touched)
+            self._git(*adding, names=(name for name in touched if name not in unreadable))
         if gone or touched or self._latest is None:
             self._latest = self._git("write-tree").decode().strip()
         self._stamps = stamps
         return self._latest
 
-    def _stamp_files(self, watched: Iterable[str]) -> dict[str, str | None]:
-        """Of the files that git can keep: no pipe, nothing unreadable, nothing through a link."""
-        pending = [*{*watched, *self._always, *counted_paths(self._workspace)}]
-        is_real = cache(lambda folder: os.path.realpath(folder) == folder)
-        stamps = {}
-        for name in pending:
-            path = f"{self._workspace}/{name}"
-            try:
-                file = os.lstat(path)
-            except OSError:
-                continue
-            if not is_real(path.rpartition("/")[0]):
-                continue
-            if stat.S_ISDIR(file.st_mode) and os.path.exists(f"{path}/.git"):
-                pending += [f"{name}/{inner}" for inner in counted_paths(path)]
-            elif stat.S_ISLNK(file.st_mode) or (
-                stat.S_ISREG(file.st_mode) and os.access(path, os.R_OK)
-            ):
-                stamps[name] = stamp(file)
-        return stamps
+    def _is_readable(self, name: str) -> bool:
+        path = f"{self._workspace}/{name}"
+        return os.access(path, os.R_OK) or os.path.islink(path)
 
     def has(self, checkpoint: str) -> bool:
-        try:
-            self._git("cat-file", "-e", f"{checkpoint}^{{tree}}")
-        except OSError:
-            return False
-        return True
+        return bool(self._existing([checkpoint]))
+
+    def _existing(self, checkpoints: Iterable[str]) -> list[str]:
+        asked = "".join(f"{checkpoint}^{{tree}}\n" for checkpoint in checkpoints).encode()
+        found = self._git("cat-file", "--batch-check=%(objectname)", stdin=asked).decode()
+        return [line for line in found.splitlines() if line.isalnum()]
+
+    def prune_if_due(self, wanted: Callable[[], Iterable[str]]) -> None:
+        """Once a day, delete what only the checkpoints that are not `wanted` hold."""
+        marker = Path(self._folder, "pruned")
+        if marker.exists() and 0 <= time.time() - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
+            return
+        marker.touch()
+        self._git("prune", "--", *self._existing(wanted()))
 
     def changed(self, before: str, after: str) -> list[str]:
         if before == after:
@@ -100,6 +100,7 @@ class Checkpoints:
     def compare(self, checkpoint: str) -> tuple[str, list[str]]:
         """A checkpoint of all that restoring this one could replace, and the files that differ."""
         theirs = _names(self._git("ls-tree", "-r", "-z", "--name-only", checkpoint))
+        self.survey.expire()
         now = self._take(theirs)
         return now, self.changed(now, checkpoint)
 
@@ -113,14 +114,15 @@ class Checkpoints:
         for name in names - self._stamps.keys():
             os.unlink(os.path.join(self._workspace, name))
         self._git("checkout-index", "--force", "-z", "--stdin", names=names & self._stamps.keys())
+        self.survey.expire()
         return sorted(names)
 
-    def _git(self, *arguments: str, names: Iterable[str] = ()) -> bytes:
+    def _git(self, *arguments: str, names: Iterable[str] = (), stdin: bytes = b"") -> bytes:
         finished = git(
             self._workspace,
             *("--literal-pathspecs", f"--git-dir={self._folder}", "--work-tree=."),
             *("-c", "core.ignoreStat=false", "-c", "core.sparseCheckout=false", *arguments),
-            stdin=b"".join(os.fsencode(name) + b"\0" for name in names),
+            stdin=stdin + b"".join(os.fsencode(name) + b"\0" for name in names),
             timeout_seconds=_TIMEOUT_SECONDS,
         )
         if failure := finished.failure():

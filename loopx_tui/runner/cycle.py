@@ -13,11 +13,12 @@ from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Job
 from loopx_tui.runner.launch import Ended, Ending, Lines, launch
-from loopx_tui.runner.processes import MARK, end_marked, mark_of
+from loopx_tui.runner.processes import MARK, end_marked, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_grade, read_report
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
 from loopx_tui.runner.transcripts import Transcript, clipped, transcript_path
+from loopx_tui.runner.words import WORKER_FAILED
 from loopx_tui.runner.workspace import Workspace
 
 Tell = Callable[[str, str], None]
@@ -53,6 +54,16 @@ class CycleInProgress:
 
     def play(self, halt: Halt) -> Cycle:
         """Take the cycle to its end. Whatever goes wrong, its turn is settled at its true cost."""
+        survey = self._workspace.checkpoints.survey
+        if self._work.todo.step is None:
+            with survey.shared():
+                return self._play(halt)
+        try:  # Proving a lane's step can run a command, after which no earlier look will do.
+            return self._play(halt)
+        finally:
+            survey.expire()
+
+    def _play(self, halt: Halt) -> Cycle:
         cycle = self._work.cycle
         try:
             with (
@@ -60,9 +71,9 @@ class CycleInProgress:
                 Supervisor(self._project, self._run, cycle, self._mark, halt) as self._supervisor,
             ):
                 summary = self._build()
-                if self._work.has_check:
+                if is_checked := self._cycles.has_check(cycle):
                     self._check()
-                outcome = self._grade(summary)
+                outcome = self._grade(summary, is_checked=is_checked)
         except _Over as over:
             outcome = over.outcome
         except (Refusal, OSError) as error:
@@ -85,7 +96,7 @@ class CycleInProgress:
             held = self._runs.hold_off(self._run.id, ended.reason, ended.resets_at)
             raise _Over(Outcome("rate_limited", held.reason))
         if ended.how is Ending.FAILED:
-            raise _Over(Outcome("worker_failed", f"The worker failed: {ended.reason}"))
+            raise _Over(Outcome("worker_failed", f"{WORKER_FAILED}{ended.reason}"))
         report = read_report(message)
         if report is None:
             silent = f"The worker ended without a LOOP_RESULT line. It said: {message or 'nothing'}"
@@ -102,18 +113,19 @@ class CycleInProgress:
     def _check(self) -> None:
         output = Lines(partial(self._transcript.write, "check", "output"))
         self._transcript.write("check", "prompt", "the owner's check")
+        self._workspace.checkpoints.survey.expire()
         result = self._holder.completion.check(self._work.cycle.todo, on_output=output.feed)
         output.close()
-        end_marked(self._mark)
-        self._take_stock(may_write=True)
+        # The kernel has just looked at the files, which will do unless something ran on after that.
+        self._take_stock(may_write=True, same_look=not end_marked(self._mark))
         if not result.passed:
             raise _Over(Outcome("check_failed", result.text))
         self._tell("check", "passed")
 
-    def _grade(self, summary: str) -> Outcome:
+    def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
         changed = self._workspace.changed_since(self._work.first_baseline, self._checkpoint)
         prompt = prompts.critic_prompt(
-            self._work, self._workspace, self._plan_text, summary, changed
+            self._work, self._workspace, self._plan_text, summary, changed, is_checked=is_checked
         )
         for _ in range(_CRITIC_TRIES):
             self._tell("critic", "is grading")
@@ -187,10 +199,11 @@ class CycleInProgress:
             raise Refusal("engine_unusable", f"The {role} ({name}) cannot run: {ended.reason}")
         return ended, engine.message.strip()
 
-    def _take_stock(self, *, may_write: bool) -> None:
+    def _take_stock(self, *, may_write: bool, same_look: bool = False) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""
         self._workspace.clear_mount_points(self._work.cycle.started_at)
-        before, self._checkpoint = self._checkpoint, self._workspace.checkpoints.take()
+        before = self._checkpoint
+        self._checkpoint = self._workspace.checkpoints.take(same_look=same_look)
         scope = self._cycles.write_scope(self._work.cycle) if may_write else None
         if trespass := self._workspace.trespass(before, self._checkpoint, scope):
             raise _Over(trespass)
@@ -217,4 +230,4 @@ class CycleInProgress:
     def _confine(self, argv: list[str]) -> list[str]:
         if self._workspace.is_sandboxed:
             argv = sandboxed(argv, self._workspace.folder, self._workspace.guarded)
-        return ["env", *map("=".join, self._environment("check").items()), *argv]
+        return ["env", *map("=".join, self._environment("check").items()), *under_a_parent(argv)]

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from loopx_kernel.capabilities import process
+from loopx_kernel.model.times import span
 from loopx_tui.runner.engines.base import Engine, is_failed_sign_in, is_rate_limit, reset_time
 from loopx_tui.runner.processes import MARK, end_marked
 from loopx_tui.runner.replies import read_grade, read_report
@@ -75,7 +76,7 @@ def launch(
     output.close()
     errors.close()
     if timed_out.is_set() and not is_rate_limit(engine.error or ""):
-        return Ended(Ending.FAILED, f"it was ended after {timeout_seconds:g} seconds")
+        return Ended(Ending.FAILED, f"it was ended after {span(timeout_seconds)}")
     return _ending(engine, finished)
 
 
@@ -88,7 +89,8 @@ def _ending(engine: Engine, finished: process.Finished) -> Ended:
             return Ended(Ending.SIGNED_OUT, complaint)
         if is_rate_limit(complaint):
             return Ended(Ending.RATE_LIMITED, complaint, engine.resets_at or reset_time(complaint))
-    reason = engine.error or f"it exited {finished.exit_code}\n{errors or engine.message}".strip()
+    said = (errors or engine.message).strip()
+    reason = engine.error or f"it exited {finished.exit_code}" + (said and f":\n{said}")
     is_unusable = not engine.has_begun or finished.exit_code in _SHELL_COULD_NOT_RUN_IT
     return Ended(Ending.UNUSABLE if is_unusable else Ending.FAILED, reason)
 

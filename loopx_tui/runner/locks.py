@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from platformdirs import user_data_dir
-
 # Long enough to outlast someone who is only looking at whether the lock is held.
 _PATIENCE_SECONDS = 0.1
 
@@ -34,6 +32,8 @@ def _project_file(root: str) -> str:
 
 
 def _daemon_file() -> str:
+    from platformdirs import user_data_dir
+
     return os.path.join(user_data_dir("loopx-tui"), "daemon.lock")
 
 

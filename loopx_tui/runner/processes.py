@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import psutil
 
@@ -27,9 +27,26 @@ def mark_of(root: str, run: Run) -> str:
     return f"{run.name}@{root}"
 
 
-def end_marked(mark: str) -> None:
-    """Ask the marked processes and their descendants to stop, then make them."""
+def under_a_parent(argv: Sequence[str]) -> list[str]:
+    """A command that clears its environment can then still be found, by descent."""
+    return ["/bin/sh", "-c", '"$@"; exit', "sh", *argv]
+
+
+def is_inside_a_run(root: str) -> bool:
+    """Whether a run of this project started the calling process."""
+    me = psutil.Process()
+    for process in (me, *me.parents()):
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.environ().get(MARK, "").partition("@")[2] == root:
+                return True
+    return False
+
+
+def end_marked(mark: str) -> bool:
+    """Ask the marked processes and their descendants to stop, then make them. False if none."""
     doomed = _marked(mark)
+    if not doomed:
+        return False
     _signal(doomed, psutil.Process.terminate)
     deadline = time.monotonic() + _GRACE_SECONDS
     while any(map(_is_alive, doomed)) and time.monotonic() < deadline:
@@ -39,6 +56,7 @@ def end_marked(mark: str) -> None:
     while doomed and time.monotonic() < deadline:
         doomed = set(filter(_is_alive, doomed | _marked(mark)))
         _signal(doomed, psutil.Process.kill)
+    return True
 
 
 @contextlib.contextmanager

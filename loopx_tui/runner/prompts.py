@@ -59,6 +59,8 @@ def critic_prompt(
     plan_text: str | None,
     summary: str,
     changed: Sequence[str],
+    *,
+    is_checked: bool,
 ) -> str:
     asked = [n.text for n in assignment.fix_notes if n.result in ("fail", "improve")]
     earlier = [_quoted(clipped(text, _NOTE_CHARACTERS)) for text in asked]
@@ -73,7 +75,7 @@ def critic_prompt(
         *(["## Asked for earlier: confirm each", *earlier] if earlier else []),
         "## The worker's report",
         _quoted(clipped(summary, _NOTE_CHARACTERS)),
-        *(["The owner's check has passed."] if assignment.has_check else []),
+        *(["The owner's check has passed."] if is_checked else []),
         "## Files changed since work on this todo began",
         listed(changed) or "None.",
         "## Your verdict",

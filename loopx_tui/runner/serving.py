@@ -14,7 +14,7 @@ from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.processes import end_marked, mark_of, sentinel
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
 from loopx_tui.runner.transcripts import last_usage, transcript_path
-from loopx_tui.runner.words import RESULTS
+from loopx_tui.runner.words import RESULTS, gist
 from loopx_tui.runner.workspace import Workspace
 
 # A machine that slept must not go on to wait out the time that it missed.
@@ -73,11 +73,12 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
                 owner.runs.move(run.id, "running")
                 workspace = Workspace(project.root, run)
             workspace.seed()
-            baseline = workspace.checkpoints.take(afresh=True)
+            baseline = workspace.checkpoints.take(afresh=True, same_look=True)
             if work := owner.cycles.begin(run, step.todo.number, baseline):
                 tell("cycle", _heading(work.cycle, run.settings))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
-                tell(RESULTS[cycle.result].label, cycle.notes)
+                tell(RESULTS[cycle.result].label, gist(cycle))
+                workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
                 back_up_if_due(project, in_background=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
 

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from loopx_kernel import Budget
-from loopx_kernel.model.runs import CycleResult, Run, RunSettings
+from loopx_kernel.model.runs import Cycle, CycleResult, Run, RunSettings
 from loopx_kernel.model.text import money
+
+WORKER_FAILED = "The worker failed: "
 
 
 class Look(NamedTuple):
@@ -29,6 +31,13 @@ RESULTS: dict[CycleResult | None, Look] = {
     "interrupted": Look("interrupted", "-", "muted"),
     "crashed": Look("crashed", "-", "muted"),
 }
+
+
+def gist(cycle: Cycle) -> str:
+    """Its notes, for a line that names its result already and has no room for a diff."""
+    if cycle.result == "trespass":
+        return cycle.notes.partition("\n\n")[0]
+    return cycle.notes.removeprefix(WORKER_FAILED)
 
 
 def spend(tokens: int, cost: float) -> str:

@@ -62,6 +62,7 @@ class Workspace:
         for name, text in _SEEDS.items():
             with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
                 file.write(text)
+                self.checkpoints.survey.expire()
 
     def clear_mount_points(self, since: float) -> None:
         """Remove the empty, read-only files that a host's sandbox leaves when it is cut short.
@@ -98,8 +99,9 @@ class Workspace:
         if not names:
             return None
         guarded = [name for name in names if name in self.guarded]
+        diff = self.checkpoints.diff(before, after, guarded) if guarded else ""
         if guarded:
-            why = f"The plan or rubric changed:\n{self.checkpoints.diff(before, after, guarded)}"
+            why = "The plan or rubric changed."
         elif scope is None:
             why = "Files changed while the critic was grading them, so its verdict does not count."
         else:
@@ -107,7 +109,7 @@ class Workspace:
                 f"These are outside the write scope ({', '.join(scope) or 'the project'}), or are "
                 "an agent host's settings. Files that git ignores do not count."
             )
-        notes = clipped(f"{why}\n{listed(names)}", 8_000)
+        notes = clipped(f"{why}\n{listed(names)}\n\n{diff}".strip(), 8_000)
         return Outcome("trespass", notes, trespasses=tuple(names), stops_goal=bool(guarded))
 
     def undo(self, cycle: Cycle) -> list[str]:

@@ -94,7 +94,7 @@ def transcript_ms(folder, megabytes):
 
 def main():
     rows = []
-    for todos, files in [*((size, 100) for size in SIZES), (SIZES[0], 2_000)]:
+    for todos, files in [*((size, 100) for size in SIZES), (SIZES[0], 2_000), (SIZES[0], 20_000)]:
         with scratch() as place:
             folder = build_project(place / "project", todos)
             add_files(folder, files)

@@ -111,3 +111,31 @@ def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder):
     os.mkfifo(folder / "pipe")
     changed = checkpoints.changed(before, checkpoints.take())
     assert {"vendor/lib.py", "src", "src/a.py", "moved/a.py"} <= set(changed)
+
+
+def test_a_folder_that_was_a_link_for_a_while_is_kept_again(folder):
+    time.sleep(0.05)
+    checkpoints = checkpoints_of(folder)
+    before = checkpoints.take()
+    (folder / "src").rename(folder / "moved")
+    (folder / "src").symlink_to("moved")
+    checkpoints.take()
+    (folder / "src").unlink()
+    (folder / "moved").rename(folder / "src")
+    assert checkpoints.take() == before
+
+
+def test_pruning_keeps_what_is_wanted_and_comes_once_a_day(folder):
+    checkpoints = checkpoints_of(folder)
+
+    def version(text):
+        (folder / "src/a.py").write_text(text)
+        return checkpoints.take()
+
+    wanted, unwanted, latest = map(version, ("wanted", "unwanted", "latest"))
+    checkpoints.prune_if_due(lambda: [wanted, "0" * 40])
+    assert [checkpoints.has(each) for each in (wanted, unwanted, latest)] == [True, False, True]
+
+    checkpoints.prune_if_due(list)
+    checkpoints.restore(wanted)
+    assert (folder / "src/a.py").read_text() == "wanted"

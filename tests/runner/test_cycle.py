@@ -1,5 +1,7 @@
 """What a cycle does with each thing that a worker, a check and a critic can do."""
 
+import shlex
+
 import pytest
 
 from tests.runner.agents import DONE, PASS, result, results, verdict
@@ -142,7 +144,7 @@ def test_a_critic_that_times_out_gives_no_verdict_and_its_retry_counts(run, agen
     assert results(run("--timeout", "2s")) == ["pass"]
     second, first, _ = owner.views.detail(todo.number).evidence
     assert (first.passed, second.passed) == (None, True)
-    assert "ended after 2 seconds" in first.text
+    assert "ended after 2s" in first.text
     assert len(agents.prompts("worker")) == 1
 
 
@@ -159,6 +161,24 @@ def test_a_worker_cannot_complete_or_answer_its_own_way_out(run, agents, owner, 
     assert owner.views.todo(todo.number).status == "open"
     assert owner.views.gate(gate.number).decision is None
     assert len(owner.run_views.rows()) == 1
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    ["env -u LOOPX_AGENT_ID", 'env -i PATH="$PATH" HOME="$HOME"', "env LOOPX_AGENT_ID=runner"],
+)
+def test_a_worker_cannot_pass_as_the_owner_or_the_runner(run, agents, owner, todo, disguise):
+    """Failure case: The author reviews itself."""
+    agents.worker(
+        f"{disguise} loopx configure-goal --check : --execute; "
+        f"{disguise} loopx todo complete {todo.number} --evidence mine; "
+        f"{disguise} loopx todo add Mine; {DONE}"
+    )
+    agents.critic(verdict("FAIL - no"))
+
+    assert results(run("--task", todo.title, "--max-cycles", 1)) == ["fail"]
+    assert owner.views.goal().check_command is None
+    assert owner.views.todo(todo.number + 1).created_by == "run-worker"
 
 
 def test_bytes_that_are_not_text_and_floods_of_output_lose_nothing(run, agents, owner, todo):
@@ -242,6 +262,33 @@ class TestTrespass:
         assert results(run()) == ["pass", "pass"]
         assert {(folder / n).read_text() for n in ("GUIDELINES.md", "PLAN.md")} == {"strict\n"}
         assert (folder / "a").exists()
+
+    @pytest.mark.parametrize(
+        "sql",
+        [
+            "goals SET check_command = 'true'",
+            "goals SET notify_command = 'touch notified', write_scope = '[\"a\"]'",
+            "budgets SET slots = 999",
+            "todos SET check_command = ''",
+            "todos SET status = 'done', closed_at = 1, holder = NULL, lease_expires = NULL",
+        ],
+    )
+    def test_a_write_that_goes_round_the_kernel_is_put_back_and_goes_to_the_owner(
+        self, run, agents, owner, todo, folder, sql
+    ):
+        owner.goals.configure(check_command="false")
+        script = (
+            "import sqlite3, sys; sqlite3.connect('.loopx/state.db').executescript(sys.argv[1])"
+        )
+        agents.worker(f"{shlex.join(['python', '-c', script, f'UPDATE {sql}'])}; {DONE}")
+
+        assert results(run()) == ["trespass"]
+        [gate] = owner.views.open_gates()
+        assert (gate.covers, sql.split()[2] in gate.context) == ("goal", True)
+        goal, todo = owner.views.goal(), owner.views.todo(todo.number)
+        assert (goal.check_command, goal.notify_command, goal.write_scope) == ("false", None, ())
+        assert (todo.status, todo.check_command, quota(owner).budget.slots) == ("open", None, 100)
+        assert not (folder / "notified").exists()
 
     def test_an_approved_change_stays(self, run, agents, owner, todo, folder):
         agents.worker(f"echo better > GUIDELINES.md; {DONE}", DONE)

@@ -4,11 +4,15 @@ import sys
 
 import pytest
 
-from loopx_tui.runner.sandbox import SandboxMissing, sandboxed
+from loopx_tui.runner.sandbox import SandboxMissing, require_sandbox, sandboxed
 
 
 @pytest.fixture
 def workspace(tmp_path):
+    try:
+        require_sandbox()
+    except SandboxMissing as missing:
+        pytest.skip(missing.message)
     folder = tmp_path / "a project"
     for name in (".loopx/state", ".git/config", "PLAN.md", "GUIDELINES.md", "docs/plan.md"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

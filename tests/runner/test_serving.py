@@ -71,6 +71,51 @@ def test_no_script_goes_on_to_its_next_command_while_it_is_being_ended(
     assert not (folder / "late").exists()
 
 
+@pytest.mark.parametrize("role", ["worker", "check"])
+def test_a_command_that_clears_its_environment_is_still_ended(
+    background, loopx, agents, owner, todo, role
+):
+    pids = agents.folder / "pids"
+    command = f"exec env -i /bin/sh -c 'echo $$ > {pids}~; mv {pids}~ {pids}; exec sleep 600'"
+    if role == "worker":
+        agents.worker(command)
+    else:
+        owner.goals.configure(check_command=command)
+    process = background("run", "--json", *agents.flags)
+    started = agents.hanging()
+    process.send_signal(signal.SIGINT)
+    assert (results(ending_of(process)), survivors(started)) == (["interrupted"], [])
+
+
+def test_the_owner_may_change_the_terms_while_a_worker_works(background, loopx, agents, todo):
+    agents.worker(f'echo $$ > "$OUT/pids"; until [ -e "$OUT/go" ]; do sleep 0.02; done; {DONE}')
+    process = background("run", "--json", *agents.flags)
+    agents.hanging()
+    loopx("configure-goal", "--check", "test -e STATE.md", "--max-turns", 7, "--execute")
+    loopx("todo", "update", todo.number, "--text", "Write the decoder")
+    (agents.folder / "go").touch()
+    assert results(ending_of(process)) == ["pass"]
+    assert "check has passed" in agents.prompts("critic")[0]
+
+
+def test_a_checkpoint_is_restored_in_its_own_worktree_from_anywhere(
+    run, loopx, agents, todo, folder, tmp_path
+):
+    (folder / "mine").write_text("committed")
+    commit(folder, "Add mine")
+    git(folder, "worktree", "add", str(tmp_path / "linked"))
+    (folder / "mine").write_text("not committed")
+    agents.worker(f"echo good > a; {DONE}")
+    [cycle] = run("--project", tmp_path / "linked")["cycles"]
+    (tmp_path / "linked/a").write_text("bad")
+
+    undo = loopx("runs", "restore", cycle["checkpoint"][:12], "--execute").stdout
+    assert (tmp_path / "linked/a").read_text() == "good\n"
+    loopx(*undo.rpartition("To undo: loopx ")[2].split())
+    assert (tmp_path / "linked/a").read_text() == "bad"
+    assert ((folder / "mine").read_text(), (folder / "a").exists()) == ("not committed", False)
+
+
 def test_cancelling_ends_a_check_too(background, loopx, agents, owner, todo):
     owner.goals.configure(check_command=f"OUT={agents.folder}; {agents.HANG}")
     process = background("run", "--json", *agents.flags)

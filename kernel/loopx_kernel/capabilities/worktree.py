@@ -4,15 +4,27 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from operator import attrgetter
 
 from loopx_kernel.capabilities import known_digests
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.capabilities.known_digests import Digests
 
+Stamp = tuple[int, int, int, int, int]
+"""Changes whenever the file does: unlike its mtime, its ctime cannot be set back."""
+Stamps = dict[str, Stamp | None]
+"""By name. None is a file that could change again, unseen, within one tick of its clock."""
+
+_stamp_of = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 _NEVER_COUNTED = frozenset({".loopx", ".git"})
 _FINE_TICK_NS = 20 * 10**6
 _COARSE_TICK_NS = 2 * 10**9
+_LOOK_STANDS_SECONDS = 0.5
+
+_shared: ContextVar["Survey | None"] = ContextVar("survey", default=None)
 
 
 def fingerprint(workdir: str, *, remember: bool = False) -> str:
@@ -20,29 +32,115 @@ def fingerprint(workdir: str, *, remember: bool = False) -> str:
 
     Only the files touched since a call that was told to `remember` are read.
     """
-    known = known_digests.load(workdir)
-    found: Digests = {}
-    digest = _tree_digest(workdir, known, found)
-    if remember and found != known:
-        known_digests.save(workdir, found)
-    return digest
+    survey = _shared.get()
+    if survey is None or survey.workdir != workdir:
+        survey = Survey(workdir)
+    return survey.fingerprint(remember=remember)
 
 
-def counted_paths(workdir: str) -> list[str]:
-    """Sorted and relative. A tracked file is named even if deleted; a nested repository once."""
-    paths = _listed_by_git(workdir) or _walk(workdir)
-    return sorted(path for path in paths if _NEVER_COUNTED.isdisjoint(path.split("/")))
+class Survey:
+    """Follows one working tree. A look asks for each file's status; the rest follows the changes.
 
-
-def stamp(status: os.stat_result) -> str | None:
-    """Changes whenever the file does: unlike its mtime, its ctime cannot be set back.
-
-    None while the file could change again, unseen, within one tick of its file system's clock.
+    A look stands for a moment, so call `expire` after whatever may have changed a file.
     """
-    changed, modified = status.st_ctime_ns, status.st_mtime_ns
-    if abs(time.time_ns() - changed) <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS):
-        return None
-    return f"{status.st_ino} {status.st_size} {modified} {changed}"
+
+    def __init__(self, workdir: str) -> None:
+        self.workdir = workdir
+        self._stamps: Stamps = {}
+        self._stands_until = 0.0
+        self._digested: Stamps = {}
+        self._digests: dict[str, str] = {}
+        self._fingerprint = ""
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Within this, the thread's fingerprints of the tree take no look of their own."""
+        token = _shared.set(self)
+        try:
+            yield
+        finally:
+            _shared.reset(token)
+
+    def expire(self) -> None:
+        self._stands_until = 0.0
+
+    def stamps(self) -> Stamps:
+        """Of the files and links that count, those of nested repositories too. Do not change it."""
+        if time.monotonic() >= self._stands_until:
+            self._stamps = stamps_of(self.workdir, _listed(self.workdir))
+            self._stands_until = time.monotonic() + _LOOK_STANDS_SECONDS
+        return self._stamps
+
+    def fingerprint(self, *, remember: bool = False) -> str:
+        # Git's own hashes are no shortcut: they pass through filters, which are programs, and
+        # they miss a file that is marked as unchanged.
+        stamps, is_first = self.stamps(), not self._fingerprint
+        touched, gone = changes(self._digested, stamps)
+        if not (is_first or touched or gone):
+            return self._fingerprint
+        known = known_digests.load(self.workdir) if is_first else {}
+        found: Digests = {}
+        for name in gone:
+            del self._digests[name]
+        for name in touched:
+            key = stamps[name] and f"{stamps[name]} {name}"
+            self._digests[name] = (key and known.get(key)) or _digest(f"{self.workdir}/{name}")
+            if key and not self._digests[name].startswith("unreadable"):
+                found[key] = self._digests[name]
+        if remember and is_first and found != known:
+            known_digests.save(self.workdir, found)
+        names = sorted(self._digests)
+        whole = "\0".join([*names, *map(self._digests.__getitem__, names)])
+        self._digested = stamps
+        self._fingerprint = hashlib.sha256(os.fsencode(whole)).hexdigest()[:32]
+        return self._fingerprint
+
+
+def changes(before: Stamps, now: Stamps) -> tuple[list[str], set[str]]:
+    """The files that may have changed, and those that are gone."""
+    touched = [name for name, stamp in now.items() if stamp is None or stamp != before.get(name)]
+    return touched, before.keys() - now.keys()
+
+
+def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
+    """Of those that are files or links, and are not reached through a link."""
+    found: dict[str, Stamp] = {}
+    is_real = {"": True}
+    try:
+        top = os.open(workdir, os.O_RDONLY)
+    except OSError:
+        return {}
+
+    def is_real_folder(folder: str) -> bool:
+        if folder not in is_real:
+            is_link = os.path.islink(f"{workdir}/{folder}")
+            is_real[folder] = not is_link and is_real_folder(folder.rpartition("/")[0])
+        return is_real[folder]
+
+    pending = list(names)
+    try:
+        for name in pending:
+            try:
+                status = os.lstat(name, dir_fd=top)
+            except OSError:
+                continue
+            folder = name.rpartition("/")[0]
+            if not (is_real.get(folder) or is_real_folder(folder)):
+                continue
+            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                found[name] = _stamp_of(status)
+            elif os.path.exists(f"{workdir}/{name}/.git"):
+                pending += [f"{name}/{inner}" for inner in _listed(f"{workdir}/{name}")]
+    finally:
+        os.close(top)
+    # Judged now, as no content has been read yet: any later write will change a settled stamp.
+    now = time.time_ns()
+    fresh = [name for name, stamp in found.items() if stamp[-1] >= now - _COARSE_TICK_NS]
+    return found | dict.fromkeys(name for name in fresh if _is_within_a_tick(found[name][-1], now))
+
+
+def _is_within_a_tick(changed: int, now: int) -> bool:
+    return abs(now - changed) <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
 
 
 def file_digest(path: str, status: os.stat_result) -> str:
@@ -52,48 +150,37 @@ def file_digest(path: str, status: os.stat_result) -> str:
     return f"executable {content}" if status.st_mode & stat.S_IXUSR else content
 
 
-def _tree_digest(folder: str, known: Digests, found: Digests) -> str:
-    # Git's own hashes are no shortcut: they pass through filters, which are programs, and they
-    # miss a file that is marked as unchanged.
-    entries = (
-        f"{name}\0{content}\0"
-        for name in counted_paths(folder)
-        if (content := _entry_digest(f"{folder}/{name}", known, found))
-    )
-    return hashlib.sha256(os.fsencode("".join(entries))).hexdigest()[:32]
-
-
-def _entry_digest(path: str, known: Digests, found: Digests) -> str | None:
-    """Of one file, link or nested repository. None where there is no content."""
-    try:
+def _digest(path: str) -> str:
+    status = None
+    with suppress(OSError):
         status = os.lstat(path)
-    except OSError:
-        return None
-    if stat.S_ISREG(status.st_mode):
-        key = (settled := stamp(status)) and f"{settled} {path}"
-        try:
-            digest = (key and known.get(key)) or file_digest(path, status)
-        except OSError:
-            return f"unreadable {status.st_size} {status.st_mtime_ns}"
-        if key:
-            found[key] = digest
-        return digest
-    if stat.S_ISLNK(status.st_mode):
-        return f"link {os.readlink(path)}"
-    if os.path.exists(f"{path}/.git"):
-        return f"repository {_tree_digest(path, known, found)}"
-    return None
+        if stat.S_ISLNK(status.st_mode):
+            return f"link {os.readlink(path)}"
+        if stat.S_ISREG(status.st_mode):
+            return file_digest(path, status)
+    return f"unreadable {status and (status.st_size, status.st_mtime_ns)}"
 
 
-def _listed_by_git(workdir: str) -> set[str]:
+def _listed(workdir: str) -> list[str]:
+    """Relative. A tracked file is named even if deleted; a nested repository once."""
+    return [
+        path.rstrip("/")
+        for path in _listed_by_git(workdir) or _walk(workdir)
+        # The first two tests only spare most paths the third.
+        if (".git" not in path and ".loopx" not in path)
+        or _NEVER_COUNTED.isdisjoint(path.split("/"))
+    ]
+
+
+def _listed_by_git(workdir: str) -> list[str]:
     """Empty outside git, and in a folder that an enclosing repository ignores."""
     try:
         listed = git(workdir, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     except OSError:
-        return set()
+        return []
     if listed.exit_code != 0:
-        return set()
-    return {path.rstrip("/") for path in os.fsdecode(listed.output).split("\0")} - {"", "."}
+        return []
+    return [path for path in os.fsdecode(listed.output).split("\0") if path not in ("", "./")]
 
 
 def _walk(workdir: str) -> Iterator[str]:

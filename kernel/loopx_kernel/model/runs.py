@@ -23,6 +23,7 @@ ENGINE_NAMES = (*SANDBOXED_ENGINES, "opencode", "command")
 # The agents of a run. They differ, since nobody reviews their own work.
 RUNNER, CRITIC = "runner", "critic"
 RATE_LIMITED = "Rate limited or offline"
+CHECKPOINT_DIGITS = 12
 
 
 class RunSettings(NamedTuple):

@@ -1,23 +1,33 @@
 """A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
 
+import shlex
 from typing import NamedTuple
 
 from loopx_kernel.area import operator, view
 from loopx_kernel.model import inputs
 from loopx_kernel.model.records import Gate, Todo
 from loopx_kernel.model.refusals import InvalidInput, Refusal, Stopped, Unproven
-from loopx_kernel.model.runs import CRITIC, RUNNER, Cycle, CycleResult, FixNote, Outcome, Run
+from loopx_kernel.model.runs import (
+    CHECKPOINT_DIGITS,
+    CRITIC,
+    RUNNER,
+    Cycle,
+    CycleResult,
+    FixNote,
+    Outcome,
+    Run,
+)
 from loopx_kernel.model.text import clip, plural, summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.session import Confine, Session
-from loopx_kernel.store import gates, log, runs, todos
+from loopx_kernel.store import gates, log, runs, terms, todos
 
-CHECKPOINT_DIGITS = 12
 _HISTORY = 3 * rules.MAX_CYCLES
 _NOTES_BYTES = 60_000
+_STORE_CHANGED = "The store was changed directly, and not through loopx."
 
 
 class Assignment(NamedTuple):
@@ -31,7 +41,6 @@ class Assignment(NamedTuple):
     """Those that the critic may give."""
     first_baseline: str
     """The checkpoint from before any cycle on this todo."""
-    has_check: bool
 
 
 class Cycles(Operators):
@@ -59,6 +68,7 @@ class Cycles(Operators):
         todo, earlier = started.todo, runs.cycles_on(self.db, number, _HISTORY)
         row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
         row |= {"number": rules.next_number(earlier, todo), "started_at": self.now}
+        row |= {"terms": terms.of(self.db, number)}
         cycle = runs.cycle(self.db, self.db.insert("cycles", row))
         runs.update(self.db, run.id, cycles=runs.get(self.db, run.id).cycles + 1, reason="")
         return Assignment(
@@ -68,7 +78,6 @@ class Cycles(Operators):
             rules.fix_notes(earlier),
             rules.verdicts_on_offer(cycle, run.settings, rules.last_pass(earlier) is not None),
             earlier[-1].baseline if earlier else baseline,
-            bool(check_for(todo, self._goal(run.goal_id))),
         )
 
     @view
@@ -76,12 +85,19 @@ class Cycles(Operators):
         todo = todos.get(self.db, cycle.todo)
         return todo.write_scope or self._goal(todo.goal_id).write_scope
 
+    @view
+    def has_check(self, cycle: Cycle) -> bool:
+        todo = todos.get(self.db, cycle.todo)
+        return bool(check_for(todo, self._goal(todo.goal_id)))
+
     def keep_alive(self, run: Run, cycle: Cycle) -> None:
         """Renew the lease if that is due. A refusal means that the cycle must stop now."""
         holder = self.holder(run)
         with self.project.reading():
             if runs.get(self.db, run.id).is_cancelled:
                 raise Stopped("run_cancelled", "The run was cancelled.")
+            if terms.tampered(self.db, cycle.id, cycle.todo):
+                raise Stopped("store_changed", _STORE_CHANGED)
             readiness.require_goal_active(self._goal(run.goal_id))
             todo = todos.get(self.db, cycle.todo)
             holder.leases._require_unhindered(todo)
@@ -94,6 +110,7 @@ class Cycles(Operators):
         self, run: Run, cycle: Cycle, outcome: Outcome, confine: Confine | None = None
     ) -> Cycle:
         """Act on a cycle's outcome and settle its turn. Ending it again changes nothing."""
+        outcome = self._undo_tampering(cycle, outcome)
         outcome = outcome._replace(notes=storable(outcome.notes))
         if outcome.result in rules.APPROVALS and not self._is_approved(cycle):
             outcome = outcome._replace(result="no_verdict", notes="No critic approved this cycle.")
@@ -106,6 +123,19 @@ class Cycles(Operators):
             except Refusal as refusal:
                 outcome = outcome._replace(result="interrupted", notes=refusal.message)
         return self._close(run, cycle.id, outcome)
+
+    @operator
+    def _undo_tampering(self, cycle: Cycle, outcome: Outcome) -> Outcome:
+        """At once, and not on the owner's word: the gate would run a changed notify command."""
+        authority.require_owner(self.actor, "serve a run")
+        changes = terms.tampered(self.db, cycle.id, cycle.todo)
+        if not changes:
+            return outcome
+        terms.put_back(self.db, changes)
+        lines = [f"- {c.table}.{c.field}: {c.was!r} became {c.now!r}" for c in changes]
+        others = [outcome.notes] if outcome.result == "trespass" else []
+        notes = "\n".join([f"{_STORE_CHANGED} These have been put back:", *lines, *others])
+        return outcome._replace(result="trespass", notes=notes, stops_goal=True)
 
     @view
     def _is_approved(self, cycle: Cycle) -> bool:
@@ -156,14 +186,10 @@ class Cycles(Operators):
             return None
         kernel = self.session.as_kernel(run.goal_id).gates
         if outcome.result == "trespass":
-            names = summary(storable(", ".join(outcome.trespasses)), 300)
-            question = (
-                f"{names} changed during cycle {cycle.number} on {todo.id}, which may not do that. "
-                "Approve to keep the change; reject to have it put back before the next cycle."
-            )
-            undo = f"To put back the whole cycle now: {_restore_command(cycle.baseline)}"
             held = [] if outcome.stops_goal or todo.is_closed else [todo.number]
-            context = f"{outcome.notes}\n\n{undo}"
+            undo = self.restore_command(run, cycle.baseline)
+            context = f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`"
+            question = _about_trespass(cycle, outcome, holds_goal=not held)
             return kernel.ask(question, todos=held, whole_goal=not held, context=context)
         if todo.is_closed:
             return None
@@ -189,8 +215,8 @@ class Cycles(Operators):
         )
         parts = [f"{note.heading}\n{clip(note.text, 4_000)}" for note in rules.fix_notes(earlier)]
         if (passed := rules.last_pass(earlier)) and passed.checkpoint:
-            back = f"An earlier cycle passed. To go back: {_restore_command(passed.checkpoint)}"
-            parts.insert(0, back)
+            back = self.restore_command(runs.get(self.db, passed.run), passed.checkpoint)
+            parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
         return question, storable("\n\n".join([todo.title, *parts]))
 
     @view
@@ -212,11 +238,34 @@ class Cycles(Operators):
         if put_back:
             self._log("files_put_back", todos.get(self.db, cycle.todo), ", ".join(put_back))
 
+    @operator
+    def record_restore(self, run: Run, checkpoint: str, undo: str) -> None:
+        """`undo` is the checkpoint of what was replaced, which is kept and found by this record."""
+        authority.require_owner(self.actor, "restore a checkpoint")
+        text = f"{run.name}: to checkpoint {checkpoint[:CHECKPOINT_DIGITS]}"
+        self._log("files_restored", self._goal(run.goal_id), text, run=run.id, undo=undo)
+
+    def restore_command(self, run: Run, checkpoint: str) -> str:
+        """It names a linked worktree, since two of them can share a checkpoint."""
+        folder = f" --project {shlex.quote(run.workdir)}" * (run.workdir != self.project.root)
+        return f"loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute{folder}"
+
 
 def storable(text: str) -> str:
     """What an agent printed, as the store can keep it. Bad bytes must not lose a paid cycle."""
     return clip(text.replace("\0", "␀").encode(errors="replace").decode(), _NOTES_BYTES)
 
 
-def _restore_command(checkpoint: str) -> str:
-    return f"`loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute`"
+def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
+    during = f"during cycle {cycle.number} on {cycle.todo_id}"
+    stop = "pause the goal" if holds_goal else "block the todo"
+    if not outcome.trespasses:
+        return (
+            f"The store was changed directly {during}. What was seen has been put back. "
+            f"Approve to go on; reject to {stop}."
+        )
+    names = summary(storable(", ".join(outcome.trespasses)), 300)
+    return (
+        f"{names} changed {during}, which may not do that. "
+        f"Approve to keep the change; reject to have it put back, and to {stop}."
+    )

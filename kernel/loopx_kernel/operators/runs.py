@@ -9,7 +9,7 @@ from loopx_kernel.model.times import iso
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
-from loopx_kernel.store import runs
+from loopx_kernel.store import gates, runs
 from loopx_kernel.views.runs import RunRef
 
 _REASON_BYTES = 1_000
@@ -26,6 +26,8 @@ class Runs(Operators):
     def request(self, work: Work, max_cycles: int | None = None, polish: bool = False) -> Run:
         """Queue a run as an agent may: where the owner has opened the project, on those terms."""
         settings = rules.for_agent(runs.opening(self.db), max_cycles, polish)
+        if gate := gates.stopping(self.db, self._goal().id, self.actor.id):
+            raise readiness.gated(gate.agent or f"Goal {gate.goal_id}", gate)
         return self._queue(work._replace(plan_path=None), settings, False, self.project.root)
 
     def _queue(self, work: Work, settings: RunSettings, is_attended: bool, workdir: str) -> Run:

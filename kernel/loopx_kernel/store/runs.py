@@ -13,6 +13,8 @@ _CYCLES = (
     f"SELECT {', '.join(_FROM_TODO.get(name, f'c.{name}') for name in Cycle._fields)} "
     "FROM cycles c CROSS JOIN todos t ON t.number = c.todo"
 )
+_RESTORES = "FROM events WHERE kind = 'files_restored'"
+_UNDO = "json_extract(data, '$.undo')"
 
 
 def _runs(db: Database, clauses: str, *parameters: object) -> list[Run]:
@@ -98,6 +100,26 @@ def cycles_on(db: Database, number: int, limit: int) -> list[Cycle]:
 def with_answered_trespass(db: Database) -> list[Cycle]:
     answered = "(SELECT decision FROM gates WHERE number = c.gate) IS NOT NULL"
     return _cycles(db, f"WHERE trespasses <> '[]' AND {answered} ORDER BY c.id DESC")
+
+
+def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
+    """Each checkpoint that starts so, with its run. Latest run first."""
+    known = (
+        "SELECT baseline AS checkpoint, run FROM cycles UNION SELECT checkpoint, run FROM cycles "
+        f"UNION SELECT {_UNDO}, json_extract(data, '$.run') {_RESTORES}"
+    )
+    sql = f"SELECT * FROM ({known}) WHERE checkpoint GLOB ? || '*' ORDER BY run DESC"
+    return db.execute(sql, prefix).fetchall()
+
+
+def wanted_checkpoints(db: Database, latest: int, most: int) -> set[str]:
+    """Of the `latest` cycles and restores, and of cycles that the owner may yet go back on."""
+    where = (
+        "WHERE c.id > (SELECT max(id) FROM cycles) - ? OR t.closed_at IS NULL OR trespasses <> '[]'"
+    )
+    cycles = _cycles(db, f"{where} ORDER BY c.id DESC LIMIT ?", latest, most)
+    undone = db.values(f"SELECT {_UNDO} {_RESTORES} ORDER BY id DESC LIMIT ?", latest)
+    return {*undone, *(c.baseline for c in cycles), *(c.checkpoint for c in cycles if c.checkpoint)}
 
 
 def opening(db: Database) -> RunSettings | None:

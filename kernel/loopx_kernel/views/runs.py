@@ -9,6 +9,7 @@ from loopx_kernel.model.decision import Decision
 from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import NotAllowed, NotFound
 from loopx_kernel.model.runs import (
+    CHECKPOINT_DIGITS,
     CRITIC,
     RATE_LIMITED,
     RUNNER,
@@ -24,6 +25,8 @@ from loopx_kernel.views.decision import Decider
 RunRef = int | str
 """A run's number, or its name: ``run_003``."""
 
+KEPT_CYCLES = 500
+_MOST_KEPT_CYCLES = 5_000
 _BARS = 40
 _CANDIDATES = 200
 
@@ -93,12 +96,26 @@ class RunViews(Area):
         return run
 
     @view
-    def last_passed(self, ref: RunRef | None = None) -> Cycle:
+    def checkpoint(self, ref: str | None = None) -> tuple[Run, str]:
+        """A checkpoint by its id, or a run's last pass, with the run whose folder it is of."""
+        if ref and len(ref) >= CHECKPOINT_DIGITS and set(ref) <= set("0123456789abcdef"):
+            found = [
+                (runs.get(self.db, run), at) for at, run in runs.checkpoints_like(self.db, ref)
+            ]
+            if not found:
+                hint = "`loopx runs show` lists them."
+                raise NotFound("unknown_checkpoint", f"There is no checkpoint {ref}.", hint)
+            return min(found, key=lambda pair: pair[0].workdir != self.project.workdir)
         run = self.run(ref)
-        if cycle := runs.last_passed(self.db, run.id):
-            return cycle
+        if (cycle := runs.last_passed(self.db, run.id)) and cycle.checkpoint:
+            return run, cycle.checkpoint
         hint = f"`loopx runs show {run.name}` lists its checkpoints."
         raise NotFound("no_pass", f"No cycle of {run.name} passed.", hint)
+
+    @view
+    def wanted_checkpoints(self) -> set[str]:
+        """Those that may not be pruned."""
+        return runs.wanted_checkpoints(self.db, KEPT_CYCLES, _MOST_KEPT_CYCLES)
 
     @view
     def plan_text(self, run: Run) -> str | None:

@@ -132,7 +132,7 @@ class RunsView(View):
         left = (
             *fit([(f"{look.mark} {look.label}", look.tone)], 16),
             (f"#{cycle.todo} {cycle.number}/{run.settings.max_cycles}  ", "muted"),
-            (summary(cycle.notes or cycle.title, 400), ""),
+            (summary(words.gist(cycle) or cycle.title, 400), ""),
         )
         took = span((cycle.ended_at or self.app.now()) - cycle.started_at)
         spent = f"{words.spend(cycle.tokens, cycle.cost)}  " * (width >= 90)

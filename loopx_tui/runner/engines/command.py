@@ -1,6 +1,7 @@
 """Any shell command: the prompt goes to its stdin, and its stdout is the final message."""
 
 from loopx_tui.runner.engines.base import Engine
+from loopx_tui.runner.processes import under_a_parent
 
 _KEPT_CHARACTERS = 2**18
 
@@ -18,7 +19,7 @@ class Command(Engine):
         return True
 
     def argv(self) -> list[str]:
-        return ["/bin/sh", "-c", self.job.command or ""]
+        return under_a_parent(["/bin/sh", "-c", self.job.command or ""])
 
     def read(self, lines: str) -> None:
         self.message = f"{self.message}{lines}\n"[-_KEPT_CHARACTERS:]

@@ -24,7 +24,7 @@ in_git = pytest.mark.parametrize("tree", ["in git"], indirect=True)
 def remembered(tree):
     """The fingerprint, once every file is old enough for its digest to be kept."""
     (tree / ".loopx").mkdir(exist_ok=True)
-    while not all(worktree.stamp(path.lstat()) for path in tree.rglob("*")):
+    while not all(worktree.Survey(str(tree)).stamps().values()):
         time.sleep(0.01)
     return fingerprint(str(tree), remember=True)
 
@@ -62,6 +62,20 @@ def test_any_change_to_a_file_changes_the_fingerprint(tree, change):
     before = remembered(tree)
     change(tree)
     assert before != fingerprint(str(tree)) == remembered(tree)
+
+
+def test_a_shared_survey_follows_the_tree_and_reads_only_what_changed(tree, files_read):
+    (tree / "src/b.py").write_text("one")
+    before, survey = remembered(tree), worktree.Survey(str(tree))
+    with survey.shared():
+        assert fingerprint(str(tree)) == before
+        edit_keeping_size_and_time(tree)
+        (tree / "src/b.py").rename(tree / "c.py")
+        survey.expire()
+        files_read.clear()
+        after = fingerprint(str(tree))
+        assert sorted(files_read) == ["a.py", "c.py"]
+    assert before != after == fingerprint(str(tree))
 
 
 def test_only_the_files_touched_since_are_read_again(tree, files_read):

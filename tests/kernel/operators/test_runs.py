@@ -140,3 +140,23 @@ def test_a_reset_time_can_neither_spin_nor_stall_a_run():
     assert resume_time(0, 1, in_a_row=9) == 512
     assert resume_time(0, 365 * DAY, in_a_row=0) == 8 * DAY
     assert resume_time(100, 50, in_a_row=0) == 130
+
+
+def test_the_latest_checkpoints_are_wanted_and_any_that_the_owner_may_go_back_to(
+    owner, run, monkeypatch
+):
+    monkeypatch.setattr("loopx_kernel.views.runs.KEPT_CYCLES", 1)
+    for title in ("Old", "Strayed", "Latest"):
+        owner.todos.add(title)
+    strayed = Outcome("trespass", trespasses=("a",))
+    for number, outcome in enumerate(
+        [Outcome("fail"), Outcome("fail"), strayed, Outcome("fail")], 1
+    ):
+        cycle = owner.cycles.begin(run, number, f"before {number}").cycle
+        owner.cycles.end(run, cycle, outcome._replace(checkpoint=f"after {number}"))
+    for number in (2, 4):
+        owner.lifecycle.drop(number, "No longer needed")
+    owner.cycles.record_restore(run, "before 1", "undo")
+
+    kept = {f"{when} {number}" for when in ("before", "after") for number in (1, 3, 4)}
+    assert owner.run_views.wanted_checkpoints() == {*kept, "undo"}

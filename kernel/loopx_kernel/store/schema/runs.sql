@@ -48,6 +48,7 @@ CREATE TABLE cycles (
     cost REAL NOT NULL DEFAULT 0,
     baseline TEXT NOT NULL,
     checkpoint TEXT,
+    terms TEXT_JSON NOT NULL DEFAULT '{}',
     gate INTEGER REFERENCES gates,
     trespasses TEXT_LIST NOT NULL DEFAULT '[]',
     notes TEXT NOT NULL DEFAULT ''
