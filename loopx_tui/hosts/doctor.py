@@ -12,13 +12,15 @@ from loopx_tui.hosts.install.adapters import ADAPTERS, Target, codex_home, hooks
 from loopx_tui.hosts.install.parts import JsonSettings, Unusable, parse_json, parse_toml
 
 
-def findings(root: str) -> list[Finding]:
-    """One or more for each host with an adapter in this project, or for this user."""
+def findings(root: str, workdir: str | None = None) -> list[Finding]:
+    """One or more for each host with an adapter in this checkout, or for this user."""
+    # Codex takes a worktree's hooks from the main checkout.
+    checkouts = dict.fromkeys(ADAPTERS, workdir or root) | {"codex": root}
     return [
         finding
-        for host in ADAPTERS
+        for host, checkout in checkouts.items()
         for for_user in (False, True)
-        for finding in _examine(host, Target(checkout=Path(root), for_user=for_user))
+        for finding in _examine(host, Target(checkout=Path(checkout), for_user=for_user))
     ]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from loopx_kernel import Decision, Refusal, Session
+from loopx_kernel import Decision, Gate, Goal, Refusal, Session
 from loopx_kernel.model.text import printable, summary
 from loopx_tui.hosts.prompts import Request, request_in
 from loopx_tui.opening import connect_project, open_project
@@ -143,11 +143,7 @@ def _on_start(hook: Hook) -> Json:
     with hook.session(_BYSTANDER_SECONDS) as session, session.project.reading():
         if brief := session.conversations.open_brief():
             return _context("SessionStart", _opened(brief))
-        goals = [
-            goal
-            for goal in session.views.goals()
-            if goal.status in ("active", "paused") and session.goal_id in (None, goal.id)
-        ]
+        goals = _open_goals(session)
     if not goals:
         return {}
     shown = goals[:_GOALS_SHOWN]
@@ -159,6 +155,15 @@ def _on_start(hook: Hook) -> Json:
         lines.append(f"{len(goals) - len(shown)} more in `loopx goal list`.")
     lines.append("Work on it only when the user asks, through the loopx skill.")
     return _context("SessionStart", "\n".join(lines))
+
+
+def _open_goals(session: Session) -> list[Goal]:
+    """The conversation's own goal, or all if it has none."""
+    return [
+        goal
+        for goal in session.views.goals()
+        if goal.status in ("active", "paused") and session.goal_id in (None, goal.id)
+    ]
 
 
 def _opened(brief: str) -> str:
@@ -195,17 +200,21 @@ def _when_to_ask(hook: Hook, decision: Decision) -> Json:
 
 
 def status_line(hook: Hook) -> str:
-    """Gate, todo and budget in one line. It is empty outside a project, and it never writes."""
+    """Gate, todo and budget in one line. It is empty with no open goal, and it never writes."""
     try:
         # The line is about the goal, so it is drawn even if the conversation has no name.
         with hook._replace(conversation=hook.conversation or hook.host).session(1) as session:
             working_on = session.conversations.todo_in_hand()
-            decision = session.project.as_owner(session.goal_id).views.decision()
+            owners = [session.project.as_owner(goal.id) for goal in _open_goals(session)]
+            decisions = [owner.views.decision() for owner in owners]
     except Refusal as refusal:
-        is_absent = refusal.code in ("not_connected", "no_goal")
-        return "" if is_absent else f"LoopX · {summary(refusal.message, 120)}"
-    parts = [f"LoopX {decision.goal.id}"]
-    if (gate := decision.gate) and gate.decision is None:
+        return "" if refusal.code == "not_connected" else f"LoopX · {summary(refusal.message, 120)}"
+    if not decisions:
+        return ""
+    decision = max(decisions, key=lambda each: (bool(_open_gate(each)), each.goal.changed_at))
+    others = f" (+{len(decisions) - 1})" if len(decisions) > 1 else ""
+    parts = [f"LoopX {decision.goal.id}{others}"]
+    if gate := _open_gate(decision):
         parts.append(f"gate #{gate.number} {summary(gate.question, 60)}")
     if working_on:
         parts.append(f"on #{working_on.number} {summary(working_on.title, 50)}")
@@ -215,3 +224,7 @@ def status_line(hook: Hook) -> str:
         parts.append(decision.state)
     parts.append(f"{decision.quota.spent_slots}/{decision.quota.budget.allowed_slots} slots")
     return " · ".join(parts)
+
+
+def _open_gate(decision: Decision) -> Gate | None:
+    return decision.gate if decision.gate and decision.gate.decision is None else None

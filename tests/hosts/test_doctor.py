@@ -1,5 +1,6 @@
 from loopx_tui.hosts.doctor import findings
 from tests.support.cli import BIN
+from tests.support.git_repository import commit, git
 
 
 def levels(folder):
@@ -58,3 +59,11 @@ def test_a_setting_that_turns_off_all_hooks_is_named(loopx, folder, home):
 
     (folder / ".claude/settings.local.json").write_text('{"disableAllHooks": false}')
     assert levels(folder) == {"loop_driver.claude-code": "ok"}
+
+
+def test_an_adapter_in_a_worktree_is_found_from_there(loopx, project, folder, tmp_path):
+    commit(folder, "Start")
+    git(folder, "worktree", "add", worktree := tmp_path / "feature")
+    loopx("install", "claude-code", "--execute", cwd=worktree)
+
+    assert "claude-code adapter is installed" in loopx("doctor", cwd=worktree).stdout

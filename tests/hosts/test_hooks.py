@@ -11,6 +11,7 @@ from loopx_tui.cli.identity import host_agent_id
 from loopx_tui.cli.parsing import parser_for
 from loopx_tui.hosts import hooks
 from tests.support.git_repository import commit, git
+from tests.support.mounts import needs_mounts, read_only
 from tests.support.state import dump
 
 
@@ -334,6 +335,18 @@ def test_the_status_line_shows_gate_todo_and_budget_as_plain_text(claude, owner,
     )
 
 
+def test_among_several_goals_the_status_line_shows_the_one_that_asks(claude, project, owner, clock):
+    owner.gates.ask("Which format?")
+    clock.advance(60)
+    dark = project.as_owner(owner.goals.start("Add dark mode", "dark").id)
+
+    assert hooks.status_line(claude.hook()).startswith("LoopX ledger (+1) · gate #1 Which format?")
+
+    project.as_owner("ledger").goals.finish()
+    dark.goals.finish()
+    assert hooks.status_line(claude.hook()) == ""
+
+
 # The rest run the real command.
 
 
@@ -413,6 +426,18 @@ def test_a_hook_in_a_worktree_claims_in_the_shared_store(loopx, owner, todos, fo
 
     assert owner.views.todo(1).holder == host_agent_id("codex", "s1")
     assert not (worktree / ".loopx").exists()
+
+
+@needs_mounts
+def test_a_tick_that_cannot_write_the_store_says_what_to_allow(loopx, project, todos):
+    """Failure case: The sandbox cannot reach the shared database."""
+    argv = [*read_only(project.state_folder), *loopx.argv("hook", "codex")]
+    settings = {"cwd": loopx.folder, "env": loopx.environment, "capture_output": True}
+
+    reply = json.loads(subprocess.run(argv, input=json.dumps(TICK).encode(), **settings).stdout)
+
+    assert reply["decision"] == "block"
+    assert f"{project.state_folder} a writable root" in reply["reason"]
 
 
 def test_a_named_agent_keeps_its_claim_when_one_conversation_closes(loopx, owner, todos):

@@ -80,7 +80,8 @@ def planner_tools(backend: Backend) -> list[Tool]:
         project: str = "",
         goal_id: str = "",
     ) -> Json:
-        """Put a message on the owner's board. For a question, poll read_answer."""
+        """Put a message on the owner's board. After a question you can queue nothing until
+        read_answer has the answer."""
         with backend.planner(project, goal_id) as session:
             card = session.messages.send(text, kind, options)
         return {"gate_id" if card.kind == "gate" else "todo_id": card.id}

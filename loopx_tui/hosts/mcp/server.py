@@ -10,7 +10,9 @@ from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, TextContent
+from pydantic import ValidationError
 
 from loopx_kernel import CheckFailed, InvalidInput, Refusal
 from loopx_kernel.model.text import summary
@@ -40,7 +42,13 @@ class _Server(MCPServer):
                 message = f"{name} has no argument {min(unknown)!r}."
                 hint = f"It takes {', '.join(known)}."
                 return _refused(InvalidInput("unknown_argument", message, hint))
-        return await super().call_tool(name, arguments, context)
+        try:
+            return await super().call_tool(name, arguments, context)
+        except ToolError as error:
+            if not isinstance(error.__cause__, ValidationError):
+                raise
+            problems = [f"{each['loc'][0]}: {each['msg']}." for each in error.__cause__.errors()]
+            return _refused(InvalidInput("invalid_argument", " ".join(problems)))
 
 
 def build_server(backend: Backend, tool_sets: Collection[str]) -> MCPServer:

@@ -41,6 +41,20 @@ async def test_a_planner_cancels_its_own_runs_and_not_the_owners(call, owner):
     assert (await call("cancel_run", run_id=own["run_id"]))["state"] == "cancelled"
 
 
+async def test_a_planner_that_was_told_no_queues_nothing(call, owner):
+    """Failure case: The agent answers its own question."""
+    owner.runs.open_to_agents(CODEX)
+    asked = await call("send_message", text="May I start the migration?", kind="question")
+
+    assert (await call("dispatch_task", title="Migrate"))["error_code"] == "gated"
+    owner.gates.reject(asked["gate_id"])
+    assert "error_code" in await call("start_loop", plan=PLAN)
+    assert owner.views.todos("ready") == []
+
+    owner.goals.resume()
+    assert (await call("dispatch_task", title="Migrate"))["state"] == "queued"
+
+
 @pytest.mark.parametrize("argument", ["cwd", "engine", "worker"])
 async def test_a_planner_cannot_choose_where_or_what_runs(call, owner, argument):
     owner.runs.open_to_agents(CODEX)

@@ -6,6 +6,7 @@ import pytest
 from mcp import Client
 
 from loopx_kernel import Project
+from loopx_tui.runner.sandbox import SandboxMissing, require_sandbox
 from tests.support.state import dump
 
 
@@ -72,6 +73,8 @@ async def test_nameless_callers_of_a_shared_server_never_share_a_claim(call, ser
         ("start_turn", {"agent_id": "owner"}, "invalid_id"),
         ("start_turn", {"agent_id": "runner"}, "reserved_agent"),
         ("add_todo", {"text": "Ship", "check": "true"}, "unknown_argument"),
+        ("add_todo", {}, "invalid_argument"),
+        ("list_todos", {"stage": "later"}, "invalid_argument"),
         ("add_todo", {"text": "x" * 4_001}, "too_long"),
         ("finish_turn", {"evidence": "Done", "done": True}, "no_claim"),
         ("read_answer", {"gate_id": "1"}, "not_a_gate"),
@@ -98,8 +101,11 @@ async def test_a_server_fixed_to_an_agent_and_a_goal_serves_no_other(call, serve
         assert (await call("start_turn", server=fixed, **arguments))["error_code"] == code
 
 
-@pytest.mark.skipif(sys.platform == "linux" and not shutil.which("bwrap"), reason="no bubblewrap")
 async def test_the_check_runs_in_the_sandbox(call, owner, folder):
+    try:
+        require_sandbox()
+    except SandboxMissing as missing:
+        pytest.skip(missing.message)
     owner.todos.add("Ship", check_command="touch built; touch .loopx/escaped")
     await call("start_turn")
 
