@@ -16,7 +16,9 @@ def examine(directory: str) -> list[Finding]:
             raise
         return [doctor.unusable(refusal)]
     with project:
-        return doctor.examine(project, backup_folder(), hosts.findings(project.root))
+        return doctor.examine(
+            project, backup_folder(), hosts.findings(project.root, project.workdir)
+        )
 
 
 def ready_score(session: Session) -> ReadyScore:

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from loopx_kernel import Fence, Project, Refusal, Session
 from loopx_tui.cli import output
@@ -12,9 +12,12 @@ from loopx_tui.cli.command import UsageError
 from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id
 from loopx_tui.opening import open_project
 
+if TYPE_CHECKING:
+    from argparse import Namespace
+
 
 class Call:
-    def __init__(self, args: Namespace) -> None:
+    def __init__(self, args: "Namespace") -> None:
         self.args = args
         self.is_json: bool = args.json or args.format == "json"
         self.directory: str = _given(args.project, "LOOPX_PROJECT") or "."

@@ -9,21 +9,27 @@ from typing import NoReturn
 gc.disable()
 
 from loopx_kernel import Refusal  # noqa: E402
-from loopx_tui.cli import output, parsing, table  # noqa: E402
+from loopx_tui.cli import output  # noqa: E402
 from loopx_tui.cli.call import Call  # noqa: E402
-from loopx_tui.cli.command import Reply, UsageError  # noqa: E402
-from loopx_tui.cli.loopx import flags, replies  # noqa: E402
+from loopx_tui.cli.command import COMMANDS, Command, Reply, UsageError  # noqa: E402
 
 gc.freeze()
 gc.enable()
 
-_ASK_TO_RUN = ("quota should-run", "turn start")
 _NO_BACKUP = ("hook", "backup", "restore")
 
 
 def main(argv: list[str]) -> int:
+    if argv[:1] == ["hook"]:
+        from loopx_tui.cli.commands import hook
+
+        if call := hook.as_installed(argv):
+            return _execute(COMMANDS["hook"], call, is_json=False)
+    from loopx_tui.cli import parsing, table
+    from loopx_tui.cli.loopx import flags, replies
+
     argv = parsing.attach_free_text(argv)
-    is_json, name = parsing.wants_json(argv), ""
+    is_json, name, exit_code = parsing.wants_json(argv), "", output.REFUSED
     try:
         argv = flags.translate_common(argv)
         positions = parsing.word_positions(argv)
@@ -36,39 +42,33 @@ def main(argv: list[str]) -> int:
             return explain(words, argv)
         name = command.name
         used = positions[: len(name.split())]
-        rest = [word for index, word in enumerate(argv) if index not in used]
-        meant, rest = flags.translate(name, rest)
+        meant, rest = flags.translate(name, [w for n, w in enumerate(argv) if n not in used])
         command = table.find(meant.split()) or command
-        call = Call(parsing.parser_for(command).parse_args(rest))
-        result = command.handler(call)
-        exit_code = output.print_reply(result, is_json) if isinstance(result, Reply) else result
-        if exit_code == 0 and name.split()[0] not in _NO_BACKUP:
-            call.back_up_if_due()
-        return exit_code
+        return _execute(command, Call(parsing.parser_for(command).parse_args(rest)), is_json)
     except UsageError as error:
         hint = f"See `loopx {name} --help`.".replace("  ", " ")
-        refusal, exit_code = (
-            Refusal("bad_usage", f"{str(error).rstrip('.')}.", hint),
-            output.BAD_USAGE,
-        )
+        refusal = Refusal("bad_usage", f"{str(error).rstrip('.')}.", hint)
+        exit_code = output.BAD_USAGE
     except Refusal as error:
-        refusal, exit_code = error, output.REFUSED
+        refusal = error
     except BrokenPipeError:
         raise
     except OSError as error:
-        refusal, exit_code = Refusal("system_error", f"{error}."), output.REFUSED
+        refusal = Refusal("system_error", f"{error}.")
     except Exception as error:
         if os.environ.get("LOOPX_DEBUG"):
             raise
         message = f"Internal error: {type(error).__name__}: {error}."
         refusal = Refusal("internal_error", message, "LOOPX_DEBUG=1 shows where.")
-        exit_code = output.REFUSED
-    # Any error means "do not run", and LoopX's runners read a quota error from `reason`.
-    extra: dict[str, object] = {"should_run": False} if name in _ASK_TO_RUN else {}
-    if name.startswith("quota"):
-        extra["reason"] = refusal.message[:200]
-    refusal.code = replies.error_code(name, refusal.code)
-    output.print_refusal(refusal, is_json, extra)
+    output.print_refusal(refusal, is_json, replies.refusal_keys(name, refusal))
+    return exit_code
+
+
+def _execute(command: Command, call: Call, is_json: bool) -> int:
+    result = command.handler(call)
+    exit_code = output.print_reply(result, is_json) if isinstance(result, Reply) else result
+    if exit_code == 0 and command.name.split()[0] not in _NO_BACKUP:
+        call.back_up_if_due()
     return exit_code
 
 

@@ -48,12 +48,12 @@ def print_reply(reply: Reply, is_json: bool) -> int:
     return reply.exit_code
 
 
-def print_refusal(refusal: Refusal, is_json: bool, extra: Json) -> None:
+def print_refusal(refusal: Refusal, is_json: bool, keys: Json) -> None:
     message, hint = (summary(text, _MESSAGE_BYTES) for text in (refusal.message, refusal.hint))
     output = refusal.output if isinstance(refusal, CheckFailed) else ""
     tail = clip(output[::-1], _CHECK_OUTPUT_BYTES)[::-1]
     if is_json:
-        data = {"ok": False, **extra, "error_code": refusal.code, "error": message, "hint": hint}
+        data = {"ok": False, **keys, "error": message, "hint": hint}
         print_json(data | ({"check_output": tail} if tail else {}))
         return
     lines: list[Line] = [f"  {line}" for line in tail.splitlines()]

@@ -40,7 +40,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "quota": "quota",
     },
     "Run agents": {
-        "run": "runs",
+        "run": "run",
         "runs": "runs",
         "daemon": "daemon",
         "install": "hosts",

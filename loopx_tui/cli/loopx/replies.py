@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Decision, Quota, Todo
+from loopx_kernel import Decision, Quota, Refusal, Todo
 from loopx_kernel.model.records import OWNER
 from loopx_kernel.model.times import iso
 from loopx_tui.cli.command import Json
@@ -30,9 +30,12 @@ _TASK_CLASSES = {
 }
 
 
-def error_code(command: str, code: str) -> str:
-    is_loopx_case = command.startswith("task-lease") and code == "assigned_to_peer"
-    return "owner_conflicts_with_claim" if is_loopx_case else code
+def refusal_keys(command: str, refusal: Refusal) -> Json:
+    """Any error means "do not run", and runners read a quota command's error from `reason`."""
+    keys: Json = {"should_run": False} if command in ("quota should-run", "turn start") else {}
+    is_claimed = command.startswith("task-lease") and refusal.code == "assigned_to_peer"
+    keys["error_code"] = "owner_conflicts_with_claim" if is_claimed else refusal.code
+    return keys | ({"reason": refusal.message[:200]} if command.startswith("quota") else {})
 
 
 def when(time: float | None) -> str | None:
