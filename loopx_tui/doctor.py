@@ -22,5 +22,5 @@ def examine(directory: str) -> list[Finding]:
 
 
 def ready_score(session: Session) -> ReadyScore:
-    adapters = hosts.findings(session.project.root)
+    adapters = hosts.findings(session.project.root, session.project.workdir)
     return session.reports.ready_score(has_adapter=any(f.level == "ok" for f in adapters))

@@ -66,7 +66,7 @@ class Gates(Operators):
                 gate.agent,
             ) and all(gate in gates.on_todo(self.db, todo.number) for todo in held):
                 if claim:
-                    self._write_back(claim)
+                    self.session.evidence.report(claim)
                 return gate
         card = self.session.todos._insert(goal, "gate", question, priority=0, description=context)
         row = {"number": card.number, "goal_id": goal.id, "options": choices}

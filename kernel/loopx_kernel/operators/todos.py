@@ -152,6 +152,8 @@ class Todos(Operators):
         if title is not None:
             values["title"] = inputs.title(title)
         values = {name: value for name, value in values.items() if value != getattr(todo, name)}
+        if not values:
+            return todo
         self._require_may_change(todo, values.keys())
         if todo.holder and "write_scope" in values:
             self.session.leases._clear_the_way(todo, values["write_scope"])
@@ -172,7 +174,7 @@ class Todos(Operators):
             authority.require_owner(self.actor, "change the description of someone else's todo")
         # The owner's answer is about the todo as it was when they were asked.
         was_asked_about = todo.risk or gates.on_todo(self.db, todo.number)
-        if (names and todo.is_closed) or (names & {"title", "description"} and was_asked_about):
+        if todo.is_closed or (names & {"title", "description"} and was_asked_about):
             authority.require_owner(self.actor, "reword a todo that is closed or has had a gate")
 
     @operator

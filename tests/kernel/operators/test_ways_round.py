@@ -234,3 +234,10 @@ def test_the_brief_says_that_a_rejection_has_been_lifted(owner, alice, todo):
     brief = alice.turns.start().brief
     assert "has unblocked this todo" in brief
     assert "Go ahead now" in brief
+
+
+def test_an_edit_that_changes_nothing_is_no_writeback(project, alice):
+    alice.leases.claim()
+    alice.todos.edit(title="Encode")
+    with refused(project, "writeback_required"):
+        alice.turns.settle()
