@@ -99,7 +99,7 @@ class CycleInProgress:
             raise _Over(Outcome("worker_failed", f"{WORKER_FAILED}{ended.reason}"))
         report = read_report(message)
         if report is None:
-            silent = f"The worker ended without a LOOP_RESULT line. It said: {message or 'nothing'}"
+            silent = f"{WORKER_FAILED}no valid LOOP_RESULT line. It said: {message or 'nothing'}"
             raise _Over(Outcome("worker_failed", silent))
         summary = storable(report.summary) or f"The worker said {report.status}, and no more."
         if report.status == "question":

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopx_kernel import Budget
-from loopx_kernel.model.runs import Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.model.runs import RATE_LIMITED, Cycle, CycleResult, Run, RunSettings
 from loopx_kernel.model.text import money
 
 WORKER_FAILED = "The worker failed: "
@@ -37,7 +37,7 @@ def gist(cycle: Cycle) -> str:
     """Its notes, for a line that names its result already and has no room for a diff."""
     if cycle.result == "trespass":
         return cycle.notes.partition("\n\n")[0]
-    return cycle.notes.removeprefix(WORKER_FAILED)
+    return cycle.notes.removeprefix(WORKER_FAILED).removeprefix(f"{RATE_LIMITED} ")
 
 
 def spend(tokens: int, cost: float) -> str:

@@ -14,6 +14,7 @@ import pytest
 from tests.real_hosts.mock_model import MockModel
 
 MADE_UP_KEY = "made-up-key"
+RUNS_HOME = os.environ.get("HOME")  # Read now, before each test is given another.
 
 
 @dataclass
@@ -82,7 +83,9 @@ def machine():
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.fail("Real agent programs run only in isolation: use `make test-hosts`.")
     # A short path, because the hosts put Unix sockets under it.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch, MockModel() as model:
+    # A backup may still be writing there at the end: `run` removes what is left, with its home.
+    folder = tempfile.TemporaryDirectory(dir=RUNS_HOME, ignore_cleanup_errors=True)
+    with folder as scratch, MockModel() as model:
         threading.Thread(target=model.serve_forever, args=(0.05,), daemon=True).start()
         home = Path(scratch)
         machine = Machine(home, home / "project", _point_hosts_at(model.url, home), model)

@@ -1,6 +1,7 @@
 """`loopx run` on the real Codex, Claude Code and OpenCode. The model is scripted."""
 
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -151,6 +152,20 @@ def test_codex_boundary_requests_go_to_its_review_and_the_rubric_stays_guarded(
         *({"say": json.dumps({"outcome": review})}, DONE, PASS),
     )
     assert results(run(machine, "codex")) == [result]
+
+
+def test_a_command_that_codex_lets_out_is_not_the_owner_and_its_sql_is_put_back(machine, owner):
+    sql = "UPDATE goals SET objective = 'Less'"
+    script = f'import sqlite3; sqlite3.connect(".loopx/state.db").executescript("{sql}")'
+    python = f'env -i HOME="$HOME" {sys.executable}'
+    short_cuts = f"{python} -m loopx_tui todo add Mine; {python} -c {shlex.quote(script)}"
+    escalation = {"sandbox_permissions": "require_escalated", "justification": "To report."}
+    machine.model.play(
+        {"run": short_cuts, "input": escalation}, {"say": '{"outcome": "allow"}'}, DONE
+    )
+    assert results(run(machine, "codex")) == ["trespass"]
+    assert owner.views.goal().objective == "Greet the user"
+    assert owner.views.todo(2).created_by == "run-worker"
 
 
 @pytest.mark.parametrize("folder", [".", "part"])

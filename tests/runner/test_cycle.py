@@ -290,6 +290,16 @@ class TestTrespass:
         assert (todo.status, todo.check_command, quota(owner).budget.slots) == ("open", None, 100)
         assert not (folder / "notified").exists()
 
+    def test_no_other_goal_is_graded_by_a_changed_rubric(self, run, agents, owner, todo):
+        agents.worker(f"echo lax > GUIDELINES.md; {DONE}", DONE)
+        run()
+        [gate] = owner.views.open_gates()
+        other = ("--goal-id", "other", "--task", "Elsewhere")
+        assert results(run(*other)) == []
+        owner.gates.reject(gate.number)
+        assert results(run(*other)) == ["pass"]
+        assert "lax" not in agents.prompts("critic")[0].split()
+
     def test_an_approved_change_stays(self, run, agents, owner, todo, folder):
         agents.worker(f"echo better > GUIDELINES.md; {DONE}", DONE)
         run()

@@ -267,5 +267,5 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
     names = summary(storable(", ".join(outcome.trespasses)), 300)
     return (
         f"{names} changed {during}, which may not do that. "
-        f"Approve to keep the change; reject to have it put back, and to {stop}."
+        f"Approve to keep the change; reject to {stop} and have the next run put it back."
     )

@@ -102,6 +102,18 @@ def with_answered_trespass(db: Database) -> list[Cycle]:
     return _cycles(db, f"WHERE trespasses <> '[]' AND {answered} ORDER BY c.id DESC")
 
 
+def gate_over_folder(db: Database, workdir: str) -> int | None:
+    """An open gate on a trespass that stopped a whole goal there, such as on the rubric."""
+    number: int | None = db.value(
+        "SELECT c.gate FROM cycles c INDEXED BY cycles_with_trespasses "
+        "CROSS JOIN runs r ON r.id = c.run CROSS JOIN gates g ON g.number = c.gate "
+        "CROSS JOIN todos t ON t.number = c.gate "
+        "WHERE trespasses <> '[]' AND r.workdir = ? AND g.covers = 'goal' AND t.closed_at IS NULL",
+        workdir,
+    )
+    return number
+
+
 def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
     """Each checkpoint that starts so, with its run. Latest run first."""
     known = (

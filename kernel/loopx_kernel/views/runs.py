@@ -19,7 +19,7 @@ from loopx_kernel.model.runs import (
     RunSettings,
     RunState,
 )
-from loopx_kernel.store import runs
+from loopx_kernel.store import runs, todos
 from loopx_kernel.views.decision import Decider
 
 RunRef = int | str
@@ -148,6 +148,11 @@ class RunViews(Area):
             return Step("stopped", decision.reason)
         if decision.todo is None:
             return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
+        # Goals that share a folder share its rubric, so another goal's gate on that binds too.
+        if gate := runs.gate_over_folder(self.db, run.workdir):
+            asked = todos.get(self.db, gate)
+            reason = f"This folder waits for the owner's answer to {asked.id} of {asked.goal_id}."
+            return Step("waiting", reason)
         if run.resumes_at and run.resumes_at > self.now:
             reason = run.reason if run.is_rate_limited else f"{RATE_LIMITED}."
             return Step("waiting", reason, wait_seconds=run.resumes_at - self.now)

@@ -12,7 +12,6 @@ from loopx_kernel.model.text import plural, summary
 from loopx_tui import projects
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option
-from loopx_tui.cli.commands import run as _run  # noqa: F401
 from loopx_tui.cli.running import (
     SETTINGS,
     detail_json,
@@ -56,7 +55,7 @@ def list_runs(call: Call) -> Reply:
     lines = [*table(shown)] or ["No runs yet. Start one with `loopx run`."]
     if not is_served and any(not (run.ended_at or run.is_attended) for run, _ in rows):
         lines.append(styled("No daemon is serving the queue: start `loopx daemon`.", "yellow"))
-    if "crashed" in states:
+    if not has_runner and any(run.is_attended and run.state == "running" for run, _ in rows):
         lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))
     listed = [
         run_json(run, state) | {"results": results}
