@@ -44,7 +44,7 @@ def spend(tokens: int, cost: float) -> str:
     """Empty where the engine reports nothing."""
     count = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens // 1000}k"
     parts = [f"{count if tokens >= 10_000 else tokens} tokens"] * bool(tokens)
-    return " ".join(parts + [money(cost)] * bool(cost))
+    return ", ".join(parts + [money(cost)] * bool(cost))
 
 
 def engines(settings: RunSettings) -> str:

@@ -103,3 +103,17 @@ async def test_r_starts_a_run_with_no_daemon_set_up(board, owner):
         await b.until("✓ finished", timeout=60)
         assert [todo.status for todo in owner.views.todos()] == ["done"]
         await b.until(lambda: not daemon_is_serving())
+
+
+async def test_with_no_runs_it_offers_only_to_start_one(board, owner):
+    async with board() as b:
+        await b.press("6")
+        assert "No runs yet" in b.text
+        assert "cancel" not in b.text
+
+
+async def test_a_narrow_view_gives_its_room_to_the_work(board, running):
+    async with board(size=(50, 24)) as b:
+        await b.press("6")
+        assert "Ship the encoder" in b.text
+        assert "cancel" in b.text

@@ -1,6 +1,7 @@
 """The queue of runs, how each cycle went, and what the worker or critic is doing now."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -16,15 +17,16 @@ from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.text import BLANK, Line, fit, heading, spread, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, figure, table
+from loopx_tui.board.views.table import Cell, figure, symbol, table
 from loopx_tui.board.views.transcript import TranscriptPane
 from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
 from loopx_tui.runner.transcripts import transcript_path
 
 _BAR_WIDTH = 14
+_NARROW_BAR_WIDTH = 6
 _CYCLES_SHOWN = 4
-_ROOMY_HEIGHT = 22
+_ROOMY_HEIGHT = 18
 _STATES = {
     "running": ("●", "running"),
     "queued": ("○", "ready"),
@@ -37,7 +39,7 @@ _STATES = {
 _EMPTY = (
     "No runs yet.\n\n"
     "In a run, a fresh worker builds each todo and a fresh critic grades it, under the goal's "
-    "budget. Start one here, or with: loopx run"
+    "budget. Start one with the key below, or with: loopx run"
 )
 
 
@@ -54,8 +56,8 @@ def _servers(root: str) -> tuple[bool, bool]:
     return project_has_runner(root), daemon_is_serving()
 
 
-def _bar(row: RunRow) -> Line:
-    looks = [words.RESULTS[result] for result in row.results[-_BAR_WIDTH:]]
+def _bar(width: int, row: RunRow) -> Line:
+    looks = [words.RESULTS[result] for result in row.results[-width:]]
     return tuple((look.mark, f"bold reverse {look.tone}") for look in looks)
 
 
@@ -72,10 +74,12 @@ class RunsView(View):
         self._reading = Reading("", [], [], (False, False))
         cells: list[Cell[RunRow]] = [
             Cell("RUN", 7, lambda row: ((row.run.name, "bold"),), shown_from=56),
-            Cell("STATE", 12, self._state),
+            Cell("STATE", 12, self._state, shown_from=60),
+            Cell("", 1, lambda row: symbol(self._state(row)[0]), shown_below=60),
             Cell("WORK", 0, lambda row: ((row.run.title, ""),)),
             Cell("ENGINE", 14, _engines, shown_from=110),
-            Cell("CYCLES", _BAR_WIDTH, _bar),
+            Cell("CYCLES", _BAR_WIDTH, partial(_bar, _BAR_WIDTH), shown_from=90),
+            Cell("CYCLES", _NARROW_BAR_WIDTH, partial(_bar, _NARROW_BAR_WIDTH), shown_below=90),
             Cell("TIME", 7, self._elapsed, right=True, shown_from=64),
             Cell("TOKENS", 10, lambda row: figure(row.run.tokens), right=True, shown_from=90),
             Cell("COST", 7, lambda row: figure(row.run.cost, money(row.run.cost)), True, 72),
@@ -148,6 +152,7 @@ class RunsView(View):
         self._reading = reading
         self.rows.show(reading.rows, follow_top=True)
         self._show_selected()
+        self.redraw_hints()
 
     def _show_selected(self) -> None:
         run, rows = self._selected, len(self._reading.rows)
@@ -208,4 +213,5 @@ class RunsView(View):
         return (self, self.rows)
 
     def hints(self) -> Sequence[Hint]:
-        return [Hint("start_run"), Hint("cancel_run"), Hint("open", "transcript")]
+        on_a_run = [Hint("cancel_run"), Hint("open", "transcript")] if self._selected else []
+        return [Hint("start_run"), *on_a_run]
