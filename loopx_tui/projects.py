@@ -22,13 +22,27 @@ def remember(root: str) -> None:
     with contextlib.suppress(OSError):
         os.makedirs(_folder(), mode=0o700, exist_ok=True)
         os.symlink(root, os.path.join(_folder(), name))
+        for link, other in _links().items():  # Reached only when the list has grown.
+            if _was_deleted(other):
+                os.unlink(link)
+
+
+def _was_deleted(root: str) -> bool:
+    """A disk that is not mounted just now leaves an empty folder above the project, or none."""
+    with contextlib.suppress(OSError):
+        siblings = os.listdir(os.path.dirname(root))
+        return bool(siblings) and not os.path.lexists(root)
+    return False
+
+
+def _links() -> dict[str, str]:
+    try:
+        with os.scandir(_folder()) as entries:
+            return {entry.path: os.readlink(entry.path) for entry in entries if entry.is_symlink()}
+    except OSError:
+        return {}
 
 
 def connected() -> list[str]:
     """The remembered projects whose state is still there, in order of path."""
-    try:
-        with os.scandir(_folder()) as entries:
-            roots = [os.readlink(entry.path) for entry in entries if entry.is_symlink()]
-    except OSError:
-        return []
-    return sorted(root for root in roots if os.path.isdir(os.path.join(root, ".loopx")))
+    return sorted(root for root in _links().values() if os.path.isdir(os.path.join(root, ".loopx")))

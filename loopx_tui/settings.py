@@ -1,11 +1,9 @@
 """The user's settings: a TOML file in their config folder, which they and the board write."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tomli_w
 from platformdirs import user_config_path
 
 DENSITIES = ("full", "compact")
@@ -31,13 +29,17 @@ def path() -> Path:
 
 def _document() -> dict[str, Any]:
     try:
-        return tomllib.loads(path().read_text(encoding="utf-8-sig"))
+        text = path().read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         return {}
     except OSError as error:
         raise SettingsMistake("", f"cannot be read ({error.strerror})") from error
     except UnicodeDecodeError as error:
         raise SettingsMistake("", "is not UTF-8; save it as UTF-8") from error
+    import tomllib  # Most people have no file, and their first frame need not wait for this.
+
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SettingsMistake("", f"is not TOML: {error}") from error
 
@@ -72,6 +74,8 @@ def load() -> Settings:
 
 def save(**changes: str) -> None:
     """Change some settings and keep the rest. A file that cannot be read is left alone."""
+    import tomli_w
+
     document = _document() | changes
     target = path().resolve()  # A link into the user's dotfiles stays a link.
     draft = target.with_name(f".{target.name}.{os.getpid()}")

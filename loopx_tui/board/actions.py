@@ -32,6 +32,7 @@ BOARD = "Board"
 CARD = "Card"
 RUNS = "Runs"
 GATE = "Gate dialog"
+CHECK = "Running check"
 FORM = "Forms"
 DIALOG = "Dialogs"
 
@@ -98,8 +99,8 @@ ACTIONS = (
         ("poll", "M", "Poll this monitor, or all that are due", "poll"),
         ("start_lane", "I", "Start a lane or a preset"),
         ("review_packet", "R", "Review packet", "review packet"),
-        ("ready_score", "", "Ready score: fit to run unattended?"),
-        ("doctor", "", "Doctor: what is wrong, and the remedy"),
+        ("ready_score", "%", "Ready score: fit to run unattended?"),
+        ("doctor", "!", "Doctor: what is wrong, and the remedy", "doctor"),
         ("resume", "", "Resume, freeing any rejected agent too"),
         ("finish_goal", "", "Finish the goal"),
         ("archive_goal", "", "Archive the goal"),
@@ -130,6 +131,7 @@ ACTIONS = (
         ("write_note", "tab i", "Write a note to go with the answer", "note"),
         ("skip", "s", "Leave it open and see the next gate", "skip"),
     ),
+    *_group(CHECK, ("cancel_check", "x ctrl+c", "Cancel the check", "cancel")),
     *_group(
         FORM,
         ("save", "ctrl+s", "Save (or Enter, outside long text)", "save"),
@@ -154,6 +156,7 @@ _TOGETHER = (
     (ANYWHERE, VIEWS, GOAL, MOVING, RUNS),
     (DIALOG, MOVING, CARD),
     (DIALOG, MOVING, GATE),
+    (DIALOG, MOVING, CHECK),
     (DIALOG, FORM),
 )
 _NAMED_KEYS = {key.value for key in Keys} | {"space", "backspace"}

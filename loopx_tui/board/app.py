@@ -22,6 +22,7 @@ from loopx_tui.board.actions import LEAD_TO_TYPING, Keymap, KeymapMistake
 from loopx_tui.board.canvas import Canvas, Ink
 from loopx_tui.board.link import Link, explain
 from loopx_tui.board.live import Handler, Live
+from loopx_tui.board.rewording import for_the_board
 from loopx_tui.board.screen import BoardScreen
 from loopx_tui.board.text import content
 from loopx_tui.opening import open_project
@@ -32,10 +33,11 @@ _WAIT_FOR_MOVE_SECONDS = 0.15
 _WAIT_FOR_FIELD_SECONDS = 3
 _BUSY_SECONDS_UNMENTIONED = 3
 SETTLING_SECONDS = 0.1
+_TALL = 30
 
 
 def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link, str]:
-    """The goal to open, and what to say if there is none. The link then names no goal."""
+    """The goal to open, if any, and what to say of a project that was here and can be restored."""
     try:
         with open_project(directory, clock) as project:
             goal = project.as_owner(goal_id).board.first_goal()
@@ -46,18 +48,18 @@ def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link,
         link = Link(os.path.realpath(directory), directory, None, clock)
         if "restore" in refusal.hint:
             return link, str(refusal)
-    return link, f"There is no goal in {link.root} yet."
+    return link, ""
 
 
 class BoardApp(App[None]):
     CSS_PATH = loopx_styles.sheet("board")
     ENABLE_COMMAND_PALETTE = False  # The action table opens it.
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
     BINDINGS = [("ctrl+z", "suspend_process")]
     ink: Ink
 
     def __init__(self, directory: str, goal_id: str | None = None, clock: Clock = time.time):
-        self.link, self.absence = _find_goal(directory, goal_id, clock)
+        self.link, self.loss = _find_goal(directory, goal_id, clock)
         # Left to itself, Textual would answer NO_COLOR with shades of grey, which are colours too.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.now = clock
@@ -119,14 +121,20 @@ class BoardApp(App[None]):
 
     # Life cycle
 
-    async def on_mount(self) -> None:
+    def on_load(self) -> None:
+        # First in the queue, and so ahead of any key. Textual would throw away a frame that was
+        # drawn during `on_mount`, and draw it again.
+        self.call_later(self._open)
+
+    async def _open(self) -> None:
         self.tell_terminal(attention.KEEP_TITLE)
         self.set_interval(1, self.tick)
         if self.link.goal_id is None:
             from loopx_tui.board.welcome import Welcome
 
-            await self.push_screen(Welcome())
-            self.perform("new_goal")
+            await self.push_screen(welcome := Welcome())
+            if not self.loss:  # Else restoring comes before starting afresh.
+                await welcome.do_new_goal()
         else:
             await self._show_goal()
 
@@ -167,6 +175,11 @@ class BoardApp(App[None]):
     def exit(self, *args: Any, **kwargs: Any) -> None:
         self.tell_terminal(attention.RESTORE_TITLE)
         super().exit(*args, **kwargs)
+
+    @property
+    def is_tall(self) -> bool:
+        """Textual tells a screen only after its first frame, which would then jump."""
+        return self.size.height >= _TALL
 
     @property
     def board(self) -> BoardScreen | None:
@@ -239,7 +252,11 @@ class BoardApp(App[None]):
             self.board.say(message)
 
     def complain(self, problem: str, title: str = "Refused", seconds: float = 7) -> None:
-        self.toast(problem, f"✗ {title}", "error", seconds)
+        self.toast(self.reword(problem), f"✗ {title}", "error", seconds)
+
+    def reword(self, text: str) -> str:
+        """The kernel's words, for someone who is the owner and has keys."""
+        return for_the_board(text, self.keymap)
 
     def toast(self, message: str, title: str, severity: Any, seconds: float) -> None:
         message, title = content(message).plain, content(title).plain
@@ -303,8 +320,13 @@ class BoardApp(App[None]):
         for part in parts:
             part.prepare()
         self._stamp = link.stamp()
+
+        def read(session: Session) -> list[Any]:
+            with session.project.reading():  # So that no two parts of the screen disagree.
+                return [part.read(session) for part in parts]
+
         try:
-            results = await link.glance(lambda session: [part.read(session) for part in parts])
+            results = await link.glance(read)
         except Refusal as refusal:
             self._could_not_read(board, refusal)
             return
@@ -322,7 +344,7 @@ class BoardApp(App[None]):
             if time.monotonic() - self._busy_since < _BUSY_SECONDS_UNMENTIONED:
                 return
         shown = " This is the board as last read." if board.overview else ""
-        board.show_trouble(f"{refusal.message}{shown} {refusal.hint}")
+        board.show_trouble(self.reword(f"{refusal.message}{shown} {refusal.hint}"))
 
     def tick(self) -> None:
         if self.board and self.link.stamp() != self._stamp:

@@ -11,7 +11,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.color import Color
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -110,7 +110,7 @@ def scroll_track(first: int, shown: int, total: int, height: int) -> list[Line]:
 
 def empty_state(message: str, width: int, height: int) -> list[Line]:
     lines = [centred(line, width) for line in wrap(message, min(width - 2, 56), "muted")]
-    return [BLANK] * max(0, (height - len(lines)) // 3) + lines
+    return [BLANK] * max(height > len(lines), (height - len(lines)) // 3) + lines
 
 
 class Scrolling(Canvas):
@@ -213,6 +213,7 @@ class RowList(Scrolling, Generic[Item]):
         key: Callable[[Item], object],
         *,
         head: Callable[[int], Line] | None = None,
+        measure: Callable[[Sequence[Item]], object] = len,
         empty: str = "",
         id: str | None = None,
     ) -> None:
@@ -220,7 +221,7 @@ class RowList(Scrolling, Generic[Item]):
         self.items: Sequence[Item] = ()
         self.empty = empty
         self.cursor = 0
-        self._row, self._key, self._head = row, key, head
+        self._row, self._key, self._head, self._measure = row, key, head, measure
         self._top = 0
 
     @property
@@ -235,8 +236,15 @@ class RowList(Scrolling, Generic[Item]):
             place = next((n for n, item in enumerate(items) if self._key(item) == held), place)
         if self._top:
             self._top = max(0, self._top + place - self.cursor)
+        if len(items) != len(self.items):
+            self.refresh(layout=True)
         self.items, self.cursor = items, place
+        self._measure(items)
         self.redraw()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        """With a line to spare under the last item."""
+        return bool(self._head) + len(self.items) + 1 if self.items else container.height
 
     def move(self, steps: int) -> None:
         self.cursor = max(0, min(self.cursor + steps, len(self.items) - 1))

@@ -177,13 +177,21 @@ class CardActions:
         def operate(session: Session, todo: Todo) -> None:
             session.completion.complete(todo.number, evidence, successors=then)
 
+        if await self._show_running_check(numbers):
+            return None
         if not await self.app.link.read(is_slow):
             return await self.apply(numbers, "Completed", operate)
-        from loopx_tui.board.dialogs.check import CheckDialog
+        from loopx_tui.board.dialogs.check import Checking
 
         await self.app.link.write(lambda session: _rehearse(session, numbers, operate))
-        self.app.start(CheckDialog(self, numbers, evidence, then).run)
+        self.app.start(Checking(self, numbers, evidence, then).run)
         return None
+
+    async def _show_running_check(self, numbers: Sequence[int]) -> bool:
+        """A card is never checked twice at once."""
+        if show := next(filter(None, map(self.app.link.checks.get, numbers)), None):
+            await show()
+        return show is not None
 
     # Forms
 
@@ -213,7 +221,8 @@ class CardActions:
         await self._form("note", await self._todos(self.numbers))
 
     async def do_complete(self) -> None:
-        await self._form("complete", await self._todos(self.numbers))
+        if not await self._show_running_check(self.numbers):
+            await self._form("complete", await self._todos(self.numbers))
 
     async def do_supersede(self) -> None:
         await self._form("supersede", await self._one())

@@ -41,6 +41,12 @@ LOOKS: dict[Stage, Look] = {
 }
 _PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
 _LOW_SHARE_OF_LEASE = 0.15
+_UNTIL = {
+    "todo_done": "until {} is done",
+    "monitor_changed": "until {} changes",
+    "pr_merged": "until PR {} merges",
+    "capacity_available": "until an agent has {}",
+}
 
 
 def who(actor: str | None) -> str:
@@ -82,11 +88,15 @@ def lease(todo: Todo, now: float, width: int) -> Line:
     return (*bar, (f" {label}", "bold gate" if low else "muted"))
 
 
-def condition(todo: Todo, now: float) -> str:
+def condition(card: Card, now: float) -> str:
     """What a deferred todo waits for."""
+    todo = card.todo
     if todo.wake_at is not None:
         return f"wakes in {brief_span(todo.wake_at - now)}" if todo.wake_at > now else "due to wake"
-    return f"until {todo.resume_when}" if todo.resume_when else summary(todo.reason) or "deferred"
+    kind, _, subject = card.until.partition(":")
+    if kind in _UNTIL:
+        return _UNTIL[kind].format(subject)
+    return f"until {card.until}" if card.until else summary(todo.reason) or "deferred"
 
 
 def _outcome(card: Card) -> Span:
@@ -109,7 +119,7 @@ def _hindrance(card: Card, now: float) -> Span | None:
     if todo.status == "blocked":
         return (f"■ {summary(todo.reason) or 'blocked'}", "bad")
     if todo.status == "deferred":
-        return (f"◔ {condition(todo, now)}", "waiting")
+        return (f"◔ {condition(card, now)}", "waiting")
     if card.after:
         more = f" +{todo.unmet - 1}" if todo.unmet > 1 else ""
         return (f"↳ after #{card.after}{more}", "waiting")
@@ -233,9 +243,12 @@ def _title_tone(todo: Todo, frame: Frame) -> str:
 @lru_cache(512)
 def _full(todo: Todo, corner: Line, state: tuple[Line, ...], frame: Frame) -> list[Line]:
     head: Line = (_number(todo, frame), badge(todo))
-    if (room := frame.inner - width_of(head) - 1) >= 3:
-        words, tone = next((way for way in corner if len(way[0]) <= room), corner[-1])
-        head = spread(head, clip([(abridged(words, room), tone)], room), frame.inner)
+    room = frame.inner - width_of(head) - 1
+    if whose := next(((way,) for way in corner if width_of([way]) <= room), None):
+        head = spread(head, whose, frame.inner)
+    elif (way := corner[-1])[0] and todo.kind != "gate":
+        # A name is worth a line of its own: cut to fit the corner, it could be anybody's.
+        state = (((abridged(way[0], frame.inner), way[1]),), *state)
     most = 2 + (frame.inner < 24) + (todo.stage == "needs_you")
     title = wrap(todo.title, frame.inner, _title_tone(todo, frame), most=most)
     return [*_framed(todo, [head, *title, *state], frame), BLANK]

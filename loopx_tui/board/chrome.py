@@ -1,12 +1,13 @@
 """The lines above and below the view: the header, the tabs and the line of activity."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from textual import events
 
-from loopx_kernel import Quota
+from loopx_kernel import Quota, Todo
 from loopx_kernel.model.text import summary
-from loopx_kernel.views.board import Holding, Overview
+from loopx_kernel.views.board import AGENTS_IN_OVERVIEW, Holding, Overview
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.cards import ago, brief_span
@@ -16,6 +17,9 @@ from loopx_tui.board.wording import loop_state, money, sentence
 
 _GAP: Span = ("  ", "")
 _HIGH_SHARE_OF_BUDGET = 0.85
+_ROOM_FOR_EVENT = 44
+_LEAST_OF_EVENT = 24
+_AGENT_STATES = {"● ": "working", "! ": "lapsed", "○ ": "idle"}
 
 
 def _pill(words: str, tone: str) -> Line:
@@ -37,7 +41,7 @@ def _needs(overview: Overview) -> Line:
     return _pill(f"◆ {elsewhere:,} in other goals", "gate") if elsewhere else BLANK
 
 
-def header(overview: Overview, project: str, now: float, width: int) -> list[Line]:
+def header(overview: Overview, project: str, reason: str, now: float, width: int) -> list[Line]:
     decision = overview.decision
     quota, cost = decision.quota, decision.quota.budget.cost
     words, tone = loop_state(decision, overview.counts)
@@ -59,7 +63,7 @@ def header(overview: Overview, project: str, now: float, width: int) -> list[Lin
     if decision.state == "ready" and (todo := overview.next):
         status: Line = (("next ", "muted"), (f"#{todo.number} ", "ready"), (todo.title[:300], ""))
     else:
-        status = ((decision.reason, tone if is_stopped else "muted"),)
+        status = ((reason, tone if is_stopped else "muted"),)
     trend: Line = BLANK
     if quota.spent_slots and width >= 76:
         trend = sparkline([settled + unsettled for settled, unsettled in overview.spend], "ready")
@@ -68,25 +72,43 @@ def header(overview: Overview, project: str, now: float, width: int) -> list[Lin
     return [spread(title, top, width), spread(status, trend, width)]
 
 
-def _agent(holding: Holding, now: float) -> Line:
+def agent_mark(held: Sequence[Todo], now: float) -> Span:
+    """Whether an agent is at work, has let a lease lapse, or holds nothing."""
+    if any(todo.live_holder(now) for todo in held):
+        return ("● ", "running")
+    return ("! ", "bold bad") if held else ("○ ", "muted")
+
+
+def _agent(holding: Holding, now: float, *, is_brief: bool) -> Line:
     agent, held = holding
     live = [todo for todo in held if todo.live_holder(now)]
-    mark: Span = ("● ", "running") if live else ("! ", "bold bad") if held else ("○ ", "muted")
     on_todo = f" #{(live or held)[0].number}" if held else ""
-    seen = f" {ago(agent.last_seen, now)}" if agent.last_seen else ""
-    return (mark, (agent.id, "" if held else "muted"), (on_todo + seen, "muted"))
+    seen = f" {ago(agent.last_seen, now)}" if agent.last_seen and not is_brief else ""
+    return (agent_mark(held, now), (agent.id, "" if held else "muted"), (on_todo + seen, "muted"))
+
+
+def _agents(overview: Overview, now: float, width: int) -> Line:
+    """As much about each agent as fits. Those who hold a card are never left out uncounted."""
+    holdings = sorted(overview.agents, key=lambda holding: (not holding.todos, holding.agent.id))
+    busy = [holding for holding in holdings if holding.todos]
+    ways = [
+        joined((_agent(holding, now, is_brief=is_brief) for holding in some), ("   ", ""))
+        for some, is_brief in ((holdings, False), (holdings, True), (busy, True))
+    ]
+    marks = Counter(agent_mark(holding.todos, now) for holding in holdings)
+    more = "+" * (len(holdings) == AGENTS_IN_OVERVIEW)
+    tally = joined(
+        ((mark, (f"{count}{more} {_AGENT_STATES[mark[0]]}", "")) for mark, count in marks.items()),
+        ("   ", ""),
+    )
+    return first_fitting([*filter(None, ways), tally], width)
 
 
 def activity(overview: Overview, now: float, width: int) -> Line:
     """Who is at work, and the latest event."""
-    holdings = sorted(overview.agents, key=lambda holding: (not holding.todos, holding.agent.id))
-    agents: Line = BLANK
-    for holding in holdings:
-        longer = joined([agents, _agent(holding, now)], ("   ", ""))
-        if width_of(longer) > width * 0.6:
-            break
-        agents = longer
-    latest = sentence(overview.latest, now) if overview.latest else BLANK
+    agents = _agents(overview, now, max(width * 3 // 5, width - _ROOM_FOR_EVENT, min(width, 38)))
+    has_room = width - width_of(agents) > _LEAST_OF_EVENT
+    latest = sentence(overview.latest, now) if overview.latest and has_room else BLANK
     return joined([agents, latest], ("  │  ", "rule"))
 
 

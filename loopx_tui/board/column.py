@@ -3,14 +3,13 @@
 from collections.abc import Collection
 
 from textual import events
-from textual.containers import Horizontal
 from textual.message import Message
 
 from loopx_kernel.model.board import Card, Page, Window
 from loopx_kernel.model.records import Stage
 from loopx_tui.board.canvas import Scrolling
 from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
-from loopx_tui.board.text import BLANK, Line, first_fitting, fit, spread, wrap
+from loopx_tui.board.text import BLANK, Line, first_fitting, spread, wrap
 
 _UNREAD = Page()
 _HEAD_LINES = 2
@@ -117,8 +116,9 @@ class Column(Scrolling):
             return []  # A store that cannot be read must not look like an empty one.
         width -= self.stage != "done"  # The gap to the next column.
         # Columns differ by a cell or two, so they all go by their average, to look alike.
-        row = self.query_ancestor(Horizontal)
-        self._margin = int(row.size.width > _NARROWEST_WITH_MARGIN * len(row.displayed_children))
+        shown = [other for other in (self, *self.siblings) if isinstance(other, Column)]
+        widths = [column.size.width for column in shown if column.display]
+        self._margin = int(sum(widths) > _NARROWEST_WITH_MARGIN * len(widths))
         room, total = height - _HEAD_LINES - 1, self.cards.total
         if self.top and self._card(total - 1):
             self.top = min(self.top, self._highest_top(total - 1, width, room))
@@ -147,7 +147,7 @@ class Column(Scrolling):
         name: Line = ((look.title, f"bold {tone}"), (f" {count}", "bold" if loud else "muted"))
         title = first_fitting([((f"{look.symbol} ", tone), *name), name], width)
         if self.is_drop_target:
-            return [title, fit([("▼ drop here " + "━" * width, f"bold {look.tone}")], width)]
+            return [title, (("▼ drop here ".ljust(width, "━"), f"bold {look.tone}"),)]
         return [title, (("━" * width, look.tone) if self.active else ("─" * width, "rule"),)]
 
     def _nothing(self, width: int) -> list[Line]:

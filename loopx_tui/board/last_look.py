@@ -1,29 +1,36 @@
 """Where the owner last left each goal's log. It is theirs, so it is kept outside the project."""
 
 import contextlib
-import hashlib
+import json
 import os
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 
-def _file(root: str, goal_id: str) -> Path:
-    name = hashlib.sha256(os.fsencode(f"{root}\0{goal_id}")).hexdigest()[:16]
-    return user_state_path("loopx-tui") / "last-look" / name
+def _file() -> Path:
+    return user_state_path("loopx-tui") / "last-look.json"
+
+
+def _looks() -> dict[tuple[str, str], tuple[int, float]]:
+    try:
+        rows = json.loads(_file().read_bytes())
+        return {(str(root), str(goal)): (int(event), float(at)) for root, goal, event, at in rows}
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def recall(root: str, goal_id: str) -> tuple[int, float] | None:
     """The last event that they saw, and when they left."""
-    try:
-        event, time = _file(root, goal_id).read_text(encoding="ascii").split()
-        return int(event), float(time)
-    except (OSError, ValueError):
-        return None
+    return _looks().get((root, goal_id))
 
 
 def record(root: str, goal_id: str, event: int, time: float) -> None:
-    file = _file(root, goal_id)
+    """Projects that have gone, such as an earlier demo's, are forgotten on the way."""
+    looks = _looks() | {(root, goal_id): (event, time)}
+    rows = [(*goal, *look) for goal, look in looks.items() if os.path.isdir(goal[0])]
+    draft = _file().with_suffix(f".{os.getpid()}")
     with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"{event} {time}", encoding="ascii")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps(rows), encoding="ascii")
+        draft.replace(_file())

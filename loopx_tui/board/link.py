@@ -5,11 +5,11 @@ import contextlib
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from loopx_kernel import Refusal, Session
+from loopx_kernel import Refusal, Session, StoreUnavailable
 from loopx_kernel.project import Clock
 from loopx_tui.board.moves import Moves
 from loopx_tui.opening import project_at
@@ -29,6 +29,18 @@ def explain(refusal: Refusal) -> str:
     return refusal.message if is_for_the_shell else str(refusal)
 
 
+def _numbering_refusals(work: Callable[[Session], Result], session: Session) -> Result:
+    """Do the work. A refusal names cards as the board does."""
+    try:
+        return work(session)
+    except StoreUnavailable:
+        raise
+    except Refusal as refusal:
+        refusal.message = session.board.numbered(refusal.message)
+        refusal.hint = session.board.numbered(refusal.hint)
+        raise
+
+
 def in_background(work: Callable[[], Result]) -> "asyncio.Future[Result]":
     """Run slow work on a thread that quitting does not wait for."""
     outcome: Future[Result] = Future()
@@ -37,7 +49,7 @@ def in_background(work: Callable[[], Result]) -> "asyncio.Future[Result]":
         outcome.set_running_or_notify_cancel()
         try:
             outcome.set_result(work())
-        except Exception as error:
+        except BaseException as error:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
@@ -53,6 +65,8 @@ class Link:
         self._reading.project.db.timeout = _READ_PATIENCE_SECONDS
         self._reader, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.moves = Moves()
+        self.checks: dict[int, Callable[[], Awaitable[None]]] = {}
+        """For each card whose check is running, how to show that check."""
         self._closed = threading.Event()
         self._watcher: threading.Thread | None = None
 
@@ -61,7 +75,8 @@ class Link:
 
     async def glance(self, view: Callable[[Session], Result]) -> Result:
         """Read, or raise `store_busy` at once."""
-        return await asyncio.wrap_future(self._reader.submit(view, self._reading))
+        reading = self._reader.submit(_numbering_refusals, view, self._reading)
+        return await asyncio.wrap_future(reading)
 
     async def read(self, view: Callable[[Session], Result]) -> Result:
         while True:
@@ -72,7 +87,8 @@ class Link:
                     raise
 
     async def write(self, operate: Callable[[Session], Result]) -> Result:
-        return await asyncio.wrap_future(self._writer.submit(operate, self._writing))
+        writing = self._writer.submit(_numbering_refusals, operate, self._writing)
+        return await asyncio.wrap_future(writing)
 
     async def apart(self, work: Callable[[Session], Result]) -> Result:
         """For what may take minutes, such as a check: it gets a connection of its own."""
@@ -80,7 +96,7 @@ class Link:
         def run() -> Result:
             session = self._session()
             with session.project:
-                return work(session)
+                return _numbering_refusals(work, session)
 
         return await in_background(run)
 

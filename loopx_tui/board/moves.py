@@ -1,12 +1,16 @@
 """The moves that the owner has made on this board, for undo."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from loopx_kernel import Conflict, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.model.records import OWNER
-from loopx_kernel.operators.undo import Move
+
+if TYPE_CHECKING:
+    from loopx_kernel.operators.undo import Move
 
 Result = TypeVar("Result")
 

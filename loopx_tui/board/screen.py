@@ -10,21 +10,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal
+from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Input, Label, Static
+from textual.widgets import Label, Static
 
 from loopx_kernel import Event, Refusal, Session
 from loopx_kernel.model.search import parse_search
 from loopx_kernel.model.text import summary
 from loopx_kernel.views.board import Overview
-from loopx_tui.backups import back_up_if_due
 from loopx_tui.board import attention, chrome, last_look, wording
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.cards import who
 from loopx_tui.board.goal_actions import GoalActions
 from loopx_tui.board.hints import Hint, Hints
+from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.link import Link
 from loopx_tui.board.live import Handler, Live
 from loopx_tui.board.text import BLANK, Line, content
@@ -58,7 +58,7 @@ class BoardScreen(Live, Screen[None]):
         self._trouble = Static(id="trouble")
         self._problem = self._backup_problem = ""
         self._has_changed = False
-        self._filter = Input(
+        self._filter = LineInput(
             placeholder="words, agent:NAME, priority:P0, is:gated",
             max_length=_LONGEST_FILTER,
             compact=True,
@@ -70,8 +70,8 @@ class BoardScreen(Live, Screen[None]):
         self._hints = Hints(self.hints)
 
     def compose(self) -> ComposeResult:
-        yield from (self._trouble, self._header, self._tabs)
-        yield Container(self.kanban, id="views")
+        self.set_class(self.app.is_tall, "-tall")
+        yield from (self._trouble, self._header, self._tabs, self.kanban)
         yield from (self._activity, self._hints)
 
     async def on_mount(self) -> None:
@@ -122,6 +122,8 @@ class BoardScreen(Live, Screen[None]):
             self.app.start(chore)
 
     async def _back_up(self) -> None:
+        from loopx_tui.backups import back_up_if_due
+
         try:
             await self._link.apart(lambda session: back_up_if_due(session.project))
         except Refusal as refusal:
@@ -151,13 +153,15 @@ class BoardScreen(Live, Screen[None]):
         where = f" in {event.goal_id}" * (event.goal_id != self._link.goal_id)
         more = f" (and {len(arrivals) - 1:,} more)" * (len(arrivals) > 1)
         title = f"{'◆ Gate' if gates else '✉ Message'} #{event.todo} from {who(event.actor)}"
-        self.app.toast(summary(event.text), title + where + more, "warning", 8)
+        key = self.app.keymap.label("answer")
+        how = f"\nPress {key} to answer." * bool(gates and key)
+        self.app.toast(summary(event.text) + how, title + where + more, "warning", 8)
         if gates and self.app.settings.bell:
             self.app.bell()
             self.app.tell_terminal(attention.notification(f"{self._project}: {event.text}"))
 
     def say(self, message: str) -> None:
-        self._set_remark((("› ", "bold ready"), (message, "")), _REMARK_SECONDS)
+        self._set_remark((("› ", "bold ready"), (message, "")), _REMARK_SECONDS * bool(message))
 
     def _set_remark(self, line: Line, seconds: float) -> None:
         self._remark = (line, self.app.now() + seconds)
@@ -168,12 +172,16 @@ class BoardScreen(Live, Screen[None]):
             self._problem = problem
             self._trouble.update(content(f"✗ {problem}"))
             self._trouble.display = bool(problem)
+            self.redraw_hints()
 
     # Painting
 
     def _paint_header(self, width: int, height: int) -> list[Line]:
         overview = self.overview
-        return chrome.header(overview, self._project, self.app.now(), width) if overview else []
+        if overview is None:
+            return []
+        reason = self.app.reword(overview.decision.reason)
+        return chrome.header(overview, self._project, reason, self.app.now(), width)
 
     def _paint_activity(self, width: int, height: int) -> list[Line]:
         line, until = self._remark
@@ -192,6 +200,7 @@ class BoardScreen(Live, Screen[None]):
         overview, own = self.overview, self.view.hints()
         is_paused = overview is not None and overview.decision.state == "paused"
         return [
+            *[Hint("doctor")] * bool(self._problem),
             *[Hint("answer")] * bool(overview and any(overview.open_gates.values())),
             *[Hint("pause", "resume")] * is_paused,
             *[Hint("clear", "clear the filter")] * bool(self.app.filter and self.view.FILTERS),
@@ -229,7 +238,7 @@ class BoardScreen(Live, Screen[None]):
             module = import_module(f"loopx_tui.board.views.{name}")
             self._views[name] = getattr(module, f"{name.title()}View")()
             self._views[name].display = False
-            await self.query_one("#views").mount(self._views[name])
+            await self.mount(self._views[name], before=self._activity)
         self.view, self._tabs.current = self._views[name], name
         await self.app.refresh_from_store()
         for view in self._views.values():

@@ -18,6 +18,8 @@ Line = tuple[Span, ...]
 
 BLANK: Line = ()
 DOT: Span = (" · ", "muted")
+_LONGEST_WORD = 7
+_END_OF_HASH = 4
 
 
 def literal(text: str) -> str:
@@ -50,10 +52,11 @@ def clip(line: Iterable[Span], width: int) -> Line:
 
 
 def abridged(name: str, width: int) -> str:
-    """A name cut in the middle, since agents' names often differ only at the end."""
+    """A name cut in the middle, since agents' names often differ only in their last word."""
     if len(name) <= width:
         return name
-    end = width // 2
+    last = len(name.rpartition("-")[2])
+    end = max(1, min(last if last <= _LONGEST_WORD else _END_OF_HASH, width - 3))
     return f"{name[: width - end - 1]}…{name[-end:]}"
 
 

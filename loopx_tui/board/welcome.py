@@ -23,19 +23,19 @@ class Welcome(Live, Screen[None]):
     app: BoardApp
 
     def compose(self) -> ComposeResult:
-        yield Canvas(self._paint, id="views")
+        yield Canvas(self._paint, id="welcome")
         yield Hints(self.hints)
 
     def _paint(self, width: int, height: int) -> list[Line]:
-        message = (
-            f"{self.app.absence}\n\n"
+        message = self.app.reword(self.app.loss) or (
+            f"There is no goal in {self.app.link.root} yet.\n\n"
             "A goal is an objective that agents work towards, card by card, within your budget.\n\n"
             "To see a board at work first, quit and run: loopx demo"
         )
         return empty_state(message, width, height) if self.is_active else []
 
     def on_screen_resume(self) -> None:
-        self.query_one("#views", Canvas).redraw()
+        self.query_one("#welcome", Canvas).redraw()
 
     on_screen_suspend = on_screen_resume
 

@@ -9,12 +9,14 @@ from loopx_kernel.views.board import MOST_EVENTS_COUNTED
 from loopx_tui.board.cards import who
 from loopx_tui.board.text import Line, Span, hanging, spread, wrap
 
+_MOST_RUN_TOGETHER = 2_000
 _VERBS = {
     "evidence_added": "reported on",
     "lease_taken_back": "took back",
     "todo_woke": "woke",
     "move_undone": "undid",
-    "loop_stopped": "stopped the loop",
+    "message_sent": "sent",
+    "cycle_ended": "ended a cycle on",
     "turn_voided": "voided a slot of",
     "turn_settled": "settled a turn on",
 }
@@ -65,7 +67,7 @@ def deed(event: Event) -> str:
         return _VERBS[event.kind]
     if subject in ("todo", "lease", "gate"):
         return verb.replace("_", " ")
-    return f"{verb.replace('_', ' ')} the {subject}" + (" of" if event.todo else "")
+    return f"{verb.replace('_', ' ')} the {subject}" + (" for" if event.todo else "")
 
 
 def sentence(event: Event, now: float) -> Line:
@@ -96,8 +98,16 @@ def evidence_kind(piece: Evidence) -> Span:
 
 
 def said(piece: Evidence) -> str:
-    """The text, less a first line that only repeats the kind."""
-    return piece.text.removeprefix("check passed\n") if piece.kind == "check" else piece.text
+    """The text, less the words that only repeat its kind."""
+    if piece.kind != "check":
+        return piece.text
+    return piece.text.removeprefix("check passed").removeprefix("check failed with ").lstrip("\n")
+
+
+def run_together(piece: Evidence) -> str:
+    """For where there is little room. Lines of output would make no sense as one sentence."""
+    lines = said(piece)[:_MOST_RUN_TOGETHER].splitlines()
+    return (" · " if piece.kind == "check" else " ").join(filter(None, map(str.strip, lines)))
 
 
 def evidence_entry(
@@ -105,7 +115,7 @@ def evidence_entry(
 ) -> list[Line]:
     """A piece of evidence under a line that says what it is, whose and when."""
     head = (evidence_kind(piece), (f"  {who(piece.author)}  ", "muted"), remark)
-    text = wrap(said(piece), width - 2, most=most)
+    text = wrap(run_together(piece) if most else said(piece), width - 2, most=most)
     return [
         spread(head, [(clock_time(piece.at, now), "muted")], width),
         *hanging((("  ", ""),), text),

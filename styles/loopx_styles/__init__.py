@@ -1,8 +1,8 @@
-"""Stylesheets and themes of the board, found with importlib.resources."""
+"""Stylesheets and themes of the board."""
 
-from importlib import resources
+import os
 
 
 def sheet(name: str) -> str:
     """The path of a stylesheet."""
-    return str(resources.files(__name__) / f"{name}.tcss")
+    return os.path.join(os.path.dirname(__file__), f"{name}.tcss")

@@ -1,6 +1,8 @@
 """Each thing that the owner can do to a card, by key, judged by the kernel's state."""
 
+import psutil
 import pytest
+from textual import events
 
 from tests.support.state import HOUR
 
@@ -327,3 +329,33 @@ async def test_a_monitor_is_added_polled_and_shows_its_failures(board, owner, fo
         await b.fill(title="Repo", provider="git", target="no-such-ref-anywhere")
         await b.press("M")
         assert "polls failed" in b.text
+
+
+async def test_a_running_check_is_shown_again_and_cancelled_with_no_result(
+    board, owner, todo, tmp_path
+):
+    pids = tmp_path / "pids"
+    owner.goals.configure(check_command=f"echo $$ >> {pids}; while sleep 0.02; do echo .; done")
+    async with board() as b:
+        await b.press("c")
+        b.send("enter")
+        await b.until(lambda: "Running for" in b.text and pids.exists() and pids.read_text())
+        b.send("escape")
+        await b.until("c on #1 shows it again")
+        b.send("c")
+        await b.until("x cancel")
+        b.send("x")
+        await b.until("■ Cancelled: #1 is not done.")
+    (pid,) = map(int, pids.read_text().split())
+    assert not psutil.pid_exists(pid)
+    detail = owner.views.detail(todo.number)
+    assert (detail.todo.status, detail.evidence) == ("open", [])
+
+
+async def test_no_line_of_a_paste_is_lost_in_a_field_of_one_line(board, owner):
+    async with board() as b:
+        await b.press("n")
+        b.app.post_message(events.Paste("Quote embedded\r\n  newlines\n\nand commas\n"))
+        await b.until("and commas")
+        await b.press("enter")
+    assert owner.views.todo(1).title == "Quote embedded newlines and commas"

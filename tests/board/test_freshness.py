@@ -2,10 +2,11 @@
 
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
+from loopx_kernel import Project, StoreUnavailable
 from loopx_kernel.views.board import BoardViews
 from tests.support.state import MINUTE
 
@@ -130,7 +131,8 @@ async def test_a_deleted_project_that_has_a_backup_is_not_taken_for_a_new_one(bo
     async with board():
         shutil.rmtree(folder / ".loopx")
     async with board(size=(200, 35)) as b:
-        assert "restore" in b.text
+        assert "you can bring it back with `loopx restore`" in " ".join(b.text.split())
+        assert not b.has_dialog
 
 
 async def test_a_full_disk_is_named_and_the_typed_card_is_kept(board, project, owner):
@@ -160,3 +162,22 @@ async def test_a_read_only_store_can_be_looked_at_and_says_so(board, project, mo
         assert "is read-only" in b.text
         await b.press("enter")
         assert "Card 1" in b.text
+
+
+async def test_no_write_comes_between_the_header_and_the_columns(
+    board, project, owner, monkeypatch
+):
+    owner.todos.add("Work")
+    pages = BoardViews.pages
+
+    def after_a_claim(*arguments):
+        with suppress(StoreUnavailable), Project.open(project.root, clock=project.clock) as other:
+            other.db.timeout = 0
+            other.as_agent("alice", "ledger").leases.claim(1)
+        return pages(*arguments)
+
+    async with board() as b:
+        monkeypatch.setattr(BoardViews, "pages", after_a_claim)
+        await b.app.refresh_from_store()
+        in_header = b.app.board.overview.counts["running"]
+        assert in_header == len(b.column("running"))

@@ -115,7 +115,7 @@ async def test_a_new_gate_raises_a_toast_and_counts_in_the_title(board, owner, b
         bob.gates.ask("Which region?")
         await b.until(lambda: b.toasts)
         await b.sync()
-        assert b.toasts == ["◆ Gate #3 from bob: Which region?"]
+        assert b.toasts == ["◆ Gate #3 from bob: Which region?\nPress a to answer."]
         assert b.app.title == "(2) ledger · LoopX"
 
 
@@ -150,3 +150,18 @@ async def test_a_planners_message_shows_and_one_key_files_it(board, owner, proje
         assert b.toasts == ["✉ Message #1 from planner: The plan has six steps"]
         await b.press("h", "h", "L")
     assert owner.views.todo(1).status == "done"
+
+
+async def test_enter_on_a_gate_opens_it_for_an_answer(board, owner):
+    gate = owner.gates.ask("May I?")
+    async with board() as b:
+        await b.press("enter", "y")
+    assert owner.views.gate(gate.number).decision == "approve"
+
+
+@pytest.mark.parametrize(("size", "kept"), [((120, 35), 3), ((80, 24), 2)])
+async def test_a_toast_leaves_the_lines_at_the_foot_whole(board, owner, alice, size, kept):
+    async with board(size=size, toasts=True) as b:
+        alice.gates.ask("May I?")
+        await b.until("Press a to answer.")
+        assert "╰" in b.text.splitlines()[-kept - 1]

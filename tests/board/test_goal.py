@@ -4,6 +4,7 @@ import pytest
 
 from loopx_kernel import NotFound, Project
 from loopx_tui import projects
+from loopx_tui.board import last_look
 from tests.support.state import DAY, HOUR, MINUTE
 
 
@@ -222,3 +223,14 @@ async def test_the_ready_score_and_the_doctor_open(board, owner):
         await b.perform("doctor")
         assert "Doctor" in b.text
         assert "✓ " in b.text
+
+
+def test_the_last_looks_at_projects_that_are_gone_do_not_pile_up(tmp_path):
+    demo = tmp_path / "demo"
+    demo.mkdir()
+    last_look.record(str(demo), "ledger", 7, 1.5)
+    assert last_look.recall(str(demo), "ledger") == (7, 1.5)
+    demo.rmdir()
+    last_look.record(str(tmp_path), "ledger", 9, 2.5)
+    assert last_look.recall(str(demo), "ledger") is None
+    assert last_look.recall(str(tmp_path), "ledger") == (9, 2.5)

@@ -102,7 +102,7 @@ async def test_a_card_that_waits_for_another_names_it_when_moved(board, owner):
         await b.go_to(second)
         assert "↳ after #1" in b.text
         await b.press("L")
-        assert "comes after todo_001" in b.toasts[-1]
+        assert "#2 comes after #1." in b.toasts[-1]
         await b.press("H")
         assert "Ask a gate" in b.toasts[-1]
         assert stage(owner, second) == "waiting"
@@ -238,3 +238,17 @@ async def test_q_quits_and_escape_never_does(board, owner):
         assert not b.has_dialog
         b.send("q")
         await b.until(lambda: b.app.return_code == 0)
+
+
+async def test_the_cursor_never_rests_in_an_empty_column(board, owner, alice):
+    first, _ = owner.todos.add("First"), owner.lifecycle.block(owner.todos.add("Blocked").number)
+    async with board() as b:
+        alice.leases.claim(first.number)
+        await b.sync()
+        assert b.selected == 1
+        for key, reached in (("l", 1), ("h", 2), ("h", 2), ("l", 1)):
+            await b.press(key)
+            assert b.selected == reached
+        await mouse(b, events.MouseDown, point(b, "ready"))
+        await b.press("enter")
+        assert "#1 · todo_001" in b.text

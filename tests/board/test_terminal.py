@@ -101,3 +101,13 @@ def test_what_cannot_be_opened_gets_one_line(terminal, project, arguments, damag
         assert screen.exit_code() == 1
     assert message in screen.output
     assert "\x1b[?1049h" not in screen.output
+
+
+def test_the_first_frame_is_in_its_final_place_and_keys_typed_ahead_count(terminal, owner):
+    owner.todos.add("Write the encoder")
+    with terminal() as screen:
+        screen.wait_for("READY 1")
+        assert "NEEDS YOU" in screen.text.splitlines()[6]
+    with terminal() as screen:
+        screen.send("p")
+        screen.wait_for("PAUSED")

@@ -20,6 +20,8 @@ class Card(NamedTuple):
     """How its latest check ended."""
     turns: int
     failed_polls: int | None
+    until: str = ""
+    """What a deferred todo waits for, with other todos named by number."""
 
 
 class Window(NamedTuple):

@@ -1,5 +1,6 @@
 """The read models of a board. Each costs what it shows, however many todos the goal has."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,13 +14,15 @@ from loopx_kernel.store import activity, columns, gates, goals, log, monitors, t
 from loopx_kernel.views.reader import Detail
 
 MOST_EVENTS_COUNTED = 20_000
-_AGENTS_IN_OVERVIEW = 8
+AGENTS_IN_OVERVIEW = 24
 _HOLDINGS = 20
 _SPARKLINE_BARS = 12
 _CHAIN_LENGTH = 30
 _TIMELINE_LENGTH = 200
 _GATE_EVIDENCE = 5
 _GATE_HOLDS = 20
+# A command in backticks is matched only to be left alone: in a shell, # starts a comment.
+_TODO_ID = re.compile(r"`[^`]*`|(?<![\w/.-])(todo_[a-z0-9_-]{3,64})(?![\w/]|\.\w)")
 
 
 class Holding(NamedTuple):
@@ -98,9 +101,31 @@ class BoardViews(Area):
         )
 
     @view
+    def numbered(self, text: str) -> str:
+        """The kernel's own words, with each todo's id given as on its card: `#10`."""
+
+        def number(match: re.Match[str]) -> str:
+            named = self._todos_named(match[1]) if match[1] else []
+            if len(named) > 1:
+                named = [todo for todo in named if todo.goal_id == self.session.goal_id]
+            return f"#{named[0].number}" if named else match[0]
+
+        return _TODO_ID.sub(number, text)
+
+    def _decision(self, number: int | None = None) -> Decision:
+        decision = self.session.views.decision(number)
+        return decision._replace(reason=self.numbered(decision.reason))
+
+    def _cards(self, numbers: list[int]) -> tuple[Card, ...]:
+        return tuple(
+            card._replace(until=self.numbered(until)) if (until := card.todo.resume_when) else card
+            for card in columns.cards(self.db, numbers)
+        )
+
+    @view
     def overview(self, known_event: int | None = None) -> Overview:
         """`arrivals` are the gates and messages that came after `known_event`."""
-        decision = self.session.views.decision()
+        decision = self._decision()
         goal, quota, now = decision.goal, decision.quota, decision.at
         wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
         is_behind = bool(todos.due_to_wake(self.db, goal.id, now))
@@ -111,7 +136,7 @@ class BoardViews(Area):
             activity.open_gate_counts(self.db),
             [] if known_event is None else activity.arrivals(self.db, known_event),
             log.last_event_id(self.db),
-            self.holdings(_AGENTS_IN_OVERVIEW),
+            self.holdings(AGENTS_IN_OVERVIEW),
             activity.event(self.db, goal.last_change),
             self._bars(decision, _SPARKLINE_BARS),
             now
@@ -137,7 +162,7 @@ class BoardViews(Area):
             if place is not None:
                 offset = max(0, place - window.size // 2)
                 numbers = columns.numbers(self.db, column, offset, window.size)
-        return Page(column.total, offset, columns.cards(self.db, numbers))
+        return Page(column.total, offset, self._cards(numbers))
 
     @view
     def numbers(self, search: Search, stage: Stage, limit: int) -> list[int]:
@@ -159,7 +184,7 @@ class BoardViews(Area):
 
     @view
     def spending(self, bars: int, turns: int) -> Spending:
-        decision = self.session.views.decision()
+        decision = self._decision()
         budget = decision.quota.budget
         start = decision.at - budget.window_seconds
         latest = activity.turns_since(self.db, budget.id, start, turns)
@@ -172,7 +197,7 @@ class BoardViews(Area):
         """Every goal of the project."""
         return [
             Standing(
-                self.project.as_owner(goal.id).views.decision(),
+                self.project.as_owner(goal.id).board._decision(),
                 todos.stage_counts(self.db, goal.id),
             )
             for goal in goals.every(self.db)
@@ -186,12 +211,13 @@ class BoardViews(Area):
     @view
     def story(self, number: int) -> Story:
         detail = self.session.views.detail(number, _TIMELINE_LENGTH)
+        events = log.events(self.db, _TIMELINE_LENGTH, todo=number)
         return Story(
             detail,
-            columns.cards(self.db, [number])[0],
+            self._cards([number])[0],
             self._causes(detail.todo),
-            self.session.views.decision(number),
-            log.events(self.db, _TIMELINE_LENGTH, todo=number),
+            self._decision(number),
+            [event for event in events if event.kind != "proposal_accepted"],
             monitors.find(self.db, number),
         )
 
@@ -205,7 +231,7 @@ class BoardViews(Area):
                 depths[number] = depth
                 further = self._waits_for(todos.get(self.db, number))
                 pending += [(depth + 1, other) for other in reversed(further)]
-        return list(map(Cause, depths.values(), columns.cards(self.db, list(depths))))
+        return list(map(Cause, depths.values(), self._cards(list(depths))))
 
     def _waits_for(self, todo: Todo) -> list[int]:
         if todo.is_closed:

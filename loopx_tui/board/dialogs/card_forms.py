@@ -39,6 +39,11 @@ def _about(todos: Sequence[Todo]) -> str:
     return summary(todos[0].title) if len(todos) == 1 else ""
 
 
+def _require_editable(todo: Todo) -> None:
+    """Refuse before anything has been typed, naming the card as the board does."""
+    readiness.require_not_gate(todo._replace(id=f"#{todo.number}"))
+
+
 class CardForms:
     def __init__(self, actions: CardActions, agents: Sequence[str]) -> None:
         self._actions, self._app, self._agents = actions, actions.app, agents
@@ -82,7 +87,7 @@ class CardForms:
         return Form("New card", fields, save, verb="add")
 
     async def edit(self, todo: Todo, **drafts: str) -> Form:
-        readiness.require_not_gate(todo)
+        _require_editable(todo)
 
         async def save(answers: Answers) -> None:
             nonlocal todo
@@ -106,7 +111,7 @@ class CardForms:
             await self._actions.apply([todo.number], "Edited", operate)
 
     async def edit_in_editor(self, todo: Todo) -> None:
-        readiness.require_not_gate(todo)
+        _require_editable(todo)
         try:
             text = edit(self._app, todo.description)
         except EditorFailed as failure:

@@ -7,18 +7,23 @@ from functools import partial
 from rich.ansi import re_ansi
 
 from loopx_kernel import Refusal, Session, Successor
+from loopx_tui.board.actions import CHECK, DIALOG, MOVING
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import explain
-from loopx_tui.board.text import BLANK, Line, wrap
+from loopx_tui.board.text import BLANK, Line, Span, wrap
 
 _KEPT_CHARS = 32_000
 _REDRAW_SECONDS = 0.1
 
 
-class CheckDialog(Reader):
-    """Closing it leaves the checks running; the outcome then comes as a toast."""
+class _Cancelled(BaseException):
+    """Like an interrupt, it ends the check's processes and is not taken for a failed check."""
+
+
+class Checking:
+    """The checks run on while their dialog is closed; the outcome then comes as a toast."""
 
     def __init__(
         self,
@@ -27,65 +32,107 @@ class CheckDialog(Reader):
         evidence: str | None,
         successors: Sequence[Successor],
     ) -> None:
-        super().__init__(f"Completing {named(numbers)}", self._write, follow=True, classes="log")
-        self._actions, self._numbers = actions, numbers
-        self._evidence, self._successors = evidence, successors
+        self.numbers = numbers
+        self.output = ""
+        self.started = time.monotonic()
+        self.outcome: Span | None = None
+        self.is_cancelled = False
+        self._actions, self._evidence, self._successors = actions, evidence, successors
         self._link = actions.app.link  # The owner may switch to another goal meanwhile.
-        self._output = ""
-        self._started = time.monotonic()
-        self._outcome: tuple[str, str] | None = None
+        self._dialog: CheckDialog | None = None
 
-    def on_mount(self) -> None:
-        self._redrawing = self.set_interval(_REDRAW_SECONDS, self.document.rewrite)
-
-    def _write(self, width: int) -> list[Line]:
-        # A progress bar rewrites its line, so only what follows the last return is left of it.
-        rows = re_ansi.sub("", self._output).rstrip().split("\n")
-        output = "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
-        running = (f"● Running for {time.monotonic() - self._started:.0f}s", "running")
-        words, tone = self._outcome or running
-        return [*wrap(output, width), BLANK, *wrap(words, width, f"bold {tone}")]
-
-    def hints(self) -> Sequence[Hint]:
-        closing = "close" if self._outcome else "leave it running"
-        return [Hint("down up", "scroll"), Hint("close", closing)]
-
-    def do_open(self) -> None:
-        self.leave()
+    async def show(self) -> None:
+        self._dialog = CheckDialog(self)
+        await self._actions.app.push_screen(self._dialog)
 
     def _heard(self, text: str) -> None:
-        self._output = (self._output + text)[-_KEPT_CHARS:]
+        if self.is_cancelled:
+            raise _Cancelled
+        self.output = (self.output + text)[-_KEPT_CHARS:]
 
     def _complete(self, number: int, session: Session) -> None:
-        if command := session.views.detail(number, 0).check_command:
-            self._heard(f"$ {command}\n")
+        command = session.views.detail(number, 0).check_command
+        self._heard(f"$ {command}\n" if command else "")
         start = session.project.last_event_id()
         done = session.completion.complete(
             number, self._evidence, successors=self._successors, on_output=self._heard
         )
-        self._heard(f"\n{done.judgment}")
+        self.output += f"\n{done.judgment}"
         touched = [number, *(todo.number for todo in done.successors)]
         self._link.moves.record_since(session, start, touched, f"Completed #{number}")
 
+    @property
+    def _is_shown(self) -> bool:
+        return self._dialog in self._actions.app.screen_stack
+
     async def run(self) -> None:
-        app = self._actions.app
-        await app.push_screen(self)
+        app, cards = self._actions.app, named(self.numbers)
+        self._link.checks.update(dict.fromkeys(self.numbers, self.show))
+        await self.show()
         try:
-            for number in self._numbers:
+            for number in self.numbers:
                 await self._link.apart(partial(self._complete, number))
+        except _Cancelled:
+            self.outcome = (f"■ Cancelled: #{number} is not done.", "gate")
+            app.say(f"Cancelled the check of #{number}")
         except Refusal as refusal:
-            self._outcome = (f"✗ {refusal.message}", "bad")
-            if not self.is_attached:
+            self.outcome = (f"✗ {refusal.message}", "bad")
+            if not self._is_shown:
                 app.complain(explain(refusal), "Not completed")
         else:
-            self._outcome = (f"✓ Passed, and completed {named(self._numbers)}", "good")
-            app.say(f"Completed {named(self._numbers)}")
-            if self.is_attached:
-                await self._actions.finished(self._numbers[0])
+            self.outcome = (f"✓ Passed, and completed {cards}", "good")
+            app.say(f"Completed {cards}")
+            if self._is_shown:
+                await self._actions.finished(self.numbers[0])
             else:
-                app.toast(f"Completed {named(self._numbers)}", "✓ Passed", "information", 7)
+                app.toast(f"Completed {cards}", "✓ Passed", "information", 7)
+        finally:
+            for number in self.numbers:
+                del self._link.checks[number]
         await app.refresh_from_store()
-        if self.is_attached:
+
+
+class CheckDialog(Reader):
+    GROUPS = (DIALOG, MOVING, CHECK)
+
+    def __init__(self, checking: Checking) -> None:
+        title = f"Completing {named(checking.numbers)}"
+        super().__init__(title, self._write, follow=True, classes="log")
+        self._checking = checking
+
+    def on_mount(self) -> None:
+        self._redrawing = self.set_interval(_REDRAW_SECONDS, self._redraw)
+
+    def _redraw(self) -> None:
+        self.document.rewrite()
+        if self._checking.outcome:
             self._redrawing.stop()
-            self.document.rewrite()
             self.redraw_hints()
+
+    def show(self, data: None) -> None:
+        if self.is_mounted:
+            self._redraw()
+
+    def _write(self, width: int) -> list[Line]:
+        # A progress bar rewrites its line, so only what follows the last return is left of it.
+        rows = re_ansi.sub("", self._checking.output).rstrip().split("\n")
+        output = "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
+        running = (f"● Running for {time.monotonic() - self._checking.started:.0f}s", "running")
+        words, tone = self._checking.outcome or running
+        return [*wrap(output, width), BLANK, *wrap(words, width, f"bold {tone}")]
+
+    def hints(self) -> Sequence[Hint]:
+        if self._checking.outcome:
+            return super().hints()
+        return [Hint("cancel_check"), Hint("down up", "scroll"), Hint("close", "leave it running")]
+
+    def do_cancel_check(self) -> None:
+        self._checking.is_cancelled = True
+
+    def do_close(self) -> None:
+        self.leave()
+        if not self._checking.outcome:
+            key, cards = self.app.keymap.label("complete"), named(self._checking.numbers)
+            self.app.say(f"The check goes on; {key} on {cards} shows it again")
+
+    do_open = do_close

@@ -15,11 +15,22 @@ from loopx_tui.board.dialogs.gate import open_gate
 from loopx_tui.board.dialogs.monitors import poll
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, joined, spread, wrap
+from loopx_tui.board.text import (
+    BLANK,
+    Line,
+    first_fitting,
+    fit,
+    hanging,
+    heading,
+    joined,
+    spread,
+    wrap,
+)
 from loopx_tui.board.wording import clock_time, deed, evidence_entry
 
 _LABEL_WIDTH = 12
 _LEASE_WIDTH = 26
+_WIDTH_FOR_WHY = 70
 # Past this much of the timeline, older evidence shows only its start.
 _LINES_SHOWN_WHOLE = 1_000
 
@@ -71,7 +82,7 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
             (f"{cards.who(todo.holder)}  ", "running"),
             *cards.lease(todo, now, min(_LEASE_WIDTH, room // 2)),
         )
-        lines += _labelled("Lease", [(*held, (until, "muted"))])
+        lines += _labelled("Lease", [first_fitting([(*held, (until, "muted")), held], room)])
     texts: dict[str, object] = {
         "Check": detail.check_command,
         "Scope": ", ".join(todo.lease_scope or todo.write_scope),
@@ -101,7 +112,7 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
     return lines
 
 
-def _why_not(story: Story, now: float, width: int) -> list[Line]:
+def _why_not(story: Story, reason: str, now: float, width: int) -> list[Line]:
     todo, decision = story.detail.todo, story.decision
     if todo.is_closed or (todo.kind != "agent" and todo.stage != "waiting"):
         return []
@@ -111,7 +122,7 @@ def _why_not(story: Story, now: float, width: int) -> list[Line]:
         lines += wrap(f"{by}: {todo.reason}" if todo.reason else by, width, "bad")
     elif todo.status == "deferred":
         why = f" ({todo.reason})" * bool(todo.reason and todo.resume_when)
-        lines += wrap(f"◔ Deferred: {cards.condition(todo, now)}{why}", width, "waiting")
+        lines += wrap(f"◔ Deferred: {cards.condition(story.card, now)}{why}", width, "waiting")
     for depth, card in story.causes:
         lead = (("  " * min(depth, 8) + "↳ ", "muted"), *cards.reference(card.todo))
         lines.append(spread(lead, [cards.standing(card, now)], width))
@@ -123,7 +134,7 @@ def _why_not(story: Story, now: float, width: int) -> list[Line]:
     if decision.state in ("paused", "closed", "throttled", "capped") or not (lines or todo.holder):
         unclaimed = f"It is ready, and {todo.assignee or 'no agent'} has "
         unclaimed += "not claimed it yet." if todo.assignee else "claimed it yet."
-        lines += wrap(unclaimed if decision.should_run else decision.reason, width)
+        lines += wrap(unclaimed if decision.should_run else reason, width)
     return lines
 
 
@@ -162,14 +173,14 @@ class DetailDialog(Reader):
     def _write(self, width: int) -> list[Line]:
         story, now = self._story, self.app.now()
         todo = story.detail.todo
-        facts = _facts(story, now, width)
+        facts, reason = _facts(story, now, width), self.app.reword(story.decision.reason)
         description = markdown(todo.description, width) if todo.description else []
         return [
             *wrap(todo.title, width, "bold"),
             _summary(story, now),
             *([BLANK, *description] if description else []),
             *([BLANK, *facts] if facts else []),
-            *_section("WHY IT IS NOT RUNNING", _why_not(story, now, width), width),
+            *_section("WHY IT IS NOT RUNNING", _why_not(story, reason, now, width), width),
             *_section("TIMELINE", self._timeline(now, width), width),
         ]
 
@@ -181,7 +192,8 @@ class DetailDialog(Reader):
         lines: list[Line] = []
         for entry in (*entries, *evidence.values()):
             if isinstance(entry, Evidence):
-                stale = "! stale: files have changed since" * (entry.id in self._stale)
+                why = ": files have changed since" * (width >= _WIDTH_FOR_WHY)
+                stale = f"! stale{why}" * (entry.id in self._stale)
                 most = None if len(lines) < _LINES_SHOWN_WHOLE else 3
                 lines += evidence_entry(entry, now, width, remark=(stale, "bold gate"), most=most)
             else:

@@ -16,6 +16,7 @@ from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.editor import EditorFailed, edit
 from loopx_tui.board.hints import Hint
+from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.link import explain
 from loopx_tui.board.live import Handler
 from loopx_tui.board.text import Line, content, literal, width_of
@@ -98,7 +99,7 @@ def _control(field: Field) -> Control:
         area.placeholder = content(field.hint)
         return area
     suggester = SuggestFromList(map(literal, field.suggestions)) if field.suggestions else None
-    return Input(
+    return LineInput(
         literal(field.value),
         literal(field.hint),
         suggester=suggester,

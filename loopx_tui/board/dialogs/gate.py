@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widgets import Input, Label
+from textual.widgets import Label
 
 from loopx_kernel import Refusal, Session
 from loopx_kernel.model.records import GateDecision
@@ -19,6 +19,7 @@ from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.cards import ago, reference, who
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.hints import Hint
+from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.link import explain
 from loopx_tui.board.live import Handler
 from loopx_tui.board.text import BLANK, Line, hanging, heading, wrap
@@ -62,7 +63,7 @@ class GateDialog(Reader):
     def __init__(self, question: Question, queue: list[int]) -> None:
         super().__init__("", self._write, classes="attention")
         self._question, self._queue = question, queue
-        self._note = Input(placeholder="optional; it goes to the agent word for word", compact=True)
+        self._note = LineInput(placeholder="optional; sent word for word", compact=True)
         self._option_on_line: dict[int, int] = {}
         self._ignore_until = 0.0
         self._is_answering = False

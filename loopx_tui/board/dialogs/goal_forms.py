@@ -61,7 +61,9 @@ def new_goal(app: BoardApp) -> Form:
         await app.open_goal(await in_background(connect), started[0].id)
 
     fields = [_OBJECTIVE, _CHECK, _SCOPE, Field("slots", "Turns a day", "100")]
-    about = "" if app.link.goal_id else app.absence
+    about = f"Agents work towards it, card by card, in {app.link.root}."
+    if not app.link.goal_id:
+        about += "\nTo see a board at work first, quit and run: loopx demo"
     return Form("Start a goal", fields, save, about=about, verb="start")
 
 
@@ -103,7 +105,8 @@ def edit_budget(app: BoardApp, decision: Decision) -> Form:
     budget = decision.quota.budget
 
     def cap(name: str, label: str, value: object, example: str) -> Field:
-        return Field(name, label, "" if value is None else str(value), f"none; or like {example}")
+        shown = "" if value is None else str(value).removesuffix(".0")
+        return Field(name, label, shown, f"none; or like {example}")
 
     fields = [
         Field("slots", "Slots", str(budget.slots), "0 allows nothing"),

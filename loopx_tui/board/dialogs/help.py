@@ -9,6 +9,17 @@ from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, wrap
 
 _KEYS_WIDTH = 13
 _NARROWEST_COLUMN = 52
+_SIGNS = (
+    ("◆", "gate", "A gate, or a card that waits for one"),
+    ("✉", "gate", "A message from a planner"),
+    ("↳", "waiting", "Comes after another card"),
+    ("■", "bad", "Blocked"),
+    ("◔", "waiting", "Deferred"),
+    ("↻", "waiting", "A monitor"),
+    ("━━━─", "running", "The time left on a lease"),
+    ("!", "bold bad", "The lease has lapsed"),
+    ("✓ ✗ →", "good", "Done; dropped or failed; superseded"),
+)
 
 
 def _sections(keymap: Keymap, width: int) -> list[list[Line]]:
@@ -20,15 +31,25 @@ def _sections(keymap: Keymap, width: int) -> list[list[Line]]:
             lead = fit([(keys, "bold ready")], _KEYS_WIDTH)
             lines += hanging(lead, wrap(action.title, width - _KEYS_WIDTH))
         sections.append([*lines, BLANK])
-    return sections
+    signs = [
+        line
+        for sign, tone, meaning in _SIGNS
+        for line in hanging(fit([(sign, tone)], _KEYS_WIDTH), wrap(meaning, width - _KEYS_WIDTH))
+    ]
+    return [*sections, [heading("SIGNS", width), *signs, BLANK]]
 
 
 def _help(keymap: Keymap, width: int) -> list[Line]:
     count = max(1, width // _NARROWEST_COLUMN)
     each = (width + 3) // count - 3
-    columns: list[list[Line]] = [[] for _ in range(count)]
-    for section in _sections(keymap, each):
-        min(columns, key=len).extend(section)
+    sections = _sections(keymap, each)
+    # The longest are placed first, so that the columns come out level.
+    groups: list[list[list[Line]]] = [[] for _ in range(count)]
+    for section in sorted(sections, key=len, reverse=True):
+        min(groups, key=lambda group: sum(map(len, group))).append(section)
+    groups = [sorted(group, key=sections.index) for group in groups]
+    groups.sort(key=lambda group: sections.index(group[0]))
+    columns = [[line for section in group for line in section] for group in groups]
     rows = [
         tuple(span for line in row for span in (("   ", ""), *fit(line, each)))[1:]
         for row in zip_longest(*columns, fillvalue=BLANK)

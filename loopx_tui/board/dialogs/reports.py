@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from loopx_kernel import Session
+from loopx_kernel.model.finding import Finding
 from loopx_kernel.model.times import parse_time
+from loopx_kernel.views.reports import ReadyScore
 from loopx_tui import doctor as examination
 from loopx_tui.board.actions import CARD, DIALOG, MOVING
 from loopx_tui.board.dialogs.base import Reader
@@ -14,13 +17,13 @@ from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import in_background
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.text import Line, hanging, wrap
+from loopx_tui.board.text import Line, fit, hanging, width_of, wrap
 
 if TYPE_CHECKING:
     from loopx_tui.board.app import BoardApp
 
 _MOST_CHARS_SHOWN = 40_000
-_MARKS = {"ok": ("✓ ", "good"), "warning": ("! ", "bold gate"), "error": ("✗ ", "bold bad")}
+_MARKS = {"error": ("✗ ", "bold bad"), "warning": ("! ", "bold gate"), "ok": ("✓ ", "good")}
 
 
 class PacketDialog(Reader):
@@ -62,29 +65,35 @@ async def review_packet(app: BoardApp) -> None:
     await app.push_screen(await _packet(app, None))
 
 
-def _findings(findings: Sequence[tuple[str, str, str]], width: int) -> list[Line]:
-    """Each is a level, what was found, and the remedy."""
-    return [
-        line
-        for level, detail, remedy in findings
-        for line in hanging(
-            (_MARKS[level],), wrap(detail, width - 2) + wrap(remedy, width - 2, "muted")
-        )
-    ]
+def _findings(app: BoardApp, findings: Sequence[Finding], width: int) -> list[Line]:
+    """What needs mending comes first."""
+    names = max(len(finding.id) for finding in findings) + 2 if width >= 60 else 0
+    lines: list[Line] = []
+    for finding in sorted(findings, key=lambda finding: list(_MARKS).index(finding.level)):
+        lead = (_MARKS[finding.level], *fit([(finding.id.replace("_", " "), "muted")], names))
+        detail, remedy = app.reword(finding.detail), app.reword(finding.remedy)
+        room = width - width_of(lead)
+        lines += hanging(lead, wrap(detail, room) + wrap(remedy, room, "bold"))
+    return lines
 
 
 async def ready_score(app: BoardApp) -> None:
-    score = await app.link.apart(examination.ready_score)
-    parts = [
-        ("ok", part.detail, "") if part.is_met else ("warning", part.detail, part.remedy)
-        for part in score.parts
-    ]
-    title = f"Ready score {score.score} of 100: {score.grade}"
-    await app.push_screen(Reader(title, partial(_findings, parts)))
+    def read(session: Session) -> tuple[ReadyScore, list[Finding]]:
+        score, numbered = examination.ready_score(session), session.board.numbered
+        return score, [
+            Finding(part.id, "ok", numbered(part.detail))
+            if part.is_met
+            else Finding(part.id, "warning", numbered(part.detail), numbered(part.remedy))
+            for part in score.parts
+        ]
+
+    score, parts = await app.link.apart(read)
+    title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
+    await app.push_screen(Reader(title, partial(_findings, app, parts)))
 
 
 async def doctor(app: BoardApp) -> None:
     app.say("Examining the project…")
     found = await in_background(partial(examination.examine, app.link.workdir))
-    findings = [(finding.level, finding.detail, finding.remedy) for finding in found]
-    await app.push_screen(Reader("Doctor", partial(_findings, findings)))
+    app.say("")
+    await app.push_screen(Reader("Doctor", partial(_findings, app, found), classes="wide"))

@@ -12,13 +12,14 @@ from loopx_tui.board.actions import CARD, MOVING
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, lease
+from loopx_tui.board.chrome import agent_mark
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line, abridged, wrap
+from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, figure, table
+from loopx_tui.board.views.table import NAMES, Cell, figure, table
 from loopx_tui.board.wording import evidence_entry, money
 
-_EVIDENCE_SHOWN = 5
+_EVIDENCE_SHOWN = 12
 _EMPTY = (
     "No agent has worked on this goal yet.\n\n"
     "An agent shows here from its first claim. To govern the one that you use, run: "
@@ -43,8 +44,7 @@ class AgentsView(View):
     def __init__(self) -> None:
         super().__init__()
         cells: list[Cell[Row]] = [
-            Cell("AGENT", 20, partial(self._name_of, 20), shown_from=90),
-            Cell("AGENT", 13, partial(self._name_of, 13), shown_below=90),
+            Cell("AGENT", NAMES, self._name_of),
             Cell("HOLDS", 0, _holds),
             Cell("LEASE", 17, partial(self._lease, 17), shown_from=90),
             Cell("LEASE", 8, partial(self._lease, 8), shown_below=90),
@@ -63,7 +63,7 @@ class AgentsView(View):
         self._evidence: list[Evidence] = []
 
     def compose(self) -> ComposeResult:
-        yield from (self.rows, self._preview)
+        yield from (self.rows.add_class("previewed"), self._preview)
 
     def _write_preview(self, width: int) -> list[Line]:
         """What the selected agent's card says and shows."""
@@ -71,17 +71,14 @@ class AgentsView(View):
         if row is None or row.todo is None:
             return []
         evidence = [piece for piece in self._evidence if piece.todo == row.todo.number]
-        entries = [evidence_entry(piece, self.app.now(), width, most=2) for piece in evidence]
+        entries = [evidence_entry(piece, self.app.now(), width, most=3) for piece in evidence]
         nothing = wrap("Nothing has been reported on it yet.", width, "muted")
         head = ((f"#{row.todo.number} ", "running"), (row.todo.title, "bold"))
         return [head, *([line for entry in entries for line in entry] or nothing)]
 
-    def _name_of(self, width: int, row: Row) -> Line:
-        name = abridged(row.agent.id, width - 2)
-        if row.todo is None:
-            return (("○ ", "muted"), (name, ""))
-        mark = ("● ", "running") if row.todo.live_holder(self.app.now()) else ("! ", "bold bad")
-        return (mark, (name, "bold"))
+    def _name_of(self, row: Row) -> Line:
+        held = [row.todo] if row.todo else []
+        return (agent_mark(held, self.app.now()), (row.agent.id, "bold" if held else ""))
 
     def _lease(self, width: int, row: Row) -> Line:
         return lease(row.todo, self.app.now(), width) if row.todo else BLANK
@@ -106,6 +103,7 @@ class AgentsView(View):
 
     def on_row_list_moved(self) -> None:
         self._preview.display = bool(self.chosen())
+        self.redraw_hints()
         if self._previewed == self.chosen():
             self._preview.rewrite()
         else:
@@ -122,4 +120,4 @@ class AgentsView(View):
         return (self.rows, CardActions(self.app, self.chosen))
 
     def hints(self) -> Sequence[Hint]:
-        return [Hint("open", "open its card"), Hint("take_back")]
+        return [Hint("open", "open its card"), Hint("take_back")] if self.chosen() else []

@@ -25,5 +25,9 @@ class View(Live, Widget):
         """The todos that an action on a card would be about."""
         return []
 
+    def redraw_hints(self) -> None:
+        if self.app.board:
+            self.app.board.redraw_hints()
+
     def on_row_list_chosen(self) -> None:
         self.app.perform("open")

@@ -14,9 +14,9 @@ from loopx_tui.board.chrome import slots
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.figures import meter, stacked_bars
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line, abridged, fit, joined, spread, wrap
+from loopx_tui.board.text import BLANK, Line, fit, joined, spread, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, figure, table
+from loopx_tui.board.views.table import NAMES, Cell, figure, symbol, table
 from loopx_tui.board.wording import clock_time, money
 
 _TURNS_LISTED = 200
@@ -28,7 +28,7 @@ def _window(seconds: int) -> str:
     return "24h" if seconds == 86_400 else span(seconds)
 
 
-def _figures(decision: Decision, now: float, width: int) -> list[Line]:
+def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Line]:
     quota, budget = decision.quota, decision.quota.budget
     meter_width = min(30, width // 4)
     window = f" in any {_window(budget.window_seconds)}"
@@ -44,7 +44,9 @@ def _figures(decision: Decision, now: float, width: int) -> list[Line]:
         ("Turns", budget.turns, budget.max_turns, "{:,}"),
     ):
         if cap is None:
-            uncapped.append(((words.format(used), ""), (f" {label.lower()}", "muted")))
+            uncapped.append(
+                ((words.format(used), ""), (f" {label.lower()}" * (label != "Cost"), "muted"))
+            )
         else:
             bar = meter(used, cap, meter_width, "bad" if used >= cap else "ready")
             amounts = (f" {words.format(used)}/{words.format(cap)}", "")
@@ -63,7 +65,7 @@ def _figures(decision: Decision, now: float, width: int) -> list[Line]:
     if decision.should_run:
         return [(("● The loop may run.", "bold good"),), *lines]
     is_fine = decision.state in ("held", "idle", "waiting")
-    why = f"■ No new turn starts. {decision.reason}"
+    why = f"■ No new turn starts. {reason}"
     return [*wrap(why, width, "bold" if is_fine else "bold bad", most=2), *lines]
 
 
@@ -107,13 +109,13 @@ class BudgetView(View):
         super().__init__()
         cells: list[Cell[Turn]] = [
             Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=130),
-            Cell("AGENT", 9, lambda turn: ((abridged(turn.agent, 9), ""),), shown_below=100),
-            Cell("AGENT", 20, lambda turn: ((abridged(turn.agent, 20), ""),), shown_from=100),
+            Cell("AGENT", NAMES, lambda turn: ((turn.agent, ""),)),
             Cell("CARD", 0, self._card),
-            Cell("STATE", 11, _state),
+            Cell("STATE", 11, _state, shown_from=60),
+            Cell("", 1, lambda turn: symbol(_state(turn)[0]), shown_below=60),
             Cell("BEGAN", 12, self._began, right=True, shown_from=90),
-            Cell("SLOTS", 5, lambda turn: figure(turn.slots), right=True, shown_from=56),
-            Cell("TOKENS", 10, lambda turn: figure(turn.tokens), right=True, shown_from=80),
+            Cell("SLOTS", 5, lambda turn: figure(turn.slots), right=True, shown_from=100),
+            Cell("TOKENS", 10, lambda turn: figure(turn.tokens), right=True, shown_from=100),
             Cell("COST", 7, lambda turn: figure(turn.cost, money(turn.cost)), True, 62),
             Cell("BACK IN", 7, self._back_in, right=True),
         ]
@@ -141,7 +143,8 @@ class BudgetView(View):
     def _paint(self, width: int, height: int) -> list[Line]:
         if self._spending is None:
             return []
-        figures = _figures(self._spending.decision, self.app.now(), width)
+        decision = self._spending.decision
+        figures = _figures(decision, self.app.reword(decision.reason), self.app.now(), width)
         room = height - len(figures) - 2
         return [*figures, BLANK, *_plot(self._spending, width, room)] if room >= 5 else figures
 

@@ -11,10 +11,10 @@ from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, who
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import Line, abridged, wrap
+from loopx_tui.board.text import Line, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, table
-from loopx_tui.board.wording import clock_time, evidence_kind, said
+from loopx_tui.board.views.table import NAMES, Cell, symbol, table
+from loopx_tui.board.wording import clock_time, evidence_kind, run_together
 
 _PAGE = 200
 _MOST_ROWS = 5_000
@@ -25,30 +25,25 @@ _EMPTY = (
 Row = tuple[Evidence, str]
 
 
-def _symbol(row: Row) -> Line:
-    words, tone = evidence_kind(row[0])
-    return ((words[0], tone),)
-
-
 class EvidenceView(View):
     FILTERS = True
 
     def __init__(self) -> None:
         super().__init__()
         cells: list[Cell[Row]] = [
-            Cell("WHEN", 8, self._when, shown_from=90),
-            Cell("CARD", 7, lambda row: ((f"#{row[0].todo}", "ready"),)),
-            Cell("BY", 15, lambda row: ((abridged(who(row[0].author), 15), ""),), shown_from=72),
-            Cell("KIND", 16, lambda row: (evidence_kind(row[0]),), shown_from=60),
-            Cell("", 1, _symbol, shown_below=60),
-            Cell("SAYS", 0, lambda row: ((summary(said(row[0]), 400), ""),)),
+            Cell("WHEN", 8, self._when, shown_from=72),
+            Cell("CARD", NAMES, lambda row: ((f"#{row[0].todo}", "ready"),)),
+            Cell("BY", NAMES, lambda row: ((who(row[0].author), ""),), shown_from=56),
+            Cell("KIND", NAMES, lambda row: (evidence_kind(row[0]),), shown_from=90),
+            Cell("", 1, lambda row: symbol(evidence_kind(row[0])), shown_below=90),
+            Cell("SAYS", 0, lambda row: ((summary(run_together(row[0]), 400), ""),)),
         ]
         self.rows = table(cells, lambda row: row[0].id, _EMPTY)
         self._preview = Document(self._write_preview).add_class("preview")
         self._search, self._limit = EVERYTHING, _PAGE
 
     def compose(self) -> ComposeResult:
-        yield from (self.rows, self._preview)
+        yield from (self.rows.add_class("previewed"), self._preview)
 
     def _when(self, row: Row) -> Line:
         return ((ago(row[0].at, self.app.now()), "muted"),)

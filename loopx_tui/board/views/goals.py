@@ -18,7 +18,7 @@ from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import in_background
 from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, figure, table
+from loopx_tui.board.views.table import NAMES, Cell, figure, symbol, table
 from loopx_tui.board.wording import loop_state
 from loopx_tui.opening import open_project
 
@@ -91,10 +91,11 @@ class GoalsView(View):
         super().__init__()
         cells: list[Cell[Row]] = [
             Cell("YOU", 5, lambda row: ((f"◆ {row.needs:,}" * bool(row.needs), "bold gate"),)),
-            Cell("PROJECT", 14, self._project),
-            Cell("GOAL", 18, lambda row: ((row.goal_id, "muted"),), shown_from=130),
+            Cell("PROJECT", NAMES, self._project),
+            Cell("GOAL", NAMES, lambda row: ((row.goal_id, "muted"),), shown_from=130),
             Cell("OBJECTIVE", 0, _objective),
             Cell("STATE", 12, _state, shown_from=60),
+            Cell("", 1, lambda row: symbol(_state(row)[0]), shown_below=60),
             Cell("READY", 5, lambda row: figure(row.count_in("ready")), True, 140),
             Cell("RUNNING", 7, lambda row: figure(row.count_in("running")), True, 104),
             Cell("DONE", 18, _progress, shown_from=92),
@@ -108,7 +109,7 @@ class GoalsView(View):
         self._is_polling = False
 
     def compose(self) -> ComposeResult:
-        yield from (self.rows, self._preview)
+        yield from (self.rows.add_class("previewed"), self._preview)
 
     def _write_preview(self, width: int) -> list[Line]:
         if (row := self.rows.selected) is None or row.standing is None:
@@ -120,7 +121,7 @@ class GoalsView(View):
             ((f"{row.goal_id} in {_from_home(row.root)}", "muted"),),
             BLANK,
             *(wrap(f"◆ #{gate.number} {gate.question}", width, "gate", most=2) if gate else []),
-            *wrap("" if decision.should_run else decision.reason, width, most=2),
+            *wrap("" if decision.should_run else self.app.reword(decision.reason), width, most=2),
         ]
 
     def on_row_list_moved(self) -> None:
@@ -128,10 +129,7 @@ class GoalsView(View):
 
     def _project(self, row: Row) -> Line:
         is_open = (row.root, row.goal_id) == (self.app.link.root, self.app.link.goal_id)
-        return (
-            (os.path.basename(row.root), "bold ready" if is_open else ""),
-            (" ‹" * is_open, "ready"),
-        )
+        return ((os.path.basename(row.root) + " ‹" * is_open, "bold ready" if is_open else ""),)
 
     def _slots(self, row: Row) -> Line:
         return slots(row.standing.decision.quota, 0) if row.standing else BLANK

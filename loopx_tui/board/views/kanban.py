@@ -5,7 +5,6 @@ from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal
 
 from loopx_kernel import STAGES, Session, Stage
 from loopx_kernel.model.board import Page, Window
@@ -23,7 +22,7 @@ from loopx_tui.board.views.base import View
 MOST_SELECTED = 1_000
 _WIDTH_FOR_ALL_COLUMNS = 74
 _NARROWEST_OF_FEWER = 22
-_OPENING_ORDER: tuple[Stage, ...] = ("ready", "needs_you", "running", "waiting", "done")
+_MOST_USEFUL_FIRST: tuple[Stage, ...] = ("ready", "needs_you", "running", "waiting", "done")
 _HINTS: dict[Stage, tuple[Hint, ...]] = {
     "needs_you": (),
     "waiting": (Hint("edit"), Hint("link")),
@@ -36,6 +35,7 @@ _HINTS: dict[Stage, tuple[Hint, ...]] = {
 class Kanban(View):
     GROUPS = (MOVING, BOARD, CARD)
     FILTERS = True
+    BLANK = True  # The columns cover it.
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,15 +47,13 @@ class Kanban(View):
         self._windows: dict[Stage, Window] = {}
         self._follow: int | None = None
         self._query: tuple[Search, int | None] = (EVERYTHING, self._follow)
-        self._is_fresh = True
         self._first_shown = 0
         self._dragged: Column | None = None
         self._held: list[int] = []
         """The cards that were picked up, whatever agents do to the column meanwhile."""
 
     def compose(self) -> ComposeResult:
-        yield self._index
-        yield Horizontal(*self.columns.values())
+        yield from (self._index, *self.columns.values())
 
     # Following the store
 
@@ -76,12 +74,12 @@ class Kanban(View):
             if pages[stage].place_of(follow) is not None:
                 self._activate(column)
         if is_current:
-            if self._is_fresh and not self.column.cards.total:
-                filled = (stage for stage in _OPENING_ORDER if pages[stage].total)
+            self._follow = None
+            if not self.column.cards.total:  # While there is a card, the cursor is on one.
+                filled = (stage for stage in _MOST_USEFUL_FIRST if pages[stage].total)
                 self._activate(self.columns[next(filled, "ready")])
-            self._follow, self._is_fresh = None, False
         self._index.redraw()
-        self._redraw_hints()
+        self.redraw_hints()
 
     def tick(self) -> None:
         for column in self.columns.values():
@@ -90,7 +88,6 @@ class Kanban(View):
     def start_afresh(self) -> None:
         """For a new filter: the cursor keeps its card if that still shows, or finds the first."""
         self._follow = self.column.selected.todo.number if self.column.selected else None
-        self._is_fresh = True
         for column in self.columns.values():
             column.cursor = column.top = 0
 
@@ -169,10 +166,6 @@ class Kanban(View):
         specific = _HINTS[self.column.stage]
         return [Hint("new_card"), Hint("move_left move_right"), Hint("open"), *specific]
 
-    def _redraw_hints(self) -> None:
-        if self.app.board:
-            self.app.board.redraw_hints()
-
     def _activate(self, column: Column) -> None:
         if column is self.column:
             return
@@ -181,12 +174,12 @@ class Kanban(View):
         self.column = column
         column.move(0)
         self._lay_out()
-        self._redraw_hints()
+        self.redraw_hints()
 
     def _step(self, direction: int) -> None:
-        place = STAGES.index(self.column.stage) + direction
-        if 0 <= place < len(STAGES):
-            column = self.columns[STAGES[place]]
+        onward = list(self.columns.values())[::direction]
+        filled = (c for c in onward[onward.index(self.column) + 1 :] if c.cards.total)
+        if column := next(filled, None):
             column.cursor = column.place_near(self.column)
             self._activate(column)
 
@@ -203,7 +196,7 @@ class Kanban(View):
             else:
                 self.marked[card.todo.number] = None
             self.column.move(1)
-            self._redraw_hints()
+            self.redraw_hints()
 
     async def do_select_all(self) -> None:
         search, stage, total = self.app.search, self.column.stage, self.column.cards.total
@@ -215,15 +208,20 @@ class Kanban(View):
         )
         self.marked.update(dict.fromkeys(numbers))
         self.column.redraw()
-        return self._redraw_hints()
+        return self.redraw_hints()
 
     def unmark(self) -> None:
         self.marked.clear()
         self.tick()
-        self._redraw_hints()
+        self.redraw_hints()
 
     async def do_open(self) -> None:
-        if card := self.column.selected:
+        card = self.column.selected
+        if card and card.todo.kind == "gate" and not card.todo.is_closed:
+            from loopx_tui.board.dialogs.gate import open_gate
+
+            await open_gate(self.app, [card.todo.number])
+        elif card:
             await self._actions.open(card.todo.number)
 
     async def do_move_down(self, direction: int = 1) -> None:
@@ -245,7 +243,8 @@ class Kanban(View):
             return
         self.screen.set_focus(None)
         place = column.place_at(event.screen_y - column.region.y)
-        self._activate(column)
+        if column.cards.total:
+            self._activate(column)
         if place is not None:
             column.move(place - column.cursor)
             grabbed = [column.selected.todo.number] if column.selected else []

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from loopx_tui.board.canvas import RowList
-from loopx_tui.board.text import Line, fit
+from loopx_tui.board.text import Line, Span, abridged, fit, joined, width_of
 
 Item = TypeVar("Item")
 
+NAMES = -1
+"""The width of a cell that ends in a name: its longest, or as much as the table can spare."""
 _GAP = 2
+_LEAST_FOR_NAMES = 12
 
 
 class Cell(NamedTuple, Generic[Item]):
@@ -24,21 +27,39 @@ class Cell(NamedTuple, Generic[Item]):
     """For a cell that stands in for a wider one."""
 
 
+def _fit_name(line: Line, width: int) -> Line:
+    name, tone = line[-1]
+    return fit((*line[:-1], (abridged(name, width - width_of(line[:-1])), tone)), width)
+
+
 def table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str) -> RowList[Item]:
+    longest: dict[str, int] = {}
+
+    def measure(items: Sequence[Item]) -> None:
+        for cell in (cell for cell in cells if cell.width == NAMES):
+            widths = map(width_of, set(map(cell.paint, items)))
+            longest[cell.heading] = max([len(cell.heading), *widths])
+
     def line(width: int, paint: Callable[[Cell[Item]], Line]) -> Line:
+        most = max(_LEAST_FOR_NAMES, width // 5)
         shown = [cell for cell in cells if cell.shown_from <= width < cell.shown_below]
-        left = width + _GAP - sum(cell.width + _GAP for cell in shown)
-        share = left // max(1, sum(not cell.width for cell in shown))
-        return tuple(
-            span
-            for cell in shown
-            for span in ((" " * _GAP, ""), *fit(paint(cell), cell.width or share, right=cell.right))
-        )[1:]
+        sizes = [min(longest[c.heading], most) if c.width == NAMES else c.width for c in shown]
+        share = (width - sum(sizes) - _GAP * (len(sizes) - 1)) // max(1, sizes.count(0))
+        return joined(
+            (
+                _fit_name(paint(cell), size)
+                if cell.width == NAMES
+                else fit(paint(cell), size or share, right=cell.right)
+                for cell, size in zip(shown, sizes, strict=True)
+            ),
+            (" " * _GAP, ""),
+        )
 
     return RowList(
         lambda item, width: line(width, lambda cell: cell.paint(item)),
         key,
         head=lambda width: line(width, lambda cell: ((cell.heading, "bold muted"),)),
+        measure=measure,
         empty=empty,
     )
 
@@ -46,3 +67,8 @@ def table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str
 def figure(value: float, words: str = "") -> Line:
     """A count, with nothing to read where it is zero."""
     return ((words or f"{value:,}", ""),) if value else (("–", "muted"),)
+
+
+def symbol(state: Span) -> Line:
+    """What is left of a state's words in a narrow table."""
+    return ((state[0][0], state[1]),)

@@ -1,0 +1,16 @@
+"""A field of one line."""
+
+from textual import events
+from textual.widgets import Input
+
+from loopx_tui.board.text import literal
+
+
+class LineInput(Input):
+    def on_paste(self, event: events.Paste) -> None:
+        # Textual would keep the first line and drop the rest without a word.
+        lines = event.text.splitlines()
+        if len(lines) > 1:
+            lines = [line.strip() for line in lines]
+        self.replace(literal(" ".join(filter(None, lines))), *self.selection)
+        event.prevent_default().stop()
