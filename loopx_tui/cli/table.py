@@ -23,6 +23,8 @@ SECTIONS: dict[str, dict[str, str]] = {
         "quota spend-slot": "tick",
     },
     "Todos and gates": {
+        "todo list": "listing",
+        "todo show": "listing",
         "todo": "todos",
         "gate": "gates",
         "task-lease": "leases",

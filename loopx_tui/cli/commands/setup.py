@@ -29,37 +29,39 @@ from loopx_tui.exchange.loopx_state import connect_project
 _OPEN = ("active", "paused")
 
 
-def _connect(call: Call) -> tuple[Json, list[Line]]:
-    """Open or create the call's project. Returns what to say about any LoopX state brought over."""
-    lines: list[Line] = []
+_PREVIEWS = {
+    "kept-existing": "Would reuse the project's state.",
+    "created": "Would create .loopx/state.db.",
+    "imported": "Would import LoopX's state.",
+    "replaced": "Would replace the missing store with a new one.",
+}
+
+
+def _state_action(call: Call) -> str:
+    """What connecting will do."""
     try:
         call.project.close()
-    except NotFound:
-        pass
-    except StoreUnavailable as lost:
+    except NotFound as absence:
+        if absence.code == "no_such_folder":
+            raise
+        return "imported" if absence.code == "loopx_state" else "created"
+    except StoreUnavailable:
         # A new store forgets the pause and the spend, so making one is the owner's choice.
         if call.agent_id is not None:
             raise
-        lines.append(f"{lost.message} This is a new one; `loopx restore --replace` undoes that.")
+        return "replaced"
+    return "kept-existing"
+
+
+def _connect(call: Call, state_action: str) -> tuple[Json, list[Line]]:
+    """Open or create the call's project. Returns what there is to say about that."""
     call.project, report = connect_project(
         call.directory, runtime_root=vars(call.args).get("runtime_root"), agent_id=call.agent_id
     )
     projects.remember(call.project.root)
-    return (report.data, [*report.lines]) if report else ({}, lines)
-
-
-def _preview_connect(call: Call) -> Reply:
-    try:
-        action, line = "kept-existing", f"Would reuse {call.project.db.path}"
-    except NotFound as absence:
-        if absence.code == "no_such_folder":
-            raise
-        action, line = "created", "Would create .loopx/state.db"
-        if absence.code == "loopx_state":
-            action, line = "imported", f"{line} and import LoopX's state"
-    except StoreUnavailable:
-        action, line = "created", "Would replace the missing store with a new one"
-    return Reply({"dry_run": True, "state_action": action}, [f"{line}."])
+    if state_action == "replaced":
+        return {}, ["The store was missing. This is a new one; see `loopx restore --replace`."]
+    return (report.data, [*report.lines]) if report else ({}, [])
 
 
 def _existing(session: Session, goal_id: str | None, objective: str | None) -> Goal | None:
@@ -82,12 +84,12 @@ def _existing(session: Session, goal_id: str | None, objective: str | None) -> G
 def connect(call: Call) -> Reply:
     args = call.args
     objective = None if args.objective is None else inputs.short_text(args.objective, "objective")
+    state_action = _state_action(call)
     if args.dry_run:
-        return _preview_connect(call)
-    state_action = _preview_connect(call).data["state_action"]
+        return Reply({"dry_run": True, "state_action": state_action}, [_PREVIEWS[state_action]])
     if call.goal_id and objective is None and state_action == "created":
         raise UsageError("a new goal needs an --objective")
-    imported, lines = _connect(call)
+    imported, lines = _connect(call, state_action)
     project, session = call.project, call.session()
     with project.writing():
         goal = _existing(session, call.goal_id, objective)
@@ -166,7 +168,7 @@ def start_goal(call: Call) -> Reply:
     objective = inputs.short_text(args.goal_text, "objective")
     settings, titles = settings_from(args, time.time()), list(map(inputs.title, args.todo))
     validated(settings)  # Before anything is created.
-    imported, lines = _connect(call)
+    imported, lines = _connect(call, _state_action(call))
     if args.guided and call.is_interactive and not call.is_json and call.agent_id is None:
         _interview(settings, titles)
     with call.project.writing():

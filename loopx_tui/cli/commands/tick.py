@@ -104,10 +104,9 @@ def claim(call: Call) -> Reply:
 def _updater(call: Call) -> Session:
     """A person who names a todo and reports no evidence is editing it, not taking a turn."""
     args = call.args
-    is_owners = call.todo_ref is not None and (args.check is not None or args.not_after)
-    return (
-        call.session() if is_owners else call.claimant() if args.evidence is None else call.agent()
-    )
+    if call.todo_ref is not None and (args.check is not None or args.not_after):
+        return call.session()  # No agent may do these, so `local` cannot be meant.
+    return call.claimant() if args.evidence is None else call.agent()
 
 
 @command(
@@ -136,7 +135,7 @@ def update(call: Call) -> Reply:
         if has_report or not (is_edit or args.release):
             todo = session.evidence.report(ref, observation=args.evidence, note=args.note)
         if is_edit:
-            from loopx_tui.cli.commands.todos import apply_edits
+            from loopx_tui.cli.edits import apply_edits
 
             todo = apply_edits(session, session.views.todo(ref), args)
         if args.release:

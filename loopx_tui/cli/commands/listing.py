@@ -1,0 +1,139 @@
+"""Reading todos."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from loopx_kernel import STAGES, Todo
+from loopx_kernel.model.records import TodoKind, TodoStatus
+from loopx_kernel.model.text import summary
+from loopx_kernel.model.times import span
+from loopx_kernel.views.reader import Detail
+from loopx_tui.cli import shapes
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.command import (
+    TODO_ID,
+    Reply,
+    command,
+    option,
+    repeated,
+    switch,
+)
+from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.text import Line, labelled, styled, table
+
+TEXT_ROWS = 50
+
+
+@command(
+    "todo list",
+    "List todos: 50 as text, all as JSON",
+    "loopx todo list --stage ready",
+    option("--stage", "STAGE", ", ".join(STAGES), choices=STAGES),
+    option("--status", "STATUS", ", ".join(get_args(TodoStatus)), choices=get_args(TodoStatus)),
+    repeated("--kind", "KIND", ", ".join(get_args(TodoKind)), choices=get_args(TodoKind)),
+    option("--limit", "N", "at most this many", type=int),
+    switch("--all", "every row, as text too"),
+)
+def list_todos(call: Call) -> Reply:
+    args, views, now = call.args, call.session().views, call.project.now
+    is_cut = args.limit is None and not (call.is_json or args.all)
+    found = views.todos(
+        args.stage,
+        kinds=args.kind,
+        status=args.status,
+        limit=TEXT_ROWS + 1 if is_cut else args.limit,
+    )
+    outcomes = views.outcomes(found if call.is_json else [])
+    listed = [
+        replies.todo_keys(todo, now) | replies.outcome_keys(outcome)
+        for todo, outcome in zip(found, outcomes, strict=call.is_json)
+    ]
+
+    def lines() -> Iterator[Line]:
+        yield from table(
+            [
+                styled(todo.id, "cyan"),
+                f"P{todo.priority}",
+                shapes.state_of(todo, now),
+                summary(todo.title, shapes.TITLE_BYTES),
+            ]
+            for todo in (found[:TEXT_ROWS] if is_cut else found)
+        )
+        if not found:
+            yield "No todos match." if args.stage or args.status or args.kind else "No todos yet."
+        elif is_cut and len(found) > TEXT_ROWS:
+            total = sum(views.counts().values())
+            yield styled(
+                f"{TEXT_ROWS} shown; the goal has {total:,}. See all with --all or --json.", "dim"
+            )
+
+    return Reply({"todo_count": len(found), "todos": listed}, lines())
+
+
+def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]:
+    todo, gate = detail.todo, detail.gate
+
+    def others(label: str, todos: list[Todo]) -> list[tuple[str, Line]]:
+        return [(label, [*shapes.title_of(t), " (", shapes.state_of(t, now), ")"]) for t in todos]
+
+    rows: list[tuple[str, Line]] = [
+        ("State", [shapes.state_of(todo, now), f": {todo.reason}" if todo.reason else ""]),
+        ("Until", todo.resume_when or ""),
+        (
+            "Added",
+            f"by {todo.created_by}, {span(now - todo.created_at)} ago, in goal {todo.goal_id}",
+        ),
+        (
+            "Options",
+            "\n".join(f"{n} {text}" for n, text in enumerate(gate.options, 1)) if gate else "",
+        ),
+        ("Answer", gate.answer if gate else ""),
+        *others("Holds", detail.holds),
+        *others("After", detail.dependencies),
+        *others("Then", detail.successors),
+        *(("Gate", f"{g.id} {g.question}\n{g.answer or 'not answered yet'}") for g in detail.gates),
+        ("Check", detail.check_command or ""),
+        ("Scope", ", ".join(todo.write_scope)),
+        ("Needs", ", ".join(todo.capabilities)),
+        ("Not for", ", ".join(todo.excluded)),
+        ("Details", todo.description),
+    ]
+    yield [styled(todo.id, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
+    yield from labelled(row for row in rows if row[1])
+    for piece in reversed(detail.evidence):
+        heading = f"\n{piece.kind} by {piece.author}, {span(now - piece.at)} ago"
+        outcome = {True: " (pass)", False: " (fail)", None: " (none given)"}[piece.passed]
+        yield [
+            styled(heading + (outcome if piece.kind == "verdict" else ""), "dim"),
+            styled(" stale: files have changed since" if piece.id in stale else "", "yellow"),
+        ]
+        yield "  " + piece.text.replace("\n", "\n  ")
+
+
+@command(
+    "todo show",
+    "Show a todo in full, with its evidence",
+    "loopx todo show 12",
+    *TODO_ID,
+    option("--limit", "N", "the latest N pieces of evidence only", type=int),
+)
+def show(call: Call) -> Reply:
+    views, now = call.claimant().views, call.project.now
+    detail = views.detail(call.todo_ref, call.args.limit)
+    stale = views.stale(detail.evidence)
+    data = replies.todo_keys(detail.todo, now)
+    data |= replies.outcome_keys(*views.outcomes([detail.todo])) | {
+        "goal_id": detail.todo.goal_id,
+        "description": detail.todo.description,
+        "check": detail.check_command,
+        "gate": detail.gate and shapes.gate_keys(detail.gate),
+        "holds": [todo.id for todo in detail.holds],
+        "gates": [shapes.gate_keys(gate) for gate in detail.gates],
+        "after": [todo.id for todo in detail.dependencies],
+        "successor_todo_ids": [todo.id for todo in detail.successors],
+        "evidence": [
+            shapes.evidence_keys(piece) | ({"stale": piece.id in stale} if piece.tree else {})
+            for piece in reversed(detail.evidence)
+        ],
+    }
+    return Reply(data, _detail_lines(detail, stale, now))
