@@ -1,0 +1,58 @@
+"""A store written by each format version, which every later release must open whole."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from loopx_kernel import Project
+from loopx_kernel.store.migrations import STEPS
+from tests.support.invariants import check_derived_state
+
+
+def unpack(version, folder):
+    (folder / ".loopx").mkdir(parents=True)
+    packed = Path(__file__).with_name(f"format-{version}.db.gz").read_bytes()
+    (folder / ".loopx/state.db").write_bytes(gzip.decompress(packed))
+    return folder / ".loopx/state.db"
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(sql).fetchall()
+
+
+def selects(path):
+    """One query for each table, naming the columns that it has now."""
+    for (table,) in query(path, "SELECT name FROM sqlite_master WHERE type = 'table'"):
+        columns = query(path, f"SELECT name FROM pragma_table_info('{table}')")
+        yield f"SELECT {', '.join(name for (name,) in columns)} FROM {table}"
+
+
+@pytest.mark.parametrize("version", range(1, len(STEPS) + 1))
+def test_a_store_of_each_format_opens_whole(version, folder, loopx):
+    """Failure case: The upgrade bricks the board."""
+    path = unpack(version, folder)
+    stored = {sql: query(path, sql) for sql in selects(path)}
+    assert [sql for sql, rows in stored.items() if not rows] == []
+
+    openers = [loopx.start("--json", "todo", "show", "1") for _ in range(8)]
+    assert all('"text":"Write the encoder"' in opener.communicate()[0] for opener in openers)
+
+    assert {sql: query(path, sql) for sql in stored} == stored
+    with Project.open(folder) as project:
+        views = project.as_owner().views
+        assert views.goal().objective == "Ship CSV export – 导出账本"
+        assert views.gate(3).answer == "semicolon: For the German locale"
+        assert [e.text for e in views.detail(1).evidence] == ["check passed", "15 tests pass"]
+        assert (views.todo(2).excluded, views.todo(4).open_gates) == (("alice",), 1)
+        assert views.decision().quota.budget.cost == 0.25
+        check_derived_state(project)
+    assert "Add a --quiet flag" in loopx("runs", "list").stdout
+
+
+def test_the_schema_does_not_change_without_a_new_format(project, tmp_path):
+    schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    assert query(project.db.path, schema) == query(unpack(len(STEPS), tmp_path / "old"), schema)

@@ -1,0 +1,50 @@
+"""Keeps a store of the current format, with rows in every table: python -m tests.formats.write"""
+
+import gzip
+import subprocess
+import tempfile
+from pathlib import Path
+
+from loopx_kernel.store.migrations import STEPS
+from tests.support.cli import clean_environment
+
+HERE = Path(__file__).parent
+HISTORY = r"""
+git init -q
+loopx start-goal --goal-id ledger --goal-text 'Ship CSV export – 导出账本' --write-scope 'src/**' \
+  --quota-slots 40 --max-cost 25 --notify false
+loopx todo add 'Write the encoder' --priority P0 --check true --write-scope 'src/csv/**'
+loopx turn start --agent-id alice
+loopx turn finish --agent-id alice --evidence '15 tests pass' --done --tokens 1200 --cost 0.25 \
+  --next 'Review the encoder' --next-review
+loopx turn start --agent-id bob
+loopx gate ask --agent-id bob --text 'Which delimiter?' --option comma --option semicolon
+loopx gate answer 3 --choose semicolon --text 'For the German locale'
+loopx todo add 'Publish it' --risk publishing --after 2
+printf -- '- [ ] Document it\n  - [ ] List the flags\n' > plan.md
+loopx import plan.md
+loopx monitor add --text 'Watch the vendor' --target-key vendor --cadence 1d
+loopx preset apply daily-triage --execute
+python -c 'from loopx_kernel import Project; from loopx_kernel.model.runs import RunSettings
+Project.open().as_owner().runs.open_to_agents(RunSettings("codex", "codex"))'
+loopx run --task 'Add a --quiet flag' --engine command --critic 'echo VERDICT: PASS' \
+  --worker 'echo LOOP_RESULT {\"status\": \"done\", \"summary\": \"Added\"}'
+echo '{"hook_event_name": "UserPromptSubmit", "session_id": "1", "prompt": "/loopx Ship it"}' |
+  loopx hook claude-code
+"""
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "ledger")
+        folder.mkdir()
+        subprocess.run(
+            ["sh", "-ec", HISTORY], cwd=folder, env=clean_environment(scratch), check=True
+        )
+        store = (folder / ".loopx/state.db").read_bytes()
+    with open(HERE / f"format-{len(STEPS)}.db.gz", "xb") as fixture:  # Never replaced.
+        fixture.write(gzip.compress(store, mtime=0))
+
+
+if __name__ == "__main__":
+    main()
