@@ -131,7 +131,7 @@ ACTIONS = (
         ("write_note", "tab i", "Write a note to go with the answer", "note"),
         ("skip", "s", "Leave it open and see the next gate", "skip"),
     ),
-    *_group(CHECK, ("cancel_check", "x ctrl+c", "Cancel the check", "cancel")),
+    *_group(CHECK, ("cancel_check", "x", "Cancel the check", "cancel")),
     *_group(
         FORM,
         ("save", "ctrl+s", "Save (or Enter, outside long text)", "save"),
@@ -139,7 +139,7 @@ ACTIONS = (
         ("previous_field", "shift+tab", "Previous field"),
         ("editor", "ctrl+g", "Edit the field in $EDITOR", "$EDITOR"),
     ),
-    *_group(DIALOG, ("close", "escape q", "Close", "close")),
+    *_group(DIALOG, ("close", "escape q ctrl+c", "Close", "close")),
 )
 BY_NAME = {action.name: action for action in ACTIONS}
 

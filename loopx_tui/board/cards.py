@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from loopx_kernel.model.board import Card
-from loopx_kernel.model.records import OWNER, Stage, Todo
+from loopx_kernel.model.records import KERNEL, OWNER, Stage, Todo
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.model.times import span
 from loopx_tui.board.figures import meter
@@ -50,7 +50,7 @@ _UNTIL = {
 
 
 def who(actor: str | None) -> str:
-    return "you" if actor == OWNER.id else actor or ""
+    return {OWNER.id: "you", KERNEL.id: "LoopX"}.get(actor or "", actor or "")
 
 
 def brief_span(seconds: float) -> str:

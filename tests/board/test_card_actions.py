@@ -331,8 +331,9 @@ async def test_a_monitor_is_added_polled_and_shows_its_failures(board, owner, fo
         assert "polls failed" in b.text
 
 
+@pytest.mark.parametrize("key", ["x", "ctrl+c"])
 async def test_a_running_check_is_shown_again_and_cancelled_with_no_result(
-    board, owner, todo, tmp_path
+    board, owner, todo, tmp_path, key
 ):
     pids = tmp_path / "pids"
     owner.goals.configure(check_command=f"echo $$ >> {pids}; while sleep 0.02; do echo .; done")
@@ -344,7 +345,7 @@ async def test_a_running_check_is_shown_again_and_cancelled_with_no_result(
         await b.until("c on #1 shows it again")
         b.send("c")
         await b.until("x cancel")
-        b.send("x")
+        b.send(key)
         await b.until("■ Cancelled: #1 is not done.")
     (pid,) = map(int, pids.read_text().split())
     assert not psutil.pid_exists(pid)

@@ -165,3 +165,16 @@ async def test_a_toast_leaves_the_lines_at_the_foot_whole(board, owner, alice, s
         alice.gates.ask("May I?")
         await b.until("Press a to answer.")
         assert "╰" in b.text.splitlines()[-kept - 1]
+
+
+async def test_a_gate_on_a_card_shows_no_evidence_about_other_cards(board, owner, alice):
+    alice.leases.claim(owner.todos.add("Other work").number)
+    alice.evidence.report(observation="Beside the point")
+    owner.todos.add("Publish the notes", risk="publishing")
+    async with board() as b:
+        await b.press("a")
+        assert "LoopX asked" in b.text
+        assert "RECENT EVIDENCE" not in b.text
+        await b.press("ctrl+c")
+        assert not b.has_dialog
+        assert b.app.is_running

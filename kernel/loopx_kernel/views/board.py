@@ -242,14 +242,16 @@ class BoardViews(Area):
 
     @view
     def question(self, number: int) -> Question:
-        """A gate with the latest evidence on what it holds, or else in its goal."""
+        """A gate with the latest evidence on its todos or, if it names none, in its goal."""
         gate = gates.get(self.db, number)
         holds = gates.held_todos(self.db, number, _GATE_HOLDS)
         evidence = [
             piece
             for todo in holds
             for piece in log.evidence(self.db, _GATE_EVIDENCE, todo=todo.number)
-        ] or log.evidence(self.db, _GATE_EVIDENCE, goal_id=gate.goal_id)
+        ]
+        if gate.covers != "todos":
+            evidence = log.evidence(self.db, _GATE_EVIDENCE, goal_id=gate.goal_id)
         return Question(gate, holds, sorted(evidence, reverse=True)[:_GATE_EVIDENCE])
 
     @view

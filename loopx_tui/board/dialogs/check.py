@@ -12,6 +12,7 @@ from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import explain
+from loopx_tui.board.live import Handler
 from loopx_tui.board.text import BLANK, Line, Span, wrap
 
 _KEPT_CHARS = 32_000
@@ -125,6 +126,9 @@ class CheckDialog(Reader):
         if self._checking.outcome:
             return super().hints()
         return [Hint("cancel_check"), Hint("down up", "scroll"), Hint("close", "leave it running")]
+
+    def special_key(self, key: str) -> Handler | None:
+        return self.do_cancel_check if key == "ctrl+c" and not self._checking.outcome else None
 
     def do_cancel_check(self) -> None:
         self._checking.is_cancelled = True

@@ -7,7 +7,7 @@ from loopx_tui.board.actions import ACTIONS, Keymap
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, wrap
 
-_KEYS_WIDTH = 13
+_KEYS_WIDTH = 14
 _NARROWEST_COLUMN = 52
 _SIGNS = (
     ("◆", "gate", "A gate, or a card that waits for one"),
