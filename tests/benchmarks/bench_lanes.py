@@ -62,13 +62,13 @@ def at_the_limits(root):
     save_runs(folder, 1000)
     yield "Judge 1,000 seeds", one_experiment(folder, "large")[2]
     draw = random.Random(1).lognormvariate
-    results = [
-        {"command": f"case {n}", "times": [draw(-4, 0.05) for _ in range(1000)]}
-        for n in range(1000)
-    ]
-    (folder / "r.json").write_text(json.dumps({"results": results}))
     baseline, candidate, _ = run(folder, "lane", "start", "benchmark", "--execute")[1]["steps"]
     for label, step in ("Take in", baseline), ("Take in and judge", candidate):
+        results = [
+            {"command": f"case {n}", "times": [draw(-4, 0.05) for _ in range(1000)]}
+            for n in range(1000)
+        ]
+        (folder / "r.json").write_text(json.dumps({"results": results}))
         arguments = ("todo", "complete", step["todo_id"], "--evidence", "results: r.json")
         yield f"{label} 1,000 benchmarks of 1,000 runs", run(folder, *arguments)[0]
 

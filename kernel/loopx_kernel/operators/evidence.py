@@ -54,12 +54,11 @@ class EvidenceLog(Operators):
         evidence_id = self.db.insert("evidence", {**place, **row, "passed": passed, **fields})
         self._log("evidence_added", todo, text, evidence=evidence_id, of_kind=kind, passed=passed)
         if turn := self._last_turn(todo):
-            if is_judgment:
-                turns.update(self.db, turn, failed=not passed)
-            elif is_news and turn.agent == self.actor.id:
-                flag = "progressed" if turn.settled_at is None else "carried_on"
-                turns.update(self.db, turn, **{flag: True})
-            self._reassess(todos.get(self.db, todo.number))
+            judged: dict[str, object] = {"failed": not passed} if is_judgment else {}
+            if is_news and not is_judgment and turn.agent == self.actor.id:
+                judged["progressed" if turn.settled_at is None else "carried_on"] = True
+            if turns.update(self.db, turn, **judged) != turn:
+                self._reassess(todos.get(self.db, todo.number))
         return log.evidence(self.db, 1, todo=todo.number)[0]
 
     def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:

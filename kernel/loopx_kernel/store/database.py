@@ -35,6 +35,7 @@ class Database:
         self.before_migration: Callable[[], object] | None = None
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._is_ours = False
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -151,11 +152,13 @@ class Database:
         except sqlite3.Error:
             connection.close()
             raise
-        self._connection, self._inode = connection, inode
+        self._connection, self._inode, self._is_ours = connection, inode, False
 
     def _format_version(self) -> int:
         version: int = self.value("PRAGMA user_version")
-        is_ours = self.value("PRAGMA application_id") == migrations.APPLICATION_ID
+        # The same file keeps its identity, so that is read once for each connection.
+        is_ours = self._is_ours or self.value("PRAGMA application_id") == migrations.APPLICATION_ID
+        self._is_ours = is_ours
         if is_ours and 0 < version <= len(migrations.STEPS):
             return version
         from loopx_kernel.store import failures

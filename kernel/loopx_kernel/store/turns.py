@@ -61,7 +61,8 @@ def agents_on(db: Database, number: int) -> list[str]:
 
 
 def update(db: Database, turn: Turn, **fields: object) -> Turn:
-    db.update("turns", {"id": turn.id}, fields)
+    if any(value != getattr(turn, name) for name, value in fields.items()):
+        db.update("turns", {"id": turn.id}, fields)
     return turn._replace(**fields)  # type: ignore[arg-type]
 
 
