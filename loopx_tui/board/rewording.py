@@ -15,7 +15,7 @@ _PHRASES = {
     "Only the owner resumes it.": "Run `loopx resume` to go on.",
     "Only the owner raises it.": "Run `loopx configure-goal` to raise it.",
 }
-_ACTION_FOR = {
+ACTION_FOR = {
     "gate list": "answer",
     "todo add": "new_card",
     "resume": "pause",
@@ -29,7 +29,7 @@ _COMMAND = re.compile(r"\b([Rr]un|Use|see|with) `loopx ([^`]*)`(?! from cron)")
 def for_the_board(text: str, keymap: Keymap) -> str:
     def as_key(mention: re.Match[str]) -> str:
         lead, command = mention.groups()
-        actions = (name for shape, name in _ACTION_FOR.items() if re.fullmatch(shape, command))
+        actions = (name for shape, name in ACTION_FOR.items() if re.fullmatch(shape, command))
         key = next(map(keymap.label, actions), "")
         verb = "by pressing" if lead == "with" else "Press" if lead.istitle() else "press"
         return f"{verb} {key}" if key else mention[0]

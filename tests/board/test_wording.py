@@ -37,12 +37,24 @@ async def test_the_ready_score_gives_keys_for_remedies(board, owner):
         assert "#1 is ready." in b.text
         assert "Press O." in b.text
         assert "configure-goal" not in b.text
+        await b.press("O")
+        await b.fill(write_scope="src/**")
+        assert not b.has_dialog
+    assert owner.views.goal().write_scope == ("src/**",)
+
+
+async def test_a_hint_that_does_not_fit_its_field_is_seen_to_be_cut(board, owner):
+    async with board(size=(50, 24)) as b:
+        await b.press("n")
+        await b.until("the paths that it may write: src…")
 
 
 async def test_a_deferred_card_says_in_words_what_it_waits_for(board, owner):
-    first, second = owner.todos.add("First"), owner.todos.add("Second")
-    owner.lifecycle.defer(second.number, f"todo_done:{first.id}")
+    owner.todos.add("First")
+    owner.todos.add("Second")
     async with board() as b:
+        await b.press("j", "w")
+        await b.fill(until="#1")
         assert "◔ until #1 is done" in b.text
 
 

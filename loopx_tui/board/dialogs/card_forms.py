@@ -179,6 +179,8 @@ class CardForms:
     async def defer(self, todos: list[Todo]) -> Form:
         def operate(session: Session, todo: Todo, answers: Answers) -> None:
             kind, subject = _CONDITIONS[answers["kind"]], answers["until"]
+            if kind == "resume_at" and subject.startswith("#"):
+                kind = "todo_done"
             if kind == "pr_merged" and subject.isdigit():
                 subject = f"#{subject}"
             until = f"{kind}:{subject}" if subject else None

@@ -11,12 +11,14 @@ from loopx_kernel.model.finding import Finding
 from loopx_kernel.model.times import parse_time
 from loopx_kernel.views.reports import ReadyScore
 from loopx_tui import doctor as examination
-from loopx_tui.board.actions import CARD, DIALOG, MOVING
+from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import in_background
+from loopx_tui.board.live import Handler
 from loopx_tui.board.markdown import markdown
+from loopx_tui.board.rewording import ACTION_FOR
 from loopx_tui.board.text import Line, fit, hanging, width_of, wrap
 
 if TYPE_CHECKING:
@@ -77,6 +79,21 @@ def _findings(app: BoardApp, findings: Sequence[Finding], width: int) -> list[Li
     return lines
 
 
+class FindingsDialog(Reader):
+    """The key that a remedy names works from here."""
+
+    GROUPS = (DIALOG, MOVING, GOAL, ANYWHERE)
+
+    def handler(self, action: str) -> Handler | None:
+        is_remedy = action in ACTION_FOR.values()
+        return partial(self._remedy, action) if is_remedy else super().handler(action)
+
+    def _remedy(self, action: str) -> object:
+        self.leave()
+        remedy = self.app.board and self.app.board.handler(action)
+        return remedy and remedy()
+
+
 async def ready_score(app: BoardApp) -> None:
     def read(session: Session) -> tuple[ReadyScore, list[Finding]]:
         score, numbered = examination.ready_score(session), session.board.numbered
@@ -89,11 +106,11 @@ async def ready_score(app: BoardApp) -> None:
 
     score, parts = await app.link.apart(read)
     title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
-    await app.push_screen(Reader(title, partial(_findings, app, parts)))
+    await app.push_screen(FindingsDialog(title, partial(_findings, app, parts)))
 
 
 async def doctor(app: BoardApp) -> None:
     app.say("Examining the project…")
     found = await in_background(partial(examination.examine, app.link.workdir))
     app.say("")
-    await app.push_screen(Reader("Doctor", partial(_findings, app, found), classes="wide"))
+    await app.push_screen(FindingsDialog("Doctor", partial(_findings, app, found), classes="wide"))
