@@ -119,6 +119,8 @@ class CheckDialog(Reader):
         rows = re_ansi.sub("", self._checking.output).rstrip().split("\n")
         output = "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
         running = (f"● Running for {time.monotonic() - self._checking.started:.0f}s", "running")
+        if self._checking.is_cancelled:
+            running = ("■ Cancelling…", "gate")
         words, tone = self._checking.outcome or running
         return [*wrap(output, width), BLANK, *wrap(words, width, f"bold {tone}")]
 
