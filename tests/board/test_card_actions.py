@@ -336,7 +336,7 @@ async def test_a_running_check_is_shown_again_and_cancelled_with_no_result(
     board, owner, todo, tmp_path, key
 ):
     pids = tmp_path / "pids"
-    owner.goals.configure(check_command=f"echo $$ >> {pids}; while sleep 0.02; do echo .; done")
+    owner.goals.configure(check_command=f"echo $$ >> {pids}; exec sleep 600")
     async with board() as b:
         await b.press("c")
         b.send("enter")

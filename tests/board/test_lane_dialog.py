@@ -36,6 +36,16 @@ async def test_a_bad_value_keeps_the_form_and_going_back_keeps_what_was_typed(bo
     assert owner.lanes.latest() == []
 
 
+async def test_typing_replaces_a_default_and_an_empty_field_takes_it(board, owner):
+    async with board() as b:
+        await b.press("I", "enter")
+        await b.type("the parser")
+        await b.press("enter")
+        await b.press("y")
+    titles = " ".join(todo.title for todo in owner.views.todos())
+    assert "the parser" in titles and "the change" not in titles
+
+
 async def test_a_projects_commands_are_shown_and_what_starts_is_what_was_shown(
     board, owner, folder
 ):

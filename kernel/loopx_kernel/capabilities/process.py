@@ -143,6 +143,8 @@ def _chunks(
             ready = selector.select(0 if has_exited else _EXIT_POLL_SECONDS)
             if has_exited and not ready:
                 return
+            if not ready:
+                yield True, b""  # So that a listener can end a quiet program too, by raising.
             for key, _ in ready:
                 if chunk := os.read(key.fd, 65536):
                     yield key.fileobj is process.stdout, chunk

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.lanes import catalog
 from loopx_kernel.model.lanes import Card, Lane
+from loopx_kernel.model.lanes import Field as Input
 from loopx_kernel.model.text import plural
 from loopx_kernel.operators.lanes import Started
 from loopx_tui import settings
@@ -109,17 +110,21 @@ def _form(app: BoardApp, lane: Lane, typed: Mapping[str, str]) -> Form:
                 raise FieldMistake(field.name, refusal.message) from None
         return await _preview(app, lane, answers)
 
-    fields = [
-        Field(
-            field.name,
-            field.name.replace("_", " ").capitalize(),
-            typed.get(field.name, "" if "{{" in (field.default or "") else field.default or ""),
-            field.help,
-            choices=field.choices,
-        )
-        for field in lane.inputs
-    ]
+    fields = [_field(each, typed.get(each.name)) for each in lane.inputs]
     return Form(lane.title, fields, save, about=lane.description, verb="preview")
+
+
+def _field(each: Input, typed: str | None) -> Field:
+    """A default is a hint, so that typing does not add to it. Left empty, the field takes it."""
+    default = "" if "{{" in (each.default or "") else each.default or ""
+    about = each.help[:1].lower() + each.help[1:] if each.help[1:2].islower() else each.help
+    return Field(
+        each.name,
+        each.name.replace("_", " ").capitalize(),
+        typed or (default if each.choices else ""),
+        f"{default} · {about}" if default else about,
+        choices=each.choices,
+    )
 
 
 async def _preview(app: BoardApp, lane: Lane, typed: Mapping[str, str]) -> Dialog:
