@@ -5,16 +5,13 @@ import os
 import sys
 from typing import NoReturn
 
-# Most calls end within milliseconds, and collecting would only slow their imports.
-gc.disable()
+# A tick allocates less than this, so it never stops to collect.
+gc.set_threshold(50_000)
 
 from loopx_kernel import Refusal  # noqa: E402
 from loopx_tui.cli import output  # noqa: E402
 from loopx_tui.cli.call import Call  # noqa: E402
 from loopx_tui.cli.command import COMMANDS, Command, Reply, UsageError  # noqa: E402
-
-gc.freeze()
-gc.enable()
 
 _NO_BACKUP = ("hook", "backup", "restore")
 

@@ -6,6 +6,9 @@ from typing import NoReturn
 
 from loopx_tui.cli.command import Command, UsageError, option, switch
 
+# We speak English only, and looking for argparse's translations would add 3% to every command.
+vars(argparse)["_"] = str
+
 COMMON_OPTIONS = (
     option("--format", "text|json", "the form of the output", choices=("text", "json", "markdown")),
     switch("--json", "short for --format json"),

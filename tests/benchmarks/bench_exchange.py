@@ -4,34 +4,22 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 from tests.benchmarks.harness import (
     LOOPX,
     SIZES,
     build_project,
-    environment,
     print_table,
     scratch,
+    time_and_memory,
     time_ms,
 )
-
-_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 def measure(folder, *args, output=os.devnull):
     """One command's wall time and peak memory."""
-    with open(output, "wb") as stdout:
-        start = time.perf_counter()
-        argv = [LOOPX, *map(str, args)]
-        child = subprocess.Popen(
-            argv, cwd=folder, env=environment(folder), stdout=stdout, stderr=subprocess.PIPE
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        raise SystemExit(f"{argv} failed: {child.stderr.read().decode()}")
-    return f"{seconds:.2f} s, {usage.ru_maxrss * _MAXRSS_UNIT / 1e6:.0f} MB"
+    ms, megabytes = time_and_memory(folder, *args, output=output)
+    return f"{ms / 1e3:.2f} s, {megabytes:.0f} MB"
 
 
 def checklist(size, ticked=0):

@@ -56,8 +56,8 @@ def main():
     with scratch() as root:
         for shape in os.environ.get("BENCH_SHAPES", ",".join(SHAPES)).split(","):
             for size in SIZES:
-                # In `goals` the ticked goal has a fiftieth of the todos; `done` leaves a tenth.
-                ticks = min(TICKS, size // {"goals": 50, "done": 10}.get(shape, 1) - 1)
+                # Each tick completes a todo, and some shapes leave few that can run.
+                ticks = min(TICKS, 19, size // {"goals": 50, "done": 10}.get(shape, 1) - 1)
                 folder = build_project(root / "project", size, shape)
                 os.sync()
                 median, _ = measure(folder, ticks)

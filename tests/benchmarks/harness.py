@@ -137,6 +137,22 @@ def time_ms(argv, folder, **settings):
     return elapsed, result.stdout
 
 
+# A child's peak starts from its parent's, so a small interpreter stands between us and it.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "wb"), check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print((time.perf_counter() - start) * 1e3, peak / (2**20 if sys.platform == "darwin" else 2**10))
+"""
+
+
+def time_and_memory(folder, *args, output=os.devnull):
+    """One `loopx` command's milliseconds and peak megabytes."""
+    argv = [sys.executable, "-S", "-c", _MEASURE, output, LOOPX, *args]
+    return tuple(map(float, time_ms(list(map(str, argv)), folder)[1].split()))
+
+
 def bare_ms(folder, runs=15):
     """The median start of an interpreter that does nothing: the unit for commands."""
     return statistics.median(
