@@ -75,10 +75,19 @@ def time_board(argv, folder, env, write, then_key=None):
     with Terminal(argv, size=timing.SIZE, **place) as terminal:
         terminal.wait_for(_CARD, PATIENCE_SECONDS)
         timing.settle(terminal)
-        key = timing.key_ms(terminal, "jk" * 5)
-        memory = timing.memory_mb(terminal)
-        refresh = timing.outside_write_ms(terminal, write, times=3, then_key=then_key)
-    return [f"{first:,.0f}", f"{key:.0f}", f"{refresh:,.0f}", f"{memory:,.0f}"]
+        memory = f"{timing.memory_mb(terminal):,.0f}"
+        key = _or_timeout(lambda: timing.key_ms(terminal, "jj" + "kj" * 4))
+        refresh = _or_timeout(
+            lambda: timing.outside_write_ms(terminal, write, times=3, then_key=then_key)
+        )
+    return [f"{first:,.0f}", key, refresh, memory]
+
+
+def _or_timeout(measure):
+    try:
+        return f"{measure():,.0f}"
+    except TimeoutError:
+        return "timed out"
 
 
 def compare_boards(root, size):
