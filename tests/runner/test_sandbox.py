@@ -1,6 +1,7 @@
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -49,7 +50,9 @@ def test_a_server_on_this_machine_cannot_be_reached(workspace):
     with socket.create_server(("127.0.0.1", 0)) as server:
         connect = f"import socket; socket.create_connection({server.getsockname()}, 5)"
         assert subprocess.run([sys.executable, "-c", connect]).returncode == 0
-        assert "Errno" in inside(workspace, sys.executable, "-c", connect).stderr
+        # Not the virtual environment's link, which may lie in the /tmp that the sandbox hides.
+        python = Path(sys.executable).resolve()
+        assert "Errno" in inside(workspace, str(python), "-c", connect).stderr
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="macOS always has its sandbox")
