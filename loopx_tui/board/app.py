@@ -239,7 +239,9 @@ class BoardApp(App[None]):
                     self._handle_exception(error)
 
         with self._context():
-            task = asyncio.create_task(run())
+            # Not create_task: from Python 3.12 Textual makes that start at once, so a dialog that
+            # the handler opens would come before its caller had closed its own.
+            task = asyncio.Task(run())
         self.pending.add(task)
         task.add_done_callback(self.pending.discard)
         return task
