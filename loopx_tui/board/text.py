@@ -44,7 +44,10 @@ def clip(line: Iterable[Span], width: int) -> Line:
     kept: list[Span] = []
     for text, tone in spans if width > 0 else ():
         if cell_len(text) >= width:
-            kept.append((set_cell_size(text, width - 1) + "…", tone))
+            start = set_cell_size(text, width - 1)
+            while cell_len(f"{start}…") > width:  # Rich cuts stray joiners wider than it measures.
+                start = start[:-1]
+            kept.append((f"{start}…", tone))
             break
         kept.append((text, tone))
         width -= cell_len(text)

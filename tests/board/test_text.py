@@ -1,7 +1,7 @@
 """Stored text stays text, and every line has the screen's width."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
@@ -89,6 +89,7 @@ def test_stored_text_cannot_end_a_title_or_a_notification():
 
 
 @given(_TEXT, _TEXT, st.integers(0, 30))
+@example("", "\u200d\u200d[[[", 2)
 def test_fitted_lines_are_exactly_as_wide_as_asked(left, right, width):
     assert width_of(fit([(left, ""), (right, "")], width)) == width
     assert width_of(spread([(left, "")], [(right, "")], width)) == width

@@ -3,7 +3,7 @@ import os
 import tomllib
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from loopx_tui.hosts import HOSTS
@@ -252,6 +252,7 @@ def leaves(node, path=()):
 
 
 @given(theirs=st.dictionaries(KEYS, VALUES, max_size=4))
+@example(theirs={"hooks": {"matcher": None}})
 def test_any_settings_are_refused_or_keep_every_value(tmp_path, theirs):
     part = ADAPTERS["claude-code"](Target(checkout=tmp_path)).parts[1]
     original = json.dumps(theirs).encode()

@@ -183,11 +183,10 @@ class Kernel(RuleBasedStateMachine):
         assert not any(one & other for one, other in combinations(files, 2)), "rule 1"
 
     def check_gates_bind(self, who, before, after):
+        claimed = {e.todo for e in after.events[len(before.events) :] if e.kind == "lease_claimed"}
         for number, old in before.todo.items():
             new = after.todo[number]
-            was_claimed = new.holder not in (None, old.holder) or (new.last_turn or 0) > len(
-                before.turns
-            )
+            was_claimed = new.holder not in (None, old.holder) or number in claimed
             was_completed = new.status == "done" != old.status and new.kind == "agent"
             if was_claimed or was_completed:
                 assert not before.is_gated(number, new.holder or who), "rule 2"
@@ -237,9 +236,11 @@ class Kernel(RuleBasedStateMachine):
         spent = sum(t.slots for t in before.turns if t.started_at > start and not t.voided_at)
         if opened:
             assert len(opened) == 1 and spent < before.budget.slots, "rule 5"
-            assert before.goal.status == "active", "rule 5"
         claims = [e for e in after.events[len(before.events) :] if e.kind == "lease_claimed"]
-        assert who == "owner" or len(opened) >= len(claims), "rule 5"
+        if claims and who != "owner":
+            assert len(opened) == len(claims) and before.goal.status == "active", "rule 5"
+        else:  # Work that was done without a claim is only ever charged, never let in.
+            assert all(turn.settled_at for turn in opened), "rule 5"
         for old, new in zip(before.turns, after.turns, strict=False):
             assert new.written_back or not new.settled_at, "rule 5"
             assert not old.settled_at or (old.slots, old.tokens) == (new.slots, new.tokens), (

@@ -60,6 +60,8 @@ class Completion(Operators):
         runs_check = command and run_check and not is_preview
         # A verdict judged the files as they are before the check writes anything of its own.
         trees = [self._tree()] if verdict or not runs_check else []
+        if verdict:
+            proof.require_passed_verdict(todo, verdict, trees, self.project.workdir)
         if runs_check:
             self._require_confinement()
             with self.project.writing():

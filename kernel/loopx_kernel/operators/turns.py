@@ -123,7 +123,7 @@ class Turns(Operators):
         return None
 
     def _carried_on(self, ref: TodoRef | None) -> Turn | None:
-        """New work since the last spend is a new turn, even if its agent did not claim again."""
+        """New work since the last spend is charged as a new turn, though nobody claimed again."""
         last = self._own_turn(None if ref is None else self._todo(ref))
         named = self.session.turn_instance_id
         if not (last and last.todo and last.carried_on) or (named and named == last.instance_id):
@@ -177,7 +177,9 @@ class Turns(Operators):
     ) -> Settled:
         """Charge the caller's latest turn its true cost, once. Budget never refuses this."""
         spend = _spend(slots, tokens, cost)
-        turn = self._carried_on(ref) or self._turn(ref)
+        return self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
+
+    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: dict[str, float]) -> Settled:
         if turn is None:
             goal = self._goal(None if ref is None else self._todo(ref).goal_id)
             message = f"{self.actor.id} has no such turn in goal {goal.id}."
@@ -214,7 +216,7 @@ class Turns(Operators):
         If the check fails, the turn is still settled, and `CheckFailed` is raised.
         """
         authority.require_agent(self.actor, "take a turn")
-        _spend(slots, tokens, cost)
+        spend = _spend(slots, tokens, cost)
         if successors and not done:
             raise Conflict("not_done", "Only a todo that is done can have a successor.")
 
@@ -228,17 +230,22 @@ class Turns(Operators):
         judgment, failure = "", None
         # No transaction may wait for a check. Without one, a single commit covers everything.
         with _with_way_out(turn), nullcontext() if is_slow else self.project.writing():
+            complete = self.session.completion.complete
             if is_over and not is_retry and todo.holder == self.actor.id:
-                self.session.leases.claim(todo.number)  # More work is another turn.
+                if is_slow:  # Rehearsed, so that a refusal leaves no claim behind.
+                    with self.project.writing(preview=True):
+                        self.session.leases.claim(todo)
+                        complete(todo, evidence, successors=successors)
+                self.session.leases.claim(todo)  # More work is another turn.
             if done:
-                complete = self.session.completion.complete
                 try:
                     judgment = complete(todo.number, evidence, successors=successors).judgment
                 except CheckFailed as refusal:
                     failure = refusal
             elif not is_retry:
                 self.session.evidence.report(todo.number, observation=evidence)
-            settled = self.settle(todo.number, slots=slots, tokens=tokens, cost=cost)
+            with self.project.writing():
+                settled = self._settle(todo, self._turn(todo), spend)
         if failure:
             raise failure
         return settled._replace(judgment=judgment)

@@ -102,7 +102,8 @@ class JsonSettings:
 
     def _goes(self, node: Any, rest: Any) -> bool:
         # A matcher whose hooks have all gone would make the host reject the file.
-        bare_matcher = isinstance(node, dict) and rest != node and list(rest) == ["matcher"]
+        had_hooks = isinstance(node, dict) and isinstance(node.get("hooks"), list)
+        bare_matcher = had_hooks and rest != node and list(rest) == ["matcher"]
         return self.is_ours(node) or bare_matcher or (bool(node) and not rest)
 
 

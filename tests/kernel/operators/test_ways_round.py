@@ -241,3 +241,19 @@ def test_an_edit_that_changes_nothing_is_no_writeback(project, alice):
     alice.todos.edit(title="Encode")
     with refused(project, "writeback_required"):
         alice.turns.settle()
+
+
+def test_a_retried_finish_is_a_replay_whatever_was_reported_since(project, alice):
+    alice.turns.start()
+    alice.turns.finish("one")
+    alice.evidence.report(observation="two")
+    assert alice.turns.finish("one").is_replay
+
+
+def test_a_completion_that_its_review_forbids_runs_no_check(project, owner, alice, bob, todo):
+    owner.goals.configure(check_command="true")
+    alice.turns.start()
+    alice.turns.finish("one")
+    bob.evidence.verdict(todo, False, "Wrong")
+    with refused(project, "verdict_not_passed"):
+        alice.turns.finish("two", done=True)
