@@ -175,7 +175,10 @@ class Turns(Operators):
     def settle(
         self, ref: TodoRef | None = None, *, slots: int = 1, tokens: int = 0, cost: float = 0
     ) -> Settled:
-        """Charge the caller's latest turn its true cost, once. Budget never refuses this."""
+        """Charge the caller's latest turn its true cost, once.
+
+        Budget never refuses a turn that was let in, only further work done without a claim.
+        """
         spend = _spend(slots, tokens, cost)
         return self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
 

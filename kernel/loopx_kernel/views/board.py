@@ -245,12 +245,13 @@ class BoardViews(Area):
         """A gate with the latest evidence on its todos or, if it names none, in its goal."""
         gate = gates.get(self.db, number)
         holds = gates.held_todos(self.db, number, _GATE_HOLDS)
-        evidence = [
-            piece
-            for todo in holds
-            for piece in log.evidence(self.db, _GATE_EVIDENCE, todo=todo.number)
-        ]
-        if gate.covers != "todos":
+        if gate.covers == "todos":
+            evidence = [
+                piece
+                for todo in holds
+                for piece in log.evidence(self.db, _GATE_EVIDENCE, todo=todo.number)
+            ]
+        else:
             evidence = log.evidence(self.db, _GATE_EVIDENCE, goal_id=gate.goal_id)
         return Question(gate, holds, sorted(evidence, reverse=True)[:_GATE_EVIDENCE])
 
