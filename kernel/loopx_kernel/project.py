@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Self
 
-from loopx_kernel.model import inputs
+from loopx_kernel.model import inputs, secrets
 from loopx_kernel.model.records import OWNER, Actor, Event, Fence
 from loopx_kernel.model.refusals import NotFound, StoreUnavailable
 from loopx_kernel.session import Confine, Session
@@ -42,6 +42,7 @@ class Project:
         if database_file == DATABASE_FILE:  # A draft is itself a copy.
             self.db.before_migration = self._back_up_before_migration
         self.is_previewing = False
+        secrets.reread()
         self._frozen_time: float | None = None
         self._after_commit: dict[Callable[[Project], object], None] = {}
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from loopx_kernel.operators.leases import Leases
     from loopx_kernel.operators.lifecycle import Lifecycle
     from loopx_kernel.operators.messages import Messages
+    from loopx_kernel.operators.metering import Metering
     from loopx_kernel.operators.monitors import Monitors
     from loopx_kernel.operators.notices import Notices
     from loopx_kernel.operators.rebuild import Rebuild
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from loopx_kernel.views.reports import Reports
     from loopx_kernel.views.runs import RunViews
 
-Confine = Callable[[list[str]], list[str]]
+Confine = Callable[[list[str], str], list[str]]
+"""Wraps a command in a sandbox for the folder that it runs in."""
 
 
 class Session:
@@ -54,6 +56,10 @@ class Session:
     def as_kernel(self, goal_id: str) -> "Session":
         """For what the kernel does by its own rules, such as gating a stuck todo."""
         return Session(self.project, KERNEL, goal_id)
+
+    def confined_to(self, workdir: str) -> Callable[[list[str]], list[str]] | None:
+        confine = self.confine
+        return confine and (lambda argv: confine(argv, workdir))
 
     @property
     def goals(self) -> "Goals":
@@ -108,6 +114,12 @@ class Session:
         from loopx_kernel.operators.turns import Turns
 
         return Turns(self)
+
+    @property
+    def metering(self) -> "Metering":
+        from loopx_kernel.operators.metering import Metering
+
+        return Metering(self)
 
     @property
     def housekeeping(self) -> "Housekeeping":

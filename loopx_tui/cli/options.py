@@ -15,8 +15,8 @@ FENCE = (
 )
 SPEND = (
     option("--slots", "N", "what the turn cost in slots (default 1)", type=int, default=1),
-    option("--tokens", "N", "tokens that it used", type=int, default=0),
-    option("--cost --cost-usd", "USD", "what it cost", type=float, default=0.0),
+    option("--tokens", "N", "tokens that it used", type=int),
+    option("--cost --cost-usd", "USD", "what it cost", type=float),
 )
 TODO_FIELDS = (
     option("--priority", "P", "P0 (first) to P4; a new todo has P2"),

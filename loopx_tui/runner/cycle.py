@@ -114,12 +114,14 @@ class CycleInProgress:
         output = Lines(partial(self._transcript.write, "check", "output"))
         self._transcript.write("check", "prompt", "the owner's check")
         self._workspace.checkpoints.survey.expire()
-        result = self._holder.completion.check(self._work.cycle.todo, on_output=output.feed)
+        result = self._holder.completion.check(
+            self._work.cycle.todo, on_output=output.feed, is_trial=False
+        )
         output.close()
         # The kernel has just looked at the files, which will do unless something ran on after that.
         self._take_stock(may_write=True, same_look=not end_marked(self._mark))
         if not result.passed:
-            raise _Over(Outcome("check_failed", result.text))
+            raise _Over(Outcome("check_failed", f"{result.text}\n{result.output}".strip()))
         self._tell("check", "passed")
 
     def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
@@ -227,7 +229,7 @@ class CycleInProgress:
             "PYTHONDONTWRITEBYTECODE": "1",
         }
 
-    def _confine(self, argv: list[str]) -> list[str]:
+    def _confine(self, argv: list[str], _workdir: str) -> list[str]:
         if self._workspace.is_sandboxed:
             argv = sandboxed(argv, self._workspace.folder, self._workspace.guarded)
         return ["env", *map("=".join, self._environment("check").items()), *under_a_parent(argv)]

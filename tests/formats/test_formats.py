@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Project
-from loopx_kernel.store.migrations import STEPS
+from loopx_kernel.store import migrations
 from tests.support.invariants import check_derived_state
 
 
@@ -31,7 +31,10 @@ def selects(path):
         yield f"SELECT {', '.join(name for (name,) in columns)} FROM {table}"
 
 
-@pytest.mark.parametrize("version", range(1, len(STEPS) + 1))
+RELEASED = range(1, len(list(Path(__file__).parent.glob("format-*.db.gz"))) + 1)
+
+
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_store_of_each_format_opens_whole(version, folder, loopx):
     """Failure case: The upgrade bricks the board."""
     path = unpack(version, folder)
@@ -53,6 +56,11 @@ def test_a_store_of_each_format_opens_whole(version, folder, loopx):
     assert "Add a --quiet flag" in loopx("runs", "list").stdout
 
 
-def test_the_schema_does_not_change_without_a_new_format(project, tmp_path):
+@pytest.mark.parametrize("version", RELEASED)
+def test_a_released_format_never_changes(version, tmp_path, monkeypatch):
+    assert len(migrations.STEPS) <= len(RELEASED) + 1
+    monkeypatch.setattr(migrations, "STEPS", migrations.STEPS[:version])
+    with closing(sqlite3.connect(tmp_path / "new.db", isolation_level=None)) as db:
+        migrations.migrate(db, 0)
     schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
-    assert query(project.db.path, schema) == query(unpack(len(STEPS), tmp_path / "old"), schema)
+    assert query(tmp_path / "new.db", schema) == query(unpack(version, tmp_path / "old"), schema)

@@ -12,7 +12,13 @@ def propose(
     session: Session, command: str, timeout: float, on_output: Callable[[str], None] | None
 ) -> Proposal:
     """Only exit 0 passes: a check that hangs or cannot start has failed."""
-    probe = Probe(command, session.project.workdir, timeout, session.confine, on_output)
+    probe = Probe(
+        command,
+        session.project.workdir,
+        timeout,
+        session.confined_to(session.project.workdir),
+        on_output,
+    )
     readback = read("command", probe)
     exit_code = readback.facts.get("exit_code")
     passed = readback.status == "seen" and exit_code == 0
@@ -21,7 +27,6 @@ def propose(
         "failed": "check could not start",
         "timed_out": f"check timed out after {timeout:g} s",
     }[readback.status]
-    text = f"{outcome}\n{readback.text}".strip()
     return Proposal(
-        "check", "command", "check_passed" if passed else "check_failed", text, readback
+        "check", "command", "check_passed" if passed else "check_failed", outcome, readback
     )

@@ -32,10 +32,12 @@ def fingerprint(workdir: str, *, remember: bool = False) -> str:
 
     Only the files touched since a call that was told to `remember` are read.
     """
+    return survey_of(workdir).fingerprint(remember=remember)
+
+
+def survey_of(workdir: str) -> "Survey":
     survey = _shared.get()
-    if survey is None or survey.workdir != workdir:
-        survey = Survey(workdir)
-    return survey.fingerprint(remember=remember)
+    return survey if survey and survey.workdir == workdir else Survey(workdir)
 
 
 class Survey:
@@ -70,6 +72,10 @@ class Survey:
             self._stamps = stamps_of(self.workdir, _listed(self.workdir))
             self._stands_until = time.monotonic() + _LOOK_STANDS_SECONDS
         return self._stamps
+
+    def digests(self) -> dict[str, str]:
+        """Of each file, as the latest fingerprint found it."""
+        return dict(self._digests)
 
     def fingerprint(self, *, remember: bool = False) -> str:
         # Git's own hashes are no shortcut: they pass through filters, which are programs, and

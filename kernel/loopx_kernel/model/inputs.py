@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from loopx_kernel.model.records import KERNEL, OWNER
 from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.model.secrets import mask_prose
 
 MAX_TITLE_CHARS = 4_000
 MAX_BODY_BYTES = 64 * 1024
@@ -43,16 +44,21 @@ def _require_str(value: object, what: str) -> None:
 
 
 def short_text(value: str, what: str, limit: int = MAX_TITLE_CHARS) -> str:
-    """A question, objective or command: required, and kept word for word."""
+    """A command, path or name: required, and kept exactly."""
     _require_str(value, what)
     if len(value) > limit:
         raise _too_long(what, len(value), f"{limit:,} characters")
     return _not_empty(_storable(value, what), what)
 
 
+def sentence(value: str, what: str) -> str:
+    """A question, answer or objective: required, and kept word for word but for secrets."""
+    return mask_prose(short_text(value, what))
+
+
 def title(value: str) -> str:
     """A todo's title, on one line."""
-    return " ".join(line.strip() for line in short_text(value, "title").splitlines() if line)
+    return " ".join(line.strip() for line in sentence(value, "title").splitlines() if line)
 
 
 def body(value: str, what: str, *, required: bool = False) -> str:
@@ -61,7 +67,7 @@ def body(value: str, what: str, *, required: bool = False) -> str:
     size = len(value.encode(errors="replace"))
     if size > MAX_BODY_BYTES:
         raise _too_long(what, size, "64 KB (65,536 bytes)")
-    value = _storable(value, what)
+    value = mask_prose(_storable(value, what))
     return _not_empty(value, what) if required else value
 
 

@@ -10,6 +10,19 @@ Risk = Literal["publishing", "production", "dangerous"]
 EvidenceKind = Literal["note", "observation", "check", "verdict", "blocker"]
 GateCover = Literal["todos", "agent", "goal"]
 GateDecision = Literal["approve", "reject"]
+GateKind = Literal[
+    "question",  # An agent's or the owner's own. The kernel asks all the others.
+    "risk",
+    "stuck",
+    "new_goal",
+    "unmetered",
+    "trespass",
+    "out_of_cycles",
+    "broken_check",
+    "sign_in",
+    "approval",
+    "monitor",
+]
 
 STAGES: tuple[Stage, ...] = ("needs_you", "waiting", "ready", "running", "done")
 # No goal can have this id, so it cannot collide with a goal's own budget.
@@ -59,6 +72,8 @@ class Budget(NamedTuple):
     turns: int
     tokens: int
     cost: float
+    metered_after: int | None
+    """Turns after this one need figures for the caps. None once the owner has been asked."""
 
     @property
     def allowed_slots(self) -> int:
@@ -134,6 +149,11 @@ class Gate(NamedTuple):
     choice: str | None
     note: str
     answered_at: float | None
+    kind: GateKind
+    output: str | None
+    """What a program printed that bears on the question. It is never published."""
+    verdict: int | None
+    """The failed review that it shows, and that approving it overrules."""
 
     @property
     def answer(self) -> str:
@@ -168,6 +188,14 @@ class Turn(NamedTuple):
     outcome: str | None
     settled_at: float | None
     voided_at: float | None
+    has_tokens: bool
+    has_cost: bool
+    """Without it the cost is unknown, and `cost` is 0."""
+    workdir: str | None
+    files_since: float | None
+    """When it began, by the clock that files keep."""
+    tree: str | None
+    retries: int
 
 
 class Evidence(NamedTuple):
@@ -180,18 +208,22 @@ class Evidence(NamedTuple):
     at: float
     turn: int | None
     passed: bool | None
-    """For a check or verdict. None on a verdict means that the reviewer gave none."""
+    """For a check or verdict. None means that it was interrupted, or that none was given."""
     command: str | None
     tree: str | None
     workdir: str | None
+    output: str | None
+    """What a program printed. It is never published."""
+    writes: tuple[str, ...]
+    """The files that the check writes each time it runs."""
 
     @property
     def gist(self) -> str:
-        """What to say where there is room for a line: a check's outcome, and not its output."""
+        """The text, with a verdict's outcome before it."""
         if self.kind == "verdict":
             outcome = {True: "review passed", False: "review failed", None: "no verdict"}
             return f"{outcome[self.passed]}: {self.text}"
-        return self.text.partition("\n")[0] if self.kind == "check" else self.text
+        return self.text
 
 
 class Agent(NamedTuple):

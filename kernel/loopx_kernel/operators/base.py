@@ -19,7 +19,7 @@ _EVENT_TEXT_BYTES = 400
 # Anyone may stop the loop, and a turn that was let in before the roster was fixed can still end.
 _OPEN_TO_ALL = (
     *("goal_paused", "evidence_added", "turn_reported", "turn_recorded", "turn_settled"),
-    "lease_released",
+    *("turn_metered", "lease_released"),
 )
 _WORTH_A_NOTICE = ("gate_asked", "loop_stopped", "goal_paused", "goal_finished")
 

@@ -125,8 +125,13 @@ class Completion(Operators):
 
         return prove(self.session, todo, evidence)
 
-    def check(self, ref: TodoRef | None = None, *, on_output: Output | None = None) -> Evidence:
-        """Run the todo's check and record the result, pass or fail, without completing it."""
+    def check(
+        self, ref: TodoRef | None = None, *, on_output: Output | None = None, is_trial: bool = True
+    ) -> Evidence:
+        """Run the todo's check and record the result, pass or fail, without completing it.
+
+        Failing a trial, which only shows how far the work has got, does not fail the turn.
+        """
         from loopx_kernel.operators.proposals import Proposals
 
         if self.db.is_writing:
@@ -145,16 +150,15 @@ class Completion(Operators):
     def _require_confinement(self) -> None:
         """A sandbox that is missing refuses here. Later it would count as a failed check."""
         if self.session.confine:
-            self.session.confine(["true"])
+            self.session.confine(["true"], self.project.workdir)
 
     def _passed_check(self, todo: Todo, on_output: Output | None) -> Evidence:
         result = self.check(todo.number, on_output=on_output)
         if result.passed:
             return result
-        outcome, _, output = result.text.partition("\n")
-        message = f"{todo.id} is not done: {summary(outcome).rstrip('.')}."
+        message = f"{todo.id} is not done: {summary(result.text).rstrip('.')}."
         refusal = CheckFailed("check_failed", message, "Mend the work and try again.")
-        refusal.output = output
+        refusal.output = result.output or ""
         raise refusal
 
     def _finish(

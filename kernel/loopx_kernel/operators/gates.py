@@ -4,14 +4,26 @@ from collections.abc import Iterable, Sequence
 
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
-from loopx_kernel.model.records import KERNEL, Gate, GateCover, GateDecision, Todo, TodoRef
+from loopx_kernel.model.records import (
+    Evidence,
+    Gate,
+    GateCover,
+    GateDecision,
+    GateKind,
+    Goal,
+    Todo,
+    TodoRef,
+)
 from loopx_kernel.model.refusals import Conflict, InvalidInput
+from loopx_kernel.model.secrets import mask_output, mask_prose
+from loopx_kernel.model.text import clip
 from loopx_kernel.operators.base import NO_LEASE, Operators
-from loopx_kernel.rules import authority, readiness
-from loopx_kernel.store import gates
+from loopx_kernel.rules import authority, budget, readiness
+from loopx_kernel.store import gates, goals, log, turns
 from loopx_kernel.store import todos as todo_store
 
 MAX_OPTIONS = 9  # One digit picks any of them on the board.
+_SHOWS_VERDICT: tuple[GateKind, ...] = ("stuck", "out_of_cycles")
 
 
 class Gates(Operators):
@@ -26,6 +38,8 @@ class Gates(Operators):
         whole_goal: bool = False,
         context: str = "",
         topic: str | None = None,
+        kind: GateKind = "question",
+        output: str | None = None,
     ) -> Gate:
         """Open a gate over some todos, one agent or the whole goal.
 
@@ -33,8 +47,10 @@ class Gates(Operators):
         question again returns the same gate. With a `topic` it also covers the risky todos that
         require that decision, and its answer ends their own gates too.
         """
-        question = inputs.short_text(question, "question")
-        choices = inputs.names(options, "option")
+        if kind != "question":
+            authority.require_owner(self.actor, "ask one of the kernel's questions")
+        question = inputs.sentence(question, "question")
+        choices = tuple(map(mask_prose, inputs.names(options, "option")))
         if len(choices) > MAX_OPTIONS:
             raise InvalidInput("too_long", f"A gate has at most {MAX_OPTIONS} options.")
         if bool(todos) + (agent is not None) + whole_goal > 1:
@@ -44,7 +60,7 @@ class Gates(Operators):
         agent = None if agent is None else inputs.agent_id(agent)
         context, held, claim = inputs.body(context, "context"), self._todos(todos), self._claim()
         topic = None if topic is None else inputs.name(topic, "topic")
-        if self.actor != KERNEL and (deciding := self._requiring(topic, held)):
+        if kind == "question" and (deciding := self._requiring(topic, held)):
             context = f"Your answer also decides {topic}.\n\n{context}".strip()
             held, agent = list(dict.fromkeys(held + deciding)), None
         if not (held or agent or whole_goal):
@@ -54,6 +70,10 @@ class Gates(Operators):
         )
         goal = self._goal(next((todo.goal_id for todo in (*held, claim) if todo), None))
         self._require_on_roster(goal, agent)
+        verdict = self._failed_review(held[0]) if held and kind in _SHOWS_VERDICT else None
+        if verdict:
+            shown = f"Approving overrules {verdict.author}'s {clip(verdict.gist, 2_000)}"
+            context = clip(f"{shown}\n\n{context}".strip(), inputs.MAX_BODY_BYTES)
         asked = (self.actor.id, context, choices, covers, agent)
         for twin in todo_store.open_with_title(self.db, goal.id, question, "gate"):
             gate = gates.get(self.db, twin.number)
@@ -69,7 +89,8 @@ class Gates(Operators):
                     self.session.evidence.report(claim)
                 return gate
         card = self.session.todos._insert(goal, "gate", question, priority=0, description=context)
-        row = {"number": card.number, "goal_id": goal.id, "options": choices}
+        row = {"number": card.number, "goal_id": goal.id, "options": choices, "kind": kind}
+        row |= {"output": output and mask_output(output), "verdict": verdict and verdict.id}
         self.db.insert("gates", {**row, "covers": covers, "agent": agent, "topic": topic})
         self._log("gate_asked", card, question, holds=[todo.number for todo in held])
         if claim:
@@ -78,11 +99,15 @@ class Gates(Operators):
             self._hold(card, todo)
         return gates.get(self.db, card.number)
 
+    def _failed_review(self, todo: Todo) -> Evidence | None:
+        latest = log.latest(self.db, todo_store.lineage(self.db, todo), "verdict")
+        return latest if latest and not latest.passed and latest.id > todo.waived_verdict else None
+
     def _requiring(self, topic: str | None, held: list[Todo]) -> list[Todo]:
         if topic is None:
             return []
         goal = self._goal(held[0].goal_id if held else None)
-        risky = gates.asked_by_kernel_on(self.db, goal.id, topic)
+        risky = gates.risks_on(self.db, goal.id, topic)
         return [
             t for gate in risky for t in gates.held_todos(self.db, gate.number) if not t.is_closed
         ]
@@ -139,7 +164,7 @@ class Gates(Operators):
             raise InvalidInput("not_a_gate", f"{card.id} is not a gate.", "See `loopx gate list`.")
         gate = gates.get(self.db, card.number)
         choice = None if option is None else _option(gate, option)
-        note = inputs.short_text(note, "answer") if note.strip() else ""
+        note = inputs.sentence(note, "answer") if note.strip() else ""
         if gate.decision:
             if (gate.decision, gate.choice, gate.note) == (decision, choice, note):
                 return gate
@@ -156,8 +181,8 @@ class Gates(Operators):
         gate = gates.get(self.db, card.number)
         self._log("gate_answered", card, gate.answer, decision=decision, choice=choice)
         self._act_on(gate)
-        if gate.asked_by != KERNEL.id:
-            for risky in gates.asked_by_kernel_on(self.db, gate.goal_id, gate.topic):
+        if gate.kind == "question":
+            for risky in gates.risks_on(self.db, gate.goal_id, gate.topic):
                 # Only those that the owner was shown: a todo added since must ask for itself.
                 held = gates.held_todos(self.db, risky.number)
                 if all(gate in gates.on_todo(self.db, todo.number) for todo in held):
@@ -169,18 +194,30 @@ class Gates(Operators):
         for todo in gates.held_todos(self.db, gate.number):
             if todo.is_closed:
                 continue
-            # Only a question about being stuck, which the kernel asks, has shown the verdicts.
-            fresh_start = self._fresh_start(overrule=gate.asked_by == KERNEL.id)
+            fresh_start = self._fresh_start(overrule=False)
+            if gate.verdict and gate.decision == "approve":
+                fresh_start["waived_verdict"] = max(gate.verdict, todo.waived_verdict)
             todo_store.update(self.db, todo.number, **fresh_start)
             if gate.decision == "reject":
                 self.session.lifecycle.block(todo.number, refusal)
         goal = self._goal(gate.goal_id)
+        if gate.kind == "unmetered":
+            self._bound_turns(goal, gate)
         if gate.decision == "reject" and gate.agent:
             for todo in todo_store.leased(self.db, goal.id):
                 if todo.holder == gate.agent:
                     self._change("lease_released", todo, refusal, **NO_LEASE)
         if gate.decision == "reject" and gate.covers == "goal" and goal.status == "active":
             self.session.goals._set_status("goal_paused", goal, "paused", refusal)
+
+    def _bound_turns(self, goal: Goal, gate: Gate) -> None:
+        """After a rejection the question comes again; an approval never leaves the loop unbound."""
+        limits = goals.budget(self.db, goal.budget_id)
+        if gate.decision == "reject":
+            self.db.update("budgets", {"id": limits.id}, {"metered_after": turns.last_id(self.db)})
+        else:
+            most = budget.turn_bound(limits, gate.choice)
+            self.project.as_owner(limits.id).goals.configure(max_turns=most)
 
 
 def _option(gate: Gate, given: str | int) -> str:

@@ -11,7 +11,7 @@ from loopx_kernel.model.refusals import Conflict, InvalidInput
 from loopx_kernel.model.text import plural
 from loopx_kernel.operators.base import NO_LEASE, Operators
 from loopx_kernel.rules import authority, readiness, scope
-from loopx_kernel.store import gates, goals, messages, todos
+from loopx_kernel.store import gates, goals, messages, todos, turns
 
 
 class Settings(TypedDict, total=False):
@@ -46,7 +46,7 @@ def _optional(check: Callable[[Any], object]) -> Callable[[Any], object]:
 
 
 _VALIDATORS: dict[str, Callable[[Any], object]] = {
-    "objective": lambda value: inputs.short_text(value, "objective"),
+    "objective": lambda value: inputs.sentence(value, "objective"),
     "write_scope": scope.validate,
     "check_command": _optional(lambda value: inputs.short_text(value, "check")),
     "check_seconds": lambda value: inputs.count(value, "check's time limit", 1, 86_400),
@@ -73,7 +73,7 @@ class Goals(Operators):
     @operator
     def start(self, text: str, goal_id: str | None = None, **settings: Unpack[Settings]) -> Goal:
         """Create a goal with this objective. An agent may give it a write scope and no more."""
-        objective = inputs.short_text(text, "objective")
+        objective = inputs.sentence(text, "objective")
         if settings.keys() - {"write_scope"}:
             authority.require_owner(self.actor, "set a goal's check, budget or limits")
         named = self.session.goal_id
@@ -143,6 +143,8 @@ class Goals(Operators):
         for table, record in (("goals", Goal), ("budgets", Budget)):
             if fields := {name: value for name, value in after.items() if name in record._fields}:
                 self.db.update(table, {"id": goal.id}, fields)
+        if any(before[cap] is None for cap in after.keys() & {"max_tokens", "max_cost"}):
+            self.db.update("budgets", {"id": goal.id}, {"metered_after": turns.last_id(self.db)})
         return before, after
 
     def _require_todos_within(self, goal: Goal, bound: Sequence[str]) -> None:

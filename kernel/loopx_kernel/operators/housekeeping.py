@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from loopx_kernel.area import operator
-from loopx_kernel.model.records import Goal, Todo, TodoRef
+from loopx_kernel.model.records import Budget, Goal, Todo, TodoRef
 from loopx_kernel.model.text import clip, plural, summary
 from loopx_kernel.operators.base import NO_LEASE, Operators
+from loopx_kernel.rules import budget
 from loopx_kernel.store import goals, log, todos, turns
+from loopx_kernel.views.decision import Decider
 
 
 class Housekeeping(Operators):
@@ -41,10 +43,22 @@ class Housekeeping(Operators):
         for todo in todos.stuck(self.db, goal.id):
             if self._turn_is_over(todo, spare_own):
                 yield partial(self._gate_stuck, todo)
-        deadline = goals.budget(self.db, goal.budget_id).deadline
+        limits = goals.budget(self.db, goal.budget_id)
+        if not spare_own and goal.status == "active" and (missing := self._unmetered(goal, limits)):
+            yield partial(self.session.metering._ask, goal, limits, missing)
+        deadline = limits.deadline
         is_late = deadline is not None and deadline <= self.now
         if is_late and not log.has_stopped_since(self.db, goal.id, deadline or 0):
             yield partial(self._notice_stop, goal, "The deadline has passed.")
+
+    def _unmetered(self, goal: Goal, limits: Budget) -> list[str]:
+        missing = []
+        for figure in budget.unmetered_caps(limits, has_tokens=False, has_cost=False):
+            lacking = turns.ended_without(self.db, limits, figure, self.now)
+            if budget.is_overdue(lacking, self.actor.id, self.now):
+                missing.append(figure)
+        # With nothing to stop, the question can wait, and a late figure may yet make it needless.
+        return missing if missing and Decider(self.session).decide().should_run else []
 
     def _awaits_approval(self, todo: Todo | None) -> bool:
         if todo is None or todo.step is None:
@@ -80,8 +94,11 @@ class Housekeeping(Operators):
         )
         latest = log.evidence(self.db, 2 * limit if limit < 5 else 10, todo=todo.number)
         context = "\n\n".join(f"{e.kind} by {e.author}: {clip(e.text, 2_000)}" for e in latest)
+        output = next((piece.output for piece in latest if piece.output), None)
         kernel = self.session.as_kernel(todo.goal_id)
-        kernel.gates.ask(question, todos=[todo.number], context=context)
+        kernel.gates.ask(
+            question, todos=[todo.number], context=context, kind="stuck", output=output
+        )
         kernel.housekeeping._change("lease_released", todo, "stuck", **NO_LEASE)
         todos.update(self.db, todo.number, stuck=False)
 

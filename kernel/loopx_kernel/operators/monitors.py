@@ -305,7 +305,10 @@ class Monitors(Operators):
             return Readback.failed(f"{monitor.target} now leads outside the project")
         # Always in the main checkout, or each worktree that polled would see a change.
         probe = Probe(
-            monitor.target, self.project.root, monitor.timeout_seconds, self.session.confine
+            monitor.target,
+            self.project.root,
+            monitor.timeout_seconds,
+            self.session.confined_to(self.project.root),
         )
         return providers.read(monitor.provider, probe)
 

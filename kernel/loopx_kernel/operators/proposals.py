@@ -11,6 +11,7 @@ from typing import TypeVar
 from loopx_kernel.model.proposal import Proposal
 from loopx_kernel.model.records import Evidence, Todo
 from loopx_kernel.model.refusals import Refusal, StoreUnavailable
+from loopx_kernel.model.secrets import mask_output
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import readiness
 from loopx_kernel.store import todos
@@ -53,6 +54,7 @@ class Proposals(Operators):
         # Taken afterwards, so that what the check itself writes does not make it stale.
         tree = fingerprint(workdir, remember=True)
         judged = {"command": command, "tree": tree, "workdir": workdir}
+        judged["output"] = mask_output(proposal.readback.text)
 
         def record(todo: Todo) -> Evidence:
             readiness.require_open(todo)

@@ -131,7 +131,7 @@ class Todos(Operators):
         if todo.risk:
             question = f"May this {todo.risk} work go ahead: {todo.title}"
             self.session.as_kernel(todo.goal_id).gates.ask(
-                question[: inputs.MAX_TITLE_CHARS - 1] + "?", todos=todo, topic=topic
+                question[: inputs.MAX_TITLE_CHARS - 1] + "?", todos=todo, topic=topic, kind="risk"
             )
 
     @operator

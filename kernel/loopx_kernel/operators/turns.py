@@ -1,5 +1,6 @@
 """Turns: whether one may run, and its way from claim to spend."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
@@ -97,6 +98,8 @@ class Turns(Operators):
             "agent": self.actor.id,
             "instance_id": self.session.turn_instance_id,
             "started_at": self.now,
+            "workdir": self.project.workdir,
+            "files_since": time.time(),
             "stuck_limit": self.session.stuck_limit or goal.stuck_limit,
         }
         turn = turns.find(self.db, self.db.insert("turns", row))
@@ -149,9 +152,9 @@ class Turns(Operators):
         turn = self._turn(ref)
         todo = todos.get(self.db, turn.todo) if turn and turn.todo else None
         goal = self._goal(turn.goal_id if turn else None)
-        outcome = None if outcome is None else inputs.short_text(outcome, "outcome")
+        outcome = None if outcome is None else inputs.sentence(outcome, "outcome")
         if next_action is not None:
-            advice = inputs.short_text(next_action, "next action")
+            advice = inputs.sentence(next_action, "next action")
             self.db.update("goals", {"id": goal.id}, {"next_action": advice})
         if turn and turn.settled_at is None:
             # Not tied to the lease: a turn that lost its todo to a peer must still be settled.
@@ -173,7 +176,12 @@ class Turns(Operators):
 
     @operator
     def settle(
-        self, ref: TodoRef | None = None, *, slots: int = 1, tokens: int = 0, cost: float = 0
+        self,
+        ref: TodoRef | None = None,
+        *,
+        slots: int = 1,
+        tokens: int | None = None,
+        cost: float | None = None,
     ) -> Settled:
         """Charge the caller's latest turn its true cost, once.
 
@@ -182,25 +190,29 @@ class Turns(Operators):
         spend = _spend(slots, tokens, cost)
         return self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
 
-    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: dict[str, float]) -> Settled:
+    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: "_Spend") -> Settled:
         if turn is None:
             goal = self._goal(None if ref is None else self._todo(ref).goal_id)
             message = f"{self.actor.id} has no such turn in goal {goal.id}."
             raise NotFound("no_turn", message, "A turn begins with a claim.")
         goal, is_replay = self._goal(turn.goal_id), turn.settled_at is not None
+        if is_replay:
+            turn = self.session.metering.record(turn.id, tokens=spend.tokens, cost=spend.cost)
         quota = Decider(self.session).quota(goal)
         if not is_replay:
             if not turn.written_back:
                 message = "The turn has not written back yet."
                 hint = "Report with `loopx todo update` or `loopx refresh-state` first."
                 raise Conflict("writeback_required", message, hint)
-            turn = turns.update(self.db, turn, settled_at=self.now, **spend)
-            self._log_turn("turn_settled", turn, _describe(turn), **spend)
+            figures = budget.with_figures(turn, spend.tokens, spend.cost)
+            turn = turns.update(self.db, turn, settled_at=self.now, slots=spend.slots, **figures)
+            charged = {"slots": turn.slots, "tokens": turn.tokens, "cost": turn.cost}
+            self._log_turn("turn_settled", turn, _describe(turn), **charged)
             if budget.exhaustion(quota, self.now):
                 quota = Decider(self.session).quota(goal)
             else:
                 quota = self._notice_exhaustion(goal)
-            self.session.as_kernel(goal.id).housekeeping.catch_up()
+            self.session.as_kernel(goal.id).housekeeping.catch_up(spare_own=True)
         return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
 
     def finish(
@@ -211,8 +223,8 @@ class Turns(Operators):
         done: bool = False,
         successors: Sequence[Successor] = (),
         slots: int = 1,
-        tokens: int = 0,
-        cost: float = 0,
+        tokens: int | None = None,
+        cost: float | None = None,
     ) -> Settled:
         """Write back, complete the todo if it is `done`, and settle.
 
@@ -294,12 +306,18 @@ def _with_way_out(turn: Turn | None) -> Iterator[None]:
         raise
 
 
-def _spend(slots: int, tokens: int, cost: float) -> dict[str, float]:
-    return {
-        "slots": inputs.count(slots, "number of slots", 1, 1_000_000),
-        "tokens": inputs.count(tokens, "number of tokens"),
-        "cost": inputs.amount(cost, "cost"),
-    }
+class _Spend(NamedTuple):
+    slots: int
+    tokens: int | None
+    cost: float | None
+
+
+def _spend(slots: int, tokens: int | None, cost: float | None) -> _Spend:
+    return _Spend(
+        inputs.count(slots, "number of slots", 1, 1_000_000),
+        None if tokens is None else inputs.count(tokens, "number of tokens"),
+        None if cost is None else inputs.amount(cost, "cost"),
+    )
 
 
 def _describe(turn: Turn) -> str:

@@ -25,6 +25,12 @@ def encode(value: object) -> object:
     return compact_json(value) if isinstance(value, tuple | list | dict) else value
 
 
+def hide_output(action: int, _table: str | None, column: str | None, *_: str | None) -> int:
+    """What programs print may hold paths and secrets, so it reads as NULL when publishing."""
+    is_output = action == sqlite3.SQLITE_READ and column == "output"
+    return sqlite3.SQLITE_IGNORE if is_output else sqlite3.SQLITE_OK
+
+
 class Database:
     """One connection, for one thread at a time. Every query runs inside `reading` or `writing`."""
 
@@ -98,6 +104,16 @@ class Database:
                     yield
                 finally:
                     self.is_writing = False
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        """A reading for what leaves the owner's hands, such as a review packet or a notice."""
+        with self.reading():
+            self.connection.set_authorizer(hide_output)
+            try:
+                yield
+            finally:
+                self.connection.set_authorizer(None)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

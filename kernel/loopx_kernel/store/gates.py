@@ -1,13 +1,13 @@
 """Gates, and the todos that they hold back."""
 
-from loopx_kernel.model.records import KERNEL, Gate, Todo
+from loopx_kernel.model.records import Gate, Todo
 from loopx_kernel.store import todos
 from loopx_kernel.store.database import Database
 
 # CROSS JOIN keeps SQLite on the gates' indexes, rather than walking a goal's todos.
 _SELECT = (
     "SELECT number, t.id, g.goal_id, t.title, t.description, t.created_by, t.created_at, "
-    "options, covers, agent, topic, decision, choice, note, answered_at "
+    "options, covers, agent, topic, decision, choice, note, answered_at, g.kind, output, verdict "
     "FROM gates g CROSS JOIN todos t USING (number)"
 )
 
@@ -52,10 +52,10 @@ def stopping(db: Database, goal_id: str, agent: str | None) -> Gate | None:
     return next(iter(found), None)
 
 
-def asked_by_kernel_on(db: Database, goal_id: str, topic: str | None) -> list[Gate]:
+def risks_on(db: Database, goal_id: str, topic: str | None) -> list[Gate]:
     """The open gates of the risky todos that require this decision."""
-    where = "WHERE g.goal_id = ? AND answered_at IS NULL AND topic = ? AND t.created_by = ?"
-    return _select(db, where, goal_id, topic, KERNEL.id) if topic else []
+    where = "WHERE g.goal_id = ? AND answered_at IS NULL AND topic = ? AND g.kind = 'risk'"
+    return _select(db, where, goal_id, topic) if topic else []
 
 
 def rejected_over_agents(db: Database, goal_id: str) -> list[Gate]:

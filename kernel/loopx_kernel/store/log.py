@@ -1,5 +1,7 @@
 """The two append-only tables: events and evidence."""
 
+from collections.abc import Iterable
+
 from loopx_kernel.model.records import Event, Evidence, EvidenceKind
 from loopx_kernel.store.database import Database
 
@@ -54,6 +56,11 @@ def evidence(
     where, values = _where({"goal_id = ?": goal_id, "todo = ?": todo, "kind = ?": kind})
     sql = f"{_EVIDENCE} {where} ORDER BY id DESC LIMIT ?"
     return [Evidence._make(row) for row in db.execute(sql, *values, limit)]
+
+
+def latest(db: Database, numbers: Iterable[int], kind: EvidenceKind) -> Evidence | None:
+    """The latest piece of this kind on the first of these todos that has one."""
+    return next((piece for n in numbers for piece in evidence(db, 1, todo=n, kind=kind)), None)
 
 
 def last_evidence_id(db: Database) -> int:

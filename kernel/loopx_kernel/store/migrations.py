@@ -8,7 +8,7 @@ APPLICATION_ID = 0x4C705854  # "LpXT"
 
 # One folder of SQL files per format version, leading to it from the one before.
 # A released folder is never edited; a change of format is a new one.
-STEPS = [os.path.join(os.path.dirname(__file__), "schema")]
+STEPS = [os.path.join(os.path.dirname(__file__), "schema", name) for name in ("1", "2")]
 
 
 def _statements(folder: str) -> Iterator[str]:

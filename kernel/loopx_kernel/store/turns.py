@@ -1,6 +1,6 @@
 """Turns, and what they add up to."""
 
-from loopx_kernel.model.records import Todo, Turn
+from loopx_kernel.model.records import Budget, Todo, Turn
 from loopx_kernel.store import todos
 from loopx_kernel.store.database import Database
 
@@ -45,6 +45,21 @@ def under_judgment(db: Database, todo: Todo, limit: int) -> list[Turn]:
         where = "WHERE todo = ? AND id > ? AND NOT excused ORDER BY id DESC LIMIT ?"
         found += _select(db, where, number, todo.judged_after, limit - len(found))
     return found
+
+
+def ended_without(db: Database, budget: Budget, figure: str, now: float) -> list[Turn]:
+    """The first few turns that are over and owe this figure, `tokens` or `cost`.
+
+    A turn is over once settled, or once its lease has lapsed or gone to a later turn.
+    """
+    is_going = (
+        "SELECT 1 FROM todos WHERE number = todo AND last_turn = turns.id AND lease_expires > ?"
+    )
+    where = (
+        f"INDEXED BY turns_without_{figure} WHERE budget_id = ? AND NOT has_{figure} AND id > ? "
+        f"AND voided_at IS NULL AND (settled_at IS NOT NULL OR NOT EXISTS ({is_going})) LIMIT 10"
+    )
+    return _select(db, where, budget.id, budget.metered_after, now)
 
 
 def last_id(db: Database) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from loopx_kernel.area import Area, view
-from loopx_kernel.model.records import KERNEL, Evidence, Gate, Goal, Todo, TodoRef
+from loopx_kernel.model.records import Evidence, Gate, Goal, Todo, TodoRef
 from loopx_kernel.model.text import clip, summary, to_json
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.store import gates, log, todos
@@ -83,7 +83,7 @@ class Briefer(Area):
         )
         wide = gates.answered_widely(self.db, goal.id, self.actor.id, _RECENT_ANSWERS)
         # The kernel's questions about other todos, such as risky ones, tell this turn nothing.
-        recent = [g for g in gates.answered(self.db, goal.id, 3) if g.asked_by != KERNEL.id]
+        recent = [g for g in gates.answered(self.db, goal.id, 3) if g.kind == "question"]
         return list(dict.fromkeys([*own[: 2 * _RECENT_ANSWERS], *wide, *recent]))
 
     def _extras(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
@@ -149,11 +149,8 @@ def _answer(gate: Gate) -> tuple[str, str]:
 
 
 def _evidence(evidence: Evidence, max_bytes: int) -> str:
-    text = evidence.gist if evidence.kind == "verdict" else evidence.text
-    if evidence.kind == "check" and len(text.encode()) > max_bytes:
+    text = clip(evidence.gist, max_bytes)
+    if evidence.output:
         # A command says what went wrong at the end of its output.
-        outcome, _, output = text.partition("\n")
-        text = f"{outcome}\n{clip(output[::-1], max_bytes)[::-1]}"
-    else:
-        text = clip(text, max_bytes)
+        text += f"\n{clip(evidence.output[::-1], max_bytes)[::-1]}"
     return f"- {evidence.kind} by {evidence.author}: {_indented(text)}"

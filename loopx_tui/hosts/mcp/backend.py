@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 
 from loopx_kernel import InvalidInput, NotAllowed, NotFound, Refusal, Session
 from loopx_kernel.model import inputs
@@ -96,8 +95,7 @@ class Backend:
 def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Session]:
     with open_project(directory) as project:
         # A host runs this server outside its sandbox, and a check runs what the agent wrote.
-        confine = partial(sandboxed, workspace=project.workdir)
-        yield project.as_agent(agent_id, goal_id, confine=confine)
+        yield project.as_agent(agent_id, goal_id, confine=sandboxed)
 
 
 def _is_open_to_runs(root: str) -> bool:

@@ -94,7 +94,7 @@ def test_three_failing_checks_put_the_todo_behind_a_gate_and_others_go_on(owner,
             alice.turns.finish(f"attempt {number}", done=True)
     (gate,) = owner.views.open_gates()
     assert "3 failed the check" in gate.question
-    assert "2 tests fail" in gate.context
+    assert (gate.kind, gate.output) == ("stuck", "2 tests fail")
     for number in range(10):
         owner.todos.add(f"B{number}")
         alice.turns.start()

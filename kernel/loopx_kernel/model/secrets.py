@@ -1,0 +1,63 @@
+"""Masks the values of environment variables that are named like secrets, as CI systems do."""
+
+import os
+from functools import cache
+
+MASK = "***"
+_ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL")
+_WORDS = {"KEY", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "WEBHOOK"}
+# These say where a secret is kept, or which one is meant.
+_POINTERS = {"FILE", "PATH", "DIR", "SOCK", "NAME", "USER", "USERNAME", "TYPE", "METHOD", "MODE"}
+_SHORTEST = 6
+_LONGEST_WORD = 16
+_LONGEST_COUNT = 7
+
+
+def _is_named_like_a_secret(name: str) -> bool:
+    words = name.upper().replace("-", "_").split("_")
+    if words == ["PWD"] or words[-1] in _POINTERS:
+        return False
+    return any(w in _WORDS or w.removesuffix("S").endswith(_ENDINGS) for w in words)
+
+
+def _secrets_in(name: str, value: str) -> list[str]:
+    # A URL can carry a password under any name, such as DATABASE_URL.
+    sign_in = value.partition("://")[2].partition("/")[0].rpartition("@")[0]
+    found = [sign_in.partition(":")[2]]
+    is_count = value.isdigit() and len(value) <= _LONGEST_COUNT and "PASS" not in name.upper()
+    is_path = value.startswith(os.sep) and os.path.exists(value)
+    if _is_named_like_a_secret(name) and not (is_count or is_path):
+        found += [value.strip(), *map(str.strip, value.splitlines()), *value.split()[1:2]]
+    return [secret for secret in found if len(secret) >= _SHORTEST]
+
+
+def values() -> list[str]:
+    """Longest first, so that no secret is left half masked by a shorter one."""
+    found = {secret for variable in os.environ.items() for secret in _secrets_in(*variable)}
+    return sorted(found, key=len, reverse=True)
+
+
+@cache
+def _distinctive() -> list[str]:
+    return [v for v in values() if not (v.isalpha() and v.islower() and len(v) <= _LONGEST_WORD)]
+
+
+def _masked(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, MASK)
+    return text
+
+
+def mask_output(text: str) -> str:
+    """For what a program printed."""
+    return _masked(text, values())
+
+
+def mask_prose(text: str) -> str:
+    """For what someone wrote. It keeps plain words: a test database's password is `postgres`."""
+    return _masked(text, _distinctive())
+
+
+def reread() -> None:
+    """An import masks too many texts to read the environment for each."""
+    _distinctive.cache_clear()
