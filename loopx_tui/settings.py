@@ -1,12 +1,15 @@
 """The user's settings: a TOML file in their config folder, which they and the board write."""
 
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from platformdirs import user_config_path
 
 DENSITIES = ("full", "compact")
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class Settings(NamedTuple):
@@ -27,19 +30,24 @@ def path() -> Path:
     return user_config_path("loopx-tui") / "settings.toml"
 
 
-def _document() -> dict[str, Any]:
+def _text() -> str:
     try:
-        text = path().read_text(encoding="utf-8-sig")
+        return path().read_bytes().decode()
     except FileNotFoundError:
-        return {}
+        return ""
     except OSError as error:
         raise SettingsMistake("", f"cannot be read ({error.strerror})") from error
     except UnicodeDecodeError as error:
         raise SettingsMistake("", "is not UTF-8; save it as UTF-8") from error
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if not text:
+        return {}
     import tomllib  # Most people have no file, and their first frame need not wait for this.
 
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text.removeprefix(_BYTE_ORDER_MARK))
     except tomllib.TOMLDecodeError as error:
         raise SettingsMistake("", f"is not TOML: {error}") from error
 
@@ -54,7 +62,7 @@ def _keys(action: str, value: object) -> list[str]:
 
 
 def load() -> Settings:
-    document = _document()
+    document = _parsed(_text())
     kinds = {str: "text in quotes", bool: "true or false", dict: "a table, [keys]"}
     for key, value in document.items():
         if key not in Settings._fields:
@@ -72,16 +80,36 @@ def load() -> Settings:
     )
 
 
-def save(**changes: str) -> None:
-    """Change some settings and keep the rest. A file that cannot be read is left alone."""
-    import tomli_w
+def _edited(text: str, changes: dict[str, str]) -> str:
+    import tomlkit
 
-    document = _document() | changes
+    document = tomlkit.parse(text)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    added = {key: value for key, value in changes.items() if key not in document}
+    document.update({key: value for key, value in changes.items() if key in document})
+    # At the very top, since anywhere else a new line could part a comment from what it is about.
+    return tomlkit.dumps(added).replace("\n", newline) + document.as_string()
+
+
+def save(**changes: str) -> None:
+    """Change some values and no other byte. A faulty or read-only file is left alone."""
+    text = _text()
+    _parsed(text)
+    body = text.removeprefix(_BYTE_ORDER_MARK)
+    edited = text.removesuffix(body) + _edited(body, changes)
     target = path().resolve()  # A link into the user's dotfiles stays a link.
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(tomli_w.dumps(document), encoding="utf-8")
+        mode = target.stat().st_mode if target.exists() else None
+        # Renaming over the file would get round its permissions.
+        if mode and not (mode & stat.S_IWUSR and os.access(target, os.W_OK)):
+            raise SettingsMistake("", "is read-only")
+        draft.write_bytes(edited.encode())
+        if mode:
+            draft.chmod(mode)
         draft.replace(target)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise SettingsMistake("", f"cannot be written ({error.strerror})") from error

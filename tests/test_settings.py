@@ -53,3 +53,46 @@ def test_saving_through_a_link_into_dotfiles_keeps_the_link(tmp_path):
     settings.save(density="compact")
     assert settings.path().is_symlink()
     assert settings.load() == Settings(density="compact", bell=False)
+
+
+ANNOTATED = b"""# My board
+
+theme   =  'nord'    # easy on the eyes
+density = "full"
+
+# Like my editor
+[keys]
+drop = [
+    "D",  # not x
+]"""
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_saving_changes_one_value_and_no_other_byte(start, newline):
+    before = start + ANNOTATED.replace(b"\n", newline)
+    write(before)
+    settings.save(theme="monokai")
+    settings.save(density="compact")
+    after = before.replace(b"nord", b"monokai").replace(b"full", b"compact")
+    assert settings.path().read_bytes() == after
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_a_new_setting_parts_no_comment_from_its_subject(newline):
+    before = b"# Like my editor\n[keys]\nundo = 'U'\n".replace(b"\n", newline)
+    write(before)
+    settings.save(density="compact")
+    assert settings.path().read_bytes() == b'density = "compact"' + newline + before
+
+
+def test_saving_keeps_the_permissions_and_respects_them():
+    write(ANNOTATED)
+    settings.path().chmod(0o600)
+    settings.save(theme="nord")
+    assert settings.path().stat().st_mode & 0o777 == 0o600
+    settings.path().chmod(0o444)
+    with pytest.raises(SettingsMistake, match="is read-only"):
+        settings.save(theme="monokai")
+    assert settings.path().read_bytes() == ANNOTATED
+    assert list(settings.path().parent.iterdir()) == [settings.path()]

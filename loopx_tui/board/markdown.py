@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import Heading, Markdown
 from rich.segment import Segment
 from rich.theme import Theme
@@ -30,7 +30,8 @@ _ATTRIBUTES = ("bold", "italic", "underline", "strike")
 
 
 class _LeftHeading(Heading):
-    LEVEL_ALIGN = dict.fromkeys(Heading.LEVEL_ALIGN, "left")
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
 
 
 class _Markdown(Markdown):

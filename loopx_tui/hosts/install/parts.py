@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 
 class Unusable(Exception):
     """The file cannot take our part without harm. The message says why."""
@@ -175,7 +173,9 @@ class TomlServer:
             if not self.is_in(content) or _servers(content)["loopx"] == self.server:
                 return content
             content = self.removed_from(content, None)
-        table = tomli_w.dumps({"mcp_servers": {"loopx": self.server}}).encode()
+        import tomlkit  # Slow to load, and only this needs it.
+
+        table = tomlkit.dumps({"mcp_servers": {"loopx": self.server}}).encode()
         added = b"%s\n%s\n%s" % (content or b"", self._NOTE, table)
         _servers(added)  # An inline `mcp_servers = {...}` cannot be extended.
         return added
