@@ -27,6 +27,7 @@ class FakeGitHub:
         self.is_answering = threading.Event()
         self.is_answering.set()
         self._items = {}
+        self._checks = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.github = self
         proxy = f"http://127.0.0.1:{self._server.server_port}"
@@ -58,35 +59,37 @@ class FakeGitHub:
         head="a" * 40,
         checks=None,
         earlier_checks=None,
+        push_checks=None,
         statuses=None,
         reviews=(),
     ):
         """Create or replace one. `checks` maps a name to a conclusion, or to None while it runs;
-        `reviews` holds (login, state, body)."""
-        contexts = [
+        `push_checks` ran first, for the push event; `reviews` holds (login, state, body)."""
+        self._checks[number] = [
             {
-                "__typename": "CheckRun",
                 "name": name,
-                "status": "COMPLETED" if conclusion else "IN_PROGRESS",
                 "conclusion": conclusion,
                 "startedAt": f"2027-01-01T{hour}:00:00Z",
+                "checkSuite": {"workflowRun": {"event": event, "workflow": {"name": "CI"}}},
             }
-            for hour, runs in (("11", checks), ("10", earlier_checks))
+            for hour, event, runs in (
+                ("11", "pull_request", checks),
+                ("10", "pull_request", earlier_checks),
+                ("09", "push", push_checks),
+            )
             for name, conclusion in (runs or {}).items()
         ]
-        contexts += [
-            {"__typename": "StatusContext", "context": name, "state": result}
-            for name, result in (statuses or {}).items()
+        self._checks[number] += [
+            {"context": name, "state": result} for name, result in (statuses or {}).items()
         ]
-        rollup = {"contexts": _page(contexts)} if contexts else None
         self._items[number] = {
             "__typename": "PullRequest",
+            "id": str(number),
             "number": number,
             "title": title,
             "state": state,
             "url": f"http://{HOST}/{REPOSITORY}/pull/{number}",
             "headRefOid": head,
-            "statusCheckRollup": {"nodes": [{"commit": {"statusCheckRollup": rollup}}]},
             "reviews": _page(
                 {"author": {"login": login}, "state": verdict, "body": body}
                 for login, verdict, body in reviews
@@ -111,6 +114,9 @@ class FakeGitHub:
 
     def answer(self, request):
         variables = request.get("variables") or {}
+        if "statusCheckRollup" in request["query"]:
+            commit = {"statusCheckRollup": self._rollup(variables)}
+            return {"data": {"node": {"commits": {"nodes": [{"commit": commit}]}}}}
         if "id" in variables:
             return {"data": {"node": {"comments": self._items[int(variables["id"])]["comments"]}}}
         field = "pullRequest" if "pr_number" in variables else "issue"
@@ -120,6 +126,13 @@ class FakeGitHub:
             return {"data": {"repository": {"hasIssuesEnabled": True, field: self._items[number]}}}
         message = f"Could not resolve to an issue or pull request with the number of {number}."
         return {"errors": [{"type": "NOT_FOUND", "message": message}]}
+
+    def _rollup(self, variables):
+        checks = self._checks[int(variables["id"])]
+        start = int(variables.get("endCursor", 0))
+        end = start + 100
+        page = {"hasNextPage": end < len(checks), "endCursor": str(end)}
+        return {"contexts": {"pageInfo": page, "nodes": checks[start:end]}} if checks else None
 
 
 def _page(nodes):

@@ -39,7 +39,8 @@ def _progress(call: Call) -> Iterator[Callable[[int], None] | None]:
     "import",
     "Bring in a checklist, a plan, GitHub or beads issues, or an export",
     "loopx import TODO.md --dry-run\n"
-    "gh issue list --json number,url,title,body,state,stateReason,labels | loopx import -",
+    "gh issue list --state all --limit 1000000 "
+    "--json number,url,title,body,state,stateReason,labels | loopx import -",
     option("file", "FILE", "the file, or - for standard input"),
     DRY_RUN,
 )

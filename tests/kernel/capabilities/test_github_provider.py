@@ -39,10 +39,36 @@ def test_a_rerun_replaces_its_check_and_commit_statuses_count(github, look):
     github.pull_request(
         42,
         checks={"test": "SUCCESS"},
-        earlier_checks={"test": "CANCELLED"},
+        earlier_checks={"test": "FAILURE"},
         statuses={"deploy": "ERROR", "scan": "PENDING"},
     )
     assert look("42").facts["needs_work"] == ["check deploy failed on aaaaaaaaaaaa"]
+
+
+def test_a_pass_for_one_event_does_not_hide_a_failure_for_another(github, look):
+    github.pull_request(42, push_checks={"test": "FAILURE"}, checks={"test": "SUCCESS"})
+    facts = look("42").facts
+    assert (facts["passing"], facts["needs_work"]) == (False, ["check test failed on aaaaaaaaaaaa"])
+
+
+@pytest.mark.parametrize(
+    ("results", "overall"),
+    [
+        (["SUCCESS", "CANCELLED"], "cancelled"),
+        (["CANCELLED", None], "pending"),
+        (["SUCCESS", "STALE"], "pending"),
+        (["SKIPPED", "NEUTRAL"], "passing"),
+        (["CANCELLED", None, "TIMED_OUT"], "failing"),
+        (["SUCCESS"] * 250 + ["ACTION_REQUIRED"], "failing"),
+    ],
+)
+def test_the_worst_check_gives_the_result_and_only_a_failure_needs_work(
+    github, look, results, overall
+):
+    github.pull_request(42, checks={f"job {index}": each for index, each in enumerate(results)})
+    facts = look("42").facts
+    assert (facts["checks"], facts["passing"]) == (overall, overall == "passing")
+    assert len(facts["needs_work"]) == (overall == "failing")
 
 
 def test_an_approval_withdraws_the_same_reviewers_objection(github, look):

@@ -4,20 +4,41 @@ import hashlib
 import json
 import os
 import shutil
+import time
 from typing import Any
+from urllib.parse import urlsplit
 
 from loopx_kernel.capabilities import process
 from loopx_kernel.model.github import FORMS, parse_target
 from loopx_kernel.model.readback import Probe, Readback
 
 _FIELDS = {
-    "pr": "number,title,url,state,headRefOid,reviews,statusCheckRollup",
+    "pr": "id,number,title,url,state,headRefOid,reviews",
     "issue": "number,title,url,state,body,labels,comments",
 }
 _REPLY_BYTES = 32 * 1024 * 1024
 _QUOTED_CHARACTERS = 3000
-_PASSED = ("SUCCESS", "NEUTRAL", "SKIPPED")
-_UNFINISHED = ("", "PENDING", "EXPECTED")
+# `gh pr view` leaves out the event that started a check, and `gh pr checks` gives JSON only in
+# newer versions.
+_CHECKS_QUERY = """query($id: ID!, $endCursor: String) { node(id: $id) { ... on PullRequest {
+  commits(last: 1) { nodes { commit { statusCheckRollup { contexts(first: 100, after: $endCursor) {
+    pageInfo { hasNextPage endCursor }
+    nodes {
+      ... on StatusContext { context state }
+      ... on CheckRun {
+        name conclusion startedAt checkSuite { workflowRun { event workflow { name } } }
+      }
+    }
+  } } } } }
+} } }"""
+_EACH_CHECK = ".data.node.commits.nodes[].commit.statusCheckRollup.contexts.nodes[]? | values"
+# As `gh pr checks` sorts them. Any other result is pending.
+_STANDINGS = {
+    **dict.fromkeys(("SUCCESS", "NEUTRAL", "SKIPPED"), "passing"),
+    **dict.fromkeys(("FAILURE", "ERROR", "TIMED_OUT", "ACTION_REQUIRED"), "failing"),
+    "CANCELLED": "cancelled",
+}
+_WORST_FIRST = ("failing", "pending", "cancelled", "passing")
 _FORCING_COLOUR = ("CLICOLOR_FORCE", "GH_FORCE_TTY")
 
 
@@ -30,38 +51,53 @@ def read(probe: Probe) -> Readback:
         return Readback.failed(f"{target.host} is neither github.com nor the host in GH_HOST")
     if not shutil.which("gh"):
         return Readback.failed("gh is not installed; see https://cli.github.com")
-    argv = ["gh", target.kind, "view", str(target.number), "--json", _FIELDS[target.kind]]
+    deadline = time.monotonic() + probe.timeout_seconds
+    view = [target.kind, "view", str(target.number), "--json", _FIELDS[target.kind]]
     if target.repository:
-        argv += ["--repo", "/".join(filter(None, (target.host, target.repository)))]
+        view += ["--repo", "/".join(filter(None, (target.host, target.repository)))]
+    viewed = _gh(view, probe.workdir, deadline)
+    if failure := viewed.failure():
+        return failure
+    reply = json.loads(viewed.output)
+    if target.kind == "issue":
+        return _issue(reply)
+    query = ["api", "graphql", "--hostname", urlsplit(reply["url"]).netloc, "--paginate"]
+    query += ["-f", f"query={_CHECKS_QUERY}", "-f", f"id={reply['id']}", "--jq", _EACH_CHECK]
+    listed = _gh(query, probe.workdir, deadline)
+    return listed.failure() or _pull_request(
+        reply, _standings([json.loads(line) for line in listed.output.splitlines()])
+    )
+
+
+def _gh(arguments: list[str], workdir: str, deadline: float) -> process.Finished:
     env = {name: value for name, value in os.environ.items() if name not in _FORCING_COLOUR}
-    finished = process.run(
-        argv,
-        probe.workdir,
-        probe.timeout_seconds,
+    return process.run(
+        ["gh", *arguments],
+        workdir,
+        deadline - time.monotonic(),
         env={**env, "GH_NO_UPDATE_NOTIFIER": "1"},
         keep_bytes=_REPLY_BYTES,
     )
-    describe = _pull_request if target.kind == "pr" else _issue
-    return finished.failure() or describe(json.loads(finished.output))
 
 
-def _pull_request(reply: dict[str, Any]) -> Readback:
-    # A check run has a name and a conclusion; a commit status has a context and a state.
-    # A rerun is listed beside the run that it replaces.
-    latest = {
-        (check.get("workflowName"), check.get("name") or check["context"]): (
-            check.get("conclusion") or check.get("state") or ""
-        )
-        for check in sorted(reply["statusCheckRollup"] or [], key=lambda check: check["startedAt"])
-    }
-    results = [(name, result) for (_, name), result in latest.items()]
-    failing = sorted({name for name, result in results if result not in _PASSED + _UNFINISHED})
-    if failing:
-        checks = "failing"
-    elif any(result in _UNFINISHED for _, result in results):
-        checks = "pending"
-    else:
-        checks = "passing" if results else "none"
+def _standings(checks: list[dict[str, Any]]) -> dict[str, set[str]]:
+    """The checks' names by how they stand. A rerun replaces only its own workflow and event."""
+    latest = {}
+    for check in sorted(checks, key=lambda check: check.get("startedAt") or ""):
+        if "context" in check:  # A commit status, which no workflow made.
+            latest[check["context"], "status"] = check["state"]
+        else:
+            origin = json.dumps(check["checkSuite"], sort_keys=True)
+            latest[check["name"], origin] = check["conclusion"]
+    standings: dict[str, set[str]] = {}
+    for (name, _), result in latest.items():
+        standings.setdefault(_STANDINGS.get(result, "pending"), set()).add(name)
+    return standings
+
+
+def _pull_request(reply: dict[str, Any], standings: dict[str, set[str]]) -> Readback:
+    checks = min(standings, key=_WORST_FIRST.index, default="none")
+    failing = sorted(standings.get("failing", ()))
     # Each reviewer's last verdict stands; a later comment does not withdraw it.
     verdicts = {
         review["author"]["login"]: review
