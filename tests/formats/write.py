@@ -1,4 +1,7 @@
-"""Keeps a store of the current format, with rows in every table: python -m tests.formats.write"""
+"""Keeps a store and an export of the current format: python -m tests.formats.write
+
+They have rows in every table.
+"""
 
 import gzip
 import subprocess
@@ -31,6 +34,7 @@ loopx run --task 'Add a --quiet flag' --engine command --critic 'echo VERDICT: P
   --worker 'echo LOOP_RESULT {\"status\": \"done\", \"summary\": \"Added\"}'
 echo '{"hook_event_name": "UserPromptSubmit", "session_id": "1", "prompt": "/loopx Ship it"}' |
   loopx hook claude-code
+loopx export > ../export.jsonl
 """
 
 
@@ -41,9 +45,10 @@ def main():
         subprocess.run(
             ["sh", "-ec", HISTORY], cwd=folder, env=clean_environment(scratch), check=True
         )
-        store = (folder / ".loopx/state.db").read_bytes()
-    with open(HERE / f"format-{len(STEPS)}.db.gz", "xb") as fixture:  # Never replaced.
-        fixture.write(gzip.compress(store, mtime=0))
+        for path in (folder / ".loopx/state.db", Path(scratch, "export.jsonl")):
+            name = f"format-{len(STEPS)}{path.suffix}.gz"
+            with open(HERE / name, "xb") as fixture:  # Never replaced.
+                fixture.write(gzip.compress(path.read_bytes(), mtime=0))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from loopx_kernel.area import operator
@@ -12,7 +13,7 @@ from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness, scope
 from loopx_kernel.store import goals, ordering, runs, tables, todos
 
-Row = tuple[int, str, dict[str, Any]]
+Row = tuple[int | None, str, dict[str, Any]]
 """A line, a table and the values."""
 
 _ELSEWHERE = "An export rebuilds a whole project: import it in a folder that has no goal yet."
@@ -33,11 +34,15 @@ class Rebuild(Operators):
         counts: Counter[str] = Counter()
         is_new = not goals.every(self.db)
         with Place(name) as place:
-            if store_format > tables.format_version(self.db.connection):
+            current = tables.format_version(self.db.connection)
+            if store_format > current:
                 message = "A newer release wrote this export."
                 raise InvalidInput("export_newer", message, "Upgrade loopx-tui.")
-            for loader, row in self._checked(rows, place):
-                counts[loader.table.name] += 1
+            rows = _counted(rows, counts)
+            if inputs.count(store_format, "export's format", 1, current) < current:
+                rows = _upgraded(rows, store_format, place)
+            for loader, row in _checked(rows, self.db.connection, place):
+                _require_valid(loader.table.name, row)
                 if is_new:
                     loader.insert(row)
                 else:
@@ -48,31 +53,6 @@ class Rebuild(Operators):
                 self._end_runs()
                 self._project_goals()
         return Rebuilt(counts, is_new)
-
-    def _checked(
-        self, rows: Iterable[Row], place: Place
-    ) -> Iterator[tuple[tables.Loader, dict[str, Any]]]:
-        known = tables.every(self.db.connection)
-        to_come = iter(known)
-        loader = None
-        for place.line, table, row in rows:
-            if loader is None or loader.table.name != table:
-                inputs.one_of(table, "table", known)
-                # The triggers count a row only if what it refers to is already there.
-                if table not in to_come:
-                    raise InvalidInput("invalid_row", f"This row of {table} is out of order.")
-                loader = tables.Loader(self.db, known[table])
-            if table == "todos":
-                row.pop("id", None)
-            loader.check(row)
-            if table == "todos":
-                inputs.count(row.get("number", 0), "todo's number", 1, inputs.MAX_TODOS)
-                inputs.short_text(row.get("title", ""), "title")
-                inputs.body(row.get("description", ""), "description")
-            elif table == "goals":
-                inputs.goal_id(row.get("id", ""))
-                scope.validate(row.get("write_scope", ()))
-            yield loader, row
 
     def _require_own_row(self, table: str, row: dict[str, Any]) -> None:
         """A project with goals takes only an earlier export of itself, which changes nothing."""
@@ -116,3 +96,48 @@ class Rebuild(Operators):
         for todo in leased:
             rivals = readiness.overlapping(todo, todo.lease_scope, leased)
             readiness.require_no_overlap(todo, rivals, self.now)
+
+
+def _counted(rows: Iterable[Row], counts: Counter[str]) -> Iterator[Row]:
+    for row in rows:
+        counts[row[1]] += 1
+        yield row
+
+
+def _upgraded(rows: Iterable[Row], store_format: int, place: Place) -> Iterator[Row]:
+    """An older export goes into a store of its own format, which migrates as any store does."""
+    with tables.scratch(store_format) as scratch:
+        for loader, row in _checked(rows, scratch, place):
+            loader.insert(row)
+        place.line = None
+        for table, row in tables.upgraded_rows(scratch):
+            yield None, table, row
+
+
+def _checked(
+    rows: Iterable[Row], store: Connection, place: Place
+) -> Iterator[tuple[tables.Loader, dict[str, Any]]]:
+    known = tables.every(store)
+    to_come = iter(known)
+    loader = None
+    for place.line, table, row in rows:
+        if loader is None or loader.table.name != table:
+            inputs.one_of(table, "table", known)
+            # The triggers count a row only if what it refers to is already there.
+            if table not in to_come:
+                raise InvalidInput("invalid_row", f"This row of {table} is out of order.")
+            loader = tables.Loader(store, known[table])
+        if table == "todos":
+            row.pop("id", None)
+        loader.check(row)
+        yield loader, row
+
+
+def _require_valid(table: str, row: dict[str, Any]) -> None:
+    if table == "todos":
+        inputs.count(row.get("number", 0), "todo's number", 1, inputs.MAX_TODOS)
+        inputs.short_text(row.get("title", ""), "title")
+        inputs.body(row.get("description", ""), "description")
+    elif table == "goals":
+        inputs.goal_id(row.get("id", ""))
+        scope.validate(row.get("write_scope", ()))

@@ -1,6 +1,7 @@
 """The store's format versions. `user_version` says how many of the steps have been applied."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 
@@ -24,10 +25,20 @@ def _statements(folder: str) -> Iterator[str]:
                     statement = ""
 
 
-def migrate(connection: sqlite3.Connection, version: int) -> None:
+def migrate(connection: sqlite3.Connection, version: int, target: int | None = None) -> None:
     """Bring a store from this version to the current one, inside the caller's transaction."""
-    for folder in STEPS[version:]:
+    for folder in STEPS[version:target]:
         for statement in _statements(folder):
             connection.execute(statement)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {len(STEPS)}")
+    connection.execute(f"PRAGMA user_version = {target or len(STEPS)}")
+
+
+def table_places(version: int) -> dict[str, int]:
+    """When each table was first made. One that was rebuilt or renamed keeps its place."""
+    places: dict[str, int] = {}
+    naming = r'^\s*(?:CREATE TABLE|ALTER TABLE "?(\w+)"?\s+RENAME TO) "?(\w+)'
+    for folder in STEPS[:version]:
+        for old, new in re.findall(naming, "".join(_statements(folder)), re.MULTILINE):
+            places.setdefault(new, places.get(old, len(places)))
+    return places

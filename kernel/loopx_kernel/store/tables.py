@@ -1,7 +1,8 @@
 """The whole store as rows, out and in. The schema says what there is, so a new table needs no code.
 
 A table or column whose line in the schema ends in `-- derived` is left out: its triggers work it
-out again as the other rows go in, in the order in which their tables were made.
+out again as the other rows go in, in the order in which their tables were first made. A column
+that ALTER TABLE adds has `/* derived */` before its semicolon, since SQLite keeps no more.
 """
 
 import re
@@ -11,9 +12,11 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.store import migrations
 from loopx_kernel.store.database import Database, encode
 
 _DERIVED = re.compile(r"^\s*(\w+).*-- derived$", re.MULTILINE)
+_ADDED_DERIVED = re.compile(r", (\w+) [^,]*/\* derived \*/")
 
 
 class Table(NamedTuple):
@@ -26,9 +29,9 @@ def every(connection: sqlite3.Connection) -> dict[str, Table]:
         "SELECT name, sql FROM sqlite_master "
         "WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
     ).fetchall()
-    found = {}
-    for name, sql in listed:
-        derived = _DERIVED.findall(sql)
+    found, places = {}, migrations.table_places(format_version(connection))
+    for name, sql in sorted(listed, key=lambda table: places.get(table[0], len(places))):
+        derived = _DERIVED.findall(sql) + _ADDED_DERIVED.findall(sql)
         if "CREATE" not in derived:
             columns = connection.execute("SELECT name, type FROM pragma_table_info(?)", (name,))
             found[name] = Table(name, {c: kind for c, kind in columns if c not in derived})
@@ -42,6 +45,26 @@ def snapshot(db: Database) -> Iterator[sqlite3.Connection]:
         with db.reading():
             db.connection.backup(copy)
         yield copy
+
+
+@contextmanager
+def scratch(version: int) -> Iterator[sqlite3.Connection]:
+    """An empty store of this format, on disk, that is gone when it is closed."""
+    with closing(sqlite3.connect("", detect_types=sqlite3.PARSE_DECLTYPES)) as connection:
+        connection.execute("BEGIN")
+        migrations.migrate(connection, 0, version)
+        yield connection
+
+
+def upgraded_rows(connection: sqlite3.Connection) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Migrate a scratch store, and read it back as an export of the current format."""
+    try:
+        migrations.migrate(connection, format_version(connection))
+    except sqlite3.IntegrityError as error:
+        raise InvalidInput("invalid_row", f"A row cannot be upgraded ({error}).") from None
+    for table in every(connection).values():
+        for row in rows(connection, table):
+            yield table.name, row
 
 
 def format_version(connection: sqlite3.Connection) -> int:
@@ -64,7 +87,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
 
 
 # SQLite would store any value in any column, and the next reader would trip over it.
@@ -81,8 +104,8 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 class Loader:
     """Checks and inserts the rows of one table."""
 
-    def __init__(self, db: Database, table: Table) -> None:
-        self._execute, self.table = db.connection.execute, table
+    def __init__(self, connection: sqlite3.Connection, table: Table) -> None:
+        self._execute, self.table = connection.execute, table
         self._checks = {name: _TYPES[kind] for name, kind in table.columns.items()}
         self._encoded = {name for name, kind in table.columns.items() if kind.startswith("TEXT_")}
         self._statements: dict[tuple[str, ...], str] = {}
@@ -101,7 +124,8 @@ class Loader:
         if names not in self._statements:
             self._statements[names] = self._statement(names)
         for name in self._encoded.intersection(names):
-            row[name] = encode(row[name]) if row[name] else str(row[name])  # Mostly [] or {}.
+            empty = "{}" if isinstance(row[name], dict) else "[]"  # As most of them are.
+            row[name] = encode(row[name]) if row[name] else empty
         try:
             self._execute(self._statements[names], [*row.values()])
         except (sqlite3.IntegrityError, UnicodeEncodeError) as error:
@@ -124,7 +148,7 @@ def gate_passed_by(db: Database) -> int | None:
     """A card that is done although its gate is unanswered, or a gate card that has no gate."""
     number: int | None = db.value(
         "SELECT number FROM todos LEFT JOIN gates USING (number) "
-        "WHERE (status = 'done' AND open_gates) OR (kind = 'gate' AND (gates.number IS NULL "
+        "WHERE (status = 'done' AND open_gates) OR (todos.kind = 'gate' AND (gates.number IS NULL "
         "OR (decision IS NULL) <> (closed_at IS NULL) OR (decision IS NULL AND NOT binding)))"
     )
     return number
