@@ -1,12 +1,13 @@
 """Making a project's store. It appears whole or not at all."""
 
+import fcntl
 import os
 from collections.abc import Callable
 from contextlib import suppress
 
 from loopx_kernel.model.refusals import Conflict
 from loopx_kernel.project import Project
-from loopx_kernel.store import failures, registry
+from loopx_kernel.store import failures, private, registry
 from loopx_kernel.store.location import DATABASE_FILE
 
 _DRAFT_FOLDER = "draft"
@@ -18,7 +19,7 @@ def create_store(project: Project, fill: Callable[[Project], object] | None) -> 
         if fill is None and registry.is_foreign(folder):
             message = f"{folder} holds state of the original LoopX, which was left untouched."
             raise Conflict("loopx_state", message, "Import it with `loopx connect`.")
-        os.makedirs(folder, exist_ok=True)
+        private.make_folder(folder)
         with project.db.locked():
             if os.path.lexists(project.db.path):
                 return  # A racing process got there first.
@@ -30,7 +31,8 @@ def create_store(project: Project, fill: Callable[[Project], object] | None) -> 
 
 
 def ignore_in_git(state_folder: str) -> None:
-    with suppress(FileExistsError), open(os.path.join(state_folder, ".gitignore"), "x") as file:
+    path = os.path.join(state_folder, ".gitignore")
+    with suppress(FileExistsError), open(path, "x", opener=private.opener) as file:
         file.write("*\n")
 
 
@@ -42,7 +44,7 @@ def build(
     # The draft has a folder of its own, and so a lock of its own.
     draft_folder = os.path.join(project.state_folder, _DRAFT_FOLDER)
     rmtree(draft_folder, ignore_errors=True)
-    os.mkdir(draft_folder)
+    os.mkdir(draft_folder, 0o700)
     draft_file = os.path.join(_DRAFT_FOLDER, DATABASE_FILE)
     try:
         with Project(project.root, project.workdir, project.clock, draft_file) as draft:
@@ -63,9 +65,12 @@ def build(
         rmtree(draft_folder, ignore_errors=True)
 
 
-def sync(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # macOS; not on every file system.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, full_sync)
     finally:
         os.close(descriptor)

@@ -9,9 +9,10 @@ from typing import Any
 
 from loopx_kernel.model.refusals import StoreUnavailable
 from loopx_kernel.model.text import compact_json
-from loopx_kernel.store import migrations
+from loopx_kernel.store import lock, migrations, private
 
 TIMEOUT_SECONDS = 30.0
+OLDEST_SQLITE = (3, 33)
 
 sqlite3.register_converter("TEXT_LIST", lambda raw: () if raw == b"[]" else tuple(json.loads(raw)))
 sqlite3.register_converter(
@@ -29,6 +30,27 @@ def hide_output(action: int, _table: str | None, column: str | None, *_: str | N
     """What programs print may hold paths and secrets, so it reads as NULL when publishing."""
     is_output = action == sqlite3.SQLITE_READ and column == "output"
     return sqlite3.SQLITE_IGNORE if is_output else sqlite3.SQLITE_OK
+
+
+def connect(path: str, timeout: float) -> sqlite3.Connection:
+    """A connection to a store or a copy of one. Nothing is read yet."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        from loopx_kernel.store import failures
+
+        raise failures.old_sqlite(OLDEST_SQLITE)
+    # mode=rw never creates the file, and unlike mode=ro can recover a crashed writer's journal.
+    escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    connection = sqlite3.connect(
+        f"file:{escaped}?mode=rw",
+        uri=True,
+        timeout=timeout,
+        isolation_level=None,
+        detect_types=sqlite3.PARSE_DECLTYPES,
+        check_same_thread=False,
+    )
+    # On macOS a plain fsync leaves the data in the drive's cache.
+    connection.execute("PRAGMA fullfsync = ON")
+    return connection
 
 
 class Database:
@@ -56,8 +78,8 @@ class Database:
     def create(self) -> None:
         """Write a new, empty store at the path."""
         with self._explained():
-            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
-            self._connect()
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            self._connect_to_write()
             with self._transaction("BEGIN IMMEDIATE"):
                 migrations.migrate(self.connection, 0)
 
@@ -79,6 +101,7 @@ class Database:
         with self._explained():
             self._connect()
             with self._transaction("BEGIN"):
+                lock.take_for_reading(self.connection, os.path.dirname(self.path), self.timeout)
                 if self._format_version() == len(migrations.STEPS):
                     yield
                     return
@@ -93,8 +116,7 @@ class Database:
                 yield
             return
         with self.locked():
-            self._connect()
-            assert not self.connection.in_transaction, "a write cannot begin inside a read"
+            self._connect_to_write()
             version = self._format_version()
             if version < len(migrations.STEPS):
                 self._migrate(version)
@@ -118,8 +140,6 @@ class Database:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out of the state folder."""
-        from loopx_kernel.store import lock
-
         with self._explained():
             descriptor = lock.acquire(os.path.dirname(self.path), self.timeout)
             try:
@@ -149,26 +169,20 @@ class Database:
 
     def _connect(self) -> None:
         # A long-lived connection would go on reading a file that was deleted or replaced.
-        inode = os.stat(self.path).st_ino
-        if self._connection is not None and inode == self._inode:
+        file, folder = os.stat(self.path), os.path.dirname(self.path)
+        if self._connection is not None and file.st_ino == self._inode:
             return
         self.close()
-        # mode=rw never creates the file, and unlike mode=ro can recover a crashed writer's journal.
-        escaped = self.path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-        connection = sqlite3.connect(
-            f"file:{escaped}?mode=rw",
-            uri=True,
-            timeout=self.timeout,
-            isolation_level=None,
-            detect_types=sqlite3.PARSE_DECLTYPES,
-            check_same_thread=False,
-        )
-        try:
-            connection.execute("PRAGMA synchronous = EXTRA")
-        except sqlite3.Error:
-            connection.close()
-            raise
-        self._connection, self._inode, self._is_ours = connection, inode, False
+        if (file.st_mode | os.stat(folder).st_mode) & private.OTHERS:
+            private.close_to_others(folder)
+        self._connection = connect(self.path, self.timeout)
+        self._inode, self._is_ours = file.st_ino, False
+
+    def _connect_to_write(self) -> None:
+        self._connect()
+        assert not self.connection.in_transaction, "a write cannot begin inside a read"
+        self.execute(f"PRAGMA busy_timeout = {int(self.timeout * 1000)}")
+        self.execute("PRAGMA synchronous = EXTRA")
 
     def _format_version(self) -> int:
         version: int = self.value("PRAGMA user_version")

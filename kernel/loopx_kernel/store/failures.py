@@ -23,6 +23,13 @@ def newer(path: str, version: int, known: int) -> StoreUnavailable:
     return StoreUnavailable("store_newer", message, "Upgrade loopx-tui.")
 
 
+def old_sqlite(needed: tuple[int, int]) -> StoreUnavailable:
+    has, needs = (".".join(map(str, each)) for each in (sqlite3.sqlite_version_info, needed))
+    message = f"This Python has SQLite {has}, and LoopX TUI needs {needs} or later."
+    hint = "Install loopx-tui with a Python that has a newer one, such as uv's or conda's."
+    return StoreUnavailable("sqlite_too_old", message, hint)
+
+
 def read_only(path: str) -> StoreUnavailable:
     folder = os.path.dirname(path)
     return StoreUnavailable(

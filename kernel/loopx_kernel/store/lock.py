@@ -1,23 +1,82 @@
-"""The writers' queue. SQLite's own busy handler polls, which starves some writers under load."""
+"""Who goes next. SQLite's own busy handler polls, which under load starves readers and writers.
+
+Writers queue on the folder. A reader that finds a commit under way says so by locking a file, and
+the next writer lets it in before it begins.
+"""
 
 import fcntl
 import os
+import sqlite3
+import time
+from contextlib import suppress
 
 from loopx_kernel.model.refusals import StoreUnavailable
+from loopx_kernel.store import private
+
+_READERS_FILE = "readers.lock"
+_POLL_SECONDS = 0.002
+# A reader that has been suspended while it waited costs each writer this much, and no more.
+_COURTESY_SECONDS = 0.25
 
 
 def acquire(folder: str, timeout: float) -> int:
     """Lock the state folder. Closing the descriptor, or dying, unlocks it."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        try:
+        if not is_won(descriptor):
             _wait(descriptor, folder, timeout)
-        except BaseException:
-            os.close(descriptor)
-            raise
+        _let_readers_in(folder)
+    except BaseException:
+        os.close(descriptor)
+        raise
     return descriptor
+
+
+def is_won(descriptor: int, patience: float = 0, kind: int = fcntl.LOCK_EX) -> bool:
+    """Try to lock a file, for this many seconds."""
+    deadline = time.monotonic() + patience
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+
+
+def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float) -> None:
+    """Take SQLite's read lock, in a transaction that has begun, after one commit at most."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    deadline, sign = time.monotonic() + timeout, None
+    try:
+        while True:
+            try:
+                connection.execute("PRAGMA schema_version")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                    raise
+            with suppress(OSError):
+                sign = _open_readers_file(folder) if sign is None else sign
+                is_won(sign, kind=fcntl.LOCK_SH)
+            time.sleep(_POLL_SECONDS)
+    finally:
+        if sign is not None:
+            os.close(sign)
+
+
+def _open_readers_file(folder: str) -> int:
+    """Once a writer has made it, a reader in a read-only sandbox can lock it too."""
+    return private.opener(os.path.join(folder, _READERS_FILE), os.O_RDONLY | os.O_CREAT)
+
+
+def _let_readers_in(folder: str) -> None:
+    with suppress(OSError):
+        sign = _open_readers_file(folder)
+        try:
+            is_won(sign, _COURTESY_SECONDS)
+        finally:
+            os.close(sign)
 
 
 def _wait(descriptor: int, folder: str, timeout: float) -> None:

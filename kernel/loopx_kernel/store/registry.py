@@ -3,7 +3,7 @@
 import json
 import os
 
-from loopx_kernel.store import goals
+from loopx_kernel.store import goals, private
 from loopx_kernel.store.database import Database
 from loopx_kernel.store.location import REGISTRY_FILE
 
@@ -48,7 +48,7 @@ def write(db: Database, root: str) -> None:
     folder = os.path.dirname(db.path)
     path = os.path.join(folder, REGISTRY_FILE)
     with db.writing():  # The lock keeps a slower writer from putting back an older picture.
-        with open(f"{path}.new", "w", encoding="utf-8") as file:
+        with open(f"{path}.new", "w", encoding="utf-8", opener=private.opener) as file:
             file.write(render(db, root))
         if is_foreign(folder):
             copy, copies = os.path.join(folder, ORIGINAL_FILE), 1

@@ -1,13 +1,16 @@
 """Whole copies of a store, and whether one is sound."""
 
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
-from urllib.parse import quote
 
-from loopx_kernel.store import failures, migrations
-from loopx_kernel.store.database import TIMEOUT_SECONDS
+from loopx_kernel.store import failures, lock, migrations
+from loopx_kernel.store.database import TIMEOUT_SECONDS, connect
+
+_PAGES_AT_ONCE = 256
+_MOST_RESTARTS = 3
 
 
 class Contents(NamedTuple):
@@ -17,30 +20,50 @@ class Contents(NamedTuple):
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[sqlite3.Connection]:
+def _opened(path: str, timeout: float = TIMEOUT_SECONDS) -> Iterator[sqlite3.Connection]:
     """A bare connection: unlike a Database, it neither migrates nor waits for the writers' lock."""
-    uri = f"file:{quote(path, errors='surrogateescape')}?mode=rw"
     try:
-        with closing(sqlite3.connect(uri, uri=True, timeout=TIMEOUT_SECONDS)) as connection:
+        with closing(connect(path, timeout)) as connection:
             yield connection
     except sqlite3.Error as error:
         raise failures.explain(path, error) from error
 
 
+@contextmanager
+def _reading(path: str) -> Iterator[sqlite3.Connection]:
+    with _opened(path) as connection:
+        connection.execute("BEGIN")
+        lock.take_for_reading(connection, os.path.dirname(path), TIMEOUT_SECONDS)
+        yield connection
+
+
 def copy(source: str, destination: str) -> None:
     """Fill an empty file with one consistent moment of a store that may be in use."""
-    with _opened(source) as origin:
-        # Without this read lock, backup() would wait for ever on a store that stays locked.
-        origin.execute("BEGIN")
-        origin.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        with _opened(destination) as target:
-            # Writers wait for this, so the caller syncs the file afterwards.
-            target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+    with _opened(destination) as target:
+        # Writers may wait for this, so the caller syncs the file afterwards.
+        target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        with _opened(source, 0.1) as origin, suppress(InterruptedError):
+            origin.backup(target, pages=_PAGES_AT_ONCE, progress=_giving_up(), sleep=0)
+            return
+        with _reading(source) as origin:
             origin.backup(target)
 
 
+def _giving_up() -> Callable[[int, int, int], None]:
+    """Writers get in between the steps of a copy, but each one makes it start again."""
+    setbacks, least = 0, float("inf")
+
+    def on_step(status: int, remaining: int, _total: int) -> None:
+        nonlocal setbacks, least
+        setbacks, least = setbacks + (remaining >= least), remaining
+        if status == sqlite3.SQLITE_BUSY or setbacks > _MOST_RESTARTS:
+            raise InterruptedError
+
+    return on_step
+
+
 def contents(path: str) -> Contents:
-    with _opened(path) as store:
+    with _reading(path) as store:
         if store.execute("PRAGMA application_id").fetchone()[0] != migrations.APPLICATION_ID:
             raise failures.damaged(path, "it is empty or not a LoopX TUI store")
         counts = "(SELECT count(*) FROM goals), (SELECT coalesce(max(number), 0) FROM todos)"
@@ -50,14 +73,14 @@ def contents(path: str) -> Contents:
 
 def begun_at(path: str) -> float | None:
     """The time of the first event, which a store shares with its own copies and with no other."""
-    with _opened(path) as store:
+    with _reading(path) as store:
         first = store.execute("SELECT at FROM events ORDER BY id LIMIT 1").fetchone()
         return first[0] if first else None
 
 
 def damage(path: str) -> str | None:
     """The first fault that SQLite finds on reading every page."""
-    with _opened(path) as store:
+    with _reading(path) as store:
         try:
             verdict: str = store.execute("PRAGMA quick_check(1)").fetchone()[0]
         except sqlite3.DatabaseError as error:

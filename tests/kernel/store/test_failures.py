@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Conflict, Project, StoreUnavailable
+from loopx_kernel.backups import Backups
 from tests.support.mounts import needs_mounts, read_only, small_disk
 
 
@@ -105,3 +106,23 @@ def test_a_full_disk_is_named_and_loses_nothing(loopx, tmp_path):
     result = subprocess.run(argv, env=loopx.environment, capture_output=True, check=True)
     refusal, listing, retry = map(json.loads, result.stdout.splitlines())
     assert (refusal["error_code"], listing["todo_count"], retry["added"]) == ("store_full", 1, True)
+
+
+def test_an_old_sqlite_is_not_taken_for_a_damaged_store(project, folder, tmp_path, monkeypatch):
+    backups = Backups(project, str(tmp_path / "backups"))
+    backups.make()
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    for attempt in (
+        lambda: Project.open(folder).last_event_id(),
+        lambda: Project.connect(tmp_path),
+        backups.restore,
+    ):
+        with pytest.raises(StoreUnavailable, match=r"has SQLite 3\.31\.1.*needs 3\.33") as refusal:
+            attempt()
+        assert refusal.value.code == "sqlite_too_old"
+    assert not (tmp_path / ".loopx/state.db").exists()
+
+
+def test_a_commit_asks_for_the_fullest_sync(project):
+    with project.writing():
+        assert [project.db.value(f"PRAGMA {p}") for p in ("synchronous", "fullfsync")] == [3, 1]

@@ -1,0 +1,33 @@
+"""State is its owner's alone: it holds their plans, their commands and what those printed."""
+
+import os
+import stat
+from contextlib import suppress
+
+OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
+
+def opener(path: str, flags: int) -> int:
+    """For `open`, so that a new file is private."""
+    return os.open(path, flags | os.O_CLOEXEC, 0o600)
+
+
+def make_folder(folder: str) -> None:
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    if os.stat(folder).st_mode & OTHERS:
+        close_to_others(folder)
+
+
+def close_to_others(folder: str) -> None:
+    """The folder and all in it. What a link points at is not ours, and a sandbox may refuse."""
+    _close(os.path.realpath(folder))
+    for parent, folders, files in os.walk(folder):
+        for name in folders + files:
+            _close(os.path.join(parent, name))
+
+
+def _close(path: str) -> None:
+    with suppress(OSError):
+        mode = os.lstat(path).st_mode
+        if mode & OTHERS and not stat.S_ISLNK(mode):
+            os.chmod(path, mode & stat.S_IRWXU)
