@@ -2,11 +2,12 @@
 
 import os
 import stat
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from platformdirs import user_config_path
+
+from loopx_tui import user_files
 
 DENSITIES = ("full", "compact")
 _BYTE_ORDER_MARK = "\ufeff"
@@ -98,18 +99,11 @@ def save(**changes: str) -> None:
     body = text.removeprefix(_BYTE_ORDER_MARK)
     edited = text.removesuffix(body) + _edited(body, changes)
     target = path().resolve()  # A link into the user's dotfiles stays a link.
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
         mode = target.stat().st_mode if target.exists() else None
         # Renaming over the file would get round its permissions.
         if mode and not (mode & stat.S_IWUSR and os.access(target, os.W_OK)):
             raise SettingsMistake("", "is read-only")
-        draft.write_bytes(edited.encode())
-        if mode:
-            draft.chmod(mode)
-        draft.replace(target)
+        user_files.replace(target, edited.encode())
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         raise SettingsMistake("", f"cannot be written ({error.strerror})") from error

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from loopx_kernel.model.finding import Finding
-from loopx_tui.hosts.files import read
 from loopx_tui.hosts.install.adapters import ADAPTERS, Target, codex_home, hooks_disabled_in
 from loopx_tui.hosts.install.parts import JsonSettings, Unusable, parse_json, parse_toml
+from loopx_tui.user_files import read
 
 
 def findings(root: str, workdir: str | None = None) -> list[Finding]:

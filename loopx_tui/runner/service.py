@@ -2,7 +2,10 @@
 
 import os
 import plistlib
+from pathlib import Path
 from typing import NamedTuple
+
+from loopx_tui import user_files
 
 _LABEL = "loopx-tui.daemon"
 # What decides which programs, sign-ins and projects the daemon finds. Never a key.
@@ -21,10 +24,10 @@ def service_for(platform: str, argv: list[str]) -> Service:
     return _launchd(argv, env) if platform == "darwin" else _systemd(argv, env)
 
 
-def write_service(service: Service) -> None:
-    os.makedirs(os.path.dirname(service.path), exist_ok=True)
-    with open(service.path, "w", encoding="utf-8") as file:
-        file.write(service.text)
+def write_service(service: Service) -> Path | None:
+    """Returns the copy of a different file that was there."""
+    path, text = Path(service.path).resolve(), service.text.encode()
+    return None if user_files.read(path) == text else user_files.replace(path, text)
 
 
 def _systemd(argv: list[str], env: dict[str, str]) -> Service:

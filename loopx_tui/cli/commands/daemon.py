@@ -70,5 +70,7 @@ def install(call: Call) -> Reply:
     if not call.args.execute:
         would = f"Would write this to {service.path}. Add --execute to do it."
         return Reply(data, [service.text, would])
-    write_service(service)
-    return Reply(data, [f"Wrote {service.path}. Start it with:", f"  {service.start}"])
+    copy = write_service(service)
+    lines = [f"The file that was there is kept as {copy}."] if copy else []
+    lines += [f"Wrote {service.path}. Start it with:", f"  {service.start}"]
+    return Reply(data | {"copy": copy and str(copy)}, lines)

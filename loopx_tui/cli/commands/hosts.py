@@ -56,8 +56,7 @@ def _carry_out(call: Call, target: "Target", changes: "list[Change]", notes: lis
     from loopx_tui.hosts.install.changes import make
 
     is_change = any(change.action != "keep" for change in changes)
-    if call.args.execute:
-        make(changes, target.base)
+    copies = make(changes, target.base) if call.args.execute else {}
     files = [
         {"path": str(change.part.path), "action": change.action, "purpose": change.part.purpose}
         for change in changes
@@ -69,12 +68,14 @@ def _carry_out(call: Call, target: "Target", changes: "list[Change]", notes: lis
             for file in files
         )
     )
+    lines += [styled(f"{path.name} as it was: {copy}", "dim") for path, copy in copies.items()]
     if not is_change:
         lines.append("Nothing to change.")
     elif not call.args.execute:
         lines.append(styled("This was a preview. Add --execute to make these changes.", "bold"))
     data = {"host": call.args.host, "dry_run": not call.args.execute, "changed": is_change}
     data |= {"written": is_change and call.args.execute, "files": files, "notes": notes}
+    data["copies"] = {str(path): str(copy) for path, copy in copies.items()}
     return Reply(data, [*lines, *notes])
 
 

@@ -10,7 +10,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from loopx_tui.hosts.files import read
 from loopx_tui.hosts.install.parts import (
     JsonSettings,
     OwnFile,
@@ -20,6 +19,7 @@ from loopx_tui.hosts.install.parts import (
     parse_json,
 )
 from loopx_tui.hosts.instructions import DESCRIPTION, instructions
+from loopx_tui.user_files import read
 
 # Seconds that each hook may take. Codex allows SessionEnd no more than three.
 _HOOK_TIMEOUTS = {"SessionStart": 20, "UserPromptSubmit": 20, "Stop": 20, "SessionEnd": 3}

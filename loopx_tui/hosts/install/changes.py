@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from loopx_kernel import Refusal
-from loopx_tui.hosts import files
+from loopx_tui import user_files
 from loopx_tui.hosts.install.parts import OwnFile, Part, Unusable
 
 
@@ -41,14 +41,14 @@ def installing(parts: Iterable[Part]) -> list[Change]:
 
 def uninstalling(parts: Iterable[Part]) -> list[Change]:
     def removal(part: Part) -> Change:
-        return _change(part, lambda now: part.removed_from(now, files.read(_original(part))))
+        return _change(part, lambda now: part.removed_from(now, user_files.read(_original(part))))
 
     return [removal(part) for part in parts]
 
 
 def _change(part: Part, edit: Callable[[bytes | None], bytes | None]) -> Change:
     try:
-        before = files.read(part.path)
+        before = user_files.read(part.path)
         change = Change(part, before, edit(before))
         if change.action != "keep" and before is not None and not os.access(part.path, os.W_OK):
             raise Unusable("it is read-only")
@@ -59,19 +59,23 @@ def _change(part: Part, edit: Callable[[bytes | None], bytes | None]) -> Change:
     return change
 
 
-def make(changes: Iterable[Change], base: Path) -> None:
+def make(changes: Iterable[Change], base: Path) -> dict[Path, Path]:
+    """Returns where the copy of each edited or deleted file is."""
+    copies = {}
     for change in changes:
         if change.action == "keep":
             continue
         part = change.part
         if change.before is not None and not part.is_in(change.before):
-            files.replace(_original(part), change.before, files.PRIVATE)  # It may hold keys.
+            user_files.write_own(_original(part), change.before)
+        # People keep settings in a dotfiles repository, behind a link that must stay.
+        if copy := user_files.replace(part.path.resolve(), change.after):
+            copies[part.path] = copy
         if change.after is None:
-            _delete(part.path, base)
-        else:
-            files.replace(part.path, change.after)
+            _remove_empty_folders(part.path, base)
         if change.before is None or not part.is_in(change.after):
             _original(part).unlink(missing_ok=True)
+    return copies
 
 
 def _original(part: Part) -> Path:
@@ -80,9 +84,8 @@ def _original(part: Part) -> Path:
     return user_state_path("loopx-tui") / "before-install" / name
 
 
-def _delete(path: Path, base: Path) -> None:
-    """Delete a file, and the folders between it and `base` that held nothing else."""
-    path.resolve().unlink()  # A link to it is the user's.
+def _remove_empty_folders(path: Path, base: Path) -> None:
+    """Those between a deleted file and `base`."""
     with suppress(OSError):
         for folder in path.parents:
             if base not in folder.parents:

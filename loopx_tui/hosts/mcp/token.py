@@ -6,7 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
-from loopx_tui.hosts import files
+from loopx_tui import user_files
 
 
 def token_path() -> Path:
@@ -26,5 +26,5 @@ def stored_token() -> str | None:
 
 def replace_token() -> str:
     token = secrets.token_urlsafe(32)
-    files.replace(token_path(), f"{token}\n".encode(), files.PRIVATE)
+    user_files.write_own(token_path().resolve(), f"{token}\n".encode())
     return token

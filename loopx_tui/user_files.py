@@ -1,0 +1,85 @@
+"""The one way to remove or overwrite a file of the user's: a copy is kept first."""
+
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+PRIVATE = 0o600
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def replace(path: Path, new: bytes | Path | None, copies: Path | None = None) -> Path | None:
+    """Give `path` this content, or make it like that file or link, or with None remove it.
+
+    Returns the copy of what was there. If none can be kept, nothing is changed. A file keeps its
+    permissions, and a link at `path` is replaced, not followed.
+    """
+    copy = _keep(path, copies or user_state_path("loopx-tui") / "replaced")
+    mode = path.stat().st_mode if copy and not path.is_symlink() else None
+    if new is None:
+        path.unlink(missing_ok=True)
+    elif isinstance(new, bytes):
+        write_own(path, new, mode or 0o644)
+    else:
+        with _drafting(path) as draft:
+            shutil.copy(new, draft, follow_symlinks=False)
+            if mode and not new.is_symlink():
+                draft.chmod(_with_executable_bit(mode, new.stat().st_mode))
+    return copy
+
+
+def write_own(path: Path, content: bytes, mode: int = PRIVATE) -> None:
+    """For a file that is the product's own, and so needs no copy."""
+    with _drafting(path) as draft:
+        draft.write_bytes(content)
+        draft.chmod(mode)
+
+
+def _with_executable_bit(mode: int, model: int) -> int:
+    if not (mode ^ model) & stat.S_IXUSR:
+        return mode
+    return mode | (mode & 0o444) >> 2 if model & stat.S_IXUSR else mode & ~0o111
+
+
+def _keep(path: Path, copies: Path) -> Path | None:
+    """The copy's folder is named for its content, so no copy replaces another or is made twice."""
+    if path.is_symlink():
+        digest = hashlib.sha256(b"link " + os.fsencode(path.readlink()))
+    elif not path.exists():
+        return None
+    elif path.is_file():
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+    else:
+        raise OSError(f"{path} is not a plain file")
+    copies.mkdir(mode=0o700, parents=True, exist_ok=True)
+    copy = copies / digest.hexdigest()[:16] / path.name
+    with _drafting(copy) as draft:
+        shutil.copy(path, draft, follow_symlinks=False)
+    return copy
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
+    """What is put at the yielded path takes the place of `path` whole, even across a crash."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".loopx-", suffix="~") as folder:
+        draft = Path(folder, "draft~")
+        yield draft
+        if not draft.is_symlink():
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+        draft.replace(path)
