@@ -10,8 +10,9 @@ from contextvars import ContextVar
 from operator import attrgetter
 
 from loopx_kernel.capabilities import known_digests
-from loopx_kernel.capabilities.git import git
+from loopx_kernel.capabilities.git import git, require_no_repository
 from loopx_kernel.capabilities.known_digests import Digests
+from loopx_kernel.capabilities.litter import CACHE_TAG, is_litter
 
 Stamp = tuple[int, int, int, int, int]
 """Changes whenever the file does: unlike its mtime, its ctime cannot be set back."""
@@ -169,39 +170,55 @@ def _digest(path: str) -> str:
 
 def _listed(workdir: str) -> list[str]:
     """Relative. A tracked file is named even if deleted; a nested repository once."""
+    listed = _listed_by_git(workdir)
+    return list(files_in(workdir)) if listed is None else listed
+
+
+def _listed_by_git(workdir: str) -> list[str] | None:
+    """None outside git, and in a folder that an enclosing repository ignores."""
+    try:
+        listed = git(workdir, "ls-files", "-zt", "--cached", "--others", "--exclude-standard")
+    except OSError:
+        return None
+    if listed.exit_code != 0:
+        require_no_repository(workdir, listed)
+        return None
+    lines = [line for line in os.fsdecode(listed.output).split("\0") if line[2:] not in ("", "./")]
+    if not lines and not os.path.lexists(f"{workdir}/.git") and _is_ignored(workdir):
+        return None
+    tracked = [line[2:] for line in lines if line[0] != "?"]
+    others = [line[2:].rstrip("/") for line in lines if line[0] == "?"]
+    tagged = (path.removesuffix(CACHE_TAG) for path in others if path.endswith(f"/{CACHE_TAG}"))
+    caches = tuple(cache for cache in tagged if not any(p.startswith(cache) for p in tracked))
     return [
-        path.rstrip("/")
-        for path in _listed_by_git(workdir) or _walk(workdir)
-        # The first two tests only spare most paths the third.
-        if (".git" not in path and ".loopx" not in path)
-        or _NEVER_COUNTED.isdisjoint(path.split("/"))
+        *(path for path in tracked if can_count(path, is_tracked=True)),
+        *(path for path in others if can_count(path) and not path.startswith(caches)),
     ]
 
 
-def _listed_by_git(workdir: str) -> list[str]:
-    """Empty outside git, and in a folder that an enclosing repository ignores."""
-    try:
-        listed = git(workdir, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    except OSError:
-        return []
-    if listed.exit_code != 0:
-        return []
-    return [path for path in os.fsdecode(listed.output).split("\0") if path not in ("", "./")]
+def _is_ignored(folder: str) -> bool:
+    return git(folder, "check-ignore", "--quiet", ".").exit_code == 0
 
 
-def _walk(workdir: str) -> Iterator[str]:
-    for folder, subfolders, files in os.walk(workdir):
-        inside = os.path.relpath(folder, workdir)
+def can_count(path: str, *, is_tracked: bool = False) -> bool:
+    """By its name alone, whatever git ignores."""
+    # The first two tests only spare most paths the third.
+    is_plain = ".git" not in path and ".loopx" not in path
+    if not (is_plain or _NEVER_COUNTED.isdisjoint(path.split("/"))):
+        return False
+    return not is_litter(path, is_tracked=is_tracked)
+
+
+def files_in(top: str) -> Iterator[str]:
+    """The files and links that would count if nothing were ignored. Relative."""
+    for folder, subfolders, files in os.walk(top):
+        inside = os.path.relpath(folder, top)
         prefix = "" if inside == "." else f"{inside}/"
-        subfolders[:] = [name for name in subfolders if not _is_left_out(folder, name)]
+        subfolders[:] = [name for name in subfolders if not is_left_out(f"{folder}/{name}")]
         links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
-        yield from (prefix + name for name in (*files, *links))
+        yield from (prefix + name for name in (*files, *links) if can_count(name))
 
 
-def _is_left_out(folder: str, name: str) -> bool:
-    # With no ignore file to go by, merely running the tests must not make their proof stale.
-    return (
-        name in _NEVER_COUNTED
-        or name == "__pycache__"
-        or os.path.exists(os.path.join(folder, name, "CACHEDIR.TAG"))
-    )
+def is_left_out(folder: str) -> bool:
+    """A cache, say: merely running the tests must not make their proof stale."""
+    return not can_count(os.path.basename(folder)) or os.path.exists(f"{folder}/{CACHE_TAG}")

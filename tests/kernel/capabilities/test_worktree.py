@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from loopx_kernel import Refusal
 from loopx_kernel.capabilities import known_digests, worktree
 from loopx_kernel.capabilities.worktree import fingerprint
 from tests.support.git_repository import commit, git, init
@@ -174,9 +175,47 @@ def test_files_that_the_outer_repository_does_not_list_still_count(tree, arrange
     assert fingerprint(workdir) != before
 
 
-def test_outside_git_the_caches_that_tests_leave_do_not_count(tmp_path):
-    before = fingerprint(str(tmp_path))
-    for name in ("__pycache__/a.pyc", ".pytest_cache/CACHEDIR.TAG"):
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_text("x")
-    assert fingerprint(str(tmp_path)) == before
+def write(tree, *names):
+    for name in names:
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        (tree / name).write_text("x")
+
+
+def test_what_the_system_editors_and_tools_leave_does_not_count(tree):
+    before = fingerprint(str(tree))
+    write(tree, ".DS_Store", "src/Thumbs.db", "src/._a.py", "src/.a.py.swp", "src/a.py~")
+    write(tree, "src/#a.py#", "src/.#a.py", "src/4913", ".idea/workspace.xml", "a.py.bak")
+    write(tree, "src/__pycache__/a.pyc", ".pytest_cache/v/x", "out/CACHEDIR.TAG", "out/a.o")
+    assert fingerprint(str(tree)) == before
+
+
+@in_git
+@pytest.mark.parametrize(
+    ("name", "counts"), [(".cache/fixture", True), ("src/new.py", True), (".DS_Store", False)]
+)
+def test_a_folder_that_git_tracks_is_no_cache(tree, name, counts):
+    write(tree, ".cache/fixture", ".DS_Store")
+    commit(tree, "Second")
+    write(tree, "src/CACHEDIR.TAG")
+    before = fingerprint(str(tree))
+    (tree / name).write_text("changed")
+    assert (fingerprint(str(tree)) != before) == counts
+
+
+@pytest.mark.parametrize("inner", [".", "sub"])
+def test_ignored_files_do_not_count_where_there_are_no_others(tmp_path, inner):
+    (init(tmp_path) / ".git/info/exclude").write_text(".env")
+    write(tmp_path / inner, ".env")
+    assert worktree.Survey(str(tmp_path / inner)).stamps() == {}
+
+
+@in_git
+@pytest.mark.parametrize("inner", [".", "src"])
+def test_a_checkout_that_git_will_not_read_is_refused_with_its_remedy(
+    tree, home, monkeypatch, inner
+):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(Refusal, match=r"git config --global --add safe\.directory"):
+        fingerprint(str(tree / inner))
+    (home / ".gitconfig").write_text(f"[safe]\ndirectory = {tree}\n")
+    assert fingerprint(str(tree / inner))

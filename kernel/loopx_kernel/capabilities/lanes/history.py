@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.git import git
+from loopx_kernel.capabilities.git import git, require_no_repository
 
 
 class Release(NamedTuple):
@@ -78,4 +78,6 @@ def _ask(workdir: str, *arguments: str) -> str:
         raise ValueError(f"git cannot be run: {error.strerror}") from None
     if answer.exit_code is None:
         raise ValueError(f"git {arguments[0]} did not answer in time")
+    if answer.exit_code != 0:
+        require_no_repository(workdir, git(workdir, "rev-parse", "--git-dir"))
     return answer.text if answer.exit_code == 0 else ""
