@@ -243,9 +243,8 @@ class Kernel(RuleBasedStateMachine):
             assert all(turn.settled_at for turn in opened), "rule 5"
         for old, new in zip(before.turns, after.turns, strict=False):
             assert new.written_back or not new.settled_at, "rule 5"
-            assert not old.settled_at or (old.slots, old.tokens) == (new.slots, new.tokens), (
-                "rule 5"
-            )
+            assert not old.settled_at or old.slots == new.slots, "rule 5"
+            assert new.tokens >= old.tokens, "rule 5"
 
     def check_stuck_loops_stop(self, before, after):
         for turn in after.turns[len(before.turns) :]:

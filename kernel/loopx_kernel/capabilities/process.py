@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import os
+import re
 import selectors
 import subprocess
 import tempfile
@@ -17,6 +18,7 @@ from loopx_kernel.model.readback import READBACK_BYTES, Readback
 # killed outright and no `finally` runs.
 _END_GROUP = 'read -r _; kill -s KILL -- "-$0"'
 _EXIT_POLL_SECONDS = 0.05
+_LONGEST_WORD_BYTES = 4_096
 
 
 class Finished(NamedTuple):
@@ -90,7 +92,10 @@ class _Stream:
 
     def take(self, chunk: bytes) -> None:
         self.tail += chunk
-        del self.tail[: -self._keep_bytes]
+        if (excess := len(self.tail) - self._keep_bytes) > 0:
+            # Cut between words, since half a secret would not be recognised and masked.
+            gap = re.search(rb"\s", self.tail[excess : excess + _LONGEST_WORD_BYTES])
+            del self.tail[: excess + (gap.end() if gap else 0)]
         self.digest.update(chunk)
         if self._listener:
             self._listener(self._decoder.decode(chunk))

@@ -83,6 +83,21 @@ class Operators(Area):
     def _last_turn(self, todo: Todo) -> Turn | None:
         return turns.find(self.db, todo.last_turn)
 
+    def _workplace(self, todo: Todo) -> str:
+        """The worktree that holds the todo's work, wherever the caller is. It may run git."""
+        with self.project.reading():
+            lineage = todos.lineage(self.db, todo)
+            worker = todo.holder or turns.last_agent_on(self.db, lineage) or self.actor.id
+            places = turns.places_of(self.db, lineage, worker)
+        folders = [folder for folder, _ in places]
+        if self.project.workdir not in folders and (worker == self.actor.id or not folders):
+            folders.append(self.project.workdir)
+        if folders == [self.project.workdir]:
+            return self.project.workdir
+        from loopx_kernel.capabilities.workplace import choose
+
+        return choose(self.project.root, folders, min(since for _, since in places))
+
     def _require_unhindered(self, todo: Todo) -> None:
         """Gates bind the owner too; only work that is the owner's own goes on under a goal's."""
         readiness.require_unhindered(

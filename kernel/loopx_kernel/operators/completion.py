@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from loopx_kernel.model import inputs
+from loopx_kernel.model.readback import Probe
 from loopx_kernel.model.records import Evidence, EvidenceKind, Successor, Todo, TodoRef
-from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound
+from loopx_kernel.model.refusals import CheckFailed, Conflict, NotFound, Unproven
 from loopx_kernel.model.text import summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, proof, readiness
@@ -44,7 +45,11 @@ class Completion(Operators):
         self.session.housekeeping.catch_up(ref, spare_own=True)
         with self.project.reading():
             todo = self._todo_or_own(ref)
-            if todo.status == "done" and todo.kind != "gate" and todo.closed_by == self.actor.id:
+            if (
+                todo.status == "done"
+                and todo.kind != "gate"
+                and (self.actor.is_owner or todo.closed_by == self.actor.id)
+            ):
                 return self._replay(todo, evidence, successors)
             command = proof.check_for(todo, self._goal(todo.goal_id))
             needs_outside_proof, verdict = self._needs_outside_proof(todo), self._verdict(todo)
@@ -59,9 +64,10 @@ class Completion(Operators):
         step_proof = self._prove_step(todo, evidence)
         runs_check = command and run_check and not is_preview
         # A verdict judged the files as they are before the check writes anything of its own.
-        trees = [self._tree()] if verdict or not runs_check else []
+        workdir = self._workplace(rehearsed)
+        trees = [self._tree(workdir)] if verdict or not runs_check else []
         if verdict:
-            proof.require_passed_verdict(todo, verdict, trees, self.project.workdir)
+            proof.require_passed_verdict(todo, verdict, trees, workdir)
         if runs_check:
             self._require_confinement()
             with self.project.writing():
@@ -72,10 +78,10 @@ class Completion(Operators):
             todo = self._begin(todo.number, evidence)
             return self._finish(todo, step_proof, successors, trees, is_preview and run_check)
 
-    def _tree(self) -> str:
+    def _tree(self, workdir: str) -> str:
         from loopx_kernel.capabilities.worktree import fingerprint
 
-        return fingerprint(self.project.workdir, remember=not self.project.is_previewing)
+        return fingerprint(workdir, remember=not self.project.is_previewing)
 
     def _latest(self, todo: Todo, kind: EvidenceKind) -> Evidence | None:
         return next(iter(log.evidence(self.db, 1, todo=todo.number, kind=kind)), None)
@@ -145,7 +151,10 @@ class Completion(Operators):
         if command is None:
             raise NotFound("no_check", f"{todo.id} has no check.")
         self._require_confinement()
-        return Proposals(self.session)._check(todo.number, command, goal.check_seconds, on_output)
+        workdir = self._workplace(todo)
+        confine = self.session.confined_to(workdir)
+        probe = Probe(command, workdir, goal.check_seconds, confine, on_output)
+        return Proposals(self.session)._check(todo.number, probe, is_trial=is_trial)
 
     def _require_confinement(self) -> None:
         """A sandbox that is missing refuses here. Later it would count as a failed check."""
@@ -153,11 +162,19 @@ class Completion(Operators):
             self.session.confine(["true"], self.project.workdir)
 
     def _passed_check(self, todo: Todo, on_output: Output | None) -> Evidence:
-        result = self.check(todo.number, on_output=on_output)
+        result = self.check(todo.number, on_output=on_output, is_trial=False)
         if result.passed:
             return result
         message = f"{todo.id} is not done: {summary(result.text).rstrip('.')}."
-        refusal = CheckFailed("check_failed", message, "Mend the work and try again.")
+        if result.passed is None:
+            raise Unproven("check_required", message, "Try again when nothing disturbs it.")
+        with self.project.reading():
+            todo = todos.get(self.db, todo.number)
+            turn = self._last_turn(todo)
+            limit = turn.stuck_limit if turn else 0
+            left = proof.tries_left(turns.under_judgment(self.db, todo, limit), limit)
+        hint = "Mend the work and try again." if self.actor.is_owner else proof.after_failure(left)
+        refusal = CheckFailed("check_failed", message, hint)
         refusal.output = result.output or ""
         raise refusal
 
@@ -177,8 +194,11 @@ class Completion(Operators):
         if verdict := self._verdict(todo):
             proof.require_passed_verdict(todo, verdict, trees, self.project.workdir)
         said = self._latest(todo, "observation")
+        # The owner's word ends an agent's todo, but the work stays the agent's.
+        turn = self._last_turn(todo)
+        author = todo.holder or (turn.agent if turn and turn.written_back else self.actor.id)
         todo = self.session.lifecycle._close(
-            "todo_completed", todo, "done", said.text if said else ""
+            "todo_completed", todo, "done", said.text if said else "", closed_by=author
         )
         handed_on = self._hand_on(todo, successors)
         judgment = ""

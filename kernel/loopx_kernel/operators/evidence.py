@@ -41,20 +41,30 @@ class EvidenceLog(Operators):
         kind: EvidenceKind,
         text: str,
         passed: bool | None = None,
+        judges_turn: bool = True,
         **fields: object,
     ) -> Evidence:
         """The one way in for evidence. It also judges the todo's latest turn."""
         latest = next(iter(log.evidence(self.db, 1, todo=todo.number)), None)
-        row = {"kind": kind, "text": text, "author": self.actor.id, "turn": todo.last_turn}
+        row: dict[str, object] = {
+            "kind": kind,
+            "text": text,
+            "author": self.actor.id,
+            "turn": todo.last_turn,
+        }
+        row["output"] = fields.get("output")
         is_judgment = kind in ("check", "verdict")
         if latest and not is_judgment and all(getattr(latest, k) == v for k, v in row.items()):
             return latest  # A retry.
         is_news = not log.was_said_lately(self.db, todo.number, text)
         place = {"goal_id": todo.goal_id, "todo": todo.number, "at": self.now}
+        place["workdir"] = self.project.workdir
         evidence_id = self.db.insert("evidence", {**place, **row, "passed": passed, **fields})
         self._log("evidence_added", todo, text, evidence=evidence_id, of_kind=kind, passed=passed)
         if turn := self._last_turn(todo):
-            judged: dict[str, object] = {"failed": not passed} if is_judgment else {}
+            judged: dict[str, object] = (
+                {"failed": not passed} if is_judgment and judges_turn else {}
+            )
             if is_news and not is_judgment and turn.agent == self.actor.id:
                 judged["progressed" if turn.settled_at is None else "carried_on"] = True
             if turns.update(self.db, turn, **judged) != turn:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
-from loopx_kernel.model.records import SHARED_BUDGET, Budget, Goal, GoalStatus
+from loopx_kernel.model.records import OWNER, SHARED_BUDGET, Budget, Goal, GoalStatus
 from loopx_kernel.model.refusals import Conflict, InvalidInput
-from loopx_kernel.model.text import plural
+from loopx_kernel.model.text import plural, summary
 from loopx_kernel.operators.base import NO_LEASE, Operators
 from loopx_kernel.rules import authority, readiness, scope
-from loopx_kernel.store import gates, goals, messages, todos, turns
+from loopx_kernel.store import gates, goals, log, messages, todos, turns
 
 
 class Settings(TypedDict, total=False):
@@ -69,10 +69,38 @@ def validated(settings: Mapping[str, object]) -> dict[str, object]:
     return {name: _VALIDATORS[name](value) for name, value in settings.items()}
 
 
+_INHERITED = (
+    *("write_scope", "check_command", "check_seconds", "notify_command"),
+    *("stuck_limit", "lease_seconds"),
+)
+_LIMITS = ("slots", "window_seconds", "compute", "max_tokens", "max_cost", "max_turns", "deadline")
+_METERED = {"max_tokens", "max_cost"}
+_NO_LIMITS = (100, 86_400, 1, None, None, None, None)
+
+
+def _is_bounded(goal: Goal, budget: Budget) -> bool:
+    is_owners = goal.created_by == OWNER.id or goal.version > 1
+    has_limits = tuple(getattr(budget, name) for name in _LIMITS) != _NO_LIMITS
+    return bool(has_limits or goal.check_command or (goal.write_scope and is_owners))
+
+
+def _has_one_open_model(bounded: Sequence[Goal]) -> bool:
+    """Whether a new goal can simply share what they have. Its scope is the oldest one's."""
+    return bool(bounded) and all(
+        goal.status != "finished"
+        and (goal.budget_id, goal.check_command) == (bounded[0].budget_id, bounded[0].check_command)
+        and (goal.write_scope == bounded[0].write_scope or goal.version == 1)
+        for goal in bounded
+    )
+
+
 class Goals(Operators):
     @operator
     def start(self, text: str, goal_id: str | None = None, **settings: Unpack[Settings]) -> Goal:
-        """Create a goal with this objective. An agent may give it a write scope and no more."""
+        """Create a goal with this objective. An agent may give it a write scope and no more.
+
+        An agent's goal shares what the owner has set on the others, or else starts behind a gate.
+        """
         objective = inputs.sentence(text, "objective")
         if settings.keys() - {"write_scope"}:
             authority.require_owner(self.actor, "set a goal's check, budget or limits")
@@ -82,16 +110,52 @@ class Goals(Operators):
         goal_id = inputs.goal_id(self._unused_id(objective) if goal_id is None else goal_id)
         if goals.get(self.db, goal_id):
             raise Conflict("goal_exists", f"Goal {goal_id} exists already.")
-        budget_id = goal_id if self.actor.is_owner else SHARED_BUDGET
+        bounded = [] if self.actor.is_owner else self._bounded_goals()
+        model = bounded[0] if _has_one_open_model(bounded) else None
+        budget_id = goal_id if self.actor.is_owner else model.budget_id if model else SHARED_BUDGET
         goals.ensure_budget(self.db, budget_id)
-        row = {"id": goal_id, "objective": objective, "budget_id": budget_id}
+        row: dict[str, object] = {"id": goal_id, "objective": objective, "budget_id": budget_id}
+        if model:
+            row |= {name: getattr(model, name) for name in _INHERITED}
+            scope.require_within(scope.validate(settings.get("write_scope", ())), model.write_scope)
+            settings = settings if settings.get("write_scope") else {}
         if not self.actor.is_owner and (reason := self._why_agent_waits()):
             row |= {"status": "paused", "reason": f"An agent started it while {reason}"}
         self.db.insert("goals", {**row, "created_by": self.actor.id, "created_at": self.now})
         self._apply(self._goal(goal_id), validated(settings))
         self._log("goal_started", self._goal(goal_id), objective)
         self._project_goals()
+        if bounded and not model:
+            self._ask_about_bounds(goal_id, bounded)
         return self._goal(goal_id)
+
+    def _bounded_goals(self) -> list[Goal]:
+        """The goals whose check, scope or budget an agent would leave behind by starting afresh."""
+        every = goals.every(self.db)
+        # Finishing a goal is no way round it either, unless the owner did.
+        finished = [
+            goal
+            for goal in every[-1:]
+            if goal.status == "finished"
+            and log.last_actor(self.db, goal.id, "goal_finished") != OWNER.id
+        ]
+        return [
+            goal
+            for goal in every
+            if goal.status in ("active", "paused") or goal in finished
+            if _is_bounded(goal, goals.budget(self.db, goal.budget_id))
+        ]
+
+    def _ask_about_bounds(self, goal_id: str, bounded: Sequence[Goal]) -> None:
+        others = summary(", ".join(goal.id for goal in bounded))
+        question = (
+            f"{self.actor.id} started {goal_id}, which does not have the check, scope or budget "
+            f"that you set on {others}. May it go ahead?"
+        )
+        context = f"To give it its own first, run `loopx configure-goal --goal-id {goal_id}`."
+        self.session.as_kernel(goal_id).gates.ask(
+            question, whole_goal=True, context=context, kind="new_goal"
+        )
 
     def _why_agent_waits(self) -> str | None:
         """An agent cannot walk round what stops it by starting afresh."""
@@ -134,17 +198,21 @@ class Goals(Operators):
         current = goals.budget(self.db, goal.budget_id)._asdict() | goal._asdict()
         after = {name: value for name, value in values.items() if value != current[name]}
         before = {name: current[name] for name in after}
-        if goal.budget_id == SHARED_BUDGET and values.keys() & set(Budget._fields):
+        if goal.budget_id != goal.id and values.keys() & set(Budget._fields):
             goals.ensure_budget(self.db, goal.id)
+            shared = {name: current[name] for name in (*_LIMITS, "metered_after")}
+            self.db.update("budgets", {"id": goal.id}, shared)
             goals.move_to_budget(self.db, goal.id, goal.id)
-            after["budget_id"], before["budget_id"] = goal.id, SHARED_BUDGET
+            after["budget_id"], before["budget_id"] = goal.id, goal.budget_id
         if after.get("write_scope"):
             self._require_todos_within(goal, after["write_scope"])
         for table, record in (("goals", Goal), ("budgets", Budget)):
             if fields := {name: value for name, value in after.items() if name in record._fields}:
                 self.db.update(table, {"id": goal.id}, fields)
-        if any(before[cap] is None for cap in after.keys() & {"max_tokens", "max_cost"}):
+        if any(before[cap] is None for cap in after.keys() & _METERED):
             self.db.update("budgets", {"id": goal.id}, {"metered_after": turns.last_id(self.db)})
+        elif all((current | after)[cap] is None for cap in _METERED):
+            self.db.update("budgets", {"id": goal.id}, {"metered_after": None})
         return before, after
 
     def _require_todos_within(self, goal: Goal, bound: Sequence[str]) -> None:

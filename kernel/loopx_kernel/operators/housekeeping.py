@@ -6,6 +6,8 @@ that it stands even if their request is then refused.
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import takewhile
+from math import inf
 
 from loopx_kernel.area import operator
 from loopx_kernel.model.records import Budget, Goal, Todo, TodoRef
@@ -27,13 +29,55 @@ class Housekeeping(Operators):
             todo = todo if ref is None else self._todo(ref)
             goal = self._goal(todo.goal_id if todo else None)
             is_due = any(self._chores(goal, spare_own)) or self._awaits_approval(todo)
+            stuck = [each.number for each in todos.stuck(self.db, goal.id)] if is_due else []
         if not is_due or not self.db.is_writable():
             return
+        if not self.db.is_writing:
+            for number in stuck:
+                self.credit_changed_files(number)
         with self.project.writing():
             for chore in list(self._chores(self._goal(goal.id), spare_own)):
                 chore()
             if todo:
                 self.session.leases._lane_admits(todos.get(self.db, todo.number))
+
+    def credit_changed_files(self, number: int) -> None:
+        """A turn that said nothing new has still made progress if it left the files in a new state.
+
+        Looking costs a walk of the tree, so it waits until something hangs on the answer.
+        """
+        from loopx_kernel.capabilities import check, workplace
+        from loopx_kernel.rules import scope
+
+        with self.project.reading():
+            todo = todos.get(self.db, number)
+            judged = turns.under_judgment(self.db, todo, self._goal(todo.goal_id).stuck_limit)
+            silent = list(takewhile(lambda turn: not (turn.progressed or turn.failed), judged))
+        if not silent:
+            return
+        workdir = self._workplace(todo)
+        with self.project.reading():
+            own = todo.lease_scope or todo.write_scope
+            peers = [] if own else turns.alongside(self.db, silent[-1], workdir)
+            theirs = [peer.lease_scope or peer.write_scope for peer in peers]
+            checked = log.latest(self.db, [number], "check")
+            seen = turns.trees_on(self.db, number)
+
+        def counts(name: str) -> bool:
+            is_shared = any(scope.allows(globs, name) for globs in theirs)
+            is_checks = checked is not None and check.is_among(name, checked.writes)
+            return scope.allows(own, name) and not (is_shared or is_checks)
+
+        digest, changed_at = workplace.contents(workdir, counts)
+        # A deletion leaves no time behind, and shows only against an earlier look.
+        author = next((t for t in silent if (t.files_since or inf) <= changed_at), None)
+        author = author or (silent[0] if seen and not peers else None)
+        if author and digest not in seen:
+            with self.project.writing():
+                turns.update(self.db, author, progressed=True, tree=digest)
+                kernel = self.session.as_kernel(todo.goal_id).housekeeping
+                kernel._log("files_changed", todo, f"turn {author.id}", quiet=True)
+                self._reassess(todos.get(self.db, number))
 
     def _chores(self, goal: Goal, spare_own: bool) -> Iterator[Callable[[], object]]:
         if goal.status not in ("active", "paused"):

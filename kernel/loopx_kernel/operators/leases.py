@@ -31,6 +31,9 @@ class Leases(Operators):
         expected_version: int | None = None,
     ) -> Claim:
         """Claim a todo, or the best runnable one. An agent's claim opens a turn."""
+        write_scope = inputs.names(write_scope, "write scope")
+        if write_scope and (widened := self._widen(ref, write_scope, key, expected_version)):
+            return widened
         self.session.housekeeping.catch_up(ref)
         while True:
             with self.project.writing():
@@ -41,6 +44,26 @@ class Leases(Operators):
                 authority.require_fence(todo, Fence(version=expected_version))
                 if self._lane_admits(todo):
                     return self._take(todo, ttl_seconds, key, write_scope)
+
+    @operator
+    def _widen(
+        self, ref: TodoRef | None, globs: Sequence[str], key: str | None, version: int | None
+    ) -> Claim | None:
+        """Reserving more paths in mid-turn is part of that turn. None if this is not that."""
+        todo = self._own_todo() if ref is None else self._todo(ref)
+        turn = self._last_turn(todo) if todo else None
+        if not (todo and turn and turn.settled_at is None and key in (None, todo.lease_key)):
+            return None
+        is_own = todo.live_holder(self.now) == turn.agent == self.actor.id
+        wider = inputs.names((*todo.lease_scope, *self._with_scope(todo, globs)), "write scope")
+        is_named = self.session.turn_instance_id in (None, turn.instance_id)
+        if not (is_own and is_named) or wider == todo.lease_scope:
+            return None
+        self._require_claimable(todo._replace(stuck=False))
+        authority.require_fence(todo, Fence(version=version))
+        self._clear_the_way(todo, wider)
+        todo = self._change("lease_widened", todo, ", ".join(globs), lease_scope=wider)
+        return Claim(todo, turn, False)
 
     def _lane_admits(self, todo: Todo) -> bool:
         """False if the todo's lane has just put a gate on it, which is kept."""

@@ -125,11 +125,9 @@ class Lifecycle(Operators):
         self, kind: str, todo: Todo, status: TodoStatus, text: str, **fields: object
     ) -> Todo:
         todo = self._write_back(todo, **({"progressed": True} if status == "done" else {}))
-        closed = {"closed_at": self.now, "closed_by": self.actor.id, "stuck": False}
+        closed = {"closed_at": self.now, "closed_by": self.actor.id, "stuck": False} | fields
         stopped = NOT_STOPPED | {"reason": "" if status == "done" else text}
-        todo = self._change(
-            kind, todo, text, status=status, **closed, **stopped, **NO_LEASE, **fields
-        )
+        todo = self._change(kind, todo, text, status=status, **closed, **stopped, **NO_LEASE)
         self.session.housekeeping.wake(f"todo_done:{todo.id}", todo.goal_id)
         if todo.kind == "monitor":
             from loopx_kernel.operators.polls import Polls

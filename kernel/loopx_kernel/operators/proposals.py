@@ -8,13 +8,13 @@ says which.
 from collections.abc import Callable
 from typing import TypeVar
 
-from loopx_kernel.model.proposal import Proposal
+from loopx_kernel.model.proposal import Proposal, Transition
+from loopx_kernel.model.readback import Probe, Readback
 from loopx_kernel.model.records import Evidence, Todo
 from loopx_kernel.model.refusals import Refusal, StoreUnavailable
-from loopx_kernel.model.secrets import mask_output
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import readiness
-from loopx_kernel.store import todos
+from loopx_kernel.store import log, todos
 
 _Result = TypeVar("_Result")
 
@@ -42,26 +42,27 @@ class Proposals(Operators):
                 self._log("proposal_refused", todo, text, quiet=True, code=refusal.code, **facts)
         raise refusal
 
-    def _check(
-        self, number: int, command: str, timeout: float, on_output: Callable[[str], None] | None
-    ) -> Evidence:
+    def _check(self, number: int, probe: Probe, *, is_trial: bool) -> Evidence:
         """Run a check. Its result is refused if the todo closed or changed hands meanwhile."""
         from loopx_kernel.capabilities import check
-        from loopx_kernel.capabilities.worktree import fingerprint
 
-        proposal = check.propose(self.session, command, timeout, on_output)
-        workdir = self.project.workdir
-        # Taken afterwards, so that what the check itself writes does not make it stale.
-        tree = fingerprint(workdir, remember=True)
-        judged = {"command": command, "tree": tree, "workdir": workdir}
-        judged["output"] = mask_output(proposal.readback.text)
+        with self.project.reading():
+            goal_id = todos.get(self.db, number).goal_id
+            known_writes = log.writes_of_check(self.db, goal_id, probe.target)
+        result = check.run(probe, known_writes)
+        transition: Transition = "check_passed" if result.passed else "check_failed"
+        proposal = Proposal("check", "command", transition, result.text, Readback.failed(""))
+        judged = {"command": probe.target, "tree": result.tree, "workdir": probe.workdir}
+        facts = {**judged, "output": result.output, "writes": result.writes}
 
         def record(todo: Todo) -> Evidence:
             readiness.require_open(todo)
             self._require_writer(todo)
-            passed = proposal.transition == "check_passed"
-            result = self.session.evidence._append(todo, "check", proposal.text, passed, **judged)
+            judges = result.passed or not (is_trial or self.actor.is_owner or result.passed is None)
+            evidence = self.session.evidence._append(
+                todo, "check", result.text, result.passed, judges, **facts
+            )
             self._write_back(todo)
-            return result
+            return evidence
 
         return self._decide(number, proposal, record)

@@ -12,7 +12,7 @@ from loopx_kernel.model.records import Goal, Successor, Todo, TodoRef, Turn
 from loopx_kernel.model.refusals import CheckFailed, Conflict, Gated, NotAllowed, NotFound, Stopped
 from loopx_kernel.model.text import money, plural
 from loopx_kernel.operators.base import Operators
-from loopx_kernel.rules import authority, budget
+from loopx_kernel.rules import authority, budget, proof
 from loopx_kernel.store import log, todos, turns
 from loopx_kernel.views.decision import Decider
 
@@ -174,7 +174,6 @@ class Turns(Operators):
         subject = todos.get(self.db, turn.todo) if turn.todo else self._goal(turn.goal_id)
         self._log(kind, subject, text, quiet=False, turn=turn.id, **data)
 
-    @operator
     def settle(
         self,
         ref: TodoRef | None = None,
@@ -188,7 +187,9 @@ class Turns(Operators):
         Budget never refuses a turn that was let in, only further work done without a claim.
         """
         spend = _spend(slots, tokens, cost)
-        return self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
+        with self.project.writing():
+            settled = self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
+        return self._gated_if_stuck(settled)
 
     def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: "_Spend") -> Settled:
         if turn is None:
@@ -212,7 +213,6 @@ class Turns(Operators):
                 quota = Decider(self.session).quota(goal)
             else:
                 quota = self._notice_exhaustion(goal)
-            self.session.as_kernel(goal.id).housekeeping.catch_up(spare_own=True)
         return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
 
     def finish(
@@ -251,7 +251,7 @@ class Turns(Operators):
                     with self.project.writing(preview=True):
                         self.session.leases.claim(todo)
                         complete(todo, evidence, successors=successors)
-                self.session.leases.claim(todo)  # More work is another turn.
+                self._finish_again(todo)
             if done:
                 try:
                     judgment = complete(todo.number, evidence, successors=successors).judgment
@@ -261,9 +261,27 @@ class Turns(Operators):
                 self.session.evidence.report(todo.number, observation=evidence)
             with self.project.writing():
                 settled = self._settle(todo, self._turn(todo), spend)
+        settled = self._gated_if_stuck(settled)
         if failure:
             raise failure
         return settled._replace(judgment=judgment)
+
+    @operator
+    def _finish_again(self, todo: Todo) -> None:
+        """More work is charged as another turn, but a quick retry is judged with the last one."""
+        last = self._last_turn(todo)
+        todo, turn, _ = self.session.leases.claim(todo)
+        if last and turn and proof.is_quick_retry(last, self.now):
+            turns.update(self.db, last, excused=True)
+            turns.update(self.db, turn, retries=last.retries + 1)
+            self._reassess(todo)
+
+    def _gated_if_stuck(self, settled: Settled) -> Settled:
+        """Apart from the settling, since it looks at the files first."""
+        if not (settled.todo and settled.todo.stuck):
+            return settled
+        self.session.housekeeping.catch_up(settled.todo, spare_own=True)
+        return settled._replace(todo=self.session.views.todo(settled.todo))
 
     def _owners_turn(self, turn_id: int, action: str) -> Turn:
         authority.require_owner(self.actor, action)

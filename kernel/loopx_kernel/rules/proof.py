@@ -1,9 +1,13 @@
 """What counts as done, and what counts as stuck."""
 
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 from loopx_kernel.model.records import Actor, Evidence, Goal, Todo, Turn
 from loopx_kernel.model.refusals import Unproven
+
+_RETRY_SECONDS = 120
+_MOST_RETRIES = 2
 
 
 def check_for(todo: Todo, goal: Goal) -> str | None:
@@ -52,6 +56,27 @@ def require_passed_verdict(
         raise Unproven("stale_evidence", message, "Have it reviewed again.")
 
 
+def is_fruitless(turn: Turn) -> bool:
+    return turn.failed or not turn.progressed
+
+
+def tries_left(turns: Sequence[Turn], limit: int) -> int:
+    """How many more fruitless turns may follow these, which are latest first."""
+    return limit - len(list(takewhile(is_fruitless, turns[:limit])))
+
+
 def is_stuck(turns: Sequence[Turn], limit: int) -> bool:
-    """Whether the latest turns, `limit` in a row, each failed or brought nothing new."""
-    return len(turns) >= limit and all(t.failed or not t.progressed for t in turns[:limit])
+    return tries_left(turns, limit) == 0
+
+
+def is_quick_retry(last: Turn, now: float) -> bool:
+    """Whether finishing again, with no new start, is still part of the try that just failed."""
+    is_quick = now - (last.settled_at or now) < _RETRY_SECONDS
+    return last.failed and is_quick and last.retries < _MOST_RETRIES
+
+
+def after_failure(tries: int) -> str:
+    if not tries:
+        return "No tries are left: when this turn ends, the todo goes to the owner."
+    left = "1 try is" if tries == 1 else f"{tries} tries are"
+    return f"Mend the work and try again; {left} left. `loopx todo check` uses none."

@@ -40,6 +40,12 @@ def has_stopped_since(db: Database, goal_id: str, time: float) -> bool:
     return bool(db.value(f"SELECT 1 FROM events {where} ORDER BY id DESC LIMIT 1", goal_id, time))
 
 
+def last_actor(db: Database, goal_id: str, kind: str) -> str | None:
+    sql = "SELECT actor FROM events WHERE goal_id = ? AND kind = ? ORDER BY id DESC LIMIT 1"
+    actor: str | None = db.value(sql, goal_id, kind)
+    return actor
+
+
 def last_event_id(db: Database) -> int:
     return int(db.value("SELECT max(id) FROM events") or 0)
 
@@ -61,6 +67,14 @@ def evidence(
 def latest(db: Database, numbers: Iterable[int], kind: EvidenceKind) -> Evidence | None:
     """The latest piece of this kind on the first of these todos that has one."""
     return next((piece for n in numbers for piece in evidence(db, 1, todo=n, kind=kind)), None)
+
+
+def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]:
+    """What this check wrote when it last passed, if that was lately."""
+    lately = "SELECT id FROM evidence WHERE goal_id = ? ORDER BY id DESC LIMIT 200"
+    where = f"id IN ({lately}) AND command = ? AND passed"
+    sql = f"SELECT writes FROM evidence WHERE {where} ORDER BY id DESC LIMIT 1"
+    return db.value(sql, goal_id, command) or ()
 
 
 def last_evidence_id(db: Database) -> int:

@@ -1,5 +1,7 @@
 """Turns, and what they add up to."""
 
+from collections.abc import Sequence
+
 from loopx_kernel.model.records import Budget, Todo, Turn
 from loopx_kernel.store import todos
 from loopx_kernel.store.database import Database
@@ -60,6 +62,40 @@ def ended_without(db: Database, budget: Budget, figure: str, now: float) -> list
         f"AND voided_at IS NULL AND (settled_at IS NOT NULL OR NOT EXISTS ({is_going})) LIMIT 10"
     )
     return _select(db, where, budget.id, budget.metered_after, now)
+
+
+def last_agent_on(db: Database, numbers: Sequence[int]) -> str | None:
+    turns = (_latest(db, "INDEXED BY turns_by_todo WHERE todo = ?", n) for n in numbers)
+    return next((turn.agent for turn in turns if turn), None)
+
+
+def places_of(db: Database, numbers: Sequence[int], agent: str) -> list[tuple[str, float]]:
+    """Each folder that the agent took a turn or wrote from, latest first, and its first time."""
+    among = f"todo IN ({', '.join(map(str, numbers))}) AND workdir NOT NULL"
+    sql = (
+        f"SELECT workdir, min(since) FROM (SELECT workdir, started_at AS at, files_since AS since "
+        f"FROM turns INDEXED BY turns_by_todo WHERE {among} AND agent = ?1 UNION ALL "
+        f"SELECT workdir, at, at FROM evidence WHERE {among} AND author = ?1) "
+        "GROUP BY workdir ORDER BY max(at) DESC"
+    )
+    return list(db.execute(sql, agent))
+
+
+def alongside(db: Database, turn: Turn, workdir: str) -> list[Todo]:
+    """The todos that other agents have worked on in this folder since the turn began."""
+    lately = "SELECT * FROM turns ORDER BY id DESC LIMIT 500"
+    is_going = "settled_at IS NULL AND last_turn = t.id AND lease_expires > ?3"
+    return todos.select(
+        db,
+        f"WHERE EXISTS (SELECT 1 FROM ({lately}) t WHERE t.todo = number AND t.agent <> ?1 "
+        f"AND t.workdir = ?2 AND (t.id > ?4 OR t.settled_at > ?3 OR {is_going})) "
+        f"AND number IN (SELECT todo FROM ({lately})) AND number <> ?5",
+        *(turn.agent, workdir, turn.started_at, turn.id, turn.todo),
+    )
+
+
+def trees_on(db: Database, number: int) -> list[str]:
+    return db.values("SELECT tree FROM turns WHERE todo = ? AND tree NOT NULL", number)
 
 
 def last_id(db: Database) -> int:
