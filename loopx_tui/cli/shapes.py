@@ -1,7 +1,7 @@
 """How the kernel's records read, where more than one command shows them."""
 
 from loopx_kernel import Decision, Evidence, Gate, Quota, Todo
-from loopx_kernel.model.text import clip, money, plural, summary, to_json
+from loopx_kernel.model.text import clip, money, plural, summary, to_json, token_count
 from loopx_kernel.model.times import iso, span
 from loopx_tui.cli.command import Json
 from loopx_tui.cli.text import Line, styled
@@ -9,6 +9,7 @@ from loopx_tui.cli.text import Line, styled
 # Leaves room for `"ok":true` and the newline inside 2,000 bytes.
 TICK_REPLY_BYTES = 1_980
 TITLE_BYTES = 100
+_OUTPUT_LINE_BYTES = 400
 _STATE_STYLES = {"ready": "green", "gated": "magenta", "paused": "red", "capped": "red"}
 _FREE_TEXT = ("text", "gate_prompt", "reason")
 
@@ -69,10 +70,10 @@ def budget_line(quota: Quota) -> str:
         parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns")
     if budget.max_tokens is not None or budget.tokens:
         cap = "" if budget.max_tokens is None else f"/{budget.max_tokens:,}"
-        parts.append(f"{budget.tokens:,}{cap} tokens")
+        parts.append(f"{token_count(budget.tokens, quota.has_tokens)}{cap} tokens")
     if budget.max_cost is not None or budget.cost:
         cap = "" if budget.max_cost is None else f"/{money(budget.max_cost)}"
-        parts.append(f"{money(budget.cost)}{cap}")
+        parts.append(f"{money(budget.cost, quota.has_cost)}{cap}")
     if budget.deadline is not None:
         parts.append(f"until {iso(budget.deadline)}")
     return ", ".join(parts)
@@ -92,6 +93,9 @@ def gate_keys(gate: Gate) -> Json:
     return {
         "todo_id": gate.id,
         "question": gate.question,
+        "kind": gate.kind,
+        "context": gate.context,
+        "output": gate.output,
         "options": gate.options,
         "covers": gate.covers,
         "blocks_agent": gate.agent,
@@ -107,4 +111,14 @@ def gate_keys(gate: Gate) -> Json:
 def evidence_keys(evidence: Evidence) -> Json:
     keys = {"kind": evidence.kind, "text": evidence.text, "author": evidence.author}
     judged = {"passed": evidence.passed} if evidence.kind in ("check", "verdict") else {}
-    return keys | {"at": iso(evidence.at)} | judged
+    printed = {"output": evidence.output} if evidence.output else {}
+    return keys | {"at": iso(evidence.at)} | judged | printed
+
+
+def output_lines(output: str | None, last: int | None = None) -> list[Line]:
+    """What a program printed, set off so that it cannot pass for a line of ours."""
+    lines = (output or "").splitlines()
+    shown = lines if last is None else [clip(line, _OUTPUT_LINE_BYTES) for line in lines[-last:]]
+    if left_out := len(lines) - len(shown):
+        shown.insert(0, f"… {plural(left_out, 'earlier line')} in `loopx todo show`")
+    return [[styled("  │ ", "dim"), line] for line in shown]

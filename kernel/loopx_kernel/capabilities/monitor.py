@@ -9,8 +9,7 @@ from loopx_kernel.model.times import span
 def propose(monitor: Monitor, readback: Readback) -> Proposal:
     """A provider that did not see has failed. That is never "no change"."""
 
-    def proposal(transition: Transition, headline: str, calls_for_work: bool = False) -> Proposal:
-        text = f"{headline}\n{readback.text}".strip()
+    def proposal(transition: Transition, text: str, calls_for_work: bool = False) -> Proposal:
         return Proposal("monitor", monitor.provider, transition, text, readback, calls_for_work)
 
     facts = readback.facts
@@ -39,9 +38,10 @@ def propose(monitor: Monitor, readback: Readback) -> Proposal:
 
 def propose_reported(monitor: Monitor, readback: Readback, is_material: bool) -> Proposal:
     """Whoever looked may know of a change that no earlier result could show."""
-    if is_material:
-        return propose(monitor._replace(digest=""), readback)
-    return propose(monitor._replace(digest=monitor.digest or readback.digest), readback)
+    digest = "" if is_material else monitor.digest or readback.digest
+    proposal = propose(monitor._replace(digest=digest), readback)
+    # These are someone's own words, as any evidence is, and not a program's output.
+    return proposal._replace(text=f"{proposal.text}\n{readback.text}".strip())
 
 
 def raised(monitor: Monitor, readback: Readback) -> tuple[str, ...]:

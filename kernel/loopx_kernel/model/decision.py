@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from loopx_kernel.model.records import Budget, Gate, Goal, Stage, Todo
+from loopx_kernel.model.records import STAGES, Budget, Gate, Goal, Stage, Todo
+from loopx_kernel.model.text import plural
 
 LoopState = Literal[
     "ready",  # A todo can be claimed.
@@ -24,6 +25,9 @@ class Quota(NamedTuple):
     unsettled_slots: int
     returns_at: float | None
     """When a slot next comes back; if throttled, when enough have come back to run."""
+    has_tokens: bool
+    has_cost: bool
+    """Whether every turn reported its cost. If not, the budget's is only the part that is known."""
 
 
 class Hint(NamedTuple):
@@ -38,6 +42,34 @@ class Hint(NamedTuple):
     reset_token: str
 
 
+class Tally(NamedTuple):
+    """A goal's cards by what is so of them. A column of the board can hold several of these."""
+
+    needs_you: int = 0
+    waiting: int = 0
+    ready: int = 0
+    running: int = 0
+    lapsed: int = 0
+    """Agents' todos whose lease has run out. One of the owner's own needs them again."""
+    done: int = 0
+    dropped: int = 0
+    superseded: int = 0
+    answered: int = 0
+
+    @property
+    def in_words(self) -> str:
+        """Such as `1 for you, 2 done, 1 dropped, 1 gate answered`. Empty with no cards."""
+        words = {name: f"{number:,} {name}" for name, number in self._asdict().items()}
+        words["needs_you"] = f"{self.needs_you:,} for you"
+        words["answered"] = f"{plural(self.answered, 'gate')} answered"
+        return ", ".join(said for said, number in zip(words.values(), self, strict=True) if number)
+
+    @property
+    def by_name(self) -> dict[str, int]:
+        """For JSON: the five stages' names always, and the others unless they are zero."""
+        return {name: n for name, n in self._asdict().items() if n or name in STAGES}
+
+
 class Decision(NamedTuple):
     state: LoopState
     reason: str
@@ -49,6 +81,8 @@ class Decision(NamedTuple):
     quota: Quota
     hint: Hint
     counts: dict[Stage, int]
+    """The size of each column. Its `done` is every closed card, so report from `tally`."""
+    tally: Tally
     at: float
 
     @property

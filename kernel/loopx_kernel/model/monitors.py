@@ -35,9 +35,9 @@ def follow_up_title(title: str) -> str:
     return clip(f"Act on a change: {title}", MAX_TITLE_CHARS)
 
 
-def one_line(said: str) -> str:
+def one_line(said: str, output: str | None = None) -> str:
     """A poll's headline, and the start of what was seen."""
-    return summary(said.replace("\n", ": ", 1))
+    return summary(f"{said}\n{output or ''}".strip().replace("\n", ": ", 1))
 
 
 class Monitor(NamedTuple):
@@ -60,7 +60,9 @@ class Monitor(NamedTuple):
     polled_at: float | None
     outcome: Transition | None
     seen: str
-    """The start of what the last poll had to say."""
+    """How the last poll went."""
+    output: str | None
+    """The start of what its provider saw. It is never published."""
     quiet_polls: int
     """Unchanged polls since the last change."""
     failures: int
@@ -73,6 +75,10 @@ class Monitor(NamedTuple):
         if todo.status != "open" or todo.unmet or todo.open_gates:
             return None
         return todo.created_at if todo.wake_at is None else todo.wake_at
+
+    @property
+    def gist(self) -> str:
+        return one_line(self.seen, self.output)
 
     def has_expired(self, now: float) -> bool:
         return self.expires_at is not None and now >= self.expires_at
@@ -87,6 +93,12 @@ class Polled(NamedTuple):
     woken: tuple[Todo, ...] = ()
     missed: int = 0
     """Polls that fell due and were never made."""
+    output: str | None = None
+    """What the provider saw. It is never published."""
+
+    @property
+    def gist(self) -> str:
+        return one_line(self.text, self.output)
 
     @property
     def has_failed(self) -> bool:

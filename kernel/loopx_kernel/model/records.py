@@ -21,6 +21,7 @@ GateKind = Literal[
     "broken_check",
     "sign_in",
     "approval",
+    "sent_back",
     "monitor",
 ]
 
@@ -237,6 +238,9 @@ class Agent(NamedTuple):
     slots: int
     tokens: int
     cost: float
+    has_tokens: bool
+    has_cost: bool
+    """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
 
 
 class Event(NamedTuple):

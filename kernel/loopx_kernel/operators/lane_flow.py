@@ -216,22 +216,31 @@ class Flow(Operators):
                 since = "you were last asked" if "gate" in state else "it was drafted"
                 question += f" It has been edited since {since}."
             self.plan.facts[step.approves] = subject
-        context = clip("\n\n".join(self._context(step, subject)), 3 * _NOTE_BYTES)
-        gate = self.session.gates.ask(question, todos=[todo.number], context=context)
+        context = clip("\n\n".join(self._context(step)), 3 * _NOTE_BYTES)
+        gate = self.session.gates.ask(
+            question,
+            todos=[todo.number],
+            context=context,
+            kind="approval",
+            output=self._quoted(subject),
+        )
         state |= {"gate": gate.number, "asked": asked}
         self._save()
         return False
 
-    def _context(self, step: Step, draft: Value | None) -> Iterator[str]:
+    def _context(self, step: Step) -> Iterator[str]:
         ancestors = self.plan.lane.ancestors(step.name)
         for earlier in self.steps.values():
             if earlier.name in ancestors and (results := self.plan.results(earlier)):
                 yield clip("\n".join(f"- {earlier.name} {line}" for line in results), _NOTE_BYTES)
+
+    def _quoted(self, draft: Value | None) -> str | None:
         # An agent names the file, and gates are read widely, so `.env` must not be quoted.
         if draft and draft.text.lower().endswith(_PROSE):
             with suppress(ValueError):
                 text = files.read_text(os.path.join(self.project.workdir, draft.text), files.MB)
-                yield f"{draft.text}:\n\n{storable(text)}"
+                return clip(f"{draft.text}:\n\n{storable(text)}", 3 * _NOTE_BYTES)
+        return None
 
     def conclude(self, step: Step, todo: Todo, proof: Proof) -> str:
         if step.gate and not self._is_approved(step, proof.subject):
@@ -259,7 +268,7 @@ class Flow(Operators):
         return said
 
     def _note(self, todo: Todo, lines: list[str]) -> None:
-        text = "\n".join(lines)
+        text = storable("\n".join(lines))
         self.session.evidence._append(
             todos.get(self.db, todo.number), "note", clip(text, _NOTE_BYTES)
         )
@@ -297,5 +306,7 @@ class Flow(Operators):
             f"May it be tried again? {clip(again.title, _REPLY_BYTES)}"
         )
         context = clip("\n".join(results), _NOTE_BYTES)
-        gate = self.session.gates.ask(question, todos=[again.number], context=context)
+        gate = self.session.gates.ask(
+            question, todos=[again.number], context=context, kind="sent_back"
+        )
         return f"{again.id} is open again, behind gate {gate.id}."

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from loopx_kernel.area import operator, view
 from loopx_kernel.model.records import Event, Goal
+from loopx_kernel.model.secrets import mask_output
 from loopx_kernel.model.text import printable, summary
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.project import Project
@@ -35,6 +36,11 @@ class _Taken(NamedTuple):
     event: Event
     goal: Goal
     text: str
+
+
+class _Failure(NamedTuple):
+    reason: str
+    output: str | None = None
 
 
 class Notices(Operators):
@@ -66,7 +72,8 @@ class Notices(Operators):
             return None
         event = log.events(self.db, 1, after=notice.event - 1)[0]
         goal = self._goal(event.goal_id)
-        text = self._text(event, goal)
+        with self.db.publishing():
+            text = self._text(event, goal)
         if goal.notify_command is None or text is None:
             notices.remove(self.db, event.id)
             return None
@@ -90,7 +97,7 @@ class Notices(Operators):
         options = "".join(f"\n{number} {text}" for number, text in enumerate(gate.options, 1))
         return f"{gate.goal_id} needs you ({gate.id}): {gate.question}{options}"
 
-    def _run(self, taken: _Taken) -> str | None:
+    def _run(self, taken: _Taken) -> _Failure | None:
         """Why it failed, if it did. The text goes on stdin and in a variable, never in the line."""
         from loopx_kernel.capabilities import process
 
@@ -111,18 +118,18 @@ class Notices(Operators):
                 merge_errors=True,
             )
         except OSError as error:
-            return f"could not start: {error}"
+            return _Failure(f"could not start: {error}")
+        output = summary(mask_output(finished.text)[-200:]) or None
         if finished.exit_code is None:
-            return f"timed out after {TIMEOUT_SECONDS} s"
-        said = summary(finished.text[-200:])
-        return f"exit {finished.exit_code} {said}".strip() if finished.exit_code else None
+            return _Failure(f"timed out after {TIMEOUT_SECONDS} s", output)
+        return _Failure(f"exit {finished.exit_code}", output) if finished.exit_code else None
 
     @operator
-    def _settle(self, taken: _Taken, failure: str | None) -> None:
+    def _settle(self, taken: _Taken, failure: _Failure | None) -> None:
         event, kernel = taken.event, Notices(self.session.as_kernel(taken.goal.id))
         if failure is None:
             notices.remove(self.db, event.id)
             kernel._log("notice_sent", taken.goal, taken.text, quiet=True, event=event.id)
         else:
-            notices.update(self.db, event.id, failure=failure)
-            kernel._log("notice_failed", taken.goal, failure, quiet=True, event=event.id)
+            notices.update(self.db, event.id, failure=failure.reason, output=failure.output)
+            kernel._log("notice_failed", taken.goal, failure.reason, quiet=True, event=event.id)

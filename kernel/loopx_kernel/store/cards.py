@@ -30,9 +30,9 @@ class Card(NamedTuple):
 
 
 _SELECT = """
-SELECT t.goal_id, t.id, kind, title, status,
+SELECT t.goal_id, t.id, t.kind, title, status,
     iif(stage = 'running' AND lease_expires <= ?2,
-        iif(kind = 'agent', 'ready', 'needs_you'), stage),
+        iif(t.kind = 'agent', 'ready', 'needs_you'), stage),
     priority, iif(lease_expires > ?2, holder, NULL), reason, created_at, closed_at, description,
     coalesce(coalesce(choice, decision) || iif(note = '', '', ': ' || note), ''),
     coalesce((SELECT text FROM evidence WHERE todo = t.number ORDER BY id DESC LIMIT 1), ''),

@@ -135,6 +135,8 @@ class Database:
             try:
                 yield
             finally:
+                # SQLite compiles cached statements afresh for a new authorizer, but not for none.
+                self.connection.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
                 self.connection.set_authorizer(None)
 
     @contextmanager

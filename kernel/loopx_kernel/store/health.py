@@ -22,6 +22,10 @@ _DERIVED_COLUMNS = {
 # For each table, the column that is zero in a row which says nothing, and the true rows.
 _DERIVED_TABLES = {
     "stage_counts": ("todos", "SELECT goal_id, stage, count(*) FROM todos GROUP BY 1, 2"),
+    "ending_counts": (
+        "todos",
+        "SELECT goal_id, ending, count(*) FROM todos WHERE ending IS NOT NULL GROUP BY 1, 2",
+    ),
     "spend": (
         "slots",
         "SELECT budget_id, CAST(started_at / 60 AS INTEGER), sum(charged), "

@@ -31,8 +31,11 @@ def count(db: Database) -> int:
 
 
 def latest_failure(db: Database) -> str | None:
-    sql = "SELECT failure FROM notices WHERE failure <> '' ORDER BY event DESC LIMIT 1"
-    failure: str | None = db.value(sql)
+    """With what the command printed."""
+    failure: str | None = db.value(
+        "SELECT failure || coalesce(' ' || output, '') FROM notices WHERE failure <> '' "
+        "ORDER BY event DESC LIMIT 1"
+    )
     return failure
 
 

@@ -14,6 +14,9 @@ class Spend(NamedTuple):
     unsettled_slots: int
     tokens: int
     cost: float
+    has_tokens: bool
+    has_cost: bool
+    """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
 
 
 def _page(db: Database, rows: str, order: str, limit: int, *given: object) -> tuple[list[int], int]:
@@ -57,9 +60,15 @@ def spend(db: Database, goal_id: str, since: float) -> list[Spend]:
     """By agent, the biggest first. A turn counts if it was still going at that time."""
     rows = db.execute(
         "SELECT agent, count(*), sum(charged), sum(charged * (settled_at IS NULL)), sum(tokens), "
-        "total(cost) FROM turns INDEXED BY turns_by_agent "
+        "total(cost), min(has_tokens), min(has_cost) FROM turns INDEXED BY turns_by_agent "
         "WHERE goal_id = ? AND coalesce(settled_at, started_at) >= ? "
         "GROUP BY agent ORDER BY 3 DESC, 1",
         *(goal_id, since),
     )
-    return [Spend._make(row) for row in rows]
+    return [Spend._make([*sums, bool(tokens), bool(cost)]) for *sums, tokens, cost in rows]
+
+
+def total(spends: list[Spend]) -> Spend:
+    sums = (sum(getattr(each, name) for each in spends) for name in Spend._fields[1:-2])
+    are_whole = (all(each.has_tokens for each in spends), all(each.has_cost for each in spends))
+    return Spend._make(["", *sums, *are_whole])

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from loopx_kernel.model.decision import Tally
 from loopx_kernel.model.records import STAGES, Stage, Todo, TodoKind, TodoStatus
 from loopx_kernel.store.database import Database
 
 SELECT = f"SELECT {', '.join(Todo._fields)} FROM todos"
 IN_ORDER = "ORDER BY priority, rank, number"
+_LAPSED = (
+    "INDEXED BY todos_by_expiry "
+    "WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ? AND stage = 'running'"
+)
 
 
 def select(db: Database, clauses: str, *parameters: object) -> list[Todo]:
@@ -46,6 +51,22 @@ def stage_counts(db: Database, goal_id: str) -> dict[Stage, int]:
     return dict.fromkeys(STAGES, 0) | dict(rows)
 
 
+def tally(db: Database, goal_id: str, now: float) -> Tally:
+    rows = db.execute(
+        "SELECT stage, todos FROM stage_counts WHERE goal_id = ?1 AND stage <> 'done' UNION ALL "
+        "SELECT ending, todos FROM ending_counts WHERE goal_id = ?1",
+        goal_id,
+    )
+    kept = Tally(**dict(rows))
+    if not kept.running:
+        return kept
+    sql = f"SELECT count(*), count(nullif(kind, 'agent')) FROM todos {_LAPSED}"
+    lapsed, owners = db.execute(sql, goal_id, now).fetchone()
+    return kept._replace(
+        needs_you=kept.needs_you + owners, running=kept.running - lapsed, lapsed=lapsed - owners
+    )
+
+
 def in_stage(
     db: Database,
     goal_id: str,
@@ -64,7 +85,8 @@ def in_stage(
     if kinds:
         where += f" AND kind IN ({', '.join('?' * len(kinds))})"
     if status:
-        where += " AND status = ?" if status != "done" else " AND ? IN (status, stage)"
+        # LoopX's programs know a superseded todo as a done one.
+        where += " AND (status = ? OR superseded_by)" if status == "done" else " AND status = ?"
     clauses = f"{where} {order} LIMIT ? OFFSET ?"
     return select(db, clauses, goal_id, stage, *kinds, *([status] if status else []), limit, offset)
 
@@ -99,11 +121,10 @@ def ready_candidates(db: Database, goal_id: str, agent: str | None) -> Iterator[
             yield get(db, number)
 
 
-def lapsed_candidates(db: Database, goal_id: str, now: float) -> Iterator[Todo]:
+def lapsed(db: Database, goal_id: str, now: float, kind: TodoKind) -> Iterator[Todo]:
     """Todos whose lease has lapsed, in working order."""
-    where = "WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ? AND stage = 'running'"
-    sql = f"SELECT number FROM todos INDEXED BY todos_by_expiry {where} {IN_ORDER}"
-    return (get(db, number) for number in db.values(sql, goal_id, now))
+    sql = f"SELECT number FROM todos {_LAPSED} AND kind = ? {IN_ORDER}"
+    return (get(db, number) for number in db.values(sql, goal_id, now, kind))
 
 
 def best_held_by(db: Database, goal_id: str, holder: str) -> Todo | None:

@@ -150,7 +150,10 @@ def _answer(gate: Gate) -> tuple[str, str]:
 
 def _evidence(evidence: Evidence, max_bytes: int) -> str:
     text = clip(evidence.gist, max_bytes)
-    if evidence.output:
+    if evidence.output and evidence.kind == "note":
+        # What a monitor saw is the todo's subject, so it gets a description's share of the room.
+        text += f"\n{evidence.output}"
+    elif evidence.output:
         # A command says what went wrong at the end of its output.
         text += f"\n{clip(evidence.output[::-1], max_bytes)[::-1]}"
     return f"- {evidence.kind} by {evidence.author}: {_indented(text)}"

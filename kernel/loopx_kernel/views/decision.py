@@ -1,7 +1,7 @@
 """May another turn run, and on what?"""
 
 from loopx_kernel.area import Area, view
-from loopx_kernel.model.decision import Decision, LoopState, Quota
+from loopx_kernel.model.decision import Decision, LoopState, Quota, Tally
 from loopx_kernel.model.records import Agent, Gate, Goal, Todo, TodoRef, Turn
 from loopx_kernel.model.refusals import Gated, Refusal, Stopped
 from loopx_kernel.model.text import plural, summary
@@ -21,7 +21,8 @@ class Decider(Area):
         spent, unsettled = turns.spent_since(self.db, limits.id, start)
         must_return = max(spent - limits.allowed_slots + 1, 1)
         began = turns.start_of_slot(self.db, limits.id, start, must_return) if spent else None
-        return Quota(limits, spent, unsettled, began and began + limits.window_seconds)
+        returns_at = began and began + limits.window_seconds
+        return Quota(limits, spent, unsettled, returns_at, *goals.has_figures(self.db, limits.id))
 
     @view
     def decide(self, ref: TodoRef | None = None) -> Decision:
@@ -34,12 +35,12 @@ class Decider(Area):
         quota = self.quota(goal)
         stopping = gates.stopping(self.db, goal.id, agent_id)
         gate = stopping or gates.oldest_for(self.db, goal.id, agent_id)
-        turn = self._named_turn(goal)
+        turn, tally = self._named_turn(goal), todos.tally(self.db, goal.id, now)
         # A turn that was let in has its slot already.
         state, reason, todo = (
             _stopped(goal, stopping)
             or (self._resumed(turn, asked, agent) if turn else _over_budget(quota, now))
-            or (self._judge(asked, agent) if asked else self._pick(goal, agent, gate))
+            or (self._judge(asked, agent) if asked else self._pick(goal, agent, gate, tally))
         )
         if asked and asked.open_gates and not stopping:
             gate = next(g for g in gates.on_todo(self.db, asked.number) if g.decision is None)
@@ -49,7 +50,7 @@ class Decider(Area):
         hint = schedule.hint(state, goal, wake_at, agent.acked_rrule if agent else None, now)
         counts = todos.stage_counts(self.db, goal.id)
         due = todos.due_monitor(self.db, goal.id, now)
-        return Decision(state, reason, goal, todo, gate, due, quota, hint, counts, now)
+        return Decision(state, reason, goal, todo, gate, due, quota, hint, counts, tally, now)
 
     def _named_turn(self, goal: Goal) -> Turn | None:
         named = self.session.turn_instance_id
@@ -94,7 +95,7 @@ class Decider(Area):
             todo,
         )
 
-    def _pick(self, goal: Goal, agent: Agent | None, gate: Gate | None) -> _Finding:
+    def _pick(self, goal: Goal, agent: Agent | None, gate: Gate | None, tally: Tally) -> _Finding:
         """The caller's own claim first; then by priority and rank, lapsed claims included."""
         scoped = todos.with_scoped_lease(self.db)
         misfits: list[Refusal] = []
@@ -113,15 +114,16 @@ class Decider(Area):
         agent_id = None if self.actor.is_owner else self.actor.id
         candidates = (
             todos.ready_candidates(self.db, goal.id, agent_id),
-            todos.lapsed_candidates(self.db, goal.id, self.now),
+            todos.lapsed(self.db, goal.id, self.now, "agent"),
         )
         if found := [todo for each in candidates if (todo := next(filter(fits, each), None))]:
             return self._ready(min(found, key=lambda t: (t.priority, t.rank, t.number)))
-        return self._nothing_to_run(goal, gate, misfits)
+        return self._nothing_to_run(goal, gate, misfits, tally)
 
-    def _nothing_to_run(self, goal: Goal, gate: Gate | None, misfits: list[Refusal]) -> _Finding:
-        counts = todos.stage_counts(self.db, goal.id)
-        if gate and not (self.actor.is_owner and counts["running"]):
+    def _nothing_to_run(
+        self, goal: Goal, gate: Gate | None, misfits: list[Refusal], tally: Tally
+    ) -> _Finding:
+        if gate and not (self.actor.is_owner and tally.running):
             return "gated", readiness.gated("The remaining work", gate).message, None
         if monitor := todos.due_monitor(self.db, goal.id, self.now):
             report = f"look, and tell `loopx quota monitor-poll {monitor.id}`"
@@ -129,22 +131,24 @@ class Decider(Area):
             return "waiting", f"Monitor {monitor.id} is due: {step}.", None
         if misfits:
             return "held", f"Nothing ready is free to take: {misfits[0].message}", None
-        if counts["ready"]:
+        if tally.ready:
             return "held", "What is ready is assigned to other agents.", None
-        if counts["running"]:
+        if tally.running:
             return (
                 "held",
-                f"All runnable work is claimed ({plural(counts['running'], 'todo')}).",
+                f"All runnable work is claimed ({plural(tally.running, 'todo')}).",
                 None,
             )
-        if waiting := counts["waiting"] + counts["needs_you"] - messages.unread(self.db, goal.id):
+        if waiting := tally.waiting + tally.needs_you - messages.unread(self.db, goal.id):
             what = "blocked, deferred, watched or the owner's"
             return "waiting", f"What is left is {what} ({plural(waiting, 'todo')}).", None
-        return (
-            "idle",
-            "Every todo is done." if counts["done"] else "The goal has no todos yet.",
-            None,
-        )
+        return "idle", nothing_open(tally.done, tally.dropped), None
+
+
+def nothing_open(done: int, dropped: int) -> str:
+    if dropped:
+        return f"No todo is open: {done:,} done, {dropped:,} dropped."
+    return "Every todo is done." if done else "The goal has no todos yet."
 
 
 def _stopped(goal: Goal, gate: Gate | None) -> _Finding | None:

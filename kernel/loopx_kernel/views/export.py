@@ -7,6 +7,7 @@ from typing import Any
 from loopx_kernel.area import Area
 from loopx_kernel.store import cards, tables
 from loopx_kernel.store.cards import Card as Card
+from loopx_kernel.store.database import hide_output
 
 
 class Export(Area):
@@ -19,7 +20,8 @@ class Export(Area):
             yield tables.format_version(copy), rows
 
     def cards(self) -> Iterator[Card]:
-        """Those of the session's goal, or with none named, of every goal."""
+        """Those of the session's goal, or with none named, of every goal. They hold no output."""
         goal_id = self.session.goal_id and self.session.views.goal().id
         with tables.snapshot(self.db) as copy:
+            copy.set_authorizer(hide_output)
             yield from cards.every(copy, goal_id, self.now)

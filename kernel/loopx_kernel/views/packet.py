@@ -7,10 +7,11 @@ from loopx_kernel.area import Area
 from loopx_kernel.model.decision import Decision
 from loopx_kernel.model.markdown import literal
 from loopx_kernel.model.records import Evidence, EvidenceKind, Gate, Todo
-from loopx_kernel.model.text import plural
+from loopx_kernel.model.secrets import mask_prose
+from loopx_kernel.model.text import money, token_count
 from loopx_kernel.model.times import iso
 from loopx_kernel.store import log, review
-from loopx_kernel.store.review import Spend
+from loopx_kernel.store.review import Spend as Spend
 
 # GitHub refuses a pull request's text past 65,536 characters; five sections and the rest fit.
 _SECTION_CHARS = 10_000
@@ -32,7 +33,7 @@ class Packet(NamedTuple):
 class Packer(Area):
     def packet(self, since: float | None) -> Packet:
         start, limit = since or 0, _SECTION_ITEMS
-        with self.project.reading():
+        with self.project.reading(), self.db.publishing():
             decision = self.project.as_owner(self._goal().id).views.decision()
             goal_id = decision.goal.id
             asked, open_gates = review.open_gates(self.db, goal_id, limit)
@@ -47,7 +48,7 @@ class Packer(Area):
         def with_proof(todos: list[Todo]) -> Iterator[str]:
             return (_todo(todo, proof[todo.number], stale) for todo in todos)
 
-        total = Spend._make(["", *(sum(getattr(s, f) for s in spends) for f in Spend._fields[1:])])
+        total = review.total(spends)
         blocks = [
             f"## Review of {literal(goal_id, 80)}",
             f"**Objective:** {literal(decision.goal.objective, _QUESTION_BYTES)}",
@@ -75,10 +76,8 @@ class Packer(Area):
 
 
 def _standing(decision: Decision, since: float | None) -> str:
-    counts = decision.counts
     period = f"From {'the start' if since is None else iso(since)} to {iso(decision.at)}."
-    cards = f"{counts['done']:,} of {plural(sum(counts.values()), 'card')} closed"
-    return f"{period} The goal is {decision.goal.status}, with {cards}."
+    return f"{period} The goal is {decision.goal.status}: {decision.tally.in_words or 'no todos'}."
 
 
 def _section(title: str, items: Iterable[str], total: int, command: str) -> list[str]:
@@ -114,17 +113,15 @@ def _todo(todo: Todo, evidence: list[Evidence], stale: set[int]) -> str:
 def _evidence(piece: Evidence, is_stale: bool) -> str:
     aside = " (files have changed since)" if is_stale else ""
     if piece.kind == "check":
-        # Its output stays out: it may hold paths and secrets, and this text gets published.
-        outcome = "passed" if piece.passed else "**failed**"
-        return f"Check {outcome}{aside}: {literal(piece.command or '', _TEXT_BYTES)}"
+        outcome = {True: "passed", False: "**failed**", None: "interrupted"}[piece.passed]
+        # A command is stored exactly, since it has to run.
+        return f"Check {outcome}{aside}: {literal(mask_prose(piece.command or ''), _TEXT_BYTES)}"
     label = piece.kind.capitalize()
     if piece.kind == "verdict":
         label = {True: "Review passed", False: "Review **failed**", None: "No verdict"}[
             piece.passed
         ]
-    # The same goes for what a polled command printed.
-    text = piece.text.partition("\n")[0] if piece.author == "kernel" else piece.text
-    return f"{label} by `{piece.author}`{aside}: {literal(text, _TEXT_BYTES)}"
+    return f"{label} by `{piece.author}`{aside}: {literal(piece.text, _TEXT_BYTES)}"
 
 
 def _dropped(todo: Todo) -> str:
@@ -140,8 +137,8 @@ def _spend_table(spends: list[Spend], total: Spend) -> str:
         rows.append((f"**All {len(spends):,} agents**", total))
     lines = ["| Agent | Turns | Slots | Unsettled | Tokens | Cost |", "|---|--:|--:|--:|--:|--:|"]
     lines += [
-        f"| {name} | {s.turns:,} | {s.slots:,} | {s.unsettled_slots:,} | {s.tokens:,} "
-        f"| ${s.cost:,.2f} |"
+        f"| {name} | {s.turns:,} | {s.slots:,} | {s.unsettled_slots:,} | "
+        f"{token_count(s.tokens, s.has_tokens)} | {money(s.cost, s.has_cost)} |"
         for name, s in rows
     ]
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """The views that any front end needs."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple, get_args
 
 from loopx_kernel.area import Area, view
@@ -213,10 +214,14 @@ class Views(Area):
         goal_id = decision.goal.id
         ready = todos.in_stage(self.db, goal_id, "ready", 1)
         evidence = log.evidence(self.db, _STATUS_ROWS, goal_id=goal_id)
+        needs_owner = chain(
+            todos.in_stage(self.db, goal_id, "needs_you", _STATUS_ROWS),
+            todos.lapsed(self.db, goal_id, self.now, "owner"),
+        )
         return Status(
             decision,
             decision.todo or next(iter(ready), None),
-            todos.in_stage(self.db, goal_id, "needs_you", _STATUS_ROWS),
+            list(islice(needs_owner, _STATUS_ROWS)),
             todos.leased(self.db, goal_id, 2 * _STATUS_ROWS),
             [(todos.get(self.db, piece.todo), piece) for piece in evidence],
         )

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from loopx_kernel import Session
 from loopx_kernel.model.monitors import DEFAULT_CADENCE_SECONDS, Polled
-from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import parse_duration, parse_time
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form
@@ -58,4 +57,4 @@ async def poll(app: BoardApp, chosen: Sequence[int]) -> None:
     told = (f"#{polled.monitor.todo.number} {polled.outcome}" for polled in results)
     app.say(f"Polled: {', '.join(told).replace('_', ' ')}" if results else "No monitor is due.")
     for failed in [polled for polled in results if polled.has_failed][:3]:
-        app.complain(summary(failed.text), f"Monitor #{failed.monitor.todo.number} failed")
+        app.complain(failed.gist, f"Monitor #{failed.monitor.todo.number} failed")

@@ -22,6 +22,7 @@ from loopx_tui.cli.text import Line, styled
 
 TEXT_ROWS = 50
 _HELD_SHOWN = 5
+_OUTPUT_LINES = 10
 
 
 def _asker(call: Call) -> Session:
@@ -104,6 +105,7 @@ def list_gates(call: Call) -> Reply:
                 styled(asked + holds, "dim"),
             ]
             yield "  " + gate.question.replace("\n", "\n  ")
+            yield from shapes.output_lines(gate.output, _OUTPUT_LINES)
             if gate.decision:
                 yield ["  ", styled(gate.answer, "green" if gate.decision == "approve" else "red")]
             elif gate.options:

@@ -100,6 +100,7 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
     ]
     yield [styled(todo.id, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
     yield from labelled(row for row in rows if row[1])
+    yield from shapes.output_lines(gate.output if gate else None)
     for piece in reversed(detail.evidence):
         heading = f"\n{piece.kind} by {piece.author}, {span(now - piece.at)} ago"
         outcome = {True: " (pass)", False: " (fail)", None: " (none given)"}[piece.passed]
@@ -108,6 +109,7 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
             styled(" stale: files have changed since" if piece.id in stale else "", "yellow"),
         ]
         yield "  " + piece.text.replace("\n", "\n  ")
+        yield from shapes.output_lines(piece.output)
 
 
 @command(

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel.model.monitors import REPORTED, Monitor, Polled, one_line
+from loopx_kernel.model.monitors import REPORTED, Monitor, Polled
 from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import iso, parse_duration, parse_time, span
 from loopx_tui.cli import options, shapes
@@ -45,7 +45,8 @@ def _keys(monitor: Monitor) -> Json:
         "expires_at": _time(monitor.expires_at),
         "last_checked_at": _time(monitor.polled_at),
         "outcome": monitor.outcome,
-        "seen": one_line(monitor.seen),
+        "seen": monitor.gist,
+        "output": monitor.output,
         "result_hash": monitor.digest,
         "consecutive_no_change": monitor.quiet_polls,
         "consecutive_failures": monitor.failures,
@@ -55,7 +56,8 @@ def _keys(monitor: Monitor) -> Json:
 def _polled_keys(polled: Polled) -> Json:
     return _keys(polled.monitor) | {
         "outcome": polled.outcome,
-        "seen": one_line(polled.text),
+        "seen": polled.gist,
+        "output": polled.output,
         "material_change": polled.outcome in ("changed", "ended"),
         "follow_up_todo_id": polled.follow_up and polled.follow_up.id,
         "woken_todo_ids": [todo.id for todo in polled.woken],
@@ -70,13 +72,13 @@ def _when(monitor: Monitor, now: float) -> str:
 
 
 def _outcome(outcome: str | None, text: str) -> str:
-    return styled(one_line(text), _STYLES.get(outcome or "", "dim"))
+    return styled(text, _STYLES.get(outcome or "", "dim"))
 
 
 def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
     monitor = polled.monitor
     yield [*shapes.title_of(monitor.todo), styled(f" ({_when(monitor, now)})", "dim")]
-    yield ["  ", _outcome(polled.outcome, polled.text)]
+    yield ["  ", _outcome(polled.outcome, polled.gist)]
     if polled.follow_up:
         yield ["  follow-up: ", *shapes.title_of(polled.follow_up)]
     if polled.woken:
@@ -156,7 +158,7 @@ def add(call: Call) -> Reply:
     every = f" ({provider}, every {span(monitor.cadence_seconds)})"
     lines: list[Line] = [[verb, *shapes.title_of(monitor.todo), styled(every, "dim")]]
     if monitor.outcome:
-        lines.append(["  ", _outcome(monitor.outcome, monitor.seen)])
+        lines.append(["  ", _outcome(monitor.outcome, monitor.gist)])
     how = "`loopx monitor poll` or `loopx daemon` polls it."
     if provider == REPORTED:
         how = "It has no provider: report what you see with `loopx quota monitor-poll`."
@@ -182,7 +184,7 @@ def list_monitors(call: Call) -> Reply:
         rows.append([styled(monitor.todo.id, "cyan"), _when(monitor, now), title])
         if monitor.polled_at is not None:
             ago = styled(f"{span(now - monitor.polled_at)} ago", "dim")
-            rows.append(["", ago, _outcome(monitor.outcome, monitor.seen)])
+            rows.append(["", ago, _outcome(monitor.outcome, monitor.gist)])
     data = {"monitor_count": len(found), "monitors": [_keys(monitor) for monitor in found]}
     return Reply(data, table(rows) if rows else ["No monitor is open."])
 

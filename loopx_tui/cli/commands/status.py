@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Todo
+from loopx_kernel import Evidence, Todo
 from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import span
 from loopx_kernel.views.reader import Status
@@ -19,6 +19,11 @@ def _brief_keys(todo: Todo) -> Json:
     return {"todo_id": todo.id, "text": summary(todo.title, _WIDE_BYTES)}
 
 
+def _short(piece: Evidence) -> Evidence:
+    ending = piece.output and summary(piece.output[-_WIDE_BYTES:], _WIDE_BYTES)
+    return piece._replace(text=summary(piece.text), output=ending)
+
+
 def _keys(status: Status) -> Json:
     decision = status.decision
     goal, now = decision.goal, decision.at
@@ -33,10 +38,10 @@ def _keys(status: Status) -> Json:
         "needs_owner": [_brief_keys(todo) | {"kind": todo.kind} for todo in status.needs_owner],
         "leases": [{"todo_id": todo.id} | replies.lease_keys(todo, now) for todo in status.leases],
         "evidence": [
-            {"todo_id": todo.id} | shapes.evidence_keys(piece) | {"text": summary(piece.text)}
+            {"todo_id": todo.id} | shapes.evidence_keys(_short(piece))
             for todo, piece in status.evidence
         ],
-        "counts": decision.counts,
+        "counts": decision.tally.by_name,
         "quota": replies.quota_keys(decision.quota),
     }
 
@@ -47,13 +52,13 @@ def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]
 
 def _lines(status: Status) -> Iterator[Line]:
     decision = status.decision
-    goal, now, counts = decision.goal, decision.at, decision.counts
+    goal, now, tally = decision.goal, decision.at, decision.tally
     needs: list[Line] = [
         [styled(todo.id, "magenta"), f" {summary(todo.title, _WIDE_BYTES)}"]
         for todo in status.needs_owner
     ]
     if needs:
-        more = counts["needs_you"] - len(needs)
+        more = tally.needs_you - len(needs)
         hint = "open the board with `loopx`, or see `loopx gate list`"
         needs.append(styled(f"{more:,} more; {hint}" if more else hint, "dim"))
     leases = table(
@@ -68,9 +73,6 @@ def _lines(status: Status) -> Iterator[Line]:
         ]
         for todo, piece in status.evidence
     )
-    tally = ", ".join(
-        f"{n:,} {stage.replace('needs_', 'for ')}" for stage, n in counts.items() if n
-    )
     yield from labelled(
         [
             ("Objective", [styled(summary(goal.objective, _WIDE_BYTES), "bold"), f" ({goal.id})"]),
@@ -82,7 +84,7 @@ def _lines(status: Status) -> Iterator[Line]:
             *_section("Evidence", list(evidence), "none yet"),
             ("Loop", shapes.verdict_line(decision)),
             ("Budget", shapes.budget_line(decision.quota)),
-            ("Todos", tally or "none; add one with `loopx todo add --text '...'`"),
+            ("Todos", tally.in_words or "none; add one with `loopx todo add --text '...'`"),
         ]
     )
 
@@ -114,7 +116,7 @@ def status(call: Call) -> Reply:
         [
             styled(each.decision.goal.id, "cyan"),
             each.decision.state,
-            styled(f"{n} for you", "magenta") if (n := each.decision.counts["needs_you"]) else "",
+            styled(f"{n} for you", "magenta") if (n := each.decision.tally.needs_you) else "",
             summary(each.decision.goal.objective, 70),
         ]
         for each in statuses

@@ -182,7 +182,11 @@ def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
         "done": bool(todo and todo.status == "done"),
         "turn_id": turn.id,
         "generated_at": iso(turn.settled_at or call.project.now, "microseconds"),
-        "quota_event": {"slots": turn.slots, "tokens": turn.tokens, "cost_usd": turn.cost},
+        "quota_event": {
+            "slots": turn.slots,
+            "tokens": turn.tokens if turn.has_tokens else None,
+            "cost_usd": turn.cost if turn.has_cost else None,
+        },
         "before": {
             "spent_slots": max(quota.spent_slots - (0 if result.is_replay else turn.slots), 0)
         },

@@ -48,7 +48,7 @@ def present(data: Json) -> Json:
 
 
 def state_of(decision: Decision) -> str:
-    if decision.state == "idle" and not decision.counts["done"]:
+    if decision.state == "idle" and not (decision.tally.done or decision.tally.dropped):
         return "waiting"
     if decision.state == "capped" and decision.quota.budget.compute < 0.005:
         return "paused"
@@ -66,8 +66,10 @@ def quota_keys(quota: Quota) -> Json:
             "compute": budget.compute,
             "returns_at": when(quota.returns_at),
             "tokens": budget.tokens or None,
+            "tokens_are_partial": bool(budget.tokens and not quota.has_tokens) or None,
             "max_tokens": budget.max_tokens,
             "cost_usd": round(budget.cost, 6) or None,
+            "cost_is_partial": bool(budget.cost and not quota.has_cost) or None,
             "max_cost_usd": budget.max_cost,
             "turns": None if budget.max_turns is None else budget.turns,
             "max_turns": budget.max_turns,
@@ -103,7 +105,7 @@ def _timer_keys(decision: Decision, agent_id: str) -> Json:
 
 def decision_keys(decision: Decision, agent_id: str) -> Json:
     """The reply to `quota should-run`, the decision first."""
-    runs, gate, todo, counts = decision.should_run, decision.gate, decision.todo, decision.counts
+    runs, gate, todo = decision.should_run, decision.gate, decision.todo
     question = gate.question if gate and gate.decision is None else None
     is_fallback = runs and question is not None
     _, effective_action, mode, _ = _STATES[decision.state]
@@ -129,7 +131,7 @@ def decision_keys(decision: Decision, agent_id: str) -> Json:
             "gate_prompt": question,
             "quota": {"state": state_of(decision)} | quota_keys(decision.quota),
             "scheduler_hint": hint_keys(decision) | _timer_keys(decision, agent_id),
-            "user_todo_summary": {"open_count": counts["needs_you"]},
+            "user_todo_summary": {"open_count": decision.tally.needs_you},
             "agent_todo_summary": {"open_count": _open_for_agents(decision)},
             "interaction_contract": {
                 "mode": "scoped_user_gate_fallback" if is_fallback else mode,
@@ -185,7 +187,7 @@ def attention_keys(statuses: "list[Status]") -> Json:
             "status": state_of(status.decision),
             "waiting_on": "user_or_controller" if status.needs_owner else "codex",
             "recommended_action": status.decision.reason,
-            "user_todos": {"open_count": status.decision.counts["needs_you"]},
+            "user_todos": {"open_count": status.decision.tally.needs_you},
             "agent_todos": {"open_count": _open_for_agents(status.decision)},
             "quota": quota_keys(status.decision.quota),
         }
@@ -195,7 +197,8 @@ def attention_keys(statuses: "list[Status]") -> Json:
 
 
 def _open_for_agents(decision: Decision) -> int:
-    return decision.counts["ready"] + decision.counts["running"] + decision.counts["waiting"]
+    tally = decision.tally
+    return tally.ready + tally.running + tally.lapsed + tally.waiting
 
 
 def lease_keys(todo: Todo, now: float) -> Json:
@@ -229,13 +232,15 @@ def outcome_keys(outcome: "Outcome") -> Json:
 
 def todo_keys(todo: Todo, now: float) -> Json:
     finisher = todo.closed_by if todo.status == "done" and todo.closed_by != OWNER.id else None
+    # LoopX's programs know a superseded todo as a done one.
+    status = "done" if todo.superseded_by else todo.status
     return present(
         {
             "todo_id": todo.id,
             "text": todo.title,
             "title": todo.title,
-            "status": "done" if todo.is_closed else todo.status,
-            "done": todo.is_closed,
+            "status": status,
+            "done": status == "done",
             "dropped": todo.status == "dropped" or None,
             "stage": todo.stage,
             "priority": f"P{todo.priority}",

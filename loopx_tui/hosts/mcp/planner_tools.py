@@ -14,6 +14,7 @@ from loopx_tui.hosts.mcp.tools import (
     Json,
     Tool,
     decision_keys,
+    ending,
     present,
     todo_keys,
 )
@@ -103,6 +104,7 @@ def answer_tool(backend: Backend) -> Tool:
             gate = session.views.gate(gate_id)
         keys = {"gate_id": gate.id, "answered": gate.decision is not None}
         answer = {"decision": gate.decision, "choice": gate.choice, "note": gate.note}
+        answer["output"] = ending(gate.output)
         return keys | {"question": gate.question} | present(answer)
 
     return Tool(read_answer, READS)
@@ -134,7 +136,7 @@ def _goal_keys(session: Session, goal_id: str) -> Json:
     status = session.project.as_owner(goal_id).views.status()
     return decision_keys(status.decision) | {
         "objective": summary(status.decision.goal.objective, 400),
-        "counts": status.decision.counts,
+        "counts": status.decision.tally.by_name,
         "needs_owner": [todo_keys(todo, status.decision.at) for todo in status.needs_owner],
     }
 

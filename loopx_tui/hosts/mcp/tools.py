@@ -7,9 +7,10 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from loopx_kernel import Decision, Todo
-from loopx_kernel.model.text import summary
+from loopx_kernel.model.text import clip, summary
 
 Json = dict[str, Any]
+_OUTPUT_BYTES = 2_000
 # Models write ids as numbers as often as not.
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -39,6 +40,11 @@ STARTS_A_RUN = _hints(destructive=True, open_world=True)
 def present(keys: Json) -> Json:
     """Without what is unset, since the caller pays for each token."""
     return {key: value for key, value in keys.items() if value not in (None, "", (), [])}
+
+
+def ending(output: str | None) -> str | None:
+    """A program says what went wrong at the end of its output."""
+    return output and clip(output[::-1], _OUTPUT_BYTES)[::-1]
 
 
 def todo_keys(todo: Todo, now: float) -> Json:

@@ -1,6 +1,6 @@
 """Tools for an agent that does the work."""
 
-from loopx_kernel import Stage
+from loopx_kernel import Evidence, Stage
 from loopx_kernel.model import inputs
 from loopx_kernel.model.board import Window
 from loopx_kernel.model.records import Risk
@@ -14,12 +14,18 @@ from loopx_tui.hosts.mcp.tools import (
     Json,
     Tool,
     decision_keys,
+    ending,
     present,
     todo_keys,
 )
 
 PAGE_SIZE = 20
 _EVIDENCE_SHOWN = 5
+
+
+def _evidence_keys(piece: Evidence) -> Json:
+    keys = {"kind": piece.kind, "author": piece.author, "text": clip(piece.gist, 1_000)}
+    return keys | present({"output": ending(piece.output)})
 
 
 def worker_tools(backend: Backend) -> list[Tool]:
@@ -96,10 +102,8 @@ def worker_tools(backend: Backend) -> list[Tool]:
             "description": todo.description,
             "reason": summary(todo.reason),
             "check": detail.check_command,
-            "evidence": [
-                {"kind": piece.kind, "author": piece.author, "text": clip(piece.text, 1_000)}
-                for piece in detail.evidence
-            ],
+            "output": detail.gate and ending(detail.gate.output),
+            "evidence": list(map(_evidence_keys, detail.evidence)),
         }
         return todo_keys(todo, session.project.now) | present(more)
 

@@ -46,7 +46,8 @@ def poll(owner, clock):
 
 
 def evidence(owner, todo):
-    return [(piece.kind, piece.text) for piece in owner.views.detail(todo.id).evidence[::-1]]
+    pieces = owner.views.detail(todo.id).evidence[::-1]
+    return [(piece.kind, piece.text, *filter(None, [piece.output])) for piece in pieces]
 
 
 def proposals(owner, todo):
@@ -69,8 +70,8 @@ def test_a_change_becomes_evidence_and_a_follow_up_at_no_cost(owner, alice, watc
     show("green")
     polled = poll()
     assert evidence(owner, monitor) == [
-        ("observation", "first seen\nred"),
-        ("observation", "changed\ngreen"),
+        ("observation", "first seen", "red"),
+        ("observation", "changed", "green"),
     ]
     assert proposals(owner, monitor) == [
         ("proposal_accepted", "baseline"),
@@ -161,7 +162,7 @@ def test_changes_share_a_follow_up_until_someone_takes_it(owner, alice, watch, s
     first = poll().follow_up
     show("green")
     assert poll().follow_up.id == first.id
-    assert "> green" in evidence(owner, first)[-1][1]
+    assert [output for *_, output in evidence(owner, first)] == ["> amber", "> green"]
     alice.leases.claim(first.id)
     show("red")
     assert poll().follow_up.id != first.id
@@ -227,7 +228,7 @@ def test_a_change_before_a_later_first_poll_does_not_slip_past(owner, clock, wat
 
 
 def test_a_path_below_a_file_does_not_exist_yet(owner, show):
-    assert "does not exist" in owner.monitors.add("Below", "file", "status/a").monitor.seen
+    assert "does not exist" in owner.monitors.add("Below", "file", "status/a").monitor.output
 
 
 def test_a_follow_up_has_its_monitors_label(watch, show, poll):
@@ -418,7 +419,7 @@ def test_nobody_reports_for_a_provider_or_for_a_peer(project, owner, alice, watc
 def test_only_something_new_to_mend_in_a_pull_request_makes_work(owner, alice, github, poll):
     github.pull_request(42, checks={"lint": "FAILURE", "test": None})
     owner.monitors.add("PR 42", "github", "42", act_on="needs_work", until="closed")
-    assert "check lint failed" in alice.leases.claim().todo.description
+    assert "check lint failed" in alice.views.brief(alice.leases.claim().todo.id)
     github.pull_request(42, checks={"lint": "FAILURE", "test": "SUCCESS"})
     assert poll().outcome == "unchanged"
     github.pull_request(42, head="b" * 40, checks={"lint": None})

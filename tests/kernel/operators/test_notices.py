@@ -2,6 +2,7 @@ import pytest
 
 from loopx_kernel import Refusal
 from loopx_kernel.operators import notices
+from loopx_kernel.store.notices import latest_failure
 from tests.support.state import HOUR, MINUTE, dump
 
 RECORD = 'printf "%s\\0" "$LOOPX_NOTIFY_TEXT" >> told'
@@ -65,7 +66,8 @@ def test_a_failure_loses_neither_the_gate_nor_the_notice(owner, alice, folder, c
     owner.goals.configure(notify_command=FLAKY)
     gate = alice.gates.ask("May I migrate?")
     assert owner.views.open_gates() == [gate]
-    assert owner.views.history()[-1][6:8] == ("notice_failed", "exit 7 no route")
+    assert owner.views.history()[-1][6:8] == ("notice_failed", "exit 7")
+    assert latest_failure(owner.project.db) == "exit 7 no route"
     waits = []
     for _ in range(8):
         waits.append((owner.notices.next_send_at() - clock.now) / MINUTE)

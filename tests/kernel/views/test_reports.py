@@ -33,7 +33,8 @@ def test_the_packet_holds_decisions_evidence_open_gates_and_spend(
 
 **Objective:** Ship CSV export without breaking imports
 
-From the start to {now}. The goal is active, with 3 of 5 cards closed.
+From the start to {now}. The goal is active: 1 for you, 1 waiting, 1 done, 1 dropped, \
+1 gate answered.
 
 ### Open gates (1)
 
@@ -67,8 +68,8 @@ From the start to {now}. The goal is active, with 3 of 5 cards closed.
 | Agent | Turns | Slots | Unsettled | Tokens | Cost |
 |---|--:|--:|--:|--:|--:|
 | `alice` | 1 | 1 | 0 | 1,200 | $0.50 |
-| `bob` | 1 | 1 | 1 | 0 | $0.00 |
-| **All 2 agents** | 2 | 2 | 1 | 1,200 | $0.50 |"""
+| `bob` | 1 | 1 | 1 | unknown | unknown |
+| **All 2 agents** | 2 | 2 | 1 | 1,200+ | $0.50+ |"""
     )
     assert dump(project) == before
 

@@ -45,7 +45,10 @@ class Plan:
         return plan
 
     def _set(self, field: Field, text: str) -> None:
-        text = text and inputs.short_text(text, f"value of {field.name}")
+        # A value that may go into a command is kept exactly, as the command is.
+        may_run = any(step.check or step.monitor for step in self.lane.steps.values())
+        checked = inputs.short_text if may_run else inputs.sentence
+        text = text and checked(text, f"value of {field.name}")
         try:
             self.facts[field.name] = Value(text and values.checked(text, field.kind))
         except ValueError as error:

@@ -6,8 +6,7 @@ from typing import TypeVar
 from loopx_kernel.model.records import Gate, Goal, Todo
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.model.times import iso, span
-from loopx_kernel.rules.proof import is_stuck
-from loopx_kernel.store import gates, lanes, todos, turns
+from loopx_kernel.store import gates, lanes, todos
 from loopx_kernel.store.database import Database
 
 _COUNTED = 200
@@ -40,13 +39,12 @@ def triage(db: Database, goal: Goal, now: float) -> tuple[str, str]:
 
 
 def _stuck(db: Database, goal: Goal, open_gates: list[Gate]) -> list[Todo]:
-    limit = goal.stuck_limit
     gated = [
         todo
         for gate in open_gates
-        if gate.asked_by == "kernel"
+        if gate.kind in ("stuck", "out_of_cycles", "sent_back")
         for todo in gates.held_todos(db, gate.number, 1)
-        if not todo.is_closed and is_stuck(turns.under_judgment(db, todo, limit), limit)
+        if not todo.is_closed
     ]
     blocked = todos.in_stage(db, goal.id, "waiting", _COUNTED + 1, status="blocked")
     return list(dict.fromkeys([*gated, *todos.stuck(db, goal.id), *blocked]))

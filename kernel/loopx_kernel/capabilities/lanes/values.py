@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from loopx_kernel.model.github import parse_target
 from loopx_kernel.model.refusals import InvalidInput
+from loopx_kernel.model.secrets import mask_prose
 from loopx_kernel.model.times import parse_duration
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -47,8 +48,8 @@ def quoted(text: object) -> str:
 
 
 def storable(text: object) -> str:
-    """JSON can spell a NUL or half a character, and the store takes neither."""
-    return str(text).encode(errors="replace").decode().replace("\0", "")
+    """JSON can spell a NUL or half a character, and the store takes neither, nor a secret."""
+    return mask_prose(str(text).encode(errors="replace").decode().replace("\0", ""))
 
 
 def number(text: str) -> float:

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import cast
 
 from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
+from loopx_kernel.model.secrets import mask_output, mask_prose
 
 Provider = Callable[[Probe], Readback]
 
@@ -61,7 +62,17 @@ def _well_formed(readback: object) -> Readback:
         case Readback("seen" | "failed" | "timed_out" as status, str(text), str(digest), facts):
             if status == "seen" and not digest:
                 raise ValueError("the provider saw something but gave no digest")
-            tail = text.encode(errors="replace")[-READBACK_BYTES:].decode(errors="ignore")
+            encoded = mask_output(text.replace("\0", "")).encode(errors="replace")
+            tail = encoded[-READBACK_BYTES:].decode(errors="ignore")
             plain_facts = json.loads(json.dumps(dict(facts)))
-            return Readback(status, tail.replace("\0", ""), digest, plain_facts)
+            masked_facts = {name: _masked(fact) for name, fact in plain_facts.items()}
+            return Readback(status, tail, mask_output(digest), masked_facts)
     raise TypeError("the provider did not return a well-formed Readback")
+
+
+def _masked(fact: object) -> object:
+    if isinstance(fact, dict):
+        return {name: _masked(value) for name, value in fact.items()}
+    if isinstance(fact, list):
+        return list(map(_masked, fact))
+    return mask_prose(fact) if isinstance(fact, str) else fact

@@ -30,7 +30,8 @@ def short_hash(text):
 def test_the_gate_shows_the_draft_and_its_hash(steps, owner):
     [gate] = owner.views.open_gates()
     assert f"post.md, sha256 {short_hash(DRAFT)}" in gate.question
-    assert DRAFT.strip() in gate.context and "https://example.com/rfc4180" in gate.context
+    assert gate.kind == "approval" and DRAFT.strip() not in gate.context
+    assert DRAFT.strip() in gate.output and "https://example.com/rfc4180" in gate.context
 
 
 def test_an_approved_draft_is_published_and_read_back(steps, alice, folder):

@@ -173,12 +173,12 @@ def test_pr_watch_turns_failures_into_todos_at_no_cost_until_the_merge(github, o
 
     assert poll(checks={"tests": None}) is None
     failure = poll(checks={"tests": "FAILURE"})
-    assert failure.stage == "ready" and "check tests failed" in failure.description
+    assert failure.stage == "ready" and "check tests failed" in owner.views.brief(failure.id)
     assert poll(checks={"tests": "FAILURE"}) is None
     owner.completion.complete(failure.number)
     assert poll(checks={"tests": "SUCCESS"}) is None
     objection = poll(reviews=[("reviewer", "CHANGES_REQUESTED", "Quote newlines")])
-    assert "Quote newlines" in objection.description
+    assert "Quote newlines" in owner.views.brief(objection.id)
     assert poll(state="MERGED") is None
     assert steps.watch.status == "done"
     assert owner.views.decision().quota.spent_slots == 0

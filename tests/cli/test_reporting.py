@@ -1,0 +1,87 @@
+"""What the commands say of a goal is what is so."""
+
+import time
+
+import pytest
+
+from loopx_kernel import doctor
+from loopx_kernel.model.decision import Tally
+from loopx_kernel.model.text import money
+from tests.support.state import HOUR
+
+
+def test_a_dropped_todo_and_an_answered_gate_are_not_done(loopx, owner, alice):
+    owner.completion.complete(owner.todos.add("Easy").id)
+    owner.gates.approve(alice.gates.ask("May I?").id)
+    alice.lifecycle.drop(alice.todos.add("Hard").id, "too hard")
+    reason = "No todo is open: 1 done, 1 dropped."
+    for command in ("status", "review-packet"):
+        assert "1 done, 1 dropped, 1 gate answered" in loopx(command).stdout
+    status = loopx.json("status")
+    closed = {name: n for name, n in status["counts"].items() if n}
+    assert (status["reason"], closed) == (reason, {"done": 1, "dropped": 1, "answered": 1})
+    assert loopx.json("quota", "should-run")["reason"] == reason
+    dropped = loopx.json("todo", "show", 3)
+    assert (dropped["status"], dropped["done"]) == ("dropped", False)
+    assert "Hard" not in loopx("todo", "list", "--status", "done").stdout
+    assert "Hard" in loopx("todo", "list", "--stage", "done").stdout
+
+
+def test_an_answered_gate_alone_is_no_finished_work(owner):
+    owner.gates.approve(owner.gates.ask("May I?").id)
+    assert owner.views.decision().reason == "The goal has no todos yet."
+
+
+def test_the_tally_follows_each_change_and_doctor_recounts_it(project, owner):
+    first = owner.todos.add("First")
+    second = owner.lifecycle.supersede(first.id, "Second")
+    owner.lifecycle.drop(second.id)
+    assert owner.views.decision().tally == Tally(dropped=1, superseded=1)
+    owner.completion.complete(owner.lifecycle.reopen(second.id).id)
+    assert owner.views.decision().reason == "Every todo is done."
+    with project.writing():
+        project.db.execute("UPDATE ending_counts SET todos = 7")
+    (counts,) = (each for each in doctor.examine(project) if each.id == "counts")
+    assert "ending_counts" in counts.detail
+    doctor.fix(project)
+    assert owner.views.decision().tally == Tally(done=1, superseded=1)
+
+
+def test_a_lapsed_lease_is_not_running_and_the_owners_own_todo_is_not_ready(owner, alice, clock):
+    mine = owner.todos.add("Sign the contract", kind="owner")
+    owner.leases.claim(mine.id)
+    clock.advance(HOUR)
+    for session in (owner, alice):
+        assert session.views.decision().state == "waiting"
+    status = owner.views.status()
+    assert (status.next, [todo.id for todo in status.needs_owner]) == (None, [mine.id])
+    alice.turns.start(owner.todos.add("Work").id)
+    clock.advance(HOUR)
+    decision = owner.views.decision()
+    assert (decision.state, decision.tally.in_words) == ("ready", "1 for you, 1 lapsed")
+
+
+@pytest.mark.parametrize(
+    ("costs", "said", "figure", "is_partial"),
+    [
+        ([None], "unknown", None, False),
+        ([0], "$0.00", 0, False),
+        ([0.5, 0.25], "$0.75", 0.75, False),
+        ([0.5, None], "$0.50+", 0.5, True),
+    ],
+)
+def test_a_cost_is_as_far_as_it_is_known(
+    loopx, owner, alice, clock, costs, said, figure, is_partial
+):
+    clock.now = time.time()
+    for cost in costs:
+        alice.turns.start(owner.todos.add("Work").id)
+        alice.turns.finish("Did it", done=True, cost=cost)
+    owner.goals.configure(max_cost=5)
+    assert f" {said}/$5.00" in loopx("status").stdout
+    packet = loopx.json("review-packet")
+    assert packet["packet"].endswith(f"| unknown | {said} |")
+    assert (packet["spend"]["cost"], packet["spend"]["cost_is_partial"]) == (figure, is_partial)
+    assert loopx.json("status")["quota"].get("cost_is_partial", False) == is_partial
+    (agent,) = owner.views.agents()
+    assert (money(agent.cost, agent.has_cost), agent.has_tokens) == (said, False)
