@@ -1,6 +1,6 @@
 """The sandbox for checks, which run code that an agent wrote.
 
-Inside it a command reads anything, writes only the workspace and temporary files, and has no
+Inside it a command reads anything, changes only the workspace and temporary files, and has no
 network. It is bubblewrap on Linux and Seatbelt on macOS.
 """
 
@@ -9,10 +9,10 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
 
 from loopx_kernel import Refusal
+from loopx_tui.runner import bubblewrap, seatbelt
 
 PLAN = "PLAN.md"
 RUBRIC = "GUIDELINES.md"
@@ -38,7 +38,7 @@ def sandboxed(argv: Sequence[str], workspace: str, protected: Iterable[str] = ()
     workspace = os.path.realpath(workspace)
     names = (*CONTROL_PATHS, PLAN, RUBRIC, *protected)
     read_only = [os.path.realpath(os.path.join(workspace, name)) for name in names]
-    wrap = _seatbelt if sys.platform == "darwin" else _bubblewrap
+    wrap = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
     return [*wrap(workspace, read_only), *argv]
 
 
@@ -53,39 +53,6 @@ def require_sandbox() -> None:
 @functools.cache
 def _try_out(program: str) -> None:
     # Containers and some distributions install it but forbid the namespaces that it needs.
-    trial = subprocess.run([program, *_ISOLATION, "true"], capture_output=True, text=True)
+    trial = subprocess.run([program, *bubblewrap.ISOLATION, "true"], capture_output=True, text=True)
     if trial.returncode:
         raise SandboxMissing(f"The sandbox cannot start: {trial.stderr.strip()}", _PERMIT)
-
-
-_ISOLATION = (
-    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
-    # Empty, because the sockets there (Docker, D-Bus, tmux, ssh-agent) lead out of any sandbox.
-    *("--tmpfs", "/tmp", "--tmpfs", "/run"),
-    *("--ro-bind-try", "/run/current-system", "/run/current-system"),
-    *("--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/cache"),
-)
-
-
-def _bubblewrap(workspace: str, read_only: list[str]) -> list[str]:
-    argv = ["bwrap", *_ISOLATION, "--bind", workspace, workspace]
-    for path in read_only:
-        argv += ["--ro-bind-try", path, path]
-    return [*argv, "--chdir", workspace, "--"]
-
-
-def _seatbelt(workspace: str, read_only: list[str]) -> list[str]:
-    # Paths go in as parameters, so that no character in them can change the profile.
-    paths = {"WORKSPACE": workspace, "TEMP": os.path.realpath(tempfile.gettempdir())}
-    paths |= {f"KEEP{index}": path for index, path in enumerate(read_only)}
-    kept = " ".join(f'(subpath (param "KEEP{index}"))' for index in range(len(read_only)))
-    profile = (
-        "(version 1) (allow default) (deny network*) (deny appleevent-send) (deny lsopen) "
-        "(deny job-creation) (deny file-write*) "
-        '(allow file-write* (subpath (param "WORKSPACE")) (subpath (param "TEMP")) '
-        '(literal "/dev/null") (subpath "/dev/fd")) '
-        f"(deny file-write* {kept})"
-    )
-    parameters = [word for name, path in paths.items() for word in ("-D", f"{name}={path}")]
-    return ["/usr/bin/sandbox-exec", "-p", profile, *parameters]

@@ -1,0 +1,157 @@
+"""The check's sandbox on Linux.
+
+Tools keep what they installed beside what they must write, so the owner's folders are overlaid: a
+check sees all that is in them, and what it writes there is gone when it ends.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from loopx_tui.runner import scratch_caches
+
+ISOLATION = (
+    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    # Empty, because the sockets there (Docker, D-Bus, tmux, ssh-agent) lead out of any sandbox.
+    *("--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"),
+)
+_TMP, _RUN = Path("/tmp"), Path("/run")
+_REPLACED = (_RUN, Path("/dev"), Path("/proc"))
+_NAMES_A_TOOLS_FOLDER = re.compile(r"(CACHE|HOME|_DIR|GOPATH|VIRTUALENVS_PATH)$", re.IGNORECASE)
+
+# Before 0.11, bubblewrap has no overlays. An outer one lets this mount them for the inner one.
+_OUTER = (
+    *("--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--die-with-parent"),
+    *("--bind", "/", "/", "--dev", "/dev"),
+)
+_MOUNT_OVERLAYS = """set -e; at=0
+while [ "$1" != -- ]; do
+  cd "$1"; new=/dev/shm/$at; mkdir $new $new/upper $new/work $new/view
+  mount -nt overlay -o userxattr,lowerdir=.,upperdir=$new/upper,workdir=$new/work overlay $new/view
+  at=$((at + 1)); shift
+done
+shift; exec "$@"
+"""
+
+
+def command(workspace: str, read_only: list[str]) -> list[str]:
+    """The first of three ways that starts here. The last needs no overlay."""
+    folders = _folders_to_overlay(Path(workspace))
+    native = ["bwrap", *ISOLATION]
+    nested = ["bwrap", *_OUTER, "/bin/sh", "-c", _MOUNT_OVERLAYS, "sh", *map(str, folders), "--"]
+    nested += [*native, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+    for at, folder in enumerate(map(str, folders)):
+        native += ["--overlay-src", folder, "--tmp-overlay", folder]
+        nested += ["--bind", f"/dev/shm/{at}/view", folder]
+    for start in (native, nested):
+        argv = [*start, *_mounts(workspace, read_only, folders, _programs())]
+        trial = subprocess.run([*argv, "true"], stdin=subprocess.DEVNULL, capture_output=True)
+        if trial.returncode == 0:
+            return argv
+    needed = [*folders, *_programs(), Path(scratch_caches.__file__)]
+    mounts = _mounts(workspace, read_only, [], needed)
+    return ["bwrap", *ISOLATION, *mounts, *scratch_caches.launcher("/tmp/loopx-scratch")]
+
+
+def _mounts(
+    workspace: str, read_only: list[str], overlaid: list[Path], needed: list[Path]
+) -> list[str]:
+    """What goes on top of the overlays. Each `needed` path is shown even in an emptied folder."""
+    argv = []
+    if _within(runtime := Path(os.environ.get("XDG_RUNTIME_DIR", "/")), [_RUN]):
+        argv += ["--dir", str(runtime)]
+    shown = {Path(workspace): Path(workspace)}
+    for path in sorted(set(needed).difference((_TMP, _RUN))):
+        if _within(path, (_TMP, _RUN)) and not _within(path, [*overlaid, *shown]):
+            shown[path] = path.resolve()
+            argv += ["--ro-bind-try", str(path), str(path)]
+    argv += ["--bind", workspace, workspace]
+    for name in read_only:
+        argv += ["--ro-bind-try", name, name]
+    # No socket answers through an overlay, but a read-only mount does not stop one.
+    for socket in _sockets():
+        places = [
+            path / socket.relative_to(real)
+            for path, real in shown.items()
+            if socket.is_relative_to(real)
+        ]
+        if not _within(socket, [*overlaid, _TMP, *_REPLACED]):
+            places.append(socket)
+        for place in set(places):
+            argv += ["--ro-bind", "/dev/null", str(place)]
+    return [*argv, "--chdir", workspace, "--"]
+
+
+def _folders_to_overlay(workspace: Path) -> list[Path]:
+    """The temporary folders, the home, and those that variables give to tools. Parents first."""
+    named = [value for name, value in os.environ.items() if _NAMES_A_TOOLS_FOLDER.search(name)]
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    mounts = _mount_points()
+    folders = {_TMP, Path("/var/tmp").resolve()}
+    folders = {folder for folder in folders if not _holds_a_mount(folder, mounts)}
+    if home != home.parent:
+        folders.update(_between_mounts(home, mounts))
+    for path in filter(os.path.isabs, (*named, str(home / ".cache"))):
+        folder = Path(os.path.realpath(path))
+        is_covered = folder.is_relative_to(home) and _within(folder, folders)
+        if not is_covered and not _holds_a_mount(folder, mounts):
+            folders.add(folder)
+    return sorted(
+        folder
+        for folder in folders
+        if os.path.isdir(folder)
+        and os.access(folder, os.R_OK | os.W_OK | os.X_OK)
+        and not _within(folder, [workspace, *_REPLACED])
+        and not mounts.get(folder, "").startswith(("fuse", "autofs"))
+    )
+
+
+def _between_mounts(folder: Path, mounts: dict[Path, str]) -> Iterator[Path]:
+    """The kernel will not overlay a folder that has a mount inside it, so take its parts."""
+    if not _holds_a_mount(folder, mounts):
+        yield folder
+        return
+    with suppress(OSError):
+        for entry in os.scandir(folder):
+            if entry.is_dir(follow_symlinks=False):
+                yield from _between_mounts(Path(entry), mounts)
+
+
+def _holds_a_mount(folder: Path, mounts: Iterable[Path]) -> bool:
+    return any(folder in mount.parents for mount in mounts)
+
+
+def _mount_points() -> dict[Path, str]:
+    """Each with its kind of file system. The list writes a space and the like in octal."""
+    rows = map(bytes.split, Path("/proc/self/mounts").read_bytes().splitlines())
+    return {
+        Path(os.fsdecode(place.decode("unicode_escape").encode("latin-1"))): kind.decode()
+        for _, place, kind, *_ in rows
+    }
+
+
+def _programs() -> list[Path]:
+    """The installations on the PATH. fnm and NixOS keep theirs under /run."""
+    entries = [Path(os.path.normpath(entry)) for entry in os.get_exec_path()]
+    prefixes = [entry.parent for entry in entries if entry.name == "bin"]
+    return [*entries, *prefixes, _RUN / "current-system"]
+
+
+def _sockets() -> set[Path]:
+    """The Unix sockets that are open on this machine and have a file."""
+    rows = os.fsdecode(Path("/proc/net/unix").read_bytes()).split("\n")
+    names = {name for row in rows for name in row.split(None, 7)[7:] if name.startswith("/")}
+    sockets = set()
+    for name in names:
+        with suppress(OSError):
+            if Path(name).is_socket():
+                sockets.add(Path(name).resolve())
+    return sockets
+
+
+def _within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
