@@ -3,12 +3,12 @@ BIN := .venv/bin
 # Benchmarks time an installed wheel, as users have it, and not the editable install.
 BENCH := .venv-bench/bin/python -P tests/benchmarks/run.py
 
-.PHONY: demo test lint test-hosts soak bench bench-peers bench-install screenshots docs clean
+.PHONY: demo test lint test-lowest test-hosts soak bench bench-peers bench-install screenshots docs clean
 
 demo: .venv-demo/installed  ## The board on a scratch project, with scripted agents
 	.venv-demo/bin/loopx demo
 
-test: lint  ## Ruff, strict mypy, import-linter and pytest
+test: lint .venv-tools/installed  ## Ruff, strict mypy, import-linter and pytest
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/installed
@@ -16,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-lowest: .venv/installed  ## The tests on the lowest declared versions, and never as root
+	tests/lowest/run -n auto
 
 test-hosts: .venv/installed  ## The real Codex, Claude Code and OpenCode against a scripted model
 	tests/real_hosts/run
@@ -43,6 +46,14 @@ docs: .venv/installed  ## Regenerate docs/commands.md from the commands' help
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+# The package managers that the tests run inside the check's sandbox.
+.venv-tools/installed: Makefile
+	$(PYTHON) -m venv .venv-tools
+	.venv-tools/bin/pip install -q poetry==2.5.4 uv==0.14.0
+	npm install --prefix .venv-tools --no-audit --no-fund --global pnpm@10.34.11
+	npm install --prefix .venv-tools --no-audit --no-fund --no-save corepack@0.34.6
 	touch $@
 
 .venv-demo/installed: pyproject.toml
