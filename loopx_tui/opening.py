@@ -1,19 +1,35 @@
 """The one way in which the application comes by a project, so that its backups go to one place."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 
-from loopx_kernel import NotFound, Project
+from loopx_kernel import NotFound, Project, private
 from loopx_kernel.project import Clock
 
 _Directory = str | os.PathLike[str]
 
 
-def backup_folder() -> str:
-    from platformdirs import user_data_dir
+class ProjectLost(NotFound):
+    """The project's state has been deleted, and it has a backup."""
 
-    return os.path.join(user_data_dir("loopx-tui"), "backups")
+
+def _own_folder(variable: str, on_linux: str) -> str:
+    """As platformdirs has it, whose import would add a fifth to every tick."""
+    base = os.environ.get(variable, "").strip()
+    default = "~/Library/Application Support" if sys.platform == "darwin" else on_linux
+    return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "loopx-tui")
+
+
+def backup_folder() -> str:
+    return os.path.join(_own_folder("XDG_DATA_HOME", "~/.local/share"), "backups")
+
+
+def close_own_folders() -> None:
+    """Release 0.1 left them open to other users."""
+    private.close_if_open(os.path.dirname(backup_folder()))
+    private.close_if_open(_own_folder("XDG_STATE_HOME", "~/.local/state"))
 
 
 def open_project(
@@ -33,7 +49,7 @@ def open_project(
         if not Backups.of(directory, backup_folder()).every():
             raise
         hint = "There was one, and the owner can bring it back with `loopx restore`."
-        raise NotFound(refusal.code, refusal.message, hint) from None
+        raise ProjectLost(refusal.code, refusal.message, hint) from None
 
 
 def connect_project(

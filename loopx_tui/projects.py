@@ -10,6 +10,8 @@ import os
 
 from platformdirs import user_data_dir
 
+from loopx_kernel import private
+
 
 def _folder() -> str:
     return os.path.join(user_data_dir("loopx-tui"), "projects")
@@ -20,7 +22,7 @@ def remember(root: str) -> None:
     root = os.path.realpath(root)
     name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
     with contextlib.suppress(OSError):
-        os.makedirs(_folder(), mode=0o700, exist_ok=True)
+        private.make_folder(_folder())
         os.symlink(root, os.path.join(_folder(), name))
         for link, other in _links().items():  # Reached only when the list has grown.
             if _was_deleted(other):

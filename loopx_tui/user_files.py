@@ -11,6 +11,8 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from loopx_kernel import private
+
 PRIVATE = 0o600
 
 
@@ -43,6 +45,8 @@ def replace(path: Path, new: bytes | Path | None, copies: Path | None = None) ->
 
 def write_own(path: Path, content: bytes, mode: int = PRIVATE) -> None:
     """For a file that is the product's own, and so needs no copy."""
+    if mode == PRIVATE:
+        private.make_folders(str(path.parent))
     with _drafting(path) as draft:
         draft.write_bytes(content)
         draft.chmod(mode)
@@ -65,8 +69,8 @@ def _keep(path: Path, copies: Path) -> Path | None:
             digest = hashlib.file_digest(file, "sha256")
     else:
         raise OSError(f"{path} is not a plain file")
-    copies.mkdir(mode=0o700, parents=True, exist_ok=True)
     copy = copies / digest.hexdigest()[:16] / path.name
+    private.make_folders(str(copy.parent))
     with _drafting(copy) as draft:
         shutil.copy(path, draft, follow_symlinks=False)
     return copy

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from loopx_kernel import Project
+from tests.support.backups import dismiss_copiers
 from tests.support.cli import Cli
 from tests.support.fake_github import FakeGitHub
 from tests.support.state import Clock
@@ -26,7 +27,8 @@ def home(tmp_path_factory, monkeypatch):
     path = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(path))
     (path / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
-    return path
+    yield path
+    dismiss_copiers(path)
 
 
 @pytest.fixture

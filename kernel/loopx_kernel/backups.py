@@ -2,37 +2,24 @@
 
 import hashlib
 import os
-import re
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from loopx_kernel import creation
+from loopx_kernel import creation, private
 from loopx_kernel.model.records import OWNER, Actor
 from loopx_kernel.model.refusals import Conflict, NotFound, StoreUnavailable
 from loopx_kernel.model.times import iso
 from loopx_kernel.project import Clock, Project
 from loopx_kernel.rules import authority
-from loopx_kernel.store import failures, notices, registry, snapshots
+from loopx_kernel.store import copies, failures, following, notices, registry, shelf, snapshots
+from loopx_kernel.store.copies import KEPT as KEPT
+from loopx_kernel.store.copies import Backup as Backup
+from loopx_kernel.store.copies import Reason
 from loopx_kernel.store.location import locate
-
-Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
-
-# Counted apart, so that no run of one kind pushes out another.
-KEPT: dict[Reason, int] = {"recent": 3, "daily": 7, "manual": 5, "migration": 3, "replaced": 3}
-_TIME_FORMAT = "%Y%m%dT%H%M%S.%fZ"
-_NAME = re.compile(rf"(\d{{8}}T\d{{6}}\.\d{{6}}Z)-({'|'.join(KEPT)})\.db")
-_UNFINISHED = ".unfinished"
-_DAY = 86_400
-
-
-class Backup(NamedTuple):
-    path: str
-    made_at: float
-    reason: str
 
 
 class Restored(NamedTuple):
@@ -45,38 +32,67 @@ class Restored(NamedTuple):
 
 
 class Backups:
-    """One project's backups. They are found by its path, so they outlive `.loopx/`."""
+    """One project's backups. They outlive `.loopx/`, and follow the project when it moves."""
 
     def __init__(self, project: Project, backup_folder: str | None) -> None:
         self.project = project
         self.inner_folder = os.path.join(project.state_folder, "backups")
         """For a migration that cannot reach the backup folder, as in a sandbox."""
-        key = hashlib.sha256(os.fsencode(project.root)).hexdigest()[:12]
-        name = f"{os.path.basename(project.root)[:40]}-{key}"
-        self.folder = os.path.join(backup_folder, name) if backup_folder else self.inner_folder
+        self._shelves = shelf.Shelves(project.root, backup_folder) if backup_folder else None
 
     @classmethod
     def of(
         cls, directory: str | os.PathLike[str], backup_folder: str, clock: Clock = time.time
     ) -> "Backups":
         """Of the project that this folder belongs to, or did before its state was deleted."""
-        located = cls(Project(*locate(directory), clock), backup_folder)
+
+        def at(root: str, workdir: str) -> "Backups":
+            project = Project(root, workdir, clock, backup_folder=lambda: backup_folder)
+            return cls(project, backup_folder)
+
+        located = at(*locate(directory))
         if os.path.lexists(located.project.db.path):
             return located
         root = Path(located.project.root)
         for folder in (root, *root.parents):
-            candidate = cls(Project(str(folder), str(folder), clock), backup_folder)
-            if candidate.every():
+            if (candidate := at(str(folder), str(folder))).every():
                 return candidate
             if (folder / ".git").exists():
                 break
         return located
 
+    @property
+    def folder(self) -> str:
+        """Until the project has a folder of its own, the one that holds everyone's."""
+        if self._shelves is None:
+            return self.inner_folder
+        return self._shelves.find() or self._shelves.folder
+
     def every(self) -> list[Backup]:
-        """Latest first."""
-        found = _listed(self.folder)
-        found += _listed(self.inner_folder) if self.folder != self.inner_folder else []
-        return sorted(found, key=lambda backup: backup.made_at, reverse=True)
+        """Latest first. A store that was deleted is itself the first, as the `latest`."""
+        store, found = self.project.db.path, copies.listed(self.inner_folder)
+        if self._shelves is None:
+            return found
+        own, last = self._shelves.find(), []
+        if own:
+            if not os.path.lexists(store):
+                shelf.await_copier(own)
+            found += copies.listed(own)
+            last = _deleted_store(own, store)
+        if own or _is_told_apart(store):
+            found += copies.of_store(store, self._shelves.unclaimed())
+        else:  # Nothing is left to tell the project by, except its path.
+            found += copies.listed(_folder_by_path(self._shelves))
+        return last + sorted(found, key=lambda backup: backup.made_at, reverse=True)
+
+    def of_earlier_projects(self) -> list[Backup]:
+        """The latest of each other project that was at this path. Only its name restores one."""
+        if self._shelves is None:
+            return []
+        own = self.every()
+        folders = [*self._shelves.once_at_this_path(), _folder_by_path(self._shelves)]
+        held = [_deleted_store(f, self.project.db.path) + copies.listed(f) for f in folders]
+        return [backups[0] for backups in held if backups and backups[0] not in own]
 
     def contents(self, backup: Backup) -> snapshots.Contents | None:
         """None if it cannot be read."""
@@ -85,56 +101,42 @@ class Backups:
         except StoreUnavailable:
             return None
 
+    def is_linked(self) -> bool:
+        """Whether the store would outlive its own deletion, with every write."""
+        return shelf.is_same(os.path.join(self.folder, shelf.LINK_FILE), self.project.db.path)
+
+    def last_failure(self) -> str:
+        """Why the last copy in the background was not made. Empty if it was."""
+        return following.last_failure(self.folder)
+
     def make(self, reason: Reason = "manual", *, actor: Actor = OWNER) -> Backup:
         """Copy the store. A damaged one is refused, so it never pushes out a sound backup."""
         authority.require_owner(actor, "make a backup, which pushes out an older one", hint="")
-        return self._make(self.folder, reason)
+        return self._make(lambda store, folder, now: copies.save(store, folder, reason, now))
 
     def make_automatic(self) -> Backup:
         """The day's first is kept for a week, and the others until a few more have been made."""
-        earlier = _listed(self.folder)
-        if earlier and earlier[0].reason == "recent":
-            self._spare_if_of_another_store(earlier[0].path)
-        days = (abs(self.project.clock() - b.made_at) for b in earlier if b.reason == "daily")
-        return self.make("recent" if any(age < _DAY for age in days) else "daily")
-
-    def _spare_if_of_another_store(self, path: str) -> None:
-        """Starting afresh after a `git clean` must not push out the last copy of what was lost."""
-        with suppress(StoreUnavailable, OSError):
-            if snapshots.begun_at(path) != snapshots.begun_at(self.project.db.path):
-                spared = path.removesuffix("recent.db") + "replaced.db"
-                os.rename(path, spared)
-                _prune(self.folder, "replaced", spared)
+        return self._make(copies.save_automatic)
 
     def make_before_migration(self) -> None:
         try:
             self.make("migration")
         except StoreUnavailable:
-            self._make(self.inner_folder, "migration")
+            Backups(self.project, None).make("migration")
 
-    def _make(self, folder: str, reason: Reason) -> Backup:
+    def _make(self, save: Callable[[str, str, float], Backup]) -> Backup:
         store, now = self.project.db.path, self.project.clock()
-        name = f"{datetime.fromtimestamp(now, UTC).strftime(_TIME_FORMAT)}-{reason}.db"
-        path = os.path.join(folder, name)
-        draft = f"{path}.{os.getpid()}{_UNFINISHED}"
         snapshots.contents(store)
         try:
-            os.makedirs(folder, mode=0o700, exist_ok=True)
-            os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600))
-            snapshots.copy(store, draft)
-            if fault := snapshots.damage(draft):
-                raise failures.damaged(store, fault)
-            creation.sync(draft)
-            os.replace(draft, path)
-            creation.sync(folder)
-            _prune(folder, reason, path)
+            folder = self._shelves.claim(now) if self._shelves else self.inner_folder
+            private.make_folder(folder)
+            version = os.stat(store)
         except OSError as error:
-            message = f"Cannot write a backup in {folder}: {error.strerror}."
-            raise StoreUnavailable("backup_failed", message) from error
-        finally:
-            with suppress(OSError):
-                os.remove(draft)
-        return Backup(path, now, reason)
+            raise copies.failure(self.folder, error) from error
+        made = save(store, folder, self.project.clock())
+        if self._shelves:
+            following.note_attempt(folder, version)
+        return made
 
     def restore(
         self, source: str | None = None, *, actor: Actor = OWNER, replace: bool = False
@@ -158,7 +160,7 @@ class Backups:
             set_aside = self._set_aside(is_sound)
 
         try:
-            os.makedirs(project.state_folder, exist_ok=True)
+            private.make_folder(project.state_folder)
             with project.db.locked():
                 is_sound = os.path.lexists(project.db.path) and _is_sound(project.db.path)
                 if is_sound and not replace:
@@ -170,6 +172,7 @@ class Backups:
             raise failures.explain(project.db.path, error) from error
         creation.ignore_in_git(project.state_folder)
         registry.write(project.db, project.root)
+        project.keep_backed_up()
         return Restored(source, paused, set_aside, passed_over)
 
     def _choose(self, source: str | None) -> tuple[str, list[str]]:
@@ -187,17 +190,21 @@ class Backups:
             if _is_sound(path):
                 return path, paths[:index]
         message = f"There is no {'sound ' * bool(paths)}backup of {self.project.root}."
-        hint = f"If the project has moved, name a file under {os.path.dirname(self.folder)}."
+        everyones = self._shelves.folder if self._shelves else self.inner_folder
+        hint = f"To restore another project's, name a file under {everyones}."
+        for earlier in self.of_earlier_projects()[:1]:
+            hint = f"Another project was once at this path. If you mean it, name {earlier.path}"
         raise NotFound("no_backup", message, hint)
 
     def _set_aside(self, is_sound: bool) -> str | None:
         store = self.project.db.path
-        if is_sound:
-            return self.make("replaced").path
         if not os.path.exists(store):
             return None
-        stamp = datetime.fromtimestamp(self.project.clock(), UTC).strftime(_TIME_FORMAT)
-        return shutil.copyfile(store, f"{store}.damaged-{stamp}")
+        damaged = f"{store}.damaged-{copies.time_in_name(self.project.clock())}"
+        kept = self.make("replaced").path if is_sound else shutil.copy(store, damaged)
+        if self.is_linked():  # Or else it would be kept twice.
+            os.remove(os.path.join(self.folder, shelf.LINK_FILE))
+        return kept
 
 
 def _pause(draft: Project, reason: str) -> list[str]:
@@ -213,7 +220,9 @@ def _pause(draft: Project, reason: str) -> list[str]:
 def _is_sound(path: str) -> bool:
     try:
         snapshots.contents(path)
-        return snapshots.damage(path) is None
+        # A store that was deleted after a crash has lost the journal that would have mended it.
+        is_link = os.path.basename(path) == shelf.LINK_FILE
+        return snapshots.damage(path, is_thorough=is_link) is None
     except StoreUnavailable as refusal:
         # A store that is merely busy, or out of reach, may be sound.
         if refusal.code != "store_damaged":
@@ -221,22 +230,20 @@ def _is_sound(path: str) -> bool:
         return False
 
 
-def _listed(folder: str) -> list[Backup]:
-    try:
-        matches = filter(None, map(_NAME.fullmatch, sorted(os.listdir(folder), reverse=True)))
-    except OSError:
-        return []
-    return [
-        Backup(os.path.join(folder, m[0]), datetime.fromisoformat(m[1]).timestamp(), m[2])
-        for m in matches
-    ]
+def _is_told_apart(store: str) -> bool:
+    """Whether there is enough of the store to know its copies from another's."""
+    with suppress(StoreUnavailable):
+        return snapshots.begun_at(store) is not None
+    return False
 
 
-def _prune(folder: str, reason: Reason, newest: str) -> None:
-    # The new one is spared by name: after the clock is set back, it does not look the newest.
-    older = [b.path for b in _listed(folder) if b.reason == reason and b.path != newest]
-    drafts = [os.path.join(folder, n) for n in os.listdir(folder) if n.endswith(_UNFINISHED)]
-    for path in older[KEPT[reason] - 1 :] + drafts:
-        with suppress(FileNotFoundError):
-            if path not in drafts or os.path.getmtime(path) < time.time() - _DAY:
-                os.remove(path)
+def _deleted_store(folder: str, store: str) -> list[Backup]:
+    link = os.path.join(folder, shelf.LINK_FILE)
+    is_apart = shelf.inode(link) and not shelf.is_same(link, store)
+    return [Backup(link, os.path.getmtime(link), "latest")] if is_apart else []
+
+
+def _folder_by_path(shelves: shelf.Shelves) -> str:
+    """Where release 0.1 kept the backups of whatever project was at this path."""
+    key = hashlib.sha256(os.fsencode(shelves.root)).hexdigest()[:12]
+    return os.path.join(shelves.folder, f"{os.path.basename(shelves.root)[:40]}-{key}")

@@ -1,13 +1,13 @@
 """Making a project's store. It appears whole or not at all."""
 
-import fcntl
 import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from loopx_kernel import private
 from loopx_kernel.model.refusals import Conflict
 from loopx_kernel.project import Project
-from loopx_kernel.store import failures, private, registry
+from loopx_kernel.store import failures, registry, snapshots
 from loopx_kernel.store.location import DATABASE_FILE
 
 _DRAFT_FOLDER = "draft"
@@ -39,7 +39,7 @@ def ignore_in_git(state_folder: str) -> None:
 def build(
     project: Project, fill: Callable[[Project], object] | None, *, copy_of: str | None = None
 ) -> None:
-    from shutil import copyfile, rmtree
+    from shutil import rmtree
 
     # The draft has a folder of its own, and so a lock of its own.
     draft_folder = os.path.join(project.state_folder, _DRAFT_FOLDER)
@@ -49,7 +49,9 @@ def build(
     try:
         with Project(project.root, project.workdir, project.clock, draft_file) as draft:
             if copy_of:
-                copyfile(copy_of, draft.db.path)
+                os.close(private.opener(draft.db.path, os.O_CREAT | os.O_WRONLY))
+                snapshots.copy(copy_of, draft.db.path)
+                snapshots.sync(draft.db.path)
             else:
                 draft.db.create()
             if fill:
@@ -59,18 +61,7 @@ def build(
         with suppress(FileNotFoundError):
             os.remove(f"{project.db.path}-journal")
         os.rename(draft.db.path, project.db.path)
-        sync(project.state_folder)
-        sync(project.root)
+        snapshots.sync(project.state_folder)
+        snapshots.sync(project.root)
     finally:
         rmtree(draft_folder, ignore_errors=True)
-
-
-def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # macOS; not on every file system.
-            with suppress(OSError):
-                fcntl.fcntl(descriptor, full_sync)
-    finally:
-        os.close(descriptor)

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from loopx_kernel import creation
+from loopx_kernel import creation, private
 from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.model.finding import Finding
@@ -61,6 +61,7 @@ def fix(project: Project, actor: Actor = OWNER) -> None:
                 project.as_owner().goals._log("store_recounted", goal, ", ".join(wrong))
     registry.write(project.db, project.root)
     creation.ignore_in_git(project.state_folder)
+    private.close_to_others(project.state_folder)
 
 
 def _store(project: Project) -> Finding:
@@ -168,6 +169,10 @@ def _notices(project: Project) -> Iterator[Finding]:
 def _backups(project: Project, backup_folder: str) -> Finding:
     backups = Backups(project, backup_folder)
     latest = next(iter(backups.every()), None)
+    if failure := backups.last_failure():
+        return Finding("backups", "warning", failure, "Mend that; then run `loopx backup`.")
+    if latest is None and backups.is_linked():
+        return Finding("backups", "ok", f"The first copy is on its way to {backups.folder}.")
     if latest is None:
         detail = f"There is no backup in {backups.folder}."
         return Finding("backups", "warning", detail, "Run `loopx backup`.")

@@ -16,7 +16,9 @@ from loopx_kernel.store.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLD
 
 Clock = Callable[[], float]
 BackupFolder = Callable[[], str]
-"""Where the store is copied before a migration. Without one, that is inside `.loopx/`."""
+"""Where backups follow every write. Without one, only a migration makes one, inside `.loopx/`."""
+NO_BACKUPS_FILE = "no-backups"
+"""In the state folder of a project that is not worth keeping."""
 _POLL_SECONDS = 0.02
 
 
@@ -32,16 +34,17 @@ class Project:
         *,
         backup_folder: BackupFolder | None = None,
     ):
-        self.root = root
-        self.workdir = workdir
+        self.root = os.path.realpath(root)
+        self.workdir = os.path.realpath(workdir)
         """Where checks run: the root, or its counterpart in the caller's linked worktree."""
-        self.state_folder = os.path.join(root, STATE_FOLDER)
+        self.state_folder = os.path.join(self.root, STATE_FOLDER)
         self.clock = clock
         self.db = Database(os.path.join(self.state_folder, database_file))
         self.backup_folder = backup_folder
         if database_file == DATABASE_FILE:  # A draft is itself a copy.
             self.db.before_migration = self._back_up_before_migration
         self.is_previewing = False
+        self.has_written = False
         secrets.reread()
         self._frozen_time: float | None = None
         self._after_commit: dict[Callable[[Project], object], None] = {}
@@ -78,6 +81,9 @@ class Project:
         project = cls._at(directory, clock, backup_folder)
         if not os.path.lexists(project.db.path):
             create_store(project, fill)
+            if fill:
+                project.has_written = True
+                project.keep_backed_up()
         with project.reading():  # A damaged store is refused now, not at first use.
             return project
 
@@ -94,6 +100,28 @@ class Project:
 
         Backups(self, self.backup_folder() if self.backup_folder else None).make_before_migration()
 
+    @property
+    def wants_backups(self) -> bool:
+        is_declined = os.path.exists(os.path.join(self.state_folder, NO_BACKUPS_FILE))
+        return self.backup_folder is not None and not is_declined
+
+    def keep_backed_up(self) -> str:
+        """Have the backups catch up, and do not wait. Returns why they fail, if they do."""
+        if not (self.backup_folder and self.wants_backups and self.db.is_writable()):
+            return ""
+        from loopx_kernel.store import following, shelf
+
+        shelves = shelf.Shelves(self.root, self.backup_folder())
+        try:
+            # An empty or damaged store must not take the place of the one that was here before.
+            if not (shelves.claimed() or self.last_event_id()):
+                return ""
+            return following.last_failure(following.follow(shelves, self.clock()))
+        except OSError as error:
+            return f"Cannot write a backup in {shelves.folder}: {error.strerror}."
+        except StoreUnavailable as refusal:
+            return refusal.message
+
     def _absence(self) -> NotFound | StoreUnavailable:
         from loopx_kernel.store import failures, registry
 
@@ -106,6 +134,8 @@ class Project:
         return NotFound("not_connected", f"There is no LoopX project at {self.root}.", hint)
 
     def close(self) -> None:
+        if self.db.is_open:  # An agent in a sandbox may have written, and cannot back up.
+            self.keep_backed_up()
         self.db.close()
 
     def __enter__(self) -> Self:
@@ -165,6 +195,8 @@ class Project:
             if is_outermost:
                 self._frozen_time = None
         if is_outermost and not preview:
+            self.has_written = True
+            self.keep_backed_up()
             for follow_up in list(self._after_commit):
                 # The write is durable, so nothing that follows may report it as failed.
                 with suppress(StoreUnavailable, OSError):

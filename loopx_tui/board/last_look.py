@@ -7,6 +7,8 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from loopx_kernel import private
+
 
 def _file() -> Path:
     return user_state_path("loopx-tui") / "last-look.json"
@@ -31,6 +33,7 @@ def record(root: str, goal_id: str, event: int, time: float) -> None:
     rows = [(*goal, *look) for goal, look in looks.items() if os.path.isdir(goal[0])]
     draft = _file().with_suffix(f".{os.getpid()}")
     with contextlib.suppress(OSError):
-        draft.parent.mkdir(parents=True, exist_ok=True)
+        private.make_folder(str(draft.parent))
+        draft.touch(0o600)
         draft.write_text(json.dumps(rows), encoding="ascii")
         draft.replace(_file())

@@ -39,13 +39,13 @@ class Call:
         return open_project(self.directory)
 
     def back_up_if_due(self) -> None:
-        """Backups come with the owner's use, and never fail their command."""
+        """The owner hears of a backup that fails, though their command does not."""
         if self.agent_id is not None or self._has_ticked or "project" not in vars(self):
             return
-        from loopx_tui.backups import back_up_if_due
+        from loopx_tui.backups import back_up_after_command
 
         try:
-            back_up_if_due(self.project)
+            back_up_after_command(self.project)
         except Refusal as error:
             output.print_lines([f"loopx: No backup was made: {error}"], sys.stderr)
 

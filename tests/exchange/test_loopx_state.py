@@ -127,7 +127,7 @@ def test_no_old_file_is_lost_and_connecting_again_imports_nothing(old, connect, 
     before, runtime = files(folder), files(home)
     connect()
     before[old.registry.with_name("registry.loopx.json")] = before.pop(old.registry)
-    assert before.items() <= files(folder).items() and files(home) == runtime
+    assert before.items() <= files(folder).items() and runtime.items() <= files(home).items()
     project, report = connect_project(str(folder))
     with project:
         assert (report, len(project.as_owner().views.todos())) == (None, len(TODOS))

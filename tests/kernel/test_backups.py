@@ -66,7 +66,8 @@ def test_a_damaged_store_makes_no_backup_and_is_kept_when_replaced(
     damaged = Path(project.db.path).read_bytes()
     with pytest.raises(Refusal, match="damaged"):
         backups.make()
-    assert os.listdir(backups.folder) == [os.path.basename(sound.path)]
+    assert backups.every() == [sound]
+    assert list(Path(backups.folder).glob("*.unfinished")) == []
     assert Path(backups.restore().set_aside).read_bytes() == damaged
     assert titles(folder) == ["Write the encoder"]
 

@@ -5,6 +5,7 @@ import json
 import os
 from contextlib import suppress
 
+from loopx_kernel import private
 from loopx_kernel.store.location import STATE_FOLDER, locate
 
 Digests = dict[str, str]
@@ -32,9 +33,9 @@ def save(workdir: str, digests: Digests) -> None:
     folder = os.path.dirname(path)
     with suppress(OSError):
         with suppress(FileExistsError):
-            os.mkdir(folder)
+            os.mkdir(folder, 0o700)
         # Written in place: whoever reads half of it finds no JSON, and so knows no digest.
-        with open(path, "w") as file:
+        with open(path, "w", opener=private.opener) as file:
             file.write(json.dumps(digests))
         for old in sorted(os.scandir(folder), key=os.path.getmtime)[:-KEPT_TREES]:
             os.remove(old)

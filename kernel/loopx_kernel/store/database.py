@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from loopx_kernel import private
 from loopx_kernel.model.refusals import StoreUnavailable
 from loopx_kernel.model.text import compact_json
-from loopx_kernel.store import lock, migrations, private
+from loopx_kernel.store import lock, migrations
 
 TIMEOUT_SECONDS = 30.0
 OLDEST_SQLITE = (3, 33)
@@ -69,6 +70,10 @@ class Database:
     def connection(self) -> sqlite3.Connection:
         assert self._connection is not None, "no transaction has begun"
         return self._connection
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
 
     def close(self) -> None:
         if self._connection is not None:
@@ -183,6 +188,7 @@ class Database:
     def _connect_to_write(self) -> None:
         self._connect()
         assert not self.connection.in_transaction, "a write cannot begin inside a read"
+        lock.let_readers_in(os.path.dirname(self.path))
         self.execute(f"PRAGMA busy_timeout = {int(self.timeout * 1000)}")
         self.execute("PRAGMA synchronous = EXTRA")
 

@@ -18,6 +18,11 @@ def _upwards(directory: str) -> Iterator[str]:
         directory = parent
 
 
+def outermost(directory: str) -> str:
+    """The top of its git repository, or else of the file system."""
+    return list(_upwards(directory))[-1]
+
+
 def _first_line(path: str) -> str:
     with open(path, "rb") as file:
         return os.fsdecode(file.readline().strip())

@@ -10,8 +10,8 @@ import sqlite3
 import time
 from contextlib import suppress
 
+from loopx_kernel import private
 from loopx_kernel.model.refusals import StoreUnavailable
-from loopx_kernel.store import private
 
 _READERS_FILE = "readers.lock"
 _POLL_SECONDS = 0.002
@@ -25,7 +25,6 @@ def acquire(folder: str, timeout: float) -> int:
     try:
         if not is_won(descriptor):
             _wait(descriptor, folder, timeout)
-        _let_readers_in(folder)
     except BaseException:
         os.close(descriptor)
         raise
@@ -70,7 +69,8 @@ def _open_readers_file(folder: str) -> int:
     return private.opener(os.path.join(folder, _READERS_FILE), os.O_RDONLY | os.O_CREAT)
 
 
-def _let_readers_in(folder: str) -> None:
+def let_readers_in(folder: str) -> None:
+    """For the writer whose turn it is."""
     with suppress(OSError):
         sign = _open_readers_file(folder)
         try:

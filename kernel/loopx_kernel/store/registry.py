@@ -3,7 +3,8 @@
 import json
 import os
 
-from loopx_kernel.store import goals, private
+from loopx_kernel import private
+from loopx_kernel.store import goals
 from loopx_kernel.store.database import Database
 from loopx_kernel.store.location import REGISTRY_FILE
 

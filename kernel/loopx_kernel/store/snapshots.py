@@ -1,5 +1,6 @@
 """Whole copies of a store, and whether one is sound."""
 
+import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -78,13 +79,25 @@ def begun_at(path: str) -> float | None:
         return first[0] if first else None
 
 
-def damage(path: str) -> str | None:
-    """The first fault that SQLite finds on reading every page."""
+def damage(path: str, *, is_thorough: bool = False) -> str | None:
+    """The first fault that SQLite finds on reading every page, or on comparing indexes too."""
+    check = "integrity_check" if is_thorough else "quick_check"
     with _reading(path) as store:
         try:
-            verdict: str = store.execute("PRAGMA quick_check(1)").fetchone()[0]
+            verdict: str = store.execute(f"PRAGMA {check}(1)").fetchone()[0]
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
                 raise
             verdict = str(error)
     return None if verdict == "ok" else verdict.splitlines()[-1]
+
+
+def sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # macOS; not on every file system.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, full_sync)
+    finally:
+        os.close(descriptor)

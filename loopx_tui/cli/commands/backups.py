@@ -46,8 +46,11 @@ def list_backups(call: Call) -> Reply:
         age = f"{span(call.project.now - each.made_at)} ago"
         rows.append([os.path.basename(each.path), age, holds or styled("unreadable", "red")])
     ending = f"In {backups.folder}" if rows else f"There is no backup of {call.project.root}."
+    earlier = [each.path for each in backups.of_earlier_projects()]
+    notes = [ending, *(f"Of another project that was at this path: {path}" for path in earlier)]
     return Reply(
-        {"folder": backups.folder, "backups": listed}, [*table(rows), styled(ending, "dim")]
+        {"folder": backups.folder, "backups": listed, "earlier_projects": earlier},
+        [*table(rows), *(styled(note, "dim") for note in notes)],
     )
 
 
@@ -76,7 +79,7 @@ def restore(call: Call) -> Reply:
         lines.append(f"What was there is now {restored.set_aside}")
     if restored.paused_goals:
         lines.append(
-            "Every open goal is paused: work, answers and spend since that backup are not in it. "
+            "Every open goal is paused, in case there was work or spend after that backup. "
             "Look it over, then run `loopx resume`."
         )
     return Reply({"project": call.project.root, **restored._asdict()}, lines)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session
+from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session, private
 from loopx_kernel.model import inputs
 from loopx_kernel.model.text import clip, printable
 from loopx_kernel.rules import authority
@@ -82,7 +82,7 @@ class LarkKanban:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         """Two syncs at once would each find a row missing, and each add it."""
-        with open(f"{self._path}.lock", "w") as lock:
+        with open(f"{self._path}.lock", "w", opener=private.opener) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -105,7 +105,7 @@ class LarkKanban:
 
     def _save(self, link: Link) -> Link:
         link = link._replace(salt=secrets.token_hex(8))
-        with open(f"{self._path}.new", "w", encoding="utf-8") as file:
+        with open(f"{self._path}.new", "w", encoding="utf-8", opener=private.opener) as file:
             json.dump(link._asdict(), file, indent=2)
         os.replace(file.name, self._path)
         return link

@@ -12,10 +12,23 @@ def opener(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CLOEXEC, 0o600)
 
 
+def make_folders(path: str) -> None:
+    """As `os.makedirs`, but every folder that it makes is private. The others stay as they are."""
+    if not os.path.isdir(path):
+        make_folders(os.path.dirname(os.path.abspath(path)))
+        os.makedirs(path, mode=0o700, exist_ok=True)
+
+
 def make_folder(folder: str) -> None:
-    os.makedirs(folder, mode=0o700, exist_ok=True)
-    if os.stat(folder).st_mode & OTHERS:
-        close_to_others(folder)
+    """A folder that holds nothing but our state."""
+    make_folders(folder)
+    close_if_open(folder)
+
+
+def close_if_open(folder: str) -> None:
+    with suppress(OSError):
+        if os.stat(folder).st_mode & OTHERS:
+            close_to_others(folder)
 
 
 def close_to_others(folder: str) -> None:
