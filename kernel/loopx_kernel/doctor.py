@@ -8,7 +8,7 @@ from loopx_kernel import creation, private
 from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.model.finding import Finding
-from loopx_kernel.model.monitors import REPORTED, one_line
+from loopx_kernel.model.monitors import REPORTED
 from loopx_kernel.model.records import OWNER, Actor
 from loopx_kernel.model.refusals import Refusal, StoreUnavailable
 from loopx_kernel.model.text import plural
@@ -136,7 +136,7 @@ def _monitors(project: Project) -> Iterator[Finding]:
     late = [monitor for monitor in watching if polling.missed(monitor, now)]
     for monitor in failing[:_MONITORS_NAMED]:
         id, times = monitor.todo.id, plural(monitor.failures, "time")
-        detail = f"Monitor {id} has failed {times} in a row: {one_line(monitor.seen)}"
+        detail = f"Monitor {id} has failed {times} in a row: {monitor.gist}"
         yield Finding("monitors", "warning", detail, f"Mend that; then `loopx monitor poll {id}`.")
     for monitor in late[:_MONITORS_NAMED]:
         detail = f"Monitor {monitor.todo.id} was due {span(now - (monitor.due_at or now))} ago."

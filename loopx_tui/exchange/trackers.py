@@ -47,7 +47,7 @@ def github_issue(issue: Fields) -> ImportedTodo:
         line=issue.line or 0,
         ref=ref,
         key=ref,
-        short_key=f"github/{number}" if issue.text("url") else None,
+        short_key=f"github/{number}",
         is_described="body" in issue,
         title=title,
         description=_described(

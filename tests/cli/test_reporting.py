@@ -7,7 +7,7 @@ import pytest
 from loopx_kernel import doctor
 from loopx_kernel.model.decision import Tally
 from loopx_kernel.model.text import money
-from tests.support.state import HOUR
+from tests.support.state import HOUR, refused
 
 
 def test_a_dropped_todo_and_an_answered_gate_are_not_done(loopx, owner, alice):
@@ -30,6 +30,12 @@ def test_a_dropped_todo_and_an_answered_gate_are_not_done(loopx, owner, alice):
 def test_an_answered_gate_alone_is_no_finished_work(owner):
     owner.gates.approve(owner.gates.ask("May I?").id)
     assert owner.views.decision().reason == "The goal has no todos yet."
+
+
+def test_an_agent_cannot_finish_the_owners_goal_by_dropping_a_todo(project, alice):
+    alice.lifecycle.drop(alice.todos.add("Hard").id, "too hard")
+    with refused(project, "owner_only"):
+        alice.goals.finish()
 
 
 def test_the_tally_follows_each_change_and_doctor_recounts_it(project, owner):

@@ -114,6 +114,37 @@ def test_two_plans_with_a_step_in_common_each_get_it(bring):
     assert bring("# Barn\n## Steps\n1. Test\n", "barn.md").added == 1
 
 
+@pytest.mark.parametrize(
+    ("heading", "name"), [("# Plan", "TODO.md"), ("# Barn", "TODO.md"), ("# Plan", "barn.md")]
+)
+def test_a_new_plan_gets_a_step_that_a_finished_one_had(bring, owner, clock, heading, name):
+    bring("# Plan\n1. Build the shed\n2. Test\n")
+    for number in (1, 2):
+        owner.completion.complete(number)
+    clock.advance(HOUR)
+    plan = f"{heading}\n1. Build the barn\n2. Test\n"
+    assert bring(plan, name).added == 2
+    assert bring(plan, name).unchanged == 2
+    assert (board(owner)[3], needs(owner, 4)) == (("Test", "open"), ["Build the barn"])
+
+
+def test_a_finished_plan_that_grows_is_not_done_again(bring, owner, clock):
+    bring("1. Build the shed\n2. Test\n")
+    for number in (1, 2):
+        owner.completion.complete(number)
+    clock.advance(HOUR)
+    assert bring("1. Build the shed\n2. Test\n3. Paint\n4. Lock\n5. Sell\n").added == 3
+
+
+def test_a_number_alone_never_makes_another_repositorys_issue_ours(bring, owner, project):
+    bring([{"number": 1, "title": "Walls"}, {"number": 2, "title": "Roof"}])
+    barn = [{"number": n, "title": f"Stall {n}", "state": "CLOSED"} for n in (1, 2)]
+    with refused(project, "ambiguous_issues"):
+        bring(barn)
+    assert bring([issue | {"url": f"{URL}{issue['number']}"} for issue in barn]).added == 2
+    assert board(owner)[:2] == [("Walls", "open"), ("Roof", "open")]
+
+
 def test_each_goal_has_its_own_copy_of_a_file(bring, owner, project):
     bring("- [ ] Dig\n")
     owner.goals.start("Another", "other")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loopx_kernel import Refusal
+from loopx_kernel import Project, Refusal
 from loopx_tui.exchange.lark import base, table
 from loopx_tui.exchange.lark.sync import LarkKanban, parse_address
 from tests.exchange.fake_lark import APP_SECRET, BASE_TOKEN, FakeLark, Fault
@@ -38,6 +38,18 @@ def backlog(bring, count):
 
 def tasks(lark):
     return sorted(row["Task"] for row in lark.rows)
+
+
+def test_a_project_of_the_same_name_does_not_take_over_the_table(kanban, lark, owner, tmp_path):
+    owner.todos.add("Ours")
+    kanban.sync(execute=True)
+    (twin := tmp_path / "elsewhere" / "ledger").mkdir(parents=True)
+    with Project.connect(twin) as project:
+        theirs = LarkKanban(project.as_owner(), lark.environment)
+        with pytest.raises(Refusal, match="already holds cards"):
+            theirs.setup(BASE_TOKEN)
+        named = theirs.setup(BASE_TOKEN, name="LoopX ledger")
+    assert named.table_id == kanban.setup(BASE_TOKEN).table_id
 
 
 def test_setup_makes_the_table_and_kanban_view_once_and_mends_them(kanban, lark):

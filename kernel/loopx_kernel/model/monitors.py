@@ -35,7 +35,7 @@ def follow_up_title(title: str) -> str:
     return clip(f"Act on a change: {title}", MAX_TITLE_CHARS)
 
 
-def one_line(said: str, output: str | None = None) -> str:
+def _one_line(said: str, output: str | None) -> str:
     """A poll's headline, and the start of what was seen."""
     return summary(f"{said}\n{output or ''}".strip().replace("\n", ": ", 1))
 
@@ -78,7 +78,7 @@ class Monitor(NamedTuple):
 
     @property
     def gist(self) -> str:
-        return one_line(self.seen, self.output)
+        return _one_line(self.seen, self.output)
 
     def has_expired(self, now: float) -> bool:
         return self.expires_at is not None and now >= self.expires_at
@@ -98,7 +98,7 @@ class Polled(NamedTuple):
 
     @property
     def gist(self) -> str:
-        return one_line(self.text, self.output)
+        return _one_line(self.text, self.output)
 
     @property
     def has_failed(self) -> bool:

@@ -277,7 +277,7 @@ class Goals(Operators):
         if still_open := sum(counts.values()) - counts["done"] - messages.unread(self.db, goal.id):
             action = f"close a goal with {plural(still_open, 'todo')} open"
             authority.require_owner(self.actor, action)
-        if not counts["done"] and goal.created_by != self.actor.id:
+        if not todos.tally(self.db, goal.id, self.now).done and goal.created_by != self.actor.id:
             authority.require_owner(self.actor, "close a goal in which nothing has been done")
         if not self.actor.is_owner:
             readiness.require_goal_active(goal)

@@ -25,7 +25,8 @@ def prove_step(session: Session, todo: Todo, text: str | None) -> Proof:
         if step.monitor:
             facts[f"{step.name}.summary"] = Value(text)
         flow.plan.facts |= facts
-        return Proof(facts, flow.plan.judge(step, project.workdir), flow.subject(step))
+        look = flow.started.steps[step.name].get("returns", 0) + 1
+        return Proof(facts, flow.plan.judge(step, project.workdir, look), flow.subject(step))
     except ValueError as error:
         form = evidence.template(step.evidence).replace("\n", "; ")
         hint = form and f"Give evidence in this form: {form}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from loopx_kernel.model.imports import Blocker, ImportedStatus
 from loopx_kernel.model.records import OWNER
+from loopx_kernel.model.refusals import Conflict
 from loopx_kernel.store.database import Database
 
 
@@ -58,6 +59,7 @@ _STAGING = (
 )
 _FINISHED = "('done', 'dropped')"
 _UNPAIRED = "NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = number)"
+_BY_NUMBER = "FROM incoming i JOIN imports o USING (todo) WHERE i.short_key IN (i.key, o.key)"
 _STAGE = (
     f"INSERT INTO incoming ({', '.join(Item._fields)}) VALUES (?{', ?' * (len(Item._fields) - 1)})"
 )
@@ -111,6 +113,18 @@ def pair(db: Database, goal_id: str) -> None:
     _pair_by(db, "key", "key", imported, goal_id)
     for item_name, todo_name in (("short_key", "key"), ("key", "short_key"), ("likeness",) * 2):
         _pair_by(db, item_name, todo_name, imported, goal_id)
+    if _are_strangers(db):
+        db.execute(f"UPDATE incoming SET todo = NULL WHERE rowid IN (SELECT i.rowid {_BY_NUMBER})")
+        if db.value("SELECT 1 FROM incoming WHERE key = short_key"):
+            message = "These issues have the numbers of issues imported before, but other titles."
+            hint = "List them with --json number,url,... so that repositories can be told apart."
+            raise Conflict("ambiguous_issues", message, hint)
+    # A listing without addresses does not make us forget them.
+    db.execute(
+        "UPDATE incoming AS i SET key = o.key FROM imports o "
+        "WHERE o.todo = i.todo AND i.key = i.short_key"
+    )
+    _part_from_finished_plans(db, goal_id)
     db.execute(
         "UPDATE incoming AS i SET description_digest = o.description_digest "
         "FROM imports o WHERE o.todo = i.todo AND NOT is_described"
@@ -120,6 +134,38 @@ def pair(db: Database, goal_id: str) -> None:
     if_finished = f"CASE WHEN status IN {_FINISHED} THEN title END"
     _pair_by(db, if_finished, if_finished, others, goal_id)
     _pair_by(db, "title", "title", f"{others} AND closed_at IS NULL", goal_id)
+
+
+def _are_strangers(db: Database) -> bool:
+    """Whether the items that were paired by their number alone are another repository's."""
+    same, retitled, rewritten = db.execute(
+        "SELECT total(i.title_digest = o.title_digest), total(i.title_digest <> o.title_digest), "
+        f"total(is_described AND i.description_digest <> o.description_digest) {_BY_NUMBER}"
+    ).fetchone()
+    # One new title alone is an issue that was renamed.
+    return bool(retitled > same and (retitled > 1 or rewritten))
+
+
+def _part_from_finished_plans(db: Database, goal_id: str) -> None:
+    """A new plan may repeat a step of an old one, such as "Run the tests", and wants it done again.
+
+    A file with new items is a new plan if it has at most half of the old one, and none of its
+    open todos. The todos of one plan were made at one moment.
+    """
+    if not db.value("SELECT 1 FROM incoming WHERE todo IS NULL AND likeness NOTNULL"):
+        return
+    repeated = db.values(
+        "SELECT i.todo FROM incoming i JOIN todos t ON number = i.todo "
+        f"WHERE i.likeness NOTNULL AND NOT is_own AND i.status NOT IN {_FINISHED} "
+        "AND t.created_at IN (SELECT old.created_at FROM imports o "
+        "JOIN todos old ON old.number = o.todo LEFT JOIN incoming kept ON kept.todo = o.todo "
+        "WHERE goal_id = ? GROUP BY old.created_at HAVING 2 * count(kept.todo) <= count(*) "
+        "AND NOT total(kept.todo NOTNULL AND old.closed_at IS NULL))",
+        goal_id,
+    )
+    for number in repeated:
+        db.execute("UPDATE incoming SET todo = NULL WHERE todo = ?", number)
+        db.execute("DELETE FROM imports WHERE todo = ?", number)
 
 
 def _pair_by(db: Database, item_value: str, todo_value: str, among: str, goal_id: str) -> None:

@@ -67,6 +67,15 @@ def tally(db: Database, goal_id: str, now: float) -> Tally:
     )
 
 
+def endings_in_run(db: Database, run_id: int) -> Tally:
+    rows = db.execute(
+        "SELECT ending, count(*) FROM run_todos JOIN todos ON number = todo "
+        "WHERE run = ? AND ending IS NOT NULL GROUP BY ending",
+        run_id,
+    )
+    return Tally(**dict(rows))
+
+
 def in_stage(
     db: Database,
     goal_id: str,

@@ -142,13 +142,13 @@ class Decider(Area):
         if waiting := tally.waiting + tally.needs_you - messages.unread(self.db, goal.id):
             what = "blocked, deferred, watched or the owner's"
             return "waiting", f"What is left is {what} ({plural(waiting, 'todo')}).", None
-        return "idle", nothing_open(tally.done, tally.dropped), None
+        return "idle", _nothing_open(tally), None
 
 
-def nothing_open(done: int, dropped: int) -> str:
-    if dropped:
-        return f"No todo is open: {done:,} done, {dropped:,} dropped."
-    return "Every todo is done." if done else "The goal has no todos yet."
+def _nothing_open(tally: Tally) -> str:
+    if tally.dropped:
+        return f"No todo is open: {tally.done:,} done, {tally.dropped:,} dropped."
+    return "Every todo is done." if tally.done else "The goal has no todos yet."
 
 
 def _stopped(goal: Goal, gate: Gate | None) -> _Finding | None:

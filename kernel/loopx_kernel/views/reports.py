@@ -57,7 +57,7 @@ def next_step(decision: Decision) -> str:
 
 
 def _may_run(decision: Decision) -> bool:
-    return decision.should_run or (decision.state == "held" and decision.counts["running"] > 0)
+    return decision.should_run or (decision.state == "held" and decision.tally.running > 0)
 
 
 class Reports(Area):

@@ -7,7 +7,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -50,10 +50,21 @@ class LarkKanban:
         base_token, guessed = parse_address(address)
         service = service or guessed
         default_name = f"LoopX {os.path.basename(self._session.project.root)}"
-        name = inputs.name(name or re.sub(r"[/\\?*:\[\]]", "-", default_name)[:100], "table name")
+        chosen = inputs.name(name or re.sub(r"[/\\?*:\[\]]", "-", default_name)[:100], "table name")
         with self._alone():
             base = Base(service, base_token, self._environment, self._sleep)
-            return self._save(Link(service, base_token, table.ensure_table(base, name), "", False))
+            table_id = table.ensure_table(base, chosen)
+            # Two projects in folders of one name would overwrite each other's rows.
+            if not (name or self._is_linked_to(table_id)) and table.holds_cards(base, table_id):
+                message = f"The table {chosen!r} already holds cards, perhaps another project's."
+                hint = "Give --table a new name, or that one to take the table over."
+                raise Conflict("lark_table_in_use", message, hint)
+            return self._save(Link(service, base_token, table_id, "", False))
+
+    def _is_linked_to(self, table_id: str) -> bool:
+        with suppress(NotFound, InvalidInput):
+            return self._link().table_id == table_id
+        return False
 
     def sync(self, *, execute: bool = False, with_evidence: bool = False) -> table.Changes:
         """What differs from the table; with `execute`, it is also sent."""

@@ -53,6 +53,11 @@ def ensure_table(base: Base, name: str) -> str:
     return str(table_id)
 
 
+def holds_cards(base: Base, table_id: str) -> bool:
+    records = base.items(f"tables/{table_id}/records/search", {"field_names": [KEY]})
+    return any((record.get("fields") or {}).get(KEY) for record in records)
+
+
 def _field(column: str) -> dict[str, Any]:
     if options := [{"name": name} for name in _COLUMNS[column]]:
         return {"field_name": column, "type": _SINGLE_SELECT, "property": {"options": options}}

@@ -19,7 +19,8 @@ from loopx_tui.hosts.mcp.tools import (
     todo_keys,
 )
 from loopx_tui.runner.dispatch import dispatch, plan_title
-from loopx_tui.runner.locks import daemon_is_serving
+from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
+from loopx_tui.runner.words import state_of
 
 _GOALS_SHOWN = 5
 _GOALS_NAMED = 20
@@ -43,7 +44,7 @@ def planner_tools(backend: Backend) -> list[Tool]:
         """Queue one task for a sandboxed worker and critic on the owner's machine."""
         with backend.planner(project, goal_id) as session, session.project.writing():
             _ensure_goal(session, title)
-            return _queued(dispatch(session, task=f"{title}\n\n{prompt}"))
+            return _queued(session, dispatch(session, task=f"{title}\n\n{prompt}"))
 
     def start_loop(
         plan: str,
@@ -56,7 +57,9 @@ def planner_tools(backend: Backend) -> list[Tool]:
         max_cycles. With polish, cycles go on after a pass."""
         with backend.planner(project, goal_id) as session, session.project.writing():
             _ensure_goal(session, plan_title(plan))
-            return _queued(dispatch(session, plan=plan, max_cycles=max_cycles, polish=polish))
+            return _queued(
+                session, dispatch(session, plan=plan, max_cycles=max_cycles, polish=polish)
+            )
 
     def read_run(run_id: Id, project: str = "") -> Json:
         """A run's state and spend, with its latest verdicts."""
@@ -67,12 +70,12 @@ def planner_tools(backend: Backend) -> list[Tool]:
             for c in cycles
         ]
         spend = {"cycles": run.cycles, "tokens": run.tokens, "cost_usd": round(run.cost, 4)}
-        return _run_keys(run) | spend | {"latest_cycles": latest}
+        return _run_keys(session, run) | spend | {"latest_cycles": latest}
 
     def cancel_run(run_id: Id, project: str = "") -> Json:
         """End a run that you queued."""
         with backend.planner(project) as session:
-            return _run_keys(session.runs.cancel(run_id))
+            return _run_keys(session, session.runs.cancel(run_id))
 
     def send_message(
         text: str,
@@ -127,7 +130,7 @@ def _project_keys(session: Session) -> Json:
         "goals": [_goal_keys(session, goal_id) for goal_id in goal_ids[:_GOALS_SHOWN]],
         **present({"other_goals": len(others) or None, "other_goal_ids": others[:_GOALS_NAMED]}),
         "open_to_runs": runs.opening() is not None,
-        "runs": [_run_keys(row.run) for row in runs.rows(_RUNS_SHOWN)],
+        "runs": [_run_keys(session, row.run) for row in runs.rows(_RUNS_SHOWN)],
     }
 
 
@@ -141,11 +144,12 @@ def _goal_keys(session: Session, goal_id: str) -> Json:
     }
 
 
-def _run_keys(run: Run) -> Json:
-    keys = {"run_id": run.name, "title": run.title, "state": run.state}
+def _run_keys(session: Session, run: Run) -> Json:
+    state = state_of(run, project_has_runner(session.project.root))
+    keys = {"run_id": run.name, "title": run.title, "state": state}
     return present(keys | {"reason": summary(run.reason)})
 
 
-def _queued(run: Run) -> Json:
+def _queued(session: Session, run: Run) -> Json:
     waits = None if daemon_is_serving() else "It starts once the owner runs `loopx daemon`."
-    return _run_keys(run) | present({"goal_id": run.goal_id, "note": waits})
+    return _run_keys(session, run) | present({"goal_id": run.goal_id, "note": waits})

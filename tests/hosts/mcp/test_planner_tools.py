@@ -3,6 +3,7 @@ import pytest
 from loopx_kernel import Project
 from loopx_kernel.model.runs import RunSettings, Work
 from loopx_tui import projects
+from loopx_tui.runner.locks import project_lock
 from tests.support.state import dump, refused
 
 CODEX = RunSettings("codex", "codex")
@@ -29,6 +30,27 @@ async def test_a_plan_becomes_todos_and_a_run_on_the_owners_engine(call, owner):
     assert owner.run_views.run().settings == CODEX._replace(max_cycles=5, polish=True)
     assert (await call("read_run", run_id=queued["run_id"]))["state"] == "queued"
     assert (await call("status"))["runs"][0]["run_id"] == queued["run_id"]
+
+
+async def test_a_run_whose_runner_has_died_is_not_running(call, project, owner):
+    run = owner.runs.queue(Work("The owner's"), CODEX)
+    owner.runs.move(run.id, "running")
+
+    async def states():
+        listed = (await call("status"))["runs"][0]
+        return {listed["state"], (await call("read_run", run_id=run.name))["state"]}
+
+    with project_lock(project.root):
+        assert await states() == {"running"}
+    assert await states() == {"crashed"}
+
+
+async def test_status_counts_no_dropped_todo_as_done(call, owner):
+    owner.lifecycle.drop(owner.todos.add("Hard").id)
+
+    (goal,) = (await call("status"))["goals"]
+
+    assert (goal["counts"]["done"], goal["counts"]["dropped"]) == (0, 1)
 
 
 async def test_a_planner_cancels_its_own_runs_and_not_the_owners(call, owner):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from loopx_kernel.capabilities.lanes import evidence, templates, values
 from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.judges.judgment import Judgment
+from loopx_kernel.capabilities.lanes.judges.judgment import LOOK, Judgment
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
 from loopx_kernel.capabilities.lanes.tables import sentence, unknown
 from loopx_kernel.capabilities.lanes.values import Value
@@ -153,11 +153,11 @@ class Plan:
         except ValueError as error:
             raise ValueError(f"judge.{name}: {error}") from None
 
-    def judge(self, step: Step, workdir: str) -> Judgment | None:
+    def judge(self, step: Step, workdir: str, look: int) -> Judgment | None:
         """Once the step's own evidence is among the facts."""
         if step.judge:
             arguments = {name: self._argument(step, name) for name in step.judge_arguments}
-            return JUDGES[step.judge].decide(arguments, workdir)
+            return JUDGES[step.judge].decide(arguments | {LOOK: Value(str(look))}, workdir)
         if not any(field.name == "verdict" and field.choices for field in step.evidence):
             return None
         said = {field.name: self.facts[f"{step.name}.{field.name}"].text for field in step.evidence}

@@ -6,7 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.judges.intervals import critical_t, mean_interval
+from loopx_kernel.capabilities.lanes.judges.intervals import (
+    confidence_at,
+    critical_t,
+    mean_interval,
+)
 from loopx_kernel.capabilities.lanes.metrics import read_runs
 from loopx_kernel.capabilities.lanes.values import Value
 
@@ -35,6 +39,15 @@ def judge(baseline, candidate, **settings):
 )
 def test_critical_values_match_the_published_table(degrees, published):
     assert critical_t(degrees) == pytest.approx(published, abs=0.0005)
+
+
+def test_replicating_until_it_wins_promotes_noise_less_than_5_times_in_100():
+    noise, promoted = random.Random(1), 0
+    for _ in range(1_000):
+        gains = [noise.gauss(0, 1) for _ in range(32)]
+        looks = (mean_interval(gains[: 2 + 3 * look], confidence_at(look)) for look in range(1, 11))
+        promoted += any(interval.low > 0 for interval in looks)
+    assert 25 < promoted < 50
 
 
 def test_the_interval_covers_the_true_mean_95_times_in_100():

@@ -56,6 +56,13 @@ def experiment(owner):
     return start(owner, "ml-experiment", metric="accuracy", better="higher", guardrails="ms <= +5%")
 
 
+def test_each_replication_is_held_to_a_wider_interval(experiment, owner, alice, folder):
+    for gains in ([1, -1, 2], [1, -1, 2, 3, 2, 2, 3, 2, 3]):
+        save_runs(folder, gains)
+        experiment.do(alice, "run", RESULTS)
+    assert "98.33% paired t interval over 9 seeds" in owner.views.open_gates()[0].question
+
+
 def test_promotion_is_a_gate_that_quotes_the_interval(experiment, project, alice, folder):
     save_runs(folder, [2, 3, 2, 1, 2])
     assert experiment.do(alice, "run", RESULTS).judgment.startswith("promote: ")

@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Mapping
 
 from loopx_kernel.capabilities.lanes import values
-from loopx_kernel.capabilities.lanes.judges.intervals import CONFIDENCE, Interval, mean_interval
-from loopx_kernel.capabilities.lanes.judges.judgment import Judge, Judgment
+from loopx_kernel.capabilities.lanes.judges.intervals import Interval, confidence_at, mean_interval
+from loopx_kernel.capabilities.lanes.judges.judgment import LOOK, Judge, Judgment
 from loopx_kernel.capabilities.lanes.metrics import Runs, column_key
 from loopx_kernel.capabilities.lanes.values import Condition, Value, quoted
 
@@ -28,10 +28,11 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
     if seeds < MIN_SEEDS:
         return Judgment("replicate", f"{means}, but an interval needs {MIN_SEEDS} seeds or more")
 
-    change = _paired_change(before, after)
+    confidence = confidence_at(int(arguments.get(LOOK, Value("1")).text))
+    change = _paired_change(before, after, confidence)
     gain = change.times(1 if arguments["better"].text == "higher" else -1)
     needed = values.number(arguments["min_gain"].text)
-    guardrails = [_guardrail(*columns) for columns in guarded]
+    guardrails = [_guardrail(*columns, confidence) for columns in guarded]
     breached = [line for state, line in guardrails if state == "breached"]
     unsure = [line for state, line in guardrails if state == "unsure"]
     if breached:
@@ -47,7 +48,7 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
         outcome, reason = "replicate", unsure[0]
     else:
         outcome, reason = "promote", f"the whole interval is a gain above {needed:g}"
-    method = f"{CONFIDENCE:.0%} paired t interval over {seeds} seeds"
+    method = f"{100 * confidence:.4g}% paired t interval over {seeds} seeds"
     return Judgment(
         outcome,
         f"{means}, change {change.middle:+.4g} ({change.low:+.4g} to {change.high:+.4g}, "
@@ -90,16 +91,18 @@ def _cell(results: Value, seed: str, name: str) -> float:
     return cell
 
 
-def _paired_change(before: list[float], after: list[float]) -> Interval:
-    return mean_interval([new - old for old, new in zip(before, after, strict=True)])
+def _paired_change(before: list[float], after: list[float], confidence: float) -> Interval:
+    return mean_interval([new - old for old, new in zip(before, after, strict=True)], confidence)
 
 
-def _guardrail(guardrail: Condition, before: list[float], after: list[float]) -> tuple[str, str]:
+def _guardrail(
+    guardrail: Condition, before: list[float], after: list[float], confidence: float
+) -> tuple[str, str]:
     """It holds, or is breached, only if its whole interval says so."""
     if not guardrail.is_percent:
-        interval, shown = mean_interval(after), "{:.4g}"
+        interval, shown = mean_interval(after, confidence), "{:.4g}"
     elif scale := abs(statistics.fmean(before)):
-        interval, shown = _paired_change(before, after).times(100 / scale), "{:+.3g}%"
+        interval, shown = _paired_change(before, after, confidence).times(100 / scale), "{:+.3g}%"
     else:
         raise ValueError(f"{guardrail}: the baseline is 0, so give a limit that is no percentage")
     state = ("breached", "unsure", "kept")[

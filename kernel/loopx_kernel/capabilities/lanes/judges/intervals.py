@@ -18,24 +18,34 @@ class Interval(NamedTuple):
         return Interval(*sorted(bound * factor for bound in self))
 
 
-def mean_interval(sample: Sequence[float]) -> Interval:
+def confidence_at(look: int) -> float:
+    """Looking again and again would find a gain in any noise, so each look asks for more.
+
+    The chances of erring on one side add up to 1 - CONFIDENCE, however many looks there are.
+    """
+    return 1 - (1 - CONFIDENCE) * 2 / (look * (look + 1))
+
+
+def mean_interval(sample: Sequence[float], confidence: float = CONFIDENCE) -> Interval:
     """Of at least two values."""
     error = statistics.stdev(sample) / math.sqrt(len(sample))
-    return around(statistics.fmean(sample), error, len(sample) - 1)
+    return around(statistics.fmean(sample), error, len(sample) - 1, confidence)
 
 
-def around(middle: float, standard_error: float, degrees_of_freedom: int) -> Interval:
+def around(
+    middle: float, standard_error: float, degrees_of_freedom: int, confidence: float = CONFIDENCE
+) -> Interval:
     # Past a thousand degrees the critical value moves by less than 0.2%.
-    margin = critical_t(min(degrees_of_freedom, 1000)) * standard_error
+    margin = critical_t(min(degrees_of_freedom, 1000), confidence) * standard_error
     return Interval(middle - margin, middle, middle + margin)
 
 
 @cache
-def critical_t(degrees_of_freedom: int) -> float:
+def critical_t(degrees_of_freedom: int, confidence: float = CONFIDENCE) -> float:
     low, high = 0.0, math.pi / 2
     for _ in range(50):
         angle = (low + high) / 2
-        if _central_mass(angle, degrees_of_freedom) < CONFIDENCE:
+        if _central_mass(angle, degrees_of_freedom) < confidence:
             low = angle
         else:
             high = angle

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from loopx_kernel.capabilities.lanes.values import Kind, Value
 
+LOOK = "look"
+"""An argument that every judge gets: 1, and one more each time that it has sent its step back."""
+
 
 class Judgment(NamedTuple):
     outcome: str
