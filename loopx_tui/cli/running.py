@@ -109,6 +109,7 @@ def run_json(run: Run, state: str) -> Json:
         "title": run.title,
         "state": state,
         "reason": run.reason,
+        "output": run.output,
         "queued_by": run.created_by,
         "queued_at": times.iso(run.created_at),
         "elapsed_seconds": round(run.elapsed(time.time()), 1),
@@ -125,6 +126,7 @@ def detail_json(project: Project, run: Run, state: str, cycles: list[Cycle]) -> 
             "todo_id": cycle.todo_id,
             **{name: getattr(cycle, name) for name in ("number", "result", "notes", "tokens")},
             **{name: getattr(cycle, name) for name in ("cost", "baseline", "checkpoint")},
+            "output": cycle.output,
             "transcript": transcript_path(project.root, cycle.id),
         }
 

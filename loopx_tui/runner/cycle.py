@@ -6,19 +6,21 @@ from collections.abc import Callable
 from functools import partial
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.runs import Cycle, CycleResult, Outcome, Run
+from loopx_kernel.model.records import GateKind
+from loopx_kernel.model.runs import Cycle, Outcome, Run
 from loopx_kernel.operators.cycles import Assignment, storable
-from loopx_kernel.rules.runs import APPROVALS, result_of
+from loopx_kernel.rules.runs import APPROVALS, MAX_WAITS, is_out_of_cycles, result_of
 from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Job
-from loopx_tui.runner.launch import Ended, Ending, Lines, launch
+from loopx_tui.runner.engines.troubles import Ending
+from loopx_tui.runner.launch import Ended, Lines, launch
 from loopx_tui.runner.processes import MARK, end_marked, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_grade, read_report
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
 from loopx_tui.runner.transcripts import Transcript, clipped, transcript_path
-from loopx_tui.runner.words import WORKER_FAILED
+from loopx_tui.runner.words import with_output
 from loopx_tui.runner.workspace import Workspace
 
 Tell = Callable[[str, str], None]
@@ -28,8 +30,12 @@ _CRITIC_TRIES = 2
 _NOTE_CHARACTERS = 15_000
 
 
-class SignedOut(Refusal):
-    """An engine's sign-in failed."""
+class EngineDown(Refusal):
+    """An engine cannot go on without the owner. With a `kind`, a gate can wait for them."""
+
+    def __init__(self, kind: GateKind | None, message: str, hint: str, output: str) -> None:
+        super().__init__("engine_down", message, hint)
+        self.kind, self.output = kind, output
 
 
 class _Over(Exception):
@@ -51,24 +57,28 @@ class CycleInProgress:
         self._mark = mark_of(project.root, run)
         self._checkpoint = work.cycle.baseline
         self._tokens, self._cost = 0, 0.0
+        self._has_tokens = self._has_cost = True
 
-    def play(self, halt: Halt) -> Cycle:
+    def play(self, halt: Halt, was_suspended: Callable[[], bool]) -> Cycle:
         """Take the cycle to its end. Whatever goes wrong, its turn is settled at its true cost."""
+        self._supervisor = Supervisor(
+            self._project, self._run, self._work.cycle, self._mark, halt, was_suspended
+        )
         survey = self._workspace.checkpoints.survey
         if self._work.todo.step is None:
             with survey.shared():
-                return self._play(halt)
+                return self._play()
         try:  # Proving a lane's step can run a command, after which no earlier look will do.
-            return self._play(halt)
+            return self._play()
         finally:
             survey.expire()
 
-    def _play(self, halt: Halt) -> Cycle:
+    def _play(self) -> Cycle:
         cycle = self._work.cycle
         try:
             with (
                 Transcript(transcript_path(self._project.root, cycle.id)) as self._transcript,
-                Supervisor(self._project, self._run, cycle, self._mark, halt) as self._supervisor,
+                self._supervisor,
             ):
                 summary = self._build()
                 if is_checked := self._cycles.has_check(cycle):
@@ -77,14 +87,20 @@ class CycleInProgress:
         except _Over as over:
             outcome = over.outcome
         except (Refusal, OSError) as error:
-            self._end(Outcome("interrupted", str(error)))
+            output = error.output if isinstance(error, EngineDown) else ""
+            self._end(Outcome("interrupted", str(error), output=output))
             raise
         return self._end(outcome)
 
     def _end(self, outcome: Outcome) -> Cycle:
-        notes = clipped(outcome.notes, _NOTE_CHARACTERS)
         outcome = outcome._replace(
-            notes=notes, checkpoint=self._checkpoint, tokens=self._tokens, cost=self._cost
+            notes=clipped(outcome.notes, _NOTE_CHARACTERS),
+            output=clipped(outcome.output, _NOTE_CHARACTERS),
+            checkpoint=self._checkpoint,
+            tokens=self._tokens,
+            cost=self._cost,
+            has_tokens=self._has_tokens,
+            has_cost=self._has_cost,
         )
         return self._cycles.end(self._run, self._work.cycle, outcome, self._confine)
 
@@ -92,23 +108,36 @@ class CycleInProgress:
         """Returns the summary of a worker that says it is done."""
         prompt = prompts.worker_prompt(self._work, self._workspace, self._plan_text)
         ended, message = self._ask("worker", prompt)
-        if ended.how is Ending.RATE_LIMITED:
-            held = self._runs.hold_off(self._run.id, ended.reason, ended.resets_at)
-            raise _Over(Outcome("rate_limited", held.reason))
+        if ended.how is Ending.UNAVAILABLE:
+            held = self._hold_off("worker", ended)
+            raise _Over(Outcome("rate_limited", held.reason, output=ended.output))
         if ended.how is Ending.FAILED:
-            raise _Over(Outcome("worker_failed", f"{WORKER_FAILED}{ended.reason}"))
+            raise self._failed(f"The worker {ended.reason}.", ended.output)
         report = read_report(message)
         if report is None:
-            silent = f"{WORKER_FAILED}no valid LOOP_RESULT line. It said: {message or 'nothing'}"
-            raise _Over(Outcome("worker_failed", silent))
+            raise self._failed("The worker gave no valid LOOP_RESULT line.", message)
         summary = storable(report.summary) or f"The worker said {report.status}, and no more."
         if report.status == "question":
             raise _Over(Outcome("question", summary, report.options))
         if report.status == "failed":
-            raise _Over(Outcome("worker_failed", summary))
+            raise self._failed(summary)
         self._holder.evidence.report(self._work.cycle.todo, observation=summary)
         self._tell("worker", summary)
         return summary
+
+    def _failed(self, notes: str, output: str = "") -> _Over:
+        """Before a todo is given up, the check shows whether the next would fare any better."""
+        outcome, cycle = Outcome("worker_failed", notes, output=output), self._work.cycle
+        is_last = is_out_of_cycles(cycle, outcome.result, self._run.settings)
+        if is_last and self._cycles.has_shared_check(cycle):
+            try:
+                self._check()
+            except _Over as over:
+                if over.outcome.result != "check_failed":
+                    return over
+                both = f"{output}\n{over.outcome.notes}\n{over.outcome.output}".strip()
+                return _Over(outcome._replace(output=both, leaves_check_failing=True))
+        return _Over(outcome)
 
     def _check(self) -> None:
         output = Lines(partial(self._transcript.write, "check", "output"))
@@ -121,7 +150,9 @@ class CycleInProgress:
         # The kernel has just looked at the files, which will do unless something ran on after that.
         self._take_stock(may_write=True, same_look=not end_marked(self._mark))
         if not result.passed:
-            raise _Over(Outcome("check_failed", f"{result.text}\n{result.output}".strip()))
+            # With no result, and no stop asked for, it counts too, or it would be tried for ever.
+            failure = Outcome("check_failed", result.text, output=result.output or "")
+            raise _Over(failure._replace(leaves_check_failing=True))
         self._tell("check", "passed")
 
     def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
@@ -131,33 +162,41 @@ class CycleInProgress:
         )
         for _ in range(_CRITIC_TRIES):
             self._tell("critic", "is grading")
-            result, notes = self._ask_critic(prompt)
+            outcome = self._ask_critic(prompt)
+            result, notes = outcome.result, outcome.notes
             passed = None if result == "no_verdict" else result in APPROVALS
             word = result.upper().replace("_", " ")
             text = storable(f"{word} - {clipped(notes, _NOTE_CHARACTERS)}" if notes else word)
             self._cycles.critic(self._run).evidence.verdict(self._work.cycle.todo, passed, text)
             if result != "no_verdict":
                 break
-            self._tell("critic", text)
+            self._tell("critic", with_output(text, outcome.output))
             prompt = prompts.second_try(prompt)
-        return Outcome(result, notes)
+        return outcome
 
-    def _ask_critic(self, prompt: str) -> tuple[CycleResult, str]:
+    def _ask_critic(self, prompt: str) -> Outcome:
         ended, message = self._ask("critic", prompt)
-        while ended.how is Ending.RATE_LIMITED:
+        while ended.how is Ending.UNAVAILABLE:
             self._wait_out(ended)  # Within the cycle, since the worker has been paid for.
             ended, message = self._ask("critic", prompt)
         if ended.how is Ending.FAILED:
-            return "no_verdict", f"The critic failed: {ended.reason}"
+            return Outcome("no_verdict", f"The critic {ended.reason}.", output=ended.output)
         grade = read_grade(message)
         result = result_of(grade.word if grade else None, self._work.verdicts)
         if grade is None or result == "no_verdict":
-            return result, f"The critic gave no clear verdict. It said: {message or 'nothing'}"
-        return result, grade.notes
+            return Outcome(result, "The critic gave no clear verdict.", output=message)
+        return Outcome(result, grade.notes)
+
+    def _hold_off(self, role: str, ended: Ended) -> Run:
+        if held := self._runs.hold_off(self._run.id, ended.output, ended.resets_at):
+            return held
+        name = self._run.settings.of(role)[0]
+        message = f"The {role} ({name}) is still unavailable after {MAX_WAITS} waits."
+        raise EngineDown("outage", message, "See that it works.", ended.output)
 
     def _wait_out(self, limit: Ended) -> None:
-        held = self._runs.hold_off(self._run.id, limit.reason, limit.resets_at)
-        self._tell("waiting", held.reason)
+        held = self._hold_off("critic", limit)
+        self._tell("waiting", with_output(held.reason, held.output))
         while self._project.now < (held.resumes_at or 0):
             self._stop_if_told()
             time.sleep(POLL_SECONDS)
@@ -174,32 +213,42 @@ class CycleInProgress:
                 if kind == "tool":
                     self._tell("", text)
 
-        def record_usage() -> None:
+        def must_stop() -> bool:
             nonlocal recorded
             if recorded != (engine.tokens, engine.cost_usd):
                 recorded = (engine.tokens, engine.cost_usd)
                 spent = (self._tokens + engine.tokens, self._cost + engine.cost_usd)
                 self._transcript.write(role, "usage", "", *spent)
+            return bool(self._supervisor.reason)
 
         self._stop_if_told()
         say("prompt", prompt)
-        with tempfile.TemporaryDirectory(prefix="loopx-", ignore_cleanup_errors=True) as scratch:
-            place = (self._workspace.folder, self._workspace.protected, scratch)
-            engine = ENGINES[name](Job(role, *place, model, command), say)
+        temporary = partial(
+            tempfile.TemporaryDirectory, prefix="loopx-", ignore_cleanup_errors=True
+        )
+        with temporary() as scratch, temporary() as private:
+            place = (self._workspace.folder, self._workspace.protected, scratch, private)
+            engine = ENGINES[name](Job(role, *place, model, command, self._project.root), say)
             timeout = self._run.settings.timeout_seconds
             try:
-                ended = launch(engine, prompt, self._environment(role), timeout, record_usage)
+                ended = launch(engine, prompt, self._environment(role), timeout, must_stop)
             finally:
                 self._tokens += engine.tokens
                 self._cost += engine.cost_usd
-        say("error", ended.reason)
+                # A model that answered was not free, so a zero then means that nobody said.
+                self._has_tokens &= engine.tokens > 0 or not engine.has_begun
+                self._has_cost &= engine.cost_usd > 0 or not engine.has_begun
+        say("error", with_output(ended.reason, ended.output))
         self._take_stock(may_write=role == "worker")
+        who = f"The {role} ({name})"
         if ended.how is Ending.SIGNED_OUT:
-            message = f"The {role} ({name}) could not sign in: {ended.reason.rstrip('.')}."
-            raise SignedOut("signed_out", message, engine.sign_in)
+            raise EngineDown("sign_in", f"{who} could not sign in.", engine.sign_in, ended.output)
+        if ended.how is Ending.UNPAID:
+            hint = "Add credit to its account, or raise its spending limit."
+            raise EngineDown("sign_in", f"{who} is out of credit.", hint, ended.output)
         if ended.how is Ending.UNUSABLE:
-            raise Refusal("engine_unusable", f"The {role} ({name}) cannot run: {ended.reason}")
-        return ended, engine.message.strip()
+            raise EngineDown(None, f"{who} cannot run: it {ended.reason}.", "", ended.output)
+        return ended, engine.mask(engine.message).strip()
 
     def _take_stock(self, *, may_write: bool, same_look: bool = False) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""
@@ -232,4 +281,8 @@ class CycleInProgress:
     def _confine(self, argv: list[str], _workdir: str) -> list[str]:
         if self._workspace.is_sandboxed:
             argv = sandboxed(argv, self._workspace.folder, self._workspace.guarded)
-        return ["env", *map("=".join, self._environment("check").items()), *under_a_parent(argv)]
+        return [
+            "env",
+            *map("=".join, self._environment("check").items()),
+            *under_a_parent(argv, self._mark),
+        ]

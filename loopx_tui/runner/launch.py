@@ -1,36 +1,32 @@
 """Runs one engine process from its prompt to its end, and says how it ended."""
 
 import os
-import threading
+import time
 from collections.abc import Callable, Mapping
-from enum import Enum, auto
-from functools import partial
 from typing import NamedTuple
 
 from loopx_kernel.capabilities import process
 from loopx_kernel.model.times import span
-from loopx_tui.runner.engines.base import Engine, is_failed_sign_in, is_rate_limit, reset_time
-from loopx_tui.runner.processes import MARK, end_marked
-from loopx_tui.runner.replies import read_grade, read_report
+from loopx_tui.runner.engines.base import Engine
+from loopx_tui.runner.engines.troubles import Ending, reset_time
+from loopx_tui.runner.processes import MARK, end_marked, under_a_parent
 
 _LINE_CHARACTERS = 2**24
 _BACKSTOP_SECONDS = 10
-_SHELL_COULD_NOT_RUN_IT = (126, 127)
-
-
-class Ending(Enum):
-    FINISHED = auto()
-    FAILED = auto()
-    RATE_LIMITED = auto()
-    SIGNED_OUT = auto()
-    UNUSABLE = auto()
-    """It could not start as asked, and trying again would change nothing."""
+_LAST_WORDS_SECONDS = 1
 
 
 class Ended(NamedTuple):
     how: Ending
     reason: str = ""
+    """Our own words, to follow "The worker" or "The critic"."""
+    output: str = ""
+    """The program's."""
     resets_at: float | None = None
+
+
+class _StillRunning(Exception):
+    """Has `process.run` kill the child's group, when ending it gently has not worked."""
 
 
 def launch(
@@ -38,70 +34,52 @@ def launch(
     prompt: str,
     env: Mapping[str, str],
     timeout_seconds: float,
-    after_output: Callable[[], None],
+    must_stop: Callable[[], bool],
 ) -> Ended:
-    """`env` carries the run's mark. Nothing that the process started is left when this returns."""
-    timed_out = threading.Event()
+    """`env` carries the run's mark. Nothing that the process started is left when this returns.
 
-    def time_out() -> None:
-        timed_out.set()
-        end_marked(env[MARK])
+    `must_stop` is asked after each piece of output, and many times a second in a silence.
+    """
+    output, errors = Lines(engine.read), Lines(engine.read_errors)
+    deadline = time.monotonic() + timeout_seconds
+    ended_at: float | None = None
 
-    def hear(read: Callable[[str], None], lines: str) -> None:
-        read(lines)
-        after_output()
-        if engine.must_end:
-            end_marked(env[MARK])
+    def hear(lines: Lines, text: str) -> None:
+        nonlocal ended_at
+        lines.feed(text)
+        is_over = must_stop() or engine.must_end or time.monotonic() >= deadline
+        if ended_at is None and is_over:
+            end_marked(env[MARK])  # First, while the tree still hangs together and can be walked.
+            ended_at = time.monotonic()
+        elif ended_at and time.monotonic() > ended_at + _LAST_WORDS_SECONDS:
+            raise _StillRunning
 
-    output, errors = (Lines(partial(hear, read)) for read in (engine.read, engine.read_errors))
-    # Our own timer goes first, while the tree still hangs together and can be walked.
-    timer = threading.Timer(timeout_seconds, time_out)
-    timer.start()
     try:
-        finished = process.run(
-            engine.argv(),
+        exit_code = process.run(
+            under_a_parent(engine.argv(), env[MARK]),
             engine.job.workspace,
             timeout_seconds + _BACKSTOP_SECONDS,
             env={**os.environ, **engine.environment(), **env, "PWD": engine.job.workspace},
             stdin=prompt.encode(errors="replace"),
-            on_output=output.feed,
-            on_errors=errors.feed,
-        )
+            on_output=lambda text: hear(output, text),
+            on_errors=lambda text: hear(errors, text),
+        ).exit_code
+    except _StillRunning:
+        exit_code = None
     except OSError as error:
-        return Ended(Ending.UNUSABLE, str(error))
+        return Ended(Ending.UNUSABLE, "could not start", str(error))
     finally:
-        timer.cancel()
-        timer.join()
         end_marked(env[MARK])
     output.close()
     errors.close()
-    if timed_out.is_set() and not is_rate_limit(engine.error or ""):
-        return Ended(Ending.FAILED, f"it was ended after {span(timeout_seconds)}")
-    return _ending(engine, finished)
-
-
-def _ending(engine: Engine, finished: process.Finished) -> Ended:
-    if finished.exit_code == 0 and engine.error is None:
+    if engine.error is None and (ended_at or exit_code is None):
+        when = f"after {span(timeout_seconds)}" if time.monotonic() >= deadline else "early"
+        return Ended(Ending.FAILED, f"was ended {when}")
+    if engine.error is None and exit_code == 0:
         return Ended(Ending.FINISHED)
-    errors = finished.errors.decode(errors="replace").strip()
-    for complaint in _complaints(engine, errors):
-        if is_failed_sign_in(complaint):
-            return Ended(Ending.SIGNED_OUT, complaint)
-        if is_rate_limit(complaint):
-            return Ended(Ending.RATE_LIMITED, complaint, engine.resets_at or reset_time(complaint))
-    said = (errors or engine.message).strip()
-    reason = engine.error or f"it exited {finished.exit_code}" + (said and f":\n{said}")
-    is_unusable = not engine.has_begun or finished.exit_code in _SHELL_COULD_NOT_RUN_IT
-    return Ended(Ending.UNUSABLE if is_unusable else Ending.FAILED, reason)
-
-
-def _complaints(engine: Engine, errors: str) -> list[str]:
-    """What the program said of its failure, as against what the agent said, on any subject."""
-    if engine.error is not None:
-        return [engine.error]
-    if read_report(engine.message) or read_grade(engine.message):
-        return []
-    return [text.strip().rpartition("\n")[2] for text in (errors, engine.message)]
+    how, complaint = engine.failure(exit_code)
+    reason = "reported an error" if engine.error else f"exited {exit_code}"
+    return Ended(how, reason, complaint, engine.resets_at or reset_time(complaint))
 
 
 class Lines:

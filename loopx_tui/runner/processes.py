@@ -1,8 +1,11 @@
 """Ends every process that a run started, however it has detached itself.
 
-Agent hosts put their commands in new process groups, so a group kill misses them. Instead each
-process of a run inherits a mark in its environment. Run as a program, this module is the
-sentinel: it waits for the runner to go, by `kill -9` too, and then ends what is marked.
+Each command runs under a shell that names the run on its command line, which any system shows.
+That shell's group and descendants are ended. Agent hosts also detach commands, so as a second net
+each process inherits the run's mark in its environment, which macOS hides for its own programs.
+
+Run as a program, this module ends what has the mark. The sentinel has it do that when the runner
+cannot: when it is gone, by `kill -9` too, or suspended, as by Ctrl+Z.
 """
 
 import contextlib
@@ -19,7 +22,22 @@ from loopx_kernel.model.runs import Run
 MARK = "LOOPX_RUN_MARK"
 _GRACE_SECONDS = 2
 # A shell does the waiting, so that a run costs no second interpreter unless it crashes.
-_SENTINEL = 'read -r _ || exec "$@"'
+_SENTINEL = """
+is_suspended() {
+    read -r state < "/proc/$0/stat" || state=") $(ps -o stat= -p "$0")"
+    case $state in *") T"*) return 0;; esac
+    return 1
+}
+while sleep 0.5 && kill -0 "$0"; do
+    if is_suspended; then
+        echo; "$@"; echo
+        while is_suspended; do sleep 0.5; done
+    fi
+done &
+read -r _ || "$@"
+kill 0
+"""
+_PARENT = ["/bin/sh", "-c", '"$@"; exit']
 
 
 def mark_of(root: str, run: Run) -> str:
@@ -27,9 +45,9 @@ def mark_of(root: str, run: Run) -> str:
     return f"{run.name}@{root}"
 
 
-def under_a_parent(argv: Sequence[str]) -> list[str]:
-    """A command that clears its environment can then still be found, by descent."""
-    return ["/bin/sh", "-c", '"$@"; exit', "sh", *argv]
+def under_a_parent(argv: Sequence[str], mark: str) -> list[str]:
+    """A command whose environment is cleared or hidden can then still be found."""
+    return [*_PARENT, mark, *argv]
 
 
 def is_inside_a_run(root: str) -> bool:
@@ -37,7 +55,7 @@ def is_inside_a_run(root: str) -> bool:
     me = psutil.Process()
     for process in (me, *me.parents()):
         with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(MARK, "").partition("@")[2] == root:
+            if _mark_on(process).partition("@")[2] == root:
                 return True
     return False
 
@@ -60,29 +78,49 @@ def end_marked(mark: str) -> bool:
 
 
 @contextlib.contextmanager
-def sentinel(mark: str) -> Iterator[None]:
-    """Within this, marked processes cannot outlive the calling process."""
+def sentinel(mark: str) -> Iterator[Callable[[], bool]]:
+    """Within this, marked processes run only while the calling process does.
+
+    It gives a function that says whether the caller has been suspended since it last asked.
+    """
     # -P keeps the project, which a worker writes, off the module path.
-    argv = ["/bin/sh", "-c", _SENTINEL, "-", sys.executable, "-P", "-m", __name__, mark]
-    quiet = subprocess.DEVNULL
-    waiting = subprocess.Popen(
-        argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    )
-    try:
-        yield
-    finally:
-        end_marked(mark)
-        waiting.communicate(b"\n")
+    ending = [sys.executable, "-P", "-m", __name__, mark]
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _SENTINEL, str(os.getpid()), *ending],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
+    ) as watching:
+        assert watching.stdout
+        reports = watching.stdout
+        os.set_blocking(reports.fileno(), False)
+        try:
+            yield lambda: bool(reports.read())
+        finally:
+            end_marked(mark)
+            os.set_blocking(reports.fileno(), True)
+            watching.communicate(b"\n")
+
+
+def _mark_on(process: psutil.Process) -> str:
+    words = process.cmdline()
+    if words[:-1][: len(_PARENT)] == _PARENT:
+        return words[len(_PARENT)]
+    return process.environ().get(MARK, "")
 
 
 def _marked(mark: str) -> set[psutil.Process]:
-    found = set()
+    found, groups = set(), {}
     for pid in set(psutil.pids()) - {os.getpid()}:
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process not in found and process.environ().get(MARK) == mark:
+            groups[process] = os.getpgid(pid)
+            if process not in found and _mark_on(process) == mark:
                 found |= {process, *process.children(recursive=True)}
-    return found
+    leaders = {process.pid for process in found}
+    return found | {process for process, group in groups.items() if group in leaders}
 
 
 def _is_alive(process: psutil.Process) -> bool:

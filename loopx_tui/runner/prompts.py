@@ -29,7 +29,8 @@ _VERDICTS: dict[CycleResult, str] = {
 
 def worker_prompt(assignment: Assignment, workspace: Workspace, plan_text: str | None) -> str:
     notes = [
-        f"{note.heading}\n{_quoted(clipped(note.text, _NOTE_CHARACTERS))}"
+        f"{note.heading}\n"
+        + _quoted(clipped(f"{note.text}\n{note.output}".strip(), _NOTE_CHARACTERS))
         for note in assignment.fix_notes
     ]
     reading = [workspace.plan] * workspace.has(workspace.plan) + [STATE, RUBRIC]

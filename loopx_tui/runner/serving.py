@@ -8,13 +8,13 @@ from loopx_kernel.model.runs import Cycle, Outcome, Run, RunSettings
 from loopx_kernel.views.runs import Step
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
-from loopx_tui.runner.cycle import CycleInProgress, SignedOut, Tell
+from loopx_tui.runner.cycle import CycleInProgress, EngineDown, Tell
 from loopx_tui.runner.engines import require_usable
 from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.processes import end_marked, mark_of, sentinel
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
 from loopx_tui.runner.transcripts import last_usage, transcript_path
-from loopx_tui.runner.words import RESULTS, gist
+from loopx_tui.runner.words import RESULTS, gist, with_output
 from loopx_tui.runner.workspace import Workspace
 
 # A machine that slept must not go on to wait out the time that it missed.
@@ -27,8 +27,10 @@ def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
     try:
         with project_at(project.root, run.workdir, project.clock) as in_its_folder:
             step = _work(in_its_folder, run, halt, tell)
-    except SignedOut as refusal:
-        return runs.report_signed_out(run.id, str(refusal))
+    except EngineDown as down:
+        if down.kind is None:
+            return runs.move(run.id, "failed", str(down), down.output)
+        return runs.report_engine_down(run.id, down.kind, str(down), down.output)
     except (Refusal, OSError) as error:
         return runs.move(run.id, "failed", str(error))
     return runs.move(run.id, step.state, step.reason)
@@ -37,19 +39,20 @@ def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
 def attend(project: Project, run: Run, halt: Halt, tell: Tell, *, waits: bool) -> Run:
     """Serve a run to its end. It waits out rate limits, and with `waits` gates and budget too."""
     while (run := serve(project, run, halt, tell)).ended_at is None:
-        if not (waits or run.is_rate_limited):
-            return project.as_owner().runs.move(run.id, "stopped", run.reason)
-        tell("waiting", run.reason)
-        _sleep(project, run, halt)
+        step = project.as_owner().run_views.step(run.id)
+        if step.state == "waiting" and not (waits or step.is_rate_limited):
+            return project.as_owner().runs.move(run.id, "stopped", step.reason)
+        tell("waiting", with_output(run.reason, run.output))
+        _sleep(project, run, halt, is_rate_limited=step.is_rate_limited)
     return run
 
 
-def _sleep(project: Project, run: Run, halt: Halt) -> None:
+def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> None:
     """Until the run has something new to do or to say."""
     while not halt.reason:
         seen = project.last_event_id()
         step = project.as_owner().run_views.step(run.id)
-        if step.state != "waiting" or (run.is_rate_limited and step.reason != run.reason):
+        if step.state != "waiting" or step.is_rate_limited != is_rate_limited:
             return
         wake = project.now + min(step.wait_seconds or LONGEST_SLEEP_SECONDS, LONGEST_SLEEP_SECONDS)
         while project.now < wake and not halt.reason:
@@ -60,7 +63,7 @@ def _sleep(project: Project, run: Run, halt: Halt) -> None:
 def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
     owner = project.as_owner()
     workspace = None
-    with sentinel(mark_of(project.root, run)):
+    with sentinel(mark_of(project.root, run)) as was_suspended:
         while not halt.reason:
             step = owner.run_views.step(run.id)
             # After the step, so that an answer which lets a cycle begin is never missed.
@@ -76,7 +79,9 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
             baseline = workspace.checkpoints.take(afresh=True, same_look=True)
             if work := owner.cycles.begin(run, step.todo.number, baseline):
                 tell("cycle", _heading(work.cycle, run.settings))
-                cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
+                cycle = CycleInProgress(project, run, workspace, work, tell).play(
+                    halt, was_suspended
+                )
                 tell(RESULTS[cycle.result].label, gist(cycle))
                 workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
                 back_up_if_due(project, in_background=True)

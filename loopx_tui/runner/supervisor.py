@@ -1,6 +1,7 @@
 """Watches over a cycle from a second thread: keeps its lease alive, and stops it when it must."""
 
 import threading
+from collections.abc import Callable
 from typing import Self
 
 from loopx_kernel import Project, Refusal
@@ -18,16 +19,29 @@ class Halt:
 
 
 class Supervisor:
-    def __init__(self, project: Project, run: Run, cycle: Cycle, mark: str, halt: Halt) -> None:
+    def __init__(
+        self,
+        project: Project,
+        run: Run,
+        cycle: Cycle,
+        mark: str,
+        halt: Halt,
+        was_suspended: Callable[[], bool],
+    ) -> None:
         self._project = project_at(project.root, project.workdir, project.clock)
         self._run, self._cycle, self._mark, self._halt = run, cycle, mark, halt
         self._refusal = ""
+        self._was_suspended, self._asking = was_suspended, threading.Lock()
+        was_suspended()  # What happened between cycles ended nothing of this one's.
         self._is_over = threading.Event()
         self._thread = threading.Thread(target=self._watch)
 
     @property
     def reason(self) -> str:
         """Why the cycle must stop; empty while it may go on."""
+        with self._asking:
+            if self._was_suspended():
+                self._refusal = "The runner was suspended, so its processes were ended."
         return self._halt.reason or self._refusal
 
     def __enter__(self) -> Self:

@@ -11,6 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
+from loopx_kernel import private
+from loopx_kernel.model.secrets import mask_output
+
 ENTRY_CHARACTERS = 16_000
 FILE_BYTES = 128 * 2**20
 KEPT_BYTES = 512 * 2**20
@@ -35,6 +38,8 @@ def transcript_path(root: str, cycle_id: int) -> str:
 
 def clipped(text: str, limit: int) -> str:
     """At most `limit` characters, from both ends, since the cause of a failure is at one."""
+    if len(text) > limit:
+        text = mask_output(text)  # Half a secret could no longer be recognised.
     if len(text) <= limit:
         return text
     gap = f"\n[cut from {len(text):,} characters]\n"
@@ -47,9 +52,9 @@ class Transcript:
 
     def __init__(self, path: str) -> None:
         # Agents print what they read, secrets included, so the folder is the user's alone.
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        private.make_folders(os.path.dirname(path))
         _prune(os.path.dirname(path))
-        self._file = open(path, "wb", buffering=0)  # noqa: SIM115
+        self._file = open(path, "wb", buffering=0, opener=private.opener)  # noqa: SIM115
         self._size = 0
 
     def __enter__(self) -> Self:
@@ -67,7 +72,7 @@ class Transcript:
             self._append(Entry(time.time(), role, "error", full))
 
     def _append(self, entry: Entry) -> None:
-        fields = entry._replace(text=clipped(entry.text, ENTRY_CHARACTERS))._asdict()
+        fields = entry._replace(text=clipped(mask_output(entry.text), ENTRY_CHARACTERS))._asdict()
         if entry.kind != "usage":
             del fields["tokens"], fields["cost_usd"]
         self._size += self._file.write(json.dumps(fields).encode() + b"\n")

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from loopx_kernel import Budget
-from loopx_kernel.model.runs import RATE_LIMITED, Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.model.runs import Cycle, CycleResult, Run, RunSettings
 from loopx_kernel.model.text import money
 
-WORKER_FAILED = "The worker failed: "
+_OUTPUT_CHARACTERS = 200
 
 
 class Look(NamedTuple):
@@ -37,7 +36,12 @@ def gist(cycle: Cycle) -> str:
     """Its notes, for a line that names its result already and has no room for a diff."""
     if cycle.result == "trespass":
         return cycle.notes.partition("\n\n")[0]
-    return cycle.notes.removeprefix(WORKER_FAILED).removeprefix(f"{RATE_LIMITED} ")
+    return with_output(cycle.notes, cycle.output)
+
+
+def with_output(sentence: str, output: str | None) -> str:
+    """For the owner's own screens: a sentence, and the last of what was printed."""
+    return f"{sentence} {(output or '').strip()[-_OUTPUT_CHARACTERS:]}".strip()
 
 
 def spend(tokens: int, cost: float) -> str:
@@ -58,16 +62,6 @@ def no_sandbox(settings: RunSettings) -> str:
     """The warning for engines that have none, or nothing."""
     names = " and ".join(settings.unsandboxed)
     return names and f"No sandbox for {names}: what it runs can do anything that you can."
-
-
-def unmetered(settings: RunSettings, budget: Budget) -> str:
-    """The warning for a cap that an engine's events give no figure for, or nothing."""
-    used = {settings.engine, settings.critic_engine}
-    if "command" in used and (budget.max_tokens, budget.max_cost) != (None, None):
-        return "The command engine reports no tokens or cost, so those caps cannot stop it."
-    if "codex" in used and budget.max_cost is not None:
-        return "Codex reports no cost, so the cost cap cannot stop it. A token cap can."
-    return ""
 
 
 def state_of(run: Run, has_runner: bool) -> str:

@@ -113,11 +113,6 @@ def test_with_no_engine_or_no_sandbox_it_refuses_and_names_the_remedy(loopx, tmp
         assert "install socat" in refusal("bwrap")["hint"]
 
 
-def test_a_cap_that_the_engine_cannot_meter_is_pointed_out(loopx, owner):
-    owner.goals.configure(max_cost=5)
-    assert "caps cannot stop it" in loopx("run", *SCRIPTED).stderr
-
-
 def test_unknown_runs_and_checkpoints_are_refused(loopx, owner):
     assert loopx.json("runs", "list")["runs"] == []
     assert loopx.json("runs", "show", code=1)["error_code"] == "no_run"

@@ -9,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_tui.runner.engines import ENGINES
-from loopx_tui.runner.engines.base import Job, reset_time
+from loopx_tui.runner.engines.base import Job
+from loopx_tui.runner.engines.troubles import Ending, reset_time
 
 
 def after(name, *events):
-    engine = ENGINES[name](Job("worker", "/work", (), "/scratch"), lambda _, text: text.strip())
+    engine = ENGINES[name](
+        Job("worker", "/work", (), "/scratch", "/private"), lambda _, text: text.strip()
+    )
     engine.read("\n".join(map(json.dumps, events)))
     return engine
 
@@ -39,6 +42,83 @@ def test_claudes_error_is_not_its_final_message_and_its_reset_time_is_kept():
         {"type": "result", "subtype": "success", "is_error": True, "result": "VERDICT: PASS"},
     )
     assert (engine.message, engine.resets_at) == ("", 1_900_000_000)
+
+
+def command_that_printed(line, exit_code=1):
+    engine = ENGINES["command"](Job("worker", "/work", (), "/scratch", "/private"), print)
+    engine.read_errors(line)
+    return engine.failure(exit_code)[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1 failed, 429 passed",
+        "429 passed, 1 failed in 3.1s",
+        "FAILED tests/login_test.py",
+        "FAILED tests/test_api.py::test_rate_limit - HTTPError: 429 Too Many Requests",
+        "AssertionError: 401 Unauthorized",
+        "Expected status 200, got status 503",
+        "src/login/view.c:401:7: error: 'overloaded' undeclared",
+        "error: call of overloaded 'f(int)' is ambiguous",
+        "Found 401 errors in 12 files",
+        "500 files would be reformatted",
+        "Error: 429 problems",
+        "make: *** [Makefile:529: all] Error 2",
+        "GET /login is not implemented",
+        "I could not finish the rate limiter",
+        "  ✗ answers 429 Too Many Requests",
+    ],
+)
+def test_what_a_command_says_about_the_work_is_the_todos_failure(line):
+    assert command_that_printed(line) is Ending.FAILED
+
+
+@pytest.mark.parametrize(
+    ("line", "how"),
+    [
+        ("429", Ending.UNAVAILABLE),
+        ("HTTP 429", Ending.UNAVAILABLE),
+        ("Error: rate limit exceeded", Ending.UNAVAILABLE),
+        ("openai.APIStatusError: Error code: 503 - {'error': {}}", Ending.UNAVAILABLE),
+        ("API Error: 529 Overloaded", Ending.UNAVAILABLE),
+        ("ERROR: Selected model is at capacity. Please try a different model.", Ending.UNAVAILABLE),
+        ("ERROR: stream disconnected before completion", Ending.UNAVAILABLE),
+        ("You're out of extra usage · resets 5pm", Ending.UNAVAILABLE),
+        ("Request timed out", Ending.UNAVAILABLE),
+        ('{"is_error": true, "api_error_status": 401, "result": "No."}', Ending.SIGNED_OUT),
+        ("Invalid API key · Please run /login", Ending.SIGNED_OUT),
+        ("The security token included in the request is expired", Ending.SIGNED_OUT),
+        ("Credit balance is too low", Ending.UNPAID),
+        ("Your workspace is out of credits.", Ending.UNPAID),
+        ("You hit your spend cap set in your workspace.", Ending.UNPAID),
+        ("You've hit your monthly spend limit", Ending.UNPAID),
+    ],
+)
+def test_what_a_command_says_about_its_provider_is_not(line, how):
+    assert command_that_printed(line) is how
+
+
+def test_a_command_can_ask_to_be_waited_for_with_its_exit_code():
+    assert command_that_printed("1 failed", exit_code=75) is Ending.UNAVAILABLE
+
+
+def test_claudes_codes_outrank_its_wording():
+    def ending(*events, **fields):
+        result = {"type": "result", "is_error": True, "result": "Please run /login", **fields}
+        return after("claude", *events, result).failure(1)[0]
+
+    def limit(status):
+        return {"type": "rate_limit_event", "rate_limit_info": {"status": status}}
+
+    assert ending(api_error_status=503) is Ending.UNAVAILABLE
+    assert ending(limit("rejected")) is Ending.UNAVAILABLE
+    assert ending(limit("rejected"), limit("allowed")) is Ending.SIGNED_OUT
+
+
+def test_an_error_that_nobody_knows_is_waited_out():
+    failed = {"type": "turn.failed", "error": {"message": "Something new"}}
+    assert after("codex", failed).failure(1) == (Ending.UNAVAILABLE, "Something new")
 
 
 def test_what_a_command_printed_is_not_codexs_final_message():

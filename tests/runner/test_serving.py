@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from loopx_kernel.model.runs import RunSettings, Work
+from loopx_kernel.rules.runs import MAX_WAITS
 from loopx_tui.runner.serving import attend, serve
 from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import transcript_path
@@ -133,6 +134,42 @@ def test_a_timeout_ends_a_tree_that_ignores_sigterm_and_fails_the_cycle(run, age
     assert survivors(agents.hanging()) == []
 
 
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
+def test_nothing_works_on_while_the_runner_is_suspended(background, agents, todo, number):
+    agents.worker(agents.HANG, DONE)
+    process = background("run", "--json", "--max-cycles", 1, *agents.flags, process_group=0)
+    pids = agents.hanging()
+
+    process.send_signal(number)
+    eventually(lambda: not survivors(pids))
+    process.send_signal(signal.SIGCONT)
+
+    ended = ending_of(process)
+    assert (ended["state"], set(results(ended)[:-1])) == ("finished", {"interrupted"})
+
+
+def test_an_interrupted_check_is_not_recorded_as_failed(background, loopx, agents, owner, todo):
+    owner.goals.configure(check_command=f"OUT={agents.folder}; trap 'exit 1' TERM; {agents.HANG}")
+    process = background("run", "--json", *agents.flags)
+    agents.hanging()
+    process.send_signal(signal.SIGINT)
+    assert results(ending_of(process)) == ["interrupted"]
+    assert [e.passed for e in owner.views.detail(1).evidence if e.kind == "check"] == [None]
+
+
+def test_a_cap_that_the_engine_cannot_meter_is_asked_about_before_any_work(
+    run, agents, owner, todo
+):
+    owner.goals.configure(max_cost=5)
+    assert (results(run()), results(run())) == ([], [])
+    [gate] = owner.views.open_gates()
+    assert gate.kind == "unmetered"
+
+    owner.gates.choose(gate.number, 1)
+    assert results(run()) == ["pass"]
+    assert owner.project.db.execute("SELECT has_tokens, has_cost FROM turns").fetchall() == [(0, 0)]
+
+
 def test_what_a_finished_worker_left_running_is_ended(run, agents, todo):
     agents.worker(agents.HANG.replace("; wait", f"; {DONE}"))
     assert results(run()) == ["pass"]
@@ -223,7 +260,8 @@ def test_a_failed_sign_in_stops_and_tells_the_owner(run, agents, owner, todo):
 
     ended = run(code=1)
     assert (ended["state"], results(ended)) == ("failed", ["interrupted"])
-    assert "could not sign in: Error: 401 Unauthorized" in ended["error"]
+    assert "could not sign in" in ended["error"]
+    assert "Error: 401 Unauthorized" in ended["error"]
     told = [event.text for event in owner.views.history() if event.kind == "loop_stopped"]
     assert "could not sign in" in told[0]
     assert owner.views.open_gates() == []
@@ -260,7 +298,7 @@ class TestWithTheClockInHand:
         agents.worker(self.LIMITED, DONE)
 
         waiting = serve(project, queued, Halt(), print)
-        assert (waiting.state, "429" in waiting.reason) == ("waiting", True)
+        assert (waiting.state, "429" in waiting.output) == ("waiting", True)
         assert waiting.resumes_at - clock.now == pytest.approx(5_400, abs=120)
         assert (slots(owner), owner.views.todo(todo.number).holder) == ((0, 0), None)
 
@@ -283,6 +321,31 @@ class TestWithTheClockInHand:
 
         assert attend(project, queued, Halt(), skip_the_wait, waits=False).state == "finished"
         assert waits == [30, 60, 120, 240, 480, 960, 1_800, 1_800]
+
+    @pytest.mark.parametrize("role", ["worker", "critic"])
+    def test_an_outage_that_never_ends_is_given_up_on(
+        self, project, owner, agents, queued, clock, role
+    ):
+        getattr(agents, role)("exit 75")
+
+        def skip_the_wait(subject, _):
+            clock.advance(1_800 if subject == "waiting" else 0)
+            if subject == "waiting" and role == "critic":
+                project.as_agent("runner").leases.renew(1)
+
+        ended = attend(project, queued, Halt(), skip_the_wait, waits=False)
+        assert (ended.state, len(agents.prompts(role))) == ("failed", MAX_WAITS + 1)
+        assert owner.views.open_gates() == []
+
+    def test_a_timeout_ends_the_worker_where_its_environment_is_hidden(
+        self, project, owner, agents, queued, monkeypatch
+    ):
+        monkeypatch.setattr(psutil.Process, "environ", lambda _: {})
+        agents.worker('(sleep 600 & echo $! $$ > "$OUT/pids"); sleep 600')
+        hasty = queued._replace(settings=queued.settings._replace(timeout_seconds=2))
+        serve(project, hasty, Halt(), print)
+        assert survivors(agents.hanging()) == []
+        assert owner.run_views.detail().cycles[0].notes == "The worker was ended after 2s."
 
     def test_a_limited_critic_waits_and_the_worker_is_not_paid_again(
         self, project, agents, queued, clock

@@ -20,6 +20,7 @@ GateKind = Literal[
     "out_of_cycles",
     "broken_check",
     "sign_in",
+    "outage",
     "approval",
     "sent_back",
     "monitor",

@@ -22,7 +22,6 @@ SANDBOXED_ENGINES = ("codex", "claude")
 ENGINE_NAMES = (*SANDBOXED_ENGINES, "opencode", "command")
 # The agents of a run. They differ, since nobody reviews their own work.
 RUNNER, CRITIC = "runner", "critic"
-RATE_LIMITED = "Rate limited or offline"
 CHECKPOINT_DIGITS = 12
 
 
@@ -47,6 +46,14 @@ class RunSettings(NamedTuple):
     @property
     def unsandboxed(self) -> list[str]:
         return sorted({self.engine, self.critic_engine}.difference(SANDBOXED_ENGINES))
+
+    @property
+    def reports_tokens(self) -> bool:
+        return "command" not in (self.engine, self.critic_engine)
+
+    @property
+    def reports_cost(self) -> bool:
+        return self.reports_tokens and "codex" not in (self.engine, self.critic_engine)
 
 
 class Work(NamedTuple):
@@ -74,6 +81,7 @@ class Run(NamedTuple):
     rate_limits: int
     """How many it has met in a row."""
     resumes_at: float | None
+    """When it may try again after a limit. None once it has gone on."""
     created_by: str
     created_at: float
     started_at: float | None
@@ -81,15 +89,13 @@ class Run(NamedTuple):
     cycles: int
     tokens: int
     cost: float
+    output: str | None
+    """What an engine printed that bears on the reason. It is never published."""
     settings: RunSettings
 
     @property
     def name(self) -> str:
         return f"run_{self.id:03}"
-
-    @property
-    def is_rate_limited(self) -> bool:
-        return self.reason.startswith(RATE_LIMITED)
 
     def elapsed(self, now: float) -> float:
         return (self.ended_at or now) - self.started_at if self.started_at else 0
@@ -116,6 +122,8 @@ class Cycle(NamedTuple):
     trespasses: tuple[str, ...]
     """The files that it should not have changed, until the owner's answer has been acted on."""
     notes: str
+    output: str | None
+    """What the check or the engine printed when it failed. It is never published."""
 
 
 class Outcome(NamedTuple):
@@ -131,12 +139,18 @@ class Outcome(NamedTuple):
     checkpoint: str | None = None
     tokens: int = 0
     cost: float = 0
+    has_tokens: bool = False
+    """With `has_cost`, whether the figure is complete. If not, it is the part that is known."""
+    has_cost: bool = False
+    output: str = ""
+    leaves_check_failing: bool = False
 
 
 class FixNote(NamedTuple):
     result: CycleResult
     text: str
     times: int
+    output: str = ""
 
     @property
     def heading(self) -> str:

@@ -1,6 +1,7 @@
 """Masks the values of environment variables that are named like secrets, as CI systems do."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 
 MASK = "***"
@@ -31,9 +32,11 @@ def _secrets_in(name: str, value: str) -> list[str]:
     return [secret for secret in found if len(secret) >= _SHORTEST]
 
 
-def values() -> list[str]:
+def values(more: Mapping[str, str] | None = None) -> list[str]:
     """Longest first, so that no secret is left half masked by a shorter one."""
-    found = {secret for variable in os.environ.items() for secret in _secrets_in(*variable)}
+    variables = (*os.environ.items(), *(more or {}).items())
+    found = {secret for variable in variables for secret in _secrets_in(*variable)}
+    found |= {secret.replace("\\", "\\\\").replace('"', '\\"') for secret in found}  # As in JSON.
     return sorted(found, key=len, reverse=True)
 
 
@@ -48,9 +51,9 @@ def _masked(text: str, secrets: list[str]) -> str:
     return text
 
 
-def mask_output(text: str) -> str:
-    """For what a program printed."""
-    return _masked(text, values())
+def mask_output(text: str, more: Mapping[str, str] | None = None) -> str:
+    """For what a program printed. It may have had `more` variables than we have."""
+    return _masked(text, values(more))
 
 
 def mask_prose(text: str) -> str:

@@ -17,8 +17,10 @@ from loopx_kernel.model.runs import (
     Outcome,
     Run,
 )
-from loopx_kernel.model.text import clip, plural, summary
+from loopx_kernel.model.secrets import mask_output, mask_prose
+from loopx_kernel.model.text import clip, summary
 from loopx_kernel.operators.base import Operators
+from loopx_kernel.operators.parking import Parking
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
 from loopx_kernel.rules.proof import check_for
@@ -62,15 +64,20 @@ class Cycles(Operators):
         holder = self.holder(run)
         if runs.get(self.db, run.id).is_cancelled:
             return None
+        figures = {"tokens": run.settings.reports_tokens, "cost": run.settings.reports_cost}
+        if holder.metering.require(**figures):
+            return None
         started = holder.turns.start(number)
         if started.turn is None or started.todo is None:
             return None
-        todo, earlier = started.todo, runs.cycles_on(self.db, number, _HISTORY)
+        Parking(self.session).waive_check_if_put_off(run, started.todo)
+        todo, earlier = todos.get(self.db, number), runs.cycles_on(self.db, number, _HISTORY)
         row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
         row |= {"number": rules.next_number(earlier, todo), "started_at": self.now}
         row |= {"terms": terms.of(self.db, number)}
         cycle = runs.cycle(self.db, self.db.insert("cycles", row))
-        runs.update(self.db, run.id, cycles=runs.get(self.db, run.id).cycles + 1, reason="")
+        gone_on = {"reason": "", "output": None, "resumes_at": None}
+        runs.update(self.db, run.id, cycles=runs.get(self.db, run.id).cycles + 1, **gone_on)
         return Assignment(
             cycle,
             todo,
@@ -89,6 +96,10 @@ class Cycles(Operators):
     def has_check(self, cycle: Cycle) -> bool:
         todo = todos.get(self.db, cycle.todo)
         return bool(check_for(todo, self._goal(todo.goal_id)))
+
+    @view
+    def has_shared_check(self, cycle: Cycle) -> bool:
+        return Parking(self.session).is_shared(todos.get(self.db, cycle.todo))
 
     def keep_alive(self, run: Run, cycle: Cycle) -> None:
         """Renew the lease if that is due. A refusal means that the cycle must stop now."""
@@ -111,7 +122,8 @@ class Cycles(Operators):
     ) -> Cycle:
         """Act on a cycle's outcome and settle its turn. Ending it again changes nothing."""
         outcome = self._undo_tampering(cycle, outcome)
-        outcome = outcome._replace(notes=storable(outcome.notes))
+        output = storable(mask_output(outcome.output))
+        outcome = outcome._replace(notes=storable(outcome.notes), output=output)
         if outcome.result in rules.APPROVALS and not self._is_approved(cycle):
             outcome = outcome._replace(result="no_verdict", notes="No critic approved this cycle.")
         if rules.completes(cycle, outcome.result, run.settings):
@@ -119,7 +131,7 @@ class Cycles(Operators):
             try:
                 self.holder(run, confine).completion.complete(cycle.todo, run_check=False)
             except (Unproven, InvalidInput) as refusal:
-                outcome = outcome._replace(result="check_failed", notes=str(refusal))
+                outcome = outcome._replace(result="check_failed", notes=storable(str(refusal)))
             except Refusal as refusal:
                 outcome = outcome._replace(result="interrupted", notes=refusal.message)
         return self._close(run, cycle.id, outcome)
@@ -153,16 +165,21 @@ class Cycles(Operators):
             outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
         fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.now}
         fields |= {"checkpoint": outcome.checkpoint, "tokens": outcome.tokens, "cost": outcome.cost}
-        self.db.update("cycles", {"id": cycle.id}, fields)
+        self.db.update("cycles", {"id": cycle.id}, fields | {"output": outcome.output or None})
         told = f"{run.name} cycle {cycle.number}: {outcome.result}"
         self.session.as_kernel(run.goal_id).cycles._log("cycle_ended", todo, told)
         if todo.holder == RUNNER:
             if outcome.result == "worker_failed":
-                holder.evidence._append(todo, "blocker", outcome.notes)
+                holder.evidence._append(
+                    todo, "blocker", outcome.notes, output=outcome.output or None
+                )
             holder.leases.release(todo.number)
         if gate := self._gate(run, cycle, todo, outcome):
             asked = {"gate": gate.number, "trespasses": tuple(map(storable, outcome.trespasses))}
             self.db.update("cycles", {"id": cycle.id}, asked)
+            if gate.kind == "broken_check":
+                failing = {"failing_check": check_for(todo, self._goal(todo.goal_id))}
+                self.db.update("cycles", {"id": cycle.id}, failing)
             todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
         self._settle(run, cycle, outcome)
         return runs.cycle(self.db, cycle.id)
@@ -173,8 +190,13 @@ class Cycles(Operators):
         if outcome.result in rules.EXCUSED:
             kernel.turns.excuse(cycle.turn, outcome.notes)
         # Not by `record_outcome`: the turn must settle even if the lease has gone to another.
-        self.db.update("turns", {"id": cycle.turn}, {"written_back": True})
-        holder.turns.settle(cycle.todo, tokens=outcome.tokens, cost=outcome.cost)
+        known = {"tokens": outcome.tokens, "cost": outcome.cost}
+        self.db.update("turns", {"id": cycle.turn}, {"written_back": True, **known})
+        holder.turns.settle(
+            cycle.todo,
+            tokens=outcome.tokens if outcome.has_tokens else None,
+            cost=outcome.cost if outcome.has_cost else None,
+        )
         is_limited = outcome.result == "rate_limited"
         if is_limited and not outcome.tokens and outcome.checkpoint == cycle.baseline:
             kernel.turns.void(cycle.turn, "It was rate limited before it could do anything.")
@@ -190,7 +212,14 @@ class Cycles(Operators):
             undo = self.restore_command(run, cycle.baseline)
             context = f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`"
             question = _about_trespass(cycle, outcome, holds_goal=not held)
-            return kernel.ask(question, todos=held, whole_goal=not held, context=context)
+            return kernel.ask(
+                question,
+                todos=held,
+                whole_goal=not held,
+                context=context,
+                kind="trespass",
+                output=outcome.output or None,
+            )
         if todo.is_closed:
             return None
         if outcome.result == "question":
@@ -200,24 +229,12 @@ class Cycles(Operators):
                 clip(outcome.notes, inputs.MAX_TITLE_CHARS) if is_long else outcome.notes,
                 options=filter(None, options),
                 todos=[todo.number],
-                context=outcome.notes * is_long,
+                context=outcome.notes if is_long else "",
             )
         if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
-            question, context = self._out_of_cycles(cycle, todo, outcome)
-            return kernel.ask(question, todos=[todo.number], context=context)
+            earlier = runs.cycles_on(self.db, todo.number, _HISTORY)
+            return Parking(self.session).park(run, cycle, outcome, earlier)
         return None
-
-    def _out_of_cycles(self, cycle: Cycle, todo: Todo, outcome: Outcome) -> tuple[str, str]:
-        earlier = runs.cycles_on(self.db, todo.number, _HISTORY)
-        question = (
-            f"{todo.id} is not done after {plural(cycle.number, 'cycle')}. May it be tried again? "
-            f"Last note: {summary(outcome.notes, 300)}"
-        )
-        parts = [f"{note.heading}\n{clip(note.text, 4_000)}" for note in rules.fix_notes(earlier)]
-        if (passed := rules.last_pass(earlier)) and passed.checkpoint:
-            back = self.restore_command(runs.get(self.db, passed.run), passed.checkpoint)
-            parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
-        return question, storable("\n\n".join([todo.title, *parts]))
 
     @view
     def unended(self, run: Run) -> Cycle | None:
@@ -253,7 +270,8 @@ class Cycles(Operators):
 
 def storable(text: str) -> str:
     """What an agent printed, as the store can keep it. Bad bytes must not lose a paid cycle."""
-    return clip(text.replace("\0", "␀").encode(errors="replace").decode(), _NOTES_BYTES)
+    text = mask_prose(text).replace("\0", "␀")
+    return clip(text.encode(errors="replace").decode(), _NOTES_BYTES)
 
 
 def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:

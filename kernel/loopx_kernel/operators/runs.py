@@ -2,10 +2,11 @@
 
 from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
+from loopx_kernel.model.records import GateKind
 from loopx_kernel.model.refusals import Conflict, InvalidInput
-from loopx_kernel.model.runs import RATE_LIMITED, RUNNER, Run, RunSettings, RunState, Work
+from loopx_kernel.model.runs import RUNNER, Run, RunSettings, RunState, Work
+from loopx_kernel.model.secrets import mask_output, mask_prose
 from loopx_kernel.model.text import clip, summary
-from loopx_kernel.model.times import iso
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
@@ -13,6 +14,7 @@ from loopx_kernel.store import gates, runs
 from loopx_kernel.views.runs import RunRef
 
 _REASON_BYTES = 1_000
+_OUTPUT_BYTES = 16_000
 
 
 class Runs(Operators):
@@ -82,7 +84,7 @@ class Runs(Operators):
                 self.cancel(run.id)
 
     @operator
-    def move(self, run_id: int, state: RunState, reason: str = "") -> Run:
+    def move(self, run_id: int, state: RunState, reason: str = "", output: str = "") -> Run:
         """For whoever serves the run. Nothing revives one that has ended or been cancelled."""
         run = self._served(run_id)
         if run.is_cancelled:
@@ -93,10 +95,10 @@ class Runs(Operators):
             for other in runs.live(self.db):
                 if other.state == "running":
                     raise Conflict("project_busy", f"{other.name} is running in this project.")
-        return self._as_kernel(run)._move(run, state, reason)
+        return self._as_kernel(run)._move(run, state, reason, output)
 
-    def _move(self, run: Run, state: RunState, reason: str) -> Run:
-        reason = clip(reason.encode(errors="replace").decode(), _REASON_BYTES)
+    def _move(self, run: Run, state: RunState, reason: str, output: str = "") -> Run:
+        reason = clip(mask_prose(reason).encode(errors="replace").decode(), _REASON_BYTES)
         if (state, reason) == (run.state, run.reason):
             return run
         has_ended = state not in ("queued", "running", "waiting")
@@ -105,6 +107,8 @@ class Runs(Operators):
             run.id,
             state=state,
             reason=reason,
+            output=_tail(output) or (run.output if reason == run.reason else None),
+            resumes_at=None if has_ended or state == "running" else run.resumes_at,
             started_at=run.started_at or (self.now if state == "running" else None),
             ended_at=self.now if has_ended else None,
         )
@@ -114,23 +118,26 @@ class Runs(Operators):
         return run
 
     @operator
-    def hold_off(self, run_id: int, reason: str, resets_at: float | None) -> Run:
-        """Record a rate limit, and when the run may try again."""
+    def hold_off(self, run_id: int, output: str, resets_at: float | None) -> Run | None:
+        """Record a rate limit or an outage, and when to try again. None if it has waited enough."""
         run = self._served(run_id)
+        if run.rate_limits >= rules.MAX_WAITS:
+            return None
         resumes_at = rules.resume_time(self.now, resets_at, run.rate_limits)
-        reason = f"{RATE_LIMITED} until {iso(resumes_at)}: {summary(reason)}"
+        reason = rules.waiting_until(resumes_at)
         self._as_kernel(run)._log_run("run_rate_limited", run, reason)
         fields = {"resumes_at": resumes_at, "rate_limits": run.rate_limits + 1, "reason": reason}
-        return runs.update(self.db, run.id, **fields)
+        return runs.update(self.db, run.id, **fields, output=_tail(output))
 
     @operator
-    def report_signed_out(self, run_id: int, reason: str) -> Run:
+    def report_engine_down(self, run_id: int, kind: GateKind, reason: str, output: str) -> Run:
         """With nobody at a terminal, a gate tells the owner, and holds every run until answered."""
         run = self._served(run_id)
         if run.is_attended:
-            return self.move(run.id, "failed", reason)
+            return self.move(run.id, "failed", reason, output)
         question = f"{summary(reason, _REASON_BYTES)} Approve when that is done."
-        self.session.as_kernel(run.goal_id).gates.ask(question, agent=RUNNER)
+        kernel = self.session.as_kernel(run.goal_id)
+        kernel.gates.ask(question, agent=RUNNER, kind=kind, output=_tail(output))
         return run
 
     def _served(self, run_id: int) -> Run:
@@ -144,3 +151,8 @@ class Runs(Operators):
     def _as_kernel(self, run: Run) -> "Runs":
         """What happens to a run as it is served is not the owner's own doing."""
         return self.session.as_kernel(run.goal_id).runs
+
+
+def _tail(output: str) -> str | None:
+    text = mask_output(output).replace("\0", "␀").encode(errors="replace")
+    return text[-_OUTPUT_BYTES:].decode(errors="ignore") or None

@@ -8,10 +8,13 @@ from loopx_kernel.model import inputs
 from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import InvalidInput, NotAllowed
 from loopx_kernel.model.runs import ENGINE_NAMES, Cycle, CycleResult, FixNote, RunSettings
+from loopx_kernel.model.times import iso
 
 MAX_CYCLES = 100
 MAX_CYCLES_FOR_AGENTS = 10
 MAX_LIVE_RUNS = 100
+MAX_WAITS = 10
+"""For an engine, in a row. With no reset time they come to two and a half hours."""
 
 APPROVALS: tuple[CycleResult, ...] = ("pass", "improve", "ship")
 FAILURES: tuple[CycleResult, ...] = ("fail", "no_verdict", "check_failed", "worker_failed")
@@ -80,8 +83,8 @@ def fix_notes(earlier: Sequence[Cycle]) -> list[FixNote]:
         *(c for c in unsettled if c.result == "fail"),
         *(c for c in earlier[len(unsettled) :][:1] if c.result == "improve"),
     ]
-    counted = Counter((cycle.result, cycle.notes) for cycle in reversed(notes))
-    return [FixNote(result, text, times) for (result, text), times in counted.items() if result]
+    counted = Counter((c.result, c.notes, c.output or "") for c in reversed(notes))
+    return [FixNote(r, text, times, output) for (r, text, output), times in counted.items() if r]
 
 
 def verdicts_on_offer(cycle: Cycle, settings: RunSettings, has_passed: bool) -> list[CycleResult]:
@@ -106,6 +109,10 @@ def completes(cycle: Cycle, result: CycleResult, settings: RunSettings) -> bool:
 
 def is_out_of_cycles(cycle: Cycle, result: CycleResult, settings: RunSettings) -> bool:
     return result in (*FAILURES, "improve") and cycle.number >= settings.max_cycles
+
+
+def waiting_until(resumes_at: float) -> str:
+    return f"Rate limited or offline until {iso(resumes_at)}."
 
 
 def resume_time(now: float, resets_at: float | None, in_a_row: int) -> float:

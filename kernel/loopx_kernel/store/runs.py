@@ -114,6 +114,27 @@ def gate_over_folder(db: Database, workdir: str) -> int | None:
     return number
 
 
+def shares_check(db: Database, todo: Todo, check: str | None, run_id: int | None) -> bool:
+    """Whether another open todo has this check: of the run, or with None of the goal."""
+    sql = (
+        "SELECT 1 FROM todos t JOIN goals g ON g.id = t.goal_id "
+        "WHERE t.goal_id = ?1 AND t.closed_at IS NULL AND t.status = 'open' AND t.kind = 'agent' "
+        "AND t.number <> ?2 AND coalesce(t.check_command, g.check_command) = ?3 "
+        "AND (?4 IS NULL OR t.number IN (SELECT todo FROM run_todos WHERE run = ?4)) LIMIT 1"
+    )
+    return bool(db.value(sql, todo.goal_id, todo.number, check, run_id))
+
+
+def check_gate(db: Database, todo: Todo, check: str | None) -> int | None:
+    """The latest gate on this check. A todo added after it, perhaps to mend it, is left out."""
+    number: int | None = db.value(
+        "SELECT max(c.gate) FROM cycles c CROSS JOIN gates g ON g.number = c.gate "
+        "WHERE c.failing_check = ? AND g.goal_id = ? AND c.gate > ?",
+        *(check, todo.goal_id, todo.number),
+    )
+    return number
+
+
 def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
     """Each checkpoint that starts so, with its run. Latest run first."""
     known = (

@@ -11,7 +11,6 @@ from loopx_kernel.model.refusals import NotAllowed, NotFound
 from loopx_kernel.model.runs import (
     CHECKPOINT_DIGITS,
     CRITIC,
-    RATE_LIMITED,
     RUNNER,
     Cycle,
     CycleResult,
@@ -19,6 +18,8 @@ from loopx_kernel.model.runs import (
     RunSettings,
     RunState,
 )
+from loopx_kernel.rules.proof import check_for
+from loopx_kernel.rules.runs import waiting_until
 from loopx_kernel.store import runs, todos
 from loopx_kernel.views.decision import Decider
 
@@ -51,6 +52,8 @@ class Step(NamedTuple):
     todo: Todo | None = None
     wait_seconds: float | None = None
     """While waiting: when time alone could change the answer."""
+    is_rate_limited: bool = False
+    """Whether it waits for an engine, and for nothing else."""
 
 
 class RunViews(Area):
@@ -153,9 +156,15 @@ class RunViews(Area):
             asked = todos.get(self.db, gate)
             reason = f"This folder waits for the owner's answer to {asked.id} of {asked.goal_id}."
             return Step("waiting", reason)
+        gate = runs.check_gate(
+            self.db, decision.todo, check_for(decision.todo, self._goal(run.goal_id))
+        )
+        if gate and not (asked := todos.get(self.db, gate)).is_closed:
+            reason = f"The check fails, so the run waits for the owner's answer to {asked.id}."
+            return Step("waiting", reason)
         if run.resumes_at and run.resumes_at > self.now:
-            reason = run.reason if run.is_rate_limited else f"{RATE_LIMITED}."
-            return Step("waiting", reason, wait_seconds=run.resumes_at - self.now)
+            reason, left_seconds = waiting_until(run.resumes_at), run.resumes_at - self.now
+            return Step("waiting", reason, wait_seconds=left_seconds, is_rate_limited=True)
         return Step("running", todo=decision.todo)
 
     def _decision(self, run: Run, candidates: list[Todo]) -> Decision:

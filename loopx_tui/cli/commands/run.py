@@ -65,9 +65,8 @@ def run(call: Call) -> Reply:
         with project.writing():
             work = _work(call, plan)
             queued = call.session().runs.queue(work, settings, is_attended=not args.queue)
-            budget = project.as_owner(queued.goal_id).views.decision().quota.budget
-        warnings = (words.no_sandbox(settings), words.unmetered(settings, budget))
-        output.print_lines([styled(text, "yellow") for text in warnings if text], sys.stderr)
+        if warning := words.no_sandbox(settings):
+            output.print_lines([styled(warning, "yellow")], sys.stderr)
         return queued
 
     if args.queue:
@@ -119,7 +118,9 @@ def _queued(run: Run) -> Reply:
 def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
     data = detail_json(call.project, run, run.state, call.session().run_views.detail(run.id).cycles)
     if run.state == "failed":
-        refusal = Refusal("run_failed", f"{run.name} failed: {run.reason}")
+        refusal = Refusal(
+            "run_failed", f"{run.name} failed: {run.reason}\n{run.output or ''}".strip()
+        )
         output.print_refusal(refusal, call.is_json, data)
         raise SystemExit(output.REFUSED)
     headline = styled(f"{run.name} {run.state}", "green" if run.state == "finished" else "yellow")

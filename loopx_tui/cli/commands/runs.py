@@ -79,10 +79,11 @@ def show(call: Call) -> Reply:
 
     def lines() -> Iterator[Line]:
         yield [styled(run.name, "bold"), f" {run.title}"]
+        reason = words.with_output(run.reason, run.output)
         limits = f"{plural(run.settings.max_cycles, 'cycle')} a todo"
         yield from labelled(
             [
-                ("state", f"{state}. {run.reason}" if run.reason else state),
+                ("state", f"{state}. {reason}" if reason else state),
                 ("engine", f"{words.engines(run.settings)}. {words.no_sandbox(run.settings)}"),
                 ("limits", f"{limits}, {times.span(run.settings.timeout_seconds)} a process"),
                 ("spent", totals(run)),

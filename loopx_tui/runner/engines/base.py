@@ -1,32 +1,18 @@
 """What every engine offers: the command for a job, and a reading of what that command prints."""
 
 import json
-import re
 import shutil
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
+
+from loopx_kernel.model.secrets import mask_output
+from loopx_tui.runner.engines.troubles import Ending, diagnose
 
 Json = dict[str, Any]
 
-_RATE_LIMIT = re.compile(
-    r"(?<!line )\b(?:429|529)\b|rate.?limit|usage limit|hit your \w* ?limit|too many requests"
-    r"|quota exceeded|overloaded|high demand"
-    # An outage is waited out in the same way.
-    r"|(?:status|API Error):? 50[0234]|(?:unable to|cannot) connect to API"
-    r"|connection failed|API Error: (?:connection|request timed out)",
-    re.IGNORECASE,
-)
-_SIGN_IN = re.compile(
-    r"(?<!line )\b401\b|unauthorized|failed to authenticate|invalid api key"
-    r"|not (?:logged|signed) in|(?:log|sign) in again|/login|missing environment variable",
-    re.IGNORECASE,
-)
-_IN_A_WHILE = re.compile(r"(?:try again in|retry.after:?) ?(\d{1,9})(?:\.\d+)? ?(ms|[smhd])?", re.I)
-_AT_A_TIME = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.I)
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_KEPT_ERROR_CHARACTERS = 2**14
+_BAD_REQUEST = range(400, 500)
 
 
 class Job(NamedTuple):
@@ -37,8 +23,12 @@ class Job(NamedTuple):
     """Paths of the workspace that a worker must not write."""
     scratch: str
     """An empty folder for temporary files."""
+    private: str
+    """Another, for settings. The agent must not write it, since a program may read them again."""
     model: str | None = None
     command: str | None = None
+    root: str | None = None
+    """The project's main folder, of which the workspace may be a linked worktree."""
 
 
 class Engine(ABC):
@@ -53,26 +43,46 @@ class Engine(ABC):
     def __init__(self, job: Job, say: Callable[[str, str], None]) -> None:
         self.job = job
         self._say = say
-        self._has_used_a_tool = False
+        self._has_acted = False
         self.message = ""
         """The agent's final message."""
         self.tokens = 0
         self.cost_usd = 0.0
         self.error: str | None = None
         """What the program, as opposed to the agent, said went wrong."""
+        self.status: int | None = None
+        """The HTTP status behind the error."""
+        self.cause: Ending | None = None
+        """What the program's own codes make of the error."""
+        self.stderr = ""
         self.resets_at: float | None = None
+        self.variables: dict[str, str] = {}
+        """Those that the program gets from its settings, which may be secrets too."""
         self.must_end = False
         """Set when the process should not be left to run."""
 
+    def mask(self, text: str) -> str:
+        return mask_output(text, self.variables)
+
     def say(self, kind: str, text: str) -> None:
         """Add an entry to the transcript."""
-        self._has_used_a_tool |= kind == "tool"
-        self._say(kind, text)
+        self._has_acted |= kind == "tool"
+        self._say(kind, self.mask(text))
 
     @property
     def has_begun(self) -> bool:
-        """Whether a model answered at all. If none did, a failure is not the todo's."""
-        return self._has_used_a_tool or self.tokens > 0
+        """Whether a model answered at all. If none did, nothing was spent."""
+        return self._has_acted or self.tokens > 0 or bool(self.message)
+
+    def failure(self, exit_code: int | None) -> tuple[Ending, str]:
+        """Why the program failed, with its own words. An error that nobody knows is waited out."""
+        complaint = self.mask(self.error or self.stderr).strip()
+        own_words = complaint if self.error else last_line(complaint)
+        how = self.cause or diagnose(own_words, self.status)
+        is_refused = self.error is None or self.status in _BAD_REQUEST
+        if not self.has_begun and (how is Ending.FAILED or (how is None and is_refused)):
+            how = Ending.UNUSABLE
+        return how or Ending.UNAVAILABLE, complaint
 
     @classmethod
     def is_installed(cls) -> bool:
@@ -94,6 +104,7 @@ class Engine(ABC):
         """Take in some whole lines of stdout."""
 
     def read_errors(self, lines: str) -> None:
+        self.stderr = f"{self.stderr}{self.mask(lines)}\n"[-_KEPT_ERROR_CHARACTERS:]
         self.say("output", lines)
 
 
@@ -119,24 +130,5 @@ def describe_tool(name: str, arguments: Json) -> str:
     return f"{name} {subject or json.dumps(arguments, ensure_ascii=False)}"
 
 
-def is_rate_limit(error: str) -> bool:
-    return _RATE_LIMIT.search(error) is not None
-
-
-def is_failed_sign_in(error: str) -> bool:
-    return _SIGN_IN.search(error) is not None
-
-
-def reset_time(error: str) -> float | None:
-    """When a rate limit lifts, if its message says."""
-    if match := _IN_A_WHILE.search(error):
-        return time.time() + int(match[1]) * _SECONDS[(match[2] or "s").lower()]
-    if match := _AT_A_TIME.search(error):
-        day = f"{match[1]} {match[2]}" if match[1] else f"{datetime.now():%b %d %Y}"
-        try:
-            minute = datetime.strptime(f"{day} {match[3]}", "%b %d %Y %I:%M %p")
-        except ValueError:
-            return None
-        # Codex prints local time and drops the seconds.
-        return (minute + timedelta(minutes=1)).timestamp()
-    return None
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]

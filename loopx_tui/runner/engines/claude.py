@@ -1,22 +1,33 @@
-"""`claude -p`, with its Bash sandbox on and none of the user's or the project's settings."""
+"""`claude -p`, with its Bash sandbox on and no hook, plugin or MCP server."""
 
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable
 
+from loopx_kernel import private
 from loopx_tui.runner.engines.base import EventEngine, Job, Json, describe_tool
+from loopx_tui.runner.engines.claude_settings import carried_over, pattern_for
+from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.sandbox import SandboxMissing, require_sandbox
 
 _READING_TOOLS = "Read,Grep,Glob,Bash"
+_TOO_MANY_REQUESTS = 429
 _COUNTS = (
     "input_tokens",
     "output_tokens",
     "cache_creation_input_tokens",
     "cache_read_input_tokens",
 )
+_CAUSES = {
+    "authentication_failed": Ending.SIGNED_OUT,
+    "cloud_credential_error": Ending.SIGNED_OUT,
+    "oauth_org_not_allowed": Ending.SIGNED_OUT,
+    "billing_error": Ending.UNPAID,
+    "rate_limit": Ending.UNAVAILABLE,
+    "server_error": Ending.UNAVAILABLE,
+}
 
 
 class Claude(EventEngine):
@@ -27,6 +38,7 @@ class Claude(EventEngine):
     def __init__(self, job: Job, say: Callable[[str, str], None]) -> None:
         super().__init__(job, say)
         self._tokens_by_message: dict[str, int] = {}
+        self._is_limited = False
 
     @classmethod
     def require_sandbox(cls) -> None:
@@ -44,26 +56,29 @@ class Claude(EventEngine):
             kept = [os.path.join(job.workspace, path) for path in job.protected]
         else:
             mode, tools, kept = "dontAsk", _READING_TOOLS, [job.workspace]
-        patterns = [re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in kept]
-        settings = {
-            "sandbox": {
-                "enabled": True,
-                "failIfUnavailable": True,
-                "autoAllowBashIfSandboxed": True,
-                "allowUnsandboxedCommands": False,
-                "network": {"allowedDomains": []},
-                "filesystem": {"denyWrite": kept},
-            },
-            # The sandbox covers only Bash; these rules cover the editing tools.
-            "permissions": {
-                "deny": [f"Edit(/{p}{below})" for p in patterns for below in ("", "/**")]
-            },
+        settings = carried_over(job.workspace, job.root or job.workspace)
+        self.variables = settings["env"]
+        path = os.path.join(job.private, "settings.json")
+        settings["sandbox"] |= {
+            "enabled": True,
+            "failIfUnavailable": True,
+            "autoAllowBashIfSandboxed": True,
+            "allowUnsandboxedCommands": False,
+            "network": {"allowedDomains": []},
         }
+        settings["sandbox"]["filesystem"]["denyWrite"] = [*kept, job.private]
+        # The sandbox covers only Bash; these rules cover the editing tools.
+        settings["permissions"]["deny"] += [
+            f"Edit({pattern_for(place)}{below})" for place in kept for below in ("", "/**")
+        ]
+        # In a file, since any user can read a command line.
+        with open(path, "w", encoding="utf-8", opener=private.opener) as file:
+            json.dump(settings, file)
         return [
             *("claude", "-p", "--output-format", "stream-json", "--verbose"),
             *("--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
             *("--permission-mode", mode, "--permission-prompts", "none"),
-            *("--tools", tools, "--allowedTools", "Bash", "--settings", json.dumps(settings)),
+            *("--tools", tools, "--allowedTools", "Bash", "--settings", path),
             *([f"--model={job.model}"] if job.model else []),
         ]
 
@@ -77,21 +92,29 @@ class Claude(EventEngine):
             case {"type": "system", "subtype": "init"} if not event.get("sandbox_enabled"):
                 # Settings that it does not understand are dropped without a word.
                 self.error = "Claude Code started without its sandbox. Update Claude Code."
-                self.must_end = True
+                self.cause, self.must_end = Ending.UNUSABLE, True
             case {"type": "assistant" | "user", "message": message}:
+                if not self.must_end:
+                    self.cause = _CAUSES.get(event.get("error", ""))
                 if "usage" in message:  # So that a process which is ended early is still charged.
                     self._tokens_by_message[message["id"]] = _tokens(message["usage"])
                     self.tokens = sum(self._tokens_by_message.values())
                 for block in message["content"]:
                     self._show(block)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
-                self.resets_at = float(limit["resetsAt"])
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                self._is_limited = limit["status"] == "rejected"
+                self.resets_at = float(limit.get("resetsAt") or 0) if self._is_limited else None
             case {"type": "result"}:
                 self.tokens = max(self.tokens, _tokens(event.get("usage", {})))
                 self.cost_usd = float(event.get("total_cost_usd", 0))
                 text = str(event.get("result") or "; ".join(event.get("errors", ())))
                 if event.get("is_error"):  # Its `subtype` says "success" even then.
                     self.error = text or str(event.get("subtype"))
+                    self.status = int(event.get("api_error_status") or 0) or None
+                    if self._is_limited and self.status in (None, _TOO_MANY_REQUESTS):
+                        self.cause = Ending.UNAVAILABLE
+                    elif event.get("terminal_reason") == "prompt_too_long":
+                        self.cause = Ending.FAILED
                 else:
                     self.message = text
 

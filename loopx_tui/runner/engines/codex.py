@@ -6,6 +6,7 @@ import tomllib
 from pathlib import PurePath
 
 from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool
+from loopx_tui.runner.engines.troubles import status_in
 
 # Each of these acts outside the sandbox, reaches the network, or keeps the process alive.
 _FEATURES_OFF = (
@@ -69,7 +70,9 @@ class Codex(EventEngine):
                 usage = event["usage"]
                 self.tokens += int(usage["input_tokens"]) + int(usage["output_tokens"])
             case "turn.failed", _:
+                # It gives no code. Only for a 400 does it pass on the server's reply as it came.
                 self.error = str(event["error"]["message"])
+                self.status = 400 if self.error.startswith("{") else status_in(self.error)
 
 
 def _toml(text: str) -> str:

@@ -1,9 +1,25 @@
 """Any shell command: the prompt goes to its stdin, and its stdout is the final message."""
 
-from loopx_tui.runner.engines.base import Engine
-from loopx_tui.runner.processes import under_a_parent
+import json
+import os
+import re
+from contextlib import suppress
+
+from loopx_tui.runner.engines.base import Engine, last_line
+from loopx_tui.runner.engines.troubles import Ending, diagnose
+from loopx_tui.runner.replies import read_grade, read_report
 
 _KEPT_CHARACTERS = 2**18
+_BY_EXIT_CODE: dict[int | None, Ending] = {
+    os.EX_TEMPFAIL: Ending.UNAVAILABLE,
+    126: Ending.UNUSABLE,  # With 127, the shell could not run it.
+    127: Ending.UNUSABLE,
+}
+# What tests and compilers print is about the work, whichever codes and phrases it quotes.
+_ABOUT_THE_WORK = re.compile(
+    r"^\W*(?:FAIL|not ok\b|E {3})|[✕✗×●]|\w\.[a-z]{1,4}(?:::|:\d+:)"
+    r"|(?i:\bassert|\bexpected\b|\btests?(?:\b|_)|_test\b|\d (?:passed|failed|passing|failing))"
+)
 
 
 class Command(Engine):
@@ -19,8 +35,28 @@ class Command(Engine):
         return True
 
     def argv(self) -> list[str]:
-        return under_a_parent(["/bin/sh", "-c", self.job.command or ""])
+        return ["/bin/sh", "-c", self.job.command or ""]
 
     def read(self, lines: str) -> None:
-        self.message = f"{self.message}{lines}\n"[-_KEPT_CHARACTERS:]
+        self.message = f"{self.message}{self.mask(lines)}\n"[-_KEPT_CHARACTERS:]
         self.say("message", lines)
+
+    def failure(self, exit_code: int | None) -> tuple[Ending, str]:
+        """Its output mixes the program's words with the work's, so a doubt goes to the todo."""
+        said = (self.stderr.strip() or self.message).strip()
+        if how := _BY_EXIT_CODE.get(exit_code):
+            return how, said
+        if not (read_report(self.message) or read_grade(self.message)):
+            for line in map(last_line, (self.stderr, self.message)):
+                if how := _diagnose(line):
+                    return how, line
+        return Ending.FAILED, said
+
+
+def _diagnose(line: str) -> Ending | None:
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
+        envelope = json.loads(line)  # That of `claude -p --output-format json`.
+        if envelope["is_error"]:
+            status = envelope.get("api_error_status")
+            return diagnose(str(envelope.get("result")), status) or Ending.UNAVAILABLE
+    return None if _ABOUT_THE_WORK.search(line) else diagnose(line)

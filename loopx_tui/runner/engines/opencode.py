@@ -2,16 +2,22 @@
 
 import json
 
-from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool, is_rate_limit
+from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool
+from loopx_tui.runner.engines.troubles import Ending
 
 _RETRIES = 3
+_CAUSES = {
+    "ProviderAuthError": Ending.SIGNED_OUT,
+    "ContextOverflowError": Ending.FAILED,
+    "MessageOutputLengthError": Ending.FAILED,
+}
 
 
 class OpenCode(EventEngine):
     name = "opencode"
     install = "npm install -g opencode-ai"
     sign_in = "Run `opencode auth login`."
-    _limits_in_a_row = 0
+    _errors_in_a_row = 0
 
     def argv(self) -> list[str]:
         model = [f"--model={self.job.model}"] if self.job.model else []
@@ -33,22 +39,25 @@ class OpenCode(EventEngine):
                 self.say("tool", describe_tool(part["tool"], state["input"]))
                 self.say("output", state.get("output") or state.get("error") or "")
             case "step_finish":
-                self.error, self._limits_in_a_row = None, 0
+                self.error, self.status, self._errors_in_a_row = None, None, 0
                 counts = part["tokens"]
                 own = (counts["input"], counts["output"], counts["reasoning"])
                 self.tokens += int(sum(own) + sum(counts["cache"].values()))
                 self.cost_usd += float(part["cost"])
             case "error":
-                cause = event["error"].get("data", {})
-                words = (cause.get("statusCode"), cause.get("message") or event["error"]["name"])
-                self.error = " ".join(str(word) for word in words if word)
+                name, details = event["error"]["name"], event["error"].get("data", {})
+                self.error = str(details.get("message") or name)
+                self.status = int(details.get("statusCode") or 0) or None
+                # Its other errors, such as an unknown model, are no server's.
+                otherwise = None if name == "APIError" or self.has_begun else Ending.UNUSABLE
+                self.cause = _CAUSES.get(name, otherwise)
                 self.say("error", self.error)
 
     def read_errors(self, lines: str) -> None:
         super().read_errors(lines)
-        # It retries a rate limit for ever, and only its log says so.
-        cause = lines.partition("error.error=")[2].partition("\n")[0]
-        if is_rate_limit(cause):
-            self._limits_in_a_row += 1
-            self.error = cause.strip('"')
-            self.must_end = self._limits_in_a_row >= _RETRIES
+        # It retries a rate limit or an outage for ever, and only its log says so.
+        for line in lines.split("\n"):
+            if 'message="stream error"' in line and "small=false" in line:
+                self._errors_in_a_row += 1
+                self.error = self.error or line.partition("error.error=")[2].strip('"') or line
+                self.must_end = self._errors_in_a_row >= _RETRIES

@@ -1,0 +1,71 @@
+"""Why an engine failed: by its status code where it gives one, and by its wording last."""
+
+import re
+import time
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+
+class Ending(Enum):
+    FINISHED = auto()
+    FAILED = auto()
+    """The only failure that counts against the todo."""
+    UNAVAILABLE = auto()
+    """A rate limit, an outage or an error that nobody knows: waiting may mend it."""
+    SIGNED_OUT = auto()
+    UNPAID = auto()
+    UNUSABLE = auto()
+    """It could not start as asked, and trying again would change nothing."""
+
+
+_BY_STATUS = {401: Ending.SIGNED_OUT, 402: Ending.UNPAID, 403: Ending.SIGNED_OUT}
+_BY_STATUS |= dict.fromkeys((408, 429, *range(500, 600)), Ending.UNAVAILABLE)
+# A number is a status only where it is called one, or opens the message, and counts nothing.
+_STATUS = re.compile(
+    r"(?:^\W*|(?:error|status|code|http(?:/[\d.]+)?)[\s:=\"(]+)([45]\d\d)"
+    r"(?=\s*$|[,.:)]\s|[,)}]|\s+[-{(]|\s+(?-i:[A-Z][a-z]))",
+    re.IGNORECASE,
+)
+_BY_WORDING = {
+    Ending.UNPAID: r"credit balance is too low|out of credits|(?:hit|reached) .{0,30}spend cap"
+    r"|monthly spend limit",
+    Ending.SIGNED_OUT: r"(?:^|: )unauthorized\W*$|failed to authenticate|invalid api key"
+    r"|not (?:logged|signed) in|(?:log|sign) in again|run /login|missing environment variable"
+    r"|(?:token|credentials|session)\b.{0,30} (?:is|are|has|have) expired|could not load.{0,20} "
+    r"credentials",
+    Ending.UNAVAILABLE: r"(?:^|: )(?:rate.?limit(?:ed)?|overloaded)\W*$|rate.?limit(?:ed\b| reached"
+    r"|.exceeded|.?error)|usage limit|hit your \w* ?limit|out of extra usage|too many requests"
+    r"|quota exceeded|overloaded_error|(?:is|are|currently) overloaded|high demand|at capacity"
+    r"|stream disconnected|request timed out|(?:unable to|cannot) connect to API"
+    r"|(?:^|: )connection failed|API Error: connection",
+    Ending.FAILED: r"context window|context.length|prompt is too long",
+}
+_IN_A_WHILE = re.compile(r"(?:try again in|retry.after:?) ?(\d{1,9})(?:\.\d+)? ?(ms|[smhd])?", re.I)
+_AT_A_TIME = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.I)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def status_in(complaint: str) -> int | None:
+    match = _STATUS.search(complaint)
+    return int(match[1]) if match else None
+
+
+def diagnose(complaint: str, status: int | None = None) -> Ending | None:
+    """`complaint` must be the program's own, since an agent may talk of any of these."""
+    worded = (how for how, words in _BY_WORDING.items() if re.search(words, complaint, re.I))
+    return _BY_STATUS.get(status or status_in(complaint) or 0) or next(worded, None)
+
+
+def reset_time(error: str) -> float | None:
+    """When a rate limit lifts, if its message says."""
+    if match := _IN_A_WHILE.search(error):
+        return time.time() + int(match[1]) * _SECONDS[(match[2] or "s").lower()]
+    if match := _AT_A_TIME.search(error):
+        day = f"{match[1]} {match[2]}" if match[1] else f"{datetime.now():%b %d %Y}"
+        try:
+            minute = datetime.strptime(f"{day} {match[3]}", "%b %d %Y %I:%M %p")
+        except ValueError:
+            return None
+        # Codex prints local time and drops the seconds.
+        return (minute + timedelta(minutes=1)).timestamp()
+    return None
