@@ -51,17 +51,17 @@ def move_to_budget(db: Database, goal_id: str, budget_id: str) -> None:
     db.update("turns", {"goal_id": goal_id}, {"budget_id": budget_id})
 
 
-def _agents(db: Database, where: str, *parameters: object) -> list[Agent]:
+def select_agents(db: Database, where: str, *parameters: object) -> list[Agent]:
     rows = db.execute(f"{_AGENTS} {where}", *parameters)
     return [Agent._make([*row, bool(tokens), bool(cost)]) for *row, tokens, cost in rows]
 
 
 def agent(db: Database, goal_id: str, agent_id: str) -> Agent | None:
-    return next(iter(_agents(db, "WHERE goal_id = ? AND id = ?", goal_id, agent_id)), None)
+    return next(iter(select_agents(db, "WHERE goal_id = ? AND id = ?", goal_id, agent_id)), None)
 
 
 def agents(db: Database, goal_id: str) -> list[Agent]:
-    return _agents(db, "WHERE goal_id = ?", goal_id)
+    return select_agents(db, "WHERE goal_id = ?", goal_id)
 
 
 def save_agent(db: Database, goal_id: str, agent_id: str, **fields: object) -> None:
