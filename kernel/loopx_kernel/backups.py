@@ -103,7 +103,7 @@ class Backups:
 
     def is_linked(self) -> bool:
         """Whether the store would outlive its own deletion, with every write."""
-        return shelf.is_same(os.path.join(self.folder, shelf.LINK_FILE), self.project.db.path)
+        return shelf.is_same(os.path.join(self.folder, following.LINK_FILE), self.project.db.path)
 
     def last_failure(self) -> str:
         """Why the last copy in the background was not made. Empty if it was."""
@@ -203,7 +203,7 @@ class Backups:
         damaged = f"{store}.damaged-{copies.time_in_name(self.project.clock())}"
         kept = self.make("replaced").path if is_sound else shutil.copy(store, damaged)
         if self.is_linked():  # Or else it would be kept twice.
-            os.remove(os.path.join(self.folder, shelf.LINK_FILE))
+            os.remove(os.path.join(self.folder, following.LINK_FILE))
         return kept
 
 
@@ -221,7 +221,7 @@ def _is_sound(path: str) -> bool:
     try:
         snapshots.contents(path)
         # A store that was deleted after a crash has lost the journal that would have mended it.
-        is_link = os.path.basename(path) == shelf.LINK_FILE
+        is_link = os.path.basename(path) == following.LINK_FILE
         return snapshots.damage(path, is_thorough=is_link) is None
     except StoreUnavailable as refusal:
         # A store that is merely busy, or out of reach, may be sound.
@@ -238,7 +238,7 @@ def _is_told_apart(store: str) -> bool:
 
 
 def _deleted_store(folder: str, store: str) -> list[Backup]:
-    link = os.path.join(folder, shelf.LINK_FILE)
+    link = os.path.join(folder, following.LINK_FILE)
     is_apart = shelf.inode(link) and not shelf.is_same(link, store)
     return [Backup(link, os.path.getmtime(link), "latest")] if is_apart else []
 

@@ -44,3 +44,18 @@ def _close(path: str) -> None:
         mode = os.lstat(path).st_mode
         if mode & OTHERS and not stat.S_ISLNK(mode):
             os.chmod(path, mode & stat.S_IRWXU)
+
+
+def read(path: str) -> str:
+    """A short note. One that cannot be read is empty."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return os.fsdecode(file.read(8192))
+    return ""
+
+
+def write(path: str, text: str) -> None:
+    # Never in place: a reader would see half of it, and a link would be followed.
+    draft = f"{path}.{os.urandom(4).hex()}"
+    with open(draft, "xb", opener=opener) as file:
+        file.write(os.fsencode(text))
+    os.replace(draft, path)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Self
 
+from loopx_kernel import private
 from loopx_kernel.model import inputs, secrets
 from loopx_kernel.model.records import OWNER, Actor, Event, Fence
 from loopx_kernel.model.refusals import NotFound, StoreUnavailable
@@ -109,16 +110,24 @@ class Project:
         """Have the backups catch up, and do not wait. Returns why they fail, if they do."""
         if not (self.backup_folder and self.wants_backups and self.db.is_writable()):
             return ""
-        from loopx_kernel.store import following, shelf
+        from loopx_kernel.store import following
 
-        shelves = shelf.Shelves(self.root, self.backup_folder())
+        store, folder = self.db.path, os.path.abspath(self.backup_folder())
         try:
-            # An empty or damaged store must not take the place of the one that was here before.
-            if not (shelves.claimed() or self.last_event_id()):
-                return ""
-            return following.last_failure(following.follow(shelves, self.clock()))
+            if not (shelf := following.named_shelf(store, folder)):
+                # An empty or damaged store must not take the place of the one that was here.
+                if not self.last_event_id():
+                    return ""
+                # A sandbox is found out here, before anything more is imported.
+                private.make_folders(folder)
+                os.utime(folder)
+                from loopx_kernel.store.shelf import Shelves
+
+                shelf = Shelves(self.root, folder).claim(self.clock())
+            following.follow(store, shelf)
+            return following.last_failure(shelf)
         except OSError as error:
-            return f"Cannot write a backup in {shelves.folder}: {error.strerror}."
+            return f"Cannot write a backup in {folder}: {error.strerror}."
         except StoreUnavailable as refusal:
             return refusal.message
 

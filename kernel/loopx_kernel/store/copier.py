@@ -37,7 +37,7 @@ def _catch_up(store: str, folder: str) -> bool:
         if not os.fstat(LOCK_DESCRIPTOR).st_nlink:  # The shelf has been deleted.
             return False
         if shelf.inode(store) != version.st_ino:
-            if shelf.inode(os.path.join(folder, shelf.LINK_FILE)) != version.st_ino:
+            if shelf.inode(os.path.join(folder, following.LINK_FILE)) != version.st_ino:
                 _rescue(folder)
             return False
         if time.monotonic() < due:

@@ -4,42 +4,62 @@ A hard link on the shelf has every write at once, should the store be deleted. A
 where no link can be made, one process in the background makes copies until it has caught up.
 """
 
-import _thread
 import os
 import sys
 from contextlib import suppress
 
 from loopx_kernel import private
-from loopx_kernel.store import lock, shelf
+from loopx_kernel.store import lock
 
+NAME_FILE = "backup-folder"
+"""In the state folder: the shelf's name, and how things stood when it was last checked."""
+LINK_FILE = "latest.db"
+"""A second name for the store itself, so that deleting the first loses nothing."""
+COPIER_LOCK = "copier.lock"
 LOCK_DESCRIPTOR, STORE_DESCRIPTOR = 0, 3
 """What the copier is given."""
 _ATTEMPT_FILE = "last-attempt"
+# The interpreter starts once the tick has gone, so that the two do not compete.
+_SOON = ["/bin/sh", "-c", 'command -p sleep 0.2; exec "$@"', "sh"]
 _COPIER = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from loopx_kernel.store.copier import main; main(*sys.argv[2:])"
 )
+_children: set[int] = set()
 
 
-def follow(shelves: shelf.Shelves, now: float) -> str:
-    """Returns the shelf. In a sandbox this fails early, and a hook outside it catches up."""
-    folder, store = shelves.claim(now), shelves.store
+def situation(store: str, backup_folder: str) -> str:
+    """It changes when the project is moved or copied, or gets another store."""
+    root = os.path.dirname(os.path.dirname(store))
+    return repr((root, os.stat(root).st_ino, os.stat(store).st_ino, backup_folder))
+
+
+def named_shelf(store: str, backup_folder: str) -> str | None:
+    """The project's shelf, if nothing has changed. This is all that a tick pays to find it."""
+    name, _, then = private.read(os.path.join(os.path.dirname(store), NAME_FILE)).partition("/")
+    folder = os.path.join(backup_folder, name)
+    is_current = name.strip(".") and then == situation(store, backup_folder)
+    return folder if is_current and os.path.isdir(folder) else None
+
+
+def follow(store: str, folder: str) -> None:
+    """In a sandbox this fails early, and a hook outside it catches up."""
+    _reap()
     with suppress(OSError):  # It is there already, or the shelf is on another disk.
-        os.link(os.path.realpath(store), os.path.join(folder, shelf.LINK_FILE))
+        os.link(store, os.path.join(folder, LINK_FILE))
     if is_behind(folder, os.stat(store)):
-        turn = private.opener(os.path.join(folder, shelf.COPIER_LOCK), os.O_CREAT | os.O_WRONLY)
+        turn = private.opener(os.path.join(folder, COPIER_LOCK), os.O_CREAT | os.O_WRONLY)
         try:
             if lock.is_won(turn):  # Or else a copier is at work, and will see this write too.
                 _start_copier(store, folder, turn)
         finally:
             os.close(turn)
-    return folder
 
 
 def _start_copier(store: str, folder: str, turn: int) -> None:
     library = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     # -I keeps the project's own files off the module path.
-    argv = [sys.executable, "-I", "-S", "-c", _COPIER, library, store, folder]
+    argv = [*_SOON, sys.executable, "-I", "-S", "-c", _COPIER, library, store, folder]
     actions = [
         (os.POSIX_SPAWN_DUP2, turn, LOCK_DESCRIPTOR),
         (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
@@ -47,13 +67,16 @@ def _start_copier(store: str, folder: str, turn: int) -> None:
         # Opened there and not here, where closing it would drop SQLite's locks.
         (os.POSIX_SPAWN_OPEN, STORE_DESCRIPTOR, store, os.O_RDONLY, 0),
     ]
-    child = os.posix_spawn(argv[0], argv, os.environ, file_actions=actions, setpgroup=0)
-    _thread.start_new_thread(_reap, (child,))  # Importing `threading` would slow a tick.
+    _children.add(os.posix_spawn(argv[0], argv, os.environ, file_actions=actions, setpgroup=0))
 
 
-def _reap(child: int) -> None:
-    with suppress(ChildProcessError):
-        os.waitpid(child, 0)
+def _reap() -> None:
+    """A program that runs for days must not collect dead copiers."""
+    for child in list(_children):
+        with suppress(ChildProcessError):
+            if not os.waitpid(child, os.WNOHANG)[0]:
+                continue
+        _children.discard(child)
 
 
 def _version(store: os.stat_result) -> str:
@@ -62,14 +85,14 @@ def _version(store: os.stat_result) -> str:
 
 def is_behind(folder: str, store: os.stat_result) -> bool:
     """Whether the store has changed since a copy was last made, or tried."""
-    return shelf.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[0] != _version(store)
+    return private.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[0] != _version(store)
 
 
 def note_attempt(folder: str, store: os.stat_result, failure: str = "") -> None:
     with suppress(OSError):
-        shelf.write(os.path.join(folder, _ATTEMPT_FILE), f"{_version(store)}\n{failure}")
+        private.write(os.path.join(folder, _ATTEMPT_FILE), f"{_version(store)}\n{failure}")
 
 
 def last_failure(folder: str) -> str:
     """Empty if the last copy was made."""
-    return shelf.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[2]
+    return private.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[2]

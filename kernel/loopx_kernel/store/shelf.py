@@ -12,14 +12,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from loopx_kernel import private
-from loopx_kernel.store import location, lock
+from loopx_kernel.private import read, write
+from loopx_kernel.store import copies, location, lock
 from loopx_kernel.store.database import TIMEOUT_SECONDS
+from loopx_kernel.store.following import COPIER_LOCK, LINK_FILE, NAME_FILE, named_shelf, situation
 
-LINK_FILE = "latest.db"
-"""A second name for the store itself, so that deleting the first loses nothing."""
-COPIER_LOCK = "copier.lock"
 _PLACE_FILE = "project.json"
-_NAME_FILE = "backup-folder"
 _GIT_FOLDER = "loopx-backups"
 _FS_IOC_GETVERSION = 0x80087601
 
@@ -38,7 +36,7 @@ class Shelves:
 
     def __init__(self, root: str, backup_folder: str) -> None:
         self.root, self.folder, self.store = root, os.path.abspath(backup_folder), _store_of(root)
-        self._name_file = os.path.join(root, location.STATE_FOLDER, _NAME_FILE)
+        self._name_file = os.path.join(root, location.STATE_FOLDER, NAME_FILE)
         self._top = location.outermost(root)
         self._names_in_git = os.path.join(self._top, ".git", _GIT_FOLDER)
 
@@ -57,14 +55,10 @@ class Shelves:
                 by_path = by_path or shelf
         return by_path
 
-    def claimed(self) -> str | None:
-        """The shelf, if it knows the project as it is now. This is all that a tick pays for."""
-        shelf = self._named()
-        return shelf if shelf and _place(shelf) == self._here(shelf) else None
-
     def claim(self, now: float) -> str:
         """Find or make the shelf, and bring it up to date after a move or with a new store."""
-        if shelf := self.claimed():
+        shelf = self._named()
+        if shelf and _place(shelf) == self._here(shelf) and named_shelf(self.store, self.folder):
             return shelf
         private.make_folders(self.folder)
         with open(os.path.join(self.folder, ".lock"), "w", opener=private.opener) as turn:
@@ -79,7 +73,7 @@ class Shelves:
                     os.mkdir(self._names_in_git)
                 write(f"{self._names_in_git}/{name}", os.path.relpath(self.root, self._top))
             write(os.path.join(shelf, _PLACE_FILE), json.dumps(self._here(shelf)))
-            write(self._name_file, name)
+            write(self._name_file, f"{name}/{situation(self.store, self.folder)}")
         return shelf
 
     def once_at_this_path(self) -> list[str]:
@@ -91,8 +85,6 @@ class Shelves:
         return [shelf for shelf in self._every() if _place(shelf) is None]
 
     def _take_over(self, shelf: str, now: float) -> None:
-        from loopx_kernel.store import copies
-
         before, link = _place(shelf), os.path.join(shelf, LINK_FILE)
         if before and inode(_store_of(before.root)) != before.store:
             await_copier(shelf)
@@ -104,7 +96,7 @@ class Shelves:
                 os.rmdir(os.path.dirname(old.path))
 
     def _named(self) -> str | None:
-        name = os.path.basename(read(self._name_file))
+        name = read(self._name_file).partition("/")[0]
         return os.path.join(self.folder, name) if name.strip(".") and "\0" not in name else None
 
     def _here(self, shelf: str) -> Place:
@@ -145,20 +137,6 @@ def is_same(path: str, other: str) -> bool:
     with suppress(OSError):
         return os.path.samefile(path, other)
     return False
-
-
-def read(path: str) -> str:
-    with suppress(OSError), open(path, "rb") as file:
-        return os.fsdecode(file.read(8192))
-    return ""
-
-
-def write(path: str, text: str) -> None:
-    # Never in place: a reader would see half of it, and a link would be followed.
-    draft = f"{path}.{os.urandom(4).hex()}"
-    with open(draft, "xb", opener=private.opener) as file:
-        file.write(os.fsencode(text))
-    os.replace(draft, path)
 
 
 def _store_of(root: str) -> str:
