@@ -52,10 +52,15 @@ class Session:
         self.fence: Fence | None = None
         self.stuck_limit: int | None = None
         self.confine: Confine | None = None
+        self.confine_is_sandbox = True
 
     def as_kernel(self, goal_id: str) -> "Session":
         """For what the kernel does by its own rules, such as gating a stuck todo."""
         return Session(self.project, KERNEL, goal_id)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.confine is not None and self.confine_is_sandbox
 
     def confined_to(self, workdir: str) -> Callable[[list[str]], list[str]] | None:
         confine = self.confine

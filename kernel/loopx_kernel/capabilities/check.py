@@ -40,7 +40,7 @@ class _Look(NamedTuple):
     digests: dict[str, str]
 
 
-def run(probe: Probe, known_writes: Collection[str]) -> CheckResult:
+def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> CheckResult:
     """`known_writes` are those of the same check's last pass."""
     survey = survey_of(probe.workdir)
     before, always = _look(survey), None
@@ -50,6 +50,8 @@ def run(probe: Probe, known_writes: Collection[str]) -> CheckResult:
         after = _look(survey)
         changes = _changes(before, after)
         passed, text = _outcome(readback, probe)
+        if passed is False and is_sandboxed:
+            text += " (it ran sandboxed: no network, and only the workspace can be changed)"
         writes = tuple(sorted(set(changes.values())))
         result = CheckResult(passed, text, mask_output(readback.text), after.tree, writes)
         if not passed or set(writes).issubset(known_writes):

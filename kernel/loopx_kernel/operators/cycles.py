@@ -11,6 +11,7 @@ from loopx_kernel.model.runs import (
     CHECKPOINT_DIGITS,
     CRITIC,
     RUNNER,
+    SANDBOXED_ENGINES,
     Cycle,
     CycleResult,
     FixNote,
@@ -52,7 +53,10 @@ class Cycles(Operators):
         """The agent that holds the run's claims."""
         authority.require_owner(self.actor, "serve a run")
         limit = run.settings.max_cycles
-        return self.project.as_agent(RUNNER, run.goal_id, stuck_limit=limit, confine=confine)
+        holder = self.project.as_agent(RUNNER, run.goal_id, stuck_limit=limit, confine=confine)
+        # After an unsandboxed worker, `confine` only marks the check as the run's.
+        holder.confine_is_sandbox = run.settings.engine in SANDBOXED_ENGINES
+        return holder
 
     def critic(self, run: Run) -> Session:
         authority.require_owner(self.actor, "serve a run")

@@ -49,7 +49,7 @@ class Proposals(Operators):
         with self.project.reading():
             goal_id = todos.get(self.db, number).goal_id
             known_writes = log.writes_of_check(self.db, goal_id, probe.target)
-        result = check.run(probe, known_writes)
+        result = check.run(probe, known_writes, is_sandboxed=self.session.is_sandboxed)
         transition: Transition = "check_passed" if result.passed else "check_failed"
         proposal = Proposal("check", "command", transition, result.text, Readback.failed(""))
         judged = {"command": probe.target, "tree": result.tree, "workdir": probe.workdir}

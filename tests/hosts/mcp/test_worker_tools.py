@@ -112,6 +112,7 @@ async def test_the_check_runs_in_the_sandbox(call, owner, folder):
     reply = await call("finish_turn", evidence="Shipped", done=True)
 
     assert ".loopx/escaped" in reply["check_output"]
+    assert "check failed with exit 1 (it ran sandboxed: no network" in str(reply)
     assert (folder / "built").exists()
     assert not (folder / ".loopx/escaped").exists()
 
