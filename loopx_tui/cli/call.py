@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from loopx_kernel import Fence, Project, Refusal, Session
 from loopx_tui.cli import output
 from loopx_tui.cli.command import UsageError
-from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id
+from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id, conversations_around
 from loopx_tui.opening import open_project
 
 if TYPE_CHECKING:
@@ -73,16 +73,32 @@ class Call:
         """The caller: an agent if anything says so, and otherwise the owner."""
         return self.project.as_owner(self.goal_id) if self.agent_id is None else self.agent()
 
-    def agent(self) -> Session:
+    def agent(self, *, asks_for_work: bool = False) -> Session:
         """The caller as an agent. With no identity at all, that is `local`."""
         self._has_ticked, given = True, vars(self.args)
         fence = Fence(given.get("lease_key"), given.get("lease_version"))
         return self.project.as_agent(
-            LOCAL_AGENT if self.agent_id is None else self.agent_id,
+            self._name(asks_for_work),
             self.goal_id,
             turn_instance_id=given.get("turn_instance_id"),
             fence=fence if fence != Fence() else None,
         )
+
+    def _name(self, asks_for_work: bool) -> str:
+        around, home = conversations_around(os.environ), None
+        if around and asks_for_work and not self.project.is_previewing:
+            from loopx_tui.hosts import meter
+
+            for conversation in around:
+                its = meter.catch_up(self.project, conversation)
+                # Only Claude Code's subagents share their parent's id.
+                home = its.workdir if its and its.host == "claude-code" else home
+        if self.agent_id is None:
+            return LOCAL_AGENT
+        if self.args.agent_id or self.agent_id not in around:
+            return self.agent_id
+        conversations = self.project.as_agent(self.agent_id).conversations
+        return conversations.name_for_work(home) if asks_for_work else conversations.name()
 
     def claimant(self) -> Session:
         """For commands that concern a claim: one that a bare tick made is `local`'s."""

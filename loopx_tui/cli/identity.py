@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from loopx_tui.hosts import host_agent_id
+
 LOCAL_AGENT = "local"
 
 # For each host: the variables that name its conversation, then others that only mark its shell.
@@ -16,17 +18,6 @@ _HOST_VARIABLES = {
 }
 
 
-def host_agent_id(host: str, conversation_id: str | None) -> str:
-    """One agent per conversation, such as `claude-5f0c11ab`."""
-    name = host.removesuffix("-code")
-    if not conversation_id:
-        return name
-    from zlib import crc32
-
-    # Ids that begin with a clock share their first characters, so the whole id is hashed.
-    return f"{name}-{crc32(conversation_id.encode(errors='replace')):08x}"
-
-
 def ambient_agent_id(environment: Mapping[str, str]) -> str | None:
     """The agent that the environment names or implies. None means the owner."""
     if named := environment.get("LOOPX_AGENT_ID"):
@@ -36,3 +27,13 @@ def ambient_agent_id(environment: Mapping[str, str]) -> str | None:
         if conversation_id or any(map(environment.get, markers)):
             return host_agent_id(host, conversation_id)
     return None
+
+
+def conversations_around(environment: Mapping[str, str]) -> list[str]:
+    """The hosts' conversations that the caller's shell belongs to, as their hooks name them."""
+    return [
+        host_agent_id(host, environment[variable])
+        for host, (variables, _) in _HOST_VARIABLES.items()
+        for variable in variables
+        if environment.get(variable)
+    ]

@@ -1,14 +1,24 @@
 """What `loopx doctor` says about the adapters that are installed."""
 
+import os
 import shlex
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from loopx_kernel import Refusal
 from loopx_kernel.model.finding import Finding
-from loopx_tui.hosts.install.adapters import ADAPTERS, Target, codex_home, hooks_disabled_in
+from loopx_tui.hosts.install.adapters import (
+    ADAPTERS,
+    Target,
+    codex_home,
+    hooks_disabled_in,
+    status_line_in,
+)
 from loopx_tui.hosts.install.parts import JsonSettings, Unusable, parse_json, parse_toml
+from loopx_tui.opening import open_project
 from loopx_tui.user_files import read
 
 
@@ -20,11 +30,11 @@ def findings(root: str, workdir: str | None = None) -> list[Finding]:
         finding
         for host, checkout in checkouts.items()
         for for_user in (False, True)
-        for finding in _examine(host, Target(checkout=Path(checkout), for_user=for_user))
+        for finding in _examine(host, Target(checkout=Path(checkout), for_user=for_user), root)
     ]
 
 
-def _examine(host: str, target: Target) -> Iterator[Finding]:
+def _examine(host: str, target: Target, root: str) -> Iterator[Finding]:
     name = f"loop_driver.{host}"
     install = f"loopx install {host}{' --user' * target.for_user} --execute"
     skill, *settings = ADAPTERS[host](target).parts
@@ -54,7 +64,49 @@ def _examine(host: str, target: Target) -> Iterator[Finding]:
             detail = f"{path} turns off all hooks, so LoopX only advises {host}."
             yield Finding(name, "warning", detail, "Take disableAllHooks out of that file.")
             return
+    if problem := _unmetered(host, target, install, root):
+        yield Finding(name, "warning", *problem)
+        return
     yield Finding(name, "ok", f"The {host} adapter is installed ({skill.path}).", "")
+
+
+def _unmetered(host: str, target: Target, install: str, root: str) -> tuple[str, str] | None:
+    """Why the adapter will not report figures that its host has, and what to do about it."""
+    if host == "opencode":
+        bridge = ADAPTERS[host](replace(target, with_goal_bridge=True)).parts[1]
+        installed = _text(bridge.path)
+        if '"Usage"' not in installed and (installed or _capped_figures(root)):
+            detail = "OpenCode's tokens and cost are metered only by the current goal bridge."
+            return detail, f"{install} --with-goal-bridge"
+    if host == "claude-code" and "cost" in _capped_figures(root):
+        command = status_line_in(target)
+        # The user's own script may pass its input on to ours.
+        texts = [command, *(_text(Path(_expanded(word, target))) for word in command.split())]
+        if not any("hook claude-code --status-line" in text for text in texts):
+            detail = "Claude Code tells its cost to the status line, and ours is not in use."
+            piping = "Have your status line pipe its input to: loopx hook claude-code --status-line"
+            return detail, piping if command else install
+    return None
+
+
+def _expanded(word: str, target: Target) -> str:
+    word = word.replace('"', "").replace("$CLAUDE_PROJECT_DIR", ".")
+    return os.path.join(target.checkout, os.path.expandvars(os.path.expanduser(word)))
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace") if path.is_file() else ""
+    except (OSError, ValueError):
+        return ""
+
+
+def _capped_figures(root: str) -> set[str]:
+    try:
+        with open_project(root, is_expected=False) as project:
+            return project.as_owner().conversations.capped_figures()
+    except Refusal:
+        return set()
 
 
 def _codex_approvals(target: Target, part: JsonSettings, content: Any) -> Iterator[Finding]:

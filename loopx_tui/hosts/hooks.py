@@ -1,56 +1,28 @@
 """What each hook answers. Codex and our OpenCode plugin speak Claude Code's protocol.
 
-A tick is the only prompt that is ever blocked, and any error blocks it. For every other event an
-error is silence, which lets the conversation do what it would have done without us.
+A tick is the only prompt that is ever blocked, and any error blocks it. After an error in any other
+event, the conversation does what it would have done without us.
 """
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from contextlib import contextmanager, suppress
 
-from loopx_kernel import Decision, Gate, Goal, Refusal, Session
+from loopx_kernel import Decision, Gate, Goal, Project, Refusal, Session, StoreUnavailable
 from loopx_kernel.model.text import printable, summary
-from loopx_tui.hosts.prompts import Request, request_in
-from loopx_tui.opening import connect_project, open_project
+from loopx_tui.hosts import meter
+from loopx_tui.hosts.event import Hook, Json
+from loopx_tui.hosts.meter import Meter
+from loopx_tui.hosts.prompts import Request, is_notification, request_in
+from loopx_tui.opening import connect_project
 
-Json = dict[str, Any]
-
-# A host lets the prompt through when a hook times out, so a busy store must be given up on first.
-_STORE_SECONDS = 5.0
-_BYSTANDER_SECONDS = 0.25
 # Asking costs no model request, so the goal bridge notices an answer within this long.
 _BRIDGE_SECONDS = 15
+# Claude Code runs the status line about 0.3 s after a reply, and a queued prompt can come first.
+_LATE_COST_SECONDS = 2.0
 _GOALS_SHOWN = 3
-
-
-class Hook(NamedTuple):
-    host: str
-    event: Json
-    directory: str
-    goal_id: str | None
-    conversation: str | None
-    """The agent id that this conversation has to itself. None if the event names none."""
-    named_agent: str | None
-    """The agent that the user named, which other conversations may share."""
-
-    def text(self, key: str) -> str:
-        value = self.event.get(key)
-        return value if isinstance(value, str) else ""
-
-    @contextmanager
-    def session(self, timeout: float | None = None, *, joins: bool = False) -> Iterator[Session]:
-        """A conversation acts as the named agent from when it `joins` until another does."""
-        if self.conversation is None:
-            raise Refusal("no_conversation", f"{self.host} did not name the conversation.")
-        with open_project(self.directory, is_expected=False) as project:
-            project.db.timeout = timeout or _STORE_SECONDS
-            session = project.as_agent(self.named_agent or self.conversation, self.goal_id)
-            if self.named_agent and joins:
-                session.conversations.hand_to(self.conversation)
-            elif self.named_agent and session.conversations.speaker() != self.conversation:
-                session = project.as_agent(self.conversation, self.goal_id)
-            session.goal_id = session.conversations.goal_id()
-            yield session
+_FIGURES = {"codex": {"tokens": True, "cost": False}, "cursor": {"tokens": False, "cost": False}}
+"""For the hosts that never give some figure. With the others, the first turn shows."""
 
 
 def answer(hook: Hook) -> Json:
@@ -63,20 +35,23 @@ def answer(hook: Hook) -> Json:
             return _on_stop(hook)
         if name == "SessionStart":
             return _on_start(hook)
-        if name == "SessionEnd" and not hook.named_agent:
-            with hook.session() as session:
-                session.conversations.end()
+        if name == "SessionEnd":
+            _on_end(hook)
+        if name == "Usage":  # Our OpenCode plugin's own event.
+            with hook.project() as project:
+                _take_reading(hook, hook.session(project))
         return {}
     except Exception as error:
         if is_prompt and request and request.is_tick:
             return _block_prompt(hook, str(error))
+        if name == "SessionStart" and isinstance(error, StoreUnavailable):
+            return _context(name, _without_the_store(error))
         return _allow_prompt(hook) if is_prompt else {}
 
 
 def _on_prompt(hook: Hook, request: Request | None) -> Json:
     if request is None:
-        with hook.session(_BYSTANDER_SECONDS) as session:
-            session.conversations.step_aside()
+        _on_other_prompt(hook)
     elif request.is_misspelt:
         return _block_prompt(hook, "A tick takes nothing but `--goal-id GOAL`.")
     elif request.is_tick:
@@ -86,10 +61,24 @@ def _on_prompt(hook: Hook, request: Request | None) -> Json:
     return _allow_prompt(hook)
 
 
+def _on_other_prompt(hook: Hook) -> None:
+    with hook.project() as project:
+        session = hook.session(project)
+        if is_notification(hook.text("prompt")):
+            session.conversations.stop_waiting()
+            return
+        try:
+            _begin_reply(hook, session)
+        finally:
+            session.conversations.step_aside()
+
+
 def _on_task(hook: Hook) -> None:
     try:
-        with hook.session(joins=True) as session:
+        with hook.project() as project:
+            session = hook.session(project, joins=True)
             session.conversations.invite(once_planned=True)
+            _begin_reply(hook, session)
     except Refusal as refusal:
         if (refusal.code, hook.host) != ("not_connected", "cursor"):
             raise
@@ -99,33 +88,96 @@ def _on_task(hook: Hook) -> None:
 
 
 def _on_tick(hook: Hook) -> Json:
-    with hook.session(joins=True) as session:
-        if hook.host == "cursor":
-            # Its prompt hook can add no text, so the stop that follows opens the turn.
-            decision = session.turns.should_run()
-            if decision.should_run:
-                session.conversations.invite(once_planned=False)
-                return _allow_prompt(hook)
-            return _block_prompt(hook, decision.reason)
-        # With the adapter installed for both user and project, one prompt fires the hook twice.
-        session.turn_instance_id = hook.text("prompt_id") or hook.text("turn_id") or None
-        decision, _, brief = session.turns.start()
-    if brief is None:
-        return _block_prompt(hook, decision.reason) | _when_to_ask(hook, decision)
+    with hook.project() as project:
+        session = hook.session(project, joins=True)
+        conversations = session.conversations
+        with _between_replies(hook, session) as its:
+            its.report(project)
+            if waiting := conversations.waiting():
+                return _block_prompt(hook, waiting)
+            conversations.require_figures(**_FIGURES.get(hook.host, {}))
+            if hook.host == "cursor":
+                # Its prompt hook can add no text, so the stop that follows opens the turn.
+                decision = session.turns.should_run()
+                if decision.should_run:
+                    conversations.invite(once_planned=False)
+                    return _allow_prompt(hook)
+                return _block_prompt(hook, decision.reason)
+            # With the adapter installed for both user and project, one prompt fires it twice.
+            session.turn_instance_id = hook.prompt_id or None
+            decision, _, brief = session.turns.start()
+            if brief is None:
+                return _block_prompt(hook, decision.reason) | _when_to_ask(hook, decision)
+            if _is_new_prompt(hook, its):
+                its.restart(hook.prompt_id)
     return _context("UserPromptSubmit", _opened(brief))
+
+
+def _is_new_prompt(hook: Hook, its: Meter) -> bool:
+    """A subagent's prompt is part of its parent's reply, and so is a second firing."""
+    return not hook.subagent and not (hook.prompt_id and hook.prompt_id == its.prompt_id)
+
+
+@contextmanager
+def _between_replies(hook: Hook, session: Session) -> Iterator[Meter]:
+    """The meter, with all that the last reply spent."""
+    if hook.host == "claude-code":
+        _await_status_line(hook, session)
+    with hook.meter(session) as its:
+        its.read(session.project)
+        if _is_new_prompt(hook, its):
+            its.close_reply()
+        yield its
+
+
+def _await_status_line(hook: Hook, session: Session) -> None:
+    def is_due() -> bool:
+        its = meter.peek(session.project, hook.conversation) or Meter()
+        return its.awaits_totals and 0 <= time.time() - its.stopped_at < _LATE_COST_SECONDS
+
+    if is_due() and "cost" in session.conversations.capped_figures():
+        while is_due():
+            time.sleep(0.02)
+
+
+def _begin_reply(hook: Hook, session: Session) -> None:
+    with _between_replies(hook, session) as its:
+        if _is_new_prompt(hook, its):
+            its.restart(hook.prompt_id)
+        its.report(session.project)
+
+
+def _take_reading(hook: Hook, session: Session) -> None:
+    with hook.meter(session) as its:
+        its.read(session.project)
+        its.report(session.project, is_urgent=False)
 
 
 def _on_stop(hook: Hook) -> Json:
     # In Claude Code, /loop starts the turns.
     is_ticked = hook.host == "claude-code"
-    with hook.session() as session:
+    with hook.project() as project:
+        session = hook.session(project)
         if hook.event.get("status", "completed") != "completed":  # Cursor: aborted, or an error
             session.conversations.step_aside()
             return {}
-        continuation = session.conversations.stop(may_continue=not is_ticked)
-    if continuation is None:
-        return {}
-    decision, brief, is_reminder = continuation
+        with hook.meter(session) as its:
+            its.stopped_at = its.stopped_at if hook.subagent else time.time()
+            its.read(project)
+            try:
+                its.report(project)
+                continuation = session.conversations.stop(
+                    may_continue=not is_ticked, jobs=hook.running_jobs
+                )
+            except StoreUnavailable as error:
+                if not its.sharing or is_ticked or hook.host == "cursor":
+                    raise
+                return {"systemMessage": f"LoopX: the loop has stopped. {summary(str(error), 600)}"}
+            if continuation is None:
+                return {}
+            decision, brief, is_reminder = continuation
+            if brief is not None and not is_reminder and not hook.subagent:
+                its.restart()
     if brief is not None:
         reminder = f"Your LoopX turn has not reported. Do so now.\n{brief}"
         return _continue(hook, reminder if is_reminder else _opened(brief))
@@ -139,11 +191,29 @@ def _on_stop(hook: Hook) -> Json:
     return {}
 
 
+def _on_end(hook: Hook) -> None:
+    with hook.project() as project:
+        session = hook.session(project)
+        if not hook.named_agent:
+            session.conversations.end(hook.conversation)
+        with hook.meter(session) as its:
+            its.close_conversation(project)
+            its.report(project)
+        meter.discard(project, hook.conversation)
+
+
 def _on_start(hook: Hook) -> Json:
-    with hook.session(_BYSTANDER_SECONDS) as session, session.project.reading():
-        if brief := session.conversations.open_brief():
-            return _context("SessionStart", _opened(brief))
-        goals = _open_goals(session)
+    with hook.project() as project:
+        source = hook.text("source")
+        if source == "compact" and not hook.subagent:
+            _carry_on(hook, project)
+        session = hook.session(project)
+        with hook.meter(session) as its:
+            its.has_past |= source in ("resume", "fork")
+        with project.reading():
+            if brief := session.conversations.open_brief():
+                return _context("SessionStart", _opened(brief))
+            goals = _open_goals(session)
     if not goals:
         return {}
     shown = goals[:_GOALS_SHOWN]
@@ -155,6 +225,28 @@ def _on_start(hook: Hook) -> Json:
         lines.append(f"{len(goals) - len(shown)} more in `loopx goal list`.")
     lines.append("Work on it only when the user asks, through the loopx skill.")
     return _context("SessionStart", "\n".join(lines))
+
+
+def _carry_on(hook: Hook, project: Project) -> None:
+    """If compaction has changed the conversation's id, it keeps its name, claim and meter."""
+    from loopx_tui.hosts.succession import predecessor
+
+    known = meter.peek(project, hook.conversation)
+    if (known and known.since) or hook.session(project).conversations.has_taken_a_turn():
+        return
+    newcomer = Meter(prompt_id=hook.prompt_id)
+    hook.describe(newcomer, project)
+    if old := predecessor(project, newcomer):
+        project.as_agent(hook.conversation).conversations.succeed(old, hook.named_agent)
+        meter.hand_on(project, old, hook.conversation)
+
+
+def _without_the_store(error: StoreUnavailable) -> str:
+    return (
+        f"This project has LoopX goals, which could not be read just now: {error.message}\n"
+        "If you were in a LoopX turn, it is still yours: `loopx todo show` gives its todo. "
+        "Otherwise work on them only when the user asks, through the loopx skill."
+    )
 
 
 def _open_goals(session: Session) -> list[Goal]:
@@ -200,10 +292,15 @@ def _when_to_ask(hook: Hook, decision: Decision) -> Json:
 
 
 def status_line(hook: Hook) -> str:
-    """Gate, todo and budget in one line. It is empty with no open goal, and it never writes."""
+    """Gate, todo and budget in one line, or nothing with no open goal. It also reads the cost."""
     try:
-        # The line is about the goal, so it is drawn even if the conversation has no name.
-        with hook._replace(conversation=hook.conversation or hook.host).session(1) as session:
+        with hook.project(1) as project:
+            if hook.conversation_id.strip():
+                session = hook.session(project)
+                with suppress(Refusal):  # The figures are kept for the next reading.
+                    _take_reading(hook, session)
+            else:  # The line is about the goal, so it is drawn all the same.
+                session = project.as_agent(hook.host, hook.goal_id)
             working_on = session.conversations.todo_in_hand()
             owners = [session.project.as_owner(goal.id) for goal in _open_goals(session)]
             decisions = [owner.views.decision() for owner in owners]

@@ -67,3 +67,30 @@ def test_an_adapter_in_a_worktree_is_found_from_there(loopx, project, folder, tm
     loopx("install", "claude-code", "--execute", cwd=worktree)
 
     assert "claude-code adapter is installed" in loopx("doctor", cwd=worktree).stdout
+
+
+def test_a_goal_bridge_that_does_not_meter_needs_installing_again(loopx, owner, folder):
+    loopx("install", "opencode", "--execute")
+    assert levels(folder) == {"loop_driver.opencode": "ok"}
+    owner.goals.configure(max_tokens=1_000)
+    assert findings(str(folder))[0].remedy.endswith("--with-goal-bridge")
+
+    loopx("install", "opencode", "--execute", "--with-goal-bridge")
+    assert levels(folder) == {"loop_driver.opencode": "ok"}
+
+    owner.goals.configure(max_tokens=None)
+    (folder / ".opencode/plugins/loopx.js").write_text("// An earlier bridge")
+    assert findings(str(folder))[0].remedy.endswith("--with-goal-bridge")
+
+
+def test_a_cost_cap_needs_our_status_line_or_one_that_feeds_it(loopx, owner, folder, home):
+    (settings := home / ".claude/settings.json").parent.mkdir()
+    settings.write_text('{"statusLine": {"type": "command", "command": "sh ~/line.sh"}}')
+    loopx("install", "claude-code", "--execute")
+    assert levels(folder) == {"loop_driver.claude-code": "ok"}
+
+    owner.goals.configure(max_cost=5)
+    assert "pipe its input" in findings(str(folder))[0].remedy
+
+    (home / "line.sh").write_text("loopx hook claude-code --status-line")
+    assert levels(folder) == {"loop_driver.claude-code": "ok"}

@@ -1,40 +1,22 @@
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+import threading
+from contextlib import closing
 
 import pytest
 
 from loopx_tui.cli.command import COMMANDS
 from loopx_tui.cli.commands.hook import as_installed
-from loopx_tui.cli.identity import host_agent_id
 from loopx_tui.cli.parsing import parser_for
-from loopx_tui.hosts import hooks
+from loopx_tui.hosts import hooks, host_agent_id
+from loopx_tui.hosts.onboarding import Recruit, heartbeat_prompt
+from tests.support.conversation import Conversation, context
 from tests.support.git_repository import commit, git
 from tests.support.mounts import needs_mounts, read_only
 from tests.support.state import dump
-
-
-class Conversation:
-    """Fires hooks in this process, as one conversation of a host."""
-
-    def __init__(self, project, host, name="one", named_agent=None):
-        self.host, self.root = host, project.root
-        self.names = (host_agent_id(host, name), named_agent)
-        self.agent = project.as_agent(named_agent or self.names[0])
-
-    def hook(self, **event):
-        return hooks.Hook(self.host, event, self.root, None, *self.names)
-
-    def fire(self, name, **fields):
-        return hooks.answer(self.hook(hook_event_name=name, **fields))
-
-    def prompt(self, text="/loopx tick", **fields):
-        name = "beforeSubmitPrompt" if self.host == "cursor" else "UserPromptSubmit"
-        return self.fire(name, prompt=text, **fields)
-
-    def stop(self, **fields):
-        return self.fire("stop" if self.host == "cursor" else "Stop", **fields)
 
 
 @pytest.fixture
@@ -50,10 +32,6 @@ def codex(project):
 @pytest.fixture
 def todos(owner):
     return [owner.todos.add(title) for title in ("Write the encoder", "Stream rows", "Document")]
-
-
-def context(reply):
-    return reply["hookSpecificOutput"]["additionalContext"]
 
 
 def spent(owner):
@@ -317,13 +295,43 @@ def test_the_goal_bridge_is_told_when_to_ask_again_unless_the_goal_is_paused(pro
     assert "wait_seconds" not in opencode.prompt()
 
 
-def test_a_busy_store_blocks_a_tick_and_holds_up_nothing_else(codex, project, todos, monkeypatch):
+def test_a_busy_store_blocks_a_tick_and_says_why_the_loop_ends(codex, project, todos, monkeypatch):
     codex.prompt()
-    monkeypatch.setattr(hooks, "_STORE_SECONDS", 0.05)
+    monkeypatch.setattr("loopx_tui.hosts.event.STORE_SECONDS", 0.05)
 
     with project.writing():
         assert "busy" in codex.prompt()["reason"]
+        assert "the loop has stopped" in codex.stop()["systemMessage"]
         assert codex.prompt("Something else") == codex.stop() == {}
+
+
+def test_a_conversation_that_starts_is_told_of_a_store_that_cannot_be_read(
+    claude, project, todos, monkeypatch
+):
+    monkeypatch.setattr("loopx_tui.hosts.event.STORE_SECONDS", 0.05)
+
+    with closing(sqlite3.connect(project.db.path)) as rival:
+        rival.execute("BEGIN EXCLUSIVE")
+        assert "could not be read" in context(claude.fire("SessionStart", source="compact"))
+
+
+def test_a_conversation_that_starts_waits_out_a_slow_commit(claude, project, todos):
+    with closing(sqlite3.connect(project.db.path, check_same_thread=False)) as rival:
+        rival.execute("BEGIN EXCLUSIVE")
+        (commit := threading.Timer(0.5, rival.commit)).start()
+        reply = claude.fire("SessionStart", source="startup")
+        commit.join()
+
+    assert "Ship CSV export" in context(reply)
+
+
+def test_a_heartbeat_of_the_codex_app_is_a_tick(codex, owner, todos):
+    body = heartbeat_prompt(Recruit(owner.views.decision().goal, "loopx", None))
+    wrapped = f"<heartbeat>\n  <instructions>\n{body}\n  </instructions>\n</heartbeat>\n"
+
+    assert "Write the encoder" in context(codex.prompt(wrapped))
+    owner.goals.pause()
+    assert "paused" in codex.prompt(wrapped)["reason"]
 
 
 def test_the_status_line_shows_gate_todo_and_budget_as_plain_text(claude, owner, todos):

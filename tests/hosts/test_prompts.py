@@ -5,6 +5,10 @@ from hypothesis import strategies as st
 from loopx_tui.hosts.prompts import Request, request_in
 
 TICK, TASK = Request(is_tick=True), Request(is_tick=False)
+HEARTBEAT = (
+    "<heartbeat>\n  <automation_id>ledger</automation_id>\n"
+    "  <instructions>\n{}\n  </instructions>\n</heartbeat>\n"
+)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +34,16 @@ TICK, TASK = Request(is_tick=True), Request(is_tick=False)
         ("What does /loopx tick do?", None),
         ("/loopxy tick", None),
         ("", None),
+        (
+            HEARTBEAT.format("$loopx tick --goal-id ledger\n\nUse <b> & go."),
+            Request(True, "ledger"),
+        ),
+        (HEARTBEAT.format("$loopx").replace("\n", "\r\n"), TICK),
+        ("<heartbeat><instructions>$loopx tick</instructions></heartbeat>", TICK),
+        (HEARTBEAT.format("Water the plants"), None),
+        ("Explain " + HEARTBEAT.format("$loopx tick"), None),
+        ("Automation: Ledger\nAutomation ID: ledger\nLast run: never\n\n$loopx tick", TICK),
+        ("Automation: how does it work?\n\n$loopx tick", None),
     ],
 )
 def test_what_a_prompt_asks_for(prompt, meaning):

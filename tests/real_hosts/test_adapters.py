@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from loopx_kernel import Project
+from tests.real_hosts.mock_model import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.support.git_repository import commit, git
 from tests.support.terminal import Terminal
 
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.hosts
 
 BOTH = pytest.mark.parametrize("host", ["claude-code", "codex"])
 SAY = {"say": "That is my turn."}
+REPLY = INPUT_TOKENS + OUTPUT_TOKENS
 
 
 def work(name):
@@ -52,6 +54,7 @@ def prompt(machine, host, text, *options, cwd=None):
     result = machine.run(*argv, stdin=sigil + text, cwd=cwd)
     assert result.returncode == 0, result.stdout + result.stderr
     assert not machine.model.steps, result.stdout
+    return result.stdout
 
 
 def seen(machine):
@@ -279,12 +282,9 @@ def test_the_goal_bridge_blocks_a_gated_tick(machine, owner):
     assert machine.model.requests == []
 
 
-def test_the_goal_bridge_goes_on_waits_at_a_gate_and_wakes_after_the_answer(machine, owner):
-    install(machine, "opencode", "--with-goal-bridge")
-    owner.todos.add("Stream rows")
-    gate = owner.gates.ask("May I?", todos=[owner.todos.add("Migrate").id])
-    machine.model.play(*work("encoder"), *work("stream"))
-
+@contextmanager
+def opencode_conversation(machine):
+    """A function that posts to one conversation of a running OpenCode."""
     with background(machine, "opencode", "serve", "--port", "0") as server:
         url = next(line for line in server.stdout if "http://" in line).split()[-1]
 
@@ -295,7 +295,17 @@ def test_the_goal_bridge_goes_on_waits_at_a_gate_and_wakes_after_the_answer(mach
                 return json.load(response)
 
         conversation = post("/session", {})["id"]
-        post(f"/session/{conversation}/command", {"command": "loopx", "arguments": "tick"})
+        yield lambda path, body: post(f"/session/{conversation}/{path}", body)
+
+
+def test_the_goal_bridge_goes_on_waits_at_a_gate_and_wakes_after_the_answer(machine, owner):
+    install(machine, "opencode", "--with-goal-bridge")
+    owner.todos.add("Stream rows")
+    gate = owner.gates.ask("May I?", todos=[owner.todos.add("Migrate").id])
+    machine.model.play(*work("encoder"), *work("stream"))
+
+    with opencode_conversation(machine) as post:
+        post("command", {"command": "loopx", "arguments": "tick"})
         wait_until(lambda: not machine.model.steps)
         assert owner.views.todo(2).status == "done"
 
@@ -308,25 +318,30 @@ def test_the_goal_bridge_goes_on_waits_at_a_gate_and_wakes_after_the_answer(mach
     assert owner.views.decision().quota.spent_slots == 3
 
 
-def test_claudes_own_loop_survives_a_blocked_tick_and_shows_the_status_line(machine, owner):
-    install(machine, "claude-code")
-    gate = owner.gates.ask("May I?", todos=[1])
+def claude_terminal(machine, first_prompt):
     first_run = {
         "hasCompletedOnboarding": True,
         "customApiKeyResponses": {"approved": [machine.env["ANTHROPIC_API_KEY"]]},
         "projects": {str(machine.project): {"hasTrustDialogAccepted": True}},
     }
     (machine.home / ".claude.json").write_text(json.dumps(first_run))
+    argv = ["claude", first_prompt, "--permission-mode=acceptEdits", "--allowedTools=Bash"]
+    return Terminal(argv, cwd=machine.project, env=machine.env)
+
+
+def enter(terminal, text):
+    for keys in (text, "enter"):
+        terminal.drain(0.5)
+        terminal.send(keys)
+
+
+def test_claudes_own_loop_survives_a_blocked_tick_and_shows_the_status_line(machine, owner):
+    install(machine, "claude-code")
+    gate = owner.gates.ask("May I?", todos=[1])
     timer = {"cron": "* * * * *", "prompt": "/loopx tick", "recurring": True}
     machine.model.play({"tool": "CronCreate", "input": timer}, {"say": "Armed."})
-    argv = [
-        "claude",
-        "/loop 1m /loopx tick",
-        "--permission-mode=acceptEdits",
-        "--allowedTools=Bash",
-    ]
 
-    with Terminal(argv, cwd=machine.project, env=machine.env) as terminal:
+    with claude_terminal(machine, "/loop 1m /loopx tick") as terminal:
         terminal.wait_for(r"LoopX ledger · gate #2 May I\? · gated · 0/100 slots", 120)
         terminal.wait_for("Armed", 120)
         machine.model.play(*work("encoder"))
@@ -372,4 +387,179 @@ def test_doctor_follows_codexs_two_approvals_and_the_goal_body_takes_a_turn(mach
         terminal.wait_for("Goal achieved", 120)
 
     assert "Stop when told" in seen(machine)
+    assert owner.views.todo(1).status == "done"
+
+
+# Caps, metered from what the hosts themselves report.
+
+
+@pytest.fixture
+def backlog(owner):
+    for title in ("Stream rows", "Document"):
+        owner.todos.add(title)
+
+
+def budget(owner):
+    return owner.views.decision().quota.budget
+
+
+def assert_capped_after_two_todos(owner):
+    assert [owner.views.todo(number).status for number in (1, 2, 3)] == ["done", "done", "open"]
+    assert (owner.views.decision().state, owner.views.open_gates()) == ("capped", [])
+
+
+def subagent(**options):
+    task = {"description": "Help", "prompt": "Help", "run_in_background": False}
+    return {"tool": "Agent", "input": task | options}
+
+
+def test_claude_is_charged_its_own_figures_with_its_subagents(machine, owner, backlog):
+    install(machine, "claude-code")
+    owner.goals.configure(max_tokens=6 * REPLY, max_cost=100)
+    machine.model.play({"say": "Four."})
+    prompt(machine, "claude-code", "What is two and two?")
+    machine.model.play(*work("encoder"))
+    prompt(machine, "claude-code", "loopx tick", "--continue")
+    machine.model.play(subagent(), {"say": "Helped."}, *work("stream"))
+
+    output = prompt(machine, "claude-code", "loopx tick", "--continue")
+
+    assert_capped_after_two_todos(owner)
+    all_nine = json.loads(output.splitlines()[-1])["total_cost_usd"]
+    assert (budget(owner).tokens, budget(owner).cost) == (
+        8 * REPLY,
+        pytest.approx(all_nine * 8 / 9),
+    )
+    machine.model.play()
+    prompt(machine, "claude-code", "loopx tick", "--continue")
+    assert machine.model.requests == []
+
+
+def test_claudes_status_line_binds_the_cost_cap_even_for_queued_ticks(machine, owner, backlog):
+    install(machine, "claude-code")
+    price = 0.0008  # What Claude Code's default model charges for one scripted reply.
+    owner.goals.configure(max_cost=5.5 * price)
+    first, *rest = work("encoder")
+    machine.model.play({"say": "Four."}, first | {"delay": 5}, *rest, *work("stream"))
+
+    with claude_terminal(machine, "What is two and two?") as terminal:
+        terminal.wait_for("Four", 120)
+        for _ in range(3):
+            enter(terminal, "/loopx tick")
+        terminal.wait_for("do not run. The cost cap is reached", 120)
+
+    assert_capped_after_two_todos(owner)
+    assert budget(owner).tokens == 6 * REPLY
+    # Claude Code's own requests, as for a title, cost money too. The question is not charged.
+    assert 6 <= round(budget(owner).cost / price) < len(machine.model.requests)
+
+
+def test_codex_stops_at_the_token_cap_with_its_subagents_counted(machine, owner, backlog):
+    install(machine, "codex")
+    owner.goals.configure(max_tokens=8 * REPLY)
+    spawn = {"tool": "spawn_agent", "namespace": "multi_agent_v1", "input": {"message": "Help"}}
+    # Parent and subagent race for the next step. This one lets the subagent finish first.
+    part = {"run": 'test "$CODEX_THREAD_ID" != "$CODEX_SESSION_ID" || sleep 4', "delay": 1}
+    machine.model.play(*work("encoder"), work("stream")[1], spawn, part, part, SAY, SAY)
+
+    prompt(machine, "codex", "loopx tick", "-c", "model=mock")
+
+    assert_capped_after_two_todos(owner)
+    assert budget(owner).tokens == 9 * REPLY
+
+
+def test_codex_has_no_cost_so_a_cost_cap_is_one_gate_and_no_request(machine, owner):
+    install(machine, "codex")
+    owner.goals.configure(max_cost=1)
+
+    for _ in range(2):
+        prompt(machine, "codex", "loopx tick")
+
+    assert machine.model.requests == []
+    assert [gate.kind for gate in owner.views.open_gates()] == ["unmetered"]
+
+
+@BOTH
+def test_the_reply_that_makes_the_project_is_metered(machine, host):
+    install(machine, host)
+    plan = "loopx start-goal --goal-text 'Ship CSV export' --todo Encoder && loopx turn start"
+    machine.model.play({"run": plan}, *work("encoder"))
+
+    prompt(machine, host, "loopx Ship CSV export")
+
+    with Project.open(machine.project) as project:
+        assert 3 * REPLY <= budget(project.as_owner()).tokens <= 4 * REPLY
+
+
+@pytest.fixture
+def dollar_a_reply(machine):
+    path = machine.home / ".config/opencode/opencode.json"
+    settings = json.loads(path.read_text())
+    per_million = {"input": 1_000_000 / INPUT_TOKENS, "output": 0}
+    settings["provider"]["mock"]["models"]["m"] = {"cost": per_million}
+    path.write_text(json.dumps(settings))
+
+
+@pytest.mark.parametrize("cap", [{"max_tokens": 7 * REPLY}, {"max_cost": 7}], ids=str)
+def test_opencode_stops_at_a_cap_with_its_subagents_counted(
+    machine, owner, backlog, dollar_a_reply, cap
+):
+    install(machine, "opencode", "--with-goal-bridge")
+    owner.goals.configure(**cap)
+    task = {"description": "Help", "prompt": "Help", "subagent_type": "general"}
+    helped = [{"tool": "task", "input": task}, {"say": "Helped."}]
+    machine.model.play({"say": "Four."}, *work("encoder"), *helped, *work("stream"))
+
+    with opencode_conversation(machine) as post:
+        post("message", {"parts": [{"type": "text", "text": "What is two and two?"}]})
+        post("command", {"command": "loopx", "arguments": "tick"})
+        wait_until(lambda: budget(owner).tokens >= 8 * REPLY)
+        time.sleep(3)  # Long enough for a third turn to begin, if one were let in.
+
+    assert_capped_after_two_todos(owner)
+    assert (budget(owner).tokens, budget(owner).cost) == (8 * REPLY, pytest.approx(8))
+
+
+def test_opencode_run_is_charged_before_it_exits(machine, owner, dollar_a_reply):
+    install(machine, "opencode", "--with-goal-bridge")
+    machine.model.play(*work("encoder"))
+
+    machine.run("opencode", "run", "--command", "loopx", "tick")
+
+    assert (budget(owner).tokens, budget(owner).cost) == (3 * REPLY, pytest.approx(3))
+
+
+def test_claudes_subagents_in_worktrees_get_different_todos(machine, owner, backlog):
+    install(machine, "claude-code")
+    commit(machine.project, "Start")
+    sandbox = json.dumps({"sandbox": {"enabled": False}})
+    claims = [subagent(isolation="worktree"), {"run": "touch x; loopx turn start"}, SAY]
+    machine.model.play(*claims, *claims, SAY)
+
+    prompt(machine, "claude-code", "Share out the work", "--settings", sandbox)
+
+    claimed = [e for e in owner.project.events_after(0) if e.kind == "lease_claimed"]
+    assert [event.todo for event in claimed] == [1, 2]
+
+
+def test_claude_pays_for_no_tick_while_its_job_runs(machine, owner):
+    install(machine, "claude-code")
+    job = {
+        "run": "until test -e .git/over; do sleep 0.2; done",
+        "input": {"run_in_background": True},
+    }
+    report = {"run": "loopx turn finish --evidence 'The suite is running'"}
+    machine.model.play(job, report, {"say": "Started."}, report, {"say": "Waiting."})
+
+    with claude_terminal(machine, "/loopx tick") as terminal:
+        for said in ("Started", "Waiting"):
+            terminal.wait_for(said, 120)
+            enter(terminal, "/loopx tick")
+        terminal.wait_for("waits for a background job", 120)
+        machine.model.play({"say": "It ended."}, *work("encoder"))
+        (machine.project / ".git/over").touch()
+        terminal.wait_for("It ended", 120)
+        enter(terminal, "/loopx tick")
+        terminal.wait_for("That is my turn", 120)
+
     assert owner.views.todo(1).status == "done"

@@ -2,15 +2,20 @@
 
 import json
 import os
+import signal
 import sys
 from types import SimpleNamespace
 from typing import Any
 
+from loopx_kernel import StoreUnavailable
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, command, option, switch
-from loopx_tui.cli.identity import host_agent_id
 from loopx_tui.hosts import HOSTS, hooks
+from loopx_tui.hosts.event import Hook
+
+# A host lets a tick through when its hook times out, which ours do after 20 seconds.
+_DEADLINE_SECONDS = 13
 
 
 @command(
@@ -26,23 +31,26 @@ def hook(call: Call) -> int:
     # Cursor also runs Claude Code's hooks, and `loopx run` governs its own workers.
     if (host == "claude-code" and "cursor_version" in event) or os.environ.get("LOOPX_RUN_ID"):
         return 0
-    conversation = event.get("conversation_id" if host == "cursor" else "session_id")
     # Not `call.agent_id`: a hook's own environment may name an outer host's conversation.
     named = (call.args.agent_id or [os.environ.get("LOOPX_AGENT_ID")])[-1]
-    is_named = isinstance(conversation, str) and conversation.strip() != ""
-    fired = hooks.Hook(
-        host,
-        event,
-        _folder_of(event) if call.directory == "." else call.directory,
-        call.goal_id,
-        host_agent_id(host, conversation) if is_named else None,
-        named or None,
-    )
-    if call.args.status_line:
-        output.print_lines(filter(None, [hooks.status_line(fired)]))
-    elif reply := hooks.answer(fired):
-        output.print_json(reply)
+    folder = _folder_of(event) if call.directory == "." else call.directory
+    process = os.environ.get("CLAUDE_PID", "") if host == "claude-code" else ""
+    fired = Hook(host, event, folder, call.goal_id, named or None, process)
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(_DEADLINE_SECONDS)
+    try:
+        if call.args.status_line:
+            output.print_lines(filter(None, [hooks.status_line(fired)]))
+        elif reply := hooks.answer(fired):
+            output.print_json(reply)
+    finally:
+        signal.alarm(0)
     return 0
+
+
+def _give_up(*_: object) -> None:
+    signal.alarm(1)  # In case this one lands where a failure is shrugged off.
+    raise StoreUnavailable("store_busy", "The store is too busy to answer in time.", "Try again.")
 
 
 def as_installed(argv: list[str]) -> Call | None:

@@ -43,7 +43,7 @@ def _reply(call: Call, todo: Todo, **outcome: bool) -> Reply:
 )
 def acquire(call: Call) -> Reply:
     args = call.args
-    claim = call.agent().leases.acquire(
+    claim = call.agent(asks_for_work=True).leases.acquire(
         call.required_todo_ref,
         args.lease_key,
         ttl_seconds=args.ttl_seconds,

@@ -29,7 +29,7 @@ WAIT = (
 
 
 def _declared_agent(call: Call) -> Session:
-    agent = call.agent()
+    agent = call.agent(asks_for_work=True)
     if call.args.capability:
         agent.agents.declare(call.args.capability)
     return agent

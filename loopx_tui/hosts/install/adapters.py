@@ -237,14 +237,26 @@ def _has_status_line(settings: Path) -> bool:
     return status_line is not None and not _is_our_hook(status_line)
 
 
-def hooks_disabled_in(target: Target) -> Path | None:
-    """The file that turns off Claude Code's hooks. The nearest one with a say decides."""
+def _in_force(target: Target, key: str) -> tuple[Path | None, Any]:
+    """The file that decides one of Claude Code's settings, which is the nearest with a say."""
     folder = target.checkout / ".claude"
     nearest_first = (folder / "settings.local.json", folder / "settings.json")
     for path in (*nearest_first, _claude_home() / "settings.json"):
-        if (is_disabled := _setting(path, "disableAllHooks")) is not None:
-            return path if is_disabled else None
-    return None
+        if (value := _setting(path, key)) is not None:
+            return path, value
+    return None, None
+
+
+def hooks_disabled_in(target: Target) -> Path | None:
+    """The file that turns off Claude Code's hooks."""
+    path, is_disabled = _in_force(target, "disableAllHooks")
+    return path if is_disabled else None
+
+
+def status_line_in(target: Target) -> str:
+    """The command that draws Claude Code's status line, if there is one."""
+    _, status_line = _in_force(target, "statusLine")
+    return str(status_line.get("command", "")) if isinstance(status_line, dict) else ""
 
 
 # Whole commands only: a script of the user's that also calls our hook is theirs.

@@ -11,9 +11,14 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
   const ours = new Set() // conversations whose next message is a turn, not the user's
   const voices = new Map() // the agent and model that the user chose for each conversation
   const failed = new Set() // conversations that the user interrupted, or whose model failed
+  const parents = new Map() // for each subagent's conversation, the one that it works for
+  const spent = new Map() // each conversation's tokens and cost, with its subagents'
+  const counted = new Set() // the steps that `spent` includes
+  let asked = Promise.resolve()
 
-  // Resolves to null on any error, which means "do not run".
-  const ask = (id, event, fields) =>
+  const rootOf = (id) => (parents.has(id) ? rootOf(parents.get(id)) : id)
+
+  const run = (event) =>
     new Promise((resolve) => {
       const options = { cwd: directory, timeout: 20_000 }
       const hook = execFile(LOOPX, ["hook", "opencode"], options, (error, reply) => {
@@ -24,10 +29,29 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
         }
       })
       hook.stdin.on("error", () => {})
-      hook.stdin.end(
-        JSON.stringify({ hook_event_name: event, session_id: id, cwd: directory, ...fields }),
-      )
+      hook.stdin.end(JSON.stringify(event))
     })
+
+  // Resolves to null on any error, which means "do not run". One at a time, or totals could fall.
+  const ask = (id, hook_event_name, fields) => {
+    const session_id = rootOf(id)
+    const who = { session_id, agent_id: id === session_id ? undefined : id, cwd: directory }
+    const usage = () => spent.get(session_id) ?? { tokens: 0, cost: 0 }
+    asked = asked.then(() => run({ hook_event_name, ...who, usage: usage(), ...fields }))
+    return (asked = asked.catch(() => null))
+  }
+
+  const count = ({ id, sessionID, tokens, cost }) => {
+    if (counted.has(id)) return
+    counted.add(id)
+    const { input = 0, output = 0, reasoning = 0, cache: { read = 0, write = 0 } = {} } = tokens
+    const before = spent.get(rootOf(sessionID)) ?? { tokens: 0, cost: 0 }
+    spent.set(rootOf(sessionID), {
+      tokens: before.tokens + input + output + reasoning + read + write,
+      cost: before.cost + (cost ?? 0),
+    })
+    return ask(sessionID, "Usage")
+  }
 
   const tell = async (message) => {
     if (message) await client.tui.showToast({ body: { message, variant: "warning" } })
@@ -69,6 +93,7 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
   return {
     "shell.env": async ({ sessionID }, { env }) => {
       if (sessionID) env.OPENCODE_SESSION_ID = sessionID
+      await asked // so that a turn which this shell asks for is judged by all that was spent
     },
 
     "command.execute.before": async ({ command, sessionID, arguments: task }, { parts }) => {
@@ -97,7 +122,15 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
       if (contextIn(reply)) context.push(contextIn(reply))
     },
 
+    dispose: () => asked, // `opencode run` exits as soon as the reply ends
+
     event: async ({ event: { type, properties } }) => {
+      if (type === "session.created" || type === "session.updated") {
+        if (properties.info.parentID) parents.set(properties.info.id, properties.info.parentID)
+      }
+      if (type === "message.part.updated" && properties.part.type === "step-finish") {
+        await count(properties.part)
+      }
       if (type === "session.error") failed.add(properties.sessionID)
       if (type === "session.deleted") stopWaiting(properties.info.id)
       if (type === "session.idle" && !failed.has(properties.sessionID)) {
