@@ -22,6 +22,7 @@ from loopx_kernel.model.monitors import (
 from loopx_kernel.model.readback import Probe, Readback
 from loopx_kernel.model.records import KERNEL, OWNER, Todo, TodoRef
 from loopx_kernel.model.refusals import Conflict, InvalidInput, Refusal, StoreUnavailable
+from loopx_kernel.model.secrets import mask_prose
 from loopx_kernel.model.text import clip
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.operators.polls import Polls, awaited_pull_requests
@@ -329,7 +330,8 @@ class Monitors(Operators):
         """
         from loopx_kernel.capabilities.monitor import propose_reported
 
-        readback = Readback("seen", inputs.body(text, "evidence"), inputs.name(digest, "hash"), {})
+        digest = mask_prose(inputs.name(digest, "hash"))
+        readback = Readback("seen", inputs.body(text, "evidence"), digest, {})
         monitor = self.get(ref)
         self._require_reporter(monitor.todo, monitor.provider)
         if follow_up is not None:

@@ -7,6 +7,7 @@ from loopx_kernel.area import operator
 from loopx_kernel.model import inputs
 from loopx_kernel.model.records import Goal, Risk, Todo, TodoKind, TodoRef
 from loopx_kernel.model.refusals import Conflict, InvalidInput
+from loopx_kernel.model.secrets import mask_prose
 from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, readiness, scope
 from loopx_kernel.store import gates, todos
@@ -39,7 +40,7 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "capabilities": lambda value: inputs.names(value, "capability"),
     "write_scope": scope.validate,
     "check_command": lambda value: value and inputs.short_text(value, "check"),
-    "label": lambda value: None if value is None else inputs.name(value, "label"),
+    "label": lambda value: None if value is None else mask_prose(inputs.name(value, "label")),
 }
 # Each of these restricts who does the work, or where, so only the owner changes it later.
 _RESTRICTIONS = {"excluded", "capabilities", "write_scope", "check_command"}

@@ -154,8 +154,8 @@ class Turns(Operators):
         goal = self._goal(turn.goal_id if turn else None)
         outcome = None if outcome is None else inputs.sentence(outcome, "outcome")
         if next_action is not None:
-            advice = inputs.sentence(next_action, "next action")
-            self.db.update("goals", {"id": goal.id}, {"next_action": advice})
+            next_action = inputs.sentence(next_action, "next action")
+            self.db.update("goals", {"id": goal.id}, {"next_action": next_action})
         if turn and turn.settled_at is None:
             # Not tied to the lease: a turn that lost its todo to a peer must still be settled.
             turns.update(self.db, turn, written_back=True, outcome=outcome)

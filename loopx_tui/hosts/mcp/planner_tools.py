@@ -67,10 +67,16 @@ def planner_tools(backend: Backend) -> list[Tool]:
             run, cycles = session.run_views.detail(run_id, _CYCLES_SHOWN)
         latest = [
             present({"todo_id": c.todo_id, "result": c.result, "notes": clip(c.notes, 500)})
+            | present({"output": ending(c.output, 500)})
             for c in cycles
         ]
         spend = {"cycles": run.cycles, "tokens": run.tokens, "cost_usd": round(run.cost, 4)}
-        return _run_keys(session, run) | spend | {"latest_cycles": latest}
+        return (
+            _run_keys(session, run)
+            | spend
+            | present({"output": ending(run.output)})
+            | {"latest_cycles": latest}
+        )
 
     def cancel_run(run_id: Id, project: str = "") -> Json:
         """End a run that you queued."""

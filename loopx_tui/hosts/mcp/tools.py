@@ -10,7 +10,6 @@ from loopx_kernel import Decision, Todo
 from loopx_kernel.model.text import clip, summary
 
 Json = dict[str, Any]
-_OUTPUT_BYTES = 2_000
 # Models write ids as numbers as often as not.
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -42,9 +41,9 @@ def present(keys: Json) -> Json:
     return {key: value for key, value in keys.items() if value not in (None, "", (), [])}
 
 
-def ending(output: str | None) -> str | None:
+def ending(output: str | None, max_bytes: int = 2_000) -> str | None:
     """A program says what went wrong at the end of its output."""
-    return output and clip(output[::-1], _OUTPUT_BYTES)[::-1]
+    return output and clip(output[::-1], max_bytes)[::-1]
 
 
 def todo_keys(todo: Todo, now: float) -> Json:
