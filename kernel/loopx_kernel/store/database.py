@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from io import FileIO
 from typing import Any
 
 from loopx_kernel import private
@@ -64,6 +65,7 @@ class Database:
         self.before_migration: Callable[[], object] | None = None
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._readers_sign: FileIO | None = None
         self._is_ours = False
 
     @property
@@ -106,7 +108,9 @@ class Database:
         with self._explained():
             self._connect()
             with self._transaction("BEGIN"):
-                lock.take_for_reading(self.connection, os.path.dirname(self.path), self.timeout)
+                folder = os.path.dirname(self.path)
+                if sign := lock.take_for_reading(self.connection, folder, self.timeout):
+                    self._readers_sign = sign
                 if self._format_version() == len(migrations.STEPS):
                     yield
                     return
@@ -147,6 +151,8 @@ class Database:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out of the state folder."""
+        if self._readers_sign:
+            self._readers_sign.close()
         with self._explained():
             descriptor = lock.acquire(os.path.dirname(self.path), self.timeout)
             try:

@@ -9,12 +9,14 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
+from io import FileIO
 
 from loopx_kernel import private
 from loopx_kernel.model.refusals import StoreUnavailable
 
 _READERS_FILE = "readers.lock"
 _POLL_SECONDS = 0.002
+_LINGER_SECONDS = 0.02
 # A reader that has been suspended while it waited costs each writer this much, and no more.
 _COURTESY_SECONDS = 0.25
 
@@ -43,40 +45,43 @@ def is_won(descriptor: int, patience: float = 0, kind: int = fcntl.LOCK_EX) -> b
         time.sleep(_POLL_SECONDS)
 
 
-def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float) -> None:
-    """Take SQLite's read lock, in a transaction that has begun, after one commit at most."""
+def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float) -> FileIO | None:
+    """Take SQLite's read lock, in a transaction that has begun, after one commit at most.
+
+    A reader that had to wait keeps writers back for a moment more, since a command makes several
+    reads. Closing the file that is returned ends that early.
+    """
     connection.execute("PRAGMA busy_timeout = 0")
-    deadline, sign = time.monotonic() + timeout, None
+    began, sign = time.monotonic(), None
     try:
         while True:
             try:
                 connection.execute("PRAGMA schema_version")
-                return
+                return sign
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                is_late = time.monotonic() - began >= timeout
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or is_late:
                     raise
             with suppress(OSError):
-                sign = _open_readers_file(folder) if sign is None else sign
-                is_won(sign, kind=fcntl.LOCK_SH)
+                sign = sign or _open_readers_file(folder)
+                is_won(sign.fileno(), kind=fcntl.LOCK_SH)
             time.sleep(_POLL_SECONDS)
     finally:
-        if sign is not None:
-            os.close(sign)
+        if sign:
+            from threading import Timer
 
-
-def _open_readers_file(folder: str) -> int:
-    """Once a writer has made it, a reader in a read-only sandbox can lock it too."""
-    return private.opener(os.path.join(folder, _READERS_FILE), os.O_RDONLY | os.O_CREAT)
+            Timer(min(time.monotonic() - began, _LINGER_SECONDS), sign.close).start()
 
 
 def let_readers_in(folder: str) -> None:
     """For the writer whose turn it is."""
-    with suppress(OSError):
-        sign = _open_readers_file(folder)
-        try:
-            is_won(sign, _COURTESY_SECONDS)
-        finally:
-            os.close(sign)
+    with suppress(OSError), _open_readers_file(folder) as sign:
+        is_won(sign.fileno(), _COURTESY_SECONDS)
+
+
+def _open_readers_file(folder: str) -> FileIO:
+    """Once a writer has made it, a reader in a read-only sandbox can lock it too."""
+    return FileIO(private.opener(os.path.join(folder, _READERS_FILE), os.O_RDONLY | os.O_CREAT))
 
 
 def _wait(descriptor: int, folder: str, timeout: float) -> None:
