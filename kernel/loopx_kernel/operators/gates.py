@@ -137,7 +137,7 @@ class Gates(Operators):
             self._change("lease_released", todo, **NO_LEASE)
 
     def approve(self, ref: TodoRef, note: str = "") -> Gate:
-        """Release the work that the gate holds."""
+        """Release the work that the gate holds. One that offers choices needs a `note`."""
         return self.answer(ref, "approve", note=note)
 
     def reject(self, ref: TodoRef, note: str = "") -> Gate:
@@ -169,6 +169,10 @@ class Gates(Operators):
             if (gate.decision, gate.choice, gate.note) == (decision, choice, note):
                 return gate
             raise Conflict("gate_answered", f"{gate.id} has been answered already.")
+        if decision == "approve" and gate.options and not (choice or note):
+            message = f"{gate.id} offers choices, so a bare yes does not answer it."
+            hint = f"Choose one ({_listed(gate)}), or say in words what you want."
+            raise InvalidInput("choice_required", message, hint)
         binding = decision == "reject" and gate.covers == "agent"
         answer = {"decision": decision, "choice": choice, "note": note}
         self.db.update(
@@ -220,6 +224,10 @@ class Gates(Operators):
             self.project.as_owner(limits.id).goals.configure(max_turns=most)
 
 
+def _listed(gate: Gate) -> str:
+    return ", ".join(f"{number} {option}" for number, option in enumerate(gate.options, 1))
+
+
 def _option(gate: Gate, given: str | int) -> str:
     if isinstance(given, str):
         wanted = given.strip()
@@ -232,6 +240,6 @@ def _option(gate: Gate, given: str | int) -> str:
     numbered = {str(number): option for number, option in enumerate(gate.options, 1)}
     if option := numbered.get(str(given).strip()):
         return option
-    listed = ", ".join(f"{number} {option}" for number, option in numbered.items())
+    listed = _listed(gate)
     hint = f"Its options are: {listed}." if listed else "It has none; approve or reject it."
     raise InvalidInput("unknown_option", f"{gate.id} has no option {str(given)[:80]!r}.", hint)

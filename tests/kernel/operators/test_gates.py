@@ -137,6 +137,15 @@ def test_the_question_and_answer_reach_the_next_brief_word_for_word(owner, alice
     assert "Yes, on staging: Snapshot first;\nthen  go" in brief
 
 
+def test_a_question_with_choices_is_approved_only_with_a_choice_or_words(project, owner):
+    gate = owner.gates.ask("Which host?", options=["staging", "production"])
+    for blank in ("", "  "):
+        with refused(project, "choice_required"):
+            owner.gates.approve(gate.id, blank)
+    assert owner.gates.approve(gate.id, "Neither; use the laptop").note == "Neither; use the laptop"
+    assert owner.gates.reject(owner.gates.ask("Which?", options=["a", "b"]).id).decision == "reject"
+
+
 def test_an_answer_is_given_once(project, owner):
     gate = owner.gates.ask("Which?", options=["2", "1"])
     with refused(project, "unknown_option"):
