@@ -1,6 +1,7 @@
 """The application: it routes keys to actions, keeps what is in sight fresh, and makes writes."""
 
 import asyncio
+import contextvars
 import inspect
 import os
 import time
@@ -10,6 +11,9 @@ from typing import Any, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.await_complete import AwaitComplete
+from textual.driver import Driver
+from textual.drivers.linux_driver import LinuxDriver
 
 import loopx_styles
 from loopx_kernel import NotFound, Refusal, Session
@@ -17,15 +21,15 @@ from loopx_kernel.model.search import EVERYTHING
 from loopx_kernel.project import Clock
 from loopx_styles import themes
 from loopx_tui import settings
-from loopx_tui.board import attention
+from loopx_tui.board import attention, remedies
 from loopx_tui.board.actions import LEAD_TO_TYPING, Keymap, KeymapMistake
 from loopx_tui.board.canvas import Canvas, Ink
-from loopx_tui.board.link import Link, explain
+from loopx_tui.board.leftovers import Leftovers
+from loopx_tui.board.link import Link
 from loopx_tui.board.live import Handler, Live
-from loopx_tui.board.rewording import for_the_board
 from loopx_tui.board.screen import BoardScreen
 from loopx_tui.board.text import content
-from loopx_tui.opening import open_project
+from loopx_tui.opening import ProjectLost, open_project
 
 Result = TypeVar("Result")
 
@@ -34,6 +38,7 @@ _WAIT_FOR_FIELD_SECONDS = 3
 _BUSY_SECONDS_UNMENTIONED = 3
 SETTLING_SECONDS = 0.1
 _TALL = 30
+_MOST_TOASTS = 4
 
 
 def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link, str]:
@@ -46,9 +51,21 @@ def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link,
         if refusal.code != "not_connected":
             raise
         link = Link(os.path.realpath(directory), directory, None, clock)
-        if "restore" in refusal.hint:
+        if isinstance(refusal, ProjectLost):
             return link, str(refusal)
     return link, ""
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+class _Terminal(LinuxDriver):
+    """Textual's driver for Linux and macOS, made known to the board for its own sequences."""
+
+    def __init__(self, app: "BoardApp", **options: Any) -> None:
+        super().__init__(app, **options)
+        app.terminal = self
 
 
 class BoardApp(App[None]):
@@ -57,11 +74,12 @@ class BoardApp(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
     BINDINGS = [("ctrl+z", "suspend_process")]
     ink: Ink
+    terminal: Driver | None = None
 
     def __init__(self, directory: str, goal_id: str | None = None, clock: Clock = time.time):
         self.link, self.loss = _find_goal(directory, goal_id, clock)
         # Left to itself, Textual would answer NO_COLOR with shades of grey, which are colours too.
-        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
+        super().__init__(_Terminal, ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.now = clock
         self.filter, self.search = "", EVERYTHING
         self.pending: set[asyncio.Task[None]] = set()
@@ -70,6 +88,8 @@ class BoardApp(App[None]):
         self._is_stale = self._is_reloading = False
         self._busy_since: float | None = None
         self._window_title = ""
+        self._toast_ends: list[float] = []
+        self._leftovers = Leftovers()
         for theme in themes.THEMES:
             self.register_theme(theme)
         self._load_settings()
@@ -122,6 +142,8 @@ class BoardApp(App[None]):
     # Life cycle
 
     def on_load(self) -> None:
+        # Textual finds the running app through context variables, which a handler must have too.
+        self._handler_context = contextvars.copy_context()
         # First in the queue, and so ahead of any key. Textual would throw away a frame that was
         # drawn during `on_mount`, and draw it again.
         self.call_later(self._open)
@@ -166,6 +188,10 @@ class BoardApp(App[None]):
 
         await self.push_screen(board)
         self.start(settle_in)
+
+    def pop_screen(self) -> AwaitComplete:
+        self._leftovers.sweep(self.screen_stack)
+        return super().pop_screen()
 
     def on_unmount(self) -> None:
         for task in self.pending:
@@ -233,15 +259,14 @@ class BoardApp(App[None]):
                 if inspect.iscoroutine(outcome := handler()):
                     await outcome
             except Refusal as refusal:
-                self.complain(explain(refusal))
+                self.complain(self.explain(refusal))
             except Exception as error:
                 if self.is_running:
-                    self._handle_exception(error)
+                    self.call_later(_raise, error)  # There Textual restores the terminal first.
 
-        with self._context():
-            # Not create_task: from Python 3.12 Textual makes that start at once, so a dialog that
-            # the handler opens would come before its caller had closed its own.
-            task = asyncio.Task(run())
+        # Not create_task: from Python 3.12 Textual makes that start at once, so a dialog that
+        # the handler opens would come before its caller had closed its own.
+        task = asyncio.Task(run(), context=self._handler_context.copy())
         self.pending.add(task)
         task.add_done_callback(self.pending.discard)
         return task
@@ -254,19 +279,26 @@ class BoardApp(App[None]):
             self.board.say(message)
 
     def complain(self, problem: str, title: str = "Refused", seconds: float = 7) -> None:
-        self.toast(self.reword(problem), f"✗ {title}", "error", seconds)
+        self.toast(problem, f"✗ {title}", "error", seconds)
 
-    def reword(self, text: str) -> str:
-        """The kernel's words, for someone who is the owner and has keys."""
-        return for_the_board(text, self.keymap)
+    def explain(self, refusal: Refusal) -> str:
+        return remedies.explain(refusal, self.keymap)
 
     def toast(self, message: str, title: str, severity: Any, seconds: float) -> None:
         message, title = content(message).plain, content(title).plain
+        self._leftovers.sweep(self.screen_stack)
+        # In a flood of them, more than fit on the screen would only cost memory and time.
+        now = time.monotonic()
+        self._toast_ends = [end for end in self._toast_ends if end > now]
+        if len(self._toast_ends) >= _MOST_TOASTS:
+            self.clear_notifications()
+            self._toast_ends.clear()
+        self._toast_ends.append(now + seconds)
         self.notify(message, title=title, severity=severity, timeout=seconds, markup=False)
 
     def tell_terminal(self, sequence: str) -> None:
-        if self._driver and not self.is_headless:
-            self._driver.write(sequence)
+        if self.terminal:
+            self.terminal.write(sequence)
 
     def set_window_title(self, title: str) -> None:
         if title != self._window_title:
@@ -346,9 +378,10 @@ class BoardApp(App[None]):
             if time.monotonic() - self._busy_since < _BUSY_SECONDS_UNMENTIONED:
                 return
         shown = " This is the board as last read." if board.overview else ""
-        board.show_trouble(self.reword(f"{refusal.message}{shown} {refusal.hint}"))
+        board.show_trouble(f"{refusal.message}{shown} {refusal.hint}")
 
     def tick(self) -> None:
+        self._leftovers.sweep(self.screen_stack)
         if self.board and self.link.stamp() != self._stamp:
             self.reload()
         for part in self._live_parts():

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 _WHEEL_LINES = 3
+# About two screenfuls. Each strip gathers caches of its own, and comes to several kilobytes.
+_STRIPS_KEPT = 512
 
 
 class Ink:
@@ -32,7 +34,7 @@ class Ink:
     def __init__(self, tones: dict[str, str]) -> None:
         self._colours = {tone: Color.parse(colour).rich_color for tone, colour in tones.items()}
         self.style = lru_cache(None)(self._style)
-        self.strip = lru_cache(2048)(self._strip)
+        self.strip = lru_cache(_STRIPS_KEPT)(self._strip)
 
     def _style(self, tone: str) -> Style:
         words, _, ground = tone.partition("on ")

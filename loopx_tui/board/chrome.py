@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from textual import events
 
 from loopx_kernel import Quota, Todo
-from loopx_kernel.model.text import summary
+from loopx_kernel.model.text import money, summary
 from loopx_kernel.views.board import AGENTS_IN_OVERVIEW, Holding, Overview
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.cards import ago, brief_span
 from loopx_tui.board.figures import meter, sparkline
 from loopx_tui.board.text import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
-from loopx_tui.board.wording import loop_state, money, sentence
+from loopx_tui.board.wording import loop_state, sentence
 
 _GAP: Span = ("  ", "")
 _HIGH_SHARE_OF_BUDGET = 0.85
@@ -44,10 +44,10 @@ def _needs(overview: Overview) -> Line:
 def header(overview: Overview, project: str, reason: str, now: float, width: int) -> list[Line]:
     decision = overview.decision
     quota, cost = decision.quota, decision.quota.budget.cost
-    words, tone = loop_state(decision, overview.counts)
+    words, tone = loop_state(decision)
     is_stopped = decision.state in ("paused", "capped", "throttled", "closed")
     state = _pill(words, tone) if is_stopped else ((words, f"bold {tone}"),)
-    spent: Line = ((money(cost), ""),) if cost else BLANK
+    spent: Line = ((money(cost, quota.has_cost), ""),) if cost else BLANK
     top = first_fitting(
         [
             joined(

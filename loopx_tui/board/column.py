@@ -39,6 +39,12 @@ class Column(Scrolling):
         return self._card(self.cursor)
 
     @property
+    def tally(self) -> str:
+        """Such as `4 +2`: what was closed without being done is counted apart."""
+        total, apart = self.cards.total, self.cards.not_done
+        return f"{total - apart:,} +{apart:,}" if apart else f"{total:,}"
+
+    @property
     def page(self) -> int:
         return max(1, self._last_whole - self.top)
 
@@ -140,11 +146,10 @@ class Column(Scrolling):
 
     def _head(self, width: int) -> list[Line]:
         look = LOOKS[self.stage]
-        count = f"{self.cards.total:,}"
         loud = self.stage == "needs_you" and self.cards.total
         quiet = self.stage == "needs_you" and not loud
         tone = "muted" if quiet else look.tone
-        name: Line = ((look.title, f"bold {tone}"), (f" {count}", "bold" if loud else "muted"))
+        name: Line = ((look.title, f"bold {tone}"), (f" {self.tally}", "bold" if loud else "muted"))
         title = first_fitting([((f"{look.symbol} ", tone), *name), name], width)
         if self.is_drop_target:
             return [title, (("▼ drop here ".ljust(width, "━"), f"bold {look.tone}"),)]

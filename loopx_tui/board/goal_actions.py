@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Session
+from loopx_kernel import Decision, Session
 from loopx_kernel.model.text import plural
 from loopx_tui.board.card_actions import CardActions
 
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 
 class GoalActions:
-    def __init__(self, app: BoardApp, chosen: Callable[[], list[int]]) -> None:
-        self._app, self._chosen = app, chosen
+    def __init__(
+        self, app: BoardApp, chosen: Callable[[], list[int]], seen: Decision | None
+    ) -> None:
+        self._app, self._chosen, self._seen = app, chosen, seen
 
     async def do_answer(self) -> None:
         from loopx_tui.board.dialogs.gate import open_gate
@@ -34,8 +36,7 @@ class GoalActions:
 
     async def do_pause(self) -> None:
         # What the owner sees decides, so that a pause made meanwhile is never lifted by this key.
-        overview = self._app.board.overview if self._app.board else None
-        if overview and overview.decision.state == "paused":
+        if self._seen and self._seen.state == "paused":
             await self.do_resume()
         else:
             await self._app.write(lambda session: session.goals.pause(), "Paused the loop")
@@ -94,7 +95,7 @@ class GoalActions:
     async def do_doctor(self) -> None:
         from loopx_tui.board.dialogs.reports import doctor
 
-        await doctor(self._app)
+        await doctor(self._app, self._app.link.workdir)
 
     async def _close(self, verb: str, past: str, close: Callable[[Session], object]) -> None:
         from loopx_tui.board.dialogs.base import Confirm

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import os
-import re
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from loopx_kernel import Refusal, Session, StoreUnavailable
+from loopx_kernel import Refusal, Session
 from loopx_kernel.project import Clock
 from loopx_tui.board.moves import Moves
 from loopx_tui.opening import project_at
@@ -21,24 +20,6 @@ _READ_PATIENCE_SECONDS = 0.1
 _WATCH_STEP_MS = 10
 # However fast agents write, the board reads no more often than this.
 _REST_SECONDS = 0.06
-
-
-def explain(refusal: Refusal) -> str:
-    """A refusal for the board, where a hint about a flag or a listing command is no help."""
-    is_for_the_shell = re.search(r"--\w|^See `", refusal.hint)
-    return refusal.message if is_for_the_shell else str(refusal)
-
-
-def _numbering_refusals(work: Callable[[Session], Result], session: Session) -> Result:
-    """Do the work. A refusal names cards as the board does."""
-    try:
-        return work(session)
-    except StoreUnavailable:
-        raise
-    except Refusal as refusal:
-        refusal.message = session.board.numbered(refusal.message)
-        refusal.hint = session.board.numbered(refusal.hint)
-        raise
 
 
 def in_background(work: Callable[[], Result]) -> "asyncio.Future[Result]":
@@ -75,7 +56,7 @@ class Link:
 
     async def glance(self, view: Callable[[Session], Result]) -> Result:
         """Read, or raise `store_busy` at once."""
-        reading = self._reader.submit(_numbering_refusals, view, self._reading)
+        reading = self._reader.submit(view, self._reading)
         return await asyncio.wrap_future(reading)
 
     async def read(self, view: Callable[[Session], Result]) -> Result:
@@ -87,7 +68,7 @@ class Link:
                     raise
 
     async def write(self, operate: Callable[[Session], Result]) -> Result:
-        writing = self._writer.submit(_numbering_refusals, operate, self._writing)
+        writing = self._writer.submit(operate, self._writing)
         return await asyncio.wrap_future(writing)
 
     async def apart(self, work: Callable[[Session], Result]) -> Result:
@@ -96,7 +77,7 @@ class Link:
         def run() -> Result:
             session = self._session()
             with session.project:
-                return _numbering_refusals(work, session)
+                return work(session)
 
         return await in_background(run)
 

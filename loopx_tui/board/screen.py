@@ -14,7 +14,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Label, Static
 
-from loopx_kernel import Event, Refusal, Session
+from loopx_kernel import Decision, Event, Refusal, Session
 from loopx_kernel.model.search import parse_search
 from loopx_kernel.model.text import summary
 from loopx_kernel.views.board import Overview
@@ -27,6 +27,7 @@ from loopx_tui.board.hints import Hint, Hints
 from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.link import Link
 from loopx_tui.board.live import Handler, Live
+from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.text import BLANK, Line, content
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.kanban import Kanban
@@ -180,7 +181,7 @@ class BoardScreen(Live, Screen[None]):
         overview = self.overview
         if overview is None:
             return []
-        reason = self.app.reword(overview.decision.reason)
+        reason = why_stopped(overview.decision, self.app.keymap)
         return chrome.header(overview, self._project, reason, self.app.now(), width)
 
     def _paint_activity(self, width: int, height: int) -> list[Line]:
@@ -198,7 +199,7 @@ class BoardScreen(Live, Screen[None]):
         if self._filter.has_focus:
             return [Hint("open", "keep the filter", "enter"), Hint("clear", keys="esc")]
         overview, own = self.overview, self.view.hints()
-        is_paused = overview is not None and overview.decision.state == "paused"
+        is_paused = (seen := self.seen()) is not None and seen.state == "paused"
         return [
             *[Hint("doctor")] * bool(self._problem),
             *[Hint("answer")] * bool(overview and any(overview.open_gates.values())),
@@ -216,16 +217,20 @@ class BoardScreen(Live, Screen[None]):
 
     # Keys
 
+    def seen(self) -> Decision | None:
+        """How the goal that the keys act on stands, as the screen shows it."""
+        return self.view.highlighted_goal() or (self.overview.decision if self.overview else None)
+
     def groups(self) -> Sequence[str]:
         return () if self._filter.has_focus else (ANYWHERE, VIEWS, GOAL, *self.view.GROUPS)
 
     def performers(self) -> Sequence[object]:
-        return (*self.view.performers(), self, GoalActions(self.app, self.view.chosen))
+        return (*self.view.performers(), self, GoalActions(self.app, self.view.chosen, self.seen()))
 
     def handler(self, action: str) -> Handler | None:
         if action.startswith("show_"):
             return partial(self.show_view, action.removeprefix("show_"))
-        return super().handler(action)
+        return self.view.directed(action, super().handler(action))
 
     def special_key(self, key: str) -> Handler | None:
         if self.focused is not self._filter:

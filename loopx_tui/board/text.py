@@ -20,6 +20,7 @@ BLANK: Line = ()
 DOT: Span = (" · ", "muted")
 _LONGEST_WORD = 7
 _END_OF_HASH = 4
+_LONGEST_REMEMBERED = 1_000
 
 
 def literal(text: str) -> str:
@@ -91,8 +92,7 @@ def on(ground: str, line: Iterable[Span]) -> Line:
     return tuple((text, tone if "on " in tone else f"{tone} on {ground}") for text, tone in line)
 
 
-@lru_cache(1024)
-def _wrapped(text: str, width: int) -> tuple[str, ...]:
+def _rows(text: str, width: int) -> tuple[str, ...]:
     rows: list[str] = []
     for paragraph in printable(text).split("\n") if text else ():
         row, used = "", 0
@@ -108,6 +108,14 @@ def _wrapped(text: str, width: int) -> tuple[str, ...]:
             used = cell_len(row)
         rows.append(row)
     return tuple(rows)
+
+
+_remembered_rows = lru_cache(512)(_rows)
+
+
+def _wrapped(text: str, width: int) -> tuple[str, ...]:
+    # A running check's output is long and new each time, so keeping it would only fill memory.
+    return (_remembered_rows if len(text) <= _LONGEST_REMEMBERED else _rows)(text, width)
 
 
 def wrap(text: str, width: int, tone: str = "", *, most: int | None = None) -> list[Line]:

@@ -27,7 +27,7 @@ class Welcome(Live, Screen[None]):
         yield Hints(self.hints)
 
     def _paint(self, width: int, height: int) -> list[Line]:
-        message = self.app.reword(self.app.loss) or (
+        message = self.app.loss or (
             f"There is no goal in {self.app.link.root} yet.\n\n"
             "A goal is an objective that agents work towards, card by card, within your budget.\n\n"
             "To see a board at work first, quit and run: loopx demo"

@@ -2,14 +2,14 @@
 
 import time
 
+from rich.ansi import re_ansi
+
 from loopx_kernel import Decision, Event, Evidence
-from loopx_kernel.model.records import Stage
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.views.board import MOST_EVENTS_COUNTED
 from loopx_tui.board.cards import who
 from loopx_tui.board.text import Line, Span, hanging, spread, wrap
 
-_MOST_RUN_TOGETHER = 2_000
 _VERBS = {
     "evidence_added": "reported on",
     "lease_taken_back": "took back",
@@ -47,16 +47,10 @@ def clock_time(then: float, now: float) -> str:
     return time.strftime("%H:%M" if is_today else "%b %d %H:%M", time.localtime(then))
 
 
-def money(cost: float) -> str:
-    return f"${cost:,.2f}"
-
-
-def loop_state(decision: Decision, counts: dict[Stage, int]) -> Span:
+def loop_state(decision: Decision) -> Span:
     if decision.state == "closed":
         return (f"✓ {decision.goal.status.upper()}", "good")
-    # A lapsed claim is offered again, so a loop that has only those is ready, not running.
-    lapsed = decision.todo is not None and decision.todo.holder is not None
-    is_running = decision.state == "ready" and counts["running"] > lapsed
+    is_running = decision.state == "ready" and decision.tally.running
     return _STATES["held" if is_running else decision.state]
 
 
@@ -93,30 +87,42 @@ def evidence_kind(piece: Evidence) -> Span:
     if piece.kind not in ("check", "verdict"):
         return (f"· {piece.kind}", "muted" if piece.kind == "note" else "ready")
     if piece.passed is None:
-        return ("? no verdict", "gate")
+        return ("? check interrupted" if piece.kind == "check" else "? no verdict", "gate")
     return (f"✓ {piece.kind} passed", "good") if piece.passed else (f"✗ {piece.kind} failed", "bad")
 
 
-def said(piece: Evidence) -> str:
-    """The text, less the words that only repeat its kind."""
-    if piece.kind != "check":
-        return piece.text
-    return piece.text.removeprefix("check passed").removeprefix("check failed with ").lstrip("\n")
+def plain_output(output: str) -> str:
+    """Without colour codes. Of a line that a progress bar rewrote, only the last form is left."""
+    rows = re_ansi.sub("", output).rstrip().split("\n")
+    return "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
+
+
+def printed(output: str | None, width: int, *, most: int | None = None) -> list[Line]:
+    """What a program printed, set off from anyone's words. Where it is cut, its end is kept."""
+    lines = wrap(plain_output(output or ""), width - 2)
+    if most and len(lines) > most:
+        lines = [(("…", "muted"),), *lines[-most:]]
+    return [(("│ ", "rule"), *line) for line in lines]
 
 
 def run_together(piece: Evidence) -> str:
-    """For where there is little room. Lines of output would make no sense as one sentence."""
-    lines = said(piece)[:_MOST_RUN_TOGETHER].splitlines()
-    return (" · " if piece.kind == "check" else " ").join(filter(None, map(str.strip, lines)))
+    """For a table's cell: its words, or what a check printed. Lines of output stay apart."""
+    if piece.kind == "check" and piece.output:
+        lines = plain_output(piece.output).splitlines()
+        return " · ".join(filter(None, map(str.strip, lines)))
+    return " ".join(piece.text.split())
 
 
 def evidence_entry(
     piece: Evidence, now: float, width: int, *, remark: Span = ("", ""), most: int | None = None
 ) -> list[Line]:
     """A piece of evidence under a line that says what it is, whose and when."""
-    head = (evidence_kind(piece), (f"  {who(piece.author)}  ", "muted"), remark)
-    text = wrap(run_together(piece) if most else said(piece), width - 2, most=most)
+    (kind, tone), text = evidence_kind(piece), piece.text
+    if piece.kind == "check" and len(text) <= width // 2:  # It says how the check ended.
+        kind, text = f"{kind[0]} {text}", ""
+    head = ((kind, tone), (f"  {who(piece.author)}  ", "muted"), remark)
+    body = wrap(text, width - 2, most=most) + printed(piece.output, width - 2, most=most)
     return [
         spread(head, [(clock_time(piece.at, now), "muted")], width),
-        *hanging((("  ", ""),), text),
+        *(hanging((("  ", ""),), body) if body else []),
     ]

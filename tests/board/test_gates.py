@@ -31,7 +31,7 @@ async def test_the_dialog_has_what_a_decision_needs(board, asked, clock):
 
 @pytest.mark.parametrize(
     ("key", "answer", "stage"),
-    [("y", "approved", "ready"), ("n", "rejected", "waiting"), ("2", "tonight", "ready")],
+    [("n", "rejected", "waiting"), ("2", "tonight", "ready")],
 )
 async def test_two_keys_answer_a_gate_and_undo_asks_it_again(
     board, owner, asked, key, answer, stage
@@ -43,6 +43,41 @@ async def test_two_keys_answer_a_gate_and_undo_asks_it_again(
         await b.press("u")
     assert owner.views.open_gates() == [asked]
     assert (owner.views.todo(1).stage, owner.views.todo(1).status) == ("waiting", "open")
+
+
+async def test_y_on_a_question_with_choices_needs_words(board, owner, asked):
+    async with board() as b:
+        await b.press("a")
+        assert "y approve" not in b.text
+        await b.press("y")
+        assert "a bare yes does not answer it" in b.text
+        assert owner.views.open_gates() == [asked]
+        await b.press("tab")
+        await b.type("at noon")
+        await b.press("enter")
+        assert "y approve" in b.text
+        await b.press("y")
+    assert owner.views.gate(2).note == "at noon"
+
+
+async def test_in_agents_the_highlighted_agents_gate_opens(board, owner, alice, bob):
+    for agent in (alice, bob):
+        agent.leases.claim(owner.todos.add(f"Work for {agent.actor.id}").number)
+        agent.gates.ask(f"May {agent.actor.id} go on?")
+    async with board() as b:
+        await b.press("2", "j", "a")
+        assert "May bob go on?" in b.text.partition("Gate #")[2]
+
+
+async def test_a_gates_output_is_shown_beside_its_question(board, owner):
+    gate = owner.gates.ask("Go on?", kind="broken_check", output="\x1b[31mE  no module\x1b[0m\n")
+    async with board() as b:
+        await b.press("a")
+        assert "│ E  no module" in b.text.partition("OUTPUT")[2]
+        await b.press("y")
+        await b.go_to(gate)
+        await b.press("enter")
+        assert "│ E  no module" in b.text.partition("OUTPUT")[2]
 
 
 async def test_a_click_on_a_choice_picks_it(board, owner, asked):
@@ -82,7 +117,7 @@ async def test_a_key_pressed_twice_does_not_answer_the_next_gate(board, owner, a
     monkeypatch.setattr(gate_dialog, "READING_SECONDS", 600)
     second = owner.gates.ask("May I drop the production table?", whole_goal=True)
     async with board() as b:
-        await b.press("a", "y", "y")
+        await b.press("a", "1", "y")
     assert owner.views.open_gates() == [second]
 
 
@@ -91,7 +126,7 @@ async def test_a_gate_that_arrives_never_takes_the_keystroke(board, owner, bob, 
         await b.press("a")
         late = bob.gates.ask("May I force-push?")
         await b.until("1 of 2")
-        await b.press("y", "escape", "n", "y")
+        await b.press("1", "escape", "n", "y")
         later = bob.gates.ask("May I delete it?")
         await b.sync()
         await b.press("y", "enter")

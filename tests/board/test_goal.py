@@ -1,8 +1,10 @@
 """Acting on the goal, and the views other than the columns."""
 
+import re
+
 import pytest
 
-from loopx_kernel import NotFound, Project
+from loopx_kernel import CheckFailed, NotFound, Project
 from loopx_tui import projects
 from loopx_tui.board import last_look
 from tests.support.state import DAY, HOUR, MINUTE
@@ -150,7 +152,7 @@ async def test_the_budget_view_says_why_the_loop_stopped_and_voids_a_slot(
         await b.press("V")
         for part in (
             "2 of 2 slots are spent",
-            "1 validated",
+            "1 settled",
             "1 unsettled",
             "enough to run in 23h",
         ):
@@ -178,6 +180,113 @@ async def test_goals_that_need_the_owner_come_first_and_enter_switches(board, ow
         await b.press("a", "y")
     with Project.open(tmp_path / "website") as other:
         assert other.as_owner().views.open_gates() == []
+
+
+async def test_the_budget_view_says_how_each_turn_went(board, owner, alice):
+    owner.todos.add("Work", check_command="false")
+    take_turn(alice, "One")
+    take_turn(alice, "One")
+    alice.turns.start()
+    with pytest.raises(CheckFailed):
+        alice.completion.complete(evidence="Two")
+    alice.turns.settle()
+    async with board() as b:
+        await b.press("4")
+        assert re.findall("✗ failed|· nothing new|✓ progress", b.text) == [
+            "✗ failed",
+            "· nothing new",
+            "✓ progress",
+        ]
+
+
+async def test_a_cost_that_nobody_reported_is_unknown(board, owner, alice):
+    owner.todos.add("Work")
+    take_turn(alice, "One")
+    async with board() as b:
+        for view in "24":
+            await b.press(view)
+            assert "unknown" in b.text
+            assert "$" not in b.text
+        take_turn(alice, "Two", cost=1.5)
+        await b.sync()
+        assert "$1.50+" in b.text.splitlines()[1]
+        assert "cost $1.50+" in b.text
+
+
+async def test_only_what_was_done_counts_as_done(board, owner):
+    owner.completion.complete(owner.todos.add("Write the parser").number)
+    owner.lifecycle.drop(owner.todos.add("Write the manual").number)
+    owner.gates.approve(owner.gates.ask("May I?").id)
+    owner.todos.add("Ship")
+    async with board() as b:
+        assert "DONE 1 +2" in b.text
+        await b.press("/", *"write", "enter")
+        assert "DONE 1 +1" in b.text
+        await b.press("5")
+        assert " 1/2 " in b.text
+
+
+@pytest.fixture
+def website(tmp_path, clock, project):
+    """The owner of another project, whose goal comes after the open one in Goals."""
+    projects.remember(project.root)
+    (tmp_path / "website").mkdir()
+    with Project.connect(tmp_path / "website", clock=clock) as other:
+        other.as_owner().goals.start("Mend the website", "site")
+        projects.remember(other.root)
+        yield other.as_owner("site")
+
+
+async def highlight_the_website(b):
+    await b.press("5")
+    await b.until("Mend the website")
+    await b.press("j")
+
+
+async def test_in_goals_p_pauses_and_resumes_the_highlighted_goal(board, owner, website):
+    async with board() as b:
+        await highlight_the_website(b)
+        await b.press("p")
+        assert (owner.views.goal().status, website.views.goal().status) == ("active", "paused")
+        assert "p resume" in b.text
+        await b.press("k")
+        assert "p pause" in b.text
+        await b.press("p", "p")  # The first moves the row down, and the cursor goes with it.
+        assert (owner.views.goal().status, website.views.goal().status) == ("active", "paused")
+
+
+async def test_in_goals_a_answers_only_the_highlighted_goal(board, owner, website):
+    ours = owner.gates.ask("Ours?")
+    website.goals.pause()
+    website.project.as_owner().goals.start("Another", "other")
+    website.project.as_owner("other").gates.ask("The neighbour's?")
+    async with board() as b:
+        await highlight_the_website(b)
+        await b.press("G", "a")
+        assert "No gate is open in site." in b.text
+        website.gates.ask("Which font?")
+        await b.sync()
+        await b.press("a", "y")
+    assert (owner.views.open_gates(), website.views.open_gates()) == ([ours], [])
+
+
+@pytest.mark.parametrize(
+    ("key", "fields", "outcome"),
+    [
+        ("n", {"title": "Fonts"}, lambda session: session.views.counts()["ready"]),
+        ("O", {"check_command": "true"}, lambda session: session.views.goal().check_command),
+        ("B", {"max_turns": "5"}, lambda session: session.views.decision().quota.budget.max_turns),
+    ],
+)
+async def test_in_goals_a_form_is_about_the_highlighted_goal(
+    board, owner, website, key, fields, outcome
+):
+    async with board() as b:
+        await highlight_the_website(b)
+        await b.press(key)
+        await b.fill(**fields)
+    assert outcome(website)
+    assert not outcome(owner)
 
 
 async def test_tab_goes_round_the_views(board, owner):

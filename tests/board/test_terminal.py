@@ -42,10 +42,10 @@ def test_the_board_follows_another_process_through_a_tick_and_answers_it(termina
         screen.wait_for("READY 1")
         assert "later" in agent("turn", "start")["brief"]
         agent("turn", "finish", "--evidence", "Shipped", "--done")
-        screen.wait_for("DONE 2")
+        screen.wait_for(r"DONE 1 \+1")
 
         screen.resize(50, 20)
-        screen.wait_for("Done 2")
+        screen.wait_for(r"Done 1 \+1")
         screen.send("q")
         assert screen.exit_code() == 0
     assert "\x1b[2Jship" not in screen.output

@@ -1,24 +1,30 @@
-"""The board names cards by number, keys rather than commands, and agents so that they differ."""
+"""The board leaves stored text alone, offers keys as remedies, and says what is so."""
+
+import re
 
 import pytest
 
+from loopx_kernel import Stopped
 from loopx_tui.board.actions import Keymap
-from loopx_tui.board.rewording import for_the_board
 from loopx_tui.board.text import abridged
 from tests.support.state import HOUR
 
 
-async def test_the_header_and_refusals_name_cards_by_number_and_say_you(board, owner):
+@pytest.mark.parametrize(
+    "words", ["May I run `loopx resume`?", "Is todo_001 what the owner said no to"]
+)
+async def test_stored_text_is_never_reworded(board, owner, words):
     work = owner.todos.add("Work")
-    owner.gates.ask("May I?", todos=[work.number])
+    gate = owner.gates.ask(words, todos=[work.number])
     async with board() as b:
-        assert "waits for your answer to #2: May I?" in b.text.splitlines()[2]
-        await b.press("e", "c", "enter")
-        assert b.toasts == ["✗ Refused: #2 is a gate: only your answer ends it."]
-        assert "✗ #2 is a gate: only your answer ends it." in b.text
-        await b.press("escape", "l", "L", "4")
-        assert b.toasts[-1] == "✗ Refused: #1 waits for your answer to #2: May I?"
-        assert "todo_" not in b.text
+        assert f"waits for your answer to #2: {words}" in b.text.splitlines()[2]
+        await b.press("l", "L")
+        assert words in b.toasts[-1]
+        owner.gates.approve(gate.id)
+        owner.goals.pause(words)
+        for keys in (["enter"], ["escape", "%"], ["escape", "4"], ["5"]):
+            await b.press(*keys)
+            assert f"is paused: {words}" in b.text
 
 
 async def test_the_header_names_the_key_that_the_user_has_for_a_remedy(board, owner, clock):
@@ -27,15 +33,15 @@ async def test_the_header_names_the_key_that_the_user_has_for_a_remedy(board, ow
     async with board() as b:
         b.app.keymap = Keymap({"poll": ["P"]})
         await b.sync()
-        assert "Monitor #1 is due: press P." in b.text
+        assert "Monitor #1 is due. Press P to poll it." in b.text
 
 
 async def test_the_ready_score_gives_keys_for_remedies(board, owner):
     owner.todos.add("Work")
     async with board() as b:
         await b.press("%")
-        assert "#1 is ready." in b.text
-        assert "Press O." in b.text
+        assert "todo_001 is ready." in b.text
+        assert "Press O to set a scope." in b.text
         assert "configure-goal" not in b.text
         await b.press("O")
         await b.fill(write_scope="src/**")
@@ -58,32 +64,16 @@ async def test_a_deferred_card_says_in_words_what_it_waits_for(board, owner):
         assert "◔ until #1 is done" in b.text
 
 
-@pytest.mark.parametrize(
-    ("kernel", "ours"),
-    [
-        ("Monitor #3 is due: run `loopx monitor poll`.", "Monitor #3 is due: press M."),
-        ("Add it with `loopx todo add`.", "Add it by pressing n."),
-        ("Wait, or run `loopx configure-goal --quota-slots N --execute`.", "Wait, or press B."),
-        ("Run `loopx doctor --fix`.", None),
-        ("Keep it running, or run `loopx monitor poll` from cron.", None),
-    ],
-)
-def test_only_a_command_that_has_a_key_is_replaced(kernel, ours):
-    assert for_the_board(kernel, Keymap()) == (ours or kernel)
-
-
-def test_a_command_stays_when_its_key_is_unbound():
-    assert for_the_board("Run `loopx resume`.", Keymap({"pause": []})) == "Run `loopx resume`."
-
-
-def test_an_id_is_numbered_by_looking_it_up_and_never_in_a_command_or_a_path(project, owner):
-    owner.todos.add("Ours")
-    imported = owner.todos.add("Imported")
-    with project.writing():
-        project.db.update("todos", {"number": imported.number}, {"alias": "todo_007"})
-    assert owner.board.numbered("todo_001 comes after todo_007.") == "#1 comes after #2."
-    kept = "todo_099, `loopx todo show todo_001`, /tmp/todo_001/x and todo_001.md"
-    assert owner.board.numbered(kept) == kept
+async def test_a_refusal_has_the_users_key_or_else_the_kernels_hint(board, owner, alice):
+    owner.todos.add("Work")
+    owner.goals.pause()
+    async with board() as b:
+        assert "is paused. Press p to resume." in b.text
+        with pytest.raises(Stopped) as stopped:
+            alice.leases.claim()
+        assert b.app.explain(stopped.value).endswith("is paused. Press p to resume.")
+        b.app.keymap = Keymap({"pause": []})
+        assert b.app.explain(stopped.value) == str(stopped.value)
 
 
 async def test_a_name_too_long_for_the_corner_has_its_own_line_and_a_wide_cell(
@@ -121,5 +111,26 @@ async def test_a_timeline_says_a_failed_check_once_and_leaves_out_bookkeeping(bo
         timeline = b.text.partition("TIMELINE")[2].partition("esc close")[0]
         assert timeline.count("check failed") == 1
         assert "proposal" not in timeline
-        await b.press("escape", "3")
-        assert "exit 3 · one · two" in b.text
+        assert "exit 3" in timeline
+        assert "│ two" in timeline
+        await b.press("escape", "3", "/", *"two", "enter")
+        assert all(part in b.text for part in ("one · two", "exit 3", "│ two"))
+
+
+async def test_an_interrupted_check_is_not_called_failed(board, owner, alice):
+    alice.leases.claim(owner.todos.add("Work", check_command="kill -TERM $$").number)
+    assert alice.completion.check().passed is None
+    async with board() as b:
+        for keys in ([], ["enter"], ["escape", "3"]):
+            await b.press(*keys)
+            assert "failed" not in b.text
+        assert "? check interrupted" in b.text
+
+
+async def test_a_card_that_the_owner_completes_keeps_its_author(board, owner, alice):
+    alice.leases.claim(owner.todos.add("Work").number)
+    alice.evidence.report(observation="Written")
+    async with board() as b:
+        await b.press("L")
+        assert b.column("done") == [1]
+        assert re.search(r"#1 P2 +alice", b.text)

@@ -37,6 +37,8 @@ class Page(NamedTuple):
     total: int = 0
     offset: int = 0
     cards: tuple[Card, ...] = ()
+    not_done: int = 0
+    """In the Done column, how many are dropped or superseded todos, or answered gates."""
 
     def place_of(self, number: int | None) -> int | None:
         places = enumerate(self.cards, self.offset)

@@ -2,7 +2,7 @@
 
 from loopx_kernel.model.records import Agent, Event, Evidence, Todo, Turn
 from loopx_kernel.model.search import Search
-from loopx_kernel.store import log, todos
+from loopx_kernel.store import goals, log, todos
 from loopx_kernel.store.database import Database
 from loopx_kernel.store.matching import evidence_condition
 
@@ -32,9 +32,8 @@ def arrivals(db: Database, after: int) -> list[Event]:
 
 
 def agents_by_recency(db: Database, goal_id: str, limit: int) -> list[Agent]:
-    sql = f"SELECT {', '.join(Agent._fields)} FROM agents WHERE goal_id = ?"
-    rows = db.execute(f"{sql} ORDER BY last_seen DESC LIMIT ?", goal_id, limit)
-    return [Agent._make(row) for row in rows]
+    where = "WHERE goal_id = ? ORDER BY last_seen DESC LIMIT ?"
+    return goals.select_agents(db, where, goal_id, limit)
 
 
 def held_by(db: Database, goal_id: str, agent: str, limit: int) -> list[Todo]:
@@ -44,9 +43,12 @@ def held_by(db: Database, goal_id: str, agent: str, limit: int) -> list[Todo]:
 def evidence_feed(
     db: Database, goal_id: str, search: Search, now: float, limit: int
 ) -> list[tuple[Evidence, str]]:
-    """Latest first, each with its todo's title. Only the start of a long text is fetched."""
-    text = f"substr(e.text, 1, {_PREVIEW_CHARS})"
-    fields = ", ".join(text if name == "text" else f"e.{name}" for name in Evidence._fields)
+    """Latest first, with its todo's title. A long text is cut to its start, output to its end."""
+    cut = {
+        "text": f"substr(e.text, 1, {_PREVIEW_CHARS})",
+        "output": f"substr(e.output, -{_PREVIEW_CHARS})",
+    }
+    fields = ", ".join(cut.get(name, f"e.{name}") for name in Evidence._fields)
     match = evidence_condition(search, now)
     rows = db.execute(
         f"SELECT {fields}, t.title FROM evidence e CROSS JOIN todos t ON t.number = e.todo "

@@ -76,6 +76,12 @@ def numbers(db: Database, column: Column, offset: int, limit: int) -> list[int]:
     return db.values(sql, *column.parameters, limit, offset) if column.total else []
 
 
+def done_among(db: Database, column: Column) -> int:
+    sql = f"SELECT count(*) FROM {column.source} AND ending = 'done'"
+    done: int = db.value(sql, *column.parameters)
+    return done
+
+
 def place_of(db: Database, column: Column, number: int) -> int | None:
     """How many cards stand above this one, if it is in the column."""
     todo = todos.find(db, number)

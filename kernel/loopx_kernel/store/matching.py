@@ -98,5 +98,5 @@ def todo_condition(search: Search, now: float) -> Condition:
 
 def evidence_condition(search: Search, now: float) -> Condition:
     """Over evidence as `e`, joined to its todo as `t`."""
-    text = ("e.text", "e.kind", "t.title")
+    text = ("e.text", "ifnull(e.output, '')", "e.kind", "t.title")
     return _condition(search, now, text, ("e.author",), failed="NOT e.passed OR e.kind = 'blocker'")

@@ -1,6 +1,5 @@
 """The read models of a board. Each costs what it shows, however many todos the goal has."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,7 +8,8 @@ from loopx_kernel.model.board import Card, Page, Window
 from loopx_kernel.model.decision import Decision
 from loopx_kernel.model.monitors import Monitor
 from loopx_kernel.model.records import Agent, Event, Evidence, Gate, Goal, Stage, Todo, Turn
-from loopx_kernel.model.search import Search
+from loopx_kernel.model.search import EVERYTHING, Search
+from loopx_kernel.model.text import summary
 from loopx_kernel.store import activity, columns, gates, goals, log, monitors, todos
 from loopx_kernel.views.reader import Detail
 
@@ -21,8 +21,6 @@ _CHAIN_LENGTH = 30
 _TIMELINE_LENGTH = 200
 _GATE_EVIDENCE = 5
 _GATE_HOLDS = 20
-# A command in backticks is matched only to be left alone: in a shell, # starts a comment.
-_TODO_ID = re.compile(r"`[^`]*`|(?<![\w/.-])(todo_[a-z0-9_-]{3,64})(?![\w/]|\.\w)")
 
 
 class Holding(NamedTuple):
@@ -101,31 +99,38 @@ class BoardViews(Area):
         )
 
     @view
-    def numbered(self, text: str) -> str:
-        """The kernel's own words, with each todo's id given as on its card: `#10`."""
+    def decision(self, number: int | None = None) -> Decision:
+        """With a reason that speaks to the owner of cards, where a card is what stops the loop.
 
-        def number(match: re.Match[str]) -> str:
-            named = self._todos_named(match[1]) if match[1] else []
-            if len(named) > 1:
-                named = [todo for todo in named if todo.goal_id == self.session.goal_id]
-            return f"#{named[0].number}" if named else match[0]
-
-        return _TODO_ID.sub(number, text)
-
-    def _decision(self, number: int | None = None) -> Decision:
+        Its due monitor is one that can be polled.
+        """
         decision = self.session.views.decision(number)
-        return decision._replace(reason=self.numbered(decision.reason))
+        gate, monitor, reason = decision.gate, decision.due_monitor, decision.reason
+        if monitor and (number or not todos.has_provider(self.db, monitor)):
+            monitor = None
+        if decision.state == "gated" and gate:
+            reason = f"Work waits for your answer to #{gate.number}: {summary(gate.question)}"
+        elif decision.state == "waiting" and monitor:
+            reason = f"Monitor #{monitor.number} is due."
+        return decision._replace(reason=reason, due_monitor=monitor)
+
+    def _until(self, condition: str) -> str:
+        kind, _, subject = condition.partition(":")
+        named = self._todos_named(subject) if kind in ("todo_done", "monitor_changed") else []
+        if len(named) > 1:
+            named = [todo for todo in named if todo.goal_id == self.session.goal_id]
+        return f"{kind}:#{named[0].number}" if named else condition
 
     def _cards(self, numbers: list[int]) -> tuple[Card, ...]:
         return tuple(
-            card._replace(until=self.numbered(until)) if (until := card.todo.resume_when) else card
+            card._replace(until=self._until(until)) if (until := card.todo.resume_when) else card
             for card in columns.cards(self.db, numbers)
         )
 
     @view
     def overview(self, known_event: int | None = None) -> Overview:
         """`arrivals` are the gates and messages that came after `known_event`."""
-        decision = self._decision()
+        decision = self.decision()
         goal, quota, now = decision.goal, decision.quota, decision.at
         wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
         is_behind = bool(todos.due_to_wake(self.db, goal.id, now))
@@ -151,8 +156,16 @@ class BoardViews(Area):
 
     @view
     def pages(self, search: Search, windows: Mapping[Stage, Window]) -> dict[Stage, Page]:
-        found = columns.columns(self.db, self._goal().id, search, self.now)
-        return {stage: self._page(found[stage], window) for stage, window in windows.items()}
+        goal_id = self._goal().id
+        found = columns.columns(self.db, goal_id, search, self.now)
+        pages = {stage: self._page(found[stage], window) for stage, window in windows.items()}
+        if closed := pages.get("done"):
+            if search == EVERYTHING:
+                done = todos.tally(self.db, goal_id, self.now).done
+            else:
+                done = columns.done_among(self.db, found["done"])
+            pages["done"] = closed._replace(not_done=closed.total - done)
+        return pages
 
     def _page(self, column: columns.Column, window: Window) -> Page:
         offset = max(0, min(window.offset, column.total - window.size))
@@ -184,7 +197,7 @@ class BoardViews(Area):
 
     @view
     def spending(self, bars: int, turns: int) -> Spending:
-        decision = self._decision()
+        decision = self.decision()
         budget = decision.quota.budget
         start = decision.at - budget.window_seconds
         latest = activity.turns_since(self.db, budget.id, start, turns)
@@ -197,7 +210,7 @@ class BoardViews(Area):
         """Every goal of the project."""
         return [
             Standing(
-                self.project.as_owner(goal.id).board._decision(),
+                self.project.as_owner(goal.id).board.decision(),
                 todos.stage_counts(self.db, goal.id),
             )
             for goal in goals.every(self.db)
@@ -216,7 +229,7 @@ class BoardViews(Area):
             detail,
             self._cards([number])[0],
             self._causes(detail.todo),
-            self._decision(number),
+            self.decision(number),
             [event for event in events if event.kind != "proposal_accepted"],
             monitors.find(self.db, number),
         )
@@ -261,6 +274,12 @@ class BoardViews(Area):
         goal_id = self._goal().id
         others = [other for other in activity.open_gate_counts(self.db) if other != goal_id]
         return [n for each in (goal_id, *others) for n in activity.open_gates(self.db, each)]
+
+    @view
+    def gates_of(self, agent: str) -> list[int]:
+        """This goal's open gates that an agent asked, or that stop it, oldest first."""
+        found = (gates.get(self.db, n) for n in activity.open_gates(self.db, self._goal().id))
+        return [gate.number for gate in found if agent in (gate.asked_by, gate.agent)]
 
     @view
     def takes_time_to_prove(self, number: int) -> bool:

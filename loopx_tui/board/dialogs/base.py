@@ -60,7 +60,7 @@ class Dialog(Live, ModalScreen[None]):
     def complain(self, problem: str) -> None:
         if problem and self not in self.app.screen_stack:  # It was closed before the answer came.
             self.app.complain(problem)
-        self._problem.update(content(problem and f"✗ {self.app.reword(problem)}"))
+        self._problem.update(content(problem and f"✗ {problem}"))
         self._problem.display = bool(problem)
 
     def redraw_hints(self) -> None:

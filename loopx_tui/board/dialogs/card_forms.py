@@ -11,7 +11,6 @@ from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
 from loopx_tui.board.editor import EditorFailed, edit
-from loopx_tui.board.link import explain
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     "description": str,
@@ -121,7 +120,7 @@ class CardForms:
         except Refusal as refusal:  # What was written must not be lost.
             form = await self.edit(todo, description=text)
             await self._app.push_screen(form)
-            form.complain(explain(refusal))
+            form.complain(self._app.explain(refusal))
         return None
 
     def _form(

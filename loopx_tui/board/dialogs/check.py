@@ -4,16 +4,14 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from rich.ansi import re_ansi
-
 from loopx_kernel import Refusal, Session, Successor
 from loopx_tui.board.actions import CHECK, DIALOG, MOVING
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.link import explain
 from loopx_tui.board.live import Handler
 from loopx_tui.board.text import BLANK, Line, Span, wrap
+from loopx_tui.board.wording import plain_output
 
 _KEPT_CHARS = 32_000
 _REDRAW_SECONDS = 0.1
@@ -79,7 +77,7 @@ class Checking:
         except Refusal as refusal:
             self.outcome = (f"✗ {refusal.message}", "bad")
             if not self._is_shown:
-                app.complain(explain(refusal), "Not completed")
+                app.complain(app.explain(refusal), "Not completed")
         else:
             self.outcome = (f"✓ Passed, and completed {cards}", "good")
             app.say(f"Completed {cards}")
@@ -115,9 +113,7 @@ class CheckDialog(Reader):
             self._redraw()
 
     def _write(self, width: int) -> list[Line]:
-        # A progress bar rewrites its line, so only what follows the last return is left of it.
-        rows = re_ansi.sub("", self._checking.output).rstrip().split("\n")
-        output = "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
+        output = plain_output(self._checking.output)
         running = (f"● Running for {time.monotonic() - self._checking.started:.0f}s", "running")
         if self._checking.is_cancelled:
             running = ("■ Cancelling…", "gate")

@@ -26,7 +26,7 @@ from loopx_tui.board.text import (
     spread,
     wrap,
 )
-from loopx_tui.board.wording import clock_time, deed, evidence_entry
+from loopx_tui.board.wording import clock_time, deed, evidence_entry, printed
 
 _LABEL_WIDTH = 12
 _LEASE_WIDTH = 26
@@ -172,14 +172,15 @@ class DetailDialog(Reader):
 
     def _write(self, width: int) -> list[Line]:
         story, now = self._story, self.app.now()
-        todo = story.detail.todo
-        facts, reason = _facts(story, now, width), self.app.reword(story.decision.reason)
+        todo, source = story.detail.todo, story.detail.gate or story.monitor
+        facts, reason = _facts(story, now, width), story.decision.reason
         description = markdown(todo.description, width) if todo.description else []
         return [
             *wrap(todo.title, width, "bold"),
             _summary(story, now),
             *([BLANK, *description] if description else []),
             *([BLANK, *facts] if facts else []),
+            *_section("OUTPUT", printed(source.output, width) if source else [], width),
             *_section("WHY IT IS NOT RUNNING", _why_not(story, reason, now, width), width),
             *_section("TIMELINE", self._timeline(now, width), width),
         ]

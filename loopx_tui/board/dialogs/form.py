@@ -17,7 +17,6 @@ from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.editor import EditorFailed, edit
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.link import explain
 from loopx_tui.board.live import Handler
 from loopx_tui.board.text import Line, content, literal, width_of
 
@@ -206,7 +205,7 @@ class Form(Dialog):
             self.complain(str(mistake))
             self.set_focus(self._controls[mistake.field])
         except Refusal as refusal:
-            self.complain(explain(refusal))
+            self.complain(self.app.explain(refusal))
         else:
             self.leave()
             if isinstance(following, Dialog):

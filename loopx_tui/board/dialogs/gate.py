@@ -20,10 +20,9 @@ from loopx_tui.board.cards import ago, reference, who
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.link import explain
 from loopx_tui.board.live import Handler
 from loopx_tui.board.text import BLANK, Line, hanging, heading, wrap
-from loopx_tui.board.wording import clock_time, evidence_entry
+from loopx_tui.board.wording import clock_time, evidence_entry, printed
 
 if TYPE_CHECKING:
     from loopx_tui.board.app import BoardApp
@@ -32,14 +31,15 @@ if TYPE_CHECKING:
 READING_SECONDS = 0.4
 
 
-async def open_gate(app: BoardApp, preferred: Sequence[int]) -> None:
-    """Open the preferred gate, or one that holds the preferred card, or else the oldest."""
+async def open_gate(app: BoardApp, preferred: Sequence[int], agent: str | None = None) -> None:
+    """Open the preferred gate, or one on the preferred card, or the agent's, or the oldest."""
 
     def read(session: Session) -> tuple[list[int], Question | None]:
         views = session.board
         queue = views.gate_queue()
         holding = [gate.number for n in preferred[:1] for gate in session.views.detail(n, 0).gates]
-        first = next((number for number in (*preferred, *holding, *queue) if number in queue), None)
+        theirs = views.gates_of(agent) if agent else []
+        first = next((n for n in (*preferred, *holding, *theirs, *queue) if n in queue), None)
         return queue, None if first is None else views.question(first)
 
     queue, question = await app.link.read(read)
@@ -93,6 +93,8 @@ class GateDialog(Reader):
         if gate.decision:
             lines += [BLANK, *wrap(f"Answered meanwhile: {gate.answer}", width, "bold good")]
         lines += [BLANK, heading("HOLDS BACK", width), *_held_back(self._question)]
+        if gate.output:
+            lines += [BLANK, heading("OUTPUT", width), *printed(gate.output, width)]
         if gate.context:
             lines += [BLANK, heading("CONTEXT", width), *wrap(gate.context, width)]
         if self._question.evidence:
@@ -118,7 +120,7 @@ class GateDialog(Reader):
         count = len(self._question.gate.options)
         return [
             *[Hint("choose", "choose", f"1-{count}" if count > 1 else "1")] * bool(count),
-            Hint("approve"),
+            *[Hint("approve")] * bool(not count or self._note.value.strip()),
             Hint("reject"),
             Hint("write_note"),
             *[Hint("skip")] * (len(self._queue) > 1),
@@ -173,7 +175,7 @@ class GateDialog(Reader):
             await self._offer_next()
             self._ignore_until = time.monotonic() + READING_SECONDS
         except Refusal as refusal:
-            self.complain(explain(refusal))
+            self.complain(self.app.explain(refusal))
         finally:
             self._is_answering = False
 

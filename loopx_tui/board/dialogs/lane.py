@@ -19,7 +19,6 @@ from loopx_tui.board.canvas import Document, RowList
 from loopx_tui.board.dialogs.base import Dialog, Reader
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
 from loopx_tui.board.hints import Hint
-from loopx_tui.board.link import explain
 from loopx_tui.board.live import Handler
 from loopx_tui.board.markdown import markdown
 from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, spread, wrap
@@ -84,7 +83,7 @@ class LanePicker(Dialog):
         try:
             following = _form(app, lane, {}) if lane.inputs else await _preview(app, lane, {})
         except Refusal as refusal:
-            self.complain(explain(refusal))
+            self.complain(self.app.explain(refusal))
             return
         self.leave()
         await app.push_screen(following)
@@ -156,7 +155,7 @@ class LanePreview(Reader):
         try:
             started = await app.written(start)
         except Refusal as refusal:
-            self.complain(explain(refusal))
+            self.complain(self.app.explain(refusal))
             return
         finally:
             self._is_starting = False

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Session
+from loopx_kernel import Decision, Session
 from loopx_kernel.model.finding import Finding
 from loopx_kernel.model.times import parse_time
 from loopx_kernel.views.reports import ReadyScore
 from loopx_tui import doctor as examination
-from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
+from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING, Keymap
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.rewording import ACTION_FOR
+from loopx_tui.board.remedies import for_score
 from loopx_tui.board.text import Line, fit, hanging, width_of, wrap
 
 if TYPE_CHECKING:
@@ -67,25 +67,38 @@ async def review_packet(app: BoardApp) -> None:
     await app.push_screen(await _packet(app, None))
 
 
-def _findings(app: BoardApp, findings: Sequence[Finding], width: int) -> list[Line]:
+def _findings(findings: Sequence[Finding], width: int) -> list[Line]:
     """What needs mending comes first."""
     names = max(len(finding.id) for finding in findings) + 2 if width >= 60 else 0
     lines: list[Line] = []
     for finding in sorted(findings, key=lambda finding: list(_MARKS).index(finding.level)):
         lead = (_MARKS[finding.level], *fit([(finding.id.replace("_", " "), "muted")], names))
-        detail, remedy = app.reword(finding.detail), app.reword(finding.remedy)
         room = width - width_of(lead)
-        lines += hanging(lead, wrap(detail, room) + wrap(remedy, room, "bold"))
+        lines += hanging(lead, wrap(finding.detail, room) + wrap(finding.remedy, room, "bold"))
     return lines
 
 
-class FindingsDialog(Reader):
+class ScoreDialog(Reader):
     """The key that a remedy names works from here."""
 
     GROUPS = (DIALOG, MOVING, GOAL, ANYWHERE)
 
+    def __init__(self, score: ReadyScore, decision: Decision, keymap: Keymap) -> None:
+        self._remedies: set[str] = set()
+        findings = []
+        for part in score.parts:
+            remedy = None if part.is_met else for_score(part.id, decision)
+            if remedy:
+                self._remedies.add(remedy.action)
+            words = (remedy and remedy.words(keymap)) or part.remedy
+            findings.append(
+                Finding(part.id, "ok" if part.is_met else "warning", part.detail, words)
+            )
+        title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
+        super().__init__(title, partial(_findings, findings))
+
     def handler(self, action: str) -> Handler | None:
-        is_remedy = action in ACTION_FOR.values()
+        is_remedy = action in self._remedies
         return partial(self._remedy, action) if is_remedy else super().handler(action)
 
     def _remedy(self, action: str) -> object:
@@ -95,22 +108,14 @@ class FindingsDialog(Reader):
 
 
 async def ready_score(app: BoardApp) -> None:
-    def read(session: Session) -> tuple[ReadyScore, list[Finding]]:
-        score, numbered = examination.ready_score(session), session.board.numbered
-        return score, [
-            Finding(part.id, "ok", numbered(part.detail))
-            if part.is_met
-            else Finding(part.id, "warning", numbered(part.detail), numbered(part.remedy))
-            for part in score.parts
-        ]
+    def read(session: Session) -> tuple[ReadyScore, Decision]:
+        return examination.ready_score(session), session.board.decision()
 
-    score, parts = await app.link.apart(read)
-    title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
-    await app.push_screen(FindingsDialog(title, partial(_findings, app, parts)))
+    await app.push_screen(ScoreDialog(*await app.link.apart(read), app.keymap))
 
 
-async def doctor(app: BoardApp) -> None:
+async def doctor(app: BoardApp, directory: str) -> None:
     app.say("Examining the project…")
-    found = await in_background(partial(examination.examine, app.link.workdir))
+    found = await in_background(partial(examination.examine, directory))
     app.say("")
-    await app.push_screen(FindingsDialog("Doctor", partial(_findings, app, found), classes="wide"))
+    await app.push_screen(Reader("Doctor", partial(_findings, found), classes="wide"))

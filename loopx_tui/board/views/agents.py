@@ -16,8 +16,8 @@ from loopx_tui.board.chrome import agent_mark
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import NAMES, Cell, figure, table
-from loopx_tui.board.wording import evidence_entry, money
+from loopx_tui.board.views.table import NAMES, Cell, cost_of, figure, table, tokens_of
+from loopx_tui.board.wording import evidence_entry
 
 _EVIDENCE_SHOWN = 12
 _EMPTY = (
@@ -51,8 +51,8 @@ class AgentsView(View):
             Cell("SEEN", 8, self._seen, right=True, shown_from=68),
             Cell("TURNS", 5, lambda row: figure(row.agent.turns), right=True, shown_from=56),
             Cell("SLOTS", 5, lambda row: figure(row.agent.slots), right=True, shown_from=124),
-            Cell("TOKENS", 10, lambda row: figure(row.agent.tokens), right=True, shown_from=110),
-            Cell("COST", 7, lambda row: figure(row.agent.cost, money(row.agent.cost)), True, 72),
+            Cell("TOKENS", 11, lambda row: tokens_of(row.agent), right=True, shown_from=110),
+            Cell("COST", 8, lambda row: cost_of(row.agent), right=True, shown_from=72),
             Cell(
                 "CAN", 20, lambda row: ((", ".join(row.agent.capabilities), "muted"),), False, 140
             ),
@@ -117,7 +117,13 @@ class AgentsView(View):
         return [row.todo.number] if row and row.todo else []
 
     def performers(self) -> Sequence[object]:
-        return (self.rows, CardActions(self.app, self.chosen))
+        return (self, self.rows, CardActions(self.app, self.chosen))
+
+    async def do_answer(self) -> None:
+        from loopx_tui.board.dialogs.gate import open_gate
+
+        row = self.rows.selected
+        await open_gate(self.app, self.chosen(), row.agent.id if row else None)
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("open", "open its card"), Hint("take_back")] if self.chosen() else []

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
+from loopx_kernel import Decision
 from loopx_tui.board.actions import MOVING
-from loopx_tui.board.live import Live
+from loopx_tui.board.live import Handler, Live
 
 if TYPE_CHECKING:
     from loopx_tui.board.app import BoardApp
@@ -24,6 +25,14 @@ class View(Live, Widget):
     def chosen(self) -> list[int]:
         """The todos that an action on a card would be about."""
         return []
+
+    def highlighted_goal(self) -> Decision | None:
+        """For a view whose cursor is on a goal, which need not be the open one."""
+        return None
+
+    def directed(self, action: str, handler: Handler | None) -> Handler | None:
+        """The handler, or one that does the same for what is highlighted."""
+        return handler
 
     def redraw_hints(self) -> None:
         if self.app.board:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 
 from loopx_kernel import Decision, NotFound, Session, Turn
+from loopx_kernel.model.text import money, token_count
 from loopx_kernel.model.times import span
 from loopx_kernel.views.board import Spending
 from loopx_tui.board.canvas import Canvas
@@ -14,10 +15,11 @@ from loopx_tui.board.chrome import slots
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.figures import meter, stacked_bars
 from loopx_tui.board.hints import Hint
+from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.text import BLANK, Line, fit, joined, spread, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import NAMES, Cell, figure, symbol, table
-from loopx_tui.board.wording import clock_time, money
+from loopx_tui.board.views.table import NAMES, Cell, cost_of, figure, symbol, table, tokens_of
+from loopx_tui.board.wording import clock_time
 
 _TURNS_LISTED = 200
 _AXIS_WIDTH = 7
@@ -38,18 +40,17 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
         (*fit([("Slots", "muted")], _LABEL_WIDTH), *slots(quota, meter_width), (window, "muted"))
     ]
     uncapped: list[Line] = []
-    for label, used, cap, words in (
-        ("Cost", budget.cost, budget.max_cost, "${:,.2f}"),
-        ("Tokens", budget.tokens, budget.max_tokens, "{:,}"),
-        ("Turns", budget.turns, budget.max_turns, "{:,}"),
+    cost, tokens = money(budget.cost, quota.has_cost), token_count(budget.tokens, quota.has_tokens)
+    for label, used, said, cap, words in (
+        ("Cost", budget.cost, cost, budget.max_cost, "${:,.2f}"),
+        ("Tokens", budget.tokens, tokens, budget.max_tokens, "{:,}"),
+        ("Turns", budget.turns, f"{budget.turns:,}", budget.max_turns, "{:,}"),
     ):
         if cap is None:
-            uncapped.append(
-                ((words.format(used), ""), (f" {label.lower()}" * (label != "Cost"), "muted"))
-            )
+            uncapped.append(((f"{label.lower()} ", "muted"), (said, "")))
         else:
             bar = meter(used, cap, meter_width, "bad" if used >= cap else "ready")
-            amounts = (f" {words.format(used)}/{words.format(cap)}", "")
+            amounts = (f" {said}/{words.format(cap)}", "")
             lines.append((*fit([(label, "muted")], _LABEL_WIDTH), *bar, amounts))
     facts = {"Uncapped": joined(uncapped)}
     if budget.deadline is not None:
@@ -79,7 +80,7 @@ def _plot(spending: Spending, width: int, height: int) -> list[Line]:
     seconds = quota.budget.window_seconds
     legend = (
         ("█ ", "ready"),
-        (f"{quota.spent_slots - quota.unsettled_slots:,} validated  ", ""),
+        (f"{quota.spent_slots - quota.unsettled_slots:,} settled  ", ""),
         ("▒ ", "gate"),
         (f"{quota.unsettled_slots:,} unsettled", ""),
     )
@@ -101,7 +102,13 @@ def _plot(spending: Spending, width: int, height: int) -> list[Line]:
 def _state(turn: Turn) -> Line:
     if turn.voided_at is not None:
         return (("○ voided", "muted"),)
-    return (("▒ unsettled", "gate"),) if turn.settled_at is None else (("✓ validated", "good"),)
+    if turn.excused:
+        return (("– excused", "muted"),)
+    if turn.failed:
+        return (("✗ failed", "bad"),)
+    if turn.settled_at is None:
+        return (("▒ unsettled", "gate"),)
+    return (("✓ progress", "good"),) if turn.progressed else (("· nothing new", "muted"),)
 
 
 class BudgetView(View):
@@ -111,12 +118,12 @@ class BudgetView(View):
             Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=130),
             Cell("AGENT", NAMES, lambda turn: ((turn.agent, ""),)),
             Cell("CARD", 0, self._card),
-            Cell("STATE", 11, _state, shown_from=60),
+            Cell("STATE", 13, _state, shown_from=60),
             Cell("", 1, lambda turn: symbol(_state(turn)[0]), shown_below=60),
             Cell("BEGAN", 12, self._began, right=True, shown_from=90),
             Cell("SLOTS", 5, lambda turn: figure(turn.slots), right=True, shown_from=100),
-            Cell("TOKENS", 10, lambda turn: figure(turn.tokens), right=True, shown_from=100),
-            Cell("COST", 7, lambda turn: figure(turn.cost, money(turn.cost)), True, 62),
+            Cell("TOKENS", 10, tokens_of, right=True, shown_from=100),
+            Cell("COST", 7, cost_of, right=True, shown_from=62),
             Cell("BACK IN", 7, self._back_in, right=True),
         ]
         self.rows = table(cells, lambda turn: turn.id, "No turn has been taken in this window.")
@@ -144,7 +151,7 @@ class BudgetView(View):
         if self._spending is None:
             return []
         decision = self._spending.decision
-        figures = _figures(decision, self.app.reword(decision.reason), self.app.now(), width)
+        figures = _figures(decision, why_stopped(decision, self.app.keymap), self.app.now(), width)
         room = height - len(figures) - 2
         return [*figures, BLANK, *_plot(self._spending, width, room)] if room >= 5 else figures
 

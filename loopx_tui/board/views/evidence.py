@@ -14,7 +14,7 @@ from loopx_tui.board.hints import Hint
 from loopx_tui.board.text import Line, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import NAMES, Cell, symbol, table
-from loopx_tui.board.wording import clock_time, evidence_kind, run_together
+from loopx_tui.board.wording import clock_time, evidence_kind, printed, run_together
 
 _PAGE = 200
 _MOST_ROWS = 5_000
@@ -54,7 +54,7 @@ class EvidenceView(View):
         piece, title = self.rows.selected
         by = f"  {who(piece.author)}, {clock_time(piece.at, self.app.now())}"
         head = ((f"#{piece.todo} ", "ready"), (summary(title), "bold"), (by, "muted"))
-        return [head, *wrap(piece.text, width)]
+        return [head, *wrap(piece.text, width), *printed(piece.output, width)]
 
     def prepare(self) -> None:
         self._search = self.app.search

@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from loopx_kernel import Refusal, Session, Stage
+from loopx_kernel import Decision, Refusal, Session, Stage
 from loopx_kernel.project import Clock
 from loopx_kernel.views.board import Standing
 from loopx_tui import projects
+from loopx_tui.board.actions import BY_NAME, GOAL
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.chrome import slots
 from loopx_tui.board.figures import meter
+from loopx_tui.board.goal_actions import GoalActions
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.link import in_background
+from loopx_tui.board.live import Handler
+from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.text import BLANK, Line, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import NAMES, Cell, figure, symbol, table
@@ -77,12 +82,13 @@ def _objective(row: Row) -> Line:
 
 
 def _state(row: Row) -> Line:
-    words, tone = loop_state(*row.standing) if row.standing else ("✗ UNREADABLE", "bad")
+    words, tone = loop_state(row.standing.decision) if row.standing else ("✗ UNREADABLE", "bad")
     return ((words.lower(), tone),)
 
 
 def _progress(row: Row) -> Line:
-    done, total = row.count_in("done"), sum(map(row.count_in, LOOKS))
+    done = row.standing.decision.tally.done if row.standing else 0
+    total = done + sum(row.count_in(stage) for stage in LOOKS if stage != "done")
     return (*meter(done, total, 8, "good"), (f" {done:,}/{total:,}", "muted")) if total else BLANK
 
 
@@ -107,6 +113,8 @@ class GoalsView(View):
         self._others: list[Row] = []
         self._ticks = 0
         self._is_polling = False
+        self._holds_cursor = False
+        """Once the list is whole, no change of order may put another goal under the keys."""
 
     def compose(self) -> ComposeResult:
         yield from (self.rows.add_class("previewed"), self._preview)
@@ -121,14 +129,17 @@ class GoalsView(View):
             ((f"{row.goal_id} in {_from_home(row.root)}", "muted"),),
             BLANK,
             *(wrap(f"◆ #{gate.number} {gate.question}", width, "gate", most=2) if gate else []),
-            *wrap("" if decision.should_run else self.app.reword(decision.reason), width, most=2),
+            *wrap(
+                "" if decision.should_run else why_stopped(decision, self.app.keymap), width, most=2
+            ),
         ]
 
     def on_row_list_moved(self) -> None:
         self._preview.rewrite()
+        self.redraw_hints()
 
     def _project(self, row: Row) -> Line:
-        is_open = (row.root, row.goal_id) == (self.app.link.root, self.app.link.goal_id)
+        is_open = self._is_open(row)
         return ((os.path.basename(row.root) + " ‹" * is_open, "bold ready" if is_open else ""),)
 
     def _slots(self, row: Row) -> Line:
@@ -150,6 +161,7 @@ class GoalsView(View):
         self._others = await in_background(lambda: _elsewhere(root, clock))
         self._is_polling = False
         self._list()
+        self._holds_cursor = True
 
     def read(self, session: Session) -> list[Row]:
         return [Row(session.project.root, s) for s in session.board.standings()]
@@ -159,8 +171,52 @@ class GoalsView(View):
         self._list()
 
     def _list(self) -> None:
-        self.rows.show(sorted(self._own + self._others, key=lambda row: row.order), follow_top=True)
-        self._preview.rewrite()
+        rows = sorted(self._own + self._others, key=lambda row: row.order)
+        self.rows.show(rows, follow_top=not self._holds_cursor)
+        self.on_row_list_moved()
+
+    def carry_on(self, rows: Sequence[Row], cursor: int) -> None:
+        """Take over the list and the cursor from the board of another goal."""
+        self._others = [row for row in rows if row.root != self.app.link.root]
+        self._holds_cursor = True
+        self.rows.items, self.rows.cursor = rows, cursor
+        self._list()
+
+    def highlighted_goal(self) -> Decision | None:
+        row = self.rows.selected
+        return row.standing.decision if row and row.standing else None
+
+    def directed(self, action: str, handler: Handler | None) -> Handler | None:
+        is_about_goal = BY_NAME[action].group == GOAL or action in ("answer", "new_card")
+        if is_about_goal and (row := self.rows.selected):
+            return partial(self._act_on, row, action)
+        return handler
+
+    async def _act_on(self, row: Row, action: str) -> None:
+        """The goal is opened first, so that the header shows the outcome and undo reaches it."""
+        from loopx_tui.board.dialogs.reports import doctor
+
+        app, rows, cursor = self.app, self.rows.items, self.rows.cursor
+        self._holds_cursor = True
+        if action == "doctor":  # It alone works on a project that cannot be read.
+            return await doctor(app, row.root)
+        if row.standing is None:
+            return app.complain(row.problem)
+        if not self._is_open(row):
+            with app.batch_update():
+                await app.open_goal(row.root, row.goal_id)
+                if board := app.board:
+                    await board.show_view("goals")
+                    if isinstance(board.view, GoalsView):
+                        board.view.carry_on(rows, cursor)
+        overview = app.board.overview if app.board else None
+        if action == "answer" and not (overview and overview.open_gates.get(row.goal_id)):
+            return app.say(f"No gate is open in {row.goal_id}.")
+        await getattr(GoalActions(app, list, row.standing.decision), f"do_{action}")()
+        return None
+
+    def _is_open(self, row: Row) -> bool:
+        return (row.root, row.goal_id) == (self.app.link.root, self.app.link.goal_id)
 
     def performers(self) -> Sequence[object]:
         return (self, self.rows)

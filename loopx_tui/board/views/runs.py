@@ -19,6 +19,7 @@ from loopx_tui.board.text import BLANK, Line, fit, heading, spread, wrap
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, figure, symbol, table
 from loopx_tui.board.views.transcript import TranscriptPane
+from loopx_tui.board.wording import printed
 from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
 from loopx_tui.runner.transcripts import transcript_path
@@ -127,6 +128,7 @@ class RunsView(View):
         lines = [heading(f"{run.name} · {words.engines(run.settings)}", width)]
         for text, tone in self._remarks(run):
             lines += wrap(text, width, tone, most=2)
+        lines += printed(run.output, width, most=2)
         cycles = [self._cycle_line(run, cycle, width) for cycle in self._cycles(run)]
         gap = [BLANK] * (self.size.height >= _ROOMY_HEIGHT)
         return [*lines, *cycles, *gap, heading("TRANSCRIPT", width)] if cycles else lines
@@ -208,6 +210,10 @@ class RunsView(View):
 
         question = f"Cancel {run.name}? Its processes end at once, and its files stay as they are."
         await self.app.push_screen(Confirm("Cancel the run", question, "cancel it", go_ahead))
+
+    def chosen(self) -> list[int]:
+        cycles = self._cycles(self._selected) if self._selected else []
+        return [cycle.todo for cycle in cycles[-1:]]
 
     def performers(self) -> Sequence[object]:
         return (self, self.rows)

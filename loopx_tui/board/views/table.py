@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from loopx_kernel import Agent, Turn
+from loopx_kernel.model.text import money, token_count
 from loopx_tui.board.canvas import RowList
 from loopx_tui.board.text import Line, Span, abridged, fit, joined, width_of
 
@@ -67,6 +69,14 @@ def table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str
 def figure(value: float, words: str = "") -> Line:
     """A count, with nothing to read where it is zero."""
     return ((words or f"{value:,}", ""),) if value else (("–", "muted"),)
+
+
+def tokens_of(spender: Agent | Turn) -> Line:
+    return ((token_count(spender.tokens, spender.has_tokens), "" if spender.tokens else "muted"),)
+
+
+def cost_of(spender: Agent | Turn) -> Line:
+    return ((money(spender.cost, spender.has_cost), "" if spender.cost else "muted"),)
 
 
 def symbol(state: Span) -> Line:
