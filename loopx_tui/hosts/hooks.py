@@ -21,6 +21,11 @@ _BRIDGE_SECONDS = 15
 # Claude Code runs the status line about 0.3 s after a reply, and a queued prompt can come first.
 _LATE_COST_SECONDS = 2.0
 _GOALS_SHOWN = 3
+# New words count as progress, and would be paid for at every tick.
+_HOW_TO_WAIT = (
+    "If you can only wait for a background job, report exactly `Waiting for a background job` and "
+    "end your reply. Ticks are then skipped while it runs."
+)
 _FIGURES = {"codex": {"tokens": True, "cost": False}, "cursor": {"tokens": False, "cost": False}}
 """For the hosts that never give some figure. With the others, the first turn shows."""
 
@@ -107,9 +112,11 @@ def _on_tick(hook: Hook) -> Json:
             session.turn_instance_id = hook.prompt_id or None
             decision, _, brief = session.turns.start()
             if brief is None:
+                its.rest()
                 return _block_prompt(hook, decision.reason) | _when_to_ask(hook, decision)
             if _is_new_prompt(hook, its):
                 its.restart(hook.prompt_id)
+    brief = f"{brief}\n{_HOW_TO_WAIT}" if its.has_jobs else brief
     return _context("UserPromptSubmit", _opened(brief))
 
 
@@ -162,7 +169,8 @@ def _on_stop(hook: Hook) -> Json:
             session.conversations.step_aside()
             return {}
         with hook.meter(session) as its:
-            its.stopped_at = its.stopped_at if hook.subagent else time.time()
+            if not hook.subagent:
+                its.stopped_at, its.has_jobs = time.time(), bool(hook.running_jobs)
             its.read(project)
             try:
                 its.report(project)

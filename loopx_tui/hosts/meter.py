@@ -41,6 +41,8 @@ class Meter:
         self.prompt_id = ""
         self.has_past = False
         """Whether it was resumed or forked, so that its transcript may begin with old replies."""
+        self.has_jobs = False
+        """Whether the last reply left something running in the background."""
         self.since = self.earlier_since = 0.0
         """When the latest prompt came, and the one before."""
         self.stopped_at = self.heard_at = self.reported_at = 0.0
@@ -107,6 +109,11 @@ class Meter:
             self._skip_transcripts()
         self.earlier_since, self.since, self.prompt_id = self.since, time.time(), prompt_id
         self.sharing, self.unshared = [], {}
+
+    def rest(self) -> None:
+        """No turn follows. Once the last one's figures are all in, it is charged no more."""
+        if self.host == "claude-code" and not (self.awaits_totals or self.has_jobs):
+            self.sharing, self.unshared = [], {}
 
     def report(self, project: Project, *, is_urgent: bool = True) -> None:
         """Tell the store. In mid-turn that can wait, and saves a commit for each message."""

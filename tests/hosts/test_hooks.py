@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import sqlite3
@@ -9,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from loopx_tui.cli.command import COMMANDS
-from loopx_tui.cli.commands.hook import as_installed
+from loopx_tui.cli.commands.hook import as_installed, hook
 from loopx_tui.cli.parsing import parser_for
 from loopx_tui.hosts import hooks, host_agent_id
 from loopx_tui.hosts.onboarding import Recruit, heartbeat_prompt
@@ -461,6 +462,17 @@ def test_hooks_stand_aside_in_a_run_and_when_cursor_fires_claudes(loopx, owner, 
     assert fire(loopx, TICK, env={"LOOPX_RUN_ID": "1"}) == {}
     assert fire(loopx, TICK | {"cursor_version": "3"}, "claude-code") == {}
     assert spent(owner) == 0
+
+
+def test_a_tick_is_blocked_before_its_host_would_give_up_on_it(project, todos, monkeypatch, capfd):
+    event = json.dumps(TICK | {"cwd": project.root}).encode()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(event)))
+    monkeypatch.setattr("loopx_tui.cli.commands.hook._DEADLINE_SECONDS", 1)
+
+    with project.writing():
+        hook(as_installed(["hook", "codex"]))
+
+    assert "too busy to answer in time" in json.loads(capfd.readouterr().out)["reason"]
 
 
 def test_a_hook_imports_nothing_heavy(loopx, folder, todos):

@@ -119,6 +119,21 @@ def test_what_is_spent_outside_the_loop_is_not_charged(claude, owner, transcript
     assert spent(owner) == (100, 1)
 
 
+@pytest.mark.parametrize(("jobs", "cost"), [([], 1), ([{"id": "a1", "type": "subagent"}], 5)])
+def test_after_a_blocked_tick_only_a_job_that_the_turn_left_running_is_charged(
+    claude, owner, jobs, cost
+):
+    claude.prompt()
+    finish(claude, background_tasks=jobs)
+    claude.status_line(1)
+    owner.goals.pause()
+
+    claude.prompt()
+    claude.status_line(5)
+
+    assert spent(owner) == (0, cost)
+
+
 def test_a_reply_counts_once_however_often_it_is_written_read_or_reported(
     claude, owner, transcript
 ):
@@ -358,7 +373,7 @@ def test_a_cap_that_the_host_has_no_figure_for_is_one_gate_before_any_turn(
         assert "do not run" in str(conversation.prompt())
     assert (gates(owner), owner.views.decision().quota.spent_slots) == (["unmetered"], 0)
 
-    owner.gates.approve(owner.views.open_gates()[0].id)
+    owner.gates.answer(owner.views.open_gates()[0].id, "approve", choice="10 more turns")
     assert "LoopX: do not run" not in str(conversation.prompt())
 
 

@@ -89,3 +89,12 @@ def test_a_pause_is_named_rather_than_the_wait(claude, owner):
 
     owner.goals.pause()
     assert "paused" in claude.prompt()["reason"]
+
+
+def test_the_brief_says_how_to_wait_only_while_a_job_runs(claude):
+    tick(claude)
+    assert "background job" not in context(claude.prompt())
+
+    claude.agent.turns.finish("Started the suite")
+    claude.stop(background_tasks=[SUITE])
+    assert "background job" in context(claude.prompt())
