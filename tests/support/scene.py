@@ -88,6 +88,11 @@ def _past(owner, agents, clock):
         clock.advance((2.4, 3.1, 4.2, 2.6, 2.3, 0.5)[day] * _HOUR)
 
 
+def _begin(agent, todo, tokens, cost):
+    """A turn that is still going, metered so far as a host's hooks would."""
+    agent.metering.record(agent.turns.start(todo.number).turn.id, tokens=tokens, cost=cost)
+
+
 def _present(owner, agents, clock, folder):
     claude, codex, opencode = agents.values()
     clock.now = NOW - 2 * _HOUR
@@ -105,7 +110,7 @@ def _present(owner, agents, clock, folder):
     owner.todos.add("Review the wording of the export dialog", kind="owner")
 
     clock.now = NOW - 52 * _MINUTE
-    opencode.turns.start(signing.number)
+    _begin(opencode, signing, 6_200, 0.07)
     clock.now = NOW - 41 * _MINUTE
     codex.turns.start(migration.number)
     codex.evidence.report(observation="Dry run on a copy: 18,204 rows rewritten in 40 s, none lost")
@@ -114,9 +119,9 @@ def _present(owner, agents, clock, folder):
         options=["staging now", "tonight"],
     )
     codex.turns.settle(tokens=18_000, cost=0.21)
-    codex.turns.start(zones.number)
+    _begin(codex, zones, 9_800, 0.11)
     clock.now = NOW - 16 * _MINUTE
-    claude.turns.start(quoting.number)
+    _begin(claude, quoting, 14_300, 0.16)
     (folder / "broken").touch()
     with suppress(CheckFailed):
         claude.completion.complete(evidence="Cells with a line feed are now quoted")
