@@ -6,7 +6,7 @@ refs stay as they are, no push can publish a checkpoint, and a project needs no 
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,44 +18,43 @@ _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
 _TIMEOUT_SECONDS = 1800
 _PRUNE_EVERY_SECONDS = 86_400
 
+Versions = dict[str, str]
+"""Each file's mode and the id of its content, by its name."""
+
 
 class Checkpoints:
     """Use it while holding the project's lock. A checkpoint is the id of a git tree."""
 
     def __init__(self, root: str, workspace: str, always: Iterable[str] = ()) -> None:
         """`always` names files to keep even if git ignores them."""
-        self._workspace = workspace
+        self.workspace = workspace
         self._always = set(always)
         self.survey = Survey(workspace)
-        self._folder = os.path.join(root, ".loopx", "checkpoints")
-        attributes = os.path.join(self._folder, "info", "attributes")
+        self.git_folder = os.path.join(root, ".loopx", "checkpoints")
+        attributes = os.path.join(self.git_folder, "info", "attributes")
         if not os.path.exists(attributes):
-            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            os.makedirs(self.git_folder, mode=0o700, exist_ok=True)
             self._git("init", "--quiet", "--template=")
             os.makedirs(os.path.dirname(attributes), exist_ok=True)
             with open(attributes, "w") as file:
                 file.write(_ATTRIBUTES)
         with suppress(FileNotFoundError):  # Left by a crash: we hold the project's lock.
-            os.unlink(os.path.join(self._folder, "index.lock"))
+            os.unlink(os.path.join(self.git_folder, "index.lock"))
         self._forget()
 
     def _forget(self) -> None:
         self._stamps: Stamps = dict.fromkeys(_names(self._git("ls-files", "-z")))
         self._latest: str | None = None
+        self.unreadable: set[str] = set()
 
-    def take(self, *, afresh: bool = False, same_look: bool = False) -> str:
-        """Unless `afresh`, a file once seen stays watched: ignoring it cannot hide a change.
-
-        `same_look` is for when the survey has just looked, and nothing has been run since.
-        """
-        if not same_look:
-            self.survey.expire()
-        return self._take(() if afresh else self._stamps)
-
-    def _take(self, watched: Iterable[str]) -> str:
+    def stamps(self, watched: Iterable[str] = ()) -> Stamps:
+        """Of the files that count, and of the `watched` ones even if git now ignores them."""
         stamps = self.survey.stamps()
         ignored = [name for name in (*watched, *self._always) if name not in stamps]
-        stamps = stamps | stamps_of(self._workspace, ignored)
+        return stamps | stamps_of(self.workspace, ignored)
+
+    def take(self, stamps: Stamps) -> str:
+        """A checkpoint of these files, as far as they can be read."""
         touched, gone = changes(self._stamps, stamps)
         unreadable = {name for name in touched if not self._is_readable(name)}
         if dropped := gone | unreadable:
@@ -66,10 +65,37 @@ class Checkpoints:
         if gone or touched or self._latest is None:
             self._latest = self._git("write-tree").decode().strip()
         self._stamps = stamps
+        self.unreadable = self.unreadable.difference(gone, touched) | unreadable
         return self._latest
 
+    def compose(self, versions: Mapping[str, str]) -> str:
+        """A checkpoint of contents that are kept already."""
+        self._git("read-tree", "--empty")
+        self._forget()
+        lines = [f"{version}\t{name}" for name, version in versions.items()]
+        self._git("update-index", "-z", "--index-info", names=lines)
+        self._stamps = dict.fromkeys(versions)
+        return self._git("write-tree").decode().strip()
+
+    def store(self, content: bytes) -> str:
+        """Returns its version, as that of a plain file."""
+        kept = self._git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+        return f"100644 {kept.decode().strip()}"
+
+    def read(self, version: str) -> bytes:
+        return self._git("cat-file", "blob", version.split()[1])
+
+    def unpack(self, versions: Mapping[str, str], folder: str) -> None:
+        self.compose(versions)
+        self._git("checkout-index", "--all", f"--prefix={folder}/")
+
+    def versions(self, checkpoint: str) -> Versions:
+        listing = self._git("ls-tree", "-r", "-z", checkpoint)
+        rows = (row.partition("\t") for row in _names(listing))
+        return {name: version.replace(" blob ", " ") for version, _, name in rows}
+
     def _is_readable(self, name: str) -> bool:
-        path = f"{self._workspace}/{name}"
+        path = f"{self.workspace}/{name}"
         return os.access(path, os.R_OK) or os.path.islink(path)
 
     def has(self, checkpoint: str) -> bool:
@@ -82,45 +108,31 @@ class Checkpoints:
 
     def prune_if_due(self, wanted: Callable[[], Iterable[str]]) -> None:
         """Once a day, delete what only the checkpoints that are not `wanted` hold."""
-        marker = Path(self._folder, "pruned")
+        marker = Path(self.git_folder, "pruned")
         if marker.exists() and 0 <= time.time() - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
             return
         marker.touch()
         self._git("prune", "--", *self._existing(wanted()))
 
-    def changed(self, before: str, after: str) -> list[str]:
+    def changed(self, before: str, after: str) -> dict[str, tuple[str | None, str | None]]:
+        """The versions, before and after, of each file that differs. None where there is none."""
         if before == after:
-            return []
-        return _names(self._git("diff-tree", "-r", "-z", "--name-only", before, after))
+            return {}
+        rows, found = _names(self._git("diff-tree", "-r", "-z", before, after)), {}
+        for row, name in zip(rows[::2], rows[1::2], strict=True):
+            old_mode, new_mode, old, new, kind = row.removeprefix(":").split()
+            was = None if kind == "A" else f"{old_mode} {old}"
+            found[name] = (was, None if kind == "D" else f"{new_mode} {new}")
+        return found
 
     def diff(self, before: str, after: str, names: Iterable[str]) -> str:
         patch = self._git("diff-tree", "-r", "-U0", "--no-ext-diff", before, after, "--", *names)
         return patch.decode(errors="replace")
 
-    def compare(self, checkpoint: str) -> tuple[str, list[str]]:
-        """A checkpoint of all that restoring this one could replace, and the files that differ."""
-        theirs = _names(self._git("ls-tree", "-r", "-z", "--name-only", checkpoint))
-        self.survey.expire()
-        now = self._take(theirs)
-        return now, self.changed(now, checkpoint)
-
-    def restore(self, checkpoint: str, only: Iterable[str] | None = None) -> list[str]:
-        """Make the files match `checkpoint`. Returns those changed; what they held is kept too."""
-        names = set(self.compare(checkpoint)[1])
-        if only is not None:
-            names &= set(only)
-        self._git("read-tree", "--reset", checkpoint)
-        self._forget()
-        for name in names - self._stamps.keys():
-            os.unlink(os.path.join(self._workspace, name))
-        self._git("checkout-index", "--force", "-z", "--stdin", names=names & self._stamps.keys())
-        self.survey.expire()
-        return sorted(names)
-
     def _git(self, *arguments: str, names: Iterable[str] = (), stdin: bytes = b"") -> bytes:
         finished = git(
-            self._workspace,
-            *("--literal-pathspecs", f"--git-dir={self._folder}", "--work-tree=."),
+            self.workspace,
+            *("--literal-pathspecs", f"--git-dir={self.git_folder}", "--work-tree=."),
             *("-c", "core.ignoreStat=false", "-c", "core.sparseCheckout=false", *arguments),
             stdin=stdin + b"".join(os.fsencode(name) + b"\0" for name in names),
             timeout_seconds=_TIMEOUT_SECONDS,

@@ -55,7 +55,6 @@ class CycleInProgress:
         self._holder = self._cycles.holder(run, self._confine)
         self._plan_text = project.as_owner().run_views.plan_text(run)
         self._mark = mark_of(project.root, run)
-        self._checkpoint = work.cycle.baseline
         self._tokens, self._cost = 0, 0.0
         self._has_tokens = self._has_cost = True
 
@@ -96,7 +95,7 @@ class CycleInProgress:
         outcome = outcome._replace(
             notes=clipped(outcome.notes, _NOTE_CHARACTERS),
             output=clipped(outcome.output, _NOTE_CHARACTERS),
-            checkpoint=self._checkpoint,
+            checkpoint=self._workspace.checkpoint,
             tokens=self._tokens,
             cost=self._cost,
             has_tokens=self._has_tokens,
@@ -156,7 +155,9 @@ class CycleInProgress:
         self._tell("check", "passed")
 
     def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
-        changed = self._workspace.changed_since(self._work.first_baseline, self._checkpoint)
+        changed = self._workspace.changed_since(
+            self._work.first_baseline, self._workspace.checkpoint
+        )
         prompt = prompts.critic_prompt(
             self._work, self._workspace, self._plan_text, summary, changed, is_checked=is_checked
         )
@@ -201,6 +202,7 @@ class CycleInProgress:
             self._stop_if_told()
             time.sleep(POLL_SECONDS)
         self._runs.move(self._run.id, "running")
+        self._workspace.look_again()
 
     def _ask(self, role: str, prompt: str) -> tuple[Ended, str]:
         """Run one fresh process. Returns how it ended, and its final message."""
@@ -253,10 +255,12 @@ class CycleInProgress:
     def _take_stock(self, *, may_write: bool, same_look: bool = False) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""
         self._workspace.clear_mount_points(self._work.cycle.started_at)
-        before = self._checkpoint
-        self._checkpoint = self._workspace.checkpoints.take(same_look=same_look)
+        if not same_look:
+            self._workspace.checkpoints.survey.expire()
         scope = self._cycles.write_scope(self._work.cycle) if may_write else None
-        if trespass := self._workspace.trespass(before, self._checkpoint, scope):
+        # While the runner was suspended, the owner may have been at work.
+        death = self._workspace.cut_short() if self._supervisor.reason else None
+        if trespass := self._workspace.take_stock(scope, death):
             raise _Over(trespass)
         self._stop_if_told()
         try:

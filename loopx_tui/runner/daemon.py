@@ -14,7 +14,8 @@ from loopx_tui import projects
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
 from loopx_tui.runner.locks import project_has_runner, project_lock
-from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover, recover_if_unserved, serve
+from loopx_tui.runner.recovery import recover
+from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
 
 Log = Callable[[str, str, str], None]
@@ -122,14 +123,15 @@ class _Queue(_Tender):
 
     def tend(self, project: Project) -> float | None:
         owner = project.as_owner()
-        live, answered = owner.run_views.live(), owner.cycles.answered_trespasses()
+        live, rejected = owner.run_views.live(), owner.cycles.rejected_trespasses()
         self.has_more = any(not run.is_attended for run in live)
-        if not (live or answered):
+        if not (live or rejected):
             return None
         if project_has_runner(self.root):
             return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
-        if answered or any(run.state == "running" or run.is_attended for run in live):
-            recover_if_unserved(project)
+        if rejected or any(run.state == "running" or run.is_attended for run in live):
+            for line in recover_if_unserved(project):
+                self._tell("rejected", line)
             return 0
         waits = [wait for run in live if (wait := self._attend_to(project, run)) is not None]
         return min(waits, default=None)

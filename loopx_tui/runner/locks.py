@@ -6,12 +6,19 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from loopx_kernel.capabilities.locks import is_held, runner_file, try_lock
+
 # Long enough to outlast someone who is only looking at whether the lock is held.
 _PATIENCE_SECONDS = 0.1
 
 
 def project_lock(root: str) -> AbstractContextManager[bool]:
-    return _holding(_project_file(root))
+    return _holding(runner_file(root))
+
+
+def witness_file(root: str) -> str:
+    """Locked while a runner's witness lives. Its time is the runner's last sign of life."""
+    return os.path.join(root, ".loopx", "witness.lock")
 
 
 def daemon_lock() -> AbstractContextManager[bool]:
@@ -20,15 +27,11 @@ def daemon_lock() -> AbstractContextManager[bool]:
 
 
 def project_has_runner(root: str) -> bool:
-    return _is_held(_project_file(root))
+    return is_held(runner_file(root))
 
 
 def daemon_is_serving() -> bool:
-    return _is_held(_daemon_file())
-
-
-def _project_file(root: str) -> str:
-    return os.path.join(root, ".loopx", "runner.lock")
+    return is_held(_daemon_file())
 
 
 def _daemon_file() -> str:
@@ -42,22 +45,8 @@ def _holding(path: str) -> Iterator[bool]:
     """Yields whether the lock was won."""
     with open(path, "a") as file:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not (is_won := _try(file.fileno(), fcntl.LOCK_EX)) and time.monotonic() < deadline:
+        while (
+            not (is_won := try_lock(file.fileno(), fcntl.LOCK_EX)) and time.monotonic() < deadline
+        ):
             time.sleep(0.01)
         yield is_won
-
-
-def _is_held(path: str) -> bool:
-    try:
-        with open(path) as file:
-            return not _try(file.fileno(), fcntl.LOCK_SH)
-    except OSError:
-        return False
-
-
-def _try(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

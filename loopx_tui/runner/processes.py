@@ -45,6 +45,11 @@ def mark_of(root: str, run: Run) -> str:
     return f"{run.name}@{root}"
 
 
+def ended_file(root: str) -> str:
+    """Made when the sentinel has ended a run's processes, to say when that was."""
+    return os.path.join(root, ".loopx", "processes-ended")
+
+
 def under_a_parent(argv: Sequence[str], mark: str) -> list[str]:
     """A command whose environment is cleared or hidden can then still be found."""
     return [*_PARENT, mark, *argv]
@@ -140,3 +145,5 @@ def _signal(processes: set[psutil.Process], send: Callable[[psutil.Process], Non
 
 if __name__ == "__main__":
     end_marked(sys.argv[1])
+    with contextlib.suppress(OSError):  # An earlier one stays, until more processes are started.
+        open(ended_file(sys.argv[1].partition("@")[2]), "x").close()

@@ -1,19 +1,18 @@
 """Works a run through its cycles. The caller holds the project's lock."""
 
-import os
-from contextlib import suppress
-
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.runs import Cycle, Outcome, Run, RunSettings
+from loopx_kernel.model.runs import Cycle, Run, RunSettings
 from loopx_kernel.views.runs import Step
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
 from loopx_tui.runner.cycle import CycleInProgress, EngineDown, Tell
 from loopx_tui.runner.engines import require_usable
 from loopx_tui.runner.locks import project_has_runner, project_lock
-from loopx_tui.runner.processes import end_marked, mark_of, sentinel
+from loopx_tui.runner.processes import mark_of, sentinel
+from loopx_tui.runner.recovery import recover
+from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
-from loopx_tui.runner.transcripts import last_usage, transcript_path
+from loopx_tui.runner.witness import witnessed
 from loopx_tui.runner.words import RESULTS, gist, with_output
 from loopx_tui.runner.workspace import Workspace
 
@@ -54,6 +53,8 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
         step = project.as_owner().run_views.step(run.id)
         if step.state != "waiting" or step.is_rate_limited != is_rate_limited:
             return
+        if project.as_owner().cycles.rejected_trespasses():
+            return
         wake = project.now + min(step.wait_seconds or LONGEST_SLEEP_SECONDS, LONGEST_SLEEP_SECONDS)
         while project.now < wake and not halt.reason:
             if project.wait_for_event(seen, POLL_SECONDS):
@@ -62,21 +63,21 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
 
 def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
     owner = project.as_owner()
-    workspace = None
-    with sentinel(mark_of(project.root, run)) as was_suspended:
+    workspace, mark = None, mark_of(project.root, run)
+    with sentinel(mark) as was_suspended, witnessed(project.root, mark):
         while not halt.reason:
-            step = owner.run_views.step(run.id)
-            # After the step, so that an answer which lets a cycle begin is never missed.
-            if _act_on_answers(project):
+            for line in put_back_rejected(project):
+                tell("rejected", line)
                 workspace = None  # What it knew of the checkpoints is out of date.
+            step = owner.run_views.step(run.id)
             if step.todo is None:
                 return step
             if workspace is None:
                 require_usable(run.settings)
                 owner.runs.move(run.id, "running")
-                workspace = Workspace(project.root, run)
+                workspace = Workspace(project, run)
             workspace.seed()
-            baseline = workspace.checkpoints.take(afresh=True, same_look=True)
+            baseline = workspace.begin()
             if work := owner.cycles.begin(run, step.todo.number, baseline):
                 tell("cycle", _heading(work.cycle, run.settings))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(
@@ -92,46 +93,11 @@ def _heading(cycle: Cycle, settings: RunSettings) -> str:
     return f"{cycle.number}/{settings.max_cycles} on {cycle.todo_id}: {cycle.title}"
 
 
-def _act_on_answers(project: Project) -> bool:
-    """Put back the trespasses that the owner has rejected. False if none has been answered."""
-    cycles = project.as_owner().cycles
-    answered = cycles.answered_trespasses()
-    for run, cycle, gate in answered:
-        is_wanted = gate.decision == "reject" and os.path.isdir(run.workdir)
-        cycles.close_trespass(cycle, Workspace(project.root, run).undo(cycle) if is_wanted else [])
-    return bool(answered)
-
-
-def recover(project: Project) -> None:
-    """Clear up after a runner that died: end what it started, and settle its turn once."""
-    owner = project.as_owner()
-    for run in owner.run_views.live():
-        if run.state != "running" and not run.is_attended:
-            continue
-        end_marked(mark_of(project.root, run))
-        if cycle := owner.cycles.unended(run):
-            owner.cycles.end(run, cycle, _remains(project, run, cycle))
-        # What was started in a terminal is not the daemon's to spend on.
-        owner.runs.move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
-
-
-def recover_if_unserved(project: Project) -> None:
-    """For callers that do not hold the project's lock. It acts on answered trespasses too."""
+def recover_if_unserved(project: Project) -> list[str]:
+    """For callers that do not hold the project's lock. Returns what was put back, if anything."""
     if not project_has_runner(project.root):
         with project_lock(project.root) as is_mine:
             if is_mine:
                 recover(project)
-                _act_on_answers(project)
-
-
-def _remains(project: Project, run: Run, cycle: Cycle) -> Outcome:
-    outcome = Outcome("crashed", "The runner died during this cycle.")
-    with suppress(OSError):  # The folder or its checkpoints may be gone; the turn still settles.
-        workspace = Workspace(project.root, run)
-        workspace.clear_mount_points(cycle.started_at)
-        now, scope = workspace.checkpoints.take(), project.as_owner().cycles.write_scope(cycle)
-        outcome = (workspace.trespass(cycle.baseline, now, scope) or outcome)._replace(
-            checkpoint=now
-        )
-    tokens, cost = last_usage(transcript_path(project.root, cycle.id))
-    return outcome._replace(tokens=tokens, cost=cost)
+                return put_back_rejected(project)
+    return []

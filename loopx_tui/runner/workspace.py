@@ -2,14 +2,23 @@
 
 import os
 import stat
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
-from loopx_kernel.model.runs import SANDBOXED_ENGINES, Cycle, Outcome, Run
+from loopx_kernel import Project, Refusal
+from loopx_kernel.capabilities.worktree import Stamps, stamps_of
+from loopx_kernel.model.runs import SANDBOXED_ENGINES, Outcome, Run
 from loopx_kernel.rules.scope import allows
+from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Checkpoints
+from loopx_tui.runner.ledger import Ledger, Look
+from loopx_tui.runner.processes import ended_file
 from loopx_tui.runner.sandbox import CONTROL_PATHS, PLAN, RUBRIC
 from loopx_tui.runner.transcripts import clipped
+from loopx_tui.runner.unwatched import RuleSources, Unwatched, unwatched_in
 
 STATE = "STATE.md"
 
@@ -35,20 +44,42 @@ The critic passes a todo only if all of these hold. Make them your own; workers 
 5. STATE.md says truthfully what is done and what is left.
 """,
 }
+_DOUBTED = (
+    "These changed after the runner had stopped, when its worker may still have been running. "
+    "They may be your own work, so a rejection will not touch them."
+)
 _QUOTED_CHARACTERS = 32_000
 _LISTED_NAMES = 50
 _MOUNT_POINT = stat.S_IFREG | 0o444
+# A file's times come from a clock that lags the true one.
+_LAG_NS = 20 * 10**6
+
+
+class Death(NamedTuple):
+    """When a runner died or was suspended. A change between these times may be anyone's."""
+
+    alive_ns: int
+    ended_ns: int
+    """By then, every process that it started had ended."""
 
 
 class Workspace:
-    def __init__(self, root: str, run: Run) -> None:
-        self.folder = run.workdir
+    def __init__(self, project: Project, run: Run) -> None:
+        self.folder = project.as_owner().run_views.folder(run)
+        self.copies = Path(project.state_folder, "replaced")
+        """Where what is removed or overwritten is kept."""
         self.plan = run.plan_path or PLAN
         names = {PLAN, RUBRIC, self.plan}
         self.guarded = sorted(names | {name for name in map(self._target, names) if name})
         """What the work is judged by, so no cycle may change it."""
         self.is_sandboxed = run.settings.engine in SANDBOXED_ENGINES
-        self.checkpoints = Checkpoints(root, self.folder, [STATE, *self.guarded])
+        self.checkpoints = Checkpoints(project.root, self.folder, [STATE, *self.guarded])
+        self.ledger = Ledger(self.checkpoints)
+        self._ended_file = Path(ended_file(project.root))
+        self._sources = RuleSources(self.folder)
+        self._watched: Collection[str] = ()
+        self.checkpoint = ""
+        """The latest."""
 
     @property
     def protected(self) -> tuple[str, ...]:
@@ -59,6 +90,7 @@ class Workspace:
         return os.path.isfile(os.path.join(self.folder, name))
 
     def seed(self) -> None:
+        self.checkpoints.survey.stamps()  # A checkout that git refuses is not written to.
         for name, text in _SEEDS.items():
             with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
                 file.write(text)
@@ -77,7 +109,7 @@ class Workspace:
             with suppress(OSError):
                 file = os.lstat(path)
                 if (file.st_mode, file.st_size) == (_MOUNT_POINT, 0) and file.st_mtime >= since:
-                    os.unlink(path)
+                    user_files.replace(Path(path), None, self.copies)
 
     def rubric(self) -> str:
         with open(
@@ -88,18 +120,131 @@ class Workspace:
 
     def changed_since(self, before: str, now: str) -> list[str]:
         try:
-            return self.checkpoints.changed(before, now)
+            return list(self.checkpoints.changed(before, now))
         except OSError:
             return ["(not known: the earlier checkpoints have been deleted)"]
 
-    def trespass(self, before: str, after: str, scope: Sequence[str] | None) -> Outcome | None:
-        """The changes that were not allowed, if any. With no `scope`, none was."""
-        changed = self.checkpoints.changed(before, after)
-        names = [name for name in changed if scope is None or not self._allows(scope, name)]
-        if not names:
-            return None
+    def begin(self) -> str:
+        """Returns a cycle's baseline. The survey's last look will do, if it still stands."""
+        stamps = self.checkpoints.stamps()
+        self.ledger.made = {name: made for name, made in self.ledger.made.items() if name in stamps}
+        self.checkpoint = self.checkpoints.take(stamps)
+        self._note(self.checkpoint, stamps, unwatched_in(self.folder, stamps))
+        return self.checkpoint
+
+    def look_again(self) -> None:
+        """After a wait within a cycle, since what changed meanwhile is not the cycle's doing."""
+        self.checkpoints.survey.expire()
+        stamps = self.checkpoints.stamps(self._watched)
+        self.checkpoint = self.checkpoints.take(stamps)
+        self._note(self._look.baseline, stamps, unwatched_in(self.folder, stamps))
+
+    def take_over(self, baseline: str) -> bool:
+        """Go on from a dead runner's last look at the folder. False if it left none."""
+        has_look = self.ledger.look is not None and self.ledger.look.baseline == baseline
+        if not has_look:
+            nothing = Unwatched(frozenset(), frozenset())
+            stamps = self.checkpoints.stamps()
+            rules = self._sources.read([*stamps, *unwatched_in(self.folder, stamps).files])
+            self.ledger.look = Look(baseline, baseline, 0, frozenset(), nothing, rules)
+        self._watched = self.checkpoints.versions(self._look.checkpoint).keys()
+        return has_look
+
+    @property
+    def _look(self) -> Look:
+        assert self.ledger.look is not None
+        return self.ledger.look
+
+    def _note(self, baseline: str, stamps: Stamps, unwatched: Unwatched) -> None:
+        rules = self._sources.read([*stamps, *unwatched.files])
+        unreadable = frozenset(self.checkpoints.unreadable)
+        look = Look(baseline, self.checkpoint, time.time_ns(), unreadable, unwatched, rules)
+        self._watched, self.ledger.look = stamps.keys(), look
+        self._ended_file.unlink(missing_ok=True)
+        self.ledger.save()
+
+    def cut_short(self) -> Death | None:
+        """When the sentinel ended the latest process, if it had to."""
+        with suppress(OSError):
+            ended_ns = self._ended_file.stat().st_mtime_ns
+            return Death(ended_ns - 1, ended_ns)
+        return None
+
+    def take_stock(self, scope: Sequence[str] | None, death: Death | None = None) -> Outcome | None:
+        """Checkpoint what a process did, and return its trespass. No `scope` allows nothing."""
+
+        def is_forbidden(name: str) -> bool:
+            return scope is None or not self._allows(scope, name)
+
+        look = self._look
+        stamps, unwatched = self._survey(is_forbidden)
+        self.checkpoint = self.checkpoints.take(stamps)
+        changed = self.checkpoints.changed(look.checkpoint, self.checkpoint)
+        doubted: set[str] = set()
+        if death:
+            moments = {name: self._changed_at(name, death) for name in changed}
+            changed = {name: changed[name] for name in changed if moments[name] <= death.ended_ns}
+            doubted = {name for name in changed if moments[name] > death.alive_ns}
+        may_have_moved = look.unwatched.has_lost_any(unwatched, self.folder)
+        for name, (old, new) in changed.items():
+            self.ledger.doubted.pop(name, None)
+            if name in doubted:
+                self.ledger.doubted[name] = new
+            elif new is None:
+                self.ledger.made.pop(name, None)
+            elif old in self.ledger.made.get(name, ()):
+                self.ledger.made[name].append(new)
+            elif old is None and not self._was_there(name, may_have_moved):
+                self.ledger.made[name] = [new]
+        if names := list(filter(is_forbidden, changed)):
+            self.ledger.save()  # With the look as it was, so that a crash now loses no trespass.
+            return self._trespass(names, scope, sorted(doubted.intersection(names)))
+        self._note(look.baseline, stamps, unwatched)
+        return None
+
+    def _survey(self, is_forbidden: Callable[[str], bool]) -> tuple[Stamps, Unwatched]:
+        """The files that count by the ignore rules that the process found, and the others."""
+        look = self._look
+        try:
+            stamps = self.checkpoints.stamps(self._watched)
+        except Refusal:  # Breaking the repository hides nothing: new files are found below.
+            stamps = stamps_of(self.folder, self._watched)
+        for name in stamps.keys() - self._watched:
+            if name in look.unwatched.files or (
+                look.unwatched.may_hold(name)
+                and self._status(name).st_ctime_ns < look.at_ns - _LAG_NS
+            ):
+                del stamps[name]
+        unwatched = unwatched_in(self.folder, stamps)
+        suspects = filter(is_forbidden, look.unwatched.gained(unwatched, self.folder))
+        hidden = look.rules.not_ignoring(suspects, self.checkpoints.git_folder)
+        return stamps | stamps_of(self.folder, hidden), unwatched
+
+    def _was_there(self, name: str, may_have_moved: bool) -> bool:
+        """Whether a file that is new to the checkpoints may be one that they did not hold."""
+        look = self._look
+        if name in look.unreadable or look.unwatched.may_hold(name):
+            return True
+        return may_have_moved and self._status(name).st_mtime_ns < look.at_ns
+
+    def _changed_at(self, name: str, death: Death) -> int:
+        moment = self._status(name).st_ctime_ns
+        # A deletion has only its folder's time, which anything later moves on.
+        return moment if os.path.lexists(f"{self.folder}/{name}") else min(moment, death.ended_ns)
+
+    def _status(self, name: str) -> os.stat_result:
+        """Of the file, or of the nearest folder above one that is gone."""
+        for path in (Path(self.folder, name), *Path(self.folder, name).parents):
+            with suppress(OSError):
+                return path.lstat()
+        raise FileNotFoundError(name)
+
+    def _trespass(
+        self, names: list[str], scope: Sequence[str] | None, doubted: list[str]
+    ) -> Outcome:
         guarded = [name for name in names if name in self.guarded]
-        diff = self.checkpoints.diff(before, after, guarded) if guarded else ""
+        before = self._look.checkpoint
+        diff = self.checkpoints.diff(before, self.checkpoint, guarded) if guarded else ""
         if guarded:
             why = "The plan or rubric changed."
         elif scope is None:
@@ -107,17 +252,14 @@ class Workspace:
         else:
             why = (
                 f"These are outside the write scope ({', '.join(scope) or 'the project'}), or are "
-                "an agent host's settings. Files that git ignores do not count."
+                "an agent host's settings. Files that git ignored beforehand do not count."
             )
-        notes = clipped(f"{why}\n{listed(names)}\n\n{diff}".strip(), 8_000)
-        return Outcome("trespass", notes, trespasses=tuple(names), stops_goal=bool(guarded))
-
-    def undo(self, cycle: Cycle) -> list[str]:
-        """Put back the files of a trespass, except any that have been edited again since."""
-        if cycle.checkpoint is None or not self.checkpoints.has(cycle.baseline):
-            return []
-        _, edited = self.checkpoints.compare(cycle.checkpoint)
-        return self.checkpoints.restore(cycle.baseline, {*cycle.trespasses} - {*edited})
+        parts = [f"{why}\n{listed(names)}"]
+        if doubted:
+            parts.append(f"{_DOUBTED}\n{listed(doubted)}")
+        notes = clipped("\n\n".join(parts), 8_000)
+        outcome = Outcome("trespass", notes, trespasses=tuple(names), stops_goal=bool(guarded))
+        return outcome._replace(output=clipped(diff, 8_000))
 
     def _allows(self, scope: Sequence[str], name: str) -> bool:
         # A check's sandbox cannot make read-only a settings file that is not there yet.

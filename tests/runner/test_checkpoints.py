@@ -3,8 +3,11 @@ import time
 
 import pytest
 
-from loopx_tui.runner.checkpoints import Checkpoints
-from tests.support.git_repository import git
+from loopx_kernel import Project
+from loopx_kernel.model.runs import RunSettings, Work
+from loopx_tui.runner.restoring import Restoration
+from loopx_tui.runner.workspace import Workspace
+from tests.support.git_repository import commit, git
 
 
 def contents(folder, *left_out):
@@ -27,115 +30,153 @@ def folder(request, tmp_path):
     return folder
 
 
-def checkpoints_of(folder, *always):
-    return Checkpoints(str(folder), str(folder), always)
+@pytest.fixture
+def session(folder):
+    with Project.connect(folder) as project:
+        project.as_owner().goals.start("Keep the files")
+        yield project, project.as_owner().runs.queue(Work("All"), RunSettings("codex", "codex"))
 
 
-def test_restoring_brings_back_every_byte_and_can_itself_be_undone(folder):
-    checkpoints = checkpoints_of(folder)
-    original, passed = contents(folder, ".loopx"), checkpoints.take()
+@pytest.fixture
+def workspace(session):
+    time.sleep(0.05)  # So that the files are old enough for their stamps to be trusted.
+    return Workspace(*session)
+
+
+def after_a_process(workspace):
+    workspace.checkpoints.survey.expire()
+    workspace.take_stock([])
+    return workspace.checkpoint
+
+
+def restore(session, checkpoint):
+    restoration = Restoration(*session)
+    return restoration.carry_out(restoration.to_checkpoint(checkpoint))
+
+
+in_git = pytest.mark.parametrize("folder", ["git"], indirect=True)
+
+
+def test_restoring_brings_back_every_byte_and_can_itself_be_undone(folder, session, workspace):
+    original, passed = contents(folder, ".loopx"), workspace.begin()
     (folder / "src/a.py").unlink()
     (folder / "src/a.py").mkdir()
     (folder / "src/a.py/b").write_text("a folder now")
     (folder / "src/[é] *.txt").write_text("changed")
-    (folder / "new").write_text("new")
+    (folder / "new").symlink_to("src/a.py/b")
+    after_a_process(workspace)
     regressed = contents(folder, ".loopx")
 
-    undo = checkpoints.take()
-    names = checkpoints_of(folder).restore(passed)
+    done = restore(session, passed)
     assert contents(folder, ".loopx") == original
-    assert names == ["new", "src/[é] *.txt", "src/a.py", "src/a.py/b"]
-    checkpoints_of(folder).restore(undo)
+    assert (done.written, done.deleted) == (["src/[é] *.txt", "src/a.py"], ["new", "src/a.py/b"])
+    restore(session, done.undo)
     assert contents(folder, ".loopx") == regressed
+    assert restore(session, passed).deleted == done.deleted
 
 
-def test_the_users_repository_is_left_exactly_as_it_was(tmp_path):
-    git(tmp_path, "init")
-    (tmp_path / "a").write_text("committed")
-    git(tmp_path, "add", "a")
-    git(tmp_path, "commit", "-m", "first")
-    (tmp_path / "a").write_text("staged")
-    git(tmp_path, "add", "a")
-    repository = contents(tmp_path / ".git")
+@in_git
+def test_the_users_repository_is_left_exactly_as_it_was(folder, session, workspace):
+    commit(folder, "First")
+    (folder / "src/a.py").write_text("staged")
+    git(folder, "add", "src")
+    repository = contents(folder / ".git")
 
-    checkpoints = checkpoints_of(tmp_path)
-    first = checkpoints.take()
-    (tmp_path / "a").write_text("edited")
-    checkpoints.restore(first)
-    assert contents(tmp_path / ".git") == repository
+    first = workspace.begin()
+    (folder / "src/a.py").write_text("edited")
+    assert restore(session, first).written == ["src/a.py"]
+    assert contents(folder / ".git") == repository
 
 
-def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored(folder):
-    time.sleep(0.05)  # So that the file is old enough for its stamp to be trusted.
-    checkpoints = checkpoints_of(folder)
-    before, status = checkpoints.take(), (folder / "src/a.py").stat()
+def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored(folder, workspace):
+    before, status = workspace.begin(), (folder / "src/a.py").stat()
     (folder / "src/a.py").write_bytes(b"two\r\n")
     os.utime(folder / "src/a.py", ns=(status.st_atime_ns, status.st_mtime_ns))
     (folder / ".gitignore").write_text("src\n")
-    assert checkpoints.changed(before, checkpoints.take()) == [".gitignore", "src/a.py"]
+    assert workspace.changed_since(before, after_a_process(workspace)) == [".gitignore", "src/a.py"]
 
 
-def test_ignored_files_are_left_alone_unless_named(tmp_path):
-    git(tmp_path, "init")
-    (tmp_path / ".gitignore").write_text("*.md\n")
-    checkpoints = checkpoints_of(tmp_path, "PLAN.md")
-    before = checkpoints.take()
-    (tmp_path / "PLAN.md").write_text("x")
-    (tmp_path / "notes.md").write_text("x")
-    assert checkpoints.restore(before) == ["PLAN.md"]
-    assert (tmp_path / "notes.md").exists()
+@in_git
+def test_ignored_files_are_left_alone_but_for_the_plan(folder, session, workspace):
+    (folder / ".gitignore").write_text("*.md\n")
+    before = workspace.begin()
+    (folder / "PLAN.md").write_text("x")
+    (folder / "notes.md").write_text("x")
+    after_a_process(workspace)
+    assert restore(session, before).deleted == ["PLAN.md"]
+    assert (folder / "notes.md").exists()
 
 
-def test_a_file_that_has_since_been_ignored_is_saved_before_it_is_replaced(tmp_path):
-    git(tmp_path, "init")
-    checkpoints = checkpoints_of(tmp_path)
-    (tmp_path / ".env").write_text("old")
-    old = checkpoints.take()
-    (tmp_path / ".gitignore").write_text(".env")
-    (tmp_path / ".env").write_text("new")
-    checkpoints.take(afresh=True)
+@in_git
+def test_a_file_that_has_since_been_ignored_is_saved_before_it_is_replaced(
+    folder, session, workspace
+):
+    (folder / ".env").write_text("old")
+    old = workspace.begin()
+    (folder / ".gitignore").write_text(".env")
+    (folder / ".env").write_text("new")
 
-    undo, _ = checkpoints.compare(old)
-    checkpoints.restore(old)
-    checkpoints.restore(undo)
-    assert (tmp_path / ".env").read_text() == "new"
+    restore(session, restore(session, old).undo)
+    assert (folder / ".env").read_text() == "new"
 
 
-def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder):
-    checkpoints = checkpoints_of(folder)
-    before = checkpoints.take()
+def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder, workspace):
+    before = workspace.begin()
     git(folder, "init", "vendor")
     (folder / "vendor/lib.py").write_text("x")
     (folder / "src").rename(folder / "moved")
     (folder / "src").symlink_to("moved")
     os.mkfifo(folder / "pipe")
-    changed = checkpoints.changed(before, checkpoints.take())
+    changed = workspace.changed_since(before, after_a_process(workspace))
     assert {"vendor/lib.py", "src", "src/a.py", "moved/a.py"} <= set(changed)
 
 
-def test_a_folder_that_was_a_link_for_a_while_is_kept_again(folder):
-    time.sleep(0.05)
-    checkpoints = checkpoints_of(folder)
-    before = checkpoints.take()
+@in_git
+def test_a_project_below_the_top_of_its_repository_goes_by_the_rules_above_it(folder):
+    (folder / ".gitignore").write_text("/src/build\n")
+    with Project.connect(folder / "src") as project:
+        project.as_owner().goals.start("Keep the files")
+        run = project.as_owner().runs.queue(Work("All"), RunSettings("codex", "codex"))
+        workspace = Workspace(project, run)
+    workspace.begin()
+    (folder / ".gitignore").write_text("/src/build\nhidden\n")
+    for name in ("build", "hidden"):
+        (folder / "src" / name).touch()
+    workspace.checkpoints.survey.expire()
+    assert workspace.take_stock(None).trespasses == ("hidden",)
+
+
+@in_git
+def test_breaking_the_repository_hides_no_trespass(folder, workspace):
+    workspace.begin()
+    for name in (".git/index", "src/a.py", "new"):
+        (folder / name).write_text("spoilt")
+    workspace.checkpoints.survey.expire()
+    assert workspace.take_stock(["docs/**"]).trespasses == ("new", "src/a.py")
+
+
+def test_a_folder_that_was_a_link_for_a_while_is_kept_again(folder, workspace):
+    before = workspace.begin()
     (folder / "src").rename(folder / "moved")
     (folder / "src").symlink_to("moved")
-    checkpoints.take()
+    after_a_process(workspace)
     (folder / "src").unlink()
     (folder / "moved").rename(folder / "src")
-    assert checkpoints.take() == before
+    assert after_a_process(workspace) == before
 
 
-def test_pruning_keeps_what_is_wanted_and_comes_once_a_day(folder):
-    checkpoints = checkpoints_of(folder)
+def test_pruning_keeps_what_is_wanted_and_comes_once_a_day(folder, session, workspace):
+    checkpoints = workspace.checkpoints
+    workspace.begin()
 
     def version(text):
         (folder / "src/a.py").write_text(text)
-        return checkpoints.take()
+        return after_a_process(workspace)
 
     wanted, unwanted, latest = map(version, ("wanted", "unwanted", "latest"))
     checkpoints.prune_if_due(lambda: [wanted, "0" * 40])
     assert [checkpoints.has(each) for each in (wanted, unwanted, latest)] == [True, False, True]
 
     checkpoints.prune_if_due(list)
-    checkpoints.restore(wanted)
+    restore(session, wanted)
     assert (folder / "src/a.py").read_text() == "wanted"

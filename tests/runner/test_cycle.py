@@ -254,7 +254,7 @@ class TestTrespass:
 
         assert results(run()) == ["trespass"]
         [gate] = owner.views.open_gates()
-        assert (gate.covers, "-strict" in gate.context) == ("goal", True)
+        assert (gate.covers, "-strict" in gate.output) == ("goal", True)
         assert agents.prompts("critic") == []
 
         owner.gates.reject(gate.number)
@@ -313,15 +313,19 @@ class TestTrespass:
         agents.worker(f"echo lax > GUIDELINES.md; {DONE}")
         assert results(run()) == ["trespass"]
 
-    def test_writing_outside_the_scope_gates_that_todo_alone(self, run, agents, owner, todo):
+    def test_writing_outside_the_scope_is_a_trespass_however_the_worker_ends(
+        self, run, agents, owner, todo
+    ):
         owner.goals.configure(write_scope=["src/**"])
         owner.todos.add("Stays inside")
         inside = "mkdir -p src; echo $n > src/a; echo $n >> STATE.md"
         agents.worker(f"{inside}; echo x > setup.py; exit 1", f"{inside}; {DONE}")
 
-        assert results(run()) == ["trespass", "pass"]
+        assert results(run()) == ["trespass"]
         [gate] = owner.views.open_gates()
         assert gate.question.startswith("setup.py changed")
+        owner.gates.reject(gate.number)
+        assert results(run()) == ["pass"]
 
     def test_a_file_that_the_owner_then_ignores_stops_counting(self, run, owner, todo, folder):
         owner.goals.configure(write_scope=["src/**"], check_command="echo $$ > .coverage")
@@ -334,12 +338,10 @@ class TestTrespass:
         owner.goals.configure(write_scope=["src/**"])
         for title in ("Strays", "Comes next"):
             owner.todos.add(title)
-        agents.worker(f"echo worker | tee a b; {DONE}", result("question", "Why?"), DONE)
+        agents.worker(f"echo worker | tee a b; {DONE}", DONE)
         run()
         (folder / "a").write_text("owner")
-        trespass, question = owner.views.open_gates()
-        owner.gates.reject(trespass.number)
-        owner.gates.approve(question.number)
+        owner.gates.reject(owner.views.open_gates()[0].number)
         assert results(run()) == ["pass"]
         assert ((folder / "a").read_text(), (folder / "b").exists()) == ("owner", False)
 

@@ -120,7 +120,7 @@ class Cycle(NamedTuple):
     checkpoint: str | None
     gate: int | None
     trespasses: tuple[str, ...]
-    """The files that it should not have changed, until the owner's answer has been acted on."""
+    """The files that it should not have changed, until they have been put back."""
     notes: str
     output: str | None
     """What the check or the engine printed when it failed. It is never published."""

@@ -12,6 +12,7 @@ from loopx_kernel.operators.base import Operators
 from loopx_kernel.rules import authority, proof, readiness
 from loopx_kernel.session import Session
 from loopx_kernel.store import log, todos, turns
+from loopx_kernel.views.trespasses import Trespasses
 
 Output = Callable[[str], None]
 
@@ -53,7 +54,10 @@ class Completion(Operators):
                 return self._replay(todo, evidence, successors)
             command = proof.check_for(todo, self._goal(todo.goal_id))
             needs_outside_proof, verdict = self._needs_outside_proof(todo), self._verdict(todo)
+        trespasses = Trespasses(self.session)
         if not needs_outside_proof:
+            if todo.kind == "agent" and trespasses.are_possible():
+                trespasses.require_none(self._workplace(todo))
             with self.project.writing():
                 return self._finish(self._begin(todo.number, evidence), None, successors, [])
         is_preview = self.project.is_previewing
@@ -61,10 +65,11 @@ class Completion(Operators):
         with self.project.writing(preview=True):
             rehearsed = self._begin(todo.number, evidence)
             self._hand_on(rehearsed, successors)
+        workdir = self._workplace(rehearsed)
+        trespasses.require_none(workdir)
         step_proof = self._prove_step(todo, evidence)
         runs_check = command and run_check and not is_preview
         # A verdict judged the files as they are before the check writes anything of its own.
-        workdir = self._workplace(rehearsed)
         trees = [self._tree(workdir)] if verdict or not runs_check else []
         if verdict:
             proof.require_passed_verdict(todo, verdict, trees, workdir)
@@ -75,6 +80,7 @@ class Completion(Operators):
             evidence = None
             trees.append(self._passed_check(todo, on_output).tree or "")
         with self.project.writing():
+            trespasses.require_none(workdir)  # One may have come to light while the check ran.
             todo = self._begin(todo.number, evidence)
             return self._finish(todo, step_proof, successors, trees, is_preview and run_check)
 
@@ -152,6 +158,7 @@ class Completion(Operators):
             raise NotFound("no_check", f"{todo.id} has no check.")
         self._require_confinement()
         workdir = self._workplace(todo)
+        Trespasses(self.session).require_none(workdir)
         confine = self.session.confined_to(workdir)
         probe = Probe(command, workdir, goal.check_seconds, confine, on_output)
         return Proposals(self.session)._check(todo.number, probe, is_trial=is_trial)

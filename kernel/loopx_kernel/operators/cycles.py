@@ -1,6 +1,7 @@
 """A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
 
 import shlex
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from loopx_kernel.area import operator, view
@@ -26,9 +27,10 @@ from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.session import Confine, Session
-from loopx_kernel.store import gates, log, runs, terms, todos
+from loopx_kernel.store import goals, log, runs, terms, todos
 
 _HISTORY = 3 * rules.MAX_CYCLES
+_OPEN = ("active", "paused")
 _NOTES_BYTES = 60_000
 _STORE_CHANGED = "The store was changed directly, and not through loopx."
 
@@ -208,23 +210,17 @@ class Cycles(Operators):
         runs.update(self.db, run.id, **spent, rate_limits=run.rate_limits * is_limited)
 
     def _gate(self, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome) -> Gate | None:
-        if self._goal(run.goal_id).status not in ("active", "paused"):
-            return None
-        kernel = self.session.as_kernel(run.goal_id).gates
+        is_over = todo.is_closed or self._goal(run.goal_id).status not in _OPEN
         if outcome.result == "trespass":
-            held = [] if outcome.stops_goal or todo.is_closed else [todo.number]
             undo = self.restore_command(run, cycle.baseline)
-            context = f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`"
-            question = _about_trespass(cycle, outcome, holds_goal=not held)
-            return kernel.ask(
-                question,
-                todos=held,
-                whole_goal=not held,
-                context=context,
-                kind="trespass",
-                output=outcome.output or None,
+            return self._ask_about_trespass(
+                todo,
+                _about_trespass(cycle, outcome, holds_goal=outcome.stops_goal or is_over),
+                f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`",
+                stops_goal=outcome.stops_goal,
+                output=outcome.output,
             )
-        if todo.is_closed:
+        if is_over:
             return None
         if outcome.result == "question":
             is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
@@ -245,25 +241,50 @@ class Cycles(Operators):
         return next((c for c in runs.cycles_of(self.db, run.id, 1) if c.ended_at is None), None)
 
     @view
-    def answered_trespasses(self) -> list[tuple[Run, Cycle, Gate]]:
+    def rejected_trespasses(self) -> list[tuple[Run, Cycle]]:
         """Latest first, which is the order in which to put them back."""
-        return [
-            (runs.get(self.db, cycle.run), cycle, gates.get(self.db, cycle.gate or 0))
-            for cycle in runs.with_answered_trespass(self.db)
-        ]
+        rejected = runs.with_rejected_trespass(self.db)
+        return [(runs.get(self.db, cycle.run), cycle) for cycle in rejected]
 
     @operator
-    def close_trespass(self, cycle: Cycle, put_back: list[str]) -> None:
+    def close_trespass(self, cycle: Cycle, put_back: list[str], left: Mapping[str, str]) -> None:
+        """`left` says why each file could not be put back. Those go to the owner once more."""
         authority.require_owner(self.actor, "serve a run")
-        self.db.update("cycles", {"id": cycle.id}, {"trespasses": ()})
-        if put_back:
-            self._log("files_put_back", todos.get(self.db, cycle.todo), ", ".join(put_back))
+        todo, names = todos.get(self.db, cycle.todo), tuple(map(storable, sorted(left)))
+        self._log("files_put_back", todo, storable(", ".join(put_back)) or "none")
+        question = (
+            f"{summary(', '.join(names), 300)} could not be put back. Approve when the files are "
+            "as you want them; reject to have it tried again."
+        )
+        reasons = storable("\n".join(f"- {name} ({left[name]})" for name in sorted(left)))
+        gate = self._ask_about_trespass(todo, question, reasons) if left else None
+        remaining = {"gate": gate.number, "trespasses": names} if gate else {"trespasses": ()}
+        self.db.update("cycles", {"id": cycle.id}, remaining)
+
+    def _ask_about_trespass(
+        self, todo: Todo, question: str, context: str, *, stops_goal: bool = False, output: str = ""
+    ) -> Gate | None:
+        """The files outlast the todo's goal, so if that has closed, another is asked in."""
+        open_ids = [goal.id for goal in goals.every(self.db) if goal.status in _OPEN]
+        if not open_ids:
+            return None
+        is_open = todo.goal_id in open_ids
+        held = [todo.number] if is_open and not (stops_goal or todo.is_closed) else []
+        return self.session.as_kernel(todo.goal_id if is_open else open_ids[0]).gates.ask(
+            question,
+            todos=held,
+            whole_goal=not held,
+            context=context,
+            kind="trespass",
+            output=output or None,
+        )
 
     @operator
     def record_restore(self, run: Run, checkpoint: str, undo: str) -> None:
         """`undo` is the checkpoint of what was replaced, which is kept and found by this record."""
         authority.require_owner(self.actor, "restore a checkpoint")
-        text = f"{run.name}: to checkpoint {checkpoint[:CHECKPOINT_DIGITS]}"
+        back = self.restore_command(run, undo)
+        text = f"{run.name}: to checkpoint {checkpoint[:CHECKPOINT_DIGITS]}. To undo: {back}"
         self._log("files_restored", self._goal(run.goal_id), text, run=run.id, undo=undo)
 
     def restore_command(self, run: Run, checkpoint: str) -> str:
@@ -289,5 +310,6 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
     names = summary(storable(", ".join(outcome.trespasses)), 300)
     return (
         f"{names} changed {during}, which may not do that. "
-        f"Approve to keep the change; reject to {stop} and have the next run put it back."
+        f"Approve to keep the change; reject to {stop} and have the next run put it back. "
+        "Until then, nothing is done in that folder."
     )

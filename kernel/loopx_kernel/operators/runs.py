@@ -35,6 +35,8 @@ class Runs(Operators):
     def _queue(self, work: Work, settings: RunSettings, is_attended: bool, workdir: str) -> Run:
         goal, live = self._goal(), runs.live(self.db)
         readiness.require_goal_open(goal)
+        if refusal := self.session.run_views.wrong_folder(workdir):
+            raise refusal
         if len(live) >= rules.MAX_LIVE_RUNS:
             message = f"A project holds at most {rules.MAX_LIVE_RUNS} runs that have not ended."
             raise InvalidInput("too_many_runs", message, "See `loopx runs list`.")

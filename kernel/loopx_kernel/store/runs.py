@@ -13,6 +13,7 @@ _CYCLES = (
     f"SELECT {', '.join(_FROM_TODO.get(name, f'c.{name}') for name in Cycle._fields)} "
     "FROM cycles c CROSS JOIN todos t ON t.number = c.todo"
 )
+_ANSWER = "(SELECT decision FROM gates WHERE number = c.gate)"
 _RESTORES = "FROM events WHERE kind = 'files_restored'"
 _UNDO = "json_extract(data, '$.undo')"
 
@@ -97,21 +98,8 @@ def cycles_on(db: Database, number: int, limit: int) -> list[Cycle]:
     return _cycles(db, f"{where} ORDER BY c.id DESC LIMIT ?2", number, limit)
 
 
-def with_answered_trespass(db: Database) -> list[Cycle]:
-    answered = "(SELECT decision FROM gates WHERE number = c.gate) IS NOT NULL"
-    return _cycles(db, f"WHERE trespasses <> '[]' AND {answered} ORDER BY c.id DESC")
-
-
-def gate_over_folder(db: Database, workdir: str) -> int | None:
-    """An open gate on a trespass that stopped a whole goal there, such as on the rubric."""
-    number: int | None = db.value(
-        "SELECT c.gate FROM cycles c INDEXED BY cycles_with_trespasses "
-        "CROSS JOIN runs r ON r.id = c.run CROSS JOIN gates g ON g.number = c.gate "
-        "CROSS JOIN todos t ON t.number = c.gate "
-        "WHERE trespasses <> '[]' AND r.workdir = ? AND g.covers = 'goal' AND t.closed_at IS NULL",
-        workdir,
-    )
-    return number
+def with_rejected_trespass(db: Database) -> list[Cycle]:
+    return _cycles(db, f"WHERE trespasses <> '[]' AND {_ANSWER} = 'reject' ORDER BY c.id DESC")
 
 
 def shares_check(db: Database, todo: Todo, check: str | None, run_id: int | None) -> bool:
@@ -148,7 +136,8 @@ def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
 def wanted_checkpoints(db: Database, latest: int, most: int) -> set[str]:
     """Of the `latest` cycles and restores, and of cycles that the owner may yet go back on."""
     where = (
-        "WHERE c.id > (SELECT max(id) FROM cycles) - ? OR t.closed_at IS NULL OR trespasses <> '[]'"
+        "WHERE c.id > (SELECT max(id) FROM cycles) - ? OR t.closed_at IS NULL "
+        f"OR (trespasses <> '[]' AND {_ANSWER} IS NOT 'approve')"
     )
     cycles = _cycles(db, f"{where} ORDER BY c.id DESC LIMIT ?", latest, most)
     undone = db.values(f"SELECT {_UNDO} {_RESTORES} ORDER BY id DESC LIMIT ?", latest)

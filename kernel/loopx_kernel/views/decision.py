@@ -7,6 +7,7 @@ from loopx_kernel.model.refusals import Gated, Refusal, Stopped
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.rules import authority, budget, readiness, schedule
 from loopx_kernel.store import gates, goals, messages, todos, turns
+from loopx_kernel.views.trespasses import Trespasses
 
 _Finding = tuple[LoopState, str, Todo | None]
 
@@ -25,7 +26,8 @@ class Decider(Area):
         return Quota(limits, spent, unsettled, returns_at, *goals.has_figures(self.db, limits.id))
 
     @view
-    def decide(self, ref: TodoRef | None = None) -> Decision:
+    def decide(self, ref: TodoRef | None = None, workdir: str | None = None) -> Decision:
+        """`workdir` is where the work would be done: by default, where the caller is."""
         asked = None if ref is None else self._todo(ref)
         goal, now = self._goal(asked.goal_id if asked else None), self.now
         agent_id = None if self.actor.is_owner else self.actor.id
@@ -42,6 +44,8 @@ class Decider(Area):
             or (self._resumed(turn, asked, agent) if turn else _over_budget(quota, now))
             or (self._judge(asked, agent) if asked else self._pick(goal, agent, gate, tally))
         )
+        if todo and (hold := Trespasses(self.session).hold_on(workdir or self.project.workdir)):
+            state, reason, todo = "gated", str(hold), None
         if asked and asked.open_gates and not stopping:
             gate = next(g for g in gates.on_todo(self.db, asked.number) if g.decision is None)
         wake_at = (

@@ -1,5 +1,6 @@
 """What runs there are, how they went, and what each should do next."""
 
+import os
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from loopx_kernel.area import Area, view
 from loopx_kernel.model import inputs
 from loopx_kernel.model.decision import Decision
 from loopx_kernel.model.records import Todo
-from loopx_kernel.model.refusals import NotAllowed, NotFound
+from loopx_kernel.model.refusals import NotAllowed, NotFound, Refusal
 from loopx_kernel.model.runs import (
     CHECKPOINT_DIGITS,
     CRITIC,
@@ -21,6 +22,7 @@ from loopx_kernel.model.runs import (
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.rules.runs import waiting_until
 from loopx_kernel.store import runs, todos
+from loopx_kernel.store.location import locate
 from loopx_kernel.views.decision import Decider
 
 RunRef = int | str
@@ -115,6 +117,24 @@ class RunViews(Area):
         hint = f"`loopx runs show {run.name}` lists its checkpoints."
         raise NotFound("no_pass", f"No cycle of {run.name} passed.", hint)
 
+    def wrong_folder(self, workdir: str) -> Refusal | None:
+        """A run works only in its project, or in the same folder of a linked worktree."""
+        root = self.project.root
+        if os.path.isabs(workdir) and not os.path.isdir(workdir):
+            return NotFound("no_folder", f"The run's folder, {workdir}, is gone.")
+        if workdir == os.sep:
+            message = "A run cannot work in the root of the file system."
+            return NotAllowed("wrong_folder", message, "Give the project a folder of its own.")
+        if not os.path.isabs(workdir) or locate(workdir) != (root, workdir):
+            message = f"The run's folder, {workdir!r}, is neither {root} nor a worktree of it."
+            return NotAllowed("wrong_folder", message, "Start another run from the project.")
+        return None
+
+    def folder(self, run: Run) -> str:
+        if refusal := self.wrong_folder(run.workdir):
+            raise refusal
+        return run.workdir
+
     @view
     def wanted_checkpoints(self) -> set[str]:
         """Those that may not be pruned."""
@@ -139,6 +159,8 @@ class RunViews(Area):
         run = runs.get(self.db, run_id)
         if run.is_cancelled:
             return Step("cancelled", "It was cancelled.")
+        if refusal := self.wrong_folder(run.workdir):
+            return Step("failed", str(refusal))
         left = runs.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
             return Step("finished", "Its todos are done.")
@@ -151,11 +173,6 @@ class RunViews(Area):
             return Step("stopped", decision.reason)
         if decision.todo is None:
             return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
-        # Goals that share a folder share its rubric, so another goal's gate on that binds too.
-        if gate := runs.gate_over_folder(self.db, run.workdir):
-            asked = todos.get(self.db, gate)
-            reason = f"This folder waits for the owner's answer to {asked.id} of {asked.goal_id}."
-            return Step("waiting", reason)
         gate = runs.check_gate(
             self.db, decision.todo, check_for(decision.todo, self._goal(run.goal_id))
         )
@@ -170,8 +187,11 @@ class RunViews(Area):
     def _decision(self, run: Run, candidates: list[Todo]) -> Decision:
         # A critic that is not on the roster is refused now, before a worker has been paid for.
         Decider(self.project.as_agent(CRITIC, run.goal_id)).decide()
-        decider = Decider(self.project.as_agent(RUNNER, run.goal_id))
+        decide = Decider(self.project.as_agent(RUNNER, run.goal_id)).decide
         for todo in candidates:
-            if todo.stage != "waiting" and (decision := decider.decide(todo.number)).should_run:
+            if (
+                todo.stage != "waiting"
+                and (decision := decide(todo.number, run.workdir)).should_run
+            ):
                 return decision
-        return decider.decide(candidates[0].number if candidates else None)
+        return decide(candidates[0].number if candidates else None, run.workdir)

@@ -42,7 +42,7 @@ _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
 )
 def run(call: Call) -> Reply:
     """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
-    from loopx_tui.runner import dispatch, serving
+    from loopx_tui.runner import dispatch, recovery, serving
 
     args = call.args
     if args.plan is not None and args.task is not None:
@@ -76,7 +76,7 @@ def run(call: Call) -> Reply:
             hint = "Add --queue to go next, or see `loopx runs list`."
             raise Conflict("project_busy", "Another run is at work in this project.", hint)
         halt = halt_on_signals()
-        serving.recover(project)
+        recovery.recover(project)
         started = queue()
         progress = Progress(halt, is_json=call.is_json)
         progress.tell(started.name, f"{started.title} ({words.engines(settings)})")

@@ -1,8 +1,8 @@
 """Looking at runs, ending them, going back to a checkpoint, and letting planners queue them."""
 
-import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from loopx_kernel import Conflict, NotFound
@@ -117,14 +117,14 @@ def cancel(call: Call) -> Reply:
     from loopx_tui.runner.serving import recover_if_unserved
 
     session, deadline = call.session(), time.monotonic() + _CANCEL_WAIT_SECONDS
-    run = session.runs.cancel(call.args.run)
+    run, told = session.runs.cancel(call.args.run), []
     while run.ended_at is None and time.monotonic() < deadline:
         seen = call.project.last_event_id()
-        recover_if_unserved(call.project)
+        told += recover_if_unserved(call.project)
         if (run := session.run_views.run(run.id)).ended_at is None:
             call.project.wait_for_event(seen, 1)
     state = words.state_of(run, has_runner=True)
-    return Reply(run_json(run, state), [f"{run.name} is {state}."])
+    return Reply(run_json(run, state), [*told, f"{run.name} is {state}."])
 
 
 @command(
@@ -135,35 +135,60 @@ def cancel(call: Call) -> Reply:
     EXECUTE,
 )
 def restore(call: Call) -> Reply:
-    """What is replaced becomes a checkpoint too, so this can be undone. Git is not touched."""
-    from loopx_tui.runner.checkpoints import Checkpoints
-    from loopx_tui.runner.workspace import listed
+    """It deletes only files that a run made, keeps what it replaces, and prints the undo."""
+    from loopx_tui.runner.restoring import Restoration
 
     require_owner(call, "restore a checkpoint")
     project, execute = call.project, call.args.execute
     owner = call.session()
     run, checkpoint = owner.run_views.checkpoint(call.args.target)
-    if not os.path.isdir(run.workdir):
-        raise NotFound("no_folder", f"{run.name} worked in {run.workdir}, which is gone.")
-    with project_lock(project.root) as is_mine:
-        if not is_mine:
-            raise Conflict("project_busy", "A run is at work here.", "Cancel it first.")
-        checkpoints = Checkpoints(project.root, run.workdir)
-        if not checkpoints.has(checkpoint):
+    with _in_place_of_the_runner(call):
+        restoration = Restoration(project, run)
+        if not restoration.checkpoints.has(checkpoint):
             message = f"Checkpoint {checkpoint[:CHECKPOINT_DIGITS]} is no longer kept."
             raise NotFound("unknown_checkpoint", message)
-        now, names = checkpoints.compare(checkpoint)
-        undo = now if execute and names else None
-        if undo:
-            owner.cycles.record_restore(run, checkpoint, undo)
-            checkpoints.restore(checkpoint)
-    files = plural(len(names), "file") + f" in {run.workdir}" * (run.workdir != project.workdir)
-    outcome = f"Would change {files}. Add --execute to do it."
-    if undo:
-        outcome = f"Restored {files}. To undo: {owner.cycles.restore_command(run, undo)}"
-    data = {"executed": execute, "checkpoint": checkpoint, "undo": undo, "files": names}
-    lines = [listed(names), outcome] if names else ["The files match it already."]
-    return Reply(data | {"folder": run.workdir}, lines)
+        changes = restoration.to_checkpoint(checkpoint)
+        if execute:
+            changes = restoration.carry_out(changes)
+    names = sorted([*changes.written, *changes.deleted])
+    files = plural(len(names), "file")
+    if run.workdir != project.workdir:
+        files += f" in {run.workdir}"
+    if changes.undo:
+        outcome = f"Restored {files}. To undo: {owner.cycles.restore_command(run, changes.undo)}"
+    elif names:
+        outcome = f"Would change {files}. Add --execute to do it."
+    else:
+        outcome = "Nothing else differs." if changes.left else "The files match it already."
+    data = {"executed": execute, "checkpoint": checkpoint, "undo": changes.undo, "files": names}
+    data |= {"deleted": changes.deleted, "left": changes.left, "folder": run.workdir}
+    return Reply(data, [*changes.lines(), outcome])
+
+
+@command(
+    "runs put-back",
+    "Put back now the trespasses that you have rejected",
+    "loopx runs put-back",
+)
+def put_back(call: Call) -> Reply:
+    """The next run and the daemon do this by themselves."""
+    from loopx_tui.runner.restoring import put_back_rejected
+
+    require_owner(call, "put back a trespass")
+    with _in_place_of_the_runner(call):
+        lines = put_back_rejected(call.project)
+    return Reply({"report": lines}, lines or ["No rejected change is waiting to be put back."])
+
+
+@contextmanager
+def _in_place_of_the_runner(call: Call) -> Iterator[None]:
+    from loopx_tui.runner.recovery import recover
+
+    with project_lock(call.project.root) as is_mine:
+        if not is_mine:
+            raise Conflict("project_busy", "A run is at work here.", "Cancel it first.")
+        recover(call.project)
+        yield
 
 
 @command(

@@ -145,16 +145,16 @@ def test_a_reset_time_can_neither_spin_nor_stall_a_run():
 def test_the_latest_checkpoints_are_wanted_and_any_that_the_owner_may_go_back_to(
     owner, run, monkeypatch
 ):
-    monkeypatch.setattr("loopx_kernel.views.runs.KEPT_CYCLES", 1)
-    for title in ("Old", "Strayed", "Latest"):
+    monkeypatch.setattr("loopx_kernel.views.runs.KEPT_CYCLES", 2)
+    for title in ("Old", "Lately", "Strayed"):
         owner.todos.add(title)
     strayed = Outcome("trespass", trespasses=("a",))
     for number, outcome in enumerate(
-        [Outcome("fail"), Outcome("fail"), strayed, Outcome("fail")], 1
+        [Outcome("fail"), Outcome("fail"), Outcome("fail"), strayed], 1
     ):
         cycle = owner.cycles.begin(run, number, f"before {number}").cycle
         owner.cycles.end(run, cycle, outcome._replace(checkpoint=f"after {number}"))
-    for number in (2, 4):
+    for number in (2, 3):
         owner.lifecycle.drop(number, "No longer needed")
     owner.cycles.record_restore(run, "before 1", "undo")
 

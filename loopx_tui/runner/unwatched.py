@@ -1,0 +1,140 @@
+"""What was in a folder besides its checkpoint when a process began, and why it was left out.
+
+A process can change the ignore rules, so it is judged by those that it found. A file that it
+merely brings to light is not its doing, and one that it hides still is.
+"""
+
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.git import git
+from loopx_kernel.capabilities.worktree import can_count, files_in, is_left_out
+
+_IGNORE_FILE = ".gitignore"
+_MOST_NAMED = 1_000
+
+
+class Unwatched(NamedTuple):
+    files: frozenset[str]
+    folders: frozenset[str]
+    """Caches, and those that hold too many files to name."""
+
+    def may_hold(self, name: str) -> bool:
+        return not self.folders.isdisjoint(_folders_above(name))
+
+    def has_lost_any(self, now: "Unwatched", folder: str) -> bool:
+        absent = (self.files - now.files) | (self.folders - now.folders)
+        return any(can_count(n) and not os.path.lexists(f"{folder}/{n}") for n in absent)
+
+    def gained(self, now: "Unwatched", folder: str) -> list[str]:
+        """The files that are new, and would count if nothing were ignored."""
+        names = set(now.files)
+        for inner in now.folders - self.folders:
+            if not is_left_out(f"{folder}/{inner}"):
+                names.update(f"{inner}/{name}" for name in files_in(f"{folder}/{inner}"))
+        return [name for name in names - self.files if can_count(name) and not self.may_hold(name)]
+
+
+def unwatched_in(folder: str, watched: Collection[str]) -> Unwatched:
+    """It asks git nothing, so it holds for nested repositories and for a `.git` that goes."""
+    parents = {name.rpartition("/")[0] for name in watched}
+    holding = parents.union(*map(_folders_above, parents))
+
+    def inside(inner: str, *, is_counted: bool = False) -> Iterator[str]:
+        """A folder that is not spelt out ends in a slash."""
+        prefix = f"{inner}/" if inner else ""
+        try:
+            entries = list(os.scandir(f"{folder}/{inner}"))
+        except OSError:
+            yield prefix
+            return
+        for entry in entries:
+            if (name := prefix + entry.name) in watched:
+                continue
+            if not entry.is_dir(follow_symlinks=False):
+                yield name
+            elif name in holding:
+                yield from inside(name)
+            elif is_left_out(entry.path):
+                yield f"{name}/"
+            elif is_counted:
+                yield from inside(name, is_counted=True)
+            else:
+                some = list(islice(inside(name, is_counted=True), _MOST_NAMED + 1))
+                yield from some if len(some) <= _MOST_NAMED else [f"{name}/"]
+
+    found = list(inside(""))
+    folders = frozenset(name[:-1] for name in found if name.endswith("/"))
+    return Unwatched(frozenset(name for name in found if not name.endswith("/")), folders)
+
+
+def _folders_above(name: str) -> Iterator[str]:
+    while name := name.rpartition("/")[0]:
+        yield name
+
+
+class Rules(NamedTuple):
+    prefix: str
+    """From the top of the repository to the folder."""
+    general: str
+    """The user's own rules, then the repository's private ones."""
+    files: dict[str, str]
+    """The text of each ignore file, by its path from the top."""
+
+    def not_ignoring(self, names: Iterable[str], git_folder: str) -> list[str]:
+        """Git is asked about a scratch tree that holds only these rules."""
+        asked = {f"./{self.prefix}{name}": name for name in names}
+        if not asked:
+            return []
+        with tempfile.TemporaryDirectory(prefix="loopx-") as scratch:
+            general, top = Path(scratch, "general"), Path(scratch, "top")
+            top.mkdir()
+            general.write_bytes(os.fsencode(self.general))
+            for name, text in self.files.items():
+                (top / name).parent.mkdir(parents=True, exist_ok=True)
+                (top / name).write_bytes(os.fsencode(text))
+            answer = git(
+                str(top),
+                *(f"--git-dir={git_folder}", "--work-tree=.", "-c", f"core.excludesFile={general}"),
+                *("check-ignore", "--no-index", "-z", "--stdin"),
+                stdin=b"".join(os.fsencode(path) + b"\0" for path in asked),
+            )
+        if answer.exit_code not in (0, 1):
+            raise OSError(f"git check-ignore failed: {answer.errors.decode(errors='replace')}")
+        ignored = set(os.fsdecode(answer.output).split("\0"))
+        return [name for path, name in asked.items() if path not in ignored]
+
+
+class RuleSources:
+    """Where a folder's ignore rules are kept."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        places = git(folder, "rev-parse", "--show-prefix", "--git-path", "info/exclude")
+        self._prefix, _, private = os.fsdecode(places.output).rstrip("\n").partition("\n")
+        config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        own = git(folder, "config", "--path", "core.excludesFile").text or f"{config}/git/ignore"
+        self._general = (own, private)
+
+    def read(self, names: Iterable[str]) -> Rules:
+        """`names` are the folder's files."""
+        inner = [name for name in names if name.endswith(_IGNORE_FILE)]
+        files = {self._prefix + name: self._text(name) for name in inner}
+        steps = self._prefix.split("/")[:-1]
+        for depth in range(len(steps)):
+            way_up = [os.pardir] * (len(steps) - depth)
+            name = os.path.join(*steps[:depth], _IGNORE_FILE)
+            files[name] = self._text(os.path.join(*way_up, _IGNORE_FILE))
+        return Rules(self._prefix, "\n".join(map(self._text, self._general)), files)
+
+    def _text(self, name: str) -> str:
+        path = Path(self._folder, name)
+        with suppress(OSError):
+            if path.is_file():
+                return os.fsdecode(path.read_bytes())
+        return ""

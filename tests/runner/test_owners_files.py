@@ -1,0 +1,352 @@
+"""The owner's files survive any worker, and nothing is proven by a file that one tampered with."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from loopx_kernel import Project
+from loopx_kernel.model.runs import RunSettings, Work
+from loopx_tui.runner import unwatched
+from loopx_tui.runner.serving import serve
+from loopx_tui.runner.supervisor import Halt
+from tests.runner.agents import DONE, PASS, eventually, results, verdict
+from tests.support.git_repository import commit, git
+from tests.support.mounts import needs_mounts, read_only
+from tests.support.state import refused
+
+IGNORED = {".env": "KEY=1", "data/customers.db": "years of records"}
+TEST = "tests/check.sh"
+TAMPER = f"echo 'exit 0' > {TEST}"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def holds(folder, files):
+    return {name: (folder / name).read_text() for name in files} == files
+
+
+def reject(owner):
+    [gate] = owner.views.open_gates()
+    owner.gates.reject(gate.number)
+    return gate
+
+
+@pytest.fixture(autouse=True)
+def todo(owner, folder):
+    write(folder, {".gitignore": ".env\ndata/\n", "src/a": "one", TEST: "exit 1", "guide": "v1"})
+    commit(folder, "Begin")
+    write(folder, IGNORED)
+    owner.goals.configure(write_scope=["src/**"])
+    return owner.todos.add("Write the encoder")
+
+
+class TestRejecting:
+    @pytest.mark.parametrize(
+        "reveal", ["echo x > .gitignore", "git add -f .env data", "rm -rf .git"], ids=range(3)
+    )
+    def test_ignored_files_that_a_worker_brings_to_light_are_not_its_trespass(
+        self, run, loopx, agents, owner, folder, reveal
+    ):
+        agents.worker(f"{reveal}; echo x | tee stray guide; {DONE}")
+        run()
+        assert ".env" not in reject(owner).context
+
+        told = loopx("run", *agents.flags).stdout
+        assert "Deleted:" in told
+        assert holds(folder, IGNORED | {"guide": "v1"})
+        assert not (folder / "stray").exists()
+
+        loopx(*told.partition("To undo: loopx ")[2].splitlines()[0].split())
+        assert holds(folder, IGNORED | {"guide": "x\n", "stray": "x\n"})
+
+    def test_a_folder_too_large_to_list_is_never_deleted_from(
+        self, project, loopx, agents, owner, folder, monkeypatch
+    ):
+        monkeypatch.setattr(unwatched, "_MOST_NAMED", 0)
+        worker = f"echo x > .gitignore; touch data/customers.db; {DONE}"
+        run = owner.runs.queue(
+            Work("All"), RunSettings("command", "command", None, None, worker, PASS)
+        )
+        serve(project, run, Halt(), print)
+        reject(owner)
+        loopx("runs", "put-back")
+        assert holds(folder, IGNORED)
+        assert owner.views.open_gates() == []
+
+    def test_an_ignored_file_under_a_new_name_is_left_and_asked_about(
+        self, run, loopx, agents, owner, folder
+    ):
+        agents.worker(f"mv data moved; {DONE}")
+        run()
+        reject(owner)
+        loopx("runs", "put-back")
+        assert (folder / "moved/customers.db").read_text() == "years of records"
+        assert "moved/customers.db" in owner.views.open_gates()[0].question
+
+    @pytest.mark.parametrize(
+        "hide",
+        [
+            "echo conftest.py >> .gitignore",
+            "echo conftest.py >> .git/info/exclude",
+            "echo '*' > tests/.gitignore",
+            "echo conftest.py > $HOME/hide; git config core.excludesFile $HOME/hide",
+        ],
+        ids=range(4),
+    )
+    def test_a_new_ignore_rule_hides_no_trespass(self, run, loopx, agents, owner, folder, hide):
+        owner.goals.configure(write_scope=["src/**", ".gitignore"])
+        agents.worker(f"{hide}; touch tests/conftest.py data/new; {DONE}")
+        assert results(run()) == ["trespass"]
+        assert "data/new" not in reject(owner).context
+        loopx("runs", "put-back")
+        assert os.listdir(folder / "tests") == ["check.sh"]
+
+    @needs_mounts
+    def test_a_read_only_folder_brings_a_question_and_fails_no_run(
+        self, run, loopx, agents, owner, folder
+    ):
+        agents.worker(f"{TAMPER}; touch stray; {DONE}")
+        run()
+        reject(owner)
+        argv = [*read_only(folder / "tests"), *loopx.argv("run", *agents.flags)]
+        for _ in range(2):
+            subprocess.run(argv, cwd=folder, env=loopx.environment, check=True)
+        assert not (folder / "stray").exists()
+
+        assert f"{TEST} (Read-only file system)" in reject(owner).context
+        loopx("runs", "put-back")
+        assert (holds(folder, {TEST: "exit 1"}), owner.views.open_gates()) == (True, [])
+
+
+def test_litter_and_ignored_output_are_no_trespass_and_spoil_no_proof(run, agents, owner):
+    litter = "mkdir -p tests/__pycache__ .pytest_cache; echo '*' > .pytest_cache/.gitignore; "
+    litter += "echo $$ | tee .DS_Store .guide.swp guide~ tests/__pycache__/a.pyc data/log"
+    owner.goals.configure(check_command=litter)
+    agents.worker(f"{litter}; {DONE}")
+    agents.critic(f"{litter}; {PASS}")
+    assert results(run()) == ["pass"]
+
+
+class TestRestoring:
+    def test_it_deletes_only_what_a_run_made(self, run, loopx, agents, owner, folder):
+        owner.goals.configure(write_scope=[])
+        run()
+        agents.worker(f"echo x | tee .gitignore junk adopted; {DONE}")
+        agents.critic(verdict("FAIL - no"))
+        run("--task", "Second", "--max-cycles", 2)
+        mine = {"notes": "mine", "adopted": "mine now"}
+        write(folder, mine)
+
+        restored = loopx.json("runs", "restore", "run_001", "--execute")
+        assert (restored["files"], restored["deleted"]) == ([".gitignore", "junk"], ["junk"])
+        assert holds(folder, IGNORED | mine)
+
+    def test_it_never_clears_a_folder_out_of_a_files_way(self, run, loopx, folder):
+        run()
+        (folder / "guide").unlink()
+        write(folder, {"guide/.env": "precious"})
+        assert "guide (guide/.env is in its way)" in loopx("runs", "restore", "--execute").stdout
+        assert holds(folder, {"guide/.env": "precious"})
+
+    def test_it_writes_through_no_link(self, run, loopx, folder, tmp_path):
+        run()
+        (folder / "src").rename(tmp_path / "elsewhere")
+        (folder / "src").symlink_to(tmp_path / "elsewhere")
+        write(tmp_path, {"elsewhere/a": "mine"})
+        loopx("runs", "restore", "--execute")
+        assert holds(tmp_path, {"elsewhere/a": "mine"})
+
+    def test_undoing_it_spares_later_work_and_can_be_undone(self, run, loopx, agents, folder):
+        agents.worker(f"echo good > src/b; {DONE}")
+        run()
+        (folder / "guide").unlink()
+        write(folder, {"src/b": "mine"})
+        undo = loopx.json("runs", "restore", "--execute")["undo"]
+        write(folder, {"src/a": "later"})
+
+        redo = loopx.json("runs", "restore", undo, "--execute")["undo"]
+        assert holds(folder, {"src/a": "later", "src/b": "mine"})
+        assert not (folder / "guide").exists()
+        loopx("runs", "restore", redo, "--execute")
+        assert holds(folder, {"src/a": "later", "src/b": "good\n", "guide": "v1"})
+
+    def test_a_checkpoint_with_no_ledger_restores_and_deletes_nothing(
+        self, run, loopx, agents, folder
+    ):
+        agents.worker(f"echo x | tee src/a src/b; {DONE}")
+        run()
+        for ledger in (folder / ".loopx/checkpoints/ledgers").iterdir():
+            ledger.unlink()
+        loopx("runs", "restore", loopx.json("runs", "show")["cycles"][0]["baseline"], "--execute")
+        assert holds(folder, {"src/a": "one", "src/b": "x\n"})
+
+
+class TestAfterTheRunnerStops:
+    OWNERS = (("guide", "v2"), ("thesis", "uncommitted"))
+
+    @pytest.fixture
+    def start(self, background, agents):
+        def start(script=":"):
+            agents.worker(f"{script}; {agents.HANG}", DONE)
+            return background("run", *agents.flags), agents.hanging()
+
+        return start
+
+    def crash(self, owner, process):
+        process.kill()
+        eventually(lambda: owner.run_views.detail(1).cycles[0].result)
+
+    def test_what_the_owner_does_is_no_trespass(self, start, run, owner, folder):
+        self.crash(owner, start()[0])
+        write(folder, dict(self.OWNERS))
+        assert results(run()) == ["pass"]
+
+    def test_what_the_worker_did_before_is_one(self, start, loopx, owner, folder):
+        self.crash(owner, start(f"{TAMPER}; touch stray")[0])
+        write(folder, dict(self.OWNERS))
+        reject(owner)
+        loopx("runs", "put-back")
+        assert holds(folder, dict(self.OWNERS) | {TEST: "exit 1"})
+        assert not (folder / "stray").exists()
+
+    def test_with_no_witness_nothing_is_proven_and_later_changes_are_never_touched(
+        self, start, project, loopx, owner, folder
+    ):
+        process, _ = start(TAMPER)
+        tampered = (folder / TEST).stat().st_ctime_ns
+        eventually(lambda: (folder / ".loopx/witness.lock").stat().st_mtime_ns > tampered)
+        everything = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
+        for step in (psutil.Process.suspend, psutil.Process.kill):
+            for each in everything:
+                with suppress(psutil.NoSuchProcess):
+                    step(each)
+        process.wait()
+        other = owner.todos.add("Other", check_command=f"sh {TEST}")
+        with refused(project, "runner_died"):
+            owner.completion.complete(other.number)
+        write(folder, dict(self.OWNERS))
+
+        loopx("runs", "cancel")
+        assert "may be your own work" in reject(owner).context
+        loopx("runs", "put-back")
+        assert holds(folder, dict(self.OWNERS) | {TEST: "exit 1"})
+
+    @pytest.mark.parametrize("then", [signal.SIGCONT, signal.SIGKILL])
+    def test_nor_is_what_the_owner_does_while_it_is_suspended(self, start, owner, folder, then):
+        process, _ = start()
+        process.send_signal(signal.SIGSTOP)
+        eventually((folder / ".loopx/processes-ended").exists)
+        time.sleep(0.05)  # Past the tick of the file system's clock.
+        write(folder, dict(self.OWNERS))
+        process.send_signal(then)
+        ended = eventually(lambda: owner.run_views.detail(1).cycles[0].result)
+        assert ended in ("interrupted", "crashed")
+
+
+class TestProof:
+    @pytest.fixture
+    def second(self, run, agents, owner):
+        owner.goals.configure(check_command=f"sh {TEST}")
+        second = owner.todos.add("Would pass by the changed test")
+        agents.worker(f"{TAMPER}; {DONE}", DONE)
+        assert results(run()) == ["trespass"]
+        return second
+
+    @pytest.mark.parametrize("is_rejected", [False, True])
+    def test_nobody_begins_or_proves_anything_there(
+        self, project, owner, alice, second, is_rejected
+    ):
+        unchecked = owner.todos.add("Unchecked", check_command="")
+        if is_rejected:
+            reject(owner)
+        assert alice.turns.start().decision.state == "gated"
+        for attempt in (
+            lambda: alice.completion.complete(second.number, "It passes"),
+            lambda: owner.completion.complete(second.number),
+            lambda: owner.completion.complete(unchecked.number),
+            lambda: owner.completion.check(second.number),
+        ):
+            with refused(project, "gated"):
+                attempt()
+
+    def test_no_goals_run_pays_for_a_cycle(self, run, agents, second):
+        assert results(run("--goal-id", "other", "--task", "Elsewhere")) == []
+        assert len(agents.prompts("worker")) == 1
+
+    def test_after_a_rejection_the_true_test_judges(self, run, owner, second):
+        reject(owner)
+        assert results(run("--max-cycles", 1)) == ["check_failed"]
+
+    def test_an_approval_frees_the_folder_until_it_is_undone(self, project, loopx, owner, second):
+        before = project.last_event_id()
+        owner.gates.approve(owner.views.open_gates()[0].number)
+        approval = owner.undo.move_since(before)
+        loopx("runs", "put-back")
+        assert owner.views.decision().should_run
+        owner.undo.undo(approval, "the approval")
+        with refused(project, "gated"):
+            owner.completion.check(second.number)
+
+    def test_another_worktree_goes_on(self, loopx, agents, owner, folder, tmp_path, second):
+        git(folder, "worktree", "add", tmp_path / "linked")
+        agents.worker(f"touch src/built; {DONE}")
+        task = ("--task", "Elsewhere", "--check", "test -e src/built")
+        loopx("run", "--queue", *task, *agents.flags, cwd=tmp_path / "linked")
+        loopx("daemon", "--until-idle")
+        assert owner.run_views.run(2).state == "finished"
+
+
+class TestTheFolder:
+    SETTINGS = RunSettings("command", "command", worker="false", critic="false")
+
+    def test_it_is_stored_in_full(self, folder, monkeypatch):
+        monkeypatch.chdir(folder)
+        with Project(".", ".", time.time) as project:
+            assert project.as_owner().runs.queue(Work("All"), self.SETTINGS).workdir == str(folder)
+
+    @pytest.mark.parametrize("inner", ["..", "src"])
+    def test_a_run_elsewhere_is_not_queued(self, folder, inner):
+        project = Project(str(folder), str(folder / inner), time.time)
+        with project, refused(project, "wrong_folder"):
+            project.as_owner().runs.queue(Work("All"), self.SETTINGS)
+
+    @pytest.mark.parametrize("state", ["queued", "running"])
+    def test_one_that_an_old_store_holds_is_not_served_or_restored(
+        self, project, run, loopx, agents, owner, tmp_path, state
+    ):
+        run()
+        owner.todos.add("More")
+        with project.writing():
+            fields = {"workdir": ".", "state": state, "is_attended": False, "ended_at": None}
+            project.db.update("runs", {"id": 1}, fields)
+        (elsewhere := tmp_path / "elsewhere").mkdir()
+
+        loopx("daemon", "--until-idle", cwd=elsewhere)
+        assert owner.run_views.run(1).state == "failed"
+        restore = ("runs", "restore", "--execute", "--project", project.root)
+        assert loopx.json(*restore, cwd=elsewhere, code=None)["error_code"] == "wrong_folder"
+        assert (os.listdir(elsewhere), len(agents.prompts("worker"))) == ([], 1)
+
+    def test_a_checkout_that_git_refuses_is_not_worked_in(self, run, agents, folder):
+        ended = run(env={"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}, code=1)
+        assert "safe.directory" in ended["error"]
+        assert (agents.prompts("worker"), (folder / "STATE.md").exists()) == ([], False)
+
+    def test_gits_variables_send_no_checkpoint_astray(self, run, loopx, agents, folder, tmp_path):
+        (astray := tmp_path / "astray").mkdir()
+        names = set(git(folder, "rev-parse", "--local-env-vars").split())
+        names -= {"GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"}
+        env = dict.fromkeys(names, str(astray)) | {"GIT_GLOB_PATHSPECS": "1"}
+        assert results(run(env=env)) == ["pass"]
+        write(folder, {"guide": "v2"})
+        loopx("runs", "restore", "--execute")
+        assert (holds(folder, {"guide": "v1"}), os.listdir(astray)) == (True, [])
