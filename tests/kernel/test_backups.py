@@ -10,7 +10,7 @@ import pytest
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.backups import KEPT, Backups
-from loopx_kernel.store import migrations
+from loopx_kernel.store import migrations, snapshots
 from tests.support.damage import spoil
 from tests.support.git_repository import git
 from tests.support.state import DAY, dump, refused
@@ -97,6 +97,24 @@ def test_a_damaged_backup_is_passed_over_or_refused_by_name(project, folder, clo
     shutil.rmtree(folder / ".loopx")
     restored = backups.restore()
     assert (restored.source, restored.passed_over) == (older.path, [newer.path])
+
+
+def test_a_large_store_lets_writers_in_while_it_is_copied_and_is_copied_all_the_same(
+    project, owner, backups, monkeypatch
+):
+    with project.writing():
+        for number in range(100):
+            owner.todos.add(f"Todo {number}", description="x" * 60_000)
+    giving_up, steps, added = snapshots._giving_up(), [], []
+
+    def write_between_steps(*progress):
+        steps.append(progress)
+        if len(steps) % 4 == 0:
+            added.append(owner.todos.add(f"Meanwhile {len(steps)}"))
+        giving_up(*progress)
+
+    monkeypatch.setattr(snapshots, "_giving_up", lambda: write_between_steps)
+    assert backups.contents(backups.make()).todos == added[-1].number
 
 
 def test_with_no_backup_nothing_is_created(folder, backup_folder):

@@ -14,6 +14,8 @@ from loopx_kernel.store.following import LOCK_DESCRIPTOR, STORE_DESCRIPTOR
 _SHORTEST_PAUSE_SECONDS = 2
 # A larger store is copied less often, so that backups never write faster than this on average.
 _BYTES_A_SECOND = 200_000
+# Roughly how fast a copy is made. It needs a lull that long, or else writers wait for it.
+_COPIED_BYTES_A_SECOND = 100_000_000
 _LOOK_SECONDS = 0.05
 # The length and start of the bytes that SQLite's readers lock.
 _SHARED_RANGE = (510, 0x40000002)
@@ -40,7 +42,8 @@ def _catch_up(store: str, folder: str) -> bool:
             if shelf.inode(os.path.join(folder, following.LINK_FILE)) != version.st_ino:
                 _rescue(folder)
             return False
-        if time.monotonic() < due:
+        is_lull = abs(time.time() - version.st_mtime) > version.st_size / _COPIED_BYTES_A_SECOND
+        if time.monotonic() < due + (0 if is_lull else version.st_size / _BYTES_A_SECOND):
             time.sleep(_LOOK_SECONDS)
             continue
         try:

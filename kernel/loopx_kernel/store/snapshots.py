@@ -40,14 +40,20 @@ def _reading(path: str) -> Iterator[sqlite3.Connection]:
 
 def copy(source: str, destination: str) -> None:
     """Fill an empty file with one consistent moment of a store that may be in use."""
-    with _opened(destination) as target:
-        # Writers may wait for this, so the caller syncs the file afterwards.
-        target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-        with _opened(source, 0.1) as origin, suppress(InterruptedError):
-            origin.backup(target, pages=_PAGES_AT_ONCE, progress=_giving_up(), sleep=0)
-            return
-        with _reading(source) as origin:
-            origin.backup(target)
+    with suppress(InterruptedError), _opened(source, 0.1) as origin, _fresh(destination) as target:
+        origin.backup(target, pages=_PAGES_AT_ONCE, progress=_giving_up(), sleep=0)
+        return
+    with _fresh(destination) as target, _reading(source) as origin:
+        origin.backup(target)
+
+
+@contextmanager
+def _fresh(path: str) -> Iterator[sqlite3.Connection]:
+    os.truncate(path, 0)  # With no journal, a copy that was given up is left in pieces.
+    with _opened(path) as connection:
+        # Writers may wait for the copy, so the caller syncs the file afterwards.
+        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        yield connection
 
 
 def _giving_up() -> Callable[[int, int, int], None]:

@@ -35,8 +35,9 @@ def backup(call: Call) -> Reply:
 @command("backup list", "List the project's backups, latest first", "loopx backup list")
 def list_backups(call: Call) -> Reply:
     backups = _backups(call)
+    every = backups.every()
     listed, rows = [], []
-    for each in backups.every():
+    for each in every:
         contents = backups.contents(each)
         keys = {"path": each.path, "made_at": iso(each.made_at), "reason": each.reason}
         listed.append(
@@ -45,11 +46,12 @@ def list_backups(call: Call) -> Reply:
         holds = contents and f"{plural(contents.goals, 'goal')}, {plural(contents.todos, 'card')}"
         age = f"{span(call.project.now - each.made_at)} ago"
         rows.append([os.path.basename(each.path), age, holds or styled("unreadable", "red")])
-    ending = f"In {backups.folder}" if rows else f"There is no backup of {call.project.root}."
+    folder = os.path.dirname(every[0].path) if every else backups.folder
+    ending = f"In {folder}" if rows else f"There is no backup of {call.project.root}."
     earlier = [each.path for each in backups.of_earlier_projects()]
     notes = [ending, *(f"Of another project that was at this path: {path}" for path in earlier)]
     return Reply(
-        {"folder": backups.folder, "backups": listed, "earlier_projects": earlier},
+        {"folder": folder, "backups": listed, "earlier_projects": earlier},
         [*table(rows), *(styled(note, "dim") for note in notes)],
     )
 
