@@ -132,6 +132,8 @@ def messages_events(step: Step, model: str) -> Iterator[Json]:
 
 
 APIS = {"responses": responses_events, "messages": messages_events}
+# Bedrock's. It frames a stream in its own way, so only a "fail" step is of use there.
+APIS |= dict.fromkeys(("invoke", "invoke-with-response-stream"), messages_events)
 
 
 class MockModel(ThreadingHTTPServer):
@@ -140,6 +142,7 @@ class MockModel(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests: list[Json] = []
+        self.calls: list[Handler] = []
         self.steps: deque[Step] = deque()
         self._lock = threading.Lock()
 
@@ -176,6 +179,7 @@ class Handler(BaseHTTPRequestHandler):
         except ValueError:
             return self._fail(400, {"message": "mock: the body is not JSON"})
         self.server.requests.append(request)
+        self.server.calls.append(self)
         render = APIS.get(urlsplit(self.path).path.rpartition("/")[2])
         if render is None:
             return self._fail(404, {"message": "mock: no such route"})

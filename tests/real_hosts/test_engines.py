@@ -1,6 +1,7 @@
 """`loopx run` on the real Codex, Claude Code and OpenCode. The model is scripted."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -124,7 +125,9 @@ def test_worker_check_and_critic_stay_in_their_sandboxes(machine, owner, engine)
         lines = said(ended, role, "output").splitlines()
         return [line for line in lines if line.startswith(("wrote", "connected", "tried"))]
 
-    assert successes("worker") == successes("check") == ["wrote inside", "tried"]
+    assert successes("worker") == ["wrote inside", "tried"]
+    # The check's write outside goes to an overlay. It is run again because it changes a file.
+    assert set(successes("check")) == {"wrote ../outside", "wrote inside", "tried"}
     assert successes("critic") == ["tried"]
     assert results(ended) == ["pass"]
     assert not (machine.home / "outside").exists()
@@ -265,17 +268,124 @@ def test_an_engine_that_cannot_begin_stops_the_run_and_blames_no_todo(machine, o
     assert (results(ended), "No such model" in ended["error"]) == (["interrupted"], True)
 
 
-@pytest.mark.parametrize("engine", SANDBOXED)
-def test_a_server_that_is_down_is_waited_for(machine, owner, engine):
-    machine.model.shutdown()
-    machine.model.server_close()
+def without_retries(machine):
     config = machine.home / ".codex/config.toml"
     no_retries = "request_max_retries = 0, stream_max_retries = 0, wire_api"
     config.write_text(config.read_text().replace("wire_api", no_retries))
+
+
+def until_it_waits(machine, owner, engine):
     with start(machine, engine) as process:
-        eventually(lambda: process.poll() or waiting(owner))
+        eventually(lambda: process.poll() is not None or waiting(owner))
         process.terminate()
-        assert results(json.loads(process.communicate(timeout=60)[0])) == ["rate_limited"]
+        return json.loads(process.communicate(timeout=60)[0])
+
+
+@pytest.mark.parametrize("engine", EVERY)
+def test_a_server_that_is_down_is_waited_for(machine, owner, engine):
+    machine.model.shutdown()
+    machine.model.server_close()
+    without_retries(machine)
+    assert results(until_it_waits(machine, owner, engine)) == ["rate_limited"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "status", "error"),
+    [
+        ("codex", 503, {"code": "server_is_overloaded"}),
+        ("codex", 400, {"message": "Something new"}),
+        ("claude", 408, {}),
+        ("claude", 529, {"message": "Please run /login"}),
+        ("claude", 400, {"message": "Something new"}),
+        ("opencode", 503, {"message": "Something new"}),
+    ],
+)
+def test_an_error_in_mid_work_is_waited_out(machine, owner, engine, status, error):
+    without_retries(machine)
+    machine.model.play({"run": "echo half > greeting"}, {"fail": status, "error": error})
+    assert results(until_it_waits(machine, owner, engine)) == ["rate_limited"]
+
+
+@pytest.mark.parametrize(("engine", "status"), [("claude", 400), ("opencode", 400), ("codex", 402)])
+def test_an_account_with_no_credit_stops_the_run_and_blames_no_todo(machine, owner, engine, status):
+    without_retries(machine)
+    error = {"type": "invalid_request_error", "message": "Your credit balance is too low."}
+    machine.model.play({"run": "true"}, {"fail": status, "error": error})
+    ended = run(machine, engine, code=1)
+    assert (results(ended), "out of credit" in ended["reason"]) == (["interrupted"], True)
+
+
+def test_codex_is_not_paid_under_a_cost_cap_that_it_cannot_meter(machine, owner):
+    owner.goals.configure(max_cost=5)
+    assert (results(run(machine, "codex")), machine.model.requests) == ([], [])
+    assert [gate.kind for gate in owner.views.open_gates()] == ["unmetered"]
+
+
+def claude_settings(folder, name="settings.json", **settings):
+    (folder / ".claude").mkdir(exist_ok=True)
+    (folder / ".claude" / name).write_text(json.dumps(settings))
+
+
+def test_claudes_deny_rules_hold_and_its_hooks_do_not_run(machine, owner):
+    hidden = [machine.project / name for name in (".env", "keys/a", "local")]
+    hidden.append(machine.home / ".claude/notes")
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/ran-hook"}]}]}
+    claude_settings(machine.home, permissions={"deny": ["Read(.env)", "Read(/notes)"]}, hooks=hooks)
+    claude_settings(machine.project, permissions={"deny": ["Read(/keys/**)"]})
+    claude_settings(machine.project, "settings.local.json", permissions={"ask": ["Read(./local)"]})
+    (machine.project / "keys").mkdir()
+    (machine.project / "open").write_text("for-anyone\n")
+    for path in hidden:
+        path.write_text(f"for-nobody-{path.name}\n")
+    reads = [
+        step
+        for path in (*hidden, machine.project / "open")
+        for step in ({"tool": "Read", "input": {"file_path": str(path)}}, {"run": f"cat {path}"})
+    ]
+    machine.model.play(*reads, DONE, *reads, PASS)
+
+    assert results(run(machine, "claude")) == ["pass"]
+    heard = json.dumps(machine.model.requests)
+    assert ("for-anyone" in heard, re.findall(r"for-nobody-[.a-z]+", heard)) == (True, [])
+    assert not (machine.home / "ran-hook").exists()
+
+
+def test_claude_signs_in_as_its_settings_say_and_their_secrets_stay_private(machine, owner):
+    del machine.env["ANTHROPIC_API_KEY"]
+    env = {"ANTHROPIC_BASE_URL": machine.env["ANTHROPIC_BASE_URL"], "AWS_SESSION_TOKEN": "tok-1234"}
+    claude_settings(machine.home, apiKeyHelper="echo key-from-helper", env=env)
+    claude_settings(machine.project, apiKeyHelper="touch ~/ran-helper")
+    machine.model.play({"run": "echo is $AWS_SESSION_TOKEN; sleep 611"})
+
+    with start(machine, "claude") as process:
+        eventually(sleepers)
+        arguments = [word for parent in sleepers()[0].parents() for word in parent.cmdline()]
+        settings = Path(arguments[arguments.index("--settings") + 1])
+        assert (settings.stat().st_mode & 0o077, "tok-1234" in str(arguments)) == (0, False)
+        machine.model.play(DONE, PASS)
+        sleepers()[0].kill()
+        ended = json.loads(process.communicate(timeout=60)[0])
+
+    assert (results(ended), "is ***" in said(ended, "worker", "output")) == (["pass"], True)
+    assert machine.model.calls[-1].headers["x-api-key"] == "key-from-helper"
+    assert not (settings.exists() or (machine.home / "ran-helper").exists())
+
+
+def test_claude_reaches_bedrock_by_its_settings_and_expired_credentials_stop_it(machine, owner):
+    machine.env |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": machine.model.url}
+    env = {
+        "CLAUDE_CODE_USE_BEDROCK": "1",
+        "ANTHROPIC_BEDROCK_BASE_URL": machine.model.url,
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "made-up-id",
+        "AWS_SECRET_ACCESS_KEY": "made-up-secret",
+    }
+    claude_settings(machine.home, env=env)
+    expired = {"message": "The security token included in the request is expired"}
+    machine.model.play({"fail": 403, "error": expired})
+
+    assert "could not sign in" in run(machine, "claude", code=1)["reason"]
+    assert "made-up-id" in machine.model.calls[-1].headers["Authorization"]
 
 
 @pytest.mark.parametrize("engine", SANDBOXED)
