@@ -113,7 +113,7 @@ class RunsView(View):
         is_unserved = not (run.ended_at or run.is_attended or is_served)
         remarks = [
             ("No daemon is serving this run. Start one with: loopx daemon" * is_unserved, "gate"),
-            (run.reason, "bad" if run.state == "failed" else ""),
+            (words.with_output(run.reason, run.output), "bad" if run.state == "failed" else ""),
             (words.no_sandbox(run.settings), "muted"),
         ]
         return [(text, tone) for text, tone in remarks if text]
