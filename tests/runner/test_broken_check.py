@@ -40,7 +40,7 @@ def test_a_new_task_may_mend_it_and_the_answer_lets_the_rest_go_on(run, run_plan
     run_plan("test -e mended")
     agents.worker(f"touch mended; {DONE}")
     assert results(run("--task", "Mend it")) == ["pass"]
-    owner.gates.approve(owner.views.open_gates()[0].number)
+    owner.gates.choose(owner.views.open_gates()[0].number, "Try again")
     assert results(run_plan("test -e mended")) == ["pass"] * 3
 
 
