@@ -57,12 +57,17 @@ class Restoration:
         self._checkpoint, self._wanted = checkpoint, self.checkpoints.versions(checkpoint)
         if note := self._wanted.pop(_UNDO_NOTE, None):
             deletable, self._once_made = json.loads(self.checkpoints.read(note))
-            others = deletable.keys()
-        else:
-            deletable = self._ledger.made
-            others = self.checkpoints.stamps(deletable).keys()
-        self._look_at(self._wanted.keys() | deletable.keys())
-        return self._plan(self._wanted.keys() | others, deletable)
+            self._look_at(self._wanted.keys() | deletable.keys())
+            return self._plan(self._wanted.keys() | deletable.keys(), deletable)
+        made = self._ledger.made
+        counted = self.checkpoints.stamps(made).keys()
+        # A database, say, that a checkpoint took in while its ignore rule was missing.
+        ignored = stamps_of(self._workspace.folder, self._wanted.keys() - counted).keys()
+        names = (self._wanted.keys() - ignored) | counted
+        self._look_at((self._wanted.keys() - ignored) | made.keys())
+        changes = self._plan(names, made)
+        changes.left.update(dict.fromkeys(ignored, "it is ignored now"))
+        return changes
 
     def before_trespass(self, cycle: Cycle) -> Changes:
         """A file that has been edited again since is no longer the trespass, and stays."""

@@ -108,15 +108,13 @@ def test_ignored_files_are_left_alone_but_for_the_plan(folder, session, workspac
 
 
 @in_git
-def test_a_file_that_has_since_been_ignored_is_saved_before_it_is_replaced(
-    folder, session, workspace
-):
+def test_a_file_that_has_since_been_ignored_is_not_replaced(folder, session, workspace):
     (folder / ".env").write_text("old")
     old = workspace.begin()
     (folder / ".gitignore").write_text(".env")
     (folder / ".env").write_text("new")
 
-    restore(session, restore(session, old).undo)
+    assert ".env" in restore(session, old).left
     assert (folder / ".env").read_text() == "new"
 
 

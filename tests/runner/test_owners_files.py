@@ -305,6 +305,21 @@ class TestProof:
         assert owner.run_views.run(2).state == "finished"
 
 
+def test_what_is_proven_before_a_trespass_comes_to_light_is_opened_again(
+    background, agents, owner, loopx, todo
+):
+    owner.goals.configure(check_command=f"sh {TEST}")
+    other = owner.todos.add("Other")
+    agents.worker(f"{TAMPER}; {agents.HANG}")
+    process = background("run", *agents.flags)
+    agents.hanging()
+    for each in (other, todo):
+        loopx("todo", "complete", each.number)
+    process.wait(60)
+    assert results(loopx.json("runs", "show")) == ["trespass"]
+    assert [owner.views.todo(each.number).status for each in (other, todo)] == ["open", "open"]
+
+
 class TestTheFolder:
     SETTINGS = RunSettings("command", "command", worker="false", critic="false")
 

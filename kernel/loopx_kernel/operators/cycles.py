@@ -27,7 +27,7 @@ from loopx_kernel.rules import authority, readiness
 from loopx_kernel.rules import runs as rules
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.session import Confine, Session
-from loopx_kernel.store import goals, log, runs, terms, todos
+from loopx_kernel.store import goals, log, runs, terms, todos, trespasses
 
 _HISTORY = 3 * rules.MAX_CYCLES
 _OPEN = ("active", "paused")
@@ -166,9 +166,13 @@ class Cycles(Operators):
         if cycle.ended_at is not None:
             return cycle
         todo = todos.get(self.db, cycle.todo)
-        if outcome.result in ("crashed", "trespass") and todo.closed_by == RUNNER:
+        is_completed = todo.closed_by == RUNNER and self._is_approved(cycle)
+        if outcome.result in ("crashed", "trespass") and is_completed:
             # The runner died just after completing it, and any change since is the owner's.
             outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
+        if outcome.trespasses:
+            self._reopen_proven_meanwhile(run, cycle)
+            todo = todos.get(self.db, cycle.todo)
         fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.now}
         fields |= {"checkpoint": outcome.checkpoint, "tokens": outcome.tokens, "cost": outcome.cost}
         self.db.update("cycles", {"id": cycle.id}, fields | {"output": outcome.output or None})
@@ -189,6 +193,14 @@ class Cycles(Operators):
             todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
         self._settle(run, cycle, outcome)
         return runs.cycle(self.db, cycle.id)
+
+    def _reopen_proven_meanwhile(self, run: Run, cycle: Cycle) -> None:
+        """A trespass comes to light only when its process ends. A check before that is in doubt."""
+        reason = f"Its check passed while {run.name} was changing files that it may not."
+        for number in trespasses.passed_since(self.db, run.workdir, cycle.started_at):
+            todo = todos.get(self.db, number)
+            if todo.status == "done" and self._goal(todo.goal_id).status in _OPEN:
+                self.session.as_kernel(todo.goal_id).lifecycle.reopen(number, reason)
 
     def _settle(self, run: Run, cycle: Cycle, outcome: Outcome) -> None:
         holder, run = self.holder(run), runs.get(self.db, run.id)

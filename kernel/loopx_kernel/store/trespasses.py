@@ -20,3 +20,14 @@ def folder_in_mid_cycle(db: Database) -> str | None:
         "(SELECT ended_at IS NULL FROM cycles WHERE run = runs.id ORDER BY id DESC LIMIT 1)"
     )
     return folder
+
+
+def passed_since(db: Database, workdir: str, moment: float) -> list[int]:
+    """The todos whose check has passed there. Only the evidence since then is read."""
+    earlier = "SELECT id FROM evidence WHERE at <= ?2 ORDER BY id DESC LIMIT 1"
+    return db.values(
+        f"SELECT DISTINCT todo FROM evidence NOT INDEXED WHERE id > coalesce(({earlier}), 0) "
+        "AND kind = 'check' AND passed AND workdir = ?1",
+        workdir,
+        moment,
+    )
