@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from loopx_kernel import creation, private
 from loopx_kernel.backups import Backups
-from loopx_kernel.capabilities.git import git
+from loopx_kernel.capabilities.git import git, require_no_repository
 from loopx_kernel.model.finding import Finding
 from loopx_kernel.model.monitors import REPORTED
 from loopx_kernel.model.records import OWNER, Actor
@@ -103,6 +103,10 @@ def _git(project: Project) -> Finding:
     except OSError:
         return Finding("git_ignore", "ok", "git is not installed.")
     if tracked.exit_code != 0:
+        try:
+            require_no_repository(project.root, tracked)
+        except Refusal as refusal:
+            return Finding("git_ignore", "error", refusal.message, refusal.hint)
         return Finding("git_ignore", "ok", "git sees no repository here.")
     if tracked.text:
         folder = shlex.quote(project.state_folder)

@@ -110,3 +110,11 @@ def test_a_failing_notify_command_is_found(owner, troubles):
     owner.goals.configure(notify_command="echo no route; false")
     owner.gates.ask("May I migrate?")
     assert "no route" in troubles()["notify"].detail
+
+
+def test_a_checkout_that_git_refuses_is_reported_and_its_proof_is_stale(owner, loopx, monkeypatch):
+    check = owner.completion.check(owner.todos.add("Work", check_command="true").number)
+    refusing = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
+    assert "safe.directory" in loopx("doctor", env=refusing, code=1).stdout
+    monkeypatch.setenv(*refusing.popitem())
+    assert owner.views.stale([check]) == {check.id}

@@ -1,6 +1,8 @@
 """The views that any front end needs."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple, get_args
 
@@ -21,7 +23,7 @@ from loopx_kernel.model.records import (
     TodoStatus,
     Turn,
 )
-from loopx_kernel.model.refusals import InvalidInput, NotFound
+from loopx_kernel.model.refusals import InvalidInput, NotFound, Refusal
 from loopx_kernel.rules.proof import check_for
 from loopx_kernel.store import gates, goals, log, todos, turns
 from loopx_kernel.views.decision import Decider
@@ -155,8 +157,11 @@ class Views(Area):
         from loopx_kernel.capabilities.worktree import fingerprint
 
         judged = [piece for piece in evidence if piece.tree and piece.workdir]
-        trees = {workdir: fingerprint(workdir) for workdir in {e.workdir or "" for e in judged}}
-        return {piece.id for piece in judged if piece.tree != trees[piece.workdir or ""]}
+        trees = {}
+        for workdir in {piece.workdir or "" for piece in judged}:
+            with suppress(Refusal):  # Files that git will not list cannot be vouched for.
+                trees[workdir] = fingerprint(os.path.join(self.project.root, workdir))
+        return {piece.id for piece in judged if piece.tree != trees.get(piece.workdir or "")}
 
     @view
     def gate(self, ref: TodoRef) -> Gate:
