@@ -22,7 +22,8 @@ def open_to_others(*folders):
 def test_new_state_is_the_owners_alone(loopx, folder, home):
     (folder / "notes.txt").write_text("The owner's")
     loopx("start-goal", "--goal-text", "Ship it", "--todo", "One", "--check", "true")
-    loopx("todo", "complete", "1", "--evidence", "It works")
+    done = 'echo LOOP_RESULT {\\"status\\": \\"done\\", \\"summary\\": \\"Added\\"}'
+    loopx("run", "--engine", "command", "--worker", done, "--critic", "echo VERDICT: PASS")
     loopx("backup")
     loopx("restore", "--replace")
     (folder / ".claude").mkdir()

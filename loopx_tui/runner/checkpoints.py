@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from loopx_kernel import private
 from loopx_kernel.capabilities.git import git
 from loopx_kernel.capabilities.worktree import Stamps, Survey, changes, stamps_of
 
@@ -38,6 +39,7 @@ class Checkpoints:
             os.makedirs(os.path.dirname(attributes), exist_ok=True)
             with open(attributes, "w") as file:
                 file.write(_ATTRIBUTES)
+            private.close_to_others(self.git_folder)
         with suppress(FileNotFoundError):  # Left by a crash: we hold the project's lock.
             os.unlink(os.path.join(self.git_folder, "index.lock"))
         self._forget()
@@ -111,7 +113,7 @@ class Checkpoints:
         marker = Path(self.git_folder, "pruned")
         if marker.exists() and 0 <= time.time() - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
             return
-        marker.touch()
+        marker.touch(0o600)
         self._git("prune", "--", *self._existing(wanted()))
 
     def changed(self, before: str, after: str) -> dict[str, tuple[str | None, str | None]]:
@@ -133,6 +135,7 @@ class Checkpoints:
         finished = git(
             self.workspace,
             *("--literal-pathspecs", f"--git-dir={self.git_folder}", "--work-tree=."),
+            *("-c", "core.sharedRepository=0600"),
             *("-c", "core.ignoreStat=false", "-c", "core.sparseCheckout=false", *arguments),
             stdin=stdin + b"".join(os.fsencode(name) + b"\0" for name in names),
             timeout_seconds=_TIMEOUT_SECONDS,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from loopx_kernel import private
 from loopx_kernel.capabilities.locks import is_held, runner_file, try_lock
 
 # Long enough to outlast someone who is only looking at whether the lock is held.
@@ -22,7 +23,7 @@ def witness_file(root: str) -> str:
 
 
 def daemon_lock() -> AbstractContextManager[bool]:
-    os.makedirs(os.path.dirname(_daemon_file()), mode=0o700, exist_ok=True)
+    private.make_folder(os.path.dirname(_daemon_file()))
     return _holding(_daemon_file())
 
 
@@ -43,7 +44,7 @@ def _daemon_file() -> str:
 @contextmanager
 def _holding(path: str) -> Iterator[bool]:
     """Yields whether the lock was won."""
-    with open(path, "a") as file:
+    with open(path, "a", opener=private.opener) as file:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while (
             not (is_won := try_lock(file.fileno(), fcntl.LOCK_EX)) and time.monotonic() < deadline

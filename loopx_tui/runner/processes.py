@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import psutil
 
+from loopx_kernel import private
 from loopx_kernel.model.runs import Run
 
 MARK = "LOOPX_RUN_MARK"
@@ -146,4 +147,4 @@ def _signal(processes: set[psutil.Process], send: Callable[[psutil.Process], Non
 if __name__ == "__main__":
     end_marked(sys.argv[1])
     with contextlib.suppress(OSError):  # An earlier one stays, until more processes are started.
-        open(ended_file(sys.argv[1].partition("@")[2]), "x").close()
+        open(ended_file(sys.argv[1].partition("@")[2]), "x", opener=private.opener).close()

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from loopx_kernel import private
 from loopx_tui.runner.locks import witness_file
 from loopx_tui.runner.processes import end_marked
 
@@ -30,7 +31,7 @@ def witnessed(root: str, mark: str) -> Iterator[None]:
             with suppress(OSError):
                 os.utime(path)
 
-    with open(path, "w") as lock:
+    with open(path, "w", opener=private.opener) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # -P keeps the project, which a worker writes, off the module path.
         argv = ["/bin/sh", "-c", _WAIT, path, sys.executable, "-P", "-m", __name__, root, mark]
