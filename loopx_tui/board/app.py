@@ -22,7 +22,7 @@ from loopx_kernel.project import Clock
 from loopx_styles import themes
 from loopx_tui import settings
 from loopx_tui.board import attention, remedies
-from loopx_tui.board.actions import LEAD_TO_TYPING, Keymap, KeymapMistake
+from loopx_tui.board.actions import Keymap, KeymapMistake
 from loopx_tui.board.canvas import Canvas, Ink
 from loopx_tui.board.leftovers import Leftovers
 from loopx_tui.board.link import Link
@@ -34,7 +34,7 @@ from loopx_tui.opening import ProjectLost, open_project
 Result = TypeVar("Result")
 
 _WAIT_FOR_MOVE_SECONDS = 0.15
-_WAIT_FOR_FIELD_SECONDS = 3
+_WAIT_FOR_SCREEN_SECONDS = 3
 _BUSY_SECONDS_UNMENTIONED = 3
 SETTLING_SECONDS = 0.1
 _TALL = 30
@@ -234,8 +234,8 @@ class BoardApp(App[None]):
         handler = screen.special_key(key) or (screen.handler(action.name) if action else None)
         if handler:
             await self._finish_typing()
-            text_follows = action is not None and action.name in LEAD_TO_TYPING
-            patience = _WAIT_FOR_FIELD_SECONDS if text_follows else _WAIT_FOR_MOVE_SECONDS
+            must_finish = action is not None and screen.redirects_keys(action.name)
+            patience = _WAIT_FOR_SCREEN_SECONDS if must_finish else _WAIT_FOR_MOVE_SECONDS
             await asyncio.wait([self.start(handler)], timeout=patience)
         return handler is not None
 

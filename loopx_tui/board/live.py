@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from loopx_tui.board.actions import LEAD_TO_TYPING
+
 if TYPE_CHECKING:
     from loopx_kernel import Session
     from loopx_tui.board.hints import Hint
@@ -47,6 +49,10 @@ class Live:
     def handler(self, action: str) -> Handler | None:
         methods = (getattr(performer, f"do_{action}", None) for performer in self.performers())
         return next(filter(None, methods), None)
+
+    def redirects_keys(self, action: str) -> bool:
+        """Whether the keys typed straight after the action are meant for what it opens."""
+        return action in LEAD_TO_TYPING
 
     def special_key(self, key: str) -> Handler | None:
         """What a key does here that the action table does not say."""

@@ -232,6 +232,10 @@ class BoardScreen(Live, Screen[None]):
             return partial(self.show_view, action.removeprefix("show_"))
         return self.view.directed(action, super().handler(action))
 
+    def redirects_keys(self, action: str) -> bool:
+        # With the cursor on a goal, an action may put that goal's board in this one's place.
+        return self.view.highlighted_goal() is not None or super().redirects_keys(action)
+
     def special_key(self, key: str) -> Handler | None:
         if self.focused is not self._filter:
             return None

@@ -255,6 +255,16 @@ async def test_in_goals_p_pauses_and_resumes_the_highlighted_goal(board, owner, 
         assert (owner.views.goal().status, website.views.goal().status) == ("active", "paused")
 
 
+async def test_in_goals_a_key_typed_ahead_waits_for_the_switch(board, owner, website, monkeypatch):
+    monkeypatch.setattr("loopx_tui.board.app._WAIT_FOR_MOVE_SECONDS", 0)
+    monkeypatch.setattr("loopx_tui.board.app._WAIT_FOR_SCREEN_SECONDS", 60)
+    async with board() as b:
+        await highlight_the_website(b)
+        await b.type("pkp")
+        await b.until(lambda: owner.views.goal().status == "paused")
+    assert website.views.goal().status == "paused"
+
+
 async def test_in_goals_a_answers_only_the_highlighted_goal(board, owner, website):
     ours = owner.gates.ask("Ours?")
     website.goals.pause()
