@@ -86,7 +86,7 @@ def test_a_copy_serves_none_of_the_originals_runs(owner, empty, saved):
 
 def test_importing_an_export_again_or_at_home_changes_nothing(busy, owner, saved):
     path = saved(exporting.records(owner))
-    owner.gates.approve(7)
+    owner.gates.approve(7, note="Now")
     owner.completion.complete(4)
     before = dump(busy)
     assert not import_export(owner, path).is_new
