@@ -50,7 +50,8 @@ def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link,
     except NotFound as refusal:
         if refusal.code != "not_connected":
             raise
-        link = Link(os.path.realpath(directory), directory, None, clock)
+        folder = os.path.realpath(directory)
+        link = Link(folder, folder, None, clock)
         if isinstance(refusal, ProjectLost):
             return link, str(refusal)
     return link, ""
@@ -160,9 +161,9 @@ class BoardApp(App[None]):
         else:
             await self._show_goal()
 
-    async def open_goal(self, root: str, goal_id: str) -> None:
+    async def open_goal(self, root: str, goal_id: str, workdir: str | None = None) -> None:
         """Show another goal, of this project or any other."""
-        workdir = self.link.workdir if root == self.link.root else root
+        workdir = workdir or (self.link.workdir if root == self.link.root else root)
         link = Link(root, workdir, goal_id, self.now)
         try:
             await link.read(lambda session: session.views.goal())

@@ -5,8 +5,11 @@ import re
 import pytest
 
 from loopx_kernel import CheckFailed, NotFound, Project
+from loopx_kernel.model.runs import RunSettings, Work
 from loopx_tui import projects
 from loopx_tui.board import last_look
+from tests.support.board import running_board
+from tests.support.git_repository import commit, git
 from tests.support.state import DAY, HOUR, MINUTE
 
 
@@ -99,6 +102,19 @@ async def test_in_a_folder_with_no_project_it_offers_to_start_a_goal(board, fold
     with Project.open(folder) as project:
         assert project.as_owner().views.goal().check_command == "make test"
     assert projects.connected() == [str(folder)]
+
+
+@pytest.mark.parametrize("place", ["ledger", "linked"])
+async def test_a_first_goals_run_works_where_the_board_was_opened(
+    folder, clock, monkeypatch, place
+):
+    commit(folder, "Begin")
+    git(folder, "worktree", "add", "../linked")
+    monkeypatch.chdir(folder.parent / place)
+    async with running_board(".", clock) as b:
+        await b.fill(objective="Ship it")
+        run = await b.app.write(lambda s: s.runs.queue(Work("All"), RunSettings("codex", "codex")))
+    assert run.workdir == str(folder.parent / place)
 
 
 async def test_another_goal_is_started_and_shown(board, owner):

@@ -50,15 +50,16 @@ def new_goal(app: BoardApp) -> Form:
         def start(project: Project) -> None:
             started.append(project.as_owner().goals.start(objective, **values))
 
-        def connect() -> str:
+        def connect() -> tuple[str, str]:
             # A refused first goal must leave no store behind, so it is made together with it.
             with connect_project(app.link.workdir, app.now, start) as project:
                 if not started:
                     start(project)
                 projects.remember(project.root)
-                return project.root
+                return project.root, project.workdir
 
-        await app.open_goal(await in_background(connect), started[0].id)
+        root, workdir = await in_background(connect)
+        await app.open_goal(root, started[0].id, workdir)
 
     fields = [_OBJECTIVE, _CHECK, _SCOPE, Field("slots", "Turns a day", "100")]
     about = f"Agents work towards it, card by card, in {app.link.root}."
