@@ -373,7 +373,7 @@ def test_a_cap_that_the_host_has_no_figure_for_is_one_gate_before_any_turn(
         assert "do not run" in str(conversation.prompt())
     assert (gates(owner), owner.views.decision().quota.spent_slots) == (["unmetered"], 0)
 
-    owner.gates.answer(owner.views.open_gates()[0].id, "approve", choice="10 more turns")
+    owner.gates.answer(owner.views.open_gates()[0].id, "approve", option="10 more turns")
     assert "LoopX: do not run" not in str(conversation.prompt())
 
 
