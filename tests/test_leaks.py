@@ -69,7 +69,7 @@ todo reopen NEW --reason {TOKEN}
 todo complete NEW --evidence {TOKEN} --next {TOKEN}
 todo add 'To replace' --agent-id bob
 todo supersede NEW --text {TOKEN} --reason {TOKEN} --agent-id bob
-gate ask --text {TOKEN} --option {TOKEN} --context {TOKEN} --blocks-agent bob --agent-id bob
+gate ask --text {TOKEN} --option {TOKEN} --context {TOKEN} --topic {TOKEN} --agent-id bob
 gate answer NEW --choose 1 --text {TOKEN}
 monitor add --text {TOKEN} --target-key vendor --follow-up {TOKEN} --agent-id bob
 quota monitor-poll --todo-id NEW --result-hash 1 --material-change --evidence {TOKEN} --execute
@@ -96,6 +96,7 @@ completion bash
 demo --help
 mcp token
 runs close
+runs put-back
 ! runs open --engine command
 ! runs restore 1
 ! runs cancel 1

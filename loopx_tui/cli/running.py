@@ -9,6 +9,7 @@ from loopx_kernel import Project
 from loopx_kernel.model import times
 from loopx_kernel.model.records import Actor
 from loopx_kernel.model.runs import ENGINE_NAMES, Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.model.spending import spend_keys
 from loopx_kernel.model.text import plural, summary
 from loopx_kernel.rules import authority
 from loopx_kernel.rules.runs import validated
@@ -99,7 +100,7 @@ def progress_line(subject: str, text: str) -> list[str]:
 
 def totals(run: Run) -> str:
     parts = (plural(run.cycles, "cycle"), times.span(run.elapsed(time.time())))
-    return ", ".join(filter(None, (*parts, words.spend(run.tokens, run.cost))))
+    return ", ".join(filter(None, (*parts, words.spend(run))))
 
 
 def run_json(run: Run, state: str) -> Json:
@@ -113,8 +114,7 @@ def run_json(run: Run, state: str) -> Json:
         "queued_by": run.created_by,
         "queued_at": times.iso(run.created_at),
         "elapsed_seconds": round(run.elapsed(time.time()), 1),
-        "tokens": run.tokens,
-        "cost": run.cost,
+        **spend_keys(run),
         "sandboxed": not run.settings.unsandboxed,
         **run.settings._asdict(),
     }
@@ -124,8 +124,9 @@ def detail_json(project: Project, run: Run, state: str, cycles: list[Cycle]) -> 
     def shape(cycle: Cycle) -> Json:
         return {
             "todo_id": cycle.todo_id,
-            **{name: getattr(cycle, name) for name in ("number", "result", "notes", "tokens")},
-            **{name: getattr(cycle, name) for name in ("cost", "baseline", "checkpoint")},
+            **{name: getattr(cycle, name) for name in ("number", "result", "notes")},
+            **spend_keys(cycle),
+            **{name: getattr(cycle, name) for name in ("baseline", "checkpoint")},
             "output": cycle.output,
             "transcript": transcript_path(project.root, cycle.id),
         }

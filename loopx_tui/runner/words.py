@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopx_kernel.model.runs import Cycle, CycleResult, Run, RunSettings
-from loopx_kernel.model.text import money
+from loopx_kernel.model.text import as_far_as_known, money
 
 _OUTPUT_CHARACTERS = 200
 
@@ -44,11 +44,13 @@ def with_output(sentence: str, output: str | None) -> str:
     return f"{sentence} {(output or '').strip()[-_OUTPUT_CHARACTERS:]}".strip()
 
 
-def spend(tokens: int, cost: float) -> str:
+def spend(spender: Run | Cycle) -> str:
     """Empty where the engine reports nothing."""
+    tokens, cost = spender.tokens, spender.cost
     count = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens // 1000}k"
-    parts = [f"{count if tokens >= 10_000 else tokens} tokens"] * bool(tokens)
-    return ", ".join(parts + [money(cost)] * bool(cost))
+    figure = as_far_as_known(tokens, count if tokens >= 10_000 else str(tokens), spender.has_tokens)
+    parts = [f"{figure} tokens"] if tokens else []
+    return ", ".join([*parts, money(cost, spender.has_cost)] if cost else parts)
 
 
 def engines(settings: RunSettings) -> str:

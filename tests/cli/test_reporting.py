@@ -6,6 +6,7 @@ import pytest
 
 from loopx_kernel import doctor
 from loopx_kernel.model.decision import Tally
+from loopx_kernel.model.runs import RunSettings, Work
 from loopx_kernel.model.text import money
 from tests.support.state import HOUR, refused
 
@@ -67,6 +68,25 @@ def test_a_lapsed_lease_is_not_running_and_the_owners_own_todo_is_not_ready(owne
     assert (decision.state, decision.tally.in_words) == ("ready", "1 for you, 1 lapsed")
 
 
+def test_a_run_says_that_its_todo_was_dropped(owner):
+    todo = owner.todos.add("Hard")
+    run = owner.runs.queue(Work("Hard", (todo.number,)), RunSettings("codex", "codex"))
+    owner.lifecycle.drop(todo.id)
+    assert owner.run_views.step(run.id)[:2] == ("finished", "Its todos are closed: 1 dropped.")
+
+
+def test_a_run_whose_engine_reports_no_cost_was_not_free(loopx, owner):
+    worker = """echo 'LOOP_RESULT {"status": "done", "summary": "Did it"}'"""
+    engine = ("--engine", "command", "--worker", worker, "--critic", "echo VERDICT: PASS")
+    loopx("run", "--task", "Work", *engine)
+    run = loopx.json("runs", "show")
+    assert (run["cost"], run["tokens"], run["cycles"][0]["cost"]) == (None, None, None)
+    with owner.project.writing():
+        owner.project.db.update("runs", {"id": 1}, {"cost": 0.5})
+    assert "$0.50+" in loopx("runs", "list").stdout
+    assert loopx.json("runs", "show")["cost_is_partial"] is True
+
+
 @pytest.mark.parametrize(
     ("costs", "said", "figure", "is_partial"),
     [
@@ -87,7 +107,7 @@ def test_a_cost_is_as_far_as_it_is_known(
     assert f" {said}/$5.00" in loopx("status").stdout
     packet = loopx.json("review-packet")
     assert packet["packet"].endswith(f"| unknown | {said} |")
-    assert (packet["spend"]["cost"], packet["spend"]["cost_is_partial"]) == (figure, is_partial)
+    assert (packet["spend"]["cost"], "cost_is_partial" in packet["spend"]) == (figure, is_partial)
     assert loopx.json("status")["quota"].get("cost_is_partial", False) == is_partial
     (agent,) = owner.views.agents()
     assert (money(agent.cost, agent.has_cost), agent.has_tokens) == (said, False)

@@ -89,6 +89,9 @@ class Run(NamedTuple):
     cycles: int
     tokens: int
     cost: float
+    has_tokens: bool
+    has_cost: bool
+    """Whether every cycle reported its cost. If not, `cost` is only the part that is known."""
     output: str | None
     """What an engine printed that bears on the reason. It is never published."""
     settings: RunSettings
@@ -115,6 +118,8 @@ class Cycle(NamedTuple):
     ended_at: float | None
     tokens: int
     cost: float
+    has_tokens: bool
+    has_cost: bool
     baseline: str
     """The checkpoint from before the worker began, as `checkpoint` is from the cycle's end."""
     checkpoint: str | None

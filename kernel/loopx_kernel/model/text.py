@@ -48,15 +48,15 @@ def plural(number: int, noun: str) -> str:
 def money(dollars: float, is_whole: bool = True) -> str:
     """`$1.20`. If some turn reported no cost, `$1.20+`; if none did, `unknown`."""
     figure = f"${dollars:.2g}" if 0.0001 <= dollars < 0.01 else f"${dollars:,.2f}"
-    return _as_far_as_known(dollars, figure, is_whole)
+    return as_far_as_known(dollars, figure, is_whole)
 
 
 def token_count(tokens: int, is_whole: bool = True) -> str:
     """As `money`: `1,200`, `1,200+` or `unknown`."""
-    return _as_far_as_known(tokens, f"{tokens:,}", is_whole)
+    return as_far_as_known(tokens, f"{tokens:,}", is_whole)
 
 
-def _as_far_as_known(amount: float, figure: str, is_whole: bool) -> str:
+def as_far_as_known(amount: float, figure: str, is_whole: bool) -> str:
     if is_whole:
         return figure
     return f"{figure}+" if amount else "unknown"

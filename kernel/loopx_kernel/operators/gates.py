@@ -59,7 +59,7 @@ class Gates(Operators):
             )
         agent = None if agent is None else inputs.agent_id(agent)
         context, held, claim = inputs.body(context, "context"), self._todos(todos), self._claim()
-        topic = None if topic is None else inputs.name(topic, "topic")
+        topic = None if topic is None else mask_prose(inputs.name(topic, "topic"))
         if kind == "question" and (deciding := self._requiring(topic, held)):
             context = f"Your answer also decides {topic}.\n\n{context}".strip()
             held, agent = list(dict.fromkeys(held + deciding)), None

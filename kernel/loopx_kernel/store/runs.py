@@ -7,10 +7,18 @@ from loopx_kernel.model.runs import Cycle, CycleResult, Run, RunSettings
 from loopx_kernel.store import todos
 from loopx_kernel.store.database import Database
 
-_RUNS = f"SELECT {', '.join(Run._fields)} FROM runs"
-_FROM_TODO = {"todo_id": "t.id", "title": "t.title"}
+_FIGURES = ("has_tokens", "has_cost")
+_FROM_TURNS = {
+    name: "NOT EXISTS (SELECT 1 FROM cycles c CROSS JOIN turns ON turns.id = c.turn "
+    f"WHERE c.run = runs.id AND NOT {name})"
+    for name in _FIGURES
+}
+_RUNS = f"SELECT {', '.join(_FROM_TURNS.get(name, name) for name in Run._fields)} FROM runs"
+_FROM_OTHERS = {"todo_id": "t.id", "title": "t.title"} | {
+    name: f"(SELECT {name} FROM turns WHERE id = c.turn)" for name in _FIGURES
+}
 _CYCLES = (
-    f"SELECT {', '.join(_FROM_TODO.get(name, f'c.{name}') for name in Cycle._fields)} "
+    f"SELECT {', '.join(_FROM_OTHERS.get(name, f'c.{name}') for name in Cycle._fields)} "
     "FROM cycles c CROSS JOIN todos t ON t.number = c.todo"
 )
 _ANSWER = "(SELECT decision FROM gates WHERE number = c.gate)"

@@ -11,7 +11,7 @@ from loopx_kernel.model.secrets import mask_prose
 from loopx_kernel.model.text import money, token_count
 from loopx_kernel.model.times import iso
 from loopx_kernel.store import log, review
-from loopx_kernel.store.review import Spend as Spend
+from loopx_kernel.store.review import Spend
 
 # GitHub refuses a pull request's text past 65,536 characters; five sections and the rest fit.
 _SECTION_CHARS = 10_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopx_kernel.area import Area, view
 from loopx_kernel.model import inputs
-from loopx_kernel.model.decision import Decision
+from loopx_kernel.model.decision import Decision, Tally
 from loopx_kernel.model.records import Todo
 from loopx_kernel.model.refusals import NotAllowed, NotFound, Refusal
 from loopx_kernel.model.runs import (
@@ -56,6 +56,11 @@ class Step(NamedTuple):
     """While waiting: when time alone could change the answer."""
     is_rate_limited: bool = False
     """Whether it waits for an engine, and for nothing else."""
+
+
+def _how_it_ended(tally: Tally) -> str:
+    is_all_done = not (tally.dropped or tally.superseded)
+    return "Its todos are done." if is_all_done else f"Its todos are closed: {tally.in_words}."
 
 
 class RunViews(Area):
@@ -163,7 +168,7 @@ class RunViews(Area):
             return Step("failed", str(refusal))
         left = runs.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
-            return Step("finished", "Its todos are done.")
+            return Step("finished", _how_it_ended(todos.endings_in_run(self.db, run.id)))
         decision = self._decision(run, left)
         if decision.state == "idle":
             return Step("finished", decision.reason)

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from loopx_kernel import Session
 from loopx_kernel.model.runs import Cycle, Run
-from loopx_kernel.model.text import money, summary
+from loopx_kernel.model.text import summary
 from loopx_kernel.model.times import span
 from loopx_kernel.views.runs import RunRow
 from loopx_tui.board.actions import MOVING, RUNS
@@ -17,7 +17,7 @@ from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.text import BLANK, Line, fit, heading, spread, wrap
 from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, figure, symbol, table
+from loopx_tui.board.views.table import Cell, cost_of, symbol, table, tokens_of
 from loopx_tui.board.views.transcript import TranscriptPane
 from loopx_tui.board.wording import printed
 from loopx_tui.runner import words
@@ -82,8 +82,8 @@ class RunsView(View):
             Cell("CYCLES", _BAR_WIDTH, partial(_bar, _BAR_WIDTH), shown_from=90),
             Cell("CYCLES", _NARROW_BAR_WIDTH, partial(_bar, _NARROW_BAR_WIDTH), shown_below=90),
             Cell("TIME", 7, self._elapsed, right=True, shown_from=64),
-            Cell("TOKENS", 10, lambda row: figure(row.run.tokens), right=True, shown_from=90),
-            Cell("COST", 7, lambda row: figure(row.run.cost, money(row.run.cost)), True, 72),
+            Cell("TOKENS", 10, lambda row: tokens_of(row.run), right=True, shown_from=90),
+            Cell("COST", 7, lambda row: cost_of(row.run), True, 72),
         ]
         self.rows = table(cells, lambda row: row.run.id, _EMPTY)
         self._about = Canvas(self._paint_about)
@@ -141,7 +141,7 @@ class RunsView(View):
             (summary(words.gist(cycle) or cycle.title, 400), ""),
         )
         took = span((cycle.ended_at or self.app.now()) - cycle.started_at)
-        spent = f"{words.spend(cycle.tokens, cycle.cost)}  " * (width >= 90)
+        spent = f"{words.spend(cycle)}  " * (width >= 90)
         return spread(left, [(f" {spent}{took}", "muted")], width)
 
     def read(self, session: Session) -> Reading:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from loopx_kernel import Agent, Turn
+from loopx_kernel.model.spending import Spender
 from loopx_kernel.model.text import money, token_count
 from loopx_tui.board.canvas import RowList
 from loopx_tui.board.text import Line, Span, abridged, fit, joined, width_of
@@ -71,11 +71,11 @@ def figure(value: float, words: str = "") -> Line:
     return ((words or f"{value:,}", ""),) if value else (("–", "muted"),)
 
 
-def tokens_of(spender: Agent | Turn) -> Line:
+def tokens_of(spender: Spender) -> Line:
     return ((token_count(spender.tokens, spender.has_tokens), "" if spender.tokens else "muted"),)
 
 
-def cost_of(spender: Agent | Turn) -> Line:
+def cost_of(spender: Spender) -> Line:
     return ((money(spender.cost, spender.has_cost), "" if spender.cost else "muted"),)
 
 

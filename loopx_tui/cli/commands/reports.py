@@ -1,17 +1,15 @@
 """What to review, how ready a goal is, and what is wrong."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
+from loopx_kernel.model.spending import spend_keys
 from loopx_kernel.model.times import iso, parse_time
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Json, Reply, UsageError, command, option, switch
+from loopx_tui.cli.command import Reply, UsageError, command, option, switch
 from loopx_tui.cli.output import REFUSED
 from loopx_tui.cli.text import Line, styled, table
 
-if TYPE_CHECKING:
-    from loopx_kernel.views.packet import Spend
-
+_COUNTED = ("turns", "slots", "unsettled_slots")
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "error": ("✗", "red")}
 
 
@@ -50,23 +48,11 @@ def review_packet(call: Call) -> Reply:
         "user_todo_text": gate and gate.question,
         "agent_todo_text": todo and todo.title,
         "totals": packet.totals,
-        "spend": _spend_keys(packet.spend),
+        "spend": {name: getattr(packet.spend, name) for name in _COUNTED}
+        | spend_keys(packet.spend),
         "packet": packet.markdown,
     }
     return Reply(data, packet.markdown.split("\n"))
-
-
-def _spend_keys(spend: "Spend") -> Json:
-    """A figure that no turn reported is null."""
-    return {
-        "turns": spend.turns,
-        "slots": spend.slots,
-        "unsettled_slots": spend.unsettled_slots,
-        "tokens": spend.tokens if spend.tokens or spend.has_tokens else None,
-        "cost": spend.cost if spend.cost or spend.has_cost else None,
-        "tokens_are_partial": bool(spend.tokens and not spend.has_tokens),
-        "cost_is_partial": bool(spend.cost and not spend.has_cost),
-    }
 
 
 def _handoff(call: Call) -> Reply:

@@ -47,7 +47,7 @@ def list_runs(call: Call) -> Reply:
             state,
             "".join(words.RESULTS[result].mark for result in results[-12:]),
             times.span(run.elapsed(time.time())) if run.started_at else "",
-            words.spend(run.tokens, run.cost),
+            words.spend(run),
             summary(run.title, 70),
         ]
         for (run, results), state in zip(rows, states, strict=True)

@@ -2,6 +2,7 @@
 
 from loopx_kernel import Refusal, Session
 from loopx_kernel.model.runs import Run
+from loopx_kernel.model.spending import spend_keys
 from loopx_kernel.model.text import clip, summary
 from loopx_kernel.operators.messages import MessageKind
 from loopx_tui.hosts.mcp.backend import Backend
@@ -70,7 +71,7 @@ def planner_tools(backend: Backend) -> list[Tool]:
             | present({"output": ending(c.output, 500)})
             for c in cycles
         ]
-        spend = {"cycles": run.cycles, "tokens": run.tokens, "cost_usd": round(run.cost, 4)}
+        spend = {"cycles": run.cycles} | present(spend_keys(run, "cost_usd"))
         return (
             _run_keys(session, run)
             | spend
