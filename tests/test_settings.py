@@ -57,7 +57,7 @@ def test_saving_through_a_link_into_dotfiles_keeps_the_link(tmp_path):
 
 ANNOTATED = b"""# My board
 
-theme   =  'nord'    # easy on the eyes
+theme   =  "nord"    # easy on the eyes
 density = "full"
 
 # Like my editor

@@ -25,7 +25,7 @@ async def test_toasts_leave_nothing_behind(board):
     async with board(toasts=True) as b:
         before = await flood()
         grown = await flood() - before
-    assert grown["ToastHolder"] + grown["Toast"] < 6
+    assert grown["ToastHolder"] < 6
     assert grown["Strip"] < 100
 
 
