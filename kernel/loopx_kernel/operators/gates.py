@@ -171,7 +171,7 @@ class Gates(Operators):
             raise Conflict("gate_answered", f"{gate.id} has been answered already.")
         if decision == "approve" and gate.options and not (choice or note):
             message = f"{gate.id} offers choices, so a bare yes does not answer it."
-            hint = f"Choose one ({_listed(gate)}), or say in words what you want."
+            hint = f"Pick one with --choose ({_listed(gate)}), or say what you want with --text."
             raise InvalidInput("choice_required", message, hint)
         binding = decision == "reject" and gate.covers == "agent"
         answer = {"decision": decision, "choice": choice, "note": note}
