@@ -1,8 +1,8 @@
 """The kernel's doctor and ready score, given what only the application knows."""
 
 from loopx_kernel import Refusal, Session, doctor
-from loopx_kernel.model.finding import Finding
-from loopx_kernel.views.reports import ReadyScore
+from loopx_kernel.capabilities.health.finding import Finding
+from loopx_kernel.capabilities.reports.views import ReadyScore
 from loopx_tui.hosts import doctor as hosts
 from loopx_tui.opening import backup_folder, open_project
 

@@ -5,8 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from loopx_kernel import NotFound, Project, private
-from loopx_kernel.project import Clock
+from loopx_kernel import NotFound, Project
+from loopx_kernel.core.project import Clock
+from loopx_kernel.system import private
 
 _Directory = str | os.PathLike[str]
 

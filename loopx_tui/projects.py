@@ -10,7 +10,7 @@ import os
 
 from platformdirs import user_data_dir
 
-from loopx_kernel import private
+from loopx_kernel.system import private
 
 
 def _folder() -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from loopx_kernel import private
+from loopx_kernel.system import private
 
 PRIVATE = 0o600
 

@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from loopx_kernel import Project
-from loopx_kernel.model.runs import RunSettings
+from loopx_kernel.capabilities.runs.records import RunSettings
 from loopx_tui.cli import table
 from tests.exchange.fake_lark import APP_SECRET, BASE_TOKEN, FakeLark
 from tests.support.terminal import Terminal

@@ -7,8 +7,8 @@ with Project.open(".") as project:
         alice.turns.finish("41 tests pass", done=True)
 """
 
-from loopx_kernel.model.decision import Decision, Hint, Quota
-from loopx_kernel.model.records import (
+from loopx_kernel.core.model.decision import Decision, Hint, Quota
+from loopx_kernel.core.model.records import (
     STAGES,
     Agent,
     Budget,
@@ -23,7 +23,7 @@ from loopx_kernel.model.records import (
     TodoRef,
     Turn,
 )
-from loopx_kernel.model.refusals import (
+from loopx_kernel.core.model.refusals import (
     CheckFailed,
     Conflict,
     Gated,
@@ -36,7 +36,7 @@ from loopx_kernel.model.refusals import (
     StoreUnavailable,
     Unproven,
 )
-from loopx_kernel.project import Project
+from loopx_kernel.core.project import Project
 from loopx_kernel.session import Session
 
 __all__ = [

@@ -9,17 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loopx_kernel import creation, private
-from loopx_kernel.model.records import OWNER, Actor
-from loopx_kernel.model.refusals import Conflict, NotFound, StoreUnavailable
-from loopx_kernel.model.times import iso
-from loopx_kernel.project import Clock, Project
-from loopx_kernel.rules import authority
-from loopx_kernel.store import copies, failures, following, notices, registry, shelf, snapshots
-from loopx_kernel.store.copies import KEPT as KEPT
-from loopx_kernel.store.copies import Backup as Backup
-from loopx_kernel.store.copies import Reason
-from loopx_kernel.store.location import locate
+from loopx_kernel import creation
+from loopx_kernel.capabilities import registry
+from loopx_kernel.capabilities.backups import copies, following, shelf, snapshots
+from loopx_kernel.capabilities.backups.copies import KEPT as KEPT
+from loopx_kernel.capabilities.backups.copies import Backup as Backup
+from loopx_kernel.capabilities.backups.copies import Reason
+from loopx_kernel.capabilities.notices import store as notices
+from loopx_kernel.core.model.records import OWNER, Actor
+from loopx_kernel.core.model.refusals import Conflict, NotFound, StoreUnavailable
+from loopx_kernel.core.model.times import iso
+from loopx_kernel.core.project import Clock, Project
+from loopx_kernel.core.rules import authority
+from loopx_kernel.core.store import failures
+from loopx_kernel.system import private
+from loopx_kernel.system.location import locate
 
 
 class Restored(NamedTuple):

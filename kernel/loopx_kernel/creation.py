@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from loopx_kernel import private
-from loopx_kernel.model.refusals import Conflict
-from loopx_kernel.project import Project
-from loopx_kernel.store import failures, registry, snapshots
-from loopx_kernel.store.location import DATABASE_FILE
+from loopx_kernel.capabilities import registry
+from loopx_kernel.capabilities.backups import snapshots
+from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.project import Project
+from loopx_kernel.core.store import failures
+from loopx_kernel.system import private
+from loopx_kernel.system.location import DATABASE_FILE
 
 _DRAFT_FOLDER = "draft"
 

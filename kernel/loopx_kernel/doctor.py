@@ -4,20 +4,26 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from loopx_kernel import creation, private
+from loopx_kernel import creation
 from loopx_kernel.backups import Backups
-from loopx_kernel.capabilities.git import git, require_no_repository
-from loopx_kernel.model.finding import Finding
-from loopx_kernel.model.monitors import REPORTED
-from loopx_kernel.model.records import OWNER, Actor
-from loopx_kernel.model.refusals import Refusal, StoreUnavailable
-from loopx_kernel.model.text import plural
-from loopx_kernel.model.times import span
-from loopx_kernel.project import Project
-from loopx_kernel.rules import authority, polling
-from loopx_kernel.store import failures, goals, health, notices, registry, snapshots
-from loopx_kernel.store.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
-from loopx_kernel.views.reports import DRIVER_REMEDY
+from loopx_kernel.capabilities import registry
+from loopx_kernel.capabilities.backups import snapshots
+from loopx_kernel.capabilities.health import store as health
+from loopx_kernel.capabilities.health.finding import Finding
+from loopx_kernel.capabilities.monitors import rules as polling
+from loopx_kernel.capabilities.monitors.records import REPORTED
+from loopx_kernel.capabilities.notices import store as notices
+from loopx_kernel.capabilities.reports.views import DRIVER_REMEDY
+from loopx_kernel.core.model.records import OWNER, Actor
+from loopx_kernel.core.model.refusals import Refusal, StoreUnavailable
+from loopx_kernel.core.model.text import plural
+from loopx_kernel.core.model.times import span
+from loopx_kernel.core.project import Project
+from loopx_kernel.core.rules import authority
+from loopx_kernel.core.store import failures, goals
+from loopx_kernel.system import private
+from loopx_kernel.system.git import git, require_no_repository
+from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
 
 _FIX = "Run `loopx doctor --fix`."
 _POLL = "Keep `loopx daemon` running, or run `loopx monitor poll` from cron."

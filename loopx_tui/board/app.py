@@ -17,8 +17,8 @@ from textual.drivers.linux_driver import LinuxDriver
 
 import loopx_styles
 from loopx_kernel import NotFound, Refusal, Session
-from loopx_kernel.model.search import EVERYTHING
-from loopx_kernel.project import Clock
+from loopx_kernel.capabilities.board.search import EVERYTHING
+from loopx_kernel.core.project import Clock
 from loopx_styles import themes
 from loopx_tui import settings
 from loopx_tui.board import attention, remedies

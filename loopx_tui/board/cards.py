@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from loopx_kernel.model.board import Card
-from loopx_kernel.model.records import KERNEL, OWNER, Stage, Todo
-from loopx_kernel.model.text import plural, summary
-from loopx_kernel.model.times import span
+from loopx_kernel.capabilities.board.records import Card
+from loopx_kernel.core.model.records import KERNEL, OWNER, Stage, Todo
+from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.model.times import span
 from loopx_tui.board.figures import meter
 from loopx_tui.board.text import (
     BLANK,

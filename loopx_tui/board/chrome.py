@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from textual import events
 
 from loopx_kernel import Quota, Todo
-from loopx_kernel.model.text import money, summary
-from loopx_kernel.views.board import AGENTS_IN_OVERVIEW, Holding, Overview
+from loopx_kernel.capabilities.board.views import AGENTS_IN_OVERVIEW, Holding, Overview
+from loopx_kernel.core.model.text import money, summary
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.cards import ago, brief_span

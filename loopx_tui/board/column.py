@@ -5,8 +5,8 @@ from collections.abc import Collection
 from textual import events
 from textual.message import Message
 
-from loopx_kernel.model.board import Card, Page, Window
-from loopx_kernel.model.records import Stage
+from loopx_kernel.capabilities.board.records import Card, Page, Window
+from loopx_kernel.core.model.records import Stage
 from loopx_tui.board.canvas import Scrolling
 from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
 from loopx_tui.board.text import BLANK, Line, first_fitting, spread, wrap

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision, Session
-from loopx_kernel.model.text import plural
+from loopx_kernel.core.model.text import plural
 from loopx_tui.board.card_actions import CardActions
 
 if TYPE_CHECKING:

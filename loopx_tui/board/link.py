@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from loopx_kernel import Refusal, Session
-from loopx_kernel.project import Clock
+from loopx_kernel.core.project import Clock
 from loopx_tui.board.moves import Moves
 from loopx_tui.opening import project_at
 

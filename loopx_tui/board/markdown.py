@@ -8,7 +8,7 @@ from rich.markdown import Heading, Markdown
 from rich.segment import Segment
 from rich.theme import Theme
 
-from loopx_kernel.model.text import printable
+from loopx_kernel.core.model.text import printable
 from loopx_tui.board.text import Line
 
 # Rich needs a colour where we have a tone, so each tone borrows one and is read back from it.

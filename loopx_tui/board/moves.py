@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, TypeVar
 
 from loopx_kernel import Conflict, NotFound, Refusal, Session, StoreUnavailable
-from loopx_kernel.model.records import OWNER
+from loopx_kernel.core.model.records import OWNER
 
 if TYPE_CHECKING:
-    from loopx_kernel.operators.undo import Move
+    from loopx_kernel.capabilities.board.undo import Move
 
 Result = TypeVar("Result")
 

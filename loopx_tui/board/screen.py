@@ -15,9 +15,9 @@ from textual.screen import Screen
 from textual.widgets import Label, Static
 
 from loopx_kernel import Decision, Event, Refusal, Session
-from loopx_kernel.model.search import parse_search
-from loopx_kernel.model.text import summary
-from loopx_kernel.views.board import Overview
+from loopx_kernel.capabilities.board.search import parse_search
+from loopx_kernel.capabilities.board.views import Overview
+from loopx_kernel.core.model.text import summary
 from loopx_tui.board import attention, chrome, last_look, wording
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.canvas import Canvas

@@ -11,7 +11,7 @@ from functools import lru_cache
 from rich.cells import cell_len, chop_cells, set_cell_size
 from textual.content import Content
 
-from loopx_kernel.model.text import printable
+from loopx_kernel.core.model.text import printable
 
 Span = tuple[str, str]
 Line = tuple[Span, ...]

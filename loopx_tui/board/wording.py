@@ -5,8 +5,8 @@ import time
 from rich.ansi import re_ansi
 
 from loopx_kernel import Decision, Event, Evidence
-from loopx_kernel.model.text import plural, summary
-from loopx_kernel.views.board import MOST_EVENTS_COUNTED
+from loopx_kernel.capabilities.board.views import MOST_EVENTS_COUNTED
+from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.board.cards import who
 from loopx_tui.board.text import Line, Span, hanging, spread, wrap
 

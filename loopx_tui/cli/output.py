@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from loopx_kernel import CheckFailed, Refusal
-from loopx_kernel.model.text import clip, summary, to_json
+from loopx_kernel.core.model.text import clip, summary, to_json
 from loopx_tui.cli.command import Json, Reply
 from loopx_tui.cli.text import Line, render, styled
 

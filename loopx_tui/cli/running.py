@@ -6,13 +6,19 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Project
-from loopx_kernel.model import times
-from loopx_kernel.model.records import Actor
-from loopx_kernel.model.runs import ENGINE_NAMES, Cycle, CycleResult, Run, RunSettings
-from loopx_kernel.model.spending import spend_keys
-from loopx_kernel.model.text import plural, summary
-from loopx_kernel.rules import authority
-from loopx_kernel.rules.runs import validated
+from loopx_kernel.capabilities.runs.records import (
+    ENGINE_NAMES,
+    Cycle,
+    CycleResult,
+    Run,
+    RunSettings,
+)
+from loopx_kernel.capabilities.runs.rules import validated
+from loopx_kernel.core.model import times
+from loopx_kernel.core.model.records import Actor
+from loopx_kernel.core.model.spending import spend_keys
+from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.rules import authority
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, option, switch

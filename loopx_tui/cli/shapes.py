@@ -1,8 +1,8 @@
 """How the kernel's records read, where more than one command shows them."""
 
 from loopx_kernel import Decision, Evidence, Gate, Quota, Todo
-from loopx_kernel.model.text import clip, money, plural, summary, to_json, token_count
-from loopx_kernel.model.times import iso, span
+from loopx_kernel.core.model.text import clip, money, plural, summary, to_json, token_count
+from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli.command import Json
 from loopx_tui.cli.text import Line, styled
 

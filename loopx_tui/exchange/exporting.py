@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopx_kernel import Session
-from loopx_kernel.model.text import printable
-from loopx_kernel.model.times import iso
-from loopx_kernel.views.export import Card
+from loopx_kernel.capabilities.transfer.export import Card
+from loopx_kernel.core.model.text import printable
+from loopx_kernel.core.model.times import iso
 
 HEADER, ROW, END = "loopx_export", "table", "end_of_export"
 

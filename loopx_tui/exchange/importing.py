@@ -9,8 +9,13 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from loopx_kernel import InvalidInput, Refusal, Session
-from loopx_kernel.model.imports import MAX_IMPORT_BYTES, Imported, ImportedTodo, Unreadable
-from loopx_kernel.operators.rebuild import Rebuilt, Row
+from loopx_kernel.capabilities.transfer.rebuild import Rebuilt, Row
+from loopx_kernel.capabilities.transfer.records import (
+    MAX_IMPORT_BYTES,
+    Imported,
+    ImportedTodo,
+    Unreadable,
+)
 from loopx_tui.exchange import trackers
 from loopx_tui.exchange.exporting import END, HEADER, ROW
 from loopx_tui.exchange.markdown import read_markdown

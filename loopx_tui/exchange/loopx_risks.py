@@ -1,6 +1,6 @@
 """LoopX's kinds of decision as our risks, for its flags and its state alike."""
 
-from loopx_kernel.model.records import Risk
+from loopx_kernel.core.model.records import Risk
 
 _RISKS: dict[str, Risk] = {"production": "production", "public_claim": "publishing"}
 

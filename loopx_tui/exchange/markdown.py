@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from loopx_kernel.model.imports import Blocker, ImportedTodo, Unreadable
+from loopx_kernel.capabilities.transfer.records import Blocker, ImportedTodo, Unreadable
 from loopx_tui.exchange.markdown_lines import Line, box_status, scan, split_priority
 from loopx_tui.exchange.reading import MAX_RECORD_CHARS
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from loopx_kernel.model.imports import ImportedStatus, Unreadable
+from loopx_kernel.capabilities.transfer.records import ImportedStatus, Unreadable
 from loopx_tui.exchange.reading import read_lines
 
 _MARKS: dict[str, ImportedStatus] = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
-from loopx_kernel.model.imports import Unreadable
+from loopx_kernel.capabilities.transfer.records import Unreadable
 
 # No record or line that we could store comes near this, so memory stays flat on a broken file.
 MAX_RECORD_CHARS = 16_000_000

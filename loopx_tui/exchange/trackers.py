@@ -2,7 +2,7 @@
 
 import re
 
-from loopx_kernel.model.imports import Blocker, ImportedStatus, ImportedTodo
+from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus, ImportedTodo
 from loopx_tui.exchange.reading import Fields
 
 _GITHUB_STATES: dict[str, ImportedStatus] = {"open": "open", "closed": "done", "merged": "done"}

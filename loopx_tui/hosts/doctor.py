@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopx_kernel import Refusal
-from loopx_kernel.model.finding import Finding
+from loopx_kernel.capabilities.health.finding import Finding
 from loopx_tui.hosts.install.adapters import (
     ADAPTERS,
     Target,

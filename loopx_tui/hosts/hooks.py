@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from loopx_kernel import Decision, Gate, Goal, Project, Refusal, Session, StoreUnavailable
-from loopx_kernel.model.text import printable, summary
+from loopx_kernel.core.model.text import printable, summary
 from loopx_tui.hosts import meter
 from loopx_tui.hosts.event import Hook, Json
 from loopx_tui.hosts.meter import Meter

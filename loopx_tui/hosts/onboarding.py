@@ -4,7 +4,7 @@ import shlex
 from typing import NamedTuple
 
 from loopx_kernel import Goal
-from loopx_kernel.model.text import clip
+from loopx_kernel.core.model.text import clip
 from loopx_tui.hosts.instructions import TURN, naming
 
 GOAL_LIMIT = (

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.records import GateKind
-from loopx_kernel.model.runs import Cycle, Outcome, Run
-from loopx_kernel.operators.cycles import Assignment, storable
-from loopx_kernel.rules.runs import APPROVALS, MAX_WAITS, is_out_of_cycles, result_of
+from loopx_kernel.capabilities.runs.cycles import Assignment, storable
+from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
+from loopx_kernel.capabilities.runs.rules import APPROVALS, MAX_WAITS, is_out_of_cycles, result_of
+from loopx_kernel.core.model.records import GateKind
 from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Job

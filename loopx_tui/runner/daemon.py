@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.runs import Run
+from loopx_kernel.capabilities.runs.records import Run
 from loopx_tui import projects
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at

@@ -5,9 +5,9 @@ import os
 import tempfile
 
 from loopx_kernel import InvalidInput, Session
-from loopx_kernel.model import inputs
-from loopx_kernel.model.runs import Run, Work
-from loopx_kernel.model.text import summary
+from loopx_kernel.capabilities.runs.records import Run, Work
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import summary
 from loopx_tui.exchange.importing import import_file
 
 _TITLE_BYTES = 200

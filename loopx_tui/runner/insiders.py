@@ -16,7 +16,7 @@ def agent_id_in(directory: str, claimed: str | None) -> str | None:
         return claimed
     if not project_has_runner(root):
         return claimed
-    from loopx_kernel.model.runs import CRITIC, RUNNER
+    from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER
 
     if claimed not in (None, RUNNER, CRITIC):
         return claimed

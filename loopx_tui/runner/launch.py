@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from loopx_kernel.capabilities import process
-from loopx_kernel.model.times import span
+from loopx_kernel.core.model.times import span
+from loopx_kernel.system import process
 from loopx_tui.runner.engines.base import Engine
 from loopx_tui.runner.engines.troubles import Ending, reset_time
 from loopx_tui.runner.processes import MARK, end_marked, under_a_parent

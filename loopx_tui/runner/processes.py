@@ -17,8 +17,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import psutil
 
-from loopx_kernel import private
-from loopx_kernel.model.runs import Run
+from loopx_kernel.capabilities.runs.records import Run
+from loopx_kernel.system import private
 
 MARK = "LOOPX_RUN_MARK"
 _GRACE_SECONDS = 2

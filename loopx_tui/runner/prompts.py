@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from loopx_kernel.model.runs import CycleResult
-from loopx_kernel.operators.cycles import Assignment
+from loopx_kernel.capabilities.runs.cycles import Assignment
+from loopx_kernel.capabilities.runs.records import CycleResult
 from loopx_tui.runner.sandbox import RUBRIC
 from loopx_tui.runner.transcripts import clipped
 from loopx_tui.runner.workspace import STATE, Workspace, listed

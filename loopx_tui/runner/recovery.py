@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.runs import Cycle, Outcome, Run
+from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_tui.runner.locks import witness_file
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.transcripts import last_usage, transcript_path

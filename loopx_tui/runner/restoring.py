@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import Project
-from loopx_kernel.capabilities.worktree import stamps_of
-from loopx_kernel.model.runs import Cycle, Run
-from loopx_kernel.operators.cycles import storable
+from loopx_kernel.capabilities.runs.cycles import storable
+from loopx_kernel.capabilities.runs.records import Cycle, Run
+from loopx_kernel.core.tree.survey import stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Versions
 from loopx_tui.runner.workspace import Workspace, listed

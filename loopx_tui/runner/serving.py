@@ -1,8 +1,8 @@
 """Works a run through its cycles. The caller holds the project's lock."""
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.runs import Cycle, Run, RunSettings
-from loopx_kernel.views.runs import Step
+from loopx_kernel.capabilities.runs.records import Cycle, Run, RunSettings
+from loopx_kernel.capabilities.runs.views import Step
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
 from loopx_tui.runner.cycle import CycleInProgress, EngineDown, Tell

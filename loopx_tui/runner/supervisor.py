@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.model.runs import Cycle, Run
+from loopx_kernel.capabilities.runs.records import Cycle, Run
 from loopx_tui.opening import project_at
 from loopx_tui.runner.processes import end_marked
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
-from loopx_kernel import private
-from loopx_kernel.model.secrets import mask_output
+from loopx_kernel.core.model.secrets import mask_output
+from loopx_kernel.system import private
 
 ENTRY_CHARACTERS = 16_000
 FILE_BYTES = 128 * 2**20

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from loopx_kernel import private
+from loopx_kernel.system import private
 from loopx_tui.runner.locks import witness_file
 from loopx_tui.runner.processes import end_marked
 

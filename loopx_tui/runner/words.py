@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from loopx_kernel.model.runs import Cycle, CycleResult, Run, RunSettings
-from loopx_kernel.model.text import as_far_as_known, money
+from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.core.model.text import as_far_as_known, money
 
 _OUTPUT_CHARACTERS = 200
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.worktree import Stamps, stamps_of
-from loopx_kernel.model.runs import SANDBOXED_ENGINES, Outcome, Run
-from loopx_kernel.rules.scope import allows
+from loopx_kernel.capabilities.runs.records import SANDBOXED_ENGINES, Outcome, Run
+from loopx_kernel.core.rules.scope import allows
+from loopx_kernel.core.tree.survey import Stamps, stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.ledger import Ledger, Look

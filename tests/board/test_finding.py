@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from loopx_kernel.model.search import STATES
+from loopx_kernel.capabilities.board.search import STATES
 from loopx_tui import settings
 from loopx_tui.board.actions import ACTIONS, Keymap, KeymapMistake
 from tests.board.test_freshness import insert_cards

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import pytest
 
 from loopx_kernel import Project, StoreUnavailable
-from loopx_kernel.views.board import BoardViews
+from loopx_kernel.capabilities.board.views import BoardViews
 from tests.support.state import MINUTE
 
 
@@ -157,7 +157,7 @@ async def test_a_full_disk_is_named_and_the_typed_card_is_kept(board, project, o
 async def test_a_read_only_store_can_be_looked_at_and_says_so(board, project, monkeypatch):
     insert_cards(project, 1)
     # Permissions would not bind the root user, whom containers often run tests as.
-    monkeypatch.setattr("loopx_kernel.store.database.Database.is_writable", lambda _: False)
+    monkeypatch.setattr("loopx_kernel.core.store.database.Database.is_writable", lambda _: False)
     async with board(size=(200, 35)) as b:
         assert "is read-only" in b.text
         await b.press("enter")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from loopx_kernel import CheckFailed, NotFound, Project
-from loopx_kernel.model.runs import RunSettings, Work
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui import projects
 from loopx_tui.board import last_look
 from tests.support.board import running_board

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from loopx_kernel.model.runs import Outcome, RunSettings, Work
+from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_tui.runner.locks import daemon_is_serving, project_lock
 from loopx_tui.runner.transcripts import Transcript, transcript_path
 from tests.runner.agents import DONE, PASS

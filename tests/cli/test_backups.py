@@ -16,7 +16,7 @@ import pytest
 
 from loopx_kernel import Project
 from loopx_kernel.backups import Backups
-from loopx_kernel.store.shelf import await_copier
+from loopx_kernel.capabilities.backups.shelf import await_copier
 from loopx_tui.opening import backup_folder
 from tests.formats import test_formats
 from tests.support.backups import dismiss_copiers

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from loopx_kernel import doctor
-from loopx_kernel.model.decision import Tally
-from loopx_kernel.model.runs import RunSettings, Work
-from loopx_kernel.model.text import money
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
+from loopx_kernel.core.model.decision import Tally
+from loopx_kernel.core.model.text import money
 from tests.support.state import HOUR, refused
 
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from loopx_kernel import NotAllowed, Project, Refusal
-from loopx_kernel.model.runs import RunSettings, Work
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui.exchange import exporting
 from loopx_tui.exchange.importing import import_export
 from tests.support.state import HOUR, dump, refused

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_kernel.model import inputs
-from loopx_kernel.model.imports import MAX_IMPORT_BYTES
-from loopx_kernel.operators import imports
+from loopx_kernel.capabilities.transfer import imports
+from loopx_kernel.capabilities.transfer.records import MAX_IMPORT_BYTES
+from loopx_kernel.core.model import inputs
 from loopx_tui.exchange import importing
 from tests.support.state import HOUR, dump, refused
 

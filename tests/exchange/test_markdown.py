@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_kernel.model.imports import Unreadable
+from loopx_kernel.capabilities.transfer.records import Unreadable
 from loopx_tui.exchange.markdown import read_markdown
 
 CLEAN = """\

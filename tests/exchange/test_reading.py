@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_kernel.model.imports import Unreadable
+from loopx_kernel.capabilities.transfer.records import Unreadable
 from loopx_tui.exchange import reading
 from loopx_tui.exchange.reading import MAX_RECORD_CHARS, read_lines, read_objects
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_kernel.model.imports import Blocker, Unreadable
+from loopx_kernel.capabilities.transfer.records import Blocker, Unreadable
 from loopx_tui.exchange.reading import Fields
 from loopx_tui.exchange.trackers import bead, github_issue
 

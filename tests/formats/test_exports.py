@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Project
-from loopx_kernel.store import migrations
+from loopx_kernel.core.store import migrations
 from loopx_tui.exchange.importing import import_export
 from tests.formats.test_formats import RELEASED, query, unpack
 from tests.support.invariants import check_derived_state

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Project
-from loopx_kernel.store import migrations
+from loopx_kernel.core.store import migrations
 from tests.support.invariants import check_derived_state
 
 

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from loopx_kernel.store.migrations import STEPS
+from loopx_kernel.core.store.migrations import STEPS
 from tests.support.cli import clean_environment
 
 HERE = Path(__file__).parent
@@ -28,7 +28,7 @@ printf -- '- [ ] Document it\n  - [ ] List the flags\n' > plan.md
 loopx import plan.md
 loopx monitor add --text 'Watch the vendor' --target-key vendor --cadence 1d
 loopx preset apply daily-triage --execute
-python -c 'from loopx_kernel import Project; from loopx_kernel.model.runs import RunSettings
+python -c 'from loopx_kernel import Project; from loopx_kernel.capabilities.runs.records import RunSettings
 Project.open().as_owner().runs.open_to_agents(RunSettings("codex", "codex"))'
 loopx run --task 'Add a --quiet flag' --engine command --critic 'echo VERDICT: PASS' \
   --worker 'echo LOOP_RESULT {\"status\": \"done\", \"summary\": \"Added\"}'

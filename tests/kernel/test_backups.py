@@ -10,7 +10,8 @@ import pytest
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.backups import KEPT, Backups
-from loopx_kernel.store import migrations, snapshots
+from loopx_kernel.capabilities.backups import snapshots
+from loopx_kernel.core.store import migrations
 from tests.support.damage import spoil
 from tests.support.git_repository import git
 from tests.support.state import DAY, dump, refused

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from loopx_kernel import Project
-from loopx_kernel.model.runs import RunSettings, Work
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui.runner.restoring import Restoration
 from loopx_tui.runner.workspace import Workspace
 from tests.support.git_repository import commit, git

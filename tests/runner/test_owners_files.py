@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from loopx_kernel import Project
-from loopx_kernel.model.runs import RunSettings, Work
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui.runner import unwatched
 from loopx_tui.runner.serving import serve
 from loopx_tui.runner.supervisor import Halt

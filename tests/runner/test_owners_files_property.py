@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from loopx_kernel.model.runs import Outcome, RunSettings, Work
+from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_tui.runner.locks import witness_file
 from loopx_tui.runner.recovery import end_open_cycles
 from loopx_tui.runner.restoring import Restoration, put_back_rejected

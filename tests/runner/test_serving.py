@@ -7,8 +7,8 @@ import threading
 import psutil
 import pytest
 
-from loopx_kernel.model.runs import RunSettings, Work
-from loopx_kernel.rules.runs import MAX_WAITS
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
+from loopx_kernel.capabilities.runs.rules import MAX_WAITS
 from loopx_tui.runner.serving import attend, serve
 from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import transcript_path

@@ -2,7 +2,7 @@
 
 import fcntl
 
-from loopx_kernel.store.following import COPIER_LOCK
+from loopx_kernel.capabilities.backups.following import COPIER_LOCK
 
 
 def dismiss_copiers(home):

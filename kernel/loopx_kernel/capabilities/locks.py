@@ -3,7 +3,7 @@
 import fcntl
 import os
 
-from loopx_kernel.store.location import STATE_FOLDER
+from loopx_kernel.system.location import STATE_FOLDER
 
 
 def runner_file(root: str) -> str:

@@ -1,1 +1,1 @@
-"""Records, refusals and the limits on input. Nothing here touches a file or a clock."""
+"""What a provider in another package imports."""

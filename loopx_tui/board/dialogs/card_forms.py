@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
 from loopx_kernel import Conflict, Refusal, Session, Successor, Todo
-from loopx_kernel.model.records import Risk
-from loopx_kernel.model.text import summary
-from loopx_kernel.rules import readiness
+from loopx_kernel.core.model.records import Risk
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.rules import readiness
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form

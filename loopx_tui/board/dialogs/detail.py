@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from loopx_kernel import Event, Evidence, Session
-from loopx_kernel.model.monitors import Monitor
-from loopx_kernel.model.text import plural
-from loopx_kernel.model.times import span
-from loopx_kernel.views.board import Story
+from loopx_kernel.capabilities.board.views import Story
+from loopx_kernel.capabilities.monitors.records import Monitor
+from loopx_kernel.core.model.text import plural
+from loopx_kernel.core.model.times import span
 from loopx_tui.board import cards
 from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
 from loopx_tui.board.card_actions import CardActions

@@ -10,7 +10,7 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label, Static, TextArea
 
 from loopx_kernel import Refusal
-from loopx_kernel.model.text import printable
+from loopx_kernel.core.model.text import printable
 from loopx_tui.board.actions import DIALOG, FORM
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.dialogs.base import Dialog

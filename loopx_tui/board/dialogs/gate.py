@@ -13,8 +13,8 @@ from textual.containers import Horizontal
 from textual.widgets import Label
 
 from loopx_kernel import Refusal, Session
-from loopx_kernel.model.records import GateDecision
-from loopx_kernel.views.board import Question
+from loopx_kernel.capabilities.board.views import Question
+from loopx_kernel.core.model.records import GateDecision
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.cards import ago, reference, who
 from loopx_tui.board.dialogs.base import Reader

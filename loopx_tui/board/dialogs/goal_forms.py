@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Conflict, Decision, Goal, Project
-from loopx_kernel.model.times import iso, parse_duration, parse_time
+from loopx_kernel.core.model.times import iso, parse_duration, parse_time
 from loopx_tui import projects
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form

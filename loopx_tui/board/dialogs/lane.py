@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.lanes import catalog
-from loopx_kernel.model.lanes import Card, Lane
-from loopx_kernel.model.lanes import Field as Input
-from loopx_kernel.model.text import plural
-from loopx_kernel.operators.lanes import Started
+from loopx_kernel.capabilities.lanes.operators import Started
+from loopx_kernel.capabilities.lanes.records import Card, Lane
+from loopx_kernel.capabilities.lanes.records import Field as Input
+from loopx_kernel.core.model.text import plural
 from loopx_tui import settings
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.canvas import Document, RowList

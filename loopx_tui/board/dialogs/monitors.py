@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Session
-from loopx_kernel.model.monitors import DEFAULT_CADENCE_SECONDS, Polled
-from loopx_kernel.model.times import parse_duration, parse_time
+from loopx_kernel.capabilities.monitors.records import DEFAULT_CADENCE_SECONDS, Polled
+from loopx_kernel.core.model.times import parse_duration, parse_time
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 

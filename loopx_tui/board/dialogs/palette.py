@@ -12,9 +12,9 @@ from textual.theme import ThemeProvider
 
 import loopx_styles
 from loopx_kernel import STAGES, Refusal, Todo
-from loopx_kernel.model.board import Window
-from loopx_kernel.model.search import parse_search
-from loopx_kernel.model.text import summary
+from loopx_kernel.capabilities.board.records import Window
+from loopx_kernel.capabilities.board.search import parse_search
+from loopx_kernel.core.model.text import summary
 from loopx_tui.board.actions import ACTIONS, MOVING, Action
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import LOOKS

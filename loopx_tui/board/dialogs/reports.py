@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision, Session
-from loopx_kernel.model.finding import Finding
-from loopx_kernel.model.times import parse_time
-from loopx_kernel.views.reports import ReadyScore
+from loopx_kernel.capabilities.health.finding import Finding
+from loopx_kernel.capabilities.reports.views import ReadyScore
+from loopx_kernel.core.model.times import parse_time
 from loopx_tui import doctor as examination
 from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING, Keymap
 from loopx_tui.board.dialogs.base import Reader

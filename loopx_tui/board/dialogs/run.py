@@ -8,8 +8,14 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 
 from loopx_kernel import Session
-from loopx_kernel.model.runs import ENGINE_NAMES, SANDBOXED_ENGINES, Cycle, Run, RunSettings
-from loopx_kernel.rules.runs import validated
+from loopx_kernel.capabilities.runs.records import (
+    ENGINE_NAMES,
+    SANDBOXED_ENGINES,
+    Cycle,
+    Run,
+    RunSettings,
+)
+from loopx_kernel.capabilities.runs.rules import validated
 from loopx_tui import projects
 from loopx_tui.board.actions import DIALOG, MOVING
 from loopx_tui.board.dialogs.base import Dialog

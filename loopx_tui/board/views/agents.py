@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from loopx_kernel import Agent, Evidence, Session, Todo
-from loopx_kernel.views.board import Holding
+from loopx_kernel.capabilities.board.views import Holding
 from loopx_tui.board.actions import CARD, MOVING
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions

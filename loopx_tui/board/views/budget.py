@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 
 from loopx_kernel import Decision, NotFound, Session, Turn
-from loopx_kernel.model.text import money, token_count
-from loopx_kernel.model.times import span
-from loopx_kernel.views.board import Spending
+from loopx_kernel.capabilities.board.views import Spending
+from loopx_kernel.core.model.text import money, token_count
+from loopx_kernel.core.model.times import span
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import brief_span

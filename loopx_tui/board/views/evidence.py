@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 
 from loopx_kernel import Evidence, Session
-from loopx_kernel.model.search import EVERYTHING
-from loopx_kernel.model.text import summary
+from loopx_kernel.capabilities.board.search import EVERYTHING
+from loopx_kernel.core.model.text import summary
 from loopx_tui.board.canvas import Document
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, who

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from loopx_kernel import Decision, Refusal, Session, Stage
-from loopx_kernel.project import Clock
-from loopx_kernel.views.board import Standing
+from loopx_kernel.capabilities.board.views import Standing
+from loopx_kernel.core.project import Clock
 from loopx_tui import projects
 from loopx_tui.board.actions import BY_NAME, GOAL
 from loopx_tui.board.canvas import Document

@@ -7,9 +7,9 @@ from textual import events
 from textual.app import ComposeResult
 
 from loopx_kernel import STAGES, Session, Stage
-from loopx_kernel.model.board import Page, Window
-from loopx_kernel.model.search import EVERYTHING, Search
-from loopx_kernel.model.text import plural
+from loopx_kernel.capabilities.board.records import Page, Window
+from loopx_kernel.capabilities.board.search import EVERYTHING, Search
+from loopx_kernel.core.model.text import plural
 from loopx_tui.board.actions import BOARD, CARD, MOVING
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from loopx_kernel import Session
-from loopx_kernel.model.runs import Cycle, Run
-from loopx_kernel.model.text import summary
-from loopx_kernel.model.times import span
-from loopx_kernel.views.runs import RunRow
+from loopx_kernel.capabilities.runs.records import Cycle, Run
+from loopx_kernel.capabilities.runs.views import RunRow
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.times import span
 from loopx_tui.board.actions import MOVING, RUNS
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.dialogs.base import Confirm

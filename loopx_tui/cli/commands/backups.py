@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from loopx_kernel.model.text import plural
-from loopx_kernel.model.times import iso, span
+from loopx_kernel.core.model.text import plural
+from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.text import Line, styled, table

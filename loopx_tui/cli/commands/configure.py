@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopx_kernel import Agent, Decision, Goal
-from loopx_kernel.model import inputs
-from loopx_kernel.model.records import SHARED_BUDGET
-from loopx_kernel.model.times import iso, parse_time, span
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import SHARED_BUDGET
+from loopx_kernel.core.model.times import iso, parse_time, span
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated

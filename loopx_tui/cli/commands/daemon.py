@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 
 from loopx_kernel import Conflict
-from loopx_kernel.model import inputs
-from loopx_kernel.model.text import plural
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import plural
 from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call

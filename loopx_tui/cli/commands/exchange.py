@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from loopx_kernel import NotFound, Project
-from loopx_kernel.model.text import plural, summary, to_json
+from loopx_kernel.core.model.text import plural, summary, to_json
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, UsageError, command, option, switch
 from loopx_tui.cli.text import Line, styled
 
 if TYPE_CHECKING:
-    from loopx_kernel.operators.rebuild import Rebuilt
+    from loopx_kernel.capabilities.transfer.rebuild import Rebuilt
 
 _PREVIEW_ROWS = 10
 _NOTHING_CHANGED = styled("This was a dry run; nothing was changed.", "dim")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from loopx_kernel import Gate, Session
-from loopx_kernel.model.text import summary
-from loopx_kernel.model.times import span
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.times import span
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (

@@ -3,7 +3,7 @@
 import os
 
 from loopx_kernel import Goal
-from loopx_kernel.model.text import summary
+from loopx_kernel.core.model.text import summary
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
 from loopx_tui.cli.identity import ambient_agent_id

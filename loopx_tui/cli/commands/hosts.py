@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from loopx_kernel import NotAllowed, Refusal
-from loopx_kernel.model import inputs
+from loopx_kernel.core.model import inputs
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from loopx_kernel import NotFound, Todo
-from loopx_kernel.model.lanes import Card, Lane, Progress
-from loopx_kernel.model.text import plural, summary
+from loopx_kernel.capabilities.lanes.records import Card, Lane, Progress
+from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, repeated
 from loopx_tui.cli.text import Line, styled, table
 
 if TYPE_CHECKING:
-    from loopx_kernel.operators.lanes import Started
+    from loopx_kernel.capabilities.lanes.operators import Started
 
 _NAME = option("name", "NAME", "its name in the list")
 _SET = repeated("--set", "KEY=VALUE", "the value of an input")

@@ -3,9 +3,9 @@
 from time import localtime, strftime
 
 from loopx_kernel import Event
-from loopx_kernel.model import inputs
-from loopx_kernel.model.text import summary
-from loopx_kernel.model.times import iso
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.times import iso
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Json, Reply, command, option

@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel.model.monitors import REPORTED, Monitor, Polled
-from loopx_kernel.model.text import summary
-from loopx_kernel.model.times import iso, parse_duration, parse_time, span
+from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor, Polled
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.times import iso, parse_duration, parse_time, span
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (

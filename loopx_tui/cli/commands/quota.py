@@ -3,7 +3,7 @@
 from collections import Counter
 
 from loopx_kernel import Decision
-from loopx_kernel.model.times import parse_time
+from loopx_kernel.core.model.times import parse_time
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option

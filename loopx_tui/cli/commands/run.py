@@ -3,8 +3,8 @@
 import sys
 
 from loopx_kernel import Conflict, Refusal
-from loopx_kernel.model import inputs
-from loopx_kernel.model.runs import Run, Work
+from loopx_kernel.capabilities.runs.records import Run, Work
+from loopx_kernel.core.model import inputs
 from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call

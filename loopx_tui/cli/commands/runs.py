@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from itertools import islice
 
 from loopx_kernel import Conflict, NotFound
-from loopx_kernel.model import inputs, times
-from loopx_kernel.model.runs import CHECKPOINT_DIGITS
-from loopx_kernel.model.text import plural, summary
+from loopx_kernel.capabilities.runs.records import CHECKPOINT_DIGITS
+from loopx_kernel.core.model import inputs, times
+from loopx_kernel.core.model.text import plural, summary
 from loopx_tui import projects
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option

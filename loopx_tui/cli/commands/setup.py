@@ -6,9 +6,9 @@ import time
 from typing import Any
 
 from loopx_kernel import Goal, NotFound, Refusal, Session, StoreUnavailable
-from loopx_kernel.model import inputs
-from loopx_kernel.model.text import plural, summary
-from loopx_kernel.operators.goals import validated
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.operators.goals import validated
 from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call

@@ -3,8 +3,8 @@
 from typing import get_args
 
 from loopx_kernel import Conflict, Todo
-from loopx_kernel.model.records import Risk
-from loopx_kernel.model.text import summary
+from loopx_kernel.core.model.records import Risk
+from loopx_kernel.core.model.text import summary
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (

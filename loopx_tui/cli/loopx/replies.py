@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision, Quota, Refusal, Todo
-from loopx_kernel.model.records import OWNER
-from loopx_kernel.model.times import iso
+from loopx_kernel.core.model.records import OWNER
+from loopx_kernel.core.model.times import iso
 from loopx_tui.cli.command import Json
 
 if TYPE_CHECKING:
-    from loopx_kernel.views.reader import Outcome, Status
+    from loopx_kernel.core.views.reader import Outcome, Status
 
 # For each of our states: state, effective_action, interaction mode, scheduler action.
 _STATES = {

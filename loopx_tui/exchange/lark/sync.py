@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session, private
-from loopx_kernel.model import inputs
-from loopx_kernel.model.text import clip, printable
-from loopx_kernel.rules import authority
-from loopx_kernel.views.export import Card
+from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session
+from loopx_kernel.capabilities.transfer.export import Card
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import clip, printable
+from loopx_kernel.core.rules import authority
+from loopx_kernel.system import private
 from loopx_tui.exchange.lark import table
 from loopx_tui.exchange.lark.base import ORIGINS, Base, LarkFailed
 from loopx_tui.exchange.reading import Fields

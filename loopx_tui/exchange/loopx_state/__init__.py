@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from loopx_kernel import Conflict, Project
-from loopx_kernel.model.goal_import import PastGoal
-from loopx_kernel.model.text import plural, summary
-from loopx_kernel.operators.goal_import import GoalImport
+from loopx_kernel.capabilities.transfer.goal_import import GoalImport
+from loopx_kernel.capabilities.transfer.past import PastGoal
+from loopx_kernel.core.model.text import plural, summary
 from loopx_tui import opening
 from loopx_tui.exchange.loopx_state.goals import read_goal
 from loopx_tui.exchange.reading import Fields

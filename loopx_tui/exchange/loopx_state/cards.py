@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel.model import inputs
-from loopx_kernel.model.goal_import import PastCard, PastGate, PastLease, PastMonitor
-from loopx_kernel.model.imports import Place
-from loopx_kernel.model.records import EvidenceKind, GateDecision, Risk, TodoKind, TodoStatus
-from loopx_kernel.model.times import parse_duration
+from loopx_kernel.capabilities.transfer.past import PastCard, PastGate, PastLease, PastMonitor
+from loopx_kernel.capabilities.transfer.records import Place
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import EvidenceKind, GateDecision, Risk, TodoKind, TodoStatus
+from loopx_kernel.core.model.times import parse_duration
 from loopx_tui.exchange.loopx_risks import risk_of
 from loopx_tui.exchange.loopx_state.runtime import Runtime
 from loopx_tui.exchange.markdown_lines import split_priority

@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from loopx_kernel.model.imports import Unreadable
+from loopx_kernel.capabilities.transfer.records import Unreadable
 from loopx_tui.exchange.markdown_lines import Line, box_status, scan
 from loopx_tui.exchange.reading import Fields
 

@@ -3,10 +3,10 @@
 import os
 from typing import Any, NamedTuple
 
-from loopx_kernel.model import inputs
-from loopx_kernel.model.goal_import import PastCard, PastEvent, PastGoal, PastSpend
-from loopx_kernel.model.imports import Place
-from loopx_kernel.model.records import GoalStatus
+from loopx_kernel.capabilities.transfer.past import PastCard, PastEvent, PastGoal, PastSpend
+from loopx_kernel.capabilities.transfer.records import Place
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import GoalStatus
 from loopx_tui.exchange.loopx_state.cards import Cards, names
 from loopx_tui.exchange.loopx_state.goal_file import read_goal_file
 from loopx_tui.exchange.loopx_state.runtime import Runtime

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopx_kernel.model.imports import Unreadable
+from loopx_kernel.capabilities.transfer.records import Unreadable
 from loopx_tui.exchange.reading import Fields, read_objects
 
 _USUAL_ROOTS = ("~/.loopx", "~/.codex/loopx")

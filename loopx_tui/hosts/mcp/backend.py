@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from loopx_kernel import InvalidInput, NotAllowed, NotFound, Refusal, Session
-from loopx_kernel.model import inputs
-from loopx_kernel.model.runs import CRITIC, RUNNER
-from loopx_kernel.model.text import summary
+from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import summary
 from loopx_tui import projects
 from loopx_tui.opening import open_project
 from loopx_tui.runner.sandbox import sandboxed

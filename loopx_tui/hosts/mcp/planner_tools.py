@@ -1,10 +1,10 @@
 """Tools for an agent that plans work, hands it to the runner and talks to the owner."""
 
 from loopx_kernel import Refusal, Session
-from loopx_kernel.model.runs import Run
-from loopx_kernel.model.spending import spend_keys
-from loopx_kernel.model.text import clip, summary
-from loopx_kernel.operators.messages import MessageKind
+from loopx_kernel.capabilities.runs.records import Run
+from loopx_kernel.core.model.spending import spend_keys
+from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.operators.messages import MessageKind
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import (
     APPENDS,

@@ -15,7 +15,7 @@ from mcp.types import CallToolResult, InputRequiredResult, TextContent
 from pydantic import ValidationError
 
 from loopx_kernel import CheckFailed, InvalidInput, Refusal
-from loopx_kernel.model.text import summary
+from loopx_kernel.core.model.text import summary
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
 from loopx_tui.hosts.mcp.tools import Json, present

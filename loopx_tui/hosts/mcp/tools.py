@@ -7,7 +7,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from loopx_kernel import Decision, Todo
-from loopx_kernel.model.text import clip, summary
+from loopx_kernel.core.model.text import clip, summary
 
 Json = dict[str, Any]
 # Models write ids as numbers as often as not.

@@ -1,11 +1,11 @@
 """Tools for an agent that does the work."""
 
 from loopx_kernel import Evidence, Stage
-from loopx_kernel.model import inputs
-from loopx_kernel.model.board import Window
-from loopx_kernel.model.records import Risk
-from loopx_kernel.model.search import EVERYTHING
-from loopx_kernel.model.text import clip, summary
+from loopx_kernel.capabilities.board.records import Window
+from loopx_kernel.capabilities.board.search import EVERYTHING
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import Risk
+from loopx_kernel.core.model.text import clip, summary
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import (
     APPENDS,

@@ -3,7 +3,7 @@
 import shutil
 
 from loopx_kernel import NotFound
-from loopx_kernel.model.runs import SANDBOXED_ENGINES, RunSettings
+from loopx_kernel.capabilities.runs.records import SANDBOXED_ENGINES, RunSettings
 from loopx_tui.runner.engines.base import Engine
 from loopx_tui.runner.engines.claude import Claude
 from loopx_tui.runner.engines.codex import Codex

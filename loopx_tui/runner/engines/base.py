@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
-from loopx_kernel.model.secrets import mask_output
+from loopx_kernel.core.model.secrets import mask_output
 from loopx_tui.runner.engines.troubles import Ending, diagnose
 
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from loopx_kernel import private
+from loopx_kernel.system import private
 from loopx_tui.runner.engines.base import EventEngine, Job, Json, describe_tool
 from loopx_tui.runner.engines.claude_settings import carried_over, pattern_for
 from loopx_tui.runner.engines.troubles import Ending

@@ -1,7 +1,7 @@
 import pytest
 
 from loopx_kernel import Project
-from loopx_kernel.model.runs import RunSettings, Work
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui import projects
 from loopx_tui.runner.locks import project_lock
 from tests.support.state import dump, refused

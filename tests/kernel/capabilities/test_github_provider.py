@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopx_kernel.capabilities import providers
-from loopx_kernel.model.github import GitHubTarget, parse_target
+from loopx_kernel.capabilities.monitors import providers
+from loopx_kernel.capabilities.monitors.github_targets import GitHubTarget, parse_target
 from loopx_kernel.model.readback import Probe
 from tests.support.fake_github import HOST, REPOSITORY
 

@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from loopx_kernel.capabilities import providers
+from loopx_kernel.capabilities.monitors import providers
 from loopx_kernel.model.readback import READBACK_BYTES, Probe
 from tests.support.git_repository import commit, git, init
 
@@ -107,7 +107,7 @@ def test_an_interruption_ends_the_command_and_is_not_swallowed(look, straggler):
 
 def test_a_command_does_not_outlive_a_caller_that_is_killed(straggler, tmp_path):
     program = (
-        "import os, sys; from loopx_kernel.capabilities.providers import Probe, read;"
+        "import os, sys; from loopx_kernel.capabilities.monitors.providers import Probe, read;"
         "read('command', Probe(sys.argv[1], '.', 600, None, lambda _: os.kill(os.getpid(), 9)))"
     )
     caller = subprocess.run([sys.executable, "-c", program, straggler.start + "wait"], cwd=tmp_path)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_kernel.model.search import EVERYTHING, Search, parse_search
+from loopx_kernel.capabilities.board.search import EVERYTHING, Search, parse_search
 
 
 @pytest.mark.parametrize(

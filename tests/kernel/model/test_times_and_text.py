@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel import InvalidInput
-from loopx_kernel.model import text, times
+from loopx_kernel.core.model import text, times
 
 
 @given(st.integers(0, 4_000_000_000))

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from loopx_kernel import Conflict, InvalidInput, Project
-from loopx_kernel.capabilities import providers
-from loopx_kernel.model import inputs
-from loopx_kernel.model.monitors import FACTS
+from loopx_kernel.capabilities.monitors import providers
+from loopx_kernel.capabilities.monitors.records import FACTS
+from loopx_kernel.core.model import inputs
 from loopx_kernel.model.readback import Probe
 from tests.support.fake_github import REPOSITORY
 from tests.support.git_repository import commit

@@ -1,8 +1,8 @@
 import pytest
 
 from loopx_kernel import Refusal
-from loopx_kernel.operators import notices
-from loopx_kernel.store.notices import latest_failure
+from loopx_kernel.capabilities.notices import operators as notices
+from loopx_kernel.capabilities.notices.store import latest_failure
 from tests.support.state import HOUR, MINUTE, dump
 
 RECORD = 'printf "%s\\0" "$LOOPX_NOTIFY_TEXT" >> told'

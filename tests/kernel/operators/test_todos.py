@@ -1,7 +1,7 @@
 import pytest
 
 from loopx_kernel import Conflict, InvalidInput, NotFound
-from loopx_kernel.model import inputs
+from loopx_kernel.core.model import inputs
 from tests.support.state import HOUR, refused
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel import InvalidInput
-from loopx_kernel.rules import scope
+from loopx_kernel.core.rules import scope
 
 
 @pytest.mark.parametrize(

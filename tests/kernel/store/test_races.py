@@ -35,7 +35,7 @@ except OverBudget:
 WRITER = """
 import os, sys
 from loopx_kernel import Project
-import loopx_kernel.operators.todos, loopx_kernel.store.lock
+import loopx_kernel.core.operators.todos, loopx_kernel.core.store.lock
 for line in sys.stdin:
     if (child := os.fork()) == 0:
         owner = Project.open().as_owner()

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.store import lock
+from loopx_kernel.core.store import lock
 
 
 def test_a_reader_that_met_a_commit_goes_before_the_next_writer(project, folder, monkeypatch):

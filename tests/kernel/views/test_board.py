@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel import STAGES
-from loopx_kernel.model.board import Window
-from loopx_kernel.model.search import EVERYTHING, Search, parse_search
+from loopx_kernel.capabilities.board.records import Window
+from loopx_kernel.capabilities.board.search import EVERYTHING, Search, parse_search
 from tests.support.state import DAY, HOUR
 
 
@@ -70,7 +70,7 @@ def test_words_match_as_a_plain_comparison_would(owner):
 @pytest.mark.parametrize("few", [0, 5_000], ids=["walking the index", "sorting the matches"])
 @pytest.mark.parametrize("stage", ["ready", "done"])
 def test_a_page_is_a_slice_of_its_column_and_finds_a_kept_card(owner, monkeypatch, stage, few):
-    monkeypatch.setattr("loopx_kernel.store.columns._FEW_MATCHES", few)
+    monkeypatch.setattr("loopx_kernel.capabilities.board.columns._FEW_MATCHES", few)
     with owner.project.writing():
         for n in range(60):
             todo = owner.todos.add(f"{'odd' if n % 2 else 'even'} {n}", priority=n % 3)

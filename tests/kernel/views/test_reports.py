@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from loopx_kernel import CheckFailed
-from loopx_kernel.model.markdown import literal
-from loopx_kernel.model.text import summary
-from loopx_kernel.model.times import iso
+from loopx_kernel.capabilities.reports.markdown import literal
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.times import iso
 from tests.support.state import DAY, HOUR, dump
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

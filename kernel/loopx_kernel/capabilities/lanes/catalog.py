@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loopx_kernel.capabilities import providers
 from loopx_kernel.capabilities.lanes import files
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
 from loopx_kernel.capabilities.lanes.plan import Plan
+from loopx_kernel.capabilities.lanes.records import Card, Lane, Origin
 from loopx_kernel.capabilities.lanes.tables import mistake, sentence, unknown
 from loopx_kernel.capabilities.lanes.templates import fill
-from loopx_kernel.model.lanes import Card, Lane, Origin
-from loopx_kernel.model.monitors import FACTS
-from loopx_kernel.model.refusals import InvalidInput, NotFound
+from loopx_kernel.capabilities.monitors import providers
+from loopx_kernel.capabilities.monitors.records import FACTS
+from loopx_kernel.core.model.refusals import InvalidInput, NotFound
 
 PROJECT_FOLDER = ".loopx-lanes"
 """Beside `.loopx/`, which git ignores, so that a team can commit its lanes."""

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from loopx_kernel.capabilities.lanes import files, values
 from loopx_kernel.capabilities.lanes.metrics import column_key, read_runs
+from loopx_kernel.capabilities.lanes.records import Field
 from loopx_kernel.capabilities.lanes.templates import fill
 from loopx_kernel.capabilities.lanes.timings import describe_timings, read_timings
 from loopx_kernel.capabilities.lanes.values import Value
-from loopx_kernel.model.lanes import Field
 
 FILE_TYPES: dict[str, Callable[[str, str], object]] = {
     "file": lambda workdir, path: files.sha256(os.path.join(workdir, path)),

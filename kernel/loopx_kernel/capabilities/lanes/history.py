@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.git import git, require_no_repository
+from loopx_kernel.system.git import git, require_no_repository
 
 
 class Release(NamedTuple):

@@ -6,10 +6,7 @@ from typing import get_args
 
 from loopx_kernel.capabilities.lanes import evidence, values
 from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.references import check_references
-from loopx_kernel.capabilities.lanes.tables import Table, mistake
-from loopx_kernel.capabilities.lanes.templates import placeholders
-from loopx_kernel.model.lanes import (
+from loopx_kernel.capabilities.lanes.records import (
     READ_FACTS,
     Field,
     Lane,
@@ -18,7 +15,10 @@ from loopx_kernel.model.lanes import (
     Step,
     Watch,
 )
-from loopx_kernel.model.records import Risk
+from loopx_kernel.capabilities.lanes.references import check_references
+from loopx_kernel.capabilities.lanes.tables import Table, mistake
+from loopx_kernel.capabilities.lanes.templates import placeholders
+from loopx_kernel.core.model.records import Risk
 
 _PRIORITIES = ("P0", "P1", "P2", "P3", "P4")
 _STEP_KEYS = ("description", "after", "when")

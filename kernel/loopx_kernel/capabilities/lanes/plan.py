@@ -7,15 +7,15 @@ from loopx_kernel.capabilities.lanes import evidence, templates, values
 from loopx_kernel.capabilities.lanes.judges import JUDGES
 from loopx_kernel.capabilities.lanes.judges.judgment import LOOK, Judgment
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
+from loopx_kernel.capabilities.lanes.records import TREE, Card, Field, Lane, Step, Watch
+from loopx_kernel.capabilities.lanes.store import StartedLane
 from loopx_kernel.capabilities.lanes.tables import sentence, unknown
 from loopx_kernel.capabilities.lanes.values import Value
-from loopx_kernel.model import inputs
-from loopx_kernel.model.lanes import TREE, Card, Field, Lane, Step, Watch
-from loopx_kernel.model.monitors import OPEN_TO_AGENTS
-from loopx_kernel.model.records import Todo
-from loopx_kernel.model.refusals import InvalidInput
-from loopx_kernel.model.text import clip
-from loopx_kernel.store.lanes import StartedLane
+from loopx_kernel.capabilities.monitors.records import OPEN_TO_AGENTS
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.refusals import InvalidInput
+from loopx_kernel.core.model.text import clip
 
 _QUOTED_BYTES = 700
 _TITLE_BYTES = 3_500

@@ -2,17 +2,17 @@
 
 import hashlib
 
-from loopx_kernel.capabilities import providers
 from loopx_kernel.capabilities.lanes import changelog, history
+from loopx_kernel.capabilities.lanes import store as lanes
 from loopx_kernel.capabilities.lanes.plan import Plan
+from loopx_kernel.capabilities.lanes.records import READ_FACTS
 from loopx_kernel.capabilities.lanes.triage import triage
 from loopx_kernel.capabilities.lanes.values import storable
-from loopx_kernel.model.lanes import READ_FACTS
+from loopx_kernel.capabilities.monitors import providers
+from loopx_kernel.core.model.records import Goal
+from loopx_kernel.core.model.text import plural
+from loopx_kernel.core.project import Project
 from loopx_kernel.model.readback import Probe, Readback
-from loopx_kernel.model.records import Goal
-from loopx_kernel.model.text import plural
-from loopx_kernel.project import Project
-from loopx_kernel.store import lanes
 
 _TIMEOUT_SECONDS = 60
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from loopx_kernel.capabilities.lanes import values
 from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
 from loopx_kernel.capabilities.lanes.judges import JUDGES
+from loopx_kernel.capabilities.lanes.records import READ_FACTS, TREE, Lane, Step
 from loopx_kernel.capabilities.lanes.tables import mistake, unknown
 from loopx_kernel.capabilities.lanes.templates import placeholders, sole_placeholder
-from loopx_kernel.model.lanes import READ_FACTS, TREE, Lane, Step
 
 
 def outcomes(step: Step) -> tuple[str, ...]:

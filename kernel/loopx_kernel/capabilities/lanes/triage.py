@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from loopx_kernel.model.records import Gate, Goal, Todo
-from loopx_kernel.model.text import plural, summary
-from loopx_kernel.model.times import iso, span
-from loopx_kernel.store import gates, lanes, todos
-from loopx_kernel.store.database import Database
+from loopx_kernel.capabilities.lanes import store as lanes
+from loopx_kernel.core.model.records import Gate, Goal, Todo
+from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.model.times import iso, span
+from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.store.database import Database
 
 _COUNTED = 200
 _SHOWN = 20

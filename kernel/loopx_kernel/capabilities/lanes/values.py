@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from loopx_kernel.model.github import parse_target
-from loopx_kernel.model.refusals import InvalidInput
-from loopx_kernel.model.secrets import mask_prose
-from loopx_kernel.model.times import parse_duration
+from loopx_kernel.capabilities.monitors.github_targets import parse_target
+from loopx_kernel.core.model.refusals import InvalidInput
+from loopx_kernel.core.model.secrets import mask_prose
+from loopx_kernel.core.model.times import parse_duration
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)

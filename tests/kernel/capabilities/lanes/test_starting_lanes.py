@@ -4,7 +4,7 @@ import pytest
 
 from loopx_kernel import Gated
 from loopx_kernel.capabilities.lanes import catalog
-from loopx_kernel.model import inputs
+from loopx_kernel.core.model import inputs
 from tests.support.lanes import start, start_own, write
 from tests.support.state import dump, refused
 

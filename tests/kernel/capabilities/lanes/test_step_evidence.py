@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopx_kernel.capabilities.lanes.evidence import read_evidence, template
-from loopx_kernel.model.lanes import Field
+from loopx_kernel.capabilities.lanes.records import Field
 
 
 def field(name, type="text", choices=()):

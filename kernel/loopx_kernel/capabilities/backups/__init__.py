@@ -1,0 +1,1 @@
+"""Copies of a store that follow its writes."""

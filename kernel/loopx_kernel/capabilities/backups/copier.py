@@ -1,0 +1,77 @@
+"""The process that copies a store in the background, until the last write is in a copy."""
+
+import fcntl
+import os
+import shutil
+import time
+
+from loopx_kernel.capabilities.backups import copies, following, shelf
+from loopx_kernel.capabilities.backups.following import LOCK_DESCRIPTOR, STORE_DESCRIPTOR
+from loopx_kernel.core.model.refusals import StoreUnavailable
+from loopx_kernel.core.store import lock
+from loopx_kernel.system import private
+
+# Writes come in bursts, and one copy does for them all.
+_SHORTEST_PAUSE_SECONDS = 2
+# A larger store is copied less often, so that backups never write faster than this on average.
+_BYTES_A_SECOND = 200_000
+# Roughly how fast a copy is made. It needs a lull that long, or else writers wait for it.
+_COPIED_BYTES_A_SECOND = 100_000_000
+_LOOK_SECONDS = 0.05
+# The length and start of the bytes that SQLite's readers lock.
+_SHARED_RANGE = (510, 0x40000002)
+
+
+def main(store: str, folder: str) -> None:
+    os.closerange(STORE_DESCRIPTOR + 1, 1024)  # Whoever started us may be waiting on a pipe.
+    os.chdir("/")
+    while _catch_up(store, folder):
+        # A write that came just now found the lock held, and started nobody.
+        fcntl.flock(LOCK_DESCRIPTOR, fcntl.LOCK_UN)
+        is_behind = following.is_behind(folder, os.fstat(STORE_DESCRIPTOR))
+        if not (is_behind and lock.is_won(LOCK_DESCRIPTOR)):
+            return
+
+
+def _catch_up(store: str, folder: str) -> bool:
+    """False if there is no use in going on."""
+    due = time.monotonic() + _pause(folder)
+    while following.is_behind(folder, version := os.fstat(STORE_DESCRIPTOR)):
+        if not os.fstat(LOCK_DESCRIPTOR).st_nlink:  # The shelf has been deleted.
+            return False
+        if shelf.inode(store) != version.st_ino:
+            if shelf.inode(os.path.join(folder, following.LINK_FILE)) != version.st_ino:
+                _rescue(folder)
+            return False
+        is_lull = abs(time.time() - version.st_mtime) > version.st_size / _COPIED_BYTES_A_SECOND
+        if time.monotonic() < due + (0 if is_lull else version.st_size / _BYTES_A_SECOND):
+            time.sleep(_LOOK_SECONDS)
+            continue
+        try:
+            copies.save_automatic(store, folder, time.time())
+        except StoreUnavailable as refusal:
+            if shelf.inode(store) != version.st_ino:
+                continue
+            following.note_attempt(folder, version, refusal.message)
+            return False
+        following.note_attempt(folder, version)
+        break
+    return True
+
+
+def _pause(folder: str) -> float:
+    since = min((abs(time.time() - b.made_at) for b in copies.listed(folder)), default=float("inf"))
+    pause = os.fstat(STORE_DESCRIPTOR).st_size / _BYTES_A_SECOND
+    return max(_SHORTEST_PAUSE_SECONDS, pause - since)
+
+
+def _rescue(folder: str) -> None:
+    """The store has been deleted or moved, and SQLite cannot open it by our descriptor."""
+    draft = os.path.join(folder, f"rescued{copies.UNFINISHED}")
+    fcntl.lockf(STORE_DESCRIPTOR, fcntl.LOCK_SH, *_SHARED_RANGE)
+    with open(STORE_DESCRIPTOR, "rb") as store, open(draft, "wb", opener=private.opener) as file:
+        shutil.copyfileobj(store, file)
+    try:
+        copies.save_automatic(draft, folder, time.time())
+    finally:
+        os.remove(draft)

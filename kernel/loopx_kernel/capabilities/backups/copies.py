@@ -1,0 +1,106 @@
+"""The dated copies of a store in one folder: making them, listing them and keeping few."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from loopx_kernel.capabilities.backups import snapshots
+from loopx_kernel.core.model.refusals import StoreUnavailable
+from loopx_kernel.core.store import failures
+from loopx_kernel.system import private
+
+Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
+
+# Counted apart, so that no run of one kind pushes out another.
+KEPT: dict[Reason, int] = {"recent": 3, "daily": 7, "manual": 5, "migration": 3, "replaced": 3}
+UNFINISHED = ".unfinished"
+_NAME = re.compile(rf"(\d{{8}}T\d{{6}}\.\d{{6}}Z)-({'|'.join(KEPT)})\.db")
+_DAY = 86_400
+
+
+class Backup(NamedTuple):
+    path: str
+    made_at: float
+    reason: str
+
+
+def time_in_name(now: float) -> str:
+    return datetime.fromtimestamp(now, UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+
+
+def failure(folder: str, error: OSError) -> StoreUnavailable:
+    message = f"Cannot write a backup in {folder}: {error.strerror}."
+    return StoreUnavailable("backup_failed", message)
+
+
+def listed(folder: str) -> list[Backup]:
+    """Latest first."""
+    try:
+        matches = filter(None, map(_NAME.fullmatch, sorted(os.listdir(folder), reverse=True)))
+    except OSError:
+        return []
+    return [
+        Backup(os.path.join(folder, m[0]), datetime.fromisoformat(m[1]).timestamp(), m[2])
+        for m in matches
+    ]
+
+
+def save(store: str, folder: str, reason: Reason, now: float) -> Backup:
+    """A damaged store is refused, so that it never pushes out a sound copy."""
+    draft = os.path.join(folder, f"{os.urandom(6).hex()}{UNFINISHED}")
+    snapshots.contents(store)
+    try:
+        os.close(private.opener(draft, os.O_CREAT | os.O_WRONLY))
+        snapshots.copy(store, draft)
+        if fault := snapshots.damage(draft):
+            raise failures.damaged(store, fault)
+        return put_away(draft, reason, now)
+    except OSError as error:
+        raise failure(folder, error) from error
+    finally:
+        with suppress(OSError):
+            os.remove(draft)
+
+
+def save_automatic(store: str, folder: str, now: float) -> Backup:
+    """The day's first is kept for a week, and the others until a few more have been made."""
+    earlier = listed(folder)
+    # Starting afresh after a `git clean` must not push out the last copy of what was lost.
+    with suppress(StoreUnavailable, OSError):
+        last = earlier[0] if earlier and earlier[0].reason == "recent" else None
+        if last and snapshots.begun_at(last.path) != snapshots.begun_at(store):
+            put_away(last.path, "replaced", last.made_at)
+    is_late = any(b.reason == "daily" and abs(now - b.made_at) < _DAY for b in earlier)
+    return save(store, folder, "recent" if is_late else "daily", now)
+
+
+def put_away(file: str, reason: Reason, now: float) -> Backup:
+    """Make this file one of its folder's copies, and remove those that it pushes out."""
+    folder = os.path.dirname(file)
+    path = os.path.join(folder, f"{time_in_name(now)}-{reason}.db")
+    snapshots.sync(file)
+    os.replace(file, path)
+    snapshots.sync(folder)
+    # The new one is spared by name: after the clock is set back, it does not look the newest.
+    older = [b.path for b in listed(folder) if b.reason == reason and b.path != path]
+    drafts = [os.path.join(folder, n) for n in os.listdir(folder) if n.endswith(UNFINISHED)]
+    for old in older[KEPT[reason] - 1 :] + drafts:
+        with suppress(FileNotFoundError):
+            if old not in drafts or os.path.getmtime(old) < time.time() - _DAY:
+                os.remove(old)
+    return Backup(path, now, reason)
+
+
+def of_store(store: str, folders: list[str]) -> list[Backup]:
+    """The copies in these folders that were made of this store, wherever it was then."""
+    found = []
+    with suppress(StoreUnavailable):
+        begun = snapshots.begun_at(store)
+        for backup in (backup for folder in folders for backup in listed(folder)):
+            with suppress(StoreUnavailable):
+                if begun and backup.made_at >= begun and snapshots.begun_at(backup.path) == begun:
+                    found.append(backup)
+    return found

@@ -1,0 +1,98 @@
+"""Keeping a project's backups level with its store, at next to no cost to whoever writes.
+
+A hard link on the shelf has every write at once, should the store be deleted. Against damage, and
+where no link can be made, one process in the background makes copies until it has caught up.
+"""
+
+import os
+import sys
+from contextlib import suppress
+
+from loopx_kernel.core.store import lock
+from loopx_kernel.system import private
+
+NAME_FILE = "backup-folder"
+"""In the state folder: the shelf's name, and how things stood when it was last checked."""
+LINK_FILE = "latest.db"
+"""A second name for the store itself, so that deleting the first loses nothing."""
+COPIER_LOCK = "copier.lock"
+LOCK_DESCRIPTOR, STORE_DESCRIPTOR = 0, 3
+"""What the copier is given."""
+_ATTEMPT_FILE = "last-attempt"
+# The interpreter starts once the tick has gone, so that the two do not compete.
+_SOON = ["/bin/sh", "-c", 'command -p sleep 0.2; exec "$@"', "sh"]
+_COPIER = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from loopx_kernel.capabilities.backups.copier import main; main(*sys.argv[2:])"
+)
+_children: set[int] = set()
+
+
+def situation(store: str, backup_folder: str) -> str:
+    """It changes when the project is moved or copied, or gets another store."""
+    root = os.path.dirname(os.path.dirname(store))
+    return repr((root, os.stat(root).st_ino, os.stat(store).st_ino, backup_folder))
+
+
+def named_shelf(store: str, backup_folder: str) -> str | None:
+    """The project's shelf, if nothing has changed. This is all that a tick pays to find it."""
+    name, _, then = private.read(os.path.join(os.path.dirname(store), NAME_FILE)).partition("/")
+    folder = os.path.join(backup_folder, name)
+    is_current = name.strip(".") and then == situation(store, backup_folder)
+    return folder if is_current and os.path.isdir(folder) else None
+
+
+def follow(store: str, folder: str) -> None:
+    """In a sandbox this fails early, and a hook outside it catches up."""
+    _reap()
+    with suppress(OSError):  # It is there already, or the shelf is on another disk.
+        os.link(store, os.path.join(folder, LINK_FILE))
+    if is_behind(folder, os.stat(store)):
+        turn = private.opener(os.path.join(folder, COPIER_LOCK), os.O_CREAT | os.O_WRONLY)
+        try:
+            if lock.is_won(turn):  # Or else a copier is at work, and will see this write too.
+                _start_copier(store, folder, turn)
+        finally:
+            os.close(turn)
+
+
+def _start_copier(store: str, folder: str, turn: int) -> None:
+    library = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    # -I keeps the project's own files off the module path.
+    argv = [*_SOON, sys.executable, "-I", "-S", "-c", _COPIER, library, store, folder]
+    actions = [
+        (os.POSIX_SPAWN_DUP2, turn, LOCK_DESCRIPTOR),
+        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+        (os.POSIX_SPAWN_DUP2, 1, 2),
+        # Opened there and not here, where closing it would drop SQLite's locks.
+        (os.POSIX_SPAWN_OPEN, STORE_DESCRIPTOR, store, os.O_RDONLY, 0),
+    ]
+    _children.add(os.posix_spawn(argv[0], argv, os.environ, file_actions=actions, setpgroup=0))
+
+
+def _reap() -> None:
+    """A program that runs for days must not collect dead copiers."""
+    for child in list(_children):
+        with suppress(ChildProcessError):
+            if not os.waitpid(child, os.WNOHANG)[0]:
+                continue
+        _children.discard(child)
+
+
+def _version(store: os.stat_result) -> str:
+    return f"{store.st_ino} {store.st_size} {store.st_mtime_ns}"
+
+
+def is_behind(folder: str, store: os.stat_result) -> bool:
+    """Whether the store has changed since a copy was last made, or tried."""
+    return private.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[0] != _version(store)
+
+
+def note_attempt(folder: str, store: os.stat_result, failure: str = "") -> None:
+    with suppress(OSError):
+        private.write(os.path.join(folder, _ATTEMPT_FILE), f"{_version(store)}\n{failure}")
+
+
+def last_failure(folder: str) -> str:
+    """Empty if the last copy was made."""
+    return private.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[2]

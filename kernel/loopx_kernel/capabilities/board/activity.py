@@ -1,0 +1,110 @@
+"""What has been going on in a goal, as the board's header and views ask for it."""
+
+from loopx_kernel.capabilities.board.matching import evidence_condition
+from loopx_kernel.capabilities.board.search import Search
+from loopx_kernel.core.model.records import Agent, Event, Evidence, Todo, Turn
+from loopx_kernel.core.store import goals, log, todos
+from loopx_kernel.core.store.database import Database
+
+_AGENTS_ONLY = "actor NOT IN ('owner', 'kernel')"
+_PREVIEW_CHARS = 2_000
+
+
+def open_gate_counts(db: Database) -> dict[str, int]:
+    """For each goal that is still open."""
+    count = "SELECT count(*) FROM gates WHERE goal_id = goals.id AND answered_at IS NULL"
+    return dict(db.execute(f"SELECT id, ({count}) FROM goals WHERE status IN ('active', 'paused')"))
+
+
+def open_gates(db: Database, goal_id: str) -> list[int]:
+    sql = "SELECT number FROM gates WHERE goal_id = ? AND answered_at IS NULL ORDER BY number"
+    return db.values(sql, goal_id)
+
+
+def arrivals(db: Database, after: int) -> list[Event]:
+    """The gates and messages, in any goal, that came after an event and are still open."""
+    sql = (
+        "SELECT min(e.id) FROM events e NOT INDEXED CROSS JOIN todos t ON t.number = e.todo "
+        "WHERE e.id > ? AND e.kind IN ('gate_asked', 'message_sent') AND t.closed_at IS NULL "
+        "GROUP BY e.todo ORDER BY 1 LIMIT 1000"
+    )
+    return [found for event_id in db.values(sql, after) if (found := event(db, event_id))]
+
+
+def agents_by_recency(db: Database, goal_id: str, limit: int) -> list[Agent]:
+    where = "WHERE goal_id = ? ORDER BY last_seen DESC LIMIT ?"
+    return goals.select_agents(db, where, goal_id, limit)
+
+
+def held_by(db: Database, goal_id: str, agent: str, limit: int) -> list[Todo]:
+    return todos.select(db, "WHERE holder = ? AND goal_id = ? LIMIT ?", agent, goal_id, limit)
+
+
+def evidence_feed(
+    db: Database, goal_id: str, search: Search, now: float, limit: int
+) -> list[tuple[Evidence, str]]:
+    """Latest first, with its todo's title. A long text is cut to its start, output to its end."""
+    cut = {
+        "text": f"substr(e.text, 1, {_PREVIEW_CHARS})",
+        "output": f"substr(e.output, -{_PREVIEW_CHARS})",
+    }
+    fields = ", ".join(cut.get(name, f"e.{name}") for name in Evidence._fields)
+    match = evidence_condition(search, now)
+    rows = db.execute(
+        f"SELECT {fields}, t.title FROM evidence e CROSS JOIN todos t ON t.number = e.todo "
+        f"WHERE e.goal_id = ? AND {match.sql} ORDER BY e.id DESC LIMIT ?",
+        *(goal_id, *match.parameters, limit),
+    )
+    return [(Evidence._make(row[:-1]), row[-1]) for row in rows]
+
+
+def spend_bars(
+    db: Database, budget_id: str, start: float, seconds: float, bars: int
+) -> list[tuple[int, int]]:
+    """Settled and unsettled slots in each of `bars` equal parts of a stretch of time."""
+    rows = db.execute(
+        "SELECT max(0, min(CAST((minute * 60 + 59 - ?2) / ?3 AS INTEGER), ?4 - 1)) AS bar, "
+        "sum(slots - unsettled), sum(unsettled) FROM spend "
+        "WHERE budget_id = ?1 AND minute >= CAST(?2 / 60 AS INTEGER) GROUP BY bar",
+        *(budget_id, start, seconds / bars, bars),
+    )
+    found = {bar: (settled, unsettled) for bar, settled, unsettled in rows}
+    return [found.get(bar, (0, 0)) for bar in range(bars)]
+
+
+def turns_since(db: Database, budget_id: str, start: float, limit: int) -> list[Turn]:
+    """Latest first."""
+    sql = f"SELECT {', '.join(Turn._fields)} FROM turns WHERE budget_id = ? AND started_at > ?"
+    rows = db.execute(f"{sql} ORDER BY started_at DESC, id DESC LIMIT ?", budget_id, start, limit)
+    return [Turn._make(row) for row in rows]
+
+
+def event_counts(db: Database, goal_id: str, after: int, most: int) -> dict[str, int]:
+    """How many events of each kind came after an id, among the latest `most`."""
+    latest = (
+        "SELECT iif(kind = 'evidence_added' AND NOT json_extract(data, '$.passed'), "
+        "'proof_failed', kind) AS kind FROM events "
+        "WHERE goal_id = ? AND id > ? ORDER BY id DESC LIMIT ?"
+    )
+    return dict(
+        db.execute(f"SELECT kind, count(*) FROM ({latest}) GROUP BY 1", goal_id, after, most)
+    )
+
+
+def event(db: Database, event_id: int | None) -> Event | None:
+    return log.events(db, 1, after=event_id - 1)[0] if event_id else None
+
+
+def agent_event_on(db: Database, todo: int, after: int) -> Event | None:
+    """The first thing that an agent did to a todo after an event."""
+    sql = f"SELECT min(id) FROM events WHERE todo = ? AND id > ? AND {_AGENTS_ONLY}"
+    return event(db, db.value(sql, todo, after))
+
+
+def agent_event_in(
+    db: Database, goal_id: str, after: int, agent: str | None = None
+) -> Event | None:
+    """The first thing that an agent, or this one, did in a goal after an event."""
+    where = f"goal_id = ? AND id > ? AND {_AGENTS_ONLY} AND coalesce(actor = ?, 1)"
+    sql = f"SELECT id FROM events WHERE {where} ORDER BY id LIMIT 1"
+    return event(db, db.value(sql, goal_id, after, agent))

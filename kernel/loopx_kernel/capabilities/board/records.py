@@ -1,0 +1,45 @@
+"""What a board is drawn from."""
+
+from typing import NamedTuple
+
+from loopx_kernel.core.model.records import GateDecision, Todo
+
+
+class Card(NamedTuple):
+    """A todo without its description, and the few facts from other tables that its face shows."""
+
+    todo: Todo
+    gate: int | None
+    """The oldest open gate on it."""
+    after: int | None
+    """Its first unfinished dependency."""
+    options: tuple[str, ...] | None
+    decision: GateDecision | None
+    choice: str | None
+    check_passed: bool | None
+    """How its latest check ended."""
+    turns: int
+    failed_polls: int | None
+    until: str = ""
+    """What a deferred todo waits for, with other todos named by number."""
+
+
+class Window(NamedTuple):
+    """The part of a column to fetch: `size` cards from `offset`, or else those round `keep`."""
+
+    offset: int = 0
+    size: int = 40
+    keep: int | None = None
+    """A todo that must be among them, if it is still in the column."""
+
+
+class Page(NamedTuple):
+    total: int = 0
+    offset: int = 0
+    cards: tuple[Card, ...] = ()
+    not_done: int = 0
+    """In the Done column, how many are dropped or superseded todos, or answered gates."""
+
+    def place_of(self, number: int | None) -> int | None:
+        places = enumerate(self.cards, self.offset)
+        return next((place for place, card in places if card.todo.number == number), None)

@@ -1,0 +1,167 @@
+"""Taking back a move of the owner's. Nothing is erased: the log records the compensation."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from loopx_kernel.capabilities.board import activity
+from loopx_kernel.core.area import operator, view
+from loopx_kernel.core.model.records import KERNEL, OWNER, Event, Todo
+from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.store import gates, goals, log, todos
+
+# Facts, which stay true whatever becomes of the move that they came with.
+_FACTS = {
+    "evidence_added",
+    "loop_stopped",
+    "lease_superseded",
+    "turn_reported",
+    "proposal_accepted",
+}
+_TODO_CHANGES = {
+    *("todo_edited", "todo_reordered", "todo_blocked", "todo_deferred", "todo_unblocked"),
+    *("todo_dropped", "todo_completed", "todo_superseded", "todo_reopened", "todo_woke"),
+    *("lease_claimed", "lease_released", "lease_taken_back"),
+}
+_GOAL_STATUSES = {"goal_paused", "goal_resumed", "goal_finished", "goal_archived", "goal_reopened"}
+_FINAL = {
+    "gate_asked": "Only an answer ends a gate.",
+    "goal_started": "A goal is not deleted; archive it.",
+    "turn_voided": "A slot that was given back stays given.",
+}
+
+
+class Move(NamedTuple):
+    """The events that one act of the owner's wrote, oldest first."""
+
+    events: tuple[Event, ...]
+
+
+def _refusal(reason: str) -> Conflict:
+    return Conflict("cannot_undo", reason)
+
+
+def _values(logged: Mapping[str, Any]) -> dict[str, Any]:
+    """Logged values as records hold them. A lease's version only ever rises, since it fences."""
+    values = {name: tuple(v) if isinstance(v, list) else v for name, v in logged.items()}
+    return {name: value for name, value in values.items() if name != "lease_version"}
+
+
+class Undo(Operators):
+    @view
+    def move_since(self, event_id: int, only: Collection[int] | None = None) -> Move:
+        """What the owner has done since an event, with what the kernel did in consequence.
+
+        Outside a write, name the todos that the move was about, to leave out other moves.
+        """
+        return Move(
+            tuple(
+                event
+                for event in log.events(self.db, -1, after=event_id)
+                if event.actor in (OWNER.id, KERNEL.id)
+                and (only is None or event.todo in only or self._woke_for(event, only))
+            )
+        )
+
+    def _woke_for(self, event: Event, numbers: Collection[int]) -> bool:
+        conditions = (f"todo_done:{todos.get(self.db, number).id}" for number in numbers)
+        return event.kind == "todo_woke" and event.text in conditions
+
+    @operator
+    def undo(self, move: Move, name: str) -> None:
+        """Put back what the move changed, unless an agent has acted on it or it has changed."""
+        authority.require_owner(self.actor, "undo a move", hint="")
+        changes = [event for event in move.events if event.kind not in _FACTS]
+        if not changes:
+            raise _refusal("Evidence is only ever added to.")
+        for event in changes:
+            self._require_unheeded(event)
+        for event in reversed(changes):
+            self._reverse(event)
+        goal = self._goal(changes[0].goal_id)
+        self._log("move_undone", goal, name, events=[event.id for event in changes])
+
+    def _require_unheeded(self, event: Event) -> None:
+        for acted in self._agent_events(event):
+            if acted:
+                what = acted.kind.replace("_", " ") + (f" on {acted.todo_id}" if acted.todo else "")
+                raise _refusal(f"{acted.actor} has acted on it since ({what}).")
+
+    def _agent_events(self, event: Event) -> list[Event | None]:
+        """The first thing that an agent did to each thing which the event opened the way for."""
+        if event.todo is None:
+            lets_work_on = event.kind in ("goal_resumed", "goal_reopened", "goal_configured")
+            return [activity.agent_event_in(self.db, event.goal_id, event.id)] * lets_work_on
+        reached = [event.todo]
+        if event.kind == "gate_answered":
+            gate = gates.get(self.db, event.todo)
+            if gate.covers != "todos":
+                return [activity.agent_event_in(self.db, event.goal_id, event.id, gate.agent)]
+            reached += [todo.number for todo in gates.held_todos(self.db, event.todo)]
+        elif event.kind in ("todo_completed", "todo_dropped"):
+            reached += [todo.number for todo in todos.dependants(self.db, event.todo)]
+        return [activity.agent_event_on(self.db, number, event.id) for number in reached]
+
+    def _reverse(self, event: Event) -> None:
+        owner = self.project.as_owner(event.goal_id)
+        todo = todos.find(self.db, event.todo or 0)
+        if todo and todo.step and event.kind == "todo_completed":
+            raise _refusal(f"{todo.id} is a step of a lane, which has moved on; reopen it.")
+        if todo and event.kind in _TODO_CHANGES:
+            self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))
+        elif todo and event.kind == "todo_added":
+            owner.lifecycle.drop(todo.number, "undone")
+        elif todo and event.kind == "todo_linked":
+            owner.todos.unlink(todo.number, event.data["needs"])
+        elif todo and event.kind == "todo_unlinked":
+            owner.todos.link(todo.number, event.data["needs"])
+        elif todo and event.kind == "gate_answered":
+            self._ask_again(todo, event)
+        elif event.kind in _GOAL_STATUSES:
+            goal = self._goal(event.goal_id)
+            self._require_unchanged(f"Goal {goal.id}", goal._asdict(), event.data["after"])
+            owner.goals._set_status("goal_restored", goal, **event.data["before"])
+        elif event.kind == "goal_configured" and "budget_id" not in event.data["after"]:
+            goal = self._goal(event.goal_id)
+            current = goals.budget(self.db, goal.budget_id)._asdict() | goal._asdict()
+            self._require_unchanged(f"Goal {goal.id}", current, _values(event.data["after"]))
+            owner.goals.configure(**_values(event.data["before"]))
+        else:
+            raise _refusal(_FINAL.get(event.kind, "That kind of move is final."))
+
+    def _require_unchanged(self, what: str, now: Mapping[str, Any], was: Mapping[str, Any]) -> None:
+        # The owner's own notes renew a lease, which changes nothing that matters here.
+        if any(now[name] != value for name, value in was.items() if name != "lease_expires"):
+            raise _refusal(f"{what} has changed since.")
+
+    def _restore(self, todo: Todo, before: dict[str, Any], after: dict[str, Any]) -> None:
+        self._require_unchanged(todo.id, todo._asdict(), after)
+        restored = todo._replace(**before)
+        if "status" not in before and todo.status != "open" and restored.holder:
+            raise _refusal(f"{todo.id} is {todo.status} now.")
+        if restored.holder and restored.status != "open":
+            raise _refusal(f"{todo.id} has been claimed since.")
+        if restored.is_closed != todo.is_closed:
+            readiness.require_goal_open(self._goal(todo.goal_id))
+            if restored.is_closed and todo.open_gates:
+                self._require_unhindered(todo)  # Undo is no side door round a gate.
+        if restored.live_holder(self.now):
+            self.session.leases._clear_the_way(todo, restored.lease_scope)
+        if todo.superseded_by and not restored.superseded_by:
+            replacement = todos.get(self.db, todo.superseded_by)
+            for sleeper in todos.deferred_until(self.db, f"todo_done:{replacement.id}"):
+                todos.update(self.db, sleeper.number, resume_when=f"todo_done:{todo.id}")
+        self._change("todo_restored", todo, **before)
+
+    def _ask_again(self, card: Todo, answer: Event) -> None:
+        gate = gates.get(self.db, card.number)
+        self._require_unchanged(gate.id, gate._asdict(), {**answer.data, "answered_at": answer.at})
+        for todo in gates.held_todos(self.db, gate.number):
+            if todo.closed_at is not None and todo.closed_at >= answer.at:
+                raise _refusal(f"{todo.id} has been closed since.")
+            if holder := todo.live_holder(self.now):
+                raise _refusal(f"{holder} holds {todo.id} and may have acted on the answer.")
+        unanswered = {"decision": None, "choice": None, "note": "", "answered_at": None}
+        self.db.update("gates", {"number": gate.number}, {**unanswered, "binding": True})
+        self._change("gate_reopened", card, status="open", closed_at=None, closed_by=None)

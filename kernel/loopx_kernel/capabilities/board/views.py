@@ -1,0 +1,289 @@
+"""The read models of a board. Each costs what it shows, however many todos the goal has."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.board import activity, columns
+from loopx_kernel.capabilities.board.records import Card, Page, Window
+from loopx_kernel.capabilities.board.search import EVERYTHING, Search
+from loopx_kernel.capabilities.monitors import store as monitors
+from loopx_kernel.capabilities.monitors.records import Monitor
+from loopx_kernel.core.area import Area, view
+from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.records import Agent, Event, Evidence, Gate, Goal, Stage, Todo, Turn
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.store import gates, goals, log, todos
+from loopx_kernel.core.views.reader import Detail
+
+MOST_EVENTS_COUNTED = 20_000
+AGENTS_IN_OVERVIEW = 24
+_HOLDINGS = 20
+_SPARKLINE_BARS = 12
+_CHAIN_LENGTH = 30
+_TIMELINE_LENGTH = 200
+_GATE_EVIDENCE = 5
+_GATE_HOLDS = 20
+
+
+class Holding(NamedTuple):
+    agent: Agent
+    todos: list[Todo]
+
+
+class Overview(NamedTuple):
+    decision: Decision
+    counts: dict[Stage, int]
+    next: Todo | None
+    open_gates: dict[str, int]
+    """For every open goal of the project."""
+    arrivals: list[Event]
+    last_event: int
+    agents: list[Holding]
+    latest: Event | None
+    """The last event that was not quiet."""
+    spend: list[tuple[int, int]]
+    next_wake: float | None
+    """When the clock alone will next change something: now, if a todo is due to wake."""
+
+
+class Cause(NamedTuple):
+    """One line in the tree of what a todo is waiting for."""
+
+    depth: int
+    card: Card
+
+
+class Story(NamedTuple):
+    detail: Detail
+    card: Card
+    causes: list[Cause]
+    decision: Decision
+    events: list[Event]
+    monitor: Monitor | None
+
+
+class Question(NamedTuple):
+    gate: Gate
+    holds: list[Todo]
+    evidence: list[Evidence]
+
+
+class Spending(NamedTuple):
+    decision: Decision
+    bars: list[tuple[int, int]]
+    """Settled and unsettled slots, oldest first, across the window."""
+    turns: list[Turn]
+    titles: dict[int | None, str]
+    """Of the turns' todos."""
+
+
+class Standing(NamedTuple):
+    decision: Decision
+    counts: dict[Stage, int]
+
+
+class BoardViews(Area):
+    @view
+    def first_goal(self) -> Goal | None:
+        """The session's goal, or else the open one that most needs the owner or moved last."""
+        if self.session.goal_id is not None:
+            return self._goal()
+        asking = activity.open_gate_counts(self.db)
+        return max(
+            goals.every(self.db),
+            key=lambda goal: (
+                goal.id in asking,
+                bool(asking.get(goal.id)),
+                goal.status != "archived",
+                goal.last_change,
+            ),
+            default=None,
+        )
+
+    @view
+    def decision(self, number: int | None = None) -> Decision:
+        """With a reason that speaks to the owner of cards, where a card is what stops the loop.
+
+        Its due monitor is one that can be polled.
+        """
+        decision = self.session.views.decision(number)
+        gate, monitor, reason = decision.gate, decision.due_monitor, decision.reason
+        if monitor and (number or not todos.has_provider(self.db, monitor)):
+            monitor = None
+        if decision.state == "gated" and gate:
+            reason = f"Work waits for your answer to #{gate.number}: {summary(gate.question)}"
+        elif decision.state == "waiting" and monitor:
+            reason = f"Monitor #{monitor.number} is due."
+        return decision._replace(reason=reason, due_monitor=monitor)
+
+    def _until(self, condition: str) -> str:
+        kind, _, subject = condition.partition(":")
+        named = self._todos_named(subject) if kind in ("todo_done", "monitor_changed") else []
+        if len(named) > 1:
+            named = [todo for todo in named if todo.goal_id == self.session.goal_id]
+        return f"{kind}:#{named[0].number}" if named else condition
+
+    def _cards(self, numbers: list[int]) -> tuple[Card, ...]:
+        return tuple(
+            card._replace(until=self._until(until)) if (until := card.todo.resume_when) else card
+            for card in columns.cards(self.db, numbers)
+        )
+
+    @view
+    def overview(self, known_event: int | None = None) -> Overview:
+        """`arrivals` are the gates and messages that came after `known_event`."""
+        decision = self.decision()
+        goal, quota, now = decision.goal, decision.quota, decision.at
+        wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
+        is_behind = bool(todos.due_to_wake(self.db, goal.id, now))
+        return Overview(
+            decision,
+            todos.stage_counts(self.db, goal.id),
+            decision.todo or next(iter(todos.in_stage(self.db, goal.id, "ready", 1)), None),
+            activity.open_gate_counts(self.db),
+            [] if known_event is None else activity.arrivals(self.db, known_event),
+            log.last_event_id(self.db),
+            self.holdings(AGENTS_IN_OVERVIEW),
+            activity.event(self.db, goal.last_change),
+            self._bars(decision, _SPARKLINE_BARS),
+            now
+            if is_behind
+            else min((time for time in wakes if time and time > now), default=None),
+        )
+
+    def _bars(self, decision: Decision, count: int) -> list[tuple[int, int]]:
+        budget = decision.quota.budget
+        seconds = budget.window_seconds
+        return activity.spend_bars(self.db, budget.id, decision.at - seconds, seconds, count)
+
+    @view
+    def pages(self, search: Search, windows: Mapping[Stage, Window]) -> dict[Stage, Page]:
+        goal_id = self._goal().id
+        found = columns.columns(self.db, goal_id, search, self.now)
+        pages = {stage: self._page(found[stage], window) for stage, window in windows.items()}
+        if closed := pages.get("done"):
+            if search == EVERYTHING:
+                done = todos.tally(self.db, goal_id, self.now).done
+            else:
+                done = columns.done_among(self.db, found["done"])
+            pages["done"] = closed._replace(not_done=closed.total - done)
+        return pages
+
+    def _page(self, column: columns.Column, window: Window) -> Page:
+        offset = max(0, min(window.offset, column.total - window.size))
+        numbers = columns.numbers(self.db, column, offset, window.size)
+        if window.keep is not None and window.keep not in numbers:
+            place = columns.place_of(self.db, column, window.keep)
+            if place is not None:
+                offset = max(0, place - window.size // 2)
+                numbers = columns.numbers(self.db, column, offset, window.size)
+        return Page(column.total, offset, self._cards(numbers))
+
+    @view
+    def numbers(self, search: Search, stage: Stage, limit: int) -> list[int]:
+        column = columns.columns(self.db, self._goal().id, search, self.now)[stage]
+        return columns.numbers(self.db, column, 0, limit)
+
+    @view
+    def holdings(self, limit: int = -1) -> list[Holding]:
+        """Agents and what they hold, the most recently seen first."""
+        goal_id = self._goal().id
+        return [
+            Holding(agent, activity.held_by(self.db, goal_id, agent.id, _HOLDINGS))
+            for agent in activity.agents_by_recency(self.db, goal_id, limit)
+        ]
+
+    @view
+    def evidence_feed(self, search: Search, limit: int) -> list[tuple[Evidence, str]]:
+        return activity.evidence_feed(self.db, self._goal().id, search, self.now, limit)
+
+    @view
+    def spending(self, bars: int, turns: int) -> Spending:
+        decision = self.decision()
+        budget = decision.quota.budget
+        start = decision.at - budget.window_seconds
+        latest = activity.turns_since(self.db, budget.id, start, turns)
+        worked_on = columns.cards(self.db, list({turn.todo for turn in latest if turn.todo}))
+        titles: dict[int | None, str] = {card.todo.number: card.todo.title for card in worked_on}
+        return Spending(decision, self._bars(decision, bars), latest, titles)
+
+    @view
+    def standings(self) -> list[Standing]:
+        """Every goal of the project."""
+        return [
+            Standing(
+                self.project.as_owner(goal.id).board.decision(),
+                todos.stage_counts(self.db, goal.id),
+            )
+            for goal in goals.every(self.db)
+        ]
+
+    @view
+    def changes_since(self, event_id: int) -> dict[str, int]:
+        """Events by kind. A failed check or review counts as `proof_failed`."""
+        return activity.event_counts(self.db, self._goal().id, event_id, MOST_EVENTS_COUNTED)
+
+    @view
+    def story(self, number: int) -> Story:
+        detail = self.session.views.detail(number, _TIMELINE_LENGTH)
+        events = log.events(self.db, _TIMELINE_LENGTH, todo=number)
+        return Story(
+            detail,
+            self._cards([number])[0],
+            self._causes(detail.todo),
+            self.decision(number),
+            [event for event in events if event.kind != "proposal_accepted"],
+            monitors.find(self.db, number),
+        )
+
+    def _causes(self, todo: Todo) -> list[Cause]:
+        """Open gates and unfinished dependencies, then theirs, each named once."""
+        depths: dict[int, int] = {}
+        pending = [(0, number) for number in reversed(self._waits_for(todo))]
+        while pending and len(depths) < _CHAIN_LENGTH:
+            depth, number = pending.pop()
+            if number not in depths:
+                depths[number] = depth
+                further = self._waits_for(todos.get(self.db, number))
+                pending += [(depth + 1, other) for other in reversed(further)]
+        return list(map(Cause, depths.values(), self._cards(list(depths))))
+
+    def _waits_for(self, todo: Todo) -> list[int]:
+        if todo.is_closed:
+            return []
+        held = [gate.number for gate in gates.on_todo(self.db, todo.number) if not gate.decision]
+        earlier = todos.dependencies(self.db, todo.number)
+        return held + [other.number for other in earlier if not other.is_closed]
+
+    @view
+    def question(self, number: int) -> Question:
+        """A gate with the latest evidence on its todos or, if it names none, in its goal."""
+        gate = gates.get(self.db, number)
+        holds = gates.held_todos(self.db, number, _GATE_HOLDS)
+        if gate.covers == "todos":
+            evidence = [
+                piece
+                for todo in holds
+                for piece in log.evidence(self.db, _GATE_EVIDENCE, todo=todo.number)
+            ]
+        else:
+            evidence = log.evidence(self.db, _GATE_EVIDENCE, goal_id=gate.goal_id)
+        return Question(gate, holds, sorted(evidence, reverse=True)[:_GATE_EVIDENCE])
+
+    @view
+    def gate_queue(self) -> list[int]:
+        """The open gates, oldest first: this goal's, then those of the other open goals."""
+        goal_id = self._goal().id
+        others = [other for other in activity.open_gate_counts(self.db) if other != goal_id]
+        return [n for each in (goal_id, *others) for n in activity.open_gates(self.db, each)]
+
+    @view
+    def gates_of(self, agent: str) -> list[int]:
+        """This goal's open gates that an agent asked, or that stop it, oldest first."""
+        found = (gates.get(self.db, n) for n in activity.open_gates(self.db, self._goal().id))
+        return [gate.number for gate in found if agent in (gate.asked_by, gate.agent)]
+
+    @view
+    def takes_time_to_prove(self, number: int) -> bool:
+        """Whether completing the todo runs a check or reads the working tree."""
+        return self.session.completion._needs_outside_proof(self._todo(number))

@@ -1,0 +1,1 @@
+"""The turns of an agent that lives in a host's conversation."""

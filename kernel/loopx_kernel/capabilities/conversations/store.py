@@ -1,0 +1,73 @@
+"""What a host's hooks last saw of each conversation."""
+
+from typing import NamedTuple
+
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.store.database import Database
+
+
+class Sighting(NamedTuple):
+    seen_turn: int | None = None
+    seen_settled: bool = False
+    invited_from: int | None = None
+
+
+class Conversation(NamedTuple):
+    speaker: str | None = None
+    continues: str | None = None
+    home: str | None = None
+    waits_for: tuple[str, ...] = ()
+    waits_until: float | None = None
+
+
+def last_sighting(db: Database, agent: str) -> Sighting:
+    sql = f"SELECT {', '.join(Sighting._fields)} FROM conversations WHERE agent = ?"
+    return Sighting(*(db.execute(sql, agent).fetchone() or ()))
+
+
+def get(db: Database, agent: str) -> Conversation:
+    sql = f"SELECT {', '.join(Conversation._fields)} FROM conversations WHERE agent = ?"
+    return Conversation(*(db.execute(sql, agent).fetchone() or ()))
+
+
+def save(db: Database, agent: str, **fields: object) -> None:
+    db.execute("INSERT OR IGNORE INTO conversations (agent) VALUES (?)", agent)
+    db.update("conversations", {"agent": agent}, fields)
+
+
+def name_in_worktree(agent: str, workdir: str) -> str:
+    from zlib import crc32
+
+    return f"{agent}@{crc32(workdir.encode(errors='replace')):08x}"
+
+
+def turn_ids(db: Database, agent: str, after: int) -> list[int]:
+    """The turns that the agent has taken since that one, under its name in any worktree."""
+    sql = "SELECT id FROM turns WHERE id > ?2 AND (agent = ?1 OR agent GLOB ?1 || '@????????')"
+    return db.values(sql, agent, after)
+
+
+def unmetered_turn_ids(db: Database, agent: str) -> list[int]:
+    """Its turns, under its name in any worktree, that lack a figure which a host may yet give."""
+    return db.values(
+        "SELECT id FROM turns INDEXED BY turns_by_agent WHERE agent >= ?1 AND agent < ?1 || 'A' "
+        "AND (agent = ?1 OR agent GLOB ?1 || '@????????') AND files_since IS NOT NULL "
+        "AND NOT (has_tokens AND has_cost)",
+        agent,
+    )
+
+
+def holders(db: Database, prefix: str) -> list[str]:
+    """The agents whose names begin with this, and that hold a todo."""
+    sql = "SELECT DISTINCT holder FROM todos WHERE holder >= ?1 AND holder < ?1 || '~'"
+    return db.values(sql, prefix)
+
+
+def waits_in_a_row(db: Database, todo: Todo) -> int:
+    """The turns on this todo that were excused since it last moved, or the owner had a say."""
+    count: int = db.value(
+        "SELECT count(*) FROM turns WHERE todo = ?1 AND excused AND id > (SELECT "
+        "max(coalesce(max(id), 0), ?2) FROM turns WHERE todo = ?1 AND progressed AND NOT failed)",
+        *(todo.number, todo.judged_after),
+    )
+    return count

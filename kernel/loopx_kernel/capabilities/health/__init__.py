@@ -1,0 +1,1 @@
+"""Recounts and other signs that something is wrong."""

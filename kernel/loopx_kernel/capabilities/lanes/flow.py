@@ -1,0 +1,313 @@
+"""Makes a started lane's cards, and moves it on as its steps are done.
+
+It acts as the kernel, so no agent can drop a step as its own. A step's gate is asked only when
+the steps before it are done, because the question quotes their evidence.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from loopx_kernel.capabilities.lanes import files
+from loopx_kernel.capabilities.lanes import store as lanes
+from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
+from loopx_kernel.capabilities.lanes.judges.judgment import Judgment
+from loopx_kernel.capabilities.lanes.plan import Plan
+from loopx_kernel.capabilities.lanes.records import TREE, Step
+from loopx_kernel.capabilities.lanes.store import StartedLane
+from loopx_kernel.capabilities.lanes.values import Value, storable
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import OWNER, Todo
+from loopx_kernel.core.model.refusals import Unproven
+from loopx_kernel.core.model.text import clip, plural
+from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.operators.todos import Fields
+from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.tree.survey import fingerprint
+from loopx_kernel.session import Session
+
+_NOTE_BYTES = 16_000
+_REPLY_BYTES = 600
+_PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".html", ".txt")
+
+
+class Proof(NamedTuple):
+    facts: dict[str, Value]
+    judgment: Judgment | None
+    subject: Value | None
+    """What the step approves, before its check had the chance to leave files behind."""
+
+
+class Flow(Operators):
+    def __init__(self, session: Session, started: StartedLane) -> None:
+        super().__init__(session.as_kernel(started.goal_id))
+        self.started = started
+        self.plan = Plan.of(started)
+        self.steps = self.plan.lane.steps
+
+    @classmethod
+    def around(cls, session: Session, todo: Todo) -> tuple["Flow", Step]:
+        lane_id, name = lanes.parse_step_key(todo)
+        flow = cls(session, lanes.get(session.project.db, lane_id))
+        return flow, flow.steps[name]
+
+    @classmethod
+    def insert(cls, session: Session, goal_id: str, plan: Plan, **columns: object) -> "Flow":
+        lane, db = plan.lane, session.project.db
+        row = {"goal_id": goal_id, "name": lane.name, "origin": lane.origin, "source": lane.source}
+        steps = {name: {"has_gate": bool(step.gate)} for name, step in lane.steps.items()}
+        state = {"inputs": plan.inputs, "facts": plan.facts, "steps": steps}
+        lane_id = db.insert(
+            "lanes", {**row, **state, "has_commands": bool(plan.commands), **columns}
+        )
+        return cls(session, lanes.get(db, lane_id))
+
+    def todo_of(self, name: str) -> Todo | None:
+        return lanes.todo_of(self.db, self.started, name)
+
+    def cards(self) -> list[Todo]:
+        return list(filter(None, map(self.todo_of, self.steps)))
+
+    def _save(self) -> None:
+        fields = {"steps": self.started.steps, "facts": self.plan.facts}
+        self.db.update("lanes", {"id": self.started.id}, fields)
+
+    def advance(self, just_done: str | None = None) -> None:
+        """Make each card that can be made, drop those ruled out, and ask the gates now due."""
+        for step in self.steps.values():
+            todo, state = self.todo_of(step.name), self.started.steps[step.name]
+            if step.each_follow_up:
+                continue
+            before = [self.todo_of(name) for name in step.after if not self._was_ruled_out(name)]
+            if reason := self._ruled_out(step):
+                state["is_ruled_out"] = True
+                if todo and not todo.is_closed:
+                    self.drop([todo], reason)
+                continue
+            if state.pop("is_ruled_out", False) and todo:
+                todo = self.session.lifecycle.reopen(todo.number, "No longer ruled out")
+            has_target = not step.monitor or self.plan.can_fill(step.monitor.target)
+            if todo is None and has_target and all(before):
+                todo = self._make(step, list(filter(None, before)))
+            if just_done in step.after:
+                state.pop("tree", None)
+            is_due = step.gate and ("gate" not in state or just_done in step.after)
+            if is_due and todo and todo.stage not in ("waiting", "done"):
+                self.admit(step, todo)
+        self._save()
+
+    def _follow(self, monitor: Step, follow_up: Todo) -> str:
+        """Make the steps that come after each follow-up. A newer one replaces one left open."""
+        made = []
+        for step in self.steps.values():
+            if step.each_follow_up and monitor.name in step.after:
+                if (last := self.todo_of(step.name)) and not last.is_closed:
+                    self.drop([last], f"Overtaken by {follow_up.id}.")
+                self.started.steps[step.name] = {"has_gate": bool(step.gate)}
+                made.append(todo := self._make(step, [follow_up]))
+                if step.gate:
+                    self.admit(step, todo)
+        self._save()
+        return " ".join(f"Next is {todo.id}: {clip(todo.title, _REPLY_BYTES)}" for todo in made)
+
+    def drop(self, cards: list[Todo], reason: str) -> None:
+        """And close each gate that then holds nothing, so that the owner is not asked in vain."""
+        for todo in cards:
+            self.session.lifecycle.drop(todo.number, reason)
+            for gate in gates.on_todo(self.db, todo.number):
+                held = gates.held_todos(self.db, gate.number)
+                if gate.decision is None and all(each.is_closed for each in held):
+                    self.session.gates.reject(gate.number, reason)
+
+    def _was_ruled_out(self, name: str) -> bool:
+        return "is_ruled_out" in self.started.steps[name]
+
+    def _ruled_out(self, step: Step) -> str | None:
+        if step.when:
+            name, wanted = step.when
+            outcome, decider = self.plan.facts.get(f"{name}.outcome"), self.todo_of(name)
+            if outcome and decider and decider.is_closed and outcome.text != wanted:
+                return f"Not needed: {decider.id} gave {outcome.text}."
+        if step.after and all(map(self._was_ruled_out, step.after)):
+            return "Not needed: nor were the steps before it."
+        return None
+
+    def _make(self, step: Step, before: list[Todo]) -> Todo:
+        title, goal = inputs.title(self.plan.line(step.text)), self._goal()
+        fields = Fields(description=self.plan.description(step))
+        key = lanes.step_key(self.started.id, step.name)
+        if watch := step.monitor:
+            todo = self.session.monitors.add(
+                title,
+                watch.provider,
+                self.plan.target(watch),
+                cadence_seconds=self.plan.seconds(watch.every),
+                expires_at="never",
+                follow_up=self.plan.line(watch.follow_up) if watch.follow_up else True,
+                act_on=watch.act_on,
+                until=watch.until,
+                **fields,
+            ).monitor.todo
+            todos.update(self.db, todo.number, step=key)  # Its follow-ups inherit this.
+        else:
+            fields["check_command"] = self.plan.check(step)
+            if step.priority:
+                fields["priority"] = step.priority
+            adding = self.session.todos
+            todo = adding._insert(
+                goal,
+                "owner" if step.for_owner else "agent",
+                title,
+                step=key,
+                risk=step.risk,
+                **adding._validated(goal, fields),
+            )
+        for earlier in before:
+            todos.link(self.db, todo.number, earlier.number)
+        self.started.steps[step.name]["todo"] = todo.number
+        return todos.get(self.db, todo.number)
+
+    def file_now(self, name: str) -> Value | None:
+        """A file that a step gave as evidence, as it is at present. None if it is gone."""
+        workdir, path = self.project.workdir, self.plan.facts[name].text
+        try:
+            return Value(path, FILE_TYPES["file"](workdir, files.inside(workdir, path)))
+        except ValueError:
+            return None
+
+    def subject(self, step: Step) -> Value | None:
+        """What the step's approval is tied to, as it is at present."""
+        if step.approves == TREE:
+            return Value("the working tree", fingerprint(self.project.workdir))
+        return self.file_now(step.approves) if step.approves in self.plan.facts else None
+
+    def _request(self, step: Step, subject: Value | None) -> list[Any]:
+        """What an approval is for: the words, and the whole hash, of which they show the start."""
+        question = self.plan.question(step)
+        if subject is None:
+            return [question, None]
+        about = f"This is about {subject.text}, sha256 {subject.data[:12]}."
+        return [f"{question}\n{about}", subject.data]
+
+    def _is_approved(self, step: Step, subject: Value | None) -> bool:
+        state = self.started.steps[step.name]
+        return (
+            "gate" in state
+            and gates.get(self.db, state["gate"]).decision == "approve"
+            and state["asked"] == self._request(step, subject)
+        )
+
+    def admit(self, step: Step, todo: Todo) -> bool:
+        """Whether the owner has approved the step as it now stands. If not, they are asked."""
+        subject = self.subject(step)
+        if self._is_approved(step, subject):
+            return True
+        state, asked = self.started.steps[step.name], self._request(step, subject)
+        question = asked[0]
+        if step.approves == TREE:
+            if state.setdefault("tree", asked[1]) != asked[1]:
+                question += " It has been edited since the step before this one."
+        elif step.approves in self.plan.facts:
+            known = self.plan.facts[step.approves]
+            if subject is None:
+                self.session.lifecycle.block(todo.number, f"{known.text} is missing or empty.")
+                return False
+            if subject != known:
+                since = "you were last asked" if "gate" in state else "it was drafted"
+                question += f" It has been edited since {since}."
+            self.plan.facts[step.approves] = subject
+        context = clip("\n\n".join(self._context(step)), 3 * _NOTE_BYTES)
+        gate = self.session.gates.ask(
+            question,
+            todos=[todo.number],
+            context=context,
+            kind="approval",
+            output=self._quoted(subject),
+        )
+        state |= {"gate": gate.number, "asked": asked}
+        self._save()
+        return False
+
+    def _context(self, step: Step) -> Iterator[str]:
+        ancestors = self.plan.lane.ancestors(step.name)
+        for earlier in self.steps.values():
+            if earlier.name in ancestors and (results := self.plan.results(earlier)):
+                yield clip("\n".join(f"- {earlier.name} {line}" for line in results), _NOTE_BYTES)
+
+    def _quoted(self, draft: Value | None) -> str | None:
+        # An agent names the file, and gates are read widely, so `.env` must not be quoted.
+        if draft and draft.text.lower().endswith(_PROSE):
+            with suppress(ValueError):
+                text = files.read_text(os.path.join(self.project.workdir, draft.text), files.MB)
+                return clip(f"{draft.text}:\n\n{storable(text)}", 3 * _NOTE_BYTES)
+        return None
+
+    def conclude(self, step: Step, todo: Todo, proof: Proof) -> str:
+        if step.gate and not self._is_approved(step, proof.subject):
+            raise Unproven("stale_evidence", f"{todo.id} has changed since it was approved.")
+        # Doing an outward act a second time takes a second approval.
+        self.started.steps[step.name].pop("gate", None)
+        self.plan.facts |= proof.facts
+        if step.monitor and todo.kind != "monitor":
+            return self._follow(step, todo)
+        if judgment := proof.judgment:
+            self.plan.facts[f"{step.name}.outcome"] = Value(judgment.outcome)
+            self.plan.facts[f"{step.name}.summary"] = Value(judgment.summary)
+        results = self.plan.results(step) + list(judgment.details if judgment else ())
+        if step.judge or any(field.type in FILE_TYPES for field in step.evidence):
+            self._note(todo, results)
+        self._exclude_authors(step, todo)
+        said = clip(f"{judgment.outcome}: {judgment.summary}", _REPLY_BYTES) if judgment else ""
+        if judgment and (target := step.back.get(judgment.outcome)):
+            said = f"{said.rstrip('.')}. {self._send_back(step, todo, target, results)}"
+        else:
+            for later in self.steps.values():
+                if step.name in later.after and not self._ruled_out(later):
+                    self._hand_over(todo, self.todo_of(later.name), results)
+        self.advance(step.name)
+        return said
+
+    def _note(self, todo: Todo, lines: list[str]) -> None:
+        text = storable("\n".join(lines))
+        self.session.evidence._append(
+            todos.get(self.db, todo.number), "note", clip(text, _NOTE_BYTES)
+        )
+
+    def _hand_over(self, done: Todo, to: Todo | None, results: list[str]) -> None:
+        """A brief shows its own todo's evidence, so that is where the next agent will look."""
+        if to and results and to.number != done.number:
+            self._note(to, [f"From {done.id}: {results[0]}", *results[1:]])
+
+    def _exclude_authors(self, step: Step, todo: Todo) -> None:
+        authors = self.session.evidence._authors(todo._replace(excluded=())) - {OWNER.id}
+        for later in self.steps.values():
+            if step.name in later.not_by and (review := self.todo_of(later.name)):
+                excluded = tuple(sorted(authors.union(review.excluded)))
+                assignee = None if review.assignee in excluded else review.assignee
+                self._change("todo_edited", review, excluded=excluded, assignee=assignee)
+
+    def _send_back(self, step: Step, todo: Todo, target: str, results: list[str]) -> str:
+        lane = self.plan.lane
+        leading_here = lane.ancestors(step.name) | {step.name}
+        reopened = [
+            self.session.lifecycle.reopen(card.number, f"Sent back by {todo.id}")
+            for name in self.steps
+            if name in leading_here and (name == target or target in lane.ancestors(name))
+            if (card := self.todo_of(name)) and card.kind != "monitor"
+        ]
+        again, state = reopened[0], self.started.steps[step.name]
+        self._hand_over(todo, again, results)
+        # Each round brings new evidence, so the rule for stuck todos would never end this loop.
+        state["returns"] = state.get("returns", 0) + 1
+        if state["returns"] % self._goal().stuck_limit:
+            return f"{again.id} is open again."
+        question = (
+            f"{again.id} has been sent back {plural(state['returns'], 'time')}. "
+            f"May it be tried again? {clip(again.title, _REPLY_BYTES)}"
+        )
+        context = clip("\n".join(results), _NOTE_BYTES)
+        gate = self.session.gates.ask(
+            question, todos=[again.number], context=context, kind="sent_back"
+        )
+        return f"{again.id} is open again, behind gate {gate.id}."

@@ -1,0 +1,150 @@
+"""What a lane file says, once it has been read and found sound."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from loopx_kernel.core.model.records import Todo
+
+Origin = Literal["built-in", "user", "project"]
+
+READ_FACTS = {
+    "github": ("number", "title", "url", "state", "body"),
+    "triage": ("summary", "digest"),
+    "changelog": ("summary", "notes"),
+}
+"""A preview reads too, so none of these runs a program that a lane file could choose."""
+
+TREE = "tree"
+"""What a step `approves` when it sends out the code itself."""
+
+
+class Field(NamedTuple):
+    """An input of a lane, or one piece of a step's evidence."""
+
+    name: str
+    type: str
+    help: str
+    choices: tuple[str, ...]
+    default: str | None
+    """An input's value when none is set."""
+    value: str | None
+    """Evidence that the lane names itself, such as a file at a known path."""
+
+    @property
+    def kind(self) -> str | tuple[str, ...]:
+        return self.choices or self.type
+
+    @property
+    def shape(self) -> str:
+        return "|".join(self.choices) or self.type
+
+
+class Read(NamedTuple):
+    """What is looked at when the lane starts. Its facts fill placeholders."""
+
+    provider: str
+    target: str
+
+
+class Watch(NamedTuple):
+    """A monitor's settings."""
+
+    provider: str
+    target: str
+    every: str
+    follow_up: str | None
+    """The title of the todo that a change calls for."""
+    act_on: str | None
+    """The fact that calls for a follow-up todo. Without one, any change does."""
+    until: str | None
+    """The fact that ends the monitor."""
+
+
+class Step(NamedTuple):
+    """A todo or a monitor. Its texts are templates."""
+
+    name: str
+    text: str
+    description: str
+    after: tuple[str, ...]
+    priority: str | None
+    for_owner: bool
+    monitor: Watch | None
+    check: str | None
+    must_fail: bool
+    risk: str | None
+    gate: str | None
+    """The question that is asked once the steps before this one are done."""
+    approves: str | None
+    """The file, as `step.field`, or the TREE, whose hash the gate's approval is tied to."""
+    each_follow_up: bool
+    """Made anew whenever a follow-up of the monitor that it comes after is done."""
+    unchanged: tuple[str, ...]
+    not_by: tuple[str, ...]
+    when: tuple[str, str] | None
+    """The earlier step and the outcome without which this one is dropped."""
+    evidence: tuple[Field, ...]
+    judge: str | None
+    judge_arguments: Mapping[str, str]
+    back: Mapping[str, str]
+    """The step to do again, by outcome."""
+
+
+class Lane(NamedTuple):
+    name: str
+    origin: Origin
+    source: str
+    """The file's text. A started lane keeps it, so that later edits to the file change nothing."""
+    title: str
+    description: str
+    every: str | None
+    inputs: tuple[Field, ...]
+    reads: Mapping[str, Read]
+    steps: Mapping[str, Step]
+
+    @property
+    def is_preset(self) -> bool:
+        recur = (step.monitor or step.each_follow_up for step in self.steps.values())
+        return self.every is not None or all(recur)
+
+    @property
+    def command_inputs(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.inputs if field.type == "command")
+
+    def ancestors(self, name: str) -> set[str]:
+        """The steps that come before this one, directly or not."""
+        found = set(self.steps[name].after)
+        for step in reversed(list(self.steps.values())):
+            if step.name in found:
+                found.update(step.after)
+        return found
+
+
+class Card(NamedTuple):
+    """A step as people are shown it, before or after its lane has started."""
+
+    step: str
+    title: str
+    description: str
+    todo: Todo | None
+    """None before the start, and while what it follows is not yet known."""
+    terms: list[tuple[str, str]]
+    """What binds it, as labels with their text: after, check, gate, evidence and so on."""
+
+
+class Progress(NamedTuple):
+    """A lane that has been started."""
+
+    id: int
+    name: str
+    title: str
+    inputs: dict[str, str]
+    schedule: Todo | None
+    """The monitor that repeats a preset."""
+    every: str | None
+    cards: list[Card]
+
+    @property
+    def open_todos(self) -> list[Todo]:
+        todos = (self.schedule, *(card.todo for card in self.cards))
+        return [todo for todo in todos if todo and not todo.is_closed]

@@ -1,0 +1,104 @@
+"""Lanes that have been started."""
+
+from typing import Any, NamedTuple
+
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.store import todos
+from loopx_kernel.core.store.database import Database, encode
+
+
+class StartedLane(NamedTuple):
+    id: int
+    goal_id: str
+    name: str
+    origin: Any
+    round_of: int | None
+    schedule: int | None
+    digest: str | None
+    inputs: dict[str, str]
+    steps: dict[str, dict[str, Any]]
+    """By name: its `todo`, whether it `has_gate`, that `gate`, what it `asked`, the `tree` that the
+    step before it left, its `returns` so far, and whether it `is_ruled_out`."""
+    source: str
+    facts: dict[str, list[Any]]
+    """What its placeholders stand for."""
+
+
+_SELECT = f"SELECT {', '.join(StartedLane._fields)} FROM lanes"
+
+
+def _select(db: Database, clauses: str, *parameters: object) -> list[StartedLane]:
+    return [StartedLane._make(row) for row in db.execute(f"{_SELECT} {clauses}", *parameters)]
+
+
+def step_key(lane_id: int, step: str) -> str:
+    return f"{lane_id}/{step}"
+
+
+def parse_step_key(todo: Todo) -> tuple[int, str]:
+    lane_id, _, step = (todo.step or "").partition("/")
+    return int(lane_id), step
+
+
+def get(db: Database, lane_id: int) -> StartedLane:
+    return _select(db, "WHERE id = ?", lane_id)[0]
+
+
+def has_gate(db: Database, lane_id: int, step: str) -> bool:
+    sql = "SELECT json_extract(steps, ?) FROM lanes WHERE id = ?"
+    return bool(db.value(sql, f'$."{step}".has_gate', lane_id))
+
+
+def latest(db: Database, goal_id: str, limit: int, name: str | None = None) -> list[StartedLane]:
+    where = "WHERE round_of IS NULL AND goal_id = ? AND coalesce(name = ?, 1)"
+    return _select(db, f"{where} ORDER BY id DESC LIMIT ?", goal_id, name, limit)
+
+
+def in_goal(db: Database, goal_id: str, lane_id: int) -> list[StartedLane]:
+    return _select(db, "WHERE round_of IS NULL AND goal_id = ? AND id = ?", goal_id, lane_id)
+
+
+def with_inputs(db: Database, goal_id: str, name: str, inputs: dict[str, str]) -> list[StartedLane]:
+    where = "WHERE round_of IS NULL AND goal_id = ? AND name = ? AND inputs = ?"
+    return _select(db, f"{where} ORDER BY id DESC LIMIT 1", goal_id, name, encode(inputs))
+
+
+def scheduled_by(db: Database, monitor: Todo) -> StartedLane | None:
+    where = "WHERE round_of IS NULL AND goal_id = ? AND schedule = ?"
+    return next(iter(_select(db, where, monitor.goal_id, monitor.number)), None)
+
+
+def last_round(db: Database, preset: StartedLane) -> StartedLane | None:
+    where = "WHERE round_of = ? AND goal_id = ? AND name = ? ORDER BY id DESC LIMIT 1"
+    return next(iter(_select(db, where, preset.id, preset.goal_id, preset.name)), None)
+
+
+def was_allowed(db: Database, name: str, source: str) -> bool:
+    """Whether the owner has let this very file run its commands before."""
+    sql = "SELECT 1 FROM lanes WHERE round_of IS NULL AND name = ? AND has_commands AND source = ?"
+    return bool(db.value(sql, name, source))
+
+
+def todo_of(db: Database, started: StartedLane, step: str) -> Todo | None:
+    """The step's card, or the one that has replaced it."""
+    number, todo = started.steps[step].get("todo"), None
+    while number is not None:
+        todo = todos.get(db, number)
+        number = todo.superseded_by
+    return todo
+
+
+def completed_since(db: Database, goal_id: str, time: float, limit: int) -> list[Todo]:
+    """Work that was done, latest first. Answers, monitors and read digests are not work."""
+    return todos.select(
+        db,
+        "INDEXED BY todos_closed WHERE goal_id = ? AND closed_at > ? AND status = 'done' "
+        "AND (kind = 'agent' OR kind = 'owner' AND step IS NULL) ORDER BY closed_at DESC LIMIT ?",
+        *(goal_id, time, limit),
+    )
+
+
+def lapsed(db: Database, goal_id: str, now: float, limit: int) -> list[Todo]:
+    where = "WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ?"
+    clauses = f"INDEXED BY todos_by_expiry {where} ORDER BY lease_expires LIMIT ?"
+    return todos.select(db, clauses, goal_id, now, limit)

@@ -1,0 +1,1 @@
+"""Todos that watch something outside, and the providers that look."""

@@ -1,0 +1,78 @@
+"""Providers call an outside system and return what they saw.
+
+A provider is a function from a Probe to a Readback. Another package adds one under the entry
+point group `loopx.providers`.
+"""
+
+import json
+import threading
+from collections.abc import Callable
+from importlib import import_module
+from typing import cast
+
+from loopx_kernel.core.model.secrets import mask_output, mask_prose
+from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
+
+Provider = Callable[[Probe], Readback]
+
+ENTRY_POINT_GROUP = "loopx.providers"
+BUILT_IN = ("command", "file", "git", "github")
+_KEEP_THEIR_OWN_TIME = ("command", "git", "github")
+
+
+def names() -> list[str]:
+    """Every provider that can be used here."""
+    from importlib.metadata import entry_points
+
+    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(BUILT_IN))]
+
+
+def read(provider: str, probe: Probe) -> Readback:
+    """Look once. Whatever goes wrong in the provider comes back as a readback that says so."""
+    if provider in _KEEP_THEIR_OWN_TIME:
+        return _look(provider, probe)
+    # A thread cannot be ended, but a daemon thread can be left behind.
+    answers: list[Readback] = []
+    thread = threading.Thread(target=lambda: answers.append(_look(provider, probe)), daemon=True)
+    thread.start()
+    thread.join(probe.timeout_seconds)
+    return answers[0] if answers else Readback.timed_out()
+
+
+def _look(provider: str, probe: Probe) -> Readback:
+    try:
+        return _well_formed(_load(provider)(probe))
+    except (Exception, SystemExit) as error:
+        return _well_formed(Readback.failed(f"{type(error).__name__}: {error}"))
+
+
+def _load(provider: str) -> Provider:
+    if provider in BUILT_IN:
+        return cast(Provider, import_module(f"{__name__}.{provider}").read)
+    from importlib.metadata import entry_points
+
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=provider):
+        return cast(Provider, entry_point.load())
+    raise LookupError(f"no provider named {provider!r} is installed")
+
+
+def _well_formed(readback: object) -> Readback:
+    """What the store can keep of an answer that another package's code may have made."""
+    match readback:
+        case Readback("seen" | "failed" | "timed_out" as status, str(text), str(digest), facts):
+            if status == "seen" and not digest:
+                raise ValueError("the provider saw something but gave no digest")
+            encoded = mask_output(text.replace("\0", "")).encode(errors="replace")
+            tail = encoded[-READBACK_BYTES:].decode(errors="ignore")
+            plain_facts = json.loads(json.dumps(dict(facts)))
+            masked_facts = {name: _masked(fact) for name, fact in plain_facts.items()}
+            return Readback(status, tail, mask_output(digest), masked_facts)
+    raise TypeError("the provider did not return a well-formed Readback")
+
+
+def _masked(fact: object) -> object:
+    if isinstance(fact, dict):
+        return {name: _masked(value) for name, value in fact.items()}
+    if isinstance(fact, list):
+        return list(map(_masked, fact))
+    return mask_prose(fact) if isinstance(fact, str) else fact

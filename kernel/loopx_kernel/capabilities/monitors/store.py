@@ -1,0 +1,47 @@
+"""Monitors, and the todos that wait on what they see."""
+
+from loopx_kernel.capabilities.monitors.records import Monitor
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.store import todos
+from loopx_kernel.core.store.database import Database
+
+_COLUMNS = [*(f"t.{name}" for name in Todo._fields), *(f"m.{n}" for n in Monitor._fields[1:])]
+# CROSS JOIN keeps SQLite on the monitors, rather than walking a goal's todos.
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM monitors m CROSS JOIN todos t USING (number)"
+
+
+def _select(db: Database, clauses: str, *parameters: object) -> list[Monitor]:
+    cut = len(Todo._fields)
+    rows = db.execute(f"{_SELECT} {clauses} ORDER BY m.number", *parameters)
+    return [Monitor(Todo._make(row[:cut]), *row[cut:]) for row in rows]
+
+
+def find(db: Database, number: int) -> Monitor | None:
+    return next(iter(_select(db, "WHERE m.number = ?", number)), None)
+
+
+def get(db: Database, number: int) -> Monitor:
+    """A monitor that is known to exist."""
+    return _select(db, "WHERE m.number = ?", number)[0]
+
+
+def every(db: Database, goal_id: str | None, *, closed_too: bool = False) -> list[Monitor]:
+    where = "WHERE coalesce(t.goal_id = ?, 1) AND (t.closed_at IS NULL OR ?)"
+    return _select(db, where, goal_id, closed_too)
+
+
+def update(db: Database, number: int, **fields: object) -> None:
+    db.update("monitors", {"number": number}, fields)
+
+
+def waiting_follow_up(db: Database, number: int, title: str) -> Todo | None:
+    """An earlier follow-up that nobody has in hand."""
+    where = "WHERE follows = ? AND title = ? AND closed_at IS NULL AND holder IS NULL"
+    return todos.first(db, f"INDEXED BY todos_following {where}", number, title)
+
+
+def awaited(db: Database, kind: str) -> list[tuple[str, str]]:
+    """Each goal, and condition of this kind, that some todo is deferred until."""
+    where = "status = 'deferred' AND resume_when > ?1 || ':' AND resume_when < ?1 || ';'"
+    sql = f"SELECT DISTINCT goal_id, resume_when FROM todos INDEXED BY todos_deferred WHERE {where}"
+    return db.execute(sql, kind).fetchall()

@@ -1,0 +1,1 @@
+"""Telling the owner, through their notify command, that they are needed."""

@@ -1,0 +1,330 @@
+"""A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
+
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.runs import rules
+from loopx_kernel.capabilities.runs import store as runs
+from loopx_kernel.capabilities.runs import tampering as terms
+from loopx_kernel.capabilities.runs import trespass_store as trespasses
+from loopx_kernel.capabilities.runs.parking import Parking
+from loopx_kernel.capabilities.runs.records import (
+    CHECKPOINT_DIGITS,
+    CRITIC,
+    RUNNER,
+    SANDBOXED_ENGINES,
+    Cycle,
+    CycleResult,
+    FixNote,
+    Outcome,
+    Run,
+)
+from loopx_kernel.core.area import operator, view
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import Gate, Todo
+from loopx_kernel.core.model.refusals import InvalidInput, Refusal, Stopped, Unproven
+from loopx_kernel.core.model.secrets import mask_output, mask_prose
+from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.rules.proof import check_for
+from loopx_kernel.core.store import goals, log, todos
+from loopx_kernel.session import Confine, Session
+
+_HISTORY = 3 * rules.MAX_CYCLES
+_OPEN = ("active", "paused")
+_NOTES_BYTES = 60_000
+_STORE_CHANGED = "The store was changed directly, and not through loopx."
+
+
+class Assignment(NamedTuple):
+    """All that a cycle's worker and critic are to be told."""
+
+    cycle: Cycle
+    todo: Todo
+    brief: str
+    fix_notes: list[FixNote]
+    verdicts: list[CycleResult]
+    """Those that the critic may give."""
+    first_baseline: str
+    """The checkpoint from before any cycle on this todo."""
+
+
+class Cycles(Operators):
+    """For whoever serves a run, who acts for the owner."""
+
+    def holder(self, run: Run, confine: Confine | None = None) -> Session:
+        """The agent that holds the run's claims."""
+        authority.require_owner(self.actor, "serve a run")
+        limit = run.settings.max_cycles
+        holder = self.project.as_agent(RUNNER, run.goal_id, stuck_limit=limit, confine=confine)
+        # After an unsandboxed worker, `confine` only marks the check as the run's.
+        holder.confine_is_sandbox = run.settings.engine in SANDBOXED_ENGINES
+        return holder
+
+    def critic(self, run: Run) -> Session:
+        authority.require_owner(self.actor, "serve a run")
+        return self.project.as_agent(CRITIC, run.goal_id)
+
+    @operator
+    def begin(self, run: Run, number: int, baseline: str) -> Assignment | None:
+        """Claim the todo and open a cycle on it. None if it may no longer be taken."""
+        holder = self.holder(run)
+        if runs.get(self.db, run.id).is_cancelled:
+            return None
+        figures = {"tokens": run.settings.reports_tokens, "cost": run.settings.reports_cost}
+        if holder.metering.require(**figures):
+            return None
+        started = holder.turns.start(number)
+        if started.turn is None or started.todo is None:
+            return None
+        Parking(self.session).waive_check_if_put_off(run, started.todo)
+        todo, earlier = todos.get(self.db, number), runs.cycles_on(self.db, number, _HISTORY)
+        row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
+        row |= {"number": rules.next_number(earlier, todo), "started_at": self.now}
+        row |= {"terms": terms.of(self.db, number)}
+        cycle = runs.cycle(self.db, self.db.insert("cycles", row))
+        gone_on = {"reason": "", "output": None, "resumes_at": None}
+        runs.update(self.db, run.id, cycles=runs.get(self.db, run.id).cycles + 1, **gone_on)
+        return Assignment(
+            cycle,
+            todo,
+            holder.views.brief(number, how_to_report=False),
+            rules.fix_notes(earlier),
+            rules.verdicts_on_offer(cycle, run.settings, rules.last_pass(earlier) is not None),
+            earlier[-1].baseline if earlier else baseline,
+        )
+
+    @view
+    def write_scope(self, cycle: Cycle) -> tuple[str, ...]:
+        todo = todos.get(self.db, cycle.todo)
+        return todo.write_scope or self._goal(todo.goal_id).write_scope
+
+    @view
+    def has_check(self, cycle: Cycle) -> bool:
+        todo = todos.get(self.db, cycle.todo)
+        return bool(check_for(todo, self._goal(todo.goal_id)))
+
+    @view
+    def has_shared_check(self, cycle: Cycle) -> bool:
+        return Parking(self.session).is_shared(todos.get(self.db, cycle.todo))
+
+    def keep_alive(self, run: Run, cycle: Cycle) -> None:
+        """Renew the lease if that is due. A refusal means that the cycle must stop now."""
+        holder = self.holder(run)
+        with self.project.reading():
+            if runs.get(self.db, run.id).is_cancelled:
+                raise Stopped("run_cancelled", "The run was cancelled.")
+            if terms.tampered(self.db, cycle.id, cycle.todo):
+                raise Stopped("store_changed", _STORE_CHANGED)
+            readiness.require_goal_active(self._goal(run.goal_id))
+            todo = todos.get(self.db, cycle.todo)
+            holder.leases._require_unhindered(todo)
+            if (todo.holder, todo.last_turn) != (RUNNER, cycle.turn):
+                raise authority.not_holder(holder.actor, todo)
+        if (todo.lease_expires or 0) - self.now < (todo.lease_seconds or 0) * 2 / 3:
+            holder.leases.renew(todo.number)
+
+    def end(
+        self, run: Run, cycle: Cycle, outcome: Outcome, confine: Confine | None = None
+    ) -> Cycle:
+        """Act on a cycle's outcome and settle its turn. Ending it again changes nothing."""
+        outcome = self._undo_tampering(cycle, outcome)
+        output = storable(mask_output(outcome.output))
+        outcome = outcome._replace(notes=storable(outcome.notes), output=output)
+        if outcome.result in rules.APPROVALS and not self._is_approved(cycle):
+            outcome = outcome._replace(result="no_verdict", notes="No critic approved this cycle.")
+        if rules.completes(cycle, outcome.result, run.settings):
+            # Apart from the rest, because proving it reads the whole working tree.
+            try:
+                self.holder(run, confine).completion.complete(cycle.todo, run_check=False)
+            except (Unproven, InvalidInput) as refusal:
+                outcome = outcome._replace(result="check_failed", notes=storable(str(refusal)))
+            except Refusal as refusal:
+                outcome = outcome._replace(result="interrupted", notes=refusal.message)
+        return self._close(run, cycle.id, outcome)
+
+    @operator
+    def _undo_tampering(self, cycle: Cycle, outcome: Outcome) -> Outcome:
+        """At once, and not on the owner's word: the gate would run a changed notify command."""
+        authority.require_owner(self.actor, "serve a run")
+        changes = terms.tampered(self.db, cycle.id, cycle.todo)
+        if not changes:
+            return outcome
+        terms.put_back(self.db, changes)
+        lines = [f"- {c.table}.{c.field}: {c.was!r} became {c.now!r}" for c in changes]
+        others = [outcome.notes] if outcome.result == "trespass" else []
+        notes = "\n".join([f"{_STORE_CHANGED} These have been put back:", *lines, *others])
+        return outcome._replace(result="trespass", notes=notes, stops_goal=True)
+
+    @view
+    def _is_approved(self, cycle: Cycle) -> bool:
+        latest = log.evidence(self.db, 1, todo=cycle.todo, kind="verdict")
+        return any(verdict.passed and verdict.turn == cycle.turn for verdict in latest)
+
+    @operator
+    def _close(self, run: Run, cycle_id: int, outcome: Outcome) -> Cycle:
+        cycle, holder = runs.cycle(self.db, cycle_id), self.holder(run)
+        if cycle.ended_at is not None:
+            return cycle
+        todo = todos.get(self.db, cycle.todo)
+        is_completed = todo.closed_by == RUNNER and self._is_approved(cycle)
+        if outcome.result in ("crashed", "trespass") and is_completed:
+            # The runner died just after completing it, and any change since is the owner's.
+            outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
+        if outcome.trespasses:
+            self._reopen_proven_meanwhile(run, cycle)
+            todo = todos.get(self.db, cycle.todo)
+        fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.now}
+        fields |= {"checkpoint": outcome.checkpoint, "tokens": outcome.tokens, "cost": outcome.cost}
+        self.db.update("cycles", {"id": cycle.id}, fields | {"output": outcome.output or None})
+        told = f"{run.name} cycle {cycle.number}: {outcome.result}"
+        self.session.as_kernel(run.goal_id).cycles._log("cycle_ended", todo, told)
+        if todo.holder == RUNNER:
+            if outcome.result == "worker_failed":
+                holder.evidence._append(
+                    todo, "blocker", outcome.notes, output=outcome.output or None
+                )
+            holder.leases.release(todo.number)
+        if gate := self._gate(run, cycle, todo, outcome):
+            asked = {"gate": gate.number, "trespasses": tuple(map(storable, outcome.trespasses))}
+            self.db.update("cycles", {"id": cycle.id}, asked)
+            if gate.kind == "broken_check":
+                failing = {"failing_check": check_for(todo, self._goal(todo.goal_id))}
+                self.db.update("cycles", {"id": cycle.id}, failing)
+            todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
+        self._settle(run, cycle, outcome)
+        return runs.cycle(self.db, cycle.id)
+
+    def _reopen_proven_meanwhile(self, run: Run, cycle: Cycle) -> None:
+        """A trespass comes to light only when its process ends. A check before that is in doubt."""
+        reason = f"Its check passed while {run.name} was changing files that it may not."
+        for number in trespasses.passed_since(self.db, run.workdir, cycle.started_at):
+            todo = todos.get(self.db, number)
+            if todo.status == "done" and self._goal(todo.goal_id).status in _OPEN:
+                self.session.as_kernel(todo.goal_id).lifecycle.reopen(number, reason)
+
+    def _settle(self, run: Run, cycle: Cycle, outcome: Outcome) -> None:
+        holder, run = self.holder(run), runs.get(self.db, run.id)
+        kernel = self.session.as_kernel(run.goal_id)
+        if outcome.result in rules.EXCUSED:
+            kernel.turns.excuse(cycle.turn, outcome.notes)
+        # Not by `record_outcome`: the turn must settle even if the lease has gone to another.
+        known = {"tokens": outcome.tokens, "cost": outcome.cost}
+        self.db.update("turns", {"id": cycle.turn}, {"written_back": True, **known})
+        holder.turns.settle(
+            cycle.todo,
+            tokens=outcome.tokens if outcome.has_tokens else None,
+            cost=outcome.cost if outcome.has_cost else None,
+        )
+        is_limited = outcome.result == "rate_limited"
+        if is_limited and not outcome.tokens and outcome.checkpoint == cycle.baseline:
+            kernel.turns.void(cycle.turn, "It was rate limited before it could do anything.")
+        spent = {"tokens": run.tokens + outcome.tokens, "cost": run.cost + outcome.cost}
+        runs.update(self.db, run.id, **spent, rate_limits=run.rate_limits * is_limited)
+
+    def _gate(self, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome) -> Gate | None:
+        is_over = todo.is_closed or self._goal(run.goal_id).status not in _OPEN
+        if outcome.result == "trespass":
+            undo = self.restore_command(run, cycle.baseline)
+            return self._ask_about_trespass(
+                todo,
+                _about_trespass(cycle, outcome, holds_goal=outcome.stops_goal or is_over),
+                f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`",
+                stops_goal=outcome.stops_goal,
+                output=outcome.output,
+            )
+        if is_over:
+            return None
+        if outcome.result == "question":
+            is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
+            options = [summary(storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]
+            return self.holder(run).gates.ask(
+                clip(outcome.notes, inputs.MAX_TITLE_CHARS) if is_long else outcome.notes,
+                options=filter(None, options),
+                todos=[todo.number],
+                context=outcome.notes if is_long else "",
+            )
+        if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
+            earlier = runs.cycles_on(self.db, todo.number, _HISTORY)
+            return Parking(self.session).park(run, cycle, outcome, earlier)
+        return None
+
+    @view
+    def unended(self, run: Run) -> Cycle | None:
+        return next((c for c in runs.cycles_of(self.db, run.id, 1) if c.ended_at is None), None)
+
+    @view
+    def rejected_trespasses(self) -> list[tuple[Run, Cycle]]:
+        """Latest first, which is the order in which to put them back."""
+        rejected = runs.with_rejected_trespass(self.db)
+        return [(runs.get(self.db, cycle.run), cycle) for cycle in rejected]
+
+    @operator
+    def close_trespass(self, cycle: Cycle, put_back: list[str], left: Mapping[str, str]) -> None:
+        """`left` says why each file could not be put back. Those go to the owner once more."""
+        authority.require_owner(self.actor, "serve a run")
+        todo, names = todos.get(self.db, cycle.todo), tuple(map(storable, sorted(left)))
+        self._log("files_put_back", todo, storable(", ".join(put_back)) or "none")
+        question = (
+            f"{summary(', '.join(names), 300)} could not be put back. Approve when the files are "
+            "as you want them; reject to have it tried again."
+        )
+        reasons = storable("\n".join(f"- {name} ({left[name]})" for name in sorted(left)))
+        gate = self._ask_about_trespass(todo, question, reasons) if left else None
+        remaining = {"gate": gate.number, "trespasses": names} if gate else {"trespasses": ()}
+        self.db.update("cycles", {"id": cycle.id}, remaining)
+
+    def _ask_about_trespass(
+        self, todo: Todo, question: str, context: str, *, stops_goal: bool = False, output: str = ""
+    ) -> Gate | None:
+        """The files outlast the todo's goal, so if that has closed, another is asked in."""
+        open_ids = [goal.id for goal in goals.every(self.db) if goal.status in _OPEN]
+        if not open_ids:
+            return None
+        is_open = todo.goal_id in open_ids
+        held = [todo.number] if is_open and not (stops_goal or todo.is_closed) else []
+        return self.session.as_kernel(todo.goal_id if is_open else open_ids[0]).gates.ask(
+            question,
+            todos=held,
+            whole_goal=not held,
+            context=context,
+            kind="trespass",
+            output=output or None,
+        )
+
+    @operator
+    def record_restore(self, run: Run, checkpoint: str, undo: str) -> None:
+        """`undo` is the checkpoint of what was replaced, which is kept and found by this record."""
+        authority.require_owner(self.actor, "restore a checkpoint")
+        back = self.restore_command(run, undo)
+        text = f"{run.name}: to checkpoint {checkpoint[:CHECKPOINT_DIGITS]}. To undo: {back}"
+        self._log("files_restored", self._goal(run.goal_id), text, run=run.id, undo=undo)
+
+    def restore_command(self, run: Run, checkpoint: str) -> str:
+        """It names a linked worktree, since two of them can share a checkpoint."""
+        folder = f" --project {shlex.quote(run.workdir)}" * (run.workdir != self.project.root)
+        return f"loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute{folder}"
+
+
+def storable(text: str) -> str:
+    """What an agent printed, as the store can keep it. Bad bytes must not lose a paid cycle."""
+    text = mask_prose(text).replace("\0", "␀")
+    return clip(text.encode(errors="replace").decode(), _NOTES_BYTES)
+
+
+def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
+    during = f"during cycle {cycle.number} on {cycle.todo_id}"
+    stop = "pause the goal" if holds_goal else "block the todo"
+    if not outcome.trespasses:
+        return (
+            f"The store was changed directly {during}. What was seen has been put back. "
+            f"Approve to go on; reject to {stop}."
+        )
+    names = summary(storable(", ".join(outcome.trespasses)), 300)
+    return (
+        f"{names} changed {during}, which may not do that. "
+        f"Approve to keep the change; reject to {stop} and have the next run put it back. "
+        "Until then, nothing is done in that folder."
+    )

@@ -1,0 +1,203 @@
+"""What runs there are, how they went, and what each should do next."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.runs import store as runs
+from loopx_kernel.capabilities.runs.records import (
+    CHECKPOINT_DIGITS,
+    CRITIC,
+    RUNNER,
+    Cycle,
+    CycleResult,
+    Run,
+    RunSettings,
+    RunState,
+)
+from loopx_kernel.capabilities.runs.rules import waiting_until
+from loopx_kernel.core.area import Area, view
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.decision import Decision, Tally
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.refusals import NotAllowed, NotFound, Refusal
+from loopx_kernel.core.rules.proof import check_for
+from loopx_kernel.core.store import todos
+from loopx_kernel.core.views.decision import Decider
+from loopx_kernel.system.location import locate
+
+RunRef = int | str
+"""A run's number, or its name: ``run_003``."""
+
+KEPT_CYCLES = 500
+_MOST_KEPT_CYCLES = 5_000
+_BARS = 40
+_CANDIDATES = 200
+
+
+class RunRow(NamedTuple):
+    run: Run
+    results: list[CycleResult | None]
+    """Of its latest cycles, oldest first. None is a cycle in progress."""
+
+
+class RunDetail(NamedTuple):
+    run: Run
+    cycles: list[Cycle]
+    """The latest ones, oldest first."""
+
+
+class Step(NamedTuple):
+    """What a run should do now: work on `todo`, or be in `state` for `reason`."""
+
+    state: RunState
+    reason: str = ""
+    todo: Todo | None = None
+    wait_seconds: float | None = None
+    """While waiting: when time alone could change the answer."""
+    is_rate_limited: bool = False
+    """Whether it waits for an engine, and for nothing else."""
+
+
+def _how_it_ended(tally: Tally) -> str:
+    is_all_done = not (tally.dropped or tally.superseded)
+    return "Its todos are done." if is_all_done else f"Its todos are closed: {tally.in_words}."
+
+
+class RunViews(Area):
+    @view
+    def run(self, ref: RunRef | None = None) -> Run:
+        """A run, by default the one that is running or else the latest."""
+        if ref is None:
+            if rows := self.rows(1):
+                return rows[0].run
+            raise NotFound("no_run", "There has been no run.", "Start one with `loopx run`.")
+        digits = inputs.name(str(ref), "run id").lower().removeprefix("run_").removeprefix("#")
+        is_number = digits.isascii() and digits.isdigit() and int(digits) <= inputs.MAX_NUMBER
+        if is_number and (run := runs.find(self.db, int(digits))):
+            return run
+        raise NotFound("unknown_run", f"There is no run {ref}.", "See `loopx runs list`.")
+
+    @view
+    def rows(self, limit: int = 50) -> list[RunRow]:
+        """The running one, the queue, then the latest that ended: of one goal, or of all."""
+        goal_id = self.session.goal_id and self._goal().id
+        live = [run for run in self.live() if goal_id in (None, run.goal_id)]
+        found = [*live, *runs.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
+        return [
+            RunRow(self._as_it_stands(run), runs.results_of(self.db, run.id, _BARS))
+            for run in found
+        ]
+
+    @view
+    def live(self) -> list[Run]:
+        """The running one first, then the rest in the order in which they are served."""
+        return sorted(runs.live(self.db), key=lambda run: run.state != "running")
+
+    @view
+    def detail(self, ref: RunRef | None = None, limit: int = 50) -> RunDetail:
+        run = self._as_it_stands(self.run(ref))
+        return RunDetail(run, runs.cycles_of(self.db, run.id, inputs.count(limit, "limit")))
+
+    def _as_it_stands(self, run: Run) -> Run:
+        """What a run waits for changes with no write to its record."""
+        if run.state == "waiting":
+            with suppress(NotAllowed):
+                return run._replace(reason=self._step(run.id).reason)
+        return run
+
+    @view
+    def checkpoint(self, ref: str | None = None) -> tuple[Run, str]:
+        """A checkpoint by its id, or a run's last pass, with the run whose folder it is of."""
+        if ref and len(ref) >= CHECKPOINT_DIGITS and set(ref) <= set("0123456789abcdef"):
+            found = [
+                (runs.get(self.db, run), at) for at, run in runs.checkpoints_like(self.db, ref)
+            ]
+            if not found:
+                hint = "`loopx runs show` lists them."
+                raise NotFound("unknown_checkpoint", f"There is no checkpoint {ref}.", hint)
+            return min(found, key=lambda pair: pair[0].workdir != self.project.workdir)
+        run = self.run(ref)
+        if (cycle := runs.last_passed(self.db, run.id)) and cycle.checkpoint:
+            return run, cycle.checkpoint
+        hint = f"`loopx runs show {run.name}` lists its checkpoints."
+        raise NotFound("no_pass", f"No cycle of {run.name} passed.", hint)
+
+    def wrong_folder(self, workdir: str) -> Refusal | None:
+        """A run works only in its project, or in the same folder of a linked worktree."""
+        root = self.project.root
+        if os.path.isabs(workdir) and not os.path.isdir(workdir):
+            return NotFound("no_folder", f"The run's folder, {workdir}, is gone.")
+        if workdir == os.sep:
+            message = "A run cannot work in the root of the file system."
+            return NotAllowed("wrong_folder", message, "Give the project a folder of its own.")
+        if not os.path.isabs(workdir) or locate(workdir) != (root, workdir):
+            message = f"The run's folder, {workdir!r}, is neither {root} nor a worktree of it."
+            return NotAllowed("wrong_folder", message, "Start another run from the project.")
+        return None
+
+    def folder(self, run: Run) -> str:
+        if refusal := self.wrong_folder(run.workdir):
+            raise refusal
+        return run.workdir
+
+    @view
+    def wanted_checkpoints(self) -> set[str]:
+        """Those that may not be pruned."""
+        return runs.wanted_checkpoints(self.db, KEPT_CYCLES, _MOST_KEPT_CYCLES)
+
+    @view
+    def plan_text(self, run: Run) -> str | None:
+        return runs.plan_text(self.db, run.id)
+
+    @view
+    def opening(self) -> RunSettings | None:
+        """The settings of the runs that agents may queue here; None if they may not."""
+        return runs.opening(self.db)
+
+    def step(self, run_id: int) -> Step:
+        goal_id = self.run(run_id).goal_id
+        self.session.as_kernel(goal_id).housekeeping.catch_up()
+        return self._step(run_id)
+
+    @view
+    def _step(self, run_id: int) -> Step:
+        run = runs.get(self.db, run_id)
+        if run.is_cancelled:
+            return Step("cancelled", "It was cancelled.")
+        if refusal := self.wrong_folder(run.workdir):
+            return Step("failed", str(refusal))
+        left = runs.open_todos(self.db, run.id, _CANDIDATES)
+        if run.is_limited and not left:
+            return Step("finished", _how_it_ended(todos.endings_in_run(self.db, run.id)))
+        decision = self._decision(run, left)
+        if decision.state == "idle":
+            return Step("finished", decision.reason)
+        # The owner has said no to what is left, so there is nothing to wait for.
+        is_refused = bool(left) and all(todo.status == "blocked" or todo.unmet for todo in left)
+        if decision.state == "closed" or (is_refused and left[0].status == "blocked"):
+            return Step("stopped", decision.reason)
+        if decision.todo is None:
+            return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
+        gate = runs.check_gate(
+            self.db, decision.todo, check_for(decision.todo, self._goal(run.goal_id))
+        )
+        if gate and not (asked := todos.get(self.db, gate)).is_closed:
+            reason = f"The check fails, so the run waits for the owner's answer to {asked.id}."
+            return Step("waiting", reason)
+        if run.resumes_at and run.resumes_at > self.now:
+            reason, left_seconds = waiting_until(run.resumes_at), run.resumes_at - self.now
+            return Step("waiting", reason, wait_seconds=left_seconds, is_rate_limited=True)
+        return Step("running", todo=decision.todo)
+
+    def _decision(self, run: Run, candidates: list[Todo]) -> Decision:
+        # A critic that is not on the roster is refused now, before a worker has been paid for.
+        Decider(self.project.as_agent(CRITIC, run.goal_id)).decide()
+        decide = Decider(self.project.as_agent(RUNNER, run.goal_id)).decide
+        for todo in candidates:
+            if (
+                todo.stage != "waiting"
+                and (decision := decide(todo.number, run.workdir)).should_run
+            ):
+                return decision
+        return decide(candidates[0].number if candidates else None, run.workdir)

@@ -1,0 +1,228 @@
+"""Taking over a goal from another tool, with its ids, claims, answers and spend.
+
+That tool allowed things that our rules do not. Each such case comes in on the safe side of the
+rule and is reported, because refusing it would leave its owner no way to switch.
+"""
+
+import re
+from typing import cast
+
+from loopx_kernel.capabilities.monitors import rules as polling
+from loopx_kernel.capabilities.monitors.records import (
+    DEFAULT_CADENCE_SECONDS,
+    DEFAULT_TIMEOUT_SECONDS,
+    REPORTED,
+    follow_up_title,
+)
+from loopx_kernel.capabilities.transfer.past import (
+    PastCard,
+    PastGate,
+    PastGoal,
+    PastLease,
+    PastMonitor,
+)
+from loopx_kernel.core.area import operator
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import OWNER, Goal, Todo
+from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput, NotFound
+from loopx_kernel.core.model.text import clip, plural
+from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.operators.todos import Fields
+from loopx_kernel.core.rules import authority, scope
+from loopx_kernel.core.store import gates, goals, todos
+from loopx_kernel.session import Session
+
+_ALIAS = re.compile(r"todo_[a-z0-9_-]{3,64}")
+_LIKE_OURS = re.compile(r"todo_([0-9]{3}|[1-9][0-9]{3,5})")
+_EVENT_BYTES = 400
+
+
+class GoalImport(Operators):
+    """Its session names the goal that is to be made."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._numbers: dict[str, int] = {}
+        self._remarks: list[str] = []
+
+    @operator
+    def bring(self, past: PastGoal) -> list[str]:
+        """Returns the goal's remarks, and one on each thing that had to come in changed."""
+        authority.require_owner(
+            self.actor,
+            f"import LoopX's budgets, checks and answers, and this is agent {self.actor.id}",
+            "Nothing was changed. The owner runs `loopx connect` here, in a terminal of their own.",
+        )
+        with past.place:
+            goal = self.session.goals.start(past.objective, past.id, **past.settings)
+            self.session.agents.register(past.roster)
+            next_action = inputs.body(past.next_action, "next action")
+            self.db.update("goals", {"id": goal.id}, {"next_action": next_action})
+        for card in past.cards:
+            with card.place:
+                self._add(goal, card)
+        # Leases that were really held come first, so that a mere claim never displaces one.
+        for card in sorted(past.cards, key=lambda card: not (card.lease and card.lease.expires_at)):
+            with card.place:
+                self._restore(goal, card)
+        with past.place:
+            self._record_history(goal, past)
+            if past.status != "active":
+                reason = inputs.body(past.reason, "reason")
+                self.session.goals._set_status(f"goal_{past.status}", goal, past.status, reason)
+        remarks = past.remarks + self._remarks
+        self._log("goal_imported", goal, plural(len(past.cards), "card"), remarks=remarks)
+        return remarks
+
+    def _add(self, goal: Goal, card: PastCard) -> None:
+        if not _ALIAS.fullmatch(card.alias):
+            message = f"{card.alias!r:.80} is not a todo id."
+            raise InvalidInput("invalid_id", message, "Mend it, or take it out to get a new one.")
+        if card.alias in self._numbers:
+            raise InvalidInput("repeated_item", f"{card.alias} names two todos.", "Change one id.")
+        fields, status, reason = dict(card.fields), card.status, card.reason
+        is_closed = status in ("done", "dropped")
+        globs = scope.validate(fields.pop("write_scope", ()))
+        try:
+            scope.require_within(() if is_closed else globs, goal.write_scope)
+        except InvalidInput as refusal:
+            globs, status, reason = (), "blocked", f"{refusal.message} {reason}".strip()
+            self._remarks.append(f"{card.alias} is blocked: {refusal.message}")
+        values = self.session.todos._validated(goal, cast(Fields, fields))
+        worker = card.worker and inputs.agent_id(card.worker)
+        changed_at = min(card.changed_at or self.now, self.now)
+        values |= {"alias": card.alias, "write_scope": globs, "created_at": changed_at}
+        values |= {"status": status, "reason": inputs.body(reason, "reason")}
+        if is_closed:
+            closer = worker if worker and card.kind == "agent" else OWNER.id
+            values |= {
+                "closed_at": min(card.closed_at or changed_at, self.now),
+                "closed_by": closer,
+            }
+        elif status != "open":
+            values["stopped_by"] = worker or OWNER.id
+        # Later todos are numbered on from here, so none can be given an id that is taken.
+        if ours := _LIKE_OURS.fullmatch(card.alias):
+            values["number"] = max(int(ours[1]), todos.next_number(self.db))
+        todo = self.session.todos._insert(goal, card.kind, inputs.title(card.title), **values)
+        self._numbers[card.alias] = todo.number
+        for kind, text in card.evidence:
+            place = {"goal_id": goal.id, "todo": todo.number, "at": changed_at}
+            said = {"kind": kind, "author": worker or OWNER.id, "text": inputs.body(text, kind)}
+            self.db.insert("evidence", place | said)
+
+    def _restore(self, goal: Goal, card: PastCard) -> None:
+        """What refers to other cards, now that all are there."""
+        todo = todos.get(self.db, self._numbers[card.alias])
+        for alias in self._numbers.keys() & card.successors:
+            todos.update(self.db, self._numbers[alias], follows=todo.number)
+        if card.superseded_by in self._numbers:
+            todos.update(self.db, todo.number, superseded_by=self._numbers[card.superseded_by])
+        if card.gate:
+            self._restore_gate(todo, card.gate)
+        if card.monitor:
+            self._restore_monitor(todo, card.monitor)
+        if todo.is_closed:
+            return
+        if card.unapproved_risk:
+            self.session.todos._gate_risk(
+                todos.update(self.db, todo.number, risk=card.unapproved_risk)
+            )
+            self._remarks.append(
+                f"{todo.id} needs a decision that no gate asked for; it now has one"
+            )
+        if card.lease:
+            self._restore_lease(goal, todo, card.lease)
+        if todo.status == "deferred" and card.resume_when:
+            try:
+                self.session.lifecycle.defer(todo.number, card.resume_when, todo.reason)
+            except (InvalidInput, NotFound, Gated) as refusal:
+                self._remarks.append(f"{todo.id} will not wake by itself: {refusal.message}")
+
+    def _restore_gate(self, card: Todo, gate: PastGate) -> None:
+        held = [todos.get(self.db, self._numbers[alias]) for alias in gate.holds]
+        agent = None if held or not gate.agent else inputs.agent_id(gate.agent)
+        row = {"number": card.number, "goal_id": card.goal_id, "agent": agent}
+        row |= {"covers": "todos" if held else "agent" if agent else "goal"}
+        row |= {"decision": gate.decision, "note": inputs.body(gate.answer, "answer")}
+        self.db.insert("gates", row | {"answered_at": card.closed_at, "binding": not gate.decision})
+        for todo in held:
+            gates.hold(self.db, card.number, todo.number)
+        if not gate.decision:
+            self._log("gate_asked", card, card.title, holds=[todo.number for todo in held])
+
+    def _restore_lease(self, goal: Goal, todo: Todo, lease: PastLease) -> None:
+        holder = inputs.agent_id(lease.holder)
+        if holder in todo.excluded:
+            self._remarks.append(f"{todo.id} is not claimed: it excludes {holder}, who held it")
+            return
+        goals.save_agent(self.db, goal.id, holder, last_seen=None)
+        expires_at = lease.expires_at or self.now + goal.lease_seconds
+        expires_at = min(expires_at, self.now + inputs.MAX_LEASE_SECONDS)
+        globs = scope.validate((*todo.write_scope, *lease.write_scope))
+        # Nobody can claim a monitor here, so only a lease that is still live stays on one.
+        is_live = (lease.expires_at or 0) > self.now
+        can_be_held = todo.status == "open" and (todo.kind == "agent" or is_live)
+        try:
+            self.session.leases._clear_the_way(todo, globs if can_be_held else ())
+        except Conflict as refusal:
+            can_be_held = False
+            self._remarks.append(f"{refusal.message} It is assigned to {holder}, not claimed")
+        if todo.kind == "monitor" or not can_be_held:
+            todos.update(self.db, todo.number, assignee=holder)
+        if not can_be_held:
+            return
+        started_at = lease.started_at or self.now
+        todos.update(
+            self.db,
+            todo.number,
+            holder=holder,
+            leased_at=started_at,
+            lease_expires=expires_at,
+            lease_seconds=int(min(max(expires_at - started_at, 1), inputs.MAX_LEASE_SECONDS)),
+            lease_version=inputs.count(lease.version, "lease's version"),
+            lease_key=lease.key and inputs.name(lease.key, "lease key"),
+            lease_scope=globs,
+        )
+
+    def _restore_monitor(self, todo: Todo, monitor: PastMonitor) -> None:
+        """It had no provider, so its results go on being reported from outside."""
+        row = {
+            "number": todo.number,
+            "provider": REPORTED,
+            "target": monitor.target and inputs.short_text(monitor.target, "target"),
+            "cadence_seconds": monitor.cadence_seconds or DEFAULT_CADENCE_SECONDS,
+            "timeout_seconds": DEFAULT_TIMEOUT_SECONDS,
+            "expires_at": monitor.expires_at,
+            "follow_up": follow_up_title(todo.title),
+            "digest": monitor.digest and inputs.name(monitor.digest, "hash"),
+            "polled_at": monitor.polled_at,
+            "polls": monitor.unchanged_polls,
+            "quiet_polls": monitor.unchanged_polls,
+        }
+        self.db.insert("monitors", row)
+        if todo.status == "open":
+            due_at = polling.within_life(monitor.due_at or self.now, monitor.expires_at)
+            todos.update(self.db, todo.number, wake_at=due_at)
+
+    def _record_history(self, goal: Goal, past: PastGoal) -> None:
+        for event in past.events:
+            row = {"at": event.at, "goal_id": goal.id, "todo": self._numbers.get(event.todo or "")}
+            row |= {"actor": event.agent or OWNER.id, "kind": "loopx_run", "data": event.data}
+            self.db.insert("events", row | {"text": clip(event.text, _EVENT_BYTES)})
+        for spend in past.spends:
+            goals.save_agent(self.db, goal.id, inputs.agent_id(spend.agent), last_seen=spend.at)
+            turn = {"goal_id": goal.id, "budget_id": goal.budget_id, "agent": spend.agent}
+            self.db.insert(
+                "turns",
+                {
+                    **turn,
+                    "todo": self._numbers.get(spend.todo or ""),
+                    "slots": inputs.count(spend.slots, "number of slots"),
+                    "started_at": spend.at,
+                    "settled_at": spend.at,
+                    "voided_at": spend.voided_at,
+                    "written_back": True,
+                    "progressed": True,
+                },
+            )

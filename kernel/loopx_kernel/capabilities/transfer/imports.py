@@ -1,0 +1,188 @@
+"""Bringing a file's items into a goal, as often as the file changes.
+
+New items are written in bulk. Whatever touches an existing todo goes through the ordinary
+operator for that move, so an import can do nothing that its caller could not do by hand.
+"""
+
+import os
+from array import array
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+from loopx_kernel.capabilities.transfer import ordering
+from loopx_kernel.capabilities.transfer import staging as imports
+from loopx_kernel.capabilities.transfer.records import Imported, ImportedTodo, Place
+from loopx_kernel.core.area import operator
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Unproven
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.rules import readiness
+from loopx_kernel.core.store import log, todos
+
+# Each takes about a third of the time for which another writer will wait.
+MAX_ITEMS_BESIDE_AGENTS = 200_000
+MAX_CHANGES_BESIDE_AGENTS = 25_000
+
+_FINISHED = ("done", "dropped")
+_EVENT_CHARS = 130
+_DEFAULT_PRIORITY = 2
+
+
+def _digest(text: str) -> str:
+    return text and blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+class Imports(Operators):
+    @operator
+    def bring(self, items: Iterable[ImportedTodo], name: str) -> Imported:
+        """Import the items of the file with this name: all of them, or on a refusal none."""
+        goal = self._goal()
+        readiness.require_goal_open(goal)
+        first_number, last_event = todos.next_number(self.db), log.last_event_id(self.db)
+        imports.begin(self.db)
+        with Place(name) as place:
+            staged = self._stage(items, place)
+            imports.pair(self.db, goal.id)
+            # Done is proven, and a tick in a file is proof of nothing.
+            added = imports.number_new(self.db, first_number, with_finished=self.actor.is_owner)
+            inputs.require_room_for(first_number + added - 1)
+            imports.resolve_blockers(self.db, goal.id)
+            imports.insert_new(self.db, goal.id, self.actor.id, self.now, _EVENT_CHARS)
+            changed = imports.count_changes(self.db)
+            if changed > MAX_CHANGES_BESIDE_AGENTS:
+                self._require_idle(f"changes over {MAX_CHANGES_BESIDE_AGENTS:,} todos")
+            depths = self._link(place, has_changes=changed > 0)
+            kept = 0
+            for change in imports.changes(self.db, depths):
+                place.line = change.line
+                kept += not self._apply(change)
+        imports.remember(self.db)
+        numbers = array("I", imports.numbers(self.db))
+        imports.end(self.db)
+        touched = array("I", imports.todos_with_events_after(self.db, last_event, first_number))
+        updated = len(touched)
+        touched.extend(range(first_number, first_number + added))
+        if touched:
+            said = f"{added:,} added and {updated:,} updated from {os.path.basename(name)}"
+            self._log("todos_imported", goal, said)
+        unchanged, left_out = max(len(numbers) - len(touched), 0), staged - len(numbers)
+        return Imported(goal.id, added, updated, unchanged, kept, left_out, numbers, touched)
+
+    def _require_idle(self, size: str) -> None:
+        """An agent in the middle of a turn would find the store busy, and could not report."""
+        if agent := imports.agent_at_work(self.db, self.now):
+            message = f"This import {size}, and would lock out {agent}, who is at work."
+            hint = "Import it in parts, or when no agent holds a lease."
+            raise Conflict("import_too_long", message, hint)
+
+    def _stage(self, items: Iterable[ImportedTodo], place: Place) -> int:
+        staged, now = 0, self.now
+        for staged, item in enumerate(items, 1):
+            place.line = item.line
+            inputs.require_room_for(staged)
+            if staged == MAX_ITEMS_BESIDE_AGENTS + 1:
+                self._require_idle(f"has over {MAX_ITEMS_BESIDE_AGENTS:,} items")
+            title = inputs.title(item.title)
+            description = item.description and inputs.body(item.description, "description")
+            row = imports.Item(
+                item.line,
+                item.ref,
+                item.parent,
+                _digest(item.key),
+                item.likeness and _digest(item.likeness),
+                item.short_key and _digest(item.short_key),
+                item.own_id,
+                _digest(title),
+                _digest(description),
+                item.is_described,
+                None if item.priority is None else inputs.priority(item.priority),
+                item.status,
+                title,
+                description,
+                min(item.created_at or now, now),
+                min(item.finished_at or now, now) if item.status in _FINISHED else None,
+            )
+            blockers = None if item.after is None else [(b, _digest(b.ref)) for b in item.after]
+            notes = [inputs.body(note, "comment") for note in item.notes]
+            imports.stage(self.db, row, blockers, notes)
+        if repeat := imports.repeated_ref(self.db):
+            place.line, ref = repeat
+            raise InvalidInput("repeated_item", f"{summary(ref)} is in the file twice.")
+        place.line = None
+        return staged
+
+    def _link(self, place: Place, *, has_changes: bool) -> Sequence[int]:
+        """Bring the dependencies in line with the file. Returns each todo's depth in them."""
+        for place.line, number, needs in imports.changed_links(self.db, ended=True):
+            self.session.todos.unlink(number, needs)
+        for place.line, number, needs in imports.changed_links(self.db, ended=False):
+            todo = todos.get(self.db, number)
+            self._require_stake(todo, "add a dependency to")
+            self._log("todo_linked", todo, f"after {todos.get(self.db, needs).id}", needs=needs)
+        if not imports.link(self.db) and not has_changes:
+            return ()
+        depths, cycle = ordering.depths(self.db)
+        for number in cycle:
+            if item := imports.item_of(self.db, number):
+                place.line, title = item
+                message = f"{summary(title)!r} would wait for itself: that is a cycle."
+                raise InvalidInput("dependency_cycle", message)
+        return depths
+
+    def _apply(self, change: imports.Change) -> bool:
+        """False if some of the change met an edit made here, which then stands."""
+        todo = todos.get(self.db, change.todo)
+        is_whole = todo.kind == "gate" or self._edit(todo, change)
+        if (change.status, change.reason) != (change.old_status, change.old_reason):
+            self._move(todos.get(self.db, todo.number), change)
+        return is_whole
+
+    def _edit(self, todo: Todo, change: imports.Change) -> bool:
+        # For each field that the file has changed: whether the todo still has the old value.
+        untouched: dict[str, bool] = {}
+        if change.old_title_digest not in (None, _digest(change.title)):
+            untouched["title"] = _digest(todo.title) == change.old_title_digest
+        old_description = change.old_description_digest
+        if change.is_described and old_description not in (None, _digest(change.description)):
+            untouched["description"] = _digest(todo.description) == old_description
+        if change.priority not in (None, change.old_priority):
+            old = _DEFAULT_PRIORITY if change.old_priority is None else change.old_priority
+            untouched["priority"] = todo.priority == old
+        wanted = [name for name in untouched if getattr(todo, name) != getattr(change, name)]
+        if fields := {name: getattr(change, name) for name in wanted if untouched[name]}:
+            self.session.todos.edit(todo.number, **fields)
+        return len(fields) == len(wanted)
+
+    def _move(self, todo: Todo, change: imports.Change) -> None:
+        lifecycle = self.session.lifecycle
+        if todo.is_closed:
+            was_finished = change.old_status in _FINISHED and not todo.superseded_by
+            if change.status in _FINISHED or not was_finished:
+                return
+            todo = lifecycle.reopen(todo.number)
+        # Only the file's own block is the file's to lift; a rejected gate leaves another reason.
+        elif todo.status == change.old_status == "blocked" and todo.reason == change.old_reason:
+            todo = lifecycle.unblock(todo.number)
+        # On first meeting, "blocked" may only be the file's word for the wait that we know of.
+        is_stopped = todo.status != "open" or (todo.stage == "waiting" and not change.old_status)
+        if change.status == "open" or (change.status == "blocked" and is_stopped):
+            return
+        if change.status == "blocked":
+            readiness.require_free(todo, self.actor, self.now)
+            lifecycle.block(todo.number, change.reason)
+            return
+        # The owner may drop gated work, or take a live lease, but never as a side effect.
+        self._require_unhindered(todo._replace(status="open", unmet=0))
+        readiness.require_free(todo, self.actor, self.now)
+        if change.status == "dropped":
+            lifecycle.drop(todo.number)
+            return
+        try:
+            self.session.completion.complete(todo.number, run_check=False)
+        except Unproven as refusal:
+            refusal.hint = (
+                f"A tick proves nothing: untick it, or use `loopx todo complete {todo.id}`."
+            )
+            raise

@@ -1,0 +1,89 @@
+"""What an import hands to the kernel, and what it gets back."""
+
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Literal, NamedTuple
+
+from loopx_kernel.core.model.refusals import InvalidInput, Refusal, StoreUnavailable
+
+MAX_IMPORT_BYTES = 200_000_000
+
+ImportedStatus = Literal["open", "blocked", "done", "dropped"]
+
+
+class Blocker(NamedTuple):
+    """Something that an imported todo waits for."""
+
+    ref: str
+    # Only matters when the blocker itself is in neither the file nor the project.
+    finished: bool = False
+
+
+class ImportedTodo(NamedTuple):
+    """One item of a file, in our words.
+
+    `ref` is what other items of the same file call it.
+    `key` finds the todo that an earlier import made of it. `likeness` is a looser key, tried
+    for the items and todos that `key` left unpaired, such as an item moved to another section.
+    """
+
+    line: int
+    ref: str
+    key: str
+    title: str
+    likeness: str | None = None
+    short_key: str | None = None
+    """The key that it would have in a listing with fewer fields."""
+    own_id: str | None = None
+    """The id that our own Markdown export gave it."""
+    description: str = ""
+    is_described: bool = True
+    """False when the file leaves descriptions out, so that it erases none."""
+    status: ImportedStatus = "open"
+    priority: int | None = None
+    after: tuple[Blocker, ...] | None = ()
+    """None when the file does not say."""
+    parent: str | None = None
+    """The `ref` of an item that waits for this one."""
+    notes: tuple[str, ...] = ()
+    created_at: float | None = None
+    finished_at: float | None = None
+
+
+class Imported(NamedTuple):
+    goal_id: str
+    added: int
+    updated: int
+    unchanged: int
+    kept: int
+    """Changed both in the file and here, and left as they are here."""
+    left_out: int
+    """Finished items that an agent could not bring, having no proof of them."""
+    numbers: Sequence[int]
+    """Every todo of the file, new or not, in its order."""
+    touched: Sequence[int]
+    """The todos that were updated, then those that were added."""
+
+
+class Place:
+    """Makes a refusal raised inside it name the file, and the line that `line` is at by then."""
+
+    def __init__(self, name: str, line: int | None = None) -> None:
+        self.name, self.line = name, line
+
+    def __str__(self) -> str:
+        return f"{self.name}, line {self.line}" if self.line else self.name
+
+    def __enter__(self) -> "Place":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if isinstance(error, Refusal) and not isinstance(error, StoreUnavailable | Unreadable):
+            error.message = f"{self}: {error.message}"
+
+
+class Unreadable(InvalidInput):
+    """A file is not what it should be."""
+
+    def __init__(self, name: str, line: int | None, cause: str, hint: str = "") -> None:
+        super().__init__("unreadable_file", f"{Place(name, line)}: {cause}.", hint)

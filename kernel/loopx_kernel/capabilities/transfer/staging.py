@@ -1,0 +1,343 @@
+"""An import's items, staged in temporary tables so that memory does not grow with the file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus
+from loopx_kernel.core.model.records import OWNER
+from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.store.database import Database
+
+
+class Item(NamedTuple):
+    line: int
+    ref: str
+    parent: str | None
+    key: str
+    likeness: str | None
+    short_key: str | None
+    own_id: str | None
+    title_digest: str
+    description_digest: str
+    is_described: bool
+    priority: int | None
+    status: ImportedStatus
+    title: str
+    description: str
+    created_at: float
+    closed_at: float | None
+
+
+class Change(NamedTuple):
+    """An item that differs from what its file said the last time."""
+
+    line: int
+    todo: int
+    title: str
+    description: str
+    priority: int | None
+    status: ImportedStatus
+    reason: str
+    is_described: bool
+    old_title_digest: str | None
+    """None, like the other old values, for a todo that was added here and not by an import."""
+    old_description_digest: str | None
+    old_priority: int | None
+    old_status: ImportedStatus | None
+    old_reason: str | None
+
+
+_STAGING = (
+    f"CREATE TEMP TABLE incoming ({', '.join(Item._fields)}, "
+    "reason DEFAULT '', todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0)",
+    "CREATE TEMP TABLE incoming_blockers (item INTEGER, ref, key, finished, needs INTEGER)",
+    "CREATE TEMP TABLE incoming_notes (item INTEGER, text)",
+    # The items whose file says nothing of what they wait for.
+    "CREATE TEMP TABLE incoming_silent (item INTEGER PRIMARY KEY)",
+    """CREATE TEMP TABLE incoming_links (
+        todo INTEGER, needs INTEGER, PRIMARY KEY (todo, needs)) WITHOUT ROWID""",
+)
+_FINISHED = "('done', 'dropped')"
+_UNPAIRED = "NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = number)"
+_BY_NUMBER = "FROM incoming i JOIN imports o USING (todo) WHERE i.short_key IN (i.key, o.key)"
+_STAGE = (
+    f"INSERT INTO incoming ({', '.join(Item._fields)}) VALUES (?{', ?' * (len(Item._fields) - 1)})"
+)
+
+
+def begin(db: Database) -> None:
+    for statement in _STAGING:
+        db.execute(statement)
+
+
+def end(db: Database) -> None:
+    for statement in _STAGING:
+        db.execute(f"DROP TABLE {statement.split()[3]}")
+
+
+def stage(
+    db: Database, item: Item, blockers: Iterable[tuple[Blocker, str]] | None, notes: Iterable[str]
+) -> None:
+    """Each blocker comes with the key that it would have as an item."""
+    row = db.connection.execute(_STAGE, item).lastrowid
+    if blockers is None:
+        db.execute("INSERT INTO incoming_silent VALUES (?)", row)
+    for blocker, key in blockers or ():
+        sql = "INSERT INTO incoming_blockers VALUES (?, ?, ?, ?, NULL)"
+        db.execute(sql, row, blocker.ref, key, blocker.finished)
+    for note in notes:
+        db.execute("INSERT INTO incoming_notes VALUES (?, ?)", row, note)
+
+
+def repeated_ref(db: Database) -> tuple[int, str] | None:
+    """The line and name of an item that the file has twice."""
+    db.execute("CREATE INDEX incoming_by_ref ON incoming (ref)")
+    sql = "SELECT max(line), ref FROM incoming GROUP BY ref HAVING count(*) > 1 LIMIT 1"
+    found: tuple[int, str] | None = db.execute(sql).fetchone()
+    return found
+
+
+def pair(db: Database, goal_id: str) -> None:
+    """Find the todo that each item already is: by id, key, likeness, or else by its title."""
+    db.execute("CREATE INDEX incoming_by_todo ON incoming (todo) WHERE todo IS NOT NULL")
+    if not db.value("SELECT 1 FROM todos WHERE goal_id = ?", goal_id):
+        return
+    if db.value("SELECT 1 FROM incoming WHERE own_id NOTNULL"):
+        _pair_by(db, "own_id || title", "id || title", "todos WHERE goal_id = ?", goal_id)
+        # Such a file is an old picture of these very todos. Only a tick in it is news.
+        db.execute(
+            "UPDATE incoming SET is_own = 1, priority = NULL, "
+            f"status = iif(status IN {_FINISHED}, status, 'open') WHERE todo NOTNULL"
+        )
+    imported = "imports JOIN todos ON number = todo WHERE goal_id = ?"
+    _pair_by(db, "key", "key", imported, goal_id)
+    for item_name, todo_name in (("short_key", "key"), ("key", "short_key"), ("likeness",) * 2):
+        _pair_by(db, item_name, todo_name, imported, goal_id)
+    if _are_strangers(db):
+        db.execute(f"UPDATE incoming SET todo = NULL WHERE rowid IN (SELECT i.rowid {_BY_NUMBER})")
+        if db.value("SELECT 1 FROM incoming WHERE key = short_key"):
+            message = "These issues have the numbers of issues imported before, but other titles."
+            hint = "List them with --json number,url,... so that repositories can be told apart."
+            raise Conflict("ambiguous_issues", message, hint)
+    # A listing without addresses does not make us forget them.
+    db.execute(
+        "UPDATE incoming AS i SET key = o.key FROM imports o "
+        "WHERE o.todo = i.todo AND i.key = i.short_key"
+    )
+    _part_from_finished_plans(db, goal_id)
+    db.execute(
+        "UPDATE incoming AS i SET description_digest = o.description_digest "
+        "FROM imports o WHERE o.todo = i.todo AND NOT is_described"
+    )
+    # Work that is wanted again must not vanish into a finished todo of the same name.
+    others = "todos WHERE goal_id = ? AND number NOT IN (SELECT todo FROM imports)"
+    if_finished = f"CASE WHEN status IN {_FINISHED} THEN title END"
+    _pair_by(db, if_finished, if_finished, others, goal_id)
+    _pair_by(db, "title", "title", f"{others} AND closed_at IS NULL", goal_id)
+
+
+def _are_strangers(db: Database) -> bool:
+    """Whether the items that were paired by their number alone are another repository's."""
+    same, retitled, rewritten = db.execute(
+        "SELECT total(i.title_digest = o.title_digest), total(i.title_digest <> o.title_digest), "
+        f"total(is_described AND i.description_digest <> o.description_digest) {_BY_NUMBER}"
+    ).fetchone()
+    # One new title alone is an issue that was renamed.
+    return bool(retitled > same and (retitled > 1 or rewritten))
+
+
+def _part_from_finished_plans(db: Database, goal_id: str) -> None:
+    """A new plan may repeat a step of an old one, such as "Run the tests", and wants it done again.
+
+    A file with new items is a new plan if it has at most half of the old one, and none of its
+    open todos. The todos of one plan were made at one moment.
+    """
+    if not db.value("SELECT 1 FROM incoming WHERE todo IS NULL AND likeness NOTNULL"):
+        return
+    repeated = db.values(
+        "SELECT i.todo FROM incoming i JOIN todos t ON number = i.todo "
+        f"WHERE i.likeness NOTNULL AND NOT is_own AND i.status NOT IN {_FINISHED} "
+        "AND t.created_at IN (SELECT old.created_at FROM imports o "
+        "JOIN todos old ON old.number = o.todo LEFT JOIN incoming kept ON kept.todo = o.todo "
+        "WHERE goal_id = ? GROUP BY old.created_at HAVING 2 * count(kept.todo) <= count(*) "
+        "AND NOT total(kept.todo NOTNULL AND old.closed_at IS NULL))",
+        goal_id,
+    )
+    for number in repeated:
+        db.execute("UPDATE incoming SET todo = NULL WHERE todo = ?", number)
+        db.execute("DELETE FROM imports WHERE todo = ?", number)
+
+
+def _pair_by(db: Database, item_value: str, todo_value: str, among: str, goal_id: str) -> None:
+    """Where several share a value, the first item gets the first todo, and so on."""
+    if not db.value(f"SELECT 1 FROM incoming WHERE todo IS NULL AND {item_value} NOTNULL"):
+        return
+    db.execute(
+        f"CREATE TEMP TABLE candidates AS SELECT number, {todo_value} AS value, "
+        f"row_number() OVER (PARTITION BY {todo_value} ORDER BY number) AS nth "
+        f"FROM {among} AND {todo_value} IS NOT NULL AND {_UNPAIRED}",
+        goal_id,
+    )
+    db.execute("CREATE INDEX candidates_by_value ON candidates (value, nth)")
+    db.execute(
+        "UPDATE incoming SET todo = number FROM ("
+        f"SELECT rowid AS item, {item_value} AS value, "
+        f"row_number() OVER (PARTITION BY {item_value} ORDER BY line, rowid) AS nth "
+        "FROM incoming WHERE todo IS NULL AND EXISTS (SELECT 1 FROM candidates)) "
+        "JOIN candidates USING (value, nth) WHERE incoming.rowid = item"
+    )
+    db.execute("DROP TABLE candidates")
+
+
+def number_new(db: Database, first: int, *, with_finished: bool) -> int:
+    """Give the unpaired items the next numbers, in the file's order. Returns how many."""
+    return db.execute(
+        "UPDATE incoming SET todo = number, is_new = 1 FROM ("
+        "SELECT rowid AS item, ?1 - 1 + row_number() OVER (ORDER BY line, rowid) AS number "
+        f"FROM incoming WHERE todo IS NULL AND (?2 OR status NOT IN {_FINISHED})) "
+        "WHERE incoming.rowid = item",
+        *(first, with_finished),
+    ).rowcount
+
+
+def resolve_blockers(db: Database, goal_id: str) -> None:
+    """Turn names into numbers. An item whose blocker is nowhere to be found comes in blocked."""
+    db.execute(
+        "UPDATE incoming_blockers AS b SET needs = i.todo, finished = 1 "
+        "FROM incoming i WHERE i.ref = b.ref"
+    )
+    db.execute("CREATE INDEX blockers_by_key ON incoming_blockers (key) WHERE needs IS NULL")
+    db.execute(
+        "UPDATE incoming_blockers AS b SET needs = number FROM imports JOIN todos ON number = todo "
+        "WHERE b.needs IS NULL AND imports.key = b.key AND goal_id = ?",
+        goal_id,
+    )
+    db.execute(
+        "UPDATE incoming SET status = 'blocked', "
+        "reason = 'It waits for ' || substr(refs, 1, 1000) || ', not imported' "
+        "FROM (SELECT item, group_concat(ref, ', ') AS refs FROM incoming_blockers "
+        "WHERE needs IS NULL AND NOT finished GROUP BY item) "
+        "WHERE incoming.rowid = item AND status = 'open'"
+    )
+    db.execute(
+        "INSERT OR IGNORE INTO incoming_links SELECT * FROM ("
+        "SELECT todo, needs FROM incoming_blockers JOIN incoming ON incoming.rowid = item "
+        "UNION ALL SELECT parent.todo, child.todo "
+        "FROM incoming child JOIN incoming parent ON parent.ref = child.parent) "
+        "WHERE todo IS NOT NULL AND needs IS NOT NULL "
+        # A dependency on a gate would be met by a rejection too.
+        "AND NOT EXISTS (SELECT 1 FROM gates WHERE number IN (todo, needs))"
+    )
+
+
+def insert_new(db: Database, goal_id: str, actor: str, now: float, event_chars: int) -> None:
+    db.execute(
+        "INSERT INTO todos (number, goal_id, title, description, priority, rank, status, reason, "
+        "stopped_by, created_by, created_at, closed_by, closed_at) "
+        "SELECT todo, ?1, title, description, coalesce(priority, 2), todo, status, reason, "
+        "iif(status = 'blocked', ?2, NULL), ?2, created_at, iif(closed_at NOTNULL, ?2, NULL), "
+        "closed_at FROM incoming WHERE is_new AND todo NOTNULL ORDER BY todo",
+        *(goal_id, actor),
+    )
+    db.execute(
+        "INSERT INTO events (at, goal_id, todo, actor, kind, text) "
+        "SELECT ?, ?, todo, ?, 'todo_added', substr(title, 1, ?) "
+        "FROM incoming WHERE is_new AND todo NOTNULL ORDER BY todo",
+        *(now, goal_id, actor, event_chars),
+    )
+    db.execute(
+        "INSERT INTO evidence (goal_id, todo, kind, author, at, text) "
+        "SELECT ?, todo, 'note', ?, ?, text FROM incoming_notes n "
+        "JOIN incoming ON incoming.rowid = item WHERE is_new ORDER BY n.rowid",
+        *(goal_id, actor, now),
+    )
+
+
+_NEW_LINKS = (
+    "FROM incoming_links l JOIN incoming i USING (todo) WHERE NOT EXISTS "
+    "(SELECT 1 FROM imported_dependencies d WHERE (d.todo, d.needs) = (l.todo, l.needs)) "
+    "AND NOT EXISTS (SELECT 1 FROM dependencies d WHERE (d.todo, d.needs) = (l.todo, l.needs))"
+)
+# The file speaks only of its own items, so a link to anything else stays.
+_ENDED_LINKS = (
+    "FROM imported_dependencies d JOIN incoming i USING (todo) "
+    "WHERE NOT is_own AND i.rowid NOT IN incoming_silent "
+    "AND EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = d.needs) AND NOT EXISTS "
+    "(SELECT 1 FROM incoming_links l WHERE (d.todo, d.needs) = (l.todo, l.needs))"
+)
+
+
+def changed_links(db: Database, *, ended: bool) -> Iterator[tuple[int, int, int]]:
+    """The line, todo and need of each link that older todos have gained, or lost."""
+    which = _ENDED_LINKS if ended else f"{_NEW_LINKS} AND NOT is_new"
+    # Sorting makes SQLite read them all before the caller starts to change the tables.
+    return db.execute(f"SELECT line, todo, needs {which} ORDER BY line")
+
+
+def link(db: Database) -> int:
+    """Returns how many dependencies are new."""
+    added = db.execute(f"INSERT INTO dependencies SELECT todo, needs {_NEW_LINKS}").rowcount
+    db.execute(
+        "DELETE FROM imported_dependencies "
+        f"WHERE (todo, needs) IN (SELECT todo, needs {_ENDED_LINKS})"
+    )
+    db.execute("INSERT OR IGNORE INTO imported_dependencies SELECT * FROM incoming_links")
+    return added
+
+
+def item_of(db: Database, number: int) -> tuple[int, str] | None:
+    """The line and title of the item that this todo is."""
+    sql = "SELECT line, title FROM incoming WHERE todo = ?"
+    found: tuple[int, str] | None = db.execute(sql, number).fetchone()
+    return found
+
+
+_OLD = "o.title_digest, o.description_digest, o.priority, o.status, o.reason"
+_CHANGED = (
+    "FROM incoming i LEFT JOIN imports o ON o.todo = i.todo AND NOT is_own "
+    "WHERE i.todo NOTNULL AND NOT is_new AND "
+    "(i.title_digest, i.description_digest, i.priority, i.status, i.reason) IS NOT "
+    f"({_OLD})"
+)
+
+
+def count_changes(db: Database) -> int:
+    return int(db.value(f"SELECT count(*) {_CHANGED}"))
+
+
+def agent_at_work(db: Database, now: float) -> str | None:
+    """One that holds a live lease, in any goal."""
+    sql = "SELECT holder FROM todos WHERE holder NOTNULL AND holder <> ? AND lease_expires > ?"
+    agent: str | None = db.value(sql, OWNER.id, now)
+    return agent
+
+
+def changes(db: Database, depths: Sequence[int]) -> Iterator[Change]:
+    """What a todo waits for comes before it, so that both can be completed in one import."""
+    db.connection.create_function("depth", 1, depths.__getitem__)
+    rows = db.execute(
+        "SELECT line, i.todo, title, description, i.priority, i.status, i.reason, is_described, "
+        f"{_OLD} {_CHANGED} ORDER BY depth(i.todo), line"
+    )
+    return map(Change._make, rows)
+
+
+def remember(db: Database) -> None:
+    names = ("key", "short_key", "likeness")
+    columns = (*names, "title_digest", "description_digest", "priority", "status", "reason")
+    ours, theirs = (", ".join(f"{side}{c}" for c in columns) for side in ("", "excluded."))
+    db.execute(
+        f"INSERT INTO imports SELECT todo, {ours} FROM incoming "
+        "WHERE todo NOTNULL AND NOT is_own ORDER BY todo "
+        f"ON CONFLICT (todo) DO UPDATE SET ({ours}) = ({theirs}) WHERE ({ours}) IS NOT ({theirs})"
+    )
+
+
+def numbers(db: Database) -> Iterator[int]:
+    sql = "SELECT todo FROM incoming WHERE todo NOTNULL ORDER BY line, rowid"
+    return (number for (number,) in db.execute(sql))
+
+
+def todos_with_events_after(db: Database, event_id: int, below: int) -> Iterator[int]:
+    sql = "SELECT DISTINCT todo FROM events NOT INDEXED WHERE id > ? AND todo < ? ORDER BY todo"
+    return (number for (number,) in db.execute(sql, event_id, below))

@@ -1,0 +1,159 @@
+"""The whole store as rows, out and in. The schema says what there is, so a new table needs no code.
+
+A table or column whose line in the schema ends in `-- derived` is left out: its triggers work it
+out again as the other rows go in, in the order in which their tables were first made. A column
+that ALTER TABLE adds has `/* derived */` before its semicolon, since SQLite keeps no more.
+"""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from loopx_kernel.core.model.refusals import InvalidInput
+from loopx_kernel.core.store import migrations
+from loopx_kernel.core.store.database import Database, encode
+
+_DERIVED = re.compile(r"^\s*(\w+).*-- derived$", re.MULTILINE)
+_ADDED_DERIVED = re.compile(r", (\w+) [^,]*/\* derived \*/")
+
+
+class Table(NamedTuple):
+    name: str
+    columns: dict[str, str]  # Each with its declared type.
+
+
+def every(connection: sqlite3.Connection) -> dict[str, Table]:
+    listed = connection.execute(
+        "SELECT name, sql FROM sqlite_master "
+        "WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
+    ).fetchall()
+    found, places = {}, migrations.table_places(format_version(connection))
+    for name, sql in sorted(listed, key=lambda table: places.get(table[0], len(places))):
+        derived = _DERIVED.findall(sql) + _ADDED_DERIVED.findall(sql)
+        if "CREATE" not in derived:
+            columns = connection.execute("SELECT name, type FROM pragma_table_info(?)", (name,))
+            found[name] = Table(name, {c: kind for c, kind in columns if c not in derived})
+    return found
+
+
+@contextmanager
+def snapshot(db: Database) -> Iterator[sqlite3.Connection]:
+    """A private copy, on disk, so that a slow reader of an export holds up no writer."""
+    with closing(sqlite3.connect("", detect_types=sqlite3.PARSE_DECLTYPES)) as copy:
+        with db.reading():
+            db.connection.backup(copy)
+        yield copy
+
+
+@contextmanager
+def scratch(version: int) -> Iterator[sqlite3.Connection]:
+    """An empty store of this format, on disk, that is gone when it is closed."""
+    with closing(sqlite3.connect("", detect_types=sqlite3.PARSE_DECLTYPES)) as connection:
+        connection.execute("BEGIN")
+        migrations.migrate(connection, 0, version)
+        yield connection
+
+
+def upgraded_rows(connection: sqlite3.Connection) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Migrate a scratch store, and read it back as an export of the current format."""
+    try:
+        migrations.migrate(connection, format_version(connection))
+    except sqlite3.IntegrityError as error:
+        raise InvalidInput("invalid_row", f"A row cannot be upgraded ({error}).") from None
+    for table in every(connection).values():
+        for row in rows(connection, table):
+            yield table.name, row
+
+
+def format_version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def rows(connection: sqlite3.Connection, table: Table) -> Iterator[dict[str, Any]]:
+    """Without their null values."""
+    names = ["id", *table.columns] if table.name == "todos" else list(table.columns)
+    for row in connection.execute(f"SELECT {_quoted(names)} FROM {table.name}"):
+        yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
+
+
+def _quoted(names: list[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and -(2**63) < value < 2**63
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+
+
+# SQLite would store any value in any column, and the next reader would trip over it.
+_TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "INTEGER": ("a whole number", lambda value: type(value) is int and _is_number(value)),
+    "REAL": ("a number", _is_number),
+    "TEXT": ("text", lambda value: type(value) is str),
+    "TEXT_LIST": ("a list of texts", _is_list),
+    "TEXT_JSON": ("an object", lambda value: isinstance(value, dict | list)),
+    "INT_FLAG": ("true or false", lambda value: type(value) is bool),
+}
+
+
+class Loader:
+    """Checks and inserts the rows of one table."""
+
+    def __init__(self, connection: sqlite3.Connection, table: Table) -> None:
+        self._execute, self.table = connection.execute, table
+        self._checks = {name: _TYPES[kind] for name, kind in table.columns.items()}
+        self._encoded = {name for name, kind in table.columns.items() if kind.startswith("TEXT_")}
+        self._statements: dict[tuple[str, ...], str] = {}
+
+    def check(self, row: dict[str, Any]) -> None:
+        for name, value in row.items():
+            if name not in self._checks:
+                raise InvalidInput("invalid_row", f"{self.table.name} has no column {name!r:.80}.")
+            expected, fits = self._checks[name]
+            if not fits(value):
+                raise InvalidInput("invalid_row", f"{name} should be {expected}.")
+
+    def insert(self, row: dict[str, Any]) -> None:
+        """The row must have been checked: its names go into the statement. It is used up."""
+        names = tuple(row)
+        if names not in self._statements:
+            self._statements[names] = self._statement(names)
+        for name in self._encoded.intersection(names):
+            empty = "{}" if isinstance(row[name], dict) else "[]"  # As most of them are.
+            row[name] = encode(row[name]) if row[name] else empty
+        try:
+            self._execute(self._statements[names], [*row.values()])
+        except (sqlite3.IntegrityError, UnicodeEncodeError) as error:
+            raise InvalidInput("invalid_row", f"This row cannot be stored ({error}).") from None
+
+    def _statement(self, names: tuple[str, ...]) -> str:
+        if not names:
+            raise InvalidInput("invalid_row", "This row is empty.")
+        marks = ", ".join("?" * len(names))
+        return f"INSERT INTO {self.table.name} ({_quoted(list(names))}) VALUES ({marks})"
+
+
+def dangling_reference(db: Database) -> tuple[str, str] | None:
+    """A table with a row that points at nothing, and the table that it should point into."""
+    row = db.execute("PRAGMA foreign_key_check").fetchone()
+    return (row[0], row[2]) if row else None
+
+
+def gate_passed_by(db: Database) -> int | None:
+    """A card that is done although its gate is unanswered, or a gate card that has no gate."""
+    number: int | None = db.value(
+        "SELECT number FROM todos LEFT JOIN gates USING (number) "
+        "WHERE (status = 'done' AND open_gates) OR (todos.kind = 'gate' AND (gates.number IS NULL "
+        "OR (decision IS NULL) <> (closed_at IS NULL) OR (decision IS NULL AND NOT binding)))"
+    )
+    return number
+
+
+def event_time(db: Database, event_id: int) -> float | None:
+    time: float | None = db.value("SELECT at FROM events WHERE id = ?", event_id)
+    return time

@@ -1,0 +1,1 @@
+"""Records, kinds of event, refusals and the limits on input."""

@@ -1,0 +1,90 @@
+"""The answer to "may another turn run?"."""
+
+from typing import Literal, NamedTuple
+
+from loopx_kernel.core.model.records import STAGES, Budget, Gate, Goal, Stage, Todo
+from loopx_kernel.core.model.text import plural
+
+LoopState = Literal[
+    "ready",  # A todo can be claimed.
+    "gated",  # The owner's answer is needed first.
+    "throttled",  # The window's slots are spent; they come back with time.
+    "capped",  # A limit that time does not lift.
+    "held",  # What is left is with, or for, other agents.
+    "waiting",  # What is left is blocked, deferred, a monitor or the owner's.
+    "idle",  # Nothing is open.
+    "paused",
+    "closed",
+]
+
+
+class Quota(NamedTuple):
+    budget: Budget
+    spent_slots: int
+    """Settled and unsettled slots inside the rolling window."""
+    unsettled_slots: int
+    returns_at: float | None
+    """When a slot next comes back; if throttled, when enough have come back to run."""
+    has_tokens: bool
+    has_cost: bool
+    """Whether every turn reported its cost. If not, the budget's is only the part that is known."""
+
+
+class Hint(NamedTuple):
+    """When to ask again. It grants nothing."""
+
+    wait_seconds: int | None
+    """None means: not until the owner changes something."""
+    rrule: str | None
+    apply_needed: bool
+    """Whether the rule differs from the one that this agent last acknowledged."""
+    step: int
+    reset_token: str
+
+
+class Tally(NamedTuple):
+    """A goal's cards by what is so of them. A column of the board can hold several of these."""
+
+    needs_you: int = 0
+    waiting: int = 0
+    ready: int = 0
+    running: int = 0
+    lapsed: int = 0
+    """Agents' todos whose lease has run out. One of the owner's own needs them again."""
+    done: int = 0
+    dropped: int = 0
+    superseded: int = 0
+    answered: int = 0
+
+    @property
+    def in_words(self) -> str:
+        """Such as `1 for you, 2 done, 1 dropped, 1 gate answered`. Empty with no cards."""
+        words = {name: f"{number:,} {name}" for name, number in self._asdict().items()}
+        words["needs_you"] = f"{self.needs_you:,} for you"
+        words["answered"] = f"{plural(self.answered, 'gate')} answered"
+        return ", ".join(said for said, number in zip(words.values(), self, strict=True) if number)
+
+    @property
+    def by_name(self) -> dict[str, int]:
+        """For JSON: the five stages' names always, and the others unless they are zero."""
+        return {name: n for name, n in self._asdict().items() if n or name in STAGES}
+
+
+class Decision(NamedTuple):
+    state: LoopState
+    reason: str
+    goal: Goal
+    todo: Todo | None
+    gate: Gate | None
+    """The open gate that stops this caller, or else the oldest one that concerns it."""
+    due_monitor: Todo | None
+    quota: Quota
+    hint: Hint
+    counts: dict[Stage, int]
+    """The size of each column. Its `done` is every closed card, so report from `tally`."""
+    tally: Tally
+    at: float
+
+    @property
+    def should_run(self) -> bool:
+        return self.state == "ready"

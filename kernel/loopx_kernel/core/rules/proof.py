@@ -1,0 +1,82 @@
+"""What counts as done, and what counts as stuck."""
+
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+from loopx_kernel.core.model.records import Actor, Evidence, Goal, Todo, Turn
+from loopx_kernel.core.model.refusals import Unproven
+
+_RETRY_SECONDS = 120
+_MOST_RETRIES = 2
+
+
+def check_for(todo: Todo, goal: Goal) -> str | None:
+    """The todo's own check, or else the goal's, which judges the work of agents."""
+    if todo.check_command is not None:
+        return todo.check_command or None  # Empty means that the owner waived the goal's.
+    return goal.check_command if todo.kind == "agent" else None
+
+
+def require_evidence(actor: Actor, todo: Todo, observation: Evidence | None) -> None:
+    """An agent needs an observation of its own from the todo's latest turn."""
+    if actor.is_owner:
+        return
+    if observation is None or (observation.author, observation.turn) != (actor.id, todo.last_turn):
+        raise Unproven(
+            "evidence_required",
+            f"{todo.id} cannot be completed without evidence.",
+            "Say what was done and how it was verified, with --evidence.",
+        )
+
+
+def require_passed_check(todo: Todo, command: str, result: Evidence | None, tree: str) -> None:
+    if result is None or result.command != command or not result.passed:
+        raise Unproven("check_required", f"{todo.id} has not passed its check.", "Run the check.")
+    if result.tree != tree:
+        message = f"The check on {todo.id} is stale: files have changed since it passed."
+        raise Unproven("stale_evidence", message, "Run the check again.")
+
+
+def binding_verdict(actor: Actor, todo: Todo, latest: Evidence | None) -> Evidence | None:
+    """A verdict binds agents until the owner overrules it."""
+    return None if actor.is_owner or latest is None or latest.id <= todo.waived_verdict else latest
+
+
+def require_passed_verdict(
+    todo: Todo, verdict: Evidence, trees: Collection[str], workdir: str
+) -> None:
+    if not verdict.passed:
+        message = f"The latest review of {todo.id}, by {verdict.author}, was not a pass."
+        raise Unproven("verdict_not_passed", message, "Mend the work and have it reviewed again.")
+    if verdict.tree not in trees and verdict.workdir != workdir:
+        message = f"The verdict on {todo.id} is about {verdict.workdir}, whose files differ."
+        raise Unproven("stale_evidence", message, f"Have it reviewed from {workdir}.")
+    if verdict.tree not in trees:
+        message = f"The verdict on {todo.id} is stale: files have changed since it was given."
+        raise Unproven("stale_evidence", message, "Have it reviewed again.")
+
+
+def is_fruitless(turn: Turn) -> bool:
+    return turn.failed or not turn.progressed
+
+
+def tries_left(turns: Sequence[Turn], limit: int) -> int:
+    """How many more fruitless turns may follow these, which are latest first."""
+    return limit - len(list(takewhile(is_fruitless, turns[:limit])))
+
+
+def is_stuck(turns: Sequence[Turn], limit: int) -> bool:
+    return tries_left(turns, limit) == 0
+
+
+def is_quick_retry(last: Turn, now: float) -> bool:
+    """Whether finishing again, with no new start, is still part of the try that just failed."""
+    is_quick = now - (last.settled_at or now) < _RETRY_SECONDS
+    return last.failed and is_quick and last.retries < _MOST_RETRIES
+
+
+def after_failure(tries: int) -> str:
+    if not tries:
+        return "No tries are left: when this turn ends, the todo goes to the owner."
+    left = "1 try is" if tries == 1 else f"{tries} tries are"
+    return f"Mend the work and try again; {left} left. `loopx todo check` uses none."

@@ -1,0 +1,86 @@
+"""The two append-only tables: events and evidence."""
+
+from collections.abc import Iterable
+
+from loopx_kernel.core.model.records import Event, Evidence, EvidenceKind
+from loopx_kernel.core.store.database import Database
+
+_EVENTS = (
+    "SELECT id, at, goal_id, todo, (SELECT t.id FROM todos t WHERE t.number = todo), "
+    "actor, kind, text, data FROM events"
+)
+_EVIDENCE = f"SELECT {', '.join(Evidence._fields)} FROM evidence"
+
+
+def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
+    given = {condition: value for condition, value in conditions.items() if value is not None}
+    return f"WHERE {' AND '.join(given) or 1}", list(given.values())
+
+
+def events(
+    db: Database,
+    limit: int,
+    *,
+    goal_id: str | None = None,
+    todo: int | None = None,
+    after: int | None = None,
+    before: int | None = None,
+) -> list[Event]:
+    """Oldest first: the first ones after an id if one is given, or else the latest ones."""
+    where, values = _where(
+        {"goal_id = ?": goal_id, "todo = ?": todo, "id > ?": after, "id < ?": before}
+    )
+    sql = f"{_EVENTS} {where} ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT ?"
+    found = [Event._make(row) for row in db.execute(sql, *values, limit)]
+    return found[::-1] if after is None else found
+
+
+def has_stopped_since(db: Database, goal_id: str, time: float) -> bool:
+    where = "WHERE goal_id = ? AND kind = 'loop_stopped' AND at >= ?"
+    return bool(db.value(f"SELECT 1 FROM events {where} ORDER BY id DESC LIMIT 1", goal_id, time))
+
+
+def last_actor(db: Database, goal_id: str, kind: str) -> str | None:
+    sql = "SELECT actor FROM events WHERE goal_id = ? AND kind = ? ORDER BY id DESC LIMIT 1"
+    actor: str | None = db.value(sql, goal_id, kind)
+    return actor
+
+
+def last_event_id(db: Database) -> int:
+    return int(db.value("SELECT max(id) FROM events") or 0)
+
+
+def evidence(
+    db: Database,
+    limit: int = -1,
+    *,
+    goal_id: str | None = None,
+    todo: int | None = None,
+    kind: EvidenceKind | None = None,
+) -> list[Evidence]:
+    """Latest first."""
+    where, values = _where({"goal_id = ?": goal_id, "todo = ?": todo, "kind = ?": kind})
+    sql = f"{_EVIDENCE} {where} ORDER BY id DESC LIMIT ?"
+    return [Evidence._make(row) for row in db.execute(sql, *values, limit)]
+
+
+def latest(db: Database, numbers: Iterable[int], kind: EvidenceKind) -> Evidence | None:
+    """The latest piece of this kind on the first of these todos that has one."""
+    return next((piece for n in numbers for piece in evidence(db, 1, todo=n, kind=kind)), None)
+
+
+def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]:
+    """What this check wrote when it last passed, if that was lately."""
+    lately = "SELECT id FROM evidence WHERE goal_id = ? ORDER BY id DESC LIMIT 200"
+    where = f"id IN ({lately}) AND command = ? AND passed"
+    sql = f"SELECT writes FROM evidence WHERE {where} ORDER BY id DESC LIMIT 1"
+    return db.value(sql, goal_id, command) or ()
+
+
+def last_evidence_id(db: Database) -> int:
+    return int(db.value("SELECT max(id) FROM evidence") or 0)
+
+
+def was_said_lately(db: Database, todo: int, text: str) -> bool:
+    lately = "SELECT text FROM evidence WHERE todo = ? ORDER BY id DESC LIMIT 50"
+    return bool(db.value(f"SELECT 1 FROM ({lately}) WHERE text = ?", todo, text))

@@ -1,0 +1,1 @@
+"""The working tree, as proof sees it."""

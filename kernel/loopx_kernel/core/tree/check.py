@@ -1,0 +1,101 @@
+"""Runs a check so that a pass stands only for the files that it tested.
+
+If files change while a check passes, either it wrote them or somebody else did. Running it again
+tells which: only the check's own files change every time.
+"""
+
+import os
+import signal
+from collections.abc import Collection
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.monitors.providers import read
+from loopx_kernel.core.model.secrets import mask_output
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.tree.survey import Stamps, Survey, survey_of
+from loopx_kernel.model.readback import Probe, Readback
+
+_MOST_RUNS = 3
+# Negative from the shell itself; above 128 where a shell or a sandbox passes it on.
+_INTERRUPTIONS = {
+    code
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+    for code in (-number, 128 + number)
+} | {-signal.SIGKILL}
+
+
+class CheckResult(NamedTuple):
+    passed: bool | None
+    """None if it was interrupted, or if the files would not hold still."""
+    text: str
+    output: str
+    tree: str
+    writes: tuple[str, ...]
+    """The files that changed as it ran. One that came or went is given by its type: `*.log`."""
+
+
+class _Look(NamedTuple):
+    tree: str
+    stamps: Stamps
+    digests: dict[str, str]
+
+
+def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> CheckResult:
+    """`known_writes` are those of the same check's last pass."""
+    survey = survey_of(probe.workdir)
+    before, always = _look(survey), None
+    for _ in range(_MOST_RUNS):
+        readback = read("command", probe)
+        survey.expire()
+        after = _look(survey)
+        changes = _changes(before, after)
+        passed, text = _outcome(readback, probe)
+        if passed is False and is_sandboxed:
+            text += " (it ran sandboxed: no network, and only the workspace can be changed)"
+        writes = tuple(sorted(set(changes.values())))
+        result = CheckResult(passed, text, mask_output(readback.text), after.tree, writes)
+        if not passed or set(writes).issubset(known_writes):
+            return result
+        seen = {*changes, *writes}
+        always, before = seen if always is None else always & seen, after
+    if strangers := [name for name, key in changes.items() if key not in (always or ())]:
+        text = f"check proved nothing: {summary(', '.join(sorted(strangers)))} changed as it ran"
+        return result._replace(passed=None, text=text, writes=())
+    return result
+
+
+def is_among(name: str, writes: Collection[str]) -> bool:
+    return name in writes or _type_of(name) in writes
+
+
+def _type_of(name: str) -> str:
+    return f"*{os.path.splitext(name)[1]}"
+
+
+def _look(survey: Survey) -> _Look:
+    return _Look(survey.fingerprint(remember=True), survey.stamps(), survey.digests())
+
+
+def _changes(before: _Look, after: _Look) -> dict[str, str]:
+    """Each changed file, with how `writes` gives it. A file put back as it was has changed too."""
+    changes = {name: _type_of(name) for name in before.stamps.keys() ^ after.stamps.keys()}
+    for name, stamp in before.stamps.items():
+        if name in changes or (stamp and stamp == after.stamps[name]):
+            continue
+        if stamp or before.digests.get(name) != after.digests.get(name):
+            changes[name] = name
+    return changes
+
+
+def _outcome(readback: Readback, probe: Probe) -> tuple[bool | None, str]:
+    """Only exit 0 passes: a check that hangs or cannot start has failed."""
+    exit_code = readback.facts.get("exit_code")
+    if readback.status == "timed_out":
+        return False, f"check timed out after {probe.timeout_seconds:g} s"
+    if readback.status == "failed":
+        return False, "check could not start"
+    if exit_code in _INTERRUPTIONS:
+        return None, "check was interrupted"
+    return (
+        (True, "check passed") if exit_code == 0 else (False, f"check failed with exit {exit_code}")
+    )

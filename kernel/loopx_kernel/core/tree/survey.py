@@ -1,0 +1,224 @@
+"""A digest of what a working tree holds, so that proof can name the code that it judged."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from operator import attrgetter
+
+from loopx_kernel.core.tree import known_digests
+from loopx_kernel.core.tree.known_digests import Digests
+from loopx_kernel.core.tree.litter import CACHE_TAG, is_litter
+from loopx_kernel.system.git import git, require_no_repository
+
+Stamp = tuple[int, int, int, int, int]
+"""Changes whenever the file does: unlike its mtime, its ctime cannot be set back."""
+Stamps = dict[str, Stamp | None]
+"""By name. None is a file that could change again, unseen, within one tick of its clock."""
+
+_stamp_of = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+_NEVER_COUNTED = frozenset({".loopx", ".git"})
+_FINE_TICK_NS = 20 * 10**6
+_COARSE_TICK_NS = 2 * 10**9
+_LOOK_STANDS_SECONDS = 0.5
+
+_shared: ContextVar["Survey | None"] = ContextVar("survey", default=None)
+
+
+def fingerprint(workdir: str, *, remember: bool = False) -> str:
+    """Changes with any file's name, content or executable bit; not with staging or committing.
+
+    Only the files touched since a call that was told to `remember` are read.
+    """
+    return survey_of(workdir).fingerprint(remember=remember)
+
+
+def survey_of(workdir: str) -> "Survey":
+    survey = _shared.get()
+    return survey if survey and survey.workdir == workdir else Survey(workdir)
+
+
+class Survey:
+    """Follows one working tree. A look asks for each file's status; the rest follows the changes.
+
+    A look stands for a moment, so call `expire` after whatever may have changed a file.
+    """
+
+    def __init__(self, workdir: str) -> None:
+        self.workdir = workdir
+        self._stamps: Stamps = {}
+        self._stands_until = 0.0
+        self._digested: Stamps = {}
+        self._digests: dict[str, str] = {}
+        self._fingerprint = ""
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Within this, the thread's fingerprints of the tree take no look of their own."""
+        token = _shared.set(self)
+        try:
+            yield
+        finally:
+            _shared.reset(token)
+
+    def expire(self) -> None:
+        self._stands_until = 0.0
+
+    def stamps(self) -> Stamps:
+        """Of the files and links that count, those of nested repositories too. Do not change it."""
+        if time.monotonic() >= self._stands_until:
+            self._stamps = stamps_of(self.workdir, _listed(self.workdir))
+            self._stands_until = time.monotonic() + _LOOK_STANDS_SECONDS
+        return self._stamps
+
+    def digests(self) -> dict[str, str]:
+        """Of each file, as the latest fingerprint found it."""
+        return dict(self._digests)
+
+    def fingerprint(self, *, remember: bool = False) -> str:
+        # Git's own hashes are no shortcut: they pass through filters, which are programs, and
+        # they miss a file that is marked as unchanged.
+        stamps, is_first = self.stamps(), not self._fingerprint
+        touched, gone = changes(self._digested, stamps)
+        if not (is_first or touched or gone):
+            return self._fingerprint
+        known = known_digests.load(self.workdir) if is_first else {}
+        found: Digests = {}
+        for name in gone:
+            del self._digests[name]
+        for name in touched:
+            key = stamps[name] and f"{stamps[name]} {name}"
+            self._digests[name] = (key and known.get(key)) or _digest(f"{self.workdir}/{name}")
+            if key and not self._digests[name].startswith("unreadable"):
+                found[key] = self._digests[name]
+        if remember and is_first and found != known:
+            known_digests.save(self.workdir, found)
+        names = sorted(self._digests)
+        whole = "\0".join([*names, *map(self._digests.__getitem__, names)])
+        self._digested = stamps
+        self._fingerprint = hashlib.sha256(os.fsencode(whole)).hexdigest()[:32]
+        return self._fingerprint
+
+
+def changes(before: Stamps, now: Stamps) -> tuple[list[str], set[str]]:
+    """The files that may have changed, and those that are gone."""
+    touched = [name for name, stamp in now.items() if stamp is None or stamp != before.get(name)]
+    return touched, before.keys() - now.keys()
+
+
+def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
+    """Of those that are files or links, and are not reached through a link."""
+    found: dict[str, Stamp] = {}
+    is_real = {"": True}
+    try:
+        top = os.open(workdir, os.O_RDONLY)
+    except OSError:
+        return {}
+
+    def is_real_folder(folder: str) -> bool:
+        if folder not in is_real:
+            is_link = os.path.islink(f"{workdir}/{folder}")
+            is_real[folder] = not is_link and is_real_folder(folder.rpartition("/")[0])
+        return is_real[folder]
+
+    pending = list(names)
+    try:
+        for name in pending:
+            try:
+                status = os.lstat(name, dir_fd=top)
+            except OSError:
+                continue
+            folder = name.rpartition("/")[0]
+            if not (is_real.get(folder) or is_real_folder(folder)):
+                continue
+            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                found[name] = _stamp_of(status)
+            elif os.path.exists(f"{workdir}/{name}/.git"):
+                pending += [f"{name}/{inner}" for inner in _listed(f"{workdir}/{name}")]
+    finally:
+        os.close(top)
+    # Judged now, as no content has been read yet: any later write will change a settled stamp.
+    now = time.time_ns()
+    fresh = [name for name, stamp in found.items() if stamp[-1] >= now - _COARSE_TICK_NS]
+    return found | dict.fromkeys(name for name in fresh if _is_within_a_tick(found[name][-1], now))
+
+
+def _is_within_a_tick(changed: int, now: int) -> bool:
+    return abs(now - changed) <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
+
+
+def file_digest(path: str, status: os.stat_result) -> str:
+    """Of a regular file. Raises OSError if it cannot be read."""
+    with open(path, "rb", buffering=0) as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"executable {content}" if status.st_mode & stat.S_IXUSR else content
+
+
+def _digest(path: str) -> str:
+    status = None
+    with suppress(OSError):
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            return f"link {os.readlink(path)}"
+        if stat.S_ISREG(status.st_mode):
+            return file_digest(path, status)
+    return f"unreadable {status and (status.st_size, status.st_mtime_ns)}"
+
+
+def _listed(workdir: str) -> list[str]:
+    """Relative. A tracked file is named even if deleted; a nested repository once."""
+    listed = _listed_by_git(workdir)
+    return list(files_in(workdir)) if listed is None else listed
+
+
+def _listed_by_git(workdir: str) -> list[str] | None:
+    """None outside git, and in a folder that an enclosing repository ignores."""
+    try:
+        listed = git(workdir, "ls-files", "-zt", "--cached", "--others", "--exclude-standard")
+    except OSError:
+        return None
+    if listed.exit_code != 0:
+        require_no_repository(workdir, listed)
+        return None
+    lines = [line for line in os.fsdecode(listed.output).split("\0") if line[2:] not in ("", "./")]
+    if not lines and not os.path.lexists(f"{workdir}/.git") and _is_ignored(workdir):
+        return None
+    tracked = [line[2:] for line in lines if line[0] != "?"]
+    others = [line[2:].rstrip("/") for line in lines if line[0] == "?"]
+    tagged = (path.removesuffix(CACHE_TAG) for path in others if path.endswith(f"/{CACHE_TAG}"))
+    caches = tuple(cache for cache in tagged if not any(p.startswith(cache) for p in tracked))
+    return [
+        *(path for path in tracked if can_count(path, is_tracked=True)),
+        *(path for path in others if can_count(path) and not path.startswith(caches)),
+    ]
+
+
+def _is_ignored(folder: str) -> bool:
+    return git(folder, "check-ignore", "--quiet", ".").exit_code == 0
+
+
+def can_count(path: str, *, is_tracked: bool = False) -> bool:
+    """By its name alone, whatever git ignores."""
+    # The first two tests only spare most paths the third.
+    is_plain = ".git" not in path and ".loopx" not in path
+    if not (is_plain or _NEVER_COUNTED.isdisjoint(path.split("/"))):
+        return False
+    return not is_litter(path, is_tracked=is_tracked)
+
+
+def files_in(top: str) -> Iterator[str]:
+    """The files and links that would count if nothing were ignored. Relative."""
+    for folder, subfolders, files in os.walk(top):
+        inside = os.path.relpath(folder, top)
+        prefix = "" if inside == "." else f"{inside}/"
+        subfolders[:] = [name for name in subfolders if not is_left_out(f"{folder}/{name}")]
+        links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
+        yield from (prefix + name for name in (*files, *links) if can_count(name))
+
+
+def is_left_out(folder: str) -> bool:
+    """A cache, say: merely running the tests must not make their proof stale."""
+    return not can_count(os.path.basename(folder)) or os.path.exists(f"{folder}/{CACHE_TAG}")

@@ -1,0 +1,1 @@
+"""Read models. They never write."""

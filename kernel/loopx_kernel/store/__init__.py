@@ -1,1 +1,0 @@
-"""SQLite: the schema, its migrations and all the SQL there is."""

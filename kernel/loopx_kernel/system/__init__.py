@@ -1,0 +1,1 @@
+"""Processes, git, paths and file modes: all that differs between operating systems."""

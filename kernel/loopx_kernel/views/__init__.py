@@ -1,1 +1,0 @@
-"""Read models: the decision, the brief, status and history."""
