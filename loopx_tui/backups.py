@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from loopx_kernel import Project, StoreUnavailable
-from loopx_kernel.core.project import NO_BACKUPS_FILE as NO_BACKUPS_FILE
+from loopx_kernel.api import NO_BACKUPS_FILE as NO_BACKUPS_FILE
 from loopx_tui.opening import backup_folder, close_own_folders
 
 _COPIED_UNNOTICED_BYTES = 2_000_000

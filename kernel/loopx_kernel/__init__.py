@@ -7,6 +7,7 @@ with Project.open(".") as project:
         alice.turns.finish("41 tests pass", done=True)
 """
 
+from loopx_kernel.api import Project, Session
 from loopx_kernel.core.model.decision import Decision, Hint, Quota
 from loopx_kernel.core.model.records import (
     STAGES,
@@ -36,12 +37,11 @@ from loopx_kernel.core.model.refusals import (
     StoreUnavailable,
     Unproven,
 )
-from loopx_kernel.core.project import Project
-from loopx_kernel.session import Session
+from loopx_kernel.core.model.remedies import Remedy
 
 __all__ = [
     "STAGES", "Agent", "Budget", "CheckFailed", "Conflict", "Decision", "Event", "Evidence",
     "Fence", "Gate", "Gated", "Goal", "Hint", "InvalidInput", "NotAllowed", "NotFound",
-    "OverBudget", "Project", "Quota", "Refusal", "Session", "Stage", "Stopped", "StoreUnavailable",
-    "Successor", "Todo", "TodoRef", "Turn", "Unproven",
+    "OverBudget", "Project", "Quota", "Refusal", "Remedy", "Session", "Stage", "Stopped",
+    "StoreUnavailable", "Successor", "Todo", "TodoRef", "Turn", "Unproven",
 ]  # fmt: skip

@@ -10,18 +10,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import creation
+from loopx_kernel.api import Project
 from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.backups import copies, following, shelf, snapshots
 from loopx_kernel.capabilities.backups.copies import KEPT as KEPT
 from loopx_kernel.capabilities.backups.copies import Backup as Backup
 from loopx_kernel.capabilities.backups.copies import Reason
 from loopx_kernel.capabilities.notices import store as notices
+from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import OWNER, Actor
 from loopx_kernel.core.model.refusals import Conflict, NotFound, StoreUnavailable
 from loopx_kernel.core.model.times import iso
-from loopx_kernel.core.project import Clock, Project
+from loopx_kernel.core.project import Clock
+from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import authority
+from loopx_kernel.core.rules.moves import GoalMove
 from loopx_kernel.core.store import failures
+from loopx_kernel.core.transaction import Joins, Transaction
 from loopx_kernel.system import private
 from loopx_kernel.system.location import locate
 
@@ -215,9 +220,10 @@ def _pause(draft: Project, reason: str) -> list[str]:
     """Turns taken since the backup are forgotten, so to carry on would spend their slots again."""
     # They may have been sent since.
     notices.clear(draft.db)
-    goals = [g for g in draft.as_owner().views.goals() if g.status in ("active", "paused")]
+    tx = Transaction(draft, Caller(OWNER), Joins())
+    goals = [goal for goal in draft.as_owner().views.goals() if goal.is_open]
     for goal in goals:
-        draft.as_owner(goal.id).goals._set_status("goal_restored", goal, "paused", reason)
+        tx.move_goal(GoalMove((goal.status,), "paused", events.GOAL_RESTORED), goal, reason)
     return [goal.id for goal in goals]
 
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from loopx_kernel.api import Project
 from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.backups import snapshots
 from loopx_kernel.core.model.refusals import Conflict
-from loopx_kernel.core.project import Project
 from loopx_kernel.core.store import failures
 from loopx_kernel.system import private
 from loopx_kernel.system.location import DATABASE_FILE

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from loopx_kernel import creation
+from loopx_kernel.api import Project
 from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.backups import snapshots
@@ -14,11 +15,11 @@ from loopx_kernel.capabilities.monitors import rules as polling
 from loopx_kernel.capabilities.monitors.records import REPORTED
 from loopx_kernel.capabilities.notices import store as notices
 from loopx_kernel.capabilities.reports.views import DRIVER_REMEDY
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import OWNER, Actor
 from loopx_kernel.core.model.refusals import Refusal, StoreUnavailable
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
-from loopx_kernel.core.project import Project
 from loopx_kernel.core.rules import authority
 from loopx_kernel.core.store import failures, goals
 from loopx_kernel.system import private
@@ -64,7 +65,9 @@ def fix(project: Project, actor: Actor = OWNER) -> None:
         if wrong := health.miscounted(project.db):
             health.recount(project.db)
             for goal in goals.every(project.db):
-                project.as_owner().goals._log("store_recounted", goal, ", ".join(wrong))
+                project.as_owner().goals.tx.log(
+                    EventKind("store_recounted"), goal, ", ".join(wrong)
+                )
     registry.write(project.db, project.root)
     creation.ignore_in_git(project.state_folder)
     private.close_to_others(project.state_folder)

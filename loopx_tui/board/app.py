@@ -30,6 +30,7 @@ from loopx_tui.board.live import Handler, Live
 from loopx_tui.board.screen import BoardScreen
 from loopx_tui.board.text import content
 from loopx_tui.opening import ProjectLost, open_project
+from loopx_tui.services import shell_remedies
 
 Result = TypeVar("Result")
 
@@ -53,7 +54,7 @@ def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link,
         folder = os.path.realpath(directory)
         link = Link(folder, folder, None, clock)
         if isinstance(refusal, ProjectLost):
-            return link, str(refusal)
+            return link, shell_remedies.explain(refusal)
     return link, ""
 
 
@@ -379,7 +380,7 @@ class BoardApp(App[None]):
             if time.monotonic() - self._busy_since < _BUSY_SECONDS_UNMENTIONED:
                 return
         shown = " This is the board as last read." if board.overview else ""
-        board.show_trouble(f"{refusal.message}{shown} {refusal.hint}")
+        board.show_trouble(f"{refusal.message}{shown} {shell_remedies.hint(refusal)}")
 
     def tick(self) -> None:
         self._leftovers.sweep(self.screen_stack)

@@ -172,7 +172,7 @@ class CardActions:
         """At once if there is nothing to run; otherwise one by one, with the checks on show."""
 
         def is_slow(session: Session) -> bool:
-            return any(map(session.board.takes_time_to_prove, numbers))
+            return any(map(session.completion.takes_time, numbers))
 
         def operate(session: Session, todo: Todo) -> None:
             session.completion.complete(todo.number, evidence, successors=then)

@@ -9,6 +9,7 @@ from loopx_kernel import CheckFailed, Refusal
 from loopx_kernel.core.model.text import clip, summary, to_json
 from loopx_tui.cli.command import Json, Reply
 from loopx_tui.cli.text import Line, render, styled
+from loopx_tui.services import shell_remedies
 
 REFUSED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _MESSAGE_BYTES = 600
@@ -49,7 +50,9 @@ def print_reply(reply: Reply, is_json: bool) -> int:
 
 
 def print_refusal(refusal: Refusal, is_json: bool, keys: Json) -> None:
-    message, hint = (summary(text, _MESSAGE_BYTES) for text in (refusal.message, refusal.hint))
+    message, hint = (
+        summary(text, _MESSAGE_BYTES) for text in (refusal.message, shell_remedies.hint(refusal))
+    )
     output = refusal.output if isinstance(refusal, CheckFailed) else ""
     tail = clip(output[::-1], _CHECK_OUTPUT_BYTES)[::-1]
     if is_json:

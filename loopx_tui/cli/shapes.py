@@ -5,6 +5,7 @@ from loopx_kernel.core.model.text import clip, money, plural, summary, to_json, 
 from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli.command import Json
 from loopx_tui.cli.text import Line, styled
+from loopx_tui.services import shell_remedies
 
 # Leaves room for `"ok":true` and the newline inside 2,000 bytes.
 TICK_REPLY_BYTES = 1_980
@@ -82,11 +83,15 @@ def budget_line(quota: Quota) -> str:
 def verdict_line(decision: Decision) -> Line:
     style = _STATE_STYLES.get(decision.state, "yellow")
     if decision.should_run:
-        return [styled("Run.", style), f" {decision.reason}"]
+        return [styled("Run.", style), f" {shell_remedies.reason(decision)}"]
     wait = decision.hint.wait_seconds
     again = "" if wait is None else f" Ask again in {span(wait)}."
-    ending = "" if decision.reason.endswith((".", "?", "…")) else "."
-    return [styled("Do not run.", style), f" {decision.reason}{ending}", styled(again, "dim")]
+    ending = "" if shell_remedies.reason(decision).endswith((".", "?", "…")) else "."
+    return [
+        styled("Do not run.", style),
+        f" {shell_remedies.reason(decision)}{ending}",
+        styled(again, "dim"),
+    ]
 
 
 def gate_keys(gate: Gate) -> Json:

@@ -15,6 +15,7 @@ from loopx_tui.hosts.event import Hook, Json
 from loopx_tui.hosts.meter import Meter
 from loopx_tui.hosts.prompts import Request, is_notification, request_in
 from loopx_tui.opening import connect_project
+from loopx_tui.services import shell_remedies
 
 # Asking costs no model request, so the goal bridge notices an answer within this long.
 _BRIDGE_SECONDS = 15
@@ -48,7 +49,7 @@ def answer(hook: Hook) -> Json:
         return {}
     except Exception as error:
         if is_prompt and request and request.is_tick:
-            return _block_prompt(hook, str(error))
+            return _block_prompt(hook, shell_remedies.explain(error))
         if name == "SessionStart" and isinstance(error, StoreUnavailable):
             return _context(name, _without_the_store(error))
         return _allow_prompt(hook) if is_prompt else {}
@@ -107,13 +108,15 @@ def _on_tick(hook: Hook) -> Json:
                 if decision.should_run:
                     conversations.invite(once_planned=False)
                     return _allow_prompt(hook)
-                return _block_prompt(hook, decision.reason)
+                return _block_prompt(hook, shell_remedies.reason(decision))
             # With the adapter installed for both user and project, one prompt fires it twice.
-            session.turn_instance_id = hook.prompt_id or None
-            decision, _, brief = session.turns.start()
+            caller = session.caller._replace(turn_instance_id=hook.prompt_id or None)
+            decision, _, brief = Session(session.project, caller).turns.start()
             if brief is None:
                 its.rest()
-                return _block_prompt(hook, decision.reason) | _when_to_ask(hook, decision)
+                return _block_prompt(hook, shell_remedies.reason(decision)) | _when_to_ask(
+                    hook, decision
+                )
             if _is_new_prompt(hook, its):
                 its.restart(hook.prompt_id)
     brief = f"{brief}\n{_HOW_TO_WAIT}" if its.has_jobs else brief
@@ -180,7 +183,8 @@ def _on_stop(hook: Hook) -> Json:
             except StoreUnavailable as error:
                 if not its.sharing or is_ticked or hook.host == "cursor":
                     raise
-                return {"systemMessage": f"LoopX: the loop has stopped. {summary(str(error), 600)}"}
+                why = summary(shell_remedies.explain(error), 600)
+                return {"systemMessage": f"LoopX: the loop has stopped. {why}"}
             if continuation is None:
                 return {}
             decision, brief, is_reminder = continuation
@@ -192,7 +196,7 @@ def _on_stop(hook: Hook) -> Json:
     if hook.host == "cursor":
         return {}
     if not decision.should_run:
-        notice = {"systemMessage": f"LoopX: {summary(decision.reason, 600)}"}
+        notice = {"systemMessage": f"LoopX: {summary(shell_remedies.reason(decision), 600)}"}
         return notice | _when_to_ask(hook, decision)
     if "/loopx" not in str(hook.event.get("session_crons")):
         return {"systemMessage": "LoopX: more is ready. `/loop 5m /loopx tick` keeps it going."}

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from loopx_kernel import Project, Refusal
+from loopx_kernel import Project, Refusal, Session
 from loopx_kernel.capabilities.runs.cycles import Assignment, storable
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.rules import APPROVALS, MAX_WAITS, is_out_of_cycles, result_of
@@ -52,7 +52,7 @@ class CycleInProgress:
         self._project, self._run, self._workspace, self._work = project, run, workspace, work
         self._tell = tell
         self._cycles, self._runs = project.as_owner().cycles, project.as_owner().runs
-        self._holder = self._cycles.holder(run, self._confine)
+        self._holder = Session(project, self._cycles.holder(run, self._confine))
         self._plan_text = project.as_owner().run_views.plan_text(run)
         self._mark = mark_of(project.root, run)
         self._tokens, self._cost = 0, 0.0
@@ -168,7 +168,9 @@ class CycleInProgress:
             passed = None if result == "no_verdict" else result in APPROVALS
             word = result.upper().replace("_", " ")
             text = storable(f"{word} - {clipped(notes, _NOTE_CHARACTERS)}" if notes else word)
-            self._cycles.critic(self._run).evidence.verdict(self._work.cycle.todo, passed, text)
+            Session(self._project, self._cycles.critic(self._run)).evidence.verdict(
+                self._work.cycle.todo, passed, text
+            )
             if result != "no_verdict":
                 break
             self._tell("critic", with_output(text, outcome.output))

@@ -139,7 +139,7 @@ class _Queue(_Tender):
     def _attend_to(self, project: Project, run: Run) -> float | None:
         owner = project.as_owner()
         try:
-            step = owner.run_views.step(run.id)
+            step = owner.runs.next_step(run.id)
         except Refusal as refusal:
             owner.runs.move(run.id, "failed", str(refusal))
             return None

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from loopx_kernel.capabilities.locks import is_held, runner_file, try_lock
 from loopx_kernel.system import private
+from loopx_kernel.system.locks import is_held, runner_file, try_lock
 
 # Long enough to outlast someone who is only looking at whether the lock is held.
 _PATIENCE_SECONDS = 0.1

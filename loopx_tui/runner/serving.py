@@ -38,7 +38,7 @@ def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
 def attend(project: Project, run: Run, halt: Halt, tell: Tell, *, waits: bool) -> Run:
     """Serve a run to its end. It waits out rate limits, and with `waits` gates and budget too."""
     while (run := serve(project, run, halt, tell)).ended_at is None:
-        step = project.as_owner().run_views.step(run.id)
+        step = project.as_owner().runs.next_step(run.id)
         if step.state == "waiting" and not (waits or step.is_rate_limited):
             return project.as_owner().runs.move(run.id, "stopped", step.reason)
         tell("waiting", with_output(run.reason, run.output))
@@ -50,7 +50,7 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
     """Until the run has something new to do or to say."""
     while not halt.reason:
         seen = project.last_event_id()
-        step = project.as_owner().run_views.step(run.id)
+        step = project.as_owner().runs.next_step(run.id)
         if step.state != "waiting" or step.is_rate_limited != is_rate_limited:
             return
         if project.as_owner().cycles.rejected_trespasses():
@@ -69,7 +69,7 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
             for line in put_back_rejected(project):
                 tell("rejected", line)
                 workspace = None  # What it knew of the checkpoints is out of date.
-            step = owner.run_views.step(run.id)
+            step = owner.runs.next_step(run.id)
             if step.todo is None:
                 return step
             if workspace is None:

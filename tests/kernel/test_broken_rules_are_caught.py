@@ -12,13 +12,13 @@ def nothing(*args, **kwargs):
 
 
 BREAKAGES = {
-    1: ("loopx_kernel.core.rules.readiness.overlapping", lambda *args: []),
+    1: ("loopx_kernel.core.rules.claims.overlapping", lambda *args: []),
     2: ("loopx_kernel.core.store.gates.stopping", nothing),
-    3: ("loopx_kernel.core.rules.authority.require_owner", nothing),
+    3: ("loopx_kernel.core.rules.authority.require", nothing),
     4: ("loopx_kernel.core.rules.proof.check_for", nothing),
     5: ("loopx_kernel.core.rules.budget.exhaustion", nothing),
     6: ("loopx_kernel.core.rules.proof.is_stuck", lambda *args: False),
-    7: ("loopx_kernel.core.operators.base.Operators._log", nothing),
+    7: ("loopx_kernel.core.transaction.Transaction.log", nothing),
     8: ("loopx_tui.cli.text.printable", str),
 }
 

@@ -3,6 +3,7 @@
 import json
 import os
 
+from loopx_kernel.core.project import CoreProject
 from loopx_kernel.core.store import goals
 from loopx_kernel.core.store.database import Database
 from loopx_kernel.system import private
@@ -58,3 +59,7 @@ def write(db: Database, root: str) -> None:
                 copy = os.path.join(folder, f"{ORIGINAL_FILE}.{copies}")
             os.rename(path, copy)
         os.replace(f"{path}.new", path)
+
+
+def write_after_commit(project: CoreProject) -> None:
+    project.after_commit(REGISTRY_FILE, lambda: write(project.db, project.root))

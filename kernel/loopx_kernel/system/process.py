@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from loopx_kernel.model.readback import READBACK_BYTES, Readback
+from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
 
 # A separate process ends the group when its stdin closes, so that it also happens when we are
 # killed outright and no `finally` runs.
@@ -80,6 +80,21 @@ def run(
         except subprocess.TimeoutExpired:
             exit_code = None
     return Finished(exit_code, bytes(output.tail), bytes(errors.tail), output.digest.hexdigest())
+
+
+def read_command(probe: Probe) -> Readback:
+    """Run a shell command. Any exit code is something seen; the caller says what it means."""
+    argv = ["/bin/sh", "-c", probe.target]
+    finished = run(
+        probe.confine(argv) if probe.confine else argv,
+        probe.workdir,
+        probe.timeout_seconds,
+        merge_errors=True,
+        on_output=probe.on_output,
+    )
+    if finished.exit_code is None:
+        return Readback.timed_out(finished.text)
+    return Readback("seen", finished.text, finished.digest, {"exit_code": finished.exit_code})
 
 
 class _Stream:

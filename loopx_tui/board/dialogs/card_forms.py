@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from loopx_kernel import Conflict, Refusal, Session, Successor, Todo
 from loopx_kernel.core.model.records import Risk
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.rules import readiness
+from loopx_kernel.core.rules import moves
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
@@ -40,7 +40,7 @@ def _about(todos: Sequence[Todo]) -> str:
 
 def _require_editable(todo: Todo) -> None:
     """Refuse before anything has been typed, naming the card as the board does."""
-    readiness.require_not_gate(todo._replace(id=f"#{todo.number}"))
+    moves.require_not_gate(todo._replace(id=f"#{todo.number}"))
 
 
 class CardForms:

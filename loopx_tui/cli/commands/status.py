@@ -11,6 +11,7 @@ from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, Reply, command
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled, table
+from loopx_tui.services import shell_remedies
 
 _WIDE_BYTES = 240
 
@@ -31,7 +32,7 @@ def _keys(status: Status) -> Json:
         "goal_id": goal.id,
         "should_run": decision.should_run,
         "state": replies.state_of(decision),
-        "reason": decision.reason,
+        "reason": shell_remedies.reason(decision),
         "objective": goal.objective,
         "goal_status": goal.status,
         "next": status.next and _brief_keys(status.next),

@@ -20,6 +20,7 @@ from loopx_tui.cli.command import (
 )
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled
+from loopx_tui.services import shell_remedies
 
 EXIT_CODE = switch("--exit-code", "exit 1 when the answer is not to run")
 WAIT = (
@@ -234,7 +235,7 @@ def start_turn(call: Call) -> Reply:
         "should_run": decision.should_run,
         "todo_id": decision.todo and decision.todo.id,
         "state": replies.state_of(decision),
-        "reason": decision.reason,
+        "reason": shell_remedies.reason(decision),
         "turn_id": turn and turn.id,
         "quota": replies.quota_keys(decision.quota),
     }

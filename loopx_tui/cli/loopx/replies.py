@@ -6,6 +6,7 @@ from loopx_kernel import Decision, Quota, Refusal, Todo
 from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.model.times import iso
 from loopx_tui.cli.command import Json
+from loopx_tui.services import shell_remedies
 
 if TYPE_CHECKING:
     from loopx_kernel.core.views.reader import Outcome, Status
@@ -119,7 +120,7 @@ def decision_keys(decision: Decision, agent_id: str) -> Json:
             else "skip",
             "state": "operator_gate" if is_fallback else state_of(decision),
             "effective_action": effective_action,
-            "reason": decision.reason,
+            "reason": shell_remedies.reason(decision),
             "goal_id": decision.goal.id,
             "selected_todo": todo and _selected_keys(todo, agent_id),
             "recommended_action": _next_step(decision),
@@ -186,7 +187,7 @@ def attention_keys(statuses: "list[Status]") -> Json:
             "goal_id": status.decision.goal.id,
             "status": state_of(status.decision),
             "waiting_on": "user_or_controller" if status.needs_owner else "codex",
-            "recommended_action": status.decision.reason,
+            "recommended_action": shell_remedies.reason(status.decision),
             "user_todos": {"open_count": status.decision.tally.needs_you},
             "agent_todos": {"open_count": _open_for_agents(status.decision)},
             "quota": quota_keys(status.decision.quota),

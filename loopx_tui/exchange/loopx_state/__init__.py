@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from loopx_kernel import Conflict, Project
-from loopx_kernel.capabilities.transfer.goal_import import GoalImport
 from loopx_kernel.capabilities.transfer.past import PastGoal
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui import opening
@@ -43,7 +42,7 @@ def connect_project(
             recorded_root = registry.text("common_runtime_root")
             goal = read_goal(project.root, entry, recorded_root, runtime_root)
             session = project.as_agent(agent_id, goal.id) if agent_id else project.as_owner(goal.id)
-            remarks = GoalImport(session).bring(goal)
+            remarks = session.goal_import.bring(goal)
             imported.append({"goal_id": goal.id, **_counts(goal), "remarks": remarks})
 
     try:

@@ -20,6 +20,7 @@ from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
 from loopx_tui.hosts.mcp.tools import Json, present
 from loopx_tui.hosts.mcp.worker_tools import worker_tools
+from loopx_tui.services import shell_remedies
 
 _TOOL_SETS = {"worker": worker_tools, "planner": planner_tools}
 _CHECK_OUTPUT_CHARS = 1_500
@@ -83,7 +84,7 @@ def _refused(refusal: Refusal) -> CallToolResult:
     keys = {
         "error_code": refusal.code,
         "error": summary(refusal.message, 600),
-        "hint": summary(refusal.hint, 600),
+        "hint": summary(shell_remedies.hint(refusal), 600),
         "check_output": refusal.output[-_CHECK_OUTPUT_CHARS:]
         if isinstance(refusal, CheckFailed)
         else None,

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from loopx_kernel import Decision, Todo
 from loopx_kernel.core.model.text import clip, summary
+from loopx_tui.services import shell_remedies
 
 Json = dict[str, Any]
 # Models write ids as numbers as often as not.
@@ -58,7 +59,7 @@ def decision_keys(decision: Decision) -> Json:
         {
             "should_run": decision.should_run,
             "state": decision.state,
-            "reason": decision.reason,
+            "reason": shell_remedies.reason(decision),
             "goal_id": decision.goal.id,
             "todo_id": decision.todo and decision.todo.id,
             "gate_id": gate and gate.id,

@@ -78,7 +78,7 @@ def test_a_peers_files_are_not_ones_own_progress(owner, alice, bob, folder, peer
 def fail(agent, words):
     with pytest.raises(CheckFailed) as caught:
         agent.turns.finish(words, done=True)
-    return caught.value.hint
+    return caught.value.message
 
 
 def test_quick_retries_are_one_try_but_not_for_ever(owner, alice):

@@ -1,6 +1,6 @@
 import pytest
 
-from loopx_kernel import Refusal
+from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_kernel.capabilities.runs.rules import MAX_LIVE_RUNS, resume_time
 from loopx_tui.runner.dispatch import dispatch
@@ -25,7 +25,7 @@ def test_an_agent_queues_nothing_until_the_owner_opens_the_project(project, owne
     owner.runs.open_to_agents(CODEX)
     queued = dispatch(alice, plan="# Flags\n- [ ] Add it\n- [ ] Document it", max_cycles=5)
     assert (queued.title, queued.settings) == ("Flags", CODEX._replace(max_cycles=5))
-    assert owner.run_views.step(queued.id).todo.title == "Add it"
+    assert owner.runs.next_step(queued.id).todo.title == "Add it"
     assert owner.run_views.plan_text(queued).startswith("# Flags")
     with refused(project, "invalid_number"):
         dispatch(alice, task="Add a flag", max_cycles=11)
@@ -43,7 +43,7 @@ def test_two_plans_that_share_a_step_each_get_their_own(owner, alice):
     dispatch(alice, plan="# Export\n- [ ] Write the tests")
     owner.completion.complete(1)
     second = dispatch(alice, plan="# Import\n- [ ] Write the tests")
-    assert owner.run_views.step(second.id).todo.number == 2
+    assert owner.runs.next_step(second.id).todo.number == 2
 
 
 @pytest.mark.parametrize("settings", [COMMAND, RunSettings("codex", "opencode")])
@@ -89,8 +89,8 @@ def test_ending_a_cycle_twice_charges_once(owner, run):
 def test_a_pass_does_not_complete_code_that_has_changed_since(owner, run, folder):
     """Failure case: A verdict about other code."""
     cycle = owner.cycles.begin(run, 1, "tree").cycle
-    owner.cycles.holder(run).evidence.report(1, observation="Wrote it")
-    owner.cycles.critic(run).evidence.verdict(1, True, "PASS")
+    Session(owner.project, owner.cycles.holder(run)).evidence.report(1, observation="Wrote it")
+    Session(owner.project, owner.cycles.critic(run)).evidence.verdict(1, True, "PASS")
     (folder / "encoder.py").write_text("edited after the verdict")
 
     assert "stale" in owner.cycles.end(run, cycle, Outcome("pass")).notes
@@ -124,7 +124,7 @@ def test_a_cycle_whose_lease_went_to_a_peer_stops_and_still_settles(
 def test_a_runner_that_keeps_crashing_is_stopped_by_the_stuck_limit(owner, run):
     for _ in range(3):
         owner.cycles.end(run, owner.cycles.begin(run, 1, "tree").cycle, Outcome("crashed", "Died"))
-    assert owner.run_views.step(run.id).state == "waiting"
+    assert owner.runs.next_step(run.id).state == "waiting"
     assert "stuck" in owner.views.open_gates()[0].question
 
 

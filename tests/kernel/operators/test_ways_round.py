@@ -107,7 +107,7 @@ def test_an_agent_that_lost_its_todo_does_not_complete_it_in_passing(project, ow
     owner.leases.release(todo)
     with refused(project, "not_holder") as caught:
         alice.turns.finish("done", todo, done=True)
-    assert "spend-slot" in caught.value.hint
+    assert caught.value.remedy.code == "end_turn"
     alice.turns.start()
     owner.todos.edit(todo, excluded=["alice"])
     with refused(project, "agent_excluded"):

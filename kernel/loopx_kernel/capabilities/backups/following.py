@@ -57,7 +57,7 @@ def follow(store: str, folder: str) -> None:
 
 
 def _start_copier(store: str, folder: str, turn: int) -> None:
-    library = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    library = os.path.normpath(os.path.join(__file__, "..", "..", "..", ".."))
     # -I keeps the project's own files off the module path.
     argv = [*_SOON, sys.executable, "-I", "-S", "-c", _COPIER, library, store, folder]
     actions = [

@@ -4,12 +4,17 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from loopx_kernel.capabilities.board import activity
-from loopx_kernel.core.area import operator, view
+from loopx_kernel.core.model import events
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import KERNEL, OWNER, Event, Todo
 from loopx_kernel.core.model.refusals import Conflict
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.operators.goals import Goals
+from loopx_kernel.core.operators.lifecycle import Lifecycle
+from loopx_kernel.core.operators.todos import Todos
+from loopx_kernel.core.reading import Caller, view
+from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.store import gates, goals, log, todos
+from loopx_kernel.core.transaction import Operators, operator
 
 # Facts, which stay true whatever becomes of the move that they came with.
 _FACTS = {
@@ -71,7 +76,7 @@ class Undo(Operators):
     @operator
     def undo(self, move: Move, name: str) -> None:
         """Put back what the move changed, unless an agent has acted on it or it has changed."""
-        authority.require_owner(self.actor, "undo a move", hint="")
+        authority.require_owner(self.tx.actor, "undo a move", hint="")
         changes = [event for event in move.events if event.kind not in _FACTS]
         if not changes:
             raise _refusal("Evidence is only ever added to.")
@@ -79,8 +84,8 @@ class Undo(Operators):
             self._require_unheeded(event)
         for event in reversed(changes):
             self._reverse(event)
-        goal = self._goal(changes[0].goal_id)
-        self._log("move_undone", goal, name, events=[event.id for event in changes])
+        goal = self.tx.goal(changes[0].goal_id)
+        self.tx.log(EventKind("move_undone"), goal, name, events=[event.id for event in changes])
 
     def _require_unheeded(self, event: Event) -> None:
         for acted in self._agent_events(event):
@@ -104,29 +109,31 @@ class Undo(Operators):
         return [activity.agent_event_on(self.db, number, event.id) for number in reached]
 
     def _reverse(self, event: Event) -> None:
-        owner = self.project.as_owner(event.goal_id)
+        owner = self.tx.acting_as(Caller(OWNER, event.goal_id))
         todo = todos.find(self.db, event.todo or 0)
         if todo and todo.step and event.kind == "todo_completed":
             raise _refusal(f"{todo.id} is a step of a lane, which has moved on; reopen it.")
         if todo and event.kind in _TODO_CHANGES:
             self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))
         elif todo and event.kind == "todo_added":
-            owner.lifecycle.drop(todo.number, "undone")
+            Lifecycle(owner).drop(todo.number, "undone")
         elif todo and event.kind == "todo_linked":
-            owner.todos.unlink(todo.number, event.data["needs"])
+            Todos(owner).unlink(todo.number, event.data["needs"])
         elif todo and event.kind == "todo_unlinked":
-            owner.todos.link(todo.number, event.data["needs"])
+            Todos(owner).link(todo.number, event.data["needs"])
         elif todo and event.kind == "gate_answered":
             self._ask_again(todo, event)
         elif event.kind in _GOAL_STATUSES:
-            goal = self._goal(event.goal_id)
+            goal = self.tx.goal(event.goal_id)
             self._require_unchanged(f"Goal {goal.id}", goal._asdict(), event.data["after"])
-            owner.goals._set_status("goal_restored", goal, **event.data["before"])
+            before = event.data["before"]
+            back = moves.GoalMove((goal.status,), before["status"], events.GOAL_RESTORED)
+            owner.move_goal(back, goal, before["reason"])
         elif event.kind == "goal_configured" and "budget_id" not in event.data["after"]:
-            goal = self._goal(event.goal_id)
+            goal = self.tx.goal(event.goal_id)
             current = goals.budget(self.db, goal.budget_id)._asdict() | goal._asdict()
             self._require_unchanged(f"Goal {goal.id}", current, _values(event.data["after"]))
-            owner.goals.configure(**_values(event.data["before"]))
+            Goals(owner).configure(**_values(event.data["before"]))
         else:
             raise _refusal(_FINAL.get(event.kind, "That kind of move is final."))
 
@@ -143,16 +150,16 @@ class Undo(Operators):
         if restored.holder and restored.status != "open":
             raise _refusal(f"{todo.id} has been claimed since.")
         if restored.is_closed != todo.is_closed:
-            readiness.require_goal_open(self._goal(todo.goal_id))
+            moves.require_goal_open(self.tx.goal(todo.goal_id))
             if restored.is_closed and todo.open_gates:
-                self._require_unhindered(todo)  # Undo is no side door round a gate.
-        if restored.live_holder(self.now):
-            self.session.leases._clear_the_way(todo, restored.lease_scope)
+                self.tx.require_unhindered(todo)  # Undo is no side door round a gate.
+        if restored.live_holder(self.tx.now):
+            self.tx.clear_the_way(todo, restored.lease_scope)
         if todo.superseded_by and not restored.superseded_by:
             replacement = todos.get(self.db, todo.superseded_by)
             for sleeper in todos.deferred_until(self.db, f"todo_done:{replacement.id}"):
                 todos.update(self.db, sleeper.number, resume_when=f"todo_done:{todo.id}")
-        self._change("todo_restored", todo, **before)
+        self.tx.change(EventKind("todo_restored"), todo, **before)
 
     def _ask_again(self, card: Todo, answer: Event) -> None:
         gate = gates.get(self.db, card.number)
@@ -160,8 +167,10 @@ class Undo(Operators):
         for todo in gates.held_todos(self.db, gate.number):
             if todo.closed_at is not None and todo.closed_at >= answer.at:
                 raise _refusal(f"{todo.id} has been closed since.")
-            if holder := todo.live_holder(self.now):
+            if holder := todo.live_holder(self.tx.now):
                 raise _refusal(f"{holder} holds {todo.id} and may have acted on the answer.")
         unanswered = {"decision": None, "choice": None, "note": "", "answered_at": None}
         self.db.update("gates", {"number": gate.number}, {**unanswered, "binding": True})
-        self._change("gate_reopened", card, status="open", closed_at=None, closed_by=None)
+        self.tx.change(
+            EventKind("gate_reopened"), card, status="open", closed_at=None, closed_by=None
+        )

@@ -7,13 +7,23 @@ from loopx_kernel.capabilities.board import activity, columns
 from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_kernel.capabilities.board.search import EVERYTHING, Search
 from loopx_kernel.capabilities.monitors import store as monitors
-from loopx_kernel.capabilities.monitors.records import Monitor
-from loopx_kernel.core.area import Area, view
+from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor
 from loopx_kernel.core.model.decision import Decision
-from loopx_kernel.core.model.records import Agent, Event, Evidence, Gate, Goal, Stage, Todo, Turn
+from loopx_kernel.core.model.records import (
+    OWNER,
+    Agent,
+    Event,
+    Evidence,
+    Gate,
+    Goal,
+    Stage,
+    Todo,
+    Turn,
+)
 from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.reading import Caller, Reader, view
 from loopx_kernel.core.store import gates, goals, log, todos
-from loopx_kernel.core.views.reader import Detail
+from loopx_kernel.core.views.reader import Detail, Views
 
 MOST_EVENTS_COUNTED = 20_000
 AGENTS_IN_OVERVIEW = 24
@@ -82,12 +92,12 @@ class Standing(NamedTuple):
     counts: dict[Stage, int]
 
 
-class BoardViews(Area):
+class BoardViews(Reader):
     @view
     def first_goal(self) -> Goal | None:
         """The session's goal, or else the open one that most needs the owner or moved last."""
-        if self.session.goal_id is not None:
-            return self._goal()
+        if self.read.caller.goal_id is not None:
+            return self.read.goal()
         asking = activity.open_gate_counts(self.db)
         return max(
             goals.every(self.db),
@@ -106,9 +116,9 @@ class BoardViews(Area):
 
         Its due monitor is one that can be polled.
         """
-        decision = self.session.views.decision(number)
+        decision = Views(self.read).decision(number)
         gate, monitor, reason = decision.gate, decision.due_monitor, decision.reason
-        if monitor and (number or not todos.has_provider(self.db, monitor)):
+        if monitor and (number or monitors.get(self.db, monitor.number).provider == REPORTED):
             monitor = None
         if decision.state == "gated" and gate:
             reason = f"Work waits for your answer to #{gate.number}: {summary(gate.question)}"
@@ -118,9 +128,9 @@ class BoardViews(Area):
 
     def _until(self, condition: str) -> str:
         kind, _, subject = condition.partition(":")
-        named = self._todos_named(subject) if kind in ("todo_done", "monitor_changed") else []
+        named = self.read.todos_named(subject) if kind in ("todo_done", "monitor_changed") else []
         if len(named) > 1:
-            named = [todo for todo in named if todo.goal_id == self.session.goal_id]
+            named = [todo for todo in named if todo.goal_id == self.read.caller.goal_id]
         return f"{kind}:#{named[0].number}" if named else condition
 
     def _cards(self, numbers: list[int]) -> tuple[Card, ...]:
@@ -158,12 +168,12 @@ class BoardViews(Area):
 
     @view
     def pages(self, search: Search, windows: Mapping[Stage, Window]) -> dict[Stage, Page]:
-        goal_id = self._goal().id
-        found = columns.columns(self.db, goal_id, search, self.now)
+        goal_id = self.read.goal().id
+        found = columns.columns(self.db, goal_id, search, self.read.now)
         pages = {stage: self._page(found[stage], window) for stage, window in windows.items()}
         if closed := pages.get("done"):
             if search == EVERYTHING:
-                done = todos.tally(self.db, goal_id, self.now).done
+                done = todos.tally(self.db, goal_id, self.read.now).done
             else:
                 done = columns.done_among(self.db, found["done"])
             pages["done"] = closed._replace(not_done=closed.total - done)
@@ -181,13 +191,13 @@ class BoardViews(Area):
 
     @view
     def numbers(self, search: Search, stage: Stage, limit: int) -> list[int]:
-        column = columns.columns(self.db, self._goal().id, search, self.now)[stage]
+        column = columns.columns(self.db, self.read.goal().id, search, self.read.now)[stage]
         return columns.numbers(self.db, column, 0, limit)
 
     @view
     def holdings(self, limit: int = -1) -> list[Holding]:
         """Agents and what they hold, the most recently seen first."""
-        goal_id = self._goal().id
+        goal_id = self.read.goal().id
         return [
             Holding(agent, activity.held_by(self.db, goal_id, agent.id, _HOLDINGS))
             for agent in activity.agents_by_recency(self.db, goal_id, limit)
@@ -195,7 +205,7 @@ class BoardViews(Area):
 
     @view
     def evidence_feed(self, search: Search, limit: int) -> list[tuple[Evidence, str]]:
-        return activity.evidence_feed(self.db, self._goal().id, search, self.now, limit)
+        return activity.evidence_feed(self.db, self.read.goal().id, search, self.read.now, limit)
 
     @view
     def spending(self, bars: int, turns: int) -> Spending:
@@ -212,7 +222,7 @@ class BoardViews(Area):
         """Every goal of the project."""
         return [
             Standing(
-                self.project.as_owner(goal.id).board.decision(),
+                BoardViews(self.read.acting_as(Caller(OWNER, goal.id))).decision(),
                 todos.stage_counts(self.db, goal.id),
             )
             for goal in goals.every(self.db)
@@ -221,11 +231,11 @@ class BoardViews(Area):
     @view
     def changes_since(self, event_id: int) -> dict[str, int]:
         """Events by kind. A failed check or review counts as `proof_failed`."""
-        return activity.event_counts(self.db, self._goal().id, event_id, MOST_EVENTS_COUNTED)
+        return activity.event_counts(self.db, self.read.goal().id, event_id, MOST_EVENTS_COUNTED)
 
     @view
     def story(self, number: int) -> Story:
-        detail = self.session.views.detail(number, _TIMELINE_LENGTH)
+        detail = Views(self.read).detail(number, _TIMELINE_LENGTH)
         events = log.events(self.db, _TIMELINE_LENGTH, todo=number)
         return Story(
             detail,
@@ -273,17 +283,12 @@ class BoardViews(Area):
     @view
     def gate_queue(self) -> list[int]:
         """The open gates, oldest first: this goal's, then those of the other open goals."""
-        goal_id = self._goal().id
+        goal_id = self.read.goal().id
         others = [other for other in activity.open_gate_counts(self.db) if other != goal_id]
         return [n for each in (goal_id, *others) for n in activity.open_gates(self.db, each)]
 
     @view
     def gates_of(self, agent: str) -> list[int]:
         """This goal's open gates that an agent asked, or that stop it, oldest first."""
-        found = (gates.get(self.db, n) for n in activity.open_gates(self.db, self._goal().id))
+        found = (gates.get(self.db, n) for n in activity.open_gates(self.db, self.read.goal().id))
         return [gate.number for gate in found if agent in (gate.asked_by, gate.agent)]
-
-    @view
-    def takes_time_to_prove(self, number: int) -> bool:
-        """Whether completing the todo runs a check or reads the working tree."""
-        return self.session.completion._needs_outside_proof(self._todo(number))

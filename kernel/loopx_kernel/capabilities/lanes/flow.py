@@ -17,15 +17,17 @@ from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.records import TREE, Step
 from loopx_kernel.capabilities.lanes.store import StartedLane
 from loopx_kernel.capabilities.lanes.values import Value, storable
-from loopx_kernel.core.model import inputs
+from loopx_kernel.capabilities.monitors.operators import Monitors
+from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import OWNER, Todo
 from loopx_kernel.core.model.refusals import Unproven
 from loopx_kernel.core.model.text import clip, plural
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.operators.todos import Fields
+from loopx_kernel.core.operators.gates import Gates
+from loopx_kernel.core.operators.lifecycle import Lifecycle
+from loopx_kernel.core.operators.todos import Fields, validated
 from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.transaction import Operators, Transaction
 from loopx_kernel.core.tree.survey import fingerprint
-from loopx_kernel.session import Session
 
 _NOTE_BYTES = 16_000
 _REPLY_BYTES = 600
@@ -40,28 +42,28 @@ class Proof(NamedTuple):
 
 
 class Flow(Operators):
-    def __init__(self, session: Session, started: StartedLane) -> None:
-        super().__init__(session.as_kernel(started.goal_id))
+    def __init__(self, tx: Transaction, started: StartedLane) -> None:
+        super().__init__(tx.as_kernel(started.goal_id))
         self.started = started
         self.plan = Plan.of(started)
         self.steps = self.plan.lane.steps
 
     @classmethod
-    def around(cls, session: Session, todo: Todo) -> tuple["Flow", Step]:
+    def around(cls, tx: Transaction, todo: Todo) -> tuple["Flow", Step]:
         lane_id, name = lanes.parse_step_key(todo)
-        flow = cls(session, lanes.get(session.project.db, lane_id))
+        flow = cls(tx, lanes.get(tx.project.db, lane_id))
         return flow, flow.steps[name]
 
     @classmethod
-    def insert(cls, session: Session, goal_id: str, plan: Plan, **columns: object) -> "Flow":
-        lane, db = plan.lane, session.project.db
+    def insert(cls, tx: Transaction, goal_id: str, plan: Plan, **columns: object) -> "Flow":
+        lane, db = plan.lane, tx.project.db
         row = {"goal_id": goal_id, "name": lane.name, "origin": lane.origin, "source": lane.source}
         steps = {name: {"has_gate": bool(step.gate)} for name, step in lane.steps.items()}
         state = {"inputs": plan.inputs, "facts": plan.facts, "steps": steps}
         lane_id = db.insert(
             "lanes", {**row, **state, "has_commands": bool(plan.commands), **columns}
         )
-        return cls(session, lanes.get(db, lane_id))
+        return cls(tx, lanes.get(db, lane_id))
 
     def todo_of(self, name: str) -> Todo | None:
         return lanes.todo_of(self.db, self.started, name)
@@ -86,7 +88,7 @@ class Flow(Operators):
                     self.drop([todo], reason)
                 continue
             if state.pop("is_ruled_out", False) and todo:
-                todo = self.session.lifecycle.reopen(todo.number, "No longer ruled out")
+                todo = Lifecycle(self.tx).reopen(todo.number, "No longer ruled out")
             has_target = not step.monitor or self.plan.can_fill(step.monitor.target)
             if todo is None and has_target and all(before):
                 todo = self._make(step, list(filter(None, before)))
@@ -114,11 +116,11 @@ class Flow(Operators):
     def drop(self, cards: list[Todo], reason: str) -> None:
         """And close each gate that then holds nothing, so that the owner is not asked in vain."""
         for todo in cards:
-            self.session.lifecycle.drop(todo.number, reason)
+            Lifecycle(self.tx).drop(todo.number, reason)
             for gate in gates.on_todo(self.db, todo.number):
                 held = gates.held_todos(self.db, gate.number)
                 if gate.decision is None and all(each.is_closed for each in held):
-                    self.session.gates.reject(gate.number, reason)
+                    Gates(self.tx).reject(gate.number, reason)
 
     def _was_ruled_out(self, name: str) -> bool:
         return "is_ruled_out" in self.started.steps[name]
@@ -134,34 +136,37 @@ class Flow(Operators):
         return None
 
     def _make(self, step: Step, before: list[Todo]) -> Todo:
-        title, goal = inputs.title(self.plan.line(step.text)), self._goal()
+        title, goal = inputs.title(self.plan.line(step.text)), self.tx.goal()
         fields = Fields(description=self.plan.description(step))
         key = lanes.step_key(self.started.id, step.name)
         if watch := step.monitor:
-            todo = self.session.monitors.add(
-                title,
-                watch.provider,
-                self.plan.target(watch),
-                cadence_seconds=self.plan.seconds(watch.every),
-                expires_at="never",
-                follow_up=self.plan.line(watch.follow_up) if watch.follow_up else True,
-                act_on=watch.act_on,
-                until=watch.until,
-                **fields,
-            ).monitor.todo
+            todo = (
+                Monitors(self.tx)
+                .add(
+                    title,
+                    watch.provider,
+                    self.plan.target(watch),
+                    cadence_seconds=self.plan.seconds(watch.every),
+                    expires_at="never",
+                    follow_up=self.plan.line(watch.follow_up) if watch.follow_up else True,
+                    act_on=watch.act_on,
+                    until=watch.until,
+                    **fields,
+                )
+                .monitor.todo
+            )
             todos.update(self.db, todo.number, step=key)  # Its follow-ups inherit this.
         else:
             fields["check_command"] = self.plan.check(step)
             if step.priority:
                 fields["priority"] = step.priority
-            adding = self.session.todos
-            todo = adding._insert(
+            todo = self.tx.insert_todo(
                 goal,
                 "owner" if step.for_owner else "agent",
                 title,
                 step=key,
                 risk=step.risk,
-                **adding._validated(goal, fields),
+                **validated(self.tx, goal, fields),
             )
         for earlier in before:
             todos.link(self.db, todo.number, earlier.number)
@@ -170,7 +175,7 @@ class Flow(Operators):
 
     def file_now(self, name: str) -> Value | None:
         """A file that a step gave as evidence, as it is at present. None if it is gone."""
-        workdir, path = self.project.workdir, self.plan.facts[name].text
+        workdir, path = self.tx.project.workdir, self.plan.facts[name].text
         try:
             return Value(path, FILE_TYPES["file"](workdir, files.inside(workdir, path)))
         except ValueError:
@@ -179,7 +184,7 @@ class Flow(Operators):
     def subject(self, step: Step) -> Value | None:
         """What the step's approval is tied to, as it is at present."""
         if step.approves == TREE:
-            return Value("the working tree", fingerprint(self.project.workdir))
+            return Value("the working tree", fingerprint(self.tx.project.workdir))
         return self.file_now(step.approves) if step.approves in self.plan.facts else None
 
     def _request(self, step: Step, subject: Value | None) -> list[Any]:
@@ -211,19 +216,15 @@ class Flow(Operators):
         elif step.approves in self.plan.facts:
             known = self.plan.facts[step.approves]
             if subject is None:
-                self.session.lifecycle.block(todo.number, f"{known.text} is missing or empty.")
+                Lifecycle(self.tx).block(todo.number, f"{known.text} is missing or empty.")
                 return False
             if subject != known:
                 since = "you were last asked" if "gate" in state else "it was drafted"
                 question += f" It has been edited since {since}."
             self.plan.facts[step.approves] = subject
         context = clip("\n\n".join(self._context(step)), 3 * _NOTE_BYTES)
-        gate = self.session.gates.ask(
-            question,
-            todos=[todo.number],
-            context=context,
-            kind="approval",
-            output=self._quoted(subject),
+        gate = self.tx.open_gate(
+            "approval", question, holds=[todo], context=context, output=self._quoted(subject)
         )
         state |= {"gate": gate.number, "asked": asked}
         self._save()
@@ -239,7 +240,7 @@ class Flow(Operators):
         # An agent names the file, and gates are read widely, so `.env` must not be quoted.
         if draft and draft.text.lower().endswith(_PROSE):
             with suppress(ValueError):
-                text = files.read_text(os.path.join(self.project.workdir, draft.text), files.MB)
+                text = files.read_text(os.path.join(self.tx.project.workdir, draft.text), files.MB)
                 return clip(f"{draft.text}:\n\n{storable(text)}", 3 * _NOTE_BYTES)
         return None
 
@@ -270,9 +271,7 @@ class Flow(Operators):
 
     def _note(self, todo: Todo, lines: list[str]) -> None:
         text = storable("\n".join(lines))
-        self.session.evidence._append(
-            todos.get(self.db, todo.number), "note", clip(text, _NOTE_BYTES)
-        )
+        self.tx.add_evidence(todos.get(self.db, todo.number), "note", clip(text, _NOTE_BYTES))
 
     def _hand_over(self, done: Todo, to: Todo | None, results: list[str]) -> None:
         """A brief shows its own todo's evidence, so that is where the next agent will look."""
@@ -280,18 +279,18 @@ class Flow(Operators):
             self._note(to, [f"From {done.id}: {results[0]}", *results[1:]])
 
     def _exclude_authors(self, step: Step, todo: Todo) -> None:
-        authors = self.session.evidence._authors(todo._replace(excluded=())) - {OWNER.id}
+        authors = self.tx.authors(todo) - {OWNER.id}
         for later in self.steps.values():
             if step.name in later.not_by and (review := self.todo_of(later.name)):
                 excluded = tuple(sorted(authors.union(review.excluded)))
                 assignee = None if review.assignee in excluded else review.assignee
-                self._change("todo_edited", review, excluded=excluded, assignee=assignee)
+                self.tx.change(events.TODO_EDITED, review, excluded=excluded, assignee=assignee)
 
     def _send_back(self, step: Step, todo: Todo, target: str, results: list[str]) -> str:
         lane = self.plan.lane
         leading_here = lane.ancestors(step.name) | {step.name}
         reopened = [
-            self.session.lifecycle.reopen(card.number, f"Sent back by {todo.id}")
+            Lifecycle(self.tx).reopen(card.number, f"Sent back by {todo.id}")
             for name in self.steps
             if name in leading_here and (name == target or target in lane.ancestors(name))
             if (card := self.todo_of(name)) and card.kind != "monitor"
@@ -300,14 +299,12 @@ class Flow(Operators):
         self._hand_over(todo, again, results)
         # Each round brings new evidence, so the rule for stuck todos would never end this loop.
         state["returns"] = state.get("returns", 0) + 1
-        if state["returns"] % self._goal().stuck_limit:
+        if state["returns"] % self.tx.goal().stuck_limit:
             return f"{again.id} is open again."
         question = (
             f"{again.id} has been sent back {plural(state['returns'], 'time')}. "
             f"May it be tried again? {clip(again.title, _REPLY_BYTES)}"
         )
         context = clip("\n".join(results), _NOTE_BYTES)
-        gate = self.session.gates.ask(
-            question, todos=[again.number], context=context, kind="sent_back"
-        )
+        gate = self.tx.open_gate("sent_back", question, holds=[again], context=context)
         return f"{again.id} is open again, behind gate {gate.id}."

@@ -10,15 +10,17 @@ from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.reads import read_all
 from loopx_kernel.capabilities.lanes.records import Lane, Progress
 from loopx_kernel.capabilities.lanes.store import StartedLane
+from loopx_kernel.capabilities.monitors.operators import Monitors
 from loopx_kernel.capabilities.monitors.records import PRESET
-from loopx_kernel.core.area import operator, view
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Goal
 from loopx_kernel.core.model.refusals import InvalidInput, NotAllowed, NotFound, Unproven
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.reading import view
+from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.store import todos
+from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.model.readback import Readback
 
 LISTED = 50
@@ -48,17 +50,18 @@ class Lanes(Operators):
         plan = Plan.with_settings(lane, settings or {})
         plan.require_inputs()
         plan.check_judge_arguments()
-        with self.project.reading():
-            goal = self._goal()
-            readiness.require_goal_open(goal)
+        with self.db.reading():
+            goal = self.tx.goal()
+            moves.require_goal_open(goal)
+            self.tx.require(authority.ADD_TODO, goal)
         if plan.commands:
-            authority.require_owner(self.actor, f"start {lane.name}, which runs commands")
+            authority.require_owner(self.tx.actor, f"start {lane.name}, which runs commands")
         given = Plan(lane, plan.facts)
-        readback = read_all(self.project, goal, plan)
+        readback = read_all(self.tx.project, goal, plan)
         if readback.status != "seen":
             raise Unproven("read_failed", summary(readback.text, 600))
         plan.learn(readback.facts)
-        with self.project.writing(preview=preview):
+        with self.tx.writing(preview=preview):
             code = self._code_needed(plan)
             if code and allow != code and not preview:
                 raise NotAllowed(
@@ -82,20 +85,20 @@ class Lanes(Operators):
 
     def _begin(self, goal: Goal, given: Plan, plan: Plan, readback: Readback) -> int:
         lane = plan.lane
-        self._log("lane_started", goal, f"{lane.name}: {lane.title}")
+        self.tx.log(EventKind("lane_started"), goal, f"{lane.name}: {lane.title}")
         if lane.every is None:
-            flow = Flow.insert(self.session, goal.id, plan)
+            flow = Flow.insert(self.tx, goal.id, plan)
             flow.advance()
             return flow.started.id
         # A preset keeps only what was given, so that each round reads afresh.
-        preset_id = Flow.insert(self.session, goal.id, plan, facts=given.facts).started.id
-        kernel, seconds = self.session.as_kernel(goal.id), plan.seconds(lane.every)
-        schedule, _ = kernel.monitors.add(
+        preset_id = Flow.insert(self.tx, goal.id, plan, facts=given.facts).started.id
+        kernel, seconds = self.tx.as_kernel(goal.id), plan.seconds(lane.every)
+        schedule, _ = Monitors(kernel).add(
             f"{lane.name}: {lane.title}",
             PRESET,
             str(preset_id),
             cadence_seconds=seconds,
-            due_at=self.now + seconds,
+            due_at=self.tx.now + seconds,
             expires_at="never",
         )
         self.db.update("lanes", {"id": preset_id}, {"schedule": schedule.todo.number})
@@ -105,23 +108,25 @@ class Lanes(Operators):
     @operator
     def stop(self, ref: int | str) -> Progress:
         """Drop a lane's open cards, and close the gates that held only them."""
-        authority.require_owner(self.actor, "stop a lane")
+        authority.require_owner(self.tx.actor, "stop a lane")
         progress = self.progress(ref)
         if progress.open_todos:
-            self._log("lane_stopped", self._goal(), f"{progress.name}: {progress.title}")
-        flow = Flow(self.session, lanes.get(self.db, progress.id))
+            self.tx.log(
+                EventKind("lane_stopped"), self.tx.goal(), f"{progress.name}: {progress.title}"
+            )
+        flow = Flow(self.tx, lanes.get(self.db, progress.id))
         flow.drop(progress.open_todos, f"Lane {progress.id} was stopped.")
         return self.progress(progress.id)
 
     @view
     def latest(self) -> list[Progress]:
         """The goal's most recently started lanes and presets."""
-        return list(map(self._progress, lanes.latest(self.db, self._goal().id, LISTED)))
+        return list(map(self._progress, lanes.latest(self.db, self.tx.goal().id, LISTED)))
 
     @view
     def progress(self, ref: int | str) -> Progress:
         """A started lane by its number, or by its name if only one of that name is under way."""
-        goal_id, name = self._goal().id, inputs.name(str(ref), "lane").lower()
+        goal_id, name = self.tx.goal().id, inputs.name(str(ref), "lane").lower()
         if name.isascii() and name.isdigit():
             started = lanes.in_goal(self.db, goal_id, min(int(name), inputs.MAX_NUMBER))
         else:
@@ -138,7 +143,7 @@ class Lanes(Operators):
         return (under_way or found)[0]
 
     def _progress(self, started: StartedLane) -> Progress:
-        flow = Flow(self.session, lanes.last_round(self.db, started) or started)
+        flow = Flow(self.tx, lanes.last_round(self.db, started) or started)
         cards = [flow.plan.card(step, flow.todo_of(name)) for name, step in flow.steps.items()]
         schedule = todos.find(self.db, started.schedule or 0)
         if schedule and flow.started.round_of is None:

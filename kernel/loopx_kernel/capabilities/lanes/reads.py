@@ -11,13 +11,13 @@ from loopx_kernel.capabilities.lanes.values import storable
 from loopx_kernel.capabilities.monitors import providers
 from loopx_kernel.core.model.records import Goal
 from loopx_kernel.core.model.text import plural
-from loopx_kernel.core.project import Project
+from loopx_kernel.core.project import CoreProject
 from loopx_kernel.model.readback import Probe, Readback
 
 _TIMEOUT_SECONDS = 60
 
 
-def read_all(project: Project, goal: Goal, plan: Plan) -> Readback:
+def read_all(project: CoreProject, goal: Goal, plan: Plan) -> Readback:
     """Its facts fill placeholders. Its text is empty if the reads found nothing to act on."""
     facts: dict[str, str] = {}
     summaries = []
@@ -33,7 +33,7 @@ def read_all(project: Project, goal: Goal, plan: Plan) -> Readback:
     return Readback("seen", text, hashlib.sha256(repr(facts).encode()).hexdigest(), facts)
 
 
-def _github(project: Project, goal: Goal, target: str) -> tuple[str, list[str]]:
+def _github(project: CoreProject, goal: Goal, target: str) -> tuple[str, list[str]]:
     readback = providers.read("github", Probe(target, project.root, _TIMEOUT_SECONDS))
     if readback.status != "seen":
         raise ValueError(readback.text or "it did not answer in time")
@@ -41,13 +41,13 @@ def _github(project: Project, goal: Goal, target: str) -> tuple[str, list[str]]:
     return readback.text.partition("\n")[0], found
 
 
-def _triage(project: Project, goal: Goal, target: str) -> tuple[str, list[str]]:
+def _triage(project: CoreProject, goal: Goal, target: str) -> tuple[str, list[str]]:
     with project.reading():
         counts, digest = triage(project.db, goal, project.now)
     return counts, [counts or "nothing is held up", digest]
 
 
-def _changelog(project: Project, goal: Goal, target: str) -> tuple[str, list[str]]:
+def _changelog(project: CoreProject, goal: Goal, target: str) -> tuple[str, list[str]]:
     release = history.last_release(project.root)
     commits, count = history.commits_since(project.root, release, changelog.MAX_ENTRIES)
     with project.reading():

@@ -1,5 +1,7 @@
 """Refuses a lane's step until its evidence has the right shape."""
 
+from collections.abc import Callable
+
 from loopx_kernel.capabilities.lanes import evidence
 from loopx_kernel.capabilities.lanes.flow import Flow, Proof
 from loopx_kernel.capabilities.lanes.records import Step
@@ -7,13 +9,23 @@ from loopx_kernel.capabilities.lanes.values import Value
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.refusals import Unproven
 from loopx_kernel.core.store import log
-from loopx_kernel.session import Session
+from loopx_kernel.core.transaction import Transaction
 
 
-def prove_step(session: Session, todo: Todo, text: str | None) -> Proof:
-    project = session.project
+def prove_step(tx: Transaction, todo: Todo, text: str | None) -> Callable[[Transaction], str]:
+    proof = _proof(tx, todo, text)
+
+    def conclude(tx: Transaction) -> str:
+        flow, step = Flow.around(tx, todo)
+        return flow.conclude(step, tx.todo(todo), proof)
+
+    return conclude
+
+
+def _proof(tx: Transaction, todo: Todo, text: str | None) -> Proof:
+    project = tx.project
     with project.reading():
-        flow, step = Flow.around(session, todo)
+        flow, step = Flow.around(tx, todo)
         if text is None:
             reported = log.evidence(project.db, 1, todo=todo.number, kind="observation")
             text = reported[0].text if reported else ""

@@ -3,7 +3,7 @@
 from loopx_kernel.capabilities.lanes import store as lanes
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.store.database import Database
-from loopx_kernel.session import Session
+from loopx_kernel.core.transaction import Inquiry, Transaction
 
 
 def has_gate(db: Database, todo: Todo) -> bool:
@@ -12,27 +12,14 @@ def has_gate(db: Database, todo: Todo) -> bool:
     return todo.step is not None and is_free and lanes.has_gate(db, *lanes.parse_step_key(todo))
 
 
-def admit(session: Session, todo: Todo) -> bool:
-    """False if the step lacked a valid approval, and has now been held back."""
-    if not has_gate(session.project.db, todo):
-        return True
+def approval(tx: Transaction, todo: Todo) -> Inquiry[bool] | None:
+    """Its step holds the todo back if it lacks a valid approval."""
+    if not has_gate(tx.db, todo):
+        return None
     from loopx_kernel.capabilities.lanes.flow import Flow
 
-    flow, step = Flow.around(session, todo)
-    return flow.admit(step, todo)
+    def admit(tx: Transaction) -> bool:
+        flow, step = Flow.around(tx, todo)
+        return has_gate(tx.db, now := tx.todo(todo)) and flow.admit(step, now)
 
-
-def prove(session: Session, todo: Todo, evidence: str | None) -> object:
-    """Read and judge a step's evidence. Nothing is written."""
-    from loopx_kernel.capabilities.lanes.step_proof import prove_step
-
-    return prove_step(session, todo, evidence)
-
-
-def conclude(session: Session, todo: Todo, proof: object) -> str:
-    """Move the lane on from a step that is done. Returns its judgment, if there was one."""
-    from loopx_kernel.capabilities.lanes.flow import Flow, Proof
-
-    assert isinstance(proof, Proof)
-    flow, step = Flow.around(session, todo)
-    return flow.conclude(step, todo, proof)
+    return lambda: admit

@@ -20,18 +20,20 @@ from loopx_kernel.capabilities.monitors.records import (
     Polled,
     follow_up_title,
 )
-from loopx_kernel.core.area import operator, view
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import KERNEL, OWNER, Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Refusal, StoreUnavailable
 from loopx_kernel.core.model.secrets import mask_prose
 from loopx_kernel.core.model.text import clip
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.operators.todos import Fields
+from loopx_kernel.core.operators.housekeeping import Housekeeping
+from loopx_kernel.core.operators.todos import Fields, add_dependency, is_repeat, validated
+from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority
 from loopx_kernel.core.store import goals, todos
+from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.model.readback import Probe, Readback
 
+_REPORT = authority.Act("report on a monitor", authority.ANYONE)
 _MERGE_CADENCE_SECONDS = 10 * 60
 _MAX_CADENCE_SECONDS = 366 * 86_400
 _MAX_TIMEOUT_SECONDS = 3_600
@@ -110,12 +112,12 @@ class Monitors(Operators):
         if provider not in (*OPEN_TO_AGENTS, "command", PRESET):
             inputs.one_of(provider, "provider", self.providers())
         if provider not in OPEN_TO_AGENTS:
-            authority.require_owner(self.actor, f"add a monitor with the {provider} provider")
+            authority.require_owner(self.tx.actor, f"add a monitor with the {provider} provider")
         if provider == REPORTED and not target:
             return ""
         target = inputs.short_text(target, "target")
         if provider == "file" and self._leads_outside(target):
-            authority.require_owner(self.actor, "watch a path outside the project")
+            authority.require_owner(self.tx.actor, "watch a path outside the project")
         if provider == "github" and parse_target(target) is None:
             message = f"{clip(target, 80)!r} names nothing on GitHub."
             raise InvalidInput("invalid_monitor", message, f"Write {FORMS}.")
@@ -124,15 +126,15 @@ class Monitors(Operators):
     def _leads_outside(self, path: str) -> bool:
         from loopx_kernel.capabilities.monitors.providers.file import resolve
 
-        root = self.project.root
+        root = self.tx.project.root
         return os.path.commonpath([root, resolve(root, path)]) != root
 
     def _expiry(self, given: float | Literal["never"] | None) -> float | None:
         if given is None:
-            return self.now + DEFAULT_LIFE_SECONDS
+            return self.tx.now + DEFAULT_LIFE_SECONDS
         if given == "never":
             return None
-        if inputs.amount(given, "expiry", 0, inputs.MAX_TIME) <= self.now:
+        if inputs.amount(given, "expiry", 0, inputs.MAX_TIME) <= self.tx.now:
             raise InvalidInput("invalid_monitor", "The monitor's expiry has passed already.")
         return given
 
@@ -146,25 +148,27 @@ class Monitors(Operators):
         after: Iterable[TodoRef],
         fields: Fields,
     ) -> AddedMonitor:
-        goal, adding = self._goal(), self.session.todos
-        values = adding._validated(goal, fields)
-        needs = [self._todo(ref) for ref in after]
+        goal = self.tx.goal()
+        values = validated(self.tx, goal, fields)
+        needs = [self.tx.todo(ref) for ref in after]
         for card in todos.open_with_title(self.db, goal.id, title, "monitor"):
             twin = monitors.find(self.db, card.number)
             is_same = twin and all(getattr(twin, name) == settings[name] for name in settings)
-            if twin and is_same and adding._is_repeat(card, values, needs):
+            if twin and is_same and is_repeat(self.tx, card, values, needs):
                 return AddedMonitor(twin, False)
-        due_at = self.now if due_at is None else inputs.amount(due_at, "time", 0, inputs.MAX_TIME)
+        due_at = (
+            self.tx.now if due_at is None else inputs.amount(due_at, "time", 0, inputs.MAX_TIME)
+        )
         wake_at = polling.within_life(due_at, expires_at)
-        card = adding._insert(goal, "monitor", title, wake_at=wake_at, **values)
+        card = self.tx.insert_todo(goal, "monitor", title, wake_at=wake_at, **values)
         self.db.insert("monitors", {"number": card.number, "expires_at": expires_at, **settings})
         for other in needs:
-            adding._link(card, other)
+            add_dependency(self.tx, card, other)
         return AddedMonitor(monitors.get(self.db, card.number), True)
 
     @view
     def get(self, ref: TodoRef) -> Monitor:
-        todo = self._todo(ref)
+        todo = self.tx.todo(ref)
         if monitor := monitors.find(self.db, todo.number):
             return monitor
         hint = "See `loopx monitor list`."
@@ -181,18 +185,18 @@ class Monitors(Operators):
 
     @view
     def every(self, *, closed_too: bool = False) -> list[Monitor]:
-        goal_id = self.session.goal_id and self._goal().id
+        goal_id = self.tx.caller.goal_id and self.tx.goal().id
         return monitors.every(self.db, goal_id, closed_too=closed_too)
 
     @view
     def next_poll_at(self) -> float | None:
         """When `poll` next has something to do. It may have passed."""
         if self._unwatched_merges():
-            return self.now
+            return self.tx.now
         return min(filter(None, map(self._next_poll_of, self.in_active_goals())), default=None)
 
     def _active_goals(self) -> set[str]:
-        every = [self._goal()] if self.session.goal_id else goals.every(self.db)
+        every = [self.tx.goal()] if self.tx.caller.goal_id else goals.every(self.db)
         return {goal.id for goal in every if goal.status == "active"}
 
     @view
@@ -209,11 +213,11 @@ class Monitors(Operators):
 
     @view
     def _is_watching(self, monitor: Monitor) -> bool:
-        return monitor.due_at is not None and self._goal(monitor.todo.goal_id).status == "active"
+        return monitor.due_at is not None and self.tx.goal(monitor.todo.goal_id).status == "active"
 
     def _is_due(self, monitor: Monitor) -> bool:
         due_at = self._next_poll_of(monitor)
-        return due_at is not None and due_at <= self.now and self._is_watching(monitor)
+        return due_at is not None and due_at <= self.tx.now and self._is_watching(monitor)
 
     def poll(self, ref: TodoRef | None = None) -> list[Polled]:
         """Poll every monitor that is due, or this one whether it is due or not."""
@@ -222,7 +226,7 @@ class Monitors(Operators):
         if ref is not None:
             return [self._poll(self._pollable(ref))]
         self._catch_up()
-        with self.project.reading():
+        with self.db.reading():
             due = [monitor for monitor in self.in_active_goals() if self._is_due(monitor)]
         # Each is read afresh, since a pause or another poller may come between two slow polls.
         fresh = (self._reread(monitor) for monitor in due)
@@ -235,20 +239,20 @@ class Monitors(Operators):
     @view
     def _pollable(self, ref: TodoRef) -> Monitor:
         monitor = self.get(ref)
-        Polls(self.session)._require_watching(monitor.todo)
-        if monitor.provider == REPORTED and not monitor.has_expired(self.now):
+        Polls(self.tx)._require_watching(monitor.todo)
+        if monitor.provider == REPORTED and not monitor.has_expired(self.tx.now):
             message = f"{monitor.todo.id} has no provider to poll."
             raise Conflict("no_provider", message, "Report with `loopx quota monitor-poll`.")
         if monitor.provider == PRESET and not self._is_due(monitor):
-            authority.require_owner(self.actor, "run a preset before it is due")
+            authority.require_owner(self.tx.actor, "run a preset before it is due")
         return monitor
 
     def _catch_up(self) -> None:
-        with self.project.reading():
+        with self.db.reading():
             deferred = [m.todo for m in self.in_active_goals() if m.todo.status == "deferred"]
             is_behind = bool(self._unwatched_merges())
         for goal_id in {todo.goal_id for todo in deferred}:
-            self.session.as_kernel(goal_id).housekeeping.catch_up()
+            Housekeeping(self.tx.as_kernel(goal_id)).catch_up()
         if is_behind:
             self._watch_merges()
 
@@ -266,7 +270,7 @@ class Monitors(Operators):
         # As a card, the wait is on the board, and so is a failure to reach GitHub.
         for goal_id, target in sorted(self._unwatched_merges(), key=str):
             name = f"{target.repository or ''}#{target.number}"
-            Monitors(self.session.as_kernel(goal_id)).add(
+            Monitors(self.tx.as_kernel(goal_id)).add(
                 f"Merge of pull request {name}",
                 "github",
                 name,
@@ -280,9 +284,9 @@ class Monitors(Operators):
         from loopx_kernel.capabilities.monitors.judging import propose
 
         self.db.require_writable()
-        polls = Polls(self.session.as_kernel(monitor.todo.goal_id))
-        if monitor.has_expired(self.now):
-            return polls._expire(monitor.todo.number)
+        polls = Polls(self.tx.as_kernel(monitor.todo.goal_id))
+        if monitor.has_expired(self.tx.now):
+            return polls.expire(monitor.todo.number)
         proposal = propose(monitor, self._read(monitor))
         try:
             return polls._record(monitor, proposal, stays_due=stays_due)
@@ -302,16 +306,16 @@ class Monitors(Operators):
         if monitor.provider == PRESET:
             from loopx_kernel.capabilities.lanes import presets
 
-            return presets.read(self.session.as_kernel(monitor.todo.goal_id), monitor)
+            return presets.read(self.tx.as_kernel(monitor.todo.goal_id), monitor)
         is_agents = monitor.todo.created_by not in (OWNER.id, KERNEL.id)
         if monitor.provider == "file" and is_agents and self._leads_outside(monitor.target):
             return Readback.failed(f"{monitor.target} now leads outside the project")
         # Always in the main checkout, or each worktree that polled would see a change.
         probe = Probe(
             monitor.target,
-            self.project.root,
+            self.tx.project.root,
             monitor.timeout_seconds,
-            self.session.confined_to(self.project.root),
+            self.tx.caller.confined_to(self.tx.project.root),
         )
         return providers.read(monitor.provider, probe)
 
@@ -336,20 +340,24 @@ class Monitors(Operators):
         readback = Readback("seen", inputs.body(text, "evidence"), digest, {})
         monitor = self.get(ref)
         self._require_reporter(monitor.todo, monitor.provider)
+        with self.db.reading():
+            self.tx.require(_REPORT, monitor.todo)
         if follow_up is not None:
             monitor = monitor._replace(follow_up=inputs.title(follow_up))
         if due_at is not None:
             inputs.amount(due_at, "time", 0, inputs.MAX_TIME)
-        if monitor.has_expired(self.now) and monitor.due_at is not None:
+        if monitor.has_expired(self.tx.now) and monitor.due_at is not None:
             return self._poll(monitor)
         if is_material and (monitor.outcome, monitor.digest) == ("changed", readback.digest):
             return Polled(monitor, "unchanged", "no change since that was reported")
         proposal = propose_reported(monitor, readback, is_material)
-        return Polls(self.session)._record(monitor, proposal, due_at=due_at)
+        return Polls(self.tx)._record(monitor, proposal, due_at=due_at)
 
     def _require_reporter(self, todo: Todo, provider: str) -> None:
         if provider != REPORTED:
             message = f"{todo.id} takes its results from the {provider} provider alone."
             raise Conflict("has_provider", message, f"Use `loopx monitor poll {todo.id}`.")
-        if todo.assignee not in (None, self.actor.id) or self.actor.id in todo.excluded:
-            authority.require_owner(self.actor, f"report on {todo.id}, which is not this agent's")
+        if todo.assignee not in (None, self.tx.actor.id) or self.tx.actor.id in todo.excluded:
+            authority.require_owner(
+                self.tx.actor, f"report on {todo.id}, which is not this agent's"
+            )

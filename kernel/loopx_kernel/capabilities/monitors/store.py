@@ -45,3 +45,11 @@ def awaited(db: Database, kind: str) -> list[tuple[str, str]]:
     where = "status = 'deferred' AND resume_when > ?1 || ':' AND resume_when < ?1 || ';'"
     sql = f"SELECT DISTINCT goal_id, resume_when FROM todos INDEXED BY todos_deferred WHERE {where}"
     return db.execute(sql, kind).fetchall()
+
+
+def expired(db: Database, goal_id: str, now: float) -> list[int]:
+    sql = (
+        "SELECT number FROM todos INDEXED BY todos_by_wake CROSS JOIN monitors USING (number) "
+        "WHERE goal_id = ?1 AND wake_at <= ?2 AND status = 'open' AND expires_at <= ?2"
+    )
+    return db.values(sql, goal_id, now)

@@ -9,13 +9,13 @@ import time
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.notices import store as notices
-from loopx_kernel.core.area import operator, view
-from loopx_kernel.core.model.records import Event, Goal
+from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.records import OWNER, Event, Goal
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import printable, summary
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.project import Project
+from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.store import gates, log
+from loopx_kernel.core.transaction import Operators, Transaction, operator
 
 TIMEOUT_SECONDS = 10
 _FIRST_RETRY_SECONDS = 60
@@ -23,14 +23,10 @@ _LAST_RETRY_SECONDS = 3_600
 _STOPS = {"goal_paused": "is paused", "goal_finished": "is finished"}
 
 
-def enqueue(project: Project, event_id: int) -> None:
+def enqueue(tx: Transaction, event_id: int) -> None:
     """Inside the transaction that logs the event."""
-    project.db.insert("notices", {"event": event_id, "due_at": project.now})
-    project.after_commit(_send)
-
-
-def _send(project: Project) -> None:
-    Notices(project.as_owner()).send()
+    tx.db.insert("notices", {"event": event_id, "due_at": tx.now})
+    tx.project.after_commit("notices", Notices(tx.acting_as(Caller(OWNER))).send)
 
 
 class _Taken(NamedTuple):
@@ -63,23 +59,23 @@ class Notices(Operators):
 
     def _any_due(self) -> bool:
         due_at = self.next_send_at()
-        return due_at is not None and due_at <= self.now
+        return due_at is not None and due_at <= self.tx.now
 
     @operator
     def _take(self) -> _Taken | None:
         """Putting off the next attempt first is what keeps two senders from both sending."""
-        notice = notices.first_due(self.db, self.now)
+        notice = notices.first_due(self.db, self.tx.now)
         if notice is None:
             return None
         event = log.events(self.db, 1, after=notice.event - 1)[0]
-        goal = self._goal(event.goal_id)
+        goal = self.tx.goal(event.goal_id)
         with self.db.publishing():
             text = self._text(event, goal)
         if goal.notify_command is None or text is None:
             notices.remove(self.db, event.id)
             return None
         wait = min(_FIRST_RETRY_SECONDS << min(notice.attempts, 10), _LAST_RETRY_SECONDS)
-        notices.update(self.db, event.id, due_at=self.now + wait, attempts=notice.attempts + 1)
+        notices.update(self.db, event.id, due_at=self.tx.now + wait, attempts=notice.attempts + 1)
         return _Taken(event, goal, printable(text))
 
     def _text(self, event: Event, goal: Goal) -> str | None:
@@ -112,7 +108,7 @@ class Notices(Operators):
         try:
             finished = process.run(
                 ["/bin/sh", "-c", taken.goal.notify_command or ""],
-                self.project.root,
+                self.tx.project.root,
                 TIMEOUT_SECONDS,
                 env=os.environ | variables,
                 stdin=f"{taken.text}\n".encode(),
@@ -127,10 +123,12 @@ class Notices(Operators):
 
     @operator
     def _settle(self, taken: _Taken, failure: _Failure | None) -> None:
-        event, kernel = taken.event, Notices(self.session.as_kernel(taken.goal.id))
+        event, kernel = taken.event, self.tx.as_kernel(taken.goal.id)
         if failure is None:
             notices.remove(self.db, event.id)
-            kernel._log("notice_sent", taken.goal, taken.text, quiet=True, event=event.id)
+            kernel.log(EventKind("notice_sent", quiet=True), taken.goal, taken.text, event=event.id)
         else:
             notices.update(self.db, event.id, failure=failure.reason, output=failure.output)
-            kernel._log("notice_failed", taken.goal, failure.reason, quiet=True, event=event.id)
+            kernel.log(
+                EventKind("notice_failed", quiet=True), taken.goal, failure.reason, event=event.id
+            )

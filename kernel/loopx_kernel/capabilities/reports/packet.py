@@ -6,13 +6,15 @@ from typing import NamedTuple
 from loopx_kernel.capabilities.reports import store as review
 from loopx_kernel.capabilities.reports.markdown import literal
 from loopx_kernel.capabilities.reports.store import Spend
-from loopx_kernel.core.area import Area
 from loopx_kernel.core.model.decision import Decision
-from loopx_kernel.core.model.records import Evidence, EvidenceKind, Gate, Todo
+from loopx_kernel.core.model.records import OWNER, Evidence, EvidenceKind, Gate, Todo
 from loopx_kernel.core.model.secrets import mask_prose
 from loopx_kernel.core.model.text import money, token_count
 from loopx_kernel.core.model.times import iso
+from loopx_kernel.core.reading import Caller, Reader
 from loopx_kernel.core.store import log
+from loopx_kernel.core.views.decision import decide
+from loopx_kernel.core.views.reader import Views
 
 # GitHub refuses a pull request's text past 65,536 characters; five sections and the rest fit.
 _SECTION_CHARS = 10_000
@@ -31,11 +33,11 @@ class Packet(NamedTuple):
     spend: Spend
 
 
-class Packer(Area):
+class Packer(Reader):
     def packet(self, since: float | None) -> Packet:
         start, limit = since or 0, _SECTION_ITEMS
-        with self.project.reading(), self.db.publishing():
-            decision = self.project.as_owner(self._goal().id).views.decision()
+        with self.db.reading(), self.db.publishing():
+            decision = decide(self.read.acting_as(Caller(OWNER, self.read.goal().id)))
             goal_id = decision.goal.id
             asked, open_gates = review.open_gates(self.db, goal_id, limit)
             answered, decisions = review.answered(self.db, goal_id, start, limit)
@@ -44,7 +46,7 @@ class Packer(Area):
             going, under_way = review.open_with_news(self.db, goal_id, start, limit)
             spends = review.spend(self.db, goal_id, start)
             proof = {todo.number: self._latest_of_each_kind(todo) for todo in (*done, *going)}
-        stale = self.session.views.stale([piece for pieces in proof.values() for piece in pieces])
+        stale = Views(self.read).stale([piece for pieces in proof.values() for piece in pieces])
 
         def with_proof(todos: list[Todo]) -> Iterator[str]:
             return (_todo(todo, proof[todo.number], stale) for todo in todos)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from loopx_kernel.capabilities.health import store as health
 from loopx_kernel.capabilities.reports.packet import Packer, Packet
-from loopx_kernel.core.area import Area, view
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.store import goals
+from loopx_kernel.core.views.reader import Views
 
 _GRADES = {
     90: "ready",
@@ -61,12 +62,12 @@ def _may_run(decision: Decision) -> bool:
     return decision.should_run or (decision.state == "held" and decision.tally.running > 0)
 
 
-class Reports(Area):
+class Reports(Reader):
     def review_packet(self, since: float | None = None) -> Packet:
         """Since this time, or the goal's start. It fits a pull request at any size of goal."""
         if since is not None:
             inputs.amount(since, "time", 0, inputs.MAX_TIME)
-        return Packer(self.session).packet(since)
+        return Packer(self.read).packet(since)
 
     @view
     def ready_score(self, *, has_adapter: bool = False) -> ReadyScore:
@@ -74,7 +75,7 @@ class Reports(Area):
 
         Only the application can tell whether an agent host `has_adapter` installed.
         """
-        decision = self.session.views.decision()
+        decision = Views(self.read).decision()
         goal = decision.goal
         seen = [agent.last_seen or 0 for agent in goals.agents(self.db, goal.id) if agent.turns]
         configure = f"loopx configure-goal --goal-id {goal.id}"
@@ -103,7 +104,7 @@ class Reports(Area):
             part(
                 "loop_driver",
                 15,
-                has_adapter or max(seen, default=0) > self.now - _DAY,
+                has_adapter or max(seen, default=0) > self.read.now - _DAY,
                 "Something drives the loop.",
                 "No adapter is installed, and no agent has worked in a day.",
                 DRIVER_REMEDY,

@@ -1,6 +1,5 @@
 """A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
 
-import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -20,17 +19,24 @@ from loopx_kernel.capabilities.runs.records import (
     Outcome,
     Run,
 )
-from loopx_kernel.core.area import operator, view
 from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.records import Gate, Todo
+from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.records import Actor, Gate, Todo
 from loopx_kernel.core.model.refusals import InvalidInput, Refusal, Stopped, Unproven
 from loopx_kernel.core.model.secrets import mask_output, mask_prose
 from loopx_kernel.core.model.text import clip, summary
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.operators.completion import Completion
+from loopx_kernel.core.operators.gates import Gates
+from loopx_kernel.core.operators.leases import Leases
+from loopx_kernel.core.operators.lifecycle import Lifecycle
+from loopx_kernel.core.operators.metering import Metering
+from loopx_kernel.core.operators.turns import Turns
+from loopx_kernel.core.reading import Caller, Confine, view
+from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import goals, log, todos
-from loopx_kernel.session import Confine, Session
+from loopx_kernel.core.transaction import Operators, Transaction, operator
+from loopx_kernel.core.views.reader import Views
 
 _HISTORY = 3 * rules.MAX_CYCLES
 _OPEN = ("active", "paused")
@@ -54,35 +60,41 @@ class Assignment(NamedTuple):
 class Cycles(Operators):
     """For whoever serves a run, who acts for the owner."""
 
-    def holder(self, run: Run, confine: Confine | None = None) -> Session:
+    def holder(self, run: Run, confine: Confine | None = None) -> Caller:
         """The agent that holds the run's claims."""
-        authority.require_owner(self.actor, "serve a run")
-        limit = run.settings.max_cycles
-        holder = self.project.as_agent(RUNNER, run.goal_id, stuck_limit=limit, confine=confine)
+        authority.require_owner(self.tx.actor, "serve a run")
         # After an unsandboxed worker, `confine` only marks the check as the run's.
-        holder.confine_is_sandbox = run.settings.engine in SANDBOXED_ENGINES
-        return holder
+        return Caller(
+            Actor(RUNNER),
+            run.goal_id,
+            stuck_limit=run.settings.max_cycles,
+            confine=confine,
+            confine_is_sandbox=run.settings.engine in SANDBOXED_ENGINES,
+        )
 
-    def critic(self, run: Run) -> Session:
-        authority.require_owner(self.actor, "serve a run")
-        return self.project.as_agent(CRITIC, run.goal_id)
+    def _holder(self, run: Run, confine: Confine | None = None) -> Transaction:
+        return self.tx.acting_as(self.holder(run, confine))
+
+    def critic(self, run: Run) -> Caller:
+        authority.require_owner(self.tx.actor, "serve a run")
+        return Caller(Actor(CRITIC), run.goal_id)
 
     @operator
     def begin(self, run: Run, number: int, baseline: str) -> Assignment | None:
         """Claim the todo and open a cycle on it. None if it may no longer be taken."""
-        holder = self.holder(run)
+        holder = self._holder(run)
         if runs.get(self.db, run.id).is_cancelled:
             return None
         figures = {"tokens": run.settings.reports_tokens, "cost": run.settings.reports_cost}
-        if holder.metering.require(**figures):
+        if Metering(holder).require(**figures):
             return None
-        started = holder.turns.start(number)
+        started = Turns(holder).start(number)
         if started.turn is None or started.todo is None:
             return None
-        Parking(self.session).waive_check_if_put_off(run, started.todo)
+        Parking(self.tx).waive_check_if_put_off(run, started.todo)
         todo, earlier = todos.get(self.db, number), runs.cycles_on(self.db, number, _HISTORY)
         row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
-        row |= {"number": rules.next_number(earlier, todo), "started_at": self.now}
+        row |= {"number": rules.next_number(earlier, todo), "started_at": self.tx.now}
         row |= {"terms": terms.of(self.db, number)}
         cycle = runs.cycle(self.db, self.db.insert("cycles", row))
         gone_on = {"reason": "", "output": None, "resumes_at": None}
@@ -90,7 +102,7 @@ class Cycles(Operators):
         return Assignment(
             cycle,
             todo,
-            holder.views.brief(number, how_to_report=False),
+            Views(holder).brief(number, how_to_report=False),
             rules.fix_notes(earlier),
             rules.verdicts_on_offer(cycle, run.settings, rules.last_pass(earlier) is not None),
             earlier[-1].baseline if earlier else baseline,
@@ -99,32 +111,32 @@ class Cycles(Operators):
     @view
     def write_scope(self, cycle: Cycle) -> tuple[str, ...]:
         todo = todos.get(self.db, cycle.todo)
-        return todo.write_scope or self._goal(todo.goal_id).write_scope
+        return todo.write_scope or self.tx.goal(todo.goal_id).write_scope
 
     @view
     def has_check(self, cycle: Cycle) -> bool:
         todo = todos.get(self.db, cycle.todo)
-        return bool(check_for(todo, self._goal(todo.goal_id)))
+        return bool(check_for(todo, self.tx.goal(todo.goal_id)))
 
     @view
     def has_shared_check(self, cycle: Cycle) -> bool:
-        return Parking(self.session).is_shared(todos.get(self.db, cycle.todo))
+        return Parking(self.tx).is_shared(todos.get(self.db, cycle.todo))
 
     def keep_alive(self, run: Run, cycle: Cycle) -> None:
         """Renew the lease if that is due. A refusal means that the cycle must stop now."""
-        holder = self.holder(run)
-        with self.project.reading():
+        holder = self._holder(run)
+        with self.db.reading():
             if runs.get(self.db, run.id).is_cancelled:
                 raise Stopped("run_cancelled", "The run was cancelled.")
             if terms.tampered(self.db, cycle.id, cycle.todo):
                 raise Stopped("store_changed", _STORE_CHANGED)
-            readiness.require_goal_active(self._goal(run.goal_id))
+            moves.require_goal_active(self.tx.goal(run.goal_id))
             todo = todos.get(self.db, cycle.todo)
-            holder.leases._require_unhindered(todo)
+            holder.require_unhindered(todo)
             if (todo.holder, todo.last_turn) != (RUNNER, cycle.turn):
                 raise authority.not_holder(holder.actor, todo)
-        if (todo.lease_expires or 0) - self.now < (todo.lease_seconds or 0) * 2 / 3:
-            holder.leases.renew(todo.number)
+        if (todo.lease_expires or 0) - self.tx.now < (todo.lease_seconds or 0) * 2 / 3:
+            Leases(holder).renew(todo.number)
 
     def end(
         self, run: Run, cycle: Cycle, outcome: Outcome, confine: Confine | None = None
@@ -138,7 +150,7 @@ class Cycles(Operators):
         if rules.completes(cycle, outcome.result, run.settings):
             # Apart from the rest, because proving it reads the whole working tree.
             try:
-                self.holder(run, confine).completion.complete(cycle.todo, run_check=False)
+                Completion(self._holder(run, confine)).complete(cycle.todo, run_check=False)
             except (Unproven, InvalidInput) as refusal:
                 outcome = outcome._replace(result="check_failed", notes=storable(str(refusal)))
             except Refusal as refusal:
@@ -148,7 +160,7 @@ class Cycles(Operators):
     @operator
     def _undo_tampering(self, cycle: Cycle, outcome: Outcome) -> Outcome:
         """At once, and not on the owner's word: the gate would run a changed notify command."""
-        authority.require_owner(self.actor, "serve a run")
+        authority.require_owner(self.tx.actor, "serve a run")
         changes = terms.tampered(self.db, cycle.id, cycle.todo)
         if not changes:
             return outcome
@@ -165,7 +177,7 @@ class Cycles(Operators):
 
     @operator
     def _close(self, run: Run, cycle_id: int, outcome: Outcome) -> Cycle:
-        cycle, holder = runs.cycle(self.db, cycle_id), self.holder(run)
+        cycle, holder = runs.cycle(self.db, cycle_id), self._holder(run)
         if cycle.ended_at is not None:
             return cycle
         todo = todos.get(self.db, cycle.todo)
@@ -176,22 +188,20 @@ class Cycles(Operators):
         if outcome.trespasses:
             self._reopen_proven_meanwhile(run, cycle)
             todo = todos.get(self.db, cycle.todo)
-        fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.now}
+        fields = {"result": outcome.result, "notes": outcome.notes, "ended_at": self.tx.now}
         fields |= {"checkpoint": outcome.checkpoint, "tokens": outcome.tokens, "cost": outcome.cost}
         self.db.update("cycles", {"id": cycle.id}, fields | {"output": outcome.output or None})
         told = f"{run.name} cycle {cycle.number}: {outcome.result}"
-        self.session.as_kernel(run.goal_id).cycles._log("cycle_ended", todo, told)
+        self.tx.as_kernel(run.goal_id).log(EventKind("cycle_ended"), todo, told)
         if todo.holder == RUNNER:
             if outcome.result == "worker_failed":
-                holder.evidence._append(
-                    todo, "blocker", outcome.notes, output=outcome.output or None
-                )
-            holder.leases.release(todo.number)
+                holder.add_evidence(todo, "blocker", outcome.notes, output=outcome.output or None)
+            Leases(holder).release(todo.number)
         if gate := self._gate(run, cycle, todo, outcome):
             asked = {"gate": gate.number, "trespasses": tuple(map(storable, outcome.trespasses))}
             self.db.update("cycles", {"id": cycle.id}, asked)
             if gate.kind == "broken_check":
-                failing = {"failing_check": check_for(todo, self._goal(todo.goal_id))}
+                failing = {"failing_check": check_for(todo, self.tx.goal(todo.goal_id))}
                 self.db.update("cycles", {"id": cycle.id}, failing)
             todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
         self._settle(run, cycle, outcome)
@@ -202,30 +212,30 @@ class Cycles(Operators):
         reason = f"Its check passed while {run.name} was changing files that it may not."
         for number in trespasses.passed_since(self.db, run.workdir, cycle.started_at):
             todo = todos.get(self.db, number)
-            if todo.status == "done" and self._goal(todo.goal_id).status in _OPEN:
-                self.session.as_kernel(todo.goal_id).lifecycle.reopen(number, reason)
+            if todo.status == "done" and self.tx.goal(todo.goal_id).is_open:
+                Lifecycle(self.tx.as_kernel(todo.goal_id)).reopen(number, reason)
 
     def _settle(self, run: Run, cycle: Cycle, outcome: Outcome) -> None:
-        holder, run = self.holder(run), runs.get(self.db, run.id)
-        kernel = self.session.as_kernel(run.goal_id)
+        holder, run = self._holder(run), runs.get(self.db, run.id)
+        kernel = self.tx.as_kernel(run.goal_id)
         if outcome.result in rules.EXCUSED:
-            kernel.turns.excuse(cycle.turn, outcome.notes)
+            Turns(kernel).excuse(cycle.turn, outcome.notes)
         # Not by `record_outcome`: the turn must settle even if the lease has gone to another.
         known = {"tokens": outcome.tokens, "cost": outcome.cost}
         self.db.update("turns", {"id": cycle.turn}, {"written_back": True, **known})
-        holder.turns.settle(
+        Turns(holder).settle(
             cycle.todo,
             tokens=outcome.tokens if outcome.has_tokens else None,
             cost=outcome.cost if outcome.has_cost else None,
         )
         is_limited = outcome.result == "rate_limited"
         if is_limited and not outcome.tokens and outcome.checkpoint == cycle.baseline:
-            kernel.turns.void(cycle.turn, "It was rate limited before it could do anything.")
+            Turns(kernel).void(cycle.turn, "It was rate limited before it could do anything.")
         spent = {"tokens": run.tokens + outcome.tokens, "cost": run.cost + outcome.cost}
         runs.update(self.db, run.id, **spent, rate_limits=run.rate_limits * is_limited)
 
     def _gate(self, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome) -> Gate | None:
-        is_over = todo.is_closed or self._goal(run.goal_id).status not in _OPEN
+        is_over = todo.is_closed or self.tx.goal(run.goal_id).status not in _OPEN
         if outcome.result == "trespass":
             undo = self.restore_command(run, cycle.baseline)
             return self._ask_about_trespass(
@@ -240,7 +250,7 @@ class Cycles(Operators):
         if outcome.result == "question":
             is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
             options = [summary(storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]
-            return self.holder(run).gates.ask(
+            return Gates(self._holder(run)).ask(
                 clip(outcome.notes, inputs.MAX_TITLE_CHARS) if is_long else outcome.notes,
                 options=filter(None, options),
                 todos=[todo.number],
@@ -248,7 +258,7 @@ class Cycles(Operators):
             )
         if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
             earlier = runs.cycles_on(self.db, todo.number, _HISTORY)
-            return Parking(self.session).park(run, cycle, outcome, earlier)
+            return Parking(self.tx).park(run, cycle, outcome, earlier)
         return None
 
     @view
@@ -264,9 +274,9 @@ class Cycles(Operators):
     @operator
     def close_trespass(self, cycle: Cycle, put_back: list[str], left: Mapping[str, str]) -> None:
         """`left` says why each file could not be put back. Those go to the owner once more."""
-        authority.require_owner(self.actor, "serve a run")
+        authority.require_owner(self.tx.actor, "serve a run")
         todo, names = todos.get(self.db, cycle.todo), tuple(map(storable, sorted(left)))
-        self._log("files_put_back", todo, storable(", ".join(put_back)) or "none")
+        self.tx.log(EventKind("files_put_back"), todo, storable(", ".join(put_back)) or "none")
         question = (
             f"{summary(', '.join(names), 300)} could not be put back. Approve when the files are "
             "as you want them; reject to have it tried again."
@@ -285,27 +295,23 @@ class Cycles(Operators):
             return None
         is_open = todo.goal_id in open_ids
         held = [todo.number] if is_open and not (stops_goal or todo.is_closed) else []
-        return self.session.as_kernel(todo.goal_id if is_open else open_ids[0]).gates.ask(
-            question,
-            todos=held,
-            whole_goal=not held,
-            context=context,
-            kind="trespass",
-            output=output or None,
+        kernel = self.tx.as_kernel(todo.goal_id if is_open else open_ids[0])
+        return kernel.open_gate(
+            "trespass", question, holds=held, context=context, output=output or None
         )
 
     @operator
     def record_restore(self, run: Run, checkpoint: str, undo: str) -> None:
         """`undo` is the checkpoint of what was replaced, which is kept and found by this record."""
-        authority.require_owner(self.actor, "restore a checkpoint")
+        authority.require_owner(self.tx.actor, "restore a checkpoint")
         back = self.restore_command(run, undo)
         text = f"{run.name}: to checkpoint {checkpoint[:CHECKPOINT_DIGITS]}. To undo: {back}"
-        self._log("files_restored", self._goal(run.goal_id), text, run=run.id, undo=undo)
+        self.tx.log(
+            EventKind("files_restored"), self.tx.goal(run.goal_id), text, run=run.id, undo=undo
+        )
 
     def restore_command(self, run: Run, checkpoint: str) -> str:
-        """It names a linked worktree, since two of them can share a checkpoint."""
-        folder = f" --project {shlex.quote(run.workdir)}" * (run.workdir != self.project.root)
-        return f"loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute{folder}"
+        return rules.restore_command(run, checkpoint, self.tx.project.root)
 
 
 def storable(text: str) -> str:

@@ -3,17 +3,20 @@
 from loopx_kernel.capabilities.runs import rules
 from loopx_kernel.capabilities.runs import store as runs
 from loopx_kernel.capabilities.runs.records import RUNNER, Run, RunSettings, RunState, Work
-from loopx_kernel.capabilities.runs.views import RunRef
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
+from loopx_kernel.capabilities.runs.views import RunRef, RunViews, Step
+from loopx_kernel.core.model import events, inputs
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import GateKind
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
 from loopx_kernel.core.model.secrets import mask_output, mask_prose
 from loopx_kernel.core.model.text import clip, summary
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.operators.housekeeping import Housekeeping
+from loopx_kernel.core.rules import authority, claims, moves
 from loopx_kernel.core.store import gates
+from loopx_kernel.core.transaction import Operators, operator
+from loopx_kernel.core.views.reader import Views
 
+_QUEUE = authority.Act("queue a run", authority.ANYONE)
 _REASON_BYTES = 1_000
 _OUTPUT_BYTES = 16_000
 
@@ -22,26 +25,27 @@ class Runs(Operators):
     @operator
     def queue(self, work: Work, settings: RunSettings, *, is_attended: bool = False) -> Run:
         """Queue a run with the owner's own choice of engines and commands."""
-        authority.require_owner(self.actor, "start a run, or choose what it runs")
-        return self._queue(work, rules.validated(settings), is_attended, self.project.workdir)
+        authority.require_owner(self.tx.actor, "start a run, or choose what it runs")
+        return self._queue(work, rules.validated(settings), is_attended, self.tx.project.workdir)
 
     @operator
     def request(self, work: Work, max_cycles: int | None = None, polish: bool = False) -> Run:
         """Queue a run as an agent may: where the owner has opened the project, on those terms."""
         settings = rules.for_agent(runs.opening(self.db), max_cycles, polish)
-        if gate := gates.stopping(self.db, self._goal().id, self.actor.id):
-            raise readiness.gated(gate.agent or f"Goal {gate.goal_id}", gate)
-        return self._queue(work._replace(plan_path=None), settings, False, self.project.root)
+        if gate := gates.stopping(self.db, self.tx.goal().id, self.tx.actor.id):
+            raise claims.gated(gate)
+        return self._queue(work._replace(plan_path=None), settings, False, self.tx.project.root)
 
     def _queue(self, work: Work, settings: RunSettings, is_attended: bool, workdir: str) -> Run:
-        goal, live = self._goal(), runs.live(self.db)
-        readiness.require_goal_open(goal)
-        if refusal := self.session.run_views.wrong_folder(workdir):
+        goal, live = self.tx.goal(), runs.live(self.db)
+        moves.require_goal_open(goal)
+        self.tx.require(_QUEUE, goal)
+        if refusal := RunViews(self.tx).wrong_folder(workdir):
             raise refusal
         if len(live) >= rules.MAX_LIVE_RUNS:
             message = f"A project holds at most {rules.MAX_LIVE_RUNS} runs that have not ended."
             raise InvalidInput("too_many_runs", message, "See `loopx runs list`.")
-        numbers = [self._todo(number).number for number in work.todos]
+        numbers = [self.tx.todo(number).number for number in work.todos]
         row = {
             "goal_id": goal.id,
             "title": summary(inputs.short_text(work.title, "run's title")),
@@ -50,8 +54,8 @@ class Runs(Operators):
             "plan_text": work.plan_text and inputs.body(work.plan_text, "plan"),
             "is_attended": is_attended,
             "is_limited": bool(numbers),
-            "created_by": self.actor.id,
-            "created_at": self.now,
+            "created_by": self.tx.actor.id,
+            "created_at": self.tx.now,
             "settings": settings._asdict(),
         }
         run = runs.get(self.db, self.db.insert("runs", row))
@@ -62,9 +66,9 @@ class Runs(Operators):
     @operator
     def cancel(self, ref: RunRef | None = None) -> Run:
         """End a run. One that is running ends as soon as its runner has ended its processes."""
-        run = self.session.run_views.run(ref)
-        if run.created_by != self.actor.id:
-            authority.require_owner(self.actor, f"cancel {run.name}, which someone else queued")
+        run = RunViews(self.tx).run(ref)
+        if run.created_by != self.tx.actor.id:
+            authority.require_owner(self.tx.actor, f"cancel {run.name}, which someone else queued")
         if run.is_cancelled:
             return run
         if run.ended_at is not None:
@@ -76,14 +80,19 @@ class Runs(Operators):
     @operator
     def open_to_agents(self, settings: RunSettings | None) -> None:
         """Let agents queue runs with these settings. None closes the project and ends theirs."""
-        authority.require_owner(self.actor, "open a project to runs, or close it")
+        authority.require_owner(self.tx.actor, "open a project to runs, or close it")
         if settings:
             rules.require_sandboxed(rules.validated(settings))
         runs.set_opening(self.db, settings)
-        for goal in self.session.views.goals()[:1]:
-            self._log("runs_opened" if settings else "runs_closed", goal, quiet=True)
+        for goal in Views(self.tx).goals()[:1]:
+            self.tx.log(
+                EventKind("runs_opened", quiet=True)
+                if settings
+                else EventKind("runs_closed", quiet=True),
+                goal,
+            )
         for run in [] if settings else runs.live(self.db):
-            if run.created_by != self.actor.id:
+            if run.created_by != self.tx.actor.id:
                 self.cancel(run.id)
 
     @operator
@@ -112,12 +121,14 @@ class Runs(Operators):
             reason=reason,
             output=_tail(output) or (run.output if reason == run.reason else None),
             resumes_at=None if has_ended or state == "running" else run.resumes_at,
-            started_at=run.started_at or (self.now if state == "running" else None),
-            ended_at=self.now if has_ended else None,
+            started_at=run.started_at or (self.tx.now if state == "running" else None),
+            ended_at=self.tx.now if has_ended else None,
         )
         self._log_run(f"run_{state}", run, reason)
         if state == "failed":  # This is the event that the owner is notified of.
-            self._log("loop_stopped", self._goal(run.goal_id), f"{run.name} failed: {reason}")
+            self.tx.log(
+                events.LOOP_STOPPED, self.tx.goal(run.goal_id), f"{run.name} failed: {reason}"
+            )
         return run
 
     @operator
@@ -126,7 +137,7 @@ class Runs(Operators):
         run = self._served(run_id)
         if run.rate_limits >= rules.MAX_WAITS:
             return None
-        resumes_at = rules.resume_time(self.now, resets_at, run.rate_limits)
+        resumes_at = rules.resume_time(self.tx.now, resets_at, run.rate_limits)
         reason = rules.waiting_until(resumes_at)
         self._as_kernel(run)._log_run("run_rate_limited", run, reason)
         fields = {"resumes_at": resumes_at, "rate_limits": run.rate_limits + 1, "reason": reason}
@@ -139,21 +150,27 @@ class Runs(Operators):
         if run.is_attended:
             return self.move(run.id, "failed", reason, output)
         question = f"{summary(reason, _REASON_BYTES)} Approve when that is done."
-        kernel = self.session.as_kernel(run.goal_id)
-        kernel.gates.ask(question, agent=RUNNER, kind=kind, output=_tail(output))
+        kernel = self.tx.as_kernel(run.goal_id)
+        kernel.open_gate(kind, question, agent=RUNNER, output=_tail(output))
         return run
 
+    def next_step(self, run_id: int) -> Step:
+        """What the run should do now, once the kernel's chores are done."""
+        views = RunViews(self.tx)
+        Housekeeping(self.tx.as_kernel(views.run(run_id).goal_id)).catch_up()
+        return views.step(run_id)
+
     def _served(self, run_id: int) -> Run:
-        authority.require_owner(self.actor, "serve a run")
-        return self.session.run_views.run(run_id)
+        authority.require_owner(self.tx.actor, "serve a run")
+        return RunViews(self.tx).run(run_id)
 
     def _log_run(self, kind: str, run: Run, text: str = "") -> None:
         text = f"{run.name}: {text}" if text else run.name
-        self._log(kind, self._goal(run.goal_id), text, quiet=True, run=run.id)
+        self.tx.log(EventKind(kind, quiet=True), self.tx.goal(run.goal_id), text, run=run.id)
 
     def _as_kernel(self, run: Run) -> "Runs":
         """What happens to a run as it is served is not the owner's own doing."""
-        return self.session.as_kernel(run.goal_id).runs
+        return Runs(self.tx.as_kernel(run.goal_id))
 
 
 def _tail(output: str) -> str | None:

@@ -3,11 +3,13 @@
 from loopx_kernel.capabilities.runs import rules
 from loopx_kernel.capabilities.runs import store as runs
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
-from loopx_kernel.core.model.records import Gate, Todo
+from loopx_kernel.core.model.records import OWNER, Gate, Todo
 from loopx_kernel.core.model.text import clip, plural, summary
-from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.operators.todos import Todos
+from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.transaction import Operators
 
 TRY_AGAIN, CHECK_LAST = "Try again", "Check only the last todo"
 _PART_BYTES = 4_000
@@ -24,7 +26,7 @@ class Parking(Operators):
         ]
         if (passed := rules.last_pass(earlier)) and passed.checkpoint:
             its_run = runs.get(self.db, passed.run)
-            back = self.session.cycles.restore_command(its_run, passed.checkpoint)
+            back = rules.restore_command(its_run, passed.checkpoint, self.tx.project.root)
             parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
         tried = plural(cycle.number, "cycle")
         is_broken = outcome.leaves_check_failing and self.is_shared(todo)
@@ -40,23 +42,23 @@ class Parking(Operators):
                 f"{todo.id} is not done after {tried}. May it be tried again? "
                 f"Last note: {summary(outcome.notes, 300)}"
             )
-        return self.session.as_kernel(run.goal_id).gates.ask(
+        return self.tx.as_kernel(run.goal_id).open_gate(
+            "broken_check" if is_broken else "out_of_cycles",
             question,
             options=(TRY_AGAIN, CHECK_LAST) if can_wait else (),
-            todos=[todo.number],
+            holds=[todo],
             context=clip("\n\n".join([todo.title, *parts]), _CONTEXT_BYTES),
-            kind="broken_check" if is_broken else "out_of_cycles",
             output=outcome.output or None,
         )
 
     def waive_check_if_put_off(self, run: Run, todo: Todo) -> None:
         """The owner's answer waives the check of each todo that it was about, but for the last."""
-        gate = runs.check_gate(self.db, todo, check_for(todo, self._goal(todo.goal_id)))
+        gate = runs.check_gate(self.db, todo, check_for(todo, self.tx.goal(todo.goal_id)))
         if gate and gates.get(self.db, gate).choice == CHECK_LAST and self.is_shared(todo, run):
-            self.project.as_owner(todo.goal_id).todos.edit(todo.number, check_command="")
+            Todos(self.tx.acting_as(Caller(OWNER))).edit(todo.number, check_command="")
 
     def is_shared(self, todo: Todo, within: Run | None = None) -> bool:
-        check = check_for(todo, self._goal(todo.goal_id))
+        check = check_for(todo, self.tx.goal(todo.goal_id))
         limit = within.id if within and within.is_limited else None
         return runs.shares_check(self.db, todo, check, limit)
 

@@ -1,14 +1,17 @@
 """Who may queue what, what a cycle's result leads to, and how long a rate limit is waited out."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
 from loopx_kernel.capabilities.runs.records import (
+    CHECKPOINT_DIGITS,
     ENGINE_NAMES,
     Cycle,
     CycleResult,
     FixNote,
+    Run,
     RunSettings,
 )
 from loopx_kernel.core.model import inputs
@@ -128,3 +131,9 @@ def resume_time(now: float, resets_at: float | None, in_a_row: int) -> float:
         return now + min(30 * doubling, _LONGEST_BACKOFF_SECONDS)
     soonest = now + min(doubling, _LONGEST_BACKOFF_SECONDS)
     return max(soonest, min(resets_at, now + _LONGEST_RESET_SECONDS))
+
+
+def restore_command(run: Run, checkpoint: str, root: str) -> str:
+    """It names a linked worktree, since two of them can share a checkpoint."""
+    folder = "" if run.workdir == root else f" --project {shlex.quote(run.workdir)}"
+    return f"loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute{folder}"

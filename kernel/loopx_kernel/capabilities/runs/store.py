@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.core.model.decision import Tally
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database
@@ -161,3 +162,12 @@ def set_opening(db: Database, settings: RunSettings | None) -> None:
     db.execute("DELETE FROM run_opening")
     if settings:
         db.insert("run_opening", {"id": 1, "settings": settings._asdict()})
+
+
+def endings_in_run(db: Database, run_id: int) -> Tally:
+    rows = db.execute(
+        "SELECT ending, count(*) FROM run_todos JOIN todos ON number = todo "
+        "WHERE run = ? AND ending IS NOT NULL GROUP BY ending",
+        run_id,
+    )
+    return Tally(**dict(rows))

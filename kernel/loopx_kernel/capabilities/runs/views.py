@@ -16,14 +16,14 @@ from loopx_kernel.capabilities.runs.records import (
     RunState,
 )
 from loopx_kernel.capabilities.runs.rules import waiting_until
-from loopx_kernel.core.area import Area, view
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision, Tally
-from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.records import Actor, Todo
 from loopx_kernel.core.model.refusals import NotAllowed, NotFound, Refusal
+from loopx_kernel.core.reading import Caller, Reader, view
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import todos
-from loopx_kernel.core.views.decision import Decider
+from loopx_kernel.core.views.decision import decide
 from loopx_kernel.system.location import locate
 
 RunRef = int | str
@@ -64,7 +64,7 @@ def _how_it_ended(tally: Tally) -> str:
     return "Its todos are done." if is_all_done else f"Its todos are closed: {tally.in_words}."
 
 
-class RunViews(Area):
+class RunViews(Reader):
     @view
     def run(self, ref: RunRef | None = None) -> Run:
         """A run, by default the one that is running or else the latest."""
@@ -81,7 +81,7 @@ class RunViews(Area):
     @view
     def rows(self, limit: int = 50) -> list[RunRow]:
         """The running one, the queue, then the latest that ended: of one goal, or of all."""
-        goal_id = self.session.goal_id and self._goal().id
+        goal_id = self.read.caller.goal_id and self.read.goal().id
         live = [run for run in self.live() if goal_id in (None, run.goal_id)]
         found = [*live, *runs.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
         return [
@@ -103,7 +103,7 @@ class RunViews(Area):
         """What a run waits for changes with no write to its record."""
         if run.state == "waiting":
             with suppress(NotAllowed):
-                return run._replace(reason=self._step(run.id).reason)
+                return run._replace(reason=self.step(run.id).reason)
         return run
 
     @view
@@ -116,7 +116,7 @@ class RunViews(Area):
             if not found:
                 hint = "`loopx runs show` lists them."
                 raise NotFound("unknown_checkpoint", f"There is no checkpoint {ref}.", hint)
-            return min(found, key=lambda pair: pair[0].workdir != self.project.workdir)
+            return min(found, key=lambda pair: pair[0].workdir != self.read.project.workdir)
         run = self.run(ref)
         if (cycle := runs.last_passed(self.db, run.id)) and cycle.checkpoint:
             return run, cycle.checkpoint
@@ -125,7 +125,7 @@ class RunViews(Area):
 
     def wrong_folder(self, workdir: str) -> Refusal | None:
         """A run works only in its project, or in the same folder of a linked worktree."""
-        root = self.project.root
+        root = self.read.project.root
         if os.path.isabs(workdir) and not os.path.isdir(workdir):
             return NotFound("no_folder", f"The run's folder, {workdir}, is gone.")
         if workdir == os.sep:
@@ -155,13 +155,8 @@ class RunViews(Area):
         """The settings of the runs that agents may queue here; None if they may not."""
         return runs.opening(self.db)
 
-    def step(self, run_id: int) -> Step:
-        goal_id = self.run(run_id).goal_id
-        self.session.as_kernel(goal_id).housekeeping.catch_up()
-        return self._step(run_id)
-
     @view
-    def _step(self, run_id: int) -> Step:
+    def step(self, run_id: int) -> Step:
         run = runs.get(self.db, run_id)
         if run.is_cancelled:
             return Step("cancelled", "It was cancelled.")
@@ -169,7 +164,7 @@ class RunViews(Area):
             return Step("failed", str(refusal))
         left = runs.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
-            return Step("finished", _how_it_ended(todos.endings_in_run(self.db, run.id)))
+            return Step("finished", _how_it_ended(runs.endings_in_run(self.db, run.id)))
         decision = self._decision(run, left)
         if decision.state == "idle":
             return Step("finished", decision.reason)
@@ -180,24 +175,21 @@ class RunViews(Area):
         if decision.todo is None:
             return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
         gate = runs.check_gate(
-            self.db, decision.todo, check_for(decision.todo, self._goal(run.goal_id))
+            self.db, decision.todo, check_for(decision.todo, self.read.goal(run.goal_id))
         )
         if gate and not (asked := todos.get(self.db, gate)).is_closed:
             reason = f"The check fails, so the run waits for the owner's answer to {asked.id}."
             return Step("waiting", reason)
-        if run.resumes_at and run.resumes_at > self.now:
-            reason, left_seconds = waiting_until(run.resumes_at), run.resumes_at - self.now
+        if run.resumes_at and run.resumes_at > self.read.now:
+            reason, left_seconds = waiting_until(run.resumes_at), run.resumes_at - self.read.now
             return Step("waiting", reason, wait_seconds=left_seconds, is_rate_limited=True)
         return Step("running", todo=decision.todo)
 
     def _decision(self, run: Run, candidates: list[Todo]) -> Decision:
         # A critic that is not on the roster is refused now, before a worker has been paid for.
-        Decider(self.project.as_agent(CRITIC, run.goal_id)).decide()
-        decide = Decider(self.project.as_agent(RUNNER, run.goal_id)).decide
-        for todo in candidates:
-            if (
-                todo.stage != "waiting"
-                and (decision := decide(todo.number, run.workdir)).should_run
-            ):
+        decide(self.read.acting_as(Caller(Actor(CRITIC), run.goal_id)))
+        runner = self.read.acting_as(Caller(Actor(RUNNER), run.goal_id))
+        for todo in (each for each in candidates if each.stage != "waiting"):
+            if (decision := decide(runner, todo, workdir=run.workdir)).should_run:
                 return decision
-        return decide(candidates[0].number if candidates else None, run.workdir)
+        return decide(runner, candidates[0] if candidates else None, workdir=run.workdir)

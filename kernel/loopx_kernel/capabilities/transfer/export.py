@@ -6,11 +6,12 @@ from typing import Any
 
 from loopx_kernel.capabilities.transfer import cards, tables
 from loopx_kernel.capabilities.transfer.cards import Card as Card
-from loopx_kernel.core.area import Area
+from loopx_kernel.core.reading import Reader
 from loopx_kernel.core.store.database import hide_output
+from loopx_kernel.core.views.reader import Views
 
 
-class Export(Area):
+class Export(Reader):
     @contextmanager
     def rows(self) -> Iterator[tuple[int, Iterator[tuple[str, dict[str, Any]]]]]:
         """The store's format, and each row with its table, as `Rebuild.rebuild` takes them."""
@@ -21,7 +22,7 @@ class Export(Area):
 
     def cards(self) -> Iterator[Card]:
         """Those of the session's goal, or with none named, of every goal. They hold no output."""
-        goal_id = self.session.goal_id and self.session.views.goal().id
+        goal_id = self.read.caller.goal_id and Views(self.read).goal().id
         with tables.snapshot(self.db) as copy:
             copy.set_authorizer(hide_output)
-            yield from cards.every(copy, goal_id, self.now)
+            yield from cards.every(copy, goal_id, self.read.now)

@@ -21,27 +21,30 @@ from loopx_kernel.capabilities.transfer.past import (
     PastLease,
     PastMonitor,
 )
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model import events, inputs
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import OWNER, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput, NotFound
 from loopx_kernel.core.model.text import clip, plural
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.operators.todos import Fields
-from loopx_kernel.core.rules import authority, scope
+from loopx_kernel.core.operators.agents import Agents
+from loopx_kernel.core.operators.goals import Goals
+from loopx_kernel.core.operators.lifecycle import Lifecycle
+from loopx_kernel.core.operators.todos import Fields, gate_risk, validated
+from loopx_kernel.core.rules import authority, moves, scope
 from loopx_kernel.core.store import gates, goals, todos
-from loopx_kernel.session import Session
+from loopx_kernel.core.transaction import Operators, Transaction, operator
 
 _ALIAS = re.compile(r"todo_[a-z0-9_-]{3,64}")
 _LIKE_OURS = re.compile(r"todo_([0-9]{3}|[1-9][0-9]{3,5})")
 _EVENT_BYTES = 400
+_TO_STATUS = {move.after: move for move in (moves.PAUSE, moves.FINISH, moves.ARCHIVE)}
 
 
 class GoalImport(Operators):
     """Its session names the goal that is to be made."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, tx: Transaction) -> None:
+        super().__init__(tx)
         self._numbers: dict[str, int] = {}
         self._remarks: list[str] = []
 
@@ -49,13 +52,13 @@ class GoalImport(Operators):
     def bring(self, past: PastGoal) -> list[str]:
         """Returns the goal's remarks, and one on each thing that had to come in changed."""
         authority.require_owner(
-            self.actor,
-            f"import LoopX's budgets, checks and answers, and this is agent {self.actor.id}",
+            self.tx.actor,
+            f"import LoopX's budgets, checks and answers, and this is agent {self.tx.actor.id}",
             "Nothing was changed. The owner runs `loopx connect` here, in a terminal of their own.",
         )
         with past.place:
-            goal = self.session.goals.start(past.objective, past.id, **past.settings)
-            self.session.agents.register(past.roster)
+            goal = Goals(self.tx).start(past.objective, past.id, **past.settings)
+            Agents(self.tx).register(past.roster)
             next_action = inputs.body(past.next_action, "next action")
             self.db.update("goals", {"id": goal.id}, {"next_action": next_action})
         for card in past.cards:
@@ -69,9 +72,11 @@ class GoalImport(Operators):
             self._record_history(goal, past)
             if past.status != "active":
                 reason = inputs.body(past.reason, "reason")
-                self.session.goals._set_status(f"goal_{past.status}", goal, past.status, reason)
+                self.tx.move_goal(_TO_STATUS[past.status], goal, reason)
         remarks = past.remarks + self._remarks
-        self._log("goal_imported", goal, plural(len(past.cards), "card"), remarks=remarks)
+        self.tx.log(
+            EventKind("goal_imported"), goal, plural(len(past.cards), "card"), remarks=remarks
+        )
         return remarks
 
     def _add(self, goal: Goal, card: PastCard) -> None:
@@ -88,15 +93,15 @@ class GoalImport(Operators):
         except InvalidInput as refusal:
             globs, status, reason = (), "blocked", f"{refusal.message} {reason}".strip()
             self._remarks.append(f"{card.alias} is blocked: {refusal.message}")
-        values = self.session.todos._validated(goal, cast(Fields, fields))
+        values = validated(self.tx, goal, cast(Fields, fields))
         worker = card.worker and inputs.agent_id(card.worker)
-        changed_at = min(card.changed_at or self.now, self.now)
+        changed_at = min(card.changed_at or self.tx.now, self.tx.now)
         values |= {"alias": card.alias, "write_scope": globs, "created_at": changed_at}
         values |= {"status": status, "reason": inputs.body(reason, "reason")}
         if is_closed:
             closer = worker if worker and card.kind == "agent" else OWNER.id
             values |= {
-                "closed_at": min(card.closed_at or changed_at, self.now),
+                "closed_at": min(card.closed_at or changed_at, self.tx.now),
                 "closed_by": closer,
             }
         elif status != "open":
@@ -104,7 +109,7 @@ class GoalImport(Operators):
         # Later todos are numbered on from here, so none can be given an id that is taken.
         if ours := _LIKE_OURS.fullmatch(card.alias):
             values["number"] = max(int(ours[1]), todos.next_number(self.db))
-        todo = self.session.todos._insert(goal, card.kind, inputs.title(card.title), **values)
+        todo = self.tx.insert_todo(goal, card.kind, inputs.title(card.title), **values)
         self._numbers[card.alias] = todo.number
         for kind, text in card.evidence:
             place = {"goal_id": goal.id, "todo": todo.number, "at": changed_at}
@@ -125,9 +130,7 @@ class GoalImport(Operators):
         if todo.is_closed:
             return
         if card.unapproved_risk:
-            self.session.todos._gate_risk(
-                todos.update(self.db, todo.number, risk=card.unapproved_risk)
-            )
+            gate_risk(self.tx, todos.update(self.db, todo.number, risk=card.unapproved_risk))
             self._remarks.append(
                 f"{todo.id} needs a decision that no gate asked for; it now has one"
             )
@@ -135,7 +138,7 @@ class GoalImport(Operators):
             self._restore_lease(goal, todo, card.lease)
         if todo.status == "deferred" and card.resume_when:
             try:
-                self.session.lifecycle.defer(todo.number, card.resume_when, todo.reason)
+                Lifecycle(self.tx).defer(todo.number, card.resume_when, todo.reason)
             except (InvalidInput, NotFound, Gated) as refusal:
                 self._remarks.append(f"{todo.id} will not wake by itself: {refusal.message}")
 
@@ -149,7 +152,7 @@ class GoalImport(Operators):
         for todo in held:
             gates.hold(self.db, card.number, todo.number)
         if not gate.decision:
-            self._log("gate_asked", card, card.title, holds=[todo.number for todo in held])
+            self.tx.log(events.GATE_ASKED, card, card.title, holds=[todo.number for todo in held])
 
     def _restore_lease(self, goal: Goal, todo: Todo, lease: PastLease) -> None:
         holder = inputs.agent_id(lease.holder)
@@ -157,14 +160,14 @@ class GoalImport(Operators):
             self._remarks.append(f"{todo.id} is not claimed: it excludes {holder}, who held it")
             return
         goals.save_agent(self.db, goal.id, holder, last_seen=None)
-        expires_at = lease.expires_at or self.now + goal.lease_seconds
-        expires_at = min(expires_at, self.now + inputs.MAX_LEASE_SECONDS)
+        expires_at = lease.expires_at or self.tx.now + goal.lease_seconds
+        expires_at = min(expires_at, self.tx.now + inputs.MAX_LEASE_SECONDS)
         globs = scope.validate((*todo.write_scope, *lease.write_scope))
         # Nobody can claim a monitor here, so only a lease that is still live stays on one.
-        is_live = (lease.expires_at or 0) > self.now
+        is_live = (lease.expires_at or 0) > self.tx.now
         can_be_held = todo.status == "open" and (todo.kind == "agent" or is_live)
         try:
-            self.session.leases._clear_the_way(todo, globs if can_be_held else ())
+            self.tx.clear_the_way(todo, globs if can_be_held else ())
         except Conflict as refusal:
             can_be_held = False
             self._remarks.append(f"{refusal.message} It is assigned to {holder}, not claimed")
@@ -172,7 +175,7 @@ class GoalImport(Operators):
             todos.update(self.db, todo.number, assignee=holder)
         if not can_be_held:
             return
-        started_at = lease.started_at or self.now
+        started_at = lease.started_at or self.tx.now
         todos.update(
             self.db,
             todo.number,
@@ -202,7 +205,7 @@ class GoalImport(Operators):
         }
         self.db.insert("monitors", row)
         if todo.status == "open":
-            due_at = polling.within_life(monitor.due_at or self.now, monitor.expires_at)
+            due_at = polling.within_life(monitor.due_at or self.tx.now, monitor.expires_at)
             todos.update(self.db, todo.number, wake_at=due_at)
 
     def _record_history(self, goal: Goal, past: PastGoal) -> None:

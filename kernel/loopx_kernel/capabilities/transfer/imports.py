@@ -12,14 +12,18 @@ from hashlib import blake2b
 from loopx_kernel.capabilities.transfer import ordering
 from loopx_kernel.capabilities.transfer import staging as imports
 from loopx_kernel.capabilities.transfer.records import Imported, ImportedTodo, Place
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model import events, inputs
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Unproven
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import readiness
+from loopx_kernel.core.operators.completion import Completion
+from loopx_kernel.core.operators.lifecycle import Lifecycle
+from loopx_kernel.core.operators.todos import Todos
+from loopx_kernel.core.rules import authority, claims, moves
 from loopx_kernel.core.store import log, todos
+from loopx_kernel.core.transaction import Operators, operator
 
 # Each takes about a third of the time for which another writer will wait.
 MAX_ITEMS_BESIDE_AGENTS = 200_000
@@ -38,18 +42,19 @@ class Imports(Operators):
     @operator
     def bring(self, items: Iterable[ImportedTodo], name: str) -> Imported:
         """Import the items of the file with this name: all of them, or on a refusal none."""
-        goal = self._goal()
-        readiness.require_goal_open(goal)
+        goal = self.tx.goal()
+        moves.require_goal_open(goal)
+        self.tx.require(authority.ADD_TODO, goal)
         first_number, last_event = todos.next_number(self.db), log.last_event_id(self.db)
         imports.begin(self.db)
         with Place(name) as place:
             staged = self._stage(items, place)
             imports.pair(self.db, goal.id)
             # Done is proven, and a tick in a file is proof of nothing.
-            added = imports.number_new(self.db, first_number, with_finished=self.actor.is_owner)
+            added = imports.number_new(self.db, first_number, with_finished=self.tx.actor.is_owner)
             inputs.require_room_for(first_number + added - 1)
             imports.resolve_blockers(self.db, goal.id)
-            imports.insert_new(self.db, goal.id, self.actor.id, self.now, _EVENT_CHARS)
+            imports.insert_new(self.db, goal.id, self.tx.actor.id, self.tx.now, _EVENT_CHARS)
             changed = imports.count_changes(self.db)
             if changed > MAX_CHANGES_BESIDE_AGENTS:
                 self._require_idle(f"changes over {MAX_CHANGES_BESIDE_AGENTS:,} todos")
@@ -66,19 +71,19 @@ class Imports(Operators):
         touched.extend(range(first_number, first_number + added))
         if touched:
             said = f"{added:,} added and {updated:,} updated from {os.path.basename(name)}"
-            self._log("todos_imported", goal, said)
+            self.tx.log(EventKind("todos_imported"), goal, said)
         unchanged, left_out = max(len(numbers) - len(touched), 0), staged - len(numbers)
         return Imported(goal.id, added, updated, unchanged, kept, left_out, numbers, touched)
 
     def _require_idle(self, size: str) -> None:
         """An agent in the middle of a turn would find the store busy, and could not report."""
-        if agent := imports.agent_at_work(self.db, self.now):
+        if agent := imports.agent_at_work(self.db, self.tx.now):
             message = f"This import {size}, and would lock out {agent}, who is at work."
             hint = "Import it in parts, or when no agent holds a lease."
             raise Conflict("import_too_long", message, hint)
 
     def _stage(self, items: Iterable[ImportedTodo], place: Place) -> int:
-        staged, now = 0, self.now
+        staged, now = 0, self.tx.now
         for staged, item in enumerate(items, 1):
             place.line = item.line
             inputs.require_room_for(staged)
@@ -116,11 +121,13 @@ class Imports(Operators):
     def _link(self, place: Place, *, has_changes: bool) -> Sequence[int]:
         """Bring the dependencies in line with the file. Returns each todo's depth in them."""
         for place.line, number, needs in imports.changed_links(self.db, ended=True):
-            self.session.todos.unlink(number, needs)
+            Todos(self.tx).unlink(number, needs)
         for place.line, number, needs in imports.changed_links(self.db, ended=False):
             todo = todos.get(self.db, number)
-            self._require_stake(todo, "add a dependency to")
-            self._log("todo_linked", todo, f"after {todos.get(self.db, needs).id}", needs=needs)
+            self.tx.require(authority.LINK, todo)
+            self.tx.log(
+                events.TODO_LINKED, todo, f"after {todos.get(self.db, needs).id}", needs=needs
+            )
         if not imports.link(self.db) and not has_changes:
             return ()
         depths, cycle = ordering.depths(self.db)
@@ -152,11 +159,11 @@ class Imports(Operators):
             untouched["priority"] = todo.priority == old
         wanted = [name for name in untouched if getattr(todo, name) != getattr(change, name)]
         if fields := {name: getattr(change, name) for name in wanted if untouched[name]}:
-            self.session.todos.edit(todo.number, **fields)
+            Todos(self.tx).edit(todo.number, **fields)
         return len(fields) == len(wanted)
 
     def _move(self, todo: Todo, change: imports.Change) -> None:
-        lifecycle = self.session.lifecycle
+        lifecycle = Lifecycle(self.tx)
         if todo.is_closed:
             was_finished = change.old_status in _FINISHED and not todo.superseded_by
             if change.status in _FINISHED or not was_finished:
@@ -170,19 +177,19 @@ class Imports(Operators):
         if change.status == "open" or (change.status == "blocked" and is_stopped):
             return
         if change.status == "blocked":
-            readiness.require_free(todo, self.actor, self.now)
+            claims.require_free(todo, self.tx.actor, self.tx.now)
             lifecycle.block(todo.number, change.reason)
             return
         # The owner may drop gated work, or take a live lease, but never as a side effect.
-        self._require_unhindered(todo._replace(status="open", unmet=0))
-        readiness.require_free(todo, self.actor, self.now)
+        self.tx.require_unhindered(todo._replace(status="open", unmet=0))
+        claims.require_free(todo, self.tx.actor, self.tx.now)
         if change.status == "dropped":
             lifecycle.drop(todo.number)
             return
         try:
-            self.session.completion.complete(todo.number, run_check=False)
+            Completion(self.tx).complete(todo.number, run_check=False)
         except Unproven as refusal:
-            refusal.hint = (
-                f"A tick proves nothing: untick it, or use `loopx todo complete {todo.id}`."
+            refusal.remedy = Remedy(
+                "", f"A tick proves nothing: untick it, or use `loopx todo complete {todo.id}`."
             )
             raise

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.runs import store as runs
+from loopx_kernel.capabilities.runs.operators import Runs
 from loopx_kernel.capabilities.transfer import ordering, tables
 from loopx_kernel.capabilities.transfer.records import Place
-from loopx_kernel.core.area import operator
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, readiness, scope
+from loopx_kernel.core.rules import authority, claims, scope
 from loopx_kernel.core.store import goals, todos
+from loopx_kernel.core.transaction import Operators, operator
 
 Row = tuple[int | None, str, dict[str, Any]]
 """A line, a table and the values."""
@@ -32,7 +33,7 @@ class Rebuild(Operators):
     @operator
     def rebuild(self, rows: Iterable[Row], store_format: int, name: str) -> Rebuilt:
         # The rows hold answers, budgets and commands, each of which is the owner's to give.
-        authority.require_owner(self.actor, "rebuild a project from an export")
+        authority.require_owner(self.tx.actor, "rebuild a project from an export")
         counts: Counter[str] = Counter()
         is_new = not goals.every(self.db)
         with Place(name) as place:
@@ -53,7 +54,7 @@ class Rebuild(Operators):
             if is_new:
                 self._require_sound()
                 self._end_runs()
-                self._project_goals()
+                registry.write_after_commit(self.tx.project)
         return Rebuilt(counts, is_new)
 
     def _require_own_row(self, table: str, row: dict[str, Any]) -> None:
@@ -69,7 +70,7 @@ class Rebuild(Operators):
             is_known = todo is not None and todo.created_at == row.get("created_at")
             if todo and is_known and todo.version <= row.get("version", 0):
                 if row.get("status") in ("done", "dropped") and not todo.is_closed:
-                    self._require_unhindered(todo)
+                    self.tx.require_unhindered(todo)
                 is_known = (todo.title, todo.status) == (row["title"], row.get("status"))
         if not is_known:
             message = "This project has goals, and differs from the export here."
@@ -77,7 +78,7 @@ class Rebuild(Operators):
 
     def _end_runs(self) -> None:
         """A daemon would carry them on in the original's folder."""
-        serving = self.session.runs
+        serving = Runs(self.tx)
         for run in runs.live(self.db):
             serving.move(run.id, "stopped", "The project was rebuilt from an export.")
         if runs.opening(self.db):
@@ -94,10 +95,12 @@ class Rebuild(Operators):
         for number in ordering.depths(self.db)[1]:
             message = f"{todos.get(self.db, number).id} would wait for itself: that is a cycle."
             raise InvalidInput("dependency_cycle", message)
-        leased = [todo for todo in todos.with_scoped_lease(self.db) if todo.live_holder(self.now)]
+        leased = [
+            todo for todo in todos.with_scoped_lease(self.db) if todo.live_holder(self.tx.now)
+        ]
         for todo in leased:
-            rivals = readiness.overlapping(todo, todo.lease_scope, leased)
-            readiness.require_no_overlap(todo, rivals, self.now)
+            rivals = claims.overlapping(todo, todo.lease_scope, leased)
+            claims.require_no_overlap(todo, rivals, self.tx.now)
 
 
 def _counted(rows: Iterable[Row], counts: Counter[str]) -> Iterator[Row]:

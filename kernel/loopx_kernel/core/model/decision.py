@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from loopx_kernel.core.model.records import STAGES, Budget, Gate, Goal, Stage, Todo
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural
 
 LoopState = Literal[
@@ -72,9 +73,14 @@ class Tally(NamedTuple):
 
 class Decision(NamedTuple):
     state: LoopState
+    code: str
+    """Why, for programs. Where a claim would be refused, it is that refusal's code."""
     reason: str
-    goal: Goal
+    subject: str | None
+    """The id of the goal, todo or gate that the reason is about."""
+    remedy: Remedy | None
     todo: Todo | None
+    goal: Goal
     gate: Gate | None
     """The open gate that stops this caller, or else the oldest one that concerns it."""
     due_monitor: Todo | None

@@ -1,6 +1,6 @@
 """The limits on what callers pass in, and the checks that apply them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from loopx_kernel.core.model.records import KERNEL, OWNER
 from loopx_kernel.core.model.refusals import InvalidInput
@@ -149,3 +149,8 @@ def one_of(value: str, what: str, choices: Iterable[str]) -> None:
         raise InvalidInput(
             "invalid_choice", f"The {what} must be one of {', '.join(choices)}, not {value!r}."
         )
+
+
+def require_assignable(assignee: str | None, excluded: Collection[str]) -> None:
+    if assignee in excluded:
+        raise InvalidInput("invalid_assignee", f"{assignee} is both assigned and excluded.")

@@ -61,6 +61,10 @@ class Goal(NamedTuple):
     """The id of the latest event that was not quiet."""
     version: int
 
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("active", "paused")
+
 
 class Budget(NamedTuple):
     id: str

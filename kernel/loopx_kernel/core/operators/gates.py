@@ -2,28 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.records import (
-    Evidence,
-    Gate,
-    GateCover,
-    GateDecision,
-    GateKind,
-    Goal,
-    Todo,
-    TodoRef,
-)
+from loopx_kernel.core.model import events, inputs
+from loopx_kernel.core.model.records import OWNER, Gate, GateDecision, Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
-from loopx_kernel.core.model.secrets import mask_output, mask_prose
-from loopx_kernel.core.model.text import clip
-from loopx_kernel.core.operators.base import NO_LEASE, Operators
-from loopx_kernel.core.rules import authority, budget, readiness
-from loopx_kernel.core.store import gates, goals, log, turns
+from loopx_kernel.core.model.secrets import mask_prose
+from loopx_kernel.core.reading import Caller
+from loopx_kernel.core.rules import authority, budget, moves
+from loopx_kernel.core.store import gates, goals, turns
 from loopx_kernel.core.store import todos as todo_store
+from loopx_kernel.core.transaction import Operators, operator
 
 MAX_OPTIONS = 9  # One digit picks any of them on the board.
-_SHOWS_VERDICT: tuple[GateKind, ...] = ("stuck", "out_of_cycles")
 
 
 class Gates(Operators):
@@ -38,8 +27,6 @@ class Gates(Operators):
         whole_goal: bool = False,
         context: str = "",
         topic: str | None = None,
-        kind: GateKind = "question",
-        output: str | None = None,
     ) -> Gate:
         """Open a gate over some todos, one agent or the whole goal.
 
@@ -47,94 +34,62 @@ class Gates(Operators):
         question again returns the same gate. With a `topic` it also covers the risky todos that
         require that decision, and its answer ends their own gates too.
         """
-        if kind != "question":
-            authority.require_owner(self.actor, "ask one of the kernel's questions")
-        question = inputs.sentence(question, "question")
-        choices = tuple(map(mask_prose, inputs.names(options, "option")))
+        tx, choices = self.tx, tuple(map(mask_prose, inputs.names(options, "option")))
         if len(choices) > MAX_OPTIONS:
             raise InvalidInput("too_long", f"A gate has at most {MAX_OPTIONS} options.")
         if bool(todos) + (agent is not None) + whole_goal > 1:
-            raise InvalidInput(
-                "invalid_gate", "A gate covers todos, an agent or the goal: pick one."
-            )
+            message = "A gate covers todos, an agent or the goal: pick one."
+            raise InvalidInput("invalid_gate", message)
         agent = None if agent is None else inputs.agent_id(agent)
-        context, held, claim = inputs.body(context, "context"), self._todos(todos), self._claim()
+        context, held, claim = inputs.body(context, "context"), tx.todos(todos), self._claim()
         topic = None if topic is None else mask_prose(inputs.name(topic, "topic"))
-        if kind == "question" and (deciding := self._requiring(topic, held)):
+        if deciding := self._requiring(topic, held):
             context = f"Your answer also decides {topic}.\n\n{context}".strip()
             held, agent = list(dict.fromkeys(held + deciding)), None
         if not (held or agent or whole_goal):
             held = self._default_cover(claim)
-        covers: GateCover = (
-            "goal" if whole_goal else "todos" if held else "agent" if agent else "goal"
+        goal = tx.goal(next((todo.goal_id for todo in (*held, claim) if todo), None))
+        tx.require(authority.ASK, goal)
+        asker = tx.acting_as(Caller(tx.actor, None if held else goal.id))
+        unused = todo_store.next_number(self.db)
+        gate = asker.open_gate(
+            "question",
+            question,
+            holds=held,
+            agent=agent,
+            options=choices,
+            context=context,
+            topic=topic,
         )
-        goal = self._goal(next((todo.goal_id for todo in (*held, claim) if todo), None))
-        self._require_on_roster(goal, agent)
-        verdict = self._failed_review(held[0]) if held and kind in _SHOWS_VERDICT else None
-        if verdict:
-            shown = f"Approving overrules {verdict.author}'s {clip(verdict.gist, 2_000)}"
-            context = clip(f"{shown}\n\n{context}".strip(), inputs.MAX_BODY_BYTES)
-        asked = (self.actor.id, context, choices, covers, agent)
-        for twin in todo_store.open_with_title(self.db, goal.id, question, "gate"):
-            gate = gates.get(self.db, twin.number)
-            # Anything less than the same in every respect, and one yes would answer two questions.
-            if asked == (
-                gate.asked_by,
-                gate.context,
-                gate.options,
-                gate.covers,
-                gate.agent,
-            ) and all(gate in gates.on_todo(self.db, todo.number) for todo in held):
-                if claim:
-                    self.session.evidence.report(claim)
-                return gate
-        card = self.session.todos._insert(goal, "gate", question, priority=0, description=context)
-        row = {"number": card.number, "goal_id": goal.id, "options": choices, "kind": kind}
-        row |= {"output": output and mask_output(output), "verdict": verdict and verdict.id}
-        self.db.insert("gates", {**row, "covers": covers, "agent": agent, "topic": topic})
-        self._log("gate_asked", card, question, holds=[todo.number for todo in held])
+        if claim and gate.number < unused:
+            tx.log(events.TURN_REPORTED, claim, "nothing new")
         if claim:
-            self._write_back(claim, progressed=True)
+            tx.write_back(claim, **({"progressed": True} if gate.number == unused else {}))
         for todo in held:
-            self._hold(card, todo)
-        return gates.get(self.db, card.number)
-
-    def _failed_review(self, todo: Todo) -> Evidence | None:
-        latest = log.latest(self.db, todo_store.lineage(self.db, todo), "verdict")
-        return latest if latest and not latest.passed and latest.id > todo.waived_verdict else None
+            if todo.holder == tx.actor.id:
+                # The asker moves on, and whoever is free when the answer comes can take the todo.
+                tx.release(todo_store.get(self.db, todo.number))
+        return gate
 
     def _requiring(self, topic: str | None, held: list[Todo]) -> list[Todo]:
         if topic is None:
             return []
-        goal = self._goal(held[0].goal_id if held else None)
-        risky = gates.risks_on(self.db, goal.id, topic)
-        return [
-            t for gate in risky for t in gates.held_todos(self.db, gate.number) if not t.is_closed
-        ]
+        risky = gates.risks_on(self.db, self.tx.goal(held[0].goal_id if held else None).id, topic)
+        return [t for g in risky for t in gates.held_todos(self.db, g.number) if not t.is_closed]
 
     def _claim(self) -> Todo | None:
-        todo = None if self.actor.is_owner else self._own_todo()
+        todo = None if self.tx.actor.is_owner else self.tx.own_todo()
         if todo is None or todo.is_closed:
             return None
-        return todo if authority.is_writer(self.actor, todo, self._last_turn(todo)) else None
+        return todo if authority.is_holder(self.tx.actor, todo, self.tx.last_turn(todo)) else None
 
     def _default_cover(self, claim: Todo | None) -> list[Todo]:
         """An agent that lost its todo, or repeats itself, does not mean to stop everyone."""
-        turn = None if claim or self.actor.is_owner else self._own_turn()
+        turn = None if claim or self.tx.actor.is_owner else self.tx.own_turn()
         todo = todo_store.find(self.db, turn.todo or 0) if turn else None
         if turn and todo and not todo.is_closed and (turn.settled_at is None or todo.open_gates):
             return [todo]
         return [claim] if claim else []
-
-    def _hold(self, card: Todo, todo: Todo) -> None:
-        readiness.require_open(todo)
-        if todo.kind == "gate" or todo.goal_id != card.goal_id:
-            message = f"A gate of goal {card.goal_id} cannot hold {todo.id}."
-            raise InvalidInput("invalid_gate", message)
-        gates.hold(self.db, card.number, todo.number)
-        if todo.holder == self.actor.id:
-            # The asker moves on, and whoever is free when the answer comes can take the todo.
-            self._change("lease_released", todo, **NO_LEASE)
 
     def approve(self, ref: TodoRef, note: str = "") -> Gate:
         """Release the work that the gate holds. One that offers choices needs a `note`."""
@@ -157,33 +112,27 @@ class Gates(Operators):
         option: str | int | None = None,
         note: str = "",
     ) -> Gate:
-        authority.require_owner(self.actor, "answer a gate", hint="")
+        tx = self.tx
+        tx.require(authority.ANSWER)
         inputs.one_of(decision, "decision", ("approve", "reject"))
-        card = self._todo(ref)
-        if card.kind != "gate":
-            raise InvalidInput("not_a_gate", f"{card.id} is not a gate.", "See `loopx gate list`.")
-        gate = gates.get(self.db, card.number)
+        gate, card = tx.gate(ref), tx.todo(ref)
         choice = None if option is None else _option(gate, option)
         note = inputs.sentence(note, "answer") if note.strip() else ""
         if gate.decision:
             if (gate.decision, gate.choice, gate.note) == (decision, choice, note):
                 return gate
-            raise Conflict("gate_answered", f"{gate.id} has been answered already.")
+            message = f"{gate.id} has been answered already."
+            raise Conflict("gate_answered", message, subject=gate.id)
         if decision == "approve" and gate.options and not (choice or note):
             message = f"{gate.id} offers choices, so a bare yes does not answer it."
-            hint = f"Pick one with --choose ({_listed(gate)}), or say what you want with --text."
-            raise InvalidInput("choice_required", message, hint)
+            advice = f"Choose one ({_listed(gate)}), or say in words what you want."
+            raise InvalidInput("choice_required", message, advice, gate.id)
         binding = decision == "reject" and gate.covers == "agent"
-        answer = {"decision": decision, "choice": choice, "note": note}
-        self.db.update(
-            "gates",
-            {"number": gate.number},
-            {**answer, "answered_at": self.now, "binding": binding},
-        )
-        closed = {"closed_at": self.now, "closed_by": self.actor.id, "version": card.version + 1}
+        answer = {"decision": decision, "choice": choice, "note": note, "answered_at": tx.now}
+        gate = gates.update(self.db, gate.number, **answer, binding=binding)
+        closed = {"closed_at": tx.now, "closed_by": tx.actor.id, "version": card.version + 1}
         todo_store.update(self.db, card.number, status="done", **closed)
-        gate = gates.get(self.db, card.number)
-        self._log("gate_answered", card, gate.answer, decision=decision, choice=choice)
+        tx.log(events.GATE_ANSWERED, card, gate.answer, decision=decision, choice=choice)
         self._act_on(gate)
         if gate.kind == "question":
             for risky in gates.risks_on(self.db, gate.goal_id, gate.topic):
@@ -194,34 +143,32 @@ class Gates(Operators):
         return gate
 
     def _act_on(self, gate: Gate) -> None:
+        tx, goal, is_no = self.tx, self.tx.goal(gate.goal_id), gate.decision == "reject"
         refusal = f"The owner said no to {gate.id}" + (f": {gate.note}" if gate.note else "")
         for todo in gates.held_todos(self.db, gate.number):
-            if todo.is_closed:
-                continue
-            fresh_start = self._fresh_start(overrule=False)
-            if gate.verdict and gate.decision == "approve":
-                fresh_start["waived_verdict"] = max(gate.verdict, todo.waived_verdict)
-            todo_store.update(self.db, todo.number, **fresh_start)
-            if gate.decision == "reject":
-                self.session.lifecycle.block(todo.number, refusal)
-        goal = self._goal(gate.goal_id)
+            if not todo.is_closed:
+                waived = max(todo.waived_verdict, 0 if is_no else gate.verdict or 0)
+                fresh_start = tx.fresh_start(overrule=False) | {"waived_verdict": waived}
+                todo = todo_store.update(self.db, todo.number, **fresh_start)
+                if is_no:
+                    tx.move(moves.BLOCK, todo, refusal)
         if gate.kind == "unmetered":
-            self._bound_turns(goal, gate)
-        if gate.decision == "reject" and gate.agent:
-            for todo in todo_store.leased(self.db, goal.id):
-                if todo.holder == gate.agent:
-                    self._change("lease_released", todo, refusal, **NO_LEASE)
-        if gate.decision == "reject" and gate.covers == "goal" and goal.status == "active":
-            self.session.goals._set_status("goal_paused", goal, "paused", refusal)
+            self._bound_turns(goal.budget_id, gate)
+        for todo in todo_store.leased(self.db, goal.id) if is_no and gate.agent else ():
+            if todo.holder == gate.agent:
+                tx.release(todo, refusal)
+        if is_no and gate.covers == "goal":
+            tx.move_goal(moves.PAUSE, goal, refusal)
 
-    def _bound_turns(self, goal: Goal, gate: Gate) -> None:
+    def _bound_turns(self, budget_id: str, gate: Gate) -> None:
         """After a rejection the question comes again; an approval never leaves the loop unbound."""
-        limits = goals.budget(self.db, goal.budget_id)
+        from loopx_kernel.core.operators.goals import Goals
+
         if gate.decision == "reject":
-            self.db.update("budgets", {"id": limits.id}, {"metered_after": turns.last_id(self.db)})
+            goals.update_budget(self.db, budget_id, metered_after=turns.last_id(self.db))
         else:
-            most = budget.turn_bound(limits, gate.choice)
-            self.project.as_owner(limits.id).goals.configure(max_turns=most)
+            most = budget.turn_bound(goals.budget(self.db, budget_id), gate.choice)
+            Goals(self.tx.acting_as(Caller(OWNER, budget_id))).configure(max_turns=most)
 
 
 def _listed(gate: Gate) -> str:

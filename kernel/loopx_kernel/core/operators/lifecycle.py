@@ -2,21 +2,22 @@
 
 from typing import TypedDict, Unpack
 
-from loopx_kernel.core.area import operator
 from loopx_kernel.core.model import inputs, times
-from loopx_kernel.core.model.records import OWNER, Todo, TodoRef, TodoStatus
+from loopx_kernel.core.model.records import OWNER, Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
-from loopx_kernel.core.operators.base import NO_LEASE, Operators
-from loopx_kernel.core.rules import authority, readiness
+from loopx_kernel.core.operators.todos import gate_risk, validated
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.store import gates, goals, todos
+from loopx_kernel.core.transaction import Operators, operator
 
-NOT_STOPPED = {"reason": "", "stopped_by": None, "resume_when": None, "wake_at": None}
 _CONDITIONS = (
     "todo_done:ID, resume_at:TIME, capacity_available:NAME, monitor_changed:ID or pr_merged:#N"
 )
 _INHERITED = (
     *("description", "priority", "rank", "assignee", "excluded", "capabilities", "write_scope"),
-    *("check_command", "risk", "label", "step", "judged_after", "waived_verdict"),
+    *("check_command", "risk", "label", "step", "judged_after", "waived_verdict", "status"),
+    *moves.NOT_STOPPED,
 )
 
 
@@ -27,143 +28,117 @@ class Placement(TypedDict, total=False):
     assignee: str | None
 
 
+def awaited(read: Reading, todo: Todo, ref: str) -> Todo:
+    """The todo that a deferral names."""
+    other = read.as_kernel(todo.goal_id).todo(ref)
+    if todos.depends_on(read.db, other.number, todo.number):
+        message = f"{todo.id} cannot wait for {other.id}: that would make a cycle."
+        raise InvalidInput("dependency_cycle", message, subject=todo.id)
+    return other
+
+
 class Lifecycle(Operators):
-    def _open_todo(self, ref: TodoRef | None, action: str) -> Todo:
-        todo = self._todo_or_own(ref)
-        readiness.require_not_gate(todo)
-        readiness.require_open(todo)
-        self._require_stake(todo, action)
+    def _movable(self, ref: TodoRef | None, move: moves.Move, act: authority.Act) -> Todo:
+        todo = self.tx.todo_or_own(ref)
+        moves.require(move, todo)
+        self.tx.require(act, todo)
         return todo
 
-    def _require_own_stop(self, todo: Todo) -> None:
-        if todo.status != "open" and todo.stopped_by != self.actor.id:
-            authority.require_owner(self.actor, f"change {todo.id}, which someone else stopped")
-
-    def _stop(self, todo: Todo, status: TodoStatus, reason: str, **fields: object) -> Todo:
-        self._require_own_stop(todo)
+    def _stop(self, move: moves.Move, todo: Todo, reason: str, **fields: object) -> Todo:
+        self.tx.require(authority.CHANGE_STOP, todo)
         reason = inputs.body(reason, "reason")
-        if reason and not self.actor.is_owner:
-            self.session.evidence._append(todo, "blocker", reason)
-        stopped = NOT_STOPPED | {"reason": reason, "stopped_by": self.actor.id} | fields
-        todo = self._write_back(todo)
-        return self._change(f"todo_{status}", todo, reason, status=status, **NO_LEASE, **stopped)
+        if reason and not self.tx.actor.is_owner:
+            self.tx.add_evidence(todo, "blocker", reason)
+        return self.tx.move(move, todo, reason, **fields)
 
     @operator
     def block(self, ref: TodoRef | None = None, reason: str = "") -> Todo:
         """Set a todo aside until someone unblocks it. Its lease ends."""
-        return self._stop(self._open_todo(ref, "block"), "blocked", reason)
+        return self._stop(moves.BLOCK, self._movable(ref, moves.BLOCK, authority.BLOCK), reason)
 
     @operator
     def defer(self, ref: TodoRef | None = None, until: str | None = None, reason: str = "") -> Todo:
         """Set a todo aside until a condition holds, when it wakes by itself."""
-        todo = self._open_todo(ref, "defer")
+        todo = self._movable(ref, moves.DEFER, authority.DEFER)
         if until is None:
-            return self._stop(todo, "deferred", reason)
+            return self._stop(moves.DEFER, todo, reason)
         condition, wake_at, holds = self._condition(todo, inputs.name(until, "condition"))
-        self._stop(todo, "deferred", reason, resume_when=condition, wake_at=wake_at)
+        self._stop(moves.DEFER, todo, reason, resume_when=condition, wake_at=wake_at)
         if holds:
-            self.session.housekeeping.wake(condition, todo.goal_id)
+            self.tx.wake(condition, todo.goal_id)
         return todos.get(self.db, todo.number)
 
     def _condition(self, todo: Todo, text: str) -> tuple[str, float | None, bool]:
         """The condition in its one spelling, its time if it has one, and whether it holds now."""
-        from loopx_kernel.capabilities.monitors.github_targets import parse_target
-
         kind, _, subject = (part.strip() for part in text.partition(":"))
         if kind == "resume_at":
-            wake_at = times.parse_time(subject, self.now)
-            return f"{kind}:{times.iso(wake_at)}", wake_at, wake_at <= self.now
-        if kind in ("todo_done", "monitor_changed") and subject:
-            other = self.session.as_kernel(todo.goal_id).views.todo(subject)
-            if todos.depends_on(self.db, other.number, todo.number):
-                message = f"{todo.id} cannot wait for {other.id}: that would make a cycle."
-                raise InvalidInput("dependency_cycle", message)
-            if kind == "monitor_changed" and other.kind != "monitor":
-                raise InvalidInput("invalid_condition", f"{other.id} is not a monitor.")
-            if kind == "monitor_changed":
-                readiness.require_open(other)
-            else:
-                readiness.require_not_gate(other)
-            return f"{kind}:{other.id}", None, kind == "todo_done" and other.is_closed
+            wake_at = times.parse_time(subject, self.tx.now)
+            return f"{kind}:{times.iso(wake_at)}", wake_at, wake_at <= self.tx.now
+        if kind == "todo_done" and subject:
+            other = awaited(self.tx, todo, subject)
+            moves.require_not_gate(other)
+            return f"{kind}:{other.id}", None, other.is_closed
         if kind == "capacity_available" and subject:
             agents = goals.agents(self.db, todo.goal_id)
             return f"{kind}:{subject}", None, any(subject in a.capabilities for a in agents)
-        if kind == "pr_merged" and parse_target(subject):
-            return f"{kind}:{subject}", None, False
+        for may_defer in self.tx.joins.may_defer if subject else ():
+            if condition := may_defer(self.tx, todo, kind, subject):
+                return condition, None, False
         raise InvalidInput("invalid_condition", f"{text!r} is no condition.", f"Use {_CONDITIONS}.")
 
     @operator
     def unblock(self, ref: TodoRef, reason: str = "") -> Todo:
         """Open a blocked or deferred todo again. An agent may undo only its own stop."""
-        todo = self._todo(ref)
-        readiness.require_not_gate(todo)
-        readiness.require_open(todo)
+        tx, todo = self.tx, self.tx.todo(ref)
         if todo.status == "open":
-            self._require_unhindered(todo)  # Says what it is really waiting for.
+            tx.require_unhindered(todo)  # Says what it is really waiting for.
             return todo
-        self._require_own_stop(todo)
-        fields = NOT_STOPPED | (self._fresh_start(overrule=False) if self.actor.is_owner else {})
+        self._movable(todo, moves.UNBLOCK, authority.CHANGE_STOP)
+        fields = tx.fresh_start(overrule=False) if tx.actor.is_owner else {}
         if reason := inputs.body(reason, "reason"):
-            self.session.evidence._append(todo, "note", f"Unblocked: {reason}")
-        return self._change("todo_unblocked", todo, reason, status="open", **fields)
+            tx.add_evidence(todo, "note", f"Unblocked: {reason}")
+        return tx.move(moves.UNBLOCK, todo, reason, **fields)
 
     @operator
     def drop(self, ref: TodoRef, reason: str = "") -> Todo:
         """Close a todo without doing it. What depended on it goes ahead."""
-        todo = self._open_todo(ref, "drop")
-        if todo.created_by != self.actor.id:
-            authority.require_owner(self.actor, "drop a todo that someone else added")
-        if not self.actor.is_owner:
+        tx, todo = self.tx, self._movable(ref, moves.DROP, authority.DROP)
+        tx.require(authority.GIVE_UP_ON, todo)
+        if not tx.actor.is_owner:
             # Otherwise dropping would free whatever waits behind a gated or rejected todo.
-            self._require_own_stop(todo)
-            self._require_unhindered(todo._replace(status="open"))
-            if todo.follows is not None:
-                authority.require_owner(self.actor, "drop a todo that another handed on to")
-        return self._close("todo_dropped", todo, "dropped", inputs.body(reason, "reason"))
-
-    def _close(
-        self, kind: str, todo: Todo, status: TodoStatus, text: str, **fields: object
-    ) -> Todo:
-        todo = self._write_back(todo, **({"progressed": True} if status == "done" else {}))
-        closed = {"closed_at": self.now, "closed_by": self.actor.id, "stuck": False} | fields
-        stopped = NOT_STOPPED | {"reason": "" if status == "done" else text}
-        todo = self._change(kind, todo, text, status=status, **closed, **stopped, **NO_LEASE)
-        self.session.housekeeping.wake(f"todo_done:{todo.id}", todo.goal_id)
-        if todo.kind == "monitor":
-            from loopx_kernel.capabilities.monitors.polls import Polls
-
-            Polls(self.session)._ask_about_sleepers(todo)
-        return todo
+            tx.require(authority.CHANGE_STOP, todo)
+            tx.require_unhindered(todo._replace(status="open"))
+        if todo.follows is not None:
+            tx.require(authority.DROP_HANDED_ON, todo)
+        return tx.move(moves.DROP, todo, inputs.body(reason, "reason"))
 
     @operator
     def supersede(
         self, ref: TodoRef | None, title: str, reason: str = "", **fields: Unpack[Placement]
     ) -> Todo:
         """Replace a todo. The replacement, which is returned, inherits all that bound it."""
-        old, title = self._todo_or_own(ref), inputs.title(title)
+        tx, old, title = self.tx, self.tx.todo_or_own(ref), inputs.title(title)
         if old.superseded_by and (new := todos.get(self.db, old.superseded_by)).title == title:
             return new
-        self._open_todo(old.number, "supersede")
+        self._movable(old, moves.SUPERSEDE, authority.SUPERSEDE)
         if old.kind == "monitor":
-            raise Conflict("is_monitor", f"{old.id} is a monitor.", "Drop it and add another.")
-        inherited = {name: getattr(old, name) for name in (*_INHERITED, "status", *NOT_STOPPED)}
-        inherited |= self.session.todos._validated(self._goal(old.goal_id), fields)
+            advice = "Drop it and add another."
+            raise Conflict("is_monitor", f"{old.id} is a monitor.", advice, old.id)
+        goal = tx.goal(old.goal_id)
+        inherited = {name: getattr(old, name) for name in _INHERITED} | validated(tx, goal, fields)
         if inherited["assignee"] != old.assignee:
-            authority.require_may_reassign(self.actor, old)
-        if self.actor.is_owner:
-            inherited |= self._fresh_start()
+            tx.require(authority.REASSIGN, old)
         # The author stays the same, or an agent could replace a todo in order to drop it.
-        inherited["created_by"] = OWNER.id if self.actor.is_owner else old.created_by
-        adding = self.session.todos
-        new = adding._insert(
-            self._goal(old.goal_id), old.kind, title, follows=old.number, **inherited
-        )
+        inherited["created_by"] = old.created_by
+        if tx.actor.is_owner:
+            inherited |= tx.fresh_start(overrule=True) | {"created_by": OWNER.id}
+        new = tx.insert_todo(goal, old.kind, title, follows=old.number, **inherited)
         self._hand_over(old, new)
         if not old.open_gates:
-            adding._gate_risk(new)  # An approval was for the old wording.
+            gate_risk(tx, new)  # An approval was for the old wording.
         reason = inputs.body(reason, "reason") or f"superseded by {new.id}"
-        self._close("todo_superseded", old, "dropped", reason, superseded_by=new.number)
-        return self._reassess(new)
+        tx.move(moves.SUPERSEDE, old, reason, superseded_by=new.number)
+        return tx.reassess(new.number)
 
     def _hand_over(self, old: Todo, new: Todo) -> None:
         for gate in gates.on_todo(self.db, old.number):
@@ -179,15 +154,14 @@ class Lifecycle(Operators):
     @operator
     def reopen(self, ref: TodoRef, reason: str = "") -> Todo:
         """Open a done or dropped todo again. What depends on it waits again."""
-        authority.require_owner(self.actor, "reopen a todo")
-        todo = self._todo(ref)
+        tx = self.tx
+        tx.require(authority.REOPEN)
+        todo = tx.todo(ref)
         if todo.kind == "gate" and todo.is_closed:
-            raise Conflict("gate_answered", f"{todo.id} has been answered.", "Ask a new gate.")
-        readiness.require_goal_open(self._goal(todo.goal_id))
+            message = f"{todo.id} has been answered."
+            raise Conflict("gate_answered", message, "Ask a new gate.", todo.id)
+        moves.require_goal_open(tx.goal(todo.goal_id))
         if not todo.is_closed:
             return todo
-        reopened = {"closed_at": None, "closed_by": None, "superseded_by": None, "last_turn": None}
-        fields = {**reopened, **self._fresh_start(), **NOT_STOPPED}
-        return self._change(
-            "todo_reopened", todo, inputs.body(reason, "reason"), status="open", **fields
-        )
+        reason = inputs.body(reason, "reason")
+        return tx.move(moves.REOPEN, todo, reason, **tx.fresh_start(overrule=True))

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.operators.base import Operators
+from loopx_kernel.core.operators.gates import Gates
+from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.rules import authority
-from loopx_kernel.core.store import messages, todos
+from loopx_kernel.core.store import todos
+from loopx_kernel.core.transaction import Operators, operator
 
 MessageKind = Literal["info", "results", "question"]
 
@@ -19,22 +20,22 @@ class Messages(Operators):
     @operator
     def send(self, text: str, kind: MessageKind = "info", options: Iterable[str] = ()) -> Todo:
         """News is a card, but no work. A question is a gate that holds only its sender."""
-        authority.require_agent(self.actor, "send the owner a message")
+        self.tx.require(authority.SEND_MESSAGE)
         inputs.one_of(kind, "kind", get_args(MessageKind))
         if kind == "question":
-            gate = self.session.gates.ask(text, options=options, agent=self.actor.id)
+            gate = Gates(self.tx).ask(text, options=options, agent=self.tx.actor.id)
             return todos.get(self.db, gate.number)
         if options:
             raise InvalidInput("invalid_message", "Only a question has options.")
         text = inputs.body(text, "message", required=True)
         title = summary(text.splitlines()[0])
-        card, is_new = self.session.todos.add_once(
+        card, is_new = Todos(self.tx).add_once(
             title,
             kind="owner",
             label=kind,
-            priority=messages.NEWS_PRIORITY,
+            priority=todos.NEWS_PRIORITY,
             description="" if text == title else text,
         )
         if is_new:
-            self._log("message_sent", card, text, message_kind=kind)
+            self.tx.log(events.MESSAGE_SENT, card, text, message_kind=kind)
         return card

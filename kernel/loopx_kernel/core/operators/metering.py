@@ -1,50 +1,67 @@
 """Tokens and cost: figures that come late, and the one question when they do not come at all."""
 
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.records import Budget, Gate, Goal, Turn
-from loopx_kernel.core.model.refusals import NotFound
-from loopx_kernel.core.operators.base import Operators
+from collections.abc import Iterator
+from functools import partial
+
+from loopx_kernel.core.model import events
+from loopx_kernel.core.model.decision import Quota
+from loopx_kernel.core.model.records import Gate, Goal, Turn
+from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, budget
 from loopx_kernel.core.store import goals, turns
-from loopx_kernel.core.views.decision import Decider
+from loopx_kernel.core.transaction import Operators, Step, Transaction, operator
+from loopx_kernel.core.views.decision import decide
 
 
 class Metering(Operators):
     @operator
     def record(self, turn_id: int, *, tokens: int | None = None, cost: float | None = None) -> Turn:
         """Set a turn's figures so far, open or settled. They only ever rise, so a retry is safe."""
-        turn = turns.find(self.db, inputs.count(turn_id, "turn id"))
-        if turn is None:
-            raise NotFound("no_turn", f"There is no turn {turn_id}.", "See `loopx history`.")
-        if turn.agent != self.actor.id:
-            authority.require_owner(self.actor, "meter another agent's turn")
-        goal = self._goal(turn.goal_id)
-        had_room = not budget.exhaustion(Decider(self.session).quota(goal), self.now)
+        tx, turn = self.tx, self.tx.turn(turn_id)
+        if turn.agent != tx.actor.id:
+            tx.require(authority.METER_PEER)
+        goal = tx.goal(turn.goal_id)
+        before = tx.quota(goal)
         metered = turns.update(self.db, turn, **budget.with_figures(turn, tokens, cost))
         if metered != turn:
-            text = f"turn {turn.id}"
-            self._log(
-                "turn_metered", goal, text, quiet=True, turn=turn.id, tokens=tokens, cost=cost
-            )
-            if had_room:
-                self.session.turns._notice_exhaustion(goal)
+            figures = {"turn": turn.id, "tokens": tokens, "cost": cost}
+            tx.log(events.TURN_METERED, goal, f"turn {turn.id}", **figures)
+            after_spending(tx, goal, before)
         return metered
 
     @operator
     def require(self, *, tokens: bool, cost: bool) -> Gate | None:
         """Say which figures the coming turns will have. If a cap needs another, ask the owner."""
-        goal = self._goal()
+        goal = self.tx.goal()
         limits = goals.budget(self.db, goal.budget_id)
         missing = budget.unmetered_caps(limits, has_tokens=tokens, has_cost=cost)
-        return self._ask(goal, limits, missing) if missing else None
+        return _ask(self.tx, goal, missing) if missing else None
 
-    def _ask(self, goal: Goal, limits: Budget, missing: list[str]) -> Gate:
-        self.db.update("budgets", {"id": limits.id}, {"metered_after": None})
-        question = (
-            f"Turns in {goal.id} do not report their {' or '.join(missing)}, so they cannot be "
-            "held to your cap. How many more turns may run?"
-        )
-        return self.session.as_kernel(goal.id).gates.ask(
-            question, options=budget.TURN_BOUNDS, whole_goal=True, kind="unmetered"
-        )
+
+def after_spending(tx: Transaction, goal: Goal, before: Quota) -> Quota:
+    """Logs that the loop has stopped, if this spending is what stopped it."""
+    quota = tx.quota(goal)
+    if not budget.exhaustion(before, tx.now) and (refusal := budget.exhaustion(quota, tx.now)):
+        tx.log_stop(goal, refusal.message)
+    return quota
+
+
+def chores(read: Reading, goal: Goal) -> Iterator[Step[object]]:
+    """For a caller that wants another turn, whose own last one is therefore over."""
+    limits, missing = goals.budget(read.db, goal.budget_id), []
+    for figure in budget.unmetered_caps(limits, has_tokens=False, has_cost=False):
+        lacking = turns.ended_without(read.db, limits, figure, read.now)
+        if budget.is_overdue(lacking, read.actor.id, read.now):
+            missing.append(figure)
+    # With nothing to stop, the question can wait, and a late figure may yet make it needless.
+    if missing and decide(read, goal=goal).should_run:
+        yield partial(_ask, goal=goal, missing=missing)
+
+
+def _ask(tx: Transaction, goal: Goal, missing: list[str]) -> Gate:
+    goals.update_budget(tx.db, goal.budget_id, metered_after=None)
+    question = (
+        f"Turns in {goal.id} do not report their {' or '.join(missing)}, so they cannot be "
+        "held to your cap. How many more turns may run?"
+    )
+    return tx.as_kernel(goal.id).open_gate("unmetered", question, options=tuple(budget.TURN_BOUNDS))

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_args
 
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.records import Goal, Risk, Todo, TodoKind, TodoRef
+from loopx_kernel.core.model import events, inputs
+from loopx_kernel.core.model.records import Goal, Risk, Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
 from loopx_kernel.core.model.secrets import mask_prose
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, readiness, scope
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.core.rules import authority, moves, scope
 from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.transaction import Operators, Transaction, operator
 
 
 class Fields(TypedDict, total=False):
@@ -42,8 +42,57 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "check_command": lambda value: value and inputs.short_text(value, "check"),
     "label": lambda value: None if value is None else mask_prose(inputs.name(value, "label")),
 }
-# Each of these restricts who does the work, or where, so only the owner changes it later.
-_RESTRICTIONS = {"excluded", "capabilities", "write_scope", "check_command"}
+# Who may change each of these once the todo has been added.
+_GUARDED = {
+    **dict.fromkeys(
+        ("excluded", "capabilities", "write_scope", "check_command"), authority.RESTRICT
+    ),
+    "assignee": authority.REASSIGN,
+    "description": authority.DESCRIBE,
+}
+
+
+def validated(read: Reading, goal: Goal, fields: Mapping[str, object]) -> dict[str, Any]:
+    for name in fields:
+        inputs.one_of(name, "field", _VALIDATORS)
+    values: dict[str, Any] = {name: _VALIDATORS[name](value) for name, value in fields.items()}
+    if values.get("check_command") is not None:
+        read.require(authority.SET_CHECK)
+    scope.require_within(values.get("write_scope", ()), goal.write_scope)
+    read.require_on_roster(goal, values.get("assignee"))
+    return values
+
+
+def is_repeat(read: Reading, twin: Todo, values: dict[str, Any], needs: list[Todo]) -> bool:
+    """A twin that lacks something asked for is another todo; dropping that would lose it."""
+    linked = {todo.number for todo in todos.dependencies(read.db, twin.number)}
+    linked |= {gate.number for gate in gates.on_todo(read.db, twin.number)}
+    return all(todo.number in linked for todo in needs) and all(
+        value in (None, (), getattr(twin, name)) for name, value in values.items()
+    )
+
+
+def add_dependency(tx: Transaction, todo: Todo, other: Todo) -> bool:
+    """False if the todo came after the other already."""
+    if other.goal_id != todo.goal_id:
+        message = f"{other.id} belongs to goal {other.goal_id}."
+        raise InvalidInput("other_goal", message, subject=other.id)
+    if other.kind == "gate":
+        # A mere dependency would be met by a rejection too.
+        if gates.get(tx.db, other.number).decision == "reject":
+            raise Conflict("gated", f"The owner said no to {other.id}.", subject=other.id)
+        return gates.hold(tx.db, other.number, todo.number)
+    if todos.depends_on(tx.db, other.number, todo.number):
+        message = f"{todo.id} cannot come after {other.id}: that would make a cycle."
+        raise InvalidInput("dependency_cycle", message, subject=todo.id)
+    return todos.link(tx.db, todo.number, other.number)
+
+
+def gate_risk(tx: Transaction, todo: Todo, topic: str | None = None) -> None:
+    if todo.risk:
+        question = f"May this {todo.risk} work go ahead: {todo.title}"[: inputs.MAX_TITLE_CHARS - 1]
+        topic = None if topic is None else mask_prose(inputs.name(topic, "topic"))
+        tx.as_kernel(todo.goal_id).open_gate("risk", f"{question}?", holds=[todo], topic=topic)
 
 
 class Todos(Operators):
@@ -75,65 +124,20 @@ class Todos(Operators):
         **fields: Unpack[Fields],
     ) -> Added:
         """As `add`, and says whether it is new: a retry returns the open todo that it made."""
-        goal, title = self._goal(), inputs.title(title)
+        tx, goal, title = self.tx, self.tx.goal(), inputs.title(title)
         inputs.one_of(kind, "kind", ("agent", "owner"))
         if risk is not None:
             inputs.one_of(risk, "risk", get_args(Risk))
-        values = self._validated(goal, fields)
-        values["risk"] = risk = risk or (None if topic is None else "dangerous")
-        needs = self._todos(after)
+        values, needs = validated(tx, goal, fields), tx.todos(after)
+        values["risk"] = risk or (None if topic is None else "dangerous")
         for twin in todos.open_with_title(self.db, goal.id, title, kind):
-            if self._is_repeat(twin, values, needs):
+            if is_repeat(tx, twin, values, needs):
                 return Added(twin, False)
-        todo = self._insert(goal, kind, title, **values)
+        todo = tx.insert_todo(goal, kind, title, **values)
         for other in needs:
-            self._link(todo, other)
-        self._gate_risk(todo, topic)
+            add_dependency(tx, todo, other)
+        gate_risk(tx, todo, topic)
         return Added(todos.get(self.db, todo.number), True)
-
-    def _is_repeat(self, twin: Todo, values: dict[str, Any], needs: list[Todo]) -> bool:
-        """A twin that lacks something asked for is another todo; dropping that would lose it."""
-        linked = {todo.number for todo in todos.dependencies(self.db, twin.number)}
-        linked |= {gate.number for gate in gates.on_todo(self.db, twin.number)}
-        return all(todo.number in linked for todo in needs) and all(
-            value in (None, (), getattr(twin, name)) for name, value in values.items()
-        )
-
-    def _validated(self, goal: Goal, fields: Mapping[str, object]) -> dict[str, Any]:
-        for name in fields:
-            inputs.one_of(name, "field", _VALIDATORS)
-        values: dict[str, Any] = {name: _VALIDATORS[name](value) for name, value in fields.items()}
-        if values.get("check_command") is not None:
-            authority.require_owner(self.actor, "set a check")
-        scope.require_within(values.get("write_scope", ()), goal.write_scope)
-        self._require_on_roster(goal, values.get("assignee"))
-        return values
-
-    def _insert(
-        self, goal: Goal, kind: TodoKind, title: str, number: int | None = None, **values: Any
-    ) -> Todo:
-        """The one way in for a card of any kind. The values are trusted."""
-        readiness.require_goal_open(goal)
-        number = number or todos.next_number(self.db)
-        inputs.require_room_for(number)
-        row = {"number": number, "goal_id": goal.id, "kind": kind, "title": title, "rank": number}
-        row |= {"created_by": self.actor.id, "created_at": self.now}
-        self.db.insert("todos", row | values)
-        todo = todos.get(self.db, number)
-        if todo.assignee in todo.excluded:
-            raise InvalidInput(
-                "invalid_assignee", f"{todo.assignee} is both assigned and excluded."
-            )
-        if kind != "gate":
-            self._log("todo_added", todo, title)
-        return todo
-
-    def _gate_risk(self, todo: Todo, topic: str | None = None) -> None:
-        if todo.risk:
-            question = f"May this {todo.risk} work go ahead: {todo.title}"
-            self.session.as_kernel(todo.goal_id).gates.ask(
-                question[: inputs.MAX_TITLE_CHARS - 1] + "?", todos=todo, topic=topic, kind="risk"
-            )
 
     @operator
     def edit(
@@ -145,11 +149,11 @@ class Todos(Operators):
         **fields: Unpack[Fields],
     ) -> Todo:
         """Change a todo. With `expected_version`, an edit of a stale copy is a conflict."""
-        todo = self._todo_or_own(ref)
-        readiness.require_not_gate(todo)
-        self._require_stake(todo, "edit")
-        authority.require_version(todo.id, todo.version, expected_version)
-        values = self._validated(self._goal(todo.goal_id), fields)
+        tx, todo = self.tx, self.tx.todo_or_own(ref)
+        moves.require_not_gate(todo)
+        tx.require(authority.EDIT, todo)
+        authority.require_version(todo, expected_version)
+        values = validated(tx, tx.goal(todo.goal_id), fields)
         if title is not None:
             values["title"] = inputs.title(title)
         values = {name: value for name, value in values.items() if value != getattr(todo, name)}
@@ -157,73 +161,55 @@ class Todos(Operators):
             return todo
         self._require_may_change(todo, values.keys())
         if todo.holder and "write_scope" in values:
-            self.session.leases._clear_the_way(todo, values["write_scope"])
+            tx.clear_the_way(todo, values["write_scope"])
             values["lease_scope"] = values["write_scope"]
-        todo = self._change("todo_edited", todo, **values)
-        if todo.assignee in todo.excluded:
-            raise InvalidInput(
-                "invalid_assignee", f"{todo.assignee} is both assigned and excluded."
-            )
-        return self._write_back(todo)
+        todo = tx.change(events.TODO_EDITED, todo, **values)
+        inputs.require_assignable(todo.assignee, todo.excluded)
+        return tx.write_back(todo)
 
     def _require_may_change(self, todo: Todo, names: Set[str]) -> None:
-        if names & _RESTRICTIONS:
-            authority.require_owner(self.actor, "change a todo's scope, check or who may take it")
-        if "assignee" in names:
-            authority.require_may_reassign(self.actor, todo)
-        if "description" in names and todo.created_by != self.actor.id:
-            authority.require_owner(self.actor, "change the description of someone else's todo")
+        for name, act in _GUARDED.items():
+            if name in names:
+                self.tx.require(act, todo)
         # The owner's answer is about the todo as it was when they were asked.
         was_asked_about = todo.risk or gates.on_todo(self.db, todo.number)
         if todo.is_closed or (names & {"title", "description"} and was_asked_about):
-            authority.require_owner(self.actor, "reword a todo that is closed or has had a gate")
+            self.tx.require(authority.REWORD_DECIDED, todo)
 
     @operator
     def reorder(self, ref: TodoRef, direction: Literal[-1, 1]) -> Todo:
         """Move a todo one place up (-1) or down (1). Passing another priority adopts it."""
-        authority.require_owner(self.actor, "reorder todos")
-        todo = self._todo(ref)
-        readiness.require_open(todo)
+        self.tx.require(authority.REORDER)
+        todo = self.tx.todo(ref)
+        moves.require_open(todo)
         neighbours = todos.neighbours(self.db, todo, direction)
         if not neighbours:
             return todo
         passed = neighbours[0]
         if passed.priority == todo.priority and passed.rank != todo.rank:
-            self._change("todo_reordered", passed, rank=todo.rank)
-            return self._change("todo_reordered", todo, rank=passed.rank)
+            self.tx.change(events.TODO_REORDERED, passed, rank=todo.rank)
+            return self.tx.change(events.TODO_REORDERED, todo, rank=passed.rank)
         beyond = [other.rank for other in neighbours[1:] if other.priority == passed.priority]
         rank = (passed.rank + beyond[0]) / 2 if beyond else passed.rank + direction / 2
-        return self._change("todo_reordered", todo, priority=passed.priority, rank=rank)
+        return self.tx.change(events.TODO_REORDERED, todo, priority=passed.priority, rank=rank)
 
     @operator
     def link(self, ref: TodoRef, after: TodoRef) -> Todo:
         """Make a todo wait for another."""
-        todo, other = self._todo(ref), self._todo(after)
-        readiness.require_not_gate(todo)
-        readiness.require_open(todo)
-        self._require_stake(todo, "add a dependency to")
-        if self._link(todo, other):
-            self._log("todo_linked", todo, f"after {other.id}", needs=other.number)
+        todo, other = self.tx.todo(ref), self.tx.todo(after)
+        moves.require_not_gate(todo)
+        moves.require_open(todo)
+        self.tx.require(authority.LINK, todo)
+        if add_dependency(self.tx, todo, other):
+            self.tx.log(events.TODO_LINKED, todo, f"after {other.id}", needs=other.number)
         return todos.get(self.db, todo.number)
-
-    def _link(self, todo: Todo, other: Todo) -> bool:
-        if other.goal_id != todo.goal_id:
-            raise InvalidInput("other_goal", f"{other.id} belongs to goal {other.goal_id}.")
-        if other.kind == "gate":
-            # A mere dependency would be met by a rejection too.
-            if gates.get(self.db, other.number).decision == "reject":
-                raise Conflict("gated", f"The owner said no to {other.id}.")
-            return gates.hold(self.db, other.number, todo.number)
-        if todos.depends_on(self.db, other.number, todo.number):
-            message = f"{todo.id} cannot come after {other.id}: that would make a cycle."
-            raise InvalidInput("dependency_cycle", message)
-        return todos.link(self.db, todo.number, other.number)
 
     @operator
     def unlink(self, ref: TodoRef, after: TodoRef) -> Todo:
-        authority.require_owner(self.actor, "remove a dependency")
-        todo, other = self._todo(ref), self._todo(after)
-        readiness.require_not_gate(other)
+        self.tx.require(authority.UNLINK)
+        todo, other = self.tx.todo(ref), self.tx.todo(after)
+        moves.require_not_gate(other)
         if todos.unlink(self.db, todo.number, other.number):
-            self._log("todo_unlinked", todo, f"no longer after {other.id}", needs=other.number)
+            text = f"no longer after {other.id}"
+            self.tx.log(events.TODO_UNLINKED, todo, text, needs=other.number)
         return todos.get(self.db, todo.number)

@@ -1,14 +1,12 @@
 """Turns: whether one may run, and its way from claim to spend."""
 
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from loopx_kernel.core.area import operator
-from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model import events, inputs, remedies
 from loopx_kernel.core.model.decision import Decision, Quota
-from loopx_kernel.core.model.records import Goal, Successor, Todo, TodoRef, Turn
+from loopx_kernel.core.model.records import Successor, Todo, TodoRef, Turn
 from loopx_kernel.core.model.refusals import (
     CheckFailed,
     Conflict,
@@ -18,10 +16,12 @@ from loopx_kernel.core.model.refusals import (
     Stopped,
 )
 from loopx_kernel.core.model.text import money, plural
-from loopx_kernel.core.operators.base import Operators
-from loopx_kernel.core.rules import authority, budget, proof
-from loopx_kernel.core.store import log, todos, turns
-from loopx_kernel.core.views.decision import Decider
+from loopx_kernel.core.operators import leases
+from loopx_kernel.core.operators.housekeeping import Housekeeping
+from loopx_kernel.core.reading import Caller
+from loopx_kernel.core.rules import authority, budget
+from loopx_kernel.core.store import goals, log, todos, turns
+from loopx_kernel.core.transaction import Operators, operator
 
 
 class Started(NamedTuple):
@@ -52,78 +52,71 @@ class Settled(NamedTuple):
     judgment: str = ""
 
 
+class _Spend(NamedTuple):
+    slots: int
+    tokens: int | None
+    cost: float | None
+
+
 class Turns(Operators):
     def should_run(self, ref: TodoRef | None = None) -> Decision:
         """May another turn run (on this todo)? It reserves nothing."""
-        self.session.housekeeping.catch_up(ref)
-        # A turn that could not write back must not start.
-        self.db.require_writable()
-        return Decider(self.session).decide(ref)
+        from loopx_kernel.core.views.decision import decide
+
+        Housekeeping(self.tx).catch_up(ref)
+        self.db.require_writable()  # A turn that could not write back must not start.
+        if ref is not None:
+            leases.Admission(self.tx).look_into(ref)
+        return decide(self.tx, ref)
 
     def wait(self, ref: TodoRef | None = None, timeout: float | None = None) -> Decision:
         """Sleep until a turn may run, the goal is closed, or the time is up."""
-        deadline = self.now + (
-            float("inf") if timeout is None else inputs.amount(timeout, "timeout")
-        )
+        project = self.tx.project
+        patience = float("inf") if timeout is None else inputs.amount(timeout, "timeout")
+        deadline = project.now + patience
         while True:
-            seen = self.project.last_event_id()
-            decision = self.should_run(ref)
-            left = deadline - self.now
+            seen, decision = project.last_event_id(), self.should_run(ref)
+            left = deadline - project.now
             if decision.should_run or decision.state == "closed" or left <= 0:
                 return decision
             # The cap keeps a machine that slept from waiting out the time that it missed.
-            self.project.wait_for_event(seen, min(left, decision.hint.wait_seconds or 60, 60))
+            project.wait_for_event(seen, min(left, decision.hint.wait_seconds or 60, 60))
 
     def start(self, ref: TodoRef | None = None, *, ttl_seconds: int | None = None) -> Started:
         """Decide, claim and brief in one step. With nothing to run, it says why."""
-        from loopx_kernel.core.views.brief import Briefer
+        with self.starting(ref, ttl_seconds=ttl_seconds) as started:
+            return started
 
-        authority.require_agent(self.actor, "take a turn")
+    @contextmanager
+    def starting(
+        self, ref: TodoRef | None = None, *, ttl_seconds: int | None = None
+    ) -> Iterator[Started]:
+        """As `start`, and what the block writes is committed with the claim."""
+        from loopx_kernel.core.views.brief import Briefer
+        from loopx_kernel.core.views.decision import decide
+
+        tx, admission = self.tx, leases.Admission(self.tx)
+        tx.require(authority.TAKE_TURN)
         if ttl_seconds is not None:
             inputs.lease_seconds(ttl_seconds)
-        self.session.housekeeping.catch_up(ref)
+        Housekeeping(tx).catch_up(ref)
         while True:
-            with self.project.writing():
-                decision = Decider(self.session).decide(ref)
-                if decision.todo is None:
-                    return Started(decision, None, None)
-                if self.session.leases._lane_admits(decision.todo):
-                    claim = self.session.leases.claim(decision.todo.number, ttl_seconds=ttl_seconds)
-                    quota = Decider(self.session).quota(decision.goal)
-                    decision = decision._replace(todo=claim.todo, quota=quota)
-                    brief = Briefer(self.session).brief(claim.todo.number)
-                    return Started(decision, claim.turn, brief)
-
-    def _open(self, goal: Goal, todo: Todo) -> Turn:
-        """Reserve a slot, if the budget has one."""
-        if refusal := budget.exhaustion(Decider(self.session).quota(goal), self.now):
-            raise refusal
-        row = {
-            "goal_id": goal.id,
-            "budget_id": goal.budget_id,
-            "todo": todo.number,
-            "agent": self.actor.id,
-            "instance_id": self.session.turn_instance_id,
-            "started_at": self.now,
-            "workdir": self.project.workdir,
-            "files_since": time.time(),
-            "stuck_limit": self.session.stuck_limit or goal.stuck_limit,
-        }
-        turn = turns.find(self.db, self.db.insert("turns", row))
-        assert turn is not None
-        self._notice_exhaustion(goal)
-        return turn
-
-    def _notice_exhaustion(self, goal: Goal) -> Quota:
-        quota = Decider(self.session).quota(goal)
-        if refusal := budget.exhaustion(quota, self.now):
-            self.session.housekeeping._notice_stop(goal, refusal.message)
-        return quota
+            with tx.writing():
+                decision = decide(tx, ref)
+                if (todo := decision.todo) is None:
+                    yield Started(decision, None, None)
+                    return
+                if admission.allows(todo):
+                    replay = leases.replayed_turn(tx, todo)
+                    todo, turn, _ = replay or leases.take(tx, todo, ttl_seconds)
+                    decision = decision._replace(todo=todo, quota=tx.quota(decision.goal))
+                    yield Started(decision, turn, Briefer(tx).brief(todo))
+                    return
+            admission.look_into(todo)
 
     def _turn(self, ref: TodoRef | None) -> Turn | None:
-        authority.require_agent(self.actor, "take a turn")
-        turn = self._own_turn(None if ref is None else self._todo(ref))
-        named = self.session.turn_instance_id
+        tx, named = self.tx, self.tx.caller.turn_instance_id
+        turn = tx.own_turn(None if ref is None else tx.todo(ref))
         if turn is None or named in (None, turn.instance_id):
             return turn
         # LoopX's runners name the turn on every call but the claim.
@@ -134,17 +127,17 @@ class Turns(Operators):
 
     def _carried_on(self, ref: TodoRef | None) -> Turn | None:
         """New work since the last spend is charged as a new turn, though nobody claimed again."""
-        last = self._own_turn(None if ref is None else self._todo(ref))
-        named = self.session.turn_instance_id
+        tx, named = self.tx, self.tx.caller.turn_instance_id
+        last = tx.own_turn(None if ref is None else tx.todo(ref))
         if not (last and last.todo and last.carried_on) or (named and named == last.instance_id):
             return None
         todo = todos.get(self.db, last.todo)
         turns.update(self.db, last, carried_on=False)
-        turn = self._open(self._goal(last.goal_id), todo)
+        turn = leases.open_turn(tx, tx.goal(last.goal_id), todo)
         if todo.last_turn == last.id:
             todos.update(self.db, todo.number, last_turn=turn.id)
         turn = turns.update(self.db, turn, written_back=True, progressed=True, failed=last.failed)
-        self._reassess(todos.get(self.db, todo.number))
+        tx.reassess(todo.number)
         return turn
 
     @operator
@@ -156,30 +149,29 @@ class Turns(Operators):
         next_action: str | None = None,
     ) -> Recorded:
         """Record how the turn went, and leave advice for the next."""
+        from loopx_kernel.core.views.brief import Briefer
+
+        tx = self.tx
+        tx.require(authority.END_TURN)
         turn = self._turn(ref)
         todo = todos.get(self.db, turn.todo) if turn and turn.todo else None
-        goal = self._goal(turn.goal_id if turn else None)
+        goal = tx.goal(turn.goal_id if turn else None)
         outcome = None if outcome is None else inputs.sentence(outcome, "outcome")
         if next_action is not None:
             next_action = inputs.sentence(next_action, "next action")
-            self.db.update("goals", {"id": goal.id}, {"next_action": next_action})
+            goals.update(self.db, goal.id, next_action=next_action)
         if turn and turn.settled_at is None:
             # Not tied to the lease: a turn that lost its todo to a peer must still be settled.
             turns.update(self.db, turn, written_back=True, outcome=outcome)
-            self._log_turn("turn_recorded", turn, outcome or "", next_action=next_action)
-            todo = todo and self._write_back(todo)
+            tx.log_turn(events.TURN_RECORDED, turn, outcome or "", next_action=next_action)
+            todo = todo and tx.write_back(todo)
         elif outcome or next_action:
-            self._log("state_refreshed", goal, outcome or next_action or "", quiet=True)
-        from loopx_kernel.core.views.brief import Briefer
-
+            tx.require(authority.TAKE_TURN, goal)
+            tx.log(events.STATE_REFRESHED, goal, outcome or next_action or "")
         try:
-            return Recorded(todo, Briefer(self.project.as_agent(self.actor.id, goal.id)).brief())
+            return Recorded(todo, Briefer(tx.acting_as(Caller(tx.actor, goal.id))).brief())
         except NotAllowed as refusal:
             return Recorded(todo, f"Do not run. {refusal}")
-
-    def _log_turn(self, kind: str, turn: Turn, text: str, **data: object) -> None:
-        subject = todos.get(self.db, turn.todo) if turn.todo else self._goal(turn.goal_id)
-        self._log(kind, subject, text, quiet=False, turn=turn.id, **data)
 
     def settle(
         self,
@@ -189,38 +181,44 @@ class Turns(Operators):
         tokens: int | None = None,
         cost: float | None = None,
     ) -> Settled:
-        """Charge the caller's latest turn its true cost, once.
+        """Charge the caller's latest turn its true cost, once. A later figure still counts.
 
         Budget never refuses a turn that was let in, only further work done without a claim.
         """
+        self.tx.require(authority.END_TURN)
         spend = _spend(slots, tokens, cost)
-        with self.project.writing():
+        with self.tx.writing():
             settled = self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
         return self._gated_if_stuck(settled)
 
-    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: "_Spend") -> Settled:
+    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: _Spend) -> Settled:
+        from loopx_kernel.core.operators.metering import Metering, after_spending
+
+        tx = self.tx
         if turn is None:
-            goal = self._goal(None if ref is None else self._todo(ref).goal_id)
-            message = f"{self.actor.id} has no such turn in goal {goal.id}."
-            raise NotFound("no_turn", message, "A turn begins with a claim.")
-        goal, is_replay = self._goal(turn.goal_id), turn.settled_at is not None
-        if is_replay:
-            turn = self.session.metering.record(turn.id, tokens=spend.tokens, cost=spend.cost)
-        quota = Decider(self.session).quota(goal)
-        if not is_replay:
-            if not turn.written_back:
-                message = "The turn has not written back yet."
-                hint = "Report with `loopx todo update` or `loopx refresh-state` first."
-                raise Conflict("writeback_required", message, hint)
-            figures = budget.with_figures(turn, spend.tokens, spend.cost)
-            turn = turns.update(self.db, turn, settled_at=self.now, slots=spend.slots, **figures)
-            charged = {"slots": turn.slots, "tokens": turn.tokens, "cost": turn.cost}
-            self._log_turn("turn_settled", turn, _describe(turn), **charged)
-            if budget.exhaustion(quota, self.now):
-                quota = Decider(self.session).quota(goal)
-            else:
-                quota = self._notice_exhaustion(goal)
-        return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
+            goal = tx.goal(None if ref is None else tx.todo(ref).goal_id)
+            message = f"{tx.actor.id} has no such turn in goal {goal.id}."
+            raise NotFound("no_turn", message, "A turn begins with a claim.", goal.id)
+        goal, todo = tx.goal(turn.goal_id), todos.find(self.db, turn.todo or 0)
+        if turn.settled_at is not None:
+            turn = Metering(tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
+            return Settled(turn, todo, tx.quota(goal), is_replay=True)
+        if not turn.written_back:
+            message = "The turn has not written back yet."
+            raise Conflict("writeback_required", message, remedies.WRITE_BACK, todo and todo.id)
+        before, figures = tx.quota(goal), budget.with_figures(turn, spend.tokens, spend.cost)
+        turn = turns.update(self.db, turn, settled_at=tx.now, slots=spend.slots, **figures)
+        charged = {"slots": turn.slots, "tokens": turn.tokens, "cost": turn.cost}
+        tx.log_turn(events.TURN_SETTLED, turn, _describe(turn), **charged)
+        return Settled(turn, todo, after_spending(tx, goal, before), is_replay=False)
+
+    def _gated_if_stuck(self, settled: Settled) -> Settled:
+        """Apart from the settling, since it looks at the files first."""
+        if not (settled.todo and settled.todo.stuck):
+            return settled
+        Housekeeping(self.tx).catch_up(settled.todo, is_mid_turn=True)
+        with self.db.reading():
+            return settled._replace(todo=self.tx.todo(settled.todo))
 
     def finish(
         self,
@@ -237,104 +235,88 @@ class Turns(Operators):
 
         If the check fails, the turn is still settled, and `CheckFailed` is raised.
         """
-        authority.require_agent(self.actor, "take a turn")
-        spend = _spend(slots, tokens, cost)
+        tx, spend = self.tx, _spend(slots, tokens, cost)
+        tx.require(authority.END_TURN)
         if successors and not done:
             raise Conflict("not_done", "Only a todo that is done can have a successor.")
-
         evidence = inputs.body(evidence, "evidence", required=True)
-        with self.project.reading():
-            todo = self._todo_or_own(ref)
-            turn = self._own_turn(todo)
-            is_slow = done and self.session.completion._needs_outside_proof(todo)
+        with self.db.reading():
+            todo = tx.todo_or_own(ref)
+            turn = tx.own_turn(todo)
             is_over = turn is not None and turn.settled_at is not None
             is_retry = is_over and log.was_said_lately(self.db, todo.number, evidence)
-        judgment, failure = "", None
-        # No transaction may wait for a check. Without one, a single commit covers everything.
-        with _with_way_out(turn), nullcontext() if is_slow else self.project.writing():
-            complete = self.session.completion.complete
-            if is_over and not is_retry and todo.holder == self.actor.id:
-                if is_slow:  # Rehearsed, so that a refusal leaves no claim behind.
-                    with self.project.writing(preview=True):
-                        self.session.leases.claim(todo)
-                        complete(todo, evidence, successors=successors)
-                self._finish_again(todo)
+        is_more_work = is_over and not is_retry and todo.holder == tx.actor.id
+        try:
             if done:
-                try:
-                    judgment = complete(todo.number, evidence, successors=successors).judgment
-                except CheckFailed as refusal:
-                    failure = refusal
-            elif not is_retry:
-                self.session.evidence.report(todo.number, observation=evidence)
-            with self.project.writing():
-                settled = self._settle(todo, self._turn(todo), spend)
-        settled = self._gated_if_stuck(settled)
-        if failure:
-            raise failure
-        return settled._replace(judgment=judgment)
+                return self._finish_done(todo, evidence, successors, spend, is_more_work)
+            return self._finish_open(todo, None if is_retry else evidence, spend, is_more_work)
+        except (Conflict, Gated, Stopped) as refusal:
+            if turn and not is_over:  # It cannot be mended, and leaves the turn open.
+                refusal.remedy = remedies.END_TURN
+            raise
 
-    @operator
-    def _finish_again(self, todo: Todo) -> None:
-        """More work is charged as another turn, but a quick retry is judged with the last one."""
-        last = self._last_turn(todo)
-        todo, turn, _ = self.session.leases.claim(todo)
-        if last and turn and proof.is_quick_retry(last, self.now):
-            turns.update(self.db, last, excused=True)
-            turns.update(self.db, turn, retries=last.retries + 1)
-            self._reassess(todo)
+    def _finish_open(
+        self, todo: Todo, evidence: str | None, spend: _Spend, is_more_work: bool
+    ) -> Settled:
+        from loopx_kernel.core.operators.evidence import EvidenceLog
 
-    def _gated_if_stuck(self, settled: Settled) -> Settled:
-        """Apart from the settling, since it looks at the files first."""
-        if not (settled.todo and settled.todo.stuck):
-            return settled
-        self.session.housekeeping.catch_up(settled.todo, spare_own=True)
-        return settled._replace(todo=self.session.views.todo(settled.todo))
+        if is_more_work:
+            Housekeeping(self.tx).catch_up(todo, is_mid_turn=True)
+        with self.tx.writing():
+            if is_more_work:
+                leases.take_again(self.tx, self.tx.todo(todo))
+            if evidence is not None:
+                EvidenceLog(self.tx).report(todo, observation=evidence)
+            settled = self._settle(todo, self._turn(todo), spend)
+        return self._gated_if_stuck(settled)
 
-    def _owners_turn(self, turn_id: int, action: str) -> Turn:
-        authority.require_owner(self.actor, action)
-        turn = turns.find(self.db, inputs.count(turn_id, "turn id"))
-        if turn is None or self.session.goal_id not in (None, turn.goal_id):
-            raise NotFound("no_turn", f"There is no turn {turn_id}.", "See `loopx history`.")
-        return turn
+    def _finish_done(
+        self,
+        todo: Todo,
+        evidence: str,
+        successors: Sequence[Successor],
+        spend: _Spend,
+        is_more_work: bool,
+    ) -> Settled:
+        from loopx_kernel.core.operators import completion
+
+        tx, request = self.tx, completion.Request(todo.number, evidence, successors, is_more_work)
+        completion.prepare(tx, todo, is_mid_turn=todo.holder == tx.actor.id)
+        demands, shown = completion.decide(tx, request), None
+        if isinstance(demands, completion.Demands):
+            try:
+                shown = completion.prove(tx, request, demands, preview=tx.project.is_previewing)
+            except CheckFailed:
+                with tx.writing():
+                    settled = self._settle(todo, self._turn(todo), spend)
+                self._gated_if_stuck(settled)
+                raise
+        with tx.writing():
+            judgment = completion.commit(tx, shown).judgment if shown else ""
+            return self._settle(todo, self._turn(todo), spend)._replace(judgment=judgment)
 
     @operator
     def void(self, turn_id: int, reason: str = "") -> Settled:
         """Refund a turn's slots. Its tokens and cost were really spent, and stay counted."""
-        turn = self._owners_turn(turn_id, "refund budget")
+        tx = self.tx
+        tx.require(authority.REFUND)
+        turn = tx.turn(turn_id)
         is_replay = turn.voided_at is not None
         if not is_replay:
-            turn = turns.update(self.db, turn, voided_at=self.now)
-            self._log_turn("turn_voided", turn, inputs.body(reason, "reason"), slots=turn.slots)
-        quota = Decider(self.session).quota(self._goal(turn.goal_id))
+            turn = turns.update(self.db, turn, voided_at=tx.now)
+            tx.log_turn(events.TURN_VOIDED, turn, inputs.body(reason, "reason"), slots=turn.slots)
+        quota = tx.quota(tx.goal(turn.goal_id))
         return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
 
     @operator
     def excuse(self, turn_id: int, reason: str) -> Turn:
         """Keep a turn that never had its chance, as under a rate limit, out of the stuck count."""
-        turn = turns.update(self.db, self._owners_turn(turn_id, "excuse a turn"), excused=True)
-        self._log_turn("turn_excused", turn, inputs.body(reason, "reason"))
+        self.tx.require(authority.EXCUSE)
+        turn = turns.update(self.db, self.tx.turn(turn_id), excused=True)
+        self.tx.log_turn(events.TURN_EXCUSED, turn, inputs.body(reason, "reason"))
         if turn.todo:
-            self._reassess(todos.get(self.db, turn.todo))
+            self.tx.reassess(turn.todo)
         return turn
-
-
-@contextmanager
-def _with_way_out(turn: Turn | None) -> Iterator[None]:
-    """A finish that cannot be mended leaves its turn open, so it says how to settle that."""
-    try:
-        yield
-    except (Conflict, Gated, Stopped) as refusal:
-        if turn and turn.settled_at is None:
-            refusal.hint = (
-                "End the turn: `loopx refresh-state`, then `loopx quota spend-slot` with its cost."
-            )
-        raise
-
-
-class _Spend(NamedTuple):
-    slots: int
-    tokens: int | None
-    cost: float | None
 
 
 def _spend(slots: int, tokens: int | None, cost: float | None) -> _Spend:

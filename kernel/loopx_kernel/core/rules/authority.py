@@ -1,43 +1,89 @@
-"""Who may do what. No hint here points an agent to a way round a rule."""
+"""Who may do what. No remedy here points an agent to a way round a rule.
+
+A caller has roles, most of them towards one todo, and each act lists the roles that may do it.
+"""
 
 from collections.abc import Collection
+from typing import Literal, NamedTuple
 
+from loopx_kernel.core.model import remedies
 from loopx_kernel.core.model.records import Actor, Agent, Fence, Goal, Todo, Turn
 from loopx_kernel.core.model.refusals import Conflict, NotAllowed
+from loopx_kernel.core.model.remedies import Remedy
 
-ASK_THE_OWNER = "Ask the owner with `loopx gate ask`."
-
-
-def require_owner(actor: Actor, action: str, hint: str = ASK_THE_OWNER) -> None:
-    if not actor.is_owner:
-        raise NotAllowed("owner_only", f"Only the owner may {action}.", hint)
-
-
-def require_agent(actor: Actor, action: str) -> None:
-    if actor.is_owner:
-        raise NotAllowed("agent_only", f"Only an agent can {action}.")
-
-
-def require_on_roster(goal: Goal, agent_id: str, agent: Agent | None) -> None:
-    if goal.roster_fixed and not (agent and agent.on_roster):
-        raise NotAllowed(
-            "agent_not_registered",
-            f"{agent_id} is not on the roster of goal {goal.id}.",
-            "The owner decides who is.",
-        )
+Role = Literal[
+    "owner",
+    "agent",
+    "holder",  # See `is_holder`.
+    "author",  # It added the todo.
+    "keeper",  # It added the todo, which nobody holds and which does not exclude it.
+    "assignee",  # The todo is assigned to it, or to nobody.
+    "stopper",  # It blocked or deferred the todo, or nobody has.
+]
 
 
-def require_fence(todo: Todo, fence: Fence) -> None:
-    if fence.key is not None and fence.key != todo.lease_key:
-        raise Conflict("todo_lease_conflict", f"The lease on {todo.id} has another key.")
-    if fence.version is not None and fence.version != todo.lease_version:
-        raise Conflict(
-            "version_mismatch",
-            f"The lease on {todo.id} is at version {todo.lease_version}, not {fence.version}.",
-        )
+class Act(NamedTuple):
+    words: str
+    """They follow "Only the owner may", and may quote the `{todo}`."""
+    roles: tuple[Role, ...] = ("owner",)
+    remedy: Remedy | str = remedies.ASK_OWNER
+    needs_roster: bool = True
 
 
-def is_writer(actor: Actor, todo: Todo, last_turn: Turn | None) -> bool:
+ANYONE: tuple[Role, ...] = ("owner", "agent")
+AGENTS: tuple[Role, ...] = ("agent",)
+_HOLDERS: tuple[Role, ...] = ("owner", "holder")
+_STAKEHOLDERS: tuple[Role, ...] = ("owner", "holder", "keeper")
+
+# Anyone may stop the loop, and a turn that was let in before the roster was fixed can still end.
+PAUSE = Act("pause a goal", ANYONE, needs_roster=False)
+END_TURN = Act("take a turn", AGENTS, needs_roster=False)
+WRITE_BACK = Act("write back", _HOLDERS, needs_roster=False)
+
+FINISH_GOAL = Act("finish a goal", ANYONE)
+ADD_TODO = Act("add a todo", ANYONE)
+ASK = Act("ask the owner", ANYONE)
+REVIEW = Act("review a todo", ANYONE)
+TAKE_TURN = Act("take a turn", AGENTS)
+DECLARE = Act("declare capabilities", AGENTS)
+ACKNOWLEDGE = Act("acknowledge a schedule", AGENTS)
+SEND_MESSAGE = Act("send the owner a message", AGENTS)
+HOLD = Act("use a lease", _HOLDERS)
+
+EDIT = Act("edit {todo.id}, which is not this agent's", _STAKEHOLDERS)
+LINK = Act("add a dependency to {todo.id}, which is not this agent's", _STAKEHOLDERS)
+BLOCK = Act("block {todo.id}, which is not this agent's", _STAKEHOLDERS)
+DEFER = Act("defer {todo.id}, which is not this agent's", _STAKEHOLDERS)
+DROP = Act("drop {todo.id}, which is not this agent's", _STAKEHOLDERS)
+SUPERSEDE = Act("supersede {todo.id}, which is not this agent's", _STAKEHOLDERS)
+GIVE_UP_ON = Act("drop a todo that someone else added", ("owner", "author"))
+DESCRIBE = Act("change the description of someone else's todo", ("owner", "author"))
+# Or an author could take back the review that it had handed to a peer.
+REASSIGN = Act("take {todo.id} from {todo.assignee}", ("owner", "assignee"))
+CHANGE_STOP = Act("change {todo.id}, which someone else stopped", ("owner", "stopper"))
+
+ANSWER = Act("answer a gate", remedy="")
+RESUME = Act("resume a goal", remedy="")
+BOUND_GOAL = Act("set a goal's check, budget or limits")
+CONFIGURE = Act("change a goal's objective, scope, check or budget")
+ABANDON_WORK = Act("close a goal with todos open")
+ABANDON_GOAL = Act("close a goal in which nothing has been done")
+ARCHIVE = Act("archive a goal")
+REOPEN_GOAL = Act("reopen a goal")
+CHANGE_ROSTER = Act("change the roster")
+SET_CHECK = Act("set a check")
+RESTRICT = Act("change a todo's scope, check or who may take it")
+REWORD_DECIDED = Act("reword a todo that is closed or has had a gate")
+DROP_HANDED_ON = Act("drop a todo that another handed on to")
+REORDER = Act("reorder todos")
+UNLINK = Act("remove a dependency")
+REOPEN = Act("reopen a todo")
+REFUND = Act("refund budget")
+EXCUSE = Act("excuse a turn")
+METER_PEER = Act("meter another agent's turn")
+
+
+def is_holder(actor: Actor, todo: Todo, last_turn: Turn | None) -> bool:
     """The holder writes, even past expiry, until a peer claims.
 
     So does an agent that gave the todo up during a turn which it has yet to settle.
@@ -47,46 +93,75 @@ def is_writer(actor: Actor, todo: Todo, last_turn: Turn | None) -> bool:
     return last_turn is not None and last_turn.agent == actor.id and last_turn.settled_at is None
 
 
+def roles_of(actor: Actor, todo: Todo | None, last_turn: Turn | None) -> set[Role]:
+    if actor.is_owner or todo is None:
+        return {"owner" if actor.is_owner else "agent"}
+    is_author = todo.created_by == actor.id
+    has: dict[Role, bool] = {
+        "agent": True,
+        "holder": is_holder(actor, todo, last_turn),
+        "author": is_author,
+        "keeper": is_author and todo.holder is None and actor.id not in todo.excluded,
+        "assignee": todo.assignee in (None, actor.id),
+        "stopper": todo.status == "open" or todo.stopped_by == actor.id,
+    }
+    return {role for role in has if has[role]}
+
+
+def require(act: Act, actor: Actor, todo: Todo | None = None, turn: Turn | None = None) -> None:
+    """`turn` is the todo's last."""
+    if roles_of(actor, todo, turn).intersection(act.roles):
+        return
+    if actor.is_owner:
+        raise NotAllowed("agent_only", f"Only an agent can {act.words}.")
+    if todo and act.roles == _HOLDERS:
+        raise not_holder(actor, todo)
+    words = act.words.format(todo=todo) if todo else act.words
+    raise NotAllowed("owner_only", f"Only the owner may {words}.", act.remedy, todo and todo.id)
+
+
+def require_owner(actor: Actor, action: str, hint: Remedy | str = remedies.ASK_OWNER) -> None:
+    require(Act(action, remedy=hint), actor)
+
+
+def is_admitted(goal: Goal, agent: Agent | None) -> bool:
+    return not goal.roster_fixed or bool(agent and agent.on_roster)
+
+
+def require_on_roster(goal: Goal, agent_id: str, agent: Agent | None) -> None:
+    if not is_admitted(goal, agent):
+        message = f"{agent_id} is not on the roster of goal {goal.id}."
+        raise NotAllowed("agent_not_registered", message, "The owner decides who is.", goal.id)
+
+
+def require_fence(todo: Todo, fence: Fence) -> None:
+    if fence.key is not None and fence.key != todo.lease_key:
+        message = f"The lease on {todo.id} has another key."
+        raise Conflict("todo_lease_conflict", message, subject=todo.id)
+    if fence.version is not None and fence.version != todo.lease_version:
+        message = f"The lease on {todo.id} is at version {todo.lease_version}, not {fence.version}."
+        raise Conflict("version_mismatch", message, subject=todo.id)
+
+
 def not_holder(actor: Actor, todo: Todo) -> Conflict:
     if todo.holder is not None:
         message = f"{todo.id} is held by {todo.holder}, not by {actor.id}."
-        return Conflict("todo_lease_conflict", message, "Take other work.")
-    hint = (
-        f"It is {todo.status}; name the todo that you mean."
-        if todo.is_closed
-        else "Claim it first."
-    )
-    return Conflict("not_holder", f"{actor.id} does not hold {todo.id}.", hint)
+        return Conflict("todo_lease_conflict", message, "Take other work.", todo.id)
+    is_over = f"It is {todo.status}; name the todo that you mean."
+    advice = is_over if todo.is_closed else "Claim it first."
+    return Conflict("not_holder", f"{actor.id} does not hold {todo.id}.", advice, todo.id)
 
 
-def require_stake(actor: Actor, todo: Todo, last_turn: Turn | None, action: str) -> None:
-    """An agent reshapes only what it is working on, or what it added and nobody holds."""
-    is_creator = (
-        todo.created_by == actor.id and todo.holder is None and actor.id not in todo.excluded
-    )
-    if not (is_creator or is_writer(actor, todo, last_turn)):
-        require_owner(actor, f"{action} {todo.id}, which is not this agent's")
+def self_review(actor: Actor, todo: Todo, authors: Collection[str]) -> NotAllowed | None:
+    if actor.is_owner or actor.id not in authors:
+        return None
+    message = f"{actor.id} worked on {todo.id} and cannot review it."
+    advice = "The verdict must come from a peer or the owner."
+    return NotAllowed("self_review", message, advice, todo.id)
 
 
-def require_may_reassign(actor: Actor, todo: Todo) -> None:
-    """Or an author could take back the review that it had handed to a peer."""
-    if todo.assignee not in (None, actor.id):
-        require_owner(actor, f"take {todo.id} from {todo.assignee}")
-
-
-def require_independent(actor: Actor, todo: Todo, authors: Collection[str]) -> None:
-    if actor.id in authors and not actor.is_owner:
-        raise NotAllowed(
-            "self_review",
-            f"{actor.id} worked on {todo.id} and cannot review it.",
-            "The verdict must come from a peer or the owner.",
-        )
-
-
-def require_version(what: str, actual: int, expected: int | None) -> None:
-    if expected is not None and expected != actual:
-        raise Conflict(
-            "stale_edit",
-            f"{what} changed meanwhile (version {actual}, not {expected}).",
-            "Read it again and redo the edit.",
-        )
+def require_version(subject: Goal | Todo, expected: int | None) -> None:
+    if expected not in (None, subject.version):
+        name = subject.id if isinstance(subject, Todo) else f"Goal {subject.id}"
+        message = f"{name} changed meanwhile (version {subject.version}, not {expected})."
+        raise Conflict("stale_edit", message, "Read it again and redo the edit.", subject.id)

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 from itertools import takewhile
 
-from loopx_kernel.core.model.records import Actor, Evidence, Goal, Todo, Turn
+from loopx_kernel.core.model import remedies
+from loopx_kernel.core.model.records import Actor, Evidence, GateKind, Goal, Todo, Turn
 from loopx_kernel.core.model.refusals import Unproven
 
+GATES_THAT_SHOW_A_REVIEW: tuple[GateKind, ...] = ("stuck", "out_of_cycles")
+"""Only these can overrule one that failed."""
 _RETRY_SECONDS = 120
 _MOST_RETRIES = 2
 
@@ -25,16 +28,21 @@ def require_evidence(actor: Actor, todo: Todo, observation: Evidence | None) -> 
         raise Unproven(
             "evidence_required",
             f"{todo.id} cannot be completed without evidence.",
-            "Say what was done and how it was verified, with --evidence.",
+            remedies.GIVE_EVIDENCE,
+            todo.id,
         )
 
 
-def require_passed_check(todo: Todo, command: str, result: Evidence | None, tree: str) -> None:
+def require_passed_check(
+    todo: Todo, command: str, result: Evidence | None, trees: Sequence[str]
+) -> None:
     if result is None or result.command != command or not result.passed:
-        raise Unproven("check_required", f"{todo.id} has not passed its check.", "Run the check.")
-    if result.tree != tree:
+        raise Unproven(
+            "check_required", f"{todo.id} has not passed its check.", "Run the check.", todo.id
+        )
+    if result.tree not in trees[-1:]:
         message = f"The check on {todo.id} is stale: files have changed since it passed."
-        raise Unproven("stale_evidence", message, "Run the check again.")
+        raise Unproven("stale_evidence", message, "Run the check again.", todo.id)
 
 
 def binding_verdict(actor: Actor, todo: Todo, latest: Evidence | None) -> Evidence | None:
@@ -47,13 +55,15 @@ def require_passed_verdict(
 ) -> None:
     if not verdict.passed:
         message = f"The latest review of {todo.id}, by {verdict.author}, was not a pass."
-        raise Unproven("verdict_not_passed", message, "Mend the work and have it reviewed again.")
+        raise Unproven(
+            "verdict_not_passed", message, "Mend the work and have it reviewed again.", todo.id
+        )
     if verdict.tree not in trees and verdict.workdir != workdir:
         message = f"The verdict on {todo.id} is about {verdict.workdir}, whose files differ."
-        raise Unproven("stale_evidence", message, f"Have it reviewed from {workdir}.")
+        raise Unproven("stale_evidence", message, f"Have it reviewed from {workdir}.", todo.id)
     if verdict.tree not in trees:
         message = f"The verdict on {todo.id} is stale: files have changed since it was given."
-        raise Unproven("stale_evidence", message, "Have it reviewed again.")
+        raise Unproven("stale_evidence", message, "Have it reviewed again.", todo.id)
 
 
 def is_fruitless(turn: Turn) -> bool:
@@ -75,8 +85,7 @@ def is_quick_retry(last: Turn, now: float) -> bool:
     return last.failed and is_quick and last.retries < _MOST_RETRIES
 
 
-def after_failure(tries: int) -> str:
+def tries_in_words(tries: int) -> str:
     if not tries:
         return "No tries are left: when this turn ends, the todo goes to the owner."
-    left = "1 try is" if tries == 1 else f"{tries} tries are"
-    return f"Mend the work and try again; {left} left. `loopx todo check` uses none."
+    return "1 try is left." if tries == 1 else f"{tries} tries are left."

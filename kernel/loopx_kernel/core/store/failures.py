@@ -5,17 +5,16 @@ import os
 import sqlite3
 
 from loopx_kernel.core.model.refusals import StoreUnavailable
-
-_RESTORE = "The owner can bring back a backup with `loopx restore`."
+from loopx_kernel.core.model.remedies import RESTORE
 
 
 def missing(path: str) -> StoreUnavailable:
-    return StoreUnavailable("store_missing", f"The store {path} is missing.", _RESTORE)
+    return StoreUnavailable("store_missing", f"The store {path} is missing.", RESTORE)
 
 
 def damaged(path: str, cause: object) -> StoreUnavailable:
     message = f"The store {path} is damaged ({cause}) and was left untouched."
-    return StoreUnavailable("store_damaged", message, _RESTORE)
+    return StoreUnavailable("store_damaged", message, RESTORE)
 
 
 def newer(path: str, version: int, known: int) -> StoreUnavailable:

@@ -76,3 +76,8 @@ def held_todos(db: Database, gate: int, limit: int = -1) -> list[Todo]:
 
 def hold(db: Database, gate: int, todo: int) -> bool:
     return db.execute("INSERT OR IGNORE INTO holds VALUES (?, ?)", todo, gate).rowcount > 0
+
+
+def update(db: Database, number: int, **fields: object) -> Gate:
+    db.update("gates", {"number": number}, fields)
+    return get(db, number)

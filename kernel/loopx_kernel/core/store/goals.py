@@ -45,10 +45,19 @@ def ensure_budget(db: Database, budget_id: str) -> None:
     db.execute("INSERT OR IGNORE INTO budgets (id) VALUES (?)", budget_id)
 
 
-def move_to_budget(db: Database, goal_id: str, budget_id: str) -> None:
+def move_to_own_budget(db: Database, goal_id: str) -> None:
     """The goal takes its past turns along, so a new budget does not forget them."""
-    db.update("goals", {"id": goal_id}, {"budget_id": budget_id})
-    db.update("turns", {"goal_id": goal_id}, {"budget_id": budget_id})
+    ensure_budget(db, goal_id)
+    update(db, goal_id, budget_id=goal_id)
+    db.update("turns", {"goal_id": goal_id}, {"budget_id": goal_id})
+
+
+def update(db: Database, goal_id: str, **fields: object) -> None:
+    db.update("goals", {"id": goal_id}, fields)
+
+
+def update_budget(db: Database, budget_id: str, **fields: object) -> None:
+    db.update("budgets", {"id": budget_id}, fields)
 
 
 def select_agents(db: Database, where: str, *parameters: object) -> list[Agent]:

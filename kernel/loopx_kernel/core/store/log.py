@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from loopx_kernel.core.model.events import LOOP_STOPPED
 from loopx_kernel.core.model.records import Event, Evidence, EvidenceKind
 from loopx_kernel.core.store.database import Database
 
@@ -36,8 +37,12 @@ def events(
 
 
 def has_stopped_since(db: Database, goal_id: str, time: float) -> bool:
-    where = "WHERE goal_id = ? AND kind = 'loop_stopped' AND at >= ?"
-    return bool(db.value(f"SELECT 1 FROM events {where} ORDER BY id DESC LIMIT 1", goal_id, time))
+    where = "WHERE goal_id = ? AND kind = ? AND at >= ?"
+    return bool(
+        db.value(
+            f"SELECT 1 FROM events {where} ORDER BY id DESC LIMIT 1", goal_id, LOOP_STOPPED, time
+        )
+    )
 
 
 def last_actor(db: Database, goal_id: str, kind: str) -> str | None:

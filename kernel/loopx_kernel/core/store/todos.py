@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from loopx_kernel.core.model import events
 from loopx_kernel.core.model.decision import Tally
 from loopx_kernel.core.model.records import STAGES, Stage, Todo, TodoKind, TodoStatus
 from loopx_kernel.core.store.database import Database
 
 SELECT = f"SELECT {', '.join(Todo._fields)} FROM todos"
 IN_ORDER = "ORDER BY priority, rank, number"
+# Behind every gate and every todo of the owner's own. One that the owner raises is work again.
+NEWS_PRIORITY = 4
 _LAPSED = (
     "INDEXED BY todos_by_expiry "
     "WHERE goal_id = ? AND holder IS NOT NULL AND lease_expires <= ? AND stage = 'running'"
@@ -65,15 +68,6 @@ def tally(db: Database, goal_id: str, now: float) -> Tally:
     return kept._replace(
         needs_you=kept.needs_you + owners, running=kept.running - lapsed, lapsed=lapsed - owners
     )
-
-
-def endings_in_run(db: Database, run_id: int) -> Tally:
-    rows = db.execute(
-        "SELECT ending, count(*) FROM run_todos JOIN todos ON number = todo "
-        "WHERE run = ? AND ending IS NOT NULL GROUP BY ending",
-        run_id,
-    )
-    return Tally(**dict(rows))
 
 
 def in_stage(
@@ -171,11 +165,7 @@ def next_wake(db: Database, goal_id: str, now: float) -> float | None:
 
 
 def due_to_wake(db: Database, goal_id: str, now: float) -> list[Todo]:
-    """Deferred todos whose time has come, and monitors that have expired."""
-    expired = "EXISTS (SELECT 1 FROM monitors m WHERE m.number = todos.number AND expires_at <= ?2)"
-    where = (
-        f"goal_id = ?1 AND wake_at <= ?2 AND (status = 'deferred' OR status = 'open' AND {expired})"
-    )
+    where = "goal_id = ? AND wake_at <= ? AND status = 'deferred'"
     return select(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
 
 
@@ -184,12 +174,14 @@ def due_monitor(db: Database, goal_id: str, now: float) -> Todo | None:
     return first(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
 
 
-def has_provider(db: Database, monitor: Todo) -> bool:
-    from loopx_kernel.capabilities.monitors.records import REPORTED
-
-    return bool(
-        db.value("SELECT provider <> ? FROM monitors WHERE number = ?", REPORTED, monitor.number)
+def unread_news(db: Database, goal_id: str) -> int:
+    """How many of the cards that need the owner are only news, and so no work of the goal's."""
+    sql = (
+        "SELECT count(*) FROM todos INDEXED BY todos_in_order "
+        "WHERE goal_id = ? AND stage = 'needs_you' AND priority = ? "
+        "AND EXISTS (SELECT 1 FROM events WHERE todo = number AND kind = ?)"
     )
+    return int(db.value(sql, goal_id, NEWS_PRIORITY, events.MESSAGE_SENT))
 
 
 def deferred_until(db: Database, condition: str) -> list[Todo]:

@@ -9,11 +9,11 @@ import signal
 from collections.abc import Collection
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.monitors.providers import read
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.tree.survey import Stamps, Survey, survey_of
 from loopx_kernel.model.readback import Probe, Readback
+from loopx_kernel.system import process
 
 _MOST_RUNS = 3
 # Negative from the shell itself; above 128 where a shell or a sandbox passes it on.
@@ -45,7 +45,7 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
     survey = survey_of(probe.workdir)
     before, always = _look(survey), None
     for _ in range(_MOST_RUNS):
-        readback = read("command", probe)
+        readback = _run_once(probe)
         survey.expire()
         after = _look(survey)
         changes = _changes(before, after)
@@ -53,7 +53,9 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
         if passed is False and is_sandboxed:
             text += " (it ran sandboxed: no network, and only the workspace can be changed)"
         writes = tuple(sorted(set(changes.values())))
-        result = CheckResult(passed, text, mask_output(readback.text), after.tree, writes)
+        result = CheckResult(
+            passed, text, mask_output(readback.text.replace("\0", "")), after.tree, writes
+        )
         if not passed or set(writes).issubset(known_writes):
             return result
         seen = {*changes, *writes}
@@ -62,6 +64,13 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
         text = f"check proved nothing: {summary(', '.join(sorted(strangers)))} changed as it ran"
         return result._replace(passed=None, text=text, writes=())
     return result
+
+
+def _run_once(probe: Probe) -> Readback:
+    try:
+        return process.read_command(probe)
+    except OSError as error:
+        return Readback.failed(str(error))
 
 
 def is_among(name: str, writes: Collection[str]) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel.core.area import Area, view
 from loopx_kernel.core.model.records import Evidence, Gate, Goal, Todo, TodoRef
 from loopx_kernel.core.model.text import clip, summary, to_json
+from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import gates, log, todos
-from loopx_kernel.core.views.decision import Decider
+from loopx_kernel.core.views.decision import decide
 
 # As JSON, with room for the reply around it inside 8 KB.
 MAX_BYTES = 7_000
@@ -40,19 +40,19 @@ def _verbatim(text: str) -> str:
     return text
 
 
-class Briefer(Area):
+class Briefer(Reader):
     @view
     def brief(self, ref: TodoRef | None = None, *, how_to_report: bool = True) -> str:
         """The brief for this todo, or for whatever the caller would be given next."""
         if ref is None:
-            decision = Decider(self.session).decide()
+            decision = decide(self.read)
             goal, todo = decision.goal, decision.todo
             lead = "" if todo else f"Do not run. {decision.reason}"
             # Even a stopped loop's next turn inherits the claim.
-            todo = todo or todos.best_held_by(self.db, goal.id, self.actor.id)
+            todo = todo or todos.best_held_by(self.db, goal.id, self.read.actor.id)
         else:
-            todo = self._todo(ref)
-            goal, lead = self._goal(todo.goal_id), ""
+            todo = self.read.todo(ref)
+            goal, lead = self.read.goal(todo.goal_id), ""
         closing = self._how_to_report(goal, todo) if todo and how_to_report and not lead else ""
         parts = [text for text in (lead, *self._essentials(goal, todo)) if text]
         # Sharing out what is too long keeps one huge part from pushing out the other essentials.
@@ -81,7 +81,7 @@ class Briefer(Area):
         own = (
             [gate for gate in gates.on_todo(self.db, todo.number) if gate.decision] if todo else []
         )
-        wide = gates.answered_widely(self.db, goal.id, self.actor.id, _RECENT_ANSWERS)
+        wide = gates.answered_widely(self.db, goal.id, self.read.actor.id, _RECENT_ANSWERS)
         # The kernel's questions about other todos, such as risky ones, tell this turn nothing.
         recent = [g for g in gates.answered(self.db, goal.id, 3) if g.kind == "question"]
         return list(dict.fromkeys([*own[: 2 * _RECENT_ANSWERS], *wide, *recent]))
@@ -123,7 +123,7 @@ class Briefer(Area):
             yield f"Lately on {other.id} ({summary(other.title, 60)}): {said}"
 
     def _how_to_report(self, goal: Goal, todo: Todo) -> str:
-        who = "" if self.actor.is_owner else f" --agent-id {self.actor.id}"
+        who = "" if self.read.actor.is_owner else f" --agent-id {self.read.actor.id}"
         return (
             f"Report back: loopx turn finish --goal-id {goal.id}{who} --todo-id {todo.id} "
             "--evidence 'what you did and saw' (add --done if the todo is finished)\n"

@@ -6,8 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple, get_args
 
-from loopx_kernel.core.area import Area, view
-from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import (
     STAGES,
@@ -23,10 +22,11 @@ from loopx_kernel.core.model.records import (
     TodoStatus,
     Turn,
 )
-from loopx_kernel.core.model.refusals import InvalidInput, NotFound, Refusal
+from loopx_kernel.core.model.refusals import NotFound, Refusal
+from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import gates, goals, log, todos, turns
-from loopx_kernel.core.views.decision import Decider
+from loopx_kernel.core.views.decision import decide
 
 # What is being worked on, then what can be, then the rest.
 LISTING_ORDER: tuple[Stage, ...] = ("needs_you", "running", "ready", "waiting", "done")
@@ -71,10 +71,10 @@ def _limit(limit: int | None) -> int:
     return -1 if limit is None else inputs.count(limit, "limit")
 
 
-class Views(Area):
+class Views(Reader):
     @view
     def goal(self) -> Goal:
-        return self._goal()
+        return self.read.goal()
 
     @view
     def goals(self) -> list[Goal]:
@@ -82,21 +82,21 @@ class Views(Area):
 
     @view
     def agents(self) -> list[Agent]:
-        return goals.agents(self.db, self._goal().id)
+        return goals.agents(self.db, self.read.goal().id)
 
     @view
     def todo(self, ref: TodoRef | None = None) -> Todo:
         """A todo, by default the caller's claim."""
-        return self._todo_or_own(ref)
+        return self.read.todo_or_own(ref)
 
     @view
     def turn(self) -> Turn | None:
         """The caller's latest turn."""
-        return self._own_turn()
+        return self.read.own_turn()
 
     @view
     def counts(self) -> dict[Stage, int]:
-        return todos.stage_counts(self.db, self._goal().id)
+        return todos.stage_counts(self.db, self.read.goal().id)
 
     @view
     def todos(
@@ -107,7 +107,7 @@ class Views(Area):
         status: TodoStatus | None = None,
         limit: int | None = None,
     ) -> list[Todo]:
-        goal, wanted = self._goal(), _limit(limit)
+        goal, wanted = self.read.goal(), _limit(limit)
         if stage is not None:
             inputs.one_of(stage, "stage", STAGES)
         kinds = [kinds] if isinstance(kinds, str) else kinds
@@ -124,7 +124,7 @@ class Views(Area):
     def outcomes(self, listed: Sequence[Todo]) -> Iterator[Outcome]:
         """One for each todo. They are read in batches, so a long list does not hold up writers."""
         for start in range(0, len(listed), _BATCH):
-            with self.project.reading():
+            with self.db.reading():
                 batch = [self._outcome(todo) for todo in listed[start : start + _BATCH]]
             yield from batch
 
@@ -139,11 +139,11 @@ class Views(Area):
 
     @view
     def detail(self, ref: TodoRef | None = None, evidence_limit: int | None = None) -> Detail:
-        todo = self._todo_or_own(ref)
+        todo = self.read.todo_or_own(ref)
         is_gate = todo.kind == "gate"
         return Detail(
             todo,
-            check_for(todo, self._goal(todo.goal_id)),
+            check_for(todo, self.read.goal(todo.goal_id)),
             gates.get(self.db, todo.number) if is_gate else None,
             gates.held_todos(self.db, todo.number) if is_gate else [],
             gates.on_todo(self.db, todo.number),
@@ -160,25 +160,22 @@ class Views(Area):
         trees = {}
         for workdir in {piece.workdir or "" for piece in judged}:
             with suppress(Refusal):  # Files that git will not list cannot be vouched for.
-                trees[workdir] = fingerprint(os.path.join(self.project.root, workdir))
+                trees[workdir] = fingerprint(os.path.join(self.read.project.root, workdir))
         return {piece.id for piece in judged if piece.tree != trees.get(piece.workdir or "")}
 
     @view
     def gate(self, ref: TodoRef) -> Gate:
-        todo = self._todo(ref)
-        if todo.kind != "gate":
-            raise InvalidInput("not_a_gate", f"{todo.id} is not a gate.", "See `loopx gate list`.")
-        return gates.get(self.db, todo.number)
+        return self.read.gate(ref)
 
     @view
     def open_gates(self, limit: int | None = None) -> list[Gate]:
         """Oldest first."""
-        return gates.unanswered(self.db, self._goal().id, _limit(limit))
+        return gates.unanswered(self.db, self.read.goal().id, _limit(limit))
 
     @view
     def answered_gates(self, limit: int | None = None) -> list[Gate]:
         """Latest first."""
-        return gates.answered(self.db, self._goal().id, _limit(limit))
+        return gates.answered(self.db, self.read.goal().id, _limit(limit))
 
     @view
     def held_by(self, gate: Gate, limit: int | None = None) -> list[Todo]:
@@ -187,31 +184,31 @@ class Views(Area):
     @view
     def turn_settled_at(self, time: float, resolution: float) -> Turn:
         """The one turn that was settled at this time, given to within `resolution` seconds."""
-        found = turns.settled_between(self.db, self._goal().id, time - 1e-6, time + resolution)
+        found = turns.settled_between(self.db, self.read.goal().id, time - 1e-6, time + resolution)
         if len(found) == 1:
             return found[0]
         message = f"{len(found) or 'No'} turns were settled at that time."
-        raise NotFound("no_turn", message, "Name one with --turn-id; `loopx history` lists them.")
+        raise NotFound("no_turn", message, remedies.NAME_TURN)
 
     @view
     def history(
         self, ref: TodoRef | None = None, *, limit: int = 50, before: int | None = None
     ) -> list[Event]:
         """The latest events of a todo, the session's goal or the project, oldest first."""
-        goal_id = self._goal().id if self.session.goal_id and ref is None else None
-        todo = None if ref is None else self._todo(ref).number
+        goal_id = self.read.goal().id if self.read.caller.goal_id and ref is None else None
+        todo = None if ref is None else self.read.todo(ref).number
         before = None if before is None else inputs.count(before, "event id")
         return log.events(self.db, _limit(limit), goal_id=goal_id, todo=todo, before=before)
 
     def decision(self, ref: TodoRef | None = None) -> Decision:
         """As `turns.should_run`, but it only looks: it never writes."""
-        return Decider(self.session).decide(ref)
+        return decide(self.read, ref)
 
     def brief(self, ref: TodoRef | None = None, *, how_to_report: bool = True) -> str:
         """The brief for this todo, or for whatever the caller would be given next."""
         from loopx_kernel.core.views.brief import Briefer
 
-        return Briefer(self.session).brief(ref, how_to_report=how_to_report)
+        return Briefer(self.read).brief(ref, how_to_report=how_to_report)
 
     @view
     def status(self) -> Status:
@@ -221,7 +218,7 @@ class Views(Area):
         evidence = log.evidence(self.db, _STATUS_ROWS, goal_id=goal_id)
         needs_owner = chain(
             todos.in_stage(self.db, goal_id, "needs_you", _STATUS_ROWS),
-            todos.lapsed(self.db, goal_id, self.now, "owner"),
+            todos.lapsed(self.db, goal_id, self.read.now, "owner"),
         )
         return Status(
             decision,

@@ -1,0 +1,92 @@
+"""Where each capability joins the core.
+
+Every tick comes through here, so each function tells cheaply that its capability has no part in
+the matter, and only otherwise imports it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from loopx_kernel.core.model import events
+from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.records import Goal, Todo
+from loopx_kernel.core.model.refusals import Refusal
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.core.transaction import Inquiry, Joins, Step, Transaction
+
+_WORTH_A_NOTICE = (events.GATE_ASKED, events.LOOP_STOPPED, events.GOAL_PAUSED, events.GOAL_FINISHED)
+_IN_THE_REGISTRY = (
+    *(events.GOAL_STARTED, events.GOAL_CONFIGURED, events.GOAL_PAUSED, events.GOAL_RESUMED),
+    *(events.GOAL_FINISHED, events.GOAL_ARCHIVED, events.GOAL_REOPENED, events.GOAL_RESTORED),
+    *(events.AGENT_REGISTERED, events.AGENT_UNREGISTERED),
+)
+
+
+def _trespass(read: Reading, workdir: str, for_proof: bool) -> Refusal | None:
+    if not read.db.value("SELECT 1 FROM runs LIMIT 1"):
+        return None
+    from loopx_kernel.capabilities.runs import trespasses
+
+    return trespasses.hold_on(read, workdir, for_proof=for_proof)
+
+
+def _step_approval(tx: Transaction, todo: Todo) -> Inquiry[bool] | None:
+    if todo.step is None:
+        return None
+    from loopx_kernel.capabilities.lanes import steps
+
+    return steps.approval(tx, todo)
+
+
+def _step_proof(tx: Transaction, todo: Todo, evidence: str | None) -> Inquiry[str] | None:
+    if todo.step is None:
+        return None
+    from loopx_kernel.capabilities.lanes.step_proof import prove_step
+
+    return partial(prove_step, tx, todo, evidence)
+
+
+def _monitor_condition(read: Reading, todo: Todo, kind: str, subject: str) -> str | None:
+    from loopx_kernel.capabilities.monitors import polls
+
+    return polls.condition(read, todo, kind, subject)
+
+
+def _expired_monitors(read: Reading, goal: Goal) -> Iterator[Step[object]]:
+    due = "SELECT 1 FROM todos INDEXED BY todos_by_wake WHERE goal_id = ? AND wake_at <= ?"
+    if read.db.value(due, goal.id, read.now):
+        from loopx_kernel.capabilities.monitors import polls
+
+        yield from polls.expiries(read, goal)
+
+
+def _closed_monitor(tx: Transaction, todo: Todo) -> None:
+    if todo.kind == "monitor":
+        from loopx_kernel.capabilities.monitors.polls import Polls
+
+        Polls(tx).ask_about_sleepers(todo)
+
+
+def _notice(tx: Transaction, goal: Goal, kind: EventKind, event_id: int) -> None:
+    if goal.notify_command and kind in _WORTH_A_NOTICE:
+        from loopx_kernel.capabilities.notices.operators import enqueue
+
+        enqueue(tx, event_id)
+
+
+def _registry(tx: Transaction, _goal: Goal, kind: EventKind, _event_id: int) -> None:
+    if kind in _IN_THE_REGISTRY:
+        from loopx_kernel.capabilities import registry
+
+        registry.write_after_commit(tx.project)
+
+
+JOINS = Joins(
+    may_work_in=[_trespass],
+    may_claim=[_step_approval],
+    is_proven=[_step_proof],
+    may_defer=[_monitor_condition],
+    chores=[_expired_monitors],
+    on_close=[_closed_monitor],
+    on_event=[_notice, _registry],
+)

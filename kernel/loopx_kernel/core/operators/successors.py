@@ -1,0 +1,37 @@
+"""The todos that a completion hands on to."""
+
+from typing import Any
+
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import OWNER, Successor, Todo
+from loopx_kernel.core.operators.todos import validated
+from loopx_kernel.core.reading import Caller, Reading
+from loopx_kernel.core.store import todos
+from loopx_kernel.core.transaction import Transaction
+
+
+def fields_of(read: Reading, done: Todo, successor: Successor) -> dict[str, Any]:
+    """Refuses a successor that could not be added."""
+    inputs.one_of(successor.kind, "successor's kind", ("agent", "owner", "gate"))
+    inputs.title(successor.title)
+    authors = sorted(read.authors(done) - {OWNER.id}) if successor.review else []
+    fields = {
+        "priority": done.priority if successor.priority is None else successor.priority,
+        "assignee": successor.assignee,
+        "excluded": [*successor.excluded, *authors],
+        "capabilities": successor.capabilities,
+        "label": successor.label,
+    }
+    values = validated(read, read.goal(done.goal_id), fields)
+    inputs.require_assignable(values["assignee"], values["excluded"])
+    return values
+
+
+def add(tx: Transaction, done: Todo, successor: Successor) -> Todo:
+    values, goal = fields_of(tx, done, successor), tx.goal(done.goal_id)
+    if successor.kind != "gate":
+        title = inputs.title(successor.title)
+        return tx.insert_todo(goal, successor.kind, title, follows=done.number, **values)
+    asker = tx.acting_as(Caller(tx.actor, goal.id))
+    gate = asker.open_gate("question", successor.title, agent=values["assignee"])
+    return todos.update(tx.db, gate.number, follows=done.number)

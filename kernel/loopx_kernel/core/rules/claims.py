@@ -1,0 +1,125 @@
+"""Whether a todo may be worked on, and by whom. A claim and "may a turn run?" both ask here."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from loopx_kernel.core.model.records import Actor, Agent, Gate, Goal, Todo
+from loopx_kernel.core.model.refusals import Conflict, Gated, NotAllowed, Refusal
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.times import span
+from loopx_kernel.core.rules import authority, moves
+
+# Every coding agent has these, so none needs to declare them.
+ASSUMED_CAPABILITIES = frozenset({"shell", "filesystem_read", "filesystem_write"})
+
+
+class Claimant(NamedTuple):
+    """Someone who would take work in a goal."""
+
+    actor: Actor
+    agent: Agent | None
+    goal: Goal
+    stopped_by: Gate | None
+    """A gate over the goal, or over this agent."""
+    now: float
+
+
+class Candidate(NamedTuple):
+    """A todo, with all that could stand in its way."""
+
+    todo: Todo
+    gates: Sequence[Gate] = ()
+    dependencies: Sequence[Todo] = ()
+    rivals: Sequence[Todo] = ()
+    """The todos whose leases, live or lapsed, reach into its write scope."""
+
+
+def require_claimable(who: Claimant, what: Candidate) -> None:
+    """All but the budget, which is asked when the turn opens."""
+    require_workable(who, what)
+    require_free(what.todo, who.actor, who.now)
+    require_fit(who, what.todo)
+    require_no_overlap(what.todo, what.rivals, who.now)
+
+
+def require_workable(who: Claimant, what: Candidate) -> None:
+    """What claiming and completing both need. The owner's own work goes on during a pause."""
+    (moves.require_goal_open if who.actor.is_owner else moves.require_goal_active)(who.goal)
+    require_unhindered(who, what)
+
+
+def require_unhindered(who: Claimant, what: Candidate) -> None:
+    """Gates bind the owner too; only work that is the owner's own goes on under a goal's."""
+    todo = what.todo
+    moves.require_not_gate(todo)
+    moves.require_open(todo)
+    for gate in what.gates:
+        if gate.decision is None:
+            raise gated(gate, todo.id)
+    moves.require(moves.COMPLETE, todo)
+    if unmet := [other.id for other in what.dependencies if not other.is_closed]:
+        more = f" and {len(unmet) - 5} more" if len(unmet) > 5 else ""
+        message = f"{todo.id} comes after {', '.join(unmet[:5])}{more}."
+        raise Conflict("unmet_dependency", message, subject=todo.id)
+    if todo.kind == "agent" and who.stopped_by:
+        raise gated(who.stopped_by)
+
+
+def gated(gate: Gate, what: str | None = None) -> Gated:
+    """By default, `what` it holds back is its agent or its goal."""
+    what, question = what or gate.agent or f"Goal {gate.goal_id}", summary(gate.question)
+    if gate.decision == "reject":
+        message = f"{what} is stopped: the owner said no to {gate.id}: {question}"
+    else:
+        message = f"{what} waits for the owner's answer to {gate.id}: {question}"
+    return Gated("gated", message, subject=gate.id)
+
+
+def require_free(todo: Todo, actor: Actor, now: float) -> None:
+    holder = todo.live_holder(now)
+    if holder not in (None, actor.id):
+        message = (
+            f"{todo.id} is held by {holder} for {span((todo.lease_expires or now) - now)} more."
+        )
+        advice = "Release it first." if actor.is_owner else "Take other work."
+        raise Conflict("todo_lease_conflict", message, advice, todo.id)
+
+
+def require_fit(who: Claimant, todo: Todo) -> None:
+    """Every todo fits the owner."""
+    if not who.actor.is_owner:
+        authority.require_on_roster(who.goal, who.actor.id, who.agent)
+        if refusal := misfit(todo, who.actor.id, who.agent.capabilities if who.agent else ()):
+            raise refusal
+
+
+def misfit(todo: Todo, agent: str, capabilities: Collection[str]) -> Refusal | None:
+    missing = set(todo.capabilities).difference(ASSUMED_CAPABILITIES, capabilities)
+    whose = "a monitor, which is polled" if todo.kind == "monitor" else "for the owner"
+    for code, is_so, words in (
+        ("not_agent_work", todo.kind != "agent", f"is {whose}"),
+        ("assigned_to_peer", todo.assignee not in (None, agent), f"is assigned to {todo.assignee}"),
+        ("agent_excluded", agent in todo.excluded, f"is for anyone but {agent}"),
+        ("missing_capability", missing, f"needs {', '.join(sorted(missing))}, which {agent} lacks"),
+    ):
+        if is_so:
+            return NotAllowed(code, f"{todo.id} {words}.", subject=todo.id)
+    return None
+
+
+def overlapping(todo: Todo, globs: Sequence[str], leased: Sequence[Todo]) -> list[Todo]:
+    if not globs:
+        return []
+    from loopx_kernel.core.rules.scope import overlap
+
+    return [o for o in leased if o.number != todo.number and overlap(globs, o.lease_scope)]
+
+
+def require_no_overlap(todo: Todo, rivals: Sequence[Todo], now: float) -> None:
+    for rival in rivals:
+        if rival.live_holder(now):
+            message = (
+                f"{todo.id} would write where {rival.holder} is writing for {rival.id} "
+                f"({summary(', '.join(rival.lease_scope))})."
+            )
+            raise Conflict("write_scope_conflict", message, "Take other work.", todo.id)
