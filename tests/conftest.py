@@ -1,10 +1,13 @@
 import os
 import subprocess
+import threading
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from loopx_kernel import Project
+from loopx_kernel.core.store.database import Database
 from tests.support.backups import dismiss_copiers
 from tests.support.cli import Cli
 from tests.support.fake_github import FakeGitHub
@@ -29,6 +32,34 @@ def home(tmp_path_factory, monkeypatch):
     (path / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
     yield path
     dismiss_copiers(path)
+
+
+@pytest.fixture(autouse=True)
+def no_process_under_the_write_lock(monkeypatch):
+    """Every other writer would wait for git, or for a check."""
+    writers, started = [], []
+    write, start = Database.writing, subprocess.Popen.__init__
+
+    @contextmanager
+    def writing(*args, **kwargs):
+        with write(*args, **kwargs):
+            writers.append(threading.get_ident())
+            try:
+                yield
+            finally:
+                writers.remove(threading.get_ident())
+
+    def popen(process, argv, *args, **kwargs):
+        # A test may hold the lock itself, to see what another process makes of that.
+        is_ours = "start_new_session" in kwargs
+        if is_ours and threading.get_ident() in writers:
+            started.append(argv)
+        start(process, argv, *args, **kwargs)
+
+    monkeypatch.setattr(Database, "writing", writing)
+    monkeypatch.setattr(subprocess.Popen, "__init__", popen)
+    yield
+    assert started == []
 
 
 @pytest.fixture
