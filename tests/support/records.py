@@ -3,8 +3,8 @@
 from loopx_kernel import Gate, Goal, Refusal, Todo, Turn
 
 
-def _record(kind, **fields):
-    return kind(**dict.fromkeys(kind._fields) | fields)
+def _record(record, /, **fields):
+    return record(**dict.fromkeys(record._fields) | fields)
 
 
 def a_goal(**fields):

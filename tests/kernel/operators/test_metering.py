@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopx_kernel import Gated
 from tests.support.state import refused
 
 
@@ -38,6 +39,20 @@ def test_a_turn_without_its_cost_stops_the_loop_once_and_the_answer_bounds_it(ow
     owner.gates.choose(gate, "10 more turns")
     assert sum(turn(alice) for _ in range(20)) == 10
     assert (alice.turns.should_run().state, owner.views.open_gates()) == ("capped", [])
+
+
+def test_working_on_without_a_claim_is_no_way_round(owner, alice):
+    alice.turns.start()
+    alice.turns.finish("Part 1")
+    with pytest.raises(Gated):
+        alice.turns.finish("Part 2")
+    assert [gate.kind for gate in owner.views.open_gates()] == ["unmetered"]
+
+
+def test_completing_without_a_claim_is_no_way_round(alice):
+    alice.completion.complete(1, "Done")
+    with pytest.raises(Gated):
+        alice.completion.complete(2, "Done")
 
 
 def test_a_new_name_for_each_turn_is_no_way_round(project):

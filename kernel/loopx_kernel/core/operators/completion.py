@@ -173,7 +173,8 @@ class Completion(Operators):
             evidence = inputs.body(evidence, "evidence", required=True)
         with self.db.reading():
             todo = tx.todo_or_own(ref)
-        prepare(tx, todo, is_mid_turn=tx.actor.is_owner or todo.holder == tx.actor.id)
+        if not preview:
+            prepare(tx, todo, is_mid_turn=tx.actor.is_owner or todo.holder == tx.actor.id)
         request = Request(todo.number, evidence, successors)
         demands = decide(tx, request)
         if isinstance(demands, Completed):

@@ -19,7 +19,7 @@ from loopx_kernel.core.model.text import money, plural
 from loopx_kernel.core.operators import leases
 from loopx_kernel.core.operators.housekeeping import Housekeeping
 from loopx_kernel.core.reading import Caller
-from loopx_kernel.core.rules import authority, budget
+from loopx_kernel.core.rules import authority, budget, proof
 from loopx_kernel.core.store import goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, operator
 
@@ -246,6 +246,8 @@ class Turns(Operators):
             is_over = turn is not None and turn.settled_at is not None
             is_retry = is_over and log.was_said_lately(self.db, todo.number, evidence)
         is_more_work = is_over and not is_retry and todo.holder == tx.actor.id
+        if is_more_work and turn and not proof.is_quick_retry(turn, tx.now):
+            Housekeeping(tx).catch_up(todo)  # It is another turn, though nobody asked for one.
         try:
             if done:
                 return self._finish_done(todo, evidence, successors, spend, is_more_work)
@@ -260,8 +262,6 @@ class Turns(Operators):
     ) -> Settled:
         from loopx_kernel.core.operators.evidence import EvidenceLog
 
-        if is_more_work:
-            Housekeeping(self.tx).catch_up(todo, is_mid_turn=True)
         with self.tx.writing():
             if is_more_work:
                 leases.take_again(self.tx, self.tx.todo(todo))
