@@ -70,6 +70,10 @@ class Session:
         self.project, self.caller = project, caller
         self.actor, self.goal_id = caller.actor, caller.goal_id
 
+    def in_goal(self, goal_id: str | None) -> "Session":
+        """The same caller, acting on this goal."""
+        return Session(self.project, self.caller._replace(goal_id=goal_id))
+
     goals: "_OnFirstUse[Goals]" = _OnFirstUse("core.operators.goals.Goals")
     agents: "_OnFirstUse[Agents]" = _OnFirstUse("core.operators.agents.Agents")
     todos: "_OnFirstUse[Todos]" = _OnFirstUse("core.operators.todos.Todos")

@@ -16,21 +16,23 @@ from loopx_kernel.capabilities.runs.records import (
 from loopx_kernel.capabilities.runs.rules import validated
 from loopx_kernel.core.model import times
 from loopx_kernel.core.model.records import Actor
-from loopx_kernel.core.model.spending import spend_keys
 from loopx_kernel.core.model.text import plural, summary
 from loopx_kernel.core.rules import authority
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, option, switch
 from loopx_tui.cli.text import styled
-from loopx_tui.runner import words
 from loopx_tui.runner.transcripts import transcript_path
+from loopx_tui.services import run_phrases
+from loopx_tui.services.spending import spend_keys, spend_text
 
 if TYPE_CHECKING:
     from loopx_tui.runner.supervisor import Halt
 
 _STYLES = {"good": "green", "bad": "red", "gate": "yellow", "waiting": "yellow", "muted": "dim"}
-_LABEL_STYLES = {look.label: _STYLES.get(look.tone, "cyan") for look in words.RESULTS.values()}
+_LABEL_STYLES = {
+    look.label: _STYLES.get(look.tone, "cyan") for look in run_phrases.RESULTS.values()
+}
 
 SETTINGS = (
     option("--engine", "NAME", f"{', '.join(ENGINE_NAMES)}; by default codex, or else claude"),
@@ -106,7 +108,7 @@ def progress_line(subject: str, text: str) -> list[str]:
 
 def totals(run: Run) -> str:
     parts = (plural(run.cycles, "cycle"), times.span(run.elapsed(time.time())))
-    return ", ".join(filter(None, (*parts, words.spend(run))))
+    return ", ".join(filter(None, (*parts, spend_text(run))))
 
 
 def run_json(run: Run, state: str) -> Json:
@@ -141,4 +143,4 @@ def detail_json(project: Project, run: Run, state: str, cycles: list[Cycle]) -> 
 
 
 def marked(result: CycleResult | None, text: str) -> str:
-    return styled(text, _LABEL_STYLES[words.RESULTS[result].label])
+    return styled(text, _LABEL_STYLES[run_phrases.RESULTS[result].label])

@@ -20,8 +20,8 @@ from loopx_tui.runner.replies import read_grade, read_report
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
 from loopx_tui.runner.transcripts import Transcript, clipped, transcript_path
-from loopx_tui.runner.words import with_output
 from loopx_tui.runner.workspace import Workspace
+from loopx_tui.services.run_phrases import with_output
 
 Tell = Callable[[str, str], None]
 """Takes a line of progress: who or what it is about, and the text."""

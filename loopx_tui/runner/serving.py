@@ -13,8 +13,8 @@ from loopx_tui.runner.recovery import recover
 from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
 from loopx_tui.runner.witness import witnessed
-from loopx_tui.runner.words import RESULTS, gist, with_output
 from loopx_tui.runner.workspace import Workspace
+from loopx_tui.services.run_phrases import RESULTS, gist, with_output
 
 # A machine that slept must not go on to wait out the time that it missed.
 LONGEST_SLEEP_SECONDS = 60

@@ -16,18 +16,16 @@ from loopx_kernel.capabilities.runs.records import (
     RunSettings,
 )
 from loopx_kernel.capabilities.runs.rules import validated
-from loopx_tui import projects
 from loopx_tui.board.actions import DIALOG, MOVING
 from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
 from loopx_tui.board.hints import Hint
 from loopx_tui.board.views.transcript import TranscriptPane
-from loopx_tui.runner import words
 from loopx_tui.runner.daemon import start_in_background
-from loopx_tui.runner.dispatch import goal_work, task_work
 from loopx_tui.runner.engines import ENGINES, require_usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.runner.transcripts import transcript_path
+from loopx_tui.services import queueing, run_phrases
 
 if TYPE_CHECKING:
     from loopx_tui.board.app import BoardApp
@@ -56,7 +54,7 @@ def start_form(app: BoardApp, last: RunSettings | None) -> Form:
     async def save(answers: Answers) -> None:
         settings = _settings(base, answers)
         run = await app.write(lambda session: _queue(session, answers["task"], settings))
-        app.say(f"Queued {run.name}. {words.no_sandbox(settings)}")
+        app.say(f"Queued {run.name}. {run_phrases.no_sandbox(settings)}")
 
     return Form("Start a run", fields, save, about=_ABOUT, verb="start")
 
@@ -77,9 +75,7 @@ def _settings(base: RunSettings, answers: Answers) -> RunSettings:
 
 def _queue(session: Session, task: str, settings: RunSettings) -> Run:
     require_usable(validated(settings))
-    with session.project.writing():
-        run = session.runs.queue(task_work(session, task) if task else goal_work(session), settings)
-    projects.remember(session.project.root)
+    run = queueing.queue(session, queueing.Order(task or None), settings)
     if not daemon_is_serving():
         start_in_background()
     return run
@@ -123,7 +119,7 @@ class RunReader(Dialog):
         cycle = self._cycles[max(0, min(place + step, last))]
         if step:
             self._chosen = None if cycle is self._cycles[-1] else cycle.id
-        label = words.RESULTS[cycle.result].label
+        label = run_phrases.RESULTS[cycle.result].label
         self.retitle(f"{self._run.name} · #{cycle.todo} cycle {cycle.number} · {label}")
         self.pane.open(transcript_path(self._root, cycle.id))
 

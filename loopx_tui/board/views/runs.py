@@ -20,9 +20,10 @@ from loopx_tui.board.views.base import View
 from loopx_tui.board.views.table import Cell, cost_of, symbol, table, tokens_of
 from loopx_tui.board.views.transcript import TranscriptPane
 from loopx_tui.board.wording import printed
-from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
 from loopx_tui.runner.transcripts import transcript_path
+from loopx_tui.services import run_phrases
+from loopx_tui.services.spending import spend_text
 
 _BAR_WIDTH = 14
 _NARROW_BAR_WIDTH = 6
@@ -58,7 +59,7 @@ def _servers(root: str) -> tuple[bool, bool]:
 
 
 def _bar(width: int, row: RunRow) -> Line:
-    looks = [words.RESULTS[result] for result in row.results[-width:]]
+    looks = [run_phrases.RESULTS[result] for result in row.results[-width:]]
     return tuple((look.mark, f"bold reverse {look.tone}") for look in looks)
 
 
@@ -100,7 +101,7 @@ class RunsView(View):
         return self.rows.selected.run if self.rows.selected else None
 
     def _state(self, row: RunRow) -> Line:
-        state = words.state_of(row.run, has_runner=self._reading.servers[0])
+        state = run_phrases.state_of(row.run, has_runner=self._reading.servers[0])
         mark, tone = _STATES.get(state, ("–", "muted"))
         return ((f"{mark} {state}", tone),)
 
@@ -111,10 +112,14 @@ class RunsView(View):
         has_runner, has_daemon = self._reading.servers
         is_served = has_daemon or (has_runner and run.state == "running")
         is_unserved = not (run.ended_at or run.is_attended or is_served)
+        reason = run_phrases.with_output(run.reason, run.output)
         remarks = [
             ("No daemon is serving this run. Start one with: loopx daemon" * is_unserved, "gate"),
-            (words.with_output(run.reason, run.output), "bad" if run.state == "failed" else ""),
-            (words.no_sandbox(run.settings), "muted"),
+            (
+                run_phrases.with_output(run.reason, run.output),
+                "bad" if run.state == "failed" else "",
+            ),
+            (run_phrases.no_sandbox(run.settings), "muted"),
         ]
         return [(text, tone) for text, tone in remarks if text]
 
@@ -125,7 +130,7 @@ class RunsView(View):
         run = self._selected
         if run is None:
             return []
-        lines = [heading(f"{run.name} · {words.engines(run.settings)}", width)]
+        lines = [heading(f"{run.name} · {run_phrases.engines(run.settings)}", width)]
         for text, tone in self._remarks(run):
             lines += wrap(text, width, tone, most=2)
         lines += printed(run.output, width, most=2)
@@ -134,14 +139,14 @@ class RunsView(View):
         return [*lines, *cycles, *gap, heading("TRANSCRIPT", width)] if cycles else lines
 
     def _cycle_line(self, run: Run, cycle: Cycle, width: int) -> Line:
-        look = words.RESULTS[cycle.result]
+        look = run_phrases.RESULTS[cycle.result]
         left = (
             *fit([(f"{look.mark} {look.label}", look.tone)], 16),
             (f"#{cycle.todo} {cycle.number}/{run.settings.max_cycles}  ", "muted"),
-            (summary(words.gist(cycle) or cycle.title, 400), ""),
+            (summary(run_phrases.gist(cycle) or cycle.title, 400), ""),
         )
         took = span((cycle.ended_at or self.app.now()) - cycle.started_at)
-        spent = f"{words.spend(cycle)}  " * (width >= 90)
+        spent = f"{spend_text(cycle)}  " * (width >= 90)
         return spread(left, [(f" {spent}{took}", "muted")], width)
 
     def read(self, session: Session) -> Reading:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from loopx_kernel.core.model.spending import Spender
 from loopx_kernel.core.model.text import money, token_count
 from loopx_tui.board.canvas import RowList
 from loopx_tui.board.text import Line, Span, abridged, fit, joined, width_of
+from loopx_tui.services.spending import Spender
 
 Item = TypeVar("Item")
 

@@ -3,9 +3,8 @@
 import sys
 
 from loopx_kernel import Conflict, Refusal
-from loopx_kernel.capabilities.runs.records import Run, Work
+from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model import inputs
-from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, UsageError, command, option, switch
@@ -21,10 +20,8 @@ from loopx_tui.cli.running import (
 )
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.opening import connect_project
-from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_lock
-
-_TASKS_OBJECTIVE = "Finish each task that is dispatched here"
+from loopx_tui.services import run_phrases
 
 
 @command(
@@ -42,7 +39,8 @@ _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
 )
 def run(call: Call) -> Reply:
     """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
-    from loopx_tui.runner import dispatch, recovery, serving
+    from loopx_tui.runner import recovery, serving
+    from loopx_tui.services import queueing
 
     args = call.args
     if args.plan is not None and args.task is not None:
@@ -52,20 +50,18 @@ def run(call: Call) -> Reply:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
     require_owner(call, "start a run")
     settings = settings_from(args, args.worker, args.critic)
-    plan = None if args.plan is None else dispatch.read_plan(args.plan)
+    plan = None if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Now, so that a mistake leaves no project behind.
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
     if has_own_todos:
         call.project = connect_project(call.directory)
     project = call.project
-    projects.remember(project.root)
+    order = queueing.Order(args.task, plan, args.plan, args.check)
 
     def queue() -> Run:
-        with project.writing():
-            work = _work(call, plan)
-            queued = call.session().runs.queue(work, settings, is_attended=not args.queue)
-        if warning := words.no_sandbox(settings):
+        queued = queueing.queue(call.session(), order, settings, is_attended=not args.queue)
+        if warning := run_phrases.no_sandbox(settings):
             output.print_lines([styled(warning, "yellow")], sys.stderr)
         return queued
 
@@ -79,33 +75,9 @@ def run(call: Call) -> Reply:
         recovery.recover(project)
         started = queue()
         progress = Progress(halt, is_json=call.is_json)
-        progress.tell(started.name, f"{started.title} ({words.engines(settings)})")
+        progress.tell(started.name, f"{started.title} ({run_phrases.engines(settings)})")
         ended = serving.attend(project, started, halt, progress.tell, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))
-
-
-def _work(call: Call, plan: str | None) -> Work:
-    from loopx_tui.runner import dispatch
-
-    args = call.args
-    if plan is None and args.task is None:
-        return dispatch.goal_work(call.session())
-    open_goals = [g.id for g in call.session().views.goals() if g.status in ("active", "paused")]
-    if not open_goals or call.goal_id not in (None, *open_goals):
-        objective = _TASKS_OBJECTIVE if plan is None else dispatch.plan_title(plan)
-        # A plan's check goes on holding for todos added later; one task's is no other's.
-        check = None if plan is None else args.check
-        call.goal_id = call.session().goals.start(objective, call.goal_id, check_command=check).id
-    owner = call.session()
-    if plan is None:
-        work = dispatch.task_work(owner, args.task)
-    else:
-        work = dispatch.plan_work(owner, plan, args.plan)
-    for number in work.todos if args.check is not None else ():
-        detail = owner.views.detail(number, evidence_limit=0)
-        if not detail.todo.is_closed and detail.check_command != args.check:
-            owner.todos.edit(number, check_command=args.check)
-    return work
 
 
 def _queued(run: Run) -> Reply:

@@ -22,9 +22,10 @@ from loopx_tui.cli.running import (
     totals,
 )
 from loopx_tui.cli.text import Line, labelled, styled, table
-from loopx_tui.runner import words
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner, project_lock
 from loopx_tui.runner.transcripts import entries_before, transcript_path
+from loopx_tui.services import run_phrases
+from loopx_tui.services.spending import spend_text
 
 _CANCEL_WAIT_SECONDS = 15
 
@@ -40,14 +41,14 @@ RUN_ID = option("run", "RUN", "run_003 or 3; by default the current or latest ru
 def list_runs(call: Call) -> Reply:
     rows = call.session().run_views.rows(call.args.limit)
     has_runner, is_served = project_has_runner(call.project.root), daemon_is_serving()
-    states = [words.state_of(run, has_runner) for run, _ in rows]
+    states = [run_phrases.state_of(run, has_runner) for run, _ in rows]
     shown = [
         [
             styled(run.name, "bold"),
             state,
-            "".join(words.RESULTS[result].mark for result in results[-12:]),
+            "".join(run_phrases.RESULTS[result].mark for result in results[-12:]),
             times.span(run.elapsed(time.time())) if run.started_at else "",
-            words.spend(run),
+            spend_text(run),
             summary(run.title, 70),
         ]
         for (run, results), state in zip(rows, states, strict=True)
@@ -75,16 +76,20 @@ def list_runs(call: Call) -> Reply:
 def show(call: Call) -> Reply:
     project, tail = call.project, inputs.count(call.args.tail, "number of entries")
     run, cycles = call.session().run_views.detail(call.args.run, call.args.limit)
-    state = words.state_of(run, project_has_runner(project.root))
+    state = run_phrases.state_of(run, project_has_runner(project.root))
 
     def lines() -> Iterator[Line]:
         yield [styled(run.name, "bold"), f" {run.title}"]
-        reason = words.with_output(run.reason, run.output)
+        reason = run_phrases.with_output(run.reason, run.output)
+        engines = run_phrases.engines(run.settings)
         limits = f"{plural(run.settings.max_cycles, 'cycle')} a todo"
         yield from labelled(
             [
                 ("state", f"{state}. {reason}" if reason else state),
-                ("engine", f"{words.engines(run.settings)}. {words.no_sandbox(run.settings)}"),
+                (
+                    "engine",
+                    f"{engines}. {run_phrases.no_sandbox(run.settings)}",
+                ),
                 ("limits", f"{limits}, {times.span(run.settings.timeout_seconds)} a process"),
                 ("spent", totals(run)),
             ]
@@ -93,9 +98,9 @@ def show(call: Call) -> Reply:
         yield from table(
             [
                 f"{cycle.todo_id} #{cycle.number}",
-                marked(cycle.result, words.RESULTS[cycle.result].label),
+                marked(cycle.result, run_phrases.RESULTS[cycle.result].label),
                 styled((cycle.checkpoint or "")[:CHECKPOINT_DIGITS], "dim"),
-                summary(words.gist(cycle) or cycle.title, 300),
+                summary(run_phrases.gist(cycle) or cycle.title, 300),
             ]
             for cycle in cycles
         )
@@ -123,7 +128,7 @@ def cancel(call: Call) -> Reply:
         told += recover_if_unserved(call.project)
         if (run := session.run_views.run(run.id)).ended_at is None:
             call.project.wait_for_event(seen, 1)
-    state = words.state_of(run, has_runner=True)
+    state = run_phrases.state_of(run, has_runner=True)
     return Reply(run_json(run, state), [*told, f"{run.name} is {state}."])
 
 
@@ -203,7 +208,7 @@ def open_to_planners(call: Call) -> Reply:
     settings = settings_from(call.args)
     call.session().runs.open_to_agents(settings)
     projects.remember(call.project.root)
-    line = f"Planners may queue runs here, on {words.engines(settings)}."
+    line = f"Planners may queue runs here, on {run_phrases.engines(settings)}."
     return Reply({"open": True, **settings._asdict()}, [line])
 
 

@@ -56,8 +56,7 @@ class Backend:
     @contextmanager
     def worker(self, agent_id: str, goal_id: str = "") -> Iterator[Session]:
         with _agent_in(self.directory, agent_id, self._goal(goal_id)) as session:
-            session.goal_id = session.conversations.goal_id()
-            yield session
+            yield session.in_goal(session.conversations.goal_id())
 
     @contextmanager
     def planner(self, project: str, goal_id: str = "") -> Iterator[Session]:

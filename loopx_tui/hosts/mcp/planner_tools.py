@@ -2,7 +2,6 @@
 
 from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.runs.records import Run
-from loopx_kernel.core.model.spending import spend_keys
 from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.operators.messages import MessageKind
 from loopx_tui.hosts.mcp.backend import Backend
@@ -19,9 +18,10 @@ from loopx_tui.hosts.mcp.tools import (
     present,
     todo_keys,
 )
-from loopx_tui.runner.dispatch import dispatch, plan_title
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
-from loopx_tui.runner.words import state_of
+from loopx_tui.services.queueing import Order, request
+from loopx_tui.services.run_phrases import state_of
+from loopx_tui.services.spending import spend_keys
 
 _GOALS_SHOWN = 5
 _GOALS_NAMED = 20
@@ -43,9 +43,8 @@ def planner_tools(backend: Backend) -> list[Tool]:
 
     def dispatch_task(title: str, prompt: str = "", project: str = "", goal_id: str = "") -> Json:
         """Queue one task for a sandboxed worker and critic on the owner's machine."""
-        with backend.planner(project, goal_id) as session, session.project.writing():
-            _ensure_goal(session, title)
-            return _queued(session, dispatch(session, task=f"{title}\n\n{prompt}"))
+        with backend.planner(project, goal_id) as session:
+            return _queued(session, request(session, Order(task=f"{title}\n\n{prompt}")))
 
     def start_loop(
         plan: str,
@@ -56,11 +55,8 @@ def planner_tools(backend: Backend) -> list[Tool]:
     ) -> Json:
         """Queue a Markdown plan. Each list item becomes a todo, built and graded for up to
         max_cycles. With polish, cycles go on after a pass."""
-        with backend.planner(project, goal_id) as session, session.project.writing():
-            _ensure_goal(session, plan_title(plan))
-            return _queued(
-                session, dispatch(session, plan=plan, max_cycles=max_cycles, polish=polish)
-            )
+        with backend.planner(project, goal_id) as session:
+            return _queued(session, request(session, Order(plan=plan), max_cycles, polish))
 
     def read_run(run_id: Id, project: str = "") -> Json:
         """A run's state and spend, with its latest verdicts."""
@@ -118,13 +114,6 @@ def answer_tool(backend: Backend) -> Tool:
         return keys | {"question": gate.question} | present(answer)
 
     return Tool(read_answer, READS)
-
-
-def _ensure_goal(session: Session, objective: str) -> None:
-    """Work joins a goal of the owner's wherever one is open, so that its check and scope bind."""
-    is_any_open = any(goal.status in ("active", "paused") for goal in session.views.goals())
-    if session.goal_id is None and not is_any_open:
-        session.goal_id = session.goals.start(objective).id
 
 
 def _project_keys(session: Session) -> Json:

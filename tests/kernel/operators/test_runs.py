@@ -3,7 +3,7 @@ import pytest
 from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_kernel.capabilities.runs.rules import MAX_LIVE_RUNS, resume_time
-from loopx_tui.runner.dispatch import dispatch
+from loopx_tui.services.queueing import Order, request
 from tests.support.state import DAY, refused
 
 CODEX = RunSettings("codex", "claude", model="quick")
@@ -18,31 +18,31 @@ def run(owner):
 
 def test_an_agent_queues_nothing_until_the_owner_opens_the_project(project, owner, alice):
     with refused(project, "runs_not_open"):
-        dispatch(alice, task="Add a flag")
+        request(alice, Order(task="Add a flag"))
     with refused(project, "owner_only"):
         alice.runs.open_to_agents(CODEX)
 
     owner.runs.open_to_agents(CODEX)
-    queued = dispatch(alice, plan="# Flags\n- [ ] Add it\n- [ ] Document it", max_cycles=5)
+    queued = request(alice, Order(plan="# Flags\n- [ ] Add it\n- [ ] Document it"), max_cycles=5)
     assert (queued.title, queued.settings) == ("Flags", CODEX._replace(max_cycles=5))
     assert owner.runs.next_step(queued.id).todo.title == "Add it"
     assert owner.run_views.plan_text(queued).startswith("# Flags")
     with refused(project, "invalid_number"):
-        dispatch(alice, task="Add a flag", max_cycles=11)
+        request(alice, Order(task="Add a flag"), max_cycles=11)
     with refused(project, "owner_only"):
         alice.runs.queue(Work("Mine"), COMMAND)
 
     owner.runs.open_to_agents(None)
     assert owner.run_views.run(queued.id).state == "cancelled"
     with refused(project, "runs_not_open"):
-        dispatch(alice, task="Add a flag")
+        request(alice, Order(task="Add a flag"))
 
 
 def test_two_plans_that_share_a_step_each_get_their_own(owner, alice):
     owner.runs.open_to_agents(CODEX)
-    dispatch(alice, plan="# Export\n- [ ] Write the tests")
+    request(alice, Order(plan="# Export\n- [ ] Write the tests"))
     owner.completion.complete(1)
-    second = dispatch(alice, plan="# Import\n- [ ] Write the tests")
+    second = request(alice, Order(plan="# Import\n- [ ] Write the tests"))
     assert owner.runs.next_step(second.id).todo.number == 2
 
 
@@ -54,7 +54,7 @@ def test_a_project_opens_only_on_sandboxed_engines(project, owner, settings):
 
 def test_an_agent_cancels_only_its_own_runs_and_serves_none(project, owner, alice, bob, run):
     owner.runs.open_to_agents(CODEX)
-    own = dispatch(alice, task="Add a flag")
+    own = request(alice, Order(task="Add a flag"))
     for forbidden in (
         lambda: alice.runs.cancel(run.id),
         lambda: bob.runs.cancel(own.id),

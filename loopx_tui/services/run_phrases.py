@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
-from loopx_kernel.core.model.text import as_far_as_known, money
 
 _OUTPUT_CHARACTERS = 200
 
@@ -42,15 +41,6 @@ def gist(cycle: Cycle) -> str:
 def with_output(sentence: str, output: str | None) -> str:
     """For the owner's own screens: a sentence, and the last of what was printed."""
     return f"{sentence} {(output or '').strip()[-_OUTPUT_CHARACTERS:]}".strip()
-
-
-def spend(spender: Run | Cycle) -> str:
-    """Empty where the engine reports nothing."""
-    tokens, cost = spender.tokens, spender.cost
-    count = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens // 1000}k"
-    figure = as_far_as_known(tokens, count if tokens >= 10_000 else str(tokens), spender.has_tokens)
-    parts = [f"{figure} tokens"] if tokens else []
-    return ", ".join([*parts, money(cost, spender.has_cost)] if cost else parts)
 
 
 def engines(settings: RunSettings) -> str:

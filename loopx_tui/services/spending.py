@@ -1,6 +1,8 @@
-"""Tokens and cost for programs, where a turn may have reported neither."""
+"""Tokens and cost, for programs and for people. A turn may have reported neither."""
 
 from typing import Protocol
+
+from loopx_kernel.core.model.text import as_far_as_known, money
 
 
 class Spender(Protocol):
@@ -26,3 +28,12 @@ def spend_keys(spender: Spender, cost_key: str = "cost") -> dict[str, object]:
     if cost and not spender.has_cost:
         keys["cost_is_partial"] = True
     return keys
+
+
+def spend_text(spender: Spender) -> str:
+    """Empty where the engine reports nothing."""
+    tokens, cost = spender.tokens, spender.cost
+    count = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens // 1000}k"
+    figure = as_far_as_known(tokens, count if tokens >= 10_000 else str(tokens), spender.has_tokens)
+    parts = [f"{figure} tokens"] if tokens else []
+    return ", ".join([*parts, money(cost, spender.has_cost)] if cost else parts)

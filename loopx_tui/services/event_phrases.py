@@ -1,0 +1,58 @@
+"""How the log reads: who did what, and when."""
+
+import time
+
+from loopx_kernel import Event
+from loopx_kernel.capabilities.board.views import MOST_EVENTS_COUNTED
+from loopx_kernel.core.model import events
+from loopx_kernel.core.model.records import KERNEL, OWNER
+from loopx_kernel.core.model.text import plural
+
+_VERBS = {
+    events.EVIDENCE_ADDED: "reported on",
+    events.LEASE_TAKEN_BACK: "took back",
+    events.TODO_WOKE: "woke",
+    "move_undone": "undid",
+    events.MESSAGE_SENT: "sent",
+    "cycle_ended": "ended a cycle on",
+    events.TURN_VOIDED: "voided a slot of",
+    events.TURN_SETTLED: "settled a turn on",
+}
+_NEWS = {
+    events.TODO_COMPLETED: "{:,} done",
+    events.GATE_ASKED: "{:,} asked",
+    "proof_failed": "{:,} failed a check or review",
+    events.TODO_BLOCKED: "{:,} blocked",
+    events.TODO_ADDED: "{:,} added",
+    events.LEASE_CLAIMED: "{:,} claimed",
+    events.GOAL_PAUSED: "paused",
+}
+
+
+def who(actor: str | None) -> str:
+    return {OWNER.id: "you", KERNEL.id: "LoopX"}.get(actor or "", actor or "")
+
+
+def clock_time(then: float, now: float) -> str:
+    """The time of day, with the date if that is not today."""
+    is_today = time.localtime(then)[:3] == time.localtime(now)[:3]
+    return time.strftime("%H:%M" if is_today else "%b %d %H:%M", time.localtime(then))
+
+
+def deed(event: Event) -> str:
+    """What was done, to follow the doer's name."""
+    subject, _, verb = event.kind.partition("_")
+    if event.kind in _VERBS:
+        return _VERBS[event.kind]
+    if subject in ("todo", "lease", "gate"):
+        return verb.replace("_", " ")
+    return f"{verb.replace('_', ' ')} the {subject}" + (" for" if event.todo else "")
+
+
+def news(counts: dict[str, int]) -> str:
+    """What a stretch of the log amounts to."""
+    told = [words.format(counts[kind]) for kind, words in _NEWS.items() if kind in counts]
+    if sum(counts.values()) >= MOST_EVENTS_COUNTED:
+        told.append("and more before that")
+    others = plural(sum(counts.values()), "small change") if counts else "nothing happened"
+    return ", ".join(told) or others

@@ -1,0 +1,127 @@
+"""Queueing a run: a task or a plan becomes todos, in a goal that is started if need be."""
+
+import hashlib
+import os
+import tempfile
+from typing import NamedTuple
+
+from loopx_kernel import InvalidInput, Session
+from loopx_kernel.capabilities.runs.records import Run, RunSettings, Work
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import summary
+from loopx_tui import projects
+from loopx_tui.exchange.importing import import_file
+
+_TITLE_BYTES = 200
+_TASKS_OBJECTIVE = "Finish each task that is dispatched here"
+
+
+class Order(NamedTuple):
+    """What a run is to do. With neither a task nor a plan, that is all of the goal's todos."""
+
+    task: str | None = None
+    plan: str | None = None
+    plan_path: str | None = None
+    """The file that the plan was read from, if any."""
+    check: str | None = None
+    """For the todos of the task or the plan."""
+
+
+def queue(owner: Session, order: Order, settings: RunSettings, *, is_attended: bool = False) -> Run:
+    """With the owner's own choice of engines."""
+    with owner.project.writing():
+        owner = _in_its_goal(owner, order)
+        run = owner.runs.queue(_work(owner, order), settings, is_attended=is_attended)
+    projects.remember(owner.project.root)  # Or the daemon would not look here.
+    return run
+
+
+def request(
+    agent: Session, order: Order, max_cycles: int | None = None, polish: bool = False
+) -> Run:
+    """On the engines, and within the limits, that the owner has opened to agents."""
+    with agent.project.writing():
+        agent = _in_its_goal(agent, order)
+        return agent.runs.request(_work(agent, order), max_cycles, polish)
+
+
+def _in_its_goal(session: Session, order: Order) -> Session:
+    """Work joins an open goal wherever there is one, so that its check and scope bind."""
+    goals, named = session.views.goals(), session.goal_id
+    if named is None:
+        needs_goal = not any(goal.is_open for goal in goals)
+    else:
+        needs_goal = session.actor.is_owner and all(goal.id != named for goal in goals)
+    if not needs_goal or (order.task, order.plan) == (None, None):
+        return session
+    objective = _TASKS_OBJECTIVE if order.plan is None else _plan_title(order.plan)
+    session = session.in_goal(session.goals.start(objective).id)
+    # A plan's check goes on holding for todos added later; one task's is no other's.
+    if order.plan is not None and order.check is not None:
+        session.goals.configure(check_command=order.check)
+    return session
+
+
+def _work(session: Session, order: Order) -> Work:
+    if order.plan is not None:
+        work = _plan_work(session, order.plan, order.plan_path)
+    elif order.task is not None:
+        work = _task_work(session, order.task)
+    else:
+        return Work(session.views.goal().objective)
+    for number in work.todos if order.check is not None else ():
+        detail = session.views.detail(number, evidence_limit=0)
+        if not detail.todo.is_closed and detail.check_command != order.check:
+            session.todos.edit(number, check_command=order.check)
+    return work
+
+
+def _task_work(session: Session, task: str) -> Work:
+    task = inputs.body(task, "task", required=True)
+    title = summary(task.splitlines()[0], _TITLE_BYTES)
+    todo = session.todos.add(title, description="" if title == task else task)
+    return Work(title, (todo.number,))
+
+
+def _plan_work(session: Session, text: str, path: str | None) -> Work:
+    """A todo for each step of the plan, so that one pass cannot end it with steps left."""
+    title = _plan_title(text)
+    if path is None:
+        with tempfile.TemporaryDirectory() as folder:
+            # Named for its text, so that the same plan finds its todos again and no other does.
+            name = hashlib.sha256(inputs.body(text, "plan").encode()).hexdigest()[:12]
+            copy = os.path.join(folder, f"plan-{name}.md")
+            with open(copy, "w", encoding="utf-8") as file:
+                file.write(text)
+            return Work(title, _steps(session, copy, title), plan_text=text)
+    inside = os.path.relpath(os.path.realpath(path), session.project.workdir)
+    if inside.startswith(("../", ".loopx/")):  # No checkpoint could guard it there.
+        return Work(title, _steps(session, path, title), plan_text=text)
+    return Work(title, _steps(session, path, title), plan_path=inside)
+
+
+def read_plan(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(inputs.MAX_BODY_BYTES + 1)
+    except UnicodeDecodeError:
+        raise InvalidInput("invalid_text", f"{path} is not UTF-8.", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise InvalidInput("unreadable_plan", f"Cannot read {path}: {error.strerror}.") from None
+    return inputs.body(text, "plan", required=True)
+
+
+def _plan_title(text: str) -> str:
+    """Its first heading, or else its first line."""
+    lines = inputs.body(text, "plan", required=True).splitlines()
+    first = next((line for line in lines if line.startswith("# ")), lines[0])
+    return summary(first.lstrip("# "), _TITLE_BYTES) or "The plan"
+
+
+def _steps(session: Session, path: str, title: str) -> tuple[int, ...]:
+    try:
+        return tuple(import_file(session, path).numbers)
+    except InvalidInput as refusal:
+        if refusal.code != "nothing_to_import":
+            raise
+    return (session.todos.add(f"Carry out the whole plan: {title}").number,)
