@@ -1,16 +1,11 @@
 """The moves that the owner has made on this board, for undo."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from loopx_kernel import Conflict, NotFound, Refusal, Session, StoreUnavailable
+from loopx_kernel import Conflict, Event, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.core.model.records import OWNER
-
-if TYPE_CHECKING:
-    from loopx_kernel.capabilities.board.undo import Move
 
 Result = TypeVar("Result")
 
@@ -21,7 +16,7 @@ class Moves:
     """Used on the threads that write, so that a move is known as soon as it is made."""
 
     def __init__(self) -> None:
-        self._made: deque[tuple[str, Move]] = deque(maxlen=_REMEMBERED)
+        self._made: deque[tuple[str, list[Event]]] = deque(maxlen=_REMEMBERED)
         self.events: set[int] = set()
         """What the latest move wrote, which need not be announced to the one who made it."""
 
@@ -33,7 +28,7 @@ class Moves:
                 start = session.project.last_event_id()
                 result = operate(session)
                 move = session.undo.move_since(start)
-                self.events = {event.id for event in move.events}
+                self.events = {event.id for event in move}
             self._keep(name, move)
             return result
 
@@ -43,8 +38,8 @@ class Moves:
         """For a move that took several transactions."""
         self._keep(name, session.undo.move_since(start, todos))
 
-    def _keep(self, name: str, move: Move) -> None:
-        if move.events:
+    def _keep(self, name: str, move: list[Event]) -> None:
+        if move:
             self._made.append((name, move))
 
     def undo_last(self, session: Session) -> tuple[str, int | None]:
@@ -59,5 +54,5 @@ class Moves:
             raise
         except Refusal as refusal:
             raise Conflict(refusal.code, f"“{name}” cannot be undone. {refusal.message}") from None
-        named = (event.todo for event in reversed(move.events) if event.actor == OWNER.id)
+        named = (event.todo for event in reversed(move) if event.actor == OWNER.id)
         return name, next(named, None)

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.board.matching import Condition, todo_condition
 from loopx_kernel.capabilities.board.records import Card
-from loopx_kernel.capabilities.board.search import Search
+from loopx_kernel.capabilities.board.search import Condition, Search, todo_condition
 from loopx_kernel.core.model.records import STAGES, Stage, Todo
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database, encode

@@ -1,8 +1,15 @@
-"""What a board is drawn from."""
+"""What a board is drawn from, and the events of undo."""
 
 from typing import NamedTuple
 
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import GateDecision, Todo
+
+MOVE_UNDONE = EventKind("move_undone")
+TODO_RESTORED = EventKind("todo_restored")
+GATE_REOPENED = EventKind("gate_reopened")
+PROOF_FAILED = "proof_failed"
+"""Among counts of events by kind, the evidence of a failed check or review."""
 
 
 class Card(NamedTuple):

@@ -1,12 +1,13 @@
 """Taking back a move of the owner's. Nothing is erased: the log records the compensation."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import Any
 
-from loopx_kernel.capabilities.board import activity
+from loopx_kernel.capabilities.board import store
+from loopx_kernel.capabilities.board.records import GATE_REOPENED, MOVE_UNDONE, TODO_RESTORED
 from loopx_kernel.core.model import events
-from loopx_kernel.core.model.events import EventKind
-from loopx_kernel.core.model.records import KERNEL, OWNER, Event, Todo
+from loopx_kernel.core.model.records import KERNEL, OWNER, Event, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict
 from loopx_kernel.core.operators.goals import Goals
 from loopx_kernel.core.operators.lifecycle import Lifecycle
@@ -16,35 +17,33 @@ from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.store import gates, goals, log, todos
 from loopx_kernel.core.transaction import Operators, operator
 
+UNDO = authority.Act("undo a move", remedy="")
+
 # Facts, which stay true whatever becomes of the move that they came with.
 _FACTS = {
-    "evidence_added",
-    "loop_stopped",
-    "lease_superseded",
-    "turn_reported",
-    "proposal_accepted",
+    *(events.EVIDENCE_ADDED, events.LOOP_STOPPED, events.LEASE_SUPERSEDED),
+    *(events.TURN_REPORTED, events.PROPOSAL_ACCEPTED, events.FILES_CHANGED),
 }
 _TODO_CHANGES = {
-    *("todo_edited", "todo_reordered", "todo_blocked", "todo_deferred", "todo_unblocked"),
-    *("todo_dropped", "todo_completed", "todo_superseded", "todo_reopened", "todo_woke"),
-    *("lease_claimed", "lease_released", "lease_taken_back"),
+    *(events.TODO_EDITED, events.TODO_REORDERED, events.TODO_BLOCKED, events.TODO_DEFERRED),
+    *(events.TODO_UNBLOCKED, events.TODO_WOKE, events.TODO_COMPLETED, events.TODO_DROPPED),
+    *(events.TODO_SUPERSEDED, events.TODO_REOPENED),
+    *(events.LEASE_CLAIMED, events.LEASE_RELEASED, events.LEASE_TAKEN_BACK),
 }
-_GOAL_STATUSES = {"goal_paused", "goal_resumed", "goal_finished", "goal_archived", "goal_reopened"}
-_FINAL = {
-    "gate_asked": "Only an answer ends a gate.",
-    "goal_started": "A goal is not deleted; archive it.",
-    "turn_voided": "A slot that was given back stays given.",
+_LET_WORK_ON = {events.GOAL_RESUMED, events.GOAL_REOPENED, events.GOAL_CONFIGURED}
+_GOAL_STATUSES = {
+    *(events.GOAL_PAUSED, events.GOAL_RESUMED),
+    *(events.GOAL_FINISHED, events.GOAL_ARCHIVED, events.GOAL_REOPENED),
+}
+_FINAL: dict[str, str] = {
+    events.GATE_ASKED: "Only an answer ends a gate.",
+    events.GOAL_STARTED: "A goal is not deleted; archive it.",
+    events.TURN_VOIDED: "A slot that was given back stays given.",
 }
 
 
-class Move(NamedTuple):
-    """The events that one act of the owner's wrote, oldest first."""
-
-    events: tuple[Event, ...]
-
-
-def _refusal(reason: str) -> Conflict:
-    return Conflict("cannot_undo", reason)
+def _refusal(reason: str, subject: str | None = None) -> Conflict:
+    return Conflict("cannot_undo", reason, subject=subject)
 
 
 def _values(logged: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,29 +54,27 @@ def _values(logged: Mapping[str, Any]) -> dict[str, Any]:
 
 class Undo(Operators):
     @view
-    def move_since(self, event_id: int, only: Collection[int] | None = None) -> Move:
+    def move_since(self, event_id: int, only: Collection[int] | None = None) -> list[Event]:
         """What the owner has done since an event, with what the kernel did in consequence.
 
         Outside a write, name the todos that the move was about, to leave out other moves.
         """
-        return Move(
-            tuple(
-                event
-                for event in log.events(self.db, -1, after=event_id)
-                if event.actor in (OWNER.id, KERNEL.id)
-                and (only is None or event.todo in only or self._woke_for(event, only))
-            )
-        )
+        return [
+            event
+            for event in log.events(self.db, -1, after=event_id)
+            if event.actor in (OWNER.id, KERNEL.id)
+            and (only is None or event.todo in only or self._woke_for(event, only))
+        ]
 
     def _woke_for(self, event: Event, numbers: Collection[int]) -> bool:
         conditions = (f"todo_done:{todos.get(self.db, number).id}" for number in numbers)
-        return event.kind == "todo_woke" and event.text in conditions
+        return event.kind == events.TODO_WOKE and event.text in conditions
 
     @operator
-    def undo(self, move: Move, name: str) -> None:
+    def undo(self, move: Sequence[Event], name: str) -> None:
         """Put back what the move changed, unless an agent has acted on it or it has changed."""
-        authority.require_owner(self.tx.actor, "undo a move", hint="")
-        changes = [event for event in move.events if event.kind not in _FACTS]
+        self.tx.require(UNDO)
+        changes = [event for event in move if event.kind not in _FACTS]
         if not changes:
             raise _refusal("Evidence is only ever added to.")
         for event in changes:
@@ -85,70 +82,74 @@ class Undo(Operators):
         for event in reversed(changes):
             self._reverse(event)
         goal = self.tx.goal(changes[0].goal_id)
-        self.tx.log(EventKind("move_undone"), goal, name, events=[event.id for event in changes])
+        self.tx.log(MOVE_UNDONE, goal, name, events=[event.id for event in changes])
 
     def _require_unheeded(self, event: Event) -> None:
-        for acted in self._agent_events(event):
-            if acted:
-                what = acted.kind.replace("_", " ") + (f" on {acted.todo_id}" if acted.todo else "")
-                raise _refusal(f"{acted.actor} has acted on it since ({what}).")
+        if acted := next(filter(None, self._agent_events(event)), None):
+            what = acted.kind.replace("_", " ") + (f" on {acted.todo_id}" if acted.todo else "")
+            raise _refusal(f"{acted.actor} has acted on it since ({what}).", acted.todo_id)
 
     def _agent_events(self, event: Event) -> list[Event | None]:
         """The first thing that an agent did to each thing which the event opened the way for."""
+        first = partial(store.first_by_agent, self.db, event.id)
         if event.todo is None:
-            lets_work_on = event.kind in ("goal_resumed", "goal_reopened", "goal_configured")
-            return [activity.agent_event_in(self.db, event.goal_id, event.id)] * lets_work_on
+            return [first(goal_id=event.goal_id)] if event.kind in _LET_WORK_ON else []
         reached = [event.todo]
-        if event.kind == "gate_answered":
+        if event.kind == events.GATE_ANSWERED:
             gate = gates.get(self.db, event.todo)
             if gate.covers != "todos":
-                return [activity.agent_event_in(self.db, event.goal_id, event.id, gate.agent)]
+                return [first(goal_id=event.goal_id, actor=gate.agent)]
             reached += [todo.number for todo in gates.held_todos(self.db, event.todo)]
-        elif event.kind in ("todo_completed", "todo_dropped"):
+        elif event.kind in (events.TODO_COMPLETED, events.TODO_DROPPED):
             reached += [todo.number for todo in todos.dependants(self.db, event.todo)]
-        return [activity.agent_event_on(self.db, number, event.id) for number in reached]
+        return [first(todo=number) for number in reached]
 
     def _reverse(self, event: Event) -> None:
         owner = self.tx.acting_as(Caller(OWNER, event.goal_id))
         todo = todos.find(self.db, event.todo or 0)
-        if todo and todo.step and event.kind == "todo_completed":
-            raise _refusal(f"{todo.id} is a step of a lane, which has moved on; reopen it.")
+        if todo and todo.step and event.kind == events.TODO_COMPLETED:
+            raise _refusal(
+                f"{todo.id} is a step of a lane, which has moved on; reopen it.", todo.id
+            )
         if todo and event.kind in _TODO_CHANGES:
             self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))
-        elif todo and event.kind == "todo_added":
+        elif todo and event.kind == events.TODO_ADDED:
             Lifecycle(owner).drop(todo.number, "undone")
-        elif todo and event.kind == "todo_linked":
+        elif todo and event.kind == events.TODO_LINKED:
             Todos(owner).unlink(todo.number, event.data["needs"])
-        elif todo and event.kind == "todo_unlinked":
+        elif todo and event.kind == events.TODO_UNLINKED:
             Todos(owner).link(todo.number, event.data["needs"])
-        elif todo and event.kind == "gate_answered":
+        elif todo and event.kind == events.GATE_ANSWERED:
             self._ask_again(todo, event)
         elif event.kind in _GOAL_STATUSES:
             goal = self.tx.goal(event.goal_id)
-            self._require_unchanged(f"Goal {goal.id}", goal._asdict(), event.data["after"])
+            self._require_unchanged(goal, goal._asdict(), event.data["after"])
             before = event.data["before"]
             back = moves.GoalMove((goal.status,), before["status"], events.GOAL_RESTORED)
             owner.move_goal(back, goal, before["reason"])
-        elif event.kind == "goal_configured" and "budget_id" not in event.data["after"]:
+        elif event.kind == events.GOAL_CONFIGURED and "budget_id" not in event.data["after"]:
             goal = self.tx.goal(event.goal_id)
             current = goals.budget(self.db, goal.budget_id)._asdict() | goal._asdict()
-            self._require_unchanged(f"Goal {goal.id}", current, _values(event.data["after"]))
+            self._require_unchanged(goal, current, _values(event.data["after"]))
             Goals(owner).configure(**_values(event.data["before"]))
         else:
             raise _refusal(_FINAL.get(event.kind, "That kind of move is final."))
 
-    def _require_unchanged(self, what: str, now: Mapping[str, Any], was: Mapping[str, Any]) -> None:
+    def _require_unchanged(
+        self, subject: Goal | Todo, now: Mapping[str, Any], was: Mapping[str, Any]
+    ) -> None:
         # The owner's own notes renew a lease, which changes nothing that matters here.
         if any(now[name] != value for name, value in was.items() if name != "lease_expires"):
-            raise _refusal(f"{what} has changed since.")
+            what = subject.id if isinstance(subject, Todo) else f"Goal {subject.id}"
+            raise _refusal(f"{what} has changed since.", subject.id)
 
     def _restore(self, todo: Todo, before: dict[str, Any], after: dict[str, Any]) -> None:
-        self._require_unchanged(todo.id, todo._asdict(), after)
+        self._require_unchanged(todo, todo._asdict(), after)
         restored = todo._replace(**before)
         if "status" not in before and todo.status != "open" and restored.holder:
-            raise _refusal(f"{todo.id} is {todo.status} now.")
+            raise _refusal(f"{todo.id} is {todo.status} now.", todo.id)
         if restored.holder and restored.status != "open":
-            raise _refusal(f"{todo.id} has been claimed since.")
+            raise _refusal(f"{todo.id} has been claimed since.", todo.id)
         if restored.is_closed != todo.is_closed:
             moves.require_goal_open(self.tx.goal(todo.goal_id))
             if restored.is_closed and todo.open_gates:
@@ -159,18 +160,18 @@ class Undo(Operators):
             replacement = todos.get(self.db, todo.superseded_by)
             for sleeper in todos.deferred_until(self.db, f"todo_done:{replacement.id}"):
                 todos.update(self.db, sleeper.number, resume_when=f"todo_done:{todo.id}")
-        self.tx.change(EventKind("todo_restored"), todo, **before)
+        self.tx.change(TODO_RESTORED, todo, **before)
 
     def _ask_again(self, card: Todo, answer: Event) -> None:
         gate = gates.get(self.db, card.number)
-        self._require_unchanged(gate.id, gate._asdict(), {**answer.data, "answered_at": answer.at})
+        self._require_unchanged(card, gate._asdict(), {**answer.data, "answered_at": answer.at})
         for todo in gates.held_todos(self.db, gate.number):
             if todo.closed_at is not None and todo.closed_at >= answer.at:
-                raise _refusal(f"{todo.id} has been closed since.")
+                raise _refusal(f"{todo.id} has been closed since.", todo.id)
             if holder := todo.live_holder(self.tx.now):
-                raise _refusal(f"{holder} holds {todo.id} and may have acted on the answer.")
+                raise _refusal(
+                    f"{holder} holds {todo.id} and may have acted on the answer.", todo.id
+                )
         unanswered = {"decision": None, "choice": None, "note": "", "answered_at": None}
-        self.db.update("gates", {"number": gate.number}, {**unanswered, "binding": True})
-        self.tx.change(
-            EventKind("gate_reopened"), card, status="open", closed_at=None, closed_by=None
-        )
+        gates.update(self.db, gate.number, **unanswered, binding=True)
+        self.tx.change(GATE_REOPENED, card, status="open", closed_at=None, closed_by=None)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.board import activity, columns
+from loopx_kernel.capabilities.board import columns, store
 from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_kernel.capabilities.board.search import EVERYTHING, Search
 from loopx_kernel.capabilities.monitors import store as monitors
 from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor
 from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.events import PROPOSAL_ACCEPTED
 from loopx_kernel.core.model.records import (
     OWNER,
     Agent,
@@ -98,7 +99,7 @@ class BoardViews(Reader):
         """The session's goal, or else the open one that most needs the owner or moved last."""
         if self.read.caller.goal_id is not None:
             return self.read.goal()
-        asking = activity.open_gate_counts(self.db)
+        asking = store.open_gate_counts(self.db)
         return max(
             goals.every(self.db),
             key=lambda goal: (
@@ -126,12 +127,17 @@ class BoardViews(Reader):
             reason = f"Monitor #{monitor.number} is due."
         return decision._replace(reason=reason, due_monitor=monitor)
 
+    @view
+    def card_name(self, todo_id: str) -> str:
+        """Such as `#12`. An imported todo's id need not show its number, nor be its alone."""
+        named = self.read.todos_named(todo_id)
+        own = [todo for todo in named if todo.goal_id == self.read.caller.goal_id] or named
+        return f"#{own[0].number}" if len(own) == 1 else todo_id
+
     def _until(self, condition: str) -> str:
         kind, _, subject = condition.partition(":")
-        named = self.read.todos_named(subject) if kind in ("todo_done", "monitor_changed") else []
-        if len(named) > 1:
-            named = [todo for todo in named if todo.goal_id == self.read.caller.goal_id]
-        return f"{kind}:#{named[0].number}" if named else condition
+        is_todo = kind in ("todo_done", "monitor_changed")
+        return f"{kind}:{self.card_name(subject)}" if is_todo else condition
 
     def _cards(self, numbers: list[int]) -> tuple[Card, ...]:
         return tuple(
@@ -150,11 +156,11 @@ class BoardViews(Reader):
             decision,
             todos.stage_counts(self.db, goal.id),
             decision.todo or next(iter(todos.in_stage(self.db, goal.id, "ready", 1)), None),
-            activity.open_gate_counts(self.db),
-            [] if known_event is None else activity.arrivals(self.db, known_event),
+            store.open_gate_counts(self.db),
+            [] if known_event is None else store.arrivals(self.db, known_event),
             log.last_event_id(self.db),
             self.holdings(AGENTS_IN_OVERVIEW),
-            activity.event(self.db, goal.last_change),
+            store.event(self.db, goal.last_change),
             self._bars(decision, _SPARKLINE_BARS),
             now
             if is_behind
@@ -164,7 +170,7 @@ class BoardViews(Reader):
     def _bars(self, decision: Decision, count: int) -> list[tuple[int, int]]:
         budget = decision.quota.budget
         seconds = budget.window_seconds
-        return activity.spend_bars(self.db, budget.id, decision.at - seconds, seconds, count)
+        return store.spend_bars(self.db, budget.id, decision.at - seconds, seconds, count)
 
     @view
     def pages(self, search: Search, windows: Mapping[Stage, Window]) -> dict[Stage, Page]:
@@ -199,20 +205,20 @@ class BoardViews(Reader):
         """Agents and what they hold, the most recently seen first."""
         goal_id = self.read.goal().id
         return [
-            Holding(agent, activity.held_by(self.db, goal_id, agent.id, _HOLDINGS))
-            for agent in activity.agents_by_recency(self.db, goal_id, limit)
+            Holding(agent, store.held_by(self.db, goal_id, agent.id, _HOLDINGS))
+            for agent in store.agents_by_recency(self.db, goal_id, limit)
         ]
 
     @view
     def evidence_feed(self, search: Search, limit: int) -> list[tuple[Evidence, str]]:
-        return activity.evidence_feed(self.db, self.read.goal().id, search, self.read.now, limit)
+        return store.evidence_feed(self.db, self.read.goal().id, search, self.read.now, limit)
 
     @view
     def spending(self, bars: int, turns: int) -> Spending:
         decision = self.decision()
         budget = decision.quota.budget
         start = decision.at - budget.window_seconds
-        latest = activity.turns_since(self.db, budget.id, start, turns)
+        latest = store.turns_since(self.db, budget.id, start, turns)
         worked_on = columns.cards(self.db, list({turn.todo for turn in latest if turn.todo}))
         titles: dict[int | None, str] = {card.todo.number: card.todo.title for card in worked_on}
         return Spending(decision, self._bars(decision, bars), latest, titles)
@@ -230,8 +236,8 @@ class BoardViews(Reader):
 
     @view
     def changes_since(self, event_id: int) -> dict[str, int]:
-        """Events by kind. A failed check or review counts as `proof_failed`."""
-        return activity.event_counts(self.db, self.read.goal().id, event_id, MOST_EVENTS_COUNTED)
+        """Events by kind. A failed check or review counts as `PROOF_FAILED`."""
+        return store.event_counts(self.db, self.read.goal().id, event_id, MOST_EVENTS_COUNTED)
 
     @view
     def story(self, number: int) -> Story:
@@ -242,7 +248,7 @@ class BoardViews(Reader):
             self._cards([number])[0],
             self._causes(detail.todo),
             self.decision(number),
-            [event for event in events if event.kind != "proposal_accepted"],
+            [event for event in events if event.kind != PROPOSAL_ACCEPTED],
             monitors.find(self.db, number),
         )
 
@@ -284,11 +290,11 @@ class BoardViews(Reader):
     def gate_queue(self) -> list[int]:
         """The open gates, oldest first: this goal's, then those of the other open goals."""
         goal_id = self.read.goal().id
-        others = [other for other in activity.open_gate_counts(self.db) if other != goal_id]
-        return [n for each in (goal_id, *others) for n in activity.open_gates(self.db, each)]
+        others = [other for other in store.open_gate_counts(self.db) if other != goal_id]
+        return [n for each in (goal_id, *others) for n in store.open_gates(self.db, each)]
 
     @view
     def gates_of(self, agent: str) -> list[int]:
         """This goal's open gates that an agent asked, or that stop it, oldest first."""
-        found = (gates.get(self.db, n) for n in activity.open_gates(self.db, self.read.goal().id))
+        found = (gates.get(self.db, n) for n in store.open_gates(self.db, self.read.goal().id))
         return [gate.number for gate in found if agent in (gate.asked_by, gate.agent)]

@@ -1,12 +1,12 @@
 """What has been going on in a goal, as the board's header and views ask for it."""
 
-from loopx_kernel.capabilities.board.matching import evidence_condition
-from loopx_kernel.capabilities.board.search import Search
+from loopx_kernel.capabilities.board.records import PROOF_FAILED
+from loopx_kernel.capabilities.board.search import Search, evidence_condition
+from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import Agent, Event, Evidence, Todo, Turn
 from loopx_kernel.core.store import goals, log, todos
 from loopx_kernel.core.store.database import Database
 
-_AGENTS_ONLY = "actor NOT IN ('owner', 'kernel')"
 _PREVIEW_CHARS = 2_000
 
 
@@ -25,10 +25,11 @@ def arrivals(db: Database, after: int) -> list[Event]:
     """The gates and messages, in any goal, that came after an event and are still open."""
     sql = (
         "SELECT min(e.id) FROM events e NOT INDEXED CROSS JOIN todos t ON t.number = e.todo "
-        "WHERE e.id > ? AND e.kind IN ('gate_asked', 'message_sent') AND t.closed_at IS NULL "
+        "WHERE e.id > ? AND e.kind IN (?, ?) AND t.closed_at IS NULL "
         "GROUP BY e.todo ORDER BY 1 LIMIT 1000"
     )
-    return [found for event_id in db.values(sql, after) if (found := event(db, event_id))]
+    ids = db.values(sql, after, events.GATE_ASKED, events.MESSAGE_SENT)
+    return [found for event_id in ids if (found := event(db, event_id))]
 
 
 def agents_by_recency(db: Database, goal_id: str, limit: int) -> list[Agent]:
@@ -82,29 +83,20 @@ def turns_since(db: Database, budget_id: str, start: float, limit: int) -> list[
 def event_counts(db: Database, goal_id: str, after: int, most: int) -> dict[str, int]:
     """How many events of each kind came after an id, among the latest `most`."""
     latest = (
-        "SELECT iif(kind = 'evidence_added' AND NOT json_extract(data, '$.passed'), "
-        "'proof_failed', kind) AS kind FROM events "
+        "SELECT iif(kind = ? AND NOT json_extract(data, '$.passed'), ?, kind) AS kind FROM events "
         "WHERE goal_id = ? AND id > ? ORDER BY id DESC LIMIT ?"
     )
-    return dict(
-        db.execute(f"SELECT kind, count(*) FROM ({latest}) GROUP BY 1", goal_id, after, most)
-    )
+    sql = f"SELECT kind, count(*) FROM ({latest}) GROUP BY 1"
+    return dict(db.execute(sql, events.EVIDENCE_ADDED, PROOF_FAILED, goal_id, after, most))
 
 
 def event(db: Database, event_id: int | None) -> Event | None:
     return log.events(db, 1, after=event_id - 1)[0] if event_id else None
 
 
-def agent_event_on(db: Database, todo: int, after: int) -> Event | None:
-    """The first thing that an agent did to a todo after an event."""
-    sql = f"SELECT min(id) FROM events WHERE todo = ? AND id > ? AND {_AGENTS_ONLY}"
-    return event(db, db.value(sql, todo, after))
-
-
-def agent_event_in(
-    db: Database, goal_id: str, after: int, agent: str | None = None
-) -> Event | None:
-    """The first thing that an agent, or this one, did in a goal after an event."""
-    where = f"goal_id = ? AND id > ? AND {_AGENTS_ONLY} AND coalesce(actor = ?, 1)"
-    sql = f"SELECT id FROM events WHERE {where} ORDER BY id LIMIT 1"
-    return event(db, db.value(sql, goal_id, after, agent))
+def first_by_agent(db: Database, after: int, **where: str | int | None) -> Event | None:
+    """The first thing that an agent did after an event: to a `todo`, in a `goal_id`, as `actor`."""
+    given = {column: value for column, value in where.items() if value is not None}
+    tests = " AND ".join(f"{column} = ?" for column in given)
+    sql = f"SELECT id FROM events WHERE {tests} AND id > ? AND actor NOT IN ('owner', 'kernel')"
+    return event(db, db.value(f"{sql} ORDER BY id LIMIT 1", *given.values(), after))
