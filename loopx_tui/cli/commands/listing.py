@@ -5,9 +5,9 @@ from typing import get_args
 
 from loopx_kernel import STAGES, Todo
 from loopx_kernel.core.model.records import TodoKind, TodoStatus
+from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
-from loopx_kernel.core.views.reader import Detail
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (

@@ -7,8 +7,8 @@ from typing import Any
 
 from loopx_kernel import Goal, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.settings import validated
 from loopx_kernel.core.model.text import plural, summary
-from loopx_kernel.core.operators.goals import validated
 from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call

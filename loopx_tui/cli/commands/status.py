@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from loopx_kernel import Evidence, Todo
+from loopx_kernel.core.model.summaries import Status
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
-from loopx_kernel.core.views.reader import Status
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, Reply, command

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from loopx_kernel import Decision, Session
+from loopx_kernel.core.model.decision import Settled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import iso, span
-from loopx_kernel.core.operators.turns import Settled
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (

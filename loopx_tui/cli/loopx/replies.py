@@ -9,7 +9,7 @@ from loopx_tui.cli.command import Json
 from loopx_tui.services import shell_remedies
 
 if TYPE_CHECKING:
-    from loopx_kernel.core.views.reader import Outcome, Status
+    from loopx_kernel.core.model.summaries import Outcome, Status
 
 # For each of our states: state, effective_action, interaction mode, scheduler action.
 _STATES = {

@@ -2,8 +2,8 @@
 
 from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.runs.records import Run
+from loopx_kernel.core.model.records import MessageKind
 from loopx_kernel.core.model.text import clip, summary
-from loopx_kernel.core.operators.messages import MessageKind
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import (
     APPENDS,

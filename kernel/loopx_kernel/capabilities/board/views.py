@@ -21,10 +21,11 @@ from loopx_kernel.core.model.records import (
     Todo,
     Turn,
 )
+from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Caller, Reader, view
 from loopx_kernel.core.store import gates, goals, log, todos
-from loopx_kernel.core.views.reader import Detail, Views
+from loopx_kernel.core.views.reader import Views
 
 MOST_EVENTS_COUNTED = 20_000
 AGENTS_IN_OVERVIEW = 24

@@ -87,7 +87,7 @@ class GoalImport(Operators):
             raise InvalidInput("repeated_item", f"{card.alias} names two todos.", "Change one id.")
         fields, status, reason = dict(card.fields), card.status, card.reason
         is_closed = status in ("done", "dropped")
-        globs = scope.validate(fields.pop("write_scope", ()))
+        globs = inputs.write_scope(fields.pop("write_scope", ()))
         try:
             scope.require_within(() if is_closed else globs, goal.write_scope)
         except InvalidInput as refusal:
@@ -162,7 +162,7 @@ class GoalImport(Operators):
         goals.save_agent(self.db, goal.id, holder, last_seen=None)
         expires_at = lease.expires_at or self.tx.now + goal.lease_seconds
         expires_at = min(expires_at, self.tx.now + inputs.MAX_LEASE_SECONDS)
-        globs = scope.validate((*todo.write_scope, *lease.write_scope))
+        globs = inputs.write_scope((*todo.write_scope, *lease.write_scope))
         # Nobody can claim a monitor here, so only a lease that is still live stays on one.
         is_live = (lease.expires_at or 0) > self.tx.now
         can_be_held = todo.status == "open" and (todo.kind == "agent" or is_live)

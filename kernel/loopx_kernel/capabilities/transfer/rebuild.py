@@ -12,7 +12,7 @@ from loopx_kernel.capabilities.transfer import ordering, tables
 from loopx_kernel.capabilities.transfer.records import Place
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput
-from loopx_kernel.core.rules import authority, claims, scope
+from loopx_kernel.core.rules import authority, claims
 from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.transaction import Operators, operator
 
@@ -145,4 +145,4 @@ def _require_valid(table: str, row: dict[str, Any]) -> None:
         inputs.body(row.get("description", ""), "description")
     elif table == "goals":
         inputs.goal_id(row.get("id", ""))
-        scope.validate(row.get("write_scope", ()))
+        inputs.write_scope(row.get("write_scope", ()))

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from loopx_kernel.core.model.records import STAGES, Budget, Gate, Goal, Stage, Todo
+from loopx_kernel.core.model.records import STAGES, Budget, Gate, Goal, Stage, Todo, Turn
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural
 
@@ -29,6 +29,14 @@ class Quota(NamedTuple):
     has_tokens: bool
     has_cost: bool
     """Whether every turn reported its cost. If not, the budget's is only the part that is known."""
+
+
+class Settled(NamedTuple):
+    turn: Turn
+    todo: Todo | None
+    quota: Quota
+    is_replay: bool
+    judgment: str = ""
 
 
 class Hint(NamedTuple):

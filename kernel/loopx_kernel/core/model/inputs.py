@@ -154,3 +154,15 @@ def one_of(value: str, what: str, choices: Iterable[str]) -> None:
 def require_assignable(assignee: str | None, excluded: Collection[str]) -> None:
     if assignee in excluded:
         raise InvalidInput("invalid_assignee", f"{assignee} is both assigned and excluded.")
+
+
+def write_scope(globs: Iterable[str]) -> tuple[str, ...]:
+    checked = names(globs, "write scope")
+    for glob in checked:
+        if glob.startswith(("/", "~", "!")) or ".." in glob.split("/") or set(glob) & set("{,\\"):
+            raise InvalidInput(
+                "invalid_scope",
+                f"{glob!r} is not a write scope.",
+                "Give one glob inside the project at a time, with forward slashes, like src/**.",
+            )
+    return checked

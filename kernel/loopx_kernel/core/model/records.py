@@ -8,6 +8,7 @@ TodoStatus = Literal["open", "blocked", "deferred", "done", "dropped"]
 Stage = Literal["needs_you", "waiting", "ready", "running", "done"]
 Risk = Literal["publishing", "production", "dangerous"]
 EvidenceKind = Literal["note", "observation", "check", "verdict", "blocker"]
+MessageKind = Literal["info", "results", "question"]
 GateCover = Literal["todos", "agent", "goal"]
 GateDecision = Literal["approve", "reject"]
 GateKind = Literal[

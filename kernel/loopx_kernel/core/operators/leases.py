@@ -142,7 +142,7 @@ def open_turn(tx: Transaction, goal: Goal, todo: Todo) -> Turn:
 def _with_scope(goal: Goal, todo: Todo, write_scope: Iterable[str]) -> tuple[str, ...]:
     from loopx_kernel.core.rules import scope
 
-    extra = scope.validate(write_scope)
+    extra = inputs.write_scope(write_scope)
     scope.require_within(extra, goal.write_scope)
     return tuple(dict.fromkeys(todo.write_scope + extra))
 
@@ -156,12 +156,27 @@ class Leases(Operators):
         key: str | None = None,
         write_scope: Iterable[str] = (),
         expected_version: int | None = None,
+        capabilities: Sequence[str] = (),
+        preview: bool = False,
     ) -> Claim:
-        """Claim a todo, or the best runnable one. An agent's claim opens a turn."""
+        """Claim a todo, or the best runnable one. An agent's claim opens a turn.
+
+        `capabilities` are declared with it. A `preview` keeps neither them nor the claim.
+        """
         globs = inputs.names(write_scope, "write scope")
-        if globs and (widened := self._widen(ref, globs, key, expected_version)):
-            return widened
-        return self._claim(ref, lambda: None, expected_version, ttl_seconds, key, globs)
+
+        def declare() -> None:
+            if capabilities:
+                from loopx_kernel.core.operators.agents import Agents
+
+                Agents(self.tx).declare(capabilities)
+
+        if globs:
+            with self.tx.writing(preview=preview):
+                declare()
+                if widened := self._widen(ref, globs, key, expected_version):
+                    return widened
+        return self._claim(ref, declare, expected_version, ttl_seconds, key, globs, preview)
 
     def acquire(
         self,
@@ -196,17 +211,19 @@ class Leases(Operators):
     def _claim(
         self,
         ref: TodoRef | None,
-        repeated: Callable[[], Claim | None],
+        first: Callable[[], Claim | None],
         expected_version: int | None,
         ttl_seconds: int | None,
         key: str | None,
         globs: Sequence[str],
+        preview: bool = False,
     ) -> Claim:
+        """`first` runs at the start of the write, and may find that the claim is a repeat."""
         tx, admission = self.tx, Admission(self.tx)
         Housekeeping(tx).catch_up(ref)
         while True:
-            with tx.writing():
-                if replay := repeated() or replayed_turn(tx, ref):
+            with tx.writing(preview=preview):
+                if replay := first() or replayed_turn(tx, ref):
                     return replay
                 todo = self._best() if ref is None else tx.todo(ref)
                 if admission.allows(todo):
@@ -228,7 +245,6 @@ class Leases(Operators):
         no_work = Stopped("no_work", decision.reason, decision.remedy or "", decision.subject)
         raise budget.exhaustion(decision.quota, self.tx.now) or no_work
 
-    @operator
     def _widen(
         self, ref: TodoRef | None, globs: Sequence[str], key: str | None, version: int | None
     ) -> Claim | None:

@@ -1,10 +1,10 @@
 """A planner's messages to the owner. Each is a card, so it stays in view until it is dealt with."""
 
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import get_args
 
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.records import MessageKind, Todo
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.operators.gates import Gates
@@ -12,8 +12,6 @@ from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.rules import authority
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.transaction import Operators, operator
-
-MessageKind = Literal["info", "results", "question"]
 
 
 class Messages(Operators):

@@ -38,7 +38,7 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "assignee": lambda value: None if value is None else inputs.agent_id(value),
     "excluded": lambda value: tuple(map(inputs.agent_id, inputs.names(value, "excluded agent"))),
     "capabilities": lambda value: inputs.names(value, "capability"),
-    "write_scope": scope.validate,
+    "write_scope": inputs.write_scope,
     "check_command": lambda value: value and inputs.short_text(value, "check"),
     "label": lambda value: None if value is None else mask_prose(inputs.name(value, "label")),
 }

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from loopx_kernel.core.model import events, inputs, remedies
-from loopx_kernel.core.model.decision import Decision, Quota
+from loopx_kernel.core.model.decision import Decision, Settled
 from loopx_kernel.core.model.records import Successor, Todo, TodoRef, Turn
 from loopx_kernel.core.model.refusals import (
     CheckFailed,
@@ -42,14 +42,6 @@ class Recorded(NamedTuple):
     todo: Todo | None
     brief: str
     """What the next turn inherits."""
-
-
-class Settled(NamedTuple):
-    turn: Turn
-    todo: Todo | None
-    quota: Quota
-    is_replay: bool
-    judgment: str = ""
 
 
 class _Spend(NamedTuple):

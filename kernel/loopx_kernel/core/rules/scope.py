@@ -9,20 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
-from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.refusals import InvalidInput
-
-
-def validate(globs: Iterable[str]) -> tuple[str, ...]:
-    checked = inputs.names(globs, "write scope")
-    for glob in checked:
-        if glob.startswith(("/", "~", "!")) or ".." in glob.split("/") or set(glob) & set("{,\\"):
-            raise InvalidInput(
-                "invalid_scope",
-                f"{glob!r} is not a write scope.",
-                "Give one glob inside the project at a time, with forward slashes, like src/**.",
-            )
-    return checked
 
 
 def _parts(glob: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.decision import Decision
@@ -23,6 +23,7 @@ from loopx_kernel.core.model.records import (
     Turn,
 )
 from loopx_kernel.core.model.refusals import NotFound, Refusal
+from loopx_kernel.core.model.summaries import Detail, Outcome, Status
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import gates, goals, log, todos, turns
@@ -32,39 +33,6 @@ from loopx_kernel.core.views.decision import decide
 LISTING_ORDER: tuple[Stage, ...] = ("needs_you", "running", "ready", "waiting", "done")
 _STATUS_ROWS = 3
 _BATCH = 1_000
-
-
-class Status(NamedTuple):
-    """The objective, what is next, what needs a person, what changed, and may the loop go on."""
-
-    decision: Decision
-    next: Todo | None
-    """What would run next, even if the loop is stopped."""
-    needs_owner: list[Todo]
-    leases: list[Todo]
-    evidence: list[tuple[Todo, Evidence]]
-
-
-class Detail(NamedTuple):
-    todo: Todo
-    check_command: str | None
-    gate: Gate | None
-    """Set if the card is itself a gate."""
-    holds: list[Todo]
-    gates: list[Gate]
-    dependencies: list[Todo]
-    successors: list[Todo]
-    evidence: list[Evidence]
-    """Latest first."""
-
-
-class Outcome(NamedTuple):
-    """What a listing says of a todo beyond its own record."""
-
-    observation: str | None
-    superseded_by: str | None
-    successors: tuple[str, ...]
-    gate: Gate | None
 
 
 def _limit(limit: int | None) -> int:

@@ -1,0 +1,39 @@
+"""What the views gather from several records."""
+
+from typing import NamedTuple
+
+from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.records import Evidence, Gate, Todo
+
+
+class Status(NamedTuple):
+    """The objective, what is next, what needs a person, what changed, and may the loop go on."""
+
+    decision: Decision
+    next: Todo | None
+    """What would run next, even if the loop is stopped."""
+    needs_owner: list[Todo]
+    leases: list[Todo]
+    evidence: list[tuple[Todo, Evidence]]
+
+
+class Detail(NamedTuple):
+    todo: Todo
+    check_command: str | None
+    gate: Gate | None
+    """Set if the card is itself a gate."""
+    holds: list[Todo]
+    gates: list[Gate]
+    dependencies: list[Todo]
+    successors: list[Todo]
+    evidence: list[Evidence]
+    """Latest first."""
+
+
+class Outcome(NamedTuple):
+    """What a listing says of a todo beyond its own record."""
+
+    observation: str | None
+    superseded_by: str | None
+    successors: tuple[str, ...]
+    gate: Gate | None
