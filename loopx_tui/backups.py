@@ -4,8 +4,7 @@ import os
 from contextlib import suppress
 
 from loopx_kernel import Project, StoreUnavailable
-from loopx_kernel.api import NO_BACKUPS_FILE as NO_BACKUPS_FILE
-from loopx_tui.opening import backup_folder, close_own_folders
+from loopx_tui.opening import close_own_folders
 
 _COPIED_UNNOTICED_BYTES = 2_000_000
 
@@ -13,7 +12,7 @@ _COPIED_UNNOTICED_BYTES = 2_000_000
 def back_up_if_due(project: Project, *, in_background: bool = False) -> None:
     """Catch up with writes from a sandbox. Unless `in_background`, a failure is raised."""
     close_own_folders()
-    if (failure := project.keep_backed_up()) and not in_background:
+    if (failure := project.backups.catch_up()) and not in_background:
         raise StoreUnavailable("backup_failed", failure)
 
 
@@ -21,8 +20,8 @@ def back_up_after_command(project: Project) -> None:
     """The owner's command ends with what it wrote in a copy, if that takes no time to notice."""
     with suppress(OSError):  # If the store is gone, the next command says so.
         is_small = os.path.getsize(project.db.path) <= _COPIED_UNNOTICED_BYTES
-        if project.has_written and is_small and project.wants_backups:
+        if project.has_written and is_small and (folder := project.backups.folder):
             from loopx_kernel.backups import Backups
 
-            Backups(project, backup_folder()).make_automatic()
+            Backups(project, folder).make_automatic()
         back_up_if_due(project)

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from loopx_kernel.capabilities.backups import BackupFolder, Follower
 from loopx_kernel.capabilities.joins import JOINS
-from loopx_kernel.core.model import inputs, remedies
+from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import OWNER, Actor, Fence
-from loopx_kernel.core.model.refusals import NotFound, StoreUnavailable
+from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.project import Clock, CoreProject
 from loopx_kernel.core.reading import Caller, Confine
 from loopx_kernel.core.transaction import Transaction
-from loopx_kernel.system import private
-from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, locate
+from loopx_kernel.system.location import DATABASE_FILE, locate
 
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.board.undo import Undo
@@ -45,10 +45,6 @@ if TYPE_CHECKING:
     from loopx_kernel.core.operators.turns import Turns
     from loopx_kernel.core.views.reader import Views
 
-BackupFolder = Callable[[], str]
-"""Where backups follow every write. Without one, only a migration makes one, inside `.loopx/`."""
-NO_BACKUPS_FILE = "no-backups"
-"""In the state folder of a project that is not worth keeping."""
 _Group = TypeVar("_Group")
 
 
@@ -122,9 +118,9 @@ class Project(CoreProject):
         backup_folder: BackupFolder | None = None,
     ):
         super().__init__(root, workdir, clock, database_file)
-        self.backup_folder = backup_folder
+        self.backups = Follower(self, backup_folder)
         if database_file == DATABASE_FILE:  # A draft is itself a copy.
-            self.db.before_migration = self._back_up_before_migration
+            self.db.before_migration = self.backups.before_migration
 
     @classmethod
     def open(
@@ -137,7 +133,9 @@ class Project(CoreProject):
         """The project that this folder belongs to. Nothing is ever created."""
         project = cls._at(directory, clock, backup_folder)
         if not os.path.lexists(project.db.path):
-            raise project._absence()
+            from loopx_kernel.creation import absence
+
+            raise absence(project)
         return project
 
     @classmethod
@@ -153,14 +151,22 @@ class Project(CoreProject):
 
         `fill` writes a new project's first state. If it fails, no store is left behind.
         """
-        from loopx_kernel.creation import create_store
-
         project = cls._at(directory, clock, backup_folder)
+
+        def write(path: str) -> None:
+            with cls(project.root, project.workdir, clock, path) as draft:
+                draft.db.create()
+                if fill:
+                    with draft.writing():
+                        fill(draft)
+
         if not os.path.lexists(project.db.path):
-            create_store(project, fill)
+            from loopx_kernel.creation import create_store
+
+            create_store(project, write, is_filled=fill is not None)
             if fill:
                 project.has_written = True
-                project.keep_backed_up()
+                project.backups.catch_up()
         with project.reading():  # A damaged store is refused now, not at first use.
             return project
 
@@ -172,60 +178,13 @@ class Project(CoreProject):
             raise NotFound("no_such_folder", f"{os.fspath(directory)} is not a folder.")
         return cls(*locate(directory), clock, backup_folder=backup_folder)
 
-    def _back_up_before_migration(self) -> None:
-        from loopx_kernel.backups import Backups
-
-        Backups(self, self.backup_folder() if self.backup_folder else None).make_before_migration()
-
-    @property
-    def wants_backups(self) -> bool:
-        is_declined = os.path.exists(os.path.join(self.state_folder, NO_BACKUPS_FILE))
-        return self.backup_folder is not None and not is_declined
-
-    def keep_backed_up(self) -> str:
-        """Have the backups catch up, and do not wait. Returns why they fail, if they do."""
-        if not (self.backup_folder and self.wants_backups and self.db.is_writable()):
-            return ""
-        from loopx_kernel.capabilities.backups import following
-
-        store, folder = self.db.path, os.path.abspath(self.backup_folder())
-        try:
-            if not (shelf := following.named_shelf(store, folder)):
-                # An empty or damaged store must not take the place of the one that was here.
-                if not self.last_event_id():
-                    return ""
-                # A sandbox is found out here, before anything more is imported.
-                private.make_folders(folder)
-                os.utime(folder)
-                from loopx_kernel.capabilities.backups.shelf import Shelves
-
-                shelf = Shelves(self.root, folder).claim(self.clock())
-            following.follow(store, shelf)
-            return following.last_failure(shelf)
-        except OSError as error:
-            return f"Cannot write a backup in {folder}: {error.strerror}."
-        except StoreUnavailable as refusal:
-            return refusal.message
-
-    def _absence(self) -> NotFound | StoreUnavailable:
-        from loopx_kernel.capabilities import registry
-        from loopx_kernel.core.store import failures
-
-        if registry.is_foreign(self.state_folder):
-            message = f"{self.root} holds state of the original LoopX."
-            return NotFound("loopx_state", message, remedies.CONNECT)
-        if os.path.exists(os.path.join(self.state_folder, REGISTRY_FILE)):
-            return failures.missing(self.db.path)
-        return NotFound(
-            "not_connected", f"There is no LoopX project at {self.root}.", remedies.START_GOAL
-        )
-
     def _committed(self) -> None:
-        self.keep_backed_up()
+        self.backups.catch_up()
 
     def close(self) -> None:
-        if self.db.is_open:  # An agent in a sandbox may have written, and cannot back up.
-            self.keep_backed_up()
+        # An agent in a sandbox may have written, and cannot back up.
+        if self.db.is_open and not self.has_written:
+            self.backups.catch_up()
         super().close()
 
     def as_owner(self, goal_id: str | None = None) -> Session:

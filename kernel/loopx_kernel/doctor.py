@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from loopx_kernel import creation
 from loopx_kernel.api import Project
 from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities import registry
@@ -21,7 +20,7 @@ from loopx_kernel.core.model.refusals import Refusal, StoreUnavailable
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.rules import authority
-from loopx_kernel.core.store import failures, goals
+from loopx_kernel.core.store import drafts, failures, goals
 from loopx_kernel.system import private
 from loopx_kernel.system.git import git, require_no_repository
 from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
@@ -69,7 +68,7 @@ def fix(project: Project, actor: Actor = OWNER) -> None:
                     EventKind("store_recounted"), goal, ", ".join(wrong)
                 )
     registry.write(project.db, project.root)
-    creation.ignore_in_git(project.state_folder)
+    drafts.ignore_in_git(project.state_folder)
     private.close_to_others(project.state_folder)
 
 

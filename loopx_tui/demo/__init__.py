@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from loopx_kernel import Project
-from loopx_tui.backups import NO_BACKUPS_FILE
+from loopx_kernel.capabilities.backups import NO_BACKUPS_FILE
 from loopx_tui.demo import story
 
 

@@ -1,6 +1,8 @@
 """The kernel's remedies, for someone at a shell: a person, or an agent in its host."""
 
-from loopx_kernel import Decision, Refusal
+from typing import Protocol
+
+from loopx_kernel import Decision, Refusal, Remedy
 
 WORDS = {
     "ask_owner": "Ask the owner with `loopx gate ask`.",
@@ -24,15 +26,31 @@ WORDS = {
         "`loopx quota monitor-poll {subject}`."
     ),
     "restore": "The owner can bring back a backup with `loopx restore`.",
+    "list_backups": "See `loopx backup list`.",
+    "replace_store": "To go back anyway, pick one from `loopx backup list` and add --replace.",
+    "name_backup": (
+        "A project that was at this path has one. If you mean it, run `loopx restore {subject}`."
+    ),
     "connect": "The owner imports it with `loopx connect`.",
 }
 
 
-def hint(cause: Refusal | Decision) -> str:
-    if cause.remedy is None:
-        return ""
+class Cause(Protocol):
+    """A refusal, a decision, a doctor's finding: anything that comes with a remedy."""
+
+    @property
+    def remedy(self) -> Remedy | str | None: ...
+    @property
+    def subject(self) -> str | None: ...
+
+
+def hint(cause: Cause) -> str:
+    if not isinstance(cause.remedy, Remedy):
+        return cause.remedy or ""
+    from shlex import quote
+
     words = WORDS.get(cause.remedy.code)
-    return words.format(subject=cause.subject) if words else cause.remedy.advice
+    return words.format(subject=quote(cause.subject or "")) if words else cause.remedy.advice
 
 
 def explain(error: Exception) -> str:

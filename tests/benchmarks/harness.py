@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from loopx_kernel import Project
-from loopx_tui.backups import NO_BACKUPS_FILE
 from tests.support.cli import BIN, clean_environment
 
 SIZES = tuple(map(int, os.environ.get("BENCH_SIZES", "100,10000,100000").split(",")))
@@ -54,7 +53,6 @@ def build_project(folder, size, shape="plain"):
     subprocess.run(["git", "init", "-q", folder], check=True)
     goals = [GOAL, *(f"goal-{n}" for n in range(49 if shape == "goals" else 0))]
     with Project.connect(folder) as project, project.writing():
-        Path(project.state_folder, NO_BACKUPS_FILE).touch()
         for goal in goals:
             project.as_owner().goals.start(f"Benchmark the {goal} backlog", goal, slots=10**7)
     with closing(sqlite3.connect(project.db.path)) as db, db:

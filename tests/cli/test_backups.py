@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ import pytest
 
 from loopx_kernel import Project
 from loopx_kernel.backups import Backups
+from loopx_kernel.capabilities.backups.copies import time_in_name
 from loopx_kernel.capabilities.backups.shelf import await_copier
 from loopx_tui.opening import backup_folder
 from tests.formats import test_formats
@@ -212,12 +214,19 @@ def test_a_fresh_start_keeps_the_last_of_the_store_that_was_lost(disks, loopx, f
 def released_backup(folder):
     """A project and its backup, as release 0.1 left them."""
     test_formats.unpack(1, folder)
+    os.makedirs(backup_folder(), exist_ok=True)
     key = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
-    path = Path(backup_folder(), f"ledger-{key}", "20990101T000000.000000Z-manual.db")
+    path = Path(backup_folder(), f"ledger-{key}", f"{time_in_name(time.time())}-manual.db")
     path.parent.mkdir(parents=True)
     packed = Path(test_formats.__file__).with_name("format-1.db.gz")
     path.write_bytes(gzip.decompress(packed.read_bytes()))
     return path.name
+
+
+@pytest.fixture
+def older_project(folder):
+    git(folder.parent, "init", "older")
+    return folder.with_name("older")
 
 
 def names(loopx, **settings):
@@ -229,6 +238,23 @@ def test_a_backup_of_the_first_release_restores_after_git_clean(released_backup,
     assert names(loopx) == [released_backup]
     assert restored(loopx, folder)[0] == "Ship CSV export – 导出账本"
     assert released_backup in names(loopx)
+
+
+@pytest.mark.parametrize("newcomer", ["made", "moved in", "made in the same folder"])
+def test_another_project_gets_a_backup_of_the_first_release_only_by_name(
+    newcomer, older_project, released_backup, loopx, folder
+):
+    time.sleep(0.02)  # Files are stamped by a coarser clock.
+    for entry in folder.iterdir():
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    if newcomer != "made in the same folder":
+        folder.rmdir()
+    if newcomer == "moved in":
+        older_project.rename(folder)
+    git(folder.parent, "init", folder.name)
+    assert names(loopx) == []
+    _, *words = shlex.split(loopx.json("restore", code=1)["hint"].split("`")[1])
+    assert released_backup in loopx(*words).stdout
 
 
 def test_a_backup_of_the_first_release_follows_its_project(released_backup, loopx, folder):

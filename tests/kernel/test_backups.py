@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.backups import KEPT, Backups
+from loopx_kernel.backups import Backups
 from loopx_kernel.capabilities.backups import snapshots
+from loopx_kernel.capabilities.backups.copies import KEPT
 from loopx_kernel.core.store import migrations
 from tests.support.damage import spoil
 from tests.support.git_repository import git
@@ -183,7 +184,7 @@ def test_a_restore_sends_no_old_notice_again(owner, clock, folder, backups):
 OPEN_WITH_ANOTHER_STEP = """
 import sys
 from loopx_kernel import Project
-from loopx_kernel.store import migrations
+from loopx_kernel.core.store import migrations
 migrations.STEPS.append(sys.argv[1])
 project = Project.open(backup_folder=lambda: sys.argv[2])
 print("ready", flush=True)

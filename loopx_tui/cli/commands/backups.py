@@ -8,7 +8,7 @@ from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.text import Line, styled, table
-from loopx_tui.opening import backup_folder
+from loopx_tui.opening import backup_folder, project_at
 
 if TYPE_CHECKING:
     from loopx_kernel.backups import Backups
@@ -19,7 +19,7 @@ def _backups(call: Call) -> "Backups":
     from loopx_kernel.backups import Backups
 
     backups = Backups.of(call.directory, backup_folder())
-    call.project = backups.project
+    call.project = project_at(backups.project.root, backups.project.workdir)
     return backups
 
 
@@ -67,9 +67,10 @@ def restore(call: Call) -> Reply:
     """By default it takes the latest sound backup. Whatever it replaces is kept."""
     from loopx_tui import projects
 
-    restored = _backups(call).restore(
-        call.args.backup, actor=call.session().actor, replace=call.args.replace
-    )
+    backups = _backups(call)
+    with backups.project:
+        actor = call.session().actor
+        restored = backups.restore(call.args.backup, actor=actor, replace=call.args.replace)
     projects.remember(call.project.root)
     lines: list[Line] = [f"Passed over {path}: it is damaged." for path in restored.passed_over]
     goals = call.project.as_owner().views.goals()

@@ -1,6 +1,5 @@
 """Linking a project to a table in a Base, and sending its cards there."""
 
-import fcntl
 import json
 import os
 import re
@@ -16,7 +15,7 @@ from loopx_kernel.capabilities.transfer.export import Card
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import clip, printable
 from loopx_kernel.core.rules import authority
-from loopx_kernel.system import private
+from loopx_kernel.system import locks, private
 from loopx_tui.exchange.lark import table
 from loopx_tui.exchange.lark.base import ORIGINS, Base, LarkFailed
 from loopx_tui.exchange.reading import Fields
@@ -94,11 +93,9 @@ class LarkKanban:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         """Two syncs at once would each find a row missing, and each add it."""
-        with open(f"{self._path}.lock", "w", opener=private.opener) as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Conflict("lark_busy", "Another sync with Lark is running.") from None
+        with locks.holding(f"{self._path}.lock") as is_won:
+            if not is_won:
+                raise Conflict("lark_busy", "Another sync with Lark is running.")
             yield
 
     def _link(self) -> Link:
@@ -117,9 +114,7 @@ class LarkKanban:
 
     def _save(self, link: Link) -> Link:
         link = link._replace(salt=secrets.token_hex(8))
-        with open(f"{self._path}.new", "w", encoding="utf-8", opener=private.opener) as file:
-            json.dump(link._asdict(), file, indent=2)
-        os.replace(file.name, self._path)
+        private.write(self._path, json.dumps(link._asdict(), indent=2))
         return link
 
 

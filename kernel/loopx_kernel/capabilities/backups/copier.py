@@ -1,15 +1,13 @@
 """The process that copies a store in the background, until the last write is in a copy."""
 
-import fcntl
 import os
 import shutil
 import time
 
-from loopx_kernel.capabilities.backups import copies, following, shelf
+from loopx_kernel.capabilities.backups import copies, following
 from loopx_kernel.capabilities.backups.following import LOCK_DESCRIPTOR, STORE_DESCRIPTOR
 from loopx_kernel.core.model.refusals import StoreUnavailable
-from loopx_kernel.core.store import lock
-from loopx_kernel.system import private
+from loopx_kernel.system import files, locks, private
 
 # Writes come in bursts, and one copy does for them all.
 _SHORTEST_PAUSE_SECONDS = 2
@@ -18,8 +16,8 @@ _BYTES_A_SECOND = 200_000
 # Roughly how fast a copy is made. It needs a lull that long, or else writers wait for it.
 _COPIED_BYTES_A_SECOND = 100_000_000
 _LOOK_SECONDS = 0.05
-# The length and start of the bytes that SQLite's readers lock.
-_SHARED_RANGE = (510, 0x40000002)
+# The start and length of the bytes that SQLite's readers lock.
+_SHARED_RANGE = (0x40000002, 510)
 
 
 def main(store: str, folder: str) -> None:
@@ -27,9 +25,9 @@ def main(store: str, folder: str) -> None:
     os.chdir("/")
     while _catch_up(store, folder):
         # A write that came just now found the lock held, and started nobody.
-        fcntl.flock(LOCK_DESCRIPTOR, fcntl.LOCK_UN)
+        locks.release(LOCK_DESCRIPTOR)
         is_behind = following.is_behind(folder, os.fstat(STORE_DESCRIPTOR))
-        if not (is_behind and lock.is_won(LOCK_DESCRIPTOR)):
+        if not (is_behind and locks.take(LOCK_DESCRIPTOR)):
             return
 
 
@@ -39,8 +37,8 @@ def _catch_up(store: str, folder: str) -> bool:
     while following.is_behind(folder, version := os.fstat(STORE_DESCRIPTOR)):
         if not os.fstat(LOCK_DESCRIPTOR).st_nlink:  # The shelf has been deleted.
             return False
-        if shelf.inode(store) != version.st_ino:
-            if shelf.inode(os.path.join(folder, following.LINK_FILE)) != version.st_ino:
+        if files.inode(store) != version.st_ino:
+            if files.inode(os.path.join(folder, following.LINK_FILE)) != version.st_ino:
                 _rescue(folder)
             return False
         is_lull = abs(time.time() - version.st_mtime) > version.st_size / _COPIED_BYTES_A_SECOND
@@ -50,7 +48,7 @@ def _catch_up(store: str, folder: str) -> bool:
         try:
             copies.save_automatic(store, folder, time.time())
         except StoreUnavailable as refusal:
-            if shelf.inode(store) != version.st_ino:
+            if files.inode(store) != version.st_ino:
                 continue
             following.note_attempt(folder, version, refusal.message)
             return False
@@ -68,7 +66,7 @@ def _pause(folder: str) -> float:
 def _rescue(folder: str) -> None:
     """The store has been deleted or moved, and SQLite cannot open it by our descriptor."""
     draft = os.path.join(folder, f"rescued{copies.UNFINISHED}")
-    fcntl.lockf(STORE_DESCRIPTOR, fcntl.LOCK_SH, *_SHARED_RANGE)
+    locks.share_bytes(STORE_DESCRIPTOR, *_SHARED_RANGE)
     with open(STORE_DESCRIPTOR, "rb") as store, open(draft, "wb", opener=private.opener) as file:
         shutil.copyfileobj(store, file)
     try:

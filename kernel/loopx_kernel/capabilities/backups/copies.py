@@ -7,10 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from loopx_kernel.capabilities.backups import snapshots
+from loopx_kernel.capabilities.backups import following, snapshots
 from loopx_kernel.core.model.refusals import StoreUnavailable
 from loopx_kernel.core.store import failures
-from loopx_kernel.system import private
+from loopx_kernel.system import files
 
 Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
 
@@ -31,20 +31,13 @@ def time_in_name(now: float) -> str:
     return datetime.fromtimestamp(now, UTC).strftime("%Y%m%dT%H%M%S.%fZ")
 
 
-def failure(folder: str, error: OSError) -> StoreUnavailable:
-    message = f"Cannot write a backup in {folder}: {error.strerror}."
-    return StoreUnavailable("backup_failed", message)
-
-
 def listed(folder: str) -> list[Backup]:
     """Latest first."""
-    try:
-        matches = filter(None, map(_NAME.fullmatch, sorted(os.listdir(folder), reverse=True)))
-    except OSError:
-        return []
+    paths = sorted(files.paths_in(folder), reverse=True)
     return [
-        Backup(os.path.join(folder, m[0]), datetime.fromisoformat(m[1]).timestamp(), m[2])
-        for m in matches
+        Backup(path, datetime.fromisoformat(named[1]).timestamp(), named[2])
+        for path in paths
+        if (named := _NAME.fullmatch(os.path.basename(path)))
     ]
 
 
@@ -53,13 +46,12 @@ def save(store: str, folder: str, reason: Reason, now: float) -> Backup:
     draft = os.path.join(folder, f"{os.urandom(6).hex()}{UNFINISHED}")
     snapshots.contents(store)
     try:
-        os.close(private.opener(draft, os.O_CREAT | os.O_WRONLY))
         snapshots.copy(store, draft)
         if fault := snapshots.damage(draft):
             raise failures.damaged(store, fault)
         return put_away(draft, reason, now)
     except OSError as error:
-        raise failure(folder, error) from error
+        raise following.cannot_write(folder, error) from error
     finally:
         with suppress(OSError):
             os.remove(draft)
@@ -81,12 +73,12 @@ def put_away(file: str, reason: Reason, now: float) -> Backup:
     """Make this file one of its folder's copies, and remove those that it pushes out."""
     folder = os.path.dirname(file)
     path = os.path.join(folder, f"{time_in_name(now)}-{reason}.db")
-    snapshots.sync(file)
+    files.sync(file)
     os.replace(file, path)
-    snapshots.sync(folder)
+    files.sync(folder)
     # The new one is spared by name: after the clock is set back, it does not look the newest.
     older = [b.path for b in listed(folder) if b.reason == reason and b.path != path]
-    drafts = [os.path.join(folder, n) for n in os.listdir(folder) if n.endswith(UNFINISHED)]
+    drafts = [each for each in files.paths_in(folder) if each.endswith(UNFINISHED)]
     for old in older[KEPT[reason] - 1 :] + drafts:
         with suppress(FileNotFoundError):
             if old not in drafts or os.path.getmtime(old) < time.time() - _DAY:

@@ -8,8 +8,8 @@ import os
 import sys
 from contextlib import suppress
 
-from loopx_kernel.core.store import lock
-from loopx_kernel.system import private
+from loopx_kernel.core.model.refusals import StoreUnavailable
+from loopx_kernel.system import locks, private
 
 NAME_FILE = "backup-folder"
 """In the state folder: the shelf's name, and how things stood when it was last checked."""
@@ -42,24 +42,26 @@ def named_shelf(store: str, backup_folder: str) -> str | None:
     return folder if is_current and os.path.isdir(folder) else None
 
 
-def follow(store: str, folder: str) -> None:
-    """In a sandbox this fails early, and a hook outside it catches up."""
+def follow(store: str, shelf: str) -> str:
+    """Returns why the last copy failed. In a sandbox this fails early, and a hook catches up."""
     _reap()
     with suppress(OSError):  # It is there already, or the shelf is on another disk.
-        os.link(store, os.path.join(folder, LINK_FILE))
-    if is_behind(folder, os.stat(store)):
-        turn = private.opener(os.path.join(folder, COPIER_LOCK), os.O_CREAT | os.O_WRONLY)
+        os.link(store, os.path.join(shelf, LINK_FILE))
+    tried, failure = last_attempt(shelf)
+    if tried != _version(os.stat(store)):
+        turn = private.opener(os.path.join(shelf, COPIER_LOCK), os.O_CREAT | os.O_WRONLY)
         try:
-            if lock.is_won(turn):  # Or else a copier is at work, and will see this write too.
-                _start_copier(store, folder, turn)
+            if locks.take(turn):  # Or else a copier is at work, and will see this write too.
+                _start_copier(store, shelf, turn)
         finally:
             os.close(turn)
+    return failure
 
 
-def _start_copier(store: str, folder: str, turn: int) -> None:
+def _start_copier(store: str, shelf: str, turn: int) -> None:
     library = os.path.normpath(os.path.join(__file__, "..", "..", "..", ".."))
     # -I keeps the project's own files off the module path.
-    argv = [*_SOON, sys.executable, "-I", "-S", "-c", _COPIER, library, store, folder]
+    argv = [*_SOON, sys.executable, "-I", "-S", "-c", _COPIER, library, store, shelf]
     actions = [
         (os.POSIX_SPAWN_DUP2, turn, LOCK_DESCRIPTOR),
         (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
@@ -83,16 +85,21 @@ def _version(store: os.stat_result) -> str:
     return f"{store.st_ino} {store.st_size} {store.st_mtime_ns}"
 
 
-def is_behind(folder: str, store: os.stat_result) -> bool:
-    """Whether the store has changed since a copy was last made, or tried."""
-    return private.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[0] != _version(store)
+def last_attempt(shelf: str) -> tuple[str, str]:
+    """The version of the store that was last copied, and why that failed, if it did."""
+    version, _, failure = private.read(os.path.join(shelf, _ATTEMPT_FILE)).partition("\n")
+    return version, failure
 
 
-def note_attempt(folder: str, store: os.stat_result, failure: str = "") -> None:
+def is_behind(shelf: str, store: os.stat_result) -> bool:
+    return last_attempt(shelf)[0] != _version(store)
+
+
+def note_attempt(shelf: str, store: os.stat_result, failure: str = "") -> None:
     with suppress(OSError):
-        private.write(os.path.join(folder, _ATTEMPT_FILE), f"{_version(store)}\n{failure}")
+        private.write(os.path.join(shelf, _ATTEMPT_FILE), f"{_version(store)}\n{failure}")
 
 
-def last_failure(folder: str) -> str:
-    """Empty if the last copy was made."""
-    return private.read(os.path.join(folder, _ATTEMPT_FILE)).partition("\n")[2]
+def cannot_write(folder: str, error: OSError) -> StoreUnavailable:
+    message = f"Cannot write a backup in {folder}: {error.strerror}."
+    return StoreUnavailable("backup_failed", message)

@@ -4,10 +4,9 @@ The shelf's name is kept in `.loopx/` and in `.git/`, which `git clean` spares. 
 shelf itself says which directory it serves, in a way that outlasts a move.
 """
 
-import fcntl
+import hashlib
 import json
 import os
-import sys
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,14 +18,13 @@ from loopx_kernel.capabilities.backups.following import (
     named_shelf,
     situation,
 )
-from loopx_kernel.core.store import lock
 from loopx_kernel.core.store.database import TIMEOUT_SECONDS
-from loopx_kernel.system import location, private
+from loopx_kernel.system import location, locks, private
+from loopx_kernel.system.files import identity, inode, is_same, paths_in
 from loopx_kernel.system.private import read, write
 
 _PLACE_FILE = "project.json"
 _GIT_FOLDER = "loopx-backups"
-_FS_IOC_GETVERSION = 0x80087601
 
 
 class Place(NamedTuple):
@@ -49,10 +47,10 @@ class Shelves:
 
     def find(self) -> str | None:
         """The project's shelf, if it has one. Nothing is written."""
-        directory = _identity(self.root)
+        directory = identity(self.root)
         if (named := self._named()) and not self._is_anothers(named, directory):
             return named
-        in_git = {name: read(f"{self._names_in_git}/{name}") for name in _names(self._names_in_git)}
+        in_git = {os.path.basename(path): read(path) for path in paths_in(self._names_in_git)}
         here, by_path = os.path.relpath(self.root, self._top), None
         for shelf, place in self._places().items():
             path = in_git.get(os.path.basename(shelf))
@@ -68,8 +66,7 @@ class Shelves:
         if shelf and _place(shelf) == self._here(shelf) and named_shelf(self.store, self.folder):
             return shelf
         private.make_folders(self.folder)
-        with open(os.path.join(self.folder, ".lock"), "w", opener=private.opener) as turn:
-            lock.is_won(turn.fileno(), TIMEOUT_SECONDS)
+        with locks.holding(os.path.join(self.folder, ".lock"), TIMEOUT_SECONDS):
             name = f"{os.path.basename(self.root)[:40]}-{os.urandom(6).hex()}"
             shelf = self.find() or os.path.join(self.folder, name)
             private.make_folder(shelf)
@@ -85,11 +82,29 @@ class Shelves:
 
     def once_at_this_path(self) -> list[str]:
         """The shelves that were last used from this path, whoever's they are."""
-        return [shelf for shelf, place in self._places().items() if place.root == self.root]
+        here = [shelf for shelf, place in self._places().items() if place.root == self.root]
+        return [*here, self._by_path()]
+
+    def left_by_first_release(self) -> list[copies.Backup]:
+        """For a project with no store to compare them with: those made at its path, if it was here.
+
+        It was, if nothing has been moved or made beside it since, and it has a file that is older.
+        """
+        made = copies.listed(self._by_path())
+        with suppress(OSError):
+            if made and os.path.getctime(os.path.dirname(self.root)) < made[0].made_at:
+                own = paths_in(self.root) + paths_in(os.path.join(self.root, ".git"))
+                if any(os.lstat(path).st_ctime < made[0].made_at for path in own):
+                    return made
+        return []
 
     def unclaimed(self) -> list[str]:
         """Release 0.1 kept backups by path, in folders that do not say whose they are."""
-        return [shelf for shelf in self._every() if _place(shelf) is None]
+        return [shelf for shelf in paths_in(self.folder) if _place(shelf) is None]
+
+    def _by_path(self) -> str:
+        key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:12]
+        return os.path.join(self.folder, f"{os.path.basename(self.root)[:40]}-{key}")
 
     def _take_over(self, shelf: str, now: float) -> None:
         before, link = _place(shelf), os.path.join(shelf, LINK_FILE)
@@ -108,7 +123,7 @@ class Shelves:
 
     def _here(self, shelf: str) -> Place:
         is_named = os.path.exists(os.path.join(self._names_in_git, os.path.basename(shelf)))
-        return Place(self.root, _identity(self.root), inode(self.store), is_named)
+        return Place(self.root, identity(self.root), inode(self.store), is_named)
 
     def _is_anothers(self, shelf: str, directory: str) -> bool:
         """A copy of a project names the original's shelf, which is not for it to take."""
@@ -116,64 +131,24 @@ class Shelves:
         if place is None or place.directory == directory or is_same(link, self.store):
             return False
         is_in_use = inode(link) != 0 and os.stat(link).st_nlink > 1
-        return is_in_use or _identity(place.root) == place.directory
-
-    def _every(self) -> list[str]:
-        return [os.path.join(self.folder, name) for name in _names(self.folder)]
+        return is_in_use or identity(place.root) == place.directory
 
     def _places(self) -> dict[str, Place]:
         """The last to be used comes first."""
-        places = {shelf: place for shelf in self._every() if (place := _place(shelf))}
+        places = {shelf: place for shelf in paths_in(self.folder) if (place := _place(shelf))}
         return {s: places[s] for s in sorted(places, key=os.path.getmtime, reverse=True)}
 
 
 def await_copier(shelf: str) -> None:
     """One whose store has gone saves what it still has of it, and then leaves."""
-    with suppress(OSError), open(os.path.join(shelf, COPIER_LOCK)) as file:
-        lock.is_won(file.fileno(), TIMEOUT_SECONDS)
-
-
-def inode(path: str) -> int:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return 0
-
-
-def is_same(path: str, other: str) -> bool:
-    with suppress(OSError):
-        return os.path.samefile(path, other)
-    return False
+    locks.is_held(os.path.join(shelf, COPIER_LOCK), TIMEOUT_SECONDS)
 
 
 def _store_of(root: str) -> str:
     return os.path.join(root, location.STATE_FOLDER, location.DATABASE_FILE)
 
 
-def _names(folder: str) -> list[str]:
-    with suppress(OSError):
-        return os.listdir(folder)
-    return []
-
-
 def _place(shelf: str) -> Place | None:
     with suppress(ValueError, TypeError):
         return Place(*json.loads(read(os.path.join(shelf, _PLACE_FILE))))
     return None
-
-
-def _identity(directory: str) -> str:
-    """Linux gives a deleted folder's inode to the next, but with another generation."""
-    try:
-        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-    except OSError:
-        return ""
-    try:
-        status = os.fstat(descriptor)
-        if sys.platform == "linux":
-            with suppress(OSError):
-                generation = fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, bytes(8))
-                return f"{status.st_ino} {generation.hex()}"
-        return f"{status.st_ino} {status.st_dev}"
-    finally:
-        os.close(descriptor)

@@ -1,6 +1,5 @@
 """Whole copies of a store, and whether one is sound."""
 
-import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from loopx_kernel.core.store import failures, lock, migrations
 from loopx_kernel.core.store.database import TIMEOUT_SECONDS, connect
+from loopx_kernel.system import private
 
 _PAGES_AT_ONCE = 256
 _MOST_RESTARTS = 3
@@ -39,7 +39,7 @@ def _reading(path: str) -> Iterator[sqlite3.Connection]:
 
 
 def copy(source: str, destination: str) -> None:
-    """Fill an empty file with one consistent moment of a store that may be in use."""
+    """Fill a file with one consistent moment of a store that may be in use."""
     with suppress(InterruptedError), _opened(source, 0.1) as origin, _fresh(destination) as target:
         origin.backup(target, pages=_PAGES_AT_ONCE, progress=_giving_up(), sleep=0)
         return
@@ -49,7 +49,8 @@ def copy(source: str, destination: str) -> None:
 
 @contextmanager
 def _fresh(path: str) -> Iterator[sqlite3.Connection]:
-    os.truncate(path, 0)  # With no journal, a copy that was given up is left in pieces.
+    # Emptied first: with no journal, a copy that was given up is left in pieces.
+    os.close(private.opener(path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC))
     with _opened(path) as connection:
         # Writers may wait for the copy, so the caller syncs the file afterwards.
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
@@ -96,14 +97,3 @@ def damage(path: str, *, is_thorough: bool = False) -> str | None:
                 raise
             verdict = str(error)
     return None if verdict == "ok" else verdict.splitlines()[-1]
-
-
-def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # macOS; not on every file system.
-            with suppress(OSError):
-                fcntl.fcntl(descriptor, full_sync)
-    finally:
-        os.close(descriptor)

@@ -4,7 +4,6 @@ Writers queue on the folder. A reader that finds a commit under way says so by l
 the next writer lets it in before it begins.
 """
 
-import fcntl
 import os
 import sqlite3
 import time
@@ -12,10 +11,9 @@ from contextlib import suppress
 from io import FileIO
 
 from loopx_kernel.core.model.refusals import StoreUnavailable
-from loopx_kernel.system import private
+from loopx_kernel.system import locks, private
 
 _READERS_FILE = "readers.lock"
-_POLL_SECONDS = 0.002
 _LINGER_SECONDS = 0.02
 # A reader that has been suspended while it waited costs each writer this much, and no more.
 _COURTESY_SECONDS = 0.25
@@ -25,24 +23,13 @@ def acquire(folder: str, timeout: float) -> int:
     """Lock the state folder. Closing the descriptor, or dying, unlocks it."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        if not is_won(descriptor):
-            _wait(descriptor, folder, timeout)
+        if not locks.queue_for(descriptor, timeout):
+            message = f"Another writer has held {folder} for {timeout:g} s."
+            raise StoreUnavailable("store_busy", message, "Try again.")
     except BaseException:
         os.close(descriptor)
         raise
     return descriptor
-
-
-def is_won(descriptor: int, patience: float = 0, kind: int = fcntl.LOCK_EX) -> bool:
-    """Try to lock a file, for this many seconds."""
-    deadline = time.monotonic() + patience
-    while True:
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-            return True
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(_POLL_SECONDS)
 
 
 def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float) -> FileIO | None:
@@ -64,8 +51,8 @@ def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float
                     raise
             with suppress(OSError):
                 sign = sign or _open_readers_file(folder)
-                is_won(sign.fileno(), kind=fcntl.LOCK_SH)
-            time.sleep(_POLL_SECONDS)
+                locks.take(sign.fileno(), shared=True)
+            time.sleep(locks.POLL_SECONDS)
     finally:
         if sign:
             from threading import Timer
@@ -76,31 +63,9 @@ def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float
 def let_readers_in(folder: str) -> None:
     """For the writer whose turn it is."""
     with suppress(OSError), _open_readers_file(folder) as sign:
-        is_won(sign.fileno(), _COURTESY_SECONDS)
+        locks.take(sign.fileno(), _COURTESY_SECONDS)
 
 
 def _open_readers_file(folder: str) -> FileIO:
     """Once a writer has made it, a reader in a read-only sandbox can lock it too."""
     return FileIO(private.opener(os.path.join(folder, _READERS_FILE), os.O_RDONLY | os.O_CREAT))
-
-
-def _wait(descriptor: int, folder: str, timeout: float) -> None:
-    import threading
-
-    # flock has no timeout, so a thread waits on a duplicate. The lock belongs to both descriptors:
-    # if the caller has given up and closed its own, a lock that arrives late ends at once.
-    duplicate = os.dup(descriptor)
-    locked = threading.Event()
-
-    def wait_in_queue() -> None:
-        try:
-            fcntl.flock(duplicate, fcntl.LOCK_EX)
-        finally:
-            os.close(duplicate)
-        locked.set()
-
-    threading.Thread(target=wait_in_queue, daemon=True).start()
-    if not locked.wait(timeout):
-        raise StoreUnavailable(
-            "store_busy", f"Another writer has held {folder} for {timeout:g} s.", "Try again."
-        )

@@ -1,0 +1,35 @@
+"""A new store appears whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from loopx_kernel.system import files, private
+
+
+@contextmanager
+def replacing(store: str) -> Iterator[str]:
+    """The path for a draft, which then takes the store's place. The caller holds the lock."""
+    state_folder = os.path.dirname(store)
+    # The draft has a folder of its own, and so a lock of its own.
+    draft = os.path.join(state_folder, "draft", os.path.basename(store))
+    shutil.rmtree(os.path.dirname(draft), ignore_errors=True)
+    os.mkdir(os.path.dirname(draft), 0o700)
+    try:
+        yield draft
+        # A journal that outlived a deleted store would be played into the new one.
+        with suppress(FileNotFoundError):
+            os.remove(f"{store}-journal")
+        os.rename(draft, store)
+        files.sync(state_folder)
+        files.sync(os.path.dirname(state_folder))
+    finally:
+        shutil.rmtree(os.path.dirname(draft), ignore_errors=True)
+    ignore_in_git(state_folder)
+
+
+def ignore_in_git(state_folder: str) -> None:
+    path = os.path.join(state_folder, ".gitignore")
+    with suppress(FileExistsError), open(path, "x", opener=private.opener) as file:
+        file.write("*\n")
