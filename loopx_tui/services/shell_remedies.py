@@ -4,6 +4,8 @@ from typing import Protocol
 
 from loopx_kernel import Decision, Refusal, Remedy
 
+_CONFIGURE = "loopx configure-goal --goal-id {subject}"
+_SERVE = "Keep `loopx daemon` running, or run `loopx monitor poll` from cron."
 WORDS = {
     "ask_owner": "Ask the owner with `loopx gate ask`.",
     "start_goal": "Start one with `loopx start-goal --goal-text '...'`.",
@@ -30,6 +32,31 @@ WORDS = {
     "replace_store": "To go back anyway, pick one from `loopx backup list` and add --replace.",
     "name_backup": (
         "A project that was at this path has one. If you mean it, run `loopx restore {subject}`."
+    ),
+    "back_up": "Run `loopx backup`.",
+    "back_up_again": "Mend that; then run `loopx backup`.",
+    "repair": "Run `loopx doctor --fix`.",
+    "untrack_state": "Run `git rm -r --cached {subject}`.",
+    "serve_monitors": _SERVE,
+    "report_reading": "Look, and report with `loopx quota monitor-poll`.",
+    "poll_again": "Mend that; then `loopx monitor poll {subject}`.",
+    "mend_notify": f"Mend it with `loopx configure-goal --notify CMD --execute`. {_SERVE}",
+    "drive_loop": "Run `loopx install HOST --execute` for your agent, or `loopx run`.",
+    "answer_first_gate": "Answer {subject}; see `loopx gate list`.",
+    "see_waiting": "See what is waiting with `loopx todo list`.",
+    "add_work": "Add work with `loopx todo add`.",
+    "resume_goal": "Run `loopx resume`.",
+    "allow_slots": f"Wait, or run `{_CONFIGURE} --quota-slots N --execute`.",
+    "raise_cap": f"Raise the limit; see `{_CONFIGURE}`.",
+    "set_check": f"Run `{_CONFIGURE} --check 'make test' --execute`.",
+    "set_scope": f"Run `{_CONFIGURE} --write-scope 'src/**' --execute`.",
+    "set_notify": f"Run `{_CONFIGURE} --notify CMD --execute`.",
+    "prove_tick": "A tick proves nothing: untick it, or use `loopx todo complete {subject}`.",
+    "connect_as_owner": (
+        "Nothing was changed. The owner runs `loopx connect` here, in a terminal of their own."
+    ),
+    "list_with_addresses": (
+        "List them with --json number,url,... so that repositories can be told apart."
     ),
     "connect": "The owner imports it with `loopx connect`.",
 }

@@ -40,15 +40,15 @@ def git(
 
 def require_no_repository(workdir: str, answer: process.Finished) -> None:
     """Git fails alike where there is no repository and where it will not read one."""
-    if (failure := answer.failure()) and _is_in_a_repository(Path(workdir)):
+    if (failure := answer.failure()) and is_in_a_repository(workdir):
         message = f"Git will not read the repository at {workdir}."
         raise Refusal("git_refused", message, " ".join(failure.text.split()))
 
 
-def _is_in_a_repository(folder: Path) -> bool:
+def is_in_a_repository(folder: str) -> bool:
     """It looks as far up as git does."""
     ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
-    for each in (folder, *folder.parents):
+    for each in (Path(folder), *Path(folder).parents):
         inside = each / ".git"
         try:
             if inside.is_file():

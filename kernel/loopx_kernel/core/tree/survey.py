@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from operator import attrgetter
 
+from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.core.tree import known_digests
 from loopx_kernel.core.tree.known_digests import Digests
 from loopx_kernel.core.tree.litter import CACHE_TAG, is_litter
-from loopx_kernel.system.git import git, require_no_repository
+from loopx_kernel.system.git import git, is_in_a_repository
+from loopx_kernel.system.process import Finished
 
 Stamp = tuple[int, int, int, int, int]
 """Changes whenever the file does: unlike its mtime, its ctime cannot be set back."""
@@ -172,6 +174,13 @@ def _listed(workdir: str) -> list[str]:
     """Relative. A tracked file is named even if deleted; a nested repository once."""
     listed = _listed_by_git(workdir)
     return list(files_in(workdir)) if listed is None else listed
+
+
+def require_no_repository(workdir: str, answer: Finished) -> None:
+    """Git fails alike where there is no repository and where it will not read one."""
+    if (failure := answer.failure()) and is_in_a_repository(workdir):
+        message = f"Git will not read the repository at {workdir}."
+        raise Refusal("git_refused", message, " ".join(failure.text.split()))
 
 
 def _listed_by_git(workdir: str) -> list[str] | None:
