@@ -1,61 +1,28 @@
 """Line API widgets. Their cost follows the screen's size, never the size of what they show."""
 
-from __future__ import annotations
-
 import sys
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
 
-from rich.segment import Segment
-from rich.style import Style
 from textual import events
-from textual.color import Color
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from loopx_tui.board.text import BLANK, Line, centred, fit, on, wrap
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.lines import BLANK, Line, centred, fit, on, width_of, wrap
 
 Item = TypeVar("Item")
 
 _WHEEL_LINES = 3
-# About two screenfuls. Each strip gathers caches of its own, and comes to several kilobytes.
-_STRIPS_KEPT = 512
-
-
-class Ink:
-    """Turns tones into the styles of one theme."""
-
-    def __init__(self, tones: dict[str, str]) -> None:
-        self._colours = {tone: Color.parse(colour).rich_color for tone, colour in tones.items()}
-        self.style = lru_cache(None)(self._style)
-        self.strip = lru_cache(_STRIPS_KEPT)(self._strip)
-
-    def _style(self, tone: str) -> Style:
-        words, _, ground = tone.partition("on ")
-        style = Style(bgcolor=self._colours[ground]) if ground else Style()
-        for word in words.split():
-            style += (
-                Style(color=self._colours[word]) if word in self._colours else Style.parse(word)
-            )
-        return style
-
-    def _strip(self, line: Line, width: int, ground: str) -> Strip:
-        spans = on(ground, fit(line, width))
-        segments = [Segment(text, self.style(f"text {tone}")) for text, tone in spans if text]
-        return Strip(segments, width).simplify()
 
 
 class Canvas(Widget):
     """Shows the lines that `paint` returns, and sends the terminal only those that changed."""
 
     ALLOW_SELECT = False
-    app: BoardApp
+    app: BaseApp
 
     def __init__(
         self, paint: Callable[[int, int], Sequence[Line]] | None = None, *, id: str | None = None
@@ -99,6 +66,27 @@ class Canvas(Widget):
         line = self.lines[y] if y < len(self.lines) else BLANK
         ground = "card" if self.screen.is_modal else "ground"
         return self.app.ink.strip(line, self._painted_size[0], ground)
+
+
+class Buttons(Canvas):
+    """A line of named pieces. A click on one picks it, which by default performs that action."""
+
+    _ends: Sequence[tuple[int, str]] = ()
+
+    def side_by_side(self, pieces: Iterable[tuple[str, Line]]) -> Line:
+        line, self._ends = BLANK, []
+        for name, piece in pieces:
+            line += piece
+            self._ends.append((width_of(line), name))
+        return line
+
+    def pick(self, name: str) -> None:
+        self.app.perform(name)
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset_capture(self).x
+        if name := next((name for end, name in self._ends if place < end), None):
+            self.pick(name)
 
 
 def scroll_track(first: int, shown: int, total: int, height: int) -> list[Line]:

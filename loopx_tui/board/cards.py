@@ -4,11 +4,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.board.records import Card
-from loopx_kernel.core.model.records import KERNEL, OWNER, Stage, Todo
+from loopx_kernel.core.model.records import Stage, Todo
 from loopx_kernel.core.model.text import plural, summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.board.figures import meter
-from loopx_tui.board.text import (
+from loopx_tui.board.lines import (
     BLANK,
     Line,
     Span,
@@ -22,6 +22,8 @@ from loopx_tui.board.text import (
     width_of,
     wrap,
 )
+from loopx_tui.services.cards import is_message
+from loopx_tui.services.event_phrases import who
 
 
 class Look(NamedTuple):
@@ -47,10 +49,6 @@ _UNTIL = {
     "pr_merged": "until PR {} merges",
     "capacity_available": "until an agent has {}",
 }
-
-
-def who(actor: str | None) -> str:
-    return {OWNER.id: "you", KERNEL.id: "LoopX"}.get(actor or "", actor or "")
 
 
 def brief_span(seconds: float) -> str:
@@ -196,11 +194,6 @@ def _corner(todo: Todo, now: float) -> Line:
     if todo.assignee:
         return ((f"for {todo.assignee}", "muted"), (f"@{todo.assignee}", "muted"))
     return ((todo.label or "", "muted"),)
-
-
-def is_message(todo: Todo) -> bool:
-    """A planner's message is a todo for the owner, who completes it once it is read."""
-    return todo.kind == "owner" and todo.label in ("info", "results")
 
 
 def badge(todo: Todo) -> Span:

@@ -3,23 +3,38 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from textual import events
-
-from loopx_kernel import Quota, Todo
+from loopx_kernel import Decision, Event, Quota, Todo
 from loopx_kernel.capabilities.board.views import AGENTS_IN_OVERVIEW, Holding, Overview
 from loopx_kernel.core.model.text import money, summary
 from loopx_tui.board.actions import BY_NAME
-from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.canvas import Buttons
 from loopx_tui.board.cards import ago, brief_span
 from loopx_tui.board.figures import meter, sparkline
-from loopx_tui.board.text import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
-from loopx_tui.board.wording import loop_state, sentence
+from loopx_tui.board.lines import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
+from loopx_tui.services.event_phrases import clock_time, deed, who
 
 _GAP: Span = ("  ", "")
 _HIGH_SHARE_OF_BUDGET = 0.85
 _ROOM_FOR_EVENT = 44
 _LEAST_OF_EVENT = 24
 _AGENT_STATES = {"● ": "working", "! ": "lapsed", "○ ": "idle"}
+_LOOP_STATES = {
+    "ready": ("○ READY", "ready"),
+    "held": ("● RUNNING", "running"),
+    "gated": ("◆ GATED", "gate"),
+    "throttled": ("◔ THROTTLED", "gate"),
+    "capped": ("■ CAPPED", "bad"),
+    "waiting": ("◌ WAITING", "waiting"),
+    "idle": ("✓ IDLE", "muted"),
+    "paused": ("‖ PAUSED", "bad"),
+}
+
+
+def loop_state(decision: Decision) -> Span:
+    if decision.state == "closed":
+        return (f"✓ {decision.goal.status.upper()}", "good")
+    is_running = decision.state == "ready" and decision.tally.running
+    return _LOOP_STATES["held" if is_running else decision.state]
 
 
 def _pill(words: str, tone: str) -> Line:
@@ -30,14 +45,15 @@ def slots(quota: Quota, width: int) -> Line:
     spent, allowed = quota.spent_slots, quota.budget.allowed_slots
     high = spent >= allowed * _HIGH_SHARE_OF_BUDGET
     tone = "bad" if spent >= allowed else "gate" if high else "ready"
-    return (*meter(spent, allowed, width, tone), (f"{' ' * bool(width)}{spent:,}/{allowed:,}", ""))
+    gap = " " if width else ""
+    return (*meter(spent, allowed, width, tone), (f"{gap}{spent:,}/{allowed:,}", ""))
 
 
 def _needs(overview: Overview) -> Line:
-    here = overview.counts["needs_you"]
+    here = overview.decision.counts["needs_you"]
     elsewhere = sum(n for id, n in overview.open_gates.items() if id != overview.decision.goal.id)
     if here:
-        return _pill(f"◆ {here:,} need{'s' * (here == 1)} you", "gate")
+        return _pill(f"◆ {here:,} {'needs' if here == 1 else 'need'} you", "gate")
     return _pill(f"◆ {elsewhere:,} in other goals", "gate") if elsewhere else BLANK
 
 
@@ -96,7 +112,7 @@ def _agents(overview: Overview, now: float, width: int) -> Line:
         for some, is_brief in ((holdings, False), (holdings, True), (busy, True))
     ]
     marks = Counter(agent_mark(holding.todos, now) for holding in holdings)
-    more = "+" * (len(holdings) == AGENTS_IN_OVERVIEW)
+    more = "+" if len(holdings) == AGENTS_IN_OVERVIEW else ""
     tally = joined(
         ((mark, (f"{count}{more} {_AGENT_STATES[mark[0]]}", "")) for mark, count in marks.items()),
         ("   ", ""),
@@ -104,22 +120,29 @@ def _agents(overview: Overview, now: float, width: int) -> Line:
     return first_fitting([*filter(None, ways), tally], width)
 
 
+def _sentence(event: Event, now: float) -> Line:
+    return (
+        (f"{clock_time(event.at, now)} ", "muted"),
+        (f"{who(event.actor)} {deed(event)}{f' #{event.todo}' if event.todo else ''}", ""),
+        (f": {summary(event.text)}" if event.text else "", "muted"),
+    )
+
+
 def activity(overview: Overview, now: float, width: int) -> Line:
     """Who is at work, and the latest event."""
     agents = _agents(overview, now, max(width * 3 // 5, width - _ROOM_FOR_EVENT, min(width, 38)))
     has_room = width - width_of(agents) > _LEAST_OF_EVENT
-    latest = sentence(overview.latest, now) if overview.latest and has_room else BLANK
+    latest = _sentence(overview.latest, now) if overview.latest and has_room else BLANK
     return joined([agents, latest], ("  │  ", "rule"))
 
 
-class Tabs(Canvas):
+class Tabs(Buttons):
     """The views by name, and at the far end a remark such as the filter in force."""
 
     def __init__(self, views: Sequence[str], remark: Callable[[], Line]) -> None:
         super().__init__(id="tabs")
         self.current = views[0]
         self._views, self._remark = views, remark
-        self._ends: list[tuple[int, str]] = []
 
     def _tab(self, view: str, named: bool) -> Line:
         key, title = self.app.keymap.label(f"show_{view}"), BY_NAME[f"show_{view}"].title
@@ -132,13 +155,5 @@ class Tabs(Canvas):
         tabs = [self._tab(view, True) for view in self._views]
         if sum(map(width_of, tabs)) + width_of(remark) >= width:
             tabs = [self._tab(view, False) for view in self._views]
-        line: Line = BLANK
-        self._ends = []
-        for view, tab in zip(self._views, tabs, strict=True):
-            line += tab
-            self._ends.append((width_of(line), view))
+        line = self.side_by_side(zip((f"show_{view}" for view in self._views), tabs, strict=True))
         return [on("card", spread(line, remark, width))]
-
-    def on_click(self, event: events.Click) -> None:
-        if view := next((view for end, view in self._ends if event.x < end), None):
-            self.app.perform(f"show_{view}")

@@ -9,7 +9,7 @@ from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_kernel.core.model.records import Stage
 from loopx_tui.board.canvas import Scrolling
 from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
-from loopx_tui.board.text import BLANK, Line, first_fitting, spread, wrap
+from loopx_tui.board.lines import BLANK, Line, first_fitting, spread, wrap
 
 _UNREAD = Page()
 _HEAD_LINES = 2
@@ -71,7 +71,7 @@ class Column(Scrolling):
         if (place := page.place_of(follow)) is not None:
             self.cursor = place
         elif (self.active or self.top) and (place := page.place_of(held)) is not None:
-            self.top += (place - self.cursor) * bool(self.top)
+            self.top += place - self.cursor if self.top else 0
             self.cursor = place
         self.move(0)
 
@@ -91,10 +91,14 @@ class Column(Scrolling):
         line = y - _HEAD_LINES
         return self._place_on_line[line] if 0 <= line < len(self._place_on_line) else None
 
-    def place_near(self, other: "Column") -> int:
-        """The place of the card that stands level with another column's cursor."""
-        lines = other._place_on_line
-        line = lines.index(other.cursor) + (not self._compact) if other.cursor in lines else 0
+    @property
+    def cursor_line(self) -> int:
+        """The line of the body that has the title of the cursor's card."""
+        lines = self._place_on_line
+        return lines.index(self.cursor) + (not self._compact) if self.cursor in lines else 0
+
+    def place_near(self, line: int) -> int:
+        """The place of the card that stands level with a line of the body."""
         places = self._place_on_line or [self.cursor]
         return min(places[min(line, len(places) - 1)], max(self._last_whole, self.top))
 

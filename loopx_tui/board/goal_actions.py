@@ -1,32 +1,29 @@
-"""What the owner can do to the goal, from any view."""
-
-from __future__ import annotations
+"""What the owner can do to the goal, from any view. The slowest dialogs load on first use."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision, Session
 from loopx_kernel.core.model.text import plural
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.card_actions import CardActions
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.board.dialogs import goal_forms, monitors
+from loopx_tui.board.dialogs.base import Confirm
+from loopx_tui.board.dialogs.card_forms import CardForms
+from loopx_tui.board.dialogs.gate import open_gate
 
 
 class GoalActions:
     def __init__(
-        self, app: BoardApp, chosen: Callable[[], list[int]], seen: Decision | None
+        self, app: BaseApp, chosen: Callable[[], list[int]], seen: Decision | None
     ) -> None:
         self._app, self._chosen, self._seen = app, chosen, seen
 
     async def do_answer(self) -> None:
-        from loopx_tui.board.dialogs.gate import open_gate
-
         await open_gate(self._app, self._chosen())
 
     async def do_new_card(self) -> None:
-        await CardActions(self._app, self._chosen, lambda n, _: self._app.go_to(n)).new_card()
+        await CardForms(CardActions(self._app, list, lambda n, _: self._app.go_to(n))).add()
 
     async def do_undo(self) -> None:
         name, number = await self._app.write(self._app.link.moves.undo_last)
@@ -45,21 +42,13 @@ class GoalActions:
         await self._app.write(lambda session: session.goals.resume(), "Resumed the loop")
 
     async def do_new_goal(self) -> None:
-        from loopx_tui.board.dialogs.goal_forms import new_goal
-
-        await self._app.push_screen(new_goal(self._app))
+        await goal_forms.new_goal(self._app)
 
     async def do_edit_goal(self) -> None:
-        from loopx_tui.board.dialogs.goal_forms import edit_goal
-
-        goal = await self._app.link.read(lambda session: session.views.goal())
-        await self._app.push_screen(edit_goal(self._app, goal))
+        await goal_forms.edit_goal(self._app)
 
     async def do_edit_budget(self) -> None:
-        from loopx_tui.board.dialogs.goal_forms import edit_budget
-
-        decision = await self._app.link.read(lambda session: session.views.decision())
-        await self._app.push_screen(edit_budget(self._app, decision))
+        await goal_forms.edit_budget(self._app)
 
     async def do_void_slot(self) -> None:
         """Outside the Budget view, which has the turns to choose from."""
@@ -68,14 +57,10 @@ class GoalActions:
             self._app.say(f"Pick a turn and press {self._app.keymap.label('void_slot')} again.")
 
     async def do_new_monitor(self) -> None:
-        from loopx_tui.board.dialogs.monitors import new_monitor
-
-        await new_monitor(self._app)
+        await monitors.new_monitor(self._app)
 
     async def do_poll(self) -> None:
-        from loopx_tui.board.dialogs.monitors import poll
-
-        await poll(self._app, self._chosen())
+        await monitors.poll(self._app, self._chosen())
 
     async def do_start_lane(self) -> None:
         from loopx_tui.board.dialogs.lane import start_lane
@@ -98,8 +83,6 @@ class GoalActions:
         await doctor(self._app, self._app.link.workdir)
 
     async def _close(self, verb: str, past: str, close: Callable[[Session], object]) -> None:
-        from loopx_tui.board.dialogs.base import Confirm
-
         counts = await self._app.link.read(lambda session: session.views.counts())
         still_open = sum(counts.values()) - counts["done"]
         question = "No agent will be given more of its work. Nothing is deleted."

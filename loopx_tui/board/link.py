@@ -11,6 +11,7 @@ from typing import TypeVar
 from loopx_kernel import Refusal, Session
 from loopx_kernel.core.project import Clock
 from loopx_tui.board.moves import Moves
+from loopx_tui.board.remedies import with_card_names
 from loopx_tui.opening import project_at
 
 Result = TypeVar("Result")
@@ -37,6 +38,15 @@ def in_background(work: Callable[[], Result]) -> "asyncio.Future[Result]":
     return asyncio.wrap_future(outcome)
 
 
+def _call(work: Callable[[Session], Result], session: Session) -> Result:
+    """Numbering a refusal's cards takes the store, so it is done here, off the screen's thread."""
+    try:
+        return work(session)
+    except Refusal as refusal:
+        refusal.message = with_card_names(session, refusal.message, refusal)
+        raise
+
+
 class Link:
     """One goal of one project. Reads keep their order, and so do writes."""
 
@@ -56,8 +66,7 @@ class Link:
 
     async def glance(self, view: Callable[[Session], Result]) -> Result:
         """Read, or raise `store_busy` at once."""
-        reading = self._reader.submit(view, self._reading)
-        return await asyncio.wrap_future(reading)
+        return await asyncio.wrap_future(self._reader.submit(_call, view, self._reading))
 
     async def read(self, view: Callable[[Session], Result]) -> Result:
         while True:
@@ -68,8 +77,7 @@ class Link:
                     raise
 
     async def write(self, operate: Callable[[Session], Result]) -> Result:
-        writing = self._writer.submit(operate, self._writing)
-        return await asyncio.wrap_future(writing)
+        return await asyncio.wrap_future(self._writer.submit(_call, operate, self._writing))
 
     async def apart(self, work: Callable[[Session], Result]) -> Result:
         """For what may take minutes, such as a check: it gets a connection of its own."""
@@ -77,7 +85,7 @@ class Link:
         def run() -> Result:
             session = self._session()
             with session.project:
-                return work(session)
+                return _call(work, session)
 
         return await in_background(run)
 

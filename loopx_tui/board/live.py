@@ -1,17 +1,25 @@
 """What the main screen, its views and the dialogs have in common."""
 
-from __future__ import annotations
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
+from loopx_kernel import Session
 from loopx_tui.board.actions import LEAD_TO_TYPING
 
-if TYPE_CHECKING:
-    from loopx_kernel import Session
-    from loopx_tui.board.hints import Hint
-
 Handler = Callable[[], object]
+
+
+class Hint(NamedTuple):
+    """One or more actions under one word. `word` and `keys` default to the table's."""
+
+    actions: str
+    word: str = ""
+    keys: str = ""
+
+
+def applicable(*hints: tuple[Hint, object]) -> list[Hint]:
+    """Those whose condition holds."""
+    return [hint for hint, applies in hints if applies]
 
 
 class Live:
@@ -20,7 +28,7 @@ class Live:
     GROUPS: tuple[str, ...] = ()
     """The groups of the action table that it listens to."""
 
-    def parts(self) -> Sequence[Live]:
+    def parts(self) -> Sequence["Live"]:
         """For a screen: itself, and whatever in it follows the store by itself."""
         return (self,)
 
@@ -39,7 +47,7 @@ class Live:
     def hints(self) -> Sequence[Hint]:
         return ()
 
-    def performers(self) -> Sequence[object]:
+    def performers(self) -> Iterable[object]:
         """Where to look for an action's `do_` method, in order."""
         return (self,)
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from loopx_kernel import Conflict, Event, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.core.model.records import OWNER
+from loopx_tui.board.remedies import with_card_names
 
 Result = TypeVar("Result")
 
@@ -23,6 +24,8 @@ class Moves:
     def recording(
         self, operate: Callable[[Session], Result], name: str
     ) -> Callable[[Session], Result]:
+        """As one write, so never for what looks at files: every agent would wait meanwhile."""
+
         def run(session: Session) -> Result:
             with session.project.writing():
                 start = session.project.last_event_id()
@@ -53,6 +56,7 @@ class Moves:
             self._made.append((name, move))
             raise
         except Refusal as refusal:
-            raise Conflict(refusal.code, f"“{name}” cannot be undone. {refusal.message}") from None
+            why = with_card_names(session, refusal.message, refusal)
+            raise Conflict(refusal.code, f"“{name}” cannot be undone. {why}") from None
         named = (event.todo for event in reversed(move) if event.actor == OWNER.id)
         return name, next(named, None)

@@ -1,13 +1,10 @@
 """The main screen: one goal's header, tabs and footer round the view in sight."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -17,23 +14,21 @@ from textual.widgets import Label, Static
 from loopx_kernel import Decision, Event, Refusal, Session
 from loopx_kernel.capabilities.board.search import parse_search
 from loopx_kernel.capabilities.board.views import Overview
+from loopx_kernel.core.model.events import GATE_ASKED
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import attention, chrome, last_look, wording
+from loopx_tui.board import attention, chrome, last_look
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas
-from loopx_tui.board.cards import who
-from loopx_tui.board.goal_actions import GoalActions
-from loopx_tui.board.hints import Hint, Hints
+from loopx_tui.board.hints import Hints
 from loopx_tui.board.line_input import LineInput
+from loopx_tui.board.lines import BLANK, Line, content
 from loopx_tui.board.link import Link
-from loopx_tui.board.live import Handler, Live
-from loopx_tui.board.remedies import why_stopped
-from loopx_tui.board.text import BLANK, Line, content
+from loopx_tui.board.live import Handler, Hint, Live, applicable
+from loopx_tui.board.remedies import for_owner, why_stopped
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.kanban import Kanban
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.services.event_phrases import clock_time, news, who
 
 # Apart from the first, the view `name` is the class NameView in views/name.py.
 TABS = ("board", "agents", "evidence", "budget", "goals", "runs")
@@ -44,7 +39,7 @@ _LONGEST_FILTER = 500
 
 class BoardScreen(Live, Screen[None]):
     AUTO_FOCUS = ""
-    app: BoardApp
+    app: BaseApp
 
     def __init__(self, link: Link) -> None:
         super().__init__()
@@ -88,7 +83,8 @@ class BoardScreen(Live, Screen[None]):
         return (self, self.view)
 
     def read(self, session: Session) -> Overview:
-        return session.board.overview(self._last_event)
+        overview = session.board.overview(self._last_event)
+        return overview._replace(decision=for_owner(session, overview.decision))
 
     def show(self, overview: Overview) -> None:
         known = self._last_event or 0
@@ -130,7 +126,7 @@ class BoardScreen(Live, Screen[None]):
         except Refusal as refusal:
             if refusal.message != self._backup_problem and not self._problem:
                 self._backup_problem = refusal.message
-                self.app.complain(refusal.message, "No backup")
+                self.app.complain(refusal, "No backup")
 
     async def _catch_up(self) -> None:
         """Have the kernel apply what time has brought about, such as a deferred todo's waking."""
@@ -142,27 +138,27 @@ class BoardScreen(Live, Screen[None]):
         if look := last_look.recall(self._link.root, self._link.goal_id or ""):
             event, left_at = look
             counts = await self._link.read(lambda session: session.board.changes_since(event))
-            lead = f"Since you last looked, at {wording.clock_time(left_at, self.app.now())}: "
-            self._set_remark(((lead, "muted"), (wording.news(counts), "bold")), _NEWS_SECONDS)
+            lead = f"Since you last looked, at {clock_time(left_at, self.app.now())}: "
+            self._set_remark(((lead, "muted"), (news(counts), "bold")), _NEWS_SECONDS)
 
     def _announce(self, arrivals: list[Event]) -> None:
         """Get the owner's attention, and take nothing else: no dialog opens by itself."""
         if not arrivals:
             return
-        gates = [event for event in arrivals if event.kind == "gate_asked"]
+        gates = [event for event in arrivals if event.kind == GATE_ASKED]
         event = (gates or arrivals)[0]
-        where = f" in {event.goal_id}" * (event.goal_id != self._link.goal_id)
-        more = f" (and {len(arrivals) - 1:,} more)" * (len(arrivals) > 1)
+        where = "" if event.goal_id == self._link.goal_id else f" in {event.goal_id}"
+        more = f" (and {len(arrivals) - 1:,} more)" if arrivals[1:] else ""
         title = f"{'◆ Gate' if gates else '✉ Message'} #{event.todo} from {who(event.actor)}"
         key = self.app.keymap.label("answer")
-        how = f"\nPress {key} to answer." * bool(gates and key)
+        how = f"\nPress {key} to answer." if gates and key else ""
         self.app.toast(summary(event.text) + how, title + where + more, "warning", 8)
         if gates and self.app.settings.bell:
             self.app.bell()
             self.app.tell_terminal(attention.notification(f"{self._project}: {event.text}"))
 
     def say(self, message: str) -> None:
-        self._set_remark((("› ", "bold ready"), (message, "")), _REMARK_SECONDS * bool(message))
+        self._set_remark((("› ", "bold ready"), (message, "")), _REMARK_SECONDS if message else 0)
 
     def _set_remark(self, line: Line, seconds: float) -> None:
         self._remark = (line, self.app.now() + seconds)
@@ -201,14 +197,18 @@ class BoardScreen(Live, Screen[None]):
         overview, own = self.overview, self.view.hints()
         is_paused = (seen := self.seen()) is not None and seen.state == "paused"
         return [
-            *[Hint("doctor")] * bool(self._problem),
-            *[Hint("answer")] * bool(overview and any(overview.open_gates.values())),
-            *[Hint("pause", "resume")] * is_paused,
-            *[Hint("clear", "clear the filter")] * bool(self.app.filter and self.view.FILTERS),
+            *applicable(
+                (Hint("doctor"), self._problem),
+                (Hint("answer"), overview and any(overview.open_gates.values())),
+                (Hint("pause", "resume"), is_paused),
+                (Hint("clear", "clear the filter"), self.app.filter and self.view.FILTERS),
+            ),
             *own[:3],
-            *[Hint("search")] * self.view.FILTERS,
-            Hint("undo"),
-            *[Hint("pause")] * (not is_paused),
+            *applicable(
+                (Hint("search"), self.view.FILTERS),
+                (Hint("undo"), True),
+                (Hint("pause"), not is_paused),
+            ),
             Hint("quit"),
             *own[3:],
             Hint("palette"),
@@ -224,8 +224,14 @@ class BoardScreen(Live, Screen[None]):
     def groups(self) -> Sequence[str]:
         return () if self._filter.has_focus else (ANYWHERE, VIEWS, GOAL, *self.view.GROUPS)
 
-    def performers(self) -> Sequence[object]:
-        return (*self.view.performers(), self, GoalActions(self.app, self.view.chosen, self.seen()))
+    def performers(self) -> Iterator[object]:
+        yield from (*self.view.performers(), self)
+        # Neither the first frame nor a key that only moves about waits for the forms to load.
+        from loopx_tui.board.dialogs.card_forms import CardForms
+        from loopx_tui.board.goal_actions import GoalActions
+
+        yield CardForms(self.view.card_actions)
+        yield GoalActions(self.app, self.view.chosen, self.seen())
 
     def handler(self, action: str) -> Handler | None:
         if action.startswith("show_"):
@@ -242,7 +248,7 @@ class BoardScreen(Live, Screen[None]):
         leave = self._leave_filter
         return {"enter": leave, "down": leave, "tab": leave, "escape": self.do_clear}.get(key)
 
-    async def show_view(self, name: str) -> None:
+    async def show_view(self, name: str) -> View:
         if name not in self._views:
             module = import_module(f"loopx_tui.board.views.{name}")
             self._views[name] = getattr(module, f"{name.title()}View")()
@@ -253,6 +259,10 @@ class BoardScreen(Live, Screen[None]):
         for view in self._views.values():
             view.display = view is self.view
         self.redraw()
+        return self.view
+
+    async def go_to(self, number: int) -> None:
+        await self.kanban.go_to(number)
 
     async def do_next_view(self, step: int = 1) -> None:
         await self.show_view(TABS[(TABS.index(self._tabs.current) + step) % len(TABS)])
@@ -288,7 +298,8 @@ class BoardScreen(Live, Screen[None]):
         if (typed := self._filter.value.strip()) == self.app.filter:
             return
         self.app.filter, self.app.search = typed, parse_search(typed)
-        self._set_remark(((self.app.search.mistake, "gate"),), 60 * bool(self.app.search.mistake))
+        mistake = self.app.search.mistake
+        self._set_remark(((mistake, "gate"),), 60 if mistake else 0)
         self.kanban.start_afresh()
         self.app.reload()
         self.redraw()
@@ -319,7 +330,7 @@ class BoardScreen(Live, Screen[None]):
     async def do_palette(self) -> None:
         from loopx_tui.board.dialogs.palette import palette
 
-        await self.app.push_screen(palette(self))
+        await self.app.push_screen(palette(self.app, self))
 
     def do_quit(self) -> None:
         self.app.exit()

@@ -1,33 +1,34 @@
 """What the board shows in a folder that has no goal yet."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.screen import Screen
 
 from loopx_tui.board.actions import ANYWHERE, GOAL
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas, empty_state
-from loopx_tui.board.hints import Hint, Hints
-from loopx_tui.board.live import Handler, Live
-from loopx_tui.board.text import Line
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.board.dialogs.goal_forms import new_goal
+from loopx_tui.board.hints import Hints
+from loopx_tui.board.lines import Line
+from loopx_tui.board.live import Handler, Hint, Live
 
 
 class Welcome(Live, Screen[None]):
     GROUPS = (ANYWHERE, GOAL)
-    app: BoardApp
+    app: BaseApp
+
+    def __init__(self, loss: str) -> None:
+        """`loss` tells of a project that was here and can be restored."""
+        super().__init__()
+        self._loss = loss
 
     def compose(self) -> ComposeResult:
         yield Canvas(self._paint, id="welcome")
         yield Hints(self.hints)
 
     def _paint(self, width: int, height: int) -> list[Line]:
-        message = self.app.loss or (
+        message = self._loss or (
             f"There is no goal in {self.app.link.root} yet.\n\n"
             "A goal is an objective that agents work towards, card by card, within your budget.\n\n"
             "To see a board at work first, quit and run: loopx demo"
@@ -46,9 +47,7 @@ class Welcome(Live, Screen[None]):
         return self.do_new_goal if key == "enter" else None
 
     async def do_new_goal(self) -> None:
-        from loopx_tui.board.dialogs.goal_forms import new_goal
-
-        await self.app.push_screen(new_goal(self.app))
+        await new_goal(self.app)
 
     def do_quit(self) -> None:
         self.app.exit()

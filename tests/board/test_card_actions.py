@@ -25,7 +25,7 @@ def editor(tmp_path, monkeypatch):
 
 
 async def test_a_card_typed_in_one_burst_arrives_whole(board, owner, monkeypatch):
-    monkeypatch.setattr("loopx_tui.board.app._WAIT_FOR_FIELD_SECONDS", 30)
+    monkeypatch.setattr("loopx_tui.board.app._WAIT_FOR_SCREEN_SECONDS", 30)
     async with board() as b:
         b.send("n", *"Quit Lazily, x", "tab", *"Some more", "tab", "0", "enter")
         await b.settle()

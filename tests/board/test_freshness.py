@@ -179,5 +179,5 @@ async def test_no_write_comes_between_the_header_and_the_columns(
     async with board() as b:
         monkeypatch.setattr(BoardViews, "pages", after_a_claim)
         await b.app.refresh_from_store()
-        in_header = b.app.board.overview.counts["running"]
+        in_header = b.app.board.overview.decision.counts["running"]
         assert in_header == len(b.column("running"))

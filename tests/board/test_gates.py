@@ -70,7 +70,10 @@ async def test_in_agents_the_highlighted_agents_gate_opens(board, owner, alice, 
 
 
 async def test_a_gates_output_is_shown_beside_its_question(board, owner):
-    gate = owner.gates.ask("Go on?", kind="broken_check", output="\x1b[31mE  no module\x1b[0m\n")
+    with owner.project.writing():
+        gate = owner.gates.tx.open_gate(
+            "broken_check", "Go on?", output="\x1b[31mE  no module\x1b[0m\n"
+        )
     async with board() as b:
         await b.press("a")
         assert "│ E  no module" in b.text.partition("OUTPUT")[2]

@@ -102,7 +102,7 @@ async def test_a_card_that_waits_for_another_names_it_when_moved(board, owner):
         await b.go_to(second)
         assert "↳ after #1" in b.text
         await b.press("L")
-        assert "todo_002 comes after todo_001." in b.toasts[-1]
+        assert "#2 comes after #1." in b.toasts[-1]
         await b.press("H")
         assert "Ask a gate" in b.toasts[-1]
         assert stage(owner, second) == "waiting"

@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from loopx_kernel import InvalidInput
 from loopx_tui.board import attention
 from loopx_tui.board.dialogs import typed
+from loopx_tui.board.lines import fit, spread, width_of, wrap
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.text import fit, spread, width_of, wrap
 
 BRACKETS = '[/ [b x list[int] {"a": [true, false]} [@click=app.quit]q[/] $x'
 UNRULY = "漢字の幅 👨‍👩‍👧 a\tb \x1b[31mred\x1b]0;title\x07 \x9b2J \u202eevil"
@@ -111,7 +111,7 @@ def test_markdown_drops_no_text_that_looks_like_html():
 
 @given(st.lists(st.text("ab*/ ,", min_size=1), max_size=5))
 def test_a_list_reads_back_as_it_was_shown(items):
-    assert typed.words(typed.listed(items)) == items
+    assert typed.items(typed.listed(items)) == items
 
 
 @given(st.text("0129,.$-e ", max_size=12))

@@ -6,7 +6,7 @@ import pytest
 
 from loopx_kernel import Stopped
 from loopx_tui.board.actions import Keymap
-from loopx_tui.board.text import abridged
+from loopx_tui.board.lines import abridged
 from tests.support.state import HOUR
 
 
@@ -40,7 +40,7 @@ async def test_the_ready_score_gives_keys_for_remedies(board, owner):
     owner.todos.add("Work")
     async with board() as b:
         await b.press("%")
-        assert "todo_001 is ready." in b.text
+        assert "#1 is ready." in b.text
         assert "Press O to set a scope." in b.text
         assert "configure-goal" not in b.text
         await b.press("O")

@@ -1,9 +1,6 @@
 """The frame that every dialog shares, and the two plainest ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
@@ -12,14 +9,13 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 import loopx_styles
+from loopx_kernel import Refusal
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Document
-from loopx_tui.board.hints import Hint, Hints
-from loopx_tui.board.live import Handler, Live
-from loopx_tui.board.text import Line, content, literal, wrap
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.board.hints import Hints
+from loopx_tui.board.lines import Line, content, literal, wrap
+from loopx_tui.board.live import Handler, Hint, Live
 
 
 class Dialog(Live, ModalScreen[None]):
@@ -28,7 +24,7 @@ class Dialog(Live, ModalScreen[None]):
     GROUPS: tuple[str, ...] = (DIALOG,)
     CSS_PATH = loopx_styles.sheet("dialogs")
     AUTO_FOCUS = ""
-    app: BoardApp
+    app: BaseApp
 
     def __init__(self, title: str, *, classes: str = "") -> None:
         super().__init__(classes=classes)
@@ -57,7 +53,8 @@ class Dialog(Live, ModalScreen[None]):
     def retitle(self, title: str) -> None:
         self._frame.border_title = content(literal(title))
 
-    def complain(self, problem: str) -> None:
+    def complain(self, problem: str | Refusal) -> None:
+        problem = self.app.explain(problem)
         if problem and self not in self.app.screen_stack:  # It was closed before the answer came.
             self.app.complain(problem)
         self._problem.update(content(problem and f"✗ {problem}"))
@@ -65,6 +62,8 @@ class Dialog(Live, ModalScreen[None]):
 
     def redraw_hints(self) -> None:
         self._hints.redraw()
+
+    on_descendant_focus = on_descendant_blur = redraw_hints
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("close")]
@@ -99,6 +98,10 @@ class Reader(Dialog):
 
     def body(self) -> ComposeResult:
         yield self.document
+
+    def rewrite(self) -> None:
+        self.document.rewrite()
+        self.redraw_hints()
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("down up", "scroll"), Hint("close")]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
-from loopx_kernel import Conflict, Refusal, Session, Successor, Todo
+from loopx_kernel import Conflict, Gated, Refusal, Session, Successor, Todo
 from loopx_kernel.core.model.records import Risk
+from loopx_kernel.core.model.remedies import ANSWER_GATE
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.rules import moves
 from loopx_tui.board.card_actions import CardActions, named
-from loopx_tui.board.dialogs import typed
+from loopx_tui.board.dialogs import check, typed
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
 from loopx_tui.board.editor import EditorFailed, edit
 
@@ -17,8 +17,8 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "priority": str,
     "assignee": typed.optional(str),
     "check_command": typed.optional(str),
-    "write_scope": typed.words,
-    "capabilities": typed.words,
+    "write_scope": typed.items,
+    "capabilities": typed.items,
 }
 _CONDITIONS = {
     "time": "resume_at",
@@ -38,21 +38,19 @@ def _about(todos: Sequence[Todo]) -> str:
     return summary(todos[0].title) if len(todos) == 1 else ""
 
 
-def _require_editable(todo: Todo) -> None:
-    """Refuse before anything has been typed, naming the card as the board does."""
-    moves.require_not_gate(todo._replace(id=f"#{todo.number}"))
-
-
 class CardForms:
-    def __init__(self, actions: CardActions, agents: Sequence[str]) -> None:
-        self._actions, self._app, self._agents = actions, actions.app, agents
+    def __init__(self, actions: CardActions) -> None:
+        self._actions, self._app = actions, actions.app
 
-    def _fields(self, todo: Todo | None) -> dict[str, Field]:
+    async def _agents(self) -> list[str]:
+        return [agent.id for agent in await self._app.link.read(lambda s: s.views.agents())]
+
+    async def _fields(self, todo: Todo | None) -> list[Field]:
         fields = [
             Field("title", "Title", hint="what is to be done"),
             Field("description", "Description", hint="Markdown", long=True),
             Field("priority", "Priority", "P2", choices=[f"P{level}" for level in range(5)]),
-            Field("assignee", "Assignee", hint="any agent", suggestions=self._agents),
+            Field("assignee", "Assignee", hint="any agent", suggestions=await self._agents()),
             Field("check_command", "Check", hint="the goal's check"),
             Field("write_scope", "Scope", hint="the paths that it may write: src/**, docs/*.md"),
             Field("capabilities", "Needs", hint="capabilities that an agent must declare"),
@@ -64,11 +62,11 @@ class CardForms:
                 "capabilities": typed.listed(todo.capabilities),
             }
             fields = [field._replace(value=values[field.name] or "") for field in fields]
-        return {field.name: field for field in fields}
+        return fields
 
-    async def add(self, _: object) -> Form:
+    async def add(self) -> None:
         async def save(answers: Answers) -> None:
-            values = typed.changes(answers, _PARSERS | {"risk": str, "after": typed.words})
+            values = typed.changes(answers, _PARSERS | {"risk": str, "after": typed.items})
             values["kind"] = "owner" if answers["kind"] == "me" else "agent"
             todo, is_new = await self._app.write(
                 lambda session: session.todos.add_once(answers["title"], **values),
@@ -78,16 +76,23 @@ class CardForms:
             if not is_new:
                 self._app.say(f"Nothing was added: #{todo.number} says the same, and is open.")
 
-        title, description, priority, *rest = self._fields(None).values()
+        title, description, priority, *rest = await self._fields(None)
         after = Field("after", "After", hint="the cards that it depends on: 12, 14")
         kind = Field("kind", "For", choices=("agents", "me"))
         risk = Field("risk", "Risk", choices=("none", *get_args(Risk)))
         fields = [title, description, priority, after, kind, *rest, risk]
-        return Form("New card", fields, save, verb="add")
+        await self._app.push_screen(Form("New card", fields, save, verb="add"))
 
-    async def edit(self, todo: Todo, **drafts: str) -> Form:
-        _require_editable(todo)
+    async def _editable(self) -> Todo:
+        """Refuse before anything has been typed."""
+        if (todo := await self._actions.one()).kind == "gate":
+            raise Gated("is_gate", f"#{todo.number} is a gate.", ANSWER_GATE)
+        return todo
 
+    async def do_edit(self) -> None:
+        await self._app.push_screen(await self._edit_form(await self._editable()))
+
+    async def _edit_form(self, todo: Todo, **drafts: str) -> Form:
         async def save(answers: Answers) -> None:
             nonlocal todo
             answers.changed |= drafts.keys()
@@ -99,7 +104,7 @@ class CardForms:
                 todo = await self._app.link.read(lambda session: session.views.todo(todo.number))
                 raise typed.changed_meanwhile(f"#{todo.number}") from None
 
-        fields = list(self._fields(todo._replace(**drafts)).values())  # type: ignore[arg-type]
+        fields = await self._fields(todo._replace(**drafts))  # type: ignore[arg-type]
         return Form(f"Edit #{todo.number}", fields, save)
 
     async def _edit(self, todo: Todo, values: dict[str, Any]) -> None:
@@ -109,8 +114,8 @@ class CardForms:
         if values:
             await self._actions.apply([todo.number], "Edited", operate)
 
-    async def edit_in_editor(self, todo: Todo) -> None:
-        _require_editable(todo)
+    async def do_edit_description(self) -> None:
+        todo = await self._editable()
         try:
             text = edit(self._app, todo.description)
         except EditorFailed as failure:
@@ -118,18 +123,18 @@ class CardForms:
         try:
             await self._edit(todo, {"description": text} if text != todo.description else {})
         except Refusal as refusal:  # What was written must not be lost.
-            form = await self.edit(todo, description=text)
+            form = await self._edit_form(todo, description=text)
             await self._app.push_screen(form)
-            form.complain(self._app.explain(refusal))
+            form.complain(refusal)
         return None
 
-    def _form(
+    async def _form(
         self,
         todos: Sequence[Todo],
         verbs: tuple[str, str],
         fields: Sequence[Field],
         operate: Callable[[Session, Todo, Answers], object],
-    ) -> Form:
+    ) -> None:
         """A form whose answers go to one operator for each card. `verbs`: to do, and done."""
 
         async def save(answers: Answers) -> None:
@@ -137,17 +142,20 @@ class CardForms:
                 _numbers(todos), verbs[1], lambda session, todo: operate(session, todo, answers)
             )
 
-        return Form(f"{verbs[0]} {named(_numbers(todos))}", fields, save, about=_about(todos))
+        await self._app.push_screen(
+            Form(f"{verbs[0]} {named(_numbers(todos))}", fields, save, about=_about(todos))
+        )
 
-    async def link(self, todos: list[Todo]) -> Form:
+    async def do_link(self) -> None:
         """One card's dependencies are replaced. Several cards each get those that are typed."""
+        todos = await self._actions.todos()
         linked: list[Todo] = []
         if len(todos) == 1:
             detail = await self._app.link.read(lambda s: s.views.detail(todos[0].number, 0))
             linked = detail.dependencies
 
         def operate(session: Session, todo: Todo, answers: Answers) -> None:
-            wanted = [session.views.todo(ref).number for ref in typed.words(answers["after"])]
+            wanted = [session.views.todo(ref).number for ref in typed.items(answers["after"])]
             for number in set(_numbers(linked)).difference(wanted):
                 session.todos.unlink(todo.number, number)
             for number in wanted:
@@ -155,27 +163,28 @@ class CardForms:
 
         value = ", ".join(f"#{todo.number}" for todo in linked)
         field = Field("after", "After", value, "the cards that must be done first: 12, 14")
-        return self._form(todos, ("Dependencies of", "Linked"), [field], operate)
+        await self._form(todos, ("Dependencies of", "Linked"), [field], operate)
 
-    async def assign(self, todos: list[Todo]) -> Form:
-        hint = f"any agent; known: {', '.join(self._agents[:8])}" if self._agents else "any agent"
+    async def do_assign(self) -> None:
+        todos, agents = await self._actions.todos(), await self._agents()
+        hint = f"any agent; known: {', '.join(agents[:8])}" if agents else "any agent"
         value = todos[0].assignee or "" if len(todos) == 1 else ""
-        return self._form(
+        await self._form(
             todos,
             ("Assign", "Assigned"),
-            [Field("agent", "Agent", value, hint, suggestions=self._agents)],
+            [Field("agent", "Agent", value, hint, suggestions=agents)],
             lambda s, todo, answers: s.todos.edit(todo.number, assignee=answers["agent"] or None),
         )
 
-    async def block(self, todos: list[Todo]) -> Form:
-        return self._form(
-            todos,
+    async def do_block(self) -> None:
+        await self._form(
+            await self._actions.todos(),
             ("Block", "Blocked"),
             [Field("reason", "Reason", hint="what stands in the way")],
             lambda session, todo, answers: session.lifecycle.block(todo.number, answers["reason"]),
         )
 
-    async def defer(self, todos: list[Todo]) -> Form:
+    async def do_defer(self) -> None:
         def operate(session: Session, todo: Todo, answers: Answers) -> None:
             kind, subject = _CONDITIONS[answers["kind"]], answers["until"]
             if kind == "resume_at" and subject.startswith("#"):
@@ -190,11 +199,11 @@ class CardForms:
             Field("kind", "That is a", choices=list(_CONDITIONS)),
             Field("reason", "Reason"),
         ]
-        return self._form(todos, ("Defer", "Deferred"), fields, operate)
+        await self._form(await self._actions.todos(), ("Defer", "Deferred"), fields, operate)
 
-    async def note(self, todos: list[Todo]) -> Form:
-        return self._form(
-            todos,
+    async def do_note(self) -> None:
+        await self._form(
+            await self._actions.todos(),
             ("Note on", "Added a note to"),
             [Field("note", "Note", hint="the next agent reads it in its brief")],
             lambda session, todo, answers: session.evidence.report(
@@ -202,7 +211,9 @@ class CardForms:
             ),
         )
 
-    async def supersede(self, todo: Todo) -> Form:
+    async def do_supersede(self) -> None:
+        todo = await self._actions.one()
+
         async def save(answers: Answers) -> None:
             new = await self._app.write(
                 lambda s: s.lifecycle.supersede(todo.number, answers["title"], answers["reason"]),
@@ -212,9 +223,13 @@ class CardForms:
 
         fields = [Field("title", "New title", todo.title), Field("reason", "Reason")]
         about = "The replacement inherits its gates, dependencies, scope and check."
-        return Form(f"Supersede #{todo.number}", fields, save, about=about)
+        await self._app.push_screen(Form(f"Supersede #{todo.number}", fields, save, about=about))
 
-    async def complete(self, todos: list[Todo]) -> Form:
+    async def do_complete(self) -> None:
+        if await check.show_running_check(self._actions, self._actions.numbers):
+            return
+        todos = await self._actions.todos()
+
         async def save(answers: Answers) -> None:
             then = []
             if answers["next"]:
@@ -223,7 +238,7 @@ class CardForms:
                 then = [Successor(answers["next"], kind=kind, assignee=peer, review=review)]
             elif answers.changed & {"for", "peer"}:
                 raise FieldMistake("next", "Say what the successor is to do.")
-            await self._actions.complete(_numbers(todos), answers["evidence"] or None, then)
+            await check.complete(self._actions, _numbers(todos), answers["evidence"] or None, then)
 
         is_step = any(todo.step for todo in todos)
         hint = "a line of name: value for each" if is_step else "what was done, and how you know"
@@ -231,12 +246,13 @@ class CardForms:
             Field("evidence", "Evidence", hint=hint, long=is_step),
             Field("next", "Successor", hint="optional: the card that follows from this one"),
             Field("for", "It is for", choices=_NEXT_FOR),
-            Field("peer", "Assignee", hint="any agent", suggestions=self._agents),
+            Field("peer", "Assignee", hint="any agent", suggestions=await self._agents()),
         ]
         title = f"Complete {named(_numbers(todos))}"
-        return Form(title, fields, save, about=_about(todos), verb="complete")
+        await self._app.push_screen(Form(title, fields, save, about=_about(todos), verb="complete"))
 
-    async def ask(self, todos: list[Todo]) -> Form:
+    async def do_ask(self) -> None:
+        todos = await self._actions.todos(self._actions.chosen())
         held = _numbers([todo for todo in todos if todo.kind != "gate" and not todo.is_closed])
 
         async def save(answers: Answers) -> None:
@@ -255,11 +271,11 @@ class CardForms:
             )
             await self._actions.finished(gate.number)
 
-        covers = [*[named(held)] * bool(held), "whole goal", "one agent"]
+        covers = [*([named(held)] if held else []), "whole goal", "one agent"]
         fields = [
             Field("question", "Question", hint="work waits until you answer it"),
             Field("options", "Choices", hint="optional, with commas: staging, later"),
             Field("covers", "Holds back", choices=covers),
-            Field("agent", "Agent", suggestions=self._agents),
+            Field("agent", "Agent", suggestions=await self._agents()),
         ]
-        return Form("Ask a gate", fields, save, verb="ask")
+        await self._app.push_screen(Form("Ask a gate", fields, save, verb="ask"))

@@ -1,17 +1,16 @@
-"""Completing cards whose checks must run, with the output on show."""
+"""Completing cards, with the output of their checks on show."""
 
 import time
 from collections.abc import Sequence
 from functools import partial
 
-from loopx_kernel import Refusal, Session, Successor
+from loopx_kernel import Refusal, Session, Successor, Todo
 from loopx_tui.board.actions import CHECK, DIALOG, MOVING
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.live import Handler
-from loopx_tui.board.text import BLANK, Line, Span, wrap
-from loopx_tui.board.wording import plain_output
+from loopx_tui.board.evidence_lines import plain_output
+from loopx_tui.board.lines import BLANK, Line, Span, wrap
+from loopx_tui.board.live import Handler, Hint
 
 _KEPT_CHARS = 32_000
 _REDRAW_SECONDS = 0.1
@@ -19,6 +18,45 @@ _REDRAW_SECONDS = 0.1
 
 class _Cancelled(BaseException):
     """Like an interrupt, it ends the check's processes and is not taken for a failed check."""
+
+
+async def show_running_check(actions: CardActions, numbers: Sequence[int]) -> bool:
+    """A card is never checked twice at once."""
+    if show := next(filter(None, map(actions.app.link.checks.get, numbers)), None):
+        await show()
+    return show is not None
+
+
+async def complete(
+    actions: CardActions,
+    numbers: Sequence[int],
+    evidence: str | None = None,
+    successors: Sequence[Successor] = (),
+) -> None:
+    """As one write if nothing is to be run or looked at; otherwise one by one, outside any."""
+
+    def operate(session: Session, todo: Todo) -> None:
+        session.completion.complete(todo.number, evidence, successors=successors)
+
+    def takes_time(session: Session) -> bool:
+        session.housekeeping.catch_up()  # It may look at files, which it cannot do in a write.
+        return any(map(session.completion.takes_time, numbers))
+
+    def rehearse(session: Session) -> None:
+        """Meet any refusal now, while the form that holds the owner's words is still open."""
+        for place, number in enumerate(numbers):
+            # One that comes after an earlier one of these cannot be judged yet.
+            awaited = session.views.detail(number, 0).dependencies
+            if not any(other.number in numbers[:place] for other in awaited):
+                session.completion.complete(number, evidence, successors=successors, preview=True)
+
+    if await show_running_check(actions, numbers):
+        return
+    if await actions.app.link.write(takes_time):
+        await actions.app.link.apart(rehearse)
+        actions.app.start(Checking(actions, numbers, evidence, successors).run)
+    else:
+        await actions.apply(numbers, "Completed", operate)
 
 
 class Checking:
@@ -77,7 +115,7 @@ class Checking:
         except Refusal as refusal:
             self.outcome = (f"✗ {refusal.message}", "bad")
             if not self._is_shown:
-                app.complain(app.explain(refusal), "Not completed")
+                app.complain(refusal, "Not completed")
         else:
             self.outcome = (f"✓ Passed, and completed {cards}", "good")
             app.say(f"Completed {cards}")

@@ -9,13 +9,14 @@ from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
 from loopx_tui.board import cards
 from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.dialogs.base import Reader
+from loopx_tui.board.dialogs.card_forms import CardForms
 from loopx_tui.board.dialogs.gate import open_gate
 from loopx_tui.board.dialogs.monitors import poll
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.markdown import markdown
-from loopx_tui.board.text import (
+from loopx_tui.board.evidence_lines import evidence_entry, printed
+from loopx_tui.board.lines import (
     BLANK,
     Line,
     first_fitting,
@@ -26,7 +27,10 @@ from loopx_tui.board.text import (
     spread,
     wrap,
 )
-from loopx_tui.board.wording import clock_time, deed, evidence_entry, printed
+from loopx_tui.board.live import Hint
+from loopx_tui.board.markdown import markdown
+from loopx_tui.board.remedies import for_owner
+from loopx_tui.services.event_phrases import clock_time, deed, who
 
 _LABEL_WIDTH = 12
 _LEASE_WIDTH = 26
@@ -47,7 +51,7 @@ def _summary(story: Story, now: float) -> Line:
     todo = story.detail.todo
     look = cards.LOOKS[todo.stage]
     state = look.title.capitalize() if todo.status in ("open", "done") else todo.status.title()
-    made = f"{'asked' if todo.kind == 'gate' else 'added'} by {cards.who(todo.created_by)}"
+    made = f"{'asked' if todo.kind == 'gate' else 'added'} by {who(todo.created_by)}"
     return joined(
         [
             ((f"{look.symbol} {state}", f"bold {look.tone}"),),
@@ -75,11 +79,11 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
     todo, gate = detail.todo, detail.gate
     lines: list[Line] = []
     if todo.holder:
-        until = f"  until {clock_time(todo.lease_expires or now, now)}" * bool(
-            todo.live_holder(now)
+        until = (
+            f"  until {clock_time(todo.lease_expires or now, now)}" if todo.live_holder(now) else ""
         )
         held = (
-            (f"{cards.who(todo.holder)}  ", "running"),
+            (f"{who(todo.holder)}  ", "running"),
             *cards.lease(todo, now, min(_LEASE_WIDTH, room // 2)),
         )
         lines += _labelled("Lease", [first_fitting([(*held, (until, "muted")), held], room)])
@@ -112,16 +116,16 @@ def _facts(story: Story, now: float, width: int) -> list[Line]:
     return lines
 
 
-def _why_not(story: Story, reason: str, now: float, width: int) -> list[Line]:
+def _why_not(story: Story, now: float, width: int) -> list[Line]:
     todo, decision = story.detail.todo, story.decision
     if todo.is_closed or (todo.kind != "agent" and todo.stage != "waiting"):
         return []
     lines: list[Line] = []
     if todo.status == "blocked":
-        by = f"■ Blocked by {cards.who(todo.stopped_by)}"
+        by = f"■ Blocked by {who(todo.stopped_by)}"
         lines += wrap(f"{by}: {todo.reason}" if todo.reason else by, width, "bad")
     elif todo.status == "deferred":
-        why = f" ({todo.reason})" * bool(todo.reason and todo.resume_when)
+        why = f" ({todo.reason})" if todo.reason and todo.resume_when else ""
         lines += wrap(f"◔ Deferred: {cards.condition(story.card, now)}{why}", width, "waiting")
     for depth, card in story.causes:
         lead = (("  " * min(depth, 8) + "↳ ", "muted"), *cards.reference(card.todo))
@@ -134,8 +138,17 @@ def _why_not(story: Story, reason: str, now: float, width: int) -> list[Line]:
     if decision.state in ("paused", "closed", "throttled", "capped") or not (lines or todo.holder):
         unclaimed = f"It is ready, and {todo.assignee or 'no agent'} has "
         unclaimed += "not claimed it yet." if todo.assignee else "claimed it yet."
-        lines += wrap(unclaimed if decision.should_run else reason, width)
+        lines += wrap(unclaimed if decision.should_run else decision.reason, width)
     return lines
+
+
+def _story(session: Session, number: int) -> Story:
+    story = session.board.story(number)
+    return story._replace(decision=for_owner(session, story.decision))
+
+
+async def open_card(app: BaseApp, number: int) -> None:
+    await app.push_screen(DetailDialog(await app.link.read(lambda s: _story(s, number))))
 
 
 class DetailDialog(Reader):
@@ -157,14 +170,13 @@ class DetailDialog(Reader):
             self.document.rewrite()
 
     def read(self, session: Session) -> Story:
-        return session.board.story(self._number)
+        return _story(session, self._number)
 
     def show(self, story: Story) -> None:
         before, self._story = self._story.detail.evidence[:1], story
         if (latest := story.detail.evidence[:1]) != before and latest[0].tree:
             self.app.start(self._mark_stale_proof)
-        self.document.rewrite()
-        self.redraw_hints()
+        self.rewrite()
 
     def tick(self) -> None:
         if self._story.detail.todo.holder:
@@ -173,7 +185,7 @@ class DetailDialog(Reader):
     def _write(self, width: int) -> list[Line]:
         story, now = self._story, self.app.now()
         todo, source = story.detail.todo, story.detail.gate or story.monitor
-        facts, reason = _facts(story, now, width), story.decision.reason
+        facts = _facts(story, now, width)
         description = markdown(todo.description, width) if todo.description else []
         return [
             *wrap(todo.title, width, "bold"),
@@ -181,7 +193,7 @@ class DetailDialog(Reader):
             *([BLANK, *description] if description else []),
             *([BLANK, *facts] if facts else []),
             *_section("OUTPUT", printed(source.output, width) if source else [], width),
-            *_section("WHY IT IS NOT RUNNING", _why_not(story, reason, now, width), width),
+            *_section("WHY IT IS NOT RUNNING", _why_not(story, now, width), width),
             *_section("TIMELINE", self._timeline(now, width), width),
         ]
 
@@ -193,28 +205,28 @@ class DetailDialog(Reader):
         lines: list[Line] = []
         for entry in (*entries, *evidence.values()):
             if isinstance(entry, Evidence):
-                why = ": files have changed since" * (width >= _WIDTH_FOR_WHY)
-                stale = f"! stale{why}" * (entry.id in self._stale)
+                why = ": files have changed since" if width >= _WIDTH_FOR_WHY else ""
+                stale = f"! stale{why}" if entry.id in self._stale else ""
                 most = None if len(lines) < _LINES_SHOWN_WHOLE else 3
                 lines += evidence_entry(entry, now, width, remark=(stale, "bold gate"), most=most)
             else:
-                told = (f"· {cards.who(entry.actor)} {deed(entry)} it", "muted")
+                told = (f"· {who(entry.actor)} {deed(entry)} it", "muted")
                 lines.append(spread([told], [(clock_time(entry.at, now), "muted")], width))
         return lines
 
     def performers(self) -> Sequence[object]:
-        return (self, self.document, CardActions(self.app, lambda: [self._number]))
+        actions = CardActions(self.app, lambda: [self._number])
+        return (self, self.document, actions, CardForms(actions))
 
     def hints(self) -> Sequence[Hint]:
         todo = self._story.detail.todo
-        names = ["answer"] * bool(
-            self._story.card.gate or (todo.stage == "needs_you" and todo.kind == "gate")
-        )
+        is_asking = self._story.card.gate or (todo.stage == "needs_you" and todo.kind == "gate")
+        names = ["answer"] if is_asking else []
         if todo.kind == "monitor" and not todo.is_closed:
             names += ["poll", "edit", "drop"]
         elif todo.kind != "gate":
             names += ["reopen"] if todo.is_closed else ["edit", "complete", "link", "block"]
-        names += ["take_back"] * bool(todo.holder)
+        names += ["take_back"] if todo.holder else []
         return [*map(Hint, (*names, "note", "copy_id")), Hint("down up", "scroll"), Hint("close")]
 
     async def do_poll(self) -> None:

@@ -12,13 +12,12 @@ from textual.widgets import Input, Label, Static, TextArea
 from loopx_kernel import Refusal
 from loopx_kernel.core.model.text import printable
 from loopx_tui.board.actions import DIALOG, FORM
-from loopx_tui.board.canvas import Canvas
+from loopx_tui.board.canvas import Buttons
 from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.editor import EditorFailed, edit
-from loopx_tui.board.hints import Hint
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.live import Handler
-from loopx_tui.board.text import Line, content, literal, width_of
+from loopx_tui.board.lines import Line, content, literal
+from loopx_tui.board.live import Handler, Hint
 
 
 class Field(NamedTuple):
@@ -41,50 +40,44 @@ class Answers(dict[str, str]):
 class FieldMistake(Exception):
     """Raised by a form's `save` to keep the form open, with the cursor on one field."""
 
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(problem)
-        self.field = field
+    def __init__(self, field: str, problem: str | Refusal) -> None:
+        self.field, self.problem = field, problem
 
 
-class Choice(Canvas, can_focus=True):
+class Choice(Buttons, can_focus=True):
     """One of a few words, picked with the arrows, a click or its last digit or first letter."""
 
     def __init__(self, choices: Sequence[str], value: str) -> None:
         super().__init__()
         self._choices = list(choices)
         self.value = value if value in choices else choices[0]
-        self._ends: list[tuple[int, str]] = []
 
     def paint(self, width: int, height: int) -> list[Line]:
         first = 0
         while sum(len(word) + 4 for word in self._choices[first : self._index + 1]) > width + 2:
             first += 1
-        line: Line = ()
-        self._ends = []
-        for word in self._choices[min(first, self._index) :]:
-            chosen = word == self.value
-            line += ((f"● {word}", "bold ready") if chosen else (f"○ {word}", "muted"), ("  ", ""))
-            self._ends.append((width_of(line), word))
-        return [line[:-1]]
+        shown = self._choices[min(first, self._index) :]
+        return [self.side_by_side((word, self._button(word)) for word in shown)[:-1]]
+
+    def _button(self, word: str) -> Line:
+        is_chosen = word == self.value
+        return ((f"● {word}", "bold ready") if is_chosen else (f"○ {word}", "muted"), ("  ", ""))
 
     @property
     def _index(self) -> int:
         return self._choices.index(self.value)
 
-    def _choose(self, word: str | None) -> None:
-        self.value = word or self.value
+    def pick(self, name: str) -> None:
+        self.value = name
         self.redraw()
 
     def on_key(self, event: events.Key) -> None:
         step = {"left": -1, "h": -1, "right": 1, "l": 1, "space": 1}.get(event.key)
         typed = (word for word in self._choices if event.key in (word[0].lower(), word[-1]))
-        if word := next(typed, None) if not step else None:
-            self._choose(word)
-        elif step:
-            self._choose(self._choices[(self._index + step) % len(self._choices)])
-
-    def on_click(self, event: events.Click) -> None:
-        self._choose(next((word for end, word in self._ends if event.x < end), None))
+        if step:
+            self.pick(self._choices[(self._index + step) % len(self._choices)])
+        elif word := next(typed, None):
+            self.pick(word)
 
 
 Control = Input | TextArea | Choice
@@ -154,9 +147,6 @@ class Form(Dialog):
                 control.cursor_position = len(control.value)
         self.set_focus(next(iter(self._controls.values())))
 
-    def on_descendant_focus(self) -> None:
-        self.redraw_hints()
-
     def hints(self) -> Sequence[Hint]:
         long = isinstance(self.focused, TextArea)
         return [
@@ -202,10 +192,10 @@ class Form(Dialog):
         try:
             following = await self._save(self.answers)
         except FieldMistake as mistake:
-            self.complain(str(mistake))
+            self.complain(mistake.problem)
             self.set_focus(self._controls[mistake.field])
         except Refusal as refusal:
-            self.complain(self.app.explain(refusal))
+            self.complain(refusal)
         else:
             self.leave()
             if isinstance(following, Dialog):

@@ -1,11 +1,8 @@
 """The gate dialog: everything that a decision needs, then the next gate."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
@@ -16,22 +13,20 @@ from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.board.views import Question
 from loopx_kernel.core.model.records import GateDecision
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
-from loopx_tui.board.cards import ago, reference, who
+from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.cards import ago, reference
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.hints import Hint
+from loopx_tui.board.evidence_lines import evidence_entry, printed
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.live import Handler
-from loopx_tui.board.text import BLANK, Line, hanging, heading, wrap
-from loopx_tui.board.wording import clock_time, evidence_entry, printed
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.board.lines import BLANK, Line, hanging, heading, wrap
+from loopx_tui.board.live import Handler, Hint, applicable
+from loopx_tui.services.event_phrases import clock_time, who
 
 # A key that is held down, or pressed twice, must not answer a gate that nobody has read.
 READING_SECONDS = 0.4
 
 
-async def open_gate(app: BoardApp, preferred: Sequence[int], agent: str | None = None) -> None:
+async def open_gate(app: BaseApp, preferred: Sequence[int], agent: str | None = None) -> None:
     """Open the preferred gate, or one on the preferred card, or the agent's, or the oldest."""
 
     def read(session: Session) -> tuple[list[int], Question | None]:
@@ -75,15 +70,15 @@ class GateDialog(Reader):
     def _retitle(self) -> None:
         number, queue = self._question.gate.number, self._queue
         place = f" · {queue.index(number) + 1} of {len(queue)}" if number in queue else ""
-        self.retitle(f"◆ Gate #{number}{place * (len(queue) > 1)}")
+        self.retitle(f"◆ Gate #{number}{place if len(queue) > 1 else ''}")
 
     def _write(self, width: int) -> list[Line]:
         gate, now = self._question.gate, self.app.now()
-        where = f" in goal {gate.goal_id}" * (gate.goal_id != self.app.link.goal_id)
+        where = "" if gate.goal_id == self.app.link.goal_id else f" in goal {gate.goal_id}"
         when = f" asked{where} {ago(gate.asked_at, now)}, at {clock_time(gate.asked_at, now)}"
         lines: list[Line] = [((who(gate.asked_by), "running"), (when, "muted")), BLANK]
         lines += wrap(gate.question, width, "bold")
-        lines += [BLANK] * bool(gate.options)
+        lines += [BLANK] if gate.options else []
         self._option_on_line = {}
         for digit, option in enumerate(gate.options, 1):
             self._option_on_line[len(lines)] = digit
@@ -111,27 +106,20 @@ class GateDialog(Reader):
         if data[0].gate.number == self._question.gate.number and not self._is_answering:
             self._question, self._queue = data
             self._retitle()
-            self.document.rewrite()
-            self.redraw_hints()
+            self.rewrite()
 
     def hints(self) -> Sequence[Hint]:
         if self.focused:
             return [Hint("write_note", "then answer", "enter")]
         count = len(self._question.gate.options)
-        return [
-            *[Hint("choose", "choose", f"1-{count}" if count > 1 else "1")] * bool(count),
-            *[Hint("approve")] * bool(not count or self._note.value.strip()),
-            Hint("reject"),
-            Hint("write_note"),
-            *[Hint("skip")] * (len(self._queue) > 1),
-            Hint("close", "later"),
-        ]
-
-    def on_descendant_focus(self) -> None:
-        self.redraw_hints()
-
-    def on_descendant_blur(self) -> None:
-        self.redraw_hints()
+        return applicable(
+            (Hint("choose", "choose", f"1-{count}" if count > 1 else "1"), count),
+            (Hint("approve"), not count or self._note.value.strip()),
+            (Hint("reject"), True),
+            (Hint("write_note"), True),
+            (Hint("skip"), len(self._queue) > 1),
+            (Hint("close", "later"), True),
+        )
 
     def groups(self) -> Sequence[str]:
         return () if self.focused else self.GROUPS
@@ -175,7 +163,7 @@ class GateDialog(Reader):
             await self._offer_next()
             self._ignore_until = time.monotonic() + READING_SECONDS
         except Refusal as refusal:
-            self.complain(self.app.explain(refusal))
+            self.complain(refusal)
         finally:
             self._is_answering = False
 
@@ -199,6 +187,5 @@ class GateDialog(Reader):
         self._question = question
         self.complain("")
         self._retitle()
-        self.document.rewrite()
-        self.document.do_first()
-        return self.redraw_hints()
+        self.rewrite()
+        return self.document.do_first()

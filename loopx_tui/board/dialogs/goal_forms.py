@@ -1,26 +1,21 @@
 """The forms for starting a goal and for its objective, scope, check and budget."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from loopx_kernel import Conflict, Decision, Goal, Project
+from loopx_kernel import Conflict, Goal, Project
 from loopx_kernel.core.model.times import iso, parse_duration, parse_time
 from loopx_tui import projects
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.link import in_background
 from loopx_tui.opening import connect_project
 
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
-
 
 def _parsers(now: float) -> dict[str, Callable[[str], object]]:
     return {
         "objective": str,
-        "write_scope": typed.words,
+        "write_scope": typed.items,
         "check_command": typed.optional(str),
         "check_seconds": parse_duration,
         "notify_command": typed.optional(str),
@@ -41,7 +36,7 @@ _SCOPE = Field("write_scope", "Scope", hint="anywhere; or paths that agents may 
 _CHECK = Field("check_command", "Check", hint="none; or a command that proves work: make test")
 
 
-def new_goal(app: BoardApp) -> Form:
+async def new_goal(app: BaseApp) -> None:
     async def save(answers: Answers) -> None:
         values = typed.changes(answers, _parsers(app.now()))
         objective = values.pop("objective", "")
@@ -65,10 +60,10 @@ def new_goal(app: BoardApp) -> Form:
     about = f"Agents work towards it, card by card, in {app.link.root}."
     if not app.link.goal_id:
         about += "\nTo see a board at work first, quit and run: loopx demo"
-    return Form("Start a goal", fields, save, about=about, verb="start")
+    await app.push_screen(Form("Start a goal", fields, save, about=about, verb="start"))
 
 
-def _configuring(app: BoardApp, goal: Goal, what: str, fields: list[Field]) -> Form:
+async def _configure(app: BaseApp, goal: Goal, what: str, fields: list[Field]) -> None:
     async def save(answers: Answers) -> None:
         nonlocal goal
         if not (values := typed.changes(answers, _parsers(app.now()))):
@@ -84,10 +79,11 @@ def _configuring(app: BoardApp, goal: Goal, what: str, fields: list[Field]) -> F
             goal = await app.link.read(lambda session: session.views.goal())
             raise typed.changed_meanwhile("The goal") from None
 
-    return Form(f"Edit the {what}", fields, save)
+    await app.push_screen(Form(f"Edit the {what}", fields, save))
 
 
-def edit_goal(app: BoardApp, goal: Goal) -> Form:
+async def edit_goal(app: BaseApp) -> None:
+    goal = await app.link.read(lambda session: session.views.goal())
     fields = [
         _OBJECTIVE._replace(value=goal.objective, long=True),
         _SCOPE._replace(value=typed.listed(goal.write_scope)),
@@ -99,10 +95,11 @@ def edit_goal(app: BoardApp, goal: Goal) -> Form:
             "notify_command", "Notify", goal.notify_command or "", "none; runs when you are needed"
         ),
     ]
-    return _configuring(app, goal, "goal", fields)
+    await _configure(app, goal, "goal", fields)
 
 
-def edit_budget(app: BoardApp, decision: Decision) -> Form:
+async def edit_budget(app: BaseApp) -> None:
+    decision = await app.link.read(lambda session: session.views.decision())
     budget = decision.quota.budget
 
     def cap(name: str, label: str, value: object, example: str) -> Field:
@@ -118,4 +115,4 @@ def edit_budget(app: BoardApp, decision: Decision) -> Form:
         cap("max_turns", "Turn cap", budget.max_turns, "500"),
         cap("deadline", "Deadline", budget.deadline and iso(budget.deadline), "2027-03-01 or 2d"),
     ]
-    return _configuring(app, decision.goal, "budget", fields)
+    await _configure(app, decision.goal, "budget", fields)

@@ -5,7 +5,7 @@ from itertools import groupby, zip_longest
 from loopx_tui import settings
 from loopx_tui.board.actions import ACTIONS, Keymap
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, wrap
+from loopx_tui.board.lines import BLANK, Line, fit, hanging, heading, wrap
 
 _KEYS_WIDTH = 14
 _NARROWEST_COLUMN = 52

@@ -1,9 +1,6 @@
 """Starting a lane or a preset: pick one, give its inputs, and read what it would make."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
@@ -15,16 +12,13 @@ from loopx_kernel.capabilities.lanes.records import Field as Input
 from loopx_kernel.core.model.text import plural
 from loopx_tui import settings
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Document, RowList
 from loopx_tui.board.dialogs.base import Dialog, Reader
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.live import Handler
+from loopx_tui.board.lines import BLANK, Line, fit, hanging, heading, spread, wrap
+from loopx_tui.board.live import Handler, Hint
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.text import BLANK, Line, fit, hanging, heading, spread, wrap
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
 
 _ROWS = 10
 _ABOUT_LINES = 5
@@ -32,7 +26,7 @@ _NAME_WIDTH = 18
 _LABEL_WIDTH = 11
 
 
-async def start_lane(app: BoardApp) -> None:
+async def start_lane(app: BaseApp) -> None:
     config_dir = str(settings.path().parent)
     lanes, mistakes = await app.link.apart(lambda s: catalog.survey(s.project.workdir, config_dir))
     await app.push_screen(LanePicker(sorted(lanes, key=lambda lane: lane.is_preset), mistakes))
@@ -83,21 +77,20 @@ class LanePicker(Dialog):
         try:
             following = _form(app, lane, {}) if lane.inputs else await _preview(app, lane, {})
         except Refusal as refusal:
-            self.complain(self.app.explain(refusal))
+            self.complain(refusal)
             return
         self.leave()
         await app.push_screen(following)
 
 
 def _row(lane: Lane, width: int) -> Line:
-    marks = [f"↻ {catalog.cadence(lane)}"] * lane.is_preset + [lane.origin] * (
-        lane.origin != "built-in"
-    )
+    marks = [f"↻ {catalog.cadence(lane)}"] if lane.is_preset else []
+    marks += [] if lane.origin == "built-in" else [lane.origin]
     name = fit(((lane.name, "bold"),), _NAME_WIDTH - 1)
     return spread((*name, (f" {lane.title}", "")), ((" · ".join(marks), "muted"),), width)
 
 
-def _form(app: BoardApp, lane: Lane, typed: Mapping[str, str]) -> Form:
+def _form(app: BaseApp, lane: Lane, typed: Mapping[str, str]) -> Form:
     async def save(answers: Answers) -> Dialog:
         for field in lane.inputs:
             given = answers[field.name]
@@ -126,7 +119,7 @@ def _field(each: Input, typed: str | None) -> Field:
     )
 
 
-async def _preview(app: BoardApp, lane: Lane, typed: Mapping[str, str]) -> Dialog:
+async def _preview(app: BaseApp, lane: Lane, typed: Mapping[str, str]) -> Dialog:
     started = await app.link.apart(lambda session: session.lanes.start(lane, typed, preview=True))
     return LanePreview(lane, typed, started)
 
@@ -155,7 +148,7 @@ class LanePreview(Reader):
         try:
             started = await app.written(start)
         except Refusal as refusal:
-            self.complain(self.app.explain(refusal))
+            self.complain(refusal)
             return
         finally:
             self._is_starting = False

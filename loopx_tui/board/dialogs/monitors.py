@@ -1,21 +1,16 @@
 """Adding a monitor, and polling. Both look outside, so they run apart from other writes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from loopx_kernel import Session
 from loopx_kernel.capabilities.monitors.records import DEFAULT_CADENCE_SECONDS, Polled
 from loopx_kernel.core.model.times import parse_duration, parse_time
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
 
-
-async def new_monitor(app: BoardApp) -> None:
+async def new_monitor(app: BaseApp) -> None:
     async def save(answers: Answers) -> None:
         values = typed.changes(
             answers,
@@ -42,7 +37,7 @@ async def new_monitor(app: BoardApp) -> None:
     await app.push_screen(Form("New monitor", fields, save, verb="add"))
 
 
-async def poll(app: BoardApp, chosen: Sequence[int]) -> None:
+async def poll(app: BaseApp, chosen: Sequence[int]) -> None:
     """Poll the chosen cards that are monitors, or with none, every monitor that is due."""
 
     def run(session: Session) -> list[Polled]:

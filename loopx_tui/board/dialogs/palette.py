@@ -1,9 +1,6 @@
 """The command palette: the actions that apply now, and any card by its words or id."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
@@ -16,12 +13,9 @@ from loopx_kernel.capabilities.board.records import Window
 from loopx_kernel.capabilities.board.search import parse_search
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board.actions import ACTIONS, MOVING, Action
-from loopx_tui.board.card_actions import CardActions
+from loopx_tui.board.base_app import BaseApp, Board
 from loopx_tui.board.cards import LOOKS
-from loopx_tui.board.text import content
-
-if TYPE_CHECKING:
-    from loopx_tui.board.screen import BoardScreen
+from loopx_tui.board.lines import content
 
 _CARDS_PER_COLUMN = 3
 _KEYS_WIDTH = 9
@@ -39,8 +33,7 @@ def theme_picker() -> CommandPalette:
     return _Palette([ThemeProvider], placeholder="Search themes")
 
 
-def palette(board: BoardScreen) -> CommandPalette:
-    app = board.app
+def palette(app: BaseApp, board: Board) -> CommandPalette:
     titles = {
         action: f"Show {action.title}" if action.name.startswith("show_") else action.title
         for action in ACTIONS
@@ -55,10 +48,12 @@ def palette(board: BoardScreen) -> CommandPalette:
             (app.keymap.label(action.name).ljust(_KEYS_WIDTH), "$primary"), title
         )
 
-    async def open_card(number: int) -> None:
+    async def show_card(number: int) -> None:
+        from loopx_tui.board.dialogs.detail import open_card
+
         await board.show_view("board")
-        await board.kanban.go_to(number)
-        await CardActions(app, list).open(number)
+        await board.go_to(number)
+        await open_card(app, number)
 
     async def cards(query: str) -> list[Todo]:
         windows = dict.fromkeys(STAGES, Window(size=_CARDS_PER_COLUMN))
@@ -85,7 +80,7 @@ def palette(board: BoardScreen) -> CommandPalette:
                 name = f"{LOOKS[todo.stage].symbol} #{todo.number}".ljust(_KEYS_WIDTH - 1) + " "
                 line = Content.assemble((name, "$primary"), content(summary(todo.title, 120)))
                 yield Hit(
-                    0.5, line, partial(app.start, partial(open_card, todo.number)), line.plain
+                    0.5, line, partial(app.start, partial(show_card, todo.number)), line.plain
                 )
 
     return _Palette([Commands], placeholder="Search commands and cards")

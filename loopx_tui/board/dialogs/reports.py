@@ -1,10 +1,7 @@
 """The review packet, the ready score and the doctor's findings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision, Session
 from loopx_kernel.capabilities.health.finding import Finding
@@ -12,17 +9,14 @@ from loopx_kernel.capabilities.reports.views import ReadyScore
 from loopx_kernel.core.model.times import parse_time
 from loopx_tui import doctor as examination
 from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING, Keymap
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
-from loopx_tui.board.hints import Hint
+from loopx_tui.board.lines import Line, fit, hanging, width_of, wrap
 from loopx_tui.board.link import in_background
-from loopx_tui.board.live import Handler
+from loopx_tui.board.live import Handler, Hint
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.remedies import for_score
-from loopx_tui.board.text import Line, fit, hanging, width_of, wrap
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
+from loopx_tui.board.remedies import for_owner, for_score
 
 _MOST_CHARS_SHOWN = 40_000
 _MARKS = {"error": ("✗ ", "bold bad"), "warning": ("! ", "bold gate"), "ok": ("✓ ", "good")}
@@ -58,12 +52,12 @@ class PacketDialog(Reader):
         await app.push_screen(Form("Review packet", [field], save, verb="show"))
 
 
-async def _packet(app: BoardApp, since: float | None) -> PacketDialog:
+async def _packet(app: BaseApp, since: float | None) -> PacketDialog:
     packet = await app.link.apart(lambda session: session.reports.review_packet(since))
     return PacketDialog(packet.markdown)
 
 
-async def review_packet(app: BoardApp) -> None:
+async def review_packet(app: BaseApp) -> None:
     await app.push_screen(await _packet(app, None))
 
 
@@ -90,10 +84,9 @@ class ScoreDialog(Reader):
             remedy = None if part.is_met else for_score(part.id, decision)
             if remedy:
                 self._remedies.add(remedy.action)
-            words = (remedy and remedy.words(keymap)) or part.remedy
-            findings.append(
-                Finding(part.id, "ok" if part.is_met else "warning", part.detail, words)
-            )
+            words = (remedy and remedy.advice(keymap)) or part.remedy
+            detail = decision.reason if part.id == "may_run" else part.detail
+            findings.append(Finding(part.id, "ok" if part.is_met else "warning", detail, words))
         title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
         super().__init__(title, partial(_findings, findings))
 
@@ -107,14 +100,14 @@ class ScoreDialog(Reader):
         return remedy and remedy()
 
 
-async def ready_score(app: BoardApp) -> None:
+async def ready_score(app: BaseApp) -> None:
     def read(session: Session) -> tuple[ReadyScore, Decision]:
-        return examination.ready_score(session), session.board.decision()
+        return examination.ready_score(session), for_owner(session, session.views.decision())
 
     await app.push_screen(ScoreDialog(*await app.link.apart(read), app.keymap))
 
 
-async def doctor(app: BoardApp, directory: str) -> None:
+async def doctor(app: BaseApp, directory: str) -> None:
     app.say("Examining the project…")
     found = await in_background(partial(examination.examine, directory))
     app.say("")

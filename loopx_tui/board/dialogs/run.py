@@ -1,9 +1,6 @@
 """Starting a run, and reading one through."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
@@ -17,18 +14,16 @@ from loopx_kernel.capabilities.runs.records import (
 )
 from loopx_kernel.capabilities.runs.rules import validated
 from loopx_tui.board.actions import DIALOG, MOVING
+from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.views.transcript import TranscriptPane
+from loopx_tui.board.live import Hint
+from loopx_tui.board.transcript import TranscriptPane
 from loopx_tui.runner.daemon import start_in_background
 from loopx_tui.runner.engines import ENGINES, require_usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import queueing, run_phrases
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
 
 _ABOUT = (
     "A fresh worker builds and a fresh critic grades, until the todos are done. The run goes on "
@@ -36,7 +31,7 @@ _ABOUT = (
 )
 
 
-def start_form(app: BoardApp, last: RunSettings | None) -> Form:
+def start_form(app: BaseApp, last: RunSettings | None) -> Form:
     """It starts from the settings of the last run, and keeps those that it has no field for."""
     installed = [name for name in SANDBOXED_ENGINES if ENGINES[name].is_installed()]
     default = (installed or SANDBOXED_ENGINES)[0]

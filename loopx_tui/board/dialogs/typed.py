@@ -13,13 +13,13 @@ Value = TypeVar("Value")
 _NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)?", re.ASCII)
 
 
-def words(typed: str) -> list[str]:
+def items(typed: str) -> list[str]:
     """Items apart by spaces or commas. Quotes keep one that has either."""
     return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^\s,]+)', typed)]
 
 
-def listed(items: Iterable[str]) -> str:
-    return ", ".join(f'"{item}"' if re.search(r"[\s,]", item) else item for item in items)
+def listed(values: Iterable[str]) -> str:
+    return ", ".join(f'"{item}"' if re.search(r"[\s,]", item) else item for item in values)
 
 
 def number(typed: str) -> float:
@@ -47,7 +47,7 @@ def changes(answers: Answers, parsers: dict[str, Callable[[str], object]]) -> di
             if name in answers.changed:
                 parsed[name] = parse(answers[name])
         except InvalidInput as refusal:
-            raise FieldMistake(name, str(refusal)) from None
+            raise FieldMistake(name, refusal) from None
     return parsed
 
 

@@ -4,20 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from textual.app import ComposeResult
-
 from loopx_kernel import Agent, Evidence, Session, Todo
 from loopx_kernel.capabilities.board.views import Holding
 from loopx_tui.board.actions import CARD, MOVING
-from loopx_tui.board.canvas import Document
-from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import ago, lease
 from loopx_tui.board.chrome import agent_mark
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line, wrap
-from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import NAMES, Cell, cost_of, figure, table, tokens_of
-from loopx_tui.board.wording import evidence_entry
+from loopx_tui.board.evidence_lines import evidence_entry
+from loopx_tui.board.lines import BLANK, Line, wrap
+from loopx_tui.board.live import Hint
+from loopx_tui.board.views.table import NAMES, Cell, TableView, cost_of, figure, tokens_of
 
 _EVIDENCE_SHOWN = 12
 _EMPTY = (
@@ -38,11 +33,10 @@ def _holds(row: Row) -> Line:
     return ((f"#{row.todo.number} ", "running"), (row.todo.title, ""))
 
 
-class AgentsView(View):
+class AgentsView(TableView[Row]):
     GROUPS = (MOVING, CARD)
 
     def __init__(self) -> None:
-        super().__init__()
         cells: list[Cell[Row]] = [
             Cell("AGENT", NAMES, self._name_of),
             Cell("HOLDS", 0, _holds),
@@ -57,18 +51,13 @@ class AgentsView(View):
                 "CAN", 20, lambda row: ((", ".join(row.agent.capabilities), "muted"),), False, 140
             ),
         ]
-        self.rows = table(cells, lambda row: (row.agent.id, row.todo and row.todo.number), _EMPTY)
-        self._preview = Document(self._write_preview).add_class("preview")
+        super().__init__(cells, lambda row: (row.agent.id, row.todo and row.todo.number), _EMPTY)
         self._previewed: list[int] = []
         self._evidence: list[Evidence] = []
 
-    def compose(self) -> ComposeResult:
-        yield from (self.rows.add_class("previewed"), self._preview)
-
-    def _write_preview(self, width: int) -> list[Line]:
+    def describe(self, row: Row, width: int) -> list[Line]:
         """What the selected agent's card says and shows."""
-        row = self.rows.selected
-        if row is None or row.todo is None:
+        if row.todo is None:
             return []
         evidence = [piece for piece in self._evidence if piece.todo == row.todo.number]
         entries = [evidence_entry(piece, self.app.now(), width, most=3) for piece in evidence]
@@ -102,22 +91,16 @@ class AgentsView(View):
         self.on_row_list_moved()
 
     def on_row_list_moved(self) -> None:
-        self._preview.display = bool(self.chosen())
+        self.preview.display = bool(self.chosen())
         self.redraw_hints()
         if self._previewed == self.chosen():
-            self._preview.rewrite()
+            self.preview.rewrite()
         else:
             self.app.reload()
-
-    def tick(self) -> None:
-        self.rows.redraw()
 
     def chosen(self) -> list[int]:
         row = self.rows.selected
         return [row.todo.number] if row and row.todo else []
-
-    def performers(self) -> Sequence[object]:
-        return (self, self.rows, CardActions(self.app, self.chosen))
 
     async def do_answer(self) -> None:
         from loopx_tui.board.dialogs.gate import open_gate

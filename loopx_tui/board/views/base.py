@@ -1,17 +1,12 @@
 """What a tab of the board is."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from textual.widget import Widget
 
 from loopx_kernel import Decision
 from loopx_tui.board.actions import MOVING
+from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.live import Handler, Live
-
-if TYPE_CHECKING:
-    from loopx_tui.board.app import BoardApp
 
 
 class View(Live, Widget):
@@ -20,11 +15,20 @@ class View(Live, Widget):
     GROUPS: tuple[str, ...] = (MOVING,)
     FILTERS = False
     """Whether it obeys the `/` filter, which is `app.search`."""
-    app: BoardApp
+    app: BaseApp
 
     def chosen(self) -> list[int]:
         """The todos that an action on a card would be about."""
         return []
+
+    @property
+    def card_actions(self) -> CardActions:
+        return CardActions(self.app, self.chosen)
+
+    async def do_open(self) -> None:
+        from loopx_tui.board.dialogs.detail import open_card
+
+        await open_card(self.app, self.card_actions.numbers[0])
 
     def highlighted_goal(self) -> Decision | None:
         """For a view whose cursor is on a goal, which need not be the open one."""
@@ -37,6 +41,3 @@ class View(Live, Widget):
     def redraw_hints(self) -> None:
         if self.app.board:
             self.app.board.redraw_hints()
-
-    def on_row_list_chosen(self) -> None:
-        self.app.perform("open")

@@ -9,17 +9,15 @@ from loopx_kernel.capabilities.board.views import Spending
 from loopx_kernel.core.model.text import money, token_count
 from loopx_kernel.core.model.times import span
 from loopx_tui.board.canvas import Canvas
-from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import brief_span
 from loopx_tui.board.chrome import slots
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.figures import meter, stacked_bars
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.remedies import why_stopped
-from loopx_tui.board.text import BLANK, Line, fit, joined, spread, wrap
-from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import NAMES, Cell, cost_of, figure, symbol, table, tokens_of
-from loopx_tui.board.wording import clock_time
+from loopx_tui.board.lines import BLANK, Line, fit, joined, spread, wrap
+from loopx_tui.board.live import Hint
+from loopx_tui.board.remedies import for_owner, why_stopped
+from loopx_tui.board.views.table import NAMES, Cell, TableView, cost_of, figure, symbol, tokens_of
+from loopx_tui.services.event_phrases import clock_time
 
 _TURNS_LISTED = 200
 _AXIS_WIDTH = 7
@@ -74,7 +72,7 @@ def _plot(spending: Spending, width: int, height: int) -> list[Line]:
     quota, bars = spending.decision.quota, spending.bars
     across = width - _AXIS_WIDTH
     peak = max(map(sum, bars))
-    gap = [BLANK] * (height > 8)
+    gap = [BLANK] if height > 8 else []
     rows = stacked_bars(bars, across, max(1, height - 3 - len(gap)))
     labels = {0: f"{peak:,} ┤" if peak else "│"}
     seconds = quota.budget.window_seconds
@@ -111,9 +109,8 @@ def _state(turn: Turn) -> Line:
     return (("✓ progress", "good"),) if turn.progressed else (("· nothing new", "muted"),)
 
 
-class BudgetView(View):
+class BudgetView(TableView[Turn]):
     def __init__(self) -> None:
-        super().__init__()
         cells: list[Cell[Turn]] = [
             Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=130),
             Cell("AGENT", NAMES, lambda turn: ((turn.agent, ""),)),
@@ -126,7 +123,7 @@ class BudgetView(View):
             Cell("COST", 7, cost_of, right=True, shown_from=62),
             Cell("BACK IN", 7, self._back_in, right=True),
         ]
-        self.rows = table(cells, lambda turn: turn.id, "No turn has been taken in this window.")
+        super().__init__(cells, lambda turn: turn.id, "No turn has been taken in this window.")
         self._picture = Canvas(self._paint, id="spend")
         self._spending: Spending | None = None
         self._bars = 24
@@ -159,7 +156,8 @@ class BudgetView(View):
         self._bars = 48 if self.app.size.width >= 160 else 24
 
     def read(self, session: Session) -> Spending:
-        return session.board.spending(self._bars, _TURNS_LISTED)
+        spending = session.board.spending(self._bars, _TURNS_LISTED)
+        return spending._replace(decision=for_owner(session, spending.decision))
 
     def show(self, spending: Spending) -> None:
         self._spending = spending
@@ -168,14 +166,11 @@ class BudgetView(View):
 
     def tick(self) -> None:
         self._picture.redraw()
-        self.rows.redraw()
+        super().tick()
 
     def chosen(self) -> list[int]:
         turn = self.rows.selected
         return [turn.todo] if turn and turn.todo and turn.goal_id == self.app.link.goal_id else []
-
-    def performers(self) -> Sequence[object]:
-        return (self, self.rows, CardActions(self.app, self.chosen))
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("edit_budget"), Hint("void_slot"), Hint("open", "open its card")]

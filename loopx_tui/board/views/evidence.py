@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 
-from textual.app import ComposeResult
-
 from loopx_kernel import Evidence, Session
 from loopx_kernel.capabilities.board.search import EVERYTHING
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board.canvas import Document
-from loopx_tui.board.card_actions import CardActions
-from loopx_tui.board.cards import ago, who
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import Line, wrap
-from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import NAMES, Cell, symbol, table
-from loopx_tui.board.wording import clock_time, evidence_kind, printed, run_together
+from loopx_tui.board.cards import ago
+from loopx_tui.board.evidence_lines import evidence_kind, printed, run_together
+from loopx_tui.board.lines import Line, wrap
+from loopx_tui.board.live import Hint
+from loopx_tui.board.views.table import NAMES, Cell, TableView, symbol
+from loopx_tui.services.event_phrases import clock_time, who
 
 _PAGE = 200
 _MOST_ROWS = 5_000
@@ -25,11 +21,10 @@ _EMPTY = (
 Row = tuple[Evidence, str]
 
 
-class EvidenceView(View):
+class EvidenceView(TableView[Row]):
     FILTERS = True
 
     def __init__(self) -> None:
-        super().__init__()
         cells: list[Cell[Row]] = [
             Cell("WHEN", 8, self._when, shown_from=72),
             Cell("CARD", NAMES, lambda row: ((f"#{row[0].todo}", "ready"),)),
@@ -38,20 +33,14 @@ class EvidenceView(View):
             Cell("", 1, lambda row: symbol(evidence_kind(row[0])), shown_below=90),
             Cell("SAYS", 0, lambda row: ((summary(run_together(row[0]), 400), ""),)),
         ]
-        self.rows = table(cells, lambda row: row[0].id, _EMPTY)
-        self._preview = Document(self._write_preview).add_class("preview")
+        super().__init__(cells, lambda row: row[0].id, _EMPTY)
         self._search, self._limit = EVERYTHING, _PAGE
-
-    def compose(self) -> ComposeResult:
-        yield from (self.rows.add_class("previewed"), self._preview)
 
     def _when(self, row: Row) -> Line:
         return ((ago(row[0].at, self.app.now()), "muted"),)
 
-    def _write_preview(self, width: int) -> list[Line]:
-        if self.rows.selected is None:
-            return []
-        piece, title = self.rows.selected
+    def describe(self, row: Row, width: int) -> list[Line]:
+        piece, title = row
         by = f"  {who(piece.author)}, {clock_time(piece.at, self.app.now())}"
         head = ((f"#{piece.todo} ", "ready"), (summary(title), "bold"), (by, "muted"))
         return [head, *wrap(piece.text, width), *printed(piece.output, width)]
@@ -66,22 +55,16 @@ class EvidenceView(View):
     def show(self, rows: list[Row]) -> None:
         self.rows.empty = "No evidence matches the filter." if self.app.filter else _EMPTY
         self.rows.show(rows, follow_top=True)
-        self._preview.display = bool(rows)
-        self._preview.rewrite()
-
-    def tick(self) -> None:
-        self.rows.redraw()
+        self.preview.display = bool(rows)
+        self.preview.rewrite()
 
     def on_row_list_moved(self) -> None:
-        self._preview.rewrite()
+        self.preview.rewrite()
         if len(self.rows.items) == self._limit and self.rows.cursor + _PAGE // 2 > self._limit:
             self.app.reload()
 
     def chosen(self) -> list[int]:
         return [self.rows.selected[0].todo] if self.rows.selected else []
-
-    def performers(self) -> Sequence[object]:
-        return (self.rows, CardActions(self.app, self.chosen))
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("open", "open its card")]

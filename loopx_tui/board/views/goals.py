@@ -5,26 +5,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from textual.app import ComposeResult
-
 from loopx_kernel import Decision, Refusal, Session, Stage
-from loopx_kernel.capabilities.board.views import Standing
 from loopx_kernel.core.project import Clock
 from loopx_tui import projects
 from loopx_tui.board.actions import BY_NAME, GOAL
-from loopx_tui.board.canvas import Document
 from loopx_tui.board.cards import LOOKS
-from loopx_tui.board.chrome import slots
+from loopx_tui.board.chrome import loop_state, slots
 from loopx_tui.board.figures import meter
 from loopx_tui.board.goal_actions import GoalActions
-from loopx_tui.board.hints import Hint
+from loopx_tui.board.lines import BLANK, Line, wrap
 from loopx_tui.board.link import in_background
-from loopx_tui.board.live import Handler
-from loopx_tui.board.remedies import why_stopped
-from loopx_tui.board.text import BLANK, Line, wrap
-from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import NAMES, Cell, figure, symbol, table
-from loopx_tui.board.wording import loop_state
+from loopx_tui.board.live import Handler, Hint
+from loopx_tui.board.remedies import for_owner, why_stopped
+from loopx_tui.board.views.table import NAMES, Cell, TableView, figure, symbol
 from loopx_tui.opening import open_project
 
 # Other projects are not watched, so they are read again at this interval while in sight.
@@ -35,26 +28,34 @@ _STATUS_ORDER = ("active", "paused", "finished", "archived")
 
 class Row(NamedTuple):
     root: str
-    standing: Standing | None
+    decision: Decision | None
     problem: str = ""
     """Why the project could not be read."""
 
     @property
     def goal_id(self) -> str:
-        return self.standing.decision.goal.id if self.standing else ""
+        return self.decision.goal.id if self.decision else ""
 
     def count_in(self, stage: Stage) -> int:
-        return self.standing.counts[stage] if self.standing else 0
+        return self.decision.counts[stage] if self.decision else 0
 
     @property
     def needs(self) -> int:
-        is_open = self.standing and self.standing.decision.state != "closed"
+        is_open = self.decision and self.decision.state != "closed"
         return self.count_in("needs_you") if is_open else 0
 
     @property
     def order(self) -> tuple[object, ...]:
-        status = _STATUS_ORDER.index(self.standing.decision.goal.status) if self.standing else -1
+        status = _STATUS_ORDER.index(self.decision.goal.status) if self.decision else -1
         return (not self.needs, status, self.root, self.goal_id)
+
+
+def _rows(session: Session) -> list[Row]:
+    project = session.project
+    return [
+        Row(project.root, for_owner(project.as_owner(decision.goal.id), decision))
+        for decision in session.board.decisions()
+    ]
 
 
 def _elsewhere(own_root: str, clock: Clock) -> list[Row]:
@@ -64,7 +65,7 @@ def _elsewhere(own_root: str, clock: Clock) -> list[Row]:
             if root != own_root:
                 with open_project(root, clock) as project:
                     project.db.timeout = _PATIENCE_SECONDS
-                    rows += [Row(root, s) for s in project.as_owner().board.standings()]
+                    rows += _rows(project.as_owner())
         except Refusal as refusal:
             rows.append(Row(root, None, refusal.message))
     return rows
@@ -76,27 +77,24 @@ def _from_home(path: str) -> str:
 
 
 def _objective(row: Row) -> Line:
-    return (
-        ((row.standing.decision.goal.objective, ""),) if row.standing else ((row.problem, "bad"),)
-    )
+    return ((row.decision.goal.objective, ""),) if row.decision else ((row.problem, "bad"),)
 
 
 def _state(row: Row) -> Line:
-    words, tone = loop_state(row.standing.decision) if row.standing else ("✗ UNREADABLE", "bad")
+    words, tone = loop_state(row.decision) if row.decision else ("✗ UNREADABLE", "bad")
     return ((words.lower(), tone),)
 
 
 def _progress(row: Row) -> Line:
-    done = row.standing.decision.tally.done if row.standing else 0
+    done = row.decision.tally.done if row.decision else 0
     total = done + sum(row.count_in(stage) for stage in LOOKS if stage != "done")
     return (*meter(done, total, 8, "good"), (f" {done:,}/{total:,}", "muted")) if total else BLANK
 
 
-class GoalsView(View):
+class GoalsView(TableView[Row]):
     def __init__(self) -> None:
-        super().__init__()
         cells: list[Cell[Row]] = [
-            Cell("YOU", 5, lambda row: ((f"◆ {row.needs:,}" * bool(row.needs), "bold gate"),)),
+            Cell("YOU", 5, lambda row: ((f"◆ {row.needs:,}" if row.needs else "", "bold gate"),)),
             Cell("PROJECT", NAMES, self._project),
             Cell("GOAL", NAMES, lambda row: ((row.goal_id, "muted"),), shown_from=130),
             Cell("OBJECTIVE", 0, _objective),
@@ -107,8 +105,7 @@ class GoalsView(View):
             Cell("DONE", 18, _progress, shown_from=92),
             Cell("SLOTS", 9, self._slots, True, 110),
         ]
-        self.rows = table(cells, lambda row: (row.root, row.goal_id), "")
-        self._preview = Document(self._write_preview).add_class("preview")
+        super().__init__(cells, lambda row: (row.root, row.goal_id))
         self._own: list[Row] = []
         self._others: list[Row] = []
         self._ticks = 0
@@ -116,13 +113,9 @@ class GoalsView(View):
         self._holds_cursor = False
         """Once the list is whole, no change of order may put another goal under the keys."""
 
-    def compose(self) -> ComposeResult:
-        yield from (self.rows.add_class("previewed"), self._preview)
-
-    def _write_preview(self, width: int) -> list[Line]:
-        if (row := self.rows.selected) is None or row.standing is None:
-            return wrap(row.problem if row else "", width, "bad")
-        decision = row.standing.decision
+    def describe(self, row: Row, width: int) -> list[Line]:
+        if (decision := row.decision) is None:
+            return wrap(row.problem, width, "bad")
         gate = decision.gate if row.needs else None
         return [
             *wrap(decision.goal.objective, width, "bold", most=3),
@@ -135,15 +128,15 @@ class GoalsView(View):
         ]
 
     def on_row_list_moved(self) -> None:
-        self._preview.rewrite()
+        self.preview.rewrite()
         self.redraw_hints()
 
     def _project(self, row: Row) -> Line:
-        is_open = self._is_open(row)
-        return ((os.path.basename(row.root) + " ‹" * is_open, "bold ready" if is_open else ""),)
+        name = os.path.basename(row.root)
+        return ((f"{name} ‹", "bold ready") if self._is_open(row) else (name, ""),)
 
     def _slots(self, row: Row) -> Line:
-        return slots(row.standing.decision.quota, 0) if row.standing else BLANK
+        return slots(row.decision.quota, 0) if row.decision else BLANK
 
     def on_show(self) -> None:
         self.app.start(self._poll)
@@ -164,7 +157,7 @@ class GoalsView(View):
         self._holds_cursor = True
 
     def read(self, session: Session) -> list[Row]:
-        return [Row(session.project.root, s) for s in session.board.standings()]
+        return _rows(session)
 
     def show(self, rows: list[Row]) -> None:
         self._own = rows
@@ -184,7 +177,7 @@ class GoalsView(View):
 
     def highlighted_goal(self) -> Decision | None:
         row = self.rows.selected
-        return row.standing.decision if row and row.standing else None
+        return row.decision if row else None
 
     def directed(self, action: str, handler: Handler | None) -> Handler | None:
         is_about_goal = BY_NAME[action].group == GOAL or action in ("answer", "new_card")
@@ -200,32 +193,27 @@ class GoalsView(View):
         self._holds_cursor = True
         if action == "doctor":  # It alone works on a project that cannot be read.
             return await doctor(app, row.root)
-        if row.standing is None:
+        if row.decision is None:
             return app.complain(row.problem)
         if not self._is_open(row):
             with app.batch_update():
                 await app.open_goal(row.root, row.goal_id)
-                if board := app.board:
-                    await board.show_view("goals")
-                    if isinstance(board.view, GoalsView):
-                        board.view.carry_on(rows, cursor)
+                if app.board and isinstance(view := await app.board.show_view("goals"), GoalsView):
+                    view.carry_on(rows, cursor)
         overview = app.board.overview if app.board else None
         if action == "answer" and not (overview and overview.open_gates.get(row.goal_id)):
             return app.say(f"No gate is open in {row.goal_id}.")
-        await getattr(GoalActions(app, list, row.standing.decision), f"do_{action}")()
+        await getattr(GoalActions(app, list, row.decision), f"do_{action}")()
         return None
 
     def _is_open(self, row: Row) -> bool:
         return (row.root, row.goal_id) == (self.app.link.root, self.app.link.goal_id)
 
-    def performers(self) -> Sequence[object]:
-        return (self, self.rows)
-
     def hints(self) -> Sequence[Hint]:
         return [Hint("open", "switch to it"), Hint("new_goal")]
 
     async def do_open(self) -> None:
-        if (row := self.rows.selected) and row.standing:
+        if (row := self.rows.selected) and row.decision:
             await self.app.open_goal(row.root, row.goal_id)
         elif row:
             self.app.complain(row.problem)

@@ -6,7 +6,7 @@ from functools import partial
 from textual import events
 from textual.app import ComposeResult
 
-from loopx_kernel import STAGES, Session, Stage
+from loopx_kernel import STAGES, Conflict, Session, Stage, Todo
 from loopx_kernel.capabilities.board.records import Page, Window
 from loopx_kernel.capabilities.board.search import EVERYTHING, Search
 from loopx_kernel.core.model.text import plural
@@ -15,14 +15,17 @@ from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.column import Column
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import Line, first_fitting, joined
+from loopx_tui.board.lines import Line, first_fitting, joined
+from loopx_tui.board.live import Hint
 from loopx_tui.board.views.base import View
+from loopx_tui.services import cards
 
 MOST_SELECTED = 1_000
 _WIDTH_FOR_ALL_COLUMNS = 74
 _NARROWEST_OF_FEWER = 22
 _MOST_USEFUL_FIRST: tuple[Stage, ...] = ("ready", "needs_you", "running", "waiting", "done")
+_MOVED_TO = {"waiting": "Blocked", "running": "Claimed"}
+_MOVED_FROM = {"waiting": "Unblocked", "running": "Released", "done": "Reopened"}
 _HINTS: dict[Stage, tuple[Hint, ...]] = {
     "needs_you": (),
     "waiting": (Hint("edit"), Hint("link")),
@@ -141,10 +144,10 @@ class Kanban(View):
         return list(self.marked) or ([card.todo.number] if card else [])
 
     def performers(self) -> Sequence[object]:
-        return (self, self.column, self._actions)
+        return (self, self.column, self.card_actions)
 
     @property
-    def _actions(self) -> CardActions:
+    def card_actions(self) -> CardActions:
         return CardActions(self.app, self.chosen, self._acted)
 
     async def _acted(self, number: int, keep_selection: bool) -> None:
@@ -180,7 +183,7 @@ class Kanban(View):
         onward = list(self.columns.values())[::direction]
         filled = (c for c in onward[onward.index(self.column) + 1 :] if c.cards.total)
         if column := next(filled, None):
-            column.cursor = column.place_near(self.column)
+            column.cursor = column.place_near(self.column.cursor_line)
             self._activate(column)
 
     def do_left(self) -> None:
@@ -222,12 +225,46 @@ class Kanban(View):
 
             await open_gate(self.app, [card.todo.number])
         elif card:
-            await self._actions.open(card.todo.number)
+            from loopx_tui.board.dialogs.detail import open_card
+
+            await open_card(self.app, card.todo.number)
+
+    # Moves
+
+    async def do_move_left(self, direction: int = -1) -> None:
+        todos = await self.card_actions.todos()
+        targets = {cards.neighbour(todo, direction) for todo in todos}
+        if len(targets) > 1:
+            raise Conflict("mixed_columns", "The selected cards are in different columns.")
+        await self._move_to([todo.number for todo in todos], targets.pop())
+
+    async def do_move_right(self) -> None:
+        await self.do_move_left(1)
+
+    async def _move_to(self, numbers: Sequence[int], target: Stage) -> None:
+        actions = self.card_actions
+        if target == "done":
+            from loopx_tui.board.dialogs.check import complete
+
+            return await complete(actions, numbers)
+        todos, move = await actions.todos(numbers), partial(cards.move, target=target)
+        verb = _MOVED_TO.get(target) or _MOVED_FROM.get(todos[0].stage, "Moved")
+        if target == "running":
+            # A claim does the kernel's chores and asks a step's lane. Both may look at files.
+            await self.app.link.write(lambda session: session.housekeeping.catch_up())
+            if any(todo.step for todo in todos):
+                return await actions.apply_in_turn(numbers, verb, move)
+        return await actions.apply(numbers, verb, move)
 
     async def do_move_down(self, direction: int = 1) -> None:
         # The card in front goes first, so that selected neighbours do not swap with each other.
         in_order = [card.todo.number for card in self.column.cards.cards][::-direction]
-        await self._actions.reorder([n for n in in_order if n in self.chosen()], direction)
+
+        def reorder(session: Session, todo: Todo) -> None:
+            session.todos.reorder(todo.number, 1 if direction > 0 else -1)
+
+        if numbers := [number for number in in_order if number in self.chosen()]:
+            await self.card_actions.apply(numbers, "Reordered", reorder, keep_selection=True)
 
     async def do_move_up(self) -> None:
         await self.do_move_down(-1)
@@ -269,7 +306,7 @@ class Kanban(View):
         source, target, self._dragged = self._dragged, self._column_at(event), None
         self._aim_at(None)
         if source and target and target is not source:
-            self.app.start(partial(self._actions.move_to, self._held, target.stage))
+            self.app.start(partial(self._move_to, self._held, target.stage))
 
     def on_click(self, event: events.Click) -> None:
         column = self._column_at(event)

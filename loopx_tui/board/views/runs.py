@@ -14,12 +14,11 @@ from loopx_kernel.core.model.times import span
 from loopx_tui.board.actions import MOVING, RUNS
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.dialogs.base import Confirm
-from loopx_tui.board.hints import Hint
-from loopx_tui.board.text import BLANK, Line, fit, heading, spread, wrap
-from loopx_tui.board.views.base import View
-from loopx_tui.board.views.table import Cell, cost_of, symbol, table, tokens_of
-from loopx_tui.board.views.transcript import TranscriptPane
-from loopx_tui.board.wording import printed
+from loopx_tui.board.evidence_lines import printed
+from loopx_tui.board.lines import BLANK, Line, fit, heading, spread, wrap
+from loopx_tui.board.live import Hint
+from loopx_tui.board.transcript import TranscriptPane
+from loopx_tui.board.views.table import Cell, TableView, cost_of, symbol, tokens_of
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import run_phrases
@@ -38,6 +37,7 @@ _STATES = {
     "failed": ("✗", "bad"),
     "crashed": ("!", "bad"),
 }
+_UNSERVED = "No daemon is serving this run. Start one with: loopx daemon"
 _EMPTY = (
     "No runs yet.\n\n"
     "In a run, a fresh worker builds each todo and a fresh critic grades it, under the goal's "
@@ -45,7 +45,7 @@ _EMPTY = (
 )
 
 
-class Reading(NamedTuple):
+class Snapshot(NamedTuple):
     root: str
     rows: list[RunRow]
     cycles: list[Cycle]
@@ -68,12 +68,10 @@ def _engines(row: RunRow) -> Line:
     return ((", ".join(names), "muted"),)
 
 
-class RunsView(View):
+class RunsView(TableView[RunRow]):
     GROUPS = (MOVING, RUNS)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._reading = Reading("", [], [], (False, False))
         cells: list[Cell[RunRow]] = [
             Cell("RUN", 7, lambda row: ((row.run.name, "bold"),), shown_from=56),
             Cell("STATE", 12, self._state, shown_from=60),
@@ -86,7 +84,8 @@ class RunsView(View):
             Cell("TOKENS", 10, lambda row: tokens_of(row.run), right=True, shown_from=90),
             Cell("COST", 7, lambda row: cost_of(row.run), True, 72),
         ]
-        self.rows = table(cells, lambda row: row.run.id, _EMPTY)
+        super().__init__(cells, lambda row: row.run.id, _EMPTY)
+        self._snapshot = Snapshot("", [], [], (False, False))
         self._about = Canvas(self._paint_about)
         self.pane = TranscriptPane(brief=True)
         self.rows.styles.max_height = "35%"
@@ -101,7 +100,7 @@ class RunsView(View):
         return self.rows.selected.run if self.rows.selected else None
 
     def _state(self, row: RunRow) -> Line:
-        state = run_phrases.state_of(row.run, has_runner=self._reading.servers[0])
+        state = run_phrases.state_of(row.run, has_runner=self._snapshot.servers[0])
         mark, tone = _STATES.get(state, ("–", "muted"))
         return ((f"{mark} {state}", tone),)
 
@@ -109,22 +108,18 @@ class RunsView(View):
         return ((span(row.run.elapsed(self.app.now())), ""),) if row.run.started_at else BLANK
 
     def _remarks(self, run: Run) -> list[tuple[str, str]]:
-        has_runner, has_daemon = self._reading.servers
+        has_runner, has_daemon = self._snapshot.servers
         is_served = has_daemon or (has_runner and run.state == "running")
         is_unserved = not (run.ended_at or run.is_attended or is_served)
-        reason = run_phrases.with_output(run.reason, run.output)
         remarks = [
-            ("No daemon is serving this run. Start one with: loopx daemon" * is_unserved, "gate"),
-            (
-                run_phrases.with_output(run.reason, run.output),
-                "bad" if run.state == "failed" else "",
-            ),
+            (_UNSERVED if is_unserved else "", "gate"),
+            (run.reason, "bad" if run.state == "failed" else ""),
             (run_phrases.no_sandbox(run.settings), "muted"),
         ]
         return [(text, tone) for text, tone in remarks if text]
 
     def _cycles(self, run: Run) -> list[Cycle]:
-        return [cycle for cycle in self._reading.cycles if cycle.run == run.id]
+        return [cycle for cycle in self._snapshot.cycles if cycle.run == run.id]
 
     def _paint_about(self, width: int, height: int) -> list[Line]:
         run = self._selected
@@ -135,7 +130,7 @@ class RunsView(View):
             lines += wrap(text, width, tone, most=2)
         lines += printed(run.output, width, most=2)
         cycles = [self._cycle_line(run, cycle, width) for cycle in self._cycles(run)]
-        gap = [BLANK] * (self.size.height >= _ROOMY_HEIGHT)
+        gap = [BLANK] if self.size.height >= _ROOMY_HEIGHT else []
         return [*lines, *cycles, *gap, heading("TRANSCRIPT", width)] if cycles else lines
 
     def _cycle_line(self, run: Run, cycle: Cycle, width: int) -> Line:
@@ -146,28 +141,28 @@ class RunsView(View):
             (summary(run_phrases.gist(cycle) or cycle.title, 400), ""),
         )
         took = span((cycle.ended_at or self.app.now()) - cycle.started_at)
-        spent = f"{spend_text(cycle)}  " * (width >= 90)
+        spent = f"{spend_text(cycle)}  " if width >= 90 else ""
         return spread(left, [(f" {spent}{took}", "muted")], width)
 
-    def read(self, session: Session) -> Reading:
+    def read(self, session: Session) -> Snapshot:
         rows, chosen = session.run_views.rows(), self._selected
         run = chosen if self.rows.cursor and chosen else rows[0].run if rows else None
         cycles = session.run_views.detail(run.id, _CYCLES_SHOWN).cycles if run else []
-        return Reading(session.project.root, rows, cycles, _servers(session.project.root))
+        return Snapshot(session.project.root, rows, cycles, _servers(session.project.root))
 
-    def show(self, reading: Reading) -> None:
-        self._reading = reading
-        self.rows.show(reading.rows, follow_top=True)
+    def show(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.rows.show(snapshot.rows, follow_top=True)
         self._show_selected()
         self.redraw_hints()
 
     def _show_selected(self) -> None:
-        run, rows = self._selected, len(self._reading.rows)
+        run, rows = self._selected, len(self._snapshot.rows)
         cycles = self._cycles(run) if run else []
         self.rows.styles.height = rows + 2 if rows else "1fr"
         self._about.styles.height = len(self._paint_about(max(self.size.width - 4, 20), 0))
         self._about.redraw()
-        self.pane.open(transcript_path(self._reading.root, cycles[-1].id) if cycles else None)
+        self.pane.open(transcript_path(self._snapshot.root, cycles[-1].id) if cycles else None)
 
     def on_resize(self) -> None:
         self._show_selected()
@@ -175,12 +170,9 @@ class RunsView(View):
     def on_row_list_moved(self) -> None:
         self.app.reload()
 
-    def on_row_list_chosen(self) -> None:
-        self.app.perform("open")
-
     def tick(self) -> None:
         # A runner can die, and a daemon start, with no write to show it.
-        if self._reading.rows and self._reading.servers != _servers(self._reading.root):
+        if self._snapshot.rows and self._snapshot.servers != _servers(self._snapshot.root):
             self.app.reload()
         for part in (self.rows, self._about, self.pane):
             part.redraw()
@@ -194,7 +186,7 @@ class RunsView(View):
     async def do_start_run(self) -> None:
         from loopx_tui.board.dialogs.run import start_form
 
-        latest = max((row.run for row in self._reading.rows), default=None)
+        latest = max((row.run for row in self._snapshot.rows), default=None)
         await self.app.push_screen(start_form(self.app, latest and latest.settings))
 
     async def do_cancel_run(self) -> None:
@@ -219,9 +211,6 @@ class RunsView(View):
     def chosen(self) -> list[int]:
         cycles = self._cycles(self._selected) if self._selected else []
         return [cycle.todo for cycle in cycles[-1:]]
-
-    def performers(self) -> Sequence[object]:
-        return (self, self.rows)
 
     def hints(self) -> Sequence[Hint]:
         on_a_run = [Hint("cancel_run"), Hint("open", "transcript")] if self._selected else []

@@ -1,12 +1,15 @@
-"""Rows whose cells line up under their headings, at any width."""
+"""A view of rows whose cells line up under their headings, at any width."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from textual.app import ComposeResult
+
 from loopx_kernel.core.model.text import money, token_count
-from loopx_tui.board.canvas import RowList
-from loopx_tui.board.text import Line, Span, abridged, fit, joined, width_of
+from loopx_tui.board.canvas import Document, RowList
+from loopx_tui.board.lines import Line, Span, abridged, fit, joined, width_of
+from loopx_tui.board.views.base import View
 from loopx_tui.services.spending import Spender
 
 Item = TypeVar("Item")
@@ -34,7 +37,7 @@ def _fit_name(line: Line, width: int) -> Line:
     return fit((*line[:-1], (abridged(name, width - width_of(line[:-1])), tone)), width)
 
 
-def table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str) -> RowList[Item]:
+def _table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str) -> RowList[Item]:
     longest: dict[str, int] = {}
 
     def measure(items: Sequence[Item]) -> None:
@@ -66,9 +69,38 @@ def table(cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str
     )
 
 
-def figure(value: float, words: str = "") -> Line:
+class TableView(View, Generic[Item]):
+    """By default, the selected row is previewed under the table."""
+
+    def __init__(
+        self, cells: Sequence[Cell[Item]], key: Callable[[Item], object], empty: str = ""
+    ) -> None:
+        super().__init__()
+        self.rows = _table(cells, key, empty)
+        self.preview = Document(self._write_preview).add_class("preview")
+
+    def compose(self) -> ComposeResult:
+        yield from (self.rows.add_class("previewed"), self.preview)
+
+    def _write_preview(self, width: int) -> list[Line]:
+        return [] if self.rows.selected is None else self.describe(self.rows.selected, width)
+
+    def describe(self, row: Item, width: int) -> list[Line]:
+        return []
+
+    def tick(self) -> None:
+        self.rows.redraw()
+
+    def performers(self) -> Sequence[object]:
+        return (self, self.rows, self.card_actions)
+
+    def on_row_list_chosen(self) -> None:
+        self.app.perform("open")
+
+
+def figure(value: float) -> Line:
     """A count, with nothing to read where it is zero."""
-    return ((words or f"{value:,}", ""),) if value else (("–", "muted"),)
+    return ((f"{value:,}", ""),) if value else (("–", "muted"),)
 
 
 def tokens_of(spender: Spender) -> Line:

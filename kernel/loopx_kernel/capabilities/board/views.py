@@ -22,9 +22,9 @@ from loopx_kernel.core.model.records import (
     Turn,
 )
 from loopx_kernel.core.model.summaries import Detail
-from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Caller, Reader, view
 from loopx_kernel.core.store import gates, goals, log, todos
+from loopx_kernel.core.views.decision import decide
 from loopx_kernel.core.views.reader import Views
 
 MOST_EVENTS_COUNTED = 20_000
@@ -44,7 +44,6 @@ class Holding(NamedTuple):
 
 class Overview(NamedTuple):
     decision: Decision
-    counts: dict[Stage, int]
     next: Todo | None
     open_gates: dict[str, int]
     """For every open goal of the project."""
@@ -89,11 +88,6 @@ class Spending(NamedTuple):
     """Of the turns' todos."""
 
 
-class Standing(NamedTuple):
-    decision: Decision
-    counts: dict[Stage, int]
-
-
 class BoardViews(Reader):
     @view
     def first_goal(self) -> Goal | None:
@@ -113,20 +107,9 @@ class BoardViews(Reader):
         )
 
     @view
-    def decision(self, number: int | None = None) -> Decision:
-        """With a reason that speaks to the owner of cards, where a card is what stops the loop.
-
-        Its due monitor is one that can be polled.
-        """
-        decision = Views(self.read).decision(number)
-        gate, monitor, reason = decision.gate, decision.due_monitor, decision.reason
-        if monitor and (number or monitors.get(self.db, monitor.number).provider == REPORTED):
-            monitor = None
-        if decision.state == "gated" and gate:
-            reason = f"Work waits for your answer to #{gate.number}: {summary(gate.question)}"
-        elif decision.state == "waiting" and monitor:
-            reason = f"Monitor #{monitor.number} is due."
-        return decision._replace(reason=reason, due_monitor=monitor)
+    def can_poll(self, monitor: int) -> bool:
+        """One without a provider waits for an agent's report."""
+        return monitors.get(self.db, monitor).provider != REPORTED
 
     @view
     def card_name(self, todo_id: str) -> str:
@@ -149,13 +132,12 @@ class BoardViews(Reader):
     @view
     def overview(self, known_event: int | None = None) -> Overview:
         """`arrivals` are the gates and messages that came after `known_event`."""
-        decision = self.decision()
+        decision = decide(self.read)
         goal, quota, now = decision.goal, decision.quota, decision.at
         wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
         is_behind = bool(todos.due_to_wake(self.db, goal.id, now))
         return Overview(
             decision,
-            todos.stage_counts(self.db, goal.id),
             decision.todo or next(iter(todos.in_stage(self.db, goal.id, "ready", 1)), None),
             store.open_gate_counts(self.db),
             [] if known_event is None else store.arrivals(self.db, known_event),
@@ -216,7 +198,7 @@ class BoardViews(Reader):
 
     @view
     def spending(self, bars: int, turns: int) -> Spending:
-        decision = self.decision()
+        decision = decide(self.read)
         budget = decision.quota.budget
         start = decision.at - budget.window_seconds
         latest = store.turns_since(self.db, budget.id, start, turns)
@@ -225,15 +207,10 @@ class BoardViews(Reader):
         return Spending(decision, self._bars(decision, bars), latest, titles)
 
     @view
-    def standings(self) -> list[Standing]:
-        """Every goal of the project."""
-        return [
-            Standing(
-                BoardViews(self.read.acting_as(Caller(OWNER, goal.id))).decision(),
-                todos.stage_counts(self.db, goal.id),
-            )
-            for goal in goals.every(self.db)
-        ]
+    def decisions(self) -> list[Decision]:
+        """For every goal of the project."""
+        callers = (Caller(OWNER, goal.id) for goal in goals.every(self.db))
+        return [decide(self.read.acting_as(caller)) for caller in callers]
 
     @view
     def changes_since(self, event_id: int) -> dict[str, int]:
@@ -248,7 +225,7 @@ class BoardViews(Reader):
             detail,
             self._cards([number])[0],
             self._causes(detail.todo),
-            self.decision(number),
+            decide(self.read, number),
             [event for event in events if event.kind != PROPOSAL_ACCEPTED],
             monitors.find(self.db, number),
         )

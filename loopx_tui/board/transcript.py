@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from loopx_tui.board.canvas import Scrolling, empty_state
-from loopx_tui.board.text import Line, clip, hanging, wrap
+from loopx_tui.board.lines import Line, clip, hanging, wrap
 from loopx_tui.runner.transcripts import Entry, entries_before, entries_from
 
 Place = tuple[int, int]
