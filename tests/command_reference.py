@@ -13,8 +13,10 @@ INTRODUCTION = """\
 
 Exit 0 means handled, even when `should_run` is false; 1 refused; 2 bad usage; 130 interrupted; 141
 that the reader closed the pipe. With `--json`, a refusal is
-`{"ok": false, "error_code", "error", "hint"}` on standard output. Nothing prompts unless it is on a
-terminal. `todo_012`, `12` and `#12` name the same todo. These options work anywhere on the line:
+`{"ok": false, "error_code", "error", "hint", "subject", "remedy"}` on standard output. `subject` is
+the id of the goal, todo or gate concerned, and `remedy` is a code for the step that `hint`
+describes; either may be null. Nothing prompts unless it is on a terminal. `todo_012`, `12` and
+`#12` name the same todo. These options work anywhere on the line:
 """
 
 

@@ -6,14 +6,17 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Fence, Project, Refusal, Session
-from loopx_tui.cli import output
-from loopx_tui.cli.command import UsageError
+from loopx_kernel import Fence, NotAllowed, Project, Session
+from loopx_kernel.core.model import remedies
 from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id, conversations_around
 from loopx_tui.opening import open_project
 
 if TYPE_CHECKING:
     from argparse import Namespace
+
+
+class UsageError(Exception):
+    """The command line itself is wrong: exit 2."""
 
 
 class Call:
@@ -38,16 +41,15 @@ class Call:
     def project(self) -> Project:
         return open_project(self.directory)
 
-    def back_up_if_due(self) -> None:
-        """The owner hears of a backup that fails, though their command does not."""
-        if self.agent_id is not None or self._has_ticked or "project" not in vars(self):
-            return
-        from loopx_tui.backups import back_up_after_command
+    def require_owner(self, action: str) -> None:
+        """For what is no operator, or must be refused before there is a project to refuse it."""
+        if self.agent_id is not None:
+            raise NotAllowed("owner_only", f"Only the owner may {action}.", remedies.ASK_OWNER)
 
-        try:
-            back_up_after_command(self.project)
-        except Refusal as error:
-            output.print_lines([f"loopx: No backup was made: {error}"], sys.stderr)
+    @property
+    def is_owners_visit(self) -> bool:
+        """Whether the owner has opened the project, and not in order to take a turn."""
+        return "project" in vars(self) and not self._has_ticked and self.agent_id is None
 
     @property
     def is_interactive(self) -> bool:
@@ -109,9 +111,19 @@ class Call:
             return self.agent()
         return session
 
+    @property
+    def is_preview(self) -> bool:
+        """With `--dry-run`, or without `--execute`, operators run and nothing is kept."""
+        given = vars(self.args)
+        return bool(given.get("dry_run", not given.get("execute", True)))
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Several operators as one write. None of them may look at files or run a program."""
+        return self.project.writing(preview=self.is_preview)
+
     def previewing(self, is_preview: bool | None = None) -> AbstractContextManager[None]:
-        """Under `--dry-run`, or when told to, operators run and nothing is kept."""
-        if self.args.dry_run if is_preview is None else is_preview:
+        """As `writing` for a preview. Otherwise each operator makes its own writes."""
+        if self.is_preview if is_preview is None else is_preview:
             return self.project.writing(preview=True)
         return nullcontext()
 

@@ -1,19 +1,14 @@
 """How a command is declared, and what it returns."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from loopx_tui.cli.call import Call
+from loopx_tui.cli.call import UsageError as UsageError
 from loopx_tui.cli.text import Line
+from loopx_tui.services.json_shapes import Json as Json
 
-if TYPE_CHECKING:
-    from loopx_tui.cli.call import Call
-
-Json = dict[str, Any]
 Option = tuple[tuple[str, ...], dict[str, Any]]
-
-
-class UsageError(Exception):
-    """The command line itself is wrong: exit 2."""
 
 
 class Reply(NamedTuple):
@@ -24,7 +19,7 @@ class Reply(NamedTuple):
     exit_code: int = 0
 
 
-Handler = Callable[["Call"], Reply | int]
+Handler = Callable[[Call], Reply | int]
 """A handler that writes its own output returns its exit code instead."""
 
 
@@ -35,18 +30,20 @@ class Command(NamedTuple):
     options: tuple[Option, ...]
     details: str
     handler: Handler
+    is_long_lived: bool
 
 
 COMMANDS: dict[str, Command] = {}
 
 
 def command(
-    name: str, summary: str, example: str, *options: Option
+    name: str, summary: str, example: str, *options: Option, is_long_lived: bool = False
 ) -> Callable[[Handler], Handler]:
     """Declare a command. The handler's docstring, if any, follows the summary in its help."""
 
     def register(handler: Handler) -> Handler:
-        COMMANDS[name] = Command(name, summary, example, options, handler.__doc__ or "", handler)
+        details = handler.__doc__ or ""
+        COMMANDS[name] = Command(name, summary, example, options, details, handler, is_long_lived)
         return handler
 
     return register

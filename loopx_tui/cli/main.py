@@ -5,6 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
+_USUAL_THRESHOLDS = gc.get_threshold()
 # A tick allocates less than this, so it never stops to collect.
 gc.set_threshold(50_000)
 
@@ -12,6 +13,7 @@ from loopx_kernel import Refusal  # noqa: E402
 from loopx_tui.cli import output  # noqa: E402
 from loopx_tui.cli.call import Call  # noqa: E402
 from loopx_tui.cli.command import COMMANDS, Command, Reply, UsageError  # noqa: E402
+from loopx_tui.services.shell_remedies import explain  # noqa: E402
 
 _NO_BACKUP = ("hook", "backup", "restore")
 
@@ -34,9 +36,9 @@ def main(argv: list[str]) -> int:
         wants_board = not words and not {"-h", "--help", "--version"} & set(argv)
         command = table.find(["board"] if wants_board else words)
         if command is None:
-            from loopx_tui.cli.overview import explain
+            from loopx_tui.cli import overview
 
-            return explain(words, argv)
+            return overview.explain(words, argv)
         name = command.name
         used = positions[: len(name.split())]
         meant, rest = flags.translate(name, [w for n, w in enumerate(argv) if n not in used])
@@ -62,10 +64,17 @@ def main(argv: list[str]) -> int:
 
 
 def _execute(command: Command, call: Call, is_json: bool) -> int:
+    if command.is_long_lived:  # Or old garbage would hardly ever be collected.
+        gc.set_threshold(*_USUAL_THRESHOLDS)
     result = command.handler(call)
     exit_code = output.print_reply(result, is_json) if isinstance(result, Reply) else result
-    if exit_code == 0 and command.name.split()[0] not in _NO_BACKUP:
-        call.back_up_if_due()
+    if exit_code == 0 and command.name.split()[0] not in _NO_BACKUP and call.is_owners_visit:
+        from loopx_tui.backups import back_up_after_command
+
+        try:
+            back_up_after_command(call.project)
+        except Refusal as error:  # The owner hears of it, though their command does not fail.
+            output.print_lines([f"loopx: No backup was made: {explain(error)}"], sys.stderr)
     return exit_code
 
 

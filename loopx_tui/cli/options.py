@@ -6,6 +6,7 @@ from typing import Any
 from loopx_kernel import Successor
 from loopx_tui.cli.command import UsageError, option, repeated, switch
 
+REASON = option("--reason", "TEXT", "why", default="")
 TURN_ID = option("--turn-instance-id", "TURN", "your name for this turn; a repeat is a replay")
 TTL = option("--ttl-seconds", "N", "the lease's length (default 2700)", type=int)
 CAPABILITY = repeated("--capability", "NAME", "declare what you can do")
@@ -48,18 +49,19 @@ SUCCESSOR = (
 )
 
 
-def todo_fields(args: Namespace) -> dict[str, Any]:
+def todo_fields(args: Namespace, **more: object) -> dict[str, Any]:
+    """Those that are given."""
     fields = {
         "priority": args.priority,
         "description": args.description,
         "check_command": args.check,
         "assignee": args.assign,
-        "excluded": args.exclude or None,
-        "capabilities": args.capability or None,
-        "write_scope": args.write_scope or None,
+        "excluded": args.exclude,
+        "capabilities": args.capability,
+        "write_scope": args.write_scope,
         "label": args.label,
     }
-    return {name: value for name, value in fields.items() if value is not None}
+    return {name: value for name, value in (fields | more).items() if value not in (None, [])}
 
 
 def successors(args: Namespace, caller: str) -> list[Successor]:

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from loopx_kernel import CheckFailed, Refusal
-from loopx_kernel.core.model.text import clip, summary, to_json
+from loopx_kernel import Refusal
+from loopx_kernel.core.model.text import to_json
 from loopx_tui.cli.command import Json, Reply
 from loopx_tui.cli.text import Line, render, styled
 from loopx_tui.services import shell_remedies
+from loopx_tui.services.json_shapes import refusal_keys
 
 REFUSED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
-_MESSAGE_BYTES = 600
 _CHECK_OUTPUT_BYTES = 600
 
 
@@ -50,14 +50,9 @@ def print_reply(reply: Reply, is_json: bool) -> int:
 
 
 def print_refusal(refusal: Refusal, is_json: bool, keys: Json) -> None:
-    message, hint = (
-        summary(text, _MESSAGE_BYTES) for text in (refusal.message, shell_remedies.hint(refusal))
-    )
-    output = refusal.output if isinstance(refusal, CheckFailed) else ""
-    tail = clip(output[::-1], _CHECK_OUTPUT_BYTES)[::-1]
+    data = refusal_keys(refusal, shell_remedies.hint(refusal), _CHECK_OUTPUT_BYTES)
     if is_json:
-        data = {"ok": False, **keys, "error": message, "hint": hint}
-        print_json(data | ({"check_output": tail} if tail else {}))
+        print_json({"ok": False} | data | keys)
         return
-    lines: list[Line] = [f"  {line}" for line in tail.splitlines()]
-    print_lines([*lines, [styled("loopx: ", "red"), f"{message} {hint}"]], sys.stderr)
+    lines: list[Line] = [f"  {line}" for line in data.get("check_output", "").splitlines()]
+    print_lines([*lines, [styled("loopx: ", "red"), f"{data['error']} {data['hint']}"]], sys.stderr)

@@ -5,7 +5,6 @@ import time
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import (
     ENGINE_NAMES,
     Cycle,
@@ -15,16 +14,14 @@ from loopx_kernel.capabilities.runs.records import (
 )
 from loopx_kernel.capabilities.runs.rules import validated
 from loopx_kernel.core.model import times
-from loopx_kernel.core.model.records import Actor
 from loopx_kernel.core.model.text import plural, summary
-from loopx_kernel.core.rules import authority
 from loopx_tui.cli import output
-from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, option, switch
 from loopx_tui.cli.text import styled
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import run_phrases
-from loopx_tui.services.spending import spend_keys, spend_text
+from loopx_tui.services.json_shapes import cycle_keys, run_keys
+from loopx_tui.services.spending import spend_text
 
 if TYPE_CHECKING:
     from loopx_tui.runner.supervisor import Halt
@@ -60,12 +57,6 @@ def settings_from(
     settings = validated(RunSettings(*chosen, args.max_cycles, args.polish, timeout))
     require_usable(settings)
     return settings
-
-
-def require_owner(call: Call, action: str) -> None:
-    """For what must be refused before there is a project to refuse it."""
-    if call.agent_id is not None:
-        authority.require_owner(Actor(call.agent_id), action)
 
 
 def halt_on_signals() -> "Halt":
@@ -112,34 +103,12 @@ def totals(run: Run) -> str:
 
 
 def run_json(run: Run, state: str) -> Json:
-    return {
-        "run_id": run.name,
-        "goal_id": run.goal_id,
-        "title": run.title,
-        "state": state,
-        "reason": run.reason,
-        "output": run.output,
-        "queued_by": run.created_by,
-        "queued_at": times.iso(run.created_at),
-        "elapsed_seconds": round(run.elapsed(time.time()), 1),
-        **spend_keys(run),
-        "sandboxed": not run.settings.unsandboxed,
-        **run.settings._asdict(),
-    }
+    return run_keys(run, state) | {"sandboxed": not run.settings.unsandboxed}
 
 
-def detail_json(project: Project, run: Run, state: str, cycles: list[Cycle]) -> Json:
-    def shape(cycle: Cycle) -> Json:
-        return {
-            "todo_id": cycle.todo_id,
-            **{name: getattr(cycle, name) for name in ("number", "result", "notes")},
-            **spend_keys(cycle),
-            **{name: getattr(cycle, name) for name in ("baseline", "checkpoint")},
-            "output": cycle.output,
-            "transcript": transcript_path(project.root, cycle.id),
-        }
-
-    return run_json(run, state) | {"cycle_count": run.cycles, "cycles": list(map(shape, cycles))}
+def detail_json(root: str, run: Run, state: str, cycles: list[Cycle]) -> Json:
+    listed = [cycle_keys(c) | {"transcript": transcript_path(root, c.id)} for c in cycles]
+    return run_json(run, state) | {"cycle_count": run.cycles, "cycles": listed}
 
 
 def marked(result: CycleResult | None, text: str) -> str:

@@ -1,8 +1,10 @@
 """How the kernel's records read, where more than one command shows them."""
 
-from loopx_kernel import Decision, Evidence, Gate, Quota, Todo
-from loopx_kernel.core.model.text import clip, money, plural, summary, to_json, token_count
-from loopx_kernel.core.model.times import iso, span
+from typing import Any
+
+from loopx_kernel import Decision, Todo
+from loopx_kernel.core.model.text import clip, plural, summary, to_json
+from loopx_kernel.core.model.times import span
 from loopx_tui.cli.command import Json
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.services import shell_remedies
@@ -18,15 +20,10 @@ _FREE_TEXT = ("text", "gate_prompt", "reason")
 def within_tick_limit(data: Json, how_to_get_the_rest: str) -> Json:
     """Shorten the free text of a reply, and then drop its last keys, until it fits."""
 
-    def shortened(value: Json, limit: int) -> Json:
-        return {
-            key: shortened(item, limit)
-            if isinstance(item, dict)
-            else clip(item, limit)
-            if key in _FREE_TEXT
-            else item
-            for key, item in value.items()
-        }
+    def shortened(value: Any, limit: int, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: shortened(item, limit, name) for name, item in value.items()}
+        return clip(value, limit) if key in _FREE_TEXT else value
 
     limit = 1_024
     while len(to_json(data).encode()) > TICK_REPLY_BYTES:
@@ -50,9 +47,8 @@ def state_of(todo: Todo, now: float) -> str:
     if todo.status != "open":
         return styled(todo.status, "yellow")
     if todo.open_gates or todo.unmet:
-        return styled(
-            "gated" if todo.open_gates else f"after {plural(todo.unmet, 'todo')}", "yellow"
-        )
+        hold = "gated" if todo.open_gates else f"after {plural(todo.unmet, 'todo')}"
+        return styled(hold, "yellow")
     if todo.live_holder(now):
         return styled(f"{todo.holder} {span((todo.lease_expires or now) - now)} left", "green")
     if todo.holder:
@@ -62,62 +58,13 @@ def state_of(todo: Todo, now: float) -> str:
     return styled("for you" if todo.kind == "owner" else todo.kind, "magenta")
 
 
-def budget_line(quota: Quota) -> str:
-    budget = quota.budget
-    unsettled = f" ({quota.unsettled_slots:,} unsettled)" if quota.unsettled_slots else ""
-    window = span(budget.window_seconds).replace("1d", "24h", budget.window_seconds == 86_400)
-    parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} slots per {window}{unsettled}"]
-    if budget.max_turns is not None:
-        parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns")
-    if budget.max_tokens is not None or budget.tokens:
-        cap = "" if budget.max_tokens is None else f"/{budget.max_tokens:,}"
-        parts.append(f"{token_count(budget.tokens, quota.has_tokens)}{cap} tokens")
-    if budget.max_cost is not None or budget.cost:
-        cap = "" if budget.max_cost is None else f"/{money(budget.max_cost)}"
-        parts.append(f"{money(budget.cost, quota.has_cost)}{cap}")
-    if budget.deadline is not None:
-        parts.append(f"until {iso(budget.deadline)}")
-    return ", ".join(parts)
-
-
 def verdict_line(decision: Decision) -> Line:
+    verdict = "Run." if decision.should_run else "Do not run."
+    reason, wait = shell_remedies.reason(decision), decision.hint.wait_seconds
+    stop = "" if reason.endswith((".", "?", "…")) else "."  # It may end in the owner's own words.
+    again = "" if decision.should_run or wait is None else f" Ask again in {span(wait)}."
     style = _STATE_STYLES.get(decision.state, "yellow")
-    if decision.should_run:
-        return [styled("Run.", style), f" {shell_remedies.reason(decision)}"]
-    wait = decision.hint.wait_seconds
-    again = "" if wait is None else f" Ask again in {span(wait)}."
-    ending = "" if shell_remedies.reason(decision).endswith((".", "?", "…")) else "."
-    return [
-        styled("Do not run.", style),
-        f" {shell_remedies.reason(decision)}{ending}",
-        styled(again, "dim"),
-    ]
-
-
-def gate_keys(gate: Gate) -> Json:
-    return {
-        "todo_id": gate.id,
-        "question": gate.question,
-        "kind": gate.kind,
-        "context": gate.context,
-        "output": gate.output,
-        "options": gate.options,
-        "covers": gate.covers,
-        "blocks_agent": gate.agent,
-        "asked_by": gate.asked_by,
-        "asked_at": iso(gate.asked_at),
-        "status": "open" if gate.decision is None else "answered",
-        "decision_outcome": gate.decision,
-        "choice": gate.choice,
-        "answer": gate.answer or None,
-    }
-
-
-def evidence_keys(evidence: Evidence) -> Json:
-    keys = {"kind": evidence.kind, "text": evidence.text, "author": evidence.author}
-    judged = {"passed": evidence.passed} if evidence.kind in ("check", "verdict") else {}
-    printed = {"output": evidence.output} if evidence.output else {}
-    return keys | {"at": iso(evidence.at)} | judged | printed
+    return [styled(verdict, style), f" {reason}{stop}", styled(again, "dim")]
 
 
 def output_lines(output: str | None, last: int | None = None) -> list[Line]:

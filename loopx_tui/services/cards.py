@@ -1,5 +1,8 @@
 """Moving and editing a card, as the operators that each stands for."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from loopx_kernel import STAGES, Conflict, Session, Stage, Todo
 
 
@@ -38,3 +41,45 @@ def move(session: Session, todo: Todo, target: Stage) -> None:
         session.leases.claim(todo.number)
     else:
         session.leases.release(todo.number)
+
+
+def set_status(
+    session: Session, todo: Todo, status: str | None, resume_when: str | None, reason: str
+) -> Todo:
+    """A condition to resume on means `deferred`. With neither, the todo stays as it is."""
+    if resume_when is not None or status == "deferred":
+        return session.lifecycle.defer(todo.number, resume_when, reason)
+    if status == "blocked":
+        return session.lifecycle.block(todo.number, reason)
+    if status == "open" and todo.is_closed:
+        return session.lifecycle.reopen(todo.number, reason)
+    if status == "open" and todo.status != "open":
+        return session.lifecycle.unblock(todo.number, reason)
+    return todo
+
+
+def give_reason(session: Session, todo: Todo, reason: str) -> Todo:
+    """Why a stopped todo is stopped. On any other it is a note."""
+    if todo.status in ("blocked", "deferred"):
+        return set_status(session, todo, todo.status, todo.resume_when, reason)
+    return session.evidence.report(todo.number, note=reason)
+
+
+def edit(
+    session: Session,
+    todo: Todo,
+    *,
+    after: Sequence[str] = (),
+    not_after: Sequence[str] = (),
+    **fields: Any,
+) -> Todo:
+    """`fields` are those of `todos.edit`. Assigning a todo that is held hands its lease over."""
+    if fields:
+        todo = session.todos.edit(todo.number, **fields)
+    for earlier in after:
+        todo = session.todos.link(todo.number, earlier)
+    for earlier in not_after:
+        todo = session.todos.unlink(todo.number, earlier)
+    if (assignee := fields.get("assignee")) and todo.holder not in (None, assignee):
+        todo = session.leases.transfer(todo.number, assignee)
+    return todo

@@ -2,7 +2,9 @@
 
 from typing import Protocol
 
-from loopx_kernel.core.model.text import as_far_as_known, money
+from loopx_kernel import Quota
+from loopx_kernel.core.model.text import as_far_as_known, money, token_count
+from loopx_kernel.core.model.times import iso, span
 
 
 class Spender(Protocol):
@@ -37,3 +39,21 @@ def spend_text(spender: Spender) -> str:
     figure = as_far_as_known(tokens, count if tokens >= 10_000 else str(tokens), spender.has_tokens)
     parts = [f"{figure} tokens"] if tokens else []
     return ", ".join([*parts, money(cost, spender.has_cost)] if cost else parts)
+
+
+def budget_text(quota: Quota) -> str:
+    budget = quota.budget
+    unsettled = f" ({quota.unsettled_slots:,} unsettled)" if quota.unsettled_slots else ""
+    window = "24h" if budget.window_seconds == 86_400 else span(budget.window_seconds)
+    parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} slots per {window}{unsettled}"]
+    if budget.max_turns is not None:
+        parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns")
+    if budget.max_tokens is not None or budget.tokens:
+        cap = "" if budget.max_tokens is None else f"/{budget.max_tokens:,}"
+        parts.append(f"{token_count(budget.tokens, quota.has_tokens)}{cap} tokens")
+    if budget.max_cost is not None or budget.cost:
+        cap = "" if budget.max_cost is None else f"/{money(budget.max_cost)}"
+        parts.append(f"{money(budget.cost, quota.has_cost)}{cap}")
+    if budget.deadline is not None:
+        parts.append(f"until {iso(budget.deadline)}")
+    return ", ".join(parts)

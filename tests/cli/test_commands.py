@@ -3,6 +3,7 @@ import os
 import pty
 import shlex
 import subprocess
+import sys
 
 import pytest
 
@@ -250,3 +251,23 @@ def test_a_refused_or_previewed_start_creates_nothing(loopx, folder):
     loopx("start-goal", "--goal-text", "Ship", "--quota-slots", "-1", code=1)
     assert loopx.json("connect", "--dry-run")["state_action"] == "created"
     assert not (folder / ".loopx").exists()
+
+
+def test_a_refusal_names_its_subject_and_its_remedy(loopx, owner):
+    todo = owner.todos.add("Encode")
+    refusal = loopx.json("todo", "drop", "1", "--agent-id", "alice", code=1)
+    assert (refusal["subject"], refusal["remedy"]) == (todo.id, "ask_owner")
+    assert "loopx gate ask" in refusal["hint"]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_usual"), [(["watch", "--limit", "0"], True), (["status"], False)]
+)
+def test_only_a_short_command_puts_off_collecting_garbage(loopx, project, line, is_usual):
+    program = (
+        "import gc; usual = gc.get_threshold(); from loopx_tui.cli.main import main;"
+        f"assert main({line}) == 0; assert (gc.get_threshold() == usual) is {is_usual}"
+    )
+    subprocess.run(
+        [sys.executable, "-c", program], cwd=project.root, env=loopx.environment, check=True
+    )

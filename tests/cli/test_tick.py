@@ -4,8 +4,11 @@ import sys
 
 import pytest
 
+from loopx_tui.cli import parsing, table
+from loopx_tui.cli.call import Call
 from loopx_tui.cli.identity import ambient_agent_id
 from tests.support.cli import BIN
+from tests.support.state import dump
 
 TICK = (
     ("quota", "should-run"),
@@ -169,3 +172,31 @@ def test_a_bare_tick_stays_one_agent_when_it_names_its_todo(loopx, owner):
     loopx("todo", "complete", "1", "--evidence", "It works", "--next-agent-todo", "[P0] Fix it")
     assert loopx.json("quota", "spend-slot")["appended"]
     assert (owner.views.todo(2).title, owner.views.todo(2).priority) == ("Fix it", 0)
+
+
+def run_in_this_process(name, project, *args):
+    """So that the suite sees a program that is started under the write lock."""
+    command = table.find(name.split())
+    line = [*args, "--project", project.root, "--agent-id", "alice"]
+    call = Call(parsing.parser_for(command).parse_args(line))
+    with call.project:
+        return command.handler(call).data
+
+
+def test_a_previewed_completion_keeps_nothing_and_reads_files_unlocked(project, owner, alice, bob):
+    alice.leases.claim(owner.todos.add("Encode"))
+    alice.evidence.report(observation="15 tests pass")
+    bob.evidence.verdict(1, True, "It reads well")
+    before = dump(project)
+
+    assert run_in_this_process("todo complete", project, "1", "--dry-run")["completed"]
+    assert dump(project) == before
+
+
+def test_a_previewed_claim_counts_a_capability_without_keeping_it(project, owner):
+    owner.todos.add("Train", capabilities=["gpu"])
+    before = dump(project)
+
+    claim = run_in_this_process("todo claim", project, "--capability", "gpu", "--dry-run")
+    assert claim["claimed_by"] == "alice"
+    assert dump(project) == before

@@ -14,7 +14,7 @@ def _require_terminal(call: Call) -> None:
         raise Refusal("not_a_terminal", "The board needs a terminal.", hint)
 
 
-@command("board", "Open the board", "loopx board --goal-id ledger")
+@command("board", "Open the board", "loopx board --goal-id ledger", is_long_lived=True)
 def board(call: Call) -> int:
     _require_terminal(call)
     from loopx_tui.board import open_board
@@ -24,7 +24,9 @@ def board(call: Call) -> int:
     return open_board(call.directory, call.goal_id)
 
 
-@command("demo", "Watch scripted agents work on a scratch project", "loopx demo")
+@command(
+    "demo", "Watch scripted agents work on a scratch project", "loopx demo", is_long_lived=True
+)
 def demo(call: Call) -> int:
     """No model is called. Quitting the board ends the agents and removes the project."""
     _require_terminal(call)

@@ -13,6 +13,8 @@ from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled
+from loopx_tui.services.json_shapes import quota_keys
+from loopx_tui.services.spending import budget_text
 
 # The option that sets each setting. Those that --clear takes have their empty value.
 _OPTIONS = {
@@ -71,46 +73,27 @@ def _shown(name: str, value: Any) -> str:
         return "none"
     if name == "window_seconds":
         return f"{value / 3600:g}"
-    return (
-        iso(value)
-        if name == "deadline"
-        else ", ".join(value)
-        if name == "write_scope"
-        else str(value)
-    )
+    if name == "write_scope":
+        return ", ".join(value)
+    return iso(value) if name == "deadline" else str(value)
 
 
-def _advice(goal: Goal, decision: Decision) -> list[tuple[str, str]]:
+def _advice(goal: Goal, decision: Decision) -> dict[str, str]:
     """What keeps the goal from being fit to leave alone, each with the command that mends it."""
     configure = f"loopx configure-goal --goal-id {goal.id}"
-    advice = [
-        (
-            not sum(decision.counts.values()),
-            "it has no todos",
-            f"loopx todo add --goal-id {goal.id} --text 'The first slice'",
-        ),
-        (
-            not goal.check_command,
-            "no check proves work done",
-            f"{configure} --check 'make test' --execute",
-        ),
-        (
-            not goal.write_scope,
-            "agents may write anywhere",
-            f"{configure} --write-scope 'src/**' --execute",
-        ),
-        (
-            goal.budget_id == SHARED_BUDGET,
-            "it shares a budget",
-            f"{configure} --quota-slots 100 --execute",
-        ),
-    ]
-    return [(finding, remedy) for applies, finding, remedy in advice if applies]
+    advice = {}
+    if not sum(decision.counts.values()):
+        advice["it has no todos"] = f"loopx todo add --goal-id {goal.id} --text 'The first slice'"
+    if not goal.check_command:
+        advice["no check proves work done"] = f"{configure} --check 'make test' --execute"
+    if not goal.write_scope:
+        advice["agents may write anywhere"] = f"{configure} --write-scope 'src/**' --execute"
+    if goal.budget_id == SHARED_BUDGET:
+        advice["it shares a budget"] = f"{configure} --quota-slots 100 --execute"
+    return advice
 
 
-def _report(
-    decision: Decision, agents: list[Agent], advice: list[tuple[str, str]]
-) -> Iterator[Line]:
+def _report(decision: Decision, agents: list[Agent], advice: dict[str, str]) -> Iterator[Line]:
     goal = decision.goal
     roster = ", ".join(agent.id for agent in agents if agent.on_roster)
     stops = f"after {goal.stuck_limit} fruitless turns in a row on a todo"
@@ -119,17 +102,17 @@ def _report(
             ("Goal", [styled(goal.id, "bold"), f" ({goal.status})"]),
             ("Objective", goal.objective),
             ("State", shapes.verdict_line(decision)),
-            ("Fit", "; ".join(finding for finding, _ in advice) or "fit to run unattended"),
+            ("Fit", "; ".join(advice) or "fit to run unattended"),
             ("Scope", ", ".join(goal.write_scope) or "the whole project"),
             ("Check", goal.check_command or "none"),
-            ("Budget", shapes.budget_line(decision.quota)),
+            ("Budget", budget_text(decision.quota)),
             ("Asks you", stops),
             ("Agents", f"{roster or 'any'}, with leases of {span(goal.lease_seconds)}"),
             ("Notify", goal.notify_command or "none"),
         ]
     )
     yield styled("\nCommands to copy", "dim")
-    yield from (f"  {remedy}" for _, remedy in advice)
+    yield from (f"  {remedy}" for remedy in advice.values())
     yield f"  loopx turn start --goal-id {goal.id} --agent-id NAME"
 
 
@@ -149,7 +132,7 @@ def configure_goal(call: Call) -> Reply:
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
     is_change = bool(settings or args.registered_agent)
-    with project.writing(preview=not args.execute) if is_change else project.reading():
+    with call.writing() if is_change else project.reading():
         if settings:
             _, _, before, after = session.goals.configure(**settings)
         if args.registered_agent and (joined := session.agents.register(args.registered_agent)):
@@ -170,21 +153,16 @@ def configure_goal(call: Call) -> Reply:
         "check": goal.check_command,
         "notify": goal.notify_command,
         "stuck_limit": goal.stuck_limit,
-        "quota": replies.quota_keys(decision.quota),
+        "quota": quota_keys(decision.quota),
         "registered_agents": [agent.id for agent in agents if agent.on_roster],
-        "fit": [{"finding": finding, "command": remedy} for finding, remedy in advice],
+        "fit": [{"finding": finding, "command": remedy} for finding, remedy in advice.items()],
     }
-    changes = list(
-        labelled(
-            (_OPTIONS.get(name, name), f"{_shown(name, before[name])} → {_shown(name, value)}")
-            for name, value in after.items()
-        )
+    changes = labelled(
+        (_OPTIONS.get(name, name), f"{_shown(name, before[name])} → {_shown(name, value)}")
+        for name, value in after.items()
     )
     if is_change and args.execute:
-        budget = f"Budget in force for {goal.id}: {shapes.budget_line(decision.quota)}"
-        return Reply(data, [*(changes or ["Nothing changed."]), budget])
-    preview: list[Line] = [
-        styled("\nNot written yet; add --execute to change:", "yellow"),
-        *changes,
-    ]
+        budget = f"Budget in force for {goal.id}: {budget_text(decision.quota)}"
+        return Reply(data, [*(changes if after else ["Nothing changed."]), budget])
+    preview = [styled("\nNot written yet; add --execute to change:", "yellow"), *changes]
     return Reply(data, [*_report(decision, agents, advice), *(preview if after else [])])

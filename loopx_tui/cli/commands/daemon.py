@@ -11,7 +11,7 @@ from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
-from loopx_tui.cli.running import halt_on_signals, progress_line, require_owner
+from loopx_tui.cli.running import halt_on_signals, progress_line
 from loopx_tui.cli.text import styled
 from loopx_tui.runner.locks import daemon_lock
 
@@ -28,6 +28,7 @@ def _jobs(call: Call) -> int:
     "loopx daemon --jobs 3",
     JOBS,
     switch("--until-idle", "exit once no run is queued, running or waiting"),
+    is_long_lived=True,
 )
 def daemon(call: Call) -> int:
     """Stopping it puts its runs back in the queue."""
@@ -41,7 +42,7 @@ def daemon(call: Call) -> int:
                 clock, *rest = progress_line(subject, text)
                 output.print_lines([[clock, styled(f"{os.path.basename(root)} ", "dim"), *rest]])
 
-    require_owner(call, "run the daemon")
+    call.require_owner("run the daemon")
     jobs = _jobs(call)
     with daemon_lock() as is_mine:
         if not is_mine:
@@ -64,7 +65,7 @@ def install(call: Call) -> Reply:
     from loopx_tui.runner.daemon import DAEMON_COMMAND
     from loopx_tui.runner.service import service_for, write_service
 
-    require_owner(call, "install the daemon")
+    call.require_owner("install the daemon")
     service = service_for(sys.platform, [*DAEMON_COMMAND, "--jobs", str(_jobs(call))])
     data = {"executed": call.args.execute, **service._asdict()}
     if not call.args.execute:

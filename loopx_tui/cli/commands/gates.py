@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from loopx_kernel import Gate, Session
+from loopx_kernel.core.model.records import GateDecision
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli import options, shapes
@@ -19,6 +20,7 @@ from loopx_tui.cli.command import (
 )
 from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.cli.text import Line, styled
+from loopx_tui.services.json_shapes import gate_keys
 
 TEXT_ROWS = 50
 _HELD_SHOWN = 5
@@ -29,15 +31,11 @@ def _asker(call: Call) -> Session:
     """In a bare tick the asker is `local`, whose claim the gate then covers."""
     args = call.args
     if call.agent_id is None and not (args.blocks_todo or args.blocks_agent or args.global_gate):
-        turn = call.agent().views.turn()
-        todo = call.agent().views.todo(turn.todo) if turn and turn.todo else None
-        if (
-            turn
-            and todo
-            and (todo.holder == LOCAL_AGENT or turn.settled_at is None)
-            and not todo.is_closed
-        ):
-            return call.agent()
+        local = call.agent()
+        if (turn := local.views.turn()) and turn.todo:
+            todo = local.views.todo(turn.todo)
+            if not todo.is_closed and (todo.holder == LOCAL_AGENT or turn.settled_at is None):
+                return local
     return call.session()
 
 
@@ -65,7 +63,7 @@ def ask(call: Call) -> Reply:
     args, session = call.args, _asker(call)
     if bool(args.blocks_todo) + (args.blocks_agent is not None) + args.global_gate > 1:
         raise UsageError("give only one of --blocks-todo, --blocks-agent and --global-gate")
-    with call.project.writing(preview=args.dry_run):
+    with call.writing():
         gate = session.gates.ask(
             args.text,
             options=args.option,
@@ -100,10 +98,8 @@ def list_gates(call: Call) -> Reply:
         for gate in found:
             asked = f" {gate.asked_by} asked {span(now - gate.asked_at)} ago"
             holds = "" if gate.decision else f"; holds {_covers(gate, held[gate.number])}"
-            yield [
-                styled(gate.id, "dim" if gate.decision else "magenta"),
-                styled(asked + holds, "dim"),
-            ]
+            name = styled(gate.id, "dim" if gate.decision else "magenta")
+            yield [name, styled(asked + holds, "dim")]
             yield "  " + gate.question.replace("\n", "\n  ")
             yield from shapes.output_lines(gate.output, _OUTPUT_LINES)
             if gate.decision:
@@ -115,7 +111,7 @@ def list_gates(call: Call) -> Reply:
         elif len(found) == limit:
             yield styled(f"The oldest {limit} are shown. See all with --all or --json.", "dim")
 
-    listed = [shapes.gate_keys(gate) | {"holds": held[gate.number]} for gate in found]
+    listed = [gate_keys(gate) | {"holds": held[gate.number]} for gate in found]
     return Reply({"gate_count": len(found), "gates": listed}, lines())
 
 
@@ -134,15 +130,12 @@ def answer(call: Call) -> Reply:
     args = call.args
     if args.approve + args.reject + (args.choose is not None) != 1:
         raise UsageError("give one of --approve, --reject and --choose")
-    with call.project.writing(preview=args.dry_run):
-        gate = call.session().gates.answer(
-            call.required_todo_ref,
-            "reject" if args.reject else "approve",
-            option=args.choose,
-            note=args.text,
-        )
+    ref, session = call.required_todo_ref, call.session()
+    with call.writing():
+        decision: GateDecision = "reject" if args.reject else "approve"
+        gate = session.gates.answer(ref, decision, option=args.choose, note=args.text)
         is_new = gate.answered_at == call.project.now
-        held = call.session().views.held_by(gate, _HELD_SHOWN)
+        held = session.views.held_by(gate, _HELD_SHOWN)
     data = {"todo_id": gate.id, "completed": True, "changed": is_new, "dry_run": args.dry_run}
     data |= {"decision_outcome": gate.decision, "choice": gate.choice}
     effect = {
@@ -150,8 +143,8 @@ def answer(call: Call) -> Reply:
         "agent": f" {gate.agent} stays stopped until `loopx resume`.",
         "goal": " The goal is paused until `loopx resume`.",
     }[gate.covers]
-    blocked = [todo.id for todo in held if todo.status == "blocked"]
     if not args.reject:
-        effect = f" Still blocked: {', '.join(blocked)}; see `loopx todo unblock`." * bool(blocked)
+        blocked = ", ".join(todo.id for todo in held if todo.status == "blocked")
+        effect = f" Still blocked: {blocked}; see `loopx todo unblock`." if blocked else ""
     verb = "Would answer" if args.dry_run else "Answered"
     return Reply(data, [f"{verb} {gate.id}: {summary(gate.answer).rstrip('.')}.{effect}"])

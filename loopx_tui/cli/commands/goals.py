@@ -5,11 +5,10 @@ import os
 from loopx_kernel import Goal
 from loopx_kernel.core.model.text import summary
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
+from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, repeated, switch
 from loopx_tui.cli.identity import ambient_agent_id
+from loopx_tui.cli.options import REASON
 from loopx_tui.cli.text import styled, table
-
-REASON = option("--reason", "TEXT", "why", default="")
 
 
 def _switched(goals: list[Goal], verb: str, nothing: str) -> Reply:
@@ -50,7 +49,7 @@ def register_agent(call: Call) -> Reply:
         raise UsageError("name at least one agent with --agent-id")
     call.claimed_id = ambient_agent_id(os.environ)
     session = call.session()
-    with call.project.writing(preview=not args.execute):
+    with call.writing():
         if args.remove:
             changed = session.agents.unregister(args.agent_id)
         else:

@@ -4,7 +4,7 @@ from loopx_kernel import Todo
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Option, Reply, command, option, repeated
-from loopx_tui.cli.loopx import replies
+from loopx_tui.services.json_shapes import lease_keys
 
 VERSION = option(
     "--expected-version",
@@ -23,7 +23,7 @@ def _key(*, required: bool = False) -> Option:
 
 def _reply(call: Call, todo: Todo, **outcome: bool) -> Reply:
     now = call.project.now
-    lease = replies.lease_keys(todo, now)
+    lease = lease_keys(todo, now)
     line = [
         *shapes.title_of(todo),
         ": ",
@@ -88,7 +88,7 @@ def transfer(call: Call) -> Reply:
 )
 def release(call: Call) -> Reply:
     session = call.claimant()
-    with call.project.writing():
+    with call.writing():
         was_held = session.views.todo(call.todo_ref).holder is not None
         return _reply(call, session.leases.release(call.todo_ref), released=was_held)
 

@@ -10,16 +10,9 @@ from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import (
-    TODO_ID,
-    Reply,
-    command,
-    option,
-    repeated,
-    switch,
-)
-from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.command import TODO_ID, Reply, command, option, repeated, switch
 from loopx_tui.cli.text import Line, labelled, styled, table
+from loopx_tui.services.json_shapes import evidence_keys, gate_keys, outcome_keys, todo_keys
 
 TEXT_ROWS = 50
 
@@ -45,7 +38,7 @@ def list_todos(call: Call) -> Reply:
     )
     outcomes = views.outcomes(found if call.is_json else [])
     listed = [
-        replies.todo_keys(todo, now) | replies.outcome_keys(outcome)
+        todo_keys(todo, now) | outcome_keys(outcome)
         for todo, outcome in zip(found, outcomes, strict=call.is_json)
     ]
 
@@ -72,6 +65,7 @@ def list_todos(call: Call) -> Reply:
 
 def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]:
     todo, gate = detail.todo, detail.gate
+    age, choices = span(now - todo.created_at), gate.options if gate else ()
 
     def others(label: str, todos: list[Todo]) -> list[tuple[str, Line]]:
         return [(label, [*shapes.title_of(t), " (", shapes.state_of(t, now), ")"]) for t in todos]
@@ -79,14 +73,8 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
     rows: list[tuple[str, Line]] = [
         ("State", [shapes.state_of(todo, now), f": {todo.reason}" if todo.reason else ""]),
         ("Until", todo.resume_when or ""),
-        (
-            "Added",
-            f"by {todo.created_by}, {span(now - todo.created_at)} ago, in goal {todo.goal_id}",
-        ),
-        (
-            "Options",
-            "\n".join(f"{n} {text}" for n, text in enumerate(gate.options, 1)) if gate else "",
-        ),
+        ("Added", f"by {todo.created_by}, {age} ago, in goal {todo.goal_id}"),
+        ("Options", "\n".join(f"{n} {text}" for n, text in enumerate(choices, 1))),
         ("Answer", gate.answer if gate else ""),
         *others("Holds", detail.holds),
         *others("After", detail.dependencies),
@@ -123,18 +111,18 @@ def show(call: Call) -> Reply:
     views, now = call.claimant().views, call.project.now
     detail = views.detail(call.todo_ref, call.args.limit)
     stale = views.stale(detail.evidence)
-    data = replies.todo_keys(detail.todo, now)
-    data |= replies.outcome_keys(*views.outcomes([detail.todo])) | {
+    data = todo_keys(detail.todo, now)
+    data |= outcome_keys(*views.outcomes([detail.todo])) | {
         "goal_id": detail.todo.goal_id,
         "description": detail.todo.description,
         "check": detail.check_command,
-        "gate": detail.gate and shapes.gate_keys(detail.gate),
+        "gate": detail.gate and gate_keys(detail.gate),
         "holds": [todo.id for todo in detail.holds],
-        "gates": [shapes.gate_keys(gate) for gate in detail.gates],
+        "gates": [gate_keys(gate) for gate in detail.gates],
         "after": [todo.id for todo in detail.dependencies],
         "successor_todo_ids": [todo.id for todo in detail.successors],
         "evidence": [
-            shapes.evidence_keys(piece) | ({"stale": piece.id in stale} if piece.tree else {})
+            evidence_keys(piece) | ({"stale": piece.id in stale} if piece.tree else {})
             for piece in reversed(detail.evidence)
         ],
     }

@@ -4,29 +4,17 @@ from time import localtime, strftime
 
 from loopx_kernel import Event
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.events import LEASE_CLAIMED
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.model.times import iso
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import TODO_ID, Json, Reply, command, option
+from loopx_tui.cli.command import TODO_ID, Reply, command, option
 from loopx_tui.cli.text import styled, table
-
-
-def _keys(event: Event) -> Json:
-    return {
-        "event_id": event.id,
-        "at": iso(event.at),
-        "goal_id": event.goal_id,
-        "kind": event.kind,
-        "actor": event.actor,
-        "todo_id": event.todo_id,
-        "text": event.text,
-        "data": event.data,
-    }
+from loopx_tui.services.json_shapes import event_keys
 
 
 def _text(event: Event) -> str:
-    turn = event.data.get("turn") if event.kind == "lease_claimed" else None
+    turn = event.data.get("turn") if event.kind == LEASE_CLAIMED else None
     return summary(f"turn {turn}: {event.text}" if turn else event.text, 80)
 
 
@@ -51,7 +39,7 @@ def history(call: Call) -> Reply:
         ]
         for event in events
     )
-    data = {"event_count": len(events), "events": list(map(_keys, events))}
+    data = {"event_count": len(events), "events": list(map(event_keys, events))}
     return Reply(data, table(rows) if events else ["Nothing has happened yet."])
 
 
@@ -61,6 +49,7 @@ def history(call: Call) -> Reply:
     "loopx watch | jq -r 'select(.kind == \"gate_asked\") | .text'",
     option("--after", "EVENT", "start after this event id (0 for all); by default, now", type=int),
     option("--limit", "N", "stop after this many", type=int),
+    is_long_lived=True,
 )
 def watch(call: Call) -> int:
     args, project = call.args, call.project
@@ -71,7 +60,7 @@ def watch(call: Call) -> int:
         latest = project.last_event_id()
         events = project.events_after(seen, goal_id)
         for event in events[: int(min(left, len(events)))]:
-            output.print_json(_keys(event))
+            output.print_json(event_keys(event))
             seen, left = event.id, left - 1
         if not events:
             project.wait_for_event(latest)

@@ -8,16 +8,18 @@ from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option
 from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.options import REASON
 from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.services.json_shapes import quota_keys
+from loopx_tui.services.spending import budget_text
 
 
 def _decisions(call: Call) -> list[Decision]:
     """One for each goal that is not archived, or for the one named."""
     project, views = call.project, call.session().views
     with project.reading():
-        goals = (
-            [views.goal()] if call.goal_id else [g for g in views.goals() if g.status != "archived"]
-        )
+        kept = [goal for goal in views.goals() if goal.status != "archived"]
+        goals = [views.goal()] if call.goal_id else kept
         return [project.as_owner(goal.id).views.decision() for goal in goals]
 
 
@@ -26,14 +28,14 @@ def _overview(decisions: list[Decision]) -> tuple[Json, list[Line]]:
     first = max(runnable, key=lambda d: d.quota.budget.compute, default=None)
     groups: dict[str, list[Json]] = {}
     for decision in decisions:
-        entry: Json = {"goal_id": decision.goal.id, "quota": replies.quota_keys(decision.quota)}
+        entry: Json = {"goal_id": decision.goal.id, "quota": quota_keys(decision.quota)}
         entry |= {"wait_seconds": decision.hint.wait_seconds}
         groups.setdefault(replies.state_of(decision), []).append(entry)
     summary = {
         "states": Counter(map(replies.state_of, decisions)),
         "next_automatic_turn": first and first.goal.id,
     }
-    rows = [[styled(d.goal.id, "cyan"), d.state, shapes.budget_line(d.quota)] for d in decisions]
+    rows = [[styled(d.goal.id, "cyan"), d.state, budget_text(d.quota)] for d in decisions]
     return {"summary": summary, "groups": groups}, list(table(rows)) or ["There is no goal yet."]
 
 
@@ -61,14 +63,14 @@ def plan(call: Call) -> Reply:
     "loopx quota void-slot --turn-id 7 --reason 'The host crashed' --execute",
     option("--turn-id", "N", "the turn, as `history` shows it", type=int),
     option("--void-generated-at", "TIME", "or the time at which it was settled"),
-    option("--reason", "TEXT", "why", default=""),
+    REASON,
     EXECUTE,
 )
 def void_slot(call: Call) -> Reply:
     args, session = call.args, call.session()
     if (args.turn_id is None) == (args.void_generated_at is None):
         raise UsageError("give one of --turn-id and --void-generated-at")
-    with call.project.writing(preview=not args.execute):
+    with call.writing():
         turn_id = args.turn_id
         if turn_id is None:
             settled_at = parse_time(args.void_generated_at, call.project.now, past=True)
@@ -76,15 +78,10 @@ def void_slot(call: Call) -> Reply:
             turn_id = session.views.turn_settled_at(settled_at, resolution).id
         turn, _, quota, is_replay, _ = session.turns.void(turn_id, args.reason)
     data = {"appended": args.execute and not is_replay, "idempotent_replay": is_replay}
-    data |= {"dry_run": not args.execute, "turn_id": turn.id, "after": replies.quota_keys(quota)}
-    verb = (
-        "Already refunded"
-        if is_replay
-        else "Refunded"
-        if args.execute
-        else "With --execute, refunds"
-    )
-    return Reply(data, [f"{verb} turn {turn.id}: {shapes.budget_line(quota)}"])
+    data |= {"dry_run": not args.execute, "turn_id": turn.id, "after": quota_keys(quota)}
+    verb = "Refunded" if args.execute else "With --execute, refunds"
+    verb = "Already refunded" if is_replay else verb
+    return Reply(data, [f"{verb} turn {turn.id}: {budget_text(quota)}"])
 
 
 @command(
@@ -95,21 +92,13 @@ def void_slot(call: Call) -> Reply:
     EXECUTE,
 )
 def scheduler_ack(call: Call) -> Reply:
-    args = call.args
-    with call.previewing(not args.execute):
-        is_new = call.agent().agents.acknowledge_schedule(args.applied_rrule)
-    data = {
-        "changed": is_new and args.execute,
-        "idempotent_replay": not is_new,
-        "dry_run": not args.execute,
-    }
-    verb = (
-        "Already acknowledged"
-        if not is_new
-        else "Acknowledged"
-        if args.execute
-        else "With --execute, records"
-    )
+    args, agent = call.args, call.agent()
+    with call.previewing():
+        is_new = agent.agents.acknowledge_schedule(args.applied_rrule)
+    data = {"changed": is_new and args.execute, "dry_run": not args.execute}
+    data["idempotent_replay"] = not is_new
+    verb = "Acknowledged" if args.execute else "With --execute, records"
+    verb = verb if is_new else "Already acknowledged"
     return Reply(data, [f"{verb} {args.applied_rrule}."])
 
 
@@ -120,7 +109,8 @@ def scheduler_ack(call: Call) -> Reply:
     EXECUTE,
 )
 def scheduler_fail(call: Call) -> Reply:
-    with call.previewing(not call.args.execute):
-        is_new = call.agent().agents.acknowledge_schedule(None)
+    agent = call.agent()
+    with call.previewing():
+        is_new = agent.agents.acknowledge_schedule(None)
     data = {"changed": is_new and call.args.execute, "dry_run": not call.args.execute}
     return Reply(data, ["Recorded." if call.args.execute else "With --execute, this is recorded."])

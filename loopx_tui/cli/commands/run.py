@@ -13,7 +13,6 @@ from loopx_tui.cli.running import (
     Progress,
     detail_json,
     halt_on_signals,
-    require_owner,
     run_json,
     settings_from,
     totals,
@@ -36,6 +35,7 @@ from loopx_tui.services import run_phrases
     option("--critic", "CMD", "the same, for the critic"),
     switch("--wait", "stay for answers to gates and for budget, rather than stopping"),
     switch("--queue", "leave the run to `loopx daemon`"),
+    is_long_lived=True,
 )
 def run(call: Call) -> Reply:
     """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
@@ -48,7 +48,7 @@ def run(call: Call) -> Reply:
     has_own_todos = args.plan is not None or args.task is not None
     if args.check is not None and not has_own_todos:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
-    require_owner(call, "start a run")
+    call.require_owner("start a run")
     settings = settings_from(args, args.worker, args.critic)
     plan = None if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Now, so that a mistake leaves no project behind.
@@ -88,7 +88,8 @@ def _queued(run: Run) -> Reply:
 
 
 def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
-    data = detail_json(call.project, run, run.state, call.session().run_views.detail(run.id).cycles)
+    cycles = call.session().run_views.detail(run.id).cycles
+    data = detail_json(call.project.root, run, run.state, cycles)
     if run.state == "failed":
         refusal = Refusal(
             "run_failed", f"{run.name} failed: {run.reason}\n{run.output or ''}".strip()

@@ -12,15 +12,7 @@ from loopx_kernel.core.model.text import plural, summary
 from loopx_tui import projects
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option
-from loopx_tui.cli.running import (
-    SETTINGS,
-    detail_json,
-    marked,
-    require_owner,
-    run_json,
-    settings_from,
-    totals,
-)
+from loopx_tui.cli.running import SETTINGS, detail_json, marked, run_json, settings_from, totals
 from loopx_tui.cli.text import Line, labelled, styled, table
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner, project_lock
 from loopx_tui.runner.transcripts import entries_before, transcript_path
@@ -94,7 +86,9 @@ def show(call: Call) -> Reply:
                 ("spent", totals(run)),
             ]
         )
-        yield from [""] * bool(cycles)
+        if not cycles:
+            return
+        yield ""
         yield from table(
             [
                 f"{cycle.todo_id} #{cycle.number}",
@@ -104,10 +98,9 @@ def show(call: Call) -> Reply:
             ]
             for cycle in cycles
         )
-        if cycles and tail:
-            yield from _transcript_tail(transcript_path(project.root, cycles[-1].id), tail)
+        yield from _transcript_tail(transcript_path(project.root, cycles[-1].id), tail)
 
-    return Reply(detail_json(project, run, state, cycles), lines())
+    return Reply(detail_json(project.root, run, state, cycles), lines())
 
 
 def _transcript_tail(path: str, count: int) -> Iterator[Line]:
@@ -143,7 +136,7 @@ def restore(call: Call) -> Reply:
     """It deletes only files that a run made, keeps what it replaces, and prints the undo."""
     from loopx_tui.runner.restoring import Restoration
 
-    require_owner(call, "restore a checkpoint")
+    call.require_owner("restore a checkpoint")
     project, execute = call.project, call.args.execute
     owner = call.session()
     run, checkpoint = owner.run_views.checkpoint(call.args.target)
@@ -179,7 +172,7 @@ def put_back(call: Call) -> Reply:
     """The next run and the daemon do this by themselves."""
     from loopx_tui.runner.restoring import put_back_rejected
 
-    require_owner(call, "put back a trespass")
+    call.require_owner("put back a trespass")
     with _in_place_of_the_runner(call):
         lines = put_back_rejected(call.project)
     return Reply({"report": lines}, lines or ["No rejected change is waiting to be put back."])
@@ -204,7 +197,7 @@ def _in_place_of_the_runner(call: Call) -> Iterator[None]:
 )
 def open_to_planners(call: Call) -> Reply:
     """Their runs use these settings and the goal's check, scope and budget."""
-    require_owner(call, "open a project to runs")
+    call.require_owner("open a project to runs")
     settings = settings_from(call.args)
     call.session().runs.open_to_agents(settings)
     projects.remember(call.project.root)

@@ -5,7 +5,7 @@ import re
 import time
 from typing import Any
 
-from loopx_kernel import Goal, NotFound, Refusal, Session, StoreUnavailable
+from loopx_kernel import Goal, NotFound, Session, StoreUnavailable
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.settings import validated
 from loopx_kernel.core.model.text import plural, summary
@@ -25,9 +25,6 @@ from loopx_tui.cli.command import (
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
-
-_OPEN = ("active", "paused")
-
 
 _PREVIEWS = {
     "kept-existing": "Would reuse the project's state.",
@@ -66,8 +63,7 @@ def _connect(call: Call, state_action: str) -> tuple[Json, list[Line]]:
 
 def _existing(session: Session, goal_id: str | None, objective: str | None) -> Goal | None:
     for goal in session.views.goals():
-        is_open = goal.status in _OPEN
-        if goal.id == goal_id or (goal_id is None and is_open and goal.objective == objective):
+        if goal.id == goal_id or (goal_id is None and goal.is_open and goal.objective == objective):
             return goal
     return None
 
@@ -101,9 +97,8 @@ def connect(call: Call) -> Reply:
             )
         goals = [goal] if goal else [g for g in session.views.goals() if g.status != "archived"]
     if call.goal_id and goal is None:
-        raise Refusal(
-            "unknown_goal", f"There is no goal {call.goal_id}.", "Give it an --objective."
-        )
+        message = f"There is no goal {call.goal_id}."
+        raise NotFound("unknown_goal", message, "Give it an --objective.", call.goal_id)
     data = {
         "goal_id": goals[0].id if len(goals) == 1 else None,
         "project": project.root,
@@ -141,9 +136,8 @@ def _interview(settings: dict[str, Any], titles: list[str]) -> None:
         globs = _ask("Where may agents write (such as src/** tests/**)? ")
         settings["write_scope"] = globs.replace(",", " ").split()
     if "check_command" not in settings:
-        settings["check_command"] = (
-            _ask("Which command proves a todo done (such as make test)? ") or None
-        )
+        check = _ask("Which command proves a todo done (such as make test)? ")
+        settings["check_command"] = check or None
     while "slots" not in settings:
         answer = _ask("How many turns a day [100]? ") or "100"
         if answer.isdecimal():
@@ -171,15 +165,16 @@ def start_goal(call: Call) -> Reply:
     imported, lines = _connect(call, _state_action(call))
     if args.guided and call.is_interactive and not call.is_json and call.agent_id is None:
         _interview(settings, titles)
-    with call.project.writing():
-        goal = _existing(call.session(), call.goal_id, objective)
-        is_new = goal is None or goal.objective != objective or goal.status not in _OPEN
+    session = call.session()
+    with call.writing():
+        goal = _existing(session, call.goal_id, objective)
+        is_new = goal is None or goal.objective != objective or not goal.is_open
         if goal is None or is_new:
-            goal = call.session().goals.start(objective, call.goal_id, **settings)
-        call.goal_id = goal.id
+            goal = session.goals.start(objective, call.goal_id, **settings)
+        session = session.in_goal(goal.id)
         if settings and not is_new:
-            call.session().goals.configure(**settings)
-        todos = [call.session().todos.add(title) for title in titles]
+            session.goals.configure(**settings)
+        todos = [session.todos.add(title) for title in titles]
     data = {"goal_id": goal.id, "created": is_new, "status": goal.status}
     data |= {"database": call.project.db.path, "todo_ids": [todo.id for todo in todos]}
     with_todos = f", with {plural(len(todos), 'todo')}" if todos else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Evidence, Todo
+from loopx_kernel import Evidence
 from loopx_kernel.core.model.summaries import Status
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
@@ -12,12 +12,10 @@ from loopx_tui.cli.command import Json, Reply, command
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled, table
 from loopx_tui.services import shell_remedies
+from loopx_tui.services.json_shapes import evidence_keys, lease_keys, quota_keys, short_todo_keys
+from loopx_tui.services.spending import budget_text
 
 _WIDE_BYTES = 240
-
-
-def _brief_keys(todo: Todo) -> Json:
-    return {"todo_id": todo.id, "text": summary(todo.title, _WIDE_BYTES)}
 
 
 def _short(piece: Evidence) -> Evidence:
@@ -35,15 +33,14 @@ def _keys(status: Status) -> Json:
         "reason": shell_remedies.reason(decision),
         "objective": goal.objective,
         "goal_status": goal.status,
-        "next": status.next and _brief_keys(status.next),
-        "needs_owner": [_brief_keys(todo) | {"kind": todo.kind} for todo in status.needs_owner],
-        "leases": [{"todo_id": todo.id} | replies.lease_keys(todo, now) for todo in status.leases],
+        "next": status.next and short_todo_keys(status.next, now, _WIDE_BYTES),
+        "needs_owner": [short_todo_keys(todo, now, _WIDE_BYTES) for todo in status.needs_owner],
+        "leases": [{"todo_id": todo.id} | lease_keys(todo, now) for todo in status.leases],
         "evidence": [
-            {"todo_id": todo.id} | shapes.evidence_keys(_short(piece))
-            for todo, piece in status.evidence
+            {"todo_id": todo.id} | evidence_keys(_short(piece)) for todo, piece in status.evidence
         ],
         "counts": decision.tally.by_name,
-        "quota": replies.quota_keys(decision.quota),
+        "quota": quota_keys(decision.quota),
     }
 
 
@@ -53,7 +50,7 @@ def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]
 
 def _lines(status: Status) -> Iterator[Line]:
     decision = status.decision
-    goal, now, tally = decision.goal, decision.at, decision.tally
+    goal, now, tally, next_up = decision.goal, decision.at, decision.tally, status.next
     needs: list[Line] = [
         [styled(todo.id, "magenta"), f" {summary(todo.title, _WIDE_BYTES)}"]
         for todo in status.needs_owner
@@ -77,14 +74,12 @@ def _lines(status: Status) -> Iterator[Line]:
     yield from labelled(
         [
             ("Objective", [styled(summary(goal.objective, _WIDE_BYTES), "bold"), f" ({goal.id})"]),
-            *_section(
-                "Next", [shapes.title_of(status.next)] if status.next else [], "nothing is ready"
-            ),
+            ("Next", shapes.title_of(next_up) if next_up else styled("nothing is ready", "dim")),
             *_section("Needs you", needs, "nothing"),
             *(_section("Running", list(leases), "") if status.leases else []),
             *_section("Evidence", list(evidence), "none yet"),
             ("Loop", shapes.verdict_line(decision)),
-            ("Budget", shapes.budget_line(decision.quota)),
+            ("Budget", budget_text(decision.quota)),
             ("Todos", tally.in_words or "none; add one with `loopx todo add --text '...'`"),
         ]
     )
@@ -92,15 +87,13 @@ def _lines(status: Status) -> Iterator[Line]:
 
 def _statuses(call: Call) -> list[Status]:
     """The goal that is named, or else each open one. A paused goal is never out of sight."""
-    views = call.session().views
-    goal_ids = [goal.id for goal in views.goals() if goal.status in ("active", "paused")]
+    session = call.session()
+    goal_ids = [goal.id for goal in session.views.goals() if goal.is_open]
     if call.goal_id is not None or not goal_ids:
-        goal_ids = [views.goal().id]
-    found = []
-    for call.goal_id in goal_ids:
-        call.project.as_owner(call.goal_id).housekeeping.catch_up()
-        found.append(call.session().views.status())
-    return found
+        goal_ids = [session.views.goal().id]
+    for goal_id in goal_ids:
+        call.project.as_owner(goal_id).housekeeping.catch_up()
+    return [session.in_goal(goal_id).views.status() for goal_id in goal_ids]
 
 
 @command(

@@ -8,19 +8,12 @@ from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import (
-    DRY_RUN,
-    TODO_ID,
-    Json,
-    Reply,
-    command,
-    option,
-    repeated,
-    switch,
-)
+from loopx_tui.cli.command import DRY_RUN, TODO_ID, Json, Reply, command, option, repeated, switch
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.text import Line, labelled, styled
 from loopx_tui.services import shell_remedies
+from loopx_tui.services.json_shapes import lease_keys, present, quota_keys, when
+from loopx_tui.services.spending import budget_text
 
 EXIT_CODE = switch("--exit-code", "exit 1 when the answer is not to run")
 WAIT = (
@@ -43,7 +36,7 @@ def _decision_lines(decision: Decision) -> Iterator[Line]:
         rows.append(("Todo", shapes.title_of(decision.todo)))
     if (gate := decision.gate) and decision.state != "gated":
         rows.append(("Gate", [styled(gate.id, "magenta"), f" {summary(gate.question)}"]))
-    yield from labelled([*rows, ("Budget", shapes.budget_line(decision.quota))])
+    yield from labelled([*rows, ("Budget", budget_text(decision.quota))])
 
 
 def _exit_code(call: Call, decision: Decision) -> int:
@@ -78,13 +71,15 @@ def claim(call: Call) -> Reply:
     args = call.args
     with call.previewing():
         agent = _declared_agent(call)
-        todo, turn, is_replay = agent.leases.claim(
-            call.todo_ref,
-            ttl_seconds=args.ttl_seconds,
-            key=args.lease_key,
-            write_scope=args.write_scope,
-            expected_version=args.lease_version,
-        )
+    todo, turn, is_replay = agent.leases.claim(
+        call.todo_ref,
+        ttl_seconds=args.ttl_seconds,
+        key=args.lease_key,
+        write_scope=args.write_scope,
+        expected_version=args.lease_version,
+        capabilities=args.capability,
+        preview=args.dry_run,
+    )
     now = call.project.now
     data = {
         "todo_id": todo.id,
@@ -94,7 +89,7 @@ def claim(call: Call) -> Reply:
         "idempotent_replay": is_replay,
         "dry_run": args.dry_run,
         "turn_id": turn and turn.id,
-        "lease": replies.lease_keys(todo, now),
+        "lease": lease_keys(todo, now),
     }
     verb = "Would claim" if args.dry_run else "Already claimed" if is_replay else "Claimed"
     term = f" for {span((todo.lease_expires or now) - now)}" if todo.holder else ""
@@ -127,22 +122,28 @@ def _updater(call: Call) -> Session:
 )
 def update(call: Call) -> Reply:
     args, session = call.args, _updater(call)
-    edits = (args.after, args.not_after, args.status, args.resume_when, args.unassign)
-    is_edit = any((options.todo_fields(args), *edits, args.reason and not args.release))
-    is_edit |= (args.text, args.expected_version) != (None, None)
-    has_report = (args.evidence, args.note) != (None, None)
-    with call.project.writing(preview=args.dry_run):
+    fields = options.todo_fields(args, title=args.text, expected_version=args.expected_version)
+    fields |= {"assignee": None} if args.unassign else {}
+    has_status = args.status or args.resume_when
+    is_edit = fields or args.after or args.not_after or has_status
+    is_edit = is_edit or (args.reason and not args.release)
+    with call.writing():
         ref = call.todo_ref
-        if has_report or not (is_edit or args.release):
+        if (args.evidence, args.note) != (None, None) or not (is_edit or args.release):
             todo = session.evidence.report(ref, observation=args.evidence, note=args.note)
         if is_edit:
-            from loopx_tui.cli.edits import apply_edits
+            from loopx_tui.services import cards
 
-            todo = apply_edits(session, session.views.todo(ref), args)
+            todo = session.views.todo(ref)
+            todo = cards.edit(session, todo, after=args.after, not_after=args.not_after, **fields)
+            if args.reason and not (has_status or (args.release and todo.holder)):
+                todo = cards.give_reason(session, todo, args.reason)
+            else:
+                todo = cards.set_status(session, todo, args.status, args.resume_when, args.reason)
         if args.release:
             todo = session.leases.release(ref, args.reason)
     data = {"todo_id": todo.id, "changed": True, "dry_run": args.dry_run, "status": todo.status}
-    data |= {"lease_expires_at": replies.when(todo.lease_expires)}
+    data |= {"lease_expires_at": when(todo.lease_expires)}
     verb = "Would update " if args.dry_run else "Updated "
     return Reply(data, [[verb, *shapes.title_of(todo)]])
 
@@ -158,7 +159,7 @@ def update(call: Call) -> Reply:
 )
 def refresh_state(call: Call) -> Reply:
     args, agent = call.args, call.agent()
-    with call.project.writing(preview=args.dry_run):
+    with call.writing():
         recorded = agent.turns.record_outcome(
             call.todo_ref, outcome=args.outcome, next_action=args.next_action
         )
@@ -173,11 +174,15 @@ def refresh_state(call: Call) -> Reply:
     return Reply(data, [recorded.brief])
 
 
-def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
-    turn, todo, quota, _, judgment = result
+def _spend(call: Call) -> Json:
+    return {"slots": call.args.slots, "tokens": call.args.tokens, "cost": call.args.cost}
+
+
+def _settled_reply(call: Call, result: Settled) -> Reply:
+    (turn, todo, quota, is_replay, judgment), is_preview = result, call.is_preview
     data = {
-        "appended": not (result.is_replay or is_preview),
-        "idempotent_replay": result.is_replay,
+        "appended": not (is_replay or is_preview),
+        "idempotent_replay": is_replay,
         "dry_run": is_preview,
         "todo_id": todo and todo.id,
         "done": bool(todo and todo.status == "done"),
@@ -188,20 +193,17 @@ def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
             "tokens": turn.tokens if turn.has_tokens else None,
             "cost_usd": turn.cost if turn.has_cost else None,
         },
-        "before": {
-            "spent_slots": max(quota.spent_slots - (0 if result.is_replay else turn.slots), 0)
-        },
-        "after": replies.quota_keys(quota),
+        "before": {"spent_slots": max(quota.spent_slots - (0 if is_replay else turn.slots), 0)},
+        "after": quota_keys(quota),
     }
-    verb = "Already settled" if result.is_replay else "Would settle" if is_preview else "Settled"
-    lines: list[Line] = [f"{verb} turn {turn.id}: {shapes.budget_line(quota)}"]
+    data |= present({"judgment": judgment})
+    verb = "Already settled" if is_replay else "Would settle" if is_preview else "Settled"
+    lines: list[Line] = [f"{verb} turn {turn.id}: {budget_text(quota)}"]
     if todo and todo.status == "done":
         lines.insert(0, [styled("Done: ", "green"), *shapes.title_of(todo)])
     elif todo and todo.open_gates:
         lines.append(f"{todo.id} now waits for the owner.")
-    return Reply(
-        data | replies.present({"judgment": judgment}), [*filter(None, [judgment]), *lines]
-    )
+    return Reply(data, [judgment, *lines] if judgment else lines)
 
 
 @command(
@@ -212,12 +214,10 @@ def _settled_reply(call: Call, result: Settled, is_preview: bool) -> Reply:
     switch("--execute", "accepted, and needless: it writes unless --dry-run"),
 )
 def spend_slot(call: Call) -> Reply:
-    args = call.args
+    agent = call.agent()
     with call.previewing():
-        result = call.agent().turns.settle(
-            call.todo_ref, slots=args.slots, tokens=args.tokens, cost=args.cost
-        )
-    return _settled_reply(call, result, args.dry_run)
+        result = agent.turns.settle(call.todo_ref, **_spend(call))
+    return _settled_reply(call, result)
 
 
 @command(
@@ -237,7 +237,7 @@ def start_turn(call: Call) -> Reply:
         "state": replies.state_of(decision),
         "reason": shell_remedies.reason(decision),
         "turn_id": turn and turn.id,
-        "quota": replies.quota_keys(decision.quota),
+        "quota": quota_keys(decision.quota),
     }
     if brief is None:
         data |= {"gate_id": decision.gate and decision.gate.id}
@@ -258,13 +258,8 @@ def start_turn(call: Call) -> Reply:
 def finish_turn(call: Call) -> Reply:
     """If the check fails, the turn is still settled, the todo stays open, and the exit is 1."""
     args, agent = call.args, call.agent()
+    successors = options.successors(args, agent.actor.id)
     result = agent.turns.finish(
-        args.evidence,
-        call.todo_ref,
-        done=args.done,
-        successors=options.successors(args, agent.actor.id),
-        slots=args.slots,
-        tokens=args.tokens,
-        cost=args.cost,
+        args.evidence, call.todo_ref, done=args.done, successors=successors, **_spend(call)
     )
-    return _settled_reply(call, result, False)
+    return _settled_reply(call, result)

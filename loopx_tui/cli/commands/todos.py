@@ -17,11 +17,12 @@ from loopx_tui.cli.command import (
     option,
     switch,
 )
-from loopx_tui.cli.edits import apply_status
-from loopx_tui.cli.loopx import replies
+from loopx_tui.cli.options import REASON
 from loopx_tui.cli.text import styled
+from loopx_tui.services.cards import set_status
+from loopx_tui.services.json_shapes import evidence_keys, present
 
-REASON = option("--reason", "TEXT", "why", default="")
+_RISKS = get_args(Risk)
 
 
 def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
@@ -38,12 +39,7 @@ def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
     option("--text", "TEXT", "the same, as an option"),
     *options.TODO_FIELDS,
     switch("--for-owner", "it is the owner's to do, not an agent's"),
-    option(
-        "--risk",
-        "RISK",
-        "publishing, production or dangerous: it gets a gate",
-        choices=get_args(Risk),
-    ),
+    option("--risk", "RISK", "publishing, production or dangerous: it gets a gate", choices=_RISKS),
     option("--topic", "NAME", "the decision that it requires; see `gate ask --topic`"),
     DRY_RUN,
 )
@@ -51,7 +47,7 @@ def add(call: Call) -> Reply:
     args, session = call.args, call.session()
     if (args.title is None) == (args.text is None):
         raise UsageError("give the todo's text once, with --text")
-    with call.project.writing(preview=args.dry_run):
+    with call.writing():
         todo, is_new = session.todos.add_once(
             args.title if args.text is None else args.text,
             kind="owner" if args.for_owner else "agent",
@@ -62,13 +58,12 @@ def add(call: Call) -> Reply:
         )
         wanted = "deferred" if args.resume_when is not None else args.status or todo.status
         if is_new and wanted != "open":
-            todo = apply_status(session, todo, args)
+            todo = set_status(session, todo, args.status, args.resume_when, args.reason)
         elif wanted != todo.status:
             message = f"{todo.id} has that text already, and is {todo.status}."
             raise Conflict("todo_exists", message, "Change it with `loopx todo update`.")
-    verb = (
-        "Already there:" if not is_new else "Added, behind a gate:" if todo.open_gates else "Added"
-    )
+    added = "Added, behind a gate:" if todo.open_gates else "Added"
+    verb = added if is_new else "Already there:"
     return _changed(call, verb, todo, changed=is_new, added=is_new, already_exists=not is_new)
 
 
@@ -82,10 +77,10 @@ def add(call: Call) -> Reply:
 )
 def complete(call: Call) -> Reply:
     args, session = call.args, call.claimant()
-    with call.previewing():
-        todo, successors, check, is_replay, judgment = session.completion.complete(
-            call.todo_ref, args.evidence, successors=options.successors(args, session.actor.id)
-        )
+    wanted = options.successors(args, session.actor.id)
+    todo, successors, check, is_replay, judgment = session.completion.complete(
+        call.todo_ref, args.evidence, successors=wanted, preview=args.dry_run
+    )
     verb = "Already done:" if is_replay else "Done, check passed:" if check else "Done:"
     reply = _changed(
         call,
@@ -94,7 +89,7 @@ def complete(call: Call) -> Reply:
         changed=not is_replay,
         completed=todo.is_closed,
         next_todos=[{"todo_id": t.id, "text": summary(t.title)} for t in successors],
-        **replies.present({"check_passed": check and check.passed, "judgment": judgment}),
+        **present({"check_passed": check and check.passed, "judgment": judgment}),
     )
     then = (["Then: ", *shapes.title_of(todo)] for todo in successors)
     return reply._replace(lines=[*reply.lines, *filter(None, [judgment]), *then])
@@ -103,7 +98,7 @@ def complete(call: Call) -> Reply:
 @command("todo check", "Run a todo's check and record the result", "loopx todo check 12", *TODO_ID)
 def check(call: Call) -> Reply:
     result = call.claimant().completion.check(call.todo_ref)
-    return Reply(shapes.evidence_keys(result), [result.text], int(not result.passed))
+    return Reply(evidence_keys(result), [result.text], int(not result.passed))
 
 
 @command(
@@ -117,15 +112,12 @@ def check(call: Call) -> Reply:
 )
 def review(call: Call) -> Reply:
     """Run it in the worktree that has the work. Failing a finished todo opens it again."""
-    if call.args.passed == call.args.fail:
+    args = call.args
+    if args.passed == args.fail:
         raise UsageError("give one of --pass and --fail")
-    verdict = call.session().evidence.verdict(
-        call.required_todo_ref, call.args.passed, call.args.text
-    )
-    return Reply(
-        shapes.evidence_keys(verdict),
-        [f"Recorded: {'pass' if verdict.passed else 'fail, so the todo is open'}."],
-    )
+    verdict = call.session().evidence.verdict(call.required_todo_ref, args.passed, args.text)
+    outcome = "pass" if verdict.passed else "fail, so the todo is open"
+    return Reply(evidence_keys(verdict), [f"Recorded: {outcome}."])
 
 
 @command(
@@ -136,7 +128,7 @@ def review(call: Call) -> Reply:
 )
 def release(call: Call) -> Reply:
     session = call.claimant()
-    with call.project.writing(preview=call.args.dry_run):
+    with call.writing():
         was_held = session.views.todo(call.todo_ref).holder is not None
         todo = session.leases.release(call.todo_ref, call.args.reason)
     verb = "Released" if was_held else "Nobody holds"
@@ -155,8 +147,8 @@ def release(call: Call) -> Reply:
 )
 def supersede(call: Call) -> Reply:
     args, session = call.args, call.claimant()
-    placement = replies.present({"assignee": args.assign, "priority": args.priority})
-    with call.project.writing(preview=args.dry_run):
+    placement = present({"assignee": args.assign, "priority": args.priority})
+    with call.writing():
         old = session.views.todo(call.todo_ref)
         new = session.lifecycle.supersede(old.number, args.text, args.reason, **placement)
     return _changed(
@@ -170,53 +162,22 @@ def supersede(call: Call) -> Reply:
     )
 
 
-@command(
-    "todo block",
-    "Set a todo aside",
-    "loopx todo block 12 --reason 'No fixture yet'",
-    *TODO_ID,
-    REASON,
-    DRY_RUN,
-)
-def block(call: Call) -> Reply:
-    with call.previewing():
-        todo = call.claimant().lifecycle.block(call.todo_ref, call.args.reason)
-    return _changed(call, "Blocked", todo)
+def _move_command(move: str, summary: str, example: str, done: str) -> None:
+    """A command for the operator of the same name in `lifecycle`."""
+
+    @command(f"todo {move}", summary, f"loopx todo {move} {example}", *TODO_ID, REASON, DRY_RUN)
+    def handle(call: Call) -> Reply:
+        may_mean_claim = move == "block"
+        session = call.claimant() if may_mean_claim else call.session()
+        ref = call.todo_ref if may_mean_claim else call.required_todo_ref
+        with call.writing():
+            return _changed(call, done, getattr(session.lifecycle, move)(ref, call.args.reason))
 
 
-@command(
-    "todo unblock",
-    "Open a blocked or deferred todo again",
-    "loopx todo unblock 12",
-    *TODO_ID,
-    REASON,
-    DRY_RUN,
-)
-def unblock(call: Call) -> Reply:
-    with call.previewing():
-        todo = call.session().lifecycle.unblock(call.required_todo_ref, call.args.reason)
-    return _changed(call, "Unblocked", todo)
-
-
-@command(
-    "todo drop",
-    "Close a todo without doing it",
-    "loopx todo drop 12 --reason 'No longer needed'",
-    *(*TODO_ID, REASON, DRY_RUN),
-)
-def drop(call: Call) -> Reply:
-    with call.previewing():
-        todo = call.session().lifecycle.drop(call.required_todo_ref, call.args.reason)
-    return _changed(call, "Dropped", todo)
-
-
-@command(
-    "todo reopen", "Open a closed todo again", "loopx todo reopen 12", *TODO_ID, REASON, DRY_RUN
-)
-def reopen(call: Call) -> Reply:
-    with call.previewing():
-        todo = call.session().lifecycle.reopen(call.required_todo_ref, call.args.reason)
-    return _changed(call, "Reopened", todo)
+_move_command("block", "Set a todo aside", "12 --reason 'No fixture yet'", "Blocked")
+_move_command("unblock", "Open a blocked or deferred todo again", "12", "Unblocked")
+_move_command("drop", "Close a todo without doing it", "12 --reason 'No longer needed'", "Dropped")
+_move_command("reopen", "Open a closed todo again", "12", "Reopened")
 
 
 @command(

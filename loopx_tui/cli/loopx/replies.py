@@ -1,15 +1,14 @@
-"""The kernel's records under the keys and enum values that LoopX's runners branch on."""
+"""A decision under the keys and enum values that LoopX's runners branch on."""
 
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Decision, Quota, Refusal, Todo
-from loopx_kernel.core.model.records import OWNER
-from loopx_kernel.core.model.times import iso
+from loopx_kernel import Decision, Refusal, Todo
 from loopx_tui.cli.command import Json
 from loopx_tui.services import shell_remedies
+from loopx_tui.services.json_shapes import TASK_CLASSES, present, quota_keys
 
 if TYPE_CHECKING:
-    from loopx_kernel.core.model.summaries import Outcome, Status
+    from loopx_kernel.core.model.summaries import Status
 
 # For each of our states: state, effective_action, interaction mode, scheduler action.
 _STATES = {
@@ -23,29 +22,14 @@ _STATES = {
     "paused": ("paused", "quota_skip", "skip", "stop_until_explicit_resume"),
     "closed": ("terminal_no_followup",) * 3 + ("stop_until_explicit_resume",),
 }
-_TASK_CLASSES = {
-    "agent": "advancement_task",
-    "monitor": "continuous_monitor",
-    "owner": "user_action",
-    "gate": "user_gate",
-}
 
 
 def refusal_keys(command: str, refusal: Refusal) -> Json:
     """Any error means "do not run", and runners read a quota command's error from `reason`."""
     keys: Json = {"should_run": False} if command in ("quota should-run", "turn start") else {}
-    is_claimed = command.startswith("task-lease") and refusal.code == "assigned_to_peer"
-    keys["error_code"] = "owner_conflicts_with_claim" if is_claimed else refusal.code
+    if command.startswith("task-lease") and refusal.code == "assigned_to_peer":
+        keys["error_code"] = "owner_conflicts_with_claim"
     return keys | ({"reason": refusal.message[:200]} if command.startswith("quota") else {})
-
-
-def when(time: float | None) -> str | None:
-    return None if time is None else iso(time)
-
-
-def present(data: Json) -> Json:
-    """Without the keys that are unset, since output is paid for by the token."""
-    return {key: value for key, value in data.items() if value not in (None, "", ())}
 
 
 def state_of(decision: Decision) -> str:
@@ -54,29 +38,6 @@ def state_of(decision: Decision) -> str:
     if decision.state == "capped" and decision.quota.budget.compute < 0.005:
         return "paused"
     return _STATES[decision.state][0]
-
-
-def quota_keys(quota: Quota) -> Json:
-    budget = quota.budget
-    return present(
-        {
-            "allowed_slots": budget.allowed_slots,
-            "spent_slots": quota.spent_slots,
-            "unsettled_slots": quota.unsettled_slots,
-            "window_hours": budget.window_seconds / 3600,
-            "compute": budget.compute,
-            "returns_at": when(quota.returns_at),
-            "tokens": budget.tokens or None,
-            "tokens_are_partial": bool(budget.tokens and not quota.has_tokens) or None,
-            "max_tokens": budget.max_tokens,
-            "cost_usd": round(budget.cost, 6) or None,
-            "cost_is_partial": bool(budget.cost and not quota.has_cost) or None,
-            "max_cost_usd": budget.max_cost,
-            "turns": None if budget.max_turns is None else budget.turns,
-            "max_turns": budget.max_turns,
-            "deadline": when(budget.deadline),
-        }
-    )
 
 
 def hint_keys(decision: Decision) -> Json:
@@ -109,15 +70,12 @@ def decision_keys(decision: Decision, agent_id: str) -> Json:
     runs, gate, todo = decision.should_run, decision.gate, decision.todo
     question = gate.question if gate and gate.decision is None else None
     is_fallback = runs and question is not None
+    verdict = "run" if runs else "skip"
     _, effective_action, mode, _ = _STATES[decision.state]
     return present(
         {
             "should_run": runs,
-            "decision": "safe_bypass_user_gate_fallback"
-            if is_fallback
-            else "run"
-            if runs
-            else "skip",
+            "decision": "safe_bypass_user_gate_fallback" if is_fallback else verdict,
             "state": "operator_gate" if is_fallback else state_of(decision),
             "effective_action": effective_action,
             "reason": shell_remedies.reason(decision),
@@ -172,7 +130,7 @@ def _selected_keys(todo: Todo, agent_id: str) -> Json:
             "todo_id": todo.id,
             "text": todo.title,
             "priority": f"P{todo.priority}",
-            "task_class": _TASK_CLASSES[todo.kind],
+            "task_class": TASK_CLASSES[todo.kind],
             "claimed_by": agent_id if is_own else None,
             "selected_by": "current_agent_claimed_todo" if is_own else "unclaimed_todo",
             "claim_required_before_work": True,
@@ -200,68 +158,3 @@ def attention_keys(statuses: "list[Status]") -> Json:
 def _open_for_agents(decision: Decision) -> int:
     tally = decision.tally
     return tally.ready + tally.running + tally.lapsed + tally.waiting
-
-
-def lease_keys(todo: Todo, now: float) -> Json:
-    status = "active" if todo.live_holder(now) else "lapsed" if todo.holder else "released"
-    return present(
-        {
-            "owner": todo.holder,
-            "version": todo.lease_version,
-            "status": status,
-            "acquired_at": when(todo.leased_at),
-            "expires_at": when(todo.lease_expires),
-            "idempotency_key": todo.lease_key,
-        }
-    ) | {"write_scopes": todo.lease_scope}
-
-
-def outcome_keys(outcome: "Outcome") -> Json:
-    gate = outcome.gate
-    return present(
-        {
-            "evidence": outcome.observation or (gate and gate.answer),
-            "superseded_by": outcome.superseded_by,
-            "note": outcome.superseded_by and "superseded",
-            "successor_todo_ids": outcome.successors,
-            "decision_outcome": gate and gate.decision,
-            "global_gate": (gate and gate.covers == "goal") or None,
-            "blocks_agent": gate and gate.agent,
-        }
-    )
-
-
-def todo_keys(todo: Todo, now: float) -> Json:
-    finisher = todo.closed_by if todo.status == "done" and todo.closed_by != OWNER.id else None
-    # LoopX's programs know a superseded todo as a done one.
-    status = "done" if todo.superseded_by else todo.status
-    return present(
-        {
-            "todo_id": todo.id,
-            "text": todo.title,
-            "title": todo.title,
-            "status": status,
-            "done": status == "done",
-            "dropped": todo.status == "dropped" or None,
-            "stage": todo.stage,
-            "priority": f"P{todo.priority}",
-            "role": "user" if todo.kind in ("owner", "gate") else "agent",
-            "task_class": _TASK_CLASSES[todo.kind],
-            "action_kind": todo.label,
-            "claimed_by": todo.live_holder(now) or finisher or todo.assignee,
-            "lease": lease_keys(todo, now) if todo.holder else None,
-            "assignee": todo.assignee,
-            "excluded_agents": todo.excluded,
-            "required_capabilities": todo.capabilities,
-            "required_write_scopes": todo.write_scope,
-            "check": todo.check_command,
-            "risk": todo.risk,
-            "reason": todo.reason,
-            "resume_when": todo.resume_when,
-            "unmet_dependencies": todo.unmet or None,
-            "open_gates": todo.open_gates or None,
-            "completed_at": when(todo.closed_at),
-            "archive_state": "active",
-            "version": todo.version,
-        }
-    )

@@ -11,14 +11,11 @@ from loopx_tui.hosts.mcp.tools import (
     READS,
     STARTS_A_RUN,
     Id,
-    Json,
     Tool,
     decision_keys,
-    ending,
-    present,
-    todo_keys,
 )
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
+from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 from loopx_tui.services.queueing import Order, request
 from loopx_tui.services.run_phrases import state_of
 from loopx_tui.services.spending import spend_keys
@@ -68,12 +65,8 @@ def planner_tools(backend: Backend) -> list[Tool]:
             for c in cycles
         ]
         spend = {"cycles": run.cycles} | present(spend_keys(run, "cost_usd"))
-        return (
-            _run_keys(session, run)
-            | spend
-            | present({"output": ending(run.output)})
-            | {"latest_cycles": latest}
-        )
+        output = present({"output": ending(run.output)})
+        return _run_keys(session, run) | spend | output | {"latest_cycles": latest}
 
     def cancel_run(run_id: Id, project: str = "") -> Json:
         """End a run that you queued."""
@@ -118,7 +111,7 @@ def answer_tool(backend: Backend) -> Tool:
 
 def _project_keys(session: Session) -> Json:
     goals = [session.views.goal()] if session.goal_id else session.views.goals()
-    goals.sort(key=lambda goal: goal.status not in ("active", "paused"))
+    goals.sort(key=lambda goal: not goal.is_open)
     goal_ids = [goal.id for goal in goals if session.goal_id or goal.status != "archived"]
     others = goal_ids[_GOALS_SHOWN:]
     runs = session.run_views
@@ -136,7 +129,7 @@ def _goal_keys(session: Session, goal_id: str) -> Json:
     return decision_keys(status.decision) | {
         "objective": summary(status.decision.goal.objective, 400),
         "counts": status.decision.tally.by_name,
-        "needs_owner": [todo_keys(todo, status.decision.at) for todo in status.needs_owner],
+        "needs_owner": [short_todo_keys(todo, status.decision.at) for todo in status.needs_owner],
     }
 
 

@@ -1,7 +1,6 @@
 """The server: tools in, and a refusal out as the error that the command line would give."""
 
 import inspect
-import json
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import wraps
@@ -14,16 +13,17 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, TextContent
 from pydantic import ValidationError
 
-from loopx_kernel import CheckFailed, InvalidInput, Refusal
-from loopx_kernel.core.model.text import summary
+from loopx_kernel import InvalidInput, Refusal
+from loopx_kernel.core.model.text import compact_json
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
-from loopx_tui.hosts.mcp.tools import Json, present
+from loopx_tui.hosts.mcp.remedies import HINTS
 from loopx_tui.hosts.mcp.worker_tools import worker_tools
 from loopx_tui.services import shell_remedies
+from loopx_tui.services.json_shapes import Json, present, refusal_keys
 
 _TOOL_SETS = {"worker": worker_tools, "planner": planner_tools}
-_CHECK_OUTPUT_CHARS = 1_500
+_CHECK_OUTPUT_BYTES = 1_500
 _INSTRUCTIONS = (
     "LoopX governs long work. To work: start_turn, do the one todo in its brief, finish_turn; "
     "ask_gate when only the owner can decide. If a LoopX brief came with the prompt, skip "
@@ -33,6 +33,25 @@ _INSTRUCTIONS = (
 
 
 class _Server(MCPServer):
+    hints: dict[str, str]
+    """The remedies that one of this server's tools carries out."""
+
+    def answering(self, function: Callable[..., Json]) -> Callable[..., CallToolResult]:
+        @wraps(function)
+        def answer(**arguments: Any) -> CallToolResult:
+            try:
+                return _result(function(**arguments))
+            except Refusal as refusal:
+                return self._refused(refusal)
+
+        return answer
+
+    def _refused(self, refusal: Refusal) -> CallToolResult:
+        # What no tool does is for the owner, at a shell.
+        hint = self.hints.get(refusal.remedy.code if refusal.remedy else "")
+        keys = refusal_keys(refusal, hint or shell_remedies.hint(refusal), _CHECK_OUTPUT_BYTES)
+        return _result(present(keys), is_error=True)
+
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
@@ -42,26 +61,27 @@ class _Server(MCPServer):
             if tool.name == name and (unknown := arguments.keys() - known.keys()):
                 message = f"{name} has no argument {min(unknown)!r}."
                 hint = f"It takes {', '.join(known)}."
-                return _refused(InvalidInput("unknown_argument", message, hint))
+                return self._refused(InvalidInput("unknown_argument", message, hint))
         try:
             return await super().call_tool(name, arguments, context)
         except ToolError as error:
             if not isinstance(error.__cause__, ValidationError):
                 raise
             problems = [f"{each['loc'][0]}: {each['msg']}." for each in error.__cause__.errors()]
-            return _refused(InvalidInput("invalid_argument", " ".join(problems)))
+            return self._refused(InvalidInput("invalid_argument", " ".join(problems)))
 
 
 def build_server(backend: Backend, tool_sets: Collection[str]) -> MCPServer:
     server = _Server(
         "loopx", instructions=_INSTRUCTIONS, version=version("loopx-tui"), log_level="WARNING"
     )
+    server.hints = {code: hint for name in tool_sets for code, hint in HINTS[name].items()}
     if "planner" not in tool_sets:
         backend = replace(backend, reaches_other_projects=False)
     tools = [tool for name in tool_sets for tool in _TOOL_SETS[name](backend)]
     for function, annotations in [*tools, answer_tool(backend)] if tools else []:
         server.add_tool(
-            _answering(function),
+            server.answering(function),
             description=" ".join((inspect.getdoc(function) or "").split()),
             annotations=annotations,
             structured_output=False,
@@ -69,29 +89,6 @@ def build_server(backend: Backend, tool_sets: Collection[str]) -> MCPServer:
     return server
 
 
-def _answering(function: Callable[..., Json]) -> Callable[..., CallToolResult]:
-    @wraps(function)
-    def answer(**arguments: Any) -> CallToolResult:
-        try:
-            return _result(function(**arguments))
-        except Refusal as refusal:
-            return _refused(refusal)
-
-    return answer
-
-
-def _refused(refusal: Refusal) -> CallToolResult:
-    keys = {
-        "error_code": refusal.code,
-        "error": summary(refusal.message, 600),
-        "hint": summary(shell_remedies.hint(refusal), 600),
-        "check_output": refusal.output[-_CHECK_OUTPUT_CHARS:]
-        if isinstance(refusal, CheckFailed)
-        else None,
-    }
-    return _result(present(keys), is_error=True)
-
-
 def _result(keys: Json, is_error: bool = False) -> CallToolResult:
-    text = json.dumps(keys, ensure_ascii=False, separators=(",", ":"))
+    text = compact_json(keys)
     return CallToolResult(content=[TextContent(type="text", text=text)], is_error=is_error)

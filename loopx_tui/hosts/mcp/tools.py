@@ -1,16 +1,15 @@
 """How a tool is declared, and the replies that tools share."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from loopx_kernel import Decision, Todo
-from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel import Decision
 from loopx_tui.services import shell_remedies
+from loopx_tui.services.json_shapes import Json, present
 
-Json = dict[str, Any]
 # Models write ids as numbers as often as not.
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -35,22 +34,6 @@ APPENDS = _hints()
 ENDS_WORK = _hints(destructive=True)
 # A run edits the project's files, and pays a model's provider.
 STARTS_A_RUN = _hints(destructive=True, open_world=True)
-
-
-def present(keys: Json) -> Json:
-    """Without what is unset, since the caller pays for each token."""
-    return {key: value for key, value in keys.items() if value not in (None, "", (), [])}
-
-
-def ending(output: str | None, max_bytes: int = 2_000) -> str | None:
-    """A program says what went wrong at the end of its output."""
-    return output and clip(output[::-1], max_bytes)[::-1]
-
-
-def todo_keys(todo: Todo, now: float) -> Json:
-    keys = {"todo_id": todo.id, "text": summary(todo.title), "priority": f"P{todo.priority}"}
-    kind = None if todo.kind == "agent" else todo.kind
-    return present(keys | {"status": todo.status, "kind": kind, "holder": todo.live_holder(now)})
 
 
 def decision_keys(decision: Decision) -> Json:

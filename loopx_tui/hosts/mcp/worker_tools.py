@@ -7,17 +7,8 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import Risk
 from loopx_kernel.core.model.text import clip, summary
 from loopx_tui.hosts.mcp.backend import Backend
-from loopx_tui.hosts.mcp.tools import (
-    APPENDS,
-    READS,
-    Id,
-    Json,
-    Tool,
-    decision_keys,
-    ending,
-    present,
-    todo_keys,
-)
+from loopx_tui.hosts.mcp.tools import APPENDS, READS, Id, Tool, decision_keys
+from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 
 PAGE_SIZE = 20
 _EVIDENCE_SHOWN = 5
@@ -38,12 +29,12 @@ def worker_tools(backend: Backend) -> list[Tool]:
         """Claim a todo and get its brief, or learn why not to run. Costs one slot.
         Pass the returned agent_id to every later call."""
         name = backend.agent_id(agent_id, is_new=True)
-        with backend.worker(name, goal_id) as session, session.project.writing():
-            decision = session.turns.start(todo_id or None).decision
-            keys = decision_keys(decision) | {"agent_id": name}
-            if decision.todo is None:
-                return keys
-            return keys | {"brief": session.views.brief(decision.todo.number, how_to_report=False)}
+        with (
+            backend.worker(name, goal_id) as session,
+            session.turns.starting(todo_id or None) as started,
+        ):
+            brief = started.todo and session.views.brief(started.todo, how_to_report=False)
+            return decision_keys(started.decision) | present({"agent_id": name, "brief": brief})
 
     def finish_turn(evidence: str, done: bool = False, agent_id: str = "") -> Json:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
@@ -88,7 +79,7 @@ def worker_tools(backend: Backend) -> list[Tool]:
             cards = session.board.pages(EVERYTHING, {stage: window})[stage].cards
             return {
                 "total": total,
-                "todos": [todo_keys(card.todo, session.project.now) for card in cards],
+                "todos": [short_todo_keys(card.todo, session.project.now) for card in cards],
                 "next_offset": offset + PAGE_SIZE if offset + PAGE_SIZE < total else None,
             }
 
@@ -105,7 +96,7 @@ def worker_tools(backend: Backend) -> list[Tool]:
             "output": detail.gate and ending(detail.gate.output),
             "evidence": list(map(_evidence_keys, detail.evidence)),
         }
-        return todo_keys(todo, session.project.now) | present(more)
+        return short_todo_keys(todo, session.project.now) | present(more)
 
     return [
         *(Tool(function, READS) for function in (list_todos, read_todo)),

@@ -163,3 +163,21 @@ async def test_tools_marked_read_only_write_nothing(call, server_in, owner, fold
 
     assert len(readers) == 5
     assert dump(owner.project) == before
+
+
+async def test_a_remedy_names_a_tool_that_this_server_has(call, server_in, project):
+    reply = await call("read_todo", todo_id=9)
+    assert (reply["remedy"], reply["hint"]) == ("list_todos", "See `list_todos`.")
+
+    assert "`status`" in (await call("list_todos", goal_id="nope"))["hint"]
+    reply = await call("list_todos", server=server_in(tools=["worker"]), goal_id="nope")
+    assert "loopx goal list" in reply["hint"]
+
+
+async def test_turns_that_changed_files_are_not_taken_for_stuck(call, folder, owner):
+    owner.goals.configure(stuck_limit=1)
+    owner.todos.add("Write the encoder")
+    await call("start_turn")
+    (folder / "encoder.py").write_text("def encode(): ...\n")
+
+    assert (await call("start_turn"))["should_run"]
