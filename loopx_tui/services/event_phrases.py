@@ -3,6 +3,7 @@
 import time
 
 from loopx_kernel import Event
+from loopx_kernel.capabilities.board.records import MOVE_UNDONE, PROOF_FAILED
 from loopx_kernel.capabilities.board.views import MOST_EVENTS_COUNTED
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import KERNEL, OWNER
@@ -12,7 +13,7 @@ _VERBS = {
     events.EVIDENCE_ADDED: "reported on",
     events.LEASE_TAKEN_BACK: "took back",
     events.TODO_WOKE: "woke",
-    "move_undone": "undid",
+    MOVE_UNDONE: "undid",
     events.MESSAGE_SENT: "sent",
     "cycle_ended": "ended a cycle on",
     events.TURN_VOIDED: "voided a slot of",
@@ -21,7 +22,7 @@ _VERBS = {
 _NEWS = {
     events.TODO_COMPLETED: "{:,} done",
     events.GATE_ASKED: "{:,} asked",
-    "proof_failed": "{:,} failed a check or review",
+    PROOF_FAILED: "{:,} failed a check or review",
     events.TODO_BLOCKED: "{:,} blocked",
     events.TODO_ADDED: "{:,} added",
     events.LEASE_CLAIMED: "{:,} claimed",

@@ -117,3 +117,31 @@ async def test_a_narrow_view_gives_its_room_to_the_work(board, running):
         await b.press("6")
         assert "Ship the encoder" in b.text
         assert "cancel" in b.text
+
+
+async def test_a_cost_that_some_cycle_did_not_report_is_marked_as_partial(board, owner, running):
+    detail = owner.run_views.detail(1, 2)
+    owner.cycles.end(detail.run, detail.cycles[-1], Outcome("fail", "again"))
+    async with board() as b:
+        await b.press("6")
+        [row] = (line for line in b.text.splitlines() if "● running" in line)
+        assert "41,200+" in row and "$0.62+" in row
+
+
+async def test_a_opens_the_gate_of_the_highlighted_run_before_an_older_one(board, owner, running):
+    owner.gates.ask("Is this the oldest?", todos=[owner.todos.add("Other").number])
+    detail = owner.run_views.detail(1, 2)
+    owner.cycles.end(detail.run, detail.cycles[-1], Outcome("question", "Commas or semicolons?"))
+    async with board() as b:
+        await b.press("6", "a")
+        assert "· 2 of 2" in b.text
+
+
+async def test_what_an_engine_printed_shows_once_apart_from_the_reason(board, owner):
+    run = owner.runs.queue(Work("Ship the encoder"), RunSettings("codex", "codex"))
+    owner.runs.move(run.id, "failed", "The engine would not start.", "\x1b[31mno such model\x1b[0m")
+    async with board() as b:
+        await b.press("6")
+        assert "The engine would not start." in b.text
+        assert "│ no such model" in b.text
+        assert b.text.count("no such model") == 1

@@ -134,3 +134,47 @@ async def test_a_card_that_the_owner_completes_keeps_its_author(board, owner, al
         await b.press("L")
         assert b.column("done") == [1]
         assert re.search(r"#1 P2 +alice", b.text)
+
+
+async def test_a_refusal_numbers_its_cards_and_leaves_the_text_that_it_quotes(board, owner):
+    work = owner.todos.add("Work")
+    owner.gates.ask("Does todo_001 wait for todo_002?", todos=[work.number])
+    async with board() as b:
+        await b.go_to(work)
+        await b.press("L")
+        assert b.toasts[-1].endswith(
+            "#1 waits for the owner's answer to #2: Does todo_001 wait for todo_002?"
+        )
+
+
+async def test_a_refusal_numbers_an_imported_card_whatever_its_id(board, project, owner):
+    first = owner.todos.add("First")
+    second = owner.todos.add("Second", after=[first.number])
+    with project.writing():
+        project.db.update("todos", {"number": first.number}, {"alias": "todo_9f3a"})
+    async with board() as b:
+        await b.go_to(second)
+        await b.press("L")
+        assert b.toasts[-1].endswith("#2 comes after #1.")
+
+
+async def test_a_remedy_is_a_key_and_not_a_command(board, owner):
+    owner.gates.ask("Go on?", whole_goal=True)
+    async with board() as b:
+        await b.press("x")
+        assert b.toasts[-1].endswith("#1 is a gate. Press a to answer it.")
+
+
+async def test_a_monitor_that_only_an_agent_can_report_on_offers_no_key(board, owner, clock):
+    owner.monitors.add("The mailing list")
+    clock.advance(24 * HOUR)
+    async with board() as b:
+        assert "Monitor #1 is due." in b.text
+        assert "to poll it" not in b.text
+
+
+async def test_a_monitors_card_shows_what_its_command_printed(board, owner):
+    owner.monitors.add("The build", "command", r"printf '\033[32m%s\033[0m\n' 'all green'")
+    async with board() as b:
+        await b.press("enter")
+        assert "│ all green" in b.text.partition("OUTPUT")[2]

@@ -10,7 +10,7 @@ from loopx_kernel.core.operators import checks, leases
 from loopx_kernel.core.operators.checks import Output
 from loopx_kernel.core.operators.evidence import EvidenceLog
 from loopx_kernel.core.operators.housekeeping import Housekeeping
-from loopx_kernel.core.operators.workplace import workplace
+from loopx_kernel.core.operators.workplace import candidates, workplace
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, budget, claims, moves, proof
 from loopx_kernel.core.store import log, todos, turns
@@ -200,9 +200,11 @@ class Completion(Operators):
         return checks.run(self.tx, todo.number, workdir, on_output, is_trial=is_trial)
 
     def takes_time(self, ref: TodoRef) -> bool:
-        """Whether completing the todo runs a check or reads the working tree."""
+        """Whether completing the todo runs a check or looks at a working tree."""
         with self.db.reading():
-            return any(demands_on(self.tx, self.tx.todo(ref))[1:])
+            todo = self.tx.todo(ref)
+            is_here = candidates(self.tx, todo)[0] == [self.tx.project.workdir]
+            return not is_here or any(demands_on(self.tx, todo)[1:])
 
 
 def _needs_claim(read: Reading, todo: Todo) -> bool:

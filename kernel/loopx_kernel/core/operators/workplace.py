@@ -10,8 +10,8 @@ from loopx_kernel.core.store import log, todos, turns
 from loopx_kernel.core.transaction import Transaction
 
 
-def workplace(read: Reading, todo: Todo) -> str:
-    """The worktree that holds the todo's work, wherever the caller is."""
+def candidates(read: Reading, todo: Todo) -> tuple[list[str], float]:
+    """The folders that may hold the todo's work, and when the first of it began."""
     project = read.project
     with read.db.reading():
         lineage = todos.lineage(read.db, todo)
@@ -20,11 +20,17 @@ def workplace(read: Reading, todo: Todo) -> str:
     folders = [folder for folder, _ in places]
     if project.workdir not in folders and (worker == read.actor.id or not folders):
         folders.append(project.workdir)
-    if folders == [project.workdir]:
-        return project.workdir
+    return folders, min((since for _, since in places), default=inf)
+
+
+def workplace(read: Reading, todo: Todo) -> str:
+    """The worktree that holds the todo's work, wherever the caller is."""
+    folders, since = candidates(read, todo)
+    if folders == [read.project.workdir]:
+        return read.project.workdir
     from loopx_kernel.core.tree import traces
 
-    return traces.choose(project.root, folders, min(since for _, since in places))
+    return traces.choose(read.project.root, folders, since)
 
 
 def credit_changed_files(tx: Transaction, number: int) -> None:
