@@ -1,10 +1,12 @@
 """What the `run`, `runs` and `daemon` commands share: settings, signals, progress and JSON."""
 
-import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from loopx_kernel import Conflict, Project
 from loopx_kernel.capabilities.runs.records import (
     ENGINE_NAMES,
     Cycle,
@@ -15,9 +17,9 @@ from loopx_kernel.capabilities.runs.records import (
 from loopx_kernel.capabilities.runs.rules import validated
 from loopx_kernel.core.model import times
 from loopx_kernel.core.model.text import plural, summary
-from loopx_tui.cli import output
 from loopx_tui.cli.command import Json, option, switch
 from loopx_tui.cli.text import styled
+from loopx_tui.runner.locks import project_lock
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import run_phrases
 from loopx_tui.services.json_shapes import cycle_keys, run_keys
@@ -52,11 +54,23 @@ def settings_from(
     critic_model = args.critic_model
     if critic_model is None and critic_engine == engine:
         critic_model = args.model
-    timeout = times.parse_duration(args.timeout + "s" * args.timeout.isdecimal())
+    timeout = times.parse_duration(f"{args.timeout}s" if args.timeout.isdecimal() else args.timeout)
     chosen = (engine, critic_engine, args.model, critic_model, worker, critic)
     settings = validated(RunSettings(*chosen, args.max_cycles, args.polish, timeout))
     require_usable(settings)
     return settings
+
+
+@contextmanager
+def as_the_runner(project: Project, advice_if_busy: str) -> Iterator[None]:
+    """Hold the project's lock, having first cleared up after any runner that died."""
+    from loopx_tui.runner.recovery import recover
+
+    with project_lock(project.root) as is_mine:
+        if not is_mine:
+            raise Conflict("project_busy", "A run is at work in this project.", advice_if_busy)
+        recover(project)
+        yield
 
 
 def halt_on_signals() -> "Halt":
@@ -76,25 +90,13 @@ def halt_on_signals() -> "Halt":
     return halt
 
 
-class Progress:
-    def __init__(self, halt: "Halt", *, is_json: bool) -> None:
-        self._halt = halt
-        self._stream = sys.stderr if is_json else sys.stdout
-
-    def tell(self, subject: str, text: str) -> None:
-        try:
-            output.print_lines([progress_line(subject, text)], self._stream)
-        except OSError:
-            self._halt.reason = "Its output was closed."
-
-
 def progress_line(subject: str, text: str) -> list[str]:
     clock = styled(time.strftime("%H:%M:%S "), "dim")
     if not subject:
         return [clock, styled(f"    {summary(text, 120)}", "dim")]
     is_step = subject in _LABEL_STYLES or subject in ("worker", "check", "critic")
     name = styled(subject, _LABEL_STYLES.get(subject, "cyan" if is_step else "bold"))
-    return [clock, "  " * is_step, name, f" {summary(text, 400)}"]
+    return [clock, "  " if is_step else "", name, f" {summary(text, 400)}"]
 
 
 def totals(run: Run) -> str:
@@ -111,5 +113,6 @@ def detail_json(root: str, run: Run, state: str, cycles: list[Cycle]) -> Json:
     return run_json(run, state) | {"cycle_count": run.cycles, "cycles": listed}
 
 
-def marked(result: CycleResult | None, text: str) -> str:
-    return styled(text, _LABEL_STYLES[run_phrases.RESULTS[result].label])
+def result_label(result: CycleResult | None) -> str:
+    label = run_phrases.RESULTS[result].label
+    return styled(label, _LABEL_STYLES[label])

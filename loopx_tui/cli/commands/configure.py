@@ -7,6 +7,7 @@ from typing import Any
 from loopx_kernel import Agent, Decision, Goal
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import SHARED_BUDGET
+from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.times import iso, parse_time, span
 from loopx_tui.cli import shapes
 from loopx_tui.cli.call import Call
@@ -16,22 +17,14 @@ from loopx_tui.cli.text import Line, labelled, styled
 from loopx_tui.services.json_shapes import quota_keys
 from loopx_tui.services.spending import budget_text
 
-# The option that sets each setting. Those that --clear takes have their empty value.
-_OPTIONS = {
-    "objective": "objective",
-    "write_scope": "write-scope",
+# The option that sets each setting. Most have the setting's own name.
+_OPTIONS = {name: name.replace("_", "-") for name in Settings.__annotations__} | {
     "check_command": "check",
     "check_seconds": "check-timeout",
     "notify_command": "notify",
-    "stuck_limit": "stuck-limit",
-    "lease_seconds": "lease-seconds",
     "slots": "quota-slots",
     "window_seconds": "quota-window-hours",
     "compute": "quota-compute",
-    "max_tokens": "max-tokens",
-    "max_cost": "max-cost",
-    "max_turns": "max-turns",
-    "deadline": "deadline",
 }
 _CLEARABLE = ("write-scope", "check", "notify", "max-tokens", "max-cost", "max-turns", "deadline")
 

@@ -2,24 +2,15 @@
 
 import sys
 
-from loopx_kernel import Conflict, Refusal
+from loopx_kernel import Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model import inputs
-from loopx_tui.cli import output
+from loopx_tui.cli import output, running
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, UsageError, command, option, switch
-from loopx_tui.cli.running import (
-    SETTINGS,
-    Progress,
-    detail_json,
-    halt_on_signals,
-    run_json,
-    settings_from,
-    totals,
-)
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.opening import connect_project
-from loopx_tui.runner.locks import daemon_is_serving, project_lock
+from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.services import run_phrases
 
 
@@ -30,7 +21,7 @@ from loopx_tui.services import run_phrases
     option("--plan", "FILE", "make a todo of each step of this plan, and run those"),
     option("--task", "TEXT", "make one todo of this, and run it"),
     option("--check", "CMD", "the check for the plan's or task's todos"),
-    *SETTINGS,
+    *running.SETTINGS,
     option("--worker", "CMD", "for --engine command: prompt on stdin, final message on stdout"),
     option("--critic", "CMD", "the same, for the critic"),
     switch("--wait", "stay for answers to gates and for budget, rather than stopping"),
@@ -39,7 +30,7 @@ from loopx_tui.services import run_phrases
 )
 def run(call: Call) -> Reply:
     """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
-    from loopx_tui.runner import recovery, serving
+    from loopx_tui.runner import serving
     from loopx_tui.services import queueing
 
     args = call.args
@@ -49,14 +40,13 @@ def run(call: Call) -> Reply:
     if args.check is not None and not has_own_todos:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
     call.require_owner("start a run")
-    settings = settings_from(args, args.worker, args.critic)
+    settings = running.settings_from(args, args.worker, args.critic)
     plan = None if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Now, so that a mistake leaves no project behind.
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
     if has_own_todos:
         call.project = connect_project(call.directory)
-    project = call.project
     order = queueing.Order(args.task, plan, args.plan, args.check)
 
     def queue() -> Run:
@@ -67,16 +57,18 @@ def run(call: Call) -> Reply:
 
     if args.queue:
         return _queued(queue())
-    with project_lock(project.root) as is_mine:
-        if not is_mine:
-            hint = "Add --queue to go next, or see `loopx runs list`."
-            raise Conflict("project_busy", "Another run is at work in this project.", hint)
-        halt = halt_on_signals()
-        recovery.recover(project)
+    halt, stream = running.halt_on_signals(), sys.stderr if call.is_json else sys.stdout
+
+    def tell(subject: str, text: str) -> None:
+        try:
+            output.print_lines([running.progress_line(subject, text)], stream)
+        except OSError:
+            halt.reason = "Its output was closed."
+
+    with running.as_the_runner(call.project, "Add --queue to go next, or see `loopx runs list`."):
         started = queue()
-        progress = Progress(halt, is_json=call.is_json)
-        progress.tell(started.name, f"{started.title} ({run_phrases.engines(settings)})")
-        ended = serving.attend(project, started, halt, progress.tell, waits=args.wait)
+        tell(started.name, f"{started.title} ({run_phrases.engines(settings)})")
+        ended = serving.attend(call.project, started, halt, tell, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))
 
 
@@ -84,20 +76,18 @@ def _queued(run: Run) -> Reply:
     is_served = daemon_is_serving()
     lines: list[Line] = [["Queued ", styled(run.name, "bold"), f": {run.title}"]]
     lines += [] if is_served else ["No daemon is serving yet. Start one with `loopx daemon`."]
-    return Reply(run_json(run, run.state) | {"daemon": is_served}, lines)
+    return Reply(running.run_json(run, run.state) | {"daemon": is_served}, lines)
 
 
 def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
     cycles = call.session().run_views.detail(run.id).cycles
-    data = detail_json(call.project.root, run, run.state, cycles)
+    data = running.detail_json(call.project.root, run, run.state, cycles)
     if run.state == "failed":
-        refusal = Refusal(
-            "run_failed", f"{run.name} failed: {run.reason}\n{run.output or ''}".strip()
-        )
-        output.print_refusal(refusal, call.is_json, data)
+        message = f"{run.name} failed: {run.reason}\n{run.output or ''}".strip()
+        output.print_refusal(Refusal("run_failed", message, subject=run.name), call.is_json, data)
         raise SystemExit(output.REFUSED)
     headline = styled(f"{run.name} {run.state}", "green" if run.state == "finished" else "yellow")
-    lines: list[Line] = [[headline, f" after {totals(run)}. {run.reason}"]]
+    lines: list[Line] = [[headline, f" after {running.totals(run)}. {run.reason}"]]
     if run.state == "stopped" and call.project.as_owner(run.goal_id).views.open_gates(1):
         lines.append(styled("Answer on the board or with `loopx gate answer`; run again.", "dim"))
     return Reply(data, lines, output.INTERRUPTED if is_interrupted else 0)

@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 
-from loopx_kernel import Conflict, NotFound
+from loopx_kernel import NotFound
 from loopx_kernel.capabilities.runs.records import CHECKPOINT_DIGITS
 from loopx_kernel.core.model import inputs, times
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui import projects
+from loopx_tui.cli import running
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option
-from loopx_tui.cli.running import SETTINGS, detail_json, marked, run_json, settings_from, totals
 from loopx_tui.cli.text import Line, labelled, styled, table
-from loopx_tui.runner.locks import daemon_is_serving, project_has_runner, project_lock
+from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
 from loopx_tui.runner.transcripts import entries_before, transcript_path
 from loopx_tui.services import run_phrases
 from loopx_tui.services.spending import spend_text
@@ -51,7 +50,7 @@ def list_runs(call: Call) -> Reply:
     if not has_runner and any(run.is_attended and run.state == "running" for run, _ in rows):
         lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))
     listed = [
-        run_json(run, state) | {"results": results}
+        running.run_json(run, state) | {"results": results}
         for (run, results), state in zip(rows, states, strict=True)
     ]
     return Reply({"runs": listed, "daemon": is_served}, lines)
@@ -83,7 +82,7 @@ def show(call: Call) -> Reply:
                     f"{engines}. {run_phrases.no_sandbox(run.settings)}",
                 ),
                 ("limits", f"{limits}, {times.span(run.settings.timeout_seconds)} a process"),
-                ("spent", totals(run)),
+                ("spent", running.totals(run)),
             ]
         )
         if not cycles:
@@ -92,7 +91,7 @@ def show(call: Call) -> Reply:
         yield from table(
             [
                 f"{cycle.todo_id} #{cycle.number}",
-                marked(cycle.result, run_phrases.RESULTS[cycle.result].label),
+                running.result_label(cycle.result),
                 styled((cycle.checkpoint or "")[:CHECKPOINT_DIGITS], "dim"),
                 summary(run_phrases.gist(cycle) or cycle.title, 300),
             ]
@@ -100,7 +99,7 @@ def show(call: Call) -> Reply:
         )
         yield from _transcript_tail(transcript_path(project.root, cycles[-1].id), tail)
 
-    return Reply(detail_json(project.root, run, state, cycles), lines())
+    return Reply(running.detail_json(project.root, run, state, cycles), lines())
 
 
 def _transcript_tail(path: str, count: int) -> Iterator[Line]:
@@ -122,7 +121,7 @@ def cancel(call: Call) -> Reply:
         if (run := session.run_views.run(run.id)).ended_at is None:
             call.project.wait_for_event(seen, 1)
     state = run_phrases.state_of(run, has_runner=True)
-    return Reply(run_json(run, state), [*told, f"{run.name} is {state}."])
+    return Reply(running.run_json(run, state), [*told, f"{run.name} is {state}."])
 
 
 @command(
@@ -140,7 +139,7 @@ def restore(call: Call) -> Reply:
     project, execute = call.project, call.args.execute
     owner = call.session()
     run, checkpoint = owner.run_views.checkpoint(call.args.target)
-    with _in_place_of_the_runner(call):
+    with running.as_the_runner(call.project, "Cancel it first."):
         restoration = Restoration(project, run)
         if not restoration.checkpoints.has(checkpoint):
             message = f"Checkpoint {checkpoint[:CHECKPOINT_DIGITS]} is no longer kept."
@@ -173,32 +172,21 @@ def put_back(call: Call) -> Reply:
     from loopx_tui.runner.restoring import put_back_rejected
 
     call.require_owner("put back a trespass")
-    with _in_place_of_the_runner(call):
+    with running.as_the_runner(call.project, "Cancel it first."):
         lines = put_back_rejected(call.project)
     return Reply({"report": lines}, lines or ["No rejected change is waiting to be put back."])
-
-
-@contextmanager
-def _in_place_of_the_runner(call: Call) -> Iterator[None]:
-    from loopx_tui.runner.recovery import recover
-
-    with project_lock(call.project.root) as is_mine:
-        if not is_mine:
-            raise Conflict("project_busy", "A run is at work here.", "Cancel it first.")
-        recover(call.project)
-        yield
 
 
 @command(
     "runs open",
     "Let planners queue runs here through MCP, on a sandboxed engine",
     "loopx runs open --engine claude",
-    *SETTINGS,
+    *running.SETTINGS,
 )
 def open_to_planners(call: Call) -> Reply:
     """Their runs use these settings and the goal's check, scope and budget."""
     call.require_owner("open a project to runs")
-    settings = settings_from(call.args)
+    settings = running.settings_from(call.args)
     call.session().runs.open_to_agents(settings)
     projects.remember(call.project.root)
     line = f"Planners may queue runs here, on {run_phrases.engines(settings)}."

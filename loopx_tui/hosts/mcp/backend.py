@@ -41,21 +41,19 @@ class Backend:
         default = fixed or (None if is_shared else fresh_agent_id())
         return cls(os.path.abspath(directory), goal_id, fixed, default)
 
-    def agent_id(self, given: str, *, is_new: bool = False) -> str:
-        """The caller's name. A call that continues no turn `is_new`, and can be given one."""
-        if given.strip() in (RUNNER, CRITIC):
-            raise NotAllowed("reserved_agent", f"The name {given} belongs to `loopx run`.")
-        if given and self.fixed_agent_id not in (None, given):
-            raise NotAllowed("wrong_agent", f"This server acts only as {self.fixed_agent_id}.")
-        if name := given or self.default_agent_id:
-            return name
-        if is_new:
-            return fresh_agent_id()
-        raise InvalidInput("no_agent_id", "Pass the agent_id that start_turn returned.")
-
     @contextmanager
-    def worker(self, agent_id: str, goal_id: str = "") -> Iterator[Session]:
-        with _agent_in(self.directory, agent_id, self._goal(goal_id)) as session:
+    def worker(
+        self, agent_id: str, goal_id: str = "", *, needs_name: bool = False
+    ) -> Iterator[Session]:
+        """A call that continues a turn `needs_name`. Any other can be given one."""
+        if agent_id.strip() in (RUNNER, CRITIC):
+            raise NotAllowed("reserved_agent", f"The name {agent_id} belongs to `loopx run`.")
+        if agent_id and self.fixed_agent_id not in (None, agent_id):
+            raise NotAllowed("wrong_agent", f"This server acts only as {self.fixed_agent_id}.")
+        name = agent_id or self.default_agent_id
+        if needs_name and not name:
+            raise InvalidInput("no_agent_id", "Pass the agent_id that start_turn returned.")
+        with _agent_in(self.directory, name or fresh_agent_id(), self._goal(goal_id)) as session:
             yield session.in_goal(session.conversations.goal_id())
 
     @contextmanager

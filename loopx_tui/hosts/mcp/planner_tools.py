@@ -11,7 +11,7 @@ from loopx_tui.hosts.mcp.tools import (
     READS,
     STARTS_A_RUN,
     Id,
-    Tool,
+    Tools,
     decision_keys,
 )
 from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
@@ -26,7 +26,7 @@ _RUNS_SHOWN = 5
 _CYCLES_SHOWN = 10
 
 
-def planner_tools(backend: Backend) -> list[Tool]:
+def planner_tools(backend: Backend) -> Tools:
     def status(project: str = "", goal_id: str = "") -> Json:
         """Goals, what needs the owner, recent runs, and the projects that are open to runs."""
         keys = {"projects": list(backend.open_projects()), "daemon_serving": daemon_is_serving()}
@@ -86,15 +86,15 @@ def planner_tools(backend: Backend) -> list[Tool]:
             card = session.messages.send(text, kind, options)
         return {"gate_id" if card.kind == "gate" else "todo_id": card.id}
 
-    return [
-        *(Tool(function, READS) for function in (status, read_run)),
-        *(Tool(function, STARTS_A_RUN) for function in (dispatch_task, start_loop)),
-        Tool(cancel_run, ENDS_WORK),
-        Tool(send_message, APPENDS),
-    ]
+    return {
+        **dict.fromkeys((status, read_run), READS),
+        **dict.fromkeys((dispatch_task, start_loop), STARTS_A_RUN),
+        cancel_run: ENDS_WORK,
+        send_message: APPENDS,
+    }
 
 
-def answer_tool(backend: Backend) -> Tool:
+def answer_tool(backend: Backend) -> Tools:
     """Workers read their answers this way too."""
 
     def read_answer(gate_id: Id, project: str = "") -> Json:
@@ -106,7 +106,7 @@ def answer_tool(backend: Backend) -> Tool:
         answer["output"] = ending(gate.output)
         return keys | {"question": gate.question} | present(answer)
 
-    return Tool(read_answer, READS)
+    return {read_answer: READS}
 
 
 def _project_keys(session: Session) -> Json:

@@ -78,8 +78,8 @@ def build_server(backend: Backend, tool_sets: Collection[str]) -> MCPServer:
     server.hints = {code: hint for name in tool_sets for code, hint in HINTS[name].items()}
     if "planner" not in tool_sets:
         backend = replace(backend, reaches_other_projects=False)
-    tools = [tool for name in tool_sets for tool in _TOOL_SETS[name](backend)]
-    for function, annotations in [*tools, answer_tool(backend)] if tools else []:
+    tools = [tool for name in tool_sets for tool in _TOOL_SETS[name](backend).items()]
+    for function, annotations in [*tools, *answer_tool(backend).items()] if tools else []:
         server.add_tool(
             server.answering(function),
             description=" ".join((inspect.getdoc(function) or "").split()),

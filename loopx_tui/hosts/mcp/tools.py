@@ -1,7 +1,8 @@
 """How a tool is declared, and the replies that tools share."""
 
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from functools import partial
+from typing import Annotated
 
 from mcp.types import ToolAnnotations
 from pydantic import Field
@@ -12,28 +13,17 @@ from loopx_tui.services.json_shapes import Json, present
 
 # Models write ids as numbers as often as not.
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
+Tools = dict[Callable[..., Json], ToolAnnotations]
+"""A function's name, docstring and signature are what the caller sees."""
 
-
-class Tool(NamedTuple):
-    """The function's name, docstring and signature are what the caller sees."""
-
-    function: Callable[..., Json]
-    annotations: ToolAnnotations
-
-
-def _hints(
-    read_only: bool = False, destructive: bool = False, open_world: bool = False
-) -> ToolAnnotations:
-    return ToolAnnotations(
-        read_only_hint=read_only, destructive_hint=destructive, open_world_hint=open_world
-    )
-
-
-READS = _hints(read_only=True)
+_hints = partial(
+    ToolAnnotations, read_only_hint=False, destructive_hint=False, open_world_hint=False
+)
+READS = _hints(read_only_hint=True)
 APPENDS = _hints()
-ENDS_WORK = _hints(destructive=True)
+ENDS_WORK = _hints(destructive_hint=True)
 # A run edits the project's files, and pays a model's provider.
-STARTS_A_RUN = _hints(destructive=True, open_world=True)
+STARTS_A_RUN = _hints(destructive_hint=True, open_world_hint=True)
 
 
 def decision_keys(decision: Decision) -> Json:

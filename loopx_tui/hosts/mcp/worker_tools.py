@@ -7,7 +7,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import Risk
 from loopx_kernel.core.model.text import clip, summary
 from loopx_tui.hosts.mcp.backend import Backend
-from loopx_tui.hosts.mcp.tools import APPENDS, READS, Id, Tool, decision_keys
+from loopx_tui.hosts.mcp.tools import APPENDS, READS, Id, Tools, decision_keys
 from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 
 PAGE_SIZE = 20
@@ -19,27 +19,27 @@ def _evidence_keys(piece: Evidence) -> Json:
     return keys | present({"output": ending(piece.output)})
 
 
-def worker_tools(backend: Backend) -> list[Tool]:
+def worker_tools(backend: Backend) -> Tools:
     def should_run(agent_id: str = "", goal_id: str = "") -> Json:
         """May a turn run now? Reserves nothing. An error also means no."""
-        with backend.worker(backend.agent_id(agent_id, is_new=True), goal_id) as session:
+        with backend.worker(agent_id, goal_id) as session:
             return decision_keys(session.turns.should_run())
 
     def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
         """Claim a todo and get its brief, or learn why not to run. Costs one slot.
         Pass the returned agent_id to every later call."""
-        name = backend.agent_id(agent_id, is_new=True)
         with (
-            backend.worker(name, goal_id) as session,
+            backend.worker(agent_id, goal_id) as session,
             session.turns.starting(todo_id or None) as started,
         ):
             brief = started.todo and session.views.brief(started.todo, how_to_report=False)
-            return decision_keys(started.decision) | present({"agent_id": name, "brief": brief})
+            keys = {"agent_id": session.actor.id, "brief": brief}
+            return decision_keys(started.decision) | present(keys)
 
     def finish_turn(evidence: str, done: bool = False, agent_id: str = "") -> Json:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
         sandbox and must pass."""
-        with backend.worker(backend.agent_id(agent_id)) as session:
+        with backend.worker(agent_id, needs_name=True) as session:
             finished = session.turns.finish(evidence, done=done)
         todo = finished.todo
         keys = {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
@@ -55,7 +55,7 @@ def worker_tools(backend: Backend) -> list[Tool]:
         goal_id: str = "",
     ) -> Json:
         """Add a slice of work, P0 to P4, after other todos. A risk puts it behind a gate."""
-        with backend.worker(backend.agent_id(agent_id, is_new=True), goal_id) as session:
+        with backend.worker(agent_id, goal_id) as session:
             todo = session.todos.add(
                 text, description=description, priority=priority, after=after, risk=risk
             )
@@ -65,15 +65,14 @@ def worker_tools(backend: Backend) -> list[Tool]:
         question: str, options: tuple[str, ...] = (), agent_id: str = "", goal_id: str = ""
     ) -> Json:
         """Ask the owner one concrete question. It holds back your claim, or with none the goal."""
-        with backend.worker(backend.agent_id(agent_id), goal_id) as session:
+        with backend.worker(agent_id, goal_id, needs_name=True) as session:
             gate = session.gates.ask(question, options=options)
             return {"gate_id": gate.id, "covers": gate.covers}
 
     def list_todos(stage: Stage = "ready", offset: int = 0, goal_id: str = "") -> Json:
         """A page of one column of the board. Open gates are in needs_you."""
         inputs.count(offset, "offset")
-        reader = backend.agent_id("", is_new=True)
-        with backend.worker(reader, goal_id) as session, session.project.reading():
+        with backend.worker("", goal_id) as session, session.project.reading():
             total = session.views.counts()[stage]
             window = Window(offset, max(min(PAGE_SIZE, total - offset), 0))
             cards = session.board.pages(EVERYTHING, {stage: window})[stage].cards
@@ -85,7 +84,7 @@ def worker_tools(backend: Backend) -> list[Tool]:
 
     def read_todo(todo_id: Id, goal_id: str = "") -> Json:
         """A todo's full text, with its latest evidence."""
-        with backend.worker(backend.agent_id("", is_new=True), goal_id) as session:
+        with backend.worker("", goal_id) as session:
             detail = session.views.detail(todo_id, _EVIDENCE_SHOWN)
         todo = detail.todo
         more = {
@@ -98,9 +97,6 @@ def worker_tools(backend: Backend) -> list[Tool]:
         }
         return short_todo_keys(todo, session.project.now) | present(more)
 
-    return [
-        *(Tool(function, READS) for function in (list_todos, read_todo)),
-        # Asking catches up on what is due, so it can wake a todo or put a stuck one behind a gate.
-        Tool(should_run, APPENDS),
-        *(Tool(function, APPENDS) for function in (start_turn, finish_turn, add_todo, ask_gate)),
-    ]
+    # `should_run` catches up on what is due, so it can wake a todo or gate a stuck one.
+    appending = (should_run, start_turn, finish_turn, add_todo, ask_gate)
+    return {list_todos: READS, read_todo: READS, **dict.fromkeys(appending, APPENDS)}
