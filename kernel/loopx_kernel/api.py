@@ -19,7 +19,9 @@ from loopx_kernel.system.location import DATABASE_FILE, locate
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.board.undo import Undo
     from loopx_kernel.capabilities.board.views import BoardViews
-    from loopx_kernel.capabilities.conversations.operators import Conversations
+    from loopx_kernel.capabilities.conversations.figures import ConversationFigures
+    from loopx_kernel.capabilities.conversations.loop import ConversationLoop
+    from loopx_kernel.capabilities.conversations.names import Conversations
     from loopx_kernel.capabilities.lanes.operators import Lanes
     from loopx_kernel.capabilities.monitors.operators import Monitors
     from loopx_kernel.capabilities.notices.operators import Notices
@@ -70,6 +72,10 @@ class Session:
         """The same caller, acting on this goal."""
         return Session(self.project, self.caller._replace(goal_id=goal_id))
 
+    def awaiting(self, figures: tuple[str, ...]) -> "Session":
+        """The same caller, whose host has yet to give these figures for the reply in progress."""
+        return Session(self.project, self.caller._replace(awaited_figures=figures))
+
     goals: "_OnFirstUse[Goals]" = _OnFirstUse("core.operators.goals.Goals")
     agents: "_OnFirstUse[Agents]" = _OnFirstUse("core.operators.agents.Agents")
     todos: "_OnFirstUse[Todos]" = _OnFirstUse("core.operators.todos.Todos")
@@ -92,7 +98,13 @@ class Session:
     monitors: "_OnFirstUse[Monitors]" = _OnFirstUse("capabilities.monitors.operators.Monitors")
     notices: "_OnFirstUse[Notices]" = _OnFirstUse("capabilities.notices.operators.Notices")
     conversations: "_OnFirstUse[Conversations]" = _OnFirstUse(
-        "capabilities.conversations.operators.Conversations"
+        "capabilities.conversations.names.Conversations"
+    )
+    conversation_loop: "_OnFirstUse[ConversationLoop]" = _OnFirstUse(
+        "capabilities.conversations.loop.ConversationLoop"
+    )
+    conversation_figures: "_OnFirstUse[ConversationFigures]" = _OnFirstUse(
+        "capabilities.conversations.figures.ConversationFigures"
     )
     board: "_OnFirstUse[BoardViews]" = _OnFirstUse("capabilities.board.views.BoardViews")
     undo: "_OnFirstUse[Undo]" = _OnFirstUse("capabilities.board.undo.Undo")

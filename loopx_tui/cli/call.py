@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from loopx_kernel import Fence, NotAllowed, Project, Session
 from loopx_kernel.core.model import remedies
-from loopx_tui.cli.identity import LOCAL_AGENT, ambient_agent_id, conversations_around
+from loopx_tui.cli import identity
+from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.opening import open_project
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Call:
         self.directory: str = _given(args.project, "LOOPX_PROJECT") or "."
         self.goal_id = _given(args.goal_id, "LOOPX_GOAL_ID")
         self.claimed_id: str | None = (
-            args.agent_id[-1] if args.agent_id else ambient_agent_id(os.environ)
+            args.agent_id[-1] if args.agent_id else identity.ambient_agent_id(os.environ)
         )
         self._has_ticked = False
 
@@ -79,28 +80,18 @@ class Call:
         """The caller as an agent. With no identity at all, that is `local`."""
         self._has_ticked, given = True, vars(self.args)
         fence = Fence(given.get("lease_key"), given.get("lease_version"))
+        # Evidence for more work opens a turn too.
+        may_open_turn = asks_for_work or given.get("evidence")
+        awaited = identity.catch_up_meters(self.project) if may_open_turn else ()
+        name = self.agent_id
+        if name is not None and not self.args.agent_id:
+            name = identity.name_in_conversation(self.project, name, asks_for_work)
         return self.project.as_agent(
-            self._name(asks_for_work),
+            LOCAL_AGENT if name is None else name,
             self.goal_id,
             turn_instance_id=given.get("turn_instance_id"),
             fence=fence if fence != Fence() else None,
-        )
-
-    def _name(self, asks_for_work: bool) -> str:
-        around, home = conversations_around(os.environ), None
-        if around and asks_for_work and not self.project.is_previewing:
-            from loopx_tui.hosts import meter
-
-            for conversation in around:
-                its = meter.catch_up(self.project, conversation)
-                # Only Claude Code's subagents share their parent's id.
-                home = its.workdir if its and its.host == "claude-code" else home
-        if self.agent_id is None:
-            return LOCAL_AGENT
-        if self.args.agent_id or self.agent_id not in around:
-            return self.agent_id
-        conversations = self.project.as_agent(self.agent_id).conversations
-        return conversations.name_for_work(home) if asks_for_work else conversations.name()
+        ).awaiting(awaited)
 
     def claimant(self) -> Session:
         """For commands that concern a claim: one that a bare tick made is `local`'s."""

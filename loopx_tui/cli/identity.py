@@ -1,39 +1,52 @@
 """Who is calling. This stops mistakes and leaves a trail; it is no defence against a forger."""
 
+import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from loopx_tui.hosts import host_agent_id
+from loopx_kernel import Project
+from loopx_tui.hosts import hosts_in
+
+if TYPE_CHECKING:
+    from loopx_tui.hosts.host import Host
 
 LOCAL_AGENT = "local"
-
-# For each host: the variables that name its conversation, then others that only mark its shell.
-_HOST_VARIABLES = {
-    "codex": (
-        ("CODEX_THREAD_ID", "CODEX_SESSION_ID"),
-        ("CODEX_TOOL_CALL_ID", "CODEX_CI", "CODEX_SANDBOX_NETWORK_DISABLED"),
-    ),
-    "opencode": (("OPENCODE_SESSION_ID", "OPENCODE_PID"), ("OPENCODE",)),
-    "cursor": (("CURSOR_CONVERSATION_ID",), ("CURSOR_AGENT",)),
-    "claude-code": (("CLAUDE_CODE_SESSION_ID",), ("CLAUDECODE",)),
-}
 
 
 def ambient_agent_id(environment: Mapping[str, str]) -> str | None:
     """The agent that the environment names or implies. None means the owner."""
     if named := environment.get("LOOPX_AGENT_ID"):
         return named
-    for host, (conversation_variables, markers) in _HOST_VARIABLES.items():
-        conversation_id = next(filter(None, map(environment.get, conversation_variables)), None)
-        if conversation_id or any(map(environment.get, markers)):
-            return host_agent_id(host, conversation_id)
+    for host in hosts_in(environment):
+        given = next(filter(None, map(environment.get, host.conversation_variables)), None)
+        if given or any(map(environment.get, host.shell_variables)):
+            return host.agent_id(given)
     return None
 
 
-def conversations_around(environment: Mapping[str, str]) -> list[str]:
+def _conversations_around() -> dict[str, "Host"]:
     """The hosts' conversations that the caller's shell belongs to, as their hooks name them."""
-    return [
-        host_agent_id(host, environment[variable])
-        for host, (variables, _) in _HOST_VARIABLES.items()
-        for variable in variables
-        if environment.get(variable)
-    ]
+    return {
+        host.agent_id(given): host
+        for host in hosts_in(os.environ)
+        for given in filter(None, map(os.environ.get, host.conversation_variables))
+    }
+
+
+def name_in_conversation(project: Project, agent_id: str, asks_for_work: bool) -> str:
+    """A conversation's name can outlive its id, and can differ from one worktree to the next."""
+    if not (host := _conversations_around().get(agent_id)):
+        return agent_id
+    conversations = project.as_agent(agent_id).conversations
+    if not asks_for_work:
+        return conversations.name()
+    meter = None if host.subagents_have_ids else host.meter.peek(project, agent_id)
+    return conversations.name_for_work(meter.workdir if meter and meter.workdir else None)
+
+
+def catch_up_meters(project: Project) -> tuple[str, ...]:
+    """Under a cap, charge what the caller's conversation has spent. Returns what is yet to come."""
+    around = _conversations_around()
+    if not around or project.is_previewing or not project.as_owner().conversation_figures.capped():
+        return ()
+    return tuple(f for name, host in around.items() for f in host.meter.catch_up(project, name))

@@ -1,14 +1,24 @@
-"""Adapters for the programs that agents run in. Hooks load this file, so it imports nothing."""
+"""The programs that agents run in. Each is one module here, named after it, with a `HOST`."""
 
-HOSTS = ("claude-code", "codex", "opencode", "cursor")
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from loopx_tui.hosts.host import Host
+
+HOSTS = ("codex", "opencode", "cursor", "claude-code")
+"""Where one runs inside another, the first of them here is taken to be the caller."""
 
 
-def host_agent_id(host: str, conversation_id: str | None) -> str:
-    """One agent per conversation, such as `claude-5f0c11ab`."""
-    name = host.removesuffix("-code")
-    if not conversation_id:
-        return name
-    from zlib import crc32
+def host_named(name: str) -> "Host":
+    host: Host = import_module(f"{__name__}.{name.replace('-', '_')}").HOST
+    return host
 
-    # Ids that begin with a clock share their first characters, so the whole id is hashed.
-    return f"{name}-{crc32(conversation_id.encode(errors='replace')):08x}"
+
+def hosts_in(environment: Mapping[str, str]) -> Iterator["Host"]:
+    """Those that may have set variables here. These begin with its name, so no other is loaded."""
+    words = {variable.partition("_")[0].lower() for variable in environment}
+    for name in HOSTS:
+        if words & {name.partition("-")[0], name.replace("-", "")}:
+            yield host_named(name)

@@ -1,5 +1,10 @@
 """What an agent is told about LoopX. Every host gets the same words, plus one line on looping."""
 
+import shlex
+from typing import NamedTuple
+
+from loopx_kernel import Goal
+
 DESCRIPTION = (
     "Plan a long task into a LoopX goal and work through it in governed turns. "
     "Use when the user names LoopX or asks for a tick."
@@ -15,7 +20,7 @@ If `loopx status` shows a goal that already covers the task, only add todos. The
 Given `tick`, or no task, just take a turn. Among several goals, pass `--goal-id`.
 """
 
-TURN = """\
+_TURN = """\
 **Take a turn.** If a LoopX brief came with this message, your turn is already open. Otherwise:
 
     loopx turn start
@@ -45,11 +50,54 @@ def instructions(looping: str, program: str = "loopx") -> str:
     """The whole text. `looping` says how the next turn comes about on this host."""
     text = (
         "LoopX keeps the goal, its todos and its budget, and decides when you may work.\n\n"
-        f"{_PLAN}\n{TURN}\n**Next turn.** {looping}\n"
+        f"{_PLAN}\n{_TURN}\n**Next turn.** {looping}\n"
     )
-    return naming(program, text)
+    return _naming(program, text)
 
 
-def naming(program: str, text: str) -> str:
+def _naming(program: str, text: str) -> str:
     """`text`, saying how to run `loopx` where it is not on the host's PATH."""
-    return text if program == "loopx" else f"{text}\nRun `loopx` as `{program}`.\n"
+    return text if program == "loopx" else f"{text}\nRun `loopx` as `{shlex.quote(program)}`.\n"
+
+
+Onboarding = tuple[list[str], str, str]
+"""The steps, what to type or paste into the host, and what that way of looping cannot do."""
+
+
+class Recruit(NamedTuple):
+    """An agent that is to join a goal."""
+
+    goal: Goal
+    program: str
+    agent_id: str | None
+    """None leaves it to the host's conversation."""
+    scope: str | None = None
+
+    @property
+    def tick(self) -> str:
+        return f"loopx tick --goal-id {self.goal.id}"
+
+    def command(self, line: str) -> str:
+        agent = ["--agent-id", self.agent_id] if self.agent_id else []
+        return shlex.join([self.program, *line.split(), "--goal-id", self.goal.id, *agent])
+
+    def _turn(self) -> str:
+        """How to take a turn with no skill at hand."""
+        text = _TURN.replace("    loopx turn start\n", f"    {self.command('turn start')}\n")
+        text += "Use the commands in the brief, which name your goal and agent.\n"
+        return f"{text}Keep to this part of the work: {self.scope}\n" if self.scope else text
+
+    def prompt(self, opening: str, ending: str) -> str:
+        return _naming(self.program, f"{opening}\n\n{self._turn()}\n{ending}")
+
+    def setup(self, install_arguments: str, *then: str) -> list[str]:
+        install = f"{shlex.quote(self.program)} install {install_arguments} --execute"
+        name = f"Start the host with LOOPX_AGENT_ID={self.agent_id} in its environment."
+        return [f"In the project: {install}", *then, *([name] if self.agent_id else [])]
+
+    def under_own_runner(self) -> Onboarding:
+        steps = [
+            f"Before each turn your runner calls: {self.command('turn start --exit-code')}",
+            "On exit 0 it gives the agent that output, and otherwise it starts no agent.",
+        ]
+        return steps, self._turn(), "Only your runner can keep the agent from starting."

@@ -1,20 +1,36 @@
 """Finding who a conversation was, when compaction has given it a new id. No host says."""
 
+import time
+
 from loopx_kernel import Project
-from loopx_tui.hosts import host_agent_id, meter, transcripts
-from loopx_tui.hosts.meter import Meter
+from loopx_tui.hosts import meter, transcripts
+from loopx_tui.hosts.event import Hook
 
 _ALIVE_SECONDS = 86_400
 
 
-def predecessor(project: Project, newcomer: Meter) -> str | None:
-    """The conversation that the newcomer continues. In doubt none, so that no claim is stolen."""
-    prefix = f"{host_agent_id(newcomer.host, None)}-"
+def carry_on(hook: Hook, project: Project) -> None:
+    """If compaction has changed the conversation's id, it keeps its name, claim and meter."""
+    known = hook.host.meter.peek(project, hook.conversation)
+    if (known and known.since) or project.as_agent(hook.session(project).actor.id).views.turn():
+        return
+    if old := _predecessor(hook, project):
+        project.as_agent(hook.conversation).conversations.succeed(old, hook.named_agent)
+        with hook.host.meter.opened(project, old) as its:
+            its.read(project)
+            its.since, its.has_past = time.time(), True  # Its transcript may begin with a copy.
+        meter.rename(project, old, hook.conversation)
+
+
+def _predecessor(hook: Hook, project: Project) -> str | None:
+    """The conversation that this one continues. In doubt none, so that no claim is stolen."""
+    newcomer, prefix = hook.host.meter(prompt_id=hook.prompt_id), f"{hook.host.agent_id(None)}-"
+    hook.describe(newcomer, project)
     others = {
         name: other
         for name, age in meter.ages(project).items()
         if name.startswith(prefix) and age < _ALIVE_SECONDS
-        if (other := meter.peek(project, name))
+        if (other := newcomer.peek(project, name))
         and other.conversation_id not in ("", newcomer.conversation_id)
     }
     for sign in ("prompt_id", "transcript", "process"):

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -12,8 +13,10 @@ import pytest
 from loopx_tui.cli.command import COMMANDS
 from loopx_tui.cli.commands.hook import as_installed, hook
 from loopx_tui.cli.parsing import parser_for
-from loopx_tui.hosts import hooks, host_agent_id
-from loopx_tui.hosts.onboarding import Recruit, heartbeat_prompt
+from loopx_tui.hosts import host_named
+from loopx_tui.hosts.codex import heartbeat_prompt
+from loopx_tui.hosts.instructions import Recruit
+from loopx_tui.hosts.status_line import status_line
 from tests.support.conversation import Conversation, context
 from tests.support.git_repository import commit, git
 from tests.support.mounts import needs_mounts, read_only
@@ -71,7 +74,7 @@ def test_a_pause_stops_old_wake_ups_and_the_stop_hook(codex, owner, todos):
     assert "decision" not in codex.stop()
     for turn_id in ("t1", "t2"):
         assert "paused" in codex.prompt(turn_id=turn_id)["reason"]
-    assert "paused" in hooks.status_line(codex.hook())
+    assert "paused" in status_line(codex.hook())
 
     owner.goals.resume()
     assert "Stream rows" in context(codex.prompt(turn_id="t3"))
@@ -127,6 +130,21 @@ def test_a_repeat_stop_without_progress_ends_the_conversation(codex, todos):
     assert codex.stop()["decision"] == "block"
     codex.agent.turns.finish("Tried the obvious")
     assert codex.stop(stop_hook_active=True) == {}
+
+
+def test_a_stop_looks_at_the_files_before_it_calls_a_peers_todo_stuck(
+    codex, project, owner, todos, folder
+):
+    codex.prompt()
+    codex.agent.turns.finish("Encoder written", done=True)
+    silent = project.as_agent("silent", stuck_limit=1)
+    silent.turns.start()
+    time.sleep(0.02)  # Files keep a coarser clock.
+    (folder / "rows.py").write_text("streams = True")
+    silent.leases.release(2)
+
+    assert "Stream rows" in codex.stop()["reason"]
+    assert owner.views.open_gates() == []
 
 
 def test_another_conversation_is_never_captured(codex, project, todos):
@@ -339,7 +357,7 @@ def test_the_status_line_shows_gate_todo_and_budget_as_plain_text(claude, owner,
     owner.gates.ask("Use \x1b[31mred\x1b[0m?\nOr not?", todos=[3])
     claude.prompt()
 
-    assert hooks.status_line(claude.hook()) == (
+    assert status_line(claude.hook()) == (
         "LoopX ledger · gate #4 Use ␛[31mred␛[0m? Or not? · on #1 Write the encoder · 1/100 slots"
     )
 
@@ -349,11 +367,11 @@ def test_among_several_goals_the_status_line_shows_the_one_that_asks(claude, pro
     clock.advance(60)
     dark = project.as_owner(owner.goals.start("Add dark mode", "dark").id)
 
-    assert hooks.status_line(claude.hook()).startswith("LoopX ledger (+1) · gate #1 Which format?")
+    assert status_line(claude.hook()).startswith("LoopX ledger (+1) · gate #1 Which format?")
 
     project.as_owner("ledger").goals.finish()
     dark.goals.finish()
-    assert hooks.status_line(claude.hook()) == ""
+    assert status_line(claude.hook()) == ""
 
 
 # The rest run the real command.
@@ -433,7 +451,7 @@ def test_a_hook_in_a_worktree_claims_in_the_shared_store(loopx, owner, todos, fo
 
     fire(loopx, TICK | {"cwd": str(worktree)}, cwd=tmp_path)
 
-    assert owner.views.todo(1).holder == host_agent_id("codex", "s1")
+    assert owner.views.todo(1).holder == host_named("codex").agent_id("s1")
     assert not (worktree / ".loopx").exists()
 
 

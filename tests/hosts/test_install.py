@@ -6,9 +6,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from loopx_tui.hosts import HOSTS
-from loopx_tui.hosts.install.adapters import ADAPTERS, Target
+from loopx_tui.hosts import HOSTS, host_named, hosts_in
 from loopx_tui.hosts.install.parts import Unusable
+from loopx_tui.hosts.install.target import Target
 from tests.support.cli import BIN
 from tests.support.git_repository import commit, git
 
@@ -230,7 +230,7 @@ def test_the_goal_bridge_is_opt_in_and_only_for_opencode(loopx, folder):
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_the_instructions_are_under_400_words(folder, host):
-    skill = ADAPTERS[host](Target(checkout=folder, program="/opt/bin/loopx")).parts[0]
+    skill = host_named(host).parts(Target(host=host, checkout=folder, program="/opt/bin/loopx"))[0]
 
     assert 200 < len(skill.added_to(None).split()) < 400
 
@@ -254,7 +254,7 @@ def leaves(node, path=()):
 @given(theirs=st.dictionaries(KEYS, VALUES, max_size=4))
 @example(theirs={"hooks": {"matcher": None}})
 def test_any_settings_are_refused_or_keep_every_value(tmp_path, theirs):
-    part = ADAPTERS["claude-code"](Target(checkout=tmp_path)).parts[1]
+    part = host_named("claude-code").parts(Target(host="claude-code", checkout=tmp_path))[1]
     original = json.dumps(theirs).encode()
     try:
         installed = part.added_to(original)
@@ -266,3 +266,11 @@ def test_any_settings_are_refused_or_keep_every_value(tmp_path, theirs):
     assert part.added_to(installed) == installed
     assert part.removed_from(installed, original) == original
     assert leaves(json.loads(part.removed_from(installed, None) or "{}")) == leaves(theirs)
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_a_host_is_loaded_for_each_of_its_variables_and_for_no_other(name):
+    host = host_named(name)
+
+    for variable in (*host.conversation_variables, *host.shell_variables):
+        assert list(hosts_in({variable: "1", "PATH": "/bin"})) == [host]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loopx_tui.hosts import host_agent_id, transcripts
+from loopx_tui.hosts import host_named, transcripts
 from tests.support.conversation import Conversation, context
 
 ROOT, CHILD, STRANGER = (str(uuid.UUID(int=number)) for number in (1, 2, 3))
@@ -244,7 +244,7 @@ def test_a_tick_waits_for_a_cost_that_is_on_its_way(claude, owner):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("loopx_tui.hosts.hooks._LATE_COST_SECONDS", 0)
+    monkeypatch.setattr("loopx_tui.hosts.claude_code._LATE_COST_SECONDS", 0)
 
 
 def test_a_cost_that_is_a_turn_late_counts_and_one_that_stops_coming_is_a_gate(
@@ -334,7 +334,7 @@ def test_codex_stops_at_the_token_cap_and_its_subagents_count(codex, project, ow
     assert finish(codex)["decision"] == "block"
 
     assert codex.prompt("Look into it", agent_id=CHILD, transcript_path=str(rollout(CHILD))) == {}
-    child = project.as_agent(host_agent_id("codex", CHILD))
+    child = project.as_agent(host_named("codex").agent_id(CHILD))
     child.turns.start()
     child.turns.finish("Looked", done=True)
     total(rollout(CHILD), 301)
@@ -354,6 +354,46 @@ def test_a_turn_that_is_asked_for_within_a_reply_meets_the_cap(codex, loopx, own
         assert loopx.json("turn", "start", env={"CODEX_THREAD_ID": ROOT})["should_run"] is may_run
 
     assert (spent(owner), gates(owner)) == ((1_200, 0), [])
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        ("turn", "start"),
+        ("turn", "finish", "--evidence", "Mended it", "--done"),
+        ("todo", "complete", "2", "--evidence", "Did the next one too"),
+    ],
+)
+@pytest.mark.parametrize("first", [["--done"], []])
+def test_a_second_turn_within_a_reply_does_not_wait_for_the_firsts_figures(
+    claude, loopx, owner, transcript, folder, first, again
+):
+    shell = {"CLAUDE_CODE_SESSION_ID": "one"}
+    owner.goals.configure(max_cost=100, max_tokens=10_000, check_command="test -e mended")
+    claude.status_line(0)
+    claude.prompt()
+    loopx("turn", "finish", "--evidence", "Tried it", *first, env=shell, code=len(first))
+    (folder / "mended").touch()
+
+    loopx(*again, env=shell)
+    assert gates(owner) == []
+
+    reply(transcript, 100)
+    claude.stop()
+    claude.status_line(3)
+    assert context(claude.prompt())
+    assert (spent(owner), gates(owner)) == ((100, 3), [])
+
+
+def test_a_figure_that_never_comes_stops_even_one_endless_reply(codex, loopx, owner):
+    owner.goals.configure(max_tokens=1_000)
+    codex.prompt()
+    for _ in range(5):
+        assert gates(owner) == []
+        codex.agent.turns.finish("Did it", done=True)
+        loopx("turn", "start", env={"CODEX_THREAD_ID": ROOT})
+
+    assert gates(owner) == ["unmetered"]
 
 
 @pytest.mark.parametrize(

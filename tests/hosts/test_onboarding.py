@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from loopx_tui.cli.commands.hosts import AGENT_TYPES
-from loopx_tui.hosts.prompts import Request, request_in
+from loopx_tui.hosts.hooks import request_in
 
 
 def test_the_commands_in_the_heartbeat_run_and_follow_the_scheduler_hint(loopx, owner):
@@ -25,7 +25,7 @@ def test_the_commands_in_the_heartbeat_run_and_follow_the_scheduler_hint(loopx, 
 
 
 def test_a_heartbeat_is_a_tick_to_the_prompt_hook(loopx, project):
-    assert request_in(loopx("heartbeat-prompt").stdout) == Request(True, "ledger")
+    assert request_in(loopx("heartbeat-prompt").stdout) == ("tick", "ledger")
 
 
 def test_the_goal_body_fits_and_states_its_limit(loopx, owner):

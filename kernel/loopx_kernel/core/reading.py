@@ -28,6 +28,7 @@ class Caller(NamedTuple):
     stuck_limit: int | None = None
     confine: Confine | None = None
     confine_is_sandbox: bool = True
+    awaited_figures: tuple[str, ...] = ()
 
     def confined_to(self, workdir: str) -> Callable[[list[str]], list[str]] | None:
         confine = self.confine

@@ -11,7 +11,7 @@ from loopx_kernel import StoreUnavailable
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, command, option, switch
-from loopx_tui.hosts import HOSTS, hooks
+from loopx_tui.hosts import HOSTS, host_named
 from loopx_tui.hosts.event import Hook
 
 # A host lets a tick through when its hook times out, which ours do after 20 seconds.
@@ -22,27 +22,30 @@ _DEADLINE_SECONDS = 13
     "hook",
     "Answer a host's hook; `loopx install` sets this up",
     """echo '{"hook_event_name": "SessionStart", "session_id": "1"}' | loopx hook claude-code""",
-    option("host", "HOST", ", ".join(HOSTS), choices=HOSTS),
+    option("host", "HOST", ", ".join(sorted(HOSTS)), choices=sorted(HOSTS)),
     switch("--status-line", "print gate, todo and budget on one line"),
 )
 def hook(call: Call) -> int:
     """It exits 0 whatever it finds. On any error a tick is blocked, and a stop goes ahead."""
-    host, event = call.args.host, _read_event()
-    # Cursor also runs Claude Code's hooks, and `loopx run` governs its own workers.
-    if (host == "claude-code" and "cursor_version" in event) or os.environ.get("LOOPX_RUN_ID"):
+    host, event = host_named(call.args.host), _read_event()
+    if not host.is_ours(event) or os.environ.get("LOOPX_RUN_ID"):  # A run governs its own workers.
         return 0
     # Not `call.agent_id`: a hook's own environment may name an outer host's conversation.
     named = (call.args.agent_id or [os.environ.get("LOOPX_AGENT_ID")])[-1]
     folder = _folder_of(event) if call.directory == "." else call.directory
-    process = os.environ.get("CLAUDE_PID", "") if host == "claude-code" else ""
-    fired = Hook(host, event, folder, call.goal_id, named or None, process)
+    fired = Hook(host, event, folder, call.goal_id, named or None)
     signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(_DEADLINE_SECONDS)
     try:
         if call.args.status_line:
-            output.print_lines(filter(None, [hooks.status_line(fired)]))
-        elif reply := hooks.answer(fired):
-            output.print_json(reply)
+            from loopx_tui.hosts.status_line import status_line
+
+            output.print_lines(filter(None, [status_line(fired)]))
+        else:
+            from loopx_tui.hosts.hooks import answer
+
+            if reply := answer(fired):
+                output.print_json(reply)
     finally:
         signal.alarm(0)
     return 0
@@ -67,7 +70,7 @@ def _read_event() -> Json:
     if sys.stdin is None or sys.stdin.isatty():
         return {}
     try:
-        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+        event = json.loads(sys.stdin.buffer.read().decode(errors="replace").removeprefix("\ufeff"))
     except (OSError, ValueError, RecursionError):
         return {}
     return event if isinstance(event, dict) else {}

@@ -11,28 +11,25 @@ from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
 from loopx_tui.cli.text import Line, styled, table
-from loopx_tui.hosts import HOSTS
+from loopx_tui.hosts import HOSTS, codex, host_named
+from loopx_tui.hosts.instructions import Recruit
 
 if TYPE_CHECKING:
-    from loopx_tui.hosts.install.adapters import Target
     from loopx_tui.hosts.install.changes import Change
-    from loopx_tui.hosts.onboarding import Recruit
+    from loopx_tui.hosts.install.target import Target
 
-HOST = option("host", "HOST", ", ".join(HOSTS), choices=HOSTS)
+HOST = option("host", "HOST", ", ".join(sorted(HOSTS)), choices=sorted(HOSTS))
 FOR_USER = switch("--user", "for all your projects, in place of this one")
 AGENT_SCOPE = option("--agent-scope", "TEXT", "the part of the work to keep to; it only advises")
-AGENT_TYPES = (
-    *("claude-code", "codex-cli", "codex-ide-plugin", "codex-app", "codex-app-ssh"),
-    *("opencode", "cursor", "manual", "other-agent"),
-)
+_HOST_OF = {kind: host for host in map(host_named, sorted(HOSTS)) for kind in host.agent_types}
+AGENT_TYPES = (*_HOST_OF, "manual", "other-agent")
 DEFAULT_PORT = 5758
 
 
 def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> "Target":
     from pathlib import Path
 
-    from loopx_tui.hosts.install.adapters import Target
-    from loopx_tui.hosts.install.program import loopx_program
+    from loopx_tui.hosts.install.target import Target, loopx_program
 
     checkout, outside_state = Path(call.directory).resolve(), None
     try:
@@ -43,6 +40,7 @@ def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> "Target":
         if refusal.code == "no_such_folder":
             raise
     return Target(
+        host=call.args.host,
         checkout=checkout,
         program=loopx_program(),
         for_user=call.args.user,
@@ -89,22 +87,21 @@ def _carry_out(call: Call, target: "Target", changes: "list[Change]", notes: lis
 )
 def install(call: Call) -> Reply:
     """It merges with your settings and is safe to repeat. `loopx uninstall` puts them back."""
-    from loopx_tui.hosts.install.adapters import ADAPTERS
     from loopx_tui.hosts.install.changes import installing
 
-    args = call.args
-    if args.with_goal_bridge and args.host != "opencode":
-        raise UsageError("--with-goal-bridge is for opencode")
+    args, host = call.args, host_named(call.args.host)
+    if args.with_goal_bridge and not host.has_goal_bridge:
+        raise UsageError(f"{host.name} needs no --with-goal-bridge")
     target = _target(call, with_mcp=args.with_mcp, with_goal_bridge=args.with_goal_bridge)
-    adapter = ADAPTERS[args.host](target)
+    notes = [piece for piece in host.adapter(target) if isinstance(piece, str)]
     if target.program != "loopx" and not args.user:
-        adapter.notes.append(
+        notes.append(
             f"The files name {target.program}, so they suit this machine only. "
             "To share them, install LoopX TUI with pipx or `uv tool` and run this again."
         )
     if args.with_mcp:
         _require_mcp_extra()
-    return _carry_out(call, target, installing(adapter.parts), adapter.notes)
+    return _carry_out(call, target, installing(host.parts(target)), notes)
 
 
 @command(
@@ -115,11 +112,10 @@ def install(call: Call) -> Reply:
 )
 def uninstall(call: Call) -> Reply:
     """The project's goals and todos stay."""
-    from loopx_tui.hosts.install.adapters import ADAPTERS
     from loopx_tui.hosts.install.changes import uninstalling
 
     target = _target(call, with_mcp=True, with_goal_bridge=True)
-    changes = uninstalling(ADAPTERS[call.args.host](target).parts)
+    changes = uninstalling(host_named(call.args.host).parts(target))
     notes = [
         f"{change.part.path} has been edited, so it stays."
         for change in changes
@@ -128,9 +124,8 @@ def uninstall(call: Call) -> Reply:
     return _carry_out(call, target, [c for c in changes if c.action != "keep"], notes)
 
 
-def _recruit(call: Call) -> "Recruit":
-    from loopx_tui.hosts.install.program import loopx_program
-    from loopx_tui.hosts.onboarding import Recruit
+def _recruit(call: Call) -> Recruit:
+    from loopx_tui.hosts.install.target import loopx_program
 
     # Only the flag counts: the agent that asks for a prompt is seldom the one that will follow it.
     agent_id = inputs.agent_id(call.args.agent_id[-1]) if call.args.agent_id else None
@@ -138,7 +133,7 @@ def _recruit(call: Call) -> "Recruit":
     return Recruit(call.session().views.goal(), loopx_program(), agent_id, scope)
 
 
-def _recruit_keys(recruit: "Recruit") -> dict[str, str]:
+def _recruit_keys(recruit: Recruit) -> dict[str, str]:
     return {
         "quota_guard_command": recruit.command("quota should-run --format json"),
         "turn_start_command": recruit.command("turn start"),
@@ -157,13 +152,11 @@ def _recruit_keys(recruit: "Recruit") -> dict[str, str]:
     switch("--thin --brief --compact --full", "accepted: the prompt has one size"),
 )
 def heartbeat_prompt(call: Call) -> Reply:
-    from loopx_tui.hosts import onboarding
-
     recruit = _recruit(call)
     if call.args.visible_goal or call.args.runtime_profile == "codex_app_ssh_goal":
-        body, limit, rrule = onboarding.goal_body(recruit), onboarding.GOAL_LIMIT, None
+        body, limit, rrule = codex.goal_body(recruit), codex.GOAL_LIMIT, None
     else:
-        body, limit = onboarding.heartbeat_prompt(recruit), onboarding.HEARTBEAT_LIMIT
+        body, limit = codex.heartbeat_prompt(recruit), codex.HEARTBEAT_LIMIT
         rrule = call.project.as_owner(recruit.goal.id).views.decision().hint.rrule
     if not call.is_json:  # Beside the prompt, so that it can be piped to the clipboard.
         output.print_lines(
@@ -182,17 +175,16 @@ def heartbeat_prompt(call: Call) -> Reply:
 )
 def agent_onboard(call: Call) -> Reply:
     """It changes nothing."""
-    from loopx_tui.hosts.onboarding import onboarding
-
     recruit = _recruit(call)
-    steps, start, limit = onboarding(call.args.agent_type, recruit)
+    host = _HOST_OF.get(kind := call.args.agent_type)
+    steps, start, limit = host.onboarding(kind, recruit) if host else recruit.under_own_runner()
     if recruit.goal.roster_fixed:
         register = f"{recruit.command('register-agent')} --execute"
         name = "Pass --agent-id, and register that agent: the roster is fixed."
         steps.insert(0, f"As the owner: {register}" if recruit.agent_id else name)
     data = {
         "goal_id": recruit.goal.id,
-        "agent_type": call.args.agent_type,
+        "agent_type": kind,
         "recommended_start": start,
         "host_loop_activation": {"steps": steps, "limit": limit},
         "commands": _recruit_keys(recruit),

@@ -5,24 +5,19 @@ from typing import NamedTuple
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.store.database import Database
 
-
-class Sighting(NamedTuple):
-    seen_turn: int | None = None
-    seen_settled: bool = False
-    invited_from: int | None = None
+# SQL for the agent `?1`, under its name in any worktree.
+_IS_AGENT = "(agent = ?1 OR agent GLOB ?1 || '@????????')"
 
 
 class Conversation(NamedTuple):
+    seen_turn: int | None = None
+    seen_settled: bool = False
+    invited_from: int | None = None
     speaker: str | None = None
     continues: str | None = None
     home: str | None = None
     waits_for: tuple[str, ...] = ()
     waits_until: float | None = None
-
-
-def last_sighting(db: Database, agent: str) -> Sighting:
-    sql = f"SELECT {', '.join(Sighting._fields)} FROM conversations WHERE agent = ?"
-    return Sighting(*(db.execute(sql, agent).fetchone() or ()))
 
 
 def get(db: Database, agent: str) -> Conversation:
@@ -35,24 +30,15 @@ def save(db: Database, agent: str, **fields: object) -> None:
     db.update("conversations", {"agent": agent}, fields)
 
 
-def name_in_worktree(agent: str, workdir: str) -> str:
-    from zlib import crc32
-
-    return f"{agent}@{crc32(workdir.encode(errors='replace')):08x}"
-
-
 def turn_ids(db: Database, agent: str, after: int) -> list[int]:
-    """The turns that the agent has taken since that one, under its name in any worktree."""
-    sql = "SELECT id FROM turns WHERE id > ?2 AND (agent = ?1 OR agent GLOB ?1 || '@????????')"
-    return db.values(sql, agent, after)
+    return db.values(f"SELECT id FROM turns WHERE id > ?2 AND {_IS_AGENT}", agent, after)
 
 
 def unmetered_turn_ids(db: Database, agent: str) -> list[int]:
-    """Its turns, under its name in any worktree, that lack a figure which a host may yet give."""
+    """Those that lack a figure which a host may yet give."""
     return db.values(
         "SELECT id FROM turns INDEXED BY turns_by_agent WHERE agent >= ?1 AND agent < ?1 || 'A' "
-        "AND (agent = ?1 OR agent GLOB ?1 || '@????????') AND files_since IS NOT NULL "
-        "AND NOT (has_tokens AND has_cost)",
+        f"AND {_IS_AGENT} AND files_since IS NOT NULL AND NOT (has_tokens AND has_cost)",
         agent,
     )
 

@@ -51,7 +51,8 @@ def chores(read: Reading, goal: Goal) -> Iterator[Step[object]]:
     limits, missing = goals.budget(read.db, goal.budget_id), []
     for figure in budget.unmetered_caps(limits, has_tokens=False, has_cost=False):
         lacking = turns.ended_without(read.db, limits, figure, read.now)
-        if budget.is_overdue(lacking, read.actor.id, read.now):
+        asker = None if figure in read.caller.awaited_figures else read.actor.id
+        if budget.is_overdue(lacking, asker, read.now):
             missing.append(figure)
     # With nothing to stop, the question can wait, and a late figure may yet make it needless.
     if missing and decide(read, goal=goal).should_run:

@@ -66,8 +66,8 @@ def unmetered_caps(budget: Budget, *, has_tokens: bool, has_cost: bool) -> list[
     return [] if budget.metered_after is None else [figure for figure in lacks if lacks[figure]]
 
 
-def is_overdue(unmetered: Sequence[Turn], asker: str, now: float) -> bool:
-    """Whether to stop waiting for the figures of turns that are over."""
+def is_overdue(unmetered: Sequence[Turn], asker: str | None, now: float) -> bool:
+    """Whether to stop waiting for the figures of turns that are over. The asker's get no grace."""
     return len(unmetered) > _MOST_AWAITED or any(
         turn.agent == asker or now - (turn.settled_at or turn.started_at) > _GRACE_SECONDS
         for turn in unmetered

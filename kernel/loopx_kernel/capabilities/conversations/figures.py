@@ -1,0 +1,41 @@
+"""What a host's meter asks: which figures the caps need, and which turns to charge."""
+
+from collections.abc import Iterable
+
+from loopx_kernel.capabilities.conversations import store
+from loopx_kernel.core.model.records import Turn
+from loopx_kernel.core.reading import Reader, view
+from loopx_kernel.core.rules import budget
+from loopx_kernel.core.store import goals, turns
+
+
+class ConversationFigures(Reader):
+    @view
+    def capped(self) -> set[str]:
+        """Which of `tokens` and `cost` the caller's goal, or any open one, needs of its turns."""
+        return {
+            figure
+            for goal in goals.every(self.db)
+            if goal.is_open and self.read.caller.goal_id in (None, goal.id)
+            for figure in budget.unmetered_caps(
+                goals.budget(self.db, goal.budget_id), has_tokens=False, has_cost=False
+            )
+        }
+
+    @view
+    def turns(self, ids: Iterable[int]) -> list[Turn]:
+        return [turn for each in sorted(set(ids)) if (turn := turns.find(self.db, each))]
+
+    @view
+    def turns_after(self, agents: Iterable[str], last: int | None) -> tuple[list[Turn], int]:
+        """What these agents have taken since that turn, in any worktree, and the id to ask with."""
+        latest = turns.last_id(self.db)
+        found = (
+            store.turn_ids(self.db, agent, latest if last is None else last) for agent in agents
+        )
+        return self.turns(each for ids in found for each in ids), latest
+
+    @view
+    def unmetered_turns(self, agents: Iterable[str]) -> list[Turn]:
+        found = (store.unmetered_turn_ids(self.db, agent) for agent in agents)
+        return self.turns(each for ids in found for each in ids)

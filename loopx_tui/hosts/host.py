@@ -1,0 +1,118 @@
+"""What a host declares. The defaults are the hook protocol that most of them share."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+from zlib import crc32
+
+from loopx_kernel import Decision, Project
+from loopx_tui.hosts.meter import Meter
+
+if TYPE_CHECKING:  # Every hook loads its host, so what only installing needs comes by the target.
+    from loopx_kernel.capabilities.health.finding import Finding
+    from loopx_tui.hosts.install.parts import Part
+    from loopx_tui.hosts.install.target import Target
+    from loopx_tui.hosts.instructions import Onboarding, Recruit
+
+Json = dict[str, Any]
+
+
+class Host:
+    name: str
+    conversation_variables: tuple[str, ...]
+    """In an agent's shell, they name its conversation."""
+    shell_variables: tuple[str, ...]
+    """They only mark its shell."""
+    agent_types: tuple[str, ...]
+    """For `agent-onboard`."""
+    events: Mapping[str, str] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "Stop": "stop",
+        "SessionEnd": "end",
+    }
+    conversation_key = "session_id"
+    transcript_key = ""
+    """For a host whose meter reads its transcripts."""
+    subagents_have_ids = True
+    """Otherwise a subagent's shell has its parent's variables."""
+    prompt_opens_turn = True
+    stop_opens_turn = True
+    has_goal_bridge = False
+    takes_hooks_from_main_checkout = False
+    meter = Meter
+
+    def agent_id(self, conversation_id: str | None) -> str:
+        """One agent per conversation, such as `claude-5f0c11ab`."""
+        name = self.name.partition("-")[0]
+        if not conversation_id:
+            return name
+        # Ids that begin with a clock share their first characters, so the whole id is hashed.
+        return f"{name}-{crc32(conversation_id.encode(errors='replace')):08x}"
+
+    def calling_over_mcp(self, project: Project, request_meta: Json) -> str | None:
+        """The conversation that an MCP request comes from, if it is this host's and can be told."""
+        return None
+
+    # Reading an event.
+
+    def is_ours(self, event: Json) -> bool:
+        return True
+
+    def process(self) -> str:
+        """The id of the host's process that fired this hook, where it gives one."""
+        return ""
+
+    def typed(self, prompt: str) -> str | None:
+        """The prompt as the user gave it. None if it is only news of a background job."""
+        return prompt
+
+    def was_cut_short(self, stop: Json) -> bool:
+        return False
+
+    def running_jobs(self, stop: Json) -> list[str]:
+        return []
+
+    # Answering it.
+
+    def allow_prompt(self) -> Json:
+        return {}
+
+    def block_prompt(self, reason: str) -> Json:
+        return {"decision": "block", "reason": reason}
+
+    def add_context(self, event_name: str, text: str) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": text}}
+
+    def continue_with(self, text: str) -> Json:
+        return {"decision": "block", "reason": text}
+
+    def tell_user(self, text: str) -> Json:
+        return {"systemMessage": text}
+
+    def when_to_ask(self, refused: Decision) -> Json:
+        """What goes with a refusal, for a host that keeps a timer."""
+        return {}
+
+    def leave_work_ready(self, stop: Json) -> Json:
+        """The answer to a stop that could have opened a turn, in a host where it does not."""
+        return {}
+
+    # Setting it up.
+
+    def adapter(self, target: "Target") -> Iterator["Part | str"]:
+        """Its files, the skill first, and what the user must still know or do."""
+        raise NotImplementedError
+
+    def parts(self, target: "Target") -> list["Part"]:
+        return [piece for piece in self.adapter(target) if not isinstance(piece, str)]
+
+    def hindrance(self, target: "Target", capped: set[str]) -> tuple[str, str] | None:
+        """Why an adapter that is in place will not govern or meter, and what to do about it."""
+        return None
+
+    def approvals(self, target: "Target") -> Iterator["Finding"]:
+        """What it wants from the user before it runs hooks."""
+        return iter(())
+
+    def onboarding(self, agent_type: str, recruit: "Recruit") -> "Onboarding":
+        raise NotImplementedError
