@@ -5,16 +5,34 @@ command. So did the draft of a content-ops lane. It also has a follow-up and a t
 """
 
 import gzip
+import json
 from pathlib import Path
+
+import pytest
 
 from loopx_kernel import Project
 
+# They are stored exactly, since they have to run.
+COMMANDS = {("goals", "notify_command"), ("monitors", "target"), ("runs", "settings")}
 
-def test_the_upgrade_moves_output_out_of_what_is_published_and_loses_none(folder, loopx):
+
+@pytest.fixture(autouse=True)
+def store(folder):
     (folder / ".loopx").mkdir()
     packed = Path(__file__).with_name("with-output-1.db.gz").read_bytes()
     (folder / ".loopx/state.db").write_bytes(gzip.decompress(packed))
 
+
+@pytest.mark.parametrize("secret", ["PRINTED-BY", "Our words"])
+def test_the_upgrade_masks_the_secrets_that_it_can_see(secret, loopx):
+    loopx("status", env={"DEPLOY_TOKEN": secret})
+    rows = [json.loads(line) for line in loopx("export").stdout.splitlines()]
+    holders = {(r["table"], name) for r in rows for name in r if secret in json.dumps(r[name])}
+    assert holders <= COMMANDS
+    assert "***" in loopx("todo", "show", "3").stdout
+
+
+def test_the_upgrade_moves_output_out_of_what_is_published_and_loses_none(folder, loopx):
     for command in ("review-packet", "export --format csv", "export --format markdown"):
         assert "PRINTED-BY" not in loopx(*command.split()).stdout, command
     shown_by = {

@@ -48,6 +48,17 @@ def test_a_bad_store_is_refused_untouched_and_never_looks_empty(loopx, project, 
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("mistake", ["SELECT colour FROM todos", "SELECT * FROM cards", "SELEC 1"])
+def test_a_mistake_in_our_own_sql_does_not_send_the_owner_to_a_backup(project, owner, mistake):
+    for transaction in (project.reading, project.writing):
+        with pytest.raises(StoreUnavailable) as caught, transaction():
+            project.db.execute(mistake)
+        assert caught.value.code == "query_failed"
+    sql("DROP TABLE holds")(project.db.path)
+    with pytest.raises(StoreUnavailable, match="damaged"), project.reading():
+        project.db.execute("SELECT * FROM holds")
+
+
 def test_an_open_project_notices_that_its_store_is_gone(project, owner):
     owner.todos.add("Encode")
     shutil.rmtree(project.state_folder)

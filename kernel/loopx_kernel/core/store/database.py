@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import FileIO
 from typing import Any
 
@@ -257,6 +257,11 @@ class Database:
     def _explain(self, error: sqlite3.Error | OSError) -> StoreUnavailable:
         from loopx_kernel.core.store import failures
 
+        # SQLite says "no such column" alike to our mistake and to a store that has lost one.
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR and self._connection:
+            with suppress(sqlite3.Error):
+                if migrations.is_as_made(self._connection):
+                    return failures.query_failed(self.path, error)
         return failures.explain(self.path, error)
 
 

@@ -17,6 +17,12 @@ def damaged(path: str, cause: object) -> StoreUnavailable:
     return StoreUnavailable("store_damaged", message, RESTORE)
 
 
+def query_failed(path: str, cause: object) -> StoreUnavailable:
+    message = f"A query of {path} failed ({cause}), and nothing was written."
+    advice = "The store's tables are in order, so this is likely a fault in LoopX TUI. Report it."
+    return StoreUnavailable("query_failed", message, advice)
+
+
 def newer(path: str, version: int, known: int) -> StoreUnavailable:
     message = f"The store {path} has format {version}; this release reads up to {known}."
     return StoreUnavailable("store_newer", message, "Upgrade loopx-tui.")

@@ -1,9 +1,14 @@
 """The store's format versions. `user_version` says how many of the steps have been applied."""
 
+import json
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
+
+from loopx_kernel.core.model import secrets
+from loopx_kernel.core.model.text import compact_json
 
 APPLICATION_ID = 0x4C705854  # "LpXT"
 
@@ -16,7 +21,7 @@ STEPS = [os.path.join(_SCHEMA, name) for name in ("1", "2")]
 def _statements(folder: str) -> Iterator[str]:
     # executescript() would commit the open transaction, and racing migrations would interleave.
     names = [name for name in os.listdir(folder) if name.endswith(".sql")]
-    for name in sorted(names, key=lambda name: (name != "core.sql", name)):
+    for name in sorted(names, key=lambda name: (name != "core.sql", name == "secrets.sql", name)):
         with open(os.path.join(folder, name), encoding="utf-8") as sql:
             statement = ""
             for line in sql:
@@ -26,13 +31,46 @@ def _statements(folder: str) -> Iterator[str]:
                     statement = ""
 
 
+def _teach_masking(connection: sqlite3.Connection) -> None:
+    """`masked(text, how)`, where the text is 'prose', a program's 'output', or 'json'."""
+    known = secrets.values()
+
+    def within(value: object) -> object:
+        if isinstance(value, dict):  # A command is stored exactly, since it has to run.
+            return {k: v if k.endswith("_command") else within(v) for k, v in value.items()}
+        if isinstance(value, list):
+            return list(map(within, value))
+        return secrets.mask_prose(value) if isinstance(value, str) else value
+
+    def masked(text: str | None, how: str) -> str | None:
+        if not (text and any(secret in text for secret in known)):
+            return text
+        if how == "json":
+            return compact_json(within(json.loads(text)))
+        return secrets.mask_output(text) if how == "output" else secrets.mask_prose(text)
+
+    connection.create_function("masked", 2, masked)
+
+
 def migrate(connection: sqlite3.Connection, version: int, target: int | None = None) -> None:
     """Bring a store from this version to the current one, inside the caller's transaction."""
+    _teach_masking(connection)
     for folder in STEPS[version:target]:
         for statement in _statements(folder):
             connection.execute(statement)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {target or len(STEPS)}")
+
+
+def is_as_made(connection: sqlite3.Connection) -> bool:
+    """Whether the store has just the tables, columns, indexes and triggers of its format."""
+    parts = (
+        "SELECT m.name, c.name FROM sqlite_master m LEFT JOIN pragma_table_xinfo(m.name) c "
+        "WHERE m.name NOT LIKE 'sqlite%'"
+    )
+    with closing(sqlite3.connect(":memory:")) as fresh:
+        migrate(fresh, 0, connection.execute("PRAGMA user_version").fetchone()[0])
+        return set(connection.execute(parts)) == set(fresh.execute(parts))
 
 
 def table_places(version: int) -> dict[str, int]:
