@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopx_kernel import Session
-from loopx_kernel.capabilities.transfer.export import Card
+from loopx_kernel.capabilities.transfer.records import ListedTodo
 from loopx_kernel.core.model.text import printable
 from loopx_kernel.core.model.times import iso
 
@@ -36,52 +36,53 @@ def records(session: Session) -> Iterator[dict[str, Any]]:
 def csv_lines(session: Session) -> Iterator[str]:
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
-    for cells in itertools.chain([_CSV_COLUMNS], map(_csv_cells, session.export.cards())):
+    for cells in itertools.chain([_CSV_COLUMNS], map(_csv_cells, session.export.todos())):
         writer.writerow(cells)
         yield buffer.getvalue()
         buffer.seek(0)
         buffer.truncate()
 
 
-def _csv_cells(card: Card) -> tuple[str, ...]:
+def _csv_cells(todo: ListedTodo) -> tuple[str, ...]:
     cells = (
-        *(card.goal_id, card.id, card.kind, card.title, card.status, card.stage),
-        *(f"P{card.priority}", card.holder or "", " ".join(card.after), card.reason, card.answer),
-        *(card.evidence, iso(card.created_at), iso(card.closed_at) if card.closed_at else ""),
-        card.description,
+        *(todo.goal_id, todo.id, todo.kind, todo.title, todo.status, todo.stage),
+        *(f"P{todo.priority}", todo.holder or "", " ".join(todo.after), todo.reason, todo.answer),
+        *(todo.evidence, iso(todo.created_at), iso(todo.closed_at) if todo.closed_at else ""),
+        todo.description,
     )
-    return tuple(cell and "'" * bool(_FORMULA.match(cell)) + printable(cell) for cell in cells)
+    return tuple(cell and printable(f"'{cell}" if _FORMULA.match(cell) else cell) for cell in cells)
 
 
 def markdown_lines(session: Session) -> Iterator[str]:
     goals = [session.views.goal()] if session.goal_id else session.views.goals()
-    cards = session.export.cards()
-    card = next(cards, None)
+    todos = session.export.todos()
+    todo = next(todos, None)
     for position, goal in enumerate(sorted(goals, key=lambda goal: goal.id)):
-        yield "\n" * bool(position) + f"# {goal.id}: {_one_line(goal.objective)}\n\n"
-        while card and card.goal_id <= goal.id:
-            if card.goal_id == goal.id:
-                yield _markdown_item(card)
-            card = next(cards, None)
+        gap = "\n" if position else ""
+        yield f"{gap}# {goal.id}: {_one_line(goal.objective)}\n\n"
+        while todo and todo.goal_id <= goal.id:
+            if todo.goal_id == goal.id:
+                yield _markdown_item(todo)
+            todo = next(todos, None)
 
 
 def _one_line(text: str) -> str:
     return printable(" ".join(text.splitlines()))
 
 
-def _markdown_item(card: Card) -> str:
-    if card.kind == "gate":  # No box: ticking one answers nothing.
-        return f"- Gate {card.id} ({_one_line(card.answer) or 'open'}): {_one_line(card.title)}\n"
-    mark = {"done": "x", "dropped": "-"}.get(card.status, "!" if card.stage == "waiting" else " ")
+def _markdown_item(todo: ListedTodo) -> str:
+    if todo.kind == "gate":  # No box: ticking one answers nothing.
+        return f"- Gate {todo.id} ({_one_line(todo.answer) or 'open'}): {_one_line(todo.title)}\n"
+    mark = {"done": "x", "dropped": "-"}.get(todo.status, "!" if todo.stage == "waiting" else " ")
     facts = (
-        card.id,
-        card.holder and f"claimed by {card.holder}",
-        card.after and f"after {', '.join(card.after)}",
-        card.reason and _one_line(card.reason),
+        todo.id,
+        todo.holder and f"claimed by {todo.holder}",
+        todo.after and f"after {', '.join(todo.after)}",
+        todo.reason and _one_line(todo.reason),
     )
     # Quoted, so that a list or a heading in a description stays part of it.
-    description = "".join(f"  > {line}\n" for line in printable(card.description).splitlines())
+    description = "".join(f"  > {line}\n" for line in printable(todo.description).splitlines())
     return (
-        f"- [{mark}] [P{card.priority}] {_one_line(card.title)}\n"
+        f"- [{mark}] [P{todo.priority}] {_one_line(todo.title)}\n"
         f"  {' · '.join(str(fact) for fact in facts if fact)}\n{description}"
     )

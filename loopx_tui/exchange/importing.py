@@ -11,7 +11,6 @@ from typing import TypeVar
 from loopx_kernel import InvalidInput, Refusal, Session
 from loopx_kernel.capabilities.transfer.rebuild import Rebuilt, Row
 from loopx_kernel.capabilities.transfer.records import (
-    MAX_IMPORT_BYTES,
     Imported,
     ImportedTodo,
     Unreadable,
@@ -24,6 +23,7 @@ from loopx_tui.exchange.reading import Fields, open_text, read_objects
 Progress = Callable[[int], None]
 """Told how many items have been read so far."""
 
+MAX_IMPORT_BYTES = 200_000_000
 PROGRESS_EVERY = 20_000
 _HEAD_CHARS = 1 << 16
 _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"|\s*+\[\s*+\]\s*+$')

@@ -3,14 +3,15 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from loopx_kernel.capabilities.transfer.records import Unreadable
 
 # No record or line that we could store comes near this, so memory stays flat on a broken file.
 MAX_RECORD_CHARS = 16_000_000
+_Meaning = TypeVar("_Meaning")
 _CHUNK_CHARS = 1 << 16
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 # These come with joined files and pasted text, and would hide the item that a line starts with.
@@ -143,7 +144,7 @@ class Fields:
             return value
         raise self.fault(f"{name} is missing")
 
-    def choice(self, name: str, meanings: dict[str, Any], default: Any) -> Any:
+    def choice(self, name: str, meanings: Mapping[str, _Meaning], default: _Meaning) -> _Meaning:
         """What a word from a fixed list means."""
         word = re.sub("[ -]", "_", self.text(name).lower())
         if word and word not in meanings:

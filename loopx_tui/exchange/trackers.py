@@ -37,7 +37,8 @@ def github_issue(issue: Fields) -> ImportedTodo:
     title = issue.required("title")
     ref = _github_ref(issue)
     number = ref.rpartition("/")[2]
-    status = issue.choice("state", _GITHUB_STATES, "done" if _is_closed(issue) else "open")
+    status: ImportedStatus = "done" if _is_closed(issue) else "open"
+    status = issue.choice("state", _GITHUB_STATES, status)
     if status == "done" and issue.text("stateReason").lower() in ("not_planned", "duplicate"):
         status = "dropped"
     labels = [label.text("name") for label in issue.children("labels")]

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel.capabilities.transfer import imports
-from loopx_kernel.capabilities.transfer.records import MAX_IMPORT_BYTES
 from loopx_kernel.core.model import inputs
 from loopx_tui.exchange import importing
+from loopx_tui.exchange.importing import MAX_IMPORT_BYTES
+from loopx_tui.services.shell_remedies import hint
+from tests.support.lanes import start
 from tests.support.state import HOUR, dump, refused
 
 URL = "https://github.com/example/shed/issues/"
@@ -387,5 +389,23 @@ def test_a_tick_that_lacks_its_check_is_told_how_to_get_it(bring, project, owner
     owner.goals.configure(check_command="true")
     with refused(project, "check_required") as caught:
         bring("- [x] Roof")
-    loopx(*caught.value.hint.split("`")[1].split()[1:])
+    loopx(*hint(caught.value).split("`")[1].split()[1:])
     assert bring("- [x] Roof").unchanged == 1
+
+
+def test_a_tick_stands_on_an_earlier_pass_until_a_file_changes(bring, project, owner, folder):
+    bring("- [ ] Roof\n- [ ] Tarp")
+    owner.goals.configure(check_command="true")
+    owner.completion.check(1)
+    (folder / "roof.py").write_text("changed")
+    owner.completion.check(2)
+    with refused(project, "stale_evidence"):
+        bring("- [x] Roof\n- [ ] Tarp")
+    bring("- [ ] Roof\n- [x] Tarp")
+    assert board(owner) == [("Roof", "open"), ("Tarp", "done")]
+
+
+def test_a_tick_does_not_stand_in_for_a_lane_steps_evidence(bring, project, owner):
+    start(owner, "benchmark")
+    with refused(project, "evidence_required"):
+        bring(f"- [x] {owner.views.todo(1).title}")

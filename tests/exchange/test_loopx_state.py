@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from loopx_kernel import Refusal
 from loopx_tui.exchange.loopx_state import connect_project
 from loopx_tui.exchange.loopx_state.goal_file import read_goal_file
+from loopx_tui.services.shell_remedies import hint
 from tests.exchange.old_loopx import LEASE, NOW, TODOS, OldLoopx, goal_file, write
 from tests.support.state import HOUR, Clock, refused
 
@@ -338,7 +339,7 @@ def test_an_agent_cannot_import_budgets_and_answers(old, connect):
     old.add_goal()
     with pytest.raises(Refusal, match=r"Only the owner .* this is agent ann") as caught:
         connect(agent_id="ann")
-    assert "The owner runs `loopx connect`" in caught.value.hint
+    assert "The owner runs `loopx connect`" in hint(caught.value)
     assert len(connect()[0].views.todos()) == len(TODOS)
 
 

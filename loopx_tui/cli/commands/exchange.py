@@ -24,7 +24,7 @@ def _progress(call: Call) -> Iterator[Callable[[int], None] | None]:
     if sys.stderr is None or (call.is_json and not sys.stderr.isatty()):
         yield None
         return
-    erase = "\r\x1b[K" * sys.stderr.isatty()
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
 
     def show(count: int) -> None:
         print(f"{erase}Read {count:,}…", end="" if erase else "\n", file=sys.stderr, flush=True)
@@ -52,19 +52,17 @@ def import_(call: Call) -> Reply:
         if importing.is_export(path):
             return _rebuild(call, path, progress)
         session, items = call.session(), importing.read_file(path, progress)
-        with call.project.writing(preview=call.args.dry_run):
-            done = session.imports.bring(items, path)
-            first = [session.views.todo(number) for number in done.touched[:_PREVIEW_ROWS]]
+        done = session.imports.bring(items, path, preview=call.args.dry_run)
     from loopx_tui.cli.shapes import state_of, title_of
 
-    counts = done._asdict()
-    del counts["numbers"], counts["touched"]
+    counts, first = done._asdict(), done.first_touched
+    del counts["numbers"], counts["first_touched"]
     lines: list[Line] = [
         f"{'Would add' if call.args.dry_run else 'Added'} {plural(done.added, 'todo')} to goal "
         f"{done.goal_id}; {done.updated:,} updated, {done.unchanged:,} unchanged."
     ]
     lines += [["  ", *title_of(todo), "  ", state_of(todo, call.project.now)] for todo in first]
-    if more := len(done.touched) - len(first):
+    if more := done.added + done.updated - len(first):
         lines.append(styled(f"  and {more:,} more", "dim"))
     if done.kept:
         lines.append(
@@ -72,7 +70,8 @@ def import_(call: Call) -> Reply:
         )
     if done.left_out:
         lines.append(f"Left out {plural(done.left_out, 'finished item')}: a tick is not evidence.")
-    lines += [_NOTHING_CHANGED] * call.args.dry_run
+    if call.args.dry_run:
+        lines.append(_NOTHING_CHANGED)
     return Reply({"dry_run": call.args.dry_run, **counts}, lines)
 
 
@@ -107,7 +106,7 @@ def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> R
     verb = "Would rebuild" if is_preview else "Rebuilt"
     said = f"{verb} the project: {held}." if is_new else "This project has all of it already."
     data = {"dry_run": is_preview, "rebuilt": is_new, "rows": dict(rows)}
-    return Reply(data, [said, *[_NOTHING_CHANGED] * is_preview])
+    return Reply(data, [said, _NOTHING_CHANGED] if is_preview else [said])
 
 
 def _require_whole_project(call: Call) -> None:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from loopx_kernel import STAGES, Conflict, InvalidInput, NotFound, Session
-from loopx_kernel.capabilities.transfer.export import Card
+from loopx_kernel.capabilities.transfer.export import CHOOSE_DESTINATION, SEND_EVIDENCE
+from loopx_kernel.capabilities.transfer.records import ListedTodo
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import clip, printable
 from loopx_kernel.core.rules import authority
@@ -46,7 +47,7 @@ class LarkKanban:
 
     def setup(self, address: str, service: str | None = None, name: str | None = None) -> Link:
         """Make the table and its Kanban view, or mend them. Safe to repeat."""
-        authority.require_owner(self._session.actor, "choose where the project's cards are sent")
+        authority.require(CHOOSE_DESTINATION, self._session.actor)
         base_token, guessed = parse_address(address)
         service = service or guessed
         default_name = f"LoopX {os.path.basename(self._session.project.root)}"
@@ -69,12 +70,12 @@ class LarkKanban:
     def sync(self, *, execute: bool = False, with_evidence: bool = False) -> table.Changes:
         """What differs from the table; with `execute`, it is also sent."""
         if with_evidence:
-            authority.require_owner(self._session.actor, "send evidence to Lark")
+            authority.require(SEND_EVIDENCE, self._session.actor)
         self._link()  # Says so at once if there is none, and leaves no lock file.
         with self._alone():
             link = self._link()
             base = Base(link.service, link.base_token, self._environment, self._sleep)
-            rows = (_row(card, with_evidence) for card in self._session.export.cards())
+            rows = (_row(todo, with_evidence) for todo in self._session.export.todos())
             changes = table.compare(base, link.table_id, rows)
             if link.has_rows and not changes.rows_in_table:
                 raise LarkFailed(
@@ -130,16 +131,16 @@ def parse_address(address: str) -> tuple[str, str]:
     return found[1], "feishu" if f".{host}".endswith(".feishu.cn") else "lark"
 
 
-def _row(card: Card, with_evidence: bool) -> table.Row:
+def _row(todo: ListedTodo, with_evidence: bool) -> table.Row:
     # Without being asked, evidence is sent as empty, which also takes back what was sent before.
-    evidence = clip(card.answer or card.evidence, _EVIDENCE_BYTES) if with_evidence else ""
+    evidence = clip(todo.answer or todo.evidence, _EVIDENCE_BYTES) if with_evidence else ""
     return {
-        "Task": printable(card.title),
-        "Status": _STATUS_OF_STAGE[card.stage],
-        "Priority": f"P{card.priority}",
-        "Kind": "dropped" if card.status == "dropped" else card.kind,
-        "Claimed By": card.holder or "",
-        "Goal": card.goal_id,
+        "Task": printable(todo.title),
+        "Status": _STATUS_OF_STAGE[todo.stage],
+        "Priority": f"P{todo.priority}",
+        "Kind": "dropped" if todo.status == "dropped" else todo.kind,
+        "Claimed By": todo.holder or "",
+        "Goal": todo.goal_id,
         "Evidence": printable(evidence),
-        table.KEY: f"{card.goal_id}:{card.id}",
+        table.KEY: f"{todo.goal_id}:{todo.id}",
     }

@@ -56,12 +56,12 @@ def connect_project(
 
 
 def _counts(goal: PastGoal) -> dict[str, int]:
-    gates = sum(card.gate is not None for card in goal.cards)
+    gates = sum(todo.gate is not None for todo in goal.todos)
     return {
-        "todos": len(goal.cards) - gates,
+        "todos": len(goal.todos) - gates,
         "gates": gates,
-        "claims": sum(bool(c.lease) and c.status not in ("done", "dropped") for c in goal.cards),
-        "evidence": sum(len(card.evidence) for card in goal.cards),
+        "claims": sum(bool(t.lease) and t.status not in ("done", "dropped") for t in goal.todos),
+        "evidence": sum(len(todo.evidence) for todo in goal.todos),
         "runs": len(goal.events),
         "spends": len(goal.spends),
         "voids": sum(e.data.get("classification") == "quota_slot_voided" for e in goal.events),

@@ -3,13 +3,13 @@
 import os
 from typing import Any, NamedTuple
 
-from loopx_kernel.capabilities.transfer.past import PastCard, PastEvent, PastGoal, PastSpend
+from loopx_kernel.capabilities.transfer.past import PastEvent, PastGoal, PastSpend, PastTodo
 from loopx_kernel.capabilities.transfer.records import Place
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import GoalStatus
-from loopx_tui.exchange.loopx_state.cards import Cards, names
 from loopx_tui.exchange.loopx_state.goal_file import read_goal_file
 from loopx_tui.exchange.loopx_state.runtime import Runtime
+from loopx_tui.exchange.loopx_state.todos import PastTodos, names
 from loopx_tui.exchange.reading import Fields
 
 _CLOSED: dict[str, GoalStatus] = {
@@ -35,23 +35,23 @@ def read_goal(root: str, entry: Fields, recorded_root: str, chosen_root: str | N
     goal_file = read_goal_file(_state_file(root, entry), with_todos=authority is None)
     remarks = goal_file.remarks
     if authority is None:
-        cards = list(Cards(goal_file.todos, runtime.leases(), runtime))
+        todos = list(PastTodos(goal_file.todos, runtime.leases(), runtime))
     elif "todos" in authority:
-        cards = list(Cards(authority.children("todos"), authority.children("leases"), runtime))
+        todos = list(PastTodos(authority.children("todos"), authority.children("leases"), runtime))
     else:
         raise authority.fault("it holds no list of todos")
     if runtime.is_empty():
         remarks.append("No runs, spends or leases came over: the runtime root is empty")
     history = _history(runtime)
-    status, reason = _status(entry, goal_file.status, history, cards)
+    status, reason = _status(entry, goal_file.status, history, todos)
     settings = _budget(entry, runtime.global_entry(), remarks)
     if status == "active" and not settings["compute"]:
         status, reason = "paused", "Its compute share was 0 in LoopX"
     if status == "paused":
         remarks.append(f"The goal is paused: {reason}")
     # An agent may have written these, and from now on they run as the owner's.
-    checked = [card for card in cards if card.fields["check_command"] and card.status != "done"]
-    remarks += [f"{card.alias} has the check: {card.fields['check_command']}" for card in checked]
+    checked = [todo for todo in todos if todo.fields["check_command"] and todo.status != "done"]
+    remarks += [f"{todo.alias} has the check: {todo.fields['check_command']}" for todo in checked]
     restrictions = ("agent_work_modes", "todo_lifecycle_authority")
     remarks += [f"{key} has no counterpart here" for key in restrictions if coordination.raw(key)]
     return PastGoal(
@@ -63,7 +63,7 @@ def read_goal(root: str, entry: Fields, recorded_root: str, chosen_root: str | N
         next_action=goal_file.next_action,
         settings=settings | {"write_scope": names(coordination, "write_scope")},
         roster=_roster(coordination),
-        cards=cards,
+        todos=todos,
         events=history.events,
         spends=history.spends,
         remarks=remarks,
@@ -100,7 +100,7 @@ def _quota(quota: Fields) -> dict[str, Any]:
 
 
 def _status(
-    entry: Fields, in_goal_file: str, history: _History, cards: list[PastCard]
+    entry: Fields, in_goal_file: str, history: _History, todos: list[PastTodo]
 ) -> tuple[GoalStatus, str]:
     """Whatever had stopped the goal in LoopX still stops it."""
     activation = entry.text("activation_state") or entry.child("activation").text("state")
@@ -115,10 +115,10 @@ def _status(
         return "paused", history.halted
     # LoopX let work go on after a "no" to the whole goal. If none has, the "no" still stands.
     answers = [
-        (card.closed_at, card.gate.decision, card.alias)
-        for card in cards
-        if card.closed_at and card.gate and card.gate.decision
-        if not card.gate.holds and not card.gate.agent
+        (todo.closed_at, todo.gate.decision, todo.alias)
+        for todo in todos
+        if todo.closed_at and todo.gate and todo.gate.decision
+        if not todo.gate.holds and not todo.gate.agent
     ]
     answered_at, decision, alias = max(answers, default=(0, "approve", ""))
     if decision == "reject" and not any(spend.at > answered_at for spend in history.spends):

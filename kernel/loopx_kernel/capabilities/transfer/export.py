@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from loopx_kernel.capabilities.transfer import cards, tables
-from loopx_kernel.capabilities.transfer.cards import Card as Card
+from loopx_kernel.capabilities.transfer import store, tables
+from loopx_kernel.capabilities.transfer.records import ListedTodo
 from loopx_kernel.core.reading import Reader
+from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.store.database import hide_output
 from loopx_kernel.core.views.reader import Views
+
+CHOOSE_DESTINATION = Act("choose where the project's cards are sent")
+SEND_EVIDENCE = Act("send evidence to Lark")
 
 
 class Export(Reader):
@@ -16,13 +20,11 @@ class Export(Reader):
     def rows(self) -> Iterator[tuple[int, Iterator[tuple[str, dict[str, Any]]]]]:
         """The store's format, and each row with its table, as `Rebuild.rebuild` takes them."""
         with tables.snapshot(self.db) as copy:
-            every = tables.every(copy).values()
-            rows = ((table.name, row) for table in every for row in tables.rows(copy, table))
-            yield tables.format_version(copy), rows
+            yield tables.format_version(copy), tables.rows(copy)
 
-    def cards(self) -> Iterator[Card]:
+    def todos(self) -> Iterator[ListedTodo]:
         """Those of the session's goal, or with none named, of every goal. They hold no output."""
         goal_id = self.read.caller.goal_id and Views(self.read).goal().id
         with tables.snapshot(self.db) as copy:
             copy.set_authorizer(hide_output)
-            yield from cards.every(copy, goal_id, self.read.now)
+            yield from store.listed(copy, goal_id, self.read.now)

@@ -15,24 +15,32 @@ from loopx_kernel.capabilities.monitors.records import (
     follow_up_title,
 )
 from loopx_kernel.capabilities.transfer.past import (
-    PastCard,
     PastGate,
     PastGoal,
     PastLease,
     PastMonitor,
+    PastTodo,
 )
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import OWNER, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput, NotFound
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import clip, plural
 from loopx_kernel.core.operators.agents import Agents
 from loopx_kernel.core.operators.goals import Goals
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Fields, gate_risk, validated
-from loopx_kernel.core.rules import authority, moves, scope
+from loopx_kernel.core.rules import moves, scope
+from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.store import gates, goals, todos
 from loopx_kernel.core.transaction import Operators, Transaction, operator
+
+TAKE_OVER = Act(
+    "import LoopX's budgets, checks and answers",
+    remedy=Remedy("connect_as_owner", "Nothing was changed. The owner can import it."),
+)
+GOAL_IMPORTED, LOOPX_RUN = EventKind("goal_imported"), EventKind("loopx_run")
 
 _ALIAS = re.compile(r"todo_[a-z0-9_-]{3,64}")
 _LIKE_OURS = re.compile(r"todo_([0-9]{3}|[1-9][0-9]{3,5})")
@@ -51,108 +59,104 @@ class GoalImport(Operators):
     @operator
     def bring(self, past: PastGoal) -> list[str]:
         """Returns the goal's remarks, and one on each thing that had to come in changed."""
-        authority.require_owner(
-            self.tx.actor,
-            f"import LoopX's budgets, checks and answers, and this is agent {self.tx.actor.id}",
-            "Nothing was changed. The owner runs `loopx connect` here, in a terminal of their own.",
-        )
+        # An owner who types this inside an agent's host may not know that they count as the agent.
+        words = f"{TAKE_OVER.words}, and this is agent {self.tx.actor.id}"
+        self.tx.require(TAKE_OVER._replace(words=words))
         with past.place:
             goal = Goals(self.tx).start(past.objective, past.id, **past.settings)
             Agents(self.tx).register(past.roster)
             next_action = inputs.body(past.next_action, "next action")
             self.db.update("goals", {"id": goal.id}, {"next_action": next_action})
-        for card in past.cards:
-            with card.place:
-                self._add(goal, card)
+        for old in past.todos:
+            with old.place:
+                self._add(goal, old)
         # Leases that were really held come first, so that a mere claim never displaces one.
-        for card in sorted(past.cards, key=lambda card: not (card.lease and card.lease.expires_at)):
-            with card.place:
-                self._restore(goal, card)
+        for old in sorted(past.todos, key=lambda old: not (old.lease and old.lease.expires_at)):
+            with old.place:
+                self._restore(goal, old)
         with past.place:
             self._record_history(goal, past)
             if past.status != "active":
                 reason = inputs.body(past.reason, "reason")
                 self.tx.move_goal(_TO_STATUS[past.status], goal, reason)
         remarks = past.remarks + self._remarks
-        self.tx.log(
-            EventKind("goal_imported"), goal, plural(len(past.cards), "card"), remarks=remarks
-        )
+        self.tx.log(GOAL_IMPORTED, goal, plural(len(past.todos), "card"), remarks=remarks)
         return remarks
 
-    def _add(self, goal: Goal, card: PastCard) -> None:
-        if not _ALIAS.fullmatch(card.alias):
-            message = f"{card.alias!r:.80} is not a todo id."
+    def _add(self, goal: Goal, old: PastTodo) -> None:
+        if not _ALIAS.fullmatch(old.alias):
+            message = f"{old.alias!r:.80} is not a todo id."
             raise InvalidInput("invalid_id", message, "Mend it, or take it out to get a new one.")
-        if card.alias in self._numbers:
-            raise InvalidInput("repeated_item", f"{card.alias} names two todos.", "Change one id.")
-        fields, status, reason = dict(card.fields), card.status, card.reason
+        if old.alias in self._numbers:
+            raise InvalidInput("repeated_item", f"{old.alias} names two todos.", "Change one id.")
+        fields, status, reason = dict(old.fields), old.status, old.reason
         is_closed = status in ("done", "dropped")
         globs = inputs.write_scope(fields.pop("write_scope", ()))
         try:
             scope.require_within(() if is_closed else globs, goal.write_scope)
         except InvalidInput as refusal:
             globs, status, reason = (), "blocked", f"{refusal.message} {reason}".strip()
-            self._remarks.append(f"{card.alias} is blocked: {refusal.message}")
+            self._remarks.append(f"{old.alias} is blocked: {refusal.message}")
         values = validated(self.tx, goal, cast(Fields, fields))
-        worker = card.worker and inputs.agent_id(card.worker)
-        changed_at = min(card.changed_at or self.tx.now, self.tx.now)
-        values |= {"alias": card.alias, "write_scope": globs, "created_at": changed_at}
+        worker = old.worker and inputs.agent_id(old.worker)
+        changed_at = min(old.changed_at or self.tx.now, self.tx.now)
+        values |= {"alias": old.alias, "write_scope": globs, "created_at": changed_at}
         values |= {"status": status, "reason": inputs.body(reason, "reason")}
         if is_closed:
-            closer = worker if worker and card.kind == "agent" else OWNER.id
+            closer = worker if worker and old.kind == "agent" else OWNER.id
             values |= {
-                "closed_at": min(card.closed_at or changed_at, self.tx.now),
+                "closed_at": min(old.closed_at or changed_at, self.tx.now),
                 "closed_by": closer,
             }
         elif status != "open":
             values["stopped_by"] = worker or OWNER.id
         # Later todos are numbered on from here, so none can be given an id that is taken.
-        if ours := _LIKE_OURS.fullmatch(card.alias):
+        if ours := _LIKE_OURS.fullmatch(old.alias):
             values["number"] = max(int(ours[1]), todos.next_number(self.db))
-        todo = self.tx.insert_todo(goal, card.kind, inputs.title(card.title), **values)
-        self._numbers[card.alias] = todo.number
-        for kind, text in card.evidence:
+        todo = self.tx.insert_todo(goal, old.kind, inputs.title(old.title), **values)
+        self._numbers[old.alias] = todo.number
+        for kind, text in old.evidence:
             place = {"goal_id": goal.id, "todo": todo.number, "at": changed_at}
             said = {"kind": kind, "author": worker or OWNER.id, "text": inputs.body(text, kind)}
             self.db.insert("evidence", place | said)
 
-    def _restore(self, goal: Goal, card: PastCard) -> None:
-        """What refers to other cards, now that all are there."""
-        todo = todos.get(self.db, self._numbers[card.alias])
-        for alias in self._numbers.keys() & card.successors:
+    def _restore(self, goal: Goal, old: PastTodo) -> None:
+        """What refers to other todos, now that all are there."""
+        todo = todos.get(self.db, self._numbers[old.alias])
+        for alias in self._numbers.keys() & old.successors:
             todos.update(self.db, self._numbers[alias], follows=todo.number)
-        if card.superseded_by in self._numbers:
-            todos.update(self.db, todo.number, superseded_by=self._numbers[card.superseded_by])
-        if card.gate:
-            self._restore_gate(todo, card.gate)
-        if card.monitor:
-            self._restore_monitor(todo, card.monitor)
+        if old.superseded_by in self._numbers:
+            todos.update(self.db, todo.number, superseded_by=self._numbers[old.superseded_by])
+        if old.gate:
+            self._restore_gate(todo, old.gate)
+        if old.monitor:
+            self._restore_monitor(todo, old.monitor)
         if todo.is_closed:
             return
-        if card.unapproved_risk:
-            gate_risk(self.tx, todos.update(self.db, todo.number, risk=card.unapproved_risk))
+        if old.unapproved_risk:
+            gate_risk(self.tx, todos.update(self.db, todo.number, risk=old.unapproved_risk))
             self._remarks.append(
                 f"{todo.id} needs a decision that no gate asked for; it now has one"
             )
-        if card.lease:
-            self._restore_lease(goal, todo, card.lease)
-        if todo.status == "deferred" and card.resume_when:
+        if old.lease:
+            self._restore_lease(goal, todo, old.lease)
+        if todo.status == "deferred" and old.resume_when:
             try:
-                Lifecycle(self.tx).defer(todo.number, card.resume_when, todo.reason)
+                Lifecycle(self.tx).defer(todo.number, old.resume_when, todo.reason)
             except (InvalidInput, NotFound, Gated) as refusal:
                 self._remarks.append(f"{todo.id} will not wake by itself: {refusal.message}")
 
-    def _restore_gate(self, card: Todo, gate: PastGate) -> None:
+    def _restore_gate(self, todo: Todo, gate: PastGate) -> None:
         held = [todos.get(self.db, self._numbers[alias]) for alias in gate.holds]
         agent = None if held or not gate.agent else inputs.agent_id(gate.agent)
-        row = {"number": card.number, "goal_id": card.goal_id, "agent": agent}
+        row = {"number": todo.number, "goal_id": todo.goal_id, "agent": agent}
         row |= {"covers": "todos" if held else "agent" if agent else "goal"}
         row |= {"decision": gate.decision, "note": inputs.body(gate.answer, "answer")}
-        self.db.insert("gates", row | {"answered_at": card.closed_at, "binding": not gate.decision})
-        for todo in held:
-            gates.hold(self.db, card.number, todo.number)
+        self.db.insert("gates", row | {"answered_at": todo.closed_at, "binding": not gate.decision})
+        for other in held:
+            gates.hold(self.db, todo.number, other.number)
         if not gate.decision:
-            self.tx.log(events.GATE_ASKED, card, card.title, holds=[todo.number for todo in held])
+            self.tx.log(events.GATE_ASKED, todo, todo.title, holds=[other.number for other in held])
 
     def _restore_lease(self, goal: Goal, todo: Todo, lease: PastLease) -> None:
         holder = inputs.agent_id(lease.holder)
@@ -211,7 +215,7 @@ class GoalImport(Operators):
     def _record_history(self, goal: Goal, past: PastGoal) -> None:
         for event in past.events:
             row = {"at": event.at, "goal_id": goal.id, "todo": self._numbers.get(event.todo or "")}
-            row |= {"actor": event.agent or OWNER.id, "kind": "loopx_run", "data": event.data}
+            row |= {"actor": event.agent or OWNER.id, "kind": LOOPX_RUN, "data": event.data}
             self.db.insert("events", row | {"text": clip(event.text, _EVENT_BYTES)})
         for spend in past.spends:
             goals.save_agent(self.db, goal.id, inputs.agent_id(spend.agent), last_seen=spend.at)

@@ -7,30 +7,36 @@ operator for that move, so an import can do nothing that its caller could not do
 import os
 from array import array
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from hashlib import blake2b
 
-from loopx_kernel.capabilities.transfer import ordering
-from loopx_kernel.capabilities.transfer import staging as imports
+from loopx_kernel.capabilities.transfer import staging, store
 from loopx_kernel.capabilities.transfer.records import Imported, ImportedTodo, Place
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Unproven
+from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Refusal, Unproven
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.operators.completion import Completion
+from loopx_kernel.core.operators import checks, completion
+from loopx_kernel.core.operators.completion import Proof, Request
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Todos
+from loopx_kernel.core.operators.workplace import workplace
 from loopx_kernel.core.rules import authority, claims, moves
 from loopx_kernel.core.store import log, todos
-from loopx_kernel.core.transaction import Operators, operator
+from loopx_kernel.core.transaction import Operators
+from loopx_kernel.core.tree.survey import fingerprint
 
 # Each takes about a third of the time for which another writer will wait.
 MAX_ITEMS_BESIDE_AGENTS = 200_000
 MAX_CHANGES_BESIDE_AGENTS = 25_000
 
+TODOS_IMPORTED = EventKind("todos_imported")
+_PROVE_TICK = Remedy("prove_tick", "A tick proves nothing: untick it, or complete the todo.")
 _FINISHED = ("done", "dropped")
-_EVENT_CHARS = 130
+_TOUCHED_SHOWN = 10
 _DEFAULT_PRIORITY = 2
 
 
@@ -39,45 +45,63 @@ def _digest(text: str) -> str:
 
 
 class Imports(Operators):
-    @operator
-    def bring(self, items: Iterable[ImportedTodo], name: str) -> Imported:
+    def bring(self, items: Iterable[ImportedTodo], name: str, *, preview: bool = False) -> Imported:
         """Import the items of the file with this name: all of them, or on a refusal none."""
+        self._proofs = {} if self.db.is_writing else self._look_at_work()
+        with self.tx.writing(preview=preview):
+            return self._bring(items, name)
+
+    def _look_at_work(self) -> dict[int, Proof]:
+        """Any todo under way may turn out to be ticked, and a write must not wait for the files."""
+        with self.db.reading():
+            numbers = store.under_way(self.db, self.tx.goal().id)
+            under_way = [(todos.get(self.db, number), has_pass) for number, has_pass in numbers]
+        proofs, tree_in = {}, cache(partial(fingerprint, remember=False))
+        for todo, has_pass in under_way:
+            with suppress(Refusal):  # It matters only if the todo is ticked, which is then refused.
+                workdir = workplace(self.tx, todo)
+                trees = [tree_in(workdir)] if has_pass else []
+                proofs[todo.number] = Proof(Request(todo.number, None), trees, workdir, (), False)
+        return proofs
+
+    def _bring(self, items: Iterable[ImportedTodo], name: str) -> Imported:
         goal = self.tx.goal()
         moves.require_goal_open(goal)
         self.tx.require(authority.ADD_TODO, goal)
         first_number, last_event = todos.next_number(self.db), log.last_event_id(self.db)
-        imports.begin(self.db)
+        staging.begin(self.db)
         with Place(name) as place:
             staged = self._stage(items, place)
-            imports.pair(self.db, goal.id)
+            staging.pair(self.db, goal.id)
             # Done is proven, and a tick in a file is proof of nothing.
-            added = imports.number_new(self.db, first_number, with_finished=self.tx.actor.is_owner)
+            added = staging.number_new(self.db, first_number, with_finished=self.tx.actor.is_owner)
             inputs.require_room_for(first_number + added - 1)
-            imports.resolve_blockers(self.db, goal.id)
-            imports.insert_new(self.db, goal.id, self.tx.actor.id, self.tx.now, _EVENT_CHARS)
-            changed = imports.count_changes(self.db)
+            staging.resolve_blockers(self.db, goal.id)
+            staging.insert_new(self.db, goal.id, self.tx.actor.id, self.tx.now)
+            changed = staging.count_changes(self.db)
             if changed > MAX_CHANGES_BESIDE_AGENTS:
                 self._require_idle(f"changes over {MAX_CHANGES_BESIDE_AGENTS:,} todos")
             depths = self._link(place, has_changes=changed > 0)
             kept = 0
-            for change in imports.changes(self.db, depths):
+            for change in staging.changes(self.db, depths):
                 place.line = change.line
                 kept += not self._apply(change)
-        imports.remember(self.db)
-        numbers = array("I", imports.numbers(self.db))
-        imports.end(self.db)
-        touched = array("I", imports.todos_with_events_after(self.db, last_event, first_number))
+        staging.remember(self.db)
+        numbers = array("I", staging.numbers(self.db))
+        staging.end(self.db)
+        touched = array("I", staging.todos_with_events_after(self.db, last_event, first_number))
         updated = len(touched)
         touched.extend(range(first_number, first_number + added))
         if touched:
             said = f"{added:,} added and {updated:,} updated from {os.path.basename(name)}"
-            self.tx.log(EventKind("todos_imported"), goal, said)
+            self.tx.log(TODOS_IMPORTED, goal, said)
         unchanged, left_out = max(len(numbers) - len(touched), 0), staged - len(numbers)
-        return Imported(goal.id, added, updated, unchanged, kept, left_out, numbers, touched)
+        first = [todos.get(self.db, number) for number in touched[:_TOUCHED_SHOWN]]
+        return Imported(goal.id, added, updated, unchanged, kept, left_out, numbers, first)
 
     def _require_idle(self, size: str) -> None:
         """An agent in the middle of a turn would find the store busy, and could not report."""
-        if agent := imports.agent_at_work(self.db, self.tx.now):
+        if agent := store.agent_at_work(self.db, self.tx.now):
             message = f"This import {size}, and would lock out {agent}, who is at work."
             hint = "Import it in parts, or when no agent holds a lease."
             raise Conflict("import_too_long", message, hint)
@@ -91,7 +115,7 @@ class Imports(Operators):
                 self._require_idle(f"has over {MAX_ITEMS_BESIDE_AGENTS:,} items")
             title = inputs.title(item.title)
             description = item.description and inputs.body(item.description, "description")
-            row = imports.Item(
+            row = staging.Item(
                 item.line,
                 item.ref,
                 item.parent,
@@ -111,8 +135,8 @@ class Imports(Operators):
             )
             blockers = None if item.after is None else [(b, _digest(b.ref)) for b in item.after]
             notes = [inputs.body(note, "comment") for note in item.notes]
-            imports.stage(self.db, row, blockers, notes)
-        if repeat := imports.repeated_ref(self.db):
+            staging.stage(self.db, row, blockers, notes)
+        if repeat := staging.repeated_ref(self.db):
             place.line, ref = repeat
             raise InvalidInput("repeated_item", f"{summary(ref)} is in the file twice.")
         place.line = None
@@ -120,25 +144,25 @@ class Imports(Operators):
 
     def _link(self, place: Place, *, has_changes: bool) -> Sequence[int]:
         """Bring the dependencies in line with the file. Returns each todo's depth in them."""
-        for place.line, number, needs in imports.changed_links(self.db, ended=True):
+        for place.line, number, needs in staging.changed_links(self.db, ended=True):
             Todos(self.tx).unlink(number, needs)
-        for place.line, number, needs in imports.changed_links(self.db, ended=False):
+        for place.line, number, needs in staging.changed_links(self.db, ended=False):
             todo = todos.get(self.db, number)
             self.tx.require(authority.LINK, todo)
             self.tx.log(
                 events.TODO_LINKED, todo, f"after {todos.get(self.db, needs).id}", needs=needs
             )
-        if not imports.link(self.db) and not has_changes:
+        if not staging.link(self.db) and not has_changes:
             return ()
-        depths, cycle = ordering.depths(self.db)
+        depths, cycle = store.depths(self.db)
         for number in cycle:
-            if item := imports.item_of(self.db, number):
+            if item := staging.item_of(self.db, number):
                 place.line, title = item
                 message = f"{summary(title)!r} would wait for itself: that is a cycle."
                 raise InvalidInput("dependency_cycle", message)
         return depths
 
-    def _apply(self, change: imports.Change) -> bool:
+    def _apply(self, change: staging.Change) -> bool:
         """False if some of the change met an edit made here, which then stands."""
         todo = todos.get(self.db, change.todo)
         is_whole = todo.kind == "gate" or self._edit(todo, change)
@@ -146,7 +170,7 @@ class Imports(Operators):
             self._move(todos.get(self.db, todo.number), change)
         return is_whole
 
-    def _edit(self, todo: Todo, change: imports.Change) -> bool:
+    def _edit(self, todo: Todo, change: staging.Change) -> bool:
         # For each field that the file has changed: whether the todo still has the old value.
         untouched: dict[str, bool] = {}
         if change.old_title_digest not in (None, _digest(change.title)):
@@ -162,7 +186,7 @@ class Imports(Operators):
             Todos(self.tx).edit(todo.number, **fields)
         return len(fields) == len(wanted)
 
-    def _move(self, todo: Todo, change: imports.Change) -> None:
+    def _move(self, todo: Todo, change: staging.Change) -> None:
         lifecycle = Lifecycle(self.tx)
         if todo.is_closed:
             was_finished = change.old_status in _FINISHED and not todo.superseded_by
@@ -187,9 +211,17 @@ class Imports(Operators):
             lifecycle.drop(todo.number)
             return
         try:
-            Completion(self.tx).complete(todo.number, run_check=False)
+            self._complete(todo)
         except Unproven as refusal:
-            refusal.remedy = Remedy(
-                "", f"A tick proves nothing: untick it, or use `loopx todo complete {todo.id}`."
-            )
-            raise
+            raise Unproven(refusal.code, refusal.message, _PROVE_TICK, todo.id) from None
+
+    def _complete(self, todo: Todo) -> None:
+        """No check is run: an earlier pass stands in, provided that no file has changed since."""
+        unseen = Proof(Request(todo.number, None), (), self.tx.project.workdir, (), False)
+        shown = self._proofs.get(todo.number, unseen)
+        demands = completion.decide(self.tx, shown.request)
+        if isinstance(demands, completion.Demands) and demands.inquiries:
+            raise Unproven("evidence_required", f"{todo.id} is a step whose evidence is judged.")
+        if todo.kind == "agent":
+            checks.require_no_hold(self.tx, shown.workdir)
+        completion.commit(self.tx, shown)

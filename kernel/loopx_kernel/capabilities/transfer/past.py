@@ -1,4 +1,4 @@
-"""A goal with its past, as another tool kept it. Cards name each other by `alias`, their old id."""
+"""A goal with its past, as another tool kept it. Todos name each other by `alias`, their old id."""
 
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ class PastMonitor(NamedTuple):
     unchanged_polls: int
 
 
-class PastCard(NamedTuple):
+class PastTodo(NamedTuple):
     place: Place
     alias: str
     kind: TodoKind
@@ -90,7 +90,7 @@ class PastGoal(NamedTuple):
     settings: dict[str, Any]
     """As `Goals.start` takes them."""
     roster: tuple[str, ...]
-    cards: list[PastCard]
+    todos: list[PastTodo]
     events: list[PastEvent]
     spends: list[PastSpend]
     remarks: list[str]

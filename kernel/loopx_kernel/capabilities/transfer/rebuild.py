@@ -8,17 +8,20 @@ from typing import Any, NamedTuple
 from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.runs import store as runs
 from loopx_kernel.capabilities.runs.operators import Runs
-from loopx_kernel.capabilities.transfer import ordering, tables
+from loopx_kernel.capabilities.transfer import store, tables
 from loopx_kernel.capabilities.transfer.records import Place
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput
-from loopx_kernel.core.rules import authority, claims
+from loopx_kernel.core.rules import claims
+from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.transaction import Operators, operator
 
 Row = tuple[int | None, str, dict[str, Any]]
 """A line, a table and the values."""
 
+# The rows hold answers, budgets and commands, each of which is the owner's to give.
+REBUILD = Act("rebuild a project from an export")
 _ELSEWHERE = "An export rebuilds a whole project: import it in a folder that has no goal yet."
 
 
@@ -32,8 +35,7 @@ class Rebuilt(NamedTuple):
 class Rebuild(Operators):
     @operator
     def rebuild(self, rows: Iterable[Row], store_format: int, name: str) -> Rebuilt:
-        # The rows hold answers, budgets and commands, each of which is the owner's to give.
-        authority.require_owner(self.tx.actor, "rebuild a project from an export")
+        self.tx.require(REBUILD)
         counts: Counter[str] = Counter()
         is_new = not goals.every(self.db)
         with Place(name) as place:
@@ -45,11 +47,11 @@ class Rebuild(Operators):
             if inputs.count(store_format, "export's format", 1, current) < current:
                 rows = _upgraded(rows, store_format, place)
             for loader, row in _checked(rows, self.db.connection, place):
-                _require_valid(loader.table.name, row)
+                _require_valid(loader.table, row)
                 if is_new:
                     loader.insert(row)
                 else:
-                    self._require_own_row(loader.table.name, row)
+                    self._require_own_row(loader.table, row)
             place.line = None
             if is_new:
                 self._require_sound()
@@ -64,7 +66,7 @@ class Rebuild(Operators):
             goal = goals.get(self.db, row["id"])
             is_known = goal is not None and goal.created_at == row.get("created_at")
         elif table == "events":
-            is_known = tables.event_time(self.db, row.get("id", 0)) == row.get("at")
+            is_known = store.event_time(self.db, row.get("id", 0)) == row.get("at")
         elif table == "todos":
             todo = todos.find(self.db, row["number"])
             is_known = todo is not None and todo.created_at == row.get("created_at")
@@ -86,13 +88,13 @@ class Rebuild(Operators):
 
     def _require_sound(self) -> None:
         """The rules that span rows, in case the file was edited."""
-        if dangling := tables.dangling_reference(self.db):
+        if dangling := store.dangling_reference(self.db):
             message = "A row of {} refers to a row of {} that is missing.".format(*dangling)
             raise InvalidInput("invalid_row", message)
-        if number := tables.gate_passed_by(self.db):
+        if number := store.gate_passed_by(self.db):
             message = f"{todos.get(self.db, number).id} has passed a gate that has no answer."
             raise Gated("gated", message)
-        for number in ordering.depths(self.db)[1]:
+        for number in store.depths(self.db)[1]:
             message = f"{todos.get(self.db, number).id} would wait for itself: that is a cycle."
             raise InvalidInput("dependency_cycle", message)
         leased = [
@@ -120,18 +122,18 @@ def _upgraded(rows: Iterable[Row], store_format: int, place: Place) -> Iterator[
 
 
 def _checked(
-    rows: Iterable[Row], store: Connection, place: Place
+    rows: Iterable[Row], connection: Connection, place: Place
 ) -> Iterator[tuple[tables.Loader, dict[str, Any]]]:
-    known = tables.every(store)
+    known = tables.every(connection)
     to_come = iter(known)
     loader = None
     for place.line, table, row in rows:
-        if loader is None or loader.table.name != table:
+        if loader is None or loader.table != table:
             inputs.one_of(table, "table", known)
             # The triggers count a row only if what it refers to is already there.
             if table not in to_come:
                 raise InvalidInput("invalid_row", f"This row of {table} is out of order.")
-            loader = tables.Loader(store, known[table])
+            loader = tables.Loader(connection, table, known[table])
         if table == "todos":
             row.pop("id", None)
         loader.check(row)

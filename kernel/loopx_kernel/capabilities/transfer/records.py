@@ -1,12 +1,11 @@
-"""What an import hands to the kernel, and what it gets back."""
+"""What an import hands to the kernel, and what it and an export get back."""
 
 from collections.abc import Sequence
 from types import TracebackType
 from typing import Literal, NamedTuple
 
+from loopx_kernel.core.model.records import Stage, Todo, TodoKind, TodoStatus
 from loopx_kernel.core.model.refusals import InvalidInput, Refusal, StoreUnavailable
-
-MAX_IMPORT_BYTES = 200_000_000
 
 ImportedStatus = Literal["open", "blocked", "done", "dropped"]
 
@@ -61,8 +60,31 @@ class Imported(NamedTuple):
     """Finished items that an agent could not bring, having no proof of them."""
     numbers: Sequence[int]
     """Every todo of the file, new or not, in its order."""
-    touched: Sequence[int]
-    """The todos that were updated, then those that were added."""
+    first_touched: list[Todo]
+    """The first few of the todos that were updated, then of those that were added."""
+
+
+class ListedTodo(NamedTuple):
+    """A todo or gate as one flat record, for reports that leave the product."""
+
+    goal_id: str
+    id: str
+    kind: TodoKind
+    title: str
+    status: TodoStatus
+    stage: Stage
+    priority: int
+    holder: str | None
+    """Only while the lease is live."""
+    reason: str
+    created_at: float
+    closed_at: float | None
+    description: str
+    answer: str
+    evidence: str
+    """The latest."""
+    after: list[str]
+    """The ids of the todos and open gates that it waits for."""
 
 
 class Place:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus
-from loopx_kernel.core.model.records import OWNER
+from loopx_kernel.core.model import events
 from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.store.database import Database
 
 
@@ -47,6 +48,8 @@ class Change(NamedTuple):
     old_reason: str | None
 
 
+_LIST_WITH_ADDRESSES = Remedy("list_with_addresses", "List them with their addresses.")
+_EVENT_CHARS = 130
 _STAGING = (
     f"CREATE TEMP TABLE incoming ({', '.join(Item._fields)}, "
     "reason DEFAULT '', todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0)",
@@ -117,8 +120,7 @@ def pair(db: Database, goal_id: str) -> None:
         db.execute(f"UPDATE incoming SET todo = NULL WHERE rowid IN (SELECT i.rowid {_BY_NUMBER})")
         if db.value("SELECT 1 FROM incoming WHERE key = short_key"):
             message = "These issues have the numbers of issues imported before, but other titles."
-            hint = "List them with --json number,url,... so that repositories can be told apart."
-            raise Conflict("ambiguous_issues", message, hint)
+            raise Conflict("ambiguous_issues", message, _LIST_WITH_ADDRESSES)
     # A listing without addresses does not make us forget them.
     db.execute(
         "UPDATE incoming AS i SET key = o.key FROM imports o "
@@ -230,7 +232,7 @@ def resolve_blockers(db: Database, goal_id: str) -> None:
     )
 
 
-def insert_new(db: Database, goal_id: str, actor: str, now: float, event_chars: int) -> None:
+def insert_new(db: Database, goal_id: str, actor: str, now: float) -> None:
     db.execute(
         "INSERT INTO todos (number, goal_id, title, description, priority, rank, status, reason, "
         "stopped_by, created_by, created_at, closed_by, closed_at) "
@@ -241,9 +243,9 @@ def insert_new(db: Database, goal_id: str, actor: str, now: float, event_chars: 
     )
     db.execute(
         "INSERT INTO events (at, goal_id, todo, actor, kind, text) "
-        "SELECT ?, ?, todo, ?, 'todo_added', substr(title, 1, ?) "
+        "SELECT ?, ?, todo, ?, ?, substr(title, 1, ?) "
         "FROM incoming WHERE is_new AND todo NOTNULL ORDER BY todo",
-        *(now, goal_id, actor, event_chars),
+        *(now, goal_id, actor, events.TODO_ADDED, _EVENT_CHARS),
     )
     db.execute(
         "INSERT INTO evidence (goal_id, todo, kind, author, at, text) "
@@ -303,13 +305,6 @@ _CHANGED = (
 
 def count_changes(db: Database) -> int:
     return int(db.value(f"SELECT count(*) {_CHANGED}"))
-
-
-def agent_at_work(db: Database, now: float) -> str | None:
-    """One that holds a live lease, in any goal."""
-    sql = "SELECT holder FROM todos WHERE holder NOTNULL AND holder <> ? AND lease_expires > ?"
-    agent: str | None = db.value(sql, OWNER.id, now)
-    return agent
 
 
 def changes(db: Database, depths: Sequence[int]) -> Iterator[Change]:

@@ -7,9 +7,9 @@ that ALTER TABLE adds has `/* derived */` before its semicolon, since SQLite kee
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.store import migrations
@@ -19,12 +19,8 @@ _DERIVED = re.compile(r"^\s*(\w+).*-- derived$", re.MULTILINE)
 _ADDED_DERIVED = re.compile(r", (\w+) [^,]*/\* derived \*/")
 
 
-class Table(NamedTuple):
-    name: str
-    columns: dict[str, str]  # Each with its declared type.
-
-
-def every(connection: sqlite3.Connection) -> dict[str, Table]:
+def every(connection: sqlite3.Connection) -> dict[str, dict[str, str]]:
+    """Each table's columns, with their declared types."""
     listed = connection.execute(
         "SELECT name, sql FROM sqlite_master "
         "WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
@@ -34,7 +30,7 @@ def every(connection: sqlite3.Connection) -> dict[str, Table]:
         derived = _DERIVED.findall(sql) + _ADDED_DERIVED.findall(sql)
         if "CREATE" not in derived:
             columns = connection.execute("SELECT name, type FROM pragma_table_info(?)", (name,))
-            found[name] = Table(name, {c: kind for c, kind in columns if c not in derived})
+            found[name] = {c: kind for c, kind in columns if c not in derived}
     return found
 
 
@@ -62,23 +58,25 @@ def upgraded_rows(connection: sqlite3.Connection) -> Iterator[tuple[str, dict[st
         migrations.migrate(connection, format_version(connection))
     except sqlite3.IntegrityError as error:
         raise InvalidInput("invalid_row", f"A row cannot be upgraded ({error}).") from None
-    for table in every(connection).values():
-        for row in rows(connection, table):
-            yield table.name, row
+    return rows(connection)
 
 
 def format_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def rows(connection: sqlite3.Connection, table: Table) -> Iterator[dict[str, Any]]:
-    """Without their null values."""
-    names = ["id", *table.columns] if table.name == "todos" else list(table.columns)
-    for row in connection.execute(f"SELECT {_quoted(names)} FROM {table.name}"):
-        yield {name: value for name, value in zip(names, row, strict=True) if value is not None}
+def rows(connection: sqlite3.Connection) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its table, and without its null values."""
+    for table, columns in every(connection).items():
+        names = ["id", *columns] if table == "todos" else list(columns)
+        for row in connection.execute(f"SELECT {_quoted(names)} FROM {table}"):
+            yield (
+                table,
+                {n: value for n, value in zip(names, row, strict=True) if value is not None},
+            )
 
 
-def _quoted(names: list[str]) -> str:
+def _quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
@@ -104,16 +102,18 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 class Loader:
     """Checks and inserts the rows of one table."""
 
-    def __init__(self, connection: sqlite3.Connection, table: Table) -> None:
+    def __init__(self, connection: sqlite3.Connection, table: str, columns: dict[str, str]) -> None:
         self._execute, self.table = connection.execute, table
-        self._checks = {name: _TYPES[kind] for name, kind in table.columns.items()}
-        self._encoded = {name for name, kind in table.columns.items() if kind.startswith("TEXT_")}
+        self._checks = {name: _TYPES[kind] for name, kind in columns.items()}
+        self._encoded = {name for name, kind in columns.items() if kind.startswith("TEXT_")}
         self._statements: dict[tuple[str, ...], str] = {}
 
     def check(self, row: dict[str, Any]) -> None:
+        if not row:
+            raise InvalidInput("invalid_row", "This row is empty.")
         for name, value in row.items():
             if name not in self._checks:
-                raise InvalidInput("invalid_row", f"{self.table.name} has no column {name!r:.80}.")
+                raise InvalidInput("invalid_row", f"{self.table} has no column {name!r:.80}.")
             expected, fits = self._checks[name]
             if not fits(value):
                 raise InvalidInput("invalid_row", f"{name} should be {expected}.")
@@ -122,7 +122,10 @@ class Loader:
         """The row must have been checked: its names go into the statement. It is used up."""
         names = tuple(row)
         if names not in self._statements:
-            self._statements[names] = self._statement(names)
+            marks = ", ".join("?" * len(names))
+            self._statements[names] = (
+                f"INSERT INTO {self.table} ({_quoted(names)}) VALUES ({marks})"
+            )
         for name in self._encoded.intersection(names):
             empty = "{}" if isinstance(row[name], dict) else "[]"  # As most of them are.
             row[name] = encode(row[name]) if row[name] else empty
@@ -130,30 +133,3 @@ class Loader:
             self._execute(self._statements[names], [*row.values()])
         except (sqlite3.IntegrityError, UnicodeEncodeError) as error:
             raise InvalidInput("invalid_row", f"This row cannot be stored ({error}).") from None
-
-    def _statement(self, names: tuple[str, ...]) -> str:
-        if not names:
-            raise InvalidInput("invalid_row", "This row is empty.")
-        marks = ", ".join("?" * len(names))
-        return f"INSERT INTO {self.table.name} ({_quoted(list(names))}) VALUES ({marks})"
-
-
-def dangling_reference(db: Database) -> tuple[str, str] | None:
-    """A table with a row that points at nothing, and the table that it should point into."""
-    row = db.execute("PRAGMA foreign_key_check").fetchone()
-    return (row[0], row[2]) if row else None
-
-
-def gate_passed_by(db: Database) -> int | None:
-    """A card that is done although its gate is unanswered, or a gate card that has no gate."""
-    number: int | None = db.value(
-        "SELECT number FROM todos LEFT JOIN gates USING (number) "
-        "WHERE (status = 'done' AND open_gates) OR (todos.kind = 'gate' AND (gates.number IS NULL "
-        "OR (decision IS NULL) <> (closed_at IS NULL) OR (decision IS NULL AND NOT binding)))"
-    )
-    return number
-
-
-def event_time(db: Database, event_id: int) -> float | None:
-    time: float | None = db.value("SELECT at FROM events WHERE id = ?", event_id)
-    return time

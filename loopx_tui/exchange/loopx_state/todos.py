@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel.capabilities.transfer.past import PastCard, PastGate, PastLease, PastMonitor
+from loopx_kernel.capabilities.transfer.past import PastGate, PastLease, PastMonitor, PastTodo
 from loopx_kernel.capabilities.transfer.records import Place
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import EvidenceKind, GateDecision, Risk, TodoKind, TodoStatus
@@ -18,9 +18,9 @@ from loopx_tui.exchange.reading import Fields
 Scope = tuple[str, str, str]
 """A decision's kind, granularity and key."""
 
-_STATUSES = {status: status for status in ("open", "blocked", "deferred", "done")}
-_ROLES = {"agent": "agent", "user": "owner"}
-_CLASSES = {
+_STATUSES: dict[str, TodoStatus] = {s: s for s in ("open", "blocked", "deferred", "done")}
+_ROLES: dict[str, TodoKind] = {"agent": "agent", "user": "owner"}
+_CLASSES: dict[str, TodoKind | None] = {
     "advancement_task": None,
     "blocker": None,
     "user_action": "owner",
@@ -64,14 +64,11 @@ def _id(todo: Fields) -> str:
 
 
 def _status(todo: Fields) -> TodoStatus:
-    status: TodoStatus = todo.choice("status", _STATUSES, "open")
-    return status
+    return todo.choice("status", _STATUSES, "open")
 
 
 def _kind(todo: Fields) -> TodoKind:
-    kind: TodoKind = todo.choice("task_class", _CLASSES, None) or todo.choice(
-        "role", _ROLES, "agent"
-    )
+    kind = todo.choice("task_class", _CLASSES, None) or todo.choice("role", _ROLES, "agent")
     covers = todo.flag("global_gate") or todo.text("blocks_agent") or todo.raw("decision_scope")
     if kind == "owner" and "task_class" not in todo and covers:
         return "gate"
@@ -86,7 +83,7 @@ def _outcome(todo: Fields) -> str | None:
     )
 
 
-class Cards:
+class PastTodos:
     """One goal's todos, which must be read together to tell what each gate holds."""
 
     def __init__(self, todos: list[Fields], leases: list[Fields], runtime: Runtime) -> None:
@@ -100,23 +97,21 @@ class Cards:
             if (scopes := _scopes(todo, "required_decision_scopes")) and self._can_wait(todo)
         }
 
-    def __iter__(self) -> Iterator[PastCard]:
+    def __iter__(self) -> Iterator[PastTodo]:
         for todo in self._listed:
             with Place(todo.path, todo.line) as place:
-                yield self._card(todo, place)
+                yield self._translate(todo, place)
 
-    def _card(self, todo: Fields, place: Place) -> PastCard:
+    def _translate(self, todo: Fields, place: Place) -> PastTodo:
         kind, status = _kind(todo), _status(todo)
         priority, title = split_priority(todo.required("text"))
-        description = [title] * (len(title) > inputs.MAX_TITLE_CHARS)
+        description = [title] if len(title) > inputs.MAX_TITLE_CHARS else []
         description += [f"LoopX {key}: {todo.text(key)}" for key in _DESCRIBED if todo.text(key)]
         description += [f"Decision: {':'.join(scope)}" for scope in _scopes(todo, "decision_scope")]
-        description += ["LoopX no_followup: true"] * todo.flag("no_followup")
-        default_priority = 0 if kind == "gate" else 2
+        description += ["LoopX no_followup: true"] if todo.flag("no_followup") else []
+        stated_priority = todo.text("priority") or (0 if kind == "gate" else 2)
         fields: dict[str, Any] = {
-            "priority": (todo.text("priority") or default_priority)
-            if priority is None
-            else priority,
+            "priority": stated_priority if priority is None else priority,
             "description": "\n\n".join(description),
             "label": todo.text("action_kind") or None,
             "excluded": names(todo, "excluded_agents"),
@@ -134,7 +129,7 @@ class Cards:
         said: list[tuple[EvidenceKind, str]] = [("note", todo.text("note"))]
         if kind != "gate" or status == "open":
             said.append(("observation", todo.text("evidence")))
-        return PastCard(
+        return PastTodo(
             place=place,
             alias=_id(todo),
             kind=kind,
@@ -168,7 +163,9 @@ class Cards:
             if any(_covers(offer, scope) for offer in offered for scope in required)
         ]
         linked = gate.text("unblocks_todo_id").lower()
-        return tuple(dict.fromkeys(held + [linked] * self._can_wait(self._todos.get(linked))))
+        if linked not in held and self._can_wait(self._todos.get(linked)):
+            held.append(linked)
+        return tuple(held)
 
     def _gate(self, gate: Fields) -> PastGate:
         outcome = _outcome(gate)
