@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from loopx_kernel.capabilities.conversations.figures import ConversationFigures
     from loopx_kernel.capabilities.conversations.loop import ConversationLoop
     from loopx_kernel.capabilities.conversations.names import Conversations
+    from loopx_kernel.capabilities.health.operators import Health
     from loopx_kernel.capabilities.lanes.operators import Lanes
     from loopx_kernel.capabilities.monitors.operators import Monitors
     from loopx_kernel.capabilities.notices.operators import Notices
@@ -108,6 +109,7 @@ class Session:
     )
     board: "_OnFirstUse[BoardViews]" = _OnFirstUse("capabilities.board.views.BoardViews")
     undo: "_OnFirstUse[Undo]" = _OnFirstUse("capabilities.board.undo.Undo")
+    health: "_OnFirstUse[Health]" = _OnFirstUse("capabilities.health.operators.Health")
     reports: "_OnFirstUse[Reports]" = _OnFirstUse("capabilities.reports.views.Reports")
     imports: "_OnFirstUse[Imports]" = _OnFirstUse("capabilities.transfer.imports.Imports")
     goal_import: "_OnFirstUse[GoalImport]" = _OnFirstUse(

@@ -14,14 +14,10 @@ from loopx_kernel.capabilities.monitors import rules as polling
 from loopx_kernel.capabilities.monitors.records import REPORTED
 from loopx_kernel.capabilities.notices import store as notices
 from loopx_kernel.capabilities.reports.views import DRIVER_REMEDY
-from loopx_kernel.core.model.events import EventKind
-from loopx_kernel.core.model.records import OWNER, Actor
 from loopx_kernel.core.model.refusals import Refusal, StoreUnavailable
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
-from loopx_kernel.core.rules import authority
-from loopx_kernel.core.store import drafts, failures, goals
-from loopx_kernel.system import private
+from loopx_kernel.core.store import failures, goals
 from loopx_kernel.system.git import git, require_no_repository
 from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
 
@@ -38,8 +34,7 @@ def examine(
     """`adapters` is what the application found out about agent hosts."""
     try:
         with project.reading():
-            if fault := snapshots.damage(project.db.path):
-                raise failures.damaged(project.db.path, fault)
+            snapshots.require_sound(project.db.path)
         found = [_store(project), _counts(project), _projection(project), _git(project)]
         found += [*(adapters or [_turns(project)]), *_monitors(project), *_notices(project)]
     except StoreUnavailable as refusal:
@@ -53,23 +48,6 @@ def unusable(refusal: Refusal) -> Finding:
         "store", "error", refusal.message, refusal.hint or "Check the path and the disk."
     )
     return found if isinstance(refusal, StoreUnavailable) else found._replace(level="warning")
-
-
-def fix(project: Project, actor: Actor = OWNER) -> None:
-    """Write again what follows from the store: the counts, registry.json and the ignore file."""
-    authority.require_owner(actor, "repair the store", hint="Tell the owner.")
-    with project.writing():
-        if fault := snapshots.damage(project.db.path):
-            raise failures.damaged(project.db.path, fault)
-        if wrong := health.miscounted(project.db):
-            health.recount(project.db)
-            for goal in goals.every(project.db):
-                project.as_owner().goals.tx.log(
-                    EventKind("store_recounted"), goal, ", ".join(wrong)
-                )
-    registry.write(project.db, project.root)
-    drafts.ignore_in_git(project.state_folder)
-    private.close_to_others(project.state_folder)
 
 
 def _store(project: Project) -> Finding:

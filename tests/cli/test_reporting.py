@@ -50,7 +50,7 @@ def test_the_tally_follows_each_change_and_doctor_recounts_it(project, owner):
         project.db.execute("UPDATE ending_counts SET todos = 7")
     (counts,) = (each for each in doctor.examine(project) if each.id == "counts")
     assert "ending_counts" in counts.detail
-    doctor.fix(project)
+    project.as_owner().health.repair()
     assert owner.views.decision().tally == Tally(done=1, superseded=1)
 
 

@@ -41,7 +41,7 @@ def test_damage_that_a_tick_would_not_meet_is_found_and_left_alone(project, trou
     assert troubles()["store"].level == "error"
     assert "loopx restore" in troubles()["store"].remedy
     with pytest.raises(StoreUnavailable, match="damaged"):
-        doctor.fix(project)
+        project.as_owner().health.repair()
     assert Path(project.db.path).read_bytes() == damaged
 
 
@@ -61,8 +61,8 @@ def test_counts_that_have_drifted_are_found_and_fixed(project, alice, troubles, 
         db.execute(tampering)
     assert named in troubles()["counts"].detail
     with refused(project, "owner_only"):
-        doctor.fix(project, alice.actor)
-    doctor.fix(project)
+        alice.health.repair()
+    project.as_owner().health.repair()
     mended = alice.turns.should_run()
     assert (troubles(), mended.counts, mended.quota) == ({}, decision.counts, decision.quota)
 
@@ -79,7 +79,7 @@ def test_a_lost_or_edited_file_is_found_and_fixed(project, folder, troubles, nam
     path = folder / ".loopx" / name
     path.write_bytes(content) if content else path.unlink()
     assert list(troubles()) == [id]
-    doctor.fix(project)
+    project.as_owner().health.repair()
     assert troubles() == {}
 
 

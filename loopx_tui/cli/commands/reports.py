@@ -95,11 +95,10 @@ def ready_score(call: Call) -> Reply:
 )
 def examine(call: Call) -> Reply:
     """It exits 1 on an error, and 0 if there are only warnings."""
-    from loopx_kernel.doctor import fix
     from loopx_tui import doctor
 
     if call.args.fix:
-        fix(call.project, call.session().actor)
+        call.session().health.repair()
     findings = doctor.examine(call.directory)
     is_healthy = all(finding.level != "error" for finding in findings)
     data = {

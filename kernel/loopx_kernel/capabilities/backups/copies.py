@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from loopx_kernel.capabilities.backups import following, snapshots
 from loopx_kernel.core.model.refusals import StoreUnavailable
-from loopx_kernel.core.store import failures
 from loopx_kernel.system import files
 
 Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
@@ -47,8 +46,7 @@ def save(store: str, folder: str, reason: Reason, now: float) -> Backup:
     snapshots.contents(store)
     try:
         snapshots.copy(store, draft)
-        if fault := snapshots.damage(draft):
-            raise failures.damaged(store, fault)
+        snapshots.require_sound(draft, copy_of=store)
         return put_away(draft, reason, now)
     except OSError as error:
         raise following.cannot_write(folder, error) from error

@@ -220,12 +220,13 @@ def _is_sound(path: str) -> bool:
         snapshots.contents(path)
         # A store that was deleted after a crash has lost the journal that would have mended it.
         is_link = os.path.basename(path) == following.LINK_FILE
-        return snapshots.damage(path, is_thorough=is_link) is None
+        snapshots.require_sound(path, is_thorough=is_link)
     except StoreUnavailable as refusal:
         # A store that is merely busy, or out of reach, may be sound.
         if refusal.code != "store_damaged":
             raise
         return False
+    return True
 
 
 def _is_told_apart(store: str) -> bool:

@@ -86,8 +86,8 @@ def begun_at(path: str) -> float | None:
         return first[0] if first else None
 
 
-def damage(path: str, *, is_thorough: bool = False) -> str | None:
-    """The first fault that SQLite finds on reading every page, or on comparing indexes too."""
+def require_sound(path: str, *, copy_of: str | None = None, is_thorough: bool = False) -> None:
+    """Read every page, and if thorough compare the indexes too."""
     check = "integrity_check" if is_thorough else "quick_check"
     with _reading(path) as store:
         try:
@@ -96,4 +96,5 @@ def damage(path: str, *, is_thorough: bool = False) -> str | None:
             if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
                 raise
             verdict = str(error)
-    return None if verdict == "ok" else verdict.splitlines()[-1]
+    if verdict != "ok":
+        raise failures.damaged(copy_of or path, verdict.splitlines()[-1])
