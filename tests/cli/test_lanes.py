@@ -100,8 +100,8 @@ def test_a_watched_pull_request_makes_a_todo_through_the_real_gh(loopx, project,
 def test_claiming_a_step_with_no_gate_loads_none_of_the_lane_machinery(loopx, project):
     loopx("lane", "start", "benchmark", "--execute")
     imported = loopx("todo", "claim", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "loopx_kernel.capabilities.lanes.steps" in imported
-    assert "capabilities.lanes" not in imported and "tomllib" not in imported
+    assert "loopx_kernel.capabilities.lanes.store" in imported
+    assert "lanes.flow" not in imported and "tomllib" not in imported
 
 
 def test_presets_are_listed_with_loopxs_keys_and_a_command_that_works(loopx, project):

@@ -12,7 +12,7 @@ from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Goal, Todo
 from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.core.reading import Reading
-from loopx_kernel.core.transaction import Inquiry, Joins, Step, Transaction
+from loopx_kernel.core.transaction import Inquiry, Joins, Round, Step, Transaction, Trees
 
 _WORTH_A_NOTICE = (events.GATE_ASKED, events.LOOP_STOPPED, events.GOAL_PAUSED, events.GOAL_FINISHED)
 _IN_THE_REGISTRY = (
@@ -30,41 +30,51 @@ def _trespass(read: Reading, workdir: str, for_proof: bool) -> Refusal | None:
     return trespasses.hold_on(read, workdir, for_proof=for_proof)
 
 
-def _step_approval(tx: Transaction, todo: Todo) -> Inquiry[bool] | None:
+def _step_approval(tx: Transaction, todo: Todo, trees: Trees) -> Inquiry[bool] | None:
     if todo.step is None:
+        return None
+    from loopx_kernel.capabilities.lanes import store
+
+    if not store.needs_approval(tx.db, todo):
         return None
     from loopx_kernel.capabilities.lanes import steps
 
-    return steps.approval(tx, todo)
+    return partial(steps.approval, tx, todo, trees)
 
 
 def _step_proof(tx: Transaction, todo: Todo, evidence: str | None) -> Inquiry[str] | None:
     if todo.step is None:
         return None
-    from loopx_kernel.capabilities.lanes.step_proof import prove_step
+    from loopx_kernel.capabilities.lanes import steps
 
-    return partial(prove_step, tx, todo, evidence)
+    return partial(steps.proof, tx, todo, evidence)
+
+
+def _preset_round(tx: Transaction, monitor: Todo) -> Round | None:
+    from loopx_kernel.capabilities.lanes import presets
+
+    return presets.look(tx, monitor)
 
 
 def _monitor_condition(read: Reading, todo: Todo, kind: str, subject: str) -> str | None:
-    from loopx_kernel.capabilities.monitors import polls
+    from loopx_kernel.capabilities.monitors import waits
 
-    return polls.condition(read, todo, kind, subject)
+    return waits.condition(read, todo, kind, subject)
 
 
 def _expired_monitors(read: Reading, goal: Goal) -> Iterator[Step[object]]:
     due = "SELECT 1 FROM todos INDEXED BY todos_by_wake WHERE goal_id = ? AND wake_at <= ?"
     if read.db.value(due, goal.id, read.now):
-        from loopx_kernel.capabilities.monitors import polls
+        from loopx_kernel.capabilities.monitors import waits
 
-        yield from polls.expiries(read, goal)
+        yield from waits.expiries(read, goal)
 
 
 def _closed_monitor(tx: Transaction, todo: Todo) -> None:
     if todo.kind == "monitor":
-        from loopx_kernel.capabilities.monitors.polls import Polls
+        from loopx_kernel.capabilities.monitors import waits
 
-        Polls(tx).ask_about_sleepers(todo)
+        waits.ask_about_sleepers(tx, todo)
 
 
 def _notice(tx: Transaction, goal: Goal, kind: EventKind, event_id: int) -> None:
@@ -87,6 +97,7 @@ JOINS = Joins(
     is_proven=[_step_proof],
     may_defer=[_monitor_condition],
     chores=[_expired_monitors],
+    on_due=[_preset_round],
     on_close=[_closed_monitor],
     on_event=[_notice, _registry],
 )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.events import EventKind
@@ -27,6 +27,9 @@ from loopx_kernel.core.rules import authority, claims, moves, proof
 from loopx_kernel.core.rules.moves import NO_LEASE, GoalMove, Move
 from loopx_kernel.core.store import gates, goals, log, todos, turns
 
+if TYPE_CHECKING:
+    from loopx_kernel.model.readback import Readback
+
 _Result = TypeVar("_Result")
 _EVENT_TEXT_BYTES = 400
 _LEASE_FIELDS = {*NO_LEASE, "lease_seconds", "lease_version", "lease_key", "last_turn"}
@@ -35,6 +38,10 @@ Step = Callable[["Transaction"], _Result]
 """Something to be done inside a write."""
 Inquiry = Callable[[], Step[_Result]]
 """Looks at files or runs programs, outside any transaction, and says what to commit."""
+Trees = dict[str, str]
+"""The fingerprints that one claim has taken so far, by folder."""
+Round = tuple["Readback", Step[Todo | None]]
+"""What a recurring card read, outside any transaction, and the step that makes work of it."""
 
 
 class Joins(NamedTuple):
@@ -42,7 +49,7 @@ class Joins(NamedTuple):
 
     may_work_in: Sequence[FolderHold] = ()
     """Given a folder, and whether work is to be proven there rather than begun."""
-    may_claim: Sequence[Callable[["Transaction", Todo], Inquiry[bool] | None]] = ()
+    may_claim: Sequence[Callable[["Transaction", Todo, Trees], Inquiry[bool] | None]] = ()
     """A step that says no has held the todo back, so that it is not offered again."""
     is_proven: Sequence[Callable[["Transaction", Todo, str | None], Inquiry[str] | None]] = ()
     """Given the evidence. It refuses by raising; its step runs once the todo is done."""
@@ -50,6 +57,7 @@ class Joins(NamedTuple):
     """Given a condition's kind and subject, it returns the one spelling that it will wake."""
     chores: Sequence[Callable[[Reading, Goal], Iterable[Step[object]]]] = ()
     """What time has made due."""
+    on_due: Sequence[Callable[["Transaction", Todo], Round | None]] = ()
     on_close: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_event: Sequence[Callable[["Transaction", Goal, EventKind, int], None]] = ()
 

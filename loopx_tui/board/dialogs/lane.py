@@ -6,9 +6,8 @@ from textual.app import ComposeResult
 
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.lanes import catalog
-from loopx_kernel.capabilities.lanes.operators import Started
-from loopx_kernel.capabilities.lanes.records import Card, Lane
 from loopx_kernel.capabilities.lanes.records import Field as Input
+from loopx_kernel.capabilities.lanes.records import Lane, Started, StepOutline
 from loopx_kernel.core.model.text import plural
 from loopx_tui import settings
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
@@ -185,9 +184,9 @@ def _lines(started: Started, width: int) -> Iterator[Line]:
         yield from wrap(f"↻ A monitor repeats this every {progress.every}", width, "bold")
 
 
-def _card_lines(card: Card, width: int) -> Iterator[Line]:
+def _card_lines(card: StepOutline, width: int) -> Iterator[Line]:
     yield from hanging((("● ", "ready"),), wrap(card.title, width - 2, "bold"))
-    for label, text in card.terms:
+    for label, text in card.details:
         lead = fit(((f"  {label}", "muted"),), _LABEL_WIDTH + 2)
         tone = "gate" if label == "gate" else ""
         yield from hanging(lead, wrap(text, width - _LABEL_WIDTH - 2, tone, most=3))

@@ -3,17 +3,15 @@
 import shlex
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from loopx_kernel import NotFound, Todo
-from loopx_kernel.capabilities.lanes.records import Card, Lane, Progress
+from loopx_kernel import InvalidInput, NotFound, Todo
+from loopx_kernel.capabilities.lanes import catalog, records
+from loopx_kernel.capabilities.lanes.records import Lane, Progress, Started, StepOutline
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, repeated
 from loopx_tui.cli.text import Line, styled, table
-
-if TYPE_CHECKING:
-    from loopx_kernel.capabilities.lanes.operators import Started
 
 _NAME = option("name", "NAME", "its name in the list")
 _SET = repeated("--set", "KEY=VALUE", "the value of an input")
@@ -39,8 +37,6 @@ def _folders(call: Call) -> tuple[str | None, str]:
 
 
 def _named(call: Call) -> tuple[Lane, dict[str, str]]:
-    from loopx_kernel.capabilities.lanes import catalog
-
     settings: dict[str, str] = {}
     for setting in call.args.set:
         key, equals, value = setting.partition("=")
@@ -51,6 +47,11 @@ def _named(call: Call) -> tuple[Lane, dict[str, str]]:
     return catalog.find(call.args.name, *_folders(call)), settings
 
 
+def _missing_settings(lane: Lane, settings: dict[str, str]) -> str:
+    missing = (f for f in lane.inputs if f.default is None and not settings.get(f.name, "").strip())
+    return "".join(f" --set {field.name}=<{field.shape}>" for field in missing)
+
+
 def _preview_command(lane: Lane) -> str:
     verb = "preset apply" if lane.is_preset else "lane start"
     needed = "".join(f" --set {field.name}=..." for field in lane.inputs if field.default is None)
@@ -58,24 +59,20 @@ def _preview_command(lane: Lane) -> str:
 
 
 def _lane_keys(lane: Lane) -> Json:
-    from loopx_kernel.capabilities.lanes.catalog import cadence
-
     inputs = [
         {"name": field.name, "type": field.type, "help": field.help, "default": field.default}
         | {"choices": field.choices, "required": field.default is None}
         for field in lane.inputs
     ]
     about: Json = {"id": lane.name, "title": lane.title, "description": lane.description}
-    about |= {"origin": lane.origin, "cadence": cadence(lane), "inputs": inputs}
+    about |= {"origin": lane.origin, "cadence": catalog.cadence(lane), "inputs": inputs}
     return about | (_loopx_preset_keys(lane) if lane.is_preset else {})
 
 
 def _loopx_preset_keys(lane: Lane) -> Json:
     """The rest of what LoopX lists for a preset, true of our own."""
-    from loopx_kernel.capabilities.lanes.catalog import outline
-
-    terms = [term for card in outline(lane, {}) for term in card.terms]
-    gates = [f"The owner is asked: {text}" for label, text in terms if label == "gate"]
+    details = [detail for card in catalog.outline(lane, {}) for detail in card.details]
+    gates = [f"The owner is asked: {text}" for label, text in details if label == "gate"]
     mode = _LOOPX_MODES.get(lane.name)
     return {
         "tier": "beginner_default" if mode else "advanced_opt_in",
@@ -89,10 +86,10 @@ def _loopx_preset_keys(lane: Lane) -> Json:
     }
 
 
-def _card_keys(card: Card) -> Json:
+def _card_keys(card: StepOutline) -> Json:
     keys: Json = {"step": card.step, "text": card.title, "todo_id": card.todo and card.todo.id}
     keys["status"] = card.todo and card.todo.status
-    for label, text in card.terms:
+    for label, text in card.details:
         key = label.replace(" ", "_")
         keys[key] = f"{keys[key]}\n{text}" if key in keys else text
     return keys
@@ -119,19 +116,17 @@ def _state(todo: Todo | None) -> str:
     return "watching" if todo.kind == "monitor" else todo.stage.replace("_", " ")
 
 
-def _card_lines(cards: list[Card], *, has_started: bool) -> Iterator[Line]:
-    width = max((len(label) for card in cards for label, _ in card.terms), default=0)
+def _card_lines(cards: list[StepOutline], *, has_started: bool) -> Iterator[Line]:
+    width = max((len(label) for card in cards for label, _ in card.details), default=0)
     for card in cards:
         todo_id = f"{card.todo.id} " if card.todo and has_started else ""
         state = f" ({_state(card.todo)})" if has_started else ""
         yield [styled(f"{todo_id}{card.step}", "cyan"), styled(state, "dim"), f": {card.title}"]
-        for label, text in card.terms:
+        for label, text in card.details:
             yield [styled(f"    {label:<{width}}  ", "dim"), summary(text, 300)]
 
 
 def _list(call: Call, group: str) -> Reply:
-    from loopx_kernel.capabilities.lanes import catalog
-
     lanes, mistakes = catalog.survey(*_folders(call))
     lanes = [lane for lane in lanes if lane.is_preset == (group == "preset")]
     rows = [
@@ -149,8 +144,6 @@ def _list(call: Call, group: str) -> Reply:
 
 
 def _show(call: Call, group: str) -> Reply:
-    from loopx_kernel.capabilities.lanes import catalog
-
     lane, settings = _named(call)
     cards = catalog.outline(lane, settings)
 
@@ -161,30 +154,33 @@ def _show(call: Call, group: str) -> Reply:
         rows = []
         for field in lane.inputs:
             default = "required" if field.default is None else f"default {field.default or 'none'}"
-            rows.append(
-                [f"--set {field.name}=", f"{field.help} ({field.shape}; {default})".strip()]
-            )
-        yield from table(rows)
-        yield from [""] * bool(rows)
+            about = f"{field.help} ({field.shape}; {default})".strip()
+            rows.append([f"--set {field.name}=", about])
+        yield from [*table(rows), ""] if rows else []
         yield from _card_lines(cards, has_started=False)
         yield styled(f"\nPreview it with `{_preview_command(lane)}`.", "dim")
 
-    return Reply(
-        {f"{group}s": [_lane_keys(lane) | {"steps": list(map(_card_keys, cards))}]}, lines()
-    )
+    keys = _lane_keys(lane) | {"steps": list(map(_card_keys, cards))}
+    return Reply({f"{group}s": [keys]}, lines())
 
 
 def _start(call: Call) -> Reply:
     lane, settings = _named(call)
     is_preview = not call.args.execute
-    started = call.session().lanes.start(lane, settings, allow=call.args.allow, preview=is_preview)
+    lanes = call.session().lanes
+    try:
+        started = lanes.start(lane, settings, allow=call.args.allow, preview=is_preview)
+    except InvalidInput as refusal:
+        if refusal.remedy == records.GIVE_INPUTS:
+            refusal.remedy = Remedy("", f"Add{_missing_settings(lane, settings)}")
+        raise
     data = {"dry_run": is_preview, "added": started.is_new, "already_exists": not started.is_new}
     extras = {"read": started.read, "commands": started.commands, "allow": started.allow_code}
     lines = _started_lines(started, lane, is_preview)
     return Reply({**data, **_progress_keys(started.progress), **extras}, lines)
 
 
-def _started_lines(started: "Started", lane: Lane, is_preview: bool) -> Iterator[Line]:
+def _started_lines(started: Started, lane: Lane, is_preview: bool) -> Iterator[Line]:
     progress = started.progress
     if not started.is_new:
         yield f"{lane.name} is under way with these inputs already, as lane {progress.id}."
@@ -221,16 +217,6 @@ def _progress_lines(progress: Progress, has_started: bool) -> Iterator[Line]:
         yield f"It recurs every {progress.every}{monitor}."
     if any(todo.kind == "monitor" for todo in progress.open_todos):
         yield styled("Monitors are polled by `loopx daemon`, or by `loopx monitor poll`.", "dim")
-
-
-def _stop(call: Call) -> Reply:
-    lanes = call.session().lanes
-    with call.project.writing():
-        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
-        progress = lanes.stop(call.args.lane)
-    name = f"{progress.name} (lane {progress.id})"
-    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
-    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
 
 
 @command("lane list", "List the ready-made lanes and your own", "loopx lane list")
@@ -283,8 +269,20 @@ def lane_status(call: Call) -> Reply:
     "loopx lane stop 3",
     option("lane", "LANE", _STARTED_HELP),
 )
-def stop_lane(call: Call) -> Reply:
-    return _stop(call)
+@command(
+    "preset stop",
+    "End a preset (owner only)",
+    "loopx preset stop daily-triage",
+    option("lane", "PRESET", _STARTED_HELP),
+)
+def stop(call: Call) -> Reply:
+    lanes = call.session().lanes
+    with call.project.writing():
+        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
+        progress = lanes.stop(call.args.lane)
+    name = f"{progress.name} (lane {progress.id})"
+    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
+    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
 
 
 @command("preset list", "List the lanes that recur", "loopx preset list")
@@ -308,13 +306,3 @@ def show_preset(call: Call) -> Reply:
 def apply_preset(call: Call) -> Reply:
     """`loopx daemon` or `loopx monitor poll` runs it when it is due."""
     return _start(call)
-
-
-@command(
-    "preset stop",
-    "End a preset (owner only)",
-    "loopx preset stop daily-triage",
-    option("lane", "PRESET", _STARTED_HELP),
-)
-def stop_preset(call: Call) -> Reply:
-    return _stop(call)

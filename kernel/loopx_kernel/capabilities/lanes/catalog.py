@@ -7,9 +7,9 @@ from typing import NamedTuple
 from loopx_kernel.capabilities.lanes import files
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
 from loopx_kernel.capabilities.lanes.plan import Plan
-from loopx_kernel.capabilities.lanes.records import Card, Lane, Origin
-from loopx_kernel.capabilities.lanes.tables import mistake, sentence, unknown
+from loopx_kernel.capabilities.lanes.records import Lane, Origin, StepOutline
 from loopx_kernel.capabilities.lanes.templates import fill
+from loopx_kernel.capabilities.lanes.values import mistake, sentence, unknown
 from loopx_kernel.capabilities.monitors import providers
 from loopx_kernel.capabilities.monitors.records import FACTS
 from loopx_kernel.core.model.refusals import InvalidInput, NotFound
@@ -27,7 +27,8 @@ class LaneFile(NamedTuple):
 
     def load(self) -> Lane:
         try:
-            lane = parse_lane(self.name, self.origin, files.read_text(self.path, 256 * files.KB))
+            source = files.read_text(*os.path.split(self.path), 256 * files.KB)
+            lane = parse_lane(self.name, self.origin, source)
             _check_providers(lane)
         except ValueError as error:
             raise InvalidInput("invalid_lane", f"{self.path}: {error}") from None
@@ -75,9 +76,9 @@ def find(name: str, project_root: str | None, config_dir: str | None) -> Lane:
     raise NotFound("unknown_lane", sentence(problem))
 
 
-def outline(lane: Lane, settings: Mapping[str, str]) -> list[Card]:
+def outline(lane: Lane, settings: Mapping[str, str]) -> list[StepOutline]:
     """The lane's steps with these inputs. Nothing is read, and no project is needed."""
-    return Plan.with_settings(lane, settings).cards()
+    return list(map(Plan.with_settings(lane, settings).outline, lane.steps.values()))
 
 
 def cadence(lane: Lane) -> str | None:

@@ -1,21 +1,18 @@
 """Finds a step's named values in ordinary evidence text, so that every route can carry them."""
 
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 
 from loopx_kernel.capabilities.lanes import files, values
-from loopx_kernel.capabilities.lanes.metrics import column_key, read_runs
+from loopx_kernel.capabilities.lanes.judges.benchmark import describe_timings, read_timings
+from loopx_kernel.capabilities.lanes.judges.experiment import column_key, read_runs
 from loopx_kernel.capabilities.lanes.records import Field
 from loopx_kernel.capabilities.lanes.templates import fill
-from loopx_kernel.capabilities.lanes.timings import describe_timings, read_timings
 from loopx_kernel.capabilities.lanes.values import Value
 
 FILE_TYPES: dict[str, Callable[[str, str], object]] = {
-    "file": lambda workdir, path: files.sha256(os.path.join(workdir, path)),
-    "metrics": lambda workdir, path: read_runs(
-        files.read_text(os.path.join(workdir, path), files.MB)
-    ),
+    "file": files.sha256,
+    "metrics": lambda workdir, path: read_runs(files.read_text(workdir, path)),
     "timings": read_timings,
 }
 TYPES = (*values.WRITTEN_TYPES, "sources", *FILE_TYPES)
@@ -29,8 +26,9 @@ def template(fields: Sequence[Field]) -> str:
 
 
 def _blank(field: Field) -> str:
-    needs_shape = field.kind not in _RUNS_OVER_LINES or not field.help
-    return f"<{': '.join(filter(None, [field.shape * needs_shape, field.help]))}>"
+    if not field.help:
+        return f"<{field.shape}>"
+    return f"<{field.help}>" if field.kind in _RUNS_OVER_LINES else f"<{field.shape}: {field.help}>"
 
 
 def read_evidence(
@@ -43,10 +41,8 @@ def read_evidence(
         raise ValueError(f"the evidence gives no {' and no '.join(missing)}")
     found = {}
     for field in fields:
-        try:
+        with values.mistakes_in(field.name):
             found[field.name] = _value(field, written[field.name], workdir)
-        except ValueError as error:
-            raise ValueError(f"{field.name}: {error}") from None
     return found
 
 
@@ -92,13 +88,11 @@ def _value(field: Field, text: str, workdir: str) -> Value:
     if field.type == "sources":
         sources = [word.strip("`<>,;") for word in text.split() if word.strip("*-•,;")]
         for source in sources or [text]:
-            if not values.is_url(source):
+            if not values.URL.fullmatch(source):
                 files.inside(workdir, source)
         return Value(", ".join(sources))
     if field.type not in FILE_TYPES:
         return Value(values.checked(text, field.kind))
     path = files.inside(workdir, text)
-    try:
+    with values.mistakes_in(path):
         return Value(path, FILE_TYPES[field.type](workdir, path))
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None

@@ -23,7 +23,8 @@ def inside(workdir: str, path: str) -> str:
     return relative
 
 
-def read_bytes(path: str, limit: int) -> bytes:
+def _read(folder: str, name: str, limit: int) -> bytes:
+    path = os.path.join(folder, name)
     try:
         if os.path.getsize(path) > limit:
             size = f"{limit // MB} MB" if limit >= MB else f"{limit // KB} KB"
@@ -34,9 +35,9 @@ def read_bytes(path: str, limit: int) -> bytes:
         raise ValueError(f"the file cannot be read: {error.strerror}") from None
 
 
-def read_text(path: str, limit: int) -> str:
+def read_text(folder: str, name: str, limit: int = MB) -> str:
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
+        text = io.TextIOWrapper(io.BytesIO(_read(folder, name, limit)), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise ValueError("the file is not UTF-8 text; save it as UTF-8") from None
     if not text.strip():
@@ -44,8 +45,8 @@ def read_text(path: str, limit: int) -> str:
     return text
 
 
-def sha256(path: str) -> str:
-    content = read_bytes(path, 100 * MB)
+def sha256(folder: str, name: str) -> str:
+    content = _read(folder, name, 100 * MB)
     if not content.strip():
         raise ValueError("the file is empty")
     return hashlib.sha256(content).hexdigest()

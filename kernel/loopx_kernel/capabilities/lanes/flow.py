@@ -4,78 +4,62 @@ It acts as the kernel, so no agent can drop a step as its own. A step's gate is 
 the steps before it are done, because the question quotes their evidence.
 """
 
-import os
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from loopx_kernel.capabilities.lanes import files
-from loopx_kernel.capabilities.lanes import store as lanes
+from loopx_kernel.capabilities.lanes import store, subjects
 from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
-from loopx_kernel.capabilities.lanes.judges.judgment import Judgment
 from loopx_kernel.capabilities.lanes.plan import Plan
-from loopx_kernel.capabilities.lanes.records import TREE, Step
-from loopx_kernel.capabilities.lanes.store import StartedLane
-from loopx_kernel.capabilities.lanes.values import Value, storable
-from loopx_kernel.capabilities.monitors.operators import Monitors
+from loopx_kernel.capabilities.lanes.records import Step
+from loopx_kernel.capabilities.lanes.subjects import WORKING_TREE, Seen
+from loopx_kernel.capabilities.lanes.values import Judgment, Value, storable
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.records import OWNER, Todo
-from loopx_kernel.core.model.refusals import Unproven
+from loopx_kernel.core.model.records import OWNER, Todo, TodoKind
 from loopx_kernel.core.model.text import clip, plural
 from loopx_kernel.core.operators.gates import Gates
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Fields, validated
 from loopx_kernel.core.store import gates, todos
-from loopx_kernel.core.transaction import Operators, Transaction
-from loopx_kernel.core.tree.survey import fingerprint
+from loopx_kernel.core.transaction import Transaction
 
 _NOTE_BYTES = 16_000
 _REPLY_BYTES = 600
-_PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".html", ".txt")
 
 
-class Proof(NamedTuple):
-    facts: dict[str, Value]
-    judgment: Judgment | None
-    subject: Value | None
-    """What the step approves, before its check had the chance to leave files behind."""
+class Flow:
+    """It reads no file: what was `seen` is handed in, since its methods run inside a write."""
 
-
-class Flow(Operators):
-    def __init__(self, tx: Transaction, started: StartedLane) -> None:
-        super().__init__(tx.as_kernel(started.goal_id))
-        self.started = started
+    def __init__(self, tx: Transaction, started: store.StartedLane) -> None:
+        self.tx, self.db, self.started = tx.as_kernel(started.goal_id), tx.db, started
         self.plan = Plan.of(started)
         self.steps = self.plan.lane.steps
 
     @classmethod
     def around(cls, tx: Transaction, todo: Todo) -> tuple["Flow", Step]:
-        lane_id, name = lanes.parse_step_key(todo)
-        flow = cls(tx, lanes.get(tx.project.db, lane_id))
+        lane_id, name = store.parse_step_key(todo)
+        with tx.db.reading():
+            started = store.get(tx.db, lane_id)
+        flow = cls(tx, started)
         return flow, flow.steps[name]
 
     @classmethod
     def insert(cls, tx: Transaction, goal_id: str, plan: Plan, **columns: object) -> "Flow":
-        lane, db = plan.lane, tx.project.db
+        lane = plan.lane
         row = {"goal_id": goal_id, "name": lane.name, "origin": lane.origin, "source": lane.source}
         steps = {name: {"has_gate": bool(step.gate)} for name, step in lane.steps.items()}
-        state = {"inputs": plan.inputs, "facts": plan.facts, "steps": steps}
-        lane_id = db.insert(
-            "lanes", {**row, **state, "has_commands": bool(plan.commands), **columns}
-        )
-        return cls(tx, lanes.get(db, lane_id))
+        state = {"inputs": plan.inputs, "facts": plan.facts, "steps": steps} | columns
+        return cls(tx, store.insert(tx.db, **row, **state, has_commands=bool(plan.commands)))
 
     def todo_of(self, name: str) -> Todo | None:
-        return lanes.todo_of(self.db, self.started, name)
+        return store.todo_of(self.db, self.started, name)
 
     def cards(self) -> list[Todo]:
         return list(filter(None, map(self.todo_of, self.steps)))
 
     def _save(self) -> None:
-        fields = {"steps": self.started.steps, "facts": self.plan.facts}
-        self.db.update("lanes", {"id": self.started.id}, fields)
+        store.update(self.db, self.started.id, steps=self.started.steps, facts=self.plan.facts)
 
-    def advance(self, just_done: str | None = None) -> None:
+    def advance(self, seen: Seen, just_done: str | None = None) -> None:
         """Make each card that can be made, drop those ruled out, and ask the gates now due."""
         for step in self.steps.values():
             todo, state = self.todo_of(step.name), self.started.steps[step.name]
@@ -96,10 +80,10 @@ class Flow(Operators):
                 state.pop("tree", None)
             is_due = step.gate and ("gate" not in state or just_done in step.after)
             if is_due and todo and todo.stage not in ("waiting", "done"):
-                self.admit(step, todo)
+                self.admit(step, todo, seen)
         self._save()
 
-    def _follow(self, monitor: Step, follow_up: Todo) -> str:
+    def _follow(self, monitor: Step, follow_up: Todo, seen: Seen) -> str:
         """Make the steps that come after each follow-up. A newer one replaces one left open."""
         made = []
         for step in self.steps.values():
@@ -109,7 +93,7 @@ class Flow(Operators):
                 self.started.steps[step.name] = {"has_gate": bool(step.gate)}
                 made.append(todo := self._make(step, [follow_up]))
                 if step.gate:
-                    self.admit(step, todo)
+                    self.admit(step, todo, seen)
         self._save()
         return " ".join(f"Next is {todo.id}: {clip(todo.title, _REPLY_BYTES)}" for todo in made)
 
@@ -136,96 +120,76 @@ class Flow(Operators):
         return None
 
     def _make(self, step: Step, before: list[Todo]) -> Todo:
-        title, goal = inputs.title(self.plan.line(step.text)), self.tx.goal()
-        fields = Fields(description=self.plan.description(step))
-        key = lanes.step_key(self.started.id, step.name)
+        plan, goal, key = self.plan, self.tx.goal(), store.step_key(self.started.id, step.name)
+        title = inputs.title(plan.line(step.text))
+        fields = Fields(description=plan.description(step))
         if watch := step.monitor:
-            todo = (
-                Monitors(self.tx)
-                .add(
-                    title,
-                    watch.provider,
-                    self.plan.target(watch),
-                    cadence_seconds=self.plan.seconds(watch.every),
-                    expires_at="never",
-                    follow_up=self.plan.line(watch.follow_up) if watch.follow_up else True,
-                    act_on=watch.act_on,
-                    until=watch.until,
-                    **fields,
-                )
-                .monitor.todo
+            from loopx_kernel.capabilities.monitors.operators import Monitors
+
+            added = Monitors(self.tx).add(
+                title,
+                watch.provider,
+                plan.target(watch),
+                cadence_seconds=plan.seconds(watch.every),
+                expires_at="never",
+                follow_up=plan.line(watch.follow_up) if watch.follow_up else True,
+                act_on=watch.act_on,
+                until=watch.until,
+                **fields,
             )
-            todos.update(self.db, todo.number, step=key)  # Its follow-ups inherit this.
+            # Its follow-ups inherit the key.
+            todo = todos.update(self.db, added.monitor.todo.number, step=key)
         else:
-            fields["check_command"] = self.plan.check(step)
+            fields["check_command"] = plan.check(step)
             if step.priority:
                 fields["priority"] = step.priority
-            todo = self.tx.insert_todo(
-                goal,
-                "owner" if step.for_owner else "agent",
-                title,
-                step=key,
-                risk=step.risk,
-                **validated(self.tx, goal, fields),
-            )
+            kind: TodoKind = "owner" if step.for_owner else "agent"
+            values = validated(self.tx, goal, fields)
+            todo = self.tx.insert_todo(goal, kind, title, step=key, risk=step.risk, **values)
         for earlier in before:
             todos.link(self.db, todo.number, earlier.number)
         self.started.steps[step.name]["todo"] = todo.number
         return todos.get(self.db, todo.number)
 
-    def file_now(self, name: str) -> Value | None:
-        """A file that a step gave as evidence, as it is at present. None if it is gone."""
-        workdir, path = self.tx.project.workdir, self.plan.facts[name].text
-        try:
-            return Value(path, FILE_TYPES["file"](workdir, files.inside(workdir, path)))
-        except ValueError:
-            return None
-
-    def subject(self, step: Step) -> Value | None:
-        """What the step's approval is tied to, as it is at present."""
-        if step.approves == TREE:
-            return Value("the working tree", fingerprint(self.tx.project.workdir))
-        return self.file_now(step.approves) if step.approves in self.plan.facts else None
-
-    def _request(self, step: Step, subject: Value | None) -> list[Any]:
+    def _request(self, step: Step, seen: Seen) -> list[Any]:
         """What an approval is for: the words, and the whole hash, of which they show the start."""
-        question = self.plan.question(step)
-        if subject is None:
+        question, path = self.plan.question(step), subjects.path_of(self.plan, step)
+        if not (digest := seen[path].digest if path in seen else None):
             return [question, None]
-        about = f"This is about {subject.text}, sha256 {subject.data[:12]}."
-        return [f"{question}\n{about}", subject.data]
+        name = "the working tree" if path == WORKING_TREE else path
+        return [f"{question}\nThis is about {name}, sha256 {digest[:12]}.", digest]
 
-    def _is_approved(self, step: Step, subject: Value | None) -> bool:
+    def is_approved(self, step: Step, seen: Seen) -> bool:
         state = self.started.steps[step.name]
         return (
             "gate" in state
             and gates.get(self.db, state["gate"]).decision == "approve"
-            and state["asked"] == self._request(step, subject)
+            and state["asked"] == self._request(step, seen)
         )
 
-    def admit(self, step: Step, todo: Todo) -> bool:
+    def admit(self, step: Step, todo: Todo, seen: Seen) -> bool:
         """Whether the owner has approved the step as it now stands. If not, they are asked."""
-        subject = self.subject(step)
-        if self._is_approved(step, subject):
+        if self.is_approved(step, seen):
             return True
-        state, asked = self.started.steps[step.name], self._request(step, subject)
-        question = asked[0]
-        if step.approves == TREE:
-            if state.setdefault("tree", asked[1]) != asked[1]:
+        state, asked = self.started.steps[step.name], self._request(step, seen)
+        (question, digest), path, quote = asked, subjects.path_of(self.plan, step), None
+        if path and path not in seen:
+            return False  # It was named only after the look, so the next claim looks again.
+        if path == WORKING_TREE:
+            if state.setdefault("tree", digest) != digest:
                 question += " It has been edited since the step before this one."
-        elif step.approves in self.plan.facts:
-            known = self.plan.facts[step.approves]
-            if subject is None:
-                Lifecycle(self.tx).block(todo.number, f"{known.text} is missing or empty.")
+        elif path and step.approves:
+            if digest is None:
+                Lifecycle(self.tx).block(todo.number, f"{path} is missing or empty.")
                 return False
-            if subject != known:
+            if digest != self.plan.facts[step.approves].data:
                 since = "you were last asked" if "gate" in state else "it was drafted"
                 question += f" It has been edited since {since}."
-            self.plan.facts[step.approves] = subject
+            self.plan.facts[step.approves] = Value(path, digest)
+            if prose := seen[path].prose:
+                quote = clip(f"{path}:\n\n{storable(prose)}", 3 * _NOTE_BYTES)
         context = clip("\n\n".join(self._context(step)), 3 * _NOTE_BYTES)
-        gate = self.tx.open_gate(
-            "approval", question, holds=[todo], context=context, output=self._quoted(subject)
-        )
+        gate = self.tx.open_gate("approval", question, holds=[todo], context=context, output=quote)
         state |= {"gate": gate.number, "asked": asked}
         self._save()
         return False
@@ -236,23 +200,13 @@ class Flow(Operators):
             if earlier.name in ancestors and (results := self.plan.results(earlier)):
                 yield clip("\n".join(f"- {earlier.name} {line}" for line in results), _NOTE_BYTES)
 
-    def _quoted(self, draft: Value | None) -> str | None:
-        # An agent names the file, and gates are read widely, so `.env` must not be quoted.
-        if draft and draft.text.lower().endswith(_PROSE):
-            with suppress(ValueError):
-                text = files.read_text(os.path.join(self.tx.project.workdir, draft.text), files.MB)
-                return clip(f"{draft.text}:\n\n{storable(text)}", 3 * _NOTE_BYTES)
-        return None
-
-    def conclude(self, step: Step, todo: Todo, proof: Proof) -> str:
-        if step.gate and not self._is_approved(step, proof.subject):
-            raise Unproven("stale_evidence", f"{todo.id} has changed since it was approved.")
+    def conclude(self, step: Step, todo: Todo, judgment: Judgment | None, seen: Seen) -> str:
+        """Once the step is done, and its evidence is among the facts."""
         # Doing an outward act a second time takes a second approval.
         self.started.steps[step.name].pop("gate", None)
-        self.plan.facts |= proof.facts
         if step.monitor and todo.kind != "monitor":
-            return self._follow(step, todo)
-        if judgment := proof.judgment:
+            return self._follow(step, todo, seen)
+        if judgment:
             self.plan.facts[f"{step.name}.outcome"] = Value(judgment.outcome)
             self.plan.facts[f"{step.name}.summary"] = Value(judgment.summary)
         results = self.plan.results(step) + list(judgment.details if judgment else ())
@@ -266,7 +220,7 @@ class Flow(Operators):
             for later in self.steps.values():
                 if step.name in later.after and not self._ruled_out(later):
                     self._hand_over(todo, self.todo_of(later.name), results)
-        self.advance(step.name)
+        self.advance(seen, step.name)
         return said
 
     def _note(self, todo: Todo, lines: list[str]) -> None:

@@ -3,7 +3,8 @@
 import os
 from typing import NamedTuple
 
-from loopx_kernel.system.git import git, require_no_repository
+from loopx_kernel.core.tree.survey import require_no_repository
+from loopx_kernel.system.git import git
 
 
 class Release(NamedTuple):

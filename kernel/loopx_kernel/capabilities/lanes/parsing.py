@@ -1,25 +1,19 @@
 """Reads a lane file. The first mistake is named by its key."""
 
+import re
 import tomllib
-from collections.abc import Collection
-from typing import get_args
+from collections.abc import Collection, Iterator
+from typing import Any, get_args
 
-from loopx_kernel.capabilities.lanes import evidence, values
+from loopx_kernel.capabilities.lanes import evidence, records, references, values
 from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.records import (
-    READ_FACTS,
-    Field,
-    Lane,
-    Origin,
-    Read,
-    Step,
-    Watch,
-)
-from loopx_kernel.capabilities.lanes.references import check_references
-from loopx_kernel.capabilities.lanes.tables import Table, mistake
-from loopx_kernel.capabilities.lanes.templates import placeholders
+from loopx_kernel.capabilities.lanes.records import Field, Lane, Origin, Read, Step, Watch
+from loopx_kernel.capabilities.lanes.values import mistake, unknown
 from loopx_kernel.core.model.records import Risk
 
+MAX_ENTRIES = 200
+MAX_CHARACTERS = 16_000
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _PRIORITIES = ("P0", "P1", "P2", "P3", "P4")
 _STEP_KEYS = ("description", "after", "when")
 _MONITOR_KEYS = ("monitor", "provider", "target", "every", "follow_up", "act_on", "until")
@@ -29,9 +23,71 @@ _TODO_KEYS = (
 )
 
 
+class _Table:
+    """Gives typed values out of a TOML table."""
+
+    def __init__(self, content: object, key: str = "") -> None:
+        if not isinstance(content, dict):
+            raise mistake(key, "must be a table")
+        self.content: dict[str, Any] = content
+        self._prefix = f"{key}." if key else ""
+
+    def key(self, name: str) -> str:
+        return self._prefix + name
+
+    def allow(self, *names: str) -> None:
+        for name in self.content:
+            if name not in names:
+                raise mistake(self.key(name), unknown("key", name, names))
+
+    def optional(self, name: str, among: Collection[str] | None = None) -> str | None:
+        value = self.content.get(name)
+        if value is None:
+            return None
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise mistake(self.key(name), "must be text in quotes")
+        if isinstance(value, str) and (len(value) > MAX_CHARACTERS or "\0" in value):
+            raise mistake(self.key(name), f"must be text of at most {MAX_CHARACTERS:,} characters")
+        if among is not None and value not in among:
+            raise mistake(self.key(name), unknown("value", str(value), among))
+        return str(value).strip()
+
+    def required(self, name: str, among: Collection[str] | None = None) -> str:
+        if not (value := self.optional(name, among)):
+            raise mistake(self.key(name), "is required")
+        return value
+
+    def flag(self, name: str) -> bool:
+        value = self.content.get(name, False)
+        if not isinstance(value, bool):
+            raise mistake(self.key(name), "must be true or false, with no quotes")
+        return value
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        value = self.content.get(name, [])
+        items = [value] if isinstance(value, str) else value
+        if not isinstance(items, list) or not all(isinstance(item, str) and item for item in items):
+            raise mistake(self.key(name), 'must be a list of texts, such as ["one", "two"]')
+        return tuple(dict.fromkeys(items))
+
+    def table(self, name: str) -> "_Table":
+        return _Table(self.content.get(name, {}), self.key(name))
+
+    def named_tables(self, name: str) -> Iterator[tuple[str, "_Table"]]:
+        if isinstance(self.content.get(name), list):
+            raise mistake(self.key(name), f"must be named tables, as in [{self.key(name)}.first]")
+        tables = self.table(name)
+        if len(tables.content) > MAX_ENTRIES:
+            raise mistake(self.key(name), f"is over the limit of {MAX_ENTRIES} entries")
+        for each in tables.content:
+            if not _NAME.fullmatch(each):
+                raise mistake(tables.key(each), "a name is up to 40 of a-z, 0-9, _ and -")
+            yield each, tables.table(each)
+
+
 def parse_lane(name: str, origin: Origin, source: str) -> Lane:
     try:
-        top = Table(tomllib.loads(source))
+        top = _Table(tomllib.loads(source))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"not TOML: {error}") from None
     top.allow("title", "description", "every", "inputs", "reads", "steps")
@@ -48,29 +104,25 @@ def parse_lane(name: str, origin: Origin, source: str) -> Lane:
     )
     if not lane.steps:
         raise mistake("steps", 'a lane needs a step, such as [steps.first] with todo = "..."')
-    check_references(lane)
+    references.check(lane)
     return lane
 
 
-def _input(name: str, table: Table) -> Field:
+def _input(name: str, table: _Table) -> Field:
     table.allow("type", "help", "choices", "default")
     field = _field(name, table, (*values.WRITTEN_TYPES, "command"))
-    if field.default and not placeholders(field.default):
-        try:
-            values.checked(field.default, field.kind)
-        except ValueError as error:
-            raise mistake(table.key("default"), error) from None
+    references.check_literal(table.key("default"), field.default or None, field.kind)
     return field
 
 
-def _evidence(name: str, table: Table) -> Field:
+def _evidence(name: str, table: _Table) -> Field:
     table.allow("type", "help", "choices", "value")
     if name in ("outcome", "summary"):
         raise mistake(table.key("").rstrip("."), "that name is taken by the step's own result")
     return _field(name, table, evidence.TYPES)
 
 
-def _field(name: str, table: Table, types: Collection[str]) -> Field:
+def _field(name: str, table: _Table, types: Collection[str]) -> Field:
     if "choices" in table.content and "type" in table.content:
         raise mistake(table.key("type"), "give a type or choices, not both")
     return Field(
@@ -83,8 +135,8 @@ def _field(name: str, table: Table, types: Collection[str]) -> Field:
     )
 
 
-def _read(table: Table) -> Read:
-    provider = table.required("provider", READ_FACTS)
+def _read(table: _Table) -> Read:
+    provider = table.required("provider", records.READ_FACTS)
     if provider != "github":
         table.allow("provider")
         return Read(provider, "")
@@ -92,7 +144,7 @@ def _read(table: Table) -> Read:
     return Read(provider, table.required("target"))
 
 
-def _step(name: str, table: Table) -> Step:
+def _step(name: str, table: _Table) -> Step:
     is_monitor = "monitor" in table.content
     table.allow(*(_MONITOR_KEYS if is_monitor else _TODO_KEYS), *_STEP_KEYS)
     text = table.required("monitor" if is_monitor else "todo")
@@ -132,7 +184,7 @@ def _step(name: str, table: Table) -> Step:
     )
 
 
-def _watch(table: Table) -> Watch:
+def _watch(table: _Table) -> Watch:
     return Watch(
         provider=table.required("provider"),
         target=table.required("target"),
@@ -143,7 +195,7 @@ def _watch(table: Table) -> Watch:
     )
 
 
-def _when(table: Table) -> tuple[str, str] | None:
+def _when(table: _Table) -> tuple[str, str] | None:
     if (text := table.optional("when")) is None:
         return None
     step, _, outcome = text.partition(".")
@@ -152,7 +204,7 @@ def _when(table: Table) -> tuple[str, str] | None:
     return step, outcome
 
 
-def _judge_arguments(name: str, table: Table) -> dict[str, str]:
+def _judge_arguments(name: str, table: _Table) -> dict[str, str]:
     judge = JUDGES[name]
     table.allow("name", *judge.parameters)
     return {

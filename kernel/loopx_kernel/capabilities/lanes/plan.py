@@ -3,14 +3,11 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 
-from loopx_kernel.capabilities.lanes import evidence, templates, values
+from loopx_kernel.capabilities.lanes import evidence, records, store, templates, values
 from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.judges.judgment import LOOK, Judgment
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
-from loopx_kernel.capabilities.lanes.records import TREE, Card, Field, Lane, Step, Watch
-from loopx_kernel.capabilities.lanes.store import StartedLane
-from loopx_kernel.capabilities.lanes.tables import sentence, unknown
-from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.capabilities.lanes.records import Field, Lane, Step, StepOutline, Watch
+from loopx_kernel.capabilities.lanes.values import LOOK, Judgment, Value, sentence, unknown
 from loopx_kernel.capabilities.monitors.records import OPEN_TO_AGENTS
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import Todo
@@ -28,7 +25,7 @@ class Plan:
         self.facts = dict(facts)
 
     @classmethod
-    def of(cls, started: StartedLane) -> "Plan":
+    def of(cls, started: store.StartedLane) -> "Plan":
         lane = parse_lane(started.name, started.origin, started.source)
         return cls(lane, {name: Value(*pair) for name, pair in started.facts.items()})
 
@@ -49,10 +46,8 @@ class Plan:
         may_run = any(step.check or step.monitor for step in self.lane.steps.values())
         checked = inputs.short_text if may_run else inputs.sentence
         text = text and checked(text, f"value of {field.name}")
-        try:
+        with values.as_invalid_input(field.name):
             self.facts[field.name] = Value(text and values.checked(text, field.kind))
-        except ValueError as error:
-            raise InvalidInput("invalid_input", f"{field.name}: {error}.") from None
 
     def learn(self, facts: Mapping[str, object]) -> None:
         """Take in what was read, and settle each default that can now be settled."""
@@ -65,12 +60,17 @@ class Plan:
     def can_fill(self, template: str | None) -> bool:
         return template is not None and self.facts.keys() >= set(templates.placeholders(template))
 
-    def require_inputs(self) -> None:
+    def require_ready(self) -> None:
+        """What is known at the start is checked at the start, not days later."""
         missing = [f for f in self.lane.inputs if f.default is None and f.name not in self.facts]
-        if missing:
-            names = ", ".join(field.name for field in missing)
-            hint = " ".join(f"--set {field.name}=<{field.shape}>" for field in missing)
-            raise InvalidInput("missing_input", f"{self.lane.name} needs {names}.", f"Add {hint}")
+        if names := ", ".join(field.name for field in missing):
+            message = f"{self.lane.name} needs {names}."
+            raise InvalidInput("missing_input", message, records.GIVE_INPUTS, self.lane.name)
+        for step in self.lane.steps.values():
+            for name, template in step.judge_arguments.items():
+                if self.can_fill(template):
+                    with values.as_invalid_input(f"steps.{step.name}"):
+                        self._argument(step, name)
 
     @property
     def texts(self) -> dict[str, str]:
@@ -85,10 +85,8 @@ class Plan:
         return templates.fill(template, self.texts)
 
     def seconds(self, template: str) -> int:
-        try:
+        with values.as_invalid_input("every"):
             return values.duration(self.fill(template))
-        except ValueError as error:
-            raise InvalidInput("invalid_input", f"every: {error}.") from None
 
     def line(self, template: str) -> str:
         return clip(" ".join(self.fill(template).split()), _TITLE_BYTES)
@@ -132,26 +130,14 @@ class Plan:
         """Names this file with these commands, so that the owner allows just what they saw."""
         return hashlib.sha256(repr((self.lane.source, self.commands)).encode()).hexdigest()[:24]
 
-    def check_judge_arguments(self) -> None:
-        """What is known at the start is checked at the start, not days later."""
-        for step in self.lane.steps.values():
-            for name, template in step.judge_arguments.items():
-                try:
-                    if self.can_fill(template):
-                        self._argument(step, name)
-                except ValueError as error:
-                    raise InvalidInput("invalid_input", f"steps.{step.name}.{error}.") from None
-
     def _argument(self, step: Step, name: str) -> Value:
         template, kind = step.judge_arguments[name], JUDGES[step.judge or ""].parameters[name]
         if not self.can_fill(template):
             raise ValueError(f"{template} was never given; the owner can reopen that step")
         if kind in evidence.FILE_TYPES:
             return self.facts[templates.placeholders(template)[0]]
-        try:
+        with values.mistakes_in(f"judge.{name}"):
             return Value(values.checked(self.fill(template), kind))
-        except ValueError as error:
-            raise ValueError(f"judge.{name}: {error}") from None
 
     def judge(self, step: Step, workdir: str, look: int) -> Judgment | None:
         """Once the step's own evidence is among the facts."""
@@ -174,17 +160,14 @@ class Plan:
             lines.append(self.fill(f"{{{{{step.name}.outcome}}}}: {{{{{step.name}.summary}}}}"))
         return lines
 
-    def cards(self) -> list[Card]:
-        """Before the start."""
-        return [self.card(step) for step in self.lane.steps.values()]
+    def outline(self, step: Step, todo: Todo | None = None) -> StepOutline:
+        details = [(label, text) for label, text in self._details(step) if text]
+        title, description = self.line(step.text), self.fill(step.description)
+        return StepOutline(step.name, title, description, todo, details)
 
-    def card(self, step: Step, todo: Todo | None = None) -> Card:
-        terms = [(label, text) for label, text in self._terms(step) if text]
-        return Card(step.name, self.line(step.text), self.fill(step.description), todo, terms)
-
-    def _terms(self, step: Step) -> Iterator[tuple[str, str]]:
-        yield "for", "the owner" * step.for_owner
-        yield "after", "each follow-up of " * step.each_follow_up + ", ".join(step.after)
+    def _details(self, step: Step) -> Iterator[tuple[str, str]]:
+        yield "for", "the owner" if step.for_owner else ""
+        yield "after", ("each follow-up of " if step.each_follow_up else "") + ", ".join(step.after)
         yield "only if", "{} gives {}".format(*step.when) if step.when else ""
         yield "not by", f"whoever did {' or '.join(step.not_by)}" if step.not_by else ""
         if watch := step.monitor:
@@ -192,7 +175,7 @@ class Plan:
             target = f"{watch.provider} {self.target(watch)}"
             yield "watches", f"{target} every {self.fill(watch.every)}{until}"
         yield "gate", self.question(step)
-        approved = "the working tree" if step.approves == TREE else step.approves
+        approved = "the working tree" if step.approves == records.TREE else step.approves
         yield "tied to", f"the hash of {approved}" if approved else ""
         yield "must fail" if step.must_fail else "check", self._command(step.check or "")
         yield "unchanged", ", ".join(step.unchanged)
@@ -206,6 +189,5 @@ class Plan:
     def _shown(self, field: Field) -> str:
         if field.value:
             return self.fill(field.value)
-        return (
-            field.name if field.shape in ("text", field.name) else f"{field.name} ({field.shape})"
-        )
+        is_obvious = field.shape in ("text", field.name)
+        return field.name if is_obvious else f"{field.name} ({field.shape})"

@@ -1,9 +1,18 @@
-"""What a lane file says, once it has been read and found sound."""
+"""What a sound lane file says, and what is shown of a lane once it has started."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.remedies import Remedy
+
+LANE_STARTED = EventKind("lane_started")
+LANE_STOPPED = EventKind("lane_stopped")
+
+GIVE_INPUTS = Remedy("give_inputs", "Give each a value.")
+ALLOW_COMMANDS = Remedy("allow_commands", "Read them in its preview, and allow them there.")
+LIST_STARTED = Remedy("list_started_lanes", "See the list of started lanes.")
 
 Origin = Literal["built-in", "user", "project"]
 
@@ -120,7 +129,7 @@ class Lane(NamedTuple):
         return found
 
 
-class Card(NamedTuple):
+class StepOutline(NamedTuple):
     """A step as people are shown it, before or after its lane has started."""
 
     step: str
@@ -128,7 +137,7 @@ class Card(NamedTuple):
     description: str
     todo: Todo | None
     """None before the start, and while what it follows is not yet known."""
-    terms: list[tuple[str, str]]
+    details: list[tuple[str, str]]
     """What binds it, as labels with their text: after, check, gate, evidence and so on."""
 
 
@@ -142,9 +151,20 @@ class Progress(NamedTuple):
     schedule: Todo | None
     """The monitor that repeats a preset."""
     every: str | None
-    cards: list[Card]
+    cards: list[StepOutline]
 
     @property
     def open_todos(self) -> list[Todo]:
         todos = (self.schedule, *(card.todo for card in self.cards))
         return [todo for todo in todos if todo and not todo.is_closed]
+
+
+class Started(NamedTuple):
+    progress: Progress
+    is_new: bool
+    """False if the same lane is already under way with the same inputs."""
+    read: str
+    """What it read, in a line."""
+    commands: list[str]
+    allow_code: str | None
+    """What the owner must pass as `allow`, for commands that an agent may have written."""

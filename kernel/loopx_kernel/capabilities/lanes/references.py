@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from loopx_kernel.capabilities.lanes import values
 from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
 from loopx_kernel.capabilities.lanes.judges import JUDGES
 from loopx_kernel.capabilities.lanes.records import READ_FACTS, TREE, Lane, Step
-from loopx_kernel.capabilities.lanes.tables import mistake, unknown
 from loopx_kernel.capabilities.lanes.templates import placeholders, sole_placeholder
+from loopx_kernel.capabilities.lanes.values import Kind, checked, mistake, mistakes_in, unknown
 
 
 def outcomes(step: Step) -> tuple[str, ...]:
@@ -17,7 +16,7 @@ def outcomes(step: Step) -> tuple[str, ...]:
     return next((field.choices for field in step.evidence if field.name == "verdict"), ())
 
 
-def check_references(lane: Lane) -> None:
+def check(lane: Lane) -> None:
     plain = [field.name for field in lane.inputs if not placeholders(field.default or "")]
     facts = [
         f"{name}.{fact}" for name, read in lane.reads.items() for fact in READ_FACTS[read.provider]
@@ -108,21 +107,20 @@ def _check_judge(
                     f"{key}.{parameter}",
                     f'must name evidence of type {kind}, as in "{{{{{step.name}.results}}}}"',
                 )
-        elif not placeholders(argument):
-            _check_value(f"{key}.{parameter}", argument, kind)
+        else:
+            check_literal(f"{key}.{parameter}", argument, kind)
 
 
 def _check_duration(key: str, template: str | None, known: Collection[str]) -> None:
     _check_template(key, template, known)
+    check_literal(key, template, "duration")
+
+
+def check_literal(key: str, template: str | None, kind: Kind) -> None:
+    """A value with no placeholder need not wait for the start."""
     if template is not None and not placeholders(template):
-        _check_value(key, template, "duration")
-
-
-def _check_value(key: str, text: str, kind: values.Kind) -> None:
-    try:
-        values.checked(text, kind)
-    except ValueError as error:
-        raise mistake(key, error) from None
+        with mistakes_in(key):
+            checked(template, kind)
 
 
 def _check_template(key: str, template: str | None, known: Collection[str]) -> None:

@@ -1,25 +1,86 @@
-"""Where claims and completions meet lanes. Most claims of a step import nothing more than this."""
+"""Where claims and completions meet lanes: each looks at the files, then says what to commit."""
 
-from loopx_kernel.capabilities.lanes import store as lanes
+from loopx_kernel.capabilities.lanes import evidence, store, subjects
+from loopx_kernel.capabilities.lanes.flow import Flow
+from loopx_kernel.capabilities.lanes.plan import Plan
+from loopx_kernel.capabilities.lanes.records import Step
+from loopx_kernel.capabilities.lanes.subjects import WORKING_TREE, Subject
+from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.core import transaction
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.store.database import Database
-from loopx_kernel.core.transaction import Inquiry, Transaction
+from loopx_kernel.core.model.refusals import Unproven
+from loopx_kernel.core.operators.workplace import workplace
+from loopx_kernel.core.store import log
+from loopx_kernel.core.transaction import Transaction, Trees
 
 
-def has_gate(db: Database, todo: Todo) -> bool:
-    """Whether the todo is a step that needs the owner's approval, and is otherwise free to run."""
-    is_free = todo.stage not in ("waiting", "done")
-    return todo.step is not None and is_free and lanes.has_gate(db, *lanes.parse_step_key(todo))
-
-
-def approval(tx: Transaction, todo: Todo) -> Inquiry[bool] | None:
-    """Its step holds the todo back if it lacks a valid approval."""
-    if not has_gate(tx.db, todo):
-        return None
-    from loopx_kernel.capabilities.lanes.flow import Flow
+def approval(tx: Transaction, todo: Todo, trees: Trees) -> transaction.Step[bool]:
+    """Holds the todo back if it lacks a valid approval."""
+    flow, step = Flow.around(tx, todo)
+    # An agent that takes over will send out its own files, not those of the last one.
+    worker = todo.holder if tx.actor.is_owner else todo.live_holder(tx.now) or tx.actor.id
+    seen = subjects.look(flow.plan, [step], workplace(tx, todo._replace(holder=worker)), trees)
 
     def admit(tx: Transaction) -> bool:
-        flow, step = Flow.around(tx, todo)
-        return has_gate(tx.db, now := tx.todo(todo)) and flow.admit(step, now)
+        flow, now = Flow.around(tx, todo)[0], tx.todo(todo)
+        return store.needs_approval(tx.db, now) and flow.admit(step, now, seen)
 
-    return lambda: admit
+    return admit
+
+
+def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str]:
+    """Refuses the step until its evidence has the right shape."""
+    with tx.db.reading():
+        flow, step = Flow.around(tx, todo)
+        if text is None:
+            reported = log.latest(tx.db, [todo.number], "observation")
+            text = reported.text if reported else ""
+        looked_after = log.last_evidence_id(tx.db)
+    plan, workdir = flow.plan, workplace(tx, todo)
+    _require_unchanged(plan, step, todo, workdir)
+    try:
+        given = evidence.read_evidence(step.evidence, text, plan.texts, workdir)
+        _require_earlier_seeds(plan, step, given)
+        given |= {"summary": Value(text)} if step.monitor else {}
+        facts = {f"{step.name}.{name}": value for name, value in given.items()}
+        plan.facts |= facts
+        judgment = plan.judge(step, workdir, flow.started.steps[step.name].get("returns", 0) + 1)
+    except ValueError as error:
+        form = evidence.template(step.evidence).replace("\n", "; ")
+        advice = form and f"Give evidence in this form: {form}"
+        message = f"{todo.id} is not done: {error}."
+        raise Unproven("evidence_shape", message, advice, todo.id) from None
+    seen = subjects.look(plan, flow.steps.values(), workdir, {})
+
+    def conclude(tx: Transaction) -> str:
+        flow = Flow.around(tx, todo)[0]
+        if step.gate and not flow.is_approved(step, seen):
+            message = f"{todo.id} has changed since it was approved."
+            raise Unproven("stale_evidence", message, "Claim it, and the owner is asked.", todo.id)
+        # The next gate is about the tree with whatever this step's check has left in it.
+        check = log.latest(tx.db, [todo.number], "check")
+        left = {WORKING_TREE: Subject(check.tree)} if check and check.id > looked_after else {}
+        flow.plan.facts |= facts
+        return flow.conclude(step, tx.todo(todo), judgment, seen | left)
+
+    return conclude
+
+
+def _require_earlier_seeds(plan: Plan, step: Step, given: dict[str, Value]) -> None:
+    """Leaving out the seeds that went badly would turn any result into a gain."""
+    if plan.texts.get(f"{step.name}.outcome") != "replicate":
+        return
+    for name in (field.name for field in step.evidence if field.type == "metrics"):
+        if lost := plan.facts[f"{step.name}.{name}"].data.keys() - given[name].data.keys():
+            raise ValueError(f"{name}: seed {min(lost)} was in the last round, and must stay in")
+
+
+def _require_unchanged(plan: Plan, step: Step, todo: Todo, workdir: str) -> None:
+    for name in step.unchanged:
+        pinned = plan.facts.get(name)
+        if pinned and subjects.draft(workdir, pinned.text).digest != pinned.data:
+            message = (
+                f"{todo.id} is not done: {pinned.text} is not what it was "
+                f"at step {name.partition('.')[0]} (sha256 {pinned.data[:12]})."
+            )
+            raise Unproven("stale_evidence", message, "Put it back as it was.", todo.id)

@@ -44,7 +44,19 @@ def get(db: Database, lane_id: int) -> StartedLane:
     return _select(db, "WHERE id = ?", lane_id)[0]
 
 
-def has_gate(db: Database, lane_id: int, step: str) -> bool:
+def insert(db: Database, **columns: object) -> StartedLane:
+    return get(db, db.insert("lanes", columns))
+
+
+def update(db: Database, lane_id: int, **columns: object) -> None:
+    db.update("lanes", {"id": lane_id}, columns)
+
+
+def needs_approval(db: Database, todo: Todo) -> bool:
+    """Whether the todo is a step that has a gate, and is otherwise free to run."""
+    if todo.step is None or todo.stage in ("waiting", "done"):
+        return False
+    lane_id, step = parse_step_key(todo)
     sql = "SELECT json_extract(steps, ?) FROM lanes WHERE id = ?"
     return bool(db.value(sql, f'$."{step}".has_gate', lane_id))
 

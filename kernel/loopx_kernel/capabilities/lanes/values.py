@@ -1,9 +1,10 @@
-"""The types of a lane's inputs and evidence that are written out rather than kept in a file."""
+"""The values of a lane's inputs and evidence: their types, and how a mistake in one is told."""
 
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from loopx_kernel.capabilities.monitors.github_targets import parse_target
@@ -14,10 +15,12 @@ from loopx_kernel.core.model.times import parse_duration
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _CONDITION = re.compile(r"(?P<name>[^<>]*)(?P<comparison>[<>]=?)(?P<limit>[^%]*)(?P<percent>%?)")
-_URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
+URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
 
 Kind = str | tuple[str, ...]
 """The name of a type, or the choices."""
+LOOK = "look"
+"""An argument that every judge gets: 1, and one more each time that it has sent its step back."""
 
 
 class Value(NamedTuple):
@@ -25,6 +28,21 @@ class Value(NamedTuple):
     """What a placeholder shows. For a file, its path in the working tree."""
     data: Any = None
     """What was kept of a file, as JSON."""
+
+
+class Judgment(NamedTuple):
+    outcome: str
+    summary: str
+    """One line, fit to quote in a gate."""
+    details: tuple[str, ...] = ()
+
+
+class Judge(NamedTuple):
+    parameters: Mapping[str, Kind]
+    defaults: Mapping[str, str]
+    outcomes: tuple[str, ...]
+    decide: Callable[[Mapping[str, Value], str], Judgment]
+    """Takes the arguments and the working tree. Raises ValueError where it cannot judge."""
 
 
 class Condition(NamedTuple):
@@ -45,6 +63,41 @@ def quoted(text: object) -> str:
     """For a message, which must stay one short line whatever it quotes."""
     shown = str(text)
     return repr(shown if len(shown) <= 60 else f"{shown[:59]}…")
+
+
+def unknown(what: str, name: str, known: Collection[str]) -> str:
+    """Says that there is no such thing, and what was probably meant."""
+    from difflib import get_close_matches
+
+    if close := get_close_matches(name.lower()[:80], known, n=1):
+        return f"unknown {what} {quoted(name)}; did you mean {close[0]}?"
+    return f"unknown {what} {quoted(name)}; use {', '.join(known) or 'none here'}"
+
+
+def sentence(problem: object) -> str:
+    text = str(problem)
+    return text[:1].upper() + text[1:] + ("" if text.endswith(("?", ".")) else ".")
+
+
+def mistake(key: str, problem: object) -> ValueError:
+    return ValueError(f"{key}: {problem}")
+
+
+@contextmanager
+def mistakes_in(key: str) -> Iterator[None]:
+    """Says where a mistake lies."""
+    try:
+        yield
+    except ValueError as error:
+        raise mistake(key, error) from None
+
+
+@contextmanager
+def as_invalid_input(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidInput("invalid_input", f"{key}: {error}.") from None
 
 
 def storable(text: object) -> str:
@@ -81,12 +134,8 @@ def duration(text: str) -> int:
     return round(seconds)
 
 
-def is_url(text: str) -> bool:
-    return _URL.fullmatch(text) is not None
-
-
 def url(text: str) -> str:
-    if not is_url(text):
+    if not URL.fullmatch(text):
         raise ValueError(f"{quoted(text)} is not an http or https address")
     return text
 

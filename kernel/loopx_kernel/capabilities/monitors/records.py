@@ -1,11 +1,22 @@
 """A todo that watches something outside, and what came of looking."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from loopx_kernel.capabilities.monitors.proposal import Transition
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.inputs import MAX_TITLE_CHARS
 from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import clip, summary
+
+MONITOR_EXPIRED = EventKind("monitor_expired")
+
+LIST_MONITORS = Remedy("list_monitors", "See the list of monitors.")
+POLL_MONITOR = Remedy("poll_monitor", "Poll it.")
+REPORT_RESULT = Remedy("report_result", "Look, and report what you see.")
+
+Transition = Literal["baseline", "unchanged", "changed", "ended", "failed", "timed_out"]
+"""A baseline is a monitor's first sight, and it has ended when what it waited for comes about."""
+FAILURES = ("failed", "timed_out")
 
 # Two providers that read nothing outside themselves.
 REPORTED = "reported"
@@ -84,6 +95,11 @@ class Monitor(NamedTuple):
         return self.expires_at is not None and now >= self.expires_at
 
 
+class AddedMonitor(NamedTuple):
+    monitor: Monitor
+    is_new: bool
+
+
 class Polled(NamedTuple):
     monitor: Monitor
     outcome: str
@@ -102,4 +118,4 @@ class Polled(NamedTuple):
 
     @property
     def has_failed(self) -> bool:
-        return self.outcome in ("failed", "timed_out")
+        return self.outcome in FAILURES

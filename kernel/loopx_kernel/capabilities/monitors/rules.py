@@ -1,9 +1,69 @@
-"""When a monitor is next due."""
+"""Who may watch what, what a readback amounts to, and when a monitor is next due."""
 
-from loopx_kernel.capabilities.monitors.records import PRESET, Monitor
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.monitors.records import PRESET, REPORTED, Monitor, Transition
+from loopx_kernel.core.model.times import span
+from loopx_kernel.core.rules.authority import ANYONE, Act
+from loopx_kernel.model.readback import Readback
+
+WATCH_WITH_CODE = Act("add a monitor whose provider runs code")
+WATCH_OUTSIDE = Act("watch a path outside the project")
+RECUR_EARLY = Act("run a preset before it is due")
+REPORT = Act("report on a monitor", ANYONE)
+REPORT_FOR_ANOTHER = Act("report on {todo.id}, which is not this agent's")
 
 # In cadences. The cap bounds how late a change can be seen.
 MAX_BACKOFF = 4
+
+
+class Proposal(NamedTuple):
+    """What is made of a readback, for the kernel to accept or refuse."""
+
+    transition: Transition
+    text: str
+    """The evidence: the outcome on the first line, then the detail."""
+    calls_for_work: bool = False
+
+
+def judge(monitor: Monitor, readback: Readback) -> Proposal:
+    """A provider that did not see has failed. That is never "no change"."""
+    facts = readback.facts
+    if readback.status == "timed_out":
+        return Proposal("timed_out", f"poll timed out after {span(monitor.timeout_seconds)}")
+    if readback.status == "failed":
+        return Proposal("failed", "poll failed")
+    if monitor.provider == "command" and facts["exit_code"] != 0:
+        return Proposal("failed", f"poll failed with exit {facts['exit_code']}")
+    for fact in filter(None, (monitor.act_on, monitor.until)):
+        if fact not in facts:
+            known = ", ".join(sorted(facts)) or "none"
+            return Proposal("failed", f"poll failed: no fact is named {fact!r} (it has {known})")
+    if monitor.provider == PRESET:
+        return Proposal("changed", "recurred")
+    is_raised = not set(monitor.raised).issuperset(raised(monitor, readback))
+    calls_for_work = is_raised or monitor.act_on is None
+    if monitor.until and facts[monitor.until]:
+        return Proposal("ended", f"ended: {monitor.until}", calls_for_work)
+    if is_raised or monitor.digest not in (None, readback.digest):
+        return Proposal("changed", "changed", calls_for_work)
+    if monitor.digest is None:
+        return Proposal("baseline", "first seen")
+    return Proposal("unchanged", "no change")
+
+
+def judge_report(monitor: Monitor, readback: Readback, is_material: bool) -> Proposal:
+    """Whoever looked may know of a change that no earlier result could show."""
+    digest = "" if is_material else monitor.digest or readback.digest
+    proposal = judge(monitor._replace(digest=digest), readback)
+    # These are someone's own words, as any evidence is, and not a program's output.
+    return proposal._replace(text=f"{proposal.text}\n{readback.text}".strip())
+
+
+def raised(monitor: Monitor, readback: Readback) -> tuple[str, ...]:
+    """The reasons to act that the readback holds: each entry of a list, or any other true value."""
+    value = readback.facts.get(monitor.act_on or "")
+    return tuple(map(str, value if isinstance(value, list) else [value] if value else []))
 
 
 def interval(monitor: Monitor) -> float:
@@ -27,6 +87,15 @@ def next_due(monitor: Monitor, now: float) -> float:
         # A daily job keeps its hour, however late or early this run was.
         return due_at + (missed(monitor, now) + (due_at <= now)) * interval(monitor)
     return now + interval(monitor)
+
+
+def next_poll_at(monitor: Monitor) -> float | None:
+    """When a poller has something to do. With no provider, that is only to close it."""
+    if monitor.todo.status == "deferred":
+        return monitor.todo.wake_at
+    if monitor.provider == REPORTED and monitor.due_at is not None:
+        return monitor.expires_at
+    return monitor.due_at
 
 
 def within_life(due_at: float, expires_at: float | None) -> float:

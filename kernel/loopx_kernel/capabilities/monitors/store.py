@@ -30,6 +30,10 @@ def every(db: Database, goal_id: str | None, *, closed_too: bool = False) -> lis
     return _select(db, where, goal_id, closed_too)
 
 
+def insert(db: Database, number: int, **fields: object) -> None:
+    db.insert("monitors", {"number": number, **fields})
+
+
 def update(db: Database, number: int, **fields: object) -> None:
     db.update("monitors", {"number": number}, fields)
 

@@ -6,10 +6,10 @@ stays until it is, or until it no longer matters.
 
 import os
 import time
-from typing import NamedTuple
+from math import inf
 
-from loopx_kernel.capabilities.notices import store as notices
-from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.capabilities.notices import store
+from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import OWNER, Event, Goal
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import printable, summary
@@ -17,66 +17,52 @@ from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.store import gates, log
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 
+NOTICE_SENT = events.EventKind("notice_sent", quiet=True)
+NOTICE_FAILED = events.EventKind("notice_failed", quiet=True)
+
 TIMEOUT_SECONDS = 10
 _FIRST_RETRY_SECONDS = 60
 _LAST_RETRY_SECONDS = 3_600
-_STOPS = {"goal_paused": "is paused", "goal_finished": "is finished"}
+_STOPS: dict[str, str] = {events.GOAL_PAUSED: "is paused", events.GOAL_FINISHED: "is finished"}
 
 
 def enqueue(tx: Transaction, event_id: int) -> None:
     """Inside the transaction that logs the event."""
-    tx.db.insert("notices", {"event": event_id, "due_at": tx.now})
+    store.insert(tx.db, event_id, tx.now)
     tx.project.after_commit("notices", Notices(tx.acting_as(Caller(OWNER))).send)
-
-
-class _Taken(NamedTuple):
-    event: Event
-    goal: Goal
-    text: str
-
-
-class _Failure(NamedTuple):
-    reason: str
-    output: str | None = None
 
 
 class Notices(Operators):
     @view
     def next_send_at(self) -> float | None:
         """When `send` next has something to do. It may have passed."""
-        return notices.next_due_at(self.db)
+        return store.next_due_at(self.db)
 
     def send(self) -> int:
         """Send what is due, in every goal, and say how many went. With none, it only reads."""
         sent, deadline = 0, time.monotonic() + TIMEOUT_SECONDS
         # What a slow command leaves unsent falls to the next caller.
-        while time.monotonic() < deadline and self._any_due():
+        while time.monotonic() < deadline and (self.next_send_at() or inf) <= self.tx.now:
             if taken := self._take():
-                failure = self._run(taken)
-                self._settle(taken, failure)
-                sent += failure is None
+                sent += self._deliver(*taken)
         return sent
 
-    def _any_due(self) -> bool:
-        due_at = self.next_send_at()
-        return due_at is not None and due_at <= self.tx.now
-
     @operator
-    def _take(self) -> _Taken | None:
+    def _take(self) -> tuple[Event, Goal, str] | None:
         """Putting off the next attempt first is what keeps two senders from both sending."""
-        notice = notices.first_due(self.db, self.tx.now)
-        if notice is None:
+        if (notice := store.first_due(self.db, self.tx.now)) is None:
             return None
-        event = log.events(self.db, 1, after=notice.event - 1)[0]
+        event_id, attempts = notice
+        event = log.events(self.db, 1, after=event_id - 1)[0]
         goal = self.tx.goal(event.goal_id)
         with self.db.publishing():
             text = self._text(event, goal)
         if goal.notify_command is None or text is None:
-            notices.remove(self.db, event.id)
+            store.remove(self.db, event.id)
             return None
-        wait = min(_FIRST_RETRY_SECONDS << min(notice.attempts, 10), _LAST_RETRY_SECONDS)
-        notices.update(self.db, event.id, due_at=self.tx.now + wait, attempts=notice.attempts + 1)
-        return _Taken(event, goal, printable(text))
+        wait = min(_FIRST_RETRY_SECONDS << min(attempts, 10), _LAST_RETRY_SECONDS)
+        store.update(self.db, event.id, due_at=self.tx.now + wait, attempts=attempts + 1)
+        return event, goal, printable(text)
 
     def _text(self, event: Event, goal: Goal) -> str | None:
         """None once the owner has dealt with it.
@@ -85,7 +71,7 @@ class Notices(Operators):
         """
         if event.kind in _STOPS and goal.status == "active":
             return None
-        if event.kind != "gate_asked" or event.todo is None:
+        if event.kind != events.GATE_ASKED or event.todo is None:
             headline = f"{event.goal_id} {_STOPS.get(event.kind, 'has stopped')}"
             return f"{headline}: {event.text}" if event.text else headline
         gate = gates.get(self.db, event.todo)
@@ -94,41 +80,36 @@ class Notices(Operators):
         options = "".join(f"\n{number} {text}" for number, text in enumerate(gate.options, 1))
         return f"{gate.goal_id} needs you ({gate.id}): {gate.question}{options}"
 
-    def _run(self, taken: _Taken) -> _Failure | None:
-        """Why it failed, if it did. The text goes on stdin and in a variable, never in the line."""
-        from loopx_kernel.system import process
+    def _deliver(self, event: Event, goal: Goal, text: str) -> bool:
+        failure, output = _run(self.tx.project.root, event, goal, text)
+        kernel = self.tx.as_kernel(goal.id)
+        with kernel.writing():
+            if failure:
+                store.update(self.db, event.id, failure=failure, output=output)
+                kernel.log(NOTICE_FAILED, goal, failure, event=event.id)
+            else:
+                store.remove(self.db, event.id)
+                kernel.log(NOTICE_SENT, goal, text, event=event.id)
+        return not failure
 
-        variables = {
-            "LOOPX_NOTIFY_TEXT": os.fsdecode(taken.text.encode()),  # UTF-8 in any locale.
-            "LOOPX_NOTIFY_KIND": taken.event.kind,
-            "LOOPX_NOTIFY_EVENT": str(taken.event.id),
-            "LOOPX_NOTIFY_GOAL": os.fsdecode(taken.goal.id.encode()),
-            "LOOPX_NOTIFY_TODO": taken.event.todo_id or "",
-        }
-        try:
-            finished = process.run(
-                ["/bin/sh", "-c", taken.goal.notify_command or ""],
-                self.tx.project.root,
-                TIMEOUT_SECONDS,
-                env=os.environ | variables,
-                stdin=f"{taken.text}\n".encode(),
-                merge_errors=True,
-            )
-        except OSError as error:
-            return _Failure(f"could not start: {error}")
-        output = summary(mask_output(finished.text)[-200:]) or None
-        if finished.exit_code is None:
-            return _Failure(f"timed out after {TIMEOUT_SECONDS} s", output)
-        return _Failure(f"exit {finished.exit_code}", output) if finished.exit_code else None
 
-    @operator
-    def _settle(self, taken: _Taken, failure: _Failure | None) -> None:
-        event, kernel = taken.event, self.tx.as_kernel(taken.goal.id)
-        if failure is None:
-            notices.remove(self.db, event.id)
-            kernel.log(EventKind("notice_sent", quiet=True), taken.goal, taken.text, event=event.id)
-        else:
-            notices.update(self.db, event.id, failure=failure.reason, output=failure.output)
-            kernel.log(
-                EventKind("notice_failed", quiet=True), taken.goal, failure.reason, event=event.id
-            )
+def _run(root: str, event: Event, goal: Goal, text: str) -> tuple[str, str | None]:
+    """Why it failed, if it did, and what it printed. The text never goes in the shell line."""
+    from loopx_kernel.system import process
+
+    env = os.environ | {
+        "LOOPX_NOTIFY_TEXT": os.fsdecode(text.encode()),  # UTF-8 in any locale.
+        "LOOPX_NOTIFY_KIND": event.kind,
+        "LOOPX_NOTIFY_EVENT": str(event.id),
+        "LOOPX_NOTIFY_GOAL": os.fsdecode(goal.id.encode()),
+        "LOOPX_NOTIFY_TODO": event.todo_id or "",
+    }
+    argv, stdin = ["/bin/sh", "-c", goal.notify_command or ""], f"{text}\n".encode()
+    try:
+        finished = process.run(argv, root, TIMEOUT_SECONDS, env=env, stdin=stdin, merge_errors=True)
+    except OSError as error:
+        return f"could not start: {error}", None
+    output = summary(mask_output(finished.text)[-200:]) or None
+    if finished.exit_code is None:
+        return f"timed out after {TIMEOUT_SECONDS} s", output
+    return f"exit {finished.exit_code}" if finished.exit_code else "", output

@@ -1,24 +1,16 @@
 """The events that the notify command has yet to carry."""
 
-from typing import NamedTuple
-
 from loopx_kernel.core.store.database import Database
 
 
-class Notice(NamedTuple):
-    event: int
-    due_at: float
-    attempts: int
-    failure: str
+def insert(db: Database, event: int, due_at: float) -> None:
+    db.insert("notices", {"event": event, "due_at": due_at})
 
 
-_SELECT = f"SELECT {', '.join(Notice._fields)} FROM notices"
-
-
-def first_due(db: Database, now: float) -> Notice | None:
-    """News comes before retries, so a notice that always fails holds up no other."""
-    row = db.execute(f"{_SELECT} WHERE due_at <= ? ORDER BY attempts, event", now).fetchone()
-    return Notice._make(row) if row else None
+def first_due(db: Database, now: float) -> tuple[int, int] | None:
+    """Its event and its attempts. News comes first, so one that always fails holds up no other."""
+    sql = "SELECT event, attempts FROM notices WHERE due_at <= ? ORDER BY attempts, event LIMIT 1"
+    return next(db.execute(sql, now), None)
 
 
 def next_due_at(db: Database) -> float | None:

@@ -11,7 +11,7 @@ from loopx_kernel.core.operators.housekeeping import Housekeeping
 from loopx_kernel.core.reading import Caller, Reading
 from loopx_kernel.core.rules import authority, budget, claims, moves, proof
 from loopx_kernel.core.store import todos, turns
-from loopx_kernel.core.transaction import Inquiry, Operators, Transaction, operator
+from loopx_kernel.core.transaction import Inquiry, Operators, Transaction, Trees, operator
 
 
 class Claim(NamedTuple):
@@ -27,6 +27,7 @@ class Admission:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._admitted: set[int] = set()
+        self._trees: Trees = {}
 
     def allows(self, todo: Todo) -> bool:
         """False if there is something to `look_into` first."""
@@ -43,7 +44,8 @@ class Admission:
                     self._admitted.add(todo.number)
 
     def _inquiries(self, todo: Todo) -> list[Inquiry[bool]]:
-        return [found for ask in self._tx.joins.may_claim if (found := ask(self._tx, todo))]
+        tx = self._tx
+        return [found for ask in tx.joins.may_claim if (found := ask(tx, todo, self._trees))]
 
 
 def require_claimable(read: Reading, todo: Todo, globs: Sequence[str] | None = None) -> None:

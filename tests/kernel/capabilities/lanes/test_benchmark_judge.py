@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopx_kernel.capabilities.lanes.judges import JUDGES
-from loopx_kernel.capabilities.lanes.timings import parse_timings, read_timings
+from loopx_kernel.capabilities.lanes.judges.benchmark import parse_timings, read_timings
 from loopx_kernel.capabilities.lanes.values import Value
 from tests.support import git_repository
 

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopx_kernel.capabilities.lanes.judges import JUDGES
+from loopx_kernel.capabilities.lanes.judges.experiment import read_runs
 from loopx_kernel.capabilities.lanes.judges.intervals import (
     confidence_at,
     critical_t,
     mean_interval,
 )
-from loopx_kernel.capabilities.lanes.metrics import read_runs
 from loopx_kernel.capabilities.lanes.values import Value
 
 BASE = [0.80, 0.70, 0.90, 0.60, 0.75]

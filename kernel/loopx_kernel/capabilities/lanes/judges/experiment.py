@@ -1,16 +1,99 @@
-"""Advises promote, replicate or stop from a baseline and a candidate run over the same seeds."""
+"""Reads runs, one for each seed, and advises promote, replicate or stop from two sets of them."""
 
+import csv
+import io
+import re
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from loopx_kernel.capabilities.lanes import values
+from loopx_kernel.capabilities.lanes.files import parse_json
 from loopx_kernel.capabilities.lanes.judges.intervals import Interval, confidence_at, mean_interval
-from loopx_kernel.capabilities.lanes.judges.judgment import LOOK, Judge, Judgment
-from loopx_kernel.capabilities.lanes.metrics import Runs, column_key
-from loopx_kernel.capabilities.lanes.values import Condition, Value, quoted
+from loopx_kernel.capabilities.lanes.values import Judge, Judgment, Value, quoted, storable
 
 MIN_SEEDS = 3
+MAX_SEEDS = 1000
 _LARGEST = 1e100
+_HEADER = re.compile(r'(?:^|([,;\t|])) *"?seed"? *(?:([,;\t|])|$)', re.IGNORECASE)
+
+Runs = dict[str, dict[str, str]]
+"""Each seed's cells, by column key."""
+_Rows = Iterator[tuple[str, list[tuple[str, str]]]]
+"""Where each row is, with its columns and cells."""
+
+
+def column_key(name: str) -> str:
+    """`Latency ms` and `latency_ms` are one column."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_runs(text: str) -> Runs:
+    """From CSV, JSON or JSON lines."""
+    is_json = text.lstrip().startswith(("[", "{"))
+    runs: Runs = {}
+    for place, cells in _json_rows(text) if is_json else _csv_rows(text):
+        row: dict[str, str] = {}
+        for name, cell in cells:
+            if (key := column_key(name)) and row.setdefault(key, cell.strip()) != cell.strip():
+                raise ValueError(f"{place} has two values for {quoted(name)}")
+        if not (written := row.pop("seed", "")):
+            raise ValueError(f"{place} has no seed")
+        # A row of means or totals would otherwise count as one more run.
+        if not re.fullmatch(r"-?[0-9]{1,40}(\.0+)?", written):
+            raise ValueError(f"{place} has the seed {quoted(written)}, which is no whole number")
+        seed = str(int(written.partition(".")[0]))
+        if seed in runs:
+            raise ValueError(f"{place} repeats seed {quoted(seed)}; give one row for each seed")
+        if len(runs) == MAX_SEEDS:
+            raise ValueError(f"the file is over the limit of {MAX_SEEDS:,} seeds")
+        runs[seed] = row
+    if not runs:
+        raise ValueError("the file has no runs")
+    return runs
+
+
+def _csv_rows(text: str) -> _Rows:
+    lines = io.StringIO(text, newline=None).readlines()
+    for start, line in enumerate(lines):
+        if found := _HEADER.search(line.rstrip("\n")):
+            yield from _below_header(lines[start:], start, found[1] or found[2] or ",")
+            return
+    raise ValueError("the file has no header with a seed column")
+
+
+def _below_header(lines: list[str], lines_above: int, delimiter: str) -> _Rows:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        header = next(reader)
+        for cells in reader:
+            place = f"line {lines_above + reader.line_num}"
+            if not "".join(cells).strip() or cells[0].startswith("#") or cells == header:
+                continue
+            if "".join(cells[len(header) :]).strip():
+                raise ValueError(f"{place} has more cells than the header")
+            yield place, list(zip(header, cells, strict=False))
+    except csv.Error as error:
+        raise ValueError(f"line {lines_above + reader.line_num} is not CSV: {error}") from None
+
+
+def _json_rows(text: str) -> _Rows:
+    for position, row in enumerate(_json_values(text), 1):
+        if not isinstance(row, dict):
+            raise ValueError(f'run {position} is not an object such as {{"seed": 1, "loss": 0.4}}')
+        cells = [
+            (storable(name), "" if cell is None else storable(cell)) for name, cell in row.items()
+        ]
+        yield f"run {position}", cells
+
+
+def _json_values(text: str) -> list[Any]:
+    if text.lstrip().startswith("["):
+        return list(parse_json(text))
+    lines = [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not lines[0][1].rstrip().endswith("}"):
+        raise ValueError("the JSON is neither a list of runs nor one run on each line")
+    return [parse_json(line, at) for at, line in lines]
 
 
 def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
@@ -28,7 +111,7 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
     if seeds < MIN_SEEDS:
         return Judgment("replicate", f"{means}, but an interval needs {MIN_SEEDS} seeds or more")
 
-    confidence = confidence_at(int(arguments.get(LOOK, Value("1")).text))
+    confidence = confidence_at(int(arguments.get(values.LOOK, Value("1")).text))
     change = _paired_change(before, after, confidence)
     gain = change.times(1 if arguments["better"].text == "higher" else -1)
     needed = values.number(arguments["min_gain"].text)
@@ -40,10 +123,8 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
     elif gain.high <= needed:
         outcome, reason = "stop", f"the interval rules out a gain above {needed:g}"
     elif gain.low <= needed:
-        outcome, reason = (
-            "replicate",
-            f"the interval does not rule out a gain of {needed:g} or less",
-        )
+        outcome = "replicate"
+        reason = f"the interval does not rule out a gain of {needed:g} or less"
     elif unsure:
         outcome, reason = "replicate", unsure[0]
     else:
@@ -82,10 +163,8 @@ def _cell(results: Value, seed: str, name: str) -> float:
     row, place = results.data[seed], f"{results.text}: seed {quoted(seed)}"
     if column_key(name) not in row:
         raise ValueError(f"{place} has no {quoted(name)}; it has {quoted(', '.join(row))}")
-    try:
+    with values.mistakes_in(f"{place}: {name}"):
         cell = values.number(row[column_key(name)])
-    except ValueError as error:
-        raise ValueError(f"{place}: {name}: {error}") from None
     if abs(cell) > _LARGEST:
         raise ValueError(f"{place}: {name}: {cell:g} is too large to be a measurement")
     return cell
@@ -96,7 +175,7 @@ def _paired_change(before: list[float], after: list[float], confidence: float) -
 
 
 def _guardrail(
-    guardrail: Condition, before: list[float], after: list[float], confidence: float
+    guardrail: values.Condition, before: list[float], after: list[float], confidence: float
 ) -> tuple[str, str]:
     """It holds, or is breached, only if its whole interval says so."""
     if not guardrail.is_percent:

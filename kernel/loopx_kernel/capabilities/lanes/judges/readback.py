@@ -1,14 +1,12 @@
 """Says whether a saved copy of what was published holds the words of the approved draft."""
 
 import html
-import os
 import re
 import unicodedata
 from collections.abc import Mapping
 
 from loopx_kernel.capabilities.lanes.files import MB, read_text
-from loopx_kernel.capabilities.lanes.judges.judgment import Judge, Judgment
-from loopx_kernel.capabilities.lanes.values import Value, quoted
+from loopx_kernel.capabilities.lanes.values import Judge, Judgment, Value, mistakes_in, quoted
 
 _TAG = r"</?[a-zA-Z!][^<>]{0,2000}>"
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n.*?\n\1\n", re.DOTALL)
@@ -38,10 +36,8 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
 
 
 def _read(workdir: str, path: str, limit: int) -> str:
-    try:
-        return read_text(os.path.join(workdir, path), limit)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    with mistakes_in(path):
+        return read_text(workdir, path, limit)
 
 
 def _letters(text: str) -> str:

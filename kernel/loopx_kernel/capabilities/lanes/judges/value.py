@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from loopx_kernel.capabilities.lanes import values
-from loopx_kernel.capabilities.lanes.judges.judgment import Judge, Judgment
-from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.capabilities.lanes.values import Judge, Judgment, Value
 
 
 def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:

@@ -8,10 +8,11 @@ import json
 import threading
 from collections.abc import Callable
 from importlib import import_module
-from typing import cast
+from typing import Any, cast
 
 from loopx_kernel.core.model.secrets import mask_output, mask_prose
 from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
+from loopx_kernel.system.process import read_command
 
 Provider = Callable[[Probe], Readback]
 
@@ -47,6 +48,8 @@ def _look(provider: str, probe: Probe) -> Readback:
 
 
 def _load(provider: str) -> Provider:
+    if provider == "command":
+        return read_command
     if provider in BUILT_IN:
         return cast(Provider, import_module(f"{__name__}.{provider}").read)
     from importlib.metadata import entry_points
@@ -65,12 +68,11 @@ def _well_formed(readback: object) -> Readback:
             encoded = mask_output(text.replace("\0", "")).encode(errors="replace")
             tail = encoded[-READBACK_BYTES:].decode(errors="ignore")
             plain_facts = json.loads(json.dumps(dict(facts)))
-            masked_facts = {name: _masked(fact) for name, fact in plain_facts.items()}
-            return Readback(status, tail, mask_output(digest), masked_facts)
+            return Readback(status, tail, mask_output(digest), _masked(plain_facts))
     raise TypeError("the provider did not return a well-formed Readback")
 
 
-def _masked(fact: object) -> object:
+def _masked(fact: object) -> Any:
     if isinstance(fact, dict):
         return {name: _masked(value) for name, value in fact.items()}
     if isinstance(fact, list):

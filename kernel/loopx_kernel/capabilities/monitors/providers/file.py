@@ -7,12 +7,16 @@ from loopx_kernel.core.tree.survey import file_digest, fingerprint
 from loopx_kernel.model.readback import Probe, Readback
 
 
-def resolve(workdir: str, target: str) -> str:
+def _resolve(workdir: str, target: str) -> str:
     return os.path.realpath(os.path.join(workdir, os.path.expanduser(target)))
 
 
+def leads_outside(root: str, target: str) -> bool:
+    return os.path.commonpath([root, _resolve(root, target)]) != root
+
+
 def read(probe: Probe) -> Readback:
-    path = resolve(probe.workdir, probe.target)
+    path = _resolve(probe.workdir, probe.target)
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):

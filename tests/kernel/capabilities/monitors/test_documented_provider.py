@@ -3,7 +3,7 @@ import shlex
 import tomllib
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[3] / "docs/monitors.md").read_text()
+PAGE = (Path(__file__).parents[4] / "docs/monitors.md").read_text()
 
 
 def documented(name):

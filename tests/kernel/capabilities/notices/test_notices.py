@@ -116,5 +116,5 @@ def test_with_nothing_to_send_nothing_is_written_or_even_imported(project, owner
     assert (owner.notices.send(), dump(project)) == (0, before)
     for tick in (["turn", "start"], ["turn", "finish", "--evidence", "A slice"]):
         imports = loopx(*tick, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        assert "operators.turns" in imports
+        assert "capabilities.joins" in imports
         assert "notices" not in imports and "subprocess" not in imports
