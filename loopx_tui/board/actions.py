@@ -18,12 +18,6 @@ class Action(NamedTuple):
     """What a footer calls it."""
 
 
-def _group(group: str, *rows: tuple[str, ...]) -> list[Action]:
-    return [
-        Action(name, tuple(keys.split()), title, group, *word) for name, keys, title, *word in rows
-    ]
-
-
 ANYWHERE = "Anywhere"
 VIEWS = "Views"
 GOAL = "Goal"
@@ -36,9 +30,8 @@ CHECK = "Running check"
 FORM = "Forms"
 DIALOG = "Dialogs"
 
-ACTIONS = (
-    *_group(
-        ANYWHERE,
+_TABLE: dict[str, list[tuple[str, ...]]] = {
+    ANYWHERE: [
         ("answer", "a", "Answer the selected gate, or the oldest", "answer"),
         ("new_card", "n", "New card", "new"),
         ("search", "/", "Filter: words, agent:, priority:, is:", "search"),
@@ -47,9 +40,8 @@ ACTIONS = (
         ("help", "? f1", "Help", "help"),
         ("clear", "escape", "Clear the selection, then the filter", "clear"),
         ("quit", "q ctrl+c", "Quit", "quit"),
-    ),
-    *_group(
-        MOVING,
+    ],
+    MOVING: [
         ("down", "j down", "Down", "down"),
         ("up", "k up", "Up", "up"),
         ("left", "h left", "Column to the left"),
@@ -59,18 +51,16 @@ ACTIONS = (
         ("first", "g home", "First"),
         ("last", "G end", "Last"),
         ("open", "enter", "Open what is under the cursor", "open"),
-    ),
-    *_group(
-        BOARD,
+    ],
+    BOARD: [
         ("move_left", "H shift+left", "Move left: block, release or reopen", "move"),
         ("move_right", "L shift+right", "Move right: unblock, claim or complete", "move"),
         ("move_down", "J shift+down", "Reorder down"),
         ("move_up", "K shift+up", "Reorder up"),
         ("select", "space", "Select the card, to act on several", "select"),
         ("select_all", "ctrl+a", "Select the whole column"),
-    ),
-    *_group(
-        CARD,
+    ],
+    CARD: [
         ("edit", "e", "Edit", "edit"),
         ("edit_description", "E", "Edit the description in $EDITOR"),
         ("raise_priority", "+ =", "Raise priority", "priority"),
@@ -87,9 +77,8 @@ ACTIONS = (
         ("take_back", "t", "Take back the lease", "take back"),
         ("ask", "A", "Ask a gate"),
         ("copy_id", "y", "Copy the id", "copy id"),
-    ),
-    *_group(
-        GOAL,
+    ],
+    GOAL: [
         ("pause", "p", "Pause or resume the loop", "pause"),
         ("edit_goal", "O", "Edit objective, scope and check", "objective"),
         ("edit_budget", "B", "Edit budget and caps", "edit budget"),
@@ -105,9 +94,8 @@ ACTIONS = (
         ("finish_goal", "", "Finish the goal"),
         ("archive_goal", "", "Archive the goal"),
         ("reopen_goal", "", "Reopen a finished or archived goal"),
-    ),
-    *_group(
-        VIEWS,
+    ],
+    VIEWS: [
         ("show_board", "1", "Board"),
         ("show_agents", "2", "Agents"),
         ("show_evidence", "3", "Evidence"),
@@ -118,29 +106,31 @@ ACTIONS = (
         ("previous_view", "shift+tab", "Previous view"),
         ("density", "z", "Full or one-line cards"),
         ("theme", "T", "Choose a theme"),
-    ),
-    *_group(
-        RUNS,
+    ],
+    RUNS: [
         ("start_run", "r", "Start a run", "start a run"),
         ("cancel_run", "x", "Cancel the run", "cancel"),
-    ),
-    *_group(
-        GATE,
+    ],
+    GATE: [
         ("approve", "y", "Approve (a digit picks a choice)", "approve"),
         ("reject", "n", "Reject", "reject"),
         ("write_note", "tab i", "Write a note to go with the answer", "note"),
         ("skip", "s", "Leave it open and see the next gate", "skip"),
-    ),
-    *_group(CHECK, ("cancel_check", "x", "Cancel the check", "cancel")),
-    *_group(
-        FORM,
+    ],
+    CHECK: [("cancel_check", "x", "Cancel the check", "cancel")],
+    FORM: [
         ("save", "ctrl+s", "Save (or Enter, outside long text)", "save"),
         ("next_field", "tab", "Next field", "next"),
         ("previous_field", "shift+tab", "Previous field"),
         ("editor", "ctrl+g", "Edit the field in $EDITOR", "$EDITOR"),
-    ),
-    *_group(DIALOG, ("close", "escape q ctrl+c", "Close", "close")),
-)
+    ],
+    DIALOG: [("close", "escape q ctrl+c", "Close", "close")],
+}
+ACTIONS = [
+    Action(name, tuple(keys.split()), title, group, *word)
+    for group, rows in _TABLE.items()
+    for name, keys, title, *word in rows
+]
 BY_NAME = {action.name: action for action in ACTIONS}
 
 # What is typed straight after one of these is text, and must not be taken for more actions.

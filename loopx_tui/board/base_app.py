@@ -247,13 +247,11 @@ class BaseApp(App[None]):
         link, board, parts = self.link, self.board, self._live_parts()
         if board is None:
             return
-        for part in parts:
-            part.prepare()
-        self._stamp = link.stamp()
+        readers, self._stamp = [part.reader() for part in parts], link.stamp()
 
         def read(session: Session) -> list[Any]:
             with session.project.reading():  # So that no two parts of the screen disagree.
-                return [part.read(session) for part in parts]
+                return [reader(session) for reader in readers]
 
         try:
             results = await link.glance(read)

@@ -134,6 +134,11 @@ def hanging(lead: Line, lines: Sequence[Line]) -> list[Line]:
     return [(*(indent if index else lead), *line) for index, line in enumerate(lines or [BLANK])]
 
 
+def labelled(label: Span, width: int, lines: Sequence[Line]) -> list[Line]:
+    """`lines`, if there are any, to the right of a label of this width."""
+    return hanging(fit([label], width), lines) if lines else []
+
+
 def centred(line: Line, width: int) -> Line:
     return ((" " * max(0, (width - width_of(line)) // 2), ""), *line)
 

@@ -32,14 +32,15 @@ class Live:
         """For a screen: itself, and whatever in it follows the store by itself."""
         return (self,)
 
-    def prepare(self) -> None:
-        """Note down whatever `read` will need to know about the widgets."""
+    def reader(self) -> Callable[[Session], Any]:
+        """Override this instead of `read` if what is fetched depends on the widgets."""
+        return self.read
 
     def read(self, session: Session) -> Any:
         """Fetch what it shows. This runs off the screen's thread, so it must not touch widgets."""
 
     def show(self, data: Any) -> None:
-        """Take what `read` returned: on opening, and after every write by anyone."""
+        """Take what was fetched: on opening, and after every write by anyone."""
 
     def tick(self) -> None:
         """Called once a second, for whatever changes with the time alone."""

@@ -1,6 +1,6 @@
 """The frame that every dialog shares, and the two plainest ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from textual import events
 from textual.app import ComposeResult
@@ -31,6 +31,7 @@ class Dialog(Live, ModalScreen[None]):
         self._frame = Vertical(id="frame")
         self._problem = Static(id="problem")
         self._hints = Hints(self.hints)
+        self.is_busy = False
         self.retitle(title)
 
     def body(self) -> ComposeResult:
@@ -59,6 +60,20 @@ class Dialog(Live, ModalScreen[None]):
             self.app.complain(problem)
         self._problem.update(content(problem and f"✗ {problem}"))
         self._problem.display = bool(problem)
+
+    async def attempt(self, work: Callable[[], Awaitable[object]]) -> None:
+        """One at a time, however often the key is pressed. A refusal keeps the dialog open."""
+        if self.is_busy:
+            return
+        self.is_busy = True
+        self.redraw_hints()
+        try:
+            await work()
+        except Refusal as refusal:
+            self.complain(refusal)
+        finally:
+            self.is_busy = False
+            self.redraw_hints()
 
     def redraw_hints(self) -> None:
         self._hints.redraw()

@@ -20,10 +20,9 @@ from loopx_tui.board.lines import (
     BLANK,
     Line,
     first_fitting,
-    fit,
-    hanging,
     heading,
     joined,
+    labelled,
     spread,
     wrap,
 )
@@ -40,7 +39,7 @@ _LINES_SHOWN_WHOLE = 1_000
 
 
 def _labelled(label: str, lines: Sequence[Line]) -> list[Line]:
-    return hanging(fit([(label, "muted")], _LABEL_WIDTH), lines) if lines else []
+    return labelled((label, "muted"), _LABEL_WIDTH, lines)
 
 
 def _section(title: str, lines: Sequence[Line], width: int) -> list[Line]:

@@ -125,7 +125,6 @@ class Form(Dialog):
         self._fields, self._save, self._about, self._verb = fields, save, about, verb
         self._controls = {field.name: _control(field) for field in fields}
         self._initial: dict[str, str] = {}
-        self._saving = False
         self._warned_of: Answers | None = None
 
     def body(self) -> ComposeResult:
@@ -150,7 +149,7 @@ class Form(Dialog):
     def hints(self) -> Sequence[Hint]:
         long = isinstance(self.focused, TextArea)
         return [
-            Hint("save", "saving…" if self._saving else self._verb, "" if long else "enter"),
+            Hint("save", "saving…" if self.is_busy else self._verb, "" if long else "enter"),
             *([Hint("next_field")] if len(self._fields) > 1 else []),
             *([Hint("editor")] if long else []),
             *([Hint("next_field", "choose", "←/→")] if isinstance(self.focused, Choice) else []),
@@ -185,24 +184,18 @@ class Form(Dialog):
             self.complain(str(failure))
 
     async def do_save(self) -> None:
-        if self._saving:
-            return
-        self._saving = True
-        self.redraw_hints()
+        await self.attempt(self._submit)
+
+    async def _submit(self) -> None:
         try:
             following = await self._save(self.answers)
         except FieldMistake as mistake:
             self.complain(mistake.problem)
             self.set_focus(self._controls[mistake.field])
-        except Refusal as refusal:
-            self.complain(refusal)
         else:
             self.leave()
             if isinstance(following, Dialog):
                 await self.app.push_screen(following)
-        finally:
-            self._saving = False
-            self.redraw_hints()
 
     def do_close(self) -> None:
         answers = self.answers

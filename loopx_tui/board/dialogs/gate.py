@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Label
 
-from loopx_kernel import Refusal, Session
+from loopx_kernel import Session
 from loopx_kernel.capabilities.board.views import Question
 from loopx_kernel.core.model.records import GateDecision
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
@@ -29,18 +29,18 @@ READING_SECONDS = 0.4
 async def open_gate(app: BaseApp, preferred: Sequence[int], agent: str | None = None) -> None:
     """Open the preferred gate, or one on the preferred card, or the agent's, or the oldest."""
 
-    def read(session: Session) -> tuple[list[int], Question | None]:
-        views = session.board
-        queue = views.gate_queue()
-        holding = [gate.number for n in preferred[:1] for gate in session.views.detail(n, 0).gates]
-        theirs = views.gates_of(agent) if agent else []
-        first = next((n for n in (*preferred, *holding, *theirs, *queue) if n in queue), None)
-        return queue, None if first is None else views.question(first)
+    def read(session: Session) -> Question | None:
+        holding = [gate for n in preferred[:1] for gate in session.views.detail(n, 0).gates]
+        theirs = (
+            [g for g in session.views.open_gates() if agent in (g.asked_by, g.agent)]
+            if agent
+            else []
+        )
+        return session.board.next_question([*preferred, *(g.number for g in holding + theirs)])
 
-    queue, question = await app.link.read(read)
-    if question:
+    if question := await app.link.read(read):
         app.clear_notifications()
-        await app.push_screen(GateDialog(question, queue))
+        await app.push_screen(GateDialog(question))
     else:
         app.say("No gate is open.")
 
@@ -55,20 +55,19 @@ def _held_back(question: Question) -> list[Line]:
 class GateDialog(Reader):
     GROUPS = (DIALOG, MOVING, GATE)
 
-    def __init__(self, question: Question, queue: list[int]) -> None:
+    def __init__(self, question: Question) -> None:
         super().__init__("", self._write, classes="attention")
-        self._question, self._queue = question, queue
+        self._question = question
         self._note = LineInput(placeholder="optional; sent word for word", compact=True)
         self._option_on_line: dict[int, int] = {}
         self._ignore_until = 0.0
-        self._is_answering = False
         self._retitle()
 
     def foot(self) -> ComposeResult:
         yield Horizontal(Label("Note"), self._note, classes="field")
 
     def _retitle(self) -> None:
-        number, queue = self._question.gate.number, self._queue
+        number, queue = self._question.gate.number, self._question.queue
         place = f" · {queue.index(number) + 1} of {len(queue)}" if number in queue else ""
         self.retitle(f"◆ Gate #{number}{place if len(queue) > 1 else ''}")
 
@@ -98,13 +97,12 @@ class GateDialog(Reader):
             lines += evidence_entry(piece, now, width, remark=(f"#{piece.todo}", "muted"), most=3)
         return lines
 
-    def read(self, session: Session) -> tuple[Question, list[int]]:
-        views = session.board
-        return views.question(self._question.gate.number), views.gate_queue()
+    def read(self, session: Session) -> Question:
+        return session.board.question(self._question.gate.number)
 
-    def show(self, data: tuple[Question, list[int]]) -> None:
-        if data[0].gate.number == self._question.gate.number and not self._is_answering:
-            self._question, self._queue = data
+    def show(self, question: Question) -> None:
+        if question.gate.number == self._question.gate.number and not self.is_busy:
+            self._question = question
             self._retitle()
             self.rewrite()
 
@@ -117,7 +115,7 @@ class GateDialog(Reader):
             (Hint("approve"), not count or self._note.value.strip()),
             (Hint("reject"), True),
             (Hint("write_note"), True),
-            (Hint("skip"), len(self._queue) > 1),
+            (Hint("skip"), len(self._question.queue) > 1),
             (Hint("close", "later"), True),
         )
 
@@ -147,7 +145,7 @@ class GateDialog(Reader):
         await self._answer("reject")
 
     async def _answer(self, decision: GateDecision, option: int | None = None) -> None:
-        if self._is_answering or time.monotonic() < self._ignore_until:
+        if self.is_busy or time.monotonic() < self._ignore_until:
             self._ignore_until = time.monotonic() + READING_SECONDS
             return
         gate, note = self._question.gate, self._note.value
@@ -156,33 +154,23 @@ class GateDialog(Reader):
             owner = session.project.as_owner(gate.goal_id)
             owner.gates.answer(gate.number, decision, option=option, note=note)
 
-        self._is_answering = True
-        try:
+        async def go_ahead() -> None:
             verb = "Rejected" if decision == "reject" else "Answered" if option else "Approved"
             await self.app.write(answer, f"{verb} gate #{gate.number}")
-            await self._offer_next()
+            await self._offer(())
             self._ignore_until = time.monotonic() + READING_SECONDS
-        except Refusal as refusal:
-            self.complain(refusal)
-        finally:
-            self._is_answering = False
+
+        await self.attempt(go_ahead)
 
     async def do_skip(self) -> None:
-        await self._offer_next()
+        current, queue = self._question.gate.number, self._question.queue
+        await self._offer(queue[queue.index(current) + 1 :] if current in queue else ())
 
-    async def _offer_next(self) -> None:
-        current = self._question.gate.number
-
-        def read(session: Session) -> tuple[Question | None, list[int]]:
-            views = session.board
-            queue = views.gate_queue()
-            later = queue[queue.index(current) + 1 :] if current in queue else []
-            return (views.question([*later, *queue][0]) if queue else None), queue
-
-        question, self._queue = await self.app.link.read(read)
+    async def _offer(self, preferred: Sequence[int]) -> None:
+        question = await self.app.link.read(lambda session: session.board.next_question(preferred))
         if question is None:
             return self.leave()
-        if question.gate.number != current:
+        if question.gate.number != self._question.gate.number:
             self._note.value = ""
         self._question = question
         self.complain("")

@@ -1,11 +1,12 @@
 """The help, written from the action table with the user's own keys."""
 
+from collections.abc import Iterable
 from itertools import groupby, zip_longest
 
 from loopx_tui import settings
-from loopx_tui.board.actions import ACTIONS, Keymap
+from loopx_tui.board.actions import ACTIONS, Action, Keymap
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.lines import BLANK, Line, fit, hanging, heading, wrap
+from loopx_tui.board.lines import BLANK, Line, fit, heading, labelled, wrap
 
 _KEYS_WIDTH = 14
 _NARROWEST_COLUMN = 52
@@ -23,20 +24,18 @@ _SIGNS = (
 
 
 def _sections(keymap: Keymap, width: int) -> list[list[Line]]:
-    sections = []
-    for group, actions in groupby(ACTIONS, key=lambda action: action.group):
-        lines = [heading(group.upper(), width)]
-        for action in actions:
-            keys = " ".join(keymap.labels(action.name)) or keymap.label("palette")
-            lead = fit([(keys, "bold ready")], _KEYS_WIDTH)
-            lines += hanging(lead, wrap(action.title, width - _KEYS_WIDTH))
-        sections.append([*lines, BLANK])
-    signs = [
-        line
-        for sign, tone, meaning in _SIGNS
-        for line in hanging(fit([(sign, tone)], _KEYS_WIDTH), wrap(meaning, width - _KEYS_WIDTH))
-    ]
-    return [*sections, [heading("SIGNS", width), *signs, BLANK]]
+    def section(title: str, rows: Iterable[tuple[str, str, str]]) -> list[Line]:
+        lines = [heading(title.upper(), width)]
+        for sign, tone, meaning in rows:
+            lines += labelled((sign, tone), _KEYS_WIDTH, wrap(meaning, width - _KEYS_WIDTH))
+        return [*lines, BLANK]
+
+    def row(action: Action) -> tuple[str, str, str]:
+        keys = " ".join(keymap.labels(action.name)) or keymap.label("palette")
+        return keys, "bold ready", action.title
+
+    groups = groupby(ACTIONS, key=lambda action: action.group)
+    return [*(section(group, map(row, some)) for group, some in groups), section("Signs", _SIGNS)]
 
 
 def _help(keymap: Keymap, width: int) -> list[Line]:

@@ -1,6 +1,6 @@
 """Who holds what, for how long, and what they have spent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -52,14 +52,13 @@ class AgentsView(TableView[Row]):
             ),
         ]
         super().__init__(cells, lambda row: (row.agent.id, row.todo and row.todo.number), _EMPTY)
-        self._previewed: list[int] = []
-        self._evidence: list[Evidence] = []
+        self._evidence: dict[int, list[Evidence]] = {}
 
     def describe(self, row: Row, width: int) -> list[Line]:
         """What the selected agent's card says and shows."""
         if row.todo is None:
             return []
-        evidence = [piece for piece in self._evidence if piece.todo == row.todo.number]
+        evidence = self._evidence.get(row.todo.number, [])
         entries = [evidence_entry(piece, self.app.now(), width, most=3) for piece in evidence]
         nothing = wrap("Nothing has been reported on it yet.", width, "muted")
         head = ((f"#{row.todo.number} ", "running"), (row.todo.title, "bold"))
@@ -76,14 +75,14 @@ class AgentsView(TableView[Row]):
         seen = row.agent.last_seen
         return ((ago(seen, self.app.now()) if seen else "never", "muted"),)
 
-    def prepare(self) -> None:
-        self._previewed = self.chosen()
+    def reader(self) -> Callable[[Session], object]:
+        chosen = self.chosen()
+        return lambda session: (
+            session.board.holdings(),
+            {number: session.views.detail(number, _EVIDENCE_SHOWN).evidence for number in chosen},
+        )
 
-    def read(self, session: Session) -> tuple[list[Holding], list[Evidence]]:
-        details = [session.views.detail(number, _EVIDENCE_SHOWN) for number in self._previewed]
-        return session.board.holdings(), details[0].evidence if details else []
-
-    def show(self, data: tuple[list[Holding], list[Evidence]]) -> None:
+    def show(self, data: tuple[list[Holding], dict[int, list[Evidence]]]) -> None:
         holdings, self._evidence = data
         holdings.sort(key=lambda holding: holding.agent.id)
         working = [Row(agent, todo) for agent, held in holdings for todo in held]
@@ -93,7 +92,7 @@ class AgentsView(TableView[Row]):
     def on_row_list_moved(self) -> None:
         self.preview.display = bool(self.chosen())
         self.redraw_hints()
-        if self._previewed == self.chosen():
+        if list(self._evidence) == self.chosen():
             self.preview.rewrite()
         else:
             self.app.reload()

@@ -25,10 +25,13 @@ class View(Live, Widget):
     def card_actions(self) -> CardActions:
         return CardActions(self.app, self.chosen)
 
-    async def do_open(self) -> None:
+    async def open(self, number: int) -> None:
         from loopx_tui.board.dialogs.detail import open_card
 
-        await open_card(self.app, self.card_actions.numbers[0])
+        await open_card(self.app, number)
+
+    async def do_open(self) -> None:
+        await self.open(self.card_actions.numbers[0])
 
     def highlighted_goal(self) -> Decision | None:
         """For a view whose cursor is on a goal, which need not be the open one."""

@@ -1,6 +1,7 @@
 """Spend over the window, the caps, and the turns that took the slots."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from textual.app import ComposeResult
 
@@ -34,12 +35,10 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
     window = f" in any {_window(budget.window_seconds)}"
     if budget.compute != 1:
         window += f" ({budget.compute:.0%} of {budget.slots:,})"
-    lines = [
-        (*fit([("Slots", "muted")], _LABEL_WIDTH), *slots(quota, meter_width), (window, "muted"))
-    ]
+    facts = {"Slots": (*slots(quota, meter_width), (window, "muted"))}
     uncapped: list[Line] = []
     cost, tokens = money(budget.cost, quota.has_cost), token_count(budget.tokens, quota.has_tokens)
-    for label, used, said, cap, words in (
+    for label, used, said, cap, form in (
         ("Cost", budget.cost, cost, budget.max_cost, "${:,.2f}"),
         ("Tokens", budget.tokens, tokens, budget.max_tokens, "{:,}"),
         ("Turns", budget.turns, f"{budget.turns:,}", budget.max_turns, "{:,}"),
@@ -48,9 +47,8 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
             uncapped.append(((f"{label.lower()} ", "muted"), (said, "")))
         else:
             bar = meter(used, cap, meter_width, "bad" if used >= cap else "ready")
-            amounts = (f" {said}/{words.format(cap)}", "")
-            lines.append((*fit([(label, "muted")], _LABEL_WIDTH), *bar, amounts))
-    facts = {"Uncapped": joined(uncapped)}
+            facts[label] = (*bar, (f" {said}/{form.format(cap)}", ""))
+    facts["Uncapped"] = joined(uncapped)
     if budget.deadline is not None:
         left = f"in {span(budget.deadline - now)}" if budget.deadline > now else "passed"
         facts["Deadline"] = ((f"{clock_time(budget.deadline, now)}, {left}", ""),)
@@ -58,9 +56,7 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
         what = "enough to run" if decision.state == "throttled" else "the next slot"
         when = f"in {span(quota.returns_at - now)}, at {clock_time(quota.returns_at, now)}"
         facts["Returns"] = ((f"{what} {when}", ""),)
-    lines += [
-        (*fit([(name, "muted")], _LABEL_WIDTH), *line) for name, line in facts.items() if line
-    ]
+    lines = [(*fit([(name, "muted")], _LABEL_WIDTH), *line) for name, line in facts.items() if line]
     if decision.should_run:
         return [(("● The loop may run.", "bold good"),), *lines]
     is_fine = decision.state in ("held", "idle", "waiting")
@@ -109,6 +105,11 @@ def _state(turn: Turn) -> Line:
     return (("✓ progress", "good"),) if turn.progressed else (("· nothing new", "muted"),)
 
 
+def _spending(bars: int, session: Session) -> Spending:
+    spending = session.board.spending(bars, _TURNS_LISTED)
+    return spending._replace(decision=for_owner(session, spending.decision))
+
+
 class BudgetView(TableView[Turn]):
     def __init__(self) -> None:
         cells: list[Cell[Turn]] = [
@@ -126,7 +127,6 @@ class BudgetView(TableView[Turn]):
         super().__init__(cells, lambda turn: turn.id, "No turn has been taken in this window.")
         self._picture = Canvas(self._paint, id="spend")
         self._spending: Spending | None = None
-        self._bars = 24
 
     def compose(self) -> ComposeResult:
         yield from (self._picture, self.rows)
@@ -152,12 +152,8 @@ class BudgetView(TableView[Turn]):
         room = height - len(figures) - 2
         return [*figures, BLANK, *_plot(self._spending, width, room)] if room >= 5 else figures
 
-    def prepare(self) -> None:
-        self._bars = 48 if self.app.size.width >= 160 else 24
-
-    def read(self, session: Session) -> Spending:
-        spending = session.board.spending(self._bars, _TURNS_LISTED)
-        return spending._replace(decision=for_owner(session, spending.decision))
+    def reader(self) -> Callable[[Session], Spending]:
+        return partial(_spending, 48 if self.app.size.width >= 160 else 24)
 
     def show(self, spending: Spending) -> None:
         self._spending = spending

@@ -1,9 +1,8 @@
 """The live feed of evidence, latest first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from loopx_kernel import Evidence, Session
-from loopx_kernel.capabilities.board.search import EVERYTHING
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board.cards import ago
 from loopx_tui.board.evidence_lines import evidence_kind, printed, run_together
@@ -34,7 +33,7 @@ class EvidenceView(TableView[Row]):
             Cell("SAYS", 0, lambda row: ((summary(run_together(row[0]), 400), ""),)),
         ]
         super().__init__(cells, lambda row: row[0].id, _EMPTY)
-        self._search, self._limit = EVERYTHING, _PAGE
+        self._limit = _PAGE
 
     def _when(self, row: Row) -> Line:
         return ((ago(row[0].at, self.app.now()), "muted"),)
@@ -45,12 +44,9 @@ class EvidenceView(TableView[Row]):
         head = ((f"#{piece.todo} ", "ready"), (summary(title), "bold"), (by, "muted"))
         return [head, *wrap(piece.text, width), *printed(piece.output, width)]
 
-    def prepare(self) -> None:
-        self._search = self.app.search
-        self._limit = min(self.rows.cursor + _PAGE, _MOST_ROWS)
-
-    def read(self, session: Session) -> list[Row]:
-        return session.board.evidence_feed(self._search, self._limit)
+    def reader(self) -> Callable[[Session], list[Row]]:
+        search, self._limit = self.app.search, min(self.rows.cursor + _PAGE, _MOST_ROWS)
+        return lambda session: session.board.evidence_feed(search, self._limit)
 
     def show(self, rows: list[Row]) -> None:
         self.rows.empty = "No evidence matches the filter." if self.app.filter else _EMPTY

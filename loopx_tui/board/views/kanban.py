@@ -1,14 +1,13 @@
 """The five columns, the cursor among them, and the cards that are selected."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
 
 from loopx_kernel import STAGES, Conflict, Session, Stage, Todo
-from loopx_kernel.capabilities.board.records import Page, Window
-from loopx_kernel.capabilities.board.search import EVERYTHING, Search
+from loopx_kernel.capabilities.board.records import Page
 from loopx_kernel.core.model.text import plural
 from loopx_tui.board.actions import BOARD, CARD, MOVING
 from loopx_tui.board.canvas import Canvas
@@ -47,9 +46,7 @@ class Kanban(View):
         self.column = self.columns["ready"]
         self.column.active = True
         self._index = Canvas(self._paint_index, id="index")
-        self._windows: dict[Stage, Window] = {}
         self._follow: int | None = None
-        self._query: tuple[Search, int | None] = (EVERYTHING, self._follow)
         self._first_shown = 0
         self._dragged: Column | None = None
         self._held: list[int] = []
@@ -60,13 +57,10 @@ class Kanban(View):
 
     # Following the store
 
-    def prepare(self) -> None:
-        self._windows = {s: column.window(self._follow) for s, column in self.columns.items()}
-        self._query = (self.app.search, self._follow)
-
-    def read(self, session: Session) -> tuple[object, dict[Stage, Page]]:
-        query = self._query
-        return query, session.board.pages(query[0], self._windows)
+    def reader(self) -> Callable[[Session], tuple[object, dict[Stage, Page]]]:
+        search, follow = self.app.search, self._follow
+        windows = {stage: column.window(follow) for stage, column in self.columns.items()}
+        return lambda session: ((search, follow), session.board.pages(search, windows))
 
     def show(self, data: tuple[object, dict[Stage, Page]]) -> None:
         query, pages = data
@@ -131,11 +125,8 @@ class Kanban(View):
         ways = [
             joined(entry(c, is_named) for c in self.columns.values()) for is_named in (True, False)
         ]
-        return (
-            []
-            if self.app.board is None or self.app.board.overview is None
-            else [first_fitting(ways, width)]
-        )
+        is_read = self.app.board and self.app.board.overview
+        return [first_fitting(ways, width)] if is_read else []
 
     # The cursor and the selection
 
@@ -225,9 +216,7 @@ class Kanban(View):
 
             await open_gate(self.app, [card.todo.number])
         elif card:
-            from loopx_tui.board.dialogs.detail import open_card
-
-            await open_card(self.app, card.todo.number)
+            await self.open(card.todo.number)
 
     # Moves
 

@@ -1,6 +1,6 @@
 """The queue of runs, how each cycle went, and what the worker or critic is doing now."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -56,6 +56,13 @@ class Snapshot(NamedTuple):
 
 def _servers(root: str) -> tuple[bool, bool]:
     return project_has_runner(root), daemon_is_serving()
+
+
+def _snapshot(chosen: Run | None, session: Session) -> Snapshot:
+    rows = session.run_views.rows()
+    run = chosen or (rows[0].run if rows else None)
+    cycles = session.run_views.detail(run.id, _CYCLES_SHOWN).cycles if run else []
+    return Snapshot(session.project.root, rows, cycles, _servers(session.project.root))
 
 
 def _bar(width: int, row: RunRow) -> Line:
@@ -144,11 +151,8 @@ class RunsView(TableView[RunRow]):
         spent = f"{spend_text(cycle)}  " if width >= 90 else ""
         return spread(left, [(f" {spent}{took}", "muted")], width)
 
-    def read(self, session: Session) -> Snapshot:
-        rows, chosen = session.run_views.rows(), self._selected
-        run = chosen if self.rows.cursor and chosen else rows[0].run if rows else None
-        cycles = session.run_views.detail(run.id, _CYCLES_SHOWN).cycles if run else []
-        return Snapshot(session.project.root, rows, cycles, _servers(session.project.root))
+    def reader(self) -> Callable[[Session], Snapshot]:
+        return partial(_snapshot, self._selected if self.rows.cursor else None)
 
     def show(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

@@ -1,6 +1,6 @@
 """The read models of a board. Each costs what it shows, however many todos the goal has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.board import columns, store
@@ -77,6 +77,8 @@ class Question(NamedTuple):
     gate: Gate
     holds: list[Todo]
     evidence: list[Evidence]
+    queue: list[int]
+    """The open gates, oldest first: this goal's, then those of the other open goals."""
 
 
 class Spending(NamedTuple):
@@ -262,17 +264,15 @@ class BoardViews(Reader):
             ]
         else:
             evidence = log.evidence(self.db, _GATE_EVIDENCE, goal_id=gate.goal_id)
-        return Question(gate, holds, sorted(evidence, reverse=True)[:_GATE_EVIDENCE])
+        return Question(gate, holds, sorted(evidence, reverse=True)[:_GATE_EVIDENCE], self._queue())
 
     @view
-    def gate_queue(self) -> list[int]:
-        """The open gates, oldest first: this goal's, then those of the other open goals."""
+    def next_question(self, preferred: Sequence[int]) -> Question | None:
+        """The first of these that is an open gate, or else the first in the queue."""
+        queue = self._queue()
+        return self.question(next(n for n in (*preferred, *queue) if n in queue)) if queue else None
+
+    def _queue(self) -> list[int]:
         goal_id = self.read.goal().id
         others = [other for other in store.open_gate_counts(self.db) if other != goal_id]
         return [n for each in (goal_id, *others) for n in store.open_gates(self.db, each)]
-
-    @view
-    def gates_of(self, agent: str) -> list[int]:
-        """This goal's open gates that an agent asked, or that stop it, oldest first."""
-        found = (gates.get(self.db, n) for n in store.open_gates(self.db, self.read.goal().id))
-        return [gate.number for gate in found if agent in (gate.asked_by, gate.agent)]
