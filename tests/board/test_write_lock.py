@@ -2,6 +2,32 @@
 
 from loopx_kernel import Project
 from tests.support.git_repository import git
+from tests.support.lanes import start_own, write
+
+APPROVED_TREE = '[steps.ship]\ntodo = "Ship"\ngate = "May it ship?"\napproves = "tree"'
+
+
+async def test_claiming_a_step_whose_approval_is_of_the_files(board, folder, owner):
+    write(folder, "export.py", "pass")
+    steps = start_own(owner, APPROVED_TREE)
+    steps.approve()
+    async with board() as b:
+        await b.go_to(steps.ship)
+        await b.press("L")
+        assert b.column("running") == [steps.ship.number]
+        await b.press("u")
+        assert b.column("ready") == [steps.ship.number]
+
+
+async def test_completing_a_step_whose_approval_is_of_the_files(board, folder, owner):
+    write(folder, "export.py", "pass")
+    steps = start_own(owner, APPROVED_TREE)
+    steps.approve()
+    async with board() as b:
+        await b.go_to(steps.ship)
+        await b.press("c")
+        await b.fill(evidence="Shipped")
+    assert steps.ship.status == "done"
 
 
 async def test_completing_work_that_may_be_in_either_of_two_worktrees(board, folder, owner, clock):

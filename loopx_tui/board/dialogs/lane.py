@@ -1,6 +1,7 @@
 """Starting a lane or a preset: pick one, give its inputs, and read what it would make."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from textual.app import ComposeResult
 
@@ -63,21 +64,17 @@ class LanePicker(Dialog):
         return (self, self._rows)
 
     def special_key(self, key: str) -> Handler | None:
-        return self._choose if key == "enter" else None
+        return partial(self.attempt, self._choose) if key == "enter" else None
 
     def on_row_list_moved(self) -> None:
         self._about.rewrite()
 
     def on_row_list_chosen(self) -> None:
-        self.app.start(self._choose)
+        self.app.start(partial(self.attempt, self._choose))
 
     async def _choose(self) -> None:
         app, lane = self.app, self._lanes[self._rows.cursor]
-        try:
-            following = _form(app, lane, {}) if lane.inputs else await _preview(app, lane, {})
-        except Refusal as refusal:
-            self.complain(refusal)
-            return
+        following = _form(app, lane, {}) if lane.inputs else await _preview(app, lane, {})
         self.leave()
         await app.push_screen(following)
 
@@ -98,7 +95,7 @@ def _form(app: BaseApp, lane: Lane, typed: Mapping[str, str]) -> Form:
             try:
                 catalog.outline(lane, {field.name: given})
             except Refusal as refusal:
-                raise FieldMistake(field.name, refusal.message) from None
+                raise FieldMistake(field.name, refusal) from None
         return await _preview(app, lane, answers)
 
     fields = [_field(each, typed.get(each.name)) for each in lane.inputs]
@@ -132,25 +129,19 @@ class LanePreview(Reader):
         classes = "wide attention" if started.allow_code else "wide"
         super().__init__(lane.title, lambda width: list(_lines(started, width)), classes=classes)
         self._lane, self._typed, self._code = lane, typed, started.allow_code
-        self._is_starting = False
 
     def hints(self) -> Sequence[Hint]:
         back = [Hint("reject", "back")] if self._lane.inputs else []
         return [Hint("approve", "start"), *back, Hint("down up", "scroll"), Hint("close", "cancel")]
 
     async def do_approve(self) -> None:
-        if self._is_starting:
-            return
-        self._is_starting, app = True, self.app
+        await self.attempt(self._start)
+
+    async def _start(self) -> None:
+        app = self.app
         # Apart from other writes, since it may wait for GitHub.
         start = app.link.apart(lambda s: s.lanes.start(self._lane, self._typed, allow=self._code))
-        try:
-            started = await app.written(start)
-        except Refusal as refusal:
-            self.complain(refusal)
-            return
-        finally:
-            self._is_starting = False
+        started = await app.written(start)
         self.leave()
         cards = plural(len(started.progress.open_todos), "card")
         app.say(f"{'Started' if started.is_new else 'Already started'} {self._lane.name}: {cards}")
