@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from loopx_kernel import NotFound, Project
+from loopx_kernel.core.model import remedies
 from loopx_kernel.core.project import Clock
 from loopx_kernel.system import private
 
@@ -49,14 +50,27 @@ def open_project(
 
         if not Backups.of(directory, backup_folder()).every():
             raise
-        hint = "There was one, and the owner can bring it back with `loopx restore`."
-        raise ProjectLost(refusal.code, refusal.message, hint) from None
+        message = f"{refusal.message} There was one."
+        raise ProjectLost(refusal.code, message, remedies.RESTORE) from None
 
 
 def connect_project(
-    directory: _Directory, clock: Clock = time.time, fill: Callable[[Project], object] | None = None
+    directory: _Directory,
+    clock: Clock = time.time,
+    fill: Callable[[Project], object] | None = None,
+    *,
+    is_agent: bool = False,
 ) -> Project:
-    """Open the folder's project, creating it if there is none."""
+    """Open the folder's project, creating it if there is none.
+
+    Only the owner starts afresh where one was lost, since that leaves their caps and checks behind.
+    """
+    try:
+        if is_agent:
+            open_project(directory, clock).close()
+    except NotFound as absence:
+        if isinstance(absence, ProjectLost):
+            raise
     return Project.connect(directory, clock=clock, backup_folder=backup_folder, fill=fill)
 
 

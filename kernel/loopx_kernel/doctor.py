@@ -18,7 +18,8 @@ from loopx_kernel.core.model.refusals import Refusal, StoreUnavailable
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.store import failures, goals
-from loopx_kernel.system.git import git, require_no_repository
+from loopx_kernel.core.tree.survey import require_no_repository
+from loopx_kernel.system.git import git
 from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
 
 _FIX = "Run `loopx doctor --fix`."
@@ -121,7 +122,7 @@ def _monitors(project: Project) -> Iterator[Finding]:
     owner, now = project.as_owner(), project.now
     with project.reading():
         watching = [m for m in owner.monitors.in_active_goals() if m.due_at is not None]
-        unwatched = owner.monitors._unwatched_merges()
+        unwatched = owner.monitors.unwatched_merges()
     failing = [monitor for monitor in watching if monitor.failures]
     late = [monitor for monitor in watching if polling.missed(monitor, now)]
     for monitor in failing[:_MONITORS_NAMED]:

@@ -97,7 +97,7 @@ def _on_task(hook: Hook) -> None:
         if refusal.code != "not_connected" or hook.host.prompt_opens_turn:
             raise
         # Only the invitation starts this host's loop, and a first task has no store to keep it in.
-        project = connect_project(hook.directory)
+        project = connect_project(hook.directory, is_agent=True)
     with project:
         session = hook.session(project, joins=True)
         session.conversation_loop.invite(once_planned=True)

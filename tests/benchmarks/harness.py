@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from loopx_kernel import Project
+from tests.support.backups import dismiss_copiers
 from tests.support.cli import BIN, clean_environment
 
 SIZES = tuple(map(int, os.environ.get("BENCH_SIZES", "100,10000,100000").split(",")))
@@ -35,6 +36,7 @@ _VERBS = ("Fix parser", "Add retry", "Write docs", "Tune cache", "Test login")
 def scratch():
     with tempfile.TemporaryDirectory(prefix="loopx-bench-") as path:
         yield Path(path).resolve()
+        dismiss_copiers(Path(path))
 
 
 def environment(folder):

@@ -210,6 +210,18 @@ def test_a_fresh_start_keeps_the_last_of_the_store_that_was_lost(disks, loopx, f
     assert "Works" in loopx("todo", "show", "1").stdout
 
 
+def test_only_the_owner_starts_afresh_where_a_project_was_lost(is_in_git, loopx, folder):
+    loopx("start-goal", "--goal-text", "Ship it", "--max-cost", "1")
+    lose(folder)
+    (folder / "src").mkdir()
+    for words in (["start-goal", "--goal-text", "Again"], ["connect"]):
+        for cwd in (folder, folder / "src"):
+            assert "loopx restore" in loopx.json(*words, env=AGENT, cwd=cwd, code=1)["hint"]
+    assert list(folder.rglob(".loopx")) == []
+    loopx("connect")
+    loopx("start-goal", "--goal-text", "Again", env=AGENT)
+
+
 @pytest.fixture
 def released_backup(folder):
     """A project and its backup, as release 0.1 left them."""

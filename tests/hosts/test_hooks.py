@@ -426,6 +426,10 @@ def test_cursor_goes_from_nothing_to_its_first_turn(loopx, folder):
     stop = cursor | {"hook_event_name": "stop", "status": "completed"}
     assert "Encode" in fire(loopx, stop, "cursor")["followup_message"]
 
+    git(folder, "clean", "-fdx")
+    loopx("hook", "cursor", input=json.dumps(task), code=None)
+    assert not (folder / ".loopx").exists()  # It would be free of the lost one's limits.
+
 
 @pytest.mark.parametrize(
     ("host", "variable"), [("codex", "CODEX_THREAD_ID"), ("claude-code", "CLAUDE_CODE_SESSION_ID")]

@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.system import process
 
 # Set inside a git hook, say, where they would point us at the hook's repository. Those that carry
@@ -36,13 +35,6 @@ def git(
         stdin=stdin,
         keep_bytes=sys.maxsize,
     )
-
-
-def require_no_repository(workdir: str, answer: process.Finished) -> None:
-    """Git fails alike where there is no repository and where it will not read one."""
-    if (failure := answer.failure()) and is_in_a_repository(workdir):
-        message = f"Git will not read the repository at {workdir}."
-        raise Refusal("git_refused", message, " ".join(failure.text.split()))
 
 
 def is_in_a_repository(folder: str) -> bool:

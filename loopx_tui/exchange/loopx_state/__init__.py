@@ -46,7 +46,7 @@ def connect_project(
             imported.append({"goal_id": goal.id, **_counts(goal), "remarks": remarks})
 
     try:
-        return opening.connect_project(directory, clock), None
+        return opening.connect_project(directory, clock, is_agent=agent_id is not None), None
     except Conflict as refusal:
         if refusal.code != "loopx_state":
             raise

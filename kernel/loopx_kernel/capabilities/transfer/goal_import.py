@@ -7,13 +7,14 @@ rule and is reported, because refusing it would leave its owner no way to switch
 import re
 from typing import cast
 
-from loopx_kernel.capabilities.monitors import rules as polling
+from loopx_kernel.capabilities.monitors import store
 from loopx_kernel.capabilities.monitors.records import (
     DEFAULT_CADENCE_SECONDS,
     DEFAULT_TIMEOUT_SECONDS,
     REPORTED,
     follow_up_title,
 )
+from loopx_kernel.capabilities.monitors.rules import within_life
 from loopx_kernel.capabilities.transfer.past import (
     PastGate,
     PastGoal,
@@ -195,7 +196,6 @@ class GoalImport(Operators):
     def _restore_monitor(self, todo: Todo, monitor: PastMonitor) -> None:
         """It had no provider, so its results go on being reported from outside."""
         row = {
-            "number": todo.number,
             "provider": REPORTED,
             "target": monitor.target and inputs.short_text(monitor.target, "target"),
             "cadence_seconds": monitor.cadence_seconds or DEFAULT_CADENCE_SECONDS,
@@ -207,9 +207,9 @@ class GoalImport(Operators):
             "polls": monitor.unchanged_polls,
             "quiet_polls": monitor.unchanged_polls,
         }
-        self.db.insert("monitors", row)
+        store.insert(self.db, todo.number, **row)
         if todo.status == "open":
-            due_at = polling.within_life(monitor.due_at or self.tx.now, monitor.expires_at)
+            due_at = within_life(monitor.due_at or self.tx.now, monitor.expires_at)
             todos.update(self.db, todo.number, wake_at=due_at)
 
     def _record_history(self, goal: Goal, past: PastGoal) -> None:
