@@ -28,7 +28,7 @@ def _first_line(path: str) -> str:
         return os.fsdecode(file.readline().strip())
 
 
-def _main_checkout(directory: str) -> str | None:
+def main_checkout(directory: str) -> str | None:
     """The main checkout, if this is the top of a linked worktree. Running git would cost more."""
     try:
         pointer = _first_line(os.path.join(directory, ".git")).removeprefix("gitdir: ")
@@ -58,7 +58,7 @@ def locate(start: str | os.PathLike[str]) -> tuple[str, str]:
     for depth, top in enumerate(folders):
         if _has(top, DATABASE_FILE):
             break
-        if main := _main_checkout(top):
+        if main := main_checkout(top):
             twins = [
                 (os.path.normpath(os.path.join(main, os.path.relpath(folder, top))), folder)
                 for folder in folders[: depth + 1]

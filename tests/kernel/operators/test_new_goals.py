@@ -30,6 +30,14 @@ def test_it_shares_the_check_the_scope_and_what_is_left_of_the_budget(project, o
     assert project.as_owner("ledger").views.decision().quota.budget.slots == 100
 
 
+def test_what_the_owner_sets_later_reaches_it_too(project, owner):
+    owner.goals.configure(max_turns=9)
+    agent, own = start(project), start(project, "own")
+    project.as_owner("own").goals.configure(check_command="make lint")
+    project.as_owner("ledger").goals.configure(check_command="make test")
+    assert [s.views.goal().check_command for s in (agent, own)] == ["make test", "make lint"]
+
+
 def test_it_may_narrow_the_scope_but_not_leave_it(project, owner):
     owner.goals.configure(write_scope=["src/**"])
     with refused(project, "outside_goal_scope"):

@@ -71,8 +71,38 @@ def test_work_that_was_merged_from_a_removed_worktree_is_checked_where_the_calle
 ):
     there, path = worktree()
     there.as_agent("alice").turns.start()
+    (path / "b").write_text("new")
+    git(path, "add", "b")
+    git(path, "commit", "-m", "Add b")
+    git(folder, "merge", "wt")
     git(folder, "worktree", "remove", path)
     assert alice.completion.complete(1, "Merged").check.workdir == str(folder)
+
+
+def test_work_that_went_with_its_worktree_is_not_checked_elsewhere(alice, worktree, folder):
+    there, path = worktree()
+    there.as_agent("alice").turns.start()
+    git(folder, "worktree", "remove", path)
+    with pytest.raises(Unproven, match="which is gone"):
+        alice.completion.complete(1, "Done")
+    alice.turns.start()
+    assert alice.completion.complete(1, "Done here").check.workdir == str(folder)
+
+
+def test_a_worktree_that_was_moved_is_followed(alice, worktree, folder):
+    there, path = worktree()
+    there.as_agent("alice").turns.start()
+    (path / "a").write_text("broken")
+    git(folder, "worktree", "move", path, folder.parent / "elsewhere")
+    with pytest.raises(CheckFailed):
+        alice.completion.complete(1, "Done")
+
+
+def test_a_worktree_inside_the_project_is_no_part_of_its_files(owner, alice, folder):
+    git(folder, "worktree", "add", "trees/peer")
+    owner.goals.configure(check_command="echo >> ../runs; date +%N > trees/peer/a")
+    alice.completion.complete(1, "Done")
+    assert (folder.parent / "runs").read_text() == "\n"
 
 
 def on_run(number, command):
@@ -106,7 +136,7 @@ def test_files_that_will_not_hold_still_prove_nothing(owner, alice):
     assert not alice.views.turn().failed
 
 
-@pytest.mark.parametrize("writes", ["date +%N > report", "touch run-$(date +%N).log", "touch a"])
+@pytest.mark.parametrize("writes", ["date +%N > report", "touch run-$(date +%N).log"])
 def test_a_check_may_write_its_own_files_and_is_soon_known_to(owner, alice, folder, writes):
     owner.goals.configure(check_command=f"echo >> ../runs; {writes}; sleep 0.03")
     owner.todos.add("Stream rows")
@@ -114,6 +144,20 @@ def test_a_check_may_write_its_own_files_and_is_soon_known_to(owner, alice, fold
     (folder.parent / "runs").unlink()
     assert alice.completion.complete(2, "Done").todo.status == "done"
     assert (folder.parent / "runs").read_text() == "\n"
+
+
+@pytest.mark.parametrize("name", ["a", "new.py"])
+def test_a_source_file_is_never_remembered_as_the_checks_own(owner, alice, folder, name):
+    (folder / "old.py").touch()
+    git(folder, "add", "old.py")
+    (folder / name).write_text("good")
+    peer = f"test -e ../breaks && echo broken > {name} || echo good $$ > {name}"
+    owner.goals.configure(check_command=f"grep -q good {name} && {{ {peer}; sleep 0.03; }}")
+    owner.todos.add("Stream rows")
+    assert alice.completion.complete(1, "Done").todo.status == "done"
+    (folder.parent / "breaks").touch()
+    with pytest.raises(CheckFailed):
+        alice.completion.complete(2, "Done")
 
 
 def test_an_interrupted_check_has_not_failed(owner, alice):

@@ -1,11 +1,12 @@
 """Masks the values of environment variables that are named like secrets, as CI systems do."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 
 MASK = "***"
-_ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL")
+_ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CRED")
 _WORDS = {"KEY", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "WEBHOOK"}
 # These say where a secret is kept, or which one is meant.
 _POINTERS = {"FILE", "PATH", "DIR", "SOCK", "NAME", "USER", "USERNAME", "TYPE", "METHOD", "MODE"}
@@ -53,7 +54,24 @@ def _masked(text: str, secrets: list[str]) -> str:
 
 def mask_output(text: str, more: Mapping[str, str] | None = None) -> str:
     """For what a program printed. It may have had `more` variables than we have."""
-    return _masked(text, values(more))
+    secrets = values(more)
+    text = _masked(text, [form for secret in secrets for form in (secret, *_encoded(secret))])
+    # Colour codes can split a secret, as where grep marks a match. Then the colours go.
+    plain = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
+    return text if plain == (masked := _masked(plain, secrets)) else masked
+
+
+@cache
+def _encoded(secret: str) -> list[str]:
+    """As in a URL, and as base64 gives it at each of the three places where it can start."""
+    from base64 import b64encode
+    from urllib.parse import quote, quote_plus
+
+    raw = os.fsencode(secret)
+    forms = [quote(raw, safe=""), quote(raw), quote_plus(raw), b64encode(raw).decode()]
+    for shift in range(3):
+        forms.append(b64encode(raw[shift:][: (len(raw) - shift) // 3 * 3]).decode())
+    return [form for form in forms if len(form) > _SHORTEST]
 
 
 def mask_prose(text: str) -> str:

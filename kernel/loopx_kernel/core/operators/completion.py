@@ -97,7 +97,7 @@ def prove(
 ) -> Proof:
     """A check that fails keeps its result, with the claim and the evidence that led to it."""
     todo, command, verdict, inquiries = demands
-    workdir, trees = workplace(tx, todo), []
+    workdir, trees = workplace(tx, todo, for_check=bool(command)), []
     if todo.kind == "agent" or command:
         checks.require_no_hold(tx, workdir)
     conclusions = [inquire() for inquire in inquiries]
@@ -195,7 +195,7 @@ class Completion(Operators):
         checks.require_may_run(self.tx)
         with self.db.reading():
             todo = self.tx.todo_or_own(ref)
-        workdir = workplace(self.tx, todo)
+        workdir = workplace(self.tx, todo, for_check=True)
         checks.require_no_hold(self.tx, workdir)
         return checks.run(self.tx, todo.number, workdir, on_output, is_trial=is_trial)
 

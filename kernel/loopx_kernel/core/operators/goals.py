@@ -9,6 +9,7 @@ from loopx_kernel.core.model.records import OWNER, SHARED_BUDGET, Budget, Goal
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
 from loopx_kernel.core.model.settings import Settings, validated
 from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import authority, bounds, moves, scope
 from loopx_kernel.core.store import gates, goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, operator
@@ -108,8 +109,16 @@ class Goals(Operators):
         if after:
             self.tx.log(events.GOAL_CONFIGURED, goal, ", ".join(after), before=before, after=after)
             goals.update(self.db, goal.id, version=goal.version + 1)
+            self._pass_on(goal, {name: after[name] for name in bounds.INHERITED if name in after})
         goal = self.tx.goal(goal.id)
         return Configured(goal, goals.budget(self.db, goal.budget_id), before, after)
+
+    def _pass_on(self, goal: Goal, changed: dict[str, Any]) -> None:
+        """To the goals that agents started under this one's bounds, and that still have them."""
+        for heir in goals.every(self.db):
+            shared = {n: v for n, v in changed.items() if getattr(heir, n) == getattr(goal, n)}
+            if shared and heir.is_open and heir.budget_id == goal.id != heir.id:
+                Goals(self.tx.acting_as(Caller(self.tx.actor, heir.id))).configure(**shared)
 
     def _apply(self, goal: Goal, values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         current = goals.budget(self.db, goal.budget_id)._asdict() | goal._asdict()

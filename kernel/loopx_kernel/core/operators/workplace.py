@@ -5,6 +5,7 @@ from math import inf
 
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import OWNER, Todo
+from loopx_kernel.core.model.refusals import Unproven
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import log, todos, turns
 from loopx_kernel.core.transaction import Transaction
@@ -23,14 +24,22 @@ def candidates(read: Reading, todo: Todo) -> tuple[list[str], float]:
     return folders, min((since for _, since in places), default=inf)
 
 
-def workplace(read: Reading, todo: Todo) -> str:
-    """The worktree that holds the todo's work, wherever the caller is."""
+def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
+    """The worktree that holds the todo's work, wherever the caller is.
+
+    If that is gone, the caller's own will do for anything but a check.
+    """
     folders, since = candidates(read, todo)
     if folders == [read.project.workdir]:
         return read.project.workdir
     from loopx_kernel.core.tree import traces
 
-    return traces.choose(read.project.root, folders, since)
+    found = traces.choose(read.project.root, folders, since)
+    if found is None and for_check:
+        message = f"{todo.id} was worked on in {folders[0]}, which is gone."
+        advice = "If the work is here now, claim the todo again from here."
+        raise Unproven("workplace_gone", message, advice, todo.id)
+    return found or read.project.workdir
 
 
 def credit_changed_files(tx: Transaction, number: int) -> None:

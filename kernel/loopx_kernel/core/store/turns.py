@@ -73,10 +73,10 @@ def places_of(db: Database, numbers: Sequence[int], agent: str) -> list[tuple[st
     """Each folder that the agent took a turn or wrote from, latest first, and its first time."""
     among = f"todo IN ({', '.join(map(str, numbers))}) AND workdir NOT NULL"
     sql = (
-        f"SELECT workdir, min(since) FROM (SELECT workdir, started_at AS at, files_since AS since "
+        f"SELECT workdir, min(since) FROM (SELECT workdir, id AS place, files_since AS since "
         f"FROM turns INDEXED BY turns_by_todo WHERE {among} AND agent = ?1 UNION ALL "
-        f"SELECT workdir, at, at FROM evidence WHERE {among} AND author = ?1) "
-        "GROUP BY workdir ORDER BY max(at) DESC"
+        f"SELECT workdir, turn + 0.5, at FROM evidence WHERE {among} AND author = ?1) "
+        "GROUP BY workdir ORDER BY max(place) DESC"
     )
     return list(db.execute(sql, agent))
 

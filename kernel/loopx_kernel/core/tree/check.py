@@ -14,6 +14,7 @@ from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.tree.survey import Stamps, Survey, survey_of
 from loopx_kernel.model.readback import Probe, Readback
 from loopx_kernel.system import process
+from loopx_kernel.system.git import git
 
 _MOST_RUNS = 3
 # Negative from the shell itself; above 128 where a shell or a sandbox passes it on.
@@ -56,7 +57,7 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
         result = CheckResult(
             passed, text, mask_output(readback.text.replace("\0", "")), after.tree, writes
         )
-        if not passed or set(writes).issubset(known_writes):
+        if not passed or not writes or _are_its_own(writes, known_writes, probe.workdir):
             return result
         seen = {*changes, *writes}
         always, before = seen if always is None else always & seen, after
@@ -71,6 +72,18 @@ def _run_once(probe: Probe) -> Readback:
         return process.read_command(probe)
     except OSError as error:
         return Readback.failed(str(error))
+
+
+def _are_its_own(writes: Collection[str], known_writes: Collection[str], workdir: str) -> bool:
+    """A file of a type that the project tracks may be a peer's edit, whatever was seen before."""
+    if not set(writes).issubset(known_writes):
+        return False
+    try:
+        tracked = os.fsdecode(git(workdir, "ls-files", "-z").output).split("\0")
+    except OSError:
+        return False
+    source = {_type_of(name) for name in tracked if "." in os.path.basename(name)[1:]}
+    return not any(name in tracked or _type_of(f"_{name}") in source for name in writes)
 
 
 def is_among(name: str, writes: Collection[str]) -> bool:

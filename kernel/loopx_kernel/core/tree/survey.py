@@ -14,6 +14,7 @@ from loopx_kernel.core.tree import known_digests
 from loopx_kernel.core.tree.known_digests import Digests
 from loopx_kernel.core.tree.litter import CACHE_TAG, is_litter
 from loopx_kernel.system.git import git, is_in_a_repository
+from loopx_kernel.system.location import main_checkout
 from loopx_kernel.system.process import Finished
 
 Stamp = tuple[int, int, int, int, int]
@@ -138,7 +139,7 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
                 continue
             if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 found[name] = _stamp_of(status)
-            elif os.path.exists(f"{workdir}/{name}/.git"):
+            elif _is_nested_repository(f"{workdir}/{name}"):
                 pending += [f"{name}/{inner}" for inner in _listed(f"{workdir}/{name}")]
     finally:
         os.close(top)
@@ -146,6 +147,11 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
     now = time.time_ns()
     fresh = [name for name, stamp in found.items() if stamp[-1] >= now - _COARSE_TICK_NS]
     return found | dict.fromkeys(name for name in fresh if _is_within_a_tick(found[name][-1], now))
+
+
+def _is_nested_repository(folder: str) -> bool:
+    """A linked worktree that lies inside this one is somebody else's place of work."""
+    return os.path.exists(f"{folder}/.git") and not main_checkout(folder)
 
 
 def _is_within_a_tick(changed: int, now: int) -> bool:
@@ -230,4 +236,5 @@ def files_in(top: str) -> Iterator[str]:
 
 def is_left_out(folder: str) -> bool:
     """A cache, say: merely running the tests must not make their proof stale."""
-    return not can_count(os.path.basename(folder)) or os.path.exists(f"{folder}/{CACHE_TAG}")
+    is_apart = os.path.exists(f"{folder}/{CACHE_TAG}") or main_checkout(folder)
+    return bool(is_apart) or not can_count(os.path.basename(folder))

@@ -10,22 +10,45 @@ from loopx_kernel.core.tree.survey import Survey
 from loopx_kernel.system.git import git
 from loopx_kernel.system.location import locate
 
+_BRINGS_WORK = ("commit", "merge", "cherry-pick", "rebase", "pull", "revert", "am")
+
 
 class Contents(NamedTuple):
     digest: str
     changed_at: float
 
 
-def choose(root: str, folders: Sequence[str], since: float) -> str:
+def choose(root: str, folders: Sequence[str], since: float) -> str | None:
     """Of the folders that an agent has called from, best first, the one that holds its work.
 
     Others share the main checkout, so its changes count for less than a worktree's. With no sign
-    of work anywhere, a worktree is still the likelier place.
+    of work anywhere, a worktree is still the likelier place. None if the work may have gone with
+    a worktree that has been removed.
     """
-    present = [f for f in folders if os.path.isdir(f) and locate(f) == (root, f)] or [root]
-    if len(present) == 1:
+    found = [_as_it_is_now(root, folder) for folder in folders]
+    present = list(dict.fromkeys(filter(None, found))) or [root]
+    if len(present) == 1 and found[0]:
         return present[0]
-    return max(present, key=lambda folder: (_has_work(folder, since), folder != root))
+    has_work, _, best = max(
+        ((_has_work(folder, since), folder != root, folder) for folder in present),
+        key=lambda ranked: ranked[:2],
+    )
+    return best if found[0] or has_work else None
+
+
+def _as_it_is_now(root: str, folder: str) -> str | None:
+    """Git keeps a moved worktree under the name that it was made with."""
+    if os.path.isdir(folder) and locate(folder) == (root, folder):
+        return folder
+    with suppress(OSError):
+        common = git(root, "rev-parse", "--git-common-dir").text
+        prefix = git(root, "rev-parse", "--show-prefix").text
+        name = os.path.basename(f"{folder}/".removesuffix(prefix).rstrip("/"))
+        with open(os.path.join(root, common, "worktrees", name, "gitdir"), "rb") as file:
+            top = os.path.dirname(os.fsdecode(file.read().strip()))
+        moved = os.path.realpath(os.path.join(top, prefix))
+        return moved if os.path.isdir(moved) and locate(moved) == (root, moved) else None
+    return None
 
 
 def _has_work(folder: str, since: float) -> bool:
@@ -37,13 +60,11 @@ def _has_work(folder: str, since: float) -> bool:
             path = os.path.join(top, entry[3:])
             if not os.path.lexists(path) or os.lstat(path).st_ctime >= since:
                 return True
-        # Each worktree has a reflog of its own, so this is a commit that was made here.
-        moves = git(folder, "log", "--walk-reflogs", "--format=%ct %gs", "-50").text.splitlines()
-        return any(
-            move.split()[1].startswith("commit") and int(move.split()[0]) >= int(since)
-            for move in moves
-            if len(move.split()) > 1
-        )
+        # Each worktree has a reflog of its own, so its last entry is something done here.
+        reflog = git(folder, "rev-parse", "--git-path", "logs/HEAD").text
+        action = git(folder, "log", "--walk-reflogs", "--format=%gs", "-1").text
+        is_recent = os.path.getmtime(os.path.join(folder, reflog)) >= since
+        return is_recent and action.startswith(_BRINGS_WORK)
     return False
 
 
