@@ -237,7 +237,7 @@ async def test_a_token_is_in_no_output_of_any_command_or_tool_and_in_no_stored_b
 
     say(EVERY_OTHER_COMMAND)
     with Project.open(folder) as project:
-        project.as_owner().runs.open_to_agents(RunSettings("codex", "codex"))
+        project.as_owner().runs.open_to_agents(RunSettings("codex", "codex"), ("codex",))
     program, *arguments = loopx.argv("mcp")
     server = StdioServerParameters(
         command=program, args=arguments, env=loopx.environment, cwd=folder

@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Fence, NotAllowed, Project, Session
+from loopx_kernel import Fence, NotAllowed, Project, Refusal, Session
 from loopx_kernel.core.model import remedies
 from loopx_tui.cli import identity
 from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.opening import open_project
+from loopx_tui.runner.locks import project_has_runner
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -34,13 +35,28 @@ class Call:
     @cached_property
     def agent_id(self) -> str | None:
         """None means the owner."""
-        from loopx_tui.runner.insiders import agent_id_in
+        if self._found is None or not project_has_runner(self._found.root):
+            return self.claimed_id
+        # What a run has started must not pass as the owner, or as the run's own two agents.
+        from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER
 
-        return agent_id_in(self.directory, self.claimed_id)
+        if self.claimed_id not in (None, RUNNER, CRITIC):
+            return self.claimed_id
+        from loopx_tui.runner.processes import is_inside_a_run
+
+        return "run-worker" if is_inside_a_run(self._found.root) else self.claimed_id
 
     @cached_property
     def project(self) -> Project:
-        return open_project(self.directory)
+        return self._found or open_project(self.directory)
+
+    @cached_property
+    def _found(self) -> Project | None:
+        """Who is calling is asked even where there is no project."""
+        try:
+            return open_project(self.directory, is_expected=False)
+        except Refusal:
+            return None
 
     def require_owner(self, action: str) -> None:
         """For what is no operator, or must be refused before there is a project to refuse it."""

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING
 
 from loopx_kernel import Conflict, Project
 from loopx_kernel.capabilities.runs.records import (
-    ENGINE_NAMES,
     Cycle,
     CycleResult,
     Run,
     RunSettings,
 )
-from loopx_kernel.capabilities.runs.rules import validated
 from loopx_kernel.core.model import times
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.command import Json, option, switch
 from loopx_tui.cli.text import styled
+from loopx_tui.runner.engines import ENGINES, SANDBOXED, default_engine, no_sandbox, usable
 from loopx_tui.runner.locks import project_lock
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import run_phrases
@@ -34,7 +33,7 @@ _LABEL_STYLES = {
 }
 
 SETTINGS = (
-    option("--engine", "NAME", f"{', '.join(ENGINE_NAMES)}; by default codex, or else claude"),
+    option("--engine", "NAME", f"{', '.join(ENGINES)}; by default {', or else '.join(SANDBOXED)}"),
     option("--model", "NAME", "the worker's model; by default the engine's own"),
     option("--critic-engine", "NAME", "the critic's engine, if it differs"),
     option("--critic-model", "NAME", "the critic's model, if it differs"),
@@ -47,8 +46,6 @@ SETTINGS = (
 def settings_from(
     args: Namespace, worker: str | None = None, critic: str | None = None
 ) -> RunSettings:
-    from loopx_tui.runner.engines import default_engine, require_usable
-
     engine = default_engine() if args.engine is None else args.engine
     critic_engine = engine if args.critic_engine is None else args.critic_engine
     critic_model = args.critic_model
@@ -56,9 +53,7 @@ def settings_from(
         critic_model = args.model
     timeout = times.parse_duration(f"{args.timeout}s" if args.timeout.isdecimal() else args.timeout)
     chosen = (engine, critic_engine, args.model, critic_model, worker, critic)
-    settings = validated(RunSettings(*chosen, args.max_cycles, args.polish, timeout))
-    require_usable(settings)
-    return settings
+    return usable(RunSettings(*chosen, args.max_cycles, args.polish, timeout))
 
 
 @contextmanager
@@ -105,7 +100,7 @@ def totals(run: Run) -> str:
 
 
 def run_json(run: Run, state: str) -> Json:
-    return run_keys(run, state) | {"sandboxed": not run.settings.unsandboxed}
+    return run_keys(run, state) | {"sandboxed": not no_sandbox(run.settings)}
 
 
 def detail_json(root: str, run: Run, state: str, cycles: list[Cycle]) -> Json:

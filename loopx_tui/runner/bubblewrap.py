@@ -4,16 +4,20 @@ Tools keep what they installed beside what they must write, so the owner's folde
 check sees all that is in them, and what it writes there is gone when it ends.
 """
 
+import functools
 import os
 import re
+import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopx_kernel import Refusal
 from loopx_tui.runner import scratch_caches
 
-ISOLATION = (
+_ISOLATION = (
     *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     # Empty, because the sockets there (Docker, D-Bus, tmux, ssh-agent) lead out of any sandbox.
@@ -38,10 +42,33 @@ shift; exec "$@"
 """
 
 
+class SandboxMissing(Refusal):
+    def __init__(self, message: str, advice: str) -> None:
+        super().__init__("no_sandbox", message, advice)
+
+
+def require_sandbox() -> None:
+    """macOS always has its own."""
+    if sys.platform != "darwin":
+        _try_out(shutil.which("bwrap"))
+
+
+@functools.cache
+def _try_out(program: str | None) -> None:
+    if program is None:
+        advice = "Install bubblewrap (for example `sudo apt install bubblewrap`)."
+        raise SandboxMissing("There is no sandbox here: `bwrap` is not installed.", advice)
+    # Containers and some distributions install it but forbid the namespaces that it needs.
+    trial = subprocess.run([program, *_ISOLATION, "true"], capture_output=True, text=True)
+    if trial.returncode:
+        advice = "Let it create user namespaces (docs/runner.md, 'The sandbox')."
+        raise SandboxMissing(f"The sandbox cannot start: {trial.stderr.strip()}", advice)
+
+
 def command(workspace: str, read_only: list[str]) -> list[str]:
     """The first of three ways that starts here. The last needs no overlay."""
     folders = _folders_to_overlay(Path(workspace))
-    native = ["bwrap", *ISOLATION]
+    native = ["bwrap", *_ISOLATION]
     nested = ["bwrap", *_OUTER, "/bin/sh", "-c", _MOUNT_OVERLAYS, "sh", *map(str, folders), "--"]
     nested += [*native, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
     for at, folder in enumerate(map(str, folders)):
@@ -54,7 +81,7 @@ def command(workspace: str, read_only: list[str]) -> list[str]:
             return argv
     needed = [*folders, *_programs(), Path(scratch_caches.__file__)]
     mounts = _mounts(workspace, read_only, [], needed)
-    return ["bwrap", *ISOLATION, *mounts, *scratch_caches.launcher("/tmp/loopx-scratch")]
+    return ["bwrap", *_ISOLATION, *mounts, *scratch_caches.launcher("/tmp/loopx-scratch")]
 
 
 def _mounts(

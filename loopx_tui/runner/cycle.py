@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 
 from loopx_kernel import Project, Refusal, Session
-from loopx_kernel.capabilities.runs.cycles import Assignment, storable
+from loopx_kernel.capabilities.runs import rules
+from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
-from loopx_kernel.capabilities.runs.rules import APPROVALS, MAX_WAITS, is_out_of_cycles, result_of
+from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import GateKind
 from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
@@ -22,6 +23,7 @@ from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
 from loopx_tui.runner.transcripts import Transcript, clipped, transcript_path
 from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import with_output
+from loopx_tui.services.shell_remedies import explain
 
 Tell = Callable[[str, str], None]
 """Takes a line of progress: who or what it is about, and the text."""
@@ -50,46 +52,45 @@ class CycleInProgress:
         self, project: Project, run: Run, workspace: Workspace, work: Assignment, tell: Tell
     ) -> None:
         self._project, self._run, self._workspace, self._work = project, run, workspace, work
-        self._tell = tell
-        self._cycles, self._runs = project.as_owner().cycles, project.as_owner().runs
-        self._holder = Session(project, self._cycles.holder(run, self._confine))
-        self._plan_text = project.as_owner().run_views.plan_text(run)
-        self._mark = mark_of(project.root, run)
+        self._owner, self._cycle, self._tell = project.as_owner(), work.cycle, tell
+        # After an unsandboxed worker, `confine` only marks the check as the run's.
+        holder = self._owner.cycles.holder(run)
+        holder = holder._replace(confine=self._confine, confine_is_sandbox=workspace.is_sandboxed)
+        self._holder = Session(project, holder)
+        self._survey, self._mark = workspace.checkpoints.survey, mark_of(project.root, run)
         self._tokens, self._cost = 0, 0.0
         self._has_tokens = self._has_cost = True
 
-    def play(self, halt: Halt, was_suspended: Callable[[], bool]) -> Cycle:
+    def play(self, halt: Halt) -> Cycle:
         """Take the cycle to its end. Whatever goes wrong, its turn is settled at its true cost."""
-        self._supervisor = Supervisor(
-            self._project, self._run, self._work.cycle, self._mark, halt, was_suspended
-        )
-        survey = self._workspace.checkpoints.survey
+        self._supervisor = Supervisor(self._project, self._run, self._cycle, halt)
         if self._work.todo.step is None:
-            with survey.shared():
+            with self._survey.shared():
                 return self._play()
         try:  # Proving a lane's step can run a command, after which no earlier look will do.
             return self._play()
         finally:
-            survey.expire()
+            self._survey.expire()
 
     def _play(self) -> Cycle:
-        cycle = self._work.cycle
+        path = transcript_path(self._project.root, self._cycle.id)
         try:
-            with (
-                Transcript(transcript_path(self._project.root, cycle.id)) as self._transcript,
-                self._supervisor,
-            ):
+            with Transcript(path) as self._transcript, self._supervisor:
                 summary = self._build()
-                if is_checked := self._cycles.has_check(cycle):
+                if is_checked := self._demands.has_check:
                     self._check()
                 outcome = self._grade(summary, is_checked=is_checked)
         except _Over as over:
             outcome = over.outcome
         except (Refusal, OSError) as error:
             output = error.output if isinstance(error, EngineDown) else ""
-            self._end(Outcome("interrupted", str(error), output=output))
+            self._end(Outcome("interrupted", explain(error), output=output))
             raise
         return self._end(outcome)
+
+    @property
+    def _demands(self) -> Demands:
+        return self._owner.run_views.demands(self._cycle)
 
     def _end(self, outcome: Outcome) -> Cycle:
         outcome = outcome._replace(
@@ -101,34 +102,33 @@ class CycleInProgress:
             has_tokens=self._has_tokens,
             has_cost=self._has_cost,
         )
-        return self._cycles.end(self._run, self._work.cycle, outcome, self._confine)
+        return self._owner.cycles.end(self._run, self._cycle, outcome, self._holder.caller)
 
     def _build(self) -> str:
         """Returns the summary of a worker that says it is done."""
-        prompt = prompts.worker_prompt(self._work, self._workspace, self._plan_text)
-        ended, message = self._ask("worker", prompt)
+        ended = self._ask("worker", prompts.worker_prompt(self._work, self._workspace))
         if ended.how is Ending.UNAVAILABLE:
             held = self._hold_off("worker", ended)
             raise _Over(Outcome("rate_limited", held.reason, output=ended.output))
         if ended.how is Ending.FAILED:
             raise self._failed(f"The worker {ended.reason}.", ended.output)
-        report = read_report(message)
+        report = read_report(ended.message)
         if report is None:
-            raise self._failed("The worker gave no valid LOOP_RESULT line.", message)
-        summary = storable(report.summary) or f"The worker said {report.status}, and no more."
+            raise self._failed("The worker gave no valid LOOP_RESULT line.", ended.message)
+        summary = rules.storable(report.summary) or f"The worker said {report.status}, and no more."
         if report.status == "question":
             raise _Over(Outcome("question", summary, report.options))
         if report.status == "failed":
             raise self._failed(summary)
-        self._holder.evidence.report(self._work.cycle.todo, observation=summary)
+        self._holder.evidence.report(self._cycle.todo, observation=summary)
         self._tell("worker", summary)
         return summary
 
     def _failed(self, notes: str, output: str = "") -> _Over:
         """Before a todo is given up, the check shows whether the next would fare any better."""
-        outcome, cycle = Outcome("worker_failed", notes, output=output), self._work.cycle
-        is_last = is_out_of_cycles(cycle, outcome.result, self._run.settings)
-        if is_last and self._cycles.has_shared_check(cycle):
+        outcome = Outcome("worker_failed", notes, output=output)
+        is_last = rules.is_out_of_cycles(self._cycle, outcome.result, self._run.settings)
+        if is_last and self._demands.is_check_shared:
             try:
                 self._check()
             except _Over as over:
@@ -141,13 +141,15 @@ class CycleInProgress:
     def _check(self) -> None:
         output = Lines(partial(self._transcript.write, "check", "output"))
         self._transcript.write("check", "prompt", "the owner's check")
-        self._workspace.checkpoints.survey.expire()
+        self._survey.expire()
         result = self._holder.completion.check(
-            self._work.cycle.todo, on_output=output.feed, is_trial=False
+            self._cycle.todo, on_output=output.feed, is_trial=False
         )
         output.close()
         # The kernel has just looked at the files, which will do unless something ran on after that.
-        self._take_stock(may_write=True, same_look=not end_marked(self._mark))
+        if end_marked(self._mark):
+            self._survey.expire()
+        self._take_stock(may_write=True)
         if not result.passed:
             # With no result, and no stop asked for, it counts too, or it would be tried for ever.
             failure = Outcome("check_failed", result.text, output=result.output or "")
@@ -155,22 +157,16 @@ class CycleInProgress:
         self._tell("check", "passed")
 
     def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
-        changed = self._workspace.changed_since(
-            self._work.first_baseline, self._workspace.checkpoint
-        )
-        prompt = prompts.critic_prompt(
-            self._work, self._workspace, self._plan_text, summary, changed, is_checked=is_checked
-        )
+        prompt = prompts.critic_prompt(self._work, self._workspace, summary, is_checked=is_checked)
+        critic = Session(self._project, self._owner.cycles.critic(self._run))
         for _ in range(_CRITIC_TRIES):
             self._tell("critic", "is grading")
             outcome = self._ask_critic(prompt)
             result, notes = outcome.result, outcome.notes
-            passed = None if result == "no_verdict" else result in APPROVALS
+            passed = None if result == "no_verdict" else result in rules.APPROVALS
             word = result.upper().replace("_", " ")
-            text = storable(f"{word} - {clipped(notes, _NOTE_CHARACTERS)}" if notes else word)
-            Session(self._project, self._cycles.critic(self._run)).evidence.verdict(
-                self._work.cycle.todo, passed, text
-            )
+            text = rules.storable(f"{word} - {clipped(notes, _NOTE_CHARACTERS)}" if notes else word)
+            critic.evidence.verdict(self._cycle.todo, passed, text)
             if result != "no_verdict":
                 break
             self._tell("critic", with_output(text, outcome.output))
@@ -178,23 +174,21 @@ class CycleInProgress:
         return outcome
 
     def _ask_critic(self, prompt: str) -> Outcome:
-        ended, message = self._ask("critic", prompt)
-        while ended.how is Ending.UNAVAILABLE:
+        while (ended := self._ask("critic", prompt)).how is Ending.UNAVAILABLE:
             self._wait_out(ended)  # Within the cycle, since the worker has been paid for.
-            ended, message = self._ask("critic", prompt)
         if ended.how is Ending.FAILED:
             return Outcome("no_verdict", f"The critic {ended.reason}.", output=ended.output)
-        grade = read_grade(message)
-        result = result_of(grade.word if grade else None, self._work.verdicts)
+        grade = read_grade(ended.message)
+        result = rules.result_of(grade.word if grade else None, self._work.verdicts)
         if grade is None or result == "no_verdict":
-            return Outcome(result, "The critic gave no clear verdict.", output=message)
+            return Outcome(result, "The critic gave no clear verdict.", output=ended.message)
         return Outcome(result, grade.notes)
 
     def _hold_off(self, role: str, ended: Ended) -> Run:
-        if held := self._runs.hold_off(self._run.id, ended.output, ended.resets_at):
+        if held := self._owner.runs.hold_off(self._run.id, ended.output, ended.resets_at):
             return held
         name = self._run.settings.of(role)[0]
-        message = f"The {role} ({name}) is still unavailable after {MAX_WAITS} waits."
+        message = f"The {role} ({name}) is still unavailable after {rules.MAX_WAITS} waits."
         raise EngineDown("outage", message, "See that it works.", ended.output)
 
     def _wait_out(self, limit: Ended) -> None:
@@ -203,11 +197,11 @@ class CycleInProgress:
         while self._project.now < (held.resumes_at or 0):
             self._stop_if_told()
             time.sleep(POLL_SECONDS)
-        self._runs.move(self._run.id, "running")
+        self._owner.runs.move(self._run.id, "running")
         self._workspace.look_again()
 
-    def _ask(self, role: str, prompt: str) -> tuple[Ended, str]:
-        """Run one fresh process. Returns how it ended, and its final message."""
+    def _ask(self, role: str, prompt: str) -> Ended:
+        """Run one fresh process."""
         name, model, command = self._run.settings.of(role)
         recorded = (0, 0.0)
 
@@ -243,6 +237,7 @@ class CycleInProgress:
                 self._has_tokens &= engine.tokens > 0 or not engine.has_begun
                 self._has_cost &= engine.cost_usd > 0 or not engine.has_begun
         say("error", with_output(ended.reason, ended.output))
+        self._survey.expire()
         self._take_stock(may_write=role == "worker")
         who = f"The {role} ({name})"
         if ended.how is Ending.SIGNED_OUT:
@@ -252,21 +247,17 @@ class CycleInProgress:
             raise EngineDown("sign_in", f"{who} is out of credit.", hint, ended.output)
         if ended.how is Ending.UNUSABLE:
             raise EngineDown(None, f"{who} cannot run: it {ended.reason}.", "", ended.output)
-        return ended, engine.mask(engine.message).strip()
+        return ended._replace(message=engine.mask(engine.message).strip())
 
-    def _take_stock(self, *, may_write: bool, same_look: bool = False) -> None:
+    def _take_stock(self, *, may_write: bool) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""
-        self._workspace.clear_mount_points(self._work.cycle.started_at)
-        if not same_look:
-            self._workspace.checkpoints.survey.expire()
-        scope = self._cycles.write_scope(self._work.cycle) if may_write else None
-        # While the runner was suspended, the owner may have been at work.
-        death = self._workspace.cut_short() if self._supervisor.reason else None
-        if trespass := self._workspace.take_stock(scope, death):
+        self._workspace.clear_mount_points(self._cycle.started_at)
+        scope = self._demands.write_scope if may_write else None
+        if trespass := self._workspace.take_stock(scope):
             raise _Over(trespass)
         self._stop_if_told()
         try:
-            self._cycles.keep_alive(self._run, self._work.cycle)
+            self._owner.cycles.keep_alive(self._run, self._cycle)
         except Refusal as refusal:
             raise _Over(Outcome("interrupted", refusal.message)) from None
 
@@ -287,8 +278,5 @@ class CycleInProgress:
     def _confine(self, argv: list[str], _workdir: str) -> list[str]:
         if self._workspace.is_sandboxed:
             argv = sandboxed(argv, self._workspace.folder, self._workspace.guarded)
-        return [
-            "env",
-            *map("=".join, self._environment("check").items()),
-            *under_a_parent(argv, self._mark),
-        ]
+        variables = map("=".join, self._environment("check").items())
+        return ["env", *variables, *under_a_parent(argv, self._mark)]

@@ -17,6 +17,7 @@ from loopx_tui.runner.locks import project_has_runner, project_lock
 from loopx_tui.runner.recovery import recover
 from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
+from loopx_tui.services.shell_remedies import explain
 
 Log = Callable[[str, str, str], None]
 """Takes a project's root, and a line of progress as `Tell` does."""
@@ -30,7 +31,7 @@ _RETRY_SECONDS = 30
 class Daemon:
     def __init__(self, jobs: int, halt: Halt, log: Log) -> None:
         self._slots, self._halt, self._log = threading.Semaphore(jobs), halt, log
-        self._tenders: dict[str, list[_Tender]] = {}
+        self._duties: dict[str, list[_Duty]] = {}
 
     def run(self, *, until_idle: bool = False) -> None:
         """Until halted, or with `until_idle` until no project has a run for it."""
@@ -39,30 +40,30 @@ class Daemon:
             if time.monotonic() >= rescan_at:
                 self._adopt_projects()
                 rescan_at = time.monotonic() + _RESCAN_SECONDS
-                if until_idle and all(tender.is_idle for tender in self._every_tender()):
+                if until_idle and all(duty.is_idle for duty in self._every_duty()):
                     break
-            for tender in self._every_tender():
-                tender.wake_if_due()
+            for duty in self._every_duty():
+                duty.wake_if_due()
             time.sleep(_POLL_SECONDS)
-        for tender in self._every_tender():
-            tender.join()
+        for duty in self._every_duty():
+            duty.join()
 
-    def _every_tender(self) -> list["_Tender"]:
-        return [tender for pair in self._tenders.values() for tender in pair]
+    def _every_duty(self) -> list["_Duty"]:
+        return [duty for pair in self._duties.values() for duty in pair]
 
     def _adopt_projects(self) -> None:
         connected = projects.connected()
         for root in connected:
-            if root not in self._tenders:
+            if root not in self._duties:
                 queue = _Queue(root, self._log, self._slots, self._halt)
-                self._tenders[root] = [queue, _Chores(root, self._log)]
-        for root in self._tenders.keys() - connected:
-            if not any(tender.is_busy for tender in self._tenders[root]):
-                del self._tenders[root]
+                self._duties[root] = [queue, _Chores(root, self._log)]
+        for root in self._duties.keys() - connected:
+            if not any(duty.is_busy for duty in self._duties[root]):
+                del self._duties[root]
 
 
-class _Tender:
-    """Does one job for one project, on a thread of its own, after a write or when it is due.
+class _Duty:
+    """One job for one project, done on a thread of its own, after a write or when it is due.
 
     So a slow monitor delays no run, and a broken project delays no other.
     """
@@ -75,7 +76,7 @@ class _Tender:
         self._stamp: int | None = None
         self._due_at = self._rest_until = 0.0
 
-    def tend(self, project: Project) -> float | None:
+    def perform(self, project: Project) -> float | None:
         """Returns the seconds after which to come back, if there has been no write."""
         raise NotImplementedError
 
@@ -96,7 +97,7 @@ class _Tender:
         if self.is_busy or now < self._rest_until or (stamp == self._stamp and now < self._due_at):
             return
         self._stamp = stamp
-        self._thread = threading.Thread(target=self._tend_safely, daemon=True)
+        self._thread = threading.Thread(target=self._perform_safely, daemon=True)
         self._thread.start()
 
     def _last_write(self) -> int:
@@ -105,25 +106,25 @@ class _Tender:
         except OSError:
             return 0
 
-    def _tend_safely(self) -> None:
+    def _perform_safely(self) -> None:
         try:
-            wait = self.tend(self._project)
+            wait = self.perform(self._project)
         except Exception as error:
             is_expected = isinstance(error, Refusal | OSError)
-            self.log(self.root, "error", str(error) if is_expected else traceback.format_exc())
+            self.log(self.root, "error", explain(error) if is_expected else traceback.format_exc())
             self.has_more, self._rest_until, wait = False, time.time() + _RETRY_SECONDS, 0
         longest = LONGEST_SLEEP_SECONDS
         self._due_at = time.time() + (longest if wait is None else min(wait, longest))
 
 
-class _Queue(_Tender):
+class _Queue(_Duty):
     def __init__(self, root: str, log: Log, slots: threading.Semaphore, halt: Halt) -> None:
         super().__init__(root, log)
         self._slots, self._halt = slots, halt
 
-    def tend(self, project: Project) -> float | None:
+    def perform(self, project: Project) -> float | None:
         owner = project.as_owner()
-        live, rejected = owner.run_views.live(), owner.cycles.rejected_trespasses()
+        live, rejected = owner.run_views.live(), owner.run_views.rejected_trespasses()
         self.has_more = any(not run.is_attended for run in live)
         if not (live or rejected):
             return None
@@ -141,7 +142,7 @@ class _Queue(_Tender):
         try:
             step = owner.runs.next_step(run.id)
         except Refusal as refusal:
-            owner.runs.move(run.id, "failed", str(refusal))
+            owner.runs.move(run.id, "failed", explain(refusal))
             return None
         if step.todo is None:
             # Views work out the current reason, so one that only counts down needs no write.
@@ -168,8 +169,8 @@ class _Queue(_Tender):
             self.log(self.root, subject, text)
 
 
-class _Chores(_Tender):
-    def tend(self, project: Project) -> float | None:
+class _Chores(_Duty):
+    def perform(self, project: Project) -> float | None:
         owner = project.as_owner()
         owner.notices.send()
         for polled in owner.monitors.poll():

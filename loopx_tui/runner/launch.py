@@ -23,6 +23,8 @@ class Ended(NamedTuple):
     output: str = ""
     """The program's."""
     resets_at: float | None = None
+    message: str = ""
+    """The agent's final one."""
 
 
 class _StillRunning(Exception):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from loopx_tui.runner.checkpoints import Checkpoints
-from loopx_tui.runner.unwatched import Rules, Unwatched
+from loopx_tui.runner.unwatched import IgnoreRules, Unwatched
 from loopx_tui.user_files import write_own
 
 
@@ -20,7 +20,7 @@ class Look(NamedTuple):
     at_ns: int
     unreadable: frozenset[str]
     unwatched: Unwatched
-    rules: Rules
+    rules: IgnoreRules
 
 
 class Ledger:
@@ -41,7 +41,11 @@ class Ledger:
         self.look: Look | None = None
         if stored.get("look"):
             baseline, checkpoint, at_ns, unreadable, unwatched, rules = stored["look"]
-            others = (frozenset(unreadable), Unwatched(*map(frozenset, unwatched)), Rules(*rules))
+            others = (
+                frozenset(unreadable),
+                Unwatched(*map(frozenset, unwatched)),
+                IgnoreRules(*rules),
+            )
             self.look = Look(baseline, checkpoint, at_ns, *others)
 
     def save(self) -> None:

@@ -14,9 +14,14 @@ def project_lock(root: str) -> AbstractContextManager[bool]:
     return holding(runner_file(root), _PATIENCE_SECONDS)
 
 
-def witness_file(root: str) -> str:
-    """Locked while a runner's witness lives. Its time is the runner's last sign of life."""
-    return os.path.join(root, ".loopx", "witness.lock")
+def watchdog_file(root: str) -> str:
+    """Locked while a runner's watchdog lives. Its time is the runner's last sign of life."""
+    return os.path.join(root, ".loopx", "watchdog.lock")
+
+
+def lapse_file(root: str) -> str:
+    """There from when a runner dies or is suspended until the next cycle begins."""
+    return os.path.join(root, ".loopx", "lapse.json")
 
 
 def daemon_lock() -> AbstractContextManager[bool]:
@@ -26,6 +31,13 @@ def daemon_lock() -> AbstractContextManager[bool]:
 
 def project_has_runner(root: str) -> bool:
     return is_held(runner_file(root))
+
+
+def runner_state(root: str) -> str:
+    """What has become of the run that the store says is running."""
+    if not project_has_runner(root):
+        return "crashed"
+    return "suspended" if os.path.exists(lapse_file(root)) else "running"
 
 
 def daemon_is_serving() -> bool:

@@ -3,52 +3,25 @@
 Each command runs under a shell that names the run on its command line, which any system shows.
 That shell's group and descendants are ended. Agent hosts also detach commands, so as a second net
 each process inherits the run's mark in its environment, which macOS hides for its own programs.
-
-Run as a program, this module ends what has the mark. The sentinel has it do that when the runner
-cannot: when it is gone, by `kill -9` too, or suspended, as by Ctrl+Z.
 """
 
 import contextlib
 import os
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import psutil
 
 from loopx_kernel.capabilities.runs.records import Run
-from loopx_kernel.system import private
 
 MARK = "LOOPX_RUN_MARK"
 _GRACE_SECONDS = 2
-# A shell does the waiting, so that a run costs no second interpreter unless it crashes.
-_SENTINEL = """
-is_suspended() {
-    read -r state < "/proc/$0/stat" || state=") $(ps -o stat= -p "$0")"
-    case $state in *") T"*) return 0;; esac
-    return 1
-}
-while sleep 0.5 && kill -0 "$0"; do
-    if is_suspended; then
-        echo; "$@"; echo
-        while is_suspended; do sleep 0.5; done
-    fi
-done &
-read -r _ || "$@"
-kill 0
-"""
 _PARENT = ["/bin/sh", "-c", '"$@"; exit']
 
 
 def mark_of(root: str, run: Run) -> str:
     """The same after a restart, and different for a copy of the project."""
     return f"{run.name}@{root}"
-
-
-def ended_file(root: str) -> str:
-    """Made when the sentinel has ended a run's processes, to say when that was."""
-    return os.path.join(root, ".loopx", "processes-ended")
 
 
 def under_a_parent(argv: Sequence[str], mark: str) -> list[str]:
@@ -83,33 +56,6 @@ def end_marked(mark: str) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def sentinel(mark: str) -> Iterator[Callable[[], bool]]:
-    """Within this, marked processes run only while the calling process does.
-
-    It gives a function that says whether the caller has been suspended since it last asked.
-    """
-    # -P keeps the project, which a worker writes, off the module path.
-    ending = [sys.executable, "-P", "-m", __name__, mark]
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _SENTINEL, str(os.getpid()), *ending],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        start_new_session=True,
-    ) as watching:
-        assert watching.stdout
-        reports = watching.stdout
-        os.set_blocking(reports.fileno(), False)
-        try:
-            yield lambda: bool(reports.read())
-        finally:
-            end_marked(mark)
-            os.set_blocking(reports.fileno(), True)
-            watching.communicate(b"\n")
-
-
 def _mark_on(process: psutil.Process) -> str:
     words = process.cmdline()
     if words[:-1][: len(_PARENT)] == _PARENT:
@@ -142,9 +88,3 @@ def _signal(processes: set[psutil.Process], send: Callable[[psutil.Process], Non
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 step(process)
-
-
-if __name__ == "__main__":
-    end_marked(sys.argv[1])
-    with contextlib.suppress(OSError):  # An earlier one stays, until more processes are started.
-        open(ended_file(sys.argv[1].partition("@")[2]), "x", opener=private.opener).close()

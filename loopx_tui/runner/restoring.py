@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import Project
-from loopx_kernel.capabilities.runs.cycles import storable
 from loopx_kernel.capabilities.runs.records import Cycle, Run
+from loopx_kernel.capabilities.runs.rules import storable
 from loopx_kernel.core.tree.survey import stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Versions
@@ -34,11 +34,9 @@ class Changes(NamedTuple):
 
     def lines(self) -> list[str]:
         verbs = ("Put back", "Deleted") if self.undo else ("Would put back", "Would delete")
-        groups = {verbs[0]: self.written, verbs[1]: self.deleted, "Left alone": self.reasons()}
+        reasons = [f"{name} ({why})" for name, why in sorted(self.left.items())]
+        groups = {verbs[0]: self.written, verbs[1]: self.deleted, "Left alone": reasons}
         return [f"{heading}:\n{listed(names)}" for heading, names in groups.items() if names]
-
-    def reasons(self) -> list[str]:
-        return [f"{name} ({why})" for name, why in sorted(self.left.items())]
 
 
 class Restoration:
@@ -164,7 +162,7 @@ class Restoration:
 def put_back_rejected(project: Project) -> list[str]:
     """Put back each trespass that the owner has rejected, and return what to tell them."""
     owner, told = project.as_owner(), []
-    for run, cycle in owner.cycles.rejected_trespasses():
+    for run, cycle in owner.run_views.rejected_trespasses():
         changes = Changes([], [], {})
         if not owner.run_views.wrong_folder(run.workdir):
             restoration = Restoration(project, run)
@@ -177,7 +175,7 @@ def put_back_rejected(project: Project) -> list[str]:
             changes = changes._replace(left=left)
         lines = changes.lines()
         if changes.undo:
-            lines.append(f"To undo: {owner.cycles.restore_command(run, changes.undo)}")
+            lines.append(f"To undo: {owner.run_views.restore_command(run, changes.undo)}")
         put_back = [*changes.written, *(f"{name} (deleted)" for name in changes.deleted)]
         owner.cycles.close_trespass(cycle, put_back, changes.left)
         told += lines or ["The rejected files have all been changed again since, and stay."]

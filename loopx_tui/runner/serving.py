@@ -1,20 +1,20 @@
 """Works a run through its cycles. The caller holds the project's lock."""
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.runs.records import Cycle, Run, RunSettings
+from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.capabilities.runs.views import Step
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
 from loopx_tui.runner.cycle import CycleInProgress, EngineDown, Tell
-from loopx_tui.runner.engines import require_usable
+from loopx_tui.runner.engines import ENGINES, usable
 from loopx_tui.runner.locks import project_has_runner, project_lock
-from loopx_tui.runner.processes import mark_of, sentinel
 from loopx_tui.runner.recovery import recover
 from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
-from loopx_tui.runner.witness import witnessed
+from loopx_tui.runner.watchdog import watching
 from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import RESULTS, gist, with_output
+from loopx_tui.services.shell_remedies import explain
 
 # A machine that slept must not go on to wait out the time that it missed.
 LONGEST_SLEEP_SECONDS = 60
@@ -31,7 +31,7 @@ def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
             return runs.move(run.id, "failed", str(down), down.output)
         return runs.report_engine_down(run.id, down.kind, str(down), down.output)
     except (Refusal, OSError) as error:
-        return runs.move(run.id, "failed", str(error))
+        return runs.move(run.id, "failed", explain(error))
     return runs.move(run.id, step.state, step.reason)
 
 
@@ -53,7 +53,7 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
         step = project.as_owner().runs.next_step(run.id)
         if step.state != "waiting" or step.is_rate_limited != is_rate_limited:
             return
-        if project.as_owner().cycles.rejected_trespasses():
+        if project.as_owner().run_views.rejected_trespasses():
             return
         wake = project.now + min(step.wait_seconds or LONGEST_SLEEP_SECONDS, LONGEST_SLEEP_SECONDS)
         while project.now < wake and not halt.reason:
@@ -62,9 +62,8 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
 
 
 def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
-    owner = project.as_owner()
-    workspace, mark = None, mark_of(project.root, run)
-    with sentinel(mark) as was_suspended, witnessed(project.root, mark):
+    owner, settings, workspace = project.as_owner(), run.settings, None
+    with watching(project.root, run):
         while not halt.reason:
             for line in put_back_rejected(project):
                 tell("rejected", line)
@@ -73,24 +72,25 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
             if step.todo is None:
                 return step
             if workspace is None:
-                require_usable(run.settings)
+                usable(settings)
                 owner.runs.move(run.id, "running")
                 workspace = Workspace(project, run)
             workspace.seed()
-            baseline = workspace.begin()
-            if work := owner.cycles.begin(run, step.todo.number, baseline):
-                tell("cycle", _heading(work.cycle, run.settings))
-                cycle = CycleInProgress(project, run, workspace, work, tell).play(
-                    halt, was_suspended
-                )
+            engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
+            if work := owner.cycles.begin(
+                run,
+                step.todo.number,
+                workspace.begin(),
+                tokens=all(engine.reports_tokens for engine in engines),
+                cost=all(engine.reports_cost for engine in engines),
+            ):
+                count = f"{work.cycle.number}/{settings.max_cycles}"
+                tell("cycle", f"{count} on {work.todo.id}: {work.todo.title}")
+                cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 tell(RESULTS[cycle.result].label, gist(cycle))
                 workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
                 back_up_if_due(project, in_background=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
-
-
-def _heading(cycle: Cycle, settings: RunSettings) -> str:
-    return f"{cycle.number}/{settings.max_cycles} on {cycle.todo_id}: {cycle.title}"
 
 
 def recover_if_unserved(project: Project) -> list[str]:

@@ -1,13 +1,14 @@
 """Watches over a cycle from a second thread: keeps its lease alive, and stops it when it must."""
 
+import os
 import threading
-from collections.abc import Callable
 from typing import Self
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Cycle, Run
 from loopx_tui.opening import project_at
-from loopx_tui.runner.processes import end_marked
+from loopx_tui.runner.locks import lapse_file
+from loopx_tui.runner.processes import end_marked, mark_of
 
 POLL_SECONDS = 0.1
 
@@ -19,29 +20,18 @@ class Halt:
 
 
 class Supervisor:
-    def __init__(
-        self,
-        project: Project,
-        run: Run,
-        cycle: Cycle,
-        mark: str,
-        halt: Halt,
-        was_suspended: Callable[[], bool],
-    ) -> None:
+    def __init__(self, project: Project, run: Run, cycle: Cycle, halt: Halt) -> None:
         self._project = project_at(project.root, project.workdir, project.clock)
-        self._run, self._cycle, self._mark, self._halt = run, cycle, mark, halt
+        self._run, self._cycle, self._halt = run, cycle, halt
         self._refusal = ""
-        self._was_suspended, self._asking = was_suspended, threading.Lock()
-        was_suspended()  # What happened between cycles ended nothing of this one's.
         self._is_over = threading.Event()
         self._thread = threading.Thread(target=self._watch)
 
     @property
     def reason(self) -> str:
         """Why the cycle must stop; empty while it may go on."""
-        with self._asking:
-            if self._was_suspended():
-                self._refusal = "The runner was suspended, so its processes were ended."
+        if os.path.exists(lapse_file(self._project.root)):
+            self._refusal = "The runner was suspended, so its processes were ended."
         return self._halt.reason or self._refusal
 
     def __enter__(self) -> Self:
@@ -58,7 +48,7 @@ class Supervisor:
             while not self._is_over.wait(POLL_SECONDS):
                 if self.reason:
                     # Again and again, in case a process was just being started.
-                    end_marked(self._mark)
+                    end_marked(mark_of(project.root, self._run))
                     continue
                 try:
                     cycles.keep_alive(self._run, self._cycle)

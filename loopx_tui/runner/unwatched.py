@@ -78,7 +78,7 @@ def _folders_above(name: str) -> Iterator[str]:
         yield name
 
 
-class Rules(NamedTuple):
+class IgnoreRules(NamedTuple):
     prefix: str
     """From the top of the repository to the folder."""
     general: str
@@ -121,7 +121,7 @@ class RuleSources:
         own = git(folder, "config", "--path", "core.excludesFile").text or f"{config}/git/ignore"
         self._general = (own, private)
 
-    def read(self, names: Iterable[str]) -> Rules:
+    def read(self, names: Iterable[str]) -> IgnoreRules:
         """`names` are the folder's files."""
         inner = [name for name in names if name.endswith(_IGNORE_FILE)]
         files = {self._prefix + name: self._text(name) for name in inner}
@@ -130,7 +130,7 @@ class RuleSources:
             way_up = [os.pardir] * (len(steps) - depth)
             name = os.path.join(*steps[:depth], _IGNORE_FILE)
             files[name] = self._text(os.path.join(*way_up, _IGNORE_FILE))
-        return Rules(self._prefix, "\n".join(map(self._text, self._general)), files)
+        return IgnoreRules(self._prefix, "\n".join(map(self._text, self._general)), files)
 
     def _text(self, name: str) -> str:
         path = Path(self._folder, name)

@@ -6,17 +6,17 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.runs.records import SANDBOXED_ENGINES, Outcome, Run
+from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.core.rules.scope import allows
 from loopx_kernel.core.tree.survey import Stamps, stamps_of
 from loopx_tui import user_files
+from loopx_tui.runner import lapses
 from loopx_tui.runner.checkpoints import Checkpoints
+from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.ledger import Ledger, Look
-from loopx_tui.runner.processes import ended_file
-from loopx_tui.runner.sandbox import CONTROL_PATHS, PLAN, RUBRIC
+from loopx_tui.runner.sandbox import CONTROL_PATHS, HOSTS_SETTINGS, PLAN, RUBRIC
 from loopx_tui.runner.transcripts import clipped
 from loopx_tui.runner.unwatched import RuleSources, Unwatched, unwatched_in
 
@@ -55,36 +55,26 @@ _MOUNT_POINT = stat.S_IFREG | 0o444
 _LAG_NS = 20 * 10**6
 
 
-class Death(NamedTuple):
-    """When a runner died or was suspended. A change between these times may be anyone's."""
-
-    alive_ns: int
-    ended_ns: int
-    """By then, every process that it started had ended."""
-
-
 class Workspace:
     def __init__(self, project: Project, run: Run) -> None:
-        self.folder = project.as_owner().run_views.folder(run)
+        if refusal := project.as_owner().run_views.wrong_folder(run.workdir):
+            raise refusal
+        self._root, self.folder = project.root, run.workdir
         self.copies = Path(project.state_folder, "replaced")
         """Where what is removed or overwritten is kept."""
         self.plan = run.plan_path or PLAN
         names = {PLAN, RUBRIC, self.plan}
         self.guarded = sorted(names | {name for name in map(self._target, names) if name})
         """What the work is judged by, so no cycle may change it."""
-        self.is_sandboxed = run.settings.engine in SANDBOXED_ENGINES
+        self.protected = (*CONTROL_PATHS, *self.guarded)
+        """What a sandbox keeps read-only."""
+        self.is_sandboxed = run.settings.engine in SANDBOXED
         self.checkpoints = Checkpoints(project.root, self.folder, [STATE, *self.guarded])
         self.ledger = Ledger(self.checkpoints)
-        self._ended_file = Path(ended_file(project.root))
         self._sources = RuleSources(self.folder)
         self._watched: Collection[str] = ()
         self.checkpoint = ""
         """The latest."""
-
-    @property
-    def protected(self) -> tuple[str, ...]:
-        """What a sandbox keeps read-only."""
-        return (*CONTROL_PATHS, *self.guarded)
 
     def has(self, name: str) -> bool:
         return os.path.isfile(os.path.join(self.folder, name))
@@ -102,7 +92,7 @@ class Workspace:
         It makes one for each absent path that it protects, and one of them may be the plan.
         """
         paths = [os.path.join(self.folder, name) for name in self.guarded]
-        for folder in (self.folder, os.path.join(self.folder, ".claude")):
+        for folder in (os.path.join(self.folder, inner) for inner in ("", *HOSTS_SETTINGS)):
             with suppress(OSError):
                 paths += [os.path.join(folder, name) for name in os.listdir(folder)]
         for path in paths:
@@ -118,14 +108,16 @@ class Workspace:
             text = file.read(_QUOTED_CHARACTERS + 1)
         return text if len(text) <= _QUOTED_CHARACTERS else f"(Too long to quote. Read {RUBRIC}.)"
 
-    def changed_since(self, before: str, now: str) -> list[str]:
+    def changed_since(self, before: str) -> list[str]:
         try:
-            return list(self.checkpoints.changed(before, now))
+            return list(self.checkpoints.changed(before, self.checkpoint))
         except OSError:
             return ["(not known: the earlier checkpoints have been deleted)"]
 
     def begin(self) -> str:
         """Returns a cycle's baseline. The survey's last look will do, if it still stands."""
+        if lapses.forget(self._root):
+            self.checkpoints.survey.expire()
         stamps = self.checkpoints.stamps()
         self.ledger.made = {name: made for name, made in self.ledger.made.items() if name in stamps}
         self.checkpoint = self.checkpoints.take(stamps)
@@ -139,16 +131,14 @@ class Workspace:
         self.checkpoint = self.checkpoints.take(stamps)
         self._note(self._look.baseline, stamps, unwatched_in(self.folder, stamps))
 
-    def take_over(self, baseline: str) -> bool:
-        """Go on from a dead runner's last look at the folder. False if it left none."""
-        has_look = self.ledger.look is not None and self.ledger.look.baseline == baseline
-        if not has_look:
+    def take_over(self, baseline: str) -> None:
+        """Go on from a dead runner's last look at the folder, or else from the baseline."""
+        if self.ledger.look is None or self.ledger.look.baseline != baseline:
             nothing = Unwatched(frozenset(), frozenset())
             stamps = self.checkpoints.stamps()
             rules = self._sources.read([*stamps, *unwatched_in(self.folder, stamps).files])
             self.ledger.look = Look(baseline, baseline, 0, frozenset(), nothing, rules)
         self._watched = self.checkpoints.versions(self._look.checkpoint).keys()
-        return has_look
 
     @property
     def _look(self) -> Look:
@@ -160,17 +150,9 @@ class Workspace:
         unreadable = frozenset(self.checkpoints.unreadable)
         look = Look(baseline, self.checkpoint, time.time_ns(), unreadable, unwatched, rules)
         self._watched, self.ledger.look = stamps.keys(), look
-        self._ended_file.unlink(missing_ok=True)
         self.ledger.save()
 
-    def cut_short(self) -> Death | None:
-        """When the sentinel ended the latest process, if it had to."""
-        with suppress(OSError):
-            ended_ns = self._ended_file.stat().st_mtime_ns
-            return Death(ended_ns - 1, ended_ns)
-        return None
-
-    def take_stock(self, scope: Sequence[str] | None, death: Death | None = None) -> Outcome | None:
+    def take_stock(self, scope: Sequence[str] | None) -> Outcome | None:
         """Checkpoint what a process did, and return its trespass. No `scope` allows nothing."""
 
         def is_forbidden(name: str) -> bool:
@@ -181,10 +163,11 @@ class Workspace:
         self.checkpoint = self.checkpoints.take(stamps)
         changed = self.checkpoints.changed(look.checkpoint, self.checkpoint)
         doubted: set[str] = set()
-        if death:
-            moments = {name: self._changed_at(name, death) for name in changed}
-            changed = {name: changed[name] for name in changed if moments[name] <= death.ended_ns}
-            doubted = {name for name in changed if moments[name] > death.alive_ns}
+        if lapse := lapses.noted(self._root):  # Only now, in case it came during that look.
+            moments = self._times_of(changed, lapse)
+            changed = {name: changed[name] for name in changed if moments[name] <= lapse.ended_ns}
+            # With no look of the runner's own, nothing is known to be the worker's.
+            doubted = {name for name in changed if moments[name] > lapse.alive_ns or not look.at_ns}
         may_have_moved = look.unwatched.has_lost_any(unwatched, self.folder)
         for name, (old, new) in changed.items():
             self.ledger.doubted.pop(name, None)
@@ -227,10 +210,12 @@ class Workspace:
             return True
         return may_have_moved and self._status(name).st_mtime_ns < look.at_ns
 
-    def _changed_at(self, name: str, death: Death) -> int:
-        moment = self._status(name).st_ctime_ns
+    def _times_of(self, changed: Collection[str], lapse: lapses.Lapse) -> dict[str, int]:
+        moments = {name: self._status(name).st_ctime_ns for name in changed}
+        gone = {name for name in changed if not os.path.lexists(f"{self.folder}/{name}")}
         # A deletion has only its folder's time, which anything later moves on.
-        return moment if os.path.lexists(f"{self.folder}/{name}") else min(moment, death.ended_ns)
+        moments |= {name: min(moments[name], lapse.ended_ns) for name in gone}
+        return moments | dict.fromkeys(gone.intersection(lapse.files), lapse.ended_ns + 1)
 
     def _status(self, name: str) -> os.stat_result:
         """Of the file, or of the nearest folder above one that is gone."""
@@ -275,5 +260,7 @@ class Workspace:
 
 
 def listed(names: Sequence[str]) -> str:
-    more = [f"and {len(names) - _LISTED_NAMES:,} more"] * (len(names) > _LISTED_NAMES)
-    return "\n".join(f"- {name}" for name in [*names[:_LISTED_NAMES], *more])
+    lines = [f"- {name}" for name in names[:_LISTED_NAMES]]
+    if len(names) > _LISTED_NAMES:
+        lines.append(f"- and {len(names) - _LISTED_NAMES:,} more")
+    return "\n".join(lines)

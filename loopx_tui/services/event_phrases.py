@@ -5,6 +5,7 @@ import time
 from loopx_kernel import Event
 from loopx_kernel.capabilities.board.records import MOVE_UNDONE, PROOF_FAILED
 from loopx_kernel.capabilities.board.views import MOST_EVENTS_COUNTED
+from loopx_kernel.capabilities.runs.records import CYCLE_ENDED
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import KERNEL, OWNER
 from loopx_kernel.core.model.text import plural
@@ -15,7 +16,7 @@ _VERBS = {
     events.TODO_WOKE: "woke",
     MOVE_UNDONE: "undid",
     events.MESSAGE_SENT: "sent",
-    "cycle_ended": "ended a cycle on",
+    CYCLE_ENDED: "ended a cycle on",
     events.TURN_VOIDED: "voided a slot of",
     events.TURN_SETTLED: "settled a turn on",
 }

@@ -50,13 +50,7 @@ def engines(settings: RunSettings) -> str:
     return worker if worker == critic else f"{worker}, graded by {critic}"
 
 
-def no_sandbox(settings: RunSettings) -> str:
-    """The warning for engines that have none, or nothing."""
-    names = " and ".join(settings.unsandboxed)
-    return names and f"No sandbox for {names}: what it runs can do anything that you can."
-
-
-def state_of(run: Run, has_runner: bool) -> str:
-    if run.state == "running" and not has_runner:
-        return "crashed"
+def state_of(run: Run, runner_state: str = "running") -> str:
+    if run.state == "running" and runner_state != "running":
+        return runner_state
     return "cancelling" if run.is_cancelled and run.ended_at is None else run.state

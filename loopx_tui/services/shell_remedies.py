@@ -58,6 +58,12 @@ WORDS = {
     "list_with_addresses": (
         "List them with --json number,url,... so that repositories can be told apart."
     ),
+    "start_run": "Start one with `loopx run`.",
+    "list_runs": "See `loopx runs list`.",
+    "show_run": "`loopx runs show {subject}` lists its checkpoints.",
+    "list_checkpoints": "`loopx runs show` lists them.",
+    "put_back": "The owner's `loopx runs put-back` undoes it.",
+    "clear_up": "The owner's `loopx runs cancel` looks into it.",
     "connect": "The owner imports it with `loopx connect`.",
 }
 

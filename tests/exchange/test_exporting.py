@@ -75,7 +75,7 @@ def test_a_table_that_the_exporter_has_never_heard_of_comes_along(project, owner
 
 def test_a_copy_serves_none_of_the_originals_runs(owner, empty, saved):
     settings = RunSettings("codex", "codex")
-    owner.runs.open_to_agents(settings)
+    owner.runs.open_to_agents(settings, ("codex",))
     run = owner.runs.queue(Work("Build it"), settings)
     owner.runs.move(run.id, "running")
     import_export(empty.as_owner(), saved(exporting.records(owner)))

@@ -30,7 +30,7 @@ loopx monitor add --text 'Watch the vendor' --target-key vendor --cadence 1d
 loopx preset apply daily-triage --execute
 python -c 'from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import RunSettings
-Project.open().as_owner().runs.open_to_agents(RunSettings("codex", "codex"))'
+Project.open().as_owner().runs.open_to_agents(RunSettings("codex", "codex"), ("codex",))'
 loopx run --task 'Add a --quiet flag' --engine command --critic 'echo VERDICT: PASS' \
   --worker 'echo LOOP_RESULT {\"status\": \"done\", \"summary\": \"Added\"}'
 echo '{"hook_event_name": "UserPromptSubmit", "session_id": "1", "prompt": "/loopx Ship it"}' |

@@ -8,9 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_tui.runner.engines import ENGINES
-from loopx_tui.runner.engines.base import Job
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
+from loopx_tui.runner.engines import ENGINES, no_sandbox, usable
+from loopx_tui.runner.engines.base import EventEngine, Job
 from loopx_tui.runner.engines.troubles import Ending, reset_time
+from loopx_tui.runner.serving import serve
+from loopx_tui.runner.supervisor import Halt
 
 
 def after(name, *events):
@@ -19,6 +22,33 @@ def after(name, *events):
     )
     engine.read("\n".join(map(json.dumps, events)))
     return engine
+
+
+class Parrot(EventEngine):
+    name, install, sign_in = "echo", "apt install coreutils", "It needs no sign-in."
+    reports_tokens = True
+
+    def argv(self):
+        text = 'LOOP_RESULT {"status": "done"}' if self.job.role == "worker" else "VERDICT: PASS"
+        return ["echo", json.dumps({"text": text, "tokens": 7})]
+
+    def take(self, event):
+        self.message, self.tokens = event["text"], event["tokens"]
+
+
+@pytest.mark.parametrize(("cap", "tokens"), [({"max_tokens": 100}, 14), ({"max_cost": 1}, 0)])
+def test_a_new_engine_is_one_class_and_is_taken_at_its_word(
+    project, owner, monkeypatch, cap, tokens
+):
+    monkeypatch.setitem(ENGINES, Parrot.name, Parrot)
+    owner.goals.configure(**cap)
+    owner.todos.add("Greet")
+    run = owner.runs.queue(Work("All"), usable(RunSettings("echo", "echo")))
+
+    run = serve(project, run, Halt(), print)
+
+    assert (run.state, run.tokens) == ("finished" if tokens else "waiting", tokens)
+    assert "No sandbox for echo" in no_sandbox(run.settings)
 
 
 def test_a_claude_that_is_cut_short_is_charged_once_for_each_message():

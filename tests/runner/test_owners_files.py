@@ -11,7 +11,7 @@ import pytest
 
 from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import RunSettings, Work
-from loopx_tui.runner import unwatched
+from loopx_tui.runner import lapses, unwatched
 from loopx_tui.runner.serving import serve
 from loopx_tui.runner.supervisor import Halt
 from tests.runner.agents import DONE, PASS, eventually, results, verdict
@@ -218,12 +218,12 @@ class TestAfterTheRunnerStops:
         assert holds(folder, dict(self.OWNERS) | {TEST: "exit 1"})
         assert not (folder / "stray").exists()
 
-    def test_with_no_witness_nothing_is_proven_and_later_changes_are_never_touched(
+    def test_with_no_watchdog_nothing_is_proven_and_later_changes_are_never_touched(
         self, start, project, loopx, owner, folder
     ):
         process, _ = start(TAMPER)
         tampered = (folder / TEST).stat().st_ctime_ns
-        eventually(lambda: (folder / ".loopx/witness.lock").stat().st_mtime_ns > tampered)
+        eventually(lambda: (folder / ".loopx/watchdog.lock").stat().st_mtime_ns > tampered)
         everything = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
         for step in (psutil.Process.suspend, psutil.Process.kill):
             for each in everything:
@@ -240,16 +240,78 @@ class TestAfterTheRunnerStops:
         loopx("runs", "put-back")
         assert holds(folder, dict(self.OWNERS) | {TEST: "exit 1"})
 
+
+class TestWhileTheRunnerIsSuspended:
+    OWNERS = (("guide", "v2"), ("thesis", "uncommitted"), ("src/mine", "in the scope"))
+
+    @pytest.fixture
+    def suspend(self, background, agents, folder):
+        def suspend(number=signal.SIGTSTP):
+            process = background("run", *agents.flags, process_group=0)
+            agents.hanging()
+            process.send_signal(number)
+            if number == signal.SIGTSTP:  # As a shell waits, before it shows its prompt.
+                os.waitpid(process.pid, os.WUNTRACED)
+            else:
+                eventually(lambda: lapses.noted(str(folder)))
+            return process
+
+        return suspend
+
     @pytest.mark.parametrize("then", [signal.SIGCONT, signal.SIGKILL])
-    def test_nor_is_what_the_owner_does_while_it_is_suspended(self, start, owner, folder, then):
-        process, _ = start()
-        process.send_signal(signal.SIGSTOP)
-        eventually((folder / ".loopx/processes-ended").exists)
-        time.sleep(0.05)  # Past the tick of the file system's clock.
+    @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
+    def test_what_the_owner_does_is_neither_blamed_nor_deleted(
+        self, suspend, loopx, agents, owner, folder, number, then
+    ):
+        agents.worker(f"touch src/made; {agents.HANG}", DONE)
+        process = suspend(number)
         write(folder, dict(self.OWNERS))
+        (folder / TEST).unlink()
         process.send_signal(then)
+        process.wait()
+
         ended = eventually(lambda: owner.run_views.detail(1).cycles[0].result)
-        assert ended in ("interrupted", "crashed")
+        assert ended == ("interrupted" if then == signal.SIGCONT else "crashed")
+        loopx("runs", "restore", owner.run_views.detail(1).cycles[0].baseline, "--execute")
+        assert holds(folder, dict(self.OWNERS[1:]))
+        assert not (folder / "src/made").exists()
+
+    @pytest.mark.parametrize("stage", ["check", "critic"])
+    def test_nor_is_it_laid_to_the_check_or_the_critic(self, suspend, agents, owner, folder, stage):
+        if stage == "check":
+            check = f"test -e thesis && exit; OUT={agents.folder}; {agents.HANG}"
+            owner.goals.configure(check_command=check)
+        else:
+            agents.critic(agents.HANG, PASS)
+        process = suspend()
+        write(folder, dict(self.OWNERS))
+        process.send_signal(signal.SIGCONT)
+        process.wait()
+        assert [c.result for c in owner.run_views.detail(1).cycles] == ["interrupted", "pass"]
+
+    def test_what_the_worker_did_before_is_still_put_back(
+        self, suspend, loopx, agents, owner, folder
+    ):
+        agents.worker(f"{TAMPER}; touch stray; {agents.HANG}")
+        process = suspend()
+        write(folder, dict(self.OWNERS))
+        process.send_signal(signal.SIGCONT)
+        process.wait()
+
+        assert owner.run_views.detail(1).cycles[0].trespasses == ("stray", TEST)
+        reject(owner)
+        loopx("runs", "put-back")
+        assert holds(folder, dict(self.OWNERS) | {TEST: "exit 1"})
+        assert not (folder / "stray").exists()
+
+    @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
+    def test_the_run_is_shown_as_suspended(self, suspend, loopx, agents, number):
+        agents.worker(agents.HANG)
+        process = suspend(number)
+        assert loopx.json("runs", "show")["state"] == "suspended"
+        process.send_signal(signal.SIGCONT)
+        agents.hanging()
+        assert loopx.json("runs", "list")["runs"][0]["state"] == "running"
 
 
 class TestProof:

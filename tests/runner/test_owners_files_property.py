@@ -2,13 +2,12 @@
 
 import os
 import random
-import time
 from contextlib import suppress
 
 import pytest
 
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
-from loopx_tui.runner.locks import witness_file
+from loopx_tui.runner.locks import watchdog_file
 from loopx_tui.runner.recovery import end_open_cycles
 from loopx_tui.runner.restoring import Restoration, put_back_rejected
 from loopx_tui.runner.workspace import Workspace
@@ -82,14 +81,14 @@ class Story:
         self.answer()
 
     def crash(self):
-        last_sign = witness_file(self.project.root)
+        last_sign = watchdog_file(self.project.root)
         open(last_sign, "w").close()
         while (self.folder / ".loopx/tick").touch() or (
             (self.folder / ".loopx/tick").stat().st_mtime_ns <= os.stat(last_sign).st_mtime_ns
         ):
             pass  # Until the file system's clock has moved on.
         self.owner_edits()
-        end_open_cycles(self.project, time.time_ns())
+        end_open_cycles(self.project)
 
     def answer(self):
         for gate in self.owner.views.open_gates():

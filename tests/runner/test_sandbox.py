@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from loopx_tui.runner import seatbelt
-from loopx_tui.runner.sandbox import SandboxMissing, sandboxed
+from loopx_tui.runner.bubblewrap import SandboxMissing
+from loopx_tui.runner.sandbox import sandboxed
 from tests.support.packages import write
 from tests.support.sandbox import MACHINES, become, inside
 

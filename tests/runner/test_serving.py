@@ -207,7 +207,7 @@ def test_a_killed_runner_leaves_no_orphan_and_a_restart_charges_once(
     assert owner.views.decision().quota.budget.tokens == 700
 
 
-def test_a_restart_ends_orphans_that_outlived_the_sentinel_and_sees_their_trespass(
+def test_a_restart_ends_orphans_that_outlived_the_watchdog_and_sees_their_trespass(
     background, run, loopx, agents, owner, todo
 ):
     agents.worker(f"echo lax > GUIDELINES.md; {agents.HANG}")

@@ -28,7 +28,7 @@ def test_with_no_open_goal_a_plan_starts_one_that_keeps_its_check(project, owner
 
 @pytest.mark.parametrize("order", [Order(task="Add a flag"), Order(plan=PLAN)])
 def test_only_the_owner_starts_a_goal_by_naming_it(project, owner, order):
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, ("codex",))
 
     with refused(project, "unknown_goal"):
         request(project.as_agent("alice", "flags"), order)

@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from loopx_tui.runner.sandbox import SandboxMissing, require_sandbox, sandboxed
+from loopx_tui.runner.bubblewrap import SandboxMissing, require_sandbox
+from loopx_tui.runner.sandbox import sandboxed
 
 # What each kind of Linux refuses. Without overlays it has the scratch caches that macOS has.
 _REFUSED = {"as installed": None, "old bubblewrap": "*--tmp-overlay*", "no overlays": "*overlay*"}

@@ -5,14 +5,7 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 
 from loopx_kernel import Session
-from loopx_kernel.capabilities.runs.records import (
-    ENGINE_NAMES,
-    SANDBOXED_ENGINES,
-    Cycle,
-    Run,
-    RunSettings,
-)
-from loopx_kernel.capabilities.runs.rules import validated
+from loopx_kernel.capabilities.runs.records import Cycle, Run, RunSettings
 from loopx_tui.board.actions import DIALOG, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Dialog
@@ -20,25 +13,25 @@ from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
 from loopx_tui.board.live import Hint
 from loopx_tui.board.transcript import TranscriptPane
 from loopx_tui.runner.daemon import start_in_background
-from loopx_tui.runner.engines import ENGINES, require_usable
+from loopx_tui.runner.engines import ENGINES, SANDBOXED, no_sandbox, usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import queueing, run_phrases
 
 _ABOUT = (
     "A fresh worker builds and a fresh critic grades, until the todos are done. The run goes on "
-    "after you quit. opencode and command have no sandbox."
+    f"after you quit. {' and '.join(n for n in ENGINES if n not in SANDBOXED)} have no sandbox."
 )
 
 
 def start_form(app: BaseApp, last: RunSettings | None) -> Form:
     """It starts from the settings of the last run, and keeps those that it has no field for."""
-    installed = [name for name in SANDBOXED_ENGINES if ENGINES[name].is_installed()]
-    default = (installed or SANDBOXED_ENGINES)[0]
+    installed = [name for name in SANDBOXED if ENGINES[name].is_installed()]
+    default = (installed or SANDBOXED)[0]
     base = last or RunSettings(default, default)
     fields = [
         Field("task", "Task", hint="one job; leave it empty to run the goal's todos", long=True),
-        Field("engine", "Engine", base.engine, choices=ENGINE_NAMES),
+        Field("engine", "Engine", base.engine, choices=tuple(ENGINES)),
         Field("model", "Model", base.model or "", "the engine's own"),
         Field("max_cycles", "Cycles", str(base.max_cycles), "on a todo, before it comes to you"),
         Field("polish", "Polish", "yes" if base.polish else "no", choices=("no", "yes")),
@@ -49,7 +42,7 @@ def start_form(app: BaseApp, last: RunSettings | None) -> Form:
     async def save(answers: Answers) -> None:
         settings = _settings(base, answers)
         run = await app.write(lambda session: _queue(session, answers["task"], settings))
-        app.say(f"Queued {run.name}. {run_phrases.no_sandbox(settings)}")
+        app.say(f"Queued {run.name}. {no_sandbox(settings)}")
 
     return Form("Start a run", fields, save, about=_ABOUT, verb="start")
 
@@ -63,14 +56,13 @@ def _settings(base: RunSettings, answers: Answers) -> RunSettings:
     return base._replace(
         max_cycles=int(answers["max_cycles"]),
         polish=answers["polish"] == "yes",
-        worker=answers["worker"] or None if base.engine == "command" else None,
-        critic=answers["critic"] or None if base.critic_engine == "command" else None,
+        worker=answers["worker"] or None if ENGINES[base.engine].takes_command else None,
+        critic=answers["critic"] or None if ENGINES[base.critic_engine].takes_command else None,
     )
 
 
 def _queue(session: Session, task: str, settings: RunSettings) -> Run:
-    require_usable(validated(settings))
-    run = queueing.queue(session, queueing.Order(task or None), settings)
+    run = queueing.queue(session, queueing.Order(task or None), usable(settings))
     if not daemon_is_serving():
         start_in_background()
     return run

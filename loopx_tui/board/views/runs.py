@@ -19,7 +19,8 @@ from loopx_tui.board.lines import BLANK, Line, fit, heading, spread, wrap
 from loopx_tui.board.live import Hint
 from loopx_tui.board.transcript import TranscriptPane
 from loopx_tui.board.views.table import Cell, TableView, cost_of, symbol, tokens_of
-from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
+from loopx_tui.runner.engines import no_sandbox
+from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import run_phrases
 from loopx_tui.services.spending import spend_text
@@ -35,6 +36,7 @@ _STATES = {
     "finished": ("✓", "good"),
     "stopped": ("‖", "gate"),
     "failed": ("✗", "bad"),
+    "suspended": ("‖", "waiting"),
     "crashed": ("!", "bad"),
 }
 _UNSERVED = "No daemon is serving this run. Start one with: loopx daemon"
@@ -50,12 +52,12 @@ class Snapshot(NamedTuple):
     rows: list[RunRow]
     cycles: list[Cycle]
     """The latest ones of the selected run."""
-    servers: tuple[bool, bool]
-    """Whether the project has a runner, and whether a daemon is serving."""
+    servers: tuple[str, bool]
+    """The state of the project's runner, and whether a daemon is serving."""
 
 
-def _servers(root: str) -> tuple[bool, bool]:
-    return project_has_runner(root), daemon_is_serving()
+def _servers(root: str) -> tuple[str, bool]:
+    return runner_state(root), daemon_is_serving()
 
 
 def _snapshot(chosen: Run | None, session: Session) -> Snapshot:
@@ -92,7 +94,7 @@ class RunsView(TableView[RunRow]):
             Cell("COST", 7, lambda row: cost_of(row.run), True, 72),
         ]
         super().__init__(cells, lambda row: row.run.id, _EMPTY)
-        self._snapshot = Snapshot("", [], [], (False, False))
+        self._snapshot = Snapshot("", [], [], ("crashed", False))
         self._about = Canvas(self._paint_about)
         self.pane = TranscriptPane(brief=True)
         self.rows.styles.max_height = "35%"
@@ -107,7 +109,7 @@ class RunsView(TableView[RunRow]):
         return self.rows.selected.run if self.rows.selected else None
 
     def _state(self, row: RunRow) -> Line:
-        state = run_phrases.state_of(row.run, has_runner=self._snapshot.servers[0])
+        state = run_phrases.state_of(row.run, self._snapshot.servers[0])
         mark, tone = _STATES.get(state, ("–", "muted"))
         return ((f"{mark} {state}", tone),)
 
@@ -115,13 +117,13 @@ class RunsView(TableView[RunRow]):
         return ((span(row.run.elapsed(self.app.now())), ""),) if row.run.started_at else BLANK
 
     def _remarks(self, run: Run) -> list[tuple[str, str]]:
-        has_runner, has_daemon = self._snapshot.servers
-        is_served = has_daemon or (has_runner and run.state == "running")
+        runner, has_daemon = self._snapshot.servers
+        is_served = has_daemon or (runner != "crashed" and run.state == "running")
         is_unserved = not (run.ended_at or run.is_attended or is_served)
         remarks = [
             (_UNSERVED if is_unserved else "", "gate"),
             (run.reason, "bad" if run.state == "failed" else ""),
-            (run_phrases.no_sandbox(run.settings), "muted"),
+            (no_sandbox(run.settings), "muted"),
         ]
         return [(text, tone) for text, tone in remarks if text]
 

@@ -10,6 +10,7 @@ from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, UsageError, command, option, switch
 from loopx_tui.cli.text import Line, styled
 from loopx_tui.opening import connect_project
+from loopx_tui.runner.engines import no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.services import run_phrases
 
@@ -51,7 +52,7 @@ def run(call: Call) -> Reply:
 
     def queue() -> Run:
         queued = queueing.queue(call.session(), order, settings, is_attended=not args.queue)
-        if warning := run_phrases.no_sandbox(settings):
+        if warning := no_sandbox(settings):
             output.print_lines([styled(warning, "yellow")], sys.stderr)
         return queued
 

@@ -13,7 +13,8 @@ from loopx_tui.cli import running
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option
 from loopx_tui.cli.text import Line, labelled, styled, table
-from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
+from loopx_tui.runner.engines import SANDBOXED, no_sandbox
+from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.runner.transcripts import entries_before, transcript_path
 from loopx_tui.services import run_phrases
 from loopx_tui.services.spending import spend_text
@@ -31,8 +32,8 @@ RUN_ID = option("run", "RUN", "run_003 or 3; by default the current or latest ru
 )
 def list_runs(call: Call) -> Reply:
     rows = call.session().run_views.rows(call.args.limit)
-    has_runner, is_served = project_has_runner(call.project.root), daemon_is_serving()
-    states = [run_phrases.state_of(run, has_runner) for run, _ in rows]
+    runner, is_served = runner_state(call.project.root), daemon_is_serving()
+    states = [run_phrases.state_of(run, runner) for run, _ in rows]
     shown = [
         [
             styled(run.name, "bold"),
@@ -47,7 +48,7 @@ def list_runs(call: Call) -> Reply:
     lines = [*table(shown)] or ["No runs yet. Start one with `loopx run`."]
     if not is_served and any(not (run.ended_at or run.is_attended) for run, _ in rows):
         lines.append(styled("No daemon is serving the queue: start `loopx daemon`.", "yellow"))
-    if not has_runner and any(run.is_attended and run.state == "running" for run, _ in rows):
+    if runner == "crashed" and any(run.is_attended and run.state == "running" for run, _ in rows):
         lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))
     listed = [
         running.run_json(run, state) | {"results": results}
@@ -67,7 +68,7 @@ def list_runs(call: Call) -> Reply:
 def show(call: Call) -> Reply:
     project, tail = call.project, inputs.count(call.args.tail, "number of entries")
     run, cycles = call.session().run_views.detail(call.args.run, call.args.limit)
-    state = run_phrases.state_of(run, project_has_runner(project.root))
+    state = run_phrases.state_of(run, runner_state(project.root))
 
     def lines() -> Iterator[Line]:
         yield [styled(run.name, "bold"), f" {run.title}"]
@@ -79,7 +80,7 @@ def show(call: Call) -> Reply:
                 ("state", f"{state}. {reason}" if reason else state),
                 (
                     "engine",
-                    f"{engines}. {run_phrases.no_sandbox(run.settings)}",
+                    f"{engines}. {no_sandbox(run.settings)}",
                 ),
                 ("limits", f"{limits}, {times.span(run.settings.timeout_seconds)} a process"),
                 ("spent", running.totals(run)),
@@ -120,7 +121,7 @@ def cancel(call: Call) -> Reply:
         told += recover_if_unserved(call.project)
         if (run := session.run_views.run(run.id)).ended_at is None:
             call.project.wait_for_event(seen, 1)
-    state = run_phrases.state_of(run, has_runner=True)
+    state = run_phrases.state_of(run)
     return Reply(running.run_json(run, state), [*told, f"{run.name} is {state}."])
 
 
@@ -152,7 +153,7 @@ def restore(call: Call) -> Reply:
     if run.workdir != project.workdir:
         files += f" in {run.workdir}"
     if changes.undo:
-        outcome = f"Restored {files}. To undo: {owner.cycles.restore_command(run, changes.undo)}"
+        outcome = f"Restored {files}. To undo: {owner.run_views.restore_command(run, changes.undo)}"
     elif names:
         outcome = f"Would change {files}. Add --execute to do it."
     else:
@@ -187,7 +188,7 @@ def open_to_planners(call: Call) -> Reply:
     """Their runs use these settings and the goal's check, scope and budget."""
     call.require_owner("open a project to runs")
     settings = running.settings_from(call.args)
-    call.session().runs.open_to_agents(settings)
+    call.session().runs.open_to_agents(settings, SANDBOXED)
     projects.remember(call.project.root)
     line = f"Planners may queue runs here, on {run_phrases.engines(settings)}."
     return Reply({"open": True, **settings._asdict()}, [line])

@@ -14,7 +14,7 @@ from loopx_tui.hosts.mcp.tools import (
     Tools,
     decision_keys,
 )
-from loopx_tui.runner.locks import daemon_is_serving, project_has_runner
+from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 from loopx_tui.services.queueing import Order, request
 from loopx_tui.services.run_phrases import state_of
@@ -134,7 +134,7 @@ def _goal_keys(session: Session, goal_id: str) -> Json:
 
 
 def _run_keys(session: Session, run: Run) -> Json:
-    state = state_of(run, project_has_runner(session.project.root))
+    state = state_of(run, runner_state(session.project.root))
     keys = {"run_id": run.name, "title": run.title, "state": state}
     return present(keys | {"reason": summary(run.reason)})
 

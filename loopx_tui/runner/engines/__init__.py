@@ -1,41 +1,63 @@
-"""The agent programs that can work and grade, by name."""
+"""The agent programs that can work and grade. Each is one file here, and one entry in the table."""
 
 import shutil
 
-from loopx_kernel import NotFound
-from loopx_kernel.capabilities.runs.records import SANDBOXED_ENGINES, RunSettings
+from loopx_kernel import InvalidInput, NotFound
+from loopx_kernel.capabilities.runs.records import RunSettings
+from loopx_kernel.capabilities.runs.rules import validated
+from loopx_kernel.core.model import inputs
+from loopx_tui.runner.bubblewrap import require_sandbox
+from loopx_tui.runner.engines import claude, codex, command, opencode
 from loopx_tui.runner.engines.base import Engine
-from loopx_tui.runner.engines.claude import Claude
-from loopx_tui.runner.engines.codex import Codex
-from loopx_tui.runner.engines.command import Command
-from loopx_tui.runner.engines.opencode import OpenCode
-from loopx_tui.runner.sandbox import require_sandbox
 
-ENGINES: dict[str, type[Engine]] = {
-    engine.name: engine for engine in (Codex, Claude, OpenCode, Command)
-}
+_IN_ORDER_OF_PREFERENCE = (codex.Codex, claude.Claude, opencode.OpenCode, command.Command)
+
+ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in _IN_ORDER_OF_PREFERENCE}
+SANDBOXED = tuple(name for name, engine in ENGINES.items() if engine.is_sandboxed)
 
 
 def default_engine() -> str:
     """The first sandboxed engine that is installed. The others run only when chosen by name."""
-    for name in SANDBOXED_ENGINES:
+    for name in SANDBOXED:
         if ENGINES[name].is_installed():
             return name
-    raise NotFound(
-        "no_engine",
-        "Neither codex nor claude is installed.",
-        f"Install one (`{Codex.install}`), or name another engine with --engine.",
+    advice = (
+        f"Install one (`{ENGINES[SANDBOXED[0]].install}`), or name another engine with --engine."
     )
+    raise NotFound("no_engine", f"Neither {' nor '.join(SANDBOXED)} is installed.", advice)
 
 
-def require_usable(settings: RunSettings) -> None:
+def no_sandbox(settings: RunSettings) -> str:
+    """The warning for engines that have none, or nothing."""
+    names = " and ".join(sorted({settings.engine, settings.critic_engine}.difference(SANDBOXED)))
+    return names and f"No sandbox for {names}: what it runs can do anything that you can."
+
+
+def usable(settings: RunSettings) -> RunSettings:
     """Refuse, before anything is spent, a run that could not finish a cycle safely."""
+    engines = [_chosen(role, *settings.of(role)) for role in ("worker", "critic")]
+    validated(settings)
     if shutil.which("git") is None:
         raise NotFound("no_git", "Checkpoints need git, which is not installed.", "Install it.")
-    for engine in (ENGINES[settings.engine], ENGINES[settings.critic_engine]):
+    for engine in engines:
         if not engine.is_installed():
             message = f"{engine.name} is not installed, or not on PATH."
             raise NotFound("no_engine", message, f"Install it with `{engine.install}`.")
         engine.require_sandbox()
-    if settings.engine in SANDBOXED_ENGINES:
+    if settings.engine in SANDBOXED:
         require_sandbox()  # For the check.
+    return settings
+
+
+def _chosen(role: str, name: str, model: str | None, command: str | None) -> type[Engine]:
+    inputs.one_of(name, f"{role}'s engine", ENGINES)
+    engine = ENGINES[name]
+    if engine.takes_command and command is None:
+        raise InvalidInput("no_command", f"The {name} engine needs --{role} CMD.")
+    if engine.takes_command and model is not None:
+        raise InvalidInput("unused_model", f"The {name} engine takes no model.")
+    if command is not None and not engine.takes_command:
+        message = f"--{role} is for the command engine, which runs only when chosen by name."
+        flag = "--engine" if role == "worker" else "--critic-engine"
+        raise InvalidInput("unused_command", message, f"Add {flag} command.")
+    return engine

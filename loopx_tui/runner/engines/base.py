@@ -30,15 +30,27 @@ class Job(NamedTuple):
     root: str | None = None
     """The project's main folder, of which the workspace may be a linked worktree."""
 
+    @property
+    def model_flag(self) -> list[str]:
+        return [f"--model={self.model}"] if self.model else []
+
 
 class Engine(ABC):
-    """One process of an agent program. `read` what it prints, then see the fields."""
+    """The class declares an agent program. An instance is one process, and `read`s its output."""
 
     name: ClassVar[str]
     install: ClassVar[str]
     """How to get the program."""
     sign_in: ClassVar[str]
     """How to sign in to it."""
+    is_sandboxed: ClassVar[bool] = False
+    """Whether `argv` keeps it off the network, and from writing what its job may not."""
+    reports_tokens: ClassVar[bool] = False
+    reports_cost: ClassVar[bool] = False
+    takes_command: ClassVar[bool] = False
+    """Whether the owner gives it a shell command in place of a model."""
+    control_paths: ClassVar[tuple[str, ...]] = ()
+    """Its settings in a project, from which it would later run code unconfined."""
 
     def __init__(self, job: Job, say: Callable[[str, str], None]) -> None:
         self.job = job

@@ -2,15 +2,16 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from loopx_kernel.system import private
+from loopx_tui.runner.bubblewrap import SandboxMissing, require_sandbox
 from loopx_tui.runner.engines.base import EventEngine, Job, Json, describe_tool
-from loopx_tui.runner.engines.claude_settings import carried_over, pattern_for
 from loopx_tui.runner.engines.troubles import Ending
-from loopx_tui.runner.sandbox import SandboxMissing, require_sandbox
 
 _READING_TOOLS = "Read,Grep,Glob,Bash"
 _TOO_MANY_REQUESTS = 429
@@ -28,12 +29,26 @@ _CAUSES = {
     "rate_limit": Ending.UNAVAILABLE,
     "server_error": Ending.UNAVAILABLE,
 }
+_SIGN_IN = (
+    *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
+    *("proxyAuthHelper", "forceLoginMethod", "forceLoginOrgUUID", "forceLoginGatewayUrl"),
+    "modelOverrides",
+)
+# Those that choose a provider, sign in to it or reach it. Others could undo the run's own.
+_PROVIDER_VARIABLE = re.compile(
+    r"(?:ANTHROPIC|AWS|AZURE|GOOGLE|GCLOUD|CLOUDSDK|CLOUD_ML|VERTEX)_\w+|(?i:(?:https?|all|no)_proxy)"
+    r"|CLAUDE_CODE_(?:USE_\w+|SKIP_\w+_AUTH|OAUTH_\w+|CLIENT_\w+|API_KEY_\w+|CERT_STORE)"
+    r"|CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS|NODE_EXTRA_CA_CERTS|API_TIMEOUT_MS"
+)
+_PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json")
 
 
 class Claude(EventEngine):
     name = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     sign_in = "Run `claude auth login`."
+    is_sandboxed = reports_tokens = reports_cost = True
+    control_paths = (".claude", ".mcp.json")
 
     def __init__(self, job: Job, say: Callable[[str, str], None]) -> None:
         super().__init__(job, say)
@@ -56,7 +71,7 @@ class Claude(EventEngine):
             kept = [os.path.join(job.workspace, path) for path in job.protected]
         else:
             mode, tools, kept = "dontAsk", _READING_TOOLS, [job.workspace]
-        settings = carried_over(job.workspace, job.root or job.workspace)
+        settings = _carried_over(job.workspace, job.root or job.workspace)
         self.variables = settings["env"]
         path = os.path.join(job.private, "settings.json")
         settings["sandbox"] |= {
@@ -69,7 +84,7 @@ class Claude(EventEngine):
         settings["sandbox"]["filesystem"]["denyWrite"] = [*kept, job.private]
         # The sandbox covers only Bash; these rules cover the editing tools.
         settings["permissions"]["deny"] += [
-            f"Edit({pattern_for(place)}{below})" for place in kept for below in ("", "/**")
+            f"Edit({_pattern_for(place)}{below})" for place in kept for below in ("", "/**")
         ]
         # In a file, since any user can read a command line.
         with open(path, "w", encoding="utf-8", opener=private.opener) as file:
@@ -79,7 +94,7 @@ class Claude(EventEngine):
             *("--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
             *("--permission-mode", mode, "--permission-prompts", "none"),
             *("--tools", tools, "--allowedTools", "Bash", "--settings", path),
-            *([f"--model={job.model}"] if job.model else []),
+            *job.model_flag,
         ]
 
     def environment(self) -> dict[str, str]:
@@ -132,3 +147,61 @@ class Claude(EventEngine):
 
 def _tokens(usage: Json) -> int:
     return sum(int(usage.get(count) or 0) for count in _COUNTS)
+
+
+def _carried_over(workspace: str, root: str) -> Json:
+    """The part of the user's settings that a run keeps: prohibitions and sign-in.
+
+    Sign-in comes from the user's file alone: a project's could run a command unconfined.
+    """
+    home = os.path.abspath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+    own = _read(Path(home, "settings.json"))
+    sources = [(own, home)]
+    # A linked worktree lacks the untracked local file of the project's main folder.
+    tops = (up for up in (Path(workspace), *Path(workspace).parents) if (up / ".git").exists())
+    for folder in dict.fromkeys((workspace, str(next(tops, workspace)), root)):
+        anchor = folder if Path(workspace).is_relative_to(folder) else workspace
+        sources += [(_read(Path(folder, name)), anchor) for name in _PROJECT_FILES]
+    deny, hidden = [], []
+    for settings, anchor in sources:
+        permissions = _part(settings, "permissions")
+        # Nobody is there to be asked, and Bash is allowed, so a rule to ask must deny.
+        deny += [_anchored(r, anchor) for k in ("deny", "ask") for r in _texts(permissions, k)]
+        for path in _texts(_part(_part(settings, "sandbox"), "filesystem"), "denyRead"):
+            hidden.append(os.path.join(anchor, os.path.expanduser(path)))
+    env = {k: str(v) for k, v in _part(own, "env").items() if _PROVIDER_VARIABLE.fullmatch(k)}
+    return {key: own[key] for key in _SIGN_IN if key in own} | {
+        "env": env,
+        "permissions": {"deny": list(dict.fromkeys(deny))},
+        "sandbox": {"filesystem": {"denyRead": hidden}},
+    }
+
+
+def _pattern_for(path: str) -> str:
+    """An absolute path, as a permission rule spells it."""
+    return "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path)
+
+
+def _anchored(rule: str, folder: str) -> str:
+    """One leading slash means "beside this settings file", which would now be ours."""
+    return re.sub(r"^(Read|Edit)\((?=/[^/])", lambda start: start[0] + _pattern_for(folder), rule)
+
+
+def _read(path: Path) -> Json:
+    """A file that cannot be read stops the run, rather than let it go on without the rules."""
+    try:
+        return dict(json.loads(path.read_text("utf-8-sig").strip() or "{}"))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (ValueError, TypeError) as error:
+        raise OSError(f"{path} is not a valid settings file: {error}") from None
+
+
+def _part(settings: Json, key: str) -> Json:
+    part = settings.get(key)
+    return part if isinstance(part, dict) else {}
+
+
+def _texts(settings: Json, key: str) -> list[str]:
+    listed = settings.get(key)
+    return [text for text in listed if isinstance(text, str)] if isinstance(listed, list) else []

@@ -19,6 +19,8 @@ class Codex(EventEngine):
     name = "codex"
     install = "npm install -g @openai/codex"
     sign_in = "Run `codex login`."
+    is_sandboxed = reports_tokens = True
+    control_paths = (".agents", ".codex")
 
     def argv(self) -> list[str]:
         job = self.job
@@ -44,7 +46,7 @@ class Codex(EventEngine):
         ]
         argv += [word for setting in settings for word in ("-c", setting)]
         argv += [word for feature in _FEATURES_OFF for word in ("-c", f"features.{feature}=false")]
-        return [*argv, *([f"--model={job.model}"] if job.model else []), "-"]
+        return [*argv, *job.model_flag, "-"]
 
     def environment(self) -> dict[str, str]:
         return {"TMPDIR": self.job.scratch}

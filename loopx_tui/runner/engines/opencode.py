@@ -17,10 +17,11 @@ class OpenCode(EventEngine):
     name = "opencode"
     install = "npm install -g opencode-ai"
     sign_in = "Run `opencode auth login`."
+    reports_tokens = reports_cost = True
     _errors_in_a_row = 0
 
     def argv(self) -> list[str]:
-        model = [f"--model={self.job.model}"] if self.job.model else []
+        model = self.job.model_flag
         logs = ("--print-logs", "--log-level", "ERROR")
         return ["opencode", "run", "--pure", "--format", "json", "--title", "loopx", *logs, *model]
 

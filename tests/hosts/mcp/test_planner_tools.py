@@ -21,7 +21,7 @@ async def test_no_run_starts_in_a_project_that_is_not_open(call, project, tool, 
 
 
 async def test_a_plan_becomes_todos_and_a_run_on_the_owners_engine(call, owner):
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, ("codex",))
 
     queued = await call("start_loop", plan=PLAN, max_cycles=5, polish=True)
 
@@ -54,7 +54,7 @@ async def test_status_counts_no_dropped_todo_as_done(call, owner):
 
 
 async def test_a_planner_cancels_its_own_runs_and_not_the_owners(call, owner):
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, ("codex",))
     owners = owner.runs.queue(Work("The owner's"), CODEX)
     own = await call("dispatch_task", title="Fix it", prompt="The encoder drops a row.")
 
@@ -65,7 +65,7 @@ async def test_a_planner_cancels_its_own_runs_and_not_the_owners(call, owner):
 
 async def test_a_planner_that_was_told_no_queues_nothing(call, owner):
     """Failure case: The agent answers its own question."""
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, ("codex",))
     asked = await call("send_message", text="May I start the migration?", kind="question")
 
     assert (await call("dispatch_task", title="Migrate"))["error_code"] == "gated"
@@ -79,7 +79,7 @@ async def test_a_planner_that_was_told_no_queues_nothing(call, owner):
 
 @pytest.mark.parametrize("argument", ["cwd", "engine", "worker"])
 async def test_a_planner_cannot_choose_where_or_what_runs(call, owner, argument):
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, ("codex",))
 
     reply = await call("dispatch_task", title="Fix it", **{argument: "anything"})
 
@@ -93,7 +93,7 @@ async def test_other_projects_are_reached_by_name_and_only_once_opened(call, pro
         assert (await call("status"))["projects"] == []
         assert (await call("status", project="website"))["error_code"] == "unknown_project"
 
-        website.as_owner().runs.open_to_agents(CODEX)
+        website.as_owner().runs.open_to_agents(CODEX, ("codex",))
         assert (await call("status"))["projects"] == ["website"]
         assert (await call("status", project=str(root)))["error_code"] == "unknown_project"
         await call("start_loop", plan=PLAN, project="website")
@@ -179,7 +179,7 @@ async def test_a_server_for_workers_reads_no_other_project(call, server_in, proj
     with Project.connect(root) as website:
         projects.remember(website.root)
         website.as_owner().goals.start("Launch")
-        website.as_owner().runs.open_to_agents(CODEX)
+        website.as_owner().runs.open_to_agents(CODEX, ("codex",))
         asked = {"gate_id": website.as_owner().gates.ask("When?").id, "project": "website"}
 
     assert (await call("read_answer", **asked))["question"] == "When?"

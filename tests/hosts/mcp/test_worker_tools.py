@@ -6,7 +6,7 @@ import pytest
 from mcp import Client
 
 from loopx_kernel import Project
-from loopx_tui.runner.sandbox import SandboxMissing, require_sandbox
+from loopx_tui.runner.bubblewrap import SandboxMissing, require_sandbox
 from tests.support.state import dump
 
 

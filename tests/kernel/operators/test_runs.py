@@ -1,12 +1,20 @@
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
-from loopx_kernel import Refusal, Session
+from loopx_kernel import Project, Refusal, Session
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_kernel.capabilities.runs.rules import MAX_LIVE_RUNS, resume_time
 from loopx_tui.services.queueing import Order, request
 from tests.support.state import DAY, refused
 
 CODEX = RunSettings("codex", "claude", model="quick")
+FORMAT_1 = Path(__file__).parents[2] / "formats/format-1.db.gz"
+SANDBOXED = ("codex", "claude")
 COMMAND = RunSettings("command", "command", worker="true", critic="true")
 
 
@@ -20,13 +28,13 @@ def test_an_agent_queues_nothing_until_the_owner_opens_the_project(project, owne
     with refused(project, "runs_not_open"):
         request(alice, Order(task="Add a flag"))
     with refused(project, "owner_only"):
-        alice.runs.open_to_agents(CODEX)
+        alice.runs.open_to_agents(CODEX, SANDBOXED)
 
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, SANDBOXED)
     queued = request(alice, Order(plan="# Flags\n- [ ] Add it\n- [ ] Document it"), max_cycles=5)
     assert (queued.title, queued.settings) == ("Flags", CODEX._replace(max_cycles=5))
     assert owner.runs.next_step(queued.id).todo.title == "Add it"
-    assert owner.run_views.plan_text(queued).startswith("# Flags")
+    assert owner.cycles.begin(queued, 1, "tree").plan_text.startswith("# Flags")
     with refused(project, "invalid_number"):
         request(alice, Order(task="Add a flag"), max_cycles=11)
     with refused(project, "owner_only"):
@@ -39,7 +47,7 @@ def test_an_agent_queues_nothing_until_the_owner_opens_the_project(project, owne
 
 
 def test_two_plans_that_share_a_step_each_get_their_own(owner, alice):
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, SANDBOXED)
     request(alice, Order(plan="# Export\n- [ ] Write the tests"))
     owner.completion.complete(1)
     second = request(alice, Order(plan="# Import\n- [ ] Write the tests"))
@@ -49,11 +57,34 @@ def test_two_plans_that_share_a_step_each_get_their_own(owner, alice):
 @pytest.mark.parametrize("settings", [COMMAND, RunSettings("codex", "opencode")])
 def test_a_project_opens_only_on_sandboxed_engines(project, owner, settings):
     with refused(project, "unsandboxed_engine"):
-        owner.runs.open_to_agents(settings)
+        owner.runs.open_to_agents(settings, SANDBOXED)
+
+
+def test_an_engine_has_no_sandbox_unless_it_is_said_to(project, owner):
+    with refused(project, "unsandboxed_engine"):
+        owner.runs.open_to_agents(CODEX)
+
+
+@pytest.mark.parametrize("engine", ["codex", "claude", "opencode", "command"])
+def test_an_opening_from_format_1_lets_agents_use_only_a_sandboxed_engine(tmp_path, engine):
+    store = tmp_path / "old/.loopx/state.db"
+    store.parent.mkdir(parents=True)
+    store.write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
+    with closing(sqlite3.connect(store)) as db, db:
+        settings = json.dumps(RunSettings("codex", engine)._asdict())
+        db.execute("UPDATE run_opening SET settings = ?", [settings])
+
+    with Project.open(tmp_path / "old") as project:
+        agent = project.as_agent("alice", project.as_owner().goals.start("Anew").id)
+        if engine in SANDBOXED:
+            assert agent.runs.request(Work("All")).settings.critic_engine == engine
+        else:
+            with refused(project, "unsandboxed_engine"):
+                agent.runs.request(Work("All"))
 
 
 def test_an_agent_cancels_only_its_own_runs_and_serves_none(project, owner, alice, bob, run):
-    owner.runs.open_to_agents(CODEX)
+    owner.runs.open_to_agents(CODEX, SANDBOXED)
     own = request(alice, Order(task="Add a flag"))
     for forbidden in (
         lambda: alice.runs.cancel(run.id),
@@ -100,7 +131,7 @@ def test_a_pass_does_not_complete_code_that_has_changed_since(owner, run, folder
 def test_a_pass_that_no_critic_gave_completes_nothing(owner, run):
     """Failure case: The author reviews itself."""
     cycle = owner.cycles.begin(run, 1, "tree").cycle
-    holder = owner.cycles.holder(run)
+    holder = Session(owner.project, owner.cycles.holder(run))
     holder.evidence.report(1, observation="Wrote it")
     with pytest.raises(Refusal, match="cannot review"):
         holder.evidence.verdict(1, True, "PASS")

@@ -1,6 +1,8 @@
-"""Runs and their cycles. The kernel keeps the record and the rules; it starts no agent."""
+"""Runs, their cycles and their events. An engine is only a name here."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
+
+from loopx_kernel.core.model.events import EventKind
 
 RunState = Literal["queued", "running", "waiting", "finished", "stopped", "failed", "cancelled"]
 CycleResult = Literal[
@@ -18,8 +20,15 @@ CycleResult = Literal[
     "crashed",  # The runner itself died.
 ]
 
-SANDBOXED_ENGINES = ("codex", "claude")
-ENGINE_NAMES = (*SANDBOXED_ENGINES, "opencode", "command")
+RUN_BECAME = {state: EventKind(f"run_{state}", quiet=True) for state in get_args(RunState)}
+RUN_CANCEL_ASKED = EventKind("run_cancel_asked", quiet=True)
+RUN_RATE_LIMITED = EventKind("run_rate_limited", quiet=True)
+RUNS_OPENED = EventKind("runs_opened", quiet=True)
+RUNS_CLOSED = EventKind("runs_closed", quiet=True)
+CYCLE_ENDED = EventKind("cycle_ended")
+FILES_PUT_BACK = EventKind("files_put_back")
+FILES_RESTORED = EventKind("files_restored")
+
 # The agents of a run. They differ, since nobody reviews their own work.
 RUNNER, CRITIC = "runner", "critic"
 CHECKPOINT_DIGITS = 12
@@ -31,7 +40,7 @@ class RunSettings(NamedTuple):
     model: str | None = None
     critic_model: str | None = None
     worker: str | None = None
-    """With `critic`, the shell commands of the `command` engine."""
+    """With `critic`, the shell commands for an engine that takes one."""
     critic: str | None = None
     max_cycles: int = 3
     polish: bool = False
@@ -42,18 +51,6 @@ class RunSettings(NamedTuple):
         if role == "worker":
             return self.engine, self.model, self.worker
         return self.critic_engine, self.critic_model, self.critic
-
-    @property
-    def unsandboxed(self) -> list[str]:
-        return sorted({self.engine, self.critic_engine}.difference(SANDBOXED_ENGINES))
-
-    @property
-    def reports_tokens(self) -> bool:
-        return "command" not in (self.engine, self.critic_engine)
-
-    @property
-    def reports_cost(self) -> bool:
-        return self.reports_tokens and "codex" not in (self.engine, self.critic_engine)
 
 
 class Work(NamedTuple):

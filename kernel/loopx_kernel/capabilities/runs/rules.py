@@ -2,12 +2,11 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 
 from loopx_kernel.capabilities.runs.records import (
     CHECKPOINT_DIGITS,
-    ENGINE_NAMES,
     Cycle,
     CycleResult,
     FixNote,
@@ -16,8 +15,24 @@ from loopx_kernel.capabilities.runs.records import (
 )
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.model.refusals import InvalidInput, NotAllowed
+from loopx_kernel.core.model.refusals import NotAllowed
+from loopx_kernel.core.model.remedies import Remedy
+from loopx_kernel.core.model.secrets import mask_prose
+from loopx_kernel.core.model.text import clip
 from loopx_kernel.core.model.times import iso
+from loopx_kernel.core.rules.authority import ANYONE, Act
+
+QUEUE = Act("queue a run", ANYONE)
+START = Act("start a run, or choose what it runs")
+CANCEL_ANY = Act("cancel a run that someone else queued")
+OPEN = Act("open a project to runs, or close it")
+SERVE = Act("serve a run")
+RESTORE = Act("restore a checkpoint")
+
+START_RUN = Remedy("start_run", "Start one.")
+LIST_RUNS = Remedy("list_runs", "See the list of runs.")
+SHOW_RUN = Remedy("show_run", "Its details list its checkpoints.")
+LIST_CHECKPOINTS = Remedy("list_checkpoints", "A run's details list its checkpoints.")
 
 MAX_CYCLES = 100
 MAX_CYCLES_FOR_AGENTS = 10
@@ -29,6 +44,7 @@ APPROVALS: tuple[CycleResult, ...] = ("pass", "improve", "ship")
 FAILURES: tuple[CycleResult, ...] = ("fail", "no_verdict", "check_failed", "worker_failed")
 EXCUSED: tuple[CycleResult, ...] = ("rate_limited", "interrupted")
 
+_NOTES_BYTES = 60_000
 _LONGEST_BACKOFF_SECONDS = 1_800
 _LONGEST_RESET_SECONDS = 8 * 86_400
 
@@ -36,36 +52,26 @@ _LONGEST_RESET_SECONDS = 8 * 86_400
 def validated(settings: RunSettings) -> RunSettings:
     for role in ("worker", "critic"):
         engine, model, command = settings.of(role)
-        inputs.one_of(engine, f"{role}'s engine", ENGINE_NAMES)
-        if engine == "command" and command is None:
-            raise InvalidInput("no_command", f"The command engine needs --{role} CMD.")
+        inputs.name(engine, f"{role}'s engine")
         if command is not None:
             inputs.short_text(command, f"{role}'s command")
-        if engine != "command" and command is not None:
-            message = f"--{role} is for the command engine, which runs only when chosen by name."
-            flag = "--engine" if role == "worker" else "--critic-engine"
-            raise InvalidInput("unused_command", message, f"Add {flag} command.")
         if model is not None:
             inputs.name(model, f"{role}'s model")
-        if engine == "command" and model is not None:
-            raise InvalidInput("unused_model", "The command engine takes no model.")
     inputs.count(settings.max_cycles, "number of cycles", 1, MAX_CYCLES)
     inputs.amount(settings.timeout_seconds, "timeout in seconds", 1, 86_400)
     return settings
 
 
-def require_sandboxed(settings: RunSettings) -> None:
-    if settings.unsandboxed:
-        message = f"Agents' runs need a sandbox, and {settings.unsandboxed[0]} has none."
-        raise NotAllowed("unsandboxed_engine", message, "Use codex or claude.")
+def require_sandboxed(settings: RunSettings, sandboxed: Collection[str]) -> None:
+    for engine in (settings.engine, settings.critic_engine):
+        if engine not in sandboxed:
+            message = f"Agents' runs need a sandbox, and {engine} has none."
+            advice = f"Use {' or '.join(sandboxed) or 'an engine that has one'}."
+            raise NotAllowed("unsandboxed_engine", message, advice)
 
 
-def for_agent(opening: RunSettings | None, max_cycles: int | None, polish: bool) -> RunSettings:
+def for_agent(opening: RunSettings, max_cycles: int | None, polish: bool) -> RunSettings:
     """An agent chooses how long to try. What runs, and on which model, is the owner's choice."""
-    if opening is None:
-        message = "The owner has not opened this project to runs that agents queue."
-        raise NotAllowed("runs_not_open", message, "Ask the owner.")
-    require_sandboxed(opening)
     if max_cycles is not None:
         most = max(opening.max_cycles, MAX_CYCLES_FOR_AGENTS)
         opening = opening._replace(max_cycles=inputs.count(max_cycles, "number of cycles", 1, most))
@@ -96,8 +102,10 @@ def fix_notes(earlier: Sequence[Cycle]) -> list[FixNote]:
     return [FixNote(r, text, times, output) for (r, text, output), times in counted.items() if r]
 
 
-def verdicts_on_offer(cycle: Cycle, settings: RunSettings, has_passed: bool) -> list[CycleResult]:
-    if not (settings.polish and has_passed):
+def verdicts_on_offer(
+    cycle: Cycle, settings: RunSettings, earlier: Sequence[Cycle]
+) -> list[CycleResult]:
+    if not (settings.polish and last_pass(earlier)):
         return ["pass", "fail"]
     return ["ship", "improve", "fail"] if cycle.number < settings.max_cycles else ["ship", "fail"]
 
@@ -105,9 +113,7 @@ def verdicts_on_offer(cycle: Cycle, settings: RunSettings, has_passed: bool) -> 
 def result_of(word: str | None, offered: Sequence[CycleResult]) -> CycleResult:
     """Before a first pass, SHIP and IMPROVE answer a question that nobody asked."""
     if "ship" in offered:
-        meanings: dict[str | None, CycleResult] = {"pass": "ship", "ship": "ship"}
-        meanings |= {"improve": "improve", "fail": "fail"}
-        return meanings.get(word, "no_verdict")
+        word, offered = "ship" if word == "pass" else word, ("ship", "improve", "fail")
     return next((result for result in offered if result == word), "no_verdict")
 
 
@@ -137,3 +143,9 @@ def restore_command(run: Run, checkpoint: str, root: str) -> str:
     """It names a linked worktree, since two of them can share a checkpoint."""
     folder = "" if run.workdir == root else f" --project {shlex.quote(run.workdir)}"
     return f"loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute{folder}"
+
+
+def storable(text: str, most_bytes: int = _NOTES_BYTES) -> str:
+    """What an agent printed, as the store can keep it. Bad bytes must not lose a paid cycle."""
+    text = mask_prose(text).replace("\0", "␀")
+    return clip(text.encode(errors="replace").decode(), most_bytes)

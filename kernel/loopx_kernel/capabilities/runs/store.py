@@ -1,11 +1,22 @@
 """Runs, their cycles, and the owner's opening of the project to agents' runs."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.capabilities.runs.records import (
+    FILES_RESTORED,
+    Cycle,
+    CycleResult,
+    Outcome,
+    Run,
+    RunSettings,
+)
+from loopx_kernel.capabilities.runs.rules import MAX_CYCLES
 from loopx_kernel.core.model.decision import Tally
+from loopx_kernel.core.model.events import TODO_COMPLETED
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.store import todos
+from loopx_kernel.core.rules.proof import check_for
+from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.store.database import Database
 
 _FIGURES = ("has_tokens", "has_cost")
@@ -23,7 +34,7 @@ _CYCLES = (
     "FROM cycles c CROSS JOIN todos t ON t.number = c.todo"
 )
 _ANSWER = "(SELECT decision FROM gates WHERE number = c.gate)"
-_RESTORES = "FROM events WHERE kind = 'files_restored'"
+_RESTORES = f"FROM events WHERE kind = '{FILES_RESTORED}'"
 _UNDO = "json_extract(data, '$.undo')"
 
 
@@ -82,6 +93,29 @@ def cycle(db: Database, cycle_id: int) -> Cycle:
     return _cycles(db, "WHERE c.id = ?", cycle_id)[0]
 
 
+def add_cycle(db: Database, **row: object) -> Cycle:
+    """Its run has then gone on, and waits for nothing."""
+    gone_on = "cycles = cycles + 1, reason = '', output = NULL, resumes_at = NULL"
+    db.execute(f"UPDATE runs SET {gone_on} WHERE id = ?", row["run"])
+    return cycle(db, db.insert("cycles", row))
+
+
+def update_cycle(db: Database, cycle_id: int, **fields: object) -> None:
+    db.update("cycles", {"id": cycle_id}, fields)
+
+
+def end_cycle(db: Database, cycle: Cycle, outcome: Outcome, now: float) -> None:
+    kept = {f: getattr(outcome, f) for f in ("result", "notes", "checkpoint", "tokens", "cost")}
+    update_cycle(db, cycle.id, **kept, output=outcome.output or None, ended_at=now)
+    spend = "UPDATE runs SET tokens = tokens + ?, cost = cost + ? WHERE id = ?"
+    db.execute(spend, outcome.tokens, outcome.cost, cycle.run)
+
+
+def began_under(db: Database, cycle_id: int) -> dict[str, Any]:
+    """Nothing, once the cycle has ended."""
+    return db.value("SELECT terms FROM cycles WHERE id = ? AND ended_at IS NULL", cycle_id) or {}
+
+
 def cycles_of(db: Database, run_id: int, limit: int) -> list[Cycle]:
     """The latest ones, oldest first."""
     return _cycles(db, "WHERE run = ? ORDER BY c.id DESC LIMIT ?", run_id, limit)[::-1]
@@ -97,37 +131,53 @@ def last_passed(db: Database, run_id: int) -> Cycle | None:
     return next(iter(_cycles(db, where, run_id)), None)
 
 
-def cycles_on(db: Database, number: int, limit: int) -> list[Cycle]:
+def cycles_on(db: Database, number: int) -> list[Cycle]:
     """The ended ones that had their chance, since the todo was last completed. Latest first."""
-    completed = "SELECT max(at) FROM events WHERE todo = ?1 AND kind = 'todo_completed'"
+    completed = f"SELECT max(at) FROM events WHERE todo = ?1 AND kind = '{TODO_COMPLETED}'"
     where = (
         f"WHERE c.todo = ?1 AND c.started_at > coalesce(({completed}), 0) "
         "AND result NOT IN ('rate_limited', 'interrupted')"
     )
-    return _cycles(db, f"{where} ORDER BY c.id DESC LIMIT ?2", number, limit)
+    return _cycles(db, f"{where} ORDER BY c.id DESC LIMIT ?2", number, 3 * MAX_CYCLES)
 
 
 def with_rejected_trespass(db: Database) -> list[Cycle]:
     return _cycles(db, f"WHERE trespasses <> '[]' AND {_ANSWER} = 'reject' ORDER BY c.id DESC")
 
 
-def shares_check(db: Database, todo: Todo, check: str | None, run_id: int | None) -> bool:
-    """Whether another open todo has this check: of the run, or with None of the goal."""
+def passed_since(db: Database, workdir: str, moment: float) -> list[int]:
+    """The todos whose check has passed there. Only the evidence since then is read."""
+    earlier = "SELECT id FROM evidence WHERE at <= ?2 ORDER BY id DESC LIMIT 1"
+    sql = (
+        f"SELECT DISTINCT todo FROM evidence NOT INDEXED WHERE id > coalesce(({earlier}), 0) "
+        "AND kind = 'check' AND passed AND workdir = ?1"
+    )
+    return db.values(sql, workdir, moment)
+
+
+def check_of(db: Database, todo: Todo) -> str | None:
+    goal = goals.get(db, todo.goal_id)
+    return goal and check_for(todo, goal)
+
+
+def shares_check(db: Database, todo: Todo, within: Run | None = None) -> bool:
+    """Whether another open todo has its check: of the run, or else of the goal."""
     sql = (
         "SELECT 1 FROM todos t JOIN goals g ON g.id = t.goal_id "
         "WHERE t.goal_id = ?1 AND t.closed_at IS NULL AND t.status = 'open' AND t.kind = 'agent' "
         "AND t.number <> ?2 AND coalesce(t.check_command, g.check_command) = ?3 "
         "AND (?4 IS NULL OR t.number IN (SELECT todo FROM run_todos WHERE run = ?4)) LIMIT 1"
     )
-    return bool(db.value(sql, todo.goal_id, todo.number, check, run_id))
+    run_id = within.id if within and within.is_limited else None
+    return bool(db.value(sql, todo.goal_id, todo.number, check_of(db, todo), run_id))
 
 
-def check_gate(db: Database, todo: Todo, check: str | None) -> int | None:
-    """The latest gate on this check. A todo added after it, perhaps to mend it, is left out."""
+def check_gate(db: Database, todo: Todo) -> int | None:
+    """The latest gate on its check. A todo added after it, perhaps to mend it, is left out."""
     number: int | None = db.value(
         "SELECT max(c.gate) FROM cycles c CROSS JOIN gates g ON g.number = c.gate "
         "WHERE c.failing_check = ? AND g.goal_id = ? AND c.gate > ?",
-        *(check, todo.goal_id, todo.number),
+        *(check_of(db, todo), todo.goal_id, todo.number),
     )
     return number
 
@@ -158,10 +208,15 @@ def opening(db: Database) -> RunSettings | None:
     return None if settings is None else RunSettings(**settings)
 
 
-def set_opening(db: Database, settings: RunSettings | None) -> None:
+def sandboxed_engines(db: Database) -> tuple[str, ...]:
+    """Those that declared a sandbox when the project was opened."""
+    return db.value("SELECT sandboxed FROM run_opening") or ()
+
+
+def set_opening(db: Database, settings: RunSettings | None, sandboxed: tuple[str, ...]) -> None:
     db.execute("DELETE FROM run_opening")
     if settings:
-        db.insert("run_opening", {"id": 1, "settings": settings._asdict()})
+        db.insert("run_opening", {"id": 1, "settings": settings._asdict(), "sandboxed": sandboxed})
 
 
 def endings_in_run(db: Database, run_id: int) -> Tally:

@@ -1,10 +1,12 @@
-"""The terms that a cycle began under, to tell a write that went round the kernel.
+"""Tells a write that went round the kernel, by the fields that a cycle began under.
 
 Each operator that changes one of them raises its record's version. Plain SQL does not.
 """
 
 from typing import Any, NamedTuple
 
+from loopx_kernel.capabilities.runs import store
+from loopx_kernel.capabilities.runs.records import Cycle
 from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.store.database import Database
 
@@ -26,7 +28,7 @@ class Tampering(NamedTuple):
     now: object
 
 
-def of(db: Database, number: int) -> dict[str, Any]:
+def watched(db: Database, number: int) -> dict[str, Any]:
     todo = todos.get(db, number)
     goal = goals.get(db, todo.goal_id)
     assert goal is not None
@@ -41,17 +43,16 @@ def of(db: Database, number: int) -> dict[str, Any]:
     }
 
 
-def tampered(db: Database, cycle_id: int, number: int) -> list[Tampering]:
-    current, found = of(db, number), []
-    began = db.value("SELECT terms FROM cycles WHERE id = ? AND ended_at IS NULL", cycle_id) or {}
-    for table, (key, version, fields) in began.items():
+def found(db: Database, cycle: Cycle) -> list[Tampering]:
+    current, changes = watched(db, cycle.todo), []
+    for table, (key, version, fields) in store.began_under(db, cycle.id).items():
         if current[table][:2] != [key, version]:
             continue
         for field, stored in fields.items():
             was = tuple(stored) if isinstance(stored, list) else stored
             if was != (now := current[table][2][field]):
-                found.append(Tampering(table, key, field, was, now))
-    return found
+                changes.append(Tampering(table, key, field, was, now))
+    return changes
 
 
 def put_back(db: Database, changes: list[Tampering]) -> None:

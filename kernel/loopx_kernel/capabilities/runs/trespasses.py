@@ -1,28 +1,45 @@
-"""Nothing is begun or proven in a folder that holds a trespass, since that may be to a test."""
+"""Nothing is begun or proven in a folder that holds a trespass, since that may be to a test.
 
-from loopx_kernel.capabilities.runs import trespass_store as trespasses
+A tick asks, so this has its own two queries and loads no record of a run.
+"""
+
 from loopx_kernel.core.model.refusals import Gated
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import gates
 
+PUT_BACK = Remedy("put_back", "The owner can have it put back.")
+CLEAR_UP = Remedy("clear_up", "The owner can cancel the run, which looks into it.")
+
+# The gate is unanswered, or rejected and the files are not yet put back.
+_UNRESOLVED = (
+    "SELECT c.gate FROM cycles c INDEXED BY cycles_with_trespasses "
+    "CROSS JOIN runs r ON r.id = c.run CROSS JOIN gates g ON g.number = c.gate "
+    "WHERE trespasses <> '[]' AND g.decision IS NOT 'approve' AND r.workdir = ? ORDER BY c.id"
+)
+_IN_MID_CYCLE = (
+    "SELECT 1 FROM runs WHERE state = 'running' AND workdir = ? AND "
+    "(SELECT ended_at IS NULL FROM cycles WHERE run = runs.id ORDER BY id DESC LIMIT 1)"
+)
+
 
 def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
-    if number := trespasses.unresolved(read.db).get(workdir):
+    if number := read.db.value(_UNRESOLVED, workdir):
         gate = gates.get(read.db, number)
         if gate.decision is None:
-            message = f"This folder waits for the owner's answer to {gate.id} of {gate.goal_id}."
-            advice = "It holds a change that a run should not have made."
-            return Gated("gated", f"{message} {advice}", subject=gate.id)
+            message = (
+                f"This folder waits for the owner's answer to {gate.id} of {gate.goal_id}. "
+                "It holds a change that a run should not have made."
+            )
+            return Gated("gated", message, subject=gate.id)
         message = f"This folder still holds the change that the owner rejected in {gate.id}."
-        return Gated(
-            "gated", f"{message} The owner's `loopx runs put-back` undoes it.", subject=gate.id
-        )
-    if for_proof and trespasses.folder_in_mid_cycle(read.db) == workdir:
+        return Gated("gated", message, PUT_BACK, gate.id)
+    if for_proof and read.db.value(_IN_MID_CYCLE, workdir):
         from loopx_kernel.capabilities.runs.records import RUNNER
         from loopx_kernel.system import locks
 
         # A worker whose runner died may have left one that nobody has seen yet.
         if read.actor.id != RUNNER and not locks.is_held(locks.runner_file(read.project.root)):
             message = "A runner died in this folder, and what its worker changed is not yet known."
-            return Gated("runner_died", message, "The owner's `loopx runs cancel` looks into it.")
+            return Gated("runner_died", message, CLEAR_UP)
     return None

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.runs import store as runs
+from loopx_kernel.capabilities.runs import rules, store
 from loopx_kernel.capabilities.runs.records import (
     CHECKPOINT_DIGITS,
     CRITIC,
@@ -15,13 +15,11 @@ from loopx_kernel.capabilities.runs.records import (
     RunSettings,
     RunState,
 )
-from loopx_kernel.capabilities.runs.rules import waiting_until
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision, Tally
 from loopx_kernel.core.model.records import Actor, Todo
 from loopx_kernel.core.model.refusals import NotAllowed, NotFound, Refusal
 from loopx_kernel.core.reading import Caller, Reader, view
-from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.system.location import locate
@@ -45,6 +43,14 @@ class RunDetail(NamedTuple):
     run: Run
     cycles: list[Cycle]
     """The latest ones, oldest first."""
+
+
+class Demands(NamedTuple):
+    """What a cycle's work is held to."""
+
+    write_scope: tuple[str, ...]
+    has_check: bool
+    is_check_shared: bool
 
 
 class Step(NamedTuple):
@@ -71,33 +77,33 @@ class RunViews(Reader):
         if ref is None:
             if rows := self.rows(1):
                 return rows[0].run
-            raise NotFound("no_run", "There has been no run.", "Start one with `loopx run`.")
+            raise NotFound("no_run", "There has been no run.", rules.START_RUN)
         digits = inputs.name(str(ref), "run id").lower().removeprefix("run_").removeprefix("#")
         is_number = digits.isascii() and digits.isdigit() and int(digits) <= inputs.MAX_NUMBER
-        if is_number and (run := runs.find(self.db, int(digits))):
+        if is_number and (run := store.find(self.db, int(digits))):
             return run
-        raise NotFound("unknown_run", f"There is no run {ref}.", "See `loopx runs list`.")
+        raise NotFound("unknown_run", f"There is no run {ref}.", rules.LIST_RUNS, str(ref))
 
     @view
     def rows(self, limit: int = 50) -> list[RunRow]:
         """The running one, the queue, then the latest that ended: of one goal, or of all."""
         goal_id = self.read.caller.goal_id and self.read.goal().id
         live = [run for run in self.live() if goal_id in (None, run.goal_id)]
-        found = [*live, *runs.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
+        found = [*live, *store.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
         return [
-            RunRow(self._as_it_stands(run), runs.results_of(self.db, run.id, _BARS))
+            RunRow(self._as_it_stands(run), store.results_of(self.db, run.id, _BARS))
             for run in found
         ]
 
     @view
     def live(self) -> list[Run]:
         """The running one first, then the rest in the order in which they are served."""
-        return sorted(runs.live(self.db), key=lambda run: run.state != "running")
+        return sorted(store.live(self.db), key=lambda run: run.state != "running")
 
     @view
     def detail(self, ref: RunRef | None = None, limit: int = 50) -> RunDetail:
         run = self._as_it_stands(self.run(ref))
-        return RunDetail(run, runs.cycles_of(self.db, run.id, inputs.count(limit, "limit")))
+        return RunDetail(run, store.cycles_of(self.db, run.id, inputs.count(limit, "limit")))
 
     def _as_it_stands(self, run: Run) -> Run:
         """What a run waits for changes with no write to its record."""
@@ -110,18 +116,19 @@ class RunViews(Reader):
     def checkpoint(self, ref: str | None = None) -> tuple[Run, str]:
         """A checkpoint by its id, or a run's last pass, with the run whose folder it is of."""
         if ref and len(ref) >= CHECKPOINT_DIGITS and set(ref) <= set("0123456789abcdef"):
-            found = [
-                (runs.get(self.db, run), at) for at, run in runs.checkpoints_like(self.db, ref)
-            ]
-            if not found:
-                hint = "`loopx runs show` lists them."
-                raise NotFound("unknown_checkpoint", f"There is no checkpoint {ref}.", hint)
+            rows = store.checkpoints_like(self.db, ref)
+            if not (found := [(store.get(self.db, run), at) for at, run in rows]):
+                message = f"There is no checkpoint {ref}."
+                raise NotFound("unknown_checkpoint", message, rules.LIST_CHECKPOINTS)
             return min(found, key=lambda pair: pair[0].workdir != self.read.project.workdir)
         run = self.run(ref)
-        if (cycle := runs.last_passed(self.db, run.id)) and cycle.checkpoint:
+        if (cycle := store.last_passed(self.db, run.id)) and cycle.checkpoint:
             return run, cycle.checkpoint
-        hint = f"`loopx runs show {run.name}` lists its checkpoints."
-        raise NotFound("no_pass", f"No cycle of {run.name} passed.", hint)
+        message = f"No cycle of {run.name} passed."
+        raise NotFound("no_pass", message, rules.SHOW_RUN, run.name)
+
+    def restore_command(self, run: Run, checkpoint: str) -> str:
+        return rules.restore_command(run, checkpoint, self.read.project.root)
 
     def wrong_folder(self, workdir: str) -> Refusal | None:
         """A run works only in its project, or in the same folder of a linked worktree."""
@@ -136,35 +143,44 @@ class RunViews(Reader):
             return NotAllowed("wrong_folder", message, "Start another run from the project.")
         return None
 
-    def folder(self, run: Run) -> str:
-        if refusal := self.wrong_folder(run.workdir):
-            raise refusal
-        return run.workdir
-
     @view
     def wanted_checkpoints(self) -> set[str]:
         """Those that may not be pruned."""
-        return runs.wanted_checkpoints(self.db, KEPT_CYCLES, _MOST_KEPT_CYCLES)
+        return store.wanted_checkpoints(self.db, KEPT_CYCLES, _MOST_KEPT_CYCLES)
 
     @view
-    def plan_text(self, run: Run) -> str | None:
-        return runs.plan_text(self.db, run.id)
+    def rejected_trespasses(self) -> list[tuple[Run, Cycle]]:
+        """Latest first, which is the order in which to put them back."""
+        return [(store.get(self.db, c.run), c) for c in store.with_rejected_trespass(self.db)]
+
+    @view
+    def unended_cycles(self) -> list[tuple[Run, Cycle]]:
+        latest = [(run, c) for run in self.live() for c in store.cycles_of(self.db, run.id, 1)]
+        return [(run, cycle) for run, cycle in latest if cycle.ended_at is None]
+
+    @view
+    def demands(self, cycle: Cycle) -> Demands:
+        """As they are now, since the owner may change them during the cycle."""
+        todo = todos.get(self.db, cycle.todo)
+        scope = todo.write_scope or self.read.goal(todo.goal_id).write_scope
+        has_check = bool(store.check_of(self.db, todo))
+        return Demands(scope, has_check, has_check and store.shares_check(self.db, todo))
 
     @view
     def opening(self) -> RunSettings | None:
         """The settings of the runs that agents may queue here; None if they may not."""
-        return runs.opening(self.db)
+        return store.opening(self.db)
 
     @view
     def step(self, run_id: int) -> Step:
-        run = runs.get(self.db, run_id)
+        run = store.get(self.db, run_id)
         if run.is_cancelled:
             return Step("cancelled", "It was cancelled.")
         if refusal := self.wrong_folder(run.workdir):
             return Step("failed", str(refusal))
-        left = runs.open_todos(self.db, run.id, _CANDIDATES)
+        left = store.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
-            return Step("finished", _how_it_ended(runs.endings_in_run(self.db, run.id)))
+            return Step("finished", _how_it_ended(store.endings_in_run(self.db, run.id)))
         decision = self._decision(run, left)
         if decision.state == "idle":
             return Step("finished", decision.reason)
@@ -174,14 +190,15 @@ class RunViews(Reader):
             return Step("stopped", decision.reason)
         if decision.todo is None:
             return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
-        gate = runs.check_gate(
-            self.db, decision.todo, check_for(decision.todo, self.read.goal(run.goal_id))
-        )
+        gate = store.check_gate(self.db, decision.todo)
         if gate and not (asked := todos.get(self.db, gate)).is_closed:
             reason = f"The check fails, so the run waits for the owner's answer to {asked.id}."
             return Step("waiting", reason)
         if run.resumes_at and run.resumes_at > self.read.now:
-            reason, left_seconds = waiting_until(run.resumes_at), run.resumes_at - self.read.now
+            reason, left_seconds = (
+                rules.waiting_until(run.resumes_at),
+                run.resumes_at - self.read.now,
+            )
             return Step("waiting", reason, wait_seconds=left_seconds, is_rate_limited=True)
         return Step("running", todo=decision.todo)
 

@@ -4,6 +4,10 @@ ALTER TABLE cycles ADD COLUMN output TEXT;
 ALTER TABLE cycles ADD COLUMN failing_check TEXT;
 CREATE INDEX cycles_with_failing_check ON cycles (failing_check) WHERE failing_check IS NOT NULL;
 
+-- The engines that had a sandbox when the project was opened. In format 1 only these two did.
+ALTER TABLE run_opening ADD COLUMN sandboxed TEXT_LIST NOT NULL DEFAULT '[]';
+UPDATE run_opening SET sandboxed = '["codex","claude"]';
+
 -- It now says that the run is waiting out a limit, and no longer that it once did.
 UPDATE runs SET resumes_at = NULL WHERE ended_at IS NOT NULL;
 

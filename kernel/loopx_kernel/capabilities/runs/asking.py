@@ -1,0 +1,131 @@
+"""The gates in which a cycle can end: a trespass, a question, or a todo that is out of cycles."""
+
+from collections.abc import Mapping
+
+from loopx_kernel.capabilities.runs import rules, store
+from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
+from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import OWNER, Gate, Todo
+from loopx_kernel.core.model.text import clip, plural, summary
+from loopx_kernel.core.operators.gates import Gates
+from loopx_kernel.core.operators.todos import Todos
+from loopx_kernel.core.reading import Caller
+from loopx_kernel.core.store import gates, goals
+from loopx_kernel.core.transaction import Transaction
+
+TRY_AGAIN, CHECK_LAST = "Try again", "Check only the last todo"
+_PART_BYTES = 4_000
+_CONTEXT_BYTES = 56_000
+
+
+def after_cycle(
+    holder: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome
+) -> Gate | None:
+    is_over = todo.is_closed or not holder.goal().is_open
+    if outcome.result == "trespass":
+        question = _about_trespass(cycle, outcome, holds_goal=outcome.stops_goal or is_over)
+        undo = rules.restore_command(run, cycle.baseline, holder.project.root)
+        context = f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`"
+        return _trespass_gate(holder, todo, question, context, outcome.output, outcome.stops_goal)
+    if is_over:
+        return None
+    if outcome.result == "question":
+        is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
+        options = [summary(rules.storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]
+        return Gates(holder).ask(
+            clip(outcome.notes, inputs.MAX_TITLE_CHARS) if is_long else outcome.notes,
+            options=filter(None, options),
+            todos=[todo.number],
+            context=outcome.notes if is_long else "",
+        )
+    if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
+        return _out_of_cycles(holder.as_kernel(run.goal_id), run, cycle, todo, outcome)
+    return None
+
+
+def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
+    during = f"during cycle {cycle.number} on {cycle.todo_id}"
+    stop = "pause the goal" if holds_goal else "block the todo"
+    if not outcome.trespasses:
+        return (
+            f"The store was changed directly {during}. What was seen has been put back. "
+            f"Approve to go on; reject to {stop}."
+        )
+    return (
+        f"{summary(', '.join(outcome.trespasses), 300)} changed {during}, which may not do that. "
+        f"Approve to keep the change; reject to {stop} and have the next run put it back. "
+        "Until then, nothing is done in that folder."
+    )
+
+
+def about_files_left(tx: Transaction, todo: Todo, left: Mapping[str, str]) -> Gate | None:
+    question = (
+        f"{summary(rules.storable(', '.join(sorted(left))), 300)} could not be put back. "
+        "Approve when the files are as you want them; reject to have it tried again."
+    )
+    reasons = "\n".join(f"- {name} ({left[name]})" for name in sorted(left))
+    return _trespass_gate(tx, todo, question, rules.storable(reasons))
+
+
+def _trespass_gate(
+    tx: Transaction, todo: Todo, question: str, context: str, diff: str = "", for_goal: bool = False
+) -> Gate | None:
+    """The files outlast the todo's goal, so if that has closed, another is asked in."""
+    open_ids = [goal.id for goal in goals.every(tx.db) if goal.is_open]
+    if not open_ids:
+        return None
+    is_open = todo.goal_id in open_ids
+    held = [todo] if is_open and not (for_goal or todo.is_closed) else []
+    kernel = tx.as_kernel(todo.goal_id if is_open else open_ids[0])
+    return kernel.open_gate("trespass", question, holds=held, context=context, output=diff or None)
+
+
+def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome) -> Gate:
+    earlier, tried = store.cycles_on(tx.db, todo.number), plural(cycle.number, "cycle")
+    parts = [f"{note.heading}\n{clip(note.text, _PART_BYTES)}" for note in rules.fix_notes(earlier)]
+    if (passed := rules.last_pass(earlier)) and passed.checkpoint:
+        its_run = store.get(tx.db, passed.run)
+        back = rules.restore_command(its_run, passed.checkpoint, tx.project.root)
+        parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
+    is_broken = outcome.leaves_check_failing and store.shares_check(tx.db, todo)
+    can_wait = is_broken and store.shares_check(tx.db, todo, within=run)
+    if is_broken:
+        question = (
+            f"The check still fails after {tried} on {todo.id}. Other todos share it, so none "
+            "is tried until you answer. How should the run go on?"
+        )
+        parts.insert(0, _about_broken_check(todo, can_wait=can_wait))
+        store.update_cycle(tx.db, cycle.id, failing_check=store.check_of(tx.db, todo))
+    else:
+        question = (
+            f"{todo.id} is not done after {tried}. May it be tried again? "
+            f"Last note: {summary(outcome.notes, 300)}"
+        )
+    return tx.open_gate(
+        "broken_check" if is_broken else "out_of_cycles",
+        question,
+        options=(TRY_AGAIN, CHECK_LAST) if can_wait else (),
+        holds=[todo],
+        context=clip("\n\n".join([todo.title, *parts]), _CONTEXT_BYTES),
+        output=outcome.output or None,
+    )
+
+
+def _about_broken_check(todo: Todo, *, can_wait: bool) -> str:
+    advice = (
+        f"If the check should pass already, mend it or say how, and have {todo.id} tried again."
+    )
+    if can_wait:
+        advice += (
+            f' If it cannot pass until all the todos are done, choose "{CHECK_LAST}": the critic '
+            "alone then grades the others, and the last must pass the check."
+        )
+    return f"{advice} Reject to block {todo.id} and try the next todo."
+
+
+def waive_check_if_put_off(tx: Transaction, run: Run, todo: Todo) -> None:
+    """The owner's answer waives the check of each todo that it was about, but for the last."""
+    gate = store.check_gate(tx.db, todo)
+    is_put_off = gate and gates.get(tx.db, gate).choice == CHECK_LAST
+    if is_put_off and store.shares_check(tx.db, todo, within=run):
+        Todos(tx.acting_as(Caller(OWNER))).edit(todo.number, check_command="")

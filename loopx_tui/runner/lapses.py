@@ -1,0 +1,65 @@
+"""The note of when a runner died or was suspended, which tells the worker's changes from yours.
+
+What changed while the runner was alive is its worker's, and what changed after its processes had
+ended is the owner's. A change in between may be anyone's.
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from loopx_kernel import Refusal
+from loopx_kernel.core.tree.survey import Survey
+from loopx_kernel.system import locks
+from loopx_tui.runner.locks import lapse_file, watchdog_file
+from loopx_tui.runner.processes import end_marked
+
+_PATIENCE_SECONDS = 30
+
+
+class Lapse(NamedTuple):
+    alive_ns: int
+    ended_ns: int
+    files: list[str]
+    """Those that outlasted the processes, since a deletion leaves no time of its own."""
+
+
+def begin(root: str, mark: str, workdir: str) -> None:
+    """End the run's processes and make the note. An earlier note stands."""
+    path, alive_ns, files = Path(lapse_file(root)), 0, []
+    with suppress(OSError):
+        alive_ns = os.stat(watchdog_file(root)).st_mtime_ns
+    try:
+        # The file comes first, so that a runner that wakes now knows why its worker has gone.
+        with locks.holding(str(path), _PATIENCE_SECONDS):
+            end_marked(mark)
+            booted_ns = int(psutil.boot_time() * 10**9)
+            ended_ns = booted_ns if 0 < alive_ns < booted_ns else time.time_ns()
+            if not path.stat().st_size:
+                with suppress(OSError, Refusal):
+                    files = list(Survey(workdir).stamps())
+                path.write_text(json.dumps(Lapse(alive_ns, ended_ns, files)))
+    except OSError:
+        end_marked(mark)
+
+
+def noted(root: str) -> Lapse | None:
+    locks.is_held(lapse_file(root), _PATIENCE_SECONDS)  # Until whoever is writing it has done.
+    try:
+        return Lapse(*json.loads(Path(lapse_file(root)).read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):  # Its writer was killed, so everything is in doubt.
+        return Lapse(0, time.time_ns(), [])
+
+
+def forget(root: str) -> bool:
+    """Returns whether there was one."""
+    was_noted = noted(root) is not None
+    Path(lapse_file(root)).unlink(missing_ok=True)
+    return was_noted

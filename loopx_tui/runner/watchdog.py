@@ -1,0 +1,88 @@
+"""Lets a run's processes work only while their runner does.
+
+If the runner is suspended, the watchdog ends them. If it dies, by `kill -9` too, the watchdog also
+takes stock at once, so that nothing the owner does later is laid to the worker. A shell does the
+waiting, and runs this module as a program only when there is something to do.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from loopx_kernel.capabilities.runs.records import Run
+from loopx_kernel.system import locks, private
+from loopx_tui.runner import lapses
+from loopx_tui.runner.locks import watchdog_file
+from loopx_tui.runner.processes import end_marked, mark_of
+
+# The runner writes a line when it leaves in good order, so an end of input is its death.
+_SCRIPT = """
+runner=$0 last_sign=$1; shift
+while sleep 0.2; do
+    read -r state < "/proc/$runner/stat" || state=") $(ps -o stat= -p "$runner")"
+    case "${state##*) }" in
+        "" | Z*) exit;;
+        T*) [ "$is_known" ] || "$@" suspended; is_known=yes;;
+        *) is_known=; touch -c "$last_sign";;
+    esac
+done &
+read -r _ || { kill $!; touch -c "$last_sign"; "$@" died; }
+kill 0
+"""
+
+
+@contextmanager
+def watching(root: str, run: Run) -> Iterator[None]:
+    path, mark, quiet = watchdog_file(root), mark_of(root, run), subprocess.DEVNULL
+
+    def on_ctrl_z(*_: object) -> None:
+        """The processes end before the owner has the prompt back, so no edit is in doubt."""
+        # The stop waits as a pending signal, which a SIGCONT that comes meanwhile cancels.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)
+        with suppress(OSError):
+            os.utime(path)
+        lapses.begin(root, mark, run.workdir)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTSTP])
+        signal.signal(signal.SIGTSTP, on_ctrl_z)
+
+    lapses.forget(root)
+    # -P keeps the project, which a worker writes, off the module path.
+    program = [sys.executable, "-P", "-m", __name__, root, mark, run.workdir]
+    with open(path, "w", opener=private.opener) as lock:
+        locks.wait_for(lock.fileno())
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _SCRIPT, str(os.getpid()), path, *program],
+            stdin=subprocess.PIPE,
+            stdout=quiet,
+            stderr=quiet,
+            start_new_session=True,
+            pass_fds=[lock.fileno()],
+        )
+    with ExitStack() as leaving:
+        leaving.callback(watchdog.communicate, b"\n")
+        leaving.callback(end_marked, mark)
+        if threading.current_thread() is threading.main_thread():
+            usual = signal.signal(signal.SIGTSTP, on_ctrl_z)
+            leaving.callback(signal.signal, signal.SIGTSTP, usual)
+        yield
+
+
+def _step_in(root: str, mark: str, workdir: str, what_happened: str) -> None:
+    lapses.begin(root, mark, workdir)
+    if what_happened == "died":
+        # Only now, since these take a while to load.
+        from loopx_tui.opening import project_at
+        from loopx_tui.runner.recovery import end_open_cycles
+
+        with project_at(root, root) as project:
+            end_open_cycles(project)
+
+
+if __name__ == "__main__":
+    _step_in(*sys.argv[1:])
