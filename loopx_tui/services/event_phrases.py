@@ -10,7 +10,7 @@ from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import KERNEL, OWNER
 from loopx_kernel.core.model.text import plural
 
-_VERBS = {
+_VERBS: dict[str, str] = {
     events.EVIDENCE_ADDED: "reported on",
     events.LEASE_TAKEN_BACK: "took back",
     events.TODO_WOKE: "woke",
