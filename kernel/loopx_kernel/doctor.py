@@ -1,8 +1,8 @@
 """What is wrong with a project, and how to mend it. Looking changes nothing."""
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from loopx_kernel.api import Project
 from loopx_kernel.backups import Backups
@@ -10,11 +10,12 @@ from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.backups import snapshots
 from loopx_kernel.capabilities.health import store as health
 from loopx_kernel.capabilities.health.finding import Finding
-from loopx_kernel.capabilities.monitors import rules as polling
 from loopx_kernel.capabilities.monitors.records import REPORTED
+from loopx_kernel.capabilities.monitors.rules import missed
 from loopx_kernel.capabilities.notices import store as notices
-from loopx_kernel.capabilities.reports.views import DRIVER_REMEDY
+from loopx_kernel.capabilities.reports.views import DRIVE_LOOP
 from loopx_kernel.core.model.refusals import Refusal, StoreUnavailable
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.store import failures, goals
@@ -22,9 +23,14 @@ from loopx_kernel.core.tree.survey import require_no_repository
 from loopx_kernel.system.git import git
 from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
 
-_FIX = "Run `loopx doctor --fix`."
-_POLL = "Keep `loopx daemon` running, or run `loopx monitor poll` from cron."
-_REPORT = "Look, and report with `loopx quota monitor-poll`."
+_FIX = Remedy("repair", "Have the doctor repair it.")
+_UNTRACK = Remedy("untrack_state", "Take the state folder out of git's index.")
+_SERVE = Remedy("serve_monitors", "Keep the daemon running, or poll on a schedule.")
+_REPORT = Remedy("report_reading", "Look, and report what you saw.")
+_POLL_AGAIN = Remedy("poll_again", "Mend that; then poll it again.")
+_MEND_NOTIFY = Remedy("mend_notify", "Mend the notify command, and keep the daemon running.")
+_BACK_UP = Remedy("back_up", "Make a backup.")
+_BACK_UP_AGAIN = Remedy("back_up_again", "Mend that; then make a backup.")
 _DAY = 86_400
 _MONITORS_NAMED = 5
 
@@ -45,9 +51,8 @@ def examine(
 
 def unusable(refusal: Refusal) -> Finding:
     """A store that cannot be opened. Having no project yet is no error."""
-    found = Finding(
-        "store", "error", refusal.message, refusal.hint or "Check the path and the disk."
-    )
+    remedy = refusal.remedy or "Check the path and the disk."
+    found = Finding("store", "error", refusal.message, remedy, refusal.subject)
     return found if isinstance(refusal, StoreUnavailable) else found._replace(level="warning")
 
 
@@ -96,9 +101,8 @@ def _git(project: Project) -> Finding:
             return Finding("git_ignore", "error", refusal.message, refusal.hint)
         return Finding("git_ignore", "ok", "git sees no repository here.")
     if tracked.text:
-        folder = shlex.quote(project.state_folder)
         detail = f"git tracks {database}, so a checkout would overwrite it."
-        return Finding("git_ignore", "error", detail, f"Run `git rm -r --cached {folder}`.")
+        return Finding("git_ignore", "error", detail, _UNTRACK, project.state_folder)
     if ignored.exit_code == 0:
         return Finding("git_ignore", "ok", f"git ignores {STATE_FOLDER}/.")
     ignore_file = os.path.join(project.state_folder, ".gitignore")
@@ -115,7 +119,7 @@ def _turns(project: Project) -> Finding:
         detail = f"No agent host has an adapter; the last turn was {span(project.now - last)} ago."
     if last is not None and project.now - last < _DAY:
         return Finding("loop_driver", "ok", detail)
-    return Finding("loop_driver", "warning", detail, DRIVER_REMEDY)
+    return Finding("loop_driver", "warning", detail, DRIVE_LOOP)
 
 
 def _monitors(project: Project) -> Iterator[Finding]:
@@ -124,23 +128,21 @@ def _monitors(project: Project) -> Iterator[Finding]:
         watching = [m for m in owner.monitors.in_active_goals() if m.due_at is not None]
         unwatched = owner.monitors.unwatched_merges()
     failing = [monitor for monitor in watching if monitor.failures]
-    late = [monitor for monitor in watching if polling.missed(monitor, now)]
+    late = [monitor for monitor in watching if missed(monitor, now)]
     for monitor in failing[:_MONITORS_NAMED]:
         id, times = monitor.todo.id, plural(monitor.failures, "time")
         detail = f"Monitor {id} has failed {times} in a row: {monitor.gist}"
-        yield Finding("monitors", "warning", detail, f"Mend that; then `loopx monitor poll {id}`.")
+        yield Finding("monitors", "warning", detail, _POLL_AGAIN, id)
     for monitor in late[:_MONITORS_NAMED]:
         detail = f"Monitor {monitor.todo.id} was due {span(now - (monitor.due_at or now))} ago."
-        yield Finding(
-            "monitors", "warning", detail, _REPORT if monitor.provider == REPORTED else _POLL
-        )
+        remedy = _REPORT if monitor.provider == REPORTED else _SERVE
+        yield Finding("monitors", "warning", detail, remedy)
     if unwatched:
         detail = "A todo is deferred until a pull request is merged, and nothing has looked yet."
-        yield Finding("monitors", "warning", detail, _POLL)
+        yield Finding("monitors", "warning", detail, _SERVE)
     if watching and not (failing or late or unwatched):
-        yield Finding(
-            "monitors", "ok", f"{plural(len(watching), 'monitor')}, none failing or late."
-        )
+        detail = f"{plural(len(watching), 'monitor')}, none failing or late."
+        yield Finding("monitors", "ok", detail)
 
 
 def _notices(project: Project) -> Iterator[Finding]:
@@ -149,10 +151,8 @@ def _notices(project: Project) -> Iterator[Finding]:
         is_set = any(goal.notify_command for goal in goals.every(project.db))
     if unsent:
         cause = f": the notify command failed ({failure})" if failure else ""
-        remedy = "Mend it with `loopx configure-goal --notify CMD --execute`. " * bool(failure)
-        yield Finding(
-            "notify", "warning", f"{plural(unsent, 'notice')} unsent{cause}.", remedy + _POLL
-        )
+        detail = f"{plural(unsent, 'notice')} unsent{cause}."
+        yield Finding("notify", "warning", detail, _MEND_NOTIFY if failure else _SERVE)
     elif is_set:
         yield Finding("notify", "ok", "Every notice has been sent.")
 
@@ -161,17 +161,14 @@ def _backups(project: Project, backup_folder: str) -> Finding:
     backups = Backups(project, backup_folder)
     latest = next(iter(backups.every()), None)
     if failure := backups.last_failure():
-        return Finding("backups", "warning", failure, "Mend that; then run `loopx backup`.")
+        return Finding("backups", "warning", failure, _BACK_UP_AGAIN)
     if latest is None and backups.is_linked():
         return Finding("backups", "ok", f"The first copy is on its way to {backups.folder}.")
     if latest is None:
         detail = f"There is no backup in {backups.folder}."
-        return Finding("backups", "warning", detail, "Run `loopx backup`.")
+        return Finding("backups", "warning", detail, _BACK_UP)
     detail = f"The latest is {span(project.now - latest.made_at)} old: {latest.path}"
-    try:
-        is_behind = os.path.getmtime(project.db.path) - latest.made_at > _DAY
-    except OSError:
-        is_behind = False
-    if is_behind:
-        return Finding("backups", "warning", detail, "Run `loopx backup`.")
+    with suppress(OSError):
+        if os.path.getmtime(project.db.path) - latest.made_at > _DAY:
+            return Finding("backups", "warning", detail, _BACK_UP)
     return Finding("backups", "ok", detail)

@@ -6,6 +6,7 @@ import pytest
 
 from loopx_kernel import StoreUnavailable, doctor
 from loopx_kernel.backups import Backups
+from loopx_tui.services.shell_remedies import hint
 from tests.support.damage import spoil
 from tests.support.git_repository import git
 from tests.support.state import DAY, HOUR, dump, refused
@@ -39,7 +40,7 @@ def test_damage_that_a_tick_would_not_meet_is_found_and_left_alone(project, trou
     spoil(project.db.path)
     damaged = Path(project.db.path).read_bytes()
     assert troubles()["store"].level == "error"
-    assert "loopx restore" in troubles()["store"].remedy
+    assert "loopx restore" in hint(troubles()["store"])
     with pytest.raises(StoreUnavailable, match="damaged"):
         project.as_owner().health.repair()
     assert Path(project.db.path).read_bytes() == damaged
@@ -87,7 +88,7 @@ def test_a_tracked_store_is_an_error_whose_remedy_works(folder, troubles):
     git(folder, "add", "--force", ".loopx")
     finding = troubles()["git_ignore"]
     assert finding.level == "error"
-    git(folder, *finding.remedy.split("`")[1].split()[1:])
+    git(folder, *hint(finding).split("`")[1].split()[1:])
     assert troubles() == {}
 
 
@@ -103,7 +104,7 @@ def test_monitors_that_fail_or_go_unpolled_are_found(owner, clock, troubles):
     owner.monitors.add("Unpolled", "file", "a")
     assert troubles() == {}
     clock.advance(HOUR)
-    assert "loopx monitor poll" in troubles()["monitors"].remedy
+    assert "loopx monitor poll" in hint(troubles()["monitors"])
 
 
 def test_a_failing_notify_command_is_found(owner, troubles):

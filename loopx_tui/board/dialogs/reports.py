@@ -17,6 +17,7 @@ from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint
 from loopx_tui.board.markdown import markdown
 from loopx_tui.board.remedies import for_owner, for_score
+from loopx_tui.services.shell_remedies import hint
 
 _MOST_CHARS_SHOWN = 40_000
 _MARKS = {"error": ("✗ ", "bold bad"), "warning": ("! ", "bold gate"), "ok": ("✓ ", "good")}
@@ -68,7 +69,7 @@ def _findings(findings: Sequence[Finding], width: int) -> list[Line]:
     for finding in sorted(findings, key=lambda finding: list(_MARKS).index(finding.level)):
         lead = (_MARKS[finding.level], *fit([(finding.id.replace("_", " "), "muted")], names))
         room = width - width_of(lead)
-        lines += hanging(lead, wrap(finding.detail, room) + wrap(finding.remedy, room, "bold"))
+        lines += hanging(lead, wrap(finding.detail, room) + wrap(hint(finding), room, "bold"))
     return lines
 
 
@@ -84,7 +85,7 @@ class ScoreDialog(Reader):
             remedy = None if part.is_met else for_score(part.id, decision)
             if remedy:
                 self._remedies.add(remedy.action)
-            words = (remedy and remedy.advice(keymap)) or part.remedy
+            words = (remedy and remedy.advice(keymap)) or hint(part)
             detail = decision.reason if part.id == "may_run" else part.detail
             findings.append(Finding(part.id, "ok" if part.is_met else "warning", detail, words))
         title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"

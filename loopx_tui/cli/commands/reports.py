@@ -7,6 +7,7 @@ from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, UsageError, command, option, switch
 from loopx_tui.cli.output import REFUSED
 from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.services.shell_remedies import hint
 from loopx_tui.services.spending import spend_keys
 
 _COUNTED = ("turns", "slots", "unsettled_slots")
@@ -44,7 +45,7 @@ def review_packet(call: Call) -> Reply:
         "since": None if since is None else iso(since),
         "kind": "user_gate" if gate else "review",
         "question": gate and gate.question,
-        "suggested_decision": next_step(packet.decision),
+        "suggested_decision": hint(next_step(packet.decision)),
         "user_todo_text": gate and gate.question,
         "agent_todo_text": todo and todo.title,
         "totals": packet.totals,
@@ -79,10 +80,10 @@ def ready_score(call: Call) -> Reply:
         "checks": [
             {"id": p.id, "ok": p.is_met, "weight": p.points, "detail": p.detail} for p in parts
         ],
-        "recommendations": [part.remedy for part in parts if part.remedy],
+        "recommendations": [hint(part) for part in parts if part.remedy],
     }
     listed = _checklist(
-        ("ok" if p.is_met else "warning", f"{p.points:2} {p.id}", p.detail, p.remedy) for p in parts
+        ("ok" if p.is_met else "warning", f"{p.points:2} {p.id}", p.detail, hint(p)) for p in parts
     )
     return Reply(data, [[f"{ready.goal_id}: ", styled(badge, "bold")], *listed])
 
@@ -104,14 +105,11 @@ def examine(call: Call) -> Reply:
     data = {
         "ok": is_healthy,
         "checks": [
-            {
-                **finding._asdict(),
-                "ok": finding.level == "ok",
-                "required": finding.level != "warning",
-            }
-            for finding in findings
+            {"id": f.id, "level": f.level, "detail": f.detail, "remedy": hint(f)}
+            | {"ok": f.level == "ok", "required": f.level != "warning"}
+            for f in findings
         ],
-        "fix": " ".join(dict.fromkeys(f.remedy for f in findings if f.remedy)) or None,
+        "fix": " ".join(dict.fromkeys(hint(f) for f in findings if f.remedy)) or None,
     }
-    listed = _checklist((f.level, f.id, f.detail, f.remedy) for f in findings)
+    listed = _checklist((f.level, f.id, f.detail, hint(f)) for f in findings)
     return Reply(data, listed, 0 if is_healthy else REFUSED)

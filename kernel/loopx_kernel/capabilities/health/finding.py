@@ -2,10 +2,13 @@
 
 from typing import Literal, NamedTuple
 
+from loopx_kernel.core.model.remedies import Remedy
+
 
 class Finding(NamedTuple):
     id: str
     level: Literal["ok", "warning", "error"]
     detail: str
-    remedy: str = ""
+    remedy: Remedy | str = ""
     """What to do about it. Every warning and error has one."""
+    subject: str | None = None

@@ -67,8 +67,3 @@ def recount(db: Database) -> None:
 def last_turn_at(db: Database) -> float | None:
     started_at: float | None = db.value("SELECT started_at FROM turns ORDER BY id DESC LIMIT 1")
     return started_at
-
-
-def has_fruitful_turn(db: Database, goal_id: str) -> bool:
-    where = "goal_id = ? AND settled_at IS NOT NULL AND progressed AND NOT failed"
-    return bool(db.value(f"SELECT 1 FROM turns WHERE {where} LIMIT 1", goal_id))

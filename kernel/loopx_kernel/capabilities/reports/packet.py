@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.reports import store as review
+from loopx_kernel.capabilities.reports import store
 from loopx_kernel.capabilities.reports.markdown import literal
 from loopx_kernel.capabilities.reports.store import Spend
 from loopx_kernel.core.model.decision import Decision
@@ -11,17 +11,17 @@ from loopx_kernel.core.model.records import OWNER, Evidence, EvidenceKind, Gate,
 from loopx_kernel.core.model.secrets import mask_prose
 from loopx_kernel.core.model.text import money, token_count
 from loopx_kernel.core.model.times import iso
-from loopx_kernel.core.reading import Caller, Reader
+from loopx_kernel.core.reading import Caller, Reading
 from loopx_kernel.core.store import log
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.core.views.reader import Views
 
 # GitHub refuses a pull request's text past 65,536 characters; five sections and the rest fit.
 _SECTION_CHARS = 10_000
-_SECTION_ITEMS = 50
 _QUESTION_BYTES = 2_000
 _TEXT_BYTES = 400
 _AGENTS_SHOWN = 10
+_VERDICTS = {True: "Review passed", False: "Review **failed**", None: "No verdict"}
 _KINDS: tuple[EvidenceKind, ...] = ("observation", "check", "verdict", "blocker", "note")
 
 
@@ -33,49 +33,49 @@ class Packet(NamedTuple):
     spend: Spend
 
 
-class Packer(Reader):
-    def packet(self, since: float | None) -> Packet:
-        start, limit = since or 0, _SECTION_ITEMS
-        with self.db.reading(), self.db.publishing():
-            decision = decide(self.read.acting_as(Caller(OWNER, self.read.goal().id)))
-            goal_id = decision.goal.id
-            asked, open_gates = review.open_gates(self.db, goal_id, limit)
-            answered, decisions = review.answered(self.db, goal_id, start, limit)
-            done, completed = review.closed(self.db, goal_id, start, "done", limit)
-            given_up, dropped = review.closed(self.db, goal_id, start, "dropped", limit)
-            going, under_way = review.open_with_news(self.db, goal_id, start, limit)
-            spends = review.spend(self.db, goal_id, start)
-            proof = {todo.number: self._latest_of_each_kind(todo) for todo in (*done, *going)}
-        stale = Views(self.read).stale([piece for pieces in proof.values() for piece in pieces])
+def pack(read: Reading, since: float | None) -> Packet:
+    start = since or 0
+    with read.db.publishing():
+        decision = decide(read.acting_as(Caller(OWNER, read.goal().id)))
+        goal_id = decision.goal.id
+        asked, open_gates = store.open_gates(read.db, goal_id)
+        answered, decisions = store.answered(read.db, goal_id, start)
+        done, completed = store.closed(read.db, goal_id, start, "done")
+        given_up, dropped = store.closed(read.db, goal_id, start, "dropped")
+        going, under_way = store.open_with_news(read.db, goal_id, start)
+        spends = store.spend(read.db, goal_id, start)
+        proof = {todo.number: _latest_of_each_kind(read, todo) for todo in (*done, *going)}
+    stale = Views(read).stale([piece for pieces in proof.values() for piece in pieces])
 
-        def with_proof(todos: list[Todo]) -> Iterator[str]:
-            return (_todo(todo, proof[todo.number], stale) for todo in todos)
+    def with_proof(todos: list[Todo]) -> Iterator[str]:
+        return (_todo(todo, proof[todo.number], stale) for todo in todos)
 
-        total = review.total(spends)
-        blocks = [
-            f"## Review of {literal(goal_id, 80)}",
-            f"**Objective:** {literal(decision.goal.objective, _QUESTION_BYTES)}",
-            _standing(decision, since),
-            *_section("Open gates", map(_gate, asked), open_gates, "loopx gate list"),
-            *_section("Decisions", map(_gate, answered), decisions, "loopx gate list --all"),
-            *_section("Completed", with_proof(done), completed, "loopx todo list --status done"),
-            *_section("Evidence on open todos", with_proof(going), under_way, "loopx history"),
-            *_section("Dropped", map(_dropped, given_up), dropped, "loopx todo list --all"),
-            "### Spend",
-            _spend_table(spends, total),
-        ]
-        totals = {"open_gates": open_gates, "decisions": decisions, "completed": completed}
-        totals |= {"open_with_evidence": under_way, "dropped": dropped}
-        return Packet("\n\n".join(blocks), decision, totals, total)
+    total = store.total(spends)
+    blocks = [
+        f"## Review of {literal(goal_id, 80)}",
+        f"**Objective:** {literal(decision.goal.objective, _QUESTION_BYTES)}",
+        _standing(decision, since),
+        *_section("Open gates", map(_gate, asked), open_gates, "loopx gate list"),
+        *_section("Decisions", map(_gate, answered), decisions, "loopx gate list --all"),
+        *_section("Completed", with_proof(done), completed, "loopx todo list --status done"),
+        *_section("Evidence on open todos", with_proof(going), under_way, "loopx history"),
+        *_section("Dropped", map(_dropped, given_up), dropped, "loopx todo list --all"),
+        "### Spend",
+        _spend_table(spends, total),
+    ]
+    totals = {"open_gates": open_gates, "decisions": decisions, "completed": completed}
+    totals |= {"open_with_evidence": under_way, "dropped": dropped}
+    return Packet("\n\n".join(blocks), decision, totals, total)
 
-    def _latest_of_each_kind(self, todo: Todo) -> list[Evidence]:
-        pieces = (p for k in _KINDS for p in log.evidence(self.db, 1, todo=todo.number, kind=k))
-        # What once held up a todo that is done is no longer for review.
-        return [
-            piece._replace(text=piece.text[: 4 * _TEXT_BYTES])
-            for piece in sorted(pieces)
-            if not (todo.is_closed and piece.kind == "blocker")
-        ]
+
+def _latest_of_each_kind(read: Reading, todo: Todo) -> list[Evidence]:
+    pieces = (p for k in _KINDS for p in log.evidence(read.db, 1, todo=todo.number, kind=k))
+    # What once held up a todo that is done is no longer for store.
+    return [
+        piece._replace(text=piece.text[: 4 * _TEXT_BYTES])
+        for piece in sorted(pieces)
+        if not (todo.is_closed and piece.kind == "blocker")
+    ]
 
 
 def _standing(decision: Decision, since: float | None) -> str:
@@ -91,7 +91,7 @@ def _section(title: str, items: Iterable[str], total: int, command: str) -> list
         if (room := room - len(item) - 1) < 0:
             break
         shown.append(item)
-    rest = [f"{total - len(shown):,} more left out; see `{command}`."] * (total > len(shown))
+    rest = [f"{total - len(shown):,} more left out; see `{command}`."] if total > len(shown) else []
     return [f"### {title} ({total:,})", "\n".join(shown), *rest]
 
 
@@ -121,9 +121,7 @@ def _evidence(piece: Evidence, is_stale: bool) -> str:
         return f"Check {outcome}{aside}: {literal(mask_prose(piece.command or ''), _TEXT_BYTES)}"
     label = piece.kind.capitalize()
     if piece.kind == "verdict":
-        label = {True: "Review passed", False: "Review **failed**", None: "No verdict"}[
-            piece.passed
-        ]
+        label = _VERDICTS[piece.passed]
     return f"{label} by `{piece.author}`{aside}: {literal(piece.text, _TEXT_BYTES)}"
 
 

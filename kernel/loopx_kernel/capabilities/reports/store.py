@@ -1,10 +1,14 @@
 """What happened in a goal since some time: the latest of each kind, and how many there were."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from loopx_kernel.core.model.records import Gate, Todo
 from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.store.database import Database
+
+_MOST = 50
+_Item = TypeVar("_Item")
 
 
 class Spend(NamedTuple):
@@ -19,32 +23,29 @@ class Spend(NamedTuple):
     """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
 
 
-def _page(db: Database, rows: str, order: str, limit: int, *given: object) -> tuple[list[int], int]:
-    numbers = db.values(f"SELECT number FROM {rows} ORDER BY {order} LIMIT {limit}", *given)
-    return numbers, db.value(f"SELECT count(*) FROM {rows}", *given)
+def _page(
+    db: Database, get: Callable[[Database, int], _Item], rows: str, order: str, *given: object
+) -> tuple[list[_Item], int]:
+    numbers = db.values(f"SELECT number FROM {rows} ORDER BY {order} LIMIT {_MOST}", *given)
+    return [get(db, n) for n in numbers], db.value(f"SELECT count(*) FROM {rows}", *given)
 
 
-def open_gates(db: Database, goal_id: str, limit: int) -> tuple[list[Gate], int]:
+def open_gates(db: Database, goal_id: str) -> tuple[list[Gate], int]:
     rows = "gates WHERE goal_id = ? AND answered_at IS NULL"
-    numbers, total = _page(db, rows, "number", limit, goal_id)
-    return [gates.get(db, number) for number in numbers], total
+    return _page(db, gates.get, rows, "number", goal_id)
 
 
-def answered(db: Database, goal_id: str, since: float, limit: int) -> tuple[list[Gate], int]:
+def answered(db: Database, goal_id: str, since: float) -> tuple[list[Gate], int]:
     rows = "gates WHERE goal_id = ? AND answered_at >= ?"
-    numbers, total = _page(db, rows, "answered_at DESC, number DESC", limit, goal_id, since)
-    return [gates.get(db, number) for number in numbers], total
+    return _page(db, gates.get, rows, "answered_at DESC, number DESC", goal_id, since)
 
 
-def closed(
-    db: Database, goal_id: str, since: float, status: str, limit: int
-) -> tuple[list[Todo], int]:
+def closed(db: Database, goal_id: str, since: float, status: str) -> tuple[list[Todo], int]:
     rows = "todos WHERE goal_id = ? AND closed_at >= ? AND status = ? AND kind <> 'gate'"
-    numbers, total = _page(db, rows, "closed_at DESC, number DESC", limit, goal_id, since, status)
-    return [todos.get(db, number) for number in numbers], total
+    return _page(db, todos.get, rows, "closed_at DESC, number DESC", goal_id, since, status)
 
 
-def open_with_news(db: Database, goal_id: str, since: float, limit: int) -> tuple[list[Todo], int]:
+def open_with_news(db: Database, goal_id: str, since: float) -> tuple[list[Todo], int]:
     """Open todos that have gained evidence, the latest first."""
     # Each is found by its last piece: grouping would take memory for every todo.
     rows = (
@@ -52,8 +53,7 @@ def open_with_news(db: Database, goal_id: str, since: float, limit: int) -> tupl
         "WHERE e.goal_id = ? AND e.at >= ? AND t.closed_at IS NULL "
         "AND e.id = (SELECT max(id) FROM evidence WHERE todo = e.todo)"
     )
-    numbers, total = _page(db, rows, "e.id DESC", limit, goal_id, since)
-    return [todos.get(db, number) for number in numbers], total
+    return _page(db, todos.get, rows, "e.id DESC", goal_id, since)
 
 
 def spend(db: Database, goal_id: str, since: float) -> list[Spend]:
@@ -72,3 +72,8 @@ def total(spends: list[Spend]) -> Spend:
     sums = (sum(getattr(each, name) for each in spends) for name in Spend._fields[1:-2])
     are_whole = (all(each.has_tokens for each in spends), all(each.has_cost for each in spends))
     return Spend._make(["", *sums, *are_whole])
+
+
+def has_fruitful_turn(db: Database, goal_id: str) -> bool:
+    where = "goal_id = ? AND settled_at IS NOT NULL AND progressed AND NOT failed"
+    return bool(db.value(f"SELECT 1 FROM turns WHERE {where} LIMIT 1", goal_id))

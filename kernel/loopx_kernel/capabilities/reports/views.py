@@ -1,15 +1,62 @@
-"""Reports on a goal, for people."""
+"""The review packet and the ready score."""
 
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.health import store as health
-from loopx_kernel.capabilities.reports.packet import Packer, Packet
+from loopx_kernel.capabilities.reports import store
+from loopx_kernel.capabilities.reports.packet import Packet, pack
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.store import goals
 from loopx_kernel.core.views.reader import Views
 
+DRIVE_LOOP = Remedy("drive_loop", "Install an adapter for your agent's host, or start a run.")
+_ANSWER = Remedy("answer_first_gate", "Answer the gate.")
+_GO_ON = Remedy("", "Nothing: work can go on.")
+_SEE_WAITING = Remedy("see_waiting", "See what is waiting.")
+_FOR_STATE = {
+    "idle": Remedy("add_work", "Add work."),
+    "paused": Remedy("resume_goal", "Resume the goal."),
+    "closed": Remedy("", "Start another goal."),
+    "throttled": Remedy("allow_slots", "Wait, or allow more turns."),
+    "capped": Remedy("raise_cap", "Raise the limit."),
+}
+# A goal that cannot run, or whose work nothing checks, never grades as ready.
+_MAY_RUN_POINTS = 30
+# Points, what is said when the part is met and when it is not, and the remedy.
+_PARTS = {
+    "check": (
+        25,
+        "A check proves each todo done.",
+        "The goal has no check, so an agent's word is enough.",
+        Remedy("set_check", "Give the goal a check."),
+    ),
+    "loop_driver": (
+        15,
+        "Something drives the loop.",
+        "No adapter is installed, and no agent has worked in a day.",
+        DRIVE_LOOP,
+    ),
+    "write_scope": (
+        10,
+        "The write scope is bounded.",
+        "Agents may write anywhere.",
+        Remedy("set_scope", "Give the goal a write scope."),
+    ),
+    "notify": (
+        10,
+        "You are told of a gate or a stop.",
+        "Nothing tells you of a gate or a stop.",
+        Remedy("set_notify", "Give the goal a notify command."),
+    ),
+    "evidence": (
+        10,
+        "A turn has gone from claim to spend, with evidence.",
+        "No turn has been settled with evidence yet.",
+        Remedy("", "Watch one turn through before you leave it."),
+    ),
+}
 _GRADES = {
     90: "ready",
     75: "mostly_ready",
@@ -18,15 +65,18 @@ _GRADES = {
     0: "not_ready",
 }
 _DAY = 86_400
-DRIVER_REMEDY = "Run `loopx install HOST --execute` for your agent, or `loopx run`."
 
 
 class Part(NamedTuple):
     id: str
     points: int
-    is_met: bool
     detail: str
-    remedy: str
+    remedy: Remedy | None = None
+    subject: str | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return self.remedy is None
 
 
 class ReadyScore(NamedTuple):
@@ -42,20 +92,17 @@ class ReadyScore(NamedTuple):
         return next(grade for least, grade in _GRADES.items() if self.score >= least)
 
 
-def next_step(decision: Decision) -> str:
+class NextStep(NamedTuple):
+    remedy: Remedy
+    subject: str
+
+
+def next_step(decision: Decision) -> NextStep:
     """What the owner should do for the loop. It never says how to answer a gate."""
     if decision.gate and decision.state not in ("paused", "closed"):
-        return f"Answer {decision.gate.id}; see `loopx gate list`."
-    if _may_run(decision):
-        return "Nothing: work can go on."
-    configure = f"loopx configure-goal --goal-id {decision.goal.id}"
-    return {
-        "idle": "Add work with `loopx todo add`.",
-        "paused": "Run `loopx resume`.",
-        "closed": "Start another goal.",
-        "throttled": f"Wait, or run `{configure} --quota-slots N --execute`.",
-        "capped": f"Raise the limit; see `{configure}`.",
-    }.get(decision.state, "See what is waiting with `loopx todo list`.")
+        return NextStep(_ANSWER, decision.gate.id)
+    remedy = _GO_ON if _may_run(decision) else _FOR_STATE.get(decision.state, _SEE_WAITING)
+    return NextStep(remedy, decision.goal.id)
 
 
 def _may_run(decision: Decision) -> bool:
@@ -67,7 +114,7 @@ class Reports(Reader):
         """Since this time, or the goal's start. It fits a pull request at any size of goal."""
         if since is not None:
             inputs.amount(since, "time", 0, inputs.MAX_TIME)
-        return Packer(self.read).packet(since)
+        return pack(self.read, since)
 
     @view
     def ready_score(self, *, has_adapter: bool = False) -> ReadyScore:
@@ -78,60 +125,18 @@ class Reports(Reader):
         decision = Views(self.read).decision()
         goal = decision.goal
         seen = [agent.last_seen or 0 for agent in goals.agents(self.db, goal.id) if agent.turns]
-        configure = f"loopx configure-goal --goal-id {goal.id}"
-
-        def part(id: str, points: int, is_met: object, met: str, unmet: str, remedy: str) -> Part:
-            return Part(id, points, bool(is_met), met if is_met else unmet, remedy * (not is_met))
-
-        # A goal that cannot run, or whose work nothing checks, never grades as ready.
+        has = {
+            "check": goal.check_command,
+            "loop_driver": has_adapter or max(seen, default=0) > self.read.now - _DAY,
+            "write_scope": goal.write_scope,
+            "notify": goal.notify_command,
+            "evidence": store.has_fruitful_turn(self.db, goal.id),
+        }
         parts = [
-            part(
-                "may_run",
-                30,
-                _may_run(decision),
-                decision.reason,
-                decision.reason,
-                next_step(decision),
-            ),
-            part(
-                "check",
-                25,
-                goal.check_command,
-                "A check proves each todo done.",
-                "The goal has no check, so an agent's word is enough.",
-                f"Run `{configure} --check 'make test' --execute`.",
-            ),
-            part(
-                "loop_driver",
-                15,
-                has_adapter or max(seen, default=0) > self.read.now - _DAY,
-                "Something drives the loop.",
-                "No adapter is installed, and no agent has worked in a day.",
-                DRIVER_REMEDY,
-            ),
-            part(
-                "write_scope",
-                10,
-                goal.write_scope,
-                "The write scope is bounded.",
-                "Agents may write anywhere.",
-                f"Run `{configure} --write-scope 'src/**' --execute`.",
-            ),
-            part(
-                "notify",
-                10,
-                goal.notify_command,
-                "You are told of a gate or a stop.",
-                "Nothing tells you of a gate or a stop.",
-                f"Run `{configure} --notify CMD --execute`.",
-            ),
-            part(
-                "evidence",
-                10,
-                health.has_fruitful_turn(self.db, goal.id),
-                "A turn has gone from claim to spend, with evidence.",
-                "No turn has been settled with evidence yet.",
-                "Watch one turn through before you leave it.",
-            ),
+            Part(id, points, met) if has[id] else Part(id, points, unmet, remedy, goal.id)
+            for id, (points, met, unmet, remedy) in _PARTS.items()
         ]
-        return ReadyScore(goal.id, parts)
+        step = () if _may_run(decision) else next_step(decision)
+        return ReadyScore(
+            goal.id, [Part("may_run", _MAY_RUN_POINTS, decision.reason, *step), *parts]
+        )
