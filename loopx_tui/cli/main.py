@@ -3,28 +3,34 @@
 import gc
 import os
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+from loopx_tui.hosts import HOSTS
+
+if TYPE_CHECKING:
+    from loopx_tui.cli.call import Call
+    from loopx_tui.cli.command import Command
 
 _USUAL_THRESHOLDS = gc.get_threshold()
 # A tick allocates less than this, so it never stops to collect.
 gc.set_threshold(50_000)
 
-from loopx_kernel import Refusal  # noqa: E402
-from loopx_tui.cli import output  # noqa: E402
-from loopx_tui.cli.call import Call  # noqa: E402
-from loopx_tui.cli.command import COMMANDS, Command, Reply, UsageError  # noqa: E402
-from loopx_tui.services.shell_remedies import explain  # noqa: E402
-
 _NO_BACKUP = ("hook", "backup", "restore")
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: list[str]) -> int:
-    if argv[:1] == ["hook"]:
-        from loopx_tui.cli.commands import hook
+    match argv:
+        # As `install` writes it. Loading the command line would add a tenth to every hook.
+        case ["hook", host, *rest] if host in HOSTS and rest in ([], ["--status-line"]):
+            from loopx_tui.hosts.entry import fire
 
-        if call := hook.as_installed(argv):
-            return _execute(COMMANDS["hook"], call, is_json=False)
-    from loopx_tui.cli import parsing, table
+            fire(host, is_status_line=bool(rest))
+            return 0
+    from loopx_kernel import Refusal
+    from loopx_tui.cli import output, parsing, table
+    from loopx_tui.cli.call import Call
+    from loopx_tui.cli.command import UsageError
     from loopx_tui.cli.loopx import flags, replies
 
     argv = parsing.attach_free_text(argv)
@@ -63,11 +69,15 @@ def main(argv: list[str]) -> int:
     return exit_code
 
 
-def _execute(command: Command, call: Call, is_json: bool) -> int:
+def _execute(command: "Command", call: "Call", is_json: bool) -> int:
+    from loopx_kernel import Refusal
+    from loopx_tui.cli import output
+    from loopx_tui.services.shell_remedies import explain
+
     if command.is_long_lived:  # Or old garbage would hardly ever be collected.
         gc.set_threshold(*_USUAL_THRESHOLDS)
     result = command.handler(call)
-    exit_code = output.print_reply(result, is_json) if isinstance(result, Reply) else result
+    exit_code = result if isinstance(result, int) else output.print_reply(result, is_json)
     if exit_code == 0 and command.name.split()[0] not in _NO_BACKUP and call.is_owners_visit:
         from loopx_tui.backups import back_up_after_command
 
@@ -84,14 +94,15 @@ def run() -> NoReturn:
             exit_code = main(sys.argv[1:])
         except SystemExit as request:
             exit_code = request.code if isinstance(request.code, int) else int(bool(request.code))
-        output.flush()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
     except KeyboardInterrupt:
-        exit_code = output.INTERRUPTED
+        exit_code = _INTERRUPTED
     except BrokenPipeError:
-        exit_code = output.PIPE_CLOSED
+        exit_code = _PIPE_CLOSED
     except OSError as error:
         os.write(2, f"loopx: Cannot write the output: {error.strerror}.\n".encode())
-        exit_code = output.REFUSED
+        exit_code = 1
     if "atexit" in sys.modules:  # A library has something to clean up.
         sys.stdout = None
         sys.exit(exit_code)

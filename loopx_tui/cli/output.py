@@ -12,7 +12,7 @@ from loopx_tui.cli.text import Line, render, styled
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import refusal_keys
 
-REFUSED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+REFUSED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 _CHECK_OUTPUT_BYTES = 600
 
 

@@ -1,7 +1,7 @@
 """Charging what a conversation spends to the turns that it takes.
 
 From one prompt to the next, whatever the host reports is shared among the turns that were taken
-meanwhile, its subagents' too. If none was, the spend was outside the loop and is dropped.
+or worked on meanwhile, its subagents' too. If none was, the spend is outside the loop.
 
 A meter is a small file in `.loopx/meters/`. It is not in the store because it moves with every
 reply of every conversation, and a figure that a busy store refuses must be kept for the next try.
@@ -58,6 +58,7 @@ class Meter:
         self.totals: Figures = {}
         self.unshared: Figures = {}
         self.last_turn: int | None = None
+        self.last_event = 0
         self.open_turns: list[int] = []
         self.sharing: list[int] = []
         self.charged: dict[str, Figures] = {}
@@ -156,7 +157,7 @@ class Meter:
         self.report(project)
 
     def restart(self, prompt_id: str = "") -> None:
-        """A prompt has come. What follows is charged only if a turn is taken, or finished."""
+        """A prompt has come. What follows is charged only if a turn is taken or worked on."""
         if not self.sharing:
             self._skip_transcripts()
         self.earlier_since, self.since, self.prompt_id = self.since, time.time(), prompt_id
@@ -193,14 +194,14 @@ class Meter:
                 # No prompt was seen, as when this reply is the one that made the project.
                 new = [turn for turn in self._unmetered(project) if not turn.has_tokens]
                 self.since = min((turn.files_since or 0 for turn in new), default=0)
-            were_open = figures.turns(self.open_turns)
-        if new:
             renewed = {turn.agent for turn in new}
-            were_open = [turn for turn in were_open if turn.agent not in renewed]
+            were_open = [t for t in figures.turns(self.open_turns) if t.agent not in renewed]
+            worked_on = figures.worked_on(were_open, self.last_event)
+            self.last_event = project.last_event_id()
+        if new:
             going = {turn.id for turn in were_open}
             self.sharing = [turn for turn in self.sharing if turn in going or self._is_owed(turn)]
-        ended = [turn for turn in were_open if turn.settled_at is not None]
-        self.sharing = sorted({*self.sharing, *(turn.id for turn in new + ended)})
+        self.sharing = sorted({*self.sharing, *(turn.id for turn in new + worked_on)})
         self.open_turns = [turn.id for turn in were_open + new if turn.settled_at is None]
 
     def _is_owed(self, turn: int) -> bool:

@@ -10,9 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from loopx_tui.cli.command import COMMANDS
-from loopx_tui.cli.commands.hook import as_installed, hook
-from loopx_tui.cli.parsing import parser_for
+from loopx_tui.cli.main import main
 from loopx_tui.hosts import host_named
 from loopx_tui.hosts.codex import heartbeat_prompt
 from loopx_tui.hosts.instructions import Recruit
@@ -256,6 +254,14 @@ def test_a_task_starts_the_loop_on_its_own_goal_once_it_is_planned(codex, projec
     assert "Pick the colours" in codex.stop()["reason"]
 
 
+def test_a_tick_keeps_to_the_goal_that_its_conversation_planned(claude, project, todos):
+    claude.prompt("/loopx Add dark mode")
+    planner = claude.agent.in_goal(claude.agent.goals.start("Add dark mode").id)
+    planner.todos.add("Pick the colours")
+
+    assert "Pick the colours" in context(claude.prompt())
+
+
 def test_a_conversation_whose_goal_closes_does_not_drift_to_another(codex, project, owner):
     owner.todos.add("Write the encoder")
     codex.prompt()
@@ -489,10 +495,10 @@ def test_hooks_stand_aside_in_a_run_and_when_cursor_fires_claudes(loopx, owner, 
 def test_a_tick_is_blocked_before_its_host_would_give_up_on_it(project, todos, monkeypatch, capfd):
     event = json.dumps(TICK | {"cwd": project.root}).encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(event)))
-    monkeypatch.setattr("loopx_tui.cli.commands.hook._DEADLINE_SECONDS", 1)
+    monkeypatch.setattr("loopx_tui.hosts.entry._DEADLINE_SECONDS", 1)
 
     with project.writing():
-        hook(as_installed(["hook", "codex"]))
+        main(["hook", "codex"])
 
     assert "too busy to answer in time" in json.loads(capfd.readouterr().out)["reason"]
 
@@ -512,12 +518,18 @@ def test_a_hook_imports_nothing_heavy(loopx, folder, todos):
     assert "Write the encoder" in result.stdout
     assert "sqlite3" in imported
     assert not imported & {"dataclasses", "pathlib", "subprocess", "rich", "platformdirs", "mcp"}
-    assert "argparse" not in imported
+    assert not imported & {"argparse", "signal", "loopx_tui.cli.call"}
 
 
-@pytest.mark.parametrize("options", [[], ["--status-line"]])
-def test_the_shortcut_for_installed_hooks_reads_them_as_the_parser_does(options):
-    parsed = parser_for(COMMANDS["hook"]).parse_args(["codex", *options])
+@pytest.mark.parametrize("is_installed_form", [True, False])
+def test_a_hook_takes_its_project_goal_and_agent_from_variables_or_options(
+    loopx, owner, todos, folder, tmp_path, is_installed_form
+):
+    owner.goals.start("Add dark mode", "dark")
+    variables = {"LOOPX_PROJECT": str(folder), "LOOPX_GOAL_ID": "ledger", "LOOPX_AGENT_ID": "al"}
+    options = ["--project", str(folder), "--goal-id", "ledger", "--agent-id", "al"]
+    options, variables = ([], variables) if is_installed_form else (options, {})
 
-    assert vars(as_installed(["hook", "codex", *options]).args) == vars(parsed)
-    assert as_installed(["hook", "codex", *options, "--help"]) is None
+    loopx("hook", "codex", *options, input=json.dumps(TICK), env=variables, cwd=tmp_path)
+
+    assert owner.views.todo(1).holder == "al"

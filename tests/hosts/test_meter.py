@@ -1,14 +1,18 @@
 """Caps under hooks. The records here have the shapes that the real hosts write."""
 
 import json
+import os
 import threading
 import time
 import uuid
 from datetime import UTC, datetime
 
 import pytest
+from mcp import Client
 
 from loopx_tui.hosts import host_named, transcripts
+from loopx_tui.hosts.mcp.backend import Backend
+from loopx_tui.hosts.mcp.server import build_server
 from tests.support.conversation import Conversation, context
 
 ROOT, CHILD, STRANGER = (str(uuid.UUID(int=number)) for number in (1, 2, 3))
@@ -227,6 +231,45 @@ def test_a_turn_that_is_finished_after_an_interruption_is_charged_for_that(
     finish(claude)
 
     assert spent(owner) == (120, 0)
+
+
+def test_a_reply_is_charged_to_an_open_turn_if_it_works_on_it(claude, owner, transcript):
+    claude.prompt()
+    reply(transcript, 100)
+    for step, tokens in (("Step one", 20), (None, 5_000), ("Step two", 3)):
+        claude.prompt("Go on" if step else "Explain this function")
+        reply(transcript, tokens)
+        if step:
+            claude.agent.evidence.report(None, observation=step)
+        claude.stop()
+
+    assert spent(owner) == (123, 0)
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+async def test_turns_over_mcp_are_charged_to_the_conversation_that_calls(
+    request, host, owner, folder, transcript, rollout, monkeypatch
+):
+    monkeypatch.setenv("CLAUDE_PID", str(os.getppid()))
+    conversation = request.getfixturevalue(host)
+    meta = {
+        "claude": {"claudecode/toolUseId": "toolu_1"},
+        "codex": {"x-codex-turn-metadata": {"session_id": ROOT}},
+    }[host]
+    owner.goals.configure(max_tokens=1_000)
+    conversation.prompt("Take some turns")
+    server = build_server(Backend.serving(folder, None, None, is_shared=False), ["worker"])
+
+    async with Client(server) as client:
+        for so_far in (600, 1_200):
+            await client.call_tool("start_turn", {}, meta=meta)
+            await client.call_tool("finish_turn", {"evidence": "Did it", "done": True}, meta=meta)
+            reply(transcript, 600)
+            total(rollout(ROOT), so_far)
+        refused = await client.call_tool("start_turn", {}, meta=meta)
+
+    assert "token cap is reached (1,200 of 1,000)" in refused.content[0].text
+    assert gates(owner) == []
 
 
 def test_a_tick_waits_for_a_cost_that_is_on_its_way(claude, owner):

@@ -228,6 +228,7 @@ def test_a_host_takes_a_turn_with_our_mcp_tools(machine, owner, host):
     take_a_turn_over_mcp(machine, host)
 
     assert owner.views.todo(1).closed_by == "remote"
+    assert owner.views.decision().quota.budget.tokens > 0
 
 
 @BOTH

@@ -210,6 +210,7 @@ def _require_mcp_extra() -> None:
     switch("--http", "serve streamable HTTP on 127.0.0.1, in place of stdio"),
     option("--port", "N", f"its port (default {DEFAULT_PORT}; 0 takes a free one)", type=int),
     repeated("--allow-host", "NAME", "the host name of your tunnel"),
+    is_long_lived=True,
 )
 def mcp(call: Call) -> int:
     """Every caller is an agent. HTTP always needs the token that `loopx mcp token` prints."""

@@ -5,6 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from loopx_kernel import InvalidInput, NotAllowed, NotFound, Refusal, Session
@@ -12,10 +13,14 @@ from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import summary
 from loopx_tui import projects
+from loopx_tui.hosts import HOSTS, host_named
+from loopx_tui.hosts.host import Json
 from loopx_tui.opening import open_project
 from loopx_tui.runner.sandbox import sandboxed
 
 PLANNER = "planner"
+REQUEST_META: ContextVar[Json] = ContextVar("REQUEST_META")
+"""What the client sent beside the arguments of the call in progress."""
 
 
 def fresh_agent_id() -> str:
@@ -55,6 +60,18 @@ class Backend:
             raise InvalidInput("no_agent_id", "Pass the agent_id that start_turn returned.")
         with _agent_in(self.directory, name or fresh_agent_id(), self._goal(goal_id)) as session:
             yield session.in_goal(session.conversations.goal_id())
+
+    @contextmanager
+    def turn_taker(
+        self, agent_id: str, goal_id: str = "", *, needs_name: bool = False
+    ) -> Iterator[Session]:
+        """A worker whose turns are charged to the hooked conversation that calls, if one does."""
+        with self.worker(agent_id, goal_id, needs_name=needs_name) as session:
+            project, awaited = session.project, session.caller.awaited_figures
+            for host in map(host_named, HOSTS):
+                if conversation := host.calling_over_mcp(project, REQUEST_META.get({})):
+                    awaited = host.meter.catch_up(project, conversation, session.actor.id)
+            yield session.awaiting(awaited)
 
     @contextmanager
     def planner(self, project: str, goal_id: str = "") -> Iterator[Session]:

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from loopx_kernel import InvalidInput, Refusal
 from loopx_kernel.core.model.text import compact_json
-from loopx_tui.hosts.mcp.backend import Backend
+from loopx_tui.hosts.mcp.backend import REQUEST_META, Backend
 from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
 from loopx_tui.hosts.mcp.remedies import HINTS
 from loopx_tui.hosts.mcp.worker_tools import worker_tools
@@ -62,6 +62,7 @@ class _Server(MCPServer):
                 message = f"{name} has no argument {min(unknown)!r}."
                 hint = f"It takes {', '.join(known)}."
                 return self._refused(InvalidInput("unknown_argument", message, hint))
+        REQUEST_META.set(dict(context.request_context.meta or {}) if context else {})
         try:
             return await super().call_tool(name, arguments, context)
         except ToolError as error:

@@ -22,14 +22,14 @@ def _evidence_keys(piece: Evidence) -> Json:
 def worker_tools(backend: Backend) -> Tools:
     def should_run(agent_id: str = "", goal_id: str = "") -> Json:
         """May a turn run now? Reserves nothing. An error also means no."""
-        with backend.worker(agent_id, goal_id) as session:
+        with backend.turn_taker(agent_id, goal_id) as session:
             return decision_keys(session.turns.should_run())
 
     def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
         """Claim a todo and get its brief, or learn why not to run. Costs one slot.
         Pass the returned agent_id to every later call."""
         with (
-            backend.worker(agent_id, goal_id) as session,
+            backend.turn_taker(agent_id, goal_id) as session,
             session.turns.starting(todo_id or None) as started,
         ):
             brief = started.todo and session.views.brief(started.todo, how_to_report=False)
@@ -39,7 +39,7 @@ def worker_tools(backend: Backend) -> Tools:
     def finish_turn(evidence: str, done: bool = False, agent_id: str = "") -> Json:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
         sandbox and must pass."""
-        with backend.worker(agent_id, needs_name=True) as session:
+        with backend.turn_taker(agent_id, needs_name=True) as session:
             finished = session.turns.finish(evidence, done=done)
         todo = finished.todo
         keys = {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}

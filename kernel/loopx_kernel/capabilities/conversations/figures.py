@@ -36,6 +36,12 @@ class ConversationFigures(Reader):
         return self.turns(each for ids in found for each in ids), latest
 
     @view
+    def worked_on(self, candidates: list[Turn], after_event: int) -> list[Turn]:
+        """Those that have been settled, or whose agent has written to a todo since that event."""
+        writers = store.writers(self.db, after_event) if candidates else []
+        return [t for t in candidates if t.settled_at is not None or t.agent in writers]
+
+    @view
     def unmetered_turns(self, agents: Iterable[str]) -> list[Turn]:
         found = (store.unmetered_turn_ids(self.db, agent) for agent in agents)
         return self.turns(each for ids in found for each in ids)

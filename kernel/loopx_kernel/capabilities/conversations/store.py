@@ -43,6 +43,11 @@ def unmetered_turn_ids(db: Database, agent: str) -> list[int]:
     )
 
 
+def writers(db: Database, after: int) -> list[str]:
+    """Who has written to any todo since that event."""
+    return db.values("SELECT DISTINCT actor FROM events WHERE id > ? AND +todo NOT NULL", after)
+
+
 def holders(db: Database, prefix: str) -> list[str]:
     """The agents whose names begin with this, and that hold a todo."""
     sql = "SELECT DISTINCT holder FROM todos WHERE holder >= ?1 AND holder < ?1 || '~'"

@@ -10,7 +10,6 @@ from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, budget
 from loopx_kernel.core.store import goals, turns
 from loopx_kernel.core.transaction import Operators, Step, Transaction, operator
-from loopx_kernel.core.views.decision import decide
 
 
 class Metering(Operators):
@@ -48,6 +47,8 @@ def after_spending(tx: Transaction, goal: Goal, before: Quota) -> Quota:
 
 def chores(read: Reading, goal: Goal) -> Iterator[Step[object]]:
     """For a caller that wants another turn, whose own last one is therefore over."""
+    from loopx_kernel.core.views.decision import decide
+
     limits, missing = goals.budget(read.db, goal.budget_id), []
     for figure in budget.unmetered_caps(limits, has_tokens=False, has_cost=False):
         lacking = turns.ended_without(read.db, limits, figure, read.now)

@@ -1,0 +1,77 @@
+"""A hook's process: a host's event on stdin, and our answer on stdout, in time."""
+
+# `signal` is this and some enums, whose making would add a fortieth to every hook.
+import _signal  # type: ignore[import-not-found]
+import json
+import os
+import sys
+
+from loopx_kernel import StoreUnavailable
+from loopx_kernel.core.model.text import to_json
+from loopx_tui.hosts import host_named
+from loopx_tui.hosts.event import Hook
+from loopx_tui.hosts.host import Json
+
+# A host lets a tick through when its hook times out, which ours do after 20 seconds.
+_DEADLINE_SECONDS = 13
+
+
+def fire(
+    host_name: str,
+    is_status_line: bool,
+    directory: str | None = None,
+    goal_id: str | None = None,
+    named_agent: str | None = None,
+) -> None:
+    """What is not given comes from the environment, as it does for any command."""
+    host, event, variable = host_named(host_name), _read_event(), os.environ.get
+    if not host.is_ours(event) or variable("LOOPX_RUN_ID"):  # A run governs its own workers.
+        return
+    directory = directory or variable("LOOPX_PROJECT") or "."
+    hook = Hook(
+        host,
+        event,
+        _folder_of(event) if directory == "." else directory,
+        goal_id or variable("LOOPX_GOAL_ID") or None,
+        named_agent or variable("LOOPX_AGENT_ID") or None,
+    )
+    _signal.signal(_signal.SIGALRM, _give_up)
+    _signal.alarm(_DEADLINE_SECONDS)
+    try:
+        line = _reply_to(hook, is_status_line)
+    finally:
+        _signal.alarm(0)
+    if line and sys.stdout:
+        sys.stdout.buffer.write(f"{line}\n".encode(errors="replace"))
+
+
+def _reply_to(hook: Hook, is_status_line: bool) -> str:
+    if is_status_line:
+        from loopx_tui.hosts.status_line import status_line
+
+        return status_line(hook)
+    from loopx_tui.hosts.hooks import answer
+
+    return to_json(reply) if (reply := answer(hook)) else ""
+
+
+def _give_up(*_: object) -> None:
+    _signal.alarm(1)  # In case this one lands where a failure is shrugged off.
+    raise StoreUnavailable("store_busy", "The store is too busy to answer in time.", "Try again.")
+
+
+def _read_event() -> Json:
+    if sys.stdin is None or sys.stdin.isatty():
+        return {}
+    try:
+        event = json.loads(sys.stdin.buffer.read().decode(errors="replace").removeprefix("\ufeff"))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return event if isinstance(event, dict) else {}
+
+
+def _folder_of(event: Json) -> str:
+    match event:
+        case {"cwd": str(folder)} | {"workspace_roots": [str(folder), *_]} if folder:
+            return folder
+    return "."
