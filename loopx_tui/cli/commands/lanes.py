@@ -219,6 +219,16 @@ def _progress_lines(progress: Progress, has_started: bool) -> Iterator[Line]:
         yield styled("Monitors are polled by `loopx daemon`, or by `loopx monitor poll`.", "dim")
 
 
+def _stop(call: Call) -> Reply:
+    lanes = call.session().lanes
+    with call.project.writing():
+        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
+        progress = lanes.stop(call.args.lane)
+    name = f"{progress.name} (lane {progress.id})"
+    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
+    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
+
+
 @command("lane list", "List the ready-made lanes and your own", "loopx lane list")
 def list_lanes(call: Call) -> Reply:
     """Yours are TOML files in the project's .loopx-lanes/, or in lanes/ in your config folder."""
@@ -269,20 +279,8 @@ def lane_status(call: Call) -> Reply:
     "loopx lane stop 3",
     option("lane", "LANE", _STARTED_HELP),
 )
-@command(
-    "preset stop",
-    "End a preset (owner only)",
-    "loopx preset stop daily-triage",
-    option("lane", "PRESET", _STARTED_HELP),
-)
-def stop(call: Call) -> Reply:
-    lanes = call.session().lanes
-    with call.project.writing():
-        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
-        progress = lanes.stop(call.args.lane)
-    name = f"{progress.name} (lane {progress.id})"
-    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
-    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
+def stop_lane(call: Call) -> Reply:
+    return _stop(call)
 
 
 @command("preset list", "List the lanes that recur", "loopx preset list")
@@ -306,3 +304,13 @@ def show_preset(call: Call) -> Reply:
 def apply_preset(call: Call) -> Reply:
     """`loopx daemon` or `loopx monitor poll` runs it when it is due."""
     return _start(call)
+
+
+@command(
+    "preset stop",
+    "End a preset (owner only)",
+    "loopx preset stop daily-triage",
+    option("lane", "PRESET", _STARTED_HELP),
+)
+def stop_preset(call: Call) -> Reply:
+    return _stop(call)

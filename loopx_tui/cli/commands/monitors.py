@@ -6,7 +6,7 @@ from typing import Any
 
 from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor, Polled
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.model.times import iso, parse_duration, parse_time, span
+from loopx_kernel.core.model.times import parse_duration, parse_time, span
 from loopx_tui.cli import options, shapes
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (
@@ -22,14 +22,11 @@ from loopx_tui.cli.command import (
 )
 from loopx_tui.cli.output import REFUSED
 from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.services.json_shapes import when
 
 _SHORTHANDS = ("command", "file", "git", "github")
 _STYLES = {"changed": "green", "ended": "green", "failed": "red", "timed_out": "red"}
 _NEXT_DUE = option("--next-due-at", "TIME", "when it is next due")
-
-
-def _time(time: float | None) -> str | None:
-    return None if time is None else iso(time)
 
 
 def _keys(monitor: Monitor) -> Json:
@@ -41,9 +38,9 @@ def _keys(monitor: Monitor) -> Json:
         "provider": monitor.provider,
         "target": summary(monitor.target),
         "cadence_seconds": monitor.cadence_seconds,
-        "next_due_at": _time(monitor.due_at),
-        "expires_at": _time(monitor.expires_at),
-        "last_checked_at": _time(monitor.polled_at),
+        "next_due_at": when(monitor.due_at),
+        "expires_at": when(monitor.expires_at),
+        "last_checked_at": when(monitor.polled_at),
         "outcome": monitor.outcome,
         "seen": monitor.gist,
         "output": monitor.output,
@@ -65,7 +62,7 @@ def _polled_keys(polled: Polled) -> Json:
     }
 
 
-def _when(monitor: Monitor, now: float) -> str:
+def _due_in_words(monitor: Monitor, now: float) -> str:
     if monitor.due_at is None:
         return shapes.state_of(monitor.todo, now)
     return "due now" if monitor.due_at <= now else f"due in {span(monitor.due_at - now)}"
@@ -77,7 +74,7 @@ def _outcome(outcome: str | None, text: str) -> str:
 
 def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
     monitor = polled.monitor
-    yield [*shapes.title_of(monitor.todo), styled(f" ({_when(monitor, now)})", "dim")]
+    yield [*shapes.title_of(monitor.todo), styled(f" ({_due_in_words(monitor, now)})", "dim")]
     yield ["  ", _outcome(polled.outcome, polled.gist)]
     if polled.follow_up:
         yield ["  follow-up: ", *shapes.title_of(polled.follow_up)]
@@ -181,7 +178,7 @@ def list_monitors(call: Call) -> Reply:
     for monitor in found:
         watched = summary(f"{monitor.provider} {monitor.target}", 60)
         title = f"{summary(monitor.todo.title, 60)} ({watched})"
-        rows.append([styled(monitor.todo.id, "cyan"), _when(monitor, now), title])
+        rows.append([styled(monitor.todo.id, "cyan"), _due_in_words(monitor, now), title])
         if monitor.polled_at is not None:
             ago = styled(f"{span(now - monitor.polled_at)} ago", "dim")
             rows.append(["", ago, _outcome(monitor.outcome, monitor.gist)])
@@ -212,7 +209,7 @@ def poll(call: Call) -> Reply:
     later = "" if next_at is None else f" The next is in {span(next_at - now)}."
     has_failed = any(polled.has_failed for polled in results)
     data = {"ok": not has_failed, "polled": [_polled_keys(polled) for polled in results]}
-    data |= {"due_for_a_report": unreported, "next_due_at": _time(next_at)}
+    data |= {"due_for_a_report": unreported, "next_due_at": when(next_at)}
     return Reply(data, lines or [f"No monitor is due.{later}"], REFUSED if has_failed else 0)
 
 

@@ -1,9 +1,10 @@
-"""Drafts release notes from commits and completed todos."""
+"""Drafts release notes from the commits and completed todos since the last tag."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from loopx_kernel.capabilities.lanes.history import Commit
+from loopx_kernel.capabilities.lanes.files import ask_git, head
 
 MAX_ENTRIES = 150
 _ENTRY_CHARACTERS = 160
@@ -18,6 +19,42 @@ _HEADINGS = {
     "Internal": "build chore ci docs refactor style test tests",
 }
 _HEADING_OF = {word: heading for heading, words in _HEADINGS.items() for word in words.split()}
+
+
+class Release(NamedTuple):
+    tag: str
+    at: int
+    """In seconds since the epoch."""
+
+
+class Commit(NamedTuple):
+    hash: str
+    subject: str
+    is_breaking: bool
+
+
+def last_release(workdir: str) -> Release | None:
+    """The nearest tag behind HEAD."""
+    head(workdir)
+    tag = ask_git(workdir, "describe", "--tags", "--abbrev=0")
+    if not tag:
+        return None
+    made = ask_git(workdir, "for-each-ref", "--format=%(creatordate:unix)", f"refs/tags/{tag}")
+    return Release(tag, int(made.split()[0]) if made else 0)
+
+
+def commits_since(workdir: str, release: Release | None, most: int) -> tuple[list[Commit], int]:
+    """The newest commits that are not merges, and how many there are in all."""
+    span = ("--no-merges", f"refs/tags/{release.tag}..HEAD" if release else "HEAD", "--")
+    log = ask_git(workdir, "log", "-z", f"--max-count={most}", "--format=%h %s%n%b", *span)
+    commits = []
+    for entry in filter(None, log.split("\0")):
+        first_line, _, body = entry.partition("\n")
+        short_hash, _, subject = first_line.partition(" ")
+        commits.append(Commit(short_hash, subject, "BREAKING CHANGE:" in body))
+    if len(commits) < most:
+        return commits, len(commits)
+    return commits, int(ask_git(workdir, "rev-list", "--count", *span) or most)
 
 
 def draft_notes(

@@ -1,4 +1,4 @@
-"""Reads the files that a lane is made of or given: inside their folder, and within a limit."""
+"""Reads a lane's files, inside their folder and within a limit, and what git says of them."""
 
 import hashlib
 import io
@@ -7,6 +7,8 @@ import os
 from typing import Any
 
 from loopx_kernel.capabilities.lanes.values import quoted
+from loopx_kernel.core.tree.survey import require_no_repository
+from loopx_kernel.system.git import git
 
 KB = 1024
 MB = 1024 * KB
@@ -59,3 +61,46 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise ValueError(f"line {first_line + error.lineno - 1} is not JSON: {error.msg}") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
+
+
+def head(workdir: str) -> str:
+    commit = ask_git(workdir, "rev-parse", "--verify", "--quiet", "HEAD")
+    if not commit:
+        raise ValueError(f"this needs a git repository with a commit, and {workdir} is not one")
+    return commit
+
+
+def is_dirty(workdir: str, *, but: str) -> bool:
+    """Whether a tracked file other than `but` differs from HEAD, or may."""
+    filters = ask_git(
+        workdir, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\."
+    )
+    # To compare files git runs their filters, and an agent can have set the repository's own.
+    if any(not line.startswith(("global", "system")) for line in filters.splitlines()):
+        return True
+    others = ("--", ".", f":(exclude,literal){but}")
+    return bool(ask_git(workdir, "status", "--porcelain", "-uno", "--ignore-submodules", *others))
+
+
+def changed_after(workdir: str, path: str) -> str | None:
+    """A tracked file, notes in Markdown aside, that was written later than `path`."""
+    written = os.stat(os.path.join(workdir, path)).st_mtime_ns
+    for tracked in ask_git(workdir, "ls-files", "-z").split("\0"):
+        full = os.path.join(workdir, tracked)
+        is_code = not tracked.endswith(".md") and os.path.isfile(full)
+        if is_code and os.stat(full).st_mtime_ns > written:
+            return tracked
+    return None
+
+
+def ask_git(workdir: str, *arguments: str) -> str:
+    """Git's answer, which is empty where it has none."""
+    try:
+        answer = git(workdir, *arguments)
+    except OSError as error:
+        raise ValueError(f"git cannot be run: {error.strerror}") from None
+    if answer.exit_code is None:
+        raise ValueError(f"git {arguments[0]} did not answer in time")
+    if answer.exit_code != 0:
+        require_no_repository(workdir, git(workdir, "rev-parse", "--git-dir"))
+    return answer.text if answer.exit_code == 0 else ""

@@ -47,7 +47,7 @@ class Lanes(Operators):
         read = readback.text if lane.reads else ""
         with self.tx.writing(preview=preview):
             code = self._require_allowed(plan, allow, preview)
-            twins = store.with_inputs(self.db, goal.id, lane.name, plan.inputs)
+            twins = store.latest(self.db, goal_id=goal.id, name=lane.name, inputs=plan.inputs)
             for twin in map(self._progress, twins):
                 if twin.open_todos:
                     return Started(twin, False, read, plan.commands, code)
@@ -97,17 +97,15 @@ class Lanes(Operators):
     @view
     def latest(self) -> list[Progress]:
         """The goal's most recently started lanes and presets."""
-        return list(map(self._progress, store.latest(self.db, self.tx.goal().id, LISTED)))
+        return list(map(self._progress, store.latest(self.db, LISTED, goal_id=self.tx.goal().id)))
 
     @view
     def progress(self, ref: int | str) -> Progress:
         """A started lane by its number, or by its name if only one of that name is under way."""
         goal_id, name = self.tx.goal().id, inputs.name(str(ref), "lane").lower()
-        if name.isascii() and name.isdigit():
-            started = store.in_goal(self.db, goal_id, min(int(name), inputs.MAX_NUMBER))
-        else:
-            started = store.latest(self.db, goal_id, LISTED, name)
-        found = list(map(self._progress, started))
+        is_number = name.isascii() and name.isdigit()
+        named = {"id": min(int(name), inputs.MAX_NUMBER)} if is_number else {"name": name}
+        found = list(map(self._progress, store.latest(self.db, LISTED, goal_id=goal_id, **named)))
         if not found:
             message = f"No lane {name} has been started in goal {goal_id}."
             raise NotFound("unknown_lane", message, records.LIST_STARTED, name)

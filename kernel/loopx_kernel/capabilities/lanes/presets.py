@@ -16,10 +16,10 @@ from loopx_kernel.model.readback import Readback
 def look(tx: Transaction, monitor: Todo) -> Round | None:
     """Outside any transaction, since it may ask git or GitHub."""
     with tx.db.reading():
-        preset = store.scheduled_by(tx.db, monitor)
-    if preset is None:
+        found = store.latest(tx.db, goal_id=monitor.goal_id, schedule=monitor.number)
+    if not found:
         return None
-    plan = Plan.of(preset)
+    preset, plan = found[0], Plan.of(found[0])
     readback, seen = read_all(tx, preset.goal_id, plan), subjects.at_start(plan, tx.project.workdir)
     return readback, partial(recur, preset=preset, monitor=monitor, readback=readback, seen=seen)
 

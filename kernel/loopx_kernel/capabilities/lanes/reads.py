@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from loopx_kernel.capabilities.lanes import changelog, history, store
+from loopx_kernel.capabilities.lanes import changelog, store
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.records import READ_FACTS
 from loopx_kernel.capabilities.lanes.values import storable
@@ -47,8 +47,8 @@ def _github(read: Reading, goal_id: str, target: str) -> tuple[str, list[str]]:
 
 
 def _changelog(read: Reading, goal_id: str, target: str) -> tuple[str, list[str]]:
-    release = history.last_release(read.project.root)
-    commits, count = history.commits_since(read.project.root, release, changelog.MAX_ENTRIES)
+    release = changelog.last_release(read.project.root)
+    commits, count = changelog.commits_since(read.project.root, release, changelog.MAX_ENTRIES)
     with read.db.reading():
         since = release.at if release else 0
         done = store.completed_since(read.db, goal_id, since, changelog.MAX_ENTRIES + 1)

@@ -27,8 +27,12 @@ class StartedLane(NamedTuple):
 _SELECT = f"SELECT {', '.join(StartedLane._fields)} FROM lanes"
 
 
-def _select(db: Database, clauses: str, *parameters: object) -> list[StartedLane]:
-    return [StartedLane._make(row) for row in db.execute(f"{_SELECT} {clauses}", *parameters)]
+def latest(db: Database, limit: int = 1, **columns: object) -> list[StartedLane]:
+    """Those whose columns hold these values. A preset's rounds come only if asked for."""
+    columns = {"round_of": None} | columns
+    where = " AND ".join(f"{name} IS ?" for name in columns)
+    sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
+    return list(map(StartedLane._make, db.execute(sql, *map(encode, columns.values()), limit)))
 
 
 def step_key(lane_id: int, step: str) -> str:
@@ -41,7 +45,7 @@ def parse_step_key(todo: Todo) -> tuple[int, str]:
 
 
 def get(db: Database, lane_id: int) -> StartedLane:
-    return _select(db, "WHERE id = ?", lane_id)[0]
+    return StartedLane._make(db.execute(f"{_SELECT} WHERE id = ?", lane_id).fetchone())
 
 
 def insert(db: Database, **columns: object) -> StartedLane:
@@ -61,28 +65,9 @@ def needs_approval(db: Database, todo: Todo) -> bool:
     return bool(db.value(sql, f'$."{step}".has_gate', lane_id))
 
 
-def latest(db: Database, goal_id: str, limit: int, name: str | None = None) -> list[StartedLane]:
-    where = "WHERE round_of IS NULL AND goal_id = ? AND coalesce(name = ?, 1)"
-    return _select(db, f"{where} ORDER BY id DESC LIMIT ?", goal_id, name, limit)
-
-
-def in_goal(db: Database, goal_id: str, lane_id: int) -> list[StartedLane]:
-    return _select(db, "WHERE round_of IS NULL AND goal_id = ? AND id = ?", goal_id, lane_id)
-
-
-def with_inputs(db: Database, goal_id: str, name: str, inputs: dict[str, str]) -> list[StartedLane]:
-    where = "WHERE round_of IS NULL AND goal_id = ? AND name = ? AND inputs = ?"
-    return _select(db, f"{where} ORDER BY id DESC LIMIT 1", goal_id, name, encode(inputs))
-
-
-def scheduled_by(db: Database, monitor: Todo) -> StartedLane | None:
-    where = "WHERE round_of IS NULL AND goal_id = ? AND schedule = ?"
-    return next(iter(_select(db, where, monitor.goal_id, monitor.number)), None)
-
-
 def last_round(db: Database, preset: StartedLane) -> StartedLane | None:
-    where = "WHERE round_of = ? AND goal_id = ? AND name = ? ORDER BY id DESC LIMIT 1"
-    return next(iter(_select(db, where, preset.id, preset.goal_id, preset.name)), None)
+    rounds = latest(db, round_of=preset.id, goal_id=preset.goal_id, name=preset.name)
+    return rounds[0] if rounds else None
 
 
 def was_allowed(db: Database, name: str, source: str) -> bool:

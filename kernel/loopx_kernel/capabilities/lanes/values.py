@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -35,14 +35,6 @@ class Judgment(NamedTuple):
     summary: str
     """One line, fit to quote in a gate."""
     details: tuple[str, ...] = ()
-
-
-class Judge(NamedTuple):
-    parameters: Mapping[str, Kind]
-    defaults: Mapping[str, str]
-    outcomes: tuple[str, ...]
-    decide: Callable[[Mapping[str, Value], str], Judgment]
-    """Takes the arguments and the working tree. Raises ValueError where it cannot judge."""
 
 
 class Condition(NamedTuple):

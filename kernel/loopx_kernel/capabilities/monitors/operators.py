@@ -201,8 +201,6 @@ class Monitors(Operators):
                 awaited.discard((monitor.todo.goal_id, target._replace(host=None)))
         return awaited
 
-    _unwatched_merges = unwatched_merges  # Until the doctor calls the view.
-
     @operator
     def _watch_merges(self) -> None:
         # As a card, the wait is on the board, and so is a failure to reach GitHub.

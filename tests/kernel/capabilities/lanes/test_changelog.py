@@ -2,14 +2,13 @@ import re
 
 import pytest
 
-from loopx_kernel.capabilities.lanes import history
-from loopx_kernel.capabilities.lanes.changelog import draft_notes
+from loopx_kernel.capabilities.lanes.changelog import commits_since, draft_notes, last_release
 from tests.support.git_repository import commit, git, init
 
 
 def notes(folder, most=100, todos=()):
-    release = history.last_release(str(folder))
-    commits, count = history.commits_since(str(folder), release, most)
+    release = last_release(str(folder))
+    commits, count = commits_since(str(folder), release, most)
     return re.sub(r" \([0-9a-f]{7,}\)", "", draft_notes(commits, count, todos))
 
 

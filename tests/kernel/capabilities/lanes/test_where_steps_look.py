@@ -1,10 +1,13 @@
 """A step's files are read where its work is: once, and never under the write lock."""
 
+import os
+import subprocess
+
 import pytest
 
 from loopx_kernel import Gated, Project
 from loopx_kernel.core.tree.survey import Survey, fingerprint
-from tests.support.git_repository import commit, git
+from tests.support.git_repository import git
 from tests.support.lanes import start_own, write
 from tests.support.state import DAY, refused
 
@@ -26,7 +29,11 @@ unchanged = ["notes.file"]
 
 @pytest.fixture
 def linked(project, folder):
-    commit(folder, "Begin")
+    # A commit in the second of a claim would count as work done in the main checkout.
+    long_ago = os.environ | {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+    subprocess.run(
+        ["git", "commit", "--allow-empty", "-qm", "Begin"], cwd=folder, env=long_ago, check=True
+    )
     git(folder, "worktree", "add", folder.parent / "linked")
     return folder.parent / "linked"
 

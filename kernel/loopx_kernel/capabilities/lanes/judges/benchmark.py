@@ -7,14 +7,14 @@ import statistics
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict
 
-from loopx_kernel.capabilities.lanes import files, history, values
+from loopx_kernel.capabilities.lanes import files, values
 from loopx_kernel.capabilities.lanes.judges.intervals import CONFIDENCE, around
-from loopx_kernel.capabilities.lanes.values import Judge, Judgment, Value, quoted, storable
+from loopx_kernel.capabilities.lanes.values import Judgment, Value, quoted, storable
 
 MIN_RUNS = 5
 MAX_BENCHMARKS = 1000
 _SHOWN = 5
-_WORST_FIRST = ("regression", "unclear", "improvement", "noise")
+WORST_FIRST = ("regression", "unclear", "improvement", "noise")
 _DETAILS = 20
 # A median's standard error is 1.253 sigma / sqrt(n), and the middle half spans 1.349 sigma.
 _ERROR_PER_SPREAD = 1.253 / 1.349
@@ -40,12 +40,12 @@ class Timings(TypedDict):
 
 def read_timings(workdir: str, path: str) -> Timings:
     timings = parse_timings(files.read_text(workdir, path, 100 * files.MB))
-    head = history.head(workdir)
+    head = files.head(workdir)
     if timings["commit"] not in ("", head):
         return timings
-    if newer := history.changed_after(workdir, path):
+    if newer := files.changed_after(workdir, path):
         raise ValueError(f"{quoted(newer)} changed after this was measured; measure again")
-    return {**timings, "commit": head, "is_dirty": history.is_dirty(workdir, but=path)}
+    return {**timings, "commit": head, "is_dirty": files.is_dirty(workdir, but=path)}
 
 
 def parse_timings(text: str) -> Timings:
@@ -138,7 +138,7 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
         _compare(name, Timing(*timing), Timing(*candidate["benchmarks"][name]), threshold)
         for name, timing in baseline["benchmarks"].items()
     ]
-    compared.sort(key=lambda each: (_WORST_FIRST.index(each[0]), -abs(each[1])))
+    compared.sort(key=lambda each: (WORST_FIRST.index(each[0]), -abs(each[1])))
     outcome, _, worst = compared[0]
     details = [f"{kind}: {line}" for kind, _, line in compared[1:_DETAILS]]
     if len(compared) > _DETAILS:
@@ -184,11 +184,3 @@ def _compare(name: str, old: Timing, new: Timing, threshold: float) -> tuple[str
 
 def _standard_error(timing: Timing) -> float:
     return _ERROR_PER_SPREAD * (timing.high - timing.low) / math.sqrt(timing.runs)
-
-
-JUDGE = Judge(
-    parameters={"baseline": "timings", "candidate": "timings", "threshold": "percent"},
-    defaults={"threshold": "5"},
-    outcomes=_WORST_FIRST,
-    decide=decide,
-)

@@ -10,7 +10,7 @@ from typing import Any
 from loopx_kernel.capabilities.lanes import values
 from loopx_kernel.capabilities.lanes.files import parse_json
 from loopx_kernel.capabilities.lanes.judges.intervals import Interval, confidence_at, mean_interval
-from loopx_kernel.capabilities.lanes.values import Judge, Judgment, Value, quoted, storable
+from loopx_kernel.capabilities.lanes.values import Judgment, Value, quoted, storable
 
 MIN_SEEDS = 3
 MAX_SEEDS = 1000
@@ -189,19 +189,3 @@ def _guardrail(
     ]
     low, middle, high = map(shown.format, interval)
     return state, f"guardrail {guardrail} is {state}: {middle} ({low} to {high})"
-
-
-JUDGE = Judge(
-    parameters={
-        "baseline": "metrics",
-        "candidate": "metrics",
-        "metric": "text",
-        "better": ("higher", "lower"),
-        "min_gain": "number",
-        "guardrails": "guardrails",
-        "match": "text",
-    },
-    defaults={"min_gain": "0", "guardrails": "", "match": ""},
-    outcomes=("promote", "replicate", "stop"),
-    decide=decide,
-)

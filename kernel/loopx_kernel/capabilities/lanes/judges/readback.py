@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 
 from loopx_kernel.capabilities.lanes.files import MB, read_text
-from loopx_kernel.capabilities.lanes.values import Judge, Judgment, Value, mistakes_in, quoted
+from loopx_kernel.capabilities.lanes.values import Judgment, Value, mistakes_in, quoted
 
 _TAG = r"</?[a-zA-Z!][^<>]{0,2000}>"
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n.*?\n\1\n", re.DOTALL)
@@ -43,11 +43,3 @@ def _read(workdir: str, path: str, limit: int) -> str:
 def _letters(text: str) -> str:
     """Publishing changes spacing, quotes and emphasis, so only letters and digits are compared."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", html.unescape(text)).casefold())
-
-
-JUDGE = Judge(
-    parameters={"draft": "file", "copy": "file"},
-    defaults={},
-    outcomes=("matches", "differs"),
-    decide=decide,
-)
