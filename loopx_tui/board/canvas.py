@@ -100,7 +100,8 @@ def scroll_track(first: int, shown: int, total: int, height: int) -> list[Line]:
 
 def empty_state(message: str, width: int, height: int) -> list[Line]:
     lines = [centred(line, width) for line in wrap(message, min(width - 2, 56), "muted")]
-    return [BLANK] * max(height > len(lines), (height - len(lines)) // 3) + lines
+    spare = height - len(lines)
+    return [BLANK] * max(1, spare // 3) + lines if spare > 0 else lines
 
 
 class Scrolling(Canvas):

@@ -3,44 +3,49 @@
 import re
 from typing import NamedTuple
 
-from loopx_kernel import Decision, Refusal, Session
+from loopx_kernel import Decision, Refusal, Remedy, Session
 from loopx_kernel.core.model import remedies
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board.actions import Keymap
-from loopx_tui.services import shell_remedies
+from loopx_tui.services.shell_remedies import Cause, hint
 
 
 class Shortcut(NamedTuple):
     action: str
     purpose: str
 
-    def advice(self, keymap: Keymap) -> str:
-        """Empty if the action has no key."""
-        key = keymap.label(self.action)
-        return key and f"Press {key} to {self.purpose}."
-
 
 _ANSWER = Shortcut("answer", "answer it")
+_POLL = Shortcut("poll", "poll it")
+_RESUME = Shortcut("pause", "resume")
+_RAISE_CAP = Shortcut("edit_budget", "raise the limit")
+_ALLOW_SLOTS = Shortcut("edit_budget", "allow more")
 _BY_REMEDY = {
-    remedies.ANSWER_GATE.code: _ANSWER,
-    remedies.POLL.code: Shortcut("poll", "poll it"),
-    remedies.ADD_TODO.code: Shortcut("new_card", "add it as a card of its own"),
-    remedies.START_GOAL.code: Shortcut("new_goal", "start one"),
-    remedies.LIST_GOALS.code: Shortcut("show_goals", "see the goals"),
-    remedies.SEE_HISTORY.code: Shortcut("show_budget", "see the turns"),
+    "answer_gate": _ANSWER,
+    "answer_first_gate": _ANSWER,
+    "poll": _POLL,
+    "poll_monitor": _POLL,
+    "resume_goal": _RESUME,
+    "raise_cap": _RAISE_CAP,
+    "allow_slots": _ALLOW_SLOTS,
+    "add_work": Shortcut("new_card", "add work"),
+    "add_todo": Shortcut("new_card", "add it as a card of its own"),
+    "start_goal": Shortcut("new_goal", "start one"),
+    "list_goals": Shortcut("show_goals", "see the goals"),
+    "set_check": Shortcut("edit_goal", "set one"),
+    "set_scope": Shortcut("edit_goal", "set a scope"),
+    "set_notify": Shortcut("edit_goal", "set a notify command"),
 }
-# The kernel gives agents no step to take against these, so they go by the cause's own code.
+# Agents get no step to take against these, so they go by the refusal's or decision's own code.
 _BY_CAUSE = {
-    "paused": Shortcut("pause", "resume"),
-    "capped": Shortcut("edit_budget", "raise the limit"),
-    "throttled": Shortcut("edit_budget", "allow more"),
+    "paused": _RESUME,
+    "capped": _RAISE_CAP,
+    "throttled": _ALLOW_SLOTS,
     "choice_required": Shortcut("write_note", "answer in words, or a digit to choose"),
 }
-_ONLY_AT_A_SHELL = {remedies.RESTORE.code, remedies.CONNECT.code}
-_FOR_SCORE = {
-    "check": Shortcut("edit_goal", "set one"),
-    "write_scope": Shortcut("edit_goal", "set a scope"),
-    "notify": Shortcut("edit_goal", "set a notify command"),
+_ONLY_AT_A_SHELL = {
+    *("restore", "list_backups", "name_backup", "replace_store", "back_up_again", "repair"),
+    *("connect", "connect_as_owner", "drive_loop", "put_back", "clear_up"),
 }
 _TODO_ID = re.compile(r"\btodo_[\w-]+")
 # At most how many other todos the kernel names after the subject, by the cause's code.
@@ -68,15 +73,21 @@ def for_owner(session: Session, decision: Decision) -> Decision:
     return decision._replace(reason=with_card_names(session, decision.reason, decision))
 
 
-def _shortcut(cause: Refusal | Decision) -> Shortcut | None:
-    return _BY_REMEDY.get(cause.remedy.code if cause.remedy else "") or _BY_CAUSE.get(cause.code)
+def shortcut_for(cause: Cause) -> Shortcut | None:
+    by_remedy = isinstance(cause.remedy, Remedy) and _BY_REMEDY.get(cause.remedy.code)
+    return by_remedy or (
+        _BY_CAUSE.get(cause.code) if isinstance(cause, Refusal | Decision) else None
+    )
 
 
-def advice(refusal: Refusal, keymap: Keymap) -> str:
-    if refusal.remedy and refusal.remedy.code in _ONLY_AT_A_SHELL:
-        return shell_remedies.hint(refusal)
-    shortcut = _shortcut(refusal)
-    return (shortcut and shortcut.advice(keymap)) or refusal.hint
+def advice(cause: Cause, keymap: Keymap) -> str:
+    """The user's key, or the command for what the board cannot do, or else the kernel's advice."""
+    remedy, shortcut = cause.remedy, shortcut_for(cause)
+    if shortcut and (key := keymap.label(shortcut.action)):
+        return f"Press {key} to {shortcut.purpose}."
+    if isinstance(remedy, Remedy) and remedy.code not in _ONLY_AT_A_SHELL:
+        return remedy.advice
+    return hint(cause)
 
 
 def explain(refusal: Refusal, keymap: Keymap) -> str:
@@ -84,13 +95,6 @@ def explain(refusal: Refusal, keymap: Keymap) -> str:
 
 
 def why_stopped(decision: Decision, keymap: Keymap) -> str:
-    shortcut = _shortcut(decision)
-    return f"{decision.reason} {shortcut.advice(keymap)}".rstrip() if shortcut else decision.reason
-
-
-def for_score(part_id: str, decision: Decision) -> Shortcut | None:
-    """For a part of the ready score that is not met."""
-    if part_id != "may_run":
-        return _FOR_SCORE.get(part_id)
-    others = {"gated": _ANSWER, "idle": Shortcut("new_card", "add work")}
-    return _shortcut(decision) or others.get(decision.state)
+    """Where a key would let the loop go on, it says which."""
+    how = advice(decision, keymap) if shortcut_for(decision) else ""
+    return f"{decision.reason} {how}".rstrip()

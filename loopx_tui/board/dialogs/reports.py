@@ -16,7 +16,7 @@ from loopx_tui.board.lines import Line, fit, hanging, width_of, wrap
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint
 from loopx_tui.board.markdown import markdown
-from loopx_tui.board.remedies import for_owner, for_score
+from loopx_tui.board.remedies import advice, for_owner, shortcut_for
 from loopx_tui.services.shell_remedies import hint
 
 _MOST_CHARS_SHOWN = 40_000
@@ -82,11 +82,11 @@ class ScoreDialog(Reader):
         self._remedies: set[str] = set()
         findings = []
         for part in score.parts:
-            remedy = None if part.is_met else for_score(part.id, decision)
-            if remedy:
-                self._remedies.add(remedy.action)
-            words = (remedy and remedy.advice(keymap)) or hint(part)
-            detail = decision.reason if part.id == "may_run" else part.detail
+            is_loop = part.id == "may_run"
+            cause = decision if is_loop and shortcut_for(decision) else part
+            if shortcut := shortcut_for(cause):
+                self._remedies.add(shortcut.action)
+            detail, words = decision.reason if is_loop else part.detail, advice(cause, keymap)
             findings.append(Finding(part.id, "ok" if part.is_met else "warning", detail, words))
         title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
         super().__init__(title, partial(_findings, findings))
