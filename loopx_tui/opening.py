@@ -1,7 +1,6 @@
 """The one way in which the application comes by a project, so that its backups go to one place."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
 
@@ -9,6 +8,7 @@ from loopx_kernel import NotFound, Project
 from loopx_kernel.core.model import remedies
 from loopx_kernel.core.project import Clock
 from loopx_kernel.system import private
+from loopx_kernel.system.location import user_folder
 
 _Directory = str | os.PathLike[str]
 
@@ -17,21 +17,14 @@ class ProjectLost(NotFound):
     """The project's state has been deleted, and it has a backup."""
 
 
-def _own_folder(variable: str, on_linux: str) -> str:
-    """As platformdirs has it, whose import would add a fifth to every tick."""
-    base = os.environ.get(variable, "").strip()
-    default = "~/Library/Application Support" if sys.platform == "darwin" else on_linux
-    return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "loopx-tui")
-
-
 def backup_folder() -> str:
-    return os.path.join(_own_folder("XDG_DATA_HOME", "~/.local/share"), "backups")
+    return os.path.join(user_folder("XDG_DATA_HOME", "~/.local/share"), "backups")
 
 
 def close_own_folders() -> None:
     """Release 0.1 left them open to other users."""
     private.close_if_open(os.path.dirname(backup_folder()))
-    private.close_if_open(_own_folder("XDG_STATE_HOME", "~/.local/state"))
+    private.close_if_open(user_folder("XDG_STATE_HOME", "~/.local/state"))
 
 
 def open_project(

@@ -23,7 +23,6 @@ _TASKS_HEADING = re.compile(r"\b(?:tasks|to[- ]?dos?|steps|backlog|checklist)\b"
 
 def read_markdown(path: str) -> Iterator[ImportedTodo]:
     """The file's todos in order; none if it is only prose."""
-
     readings = (
         _list_items(path, lambda line, _: line.kind == "box"),
         _step_headings(path),
@@ -63,11 +62,10 @@ def _lines(path: str) -> Iterator[Line]:
 class _Draft:
     """An item whose description is still being read."""
 
-    def __init__(self, path: str, line: Line, place: str) -> None:
-        self.path, self.line, self.place = path, line, place
+    def __init__(self, path: str, line: Line, place: str, parent: "_Draft | None" = None) -> None:
+        self.path, self.line, self.place, self.parent = path, line, place, parent
         self.status = box_status(path, line)
         self.priority, self.title = split_priority(line.text)
-        self.parent: _Draft | None = None
         self.previous: _Draft | None = None
         self.body: list[str] = []
         self.size = 0
@@ -138,10 +136,8 @@ def _list_items(path: str, is_todo: Callable[[Line, bool], bool]) -> Iterator[Im
             # An empty box is a template's placeholder.
             if line.text:
                 parent = nest[-1] if nest else None
-                draft = _Draft(
-                    path, line, f"{chapter}\n{heading}\n{parent.title if parent else ''}"
-                )
-                draft.parent = parent
+                place = f"{chapter}\n{heading}\n{parent.title if parent else ''}"
+                draft = _Draft(path, line, place, parent)
                 if line.kind == "numbered":
                     draft.previous, previous_step = previous_step, draft
                 nest.append(draft)

@@ -1,11 +1,19 @@
 """Where a project's state lives. Subfolders and linked git worktrees all find the same one."""
 
 import os
+import sys
 from collections.abc import Iterator
 
 STATE_FOLDER = ".loopx"
 DATABASE_FILE = "state.db"
 REGISTRY_FILE = "registry.json"
+
+
+def user_folder(variable: str, on_linux: str) -> str:
+    """As platformdirs has it, whose import would add a fifth to every tick."""
+    base = os.environ.get(variable, "").strip()
+    default = "~/Library/Application Support" if sys.platform == "darwin" else on_linux
+    return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "loopx-tui")
 
 
 def _upwards(directory: str) -> Iterator[str]:

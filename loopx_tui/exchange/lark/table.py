@@ -107,8 +107,8 @@ def send_updates(base: Base, table_id: str, changes: Changes) -> None:
         base.call(f"tables/{table_id}/records/batch_update", {"records": batch})
 
 
-def send_creations(base: Base, table_id: str, changes: Changes, salt: str) -> Iterator[int]:
-    """Yields the size of each batch once Lark has it.
+def send_creations(base: Base, table_id: str, changes: Changes, salt: str) -> Iterator[None]:
+    """Yields after each batch, once Lark has it.
 
     A batch's token follows from its rows, so that Lark can tell a repeat even from another process.
     """
@@ -117,7 +117,7 @@ def send_creations(base: Base, table_id: str, changes: Changes, salt: str) -> It
         digest = hashlib.sha256(json.dumps([salt, batch]).encode()).digest()
         token = str(uuid.UUID(bytes=digest[:16], version=4))
         base.call(f"tables/{table_id}/records/batch_create", {"records": batch}, client_token=token)
-        yield len(batch)
+        yield
 
 
 def _batches(records: list[Any]) -> Iterator[list[Any]]:

@@ -9,7 +9,6 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from loopx_kernel.capabilities.transfer.records import Unreadable
 from loopx_tui.exchange.reading import Fields, read_objects
@@ -19,17 +18,12 @@ _RUNS_WITH_DETAIL = ("quota_slot_spent", "quota_slot_voided", "operator_gate_")
 _MOVED = "Name its folder with --runtime-root. An empty folder imports the project's files alone."
 
 
-class Run(NamedTuple):
-    row: Fields
-    detail: Fields  # The run's own file, where the index row lacks something we need.
-
-
 class Runtime:
     """One goal's part of LoopX's runtime root."""
 
     def __init__(self, root: str, goal_id: str) -> None:
         self.root, self.goal_id = root, goal_id
-        self._folder = os.path.join(root, "goals", goal_id)
+        self.folder = os.path.join(root, "goals", goal_id)
         self._digest = hashlib.sha256(goal_id.encode()).hexdigest()
 
     @classmethod
@@ -38,16 +32,14 @@ class Runtime:
         roots = [chosen_root] if chosen_root else [recorded_root, *_USUAL_ROOTS]
         found = [cls(os.path.expanduser(root), goal_id) for root in roots if root]
         for runtime in found:
-            if runtime._knows_goal() or (chosen_root and runtime.is_empty()):
+            knows_goal = os.path.isdir(runtime.folder) or runtime.global_entry() is not None
+            if knows_goal or (chosen_root and runtime.is_empty()):
                 return runtime
         cause = f"LoopX's runs, spends and leases for goal {goal_id} are not here"
         raise Unreadable(found[0].root, None, cause, _MOVED)
 
     def is_empty(self) -> bool:
         return os.path.isdir(self.root) and not os.listdir(self.root)
-
-    def _knows_goal(self) -> bool:
-        return os.path.isdir(self._folder) or self.global_entry() is not None
 
     def global_entry(self) -> Fields | None:
         path = os.path.join(self.root, "registry.global.json")
@@ -70,16 +62,17 @@ class Runtime:
         return None
 
     def leases(self) -> list[Fields]:
-        paths = glob.glob(os.path.join(glob.escape(self._folder), "task-leases", "*.json"))
+        paths = glob.glob(os.path.join(glob.escape(self.folder), "task-leases", "*.json"))
         return [Fields.of_file(path) for path in sorted(paths)]
 
     def declared_check(self, todo_id: str) -> Fields:
         """2.x keeps a todo's validation command apart from the todo."""
-        path = os.path.join(self._folder, "todo-validation-declarations", f"{todo_id}.json")
+        path = os.path.join(self.folder, "todo-validation-declarations", f"{todo_id}.json")
         return Fields.of_file(path).child("declaration")
 
-    def runs(self) -> Iterator[Run]:
-        index = os.path.join(self._folder, "runs", "index.jsonl")
+    def runs(self) -> Iterator[tuple[Fields, Fields]]:
+        """Each row of the index, with the run's own file where the row lacks what we need."""
+        index = os.path.join(self.folder, "runs", "index.jsonl")
         if not os.path.exists(index) or not os.path.getsize(index):
             # Taken at its word, a lost index would hand out the whole budget afresh.
             if glob.glob("*-quota-slot-spent*.json", root_dir=os.path.dirname(index)):
@@ -90,8 +83,8 @@ class Runtime:
             if row.text("classification").startswith(_RUNS_WITH_DETAIL):
                 # The recorded path is absolute, and the tree may have moved.
                 name = os.path.basename(row.required("json_path").replace("\\", "/"))
-                detail = Fields.of_file(os.path.join(self._folder, "runs", name))
-            yield Run(row, detail)
+                detail = Fields.of_file(os.path.join(self.folder, "runs", name))
+            yield row, detail
 
 
 def _head(path: str) -> Fields:

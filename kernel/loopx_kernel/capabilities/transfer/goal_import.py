@@ -22,8 +22,8 @@ from loopx_kernel.capabilities.transfer.past import (
     PastMonitor,
     PastTodo,
 )
+from loopx_kernel.capabilities.transfer.records import GOAL_IMPORTED, LOOPX_RUN
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import OWNER, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput, NotFound
 from loopx_kernel.core.model.remedies import Remedy
@@ -41,7 +41,6 @@ TAKE_OVER = Act(
     "import LoopX's budgets, checks and answers",
     remedy=Remedy("connect_as_owner", "Nothing was changed. The owner can import it."),
 )
-GOAL_IMPORTED, LOOPX_RUN = EventKind("goal_imported"), EventKind("loopx_run")
 
 _ALIAS = re.compile(r"todo_[a-z0-9_-]{3,64}")
 _LIKE_OURS = re.compile(r"todo_([0-9]{3}|[1-9][0-9]{3,5})")

@@ -12,9 +12,8 @@ from functools import cache, partial
 from hashlib import blake2b
 
 from loopx_kernel.capabilities.transfer import staging, store
-from loopx_kernel.capabilities.transfer.records import Imported, ImportedTodo, Place
+from loopx_kernel.capabilities.transfer.records import TODOS_IMPORTED, Imported, ImportedTodo, Place
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Refusal, Unproven
 from loopx_kernel.core.model.remedies import Remedy
@@ -33,7 +32,6 @@ from loopx_kernel.core.tree.survey import fingerprint
 MAX_ITEMS_BESIDE_AGENTS = 200_000
 MAX_CHANGES_BESIDE_AGENTS = 25_000
 
-TODOS_IMPORTED = EventKind("todos_imported")
 _PROVE_TICK = Remedy("prove_tick", "A tick proves nothing: untick it, or complete the todo.")
 _FINISHED = ("done", "dropped")
 _TOUCHED_SHOWN = 10

@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import Literal, NamedTuple
 
+from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Stage, Todo, TodoKind, TodoStatus
 from loopx_kernel.core.model.refusals import InvalidInput, Refusal, StoreUnavailable
+
+TODOS_IMPORTED = EventKind("todos_imported")
+GOAL_IMPORTED = EventKind("goal_imported")
+LOOPX_RUN = EventKind("loopx_run")
 
 ImportedStatus = Literal["open", "blocked", "done", "dropped"]
 
