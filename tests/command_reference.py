@@ -26,7 +26,8 @@ def _options(options):
     for flags, settings in options:
         names = ", ".join(flag for flag in flags if flag.startswith("-"))
         spelling = f"{names} {settings.get('metavar', '')}".strip()
-        meaning = settings["help"].replace("%%", "%") + " (required)" * settings.get("required", 0)
+        meaning = settings["help"].replace("%%", "%")
+        meaning += " (required)" if settings.get("required") else ""
         yield "| `{}` | {} |".format(*(cell.replace("|", "\\|") for cell in (spelling, meaning)))
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.call import UsageError as UsageError
-from loopx_tui.cli.text import Line
+from loopx_tui.cli.layout import Line
 from loopx_tui.services.json_shapes import Json as Json
 
 Option = tuple[tuple[str, ...], dict[str, Any]]

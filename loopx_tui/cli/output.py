@@ -3,17 +3,20 @@
 import os
 import sys
 from collections.abc import Iterable
-from typing import TextIO
+from typing import Any, TextIO
 
 from loopx_kernel import Refusal
-from loopx_kernel.core.model.text import to_json
+from loopx_kernel.core.model.text import clip, to_json
 from loopx_tui.cli.command import Json, Reply
-from loopx_tui.cli.text import Line, render, styled
+from loopx_tui.cli.layout import Line, render, styled
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import refusal_keys
 
 REFUSED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 _CHECK_OUTPUT_BYTES = 600
+# Leaves room for `"ok":true` and the newline inside 2,000 bytes.
+TICK_REPLY_BYTES = 1_980
+_FREE_TEXT = ("text", "gate_prompt", "reason")
 
 
 def _write(stream: TextIO | None, text: str) -> None:
@@ -39,6 +42,24 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream is not None:
             stream.flush()
+
+
+def within_tick_limit(data: Json, how_to_get_the_rest: str) -> Json:
+    """Shorten the free text of a reply, and then drop its last keys, until it fits."""
+
+    def shortened(value: Any, limit: int, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: shortened(item, limit, name) for name, item in value.items()}
+        return clip(value, limit) if key in _FREE_TEXT else value
+
+    limit = 1_024
+    while len(to_json(data).encode()) > TICK_REPLY_BYTES:
+        data = {key: value for key, value in data.items() if key != "left_out"}
+        if limit < 32:
+            data.popitem()
+        data = shortened(data, max(limit, 32)) | {"left_out": how_to_get_the_rest}
+        limit = limit * 2 // 3
+    return data
 
 
 def print_reply(reply: Reply, is_json: bool) -> int:

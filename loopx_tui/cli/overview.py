@@ -5,8 +5,8 @@ from difflib import get_close_matches
 
 from loopx_tui.cli import output, table
 from loopx_tui.cli.command import UsageError
-from loopx_tui.cli.text import Line, styled
-from loopx_tui.cli.text import table as aligned
+from loopx_tui.cli.layout import Line, styled
+from loopx_tui.cli.layout import table as aligned
 
 
 def explain(words: list[str], argv: list[str]) -> int:

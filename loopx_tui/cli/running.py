@@ -16,7 +16,7 @@ from loopx_kernel.capabilities.runs.records import (
 from loopx_kernel.core.model import times
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.command import Json, option, switch
-from loopx_tui.cli.text import styled
+from loopx_tui.cli.layout import styled
 from loopx_tui.runner.engines import ENGINES, SANDBOXED, default_engine, no_sandbox, usable
 from loopx_tui.runner.locks import project_lock
 from loopx_tui.runner.transcripts import transcript_path

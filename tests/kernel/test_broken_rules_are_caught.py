@@ -19,7 +19,7 @@ BREAKAGES = {
     5: ("loopx_kernel.core.rules.budget.exhaustion", nothing),
     6: ("loopx_kernel.core.rules.proof.is_stuck", lambda *args: False),
     7: ("loopx_kernel.core.transaction.Transaction.log", nothing),
-    8: ("loopx_tui.cli.text.printable", str),
+    8: ("loopx_tui.cli.layout.printable", str),
 }
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from loopx_kernel import Project, Refusal, Successor
-from loopx_tui.cli.text import render
+from loopx_tui.cli.layout import render
 from tests.support.invariants import check_derived_state, tables
 from tests.support.state import DAY, HOUR, MINUTE, Clock
 

@@ -7,7 +7,7 @@ from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, command, option, switch
-from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.opening import backup_folder, project_at
 
 if TYPE_CHECKING:

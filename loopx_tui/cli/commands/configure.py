@@ -9,11 +9,11 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import SHARED_BUDGET
 from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.times import iso, parse_time, span
-from loopx_tui.cli import shapes
+from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated
+from loopx_tui.cli.layout import Line, labelled, styled
 from loopx_tui.cli.loopx import replies
-from loopx_tui.cli.text import Line, labelled, styled
 from loopx_tui.services.json_shapes import quota_keys
 from loopx_tui.services.spending import budget_text
 
@@ -94,7 +94,7 @@ def _report(decision: Decision, agents: list[Agent], advice: dict[str, str]) -> 
         [
             ("Goal", [styled(goal.id, "bold"), f" ({goal.status})"]),
             ("Objective", goal.objective),
-            ("State", shapes.verdict_line(decision)),
+            ("State", display.verdict_line(decision)),
             ("Fit", "; ".join(advice) or "fit to run unattended"),
             ("Scope", ", ".join(goal.write_scope) or "the whole project"),
             ("Check", goal.check_command or "none"),

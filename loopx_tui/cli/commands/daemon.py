@@ -11,8 +11,8 @@ from loopx_tui import projects
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
+from loopx_tui.cli.layout import styled
 from loopx_tui.cli.running import halt_on_signals, progress_line
-from loopx_tui.cli.text import styled
 from loopx_tui.runner.locks import daemon_lock
 
 JOBS = option("--jobs", "N", "runs at once, one per project (2)", type=int, default=2)

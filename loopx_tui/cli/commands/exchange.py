@@ -9,7 +9,7 @@ from loopx_kernel import NotFound, Project
 from loopx_kernel.core.model.text import plural, summary, to_json
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, UsageError, command, option, switch
-from loopx_tui.cli.text import Line, styled
+from loopx_tui.cli.layout import Line, styled
 
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.transfer.rebuild import Rebuilt
@@ -53,7 +53,7 @@ def import_(call: Call) -> Reply:
             return _rebuild(call, path, progress)
         session, items = call.session(), importing.read_file(path, progress)
         done = session.imports.bring(items, path, preview=call.args.dry_run)
-    from loopx_tui.cli.shapes import state_of, title_of
+    from loopx_tui.cli.display import state_of, title_of
 
     counts, first = done._asdict(), done.first_touched
     del counts["numbers"], counts["first_touched"]

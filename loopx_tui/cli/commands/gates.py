@@ -6,7 +6,7 @@ from loopx_kernel import Gate, Session
 from loopx_kernel.core.model.records import GateDecision
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.cli import options, shapes
+from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (
     DRY_RUN,
@@ -19,7 +19,7 @@ from loopx_tui.cli.command import (
     switch,
 )
 from loopx_tui.cli.identity import LOCAL_AGENT
-from loopx_tui.cli.text import Line, styled
+from loopx_tui.cli.layout import Line, styled
 from loopx_tui.services.json_shapes import gate_keys
 
 TEXT_ROWS = 50
@@ -101,7 +101,7 @@ def list_gates(call: Call) -> Reply:
             name = styled(gate.id, "dim" if gate.decision else "magenta")
             yield [name, styled(asked + holds, "dim")]
             yield "  " + gate.question.replace("\n", "\n  ")
-            yield from shapes.output_lines(gate.output, _OUTPUT_LINES)
+            yield from display.output_lines(gate.output, _OUTPUT_LINES)
             if gate.decision:
                 yield ["  ", styled(gate.answer, "green" if gate.decision == "approve" else "red")]
             elif gate.options:

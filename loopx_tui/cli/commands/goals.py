@@ -7,8 +7,8 @@ from loopx_kernel.core.model.text import summary
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, repeated, switch
 from loopx_tui.cli.identity import ambient_agent_id
+from loopx_tui.cli.layout import styled, table
 from loopx_tui.cli.options import REASON
-from loopx_tui.cli.text import styled, table
 
 
 def _switched(goals: list[Goal], verb: str, nothing: str) -> Reply:

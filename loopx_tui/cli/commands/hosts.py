@@ -10,7 +10,7 @@ from loopx_kernel.core.model import inputs
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
-from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.hosts import HOSTS, codex, host_named
 from loopx_tui.hosts.instructions import Recruit
 

@@ -11,7 +11,7 @@ from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, repeated
-from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.cli.layout import Line, styled, table
 
 _NAME = option("name", "NAME", "its name in the list")
 _SET = repeated("--set", "KEY=VALUE", "the value of an input")

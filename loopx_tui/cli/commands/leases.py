@@ -1,9 +1,10 @@
 """Leases by idempotency key and version, for runners that manage them themselves."""
 
 from loopx_kernel import Todo
-from loopx_tui.cli import options, shapes
+from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Option, Reply, command, option, repeated
+from loopx_tui.cli.output import within_tick_limit
 from loopx_tui.services.json_shapes import lease_keys
 
 VERSION = option(
@@ -25,13 +26,13 @@ def _reply(call: Call, todo: Todo, **outcome: bool) -> Reply:
     now = call.project.now
     lease = lease_keys(todo, now)
     line = [
-        *shapes.title_of(todo),
+        *display.title_of(todo),
         ": ",
-        shapes.state_of(todo, now),
+        display.state_of(todo, now),
         f", lease version {todo.lease_version}",
     ]
     data = {"todo_id": todo.id, **outcome, "active": lease["status"] == "active", "lease": lease}
-    return Reply(shapes.within_tick_limit(data, f"see `loopx todo show {todo.id}`"), [line])
+    return Reply(within_tick_limit(data, f"see `loopx todo show {todo.id}`"), [line])
 
 
 @command(

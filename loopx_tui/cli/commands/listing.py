@@ -8,10 +8,10 @@ from loopx_kernel.core.model.records import TodoKind, TodoStatus
 from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.cli import shapes
+from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Reply, command, option, repeated, switch
-from loopx_tui.cli.text import Line, labelled, styled, table
+from loopx_tui.cli.layout import Line, labelled, styled, table
 from loopx_tui.services.json_shapes import evidence_keys, gate_keys, outcome_keys, todo_keys
 
 TEXT_ROWS = 50
@@ -47,8 +47,8 @@ def list_todos(call: Call) -> Reply:
             [
                 styled(todo.id, "cyan"),
                 f"P{todo.priority}",
-                shapes.state_of(todo, now),
-                summary(todo.title, shapes.TITLE_BYTES),
+                display.state_of(todo, now),
+                summary(todo.title, display.TITLE_BYTES),
             ]
             for todo in (found[:TEXT_ROWS] if is_cut else found)
         )
@@ -68,10 +68,10 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
     age, choices = span(now - todo.created_at), gate.options if gate else ()
 
     def others(label: str, todos: list[Todo]) -> list[tuple[str, Line]]:
-        return [(label, [*shapes.title_of(t), " (", shapes.state_of(t, now), ")"]) for t in todos]
+        return [(label, [*display.title_of(t), " (", display.state_of(t, now), ")"]) for t in todos]
 
     rows: list[tuple[str, Line]] = [
-        ("State", [shapes.state_of(todo, now), f": {todo.reason}" if todo.reason else ""]),
+        ("State", [display.state_of(todo, now), f": {todo.reason}" if todo.reason else ""]),
         ("Until", todo.resume_when or ""),
         ("Added", f"by {todo.created_by}, {age} ago, in goal {todo.goal_id}"),
         ("Options", "\n".join(f"{n} {text}" for n, text in enumerate(choices, 1))),
@@ -88,7 +88,7 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
     ]
     yield [styled(todo.id, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
     yield from labelled(row for row in rows if row[1])
-    yield from shapes.output_lines(gate.output if gate else None)
+    yield from display.output_lines(gate.output if gate else None)
     for piece in reversed(detail.evidence):
         heading = f"\n{piece.kind} by {piece.author}, {span(now - piece.at)} ago"
         outcome = {True: " (pass)", False: " (fail)", None: " (none given)"}[piece.passed]
@@ -97,7 +97,7 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
             styled(" stale: files have changed since" if piece.id in stale else "", "yellow"),
         ]
         yield "  " + piece.text.replace("\n", "\n  ")
-        yield from shapes.output_lines(piece.output)
+        yield from display.output_lines(piece.output)
 
 
 @command(

@@ -9,7 +9,7 @@ from loopx_kernel.core.model.text import summary
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Reply, command, option
-from loopx_tui.cli.text import styled, table
+from loopx_tui.cli.layout import styled, table
 from loopx_tui.services.json_shapes import event_keys
 
 

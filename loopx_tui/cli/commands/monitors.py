@@ -7,7 +7,7 @@ from typing import Any
 from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor, Polled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import parse_duration, parse_time, span
-from loopx_tui.cli import options, shapes
+from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (
     DRY_RUN,
@@ -20,8 +20,8 @@ from loopx_tui.cli.command import (
     option,
     switch,
 )
-from loopx_tui.cli.output import REFUSED
-from loopx_tui.cli.text import Line, styled, table
+from loopx_tui.cli.layout import Line, styled, table
+from loopx_tui.cli.output import REFUSED, within_tick_limit
 from loopx_tui.services.json_shapes import when
 
 _SHORTHANDS = ("command", "file", "git", "github")
@@ -64,7 +64,7 @@ def _polled_keys(polled: Polled) -> Json:
 
 def _due_in_words(monitor: Monitor, now: float) -> str:
     if monitor.due_at is None:
-        return shapes.state_of(monitor.todo, now)
+        return display.state_of(monitor.todo, now)
     return "due now" if monitor.due_at <= now else f"due in {span(monitor.due_at - now)}"
 
 
@@ -74,10 +74,10 @@ def _outcome(outcome: str | None, text: str) -> str:
 
 def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
     monitor = polled.monitor
-    yield [*shapes.title_of(monitor.todo), styled(f" ({_due_in_words(monitor, now)})", "dim")]
+    yield [*display.title_of(monitor.todo), styled(f" ({_due_in_words(monitor, now)})", "dim")]
     yield ["  ", _outcome(polled.outcome, polled.gist)]
     if polled.follow_up:
-        yield ["  follow-up: ", *shapes.title_of(polled.follow_up)]
+        yield ["  follow-up: ", *display.title_of(polled.follow_up)]
     if polled.woken:
         yield f"  woke {summary(', '.join(todo.id for todo in polled.woken))}"
 
@@ -153,7 +153,7 @@ def add(call: Call) -> Reply:
             monitor = session.monitors.get(monitor.todo.number)
     verb = "Would add " if args.dry_run else "Added " if is_new else "Already there: "
     every = f" ({provider}, every {span(monitor.cadence_seconds)})"
-    lines: list[Line] = [[verb, *shapes.title_of(monitor.todo), styled(every, "dim")]]
+    lines: list[Line] = [[verb, *display.title_of(monitor.todo), styled(every, "dim")]]
     if monitor.outcome:
         lines.append(["  ", _outcome(monitor.outcome, monitor.gist)])
     how = "`loopx monitor poll` or `loopx daemon` polls it."
@@ -242,4 +242,4 @@ def report(call: Call) -> Reply:
     lines = list(_polled_lines(polled, call.project.now))
     lines += [styled("Nothing was written; add --execute.", "dim")] if is_preview else []
     data = {"dry_run": is_preview, "appended": not is_preview} | _polled_keys(polled)
-    return Reply(shapes.within_tick_limit(data, "loopx monitor list"), lines)
+    return Reply(within_tick_limit(data, "loopx monitor list"), lines)

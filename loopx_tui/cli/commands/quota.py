@@ -4,12 +4,12 @@ from collections import Counter
 
 from loopx_kernel import Decision
 from loopx_kernel.core.model.times import parse_time
-from loopx_tui.cli import shapes
+from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option
+from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.options import REASON
-from loopx_tui.cli.text import Line, styled, table
 from loopx_tui.services.json_shapes import quota_keys
 from loopx_tui.services.spending import budget_text
 
@@ -53,7 +53,7 @@ def plan(call: Call) -> Reply:
     first = data["summary"]["next_automatic_turn"]
     lines: list[Line] = [f"Next turn: {first}" if first else "No goal may run now."]
     width = max((len(d.goal.id) for d in decisions), default=0) + 2
-    lines += [[styled(d.goal.id.ljust(width), "cyan"), *shapes.verdict_line(d)] for d in decisions]
+    lines += [[styled(d.goal.id.ljust(width), "cyan"), *display.verdict_line(d)] for d in decisions]
     return Reply(data, lines)
 
 

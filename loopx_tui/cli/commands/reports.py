@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from loopx_kernel.core.model.times import iso, parse_time
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, UsageError, command, option, switch
+from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.cli.output import REFUSED
-from loopx_tui.cli.text import Line, styled, table
 from loopx_tui.services.shell_remedies import hint
 from loopx_tui.services.spending import spend_keys
 

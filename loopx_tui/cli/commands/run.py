@@ -8,7 +8,7 @@ from loopx_kernel.core.model import inputs
 from loopx_tui.cli import output, running
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, UsageError, command, option, switch
-from loopx_tui.cli.text import Line, styled
+from loopx_tui.cli.layout import Line, styled
 from loopx_tui.opening import connect_project
 from loopx_tui.runner.engines import no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving

@@ -12,7 +12,7 @@ from loopx_tui import projects
 from loopx_tui.cli import running
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option
-from loopx_tui.cli.text import Line, labelled, styled, table
+from loopx_tui.cli.layout import Line, labelled, styled, table
 from loopx_tui.runner.engines import SANDBOXED, no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.runner.transcripts import entries_before, transcript_path

@@ -23,7 +23,7 @@ from loopx_tui.cli.command import (
     switch,
 )
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
-from loopx_tui.cli.text import Line, styled
+from loopx_tui.cli.layout import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
 
 _PREVIEWS = {

@@ -6,11 +6,11 @@ from loopx_kernel import Evidence
 from loopx_kernel.core.model.summaries import Status
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.cli import shapes
+from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Json, Reply, command
+from loopx_tui.cli.layout import Line, labelled, styled, table
 from loopx_tui.cli.loopx import replies
-from loopx_tui.cli.text import Line, labelled, styled, table
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import evidence_keys, lease_keys, quota_keys, short_todo_keys
 from loopx_tui.services.spending import budget_text
@@ -60,7 +60,7 @@ def _lines(status: Status) -> Iterator[Line]:
         hint = "open the board with `loopx`, or see `loopx gate list`"
         needs.append(styled(f"{more:,} more; {hint}" if more else hint, "dim"))
     leases = table(
-        [styled(todo.id, "cyan"), shapes.state_of(todo, now), summary(todo.title, 60)]
+        [styled(todo.id, "cyan"), display.state_of(todo, now), summary(todo.title, 60)]
         for todo in status.leases
     )
     evidence = table(
@@ -74,11 +74,11 @@ def _lines(status: Status) -> Iterator[Line]:
     yield from labelled(
         [
             ("Objective", [styled(summary(goal.objective, _WIDE_BYTES), "bold"), f" ({goal.id})"]),
-            ("Next", shapes.title_of(next_up) if next_up else styled("nothing is ready", "dim")),
+            ("Next", display.title_of(next_up) if next_up else styled("nothing is ready", "dim")),
             *_section("Needs you", needs, "nothing"),
             *(_section("Running", list(leases), "") if status.leases else []),
             *_section("Evidence", list(evidence), "none yet"),
-            ("Loop", shapes.verdict_line(decision)),
+            ("Loop", display.verdict_line(decision)),
             ("Budget", budget_text(decision.quota)),
             ("Todos", tally.in_words or "none; add one with `loopx todo add --text '...'`"),
         ]

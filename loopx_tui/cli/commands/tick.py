@@ -6,11 +6,12 @@ from loopx_kernel import Decision, Session
 from loopx_kernel.core.model.decision import Settled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import iso, span
-from loopx_tui.cli import options, shapes
+from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import DRY_RUN, TODO_ID, Json, Reply, command, option, repeated, switch
+from loopx_tui.cli.layout import Line, labelled, styled
 from loopx_tui.cli.loopx import replies
-from loopx_tui.cli.text import Line, labelled, styled
+from loopx_tui.cli.output import within_tick_limit
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import lease_keys, present, quota_keys, when
 from loopx_tui.services.spending import budget_text
@@ -30,10 +31,10 @@ def _declared_agent(call: Call) -> Session:
 
 
 def _decision_lines(decision: Decision) -> Iterator[Line]:
-    yield shapes.verdict_line(decision)
+    yield display.verdict_line(decision)
     rows: list[tuple[str, Line]] = []
     if decision.todo:
-        rows.append(("Todo", shapes.title_of(decision.todo)))
+        rows.append(("Todo", display.title_of(decision.todo)))
     if (gate := decision.gate) and decision.state != "gated":
         rows.append(("Gate", [styled(gate.id, "magenta"), f" {summary(gate.question)}"]))
     yield from labelled([*rows, ("Budget", budget_text(decision.quota))])
@@ -56,7 +57,7 @@ def should_run(call: Call) -> Reply:
     else:
         decision = agent.turns.should_run(call.todo_ref)
     data = replies.decision_keys(decision, agent.actor.id)
-    data = shapes.within_tick_limit(data, "see `loopx todo show ID`")
+    data = within_tick_limit(data, "see `loopx todo show ID`")
     return Reply(data, _decision_lines(decision), _exit_code(call, decision))
 
 
@@ -93,8 +94,8 @@ def claim(call: Call) -> Reply:
     }
     verb = "Would claim" if args.dry_run else "Already claimed" if is_replay else "Claimed"
     term = f" for {span((todo.lease_expires or now) - now)}" if todo.holder else ""
-    line = [f"{verb}{term}: ", *shapes.title_of(todo)]
-    return Reply(shapes.within_tick_limit(data, f"see `loopx todo show {todo.id}`"), [line])
+    line = [f"{verb}{term}: ", *display.title_of(todo)]
+    return Reply(within_tick_limit(data, f"see `loopx todo show {todo.id}`"), [line])
 
 
 def _updater(call: Call) -> Session:
@@ -145,7 +146,7 @@ def update(call: Call) -> Reply:
     data = {"todo_id": todo.id, "changed": True, "dry_run": args.dry_run, "status": todo.status}
     data |= {"lease_expires_at": when(todo.lease_expires)}
     verb = "Would update " if args.dry_run else "Updated "
-    return Reply(data, [[verb, *shapes.title_of(todo)]])
+    return Reply(data, [[verb, *display.title_of(todo)]])
 
 
 @command(
@@ -200,7 +201,7 @@ def _settled_reply(call: Call, result: Settled) -> Reply:
     verb = "Already settled" if is_replay else "Would settle" if is_preview else "Settled"
     lines: list[Line] = [f"{verb} turn {turn.id}: {budget_text(quota)}"]
     if todo and todo.status == "done":
-        lines.insert(0, [styled("Done: ", "green"), *shapes.title_of(todo)])
+        lines.insert(0, [styled("Done: ", "green"), *display.title_of(todo)])
     elif todo and todo.open_gates:
         lines.append(f"{todo.id} now waits for the owner.")
     return Reply(data, [judgment, *lines] if judgment else lines)
@@ -243,7 +244,7 @@ def start_turn(call: Call) -> Reply:
         data |= {"gate_id": decision.gate and decision.gate.id}
         data |= {"scheduler_hint": replies.hint_keys(decision), "brief": None}
         return Reply(data, _decision_lines(decision), _exit_code(call, decision))
-    return Reply(data | {"brief": brief}, [shapes.verdict_line(decision), brief])
+    return Reply(data | {"brief": brief}, [display.verdict_line(decision), brief])
 
 
 @command(

@@ -5,7 +5,7 @@ from typing import get_args
 from loopx_kernel import Conflict, Todo
 from loopx_kernel.core.model.records import Risk
 from loopx_kernel.core.model.text import summary
-from loopx_tui.cli import options, shapes
+from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import (
     DRY_RUN,
@@ -17,8 +17,8 @@ from loopx_tui.cli.command import (
     option,
     switch,
 )
+from loopx_tui.cli.layout import styled
 from loopx_tui.cli.options import REASON
-from loopx_tui.cli.text import styled
 from loopx_tui.services.cards import set_status
 from loopx_tui.services.json_shapes import evidence_keys, present
 
@@ -28,7 +28,7 @@ _RISKS = get_args(Risk)
 def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
     data = {"todo_id": todo.id, "changed": True, "dry_run": call.args.dry_run, "stage": todo.stage}
     note = styled(" (dry run)" if call.args.dry_run else "", "dim")
-    return Reply(data | more, [[f"{verb} ", *shapes.title_of(todo), note]])
+    return Reply(data | more, [[f"{verb} ", *display.title_of(todo), note]])
 
 
 @command(
@@ -91,7 +91,7 @@ def complete(call: Call) -> Reply:
         next_todos=[{"todo_id": t.id, "text": summary(t.title)} for t in successors],
         **present({"check_passed": check and check.passed, "judgment": judgment}),
     )
-    then = (["Then: ", *shapes.title_of(todo)] for todo in successors)
+    then = (["Then: ", *display.title_of(todo)] for todo in successors)
     return reply._replace(lines=[*reply.lines, *filter(None, [judgment]), *then])
 
 

@@ -17,6 +17,8 @@ HINTS = {
     "planner": {
         "name_goal": "Name one with goal_id.",
         "list_goals": "`status` lists the goals.",
+        "list_runs": "`status` lists the latest runs.",
+        "start_run": "Queue one with `dispatch_task` or `start_loop`.",
         "list_gates": "`status` lists what needs the owner.",
         "answer_gate": "Only the owner's answer ends it; `read_answer` gives that.",
         "ask_owner": "Ask the owner with `send_message`, as a question.",

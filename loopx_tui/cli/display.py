@@ -1,38 +1,14 @@
 """How the kernel's records read, where more than one command shows them."""
 
-from typing import Any
-
 from loopx_kernel import Decision, Todo
-from loopx_kernel.core.model.text import clip, plural, summary, to_json
+from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.cli.command import Json
-from loopx_tui.cli.text import Line, styled
+from loopx_tui.cli.layout import Line, styled
 from loopx_tui.services import shell_remedies
 
-# Leaves room for `"ok":true` and the newline inside 2,000 bytes.
-TICK_REPLY_BYTES = 1_980
 TITLE_BYTES = 100
 _OUTPUT_LINE_BYTES = 400
 _STATE_STYLES = {"ready": "green", "gated": "magenta", "paused": "red", "capped": "red"}
-_FREE_TEXT = ("text", "gate_prompt", "reason")
-
-
-def within_tick_limit(data: Json, how_to_get_the_rest: str) -> Json:
-    """Shorten the free text of a reply, and then drop its last keys, until it fits."""
-
-    def shortened(value: Any, limit: int, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return {name: shortened(item, limit, name) for name, item in value.items()}
-        return clip(value, limit) if key in _FREE_TEXT else value
-
-    limit = 1_024
-    while len(to_json(data).encode()) > TICK_REPLY_BYTES:
-        data = {key: value for key, value in data.items() if key != "left_out"}
-        if limit < 32:
-            data.popitem()
-        data = shortened(data, max(limit, 32)) | {"left_out": how_to_get_the_rest}
-        limit = limit * 2 // 3
-    return data
 
 
 def title_of(todo: Todo) -> Line:
