@@ -21,6 +21,7 @@ WORDS = {
     "list_monitors": "See `loopx monitor list`.",
     "poll_monitor": "Use `loopx monitor poll {subject}`.",
     "report_result": "Report with `loopx quota monitor-poll`.",
+    "give_inputs": "Give each with --set NAME=VALUE.",
     "allow_commands": "Read them in its preview, which gives the code for --allow.",
     "list_started_lanes": "See `loopx lane status`.",
     "name_turn": "Name one with --turn-id; `loopx history` lists them.",
