@@ -23,23 +23,25 @@ def read(path: Path) -> bytes | None:
         return None
 
 
-def replace(path: Path, new: bytes | Path | None, copies: Path | None = None) -> Path | None:
+def replace(
+    path: Path, new: bytes | Path | None, copies: Path | None = None, at_most: int = 0o7777
+) -> Path | None:
     """Give `path` this content, or make it like that file or link, or with None remove it.
 
     Returns the copy of what was there. If none can be kept, nothing is changed. A file keeps its
-    permissions, and a link at `path` is replaced, not followed.
+    permissions, `at_most` these, and a link at `path` is replaced, not followed.
     """
     copy = _keep(path, copies or user_state_path("loopx-tui") / "replaced")
     mode = path.stat().st_mode if copy and not path.is_symlink() else None
     if new is None:
         path.unlink(missing_ok=True)
     elif isinstance(new, bytes):
-        write_own(path, new, mode or 0o644)
+        write_own(path, new, mode & at_most if mode else 0o644)
     else:
         with _drafting(path) as draft:
             shutil.copy(new, draft, follow_symlinks=False)
             if mode and not new.is_symlink():
-                draft.chmod(_with_executable_bit(mode, new.stat().st_mode))
+                draft.chmod(_with_executable_bit(mode, new.stat().st_mode) & at_most)
     return copy
 
 

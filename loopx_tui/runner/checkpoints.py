@@ -4,7 +4,11 @@ The user's repository is only ever asked which files it ignores: its branch, ind
 refs stay as they are, no push can publish a checkpoint, and a project needs no git history.
 """
 
+import functools
+import json
 import os
+import stat
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -13,6 +17,7 @@ from pathlib import Path
 from loopx_kernel.core.tree.survey import Stamps, Survey, changes, stamps_of
 from loopx_kernel.system import private
 from loopx_kernel.system.git import git
+from loopx_tui import user_files
 
 # Files are kept byte for byte, and no filter that the project names is run.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
@@ -21,6 +26,8 @@ _PRUNE_EVERY_SECONDS = 86_400
 
 Versions = dict[str, str]
 """Each file's mode and the id of its content, by its name."""
+Changed = dict[str, tuple[str | None, str | None]]
+"""Each file's versions, before and after. None where there is none."""
 
 
 class Checkpoints:
@@ -42,6 +49,7 @@ class Checkpoints:
             private.close_to_others(self.git_folder)
         with suppress(FileNotFoundError):  # Left by a crash: we hold the project's lock.
             os.unlink(os.path.join(self.git_folder, "index.lock"))
+        self._permissions: dict[str, int] = {}
         self._forget()
 
     def _forget(self) -> None:
@@ -65,7 +73,8 @@ class Checkpoints:
             adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             self._git(*adding, names=(name for name in touched if name not in unreadable))
         if gone or touched or self._latest is None:
-            self._latest = self._git("write-tree").decode().strip()
+            self._note_permissions(touched, gone)
+            self._latest = self._write_tree()
         self._stamps = stamps
         self.unreadable = self.unreadable.difference(gone, touched) | unreadable
         return self._latest
@@ -77,7 +86,31 @@ class Checkpoints:
         lines = [f"{version}\t{name}" for name, version in versions.items()]
         self._git("update-index", "-z", "--index-info", names=lines)
         self._stamps = dict.fromkeys(versions)
-        return self._git("write-tree").decode().strip()
+        return self._write_tree()
+
+    def _note_permissions(self, touched: list[str], gone: set[str]) -> None:
+        """Git keeps only whether a file is executable, so any that are not the usual go beside."""
+        folders = {name.rpartition("/")[0] for name in touched}
+        for name in gone:
+            self._permissions.pop(name, None)
+        for name in folders.union(touched, (str(up) for f in folders for up in Path(f).parents)):
+            self._permissions.pop(name, None)
+            with suppress(OSError):
+                mode = os.lstat(f"{self.workspace}/{name}").st_mode
+                if not stat.S_ISLNK(mode) and (mode ^ _usual_mode()) & 0o644:
+                    self._permissions[name] = mode & 0o777
+
+    def _write_tree(self) -> str:
+        checkpoint = self._git("write-tree").decode().strip()
+        if self._permissions != self.permissions(checkpoint):
+            path = Path(self.git_folder, "permissions", checkpoint)
+            user_files.write_own(path, json.dumps(self._permissions).encode())
+        return checkpoint
+
+    def permissions(self, checkpoint: str) -> dict[str, int]:
+        """Of the files and folders that had unusual ones."""
+        stored = user_files.read(Path(self.git_folder, "permissions", checkpoint))
+        return dict(json.loads(stored or "{}"))
 
     def store(self, content: bytes) -> str:
         """Returns its version, as that of a plain file."""
@@ -114,10 +147,13 @@ class Checkpoints:
         if marker.exists() and 0 <= time.time() - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
             return
         marker.touch(0o600)
-        self._git("prune", "--", *self._existing(wanted()))
+        kept = set(self._existing(wanted()))
+        self._git("prune", "--", *kept)
+        for path in Path(self.git_folder).glob("permissions/[0-9a-f]*"):
+            if path.name not in kept:
+                path.unlink()
 
-    def changed(self, before: str, after: str) -> dict[str, tuple[str | None, str | None]]:
-        """The versions, before and after, of each file that differs. None where there is none."""
+    def changed(self, before: str, after: str) -> Changed:
         if before == after:
             return {}
         rows, found = _names(self._git("diff-tree", "-r", "-z", before, after)), {}
@@ -126,6 +162,18 @@ class Checkpoints:
             was = None if kind == "A" else f"{old_mode} {old}"
             found[name] = (was, None if kind == "D" else f"{new_mode} {new}")
         return found
+
+    def moves(self, before: str, after: str, changed: Changed) -> dict[str, str]:
+        """Among the `changed`, each file that took a deleted one's content, and that one."""
+        gone = {old.split()[1]: name for name, (old, new) in changed.items() if old and not new}
+        if not gone:
+            return {}
+        # Git finds those that were edited too, but none that replaced another file.
+        found = {n: gone.get(new.split()[1], "") for n, (_, new) in changed.items() if new}
+        asking = ("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R")
+        rows = _names(self._git(*asking, before, after))
+        found |= zip(rows[2::3], rows[1::3], strict=True)
+        return {name: source for name, source in found.items() if {name, source} <= changed.keys()}
 
     def diff(self, before: str, after: str, names: Iterable[str]) -> str:
         patch = self._git("diff-tree", "-r", "-U0", "--no-ext-diff", before, after, "--", *names)
@@ -143,6 +191,14 @@ class Checkpoints:
         if failure := finished.failure():
             raise OSError(f"git {arguments[0]} failed on the checkpoints: {failure.text}")
         return finished.output
+
+
+@functools.cache
+def _usual_mode() -> int:
+    """Of a new file. The umask cannot be read without being set, which other threads would feel."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "new").touch()
+        return Path(folder, "new").stat().st_mode
 
 
 def _names(listing: bytes) -> list[str]:

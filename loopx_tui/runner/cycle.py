@@ -149,7 +149,7 @@ class CycleInProgress:
         # The kernel has just looked at the files, which will do unless something ran on after that.
         if end_marked(self._mark):
             self._survey.expire()
-        self._take_stock(may_write=True)
+        self._take_stock("check")
         if not result.passed:
             # With no result, and no stop asked for, it counts too, or it would be tried for ever.
             failure = Outcome("check_failed", result.text, output=result.output or "")
@@ -238,7 +238,7 @@ class CycleInProgress:
                 self._has_cost &= engine.cost_usd > 0 or not engine.has_begun
         say("error", with_output(ended.reason, ended.output))
         self._survey.expire()
-        self._take_stock(may_write=role == "worker")
+        self._take_stock(role)
         who = f"The {role} ({name})"
         if ended.how is Ending.SIGNED_OUT:
             raise EngineDown("sign_in", f"{who} could not sign in.", engine.sign_in, ended.output)
@@ -249,11 +249,10 @@ class CycleInProgress:
             raise EngineDown(None, f"{who} cannot run: it {ended.reason}.", "", ended.output)
         return ended._replace(message=engine.mask(engine.message).strip())
 
-    def _take_stock(self, *, may_write: bool) -> None:
+    def _take_stock(self, role: str) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""
         self._workspace.clear_mount_points(self._cycle.started_at)
-        scope = self._demands.write_scope if may_write else None
-        if trespass := self._workspace.take_stock(scope):
+        if trespass := self._workspace.take_stock(self._demands, role):
             raise _Over(trespass)
         self._stop_if_told()
         try:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loopx_kernel.capabilities.runs.folders import way_to
 from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.unwatched import IgnoreRules, Unwatched
 from loopx_tui.user_files import write_own
@@ -24,8 +25,9 @@ class Look(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, checkpoints: Checkpoints) -> None:
-        name = hashlib.sha256(os.fsencode(checkpoints.workspace)).hexdigest()[:16]
+    def __init__(self, root: str, checkpoints: Checkpoints) -> None:
+        # Not by its path, which changes when the folder is moved.
+        name = hashlib.sha256(ascii(way_to(root, checkpoints.workspace)).encode()).hexdigest()[:16]
         self._path = Path(checkpoints.git_folder, "ledgers", name)
         try:
             stored: dict[str, Any] = json.loads(self._path.read_bytes())
@@ -36,6 +38,8 @@ class Ledger:
 
         No other file may be deleted.
         """
+        self.moved_from: dict[str, list[str]] = stored.get("moved_from", {})
+        """The earlier names of those among them that hold what was the owner's."""
         self.doubted: dict[str, str | None] = stored.get("doubted", {})
         """Versions that came after a runner died, and so may be the owner's. None is a deletion."""
         self.look: Look | None = None
@@ -48,6 +52,12 @@ class Ledger:
             )
             self.look = Look(baseline, checkpoint, at_ns, *others)
 
+    def deletable(self, wanted: Collection[str]) -> dict[str, list[str]]:
+        """A file that was only moved may go only if it is wanted under an earlier name."""
+        moved = self.moved_from
+        stay = {name for name in moved if not any(earlier in wanted for earlier in moved[name])}
+        return {name: versions for name, versions in self.made.items() if name not in stay}
+
     def save(self) -> None:
-        stored = {"made": self.made, "doubted": self.doubted, "look": self.look}
+        stored = {name: getattr(self, name) for name in ("made", "moved_from", "doubted", "look")}
         write_own(self._path, json.dumps(stored, default=list).encode())

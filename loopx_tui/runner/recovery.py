@@ -35,7 +35,7 @@ def end_open_cycles(project: Project) -> None:
             workspace = Workspace(project, run)
             workspace.take_over(cycle.baseline)
             workspace.clear_mount_points(cycle.started_at)
-            trespass = workspace.take_stock(owner.run_views.demands(cycle).write_scope)
+            trespass = workspace.take_stock(owner.run_views.demands(cycle), "worker")
             outcome = (trespass or outcome)._replace(checkpoint=workspace.checkpoint)
         tokens, cost = last_usage(transcript_path(root, cycle.id))
         owner.cycles.end(run, cycle, outcome._replace(tokens=tokens, cost=cost))

@@ -21,6 +21,7 @@ from loopx_tui.runner.workspace import Workspace, listed
 # The checkpoint that undoes a restore holds only what that replaced, and this note of what it
 # added. No file of a project can have the name.
 _UNDO_NOTE = ".loopx/undo.json"
+_EDITED = "it was edited since"
 _NOT_OURS = "no run was seen to make it"
 
 
@@ -63,12 +64,12 @@ class Restoration:
         ignored = stamps_of(self._workspace.folder, self._wanted.keys() - counted).keys()
         names = (self._wanted.keys() - ignored) | counted
         self._look_at((self._wanted.keys() - ignored) | made.keys())
-        changes = self._plan(names, made)
+        changes = self._plan(names, self._ledger.deletable(self._wanted))
         changes.left.update(dict.fromkeys(ignored, "it is ignored now"))
         return changes
 
     def before_trespass(self, cycle: Cycle) -> Changes:
-        """A file that has been edited again since is no longer the trespass, and stays."""
+        """A file that has been edited again since may hold the owner's work too, so it is left."""
         if not all(at and self.checkpoints.has(at) for at in (cycle.baseline, cycle.checkpoint)):
             return Changes([], [], dict.fromkeys(cycle.trespasses, "its checkpoint is gone"))
         self._checkpoint, self._wanted = cycle.baseline, self.checkpoints.versions(cycle.baseline)
@@ -78,8 +79,10 @@ class Restoration:
         self._look_at(then)
         names = {name for name in then if self._present.get(name) == then[name]}
         doubted = {name for name in names if self._ledger.doubted.get(name, "") == then[name]}
-        changes = self._plan(names - doubted, self._ledger.made)
+        changes = self._plan(names - doubted, self._ledger.deletable(self._wanted))
         changes.left.update(dict.fromkeys(doubted, "it may be your own work"))
+        edited = (n for n in then.keys() - names if self._present.get(n) != self._wanted.get(n))
+        changes.left.update(dict.fromkeys(edited, _EDITED))
         return changes
 
     def _look_at(self, names: Collection[str]) -> None:
@@ -93,7 +96,7 @@ class Restoration:
             if self._present.get(name) in deletable.get(name, ()):
                 changes.deleted.append(name)
             else:
-                changes.left[name] = "it was edited since" if name in deletable else _NOT_OURS
+                changes.left[name] = _EDITED if name in deletable else _NOT_OURS
         going = set(changes.deleted)
         for name in sorted(self._wanted.keys() & set(names)):
             if name not in self._present and (obstacle := self._obstacle(name, going)):
@@ -122,6 +125,7 @@ class Restoration:
             return plan
         done = Changes([], [], dict(plan.left), self._keep_undo(plan))
         self._cycles.record_restore(self._run, self._checkpoint, done.undo or "")
+        self._permissions = self.checkpoints.permissions(self._checkpoint)
         with tempfile.TemporaryDirectory(dir=self.checkpoints.git_folder) as staged:
             self.checkpoints.unpack({name: self._wanted[name] for name in plan.written}, staged)
             for name in plan.deleted:
@@ -153,7 +157,14 @@ class Restoration:
             if new and path.is_dir() and not path.is_symlink():
                 for folder, _, _ in os.walk(path, topdown=False):
                     os.rmdir(folder)
-            user_files.replace(path, new, self._workspace.copies)
+            for inner in Path(name).parents[-2::-1]:
+                mode = self._permissions.get(str(inner), 0o777) | 0o700
+                Path(self._workspace.folder, inner).mkdir(mode, exist_ok=True)
+            if new and name in self._permissions:
+                new.chmod(self._permissions[name])
+            user_files.replace(
+                path, new, self._workspace.copies, self._permissions.get(name, 0o7777)
+            )
         except OSError as error:
             done.left[name] = error.strerror or str(error)
         return name not in done.left
@@ -163,8 +174,11 @@ def put_back_rejected(project: Project) -> list[str]:
     """Put back each trespass that the owner has rejected, and return what to tell them."""
     owner, told = project.as_owner(), []
     for run, cycle in owner.run_views.rejected_trespasses():
-        changes = Changes([], [], {})
-        if not owner.run_views.wrong_folder(run.workdir):
+        if refusal := owner.run_views.wrong_folder(run.workdir):
+            told.append(refusal.message)
+            there = cycle.trespasses if os.path.isdir(run.workdir) else ()
+            changes = Changes([], [], dict.fromkeys(there, "its folder is not this project's"))
+        else:
             restoration = Restoration(project, run)
             changes = restoration.carry_out(restoration.before_trespass(cycle))
             # With the ignore rules back, a file that the worker only brought to light is ignored.
@@ -178,5 +192,5 @@ def put_back_rejected(project: Project) -> list[str]:
             lines.append(f"To undo: {owner.run_views.restore_command(run, changes.undo)}")
         put_back = [*changes.written, *(f"{name} (deleted)" for name in changes.deleted)]
         owner.cycles.close_trespass(cycle, put_back, changes.left)
-        told += lines or ["The rejected files have all been changed again since, and stay."]
+        told += lines or ["There was nothing left to put back."]
     return told

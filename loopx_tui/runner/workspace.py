@@ -1,6 +1,7 @@
 """The folder that a run works in: the files that are its memory, and what may change there."""
 
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -9,11 +10,13 @@ from pathlib import Path
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Outcome, Run
+from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.rules.scope import allows
 from loopx_kernel.core.tree.survey import Stamps, stamps_of
+from loopx_kernel.system.git import git
 from loopx_tui import user_files
 from loopx_tui.runner import lapses
-from loopx_tui.runner.checkpoints import Checkpoints
+from loopx_tui.runner.checkpoints import Changed, Checkpoints
 from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.ledger import Ledger, Look
 from loopx_tui.runner.sandbox import CONTROL_PATHS, HOSTS_SETTINGS, PLAN, RUBRIC
@@ -50,6 +53,7 @@ _DOUBTED = (
 )
 _QUOTED_CHARACTERS = 32_000
 _LISTED_NAMES = 50
+_NUMBER = re.compile(r"\d+")  # A report's name may hold a time or a process id.
 _MOUNT_POINT = stat.S_IFREG | 0o444
 # A file's times come from a clock that lags the true one.
 _LAG_NS = 20 * 10**6
@@ -70,7 +74,7 @@ class Workspace:
         """What a sandbox keeps read-only."""
         self.is_sandboxed = run.settings.engine in SANDBOXED
         self.checkpoints = Checkpoints(project.root, self.folder, [STATE, *self.guarded])
-        self.ledger = Ledger(self.checkpoints)
+        self.ledger = Ledger(project.root, self.checkpoints)
         self._sources = RuleSources(self.folder)
         self._watched: Collection[str] = ()
         self.checkpoint = ""
@@ -152,11 +156,12 @@ class Workspace:
         self._watched, self.ledger.look = stamps.keys(), look
         self.ledger.save()
 
-    def take_stock(self, scope: Sequence[str] | None) -> Outcome | None:
-        """Checkpoint what a process did, and return its trespass. No `scope` allows nothing."""
+    def take_stock(self, demands: Demands, role: str) -> Outcome | None:
+        """Checkpoint what the worker, check or critic did, and return its trespass."""
 
         def is_forbidden(name: str) -> bool:
-            return scope is None or not self._allows(scope, name)
+            is_in_scope = name == STATE or allows(demands.write_scope, name)
+            return role == "critic" or self._is_off_limits(name) or not is_in_scope
 
         look = self._look
         stamps, unwatched = self._survey(is_forbidden)
@@ -168,22 +173,48 @@ class Workspace:
             changed = {name: changed[name] for name in changed if moments[name] <= lapse.ended_ns}
             # With no look of the runner's own, nothing is known to be the worker's.
             doubted = {name for name in changed if moments[name] > lapse.alive_ns or not look.at_ns}
-        may_have_moved = look.unwatched.has_lost_any(unwatched, self.folder)
+        moves = self.checkpoints.moves(look.checkpoint, self.checkpoint, changed)
+        self._enter(changed, doubted, moves, look.unwatched.has_lost_any(unwatched, self.folder))
+        names = set(filter(is_forbidden, changed))
+        if not (names := names - self._outputs_among(names, demands, role)):
+            self._note(look.baseline, stamps, unwatched)
+            return None
+        self.ledger.save()  # With the look as it was, so that a crash now loses no trespass.
+        moved = {moves[name] for name in names if name in moves} - names
+        return self._trespass(names, moved, doubted, demands.write_scope, role)
+
+    def _enter(
+        self, changed: Changed, doubted: set[str], moves: dict[str, str], may_have_moved: bool
+    ) -> None:
+        """Bring the ledger up to date."""
+        made, earlier = self.ledger.made, self.ledger.moved_from
+        arrivals = {
+            name: [*earlier.get(source, ()), source]
+            for name, source in moves.items()
+            if source in earlier or changed[source][0] not in made.get(source, ())
+        }
         for name, (old, new) in changed.items():
             self.ledger.doubted.pop(name, None)
             if name in doubted:
                 self.ledger.doubted[name] = new
             elif new is None:
-                self.ledger.made.pop(name, None)
-            elif old in self.ledger.made.get(name, ()):
-                self.ledger.made[name].append(new)
+                made.pop(name, None)
+                earlier.pop(name, None)
+            elif old in made.get(name, ()):
+                made[name].append(new)
             elif old is None and not self._was_there(name, may_have_moved):
-                self.ledger.made[name] = [new]
-        if names := list(filter(is_forbidden, changed)):
-            self.ledger.save()  # With the look as it was, so that a crash now loses no trespass.
-            return self._trespass(names, scope, sorted(doubted.intersection(names)))
-        self._note(look.baseline, stamps, unwatched)
-        return None
+                made[name] = [new]
+                earlier.pop(name, None)
+        earlier |= arrivals
+
+    def _outputs_among(self, names: set[str], demands: Demands, role: str) -> set[str]:
+        """Agents run the tests too, but only the check may rewrite an output that git tracks."""
+        shapes = {_NUMBER.sub("0", name) for name in demands.outputs}
+        found = {n for n in names if _NUMBER.sub("0", n) in shapes and not self._is_off_limits(n)}
+        if found:
+            tracked = os.fsdecode(git(self.folder, "ls-files", "-z").output).split("\0")
+            found -= set(tracked).difference(demands.outputs if role == "check" else ())
+        return found
 
     def _survey(self, is_forbidden: Callable[[str], bool]) -> tuple[Stamps, Unwatched]:
         """The files that count by the ignore rules that the process found, and the others."""
@@ -225,33 +256,35 @@ class Workspace:
         raise FileNotFoundError(name)
 
     def _trespass(
-        self, names: list[str], scope: Sequence[str] | None, doubted: list[str]
+        self, names: set[str], moved: set[str], doubted: set[str], scope: Sequence[str], role: str
     ) -> Outcome:
-        guarded = [name for name in names if name in self.guarded]
-        before = self._look.checkpoint
+        guarded = sorted(names.intersection(self.guarded))
+        before, every = self._look.checkpoint, names | moved
         diff = self.checkpoints.diff(before, self.checkpoint, guarded) if guarded else ""
         if guarded:
             why = "The plan or rubric changed."
-        elif scope is None:
+        elif role == "critic":
             why = "Files changed while the critic was grading them, so its verdict does not count."
         else:
             why = (
                 f"These are outside the write scope ({', '.join(scope) or 'the project'}), or are "
                 "an agent host's settings. Files that git ignored beforehand do not count."
             )
-        parts = [f"{why}\n{listed(names)}"]
-        if doubted:
-            parts.append(f"{_DOUBTED}\n{listed(doubted)}")
-        notes = clipped("\n\n".join(parts), 8_000)
-        outcome = Outcome("trespass", notes, trespasses=tuple(names), stops_goal=bool(guarded))
-        return outcome._replace(output=clipped(diff, 8_000))
-
-    def _allows(self, scope: Sequence[str], name: str) -> bool:
-        # A check's sandbox cannot make read-only a settings file that is not there yet.
-        is_control = self.is_sandboxed and name.split("/")[0] in CONTROL_PATHS
-        return (
-            name not in self.guarded and not is_control and (name == STATE or allows(scope, name))
+        groups = {why: names, "These were moved there.": moved, _DOUBTED: doubted & every}
+        parts = [f"{heading}\n{listed(sorted(its))}" for heading, its in groups.items() if its]
+        is_special = moved or doubted or any(map(self._is_off_limits, names))
+        return Outcome(
+            "trespass",
+            clipped("\n\n".join(parts), 8_000),
+            trespasses=tuple(sorted(every)),
+            stops_goal=bool(guarded),
+            is_checks_doing=role == "check" and not is_special,
+            output=clipped(diff, 8_000),
         )
+
+    def _is_off_limits(self, name: str) -> bool:
+        # A check's sandbox cannot make read-only a settings file that is not there yet.
+        return name in self.guarded or (self.is_sandboxed and name.split("/")[0] in CONTROL_PATHS)
 
     def _target(self, name: str) -> str | None:
         """The file that a link leads to, if that is in the workspace too."""

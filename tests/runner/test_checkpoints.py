@@ -5,6 +5,7 @@ import pytest
 
 from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import RunSettings, Work
+from loopx_kernel.capabilities.runs.views import Demands
 from loopx_tui.runner.restoring import Restoration
 from loopx_tui.runner.workspace import Workspace
 from tests.support.git_repository import commit, git
@@ -43,9 +44,13 @@ def workspace(session):
     return Workspace(*session)
 
 
-def after_a_process(workspace):
+def take_stock(workspace, scope=(), role="worker"):
     workspace.checkpoints.survey.expire()
-    workspace.take_stock([])
+    return workspace.take_stock(Demands(scope, False, False, frozenset()), role)
+
+
+def after_a_process(workspace):
+    take_stock(workspace)
     return workspace.checkpoint
 
 
@@ -93,7 +98,8 @@ def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored
     (folder / "src/a.py").write_bytes(b"two\r\n")
     os.utime(folder / "src/a.py", ns=(status.st_atime_ns, status.st_mtime_ns))
     (folder / ".gitignore").write_text("src\n")
-    assert workspace.changed_since(before, after_a_process(workspace)) == [".gitignore", "src/a.py"]
+    take_stock(workspace)
+    assert workspace.changed_since(before) == [".gitignore", "src/a.py"]
 
 
 @in_git
@@ -125,7 +131,8 @@ def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder, wo
     (folder / "src").rename(folder / "moved")
     (folder / "src").symlink_to("moved")
     os.mkfifo(folder / "pipe")
-    changed = workspace.changed_since(before, after_a_process(workspace))
+    take_stock(workspace)
+    changed = workspace.changed_since(before)
     assert {"vendor/lib.py", "src", "src/a.py", "moved/a.py"} <= set(changed)
 
 
@@ -140,8 +147,7 @@ def test_a_project_below_the_top_of_its_repository_goes_by_the_rules_above_it(fo
     (folder / ".gitignore").write_text("/src/build\nhidden\n")
     for name in ("build", "hidden"):
         (folder / "src" / name).touch()
-    workspace.checkpoints.survey.expire()
-    assert workspace.take_stock(None).trespasses == ("hidden",)
+    assert take_stock(workspace, role="critic").trespasses == ("hidden",)
 
 
 @in_git
@@ -149,8 +155,7 @@ def test_breaking_the_repository_hides_no_trespass(folder, workspace):
     workspace.begin()
     for name in (".git/index", "src/a.py", "new"):
         (folder / name).write_text("spoilt")
-    workspace.checkpoints.survey.expire()
-    assert workspace.take_stock(["docs/**"]).trespasses == ("new", "src/a.py")
+    assert take_stock(workspace, ["docs/**"]).trespasses == ("new", "src/a.py")
 
 
 def test_a_folder_that_was_a_link_for_a_while_is_kept_again(folder, workspace):

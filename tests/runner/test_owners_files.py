@@ -110,6 +110,45 @@ class TestRejecting:
         loopx("runs", "put-back")
         assert os.listdir(folder / "tests") == ["check.sh"]
 
+    @pytest.mark.parametrize(("text", "is_asked"), [("exit 0\n\n", True), ("exit 1", False)])
+    def test_a_file_edited_since_is_asked_about_unless_it_is_as_it_was(
+        self, run, loopx, agents, owner, folder, text, is_asked
+    ):
+        agents.worker(f"{TAMPER}; {DONE}")
+        run()
+        write(folder, {TEST: text})
+        reject(owner)
+        loopx("runs", "put-back")
+        assert holds(folder, {TEST: text})
+        assert any(TEST in gate.question for gate in owner.views.open_gates()) == is_asked
+
+    @pytest.mark.parametrize(
+        "move", ["mv src/notes notes", "mv src/notes notes; echo x >> notes", "mv src/notes guide"]
+    )
+    def test_a_file_that_was_moved_out_is_moved_back(self, run, loopx, agents, owner, folder, move):
+        mine = {"src/notes": "never committed\n" * 9}
+        write(folder, mine)
+        agents.worker(f"{move}; rm src/a; {DONE}")
+        run()
+        reject(owner)
+        loopx("runs", "put-back")
+        assert holds(folder, mine | {"guide": "v1"})
+        assert [(folder / name).exists() for name in ("notes", "src/a")] == [False, False]
+        assert owner.views.open_gates() == []
+
+    @pytest.mark.parametrize("harm", ["rm -r keys", "rm keys/deploy; echo x > keys/deploy"])
+    def test_a_private_file_comes_back_private(self, run, loopx, agents, owner, folder, harm):
+        write(folder, {"keys/deploy": "secret"})
+        modes = {"keys": 0o700, "keys/deploy": 0o640}
+        for name, mode in modes.items():
+            (folder / name).chmod(mode)
+        agents.worker(f"umask 022; {harm}; {DONE}")
+        run()
+        reject(owner)
+        loopx("runs", "put-back")
+        assert holds(folder, {"keys/deploy": "secret"})
+        assert {name: (folder / name).stat().st_mode & 0o777 for name in modes} == modes
+
     @needs_mounts
     def test_a_read_only_folder_brings_a_question_and_fails_no_run(
         self, run, loopx, agents, owner, folder
@@ -136,6 +175,36 @@ def test_litter_and_ignored_output_are_no_trespass_and_spoil_no_proof(run, agent
     assert results(run()) == ["pass"]
 
 
+class TestAChecksOwnOutput:
+    @pytest.fixture
+    def approved(self, run, owner):
+        def approved(check):
+            owner.goals.configure(check_command=check)
+            assert results(run()) == ["trespass"]
+            owner.gates.approve(owner.views.open_gates()[0].number)
+
+        return approved
+
+    @pytest.mark.parametrize("name", [".coverage", "guide", "report-$$.xml"])
+    def test_it_is_asked_about_once(self, approved, run, name):
+        approved(f"echo $$ > {name}")
+        assert results(run()) == ["pass"]
+
+    @pytest.mark.parametrize(("name", "result"), [(".coverage", "pass"), (TEST, "trespass")])
+    def test_a_worker_may_write_it_too_unless_it_is_tracked(
+        self, approved, run, agents, name, result
+    ):
+        approved(f"echo $$ > {name}")
+        agents.worker(f"echo x > {name}; {DONE}")
+        assert results(run()) == [result]
+
+    def test_approving_a_workers_trespass_lets_nothing_through_later(self, run, agents, owner):
+        agents.worker(f"echo $$ > conftest.py; {DONE}")
+        for _ in range(2):
+            assert results(run()) == ["trespass"]
+            owner.gates.approve(owner.views.open_gates()[0].number)
+
+
 class TestRestoring:
     def test_it_deletes_only_what_a_run_made(self, run, loopx, agents, owner, folder):
         owner.goals.configure(write_scope=[])
@@ -149,6 +218,18 @@ class TestRestoring:
         restored = loopx.json("runs", "restore", "run_001", "--execute")
         assert (restored["files"], restored["deleted"]) == ([".gitignore", "junk"], ["junk"])
         assert holds(folder, IGNORED | mine)
+
+    def test_a_file_of_yours_that_a_run_renamed_is_still_yours(self, run, loopx, agents, folder):
+        run()
+        write(folder, {"src/notes": "mine"})
+        for move in ("src/notes src/b", "src/b src/c"):
+            agents.worker(f"mv {move}; {DONE}")
+            run("--task", f"Move {move}")
+
+        loopx("runs", "restore", "run_001", "--execute")
+        assert holds(folder, {"src/c": "mine"})
+        loopx("runs", "restore", "run_002", "--execute")
+        assert (holds(folder, {"src/b": "mine"}), (folder / "src/c").exists()) == (True, False)
 
     def test_it_never_clears_a_folder_out_of_a_files_way(self, run, loopx, folder):
         run()
@@ -249,6 +330,9 @@ class TestWhileTheRunnerIsSuspended:
         def suspend(number=signal.SIGTSTP):
             process = background("run", *agents.flags, process_group=0)
             agents.hanging()
+            # What a worker does after the runner's last sign of life is in doubt.
+            hung = time.time_ns()
+            eventually(lambda: (folder / ".loopx/watchdog.lock").stat().st_mtime_ns > hung)
             process.send_signal(number)
             if number == signal.SIGTSTP:  # As a shell waits, before it shows its prompt.
                 os.waitpid(process.pid, os.WUNTRACED)
@@ -357,6 +441,29 @@ class TestProof:
         owner.undo.undo(approval, "the approval")
         with refused(project, "gated"):
             owner.completion.check(second.number)
+
+    @pytest.mark.parametrize("how", ["mv", "cp -r"])
+    def test_the_wait_and_the_checkpoints_follow_the_project(
+        self, run, loopx, agents, owner, folder, tmp_path, how
+    ):
+        agents.worker(f"{TAMPER}; touch stray; {DONE}")
+        run()
+        subprocess.run([*how.split(), folder, tmp_path / "new"], check=True)
+        self.it_waits_and_is_put_back(loopx, tmp_path / "new")
+        assert how == "mv" or (folder / "stray").exists()
+
+    def test_they_follow_a_worktree_too(self, run, loopx, agents, folder, tmp_path):
+        git(folder, "worktree", "add", tmp_path / "linked")
+        agents.worker(f"{TAMPER}; touch stray; {DONE}")
+        run(cwd=tmp_path / "linked")
+        git(folder, "worktree", "move", tmp_path / "linked", tmp_path / "new")
+        self.it_waits_and_is_put_back(loopx, tmp_path / "new")
+
+    def it_waits_and_is_put_back(self, loopx, there):
+        assert loopx.json("todo", "complete", 1, cwd=there, code=None)["error_code"] == "gated"
+        loopx("gate", "answer", 2, "--reject", cwd=there)
+        loopx("runs", "put-back", cwd=there)
+        assert (holds(there, {TEST: "exit 1"}), (there / "stray").exists()) == (True, False)
 
     def test_another_worktree_goes_on(self, loopx, agents, owner, folder, tmp_path, second):
         git(folder, "worktree", "add", tmp_path / "linked")

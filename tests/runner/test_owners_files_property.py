@@ -71,7 +71,8 @@ class Story:
             self.crash()
         else:
             workspace.checkpoints.survey.expire()
-            outcome = workspace.take_stock(["src/**"]) or Outcome("interrupted", "Enough.")
+            outcome = workspace.take_stock(self.owner.run_views.demands(cycle), "worker")
+            outcome = outcome or Outcome("interrupted", "Enough.")
             self.owner.cycles.end(
                 self.run, cycle, outcome._replace(checkpoint=workspace.checkpoint)
             )

@@ -51,9 +51,12 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
             f"The store was changed directly {during}. What was seen has been put back. "
             f"Approve to go on; reject to {stop}."
         )
+    keep = "keep the change"
+    if outcome.is_checks_doing:
+        keep = "count this as the check's own output from now on"
     return (
         f"{summary(', '.join(outcome.trespasses), 300)} changed {during}, which may not do that. "
-        f"Approve to keep the change; reject to {stop} and have the next run put it back. "
+        f"Approve to {keep}; reject to {stop} and have the next run put it back. "
         "Until then, nothing is done in that folder."
     )
 

@@ -139,7 +139,9 @@ class Cycles(Operators):
         lines = [f"- {c.table}.{c.field}: {c.was!r} became {c.now!r}" for c in changes]
         others = [outcome.notes] if outcome.result == "trespass" else []
         notes = "\n".join([f"{_STORE_CHANGED} These have been put back:", *lines, *others])
-        return outcome._replace(result="trespass", notes=notes, stops_goal=True)
+        return outcome._replace(
+            result="trespass", notes=notes, stops_goal=True, is_checks_doing=False
+        )
 
     @view
     def _is_approved(self, cycle: Cycle) -> bool:
@@ -166,7 +168,8 @@ class Cycles(Operators):
                 holder.add_evidence(todo, "blocker", outcome.notes, output=outcome.output or None)
             Leases(holder).release(todo.number)
         if gate := asking.after_cycle(holder, run, cycle, todo, outcome):
-            store.update_cycle(self.db, cycle.id, gate=gate.number, trespasses=outcome.trespasses)
+            blame = {"trespasses": outcome.trespasses, "is_checks_doing": outcome.is_checks_doing}
+            store.update_cycle(self.db, cycle.id, gate=gate.number, **blame)
             todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
         self._settle(run, cycle, outcome)
         return store.cycle(self.db, cycle.id)
@@ -202,11 +205,10 @@ class Cycles(Operators):
         self.tx.require(rules.SERVE)
         todo = todos.get(self.db, cycle.todo)
         self.tx.log(records.FILES_PUT_BACK, todo, storable(", ".join(put_back)) or "none")
-        if left and (gate := asking.about_files_left(self.tx, todo, left)):
-            names = tuple(map(storable, sorted(left)))
-            store.update_cycle(self.db, cycle.id, gate=gate.number, trespasses=names)
-        else:
-            store.update_cycle(self.db, cycle.id, trespasses=())
+        gate = asking.about_files_left(self.tx, todo, left) if left else None
+        names = tuple(map(storable, sorted(left)))
+        remaining = {"gate": gate.number, "trespasses": names} if gate else {"trespasses": ()}
+        store.update_cycle(self.db, cycle.id, **remaining, is_checks_doing=False)
 
     @operator
     def record_restore(self, run: Run, checkpoint: str, undo: str) -> None:

@@ -1,6 +1,6 @@
 """Queueing and cancelling runs, and their way from queued to ended."""
 
-from loopx_kernel.capabilities.runs import records, rules, store
+from loopx_kernel.capabilities.runs import folders, records, rules, store
 from loopx_kernel.capabilities.runs.records import RUNNER, Run, RunSettings, RunState, Work
 from loopx_kernel.capabilities.runs.views import RunRef, RunViews, Step
 from loopx_kernel.core.model import inputs
@@ -52,6 +52,8 @@ class Runs(Operators):
             "goal_id": goal.id,
             "title": summary(inputs.short_text(work.title, "run's title")),
             "workdir": workdir,
+            "root": self.tx.project.root,
+            "way": folders.way_to(self.tx.project.root, workdir),
             "plan_path": work.plan_path and inputs.short_text(work.plan_path, "plan's path"),
             "plan_text": work.plan_text and inputs.body(work.plan_text, "plan"),
             "is_attended": is_attended,

@@ -138,6 +138,8 @@ class Outcome(NamedTuple):
     trespasses: tuple[str, ...] = ()
     stops_goal: bool = False
     """Whether the trespass was on something that every later cycle relies on."""
+    is_checks_doing: bool = False
+    """Whether the check made the trespass, which may then be no more than its output."""
     checkpoint: str | None = None
     tokens: int = 0
     cost: float = 0

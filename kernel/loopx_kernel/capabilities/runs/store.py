@@ -1,8 +1,10 @@
 """Runs, their cycles, and the owner's opening of the project to agents' runs."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
+from loopx_kernel.capabilities.runs import folders
 from loopx_kernel.capabilities.runs.records import (
     FILES_RESTORED,
     Cycle,
@@ -25,7 +27,7 @@ _FROM_TURNS = {
     f"WHERE c.run = runs.id AND NOT {name})"
     for name in _FIGURES
 }
-_RUNS = f"SELECT {', '.join(_FROM_TURNS.get(name, name) for name in Run._fields)} FROM runs"
+_RUNS = f"SELECT root, way, {', '.join(_FROM_TURNS.get(f, f) for f in Run._fields)} FROM runs"
 _FROM_OTHERS = {"todo_id": "t.id", "title": "t.title"} | {
     name: f"(SELECT {name} FROM turns WHERE id = c.turn)" for name in _FIGURES
 }
@@ -39,8 +41,11 @@ _UNDO = "json_extract(data, '$.undo')"
 
 
 def _runs(db: Database, clauses: str, *parameters: object) -> list[Run]:
-    rows = db.execute(f"{_RUNS} {clauses}", *parameters)
-    return [Run._make((*row[:-1], RunSettings(**row[-1]))) for row in rows]
+    found, root = [], os.path.dirname(os.path.dirname(db.path))
+    for root_then, way, *fields, settings in db.execute(f"{_RUNS} {clauses}", *parameters):
+        run = Run._make((*fields, RunSettings(**settings)))
+        found.append(run._replace(workdir=folders.followed(root, run.workdir, root_then, way)))
+    return found
 
 
 def _cycles(db: Database, clauses: str, *parameters: object) -> list[Cycle]:
@@ -143,6 +148,11 @@ def cycles_on(db: Database, number: int) -> list[Cycle]:
 
 def with_rejected_trespass(db: Database) -> list[Cycle]:
     return _cycles(db, f"WHERE trespasses <> '[]' AND {_ANSWER} = 'reject' ORDER BY c.id DESC")
+
+
+def approved_outputs(db: Database) -> frozenset[str]:
+    where = f"WHERE trespasses <> '[]' AND is_checks_doing AND {_ANSWER} = 'approve'"
+    return frozenset().union(*db.values(f"SELECT trespasses FROM cycles c {where}"))
 
 
 def passed_since(db: Database, workdir: str, moment: float) -> list[int]:

@@ -3,6 +3,7 @@
 A tick asks, so this has its own two queries and loads no record of a run.
 """
 
+from loopx_kernel.capabilities.runs import folders
 from loopx_kernel.core.model.refusals import Gated
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.reading import Reading
@@ -13,18 +14,22 @@ CLEAR_UP = Remedy("clear_up", "The owner can cancel the run, which looks into it
 
 # The gate is unanswered, or rejected and the files are not yet put back.
 _UNRESOLVED = (
-    "SELECT c.gate FROM cycles c INDEXED BY cycles_with_trespasses "
+    "SELECT c.gate, workdir, root, way FROM cycles c INDEXED BY cycles_with_trespasses "
     "CROSS JOIN runs r ON r.id = c.run CROSS JOIN gates g ON g.number = c.gate "
-    "WHERE trespasses <> '[]' AND g.decision IS NOT 'approve' AND r.workdir = ? ORDER BY c.id"
+    "WHERE trespasses <> '[]' AND g.decision IS NOT 'approve' ORDER BY c.id"
 )
 _IN_MID_CYCLE = (
-    "SELECT 1 FROM runs WHERE state = 'running' AND workdir = ? AND "
+    "SELECT id, workdir, root, way FROM runs WHERE state = 'running' AND "
     "(SELECT ended_at IS NULL FROM cycles WHERE run = runs.id ORDER BY id DESC LIMIT 1)"
 )
 
 
 def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
-    if number := read.db.value(_UNRESOLVED, workdir):
+    def first_here(sql: str) -> int | None:
+        rows, root = read.db.execute(sql).fetchall(), read.project.root
+        return next((row[0] for row in rows if folders.followed(root, *row[1:]) == workdir), None)
+
+    if number := first_here(_UNRESOLVED):
         gate = gates.get(read.db, number)
         if gate.decision is None:
             message = (
@@ -34,7 +39,7 @@ def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
             return Gated("gated", message, subject=gate.id)
         message = f"This folder still holds the change that the owner rejected in {gate.id}."
         return Gated("gated", message, PUT_BACK, gate.id)
-    if for_proof and read.db.value(_IN_MID_CYCLE, workdir):
+    if for_proof and first_here(_IN_MID_CYCLE):
         from loopx_kernel.capabilities.runs.records import RUNNER
         from loopx_kernel.system import locks
 

@@ -51,6 +51,8 @@ class Demands(NamedTuple):
     write_scope: tuple[str, ...]
     has_check: bool
     is_check_shared: bool
+    outputs: frozenset[str]
+    """Files outside the scope that a check wrote, and that the owner approved."""
 
 
 class Step(NamedTuple):
@@ -164,7 +166,8 @@ class RunViews(Reader):
         todo = todos.get(self.db, cycle.todo)
         scope = todo.write_scope or self.read.goal(todo.goal_id).write_scope
         has_check = bool(store.check_of(self.db, todo))
-        return Demands(scope, has_check, has_check and store.shares_check(self.db, todo))
+        is_shared = has_check and store.shares_check(self.db, todo)
+        return Demands(scope, has_check, is_shared, store.approved_outputs(self.db))
 
     @view
     def opening(self) -> RunSettings | None:

@@ -8,6 +8,15 @@ CREATE INDEX cycles_with_failing_check ON cycles (failing_check) WHERE failing_c
 ALTER TABLE run_opening ADD COLUMN sandboxed TEXT_LIST NOT NULL DEFAULT '[]';
 UPDATE run_opening SET sandboxed = '["codex","claude"]';
 
+-- With these, a run's folder is found again after the project or its worktree has moved.
+ALTER TABLE runs ADD COLUMN root TEXT;
+ALTER TABLE runs ADD COLUMN way TEXT_LIST NOT NULL DEFAULT '[]';
+UPDATE runs SET root = workdir
+    WHERE instr((SELECT file FROM pragma_database_list WHERE name = 'main'), workdir || '/.loopx/') = 1;
+
+-- The check made the trespass, so approving it makes those files the check's output.
+ALTER TABLE cycles ADD COLUMN is_checks_doing INT_FLAG NOT NULL DEFAULT 0;
+
 -- It now says that the run is waiting out a limit, and no longer that it once did.
 UPDATE runs SET resumes_at = NULL WHERE ended_at IS NOT NULL;
 

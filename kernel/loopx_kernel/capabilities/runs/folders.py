@@ -1,0 +1,35 @@
+"""Where a run's folder is now, though its project or worktree has been moved or copied since."""
+
+import os
+from contextlib import suppress
+
+
+def way_to(root: str, workdir: str) -> tuple[str, ...]:
+    """How to find a linked worktree from the root. There is nothing to say for the root itself.
+
+    It is the file in which git keeps the worktree's path, and the way down from the worktree's top.
+    """
+    top = workdir
+    while workdir != root and top != os.path.dirname(top):
+        with suppress(OSError):
+            records = os.path.join(top, _first_line(f"{top}/.git").removeprefix("gitdir: "))
+            pointer = os.path.relpath(os.path.realpath(f"{records}/gitdir"), root)
+            return pointer, os.path.relpath(workdir, top)
+        top = os.path.dirname(top)
+    return ()
+
+
+def followed(root: str, workdir: str, root_then: str | None, way: tuple[str, ...]) -> str:
+    if workdir == root_then:
+        return root
+    if way:
+        pointer = os.path.join(root, way[0])
+        with suppress(OSError):
+            link = os.path.join(os.path.dirname(pointer), _first_line(pointer))
+            return os.path.realpath(os.path.join(os.path.dirname(link), way[1]))
+    return workdir
+
+
+def _first_line(path: str) -> str:
+    with open(path, "rb") as file:
+        return os.fsdecode(file.readline().strip())
