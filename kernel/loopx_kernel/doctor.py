@@ -19,9 +19,9 @@ from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.store import failures, goals
-from loopx_kernel.core.tree.survey import require_no_repository
 from loopx_kernel.system.git import git
 from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
+from loopx_kernel.system.survey import require_no_repository
 
 _FIX = Remedy("repair", "Have the doctor repair it.")
 _UNTRACK = Remedy("untrack_state", "Take the state folder out of git's index.")

@@ -1,8 +1,9 @@
 """How a command is declared, and what it returns."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
+from loopx_kernel.model.record import Record
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.call import UsageError as UsageError
 from loopx_tui.cli.layout import Line
@@ -11,7 +12,7 @@ from loopx_tui.services.json_shapes import Json as Json
 Option = tuple[tuple[str, ...], dict[str, Any]]
 
 
-class Reply(NamedTuple):
+class Reply(Record):
     data: Json
     """For programs. `"ok": true` is put in front unless it is given."""
     lines: Iterable[Line]
@@ -23,7 +24,7 @@ Handler = Callable[[Call], Reply | int]
 """A handler that writes its own output returns its exit code instead."""
 
 
-class Command(NamedTuple):
+class Command(Record):
     name: str
     summary: str
     example: str

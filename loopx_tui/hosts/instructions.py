@@ -1,9 +1,9 @@
 """What an agent is told about LoopX. Every host gets the same words, plus one line on looping."""
 
 import shlex
-from typing import NamedTuple
 
 from loopx_kernel import Goal
+from loopx_kernel.model.record import Record
 
 DESCRIPTION = (
     "Plan a long task into a LoopX goal and work through it in governed turns. "
@@ -64,7 +64,7 @@ Onboarding = tuple[list[str], str, str]
 """The steps, what to type or paste into the host, and what that way of looping cannot do."""
 
 
-class Recruit(NamedTuple):
+class Recruit(Record):
     """An agent that is to join a goal."""
 
     goal: Goal

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from loopx_kernel.core.tree.survey import Stamps, Survey, changes, stamps_of
 from loopx_kernel.system import private
 from loopx_kernel.system.git import git
+from loopx_kernel.system.survey import Stamps, Survey, changes, stamps_of
 from loopx_tui import user_files
 
 # Files are kept byte for byte, and no filter that the project names is run.

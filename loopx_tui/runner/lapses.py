@@ -14,8 +14,8 @@ from typing import NamedTuple
 import psutil
 
 from loopx_kernel import Refusal
-from loopx_kernel.core.tree.survey import Survey
 from loopx_kernel.system import locks
+from loopx_kernel.system.survey import Survey
 from loopx_tui.runner.locks import lapse_file, watchdog_file
 from loopx_tui.runner.processes import end_marked
 

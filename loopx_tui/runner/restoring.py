@@ -13,7 +13,7 @@ from typing import NamedTuple
 from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import Cycle, Run
 from loopx_kernel.capabilities.runs.rules import storable
-from loopx_kernel.core.tree.survey import stamps_of
+from loopx_kernel.system.survey import stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Versions
 from loopx_tui.runner.workspace import Workspace, listed

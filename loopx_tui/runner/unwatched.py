@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from loopx_kernel.core.tree.survey import can_count, files_in, is_left_out
 from loopx_kernel.system.git import git
+from loopx_kernel.system.survey import can_count, files_in, is_left_out
 
 _IGNORE_FILE = ".gitignore"
 _MOST_NAMED = 1_000

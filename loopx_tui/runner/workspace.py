@@ -12,8 +12,8 @@ from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.rules.scope import allows
-from loopx_kernel.core.tree.survey import Stamps, stamps_of
 from loopx_kernel.system.git import git
+from loopx_kernel.system.survey import Stamps, stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner import lapses
 from loopx_tui.runner.checkpoints import Changed, Checkpoints

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.decision import Quota
@@ -13,6 +13,7 @@ from loopx_kernel.core.rules import authority, claims
 from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.rules.claims import Candidate, Claimant
 from loopx_kernel.core.store import gates, goals, todos, turns
+from loopx_kernel.model.record import Record
 
 Confine = Callable[[list[str], str], list[str]]
 """Wraps a command in a sandbox for the folder that it runs in."""
@@ -20,7 +21,7 @@ FolderHold = Callable[["Reading", str, bool], Refusal | None]
 _GOAL_PREFERENCE = ("active", "paused", "finished", "archived")
 
 
-class Caller(NamedTuple):
+class Caller(Record):
     actor: Actor
     goal_id: str | None = None
     turn_instance_id: str | None = None

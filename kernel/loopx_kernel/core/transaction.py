@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.events import EventKind
@@ -26,6 +26,7 @@ from loopx_kernel.core.reading import Caller, FolderHold, Reader, Reading
 from loopx_kernel.core.rules import authority, claims, moves, proof
 from loopx_kernel.core.rules.moves import NO_LEASE, GoalMove, Move
 from loopx_kernel.core.store import gates, goals, log, todos, turns
+from loopx_kernel.model.record import Record
 
 if TYPE_CHECKING:
     from loopx_kernel.model.readback import Readback
@@ -44,7 +45,7 @@ Round = tuple["Readback", Step[Todo | None]]
 """What a recurring card read, outside any transaction, and the step that makes work of it."""
 
 
-class Joins(NamedTuple):
+class Joins(Record):
     """All that the core asks of capabilities. Each answers None about what is not its own."""
 
     may_work_in: Sequence[FolderHold] = ()

@@ -1,1 +1,1 @@
-"""What a provider in another package imports."""
+"""What every layer speaks, and so may a provider in another package."""

@@ -1,1 +1,1 @@
-"""Processes, git, paths and file modes: all that differs between operating systems."""
+"""Processes, git, locks and the working tree: all that differs between operating systems."""

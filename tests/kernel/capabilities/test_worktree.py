@@ -4,9 +4,9 @@ import time
 import pytest
 
 from loopx_kernel import Refusal
-from loopx_kernel.core.tree import known_digests
-from loopx_kernel.core.tree import survey as worktree
-from loopx_kernel.core.tree.survey import fingerprint
+from loopx_kernel.system import known_digests
+from loopx_kernel.system import survey as worktree
+from loopx_kernel.system.survey import fingerprint
 from tests.support.git_repository import commit, git, init
 
 

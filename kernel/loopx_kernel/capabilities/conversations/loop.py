@@ -7,7 +7,7 @@ Most hooks find nothing to do, so the core's operators are imported only where t
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from loopx_kernel.capabilities.conversations import store
 from loopx_kernel.capabilities.conversations.names import Conversations
@@ -19,6 +19,7 @@ from loopx_kernel.core.model.times import span
 from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.store import goals, todos, turns
 from loopx_kernel.core.transaction import Operators, Transaction, operator
+from loopx_kernel.model.record import Record
 
 if TYPE_CHECKING:
     from loopx_kernel.core.operators.turns import Turns
@@ -30,7 +31,7 @@ Bookmark = tuple[int | None, bool, int | None]
 """The latest turn, whether it is settled, and the todo from which the loop is invited."""
 
 
-class Continuation(NamedTuple):
+class Continuation(Record):
     decision: Decision
     brief: str | None = None
     """None if the conversation should end."""

@@ -1,15 +1,14 @@
 """What a host's hooks last saw of each conversation."""
 
-from typing import NamedTuple
-
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.store.database import Database
+from loopx_kernel.model.record import Record
 
 # SQL for the agent `?1`, under its name in any worktree.
 _IS_AGENT = "(agent = ?1 OR agent GLOB ?1 || '@????????')"
 
 
-class Conversation(NamedTuple):
+class Conversation(Record):
     seen_turn: int | None = None
     seen_settled: bool = False
     invited_from: int | None = None

@@ -7,8 +7,8 @@ import os
 from typing import Any
 
 from loopx_kernel.capabilities.lanes.values import quoted
-from loopx_kernel.core.tree.survey import require_no_repository
 from loopx_kernel.system.git import git
+from loopx_kernel.system.survey import require_no_repository
 
 KB = 1024
 MB = 1024 * KB

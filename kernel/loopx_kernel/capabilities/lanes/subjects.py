@@ -8,7 +8,7 @@ from loopx_kernel.capabilities.lanes import files
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.records import TREE, Step
 from loopx_kernel.core.transaction import Trees
-from loopx_kernel.core.tree.survey import fingerprint
+from loopx_kernel.system.survey import fingerprint
 
 WORKING_TREE = "."
 _PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".html", ".txt")

@@ -26,7 +26,7 @@ from loopx_kernel.core.operators.workplace import workplace
 from loopx_kernel.core.rules import authority, claims, moves
 from loopx_kernel.core.store import log, todos
 from loopx_kernel.core.transaction import Operators
-from loopx_kernel.core.tree.survey import fingerprint
+from loopx_kernel.system.survey import fingerprint
 
 # Each takes about a third of the time for which another writer will wait.
 MAX_ITEMS_BESIDE_AGENTS = 200_000

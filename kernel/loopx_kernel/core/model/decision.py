@@ -1,10 +1,11 @@
 """The answer to "may another turn run?"."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from loopx_kernel.core.model.records import STAGES, Budget, Gate, Goal, Stage, Todo, Turn
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural
+from loopx_kernel.model.record import Record
 
 LoopState = Literal[
     "ready",  # A todo can be claimed.
@@ -19,7 +20,7 @@ LoopState = Literal[
 ]
 
 
-class Quota(NamedTuple):
+class Quota(Record):
     budget: Budget
     spent_slots: int
     """Settled and unsettled slots inside the rolling window."""
@@ -31,7 +32,7 @@ class Quota(NamedTuple):
     """Whether every turn reported its cost. If not, the budget's is only the part that is known."""
 
 
-class Settled(NamedTuple):
+class Settled(Record):
     turn: Turn
     todo: Todo | None
     quota: Quota
@@ -39,7 +40,7 @@ class Settled(NamedTuple):
     judgment: str = ""
 
 
-class Hint(NamedTuple):
+class Hint(Record):
     """When to ask again. It grants nothing."""
 
     wait_seconds: int | None
@@ -51,7 +52,7 @@ class Hint(NamedTuple):
     reset_token: str
 
 
-class Tally(NamedTuple):
+class Tally(Record):
     """A goal's cards by what is so of them. A column of the board can hold several of these."""
 
     needs_you: int = 0
@@ -79,7 +80,7 @@ class Tally(NamedTuple):
         return {name: n for name, n in self._asdict().items() if n or name in STAGES}
 
 
-class Decision(NamedTuple):
+class Decision(Record):
     state: LoopState
     code: str
     """Why, for programs. Where a claim would be refused, it is that refusal's code."""

@@ -1,6 +1,8 @@
 """What the kernel stores. Each record mirrors a table, and times are seconds since the epoch."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from loopx_kernel.model.record import Record
 
 GoalStatus = Literal["active", "paused", "finished", "archived"]
 TodoKind = Literal["agent", "owner", "gate", "monitor"]
@@ -32,7 +34,7 @@ STAGES: tuple[Stage, ...] = ("needs_you", "waiting", "ready", "running", "done")
 SHARED_BUDGET = "(shared)"
 
 
-class Actor(NamedTuple):
+class Actor(Record):
     id: str
     is_owner: bool = False
 
@@ -41,7 +43,7 @@ OWNER = Actor("owner", is_owner=True)
 KERNEL = Actor("kernel", is_owner=True)
 
 
-class Goal(NamedTuple):
+class Goal(Record):
     id: str
     objective: str
     status: GoalStatus
@@ -67,7 +69,7 @@ class Goal(NamedTuple):
         return self.status in ("active", "paused")
 
 
-class Budget(NamedTuple):
+class Budget(Record):
     id: str
     slots: int
     window_seconds: int
@@ -87,7 +89,7 @@ class Budget(NamedTuple):
         return round(self.slots * self.compute)
 
 
-class Todo(NamedTuple):
+class Todo(Record):
     number: int
     id: str
     goal_id: str
@@ -140,7 +142,7 @@ class Todo(NamedTuple):
         return self.holder if self.lease_expires is not None and now < self.lease_expires else None
 
 
-class Gate(NamedTuple):
+class Gate(Record):
     number: int
     id: str
     goal_id: str
@@ -175,7 +177,7 @@ TodoRef = Todo | Gate | int | str
 """A todo, its number, or its id in any spelling: ``todo_012``, ``#12``, ``12``."""
 
 
-class Turn(NamedTuple):
+class Turn(Record):
     id: int
     goal_id: str
     budget_id: str
@@ -205,7 +207,7 @@ class Turn(NamedTuple):
     retries: int
 
 
-class Evidence(NamedTuple):
+class Evidence(Record):
     id: int
     goal_id: str
     todo: int
@@ -233,7 +235,7 @@ class Evidence(NamedTuple):
         return self.text
 
 
-class Agent(NamedTuple):
+class Agent(Record):
     goal_id: str
     id: str
     capabilities: tuple[str, ...]
@@ -249,7 +251,7 @@ class Agent(NamedTuple):
     """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
 
 
-class Event(NamedTuple):
+class Event(Record):
     id: int
     at: float
     goal_id: str
@@ -261,14 +263,14 @@ class Event(NamedTuple):
     data: dict[str, Any]
 
 
-class Fence(NamedTuple):
+class Fence(Record):
     """The lease that a caller believes it has. Its writes are refused if the lease differs."""
 
     key: str | None = None
     version: int | None = None
 
 
-class Successor(NamedTuple):
+class Successor(Record):
     """The todo that a completion hands on to. By default it is for anyone."""
 
     title: str

@@ -1,29 +1,6 @@
 """Why an operator said no. Catch `Refusal`, or one of its kinds."""
 
-from loopx_kernel.core.model.remedies import Remedy
-
-
-class Refusal(Exception):
-    """A stable code, a plain sentence and a safe next step. State is unchanged."""
-
-    def __init__(
-        self, code: str, message: str, remedy: Remedy | str = "", subject: str | None = None
-    ) -> None:
-        super().__init__(code, message, remedy, subject)
-        self.code = code
-        self.message = message
-        self.remedy = (
-            (Remedy("", remedy) if isinstance(remedy, str) else remedy) if remedy else None
-        )
-        self.subject = subject
-        """The id of the goal, todo or gate that it is about."""
-
-    @property
-    def hint(self) -> str:
-        return self.remedy.advice if self.remedy else ""
-
-    def __str__(self) -> str:
-        return f"{self.message} {self.hint}".rstrip()
+from loopx_kernel.model.refusal import Refusal as Refusal
 
 
 class InvalidInput(Refusal):

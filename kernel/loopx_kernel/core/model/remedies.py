@@ -1,14 +1,6 @@
 """Safe next steps. The kernel says what to do; each front end says how, by the remedy's code."""
 
-from typing import NamedTuple
-
-
-class Remedy(NamedTuple):
-    code: str
-    """Empty for advice that reads the same in every front end."""
-    advice: str
-    """In words that name no command, flag or key."""
-
+from loopx_kernel.model.refusal import Remedy as Remedy
 
 ASK_OWNER = Remedy("ask_owner", "Ask the owner with a gate.")
 START_GOAL = Remedy("start_goal", "Start a goal.")

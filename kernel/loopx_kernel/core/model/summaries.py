@@ -1,12 +1,11 @@
 """What the views gather from several records."""
 
-from typing import NamedTuple
-
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import Evidence, Gate, Todo
+from loopx_kernel.model.record import Record
 
 
-class Status(NamedTuple):
+class Status(Record):
     """The objective, what is next, what needs a person, what changed, and may the loop go on."""
 
     decision: Decision
@@ -17,7 +16,7 @@ class Status(NamedTuple):
     evidence: list[tuple[Todo, Evidence]]
 
 
-class Detail(NamedTuple):
+class Detail(Record):
     todo: Todo
     check_command: str | None
     gate: Gate | None
@@ -30,7 +29,7 @@ class Detail(NamedTuple):
     """Latest first."""
 
 
-class Outcome(NamedTuple):
+class Outcome(Record):
     """What a listing says of a todo beyond its own record."""
 
     observation: str | None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from loopx_kernel.core.model import remedies
 from loopx_kernel.core.model.records import Evidence, Todo
 from loopx_kernel.core.model.refusals import CheckFailed, Conflict, NotFound, Unproven
+from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, moves, proof
@@ -33,7 +34,7 @@ def run(
 ) -> Evidence:
     """Its result is refused if the todo closed or changed hands meanwhile."""
     from loopx_kernel.core.operators.proposals import propose
-    from loopx_kernel.core.tree import check
+    from loopx_kernel.system import check
 
     def require_in_hand(todo: Todo) -> None:
         moves.require_open(todo)
@@ -54,16 +55,27 @@ def run(
     def record(todo: Todo) -> Evidence:
         require_in_hand(todo)
         is_excused = is_trial or tx.actor.is_owner or passed is None
-        facts = {"command": command, "tree": tree, "workdir": workdir, "output": output}
+        facts = {
+            "command": command,
+            "tree": tree,
+            "workdir": workdir,
+            "output": mask_output(output),
+        }
         result = tx.add_evidence(
-            todo, "check", text, passed, is_trial=is_excused, writes=writes, **facts
+            todo, "check", summary(text, 600), passed, is_trial=is_excused, writes=writes, **facts
         )
         tx.write_back(todo)
         return result
 
     transition = "check_passed" if passed else "check_failed"
     return propose(
-        tx, number, text, record, capability="check", provider="command", transition=transition
+        tx,
+        number,
+        summary(text),
+        record,
+        capability="check",
+        provider="command",
+        transition=transition,
     )
 
 

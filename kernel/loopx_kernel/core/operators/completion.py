@@ -1,7 +1,6 @@
 """Completing a todo, in three steps: decide, prove outside any transaction, and commit."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.records import Evidence, Successor, Todo, TodoRef
@@ -15,9 +14,10 @@ from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, budget, claims, moves, proof
 from loopx_kernel.core.store import log, todos, turns
 from loopx_kernel.core.transaction import Inquiry, Operators, Step, Transaction
+from loopx_kernel.model.record import Record
 
 
-class Completed(NamedTuple):
+class Completed(Record):
     todo: Todo
     successors: list[Todo]
     check: Evidence | None
@@ -26,7 +26,7 @@ class Completed(NamedTuple):
     """What a capability made of the evidence. It may have sent the todo back, open again."""
 
 
-class Request(NamedTuple):
+class Request(Record):
     number: int
     evidence: str | None
     successors: Sequence[Successor] = ()
@@ -34,7 +34,7 @@ class Request(NamedTuple):
     """The holder's turn was settled, and it has worked on since."""
 
 
-class Demands(NamedTuple):
+class Demands(Record):
     """What must be shown before the todo is done."""
 
     todo: Todo
@@ -43,7 +43,7 @@ class Demands(NamedTuple):
     inquiries: list[Inquiry[str]]
 
 
-class Proof(NamedTuple):
+class Proof(Record):
     request: Request
     """What is left of it to record."""
     trees: Sequence[str]
@@ -104,7 +104,7 @@ def prove(
     runs_check = bool(command) and run_check and not preview
     # A verdict judged the files as they are before the check writes anything of its own.
     if verdict or (command and not run_check):
-        from loopx_kernel.core.tree.survey import fingerprint
+        from loopx_kernel.system.survey import fingerprint
 
         trees.append(fingerprint(workdir, remember=not preview))
     if verdict:

@@ -40,7 +40,7 @@ class EvidenceLog(Operators):
         Failing a todo that is done opens it again.
         """
         from loopx_kernel.core.operators.lifecycle import Lifecycle
-        from loopx_kernel.core.tree.survey import fingerprint
+        from loopx_kernel.system.survey import fingerprint
 
         tx, text = self.tx, inputs.body(text, "verdict", required=True)
         if passed not in (True, False, None):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import OWNER, SHARED_BUDGET, Budget, Goal
@@ -13,9 +13,10 @@ from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import authority, bounds, moves, scope
 from loopx_kernel.core.store import gates, goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, operator
+from loopx_kernel.model.record import Record
 
 
-class Configured(NamedTuple):
+class Configured(Record):
     goal: Goal
     budget: Budget
     before: dict[str, Any]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import Actor, Fence, Goal, Todo, TodoRef, Turn
@@ -12,9 +11,10 @@ from loopx_kernel.core.reading import Caller, Reading
 from loopx_kernel.core.rules import authority, budget, claims, moves, proof
 from loopx_kernel.core.store import todos, turns
 from loopx_kernel.core.transaction import Inquiry, Operators, Transaction, Trees, operator
+from loopx_kernel.model.record import Record
 
 
-class Claim(NamedTuple):
+class Claim(Record):
     todo: Todo
     turn: Turn | None
     """The turn that it opened. The owner's claims open none."""

@@ -1,7 +1,7 @@
 """Adding todos, and editing what they say and the order in which they come."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_args
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import Goal, Risk, Todo, TodoRef
@@ -11,6 +11,7 @@ from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, moves, scope
 from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.transaction import Operators, Transaction, operator
+from loopx_kernel.model.record import Record
 
 
 class Fields(TypedDict, total=False):
@@ -27,7 +28,7 @@ class Fields(TypedDict, total=False):
     label: str | None
 
 
-class Added(NamedTuple):
+class Added(Record):
     todo: Todo
     is_new: bool
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from loopx_kernel.core.model import events, inputs, remedies
 from loopx_kernel.core.model.decision import Decision, Settled
@@ -22,9 +21,10 @@ from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import authority, budget, proof
 from loopx_kernel.core.store import goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, operator
+from loopx_kernel.model.record import Record
 
 
-class Started(NamedTuple):
+class Started(Record):
     decision: Decision
     turn: Turn | None
     brief: str | None
@@ -38,13 +38,13 @@ class Started(NamedTuple):
         return self.decision.todo
 
 
-class Recorded(NamedTuple):
+class Recorded(Record):
     todo: Todo | None
     brief: str
     """What the next turn inherits."""
 
 
-class _Spend(NamedTuple):
+class _Spend(Record):
     slots: int
     tokens: int | None
     cost: float | None

@@ -32,7 +32,7 @@ def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
     folders, since = candidates(read, todo)
     if folders == [read.project.workdir]:
         return read.project.workdir
-    from loopx_kernel.core.tree import traces
+    from loopx_kernel.system import traces
 
     found = traces.choose(read.project.root, folders, since)
     if found is None and for_check:
@@ -54,7 +54,7 @@ def credit_changed_files(tx: Transaction, number: int) -> None:
     if not silent:
         return
     from loopx_kernel.core.rules import scope
-    from loopx_kernel.core.tree import check, traces
+    from loopx_kernel.system import check, traces
 
     workdir, own = workplace(tx, todo), todo.lease_scope or todo.write_scope
     with tx.db.reading():

@@ -4,12 +4,13 @@ A caller has roles, most of them towards one todo, and each act lists the roles 
 """
 
 from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from loopx_kernel.core.model import remedies
 from loopx_kernel.core.model.records import Actor, Agent, Fence, Goal, Todo, Turn
 from loopx_kernel.core.model.refusals import Conflict, NotAllowed
 from loopx_kernel.core.model.remedies import Remedy
+from loopx_kernel.model.record import Record
 
 Role = Literal[
     "owner",
@@ -22,7 +23,7 @@ Role = Literal[
 ]
 
 
-class Act(NamedTuple):
+class Act(Record):
     words: str
     """They follow "Only the owner may", and may quote the `{todo}`."""
     roles: tuple[Role, ...] = ("owner",)

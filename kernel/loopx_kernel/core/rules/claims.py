@@ -1,19 +1,19 @@
 """Whether a todo may be worked on, and by whom. A claim and "may a turn run?" both ask here."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from loopx_kernel.core.model.records import Actor, Agent, Gate, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Gated, NotAllowed, Refusal
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.rules import authority, moves
+from loopx_kernel.model.record import Record
 
 # Every coding agent has these, so none needs to declare them.
 ASSUMED_CAPABILITIES = frozenset({"shell", "filesystem_read", "filesystem_write"})
 
 
-class Claimant(NamedTuple):
+class Claimant(Record):
     """Someone who would take work in a goal."""
 
     actor: Actor
@@ -24,7 +24,7 @@ class Claimant(NamedTuple):
     now: float
 
 
-class Candidate(NamedTuple):
+class Candidate(Record):
     """A todo, with all that could stand in its way."""
 
     todo: Todo

@@ -3,22 +3,23 @@
 A gate makes none of them, since only an answer ends it.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from loopx_kernel.core.model import events, remedies
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import Actor, Goal, GoalStatus, Todo, TodoStatus
 from loopx_kernel.core.model.refusals import Conflict, Gated, Stopped
 from loopx_kernel.core.model.text import summary
+from loopx_kernel.model.record import Record
 
 
-class Move(NamedTuple):
+class Move(Record):
     before: tuple[TodoStatus, ...]
     after: TodoStatus
     event: EventKind
 
 
-class GoalMove(NamedTuple):
+class GoalMove(Record):
     before: tuple[GoalStatus, ...]
     after: GoalStatus
     event: EventKind

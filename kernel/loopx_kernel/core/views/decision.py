@@ -1,7 +1,5 @@
 """May another turn run, and on what? For the owner, as for an agent that fits every todo."""
 
-from typing import NamedTuple
-
 from loopx_kernel.core.model import remedies
 from loopx_kernel.core.model.decision import Decision, LoopState, Tally
 from loopx_kernel.core.model.records import Gate, Goal, Todo, TodoRef, Turn
@@ -12,6 +10,7 @@ from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import budget, claims, moves, schedule
 from loopx_kernel.core.rules.claims import Claimant
 from loopx_kernel.core.store import gates, todos, turns
+from loopx_kernel.model.record import Record
 
 # By a refusal's code. Any other is about who holds the todo, or whom it is for.
 _STATES: dict[str, LoopState] = {
@@ -28,7 +27,7 @@ _STATES: dict[str, LoopState] = {
 }
 
 
-class _Finding(NamedTuple):
+class _Finding(Record):
     state: LoopState
     code: str
     reason: str

@@ -122,7 +122,7 @@ class Views(Reader):
 
     def stale(self, evidence: list[Evidence]) -> set[int]:
         """The ids of the checks and verdicts whose working tree has changed since. Reads files."""
-        from loopx_kernel.core.tree.survey import fingerprint
+        from loopx_kernel.system.survey import fingerprint
 
         judged = [piece for piece in evidence if piece.tree and piece.workdir]
         trees = {}

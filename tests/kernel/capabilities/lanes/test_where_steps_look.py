@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from loopx_kernel import Gated, Project
-from loopx_kernel.core.tree.survey import Survey, fingerprint
+from loopx_kernel.system.survey import Survey, fingerprint
 from tests.support.git_repository import git
 from tests.support.lanes import start_own, write
 from tests.support.state import DAY, refused

@@ -3,8 +3,8 @@
 import os
 import stat
 
-from loopx_kernel.core.tree.survey import file_digest, fingerprint
 from loopx_kernel.model.readback import Probe, Readback
+from loopx_kernel.system.survey import file_digest, fingerprint
 
 
 def _resolve(workdir: str, target: str) -> str:

@@ -9,14 +9,13 @@ import signal
 from collections.abc import Collection
 from typing import NamedTuple
 
-from loopx_kernel.core.model.secrets import mask_output
-from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.tree.survey import Stamps, Survey, survey_of
 from loopx_kernel.model.readback import Probe, Readback
 from loopx_kernel.system import process
 from loopx_kernel.system.git import git
+from loopx_kernel.system.survey import Stamps, Survey, survey_of
 
 _MOST_RUNS = 3
+_MOST_NAMED = 5
 # Negative from the shell itself; above 128 where a shell or a sandbox passes it on.
 _INTERRUPTIONS = {
     code
@@ -54,15 +53,15 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
         if passed is False and is_sandboxed:
             text += " (it ran sandboxed: no network, and only the workspace can be changed)"
         writes = tuple(sorted(set(changes.values())))
-        result = CheckResult(
-            passed, text, mask_output(readback.text.replace("\0", "")), after.tree, writes
-        )
+        result = CheckResult(passed, text, readback.text.replace("\0", ""), after.tree, writes)
         if not passed or not writes or _are_its_own(writes, known_writes, probe.workdir):
             return result
         seen = {*changes, *writes}
         always, before = seen if always is None else always & seen, after
     if strangers := [name for name, key in changes.items() if key not in (always or ())]:
-        text = f"check proved nothing: {summary(', '.join(sorted(strangers)))} changed as it ran"
+        text = (
+            f"check proved nothing: {', '.join(sorted(strangers)[:_MOST_NAMED])} changed as it ran"
+        )
         return result._replace(passed=None, text=text, writes=())
     return result
 

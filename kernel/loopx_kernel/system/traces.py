@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from loopx_kernel.core.tree.survey import Survey
 from loopx_kernel.system.git import git
 from loopx_kernel.system.location import locate
+from loopx_kernel.system.survey import Survey
 
 _BRINGS_WORK = ("commit", "merge", "cherry-pick", "rebase", "pull", "revert", "am")
 

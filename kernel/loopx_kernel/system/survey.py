@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from operator import attrgetter
 
-from loopx_kernel.core.model.refusals import Refusal
-from loopx_kernel.core.tree import known_digests
-from loopx_kernel.core.tree.known_digests import Digests
-from loopx_kernel.core.tree.litter import CACHE_TAG, is_litter
+from loopx_kernel.model.refusal import Refusal
+from loopx_kernel.system import known_digests
 from loopx_kernel.system.git import git, is_in_a_repository
+from loopx_kernel.system.known_digests import Digests
+from loopx_kernel.system.litter import CACHE_TAG, is_litter
 from loopx_kernel.system.location import main_checkout
 from loopx_kernel.system.process import Finished
 
