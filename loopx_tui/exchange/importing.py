@@ -10,11 +10,7 @@ from typing import TypeVar
 
 from loopx_kernel import InvalidInput, Refusal, Session
 from loopx_kernel.capabilities.transfer.rebuild import Rebuilt, Row
-from loopx_kernel.capabilities.transfer.records import (
-    Imported,
-    ImportedTodo,
-    Unreadable,
-)
+from loopx_kernel.capabilities.transfer.records import ImportedTodo, Unreadable
 from loopx_tui.exchange import trackers
 from loopx_tui.exchange.exporting import END, HEADER, ROW
 from loopx_tui.exchange.markdown import read_markdown
@@ -47,28 +43,29 @@ def _too_large(name: str) -> InvalidInput:
 
 
 @contextmanager
+def scratch_file(name: str, called: str) -> Iterator[str]:
+    """A path for a copy of what has no file. The history gives its `name`, a refusal `called`."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield (path := os.path.join(folder, name))
+        except Refusal as refusal:
+            refusal.message = refusal.message.replace(path, called)
+            raise
+
+
+@contextmanager
 def on_disk(path: str) -> Iterator[str]:
     """The path itself, or for `-` or a pipe a copy: a slow pipe must not hold the store's lock."""
     if path != "-" and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
         yield path
         return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = os.path.join(folder, "a pipe")
+    with scratch_file("a pipe", called="The input") as copy:
         with open(0 if path == "-" else path, "rb") as pipe, open(copy, "wb") as file:
             while chunk := pipe.read(1 << 20):
                 file.write(chunk)
                 if file.tell() > MAX_IMPORT_BYTES and not is_export(copy):
-                    raise _too_large("The input")
-        try:
-            yield copy
-        except Refusal as refusal:
-            refusal.message = refusal.message.replace(copy, "The input")
-            raise
-
-
-def import_file(session: Session, path: str) -> Imported:
-    """Bring a checklist, plan or issue list into the session's goal, in one transaction."""
-    return session.imports.bring(read_file(path), path)
+                    raise _too_large(copy)
+        yield copy
 
 
 def read_file(path: str, on_progress: Progress | None = None) -> Iterator[ImportedTodo]:

@@ -1,16 +1,20 @@
 """Queueing a run: a task or a plan becomes todos, in a goal that is started if need be."""
 
-import hashlib
 import os
-import tempfile
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from loopx_kernel import InvalidInput, Session
 from loopx_kernel.capabilities.runs.records import Run, RunSettings, Work
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import summary
 from loopx_tui import projects
-from loopx_tui.exchange.importing import import_file
+from loopx_tui.exchange.importing import read_file, scratch_file
+
+if TYPE_CHECKING:
+    from loopx_kernel.capabilities.transfer.imports import Proofs
 
 _TITLE_BYTES = 200
 _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
@@ -29,9 +33,8 @@ class Order(NamedTuple):
 
 def queue(owner: Session, order: Order, settings: RunSettings, *, is_attended: bool = False) -> Run:
     """With the owner's own choice of engines."""
-    with owner.project.writing():
-        owner = _in_its_goal(owner, order)
-        run = owner.runs.queue(_work(owner, order), settings, is_attended=is_attended)
+    with _adding_work(owner, order) as (owner, work):
+        run = owner.runs.queue(work, settings, is_attended=is_attended)
     projects.remember(owner.project.root)  # Or the daemon would not look here.
     return run
 
@@ -40,9 +43,17 @@ def request(
     agent: Session, order: Order, max_cycles: int | None = None, polish: bool = False
 ) -> Run:
     """On the engines, and within the limits, that the owner has opened to agents."""
-    with agent.project.writing():
-        agent = _in_its_goal(agent, order)
-        return agent.runs.request(_work(agent, order), max_cycles, polish)
+    with _adding_work(agent, order) as (agent, work):
+        return agent.runs.request(work, max_cycles, polish)
+
+
+@contextmanager
+def _adding_work(session: Session, order: Order) -> Iterator[tuple[Session, Work]]:
+    """One write, so that a run which is refused leaves no goal or todo behind."""
+    proofs = {} if order.plan is None else session.imports.proofs()
+    with session.project.writing():
+        session = _in_its_goal(session, order)
+        yield session, _work(session, order, proofs)
 
 
 def _in_its_goal(session: Session, order: Order) -> Session:
@@ -62,9 +73,9 @@ def _in_its_goal(session: Session, order: Order) -> Session:
     return session
 
 
-def _work(session: Session, order: Order) -> Work:
+def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
     if order.plan is not None:
-        work = _plan_work(session, order.plan, order.plan_path)
+        work = _plan_work(session, order.plan, order.plan_path, proofs)
     elif order.task is not None:
         work = _task_work(session, order.task)
     else:
@@ -83,21 +94,26 @@ def _task_work(session: Session, task: str) -> Work:
     return Work(title, (todo.number,))
 
 
-def _plan_work(session: Session, text: str, path: str | None) -> Work:
+def _plan_work(session: Session, text: str, path: str | None, proofs: "Proofs") -> Work:
     """A todo for each step of the plan, so that one pass cannot end it with steps left."""
     title = _plan_title(text)
-    if path is None:
-        with tempfile.TemporaryDirectory() as folder:
-            # Named for its text, so that the same plan finds its todos again and no other does.
-            name = hashlib.sha256(inputs.body(text, "plan").encode()).hexdigest()[:12]
-            copy = os.path.join(folder, f"plan-{name}.md")
-            with open(copy, "w", encoding="utf-8") as file:
-                file.write(text)
-            return Work(title, _steps(session, copy, title), plan_text=text)
+
+    def steps(file: str) -> tuple[int, ...]:
+        try:
+            return tuple(session.imports.bring(read_file(file), file, proofs=proofs).numbers)
+        except InvalidInput as refusal:
+            if refusal.code != "nothing_to_import":
+                raise
+        return (session.todos.add(f"Carry out the whole plan: {title}").number,)
+
+    if path is None or not os.path.isfile(path):  # A pipe can be read only once.
+        with scratch_file("a plan", called="The plan") as copy:
+            Path(copy).write_text(text, encoding="utf-8")
+            return Work(title, steps(copy), plan_text=text)
     inside = os.path.relpath(os.path.realpath(path), session.project.workdir)
     if inside.startswith(("../", ".loopx/")):  # No checkpoint could guard it there.
-        return Work(title, _steps(session, path, title), plan_text=text)
-    return Work(title, _steps(session, path, title), plan_path=inside)
+        return Work(title, steps(path), plan_text=text)
+    return Work(title, steps(path), plan_path=inside)
 
 
 def read_plan(path: str) -> str:
@@ -116,12 +132,3 @@ def _plan_title(text: str) -> str:
     lines = inputs.body(text, "plan", required=True).splitlines()
     first = next((line for line in lines if line.startswith("# ")), lines[0])
     return summary(first.lstrip("# "), _TITLE_BYTES) or "The plan"
-
-
-def _steps(session: Session, path: str, title: str) -> tuple[int, ...]:
-    try:
-        return tuple(import_file(session, path).numbers)
-    except InvalidInput as refusal:
-        if refusal.code != "nothing_to_import":
-            raise
-    return (session.todos.add(f"Carry out the whole plan: {title}").number,)

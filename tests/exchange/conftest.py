@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from loopx_tui.exchange.importing import import_file
+from loopx_tui.exchange.importing import read_file
 
 
 @pytest.fixture
@@ -13,6 +13,6 @@ def bring(owner, tmp_path):
         if isinstance(content, list):
             content, name = "\n".join(map(json.dumps, content)), "issues.jsonl"
         (tmp_path / name).write_text(content)
-        return import_file(session, str(tmp_path / name))
+        return session.imports.bring(read_file(str(tmp_path / name)), str(tmp_path / name))
 
     return bring

@@ -301,7 +301,7 @@ def test_a_file_past_the_size_limit_is_refused_unread(owner, project, tmp_path):
     path.write_text("- [ ] a\n")
     os.truncate(path, MAX_IMPORT_BYTES + 1)
     with refused(project, "too_long") as caught:
-        importing.import_file(owner, str(path))
+        importing.read_file(str(path))
     assert "200 MB" in caught.value.message
 
 

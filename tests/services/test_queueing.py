@@ -1,8 +1,11 @@
+import os
+
 import pytest
 
+from loopx_kernel import InvalidInput
 from loopx_kernel.capabilities.runs.records import RunSettings
 from loopx_tui import projects
-from loopx_tui.services.queueing import Order, queue, request
+from loopx_tui.services.queueing import Order, queue, read_plan, request
 from tests.support.state import refused
 
 CODEX = RunSettings("codex", "codex")
@@ -19,6 +22,7 @@ def test_a_task_joins_the_open_goal_and_its_check_is_its_own(project, owner):
 
 def test_with_no_open_goal_a_plan_starts_one_that_keeps_its_check(project, owner):
     owner.goals.finish()
+    owner.in_goal(owner.goals.start("Another that is over").id).goals.finish()
 
     run = queue(owner, Order(plan=PLAN, check="make test"), CODEX)
 
@@ -33,3 +37,35 @@ def test_only_the_owner_starts_a_goal_by_naming_it(project, owner, order):
     with refused(project, "unknown_goal"):
         request(project.as_agent("alice", "flags"), order)
     assert queue(project.as_owner("flags"), order, CODEX).goal_id == "flags"
+
+
+def test_a_plans_tick_stands_on_an_earlier_pass_as_an_imports_does(project, owner, folder):
+    plan = "- [ ] Roof\n- [ ] Tarp\n- [ ] Door\n"
+    queue(owner, Order(plan=plan, check="true"), CODEX)
+    owner.completion.check(1)
+    (folder / "roof.py").write_text("changed")
+    owner.completion.check(2)
+
+    with refused(project, "stale_evidence"):
+        queue(owner, Order(plan=plan.replace("[ ] Roof", "[x] Roof")), CODEX)
+    queue(owner, Order(plan=plan.replace("[ ] Tarp", "[x] Tarp")), CODEX)
+
+    assert owner.views.todo(2).status == "done"
+
+
+def test_a_plan_from_a_pipe_has_a_todo_for_each_step(owner):
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "w") as pipe:
+        pipe.write("- [ ] Roof\n- [ ] Tarp\n")
+        pipe.close()
+        path = f"/dev/fd/{reading}"
+        queue(owner, Order(plan=read_plan(path), plan_path=path), CODEX)
+
+    assert [todo.title for todo in owner.views.todos()] == ["Roof", "Tarp"]
+
+
+def test_a_fault_in_a_plan_with_no_file_names_no_file(owner):
+    with pytest.raises(InvalidInput) as refusal:
+        queue(owner, Order(plan="- [ ] Roof\n- [?] Tarp\n"), CODEX)
+
+    assert refusal.value.message.startswith("The plan, line 2:")

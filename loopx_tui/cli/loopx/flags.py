@@ -154,7 +154,7 @@ def _todo_add(args: list[str]) -> str:
         args.insert(0, "--status=blocked")
     # A decision that the todo requires becomes a gate of its own, which only the owner opens.
     if scopes := _take(args, "--required-decision-scope"):
-        from loopx_tui.exchange.loopx_risks import risk_of
+        from loopx_tui.exchange.loopx_state.todos import risk_of
 
         args.append(f"--risk={risk_of(scopes[0].partition(':')[0])}")
         args.append(f"--topic={','.join(sorted(scopes))}")

@@ -10,7 +10,6 @@ from loopx_kernel.capabilities.transfer.records import Place
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import EvidenceKind, GateDecision, Risk, TodoKind, TodoStatus
 from loopx_kernel.core.model.times import parse_duration
-from loopx_tui.exchange.loopx_risks import risk_of
 from loopx_tui.exchange.loopx_state.runtime import Runtime
 from loopx_tui.exchange.markdown_lines import split_priority
 from loopx_tui.exchange.reading import Fields
@@ -28,12 +27,17 @@ _CLASSES: dict[str, TodoKind | None] = {
     "continuous_monitor": "monitor",
 }
 _OUTCOMES = {outcome: outcome for outcome in ("approve", "reject", "cancel")}
+_RISKS: dict[str, Risk] = {"production": "production", "public_claim": "publishing"}
 _GRANULARITIES = ("action", "lane", "goal", "project", "global")
 # These have no field of ours, so they are kept as text in the description.
 _DESCRIBED = (
     *("bound_agent", "blocks_agent", "unblocks_todo_id", "continuation_policy", "task_domain"),
     *("task_repository", "handoff_note"),
 )
+
+
+def risk_of(decision_kind: str) -> Risk:
+    return _RISKS.get(decision_kind, "dangerous")
 
 
 def names(record: Fields, key: str) -> tuple[str, ...]:

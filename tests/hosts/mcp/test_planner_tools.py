@@ -185,3 +185,16 @@ async def test_a_server_for_workers_reads_no_other_project(call, server_in, proj
     assert (await call("read_answer", **asked))["question"] == "When?"
     reply = await call("read_answer", server=server_in(tools=["worker"]), **asked)
     assert reply["error_code"] == "unknown_project"
+
+
+async def test_a_server_for_one_goal_reaches_no_run_of_another(call, server_in, project, owner):
+    owner.runs.open_to_agents(CODEX, ("codex",))
+    run_id = (await call("dispatch_task", title="Fix it"))["run_id"]
+    owner.goals.start("Write the manual", "manual")
+
+    for tool in ("read_run", "cancel_run"):
+        reply = await call(tool, server=server_in(goal_id="manual"), run_id=run_id)
+        assert reply["error_code"] == "unknown_run"
+
+    project.as_owner("manual").runs.open_to_agents(None)  # Closing is for the whole project.
+    assert owner.run_views.run(run_id).state == "cancelled"

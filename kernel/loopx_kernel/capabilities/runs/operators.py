@@ -10,6 +10,7 @@ from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotAllowed
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.operators.housekeeping import Housekeeping
+from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import claims, moves
 from loopx_kernel.core.store import gates
 from loopx_kernel.core.transaction import Operators, Transaction, operator
@@ -96,7 +97,7 @@ class Runs(Operators):
             self.tx.log(records.RUNS_OPENED if settings else records.RUNS_CLOSED, goal)
         for run in [] if settings else store.live(self.db):
             if run.created_by != self.tx.actor.id:
-                self.cancel(run.id)
+                Runs(self.tx.acting_as(Caller(self.tx.actor, run.goal_id))).cancel(run.id)
 
     @operator
     def move(self, run_id: int, state: RunState, reason: str = "", output: str = "") -> Run:

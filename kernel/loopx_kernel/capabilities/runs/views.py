@@ -82,7 +82,8 @@ class RunViews(Reader):
             raise NotFound("no_run", "There has been no run.", rules.START_RUN)
         digits = inputs.name(str(ref), "run id").lower().removeprefix("run_").removeprefix("#")
         is_number = digits.isascii() and digits.isdigit() and int(digits) <= inputs.MAX_NUMBER
-        if is_number and (run := store.find(self.db, int(digits))):
+        run = store.find(self.db, int(digits)) if is_number else None
+        if run and self.read.caller.goal_id in (None, run.goal_id):
             return run
         raise NotFound("unknown_run", f"There is no run {ref}.", rules.LIST_RUNS, str(ref))
 

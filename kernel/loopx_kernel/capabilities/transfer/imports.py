@@ -15,7 +15,7 @@ from loopx_kernel.capabilities.transfer import staging, store
 from loopx_kernel.capabilities.transfer.records import TODOS_IMPORTED, Imported, ImportedTodo, Place
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.model.refusals import Conflict, InvalidInput, Refusal, Unproven
+from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotFound, Refusal, Unproven
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.operators import checks, completion
@@ -32,6 +32,8 @@ from loopx_kernel.system.survey import fingerprint
 MAX_ITEMS_BESIDE_AGENTS = 200_000
 MAX_CHANGES_BESIDE_AGENTS = 25_000
 
+Proofs = dict[int, Proof]
+
 _PROVE_TICK = Remedy("prove_tick", "A tick proves nothing: untick it, or complete the todo.")
 _FINISHED = ("done", "dropped")
 _TOUCHED_SHOWN = 10
@@ -43,15 +45,27 @@ def _digest(text: str) -> str:
 
 
 class Imports(Operators):
-    def bring(self, items: Iterable[ImportedTodo], name: str, *, preview: bool = False) -> Imported:
-        """Import the items of the file with this name: all of them, or on a refusal none."""
-        self._proofs = {} if self.db.is_writing else self._look_at_work()
+    def bring(
+        self,
+        items: Iterable[ImportedTodo],
+        name: str,
+        *,
+        preview: bool = False,
+        proofs: Proofs | None = None,
+    ) -> Imported:
+        """Import the items of the file with this name: all of them, or on a refusal none.
+
+        A caller that has begun the write already gives the `proofs` that it took before.
+        """
+        self._proofs = self.proofs() if proofs is None else proofs
         with self.tx.writing(preview=preview):
             return self._bring(items, name)
 
-    def _look_at_work(self) -> dict[int, Proof]:
+    def proofs(self) -> Proofs:
         """Any todo under way may turn out to be ticked, and a write must not wait for the files."""
-        with self.db.reading():
+        under_way = []
+        # The write may be about to start the goal.
+        with self.db.reading(), suppress(NotFound, InvalidInput):
             numbers = store.under_way(self.db, self.tx.goal().id)
             under_way = [(todos.get(self.db, number), has_pass) for number, has_pass in numbers]
         proofs, tree_in = {}, cache(partial(fingerprint, remember=False))
