@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from loopx_kernel import NotFound, Session, StoreUnavailable
+from loopx_kernel import Decision, NotFound, Session, StoreUnavailable
 from loopx_kernel.core.model.text import printable, summary
 from loopx_tui.hosts import meter
 from loopx_tui.hosts.event import Hook, open_goals
 from loopx_tui.hosts.host import Json
 from loopx_tui.hosts.meter import Meter
 from loopx_tui.opening import connect_project
-from loopx_tui.services import shell_remedies
 
 _GOALS_SHOWN = 3
 # New words count as progress, and would be paid for at every tick.
@@ -70,7 +69,7 @@ def _on_prompt(hook: Hook) -> Json:
             try:
                 return _on_tick(hook)
             except Exception as error:
-                return _block(hook, shell_remedies.explain(error))
+                return _block(hook, _why(error))
         case "task", _:
             _on_task(hook)
         case _:
@@ -117,7 +116,7 @@ def _on_tick(hook: Hook) -> Json:
                 session.metering.require(tokens="tokens" in its.gives, cost="cost" in its.gives)
             if not hook.host.prompt_opens_turn:
                 if not (decision := session.turns.should_run()).should_run:
-                    return _block(hook, shell_remedies.reason(decision))
+                    return _block(hook, _why(decision))
                 session.conversation_loop.invite(once_planned=False)
                 return hook.host.allow_prompt()
             # With the adapter installed for both user and project, one prompt fires it twice.
@@ -125,7 +124,7 @@ def _on_tick(hook: Hook) -> Json:
             decision, _, brief = Session(project, caller).turns.start()
             if brief is None:
                 its.rest()
-                blocked = _block(hook, shell_remedies.reason(decision))
+                blocked = _block(hook, _why(decision))
                 return blocked | hook.host.when_to_ask(decision)
             if _is_new_prompt(hook, its):
                 its.restart(hook.prompt_id)
@@ -178,7 +177,7 @@ def _on_stop(hook: Hook) -> Json:
             except StoreUnavailable as error:
                 if not (its.sharing and host.stop_opens_turn):
                     raise
-                why = summary(shell_remedies.explain(error), 600)
+                why = summary(_why(error), 600)
                 return host.tell_user(f"LoopX: the loop has stopped. {why}")
             if going is None:
                 return {}
@@ -190,7 +189,7 @@ def _on_stop(hook: Hook) -> Json:
         return host.continue_with(printable(reminder if is_reminder else _opened(brief)))
     if decision.should_run:
         return host.leave_work_ready(hook.event)
-    notice = host.tell_user(f"LoopX: {summary(shell_remedies.reason(decision), 600)}")
+    notice = host.tell_user(f"LoopX: {summary(_why(decision), 600)}")
     return notice | host.when_to_ask(decision)
 
 
@@ -241,6 +240,12 @@ def _orientation(hook: Hook) -> str | None:
         lines.append(f"{len(goals) - len(shown)} more in `loopx goal list`.")
     lines.append("Work on it only when the user asks, through the loopx skill.")
     return "\n".join(lines) if goals else None
+
+
+def _why(cause: Decision | Exception) -> str:
+    from loopx_tui.services.shell_remedies import explain, reason  # Most hooks refuse nothing.
+
+    return reason(cause) if isinstance(cause, Decision) else explain(cause)
 
 
 def _opened(brief: str) -> str:
