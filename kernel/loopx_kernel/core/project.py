@@ -8,7 +8,7 @@ from typing import Self
 
 from loopx_kernel.core.model import secrets
 from loopx_kernel.core.model.records import Event
-from loopx_kernel.core.model.refusals import StoreUnavailable
+from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.core.store import log
 from loopx_kernel.core.store.database import Database
 from loopx_kernel.system.location import DATABASE_FILE, STATE_FOLDER
@@ -70,7 +70,7 @@ class CoreProject:
             self._committed()
             for follow_up in list(self._after_commit.values()):
                 # The write is durable, so nothing that follows may report it as failed.
-                with suppress(StoreUnavailable, OSError):
+                with suppress(Refusal, OSError):
                     follow_up()
 
     def _committed(self) -> None:

@@ -222,6 +222,7 @@ class Transaction(Reading):
         *,
         holds: Sequence[TodoRef] = (),
         agent: str | None = None,
+        whole_goal: bool = False,
         options: tuple[str, ...] = (),
         context: str = "",
         output: str | None = None,
@@ -229,10 +230,8 @@ class Transaction(Reading):
     ) -> Gate:
         """Ask about these todos, or this agent, or else the caller's goal. It is asked once."""
         held, question = self.todos(holds), inputs.sentence(question, "question")
-        goal, context = (
-            self.goal(held[0].goal_id if held else None),
-            inputs.body(context, "context"),
-        )
+        goal = self.goal(held[0].goal_id if held else None)
+        context = inputs.body(context, "context")
         self.require_on_roster(goal, agent)
         verdict = None
         if held and kind in proof.GATES_THAT_SHOW_A_REVIEW:
@@ -241,7 +240,7 @@ class Transaction(Reading):
                 shown = f"Approving overrules {latest.author}'s {clip(latest.gist, 2_000)}"
                 context = clip(f"{shown}\n\n{context}".strip(), inputs.MAX_BODY_BYTES)
                 verdict = latest.id
-        covers = "todos" if held else "agent" if agent else "goal"
+        covers = "todos" if held and not whole_goal else "agent" if agent else "goal"
         for twin in todos.open_with_title(self.db, goal.id, question, "gate"):
             gate = gates.get(self.db, twin.number)
             # Anything less than the same in every respect, and one yes would answer two questions.

@@ -215,9 +215,7 @@ def _settled_reply(call: Call, result: Settled) -> Reply:
     switch("--execute", "accepted, and needless: it writes unless --dry-run"),
 )
 def spend_slot(call: Call) -> Reply:
-    agent = call.agent()
-    with call.previewing():
-        result = agent.turns.settle(call.todo_ref, **_spend(call))
+    result = call.agent().turns.settle(call.todo_ref, **_spend(call), preview=call.is_preview)
     return _settled_reply(call, result)
 
 

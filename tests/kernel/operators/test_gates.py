@@ -194,3 +194,12 @@ def test_a_replacement_inherits_gates_check_and_place(owner, alice):
     assert owner.views.detail(new.id).gates == [gate]
     assert owner.views.todo(later.id).unmet == 1
     assert owner.views.todo(sleeper.id).resume_when == f"todo_done:{new.id}"
+
+
+def test_a_gate_over_the_goal_still_covers_it_when_its_topic_decides_a_todo(owner, alice):
+    risky = owner.todos.add("Publish the package", topic="release")
+    owner.todos.add("Write the notes")
+    gate = alice.gates.ask("Is it time to release?", whole_goal=True, topic="release")
+    assert alice.turns.should_run().state == "gated"
+    owner.gates.approve(gate)
+    assert owner.views.todo(risky).stage == "ready"

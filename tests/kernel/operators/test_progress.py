@@ -1,8 +1,11 @@
 """Healthy work is never called stuck, and a loop that gets nowhere still is."""
 
+import time
+
 import pytest
 
 from loopx_kernel import CheckFailed
+from tests.support.state import dump
 
 
 @pytest.fixture(autouse=True)
@@ -118,3 +121,30 @@ def test_only_a_gate_that_showed_a_failed_review_overrules_it(owner, alice, bob)
     assert "It drops a table" in stuck.context
     owner.gates.approve(stuck)
     assert alice.completion.complete(again, "Deployed at last").todo.status == "done"
+
+
+@pytest.fixture(params=[True, False])
+def has_worked(request, alice, folder):
+    """Alice's third turn in a row that says nothing is about to be settled."""
+    for _ in range(2):
+        alice.turns.start()
+        alice.evidence.report()
+        alice.turns.settle()
+    alice.turns.start()
+    if request.param:
+        time.sleep(0.02)  # Files keep a coarser clock.
+        (folder / "encoder.py").write_text("code")
+    alice.evidence.report()
+    return request.param
+
+
+def test_a_batch_is_judged_by_its_files_once_it_has_committed(project, owner, alice, has_worked):
+    with project.writing():
+        alice.turns.settle()
+    assert kinds(owner) == ([] if has_worked else ["stuck"])
+
+
+def test_a_preview_of_the_spend_foresees_the_gate(project, alice, has_worked):
+    before = dump(project)
+    assert alice.turns.settle(preview=True).todo.open_gates == (not has_worked)
+    assert dump(project) == before

@@ -2,7 +2,8 @@
 
 import pytest
 
-from loopx_kernel import CheckFailed, InvalidInput, Successor
+from loopx_kernel import CheckFailed, Gated, InvalidInput, Successor
+from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from tests.support.state import HOUR, refused
 
 
@@ -257,3 +258,62 @@ def test_a_completion_that_its_review_forbids_runs_no_check(project, owner, alic
     bob.evidence.verdict(todo, False, "Wrong")
     with refused(project, "verdict_not_passed"):
         alice.turns.finish("two", done=True)
+
+
+@pytest.mark.parametrize("done", [False, True])
+def test_finishing_again_under_one_turn_id_opens_no_turn(project, owner, done):
+    alice = project.as_agent("alice", turn_instance_id="tick-1")
+    turn = alice.turns.start().turn
+    alice.turns.finish("Half written")
+    again = alice.turns.finish("All written", done=done)
+    assert (again.turn.id, again.is_replay, again.quota.spent_slots) == (turn.id, True, 1)
+
+
+def test_a_used_turn_id_claims_no_other_todo_in_passing(project, owner):
+    other = owner.todos.add("Decode")
+    alice = project.as_agent("alice", turn_instance_id="tick-1")
+    alice.turns.start()
+    with refused(project, "turn_instance_reused"):
+        alice.completion.complete(other, "All written")
+
+
+@pytest.mark.parametrize("stop", ["todo", "goal", "pause"])
+def test_a_holder_that_never_claims_again_is_stopped_like_any_other(project, owner, alice, stop):
+    alice.turns.start()
+    alice.turns.finish("step 1")
+    if stop == "pause":
+        owner.goals.pause()
+    else:
+        owner.gates.ask("Go on?", todos=[1] if stop == "todo" else [])
+    alice.evidence.report(observation="step 2")
+    with refused(project, "paused" if stop == "pause" else "gated"):
+        alice.turns.settle()
+
+
+def test_last_work_is_charged_though_it_ended_in_a_question(owner, alice):
+    alice.turns.start()
+    alice.turns.finish("step 1")
+    alice.evidence.report(observation="step 2")
+    alice.gates.ask("Which dialect?")
+    assert alice.turns.settle().quota.spent_slots == 2
+
+
+def test_a_holder_that_never_claims_again_cannot_outrun_a_cost_cap(owner, alice):
+    owner.goals.configure(max_cost=1)
+    alice.leases.claim()
+    with pytest.raises(Gated):
+        for number in range(10):
+            alice.evidence.report(observation=f"step {number}")
+            alice.turns.settle()
+    assert [gate.kind for gate in owner.views.open_gates()] == ["unmetered"]
+
+
+def test_no_todo_is_claimed_by_name_in_a_folder_that_holds_a_trespass(project, owner, alice):
+    other = owner.todos.add("Decode")
+    run = owner.runs.queue(Work("All"), RunSettings("codex", "claude"))
+    cycle = owner.cycles.begin(run, 1, "tree").cycle
+    gate = owner.cycles.end(run, cycle, Outcome("trespass", trespasses=("a",))).gate
+    with refused(project, "gated"):
+        alice.leases.claim(other)
+    owner.gates.approve(gate)
+    assert alice.leases.claim(other).turn

@@ -81,9 +81,11 @@ class ConversationLoop(Operators):
         if has_job_ended:
             self.stop_waiting()
         if idle and idle.todo and idle.written_back and (seen != now or jobs):
-            from loopx_kernel.core.operators.workplace import credit_changed_files
+            from loopx_kernel.core.operators.workplace import credit_for_files
 
-            credit_changed_files(self.tx, idle.todo)
+            if credit := credit_for_files(self.tx, idle.todo):
+                with self.tx.writing():
+                    credit(self.tx)
         if idle and jobs and (idle.written_back or seen == now):
             self._wait_for(jobs)
         return None if seen == now else self._go_on(seen, may_continue)

@@ -57,6 +57,7 @@ class Gates(Operators):
             question,
             holds=held,
             agent=agent,
+            whole_goal=whole_goal,
             options=choices,
             context=context,
             topic=topic,

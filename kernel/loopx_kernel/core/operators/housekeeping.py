@@ -15,6 +15,10 @@ from loopx_kernel.core.transaction import Operators, Step, Transaction
 
 
 class Housekeeping(Operators):
+    def __init__(self, tx: Transaction) -> None:
+        super().__init__(tx)
+        self._credits: dict[int, Step[None] | None] = {}
+
     def catch_up(self, ref: TodoRef | None = None, *, is_mid_turn: bool = False) -> None:
         """Apply what time has brought about in the goal (of this todo). Mostly writes nothing.
 
@@ -27,14 +31,30 @@ class Housekeeping(Operators):
             if not (any(self._chores(goal, is_mid_turn)) and self.db.is_writable()):
                 return
             stuck = self._stuck(goal, is_mid_turn)
-        if stuck and not self.db.is_writing:
-            from loopx_kernel.core.operators.workplace import credit_changed_files
-
-            for todo in stuck:
-                credit_changed_files(tx, todo.number)
+        for todo in () if self.db.is_writing else stuck:
+            self.look_at_files(todo.number)
         with tx.writing():
             for chore in list(self._chores(tx.goal(goal.id), is_mid_turn)):
                 chore(tx.as_kernel(goal.id))
+
+    def look_at_files(self, number: int) -> None:
+        """Before the write in which this todo may be found stuck."""
+        from loopx_kernel.core.operators.workplace import credit_for_files
+
+        self._credits[number] = credit_for_files(self.tx, number)
+
+    def _judge(self, kernel: Transaction, number: int, is_mid_turn: bool) -> None:
+        from loopx_kernel.core.operators.workplace import silent_turns
+
+        if number not in self._credits and silent_turns(kernel, number):
+            # The files may show progress, and cannot be looked at until the caller's write is over.
+            later = partial(self.catch_up, number, is_mid_turn=is_mid_turn)
+            kernel.project.after_commit(f"stuck {number}", later)
+            return
+        if credit := self._credits.pop(number, None):
+            credit(kernel)
+        if (todo := todos.get(self.db, number)).stuck:
+            _gate_stuck(kernel, todo)
 
     def _chores(self, goal: Goal, is_mid_turn: bool) -> Iterator[Step[object]]:
         tx = self.tx
@@ -45,7 +65,7 @@ class Housekeeping(Operators):
         for chores in tx.joins.chores:
             yield from chores(tx, goal)
         for todo in self._stuck(goal, is_mid_turn):
-            yield partial(_gate_stuck, todo=todo)
+            yield partial(self._judge, number=todo.number, is_mid_turn=is_mid_turn)
         limits = goals.budget(self.db, goal.budget_id)
         if limits.metered_after is not None and not is_mid_turn:
             from loopx_kernel.core.operators import metering

@@ -59,7 +59,9 @@ def take(
     key: str | None = None,
     write_scope: Sequence[str] = (),
 ) -> Claim:
-    """Take the lease and, for an agent, open a turn."""
+    """Take the lease and, for an agent, open a turn, unless the caller names one that it had."""
+    if replay := replayed_turn(tx, todo):
+        return replay
     goal, is_mine = tx.goal(todo.goal_id), todo.holder == tx.actor.id
     seconds = goal.lease_seconds if ttl_seconds is None else inputs.lease_seconds(ttl_seconds)
     key = inputs.name(key, "lease key") if key is not None else todo.lease_key if is_mine else None
@@ -228,6 +230,8 @@ class Leases(Operators):
                 if replay := first() or replayed_turn(tx, ref):
                     return replay
                 todo = self._best() if ref is None else tx.todo(ref)
+                if not tx.actor.is_owner and (hold := tx.hold_on(tx.project.workdir)):
+                    raise hold
                 if admission.allows(todo):
                     claim = take(tx, todo, ttl_seconds, key, globs)
                     authority.require_fence(todo, Fence(version=expected_version))

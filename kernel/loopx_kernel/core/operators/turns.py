@@ -1,7 +1,7 @@
 """Turns: whether one may run, and its way from claim to spend."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from loopx_kernel.core.model import events, inputs, remedies
 from loopx_kernel.core.model.decision import Decision, Settled
@@ -99,8 +99,7 @@ class Turns(Operators):
                     yield Started(decision, None, None)
                     return
                 if admission.allows(todo):
-                    replay = leases.replayed_turn(tx, todo)
-                    todo, turn, _ = replay or leases.take(tx, todo, ttl_seconds)
+                    todo, turn, _ = leases.take(tx, todo, ttl_seconds)
                     decision = decision._replace(todo=todo, quota=tx.quota(decision.goal))
                     yield Started(decision, turn, Briefer(tx).brief(todo))
                     return
@@ -121,9 +120,13 @@ class Turns(Operators):
         """New work since the last spend is charged as a new turn, though nobody claimed again."""
         tx, named = self.tx, self.tx.caller.turn_instance_id
         last = tx.own_turn(None if ref is None else tx.todo(ref))
-        if not (last and last.todo and last.carried_on) or (named and named == last.instance_id):
+        if not (last and last.todo and last.carried_on):
+            return None
+        if named and turns.with_instance_id(self.db, last.goal_id, last.agent, named):
             return None
         todo = todos.get(self.db, last.todo)
+        if todo.holder == tx.actor.id:  # Work that ended its claim is charged, come what may.
+            leases.require_claimable(tx, todo)
         turns.update(self.db, last, carried_on=False)
         turn = leases.open_turn(tx, tx.goal(last.goal_id), todo)
         if todo.last_turn == last.id:
@@ -172,16 +175,27 @@ class Turns(Operators):
         slots: int = 1,
         tokens: int | None = None,
         cost: float | None = None,
+        preview: bool = False,
     ) -> Settled:
         """Charge the caller's latest turn its true cost, once. A later figure still counts.
 
-        Budget never refuses a turn that was let in, only further work done without a claim.
+        Nothing refuses a turn that was let in, only further work done without a claim.
         """
-        self.tx.require(authority.END_TURN)
-        spend = _spend(slots, tokens, cost)
-        with self.tx.writing():
-            settled = self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
-        return self._gated_if_stuck(settled)
+        tx, spend, chores = self.tx, _spend(slots, tokens, cost), Housekeeping(self.tx)
+        tx.require(authority.END_TURN)
+        with self.db.reading():
+            last = tx.own_turn(None if ref is None else tx.todo(ref))
+            todo = todos.find(self.db, last.todo or 0) if last else None
+        if preview and todo and todo.stuck:
+            chores.look_at_files(todo.number)
+        with tx.writing(preview=True) if preview else nullcontext():
+            if last and last.carried_on:
+                # It is another turn, though the last one's figures may still be on their way.
+                patient = tx.caller._replace(awaited_figures=("tokens", "cost"))
+                Housekeeping(tx.acting_as(patient)).catch_up(todo)
+            with tx.writing():
+                settled = self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
+            return self._gated_if_stuck(settled, chores)
 
     def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: _Spend) -> Settled:
         from loopx_kernel.core.operators.metering import Metering, after_spending
@@ -204,11 +218,11 @@ class Turns(Operators):
         tx.log_turn(events.TURN_SETTLED, turn, _describe(turn), **charged)
         return Settled(turn, todo, after_spending(tx, goal, before), is_replay=False)
 
-    def _gated_if_stuck(self, settled: Settled) -> Settled:
+    def _gated_if_stuck(self, settled: Settled, chores: Housekeeping | None = None) -> Settled:
         """Apart from the settling, since it looks at the files first."""
         if not (settled.todo and settled.todo.stuck):
             return settled
-        Housekeeping(self.tx).catch_up(settled.todo, is_mid_turn=True)
+        (chores or Housekeeping(self.tx)).catch_up(settled.todo, is_mid_turn=True)
         with self.db.reading():
             return settled._replace(todo=self.tx.todo(settled.todo))
 
@@ -237,7 +251,10 @@ class Turns(Operators):
             turn = tx.own_turn(todo)
             is_over = turn is not None and turn.settled_at is not None
             is_retry = is_over and log.was_said_lately(self.db, todo.number, evidence)
-        is_more_work = is_over and not is_retry and todo.holder == tx.actor.id
+        is_named = bool(
+            turn and turn.instance_id and turn.instance_id == tx.caller.turn_instance_id
+        )
+        is_more_work = is_over and not (is_retry or is_named) and todo.holder == tx.actor.id
         if is_more_work and turn and not proof.is_quick_retry(turn, tx.now):
             Housekeeping(tx).catch_up(todo)  # It is another turn, though nobody asked for one.
         try:

@@ -4,11 +4,11 @@ from itertools import takewhile
 from math import inf
 
 from loopx_kernel.core.model import events
-from loopx_kernel.core.model.records import OWNER, Todo
+from loopx_kernel.core.model.records import OWNER, Todo, Turn
 from loopx_kernel.core.model.refusals import Unproven
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import log, todos, turns
-from loopx_kernel.core.transaction import Transaction
+from loopx_kernel.core.transaction import Step, Transaction
 
 
 def candidates(read: Reading, todo: Todo) -> tuple[list[str], float]:
@@ -42,24 +42,29 @@ def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
     return found or read.project.workdir
 
 
-def credit_changed_files(tx: Transaction, number: int) -> None:
+def silent_turns(read: Reading, number: int) -> list[Turn]:
+    """The todo's latest turns in a row that showed nothing, good or bad. Latest first."""
+    with read.db.reading():
+        judged, _ = read.judged_turns(todos.get(read.db, number))
+    return list(takewhile(lambda turn: not (turn.progressed or turn.failed), judged))
+
+
+def credit_for_files(read: Reading, number: int) -> Step[None] | None:
     """A turn that said nothing new has still made progress if it left the files in a new state.
 
     Looking costs a walk of the tree, so it waits until something hangs on the answer.
     """
-    with tx.db.reading():
-        todo = todos.get(tx.db, number)
-        judged, _ = tx.judged_turns(todo)
-    silent = list(takewhile(lambda turn: not (turn.progressed or turn.failed), judged))
-    if not silent:
-        return
+    if not (silent := silent_turns(read, number)):
+        return None
     from loopx_kernel.core.rules import scope
     from loopx_kernel.system import check, traces
 
-    workdir, own = workplace(tx, todo), todo.lease_scope or todo.write_scope
-    with tx.db.reading():
-        peers = [] if own else turns.alongside(tx.db, silent[-1], workdir)
-        checked, seen = log.latest(tx.db, [number], "check"), turns.trees_on(tx.db, number)
+    with read.db.reading():
+        todo = todos.get(read.db, number)
+    workdir, own = workplace(read, todo), todo.lease_scope or todo.write_scope
+    with read.db.reading():
+        peers = [] if own else turns.alongside(read.db, silent[-1], workdir)
+        checked, seen = log.latest(read.db, [number], "check"), turns.trees_on(read.db, number)
 
     def counts(name: str) -> bool:
         is_shared = any(scope.allows(p.lease_scope or p.write_scope, name) for p in peers)
@@ -70,8 +75,12 @@ def credit_changed_files(tx: Transaction, number: int) -> None:
     # A deletion leaves no time behind, and shows only against an earlier look.
     author = next((turn for turn in silent if (turn.files_since or inf) <= changed_at), None)
     author = author or (silent[0] if seen and not peers else None)
-    if author and digest not in seen:
-        with tx.writing():
-            turns.update(tx.db, author, progressed=True, tree=digest)
-            tx.as_kernel(todo.goal_id).log(events.FILES_CHANGED, todo, f"turn {author.id}")
-            tx.reassess(number)
+    if author is None or digest in seen:
+        return None
+
+    def credit(tx: Transaction) -> None:
+        turns.update(tx.db, author, progressed=True, tree=digest)
+        tx.as_kernel(todo.goal_id).log(events.FILES_CHANGED, todo, f"turn {author.id}")
+        tx.reassess(number)
+
+    return credit
