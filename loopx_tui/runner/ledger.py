@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from loopx_kernel.capabilities.runs.folders import way_to
-from loopx_tui.runner.checkpoints import Checkpoints
+from loopx_tui.runner.checkpoints import Changed, Checkpoints
 from loopx_tui.runner.unwatched import IgnoreRules, Unwatched
 from loopx_tui.user_files import write_own
 
@@ -45,12 +45,37 @@ class Ledger:
         self.look: Look | None = None
         if stored.get("look"):
             baseline, checkpoint, at_ns, unreadable, unwatched, rules = stored["look"]
-            others = (
-                frozenset(unreadable),
-                Unwatched(*map(frozenset, unwatched)),
-                IgnoreRules(*rules),
+            unreadable, unwatched = frozenset(unreadable), Unwatched(*map(frozenset, unwatched))
+            self.look = Look(
+                baseline, checkpoint, at_ns, unreadable, unwatched, IgnoreRules(*rules)
             )
-            self.look = Look(baseline, checkpoint, at_ns, *others)
+
+    def enter(
+        self,
+        changed: Changed,
+        doubted: set[str],
+        moves: dict[str, str],
+        was_there: Callable[[str], bool],
+    ) -> None:
+        """Record what one process did."""
+        arrivals = {
+            name: [*self.moved_from.get(source, ()), source]
+            for name, source in moves.items()
+            if source in self.moved_from or changed[source][0] not in self.made.get(source, ())
+        }
+        for name, (old, new) in changed.items():
+            self.doubted.pop(name, None)
+            if old is None or new is None:
+                self.moved_from.pop(name, None)
+            if name in doubted:
+                self.doubted[name] = new
+            elif new is None:
+                self.made.pop(name, None)
+            elif old in self.made.get(name, ()):
+                self.made[name].append(new)
+            elif old is None and not was_there(name):
+                self.made[name] = [new]
+        self.moved_from |= arrivals
 
     def deletable(self, wanted: Collection[str]) -> dict[str, list[str]]:
         """A file that was only moved may go only if it is wanted under an earlier name."""

@@ -16,7 +16,7 @@ from loopx_kernel.system.git import git
 from loopx_kernel.system.survey import Stamps, stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner import lapses
-from loopx_tui.runner.checkpoints import Changed, Checkpoints
+from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.ledger import Ledger, Look
 from loopx_tui.runner.sandbox import CONTROL_PATHS, HOSTS_SETTINGS, PLAN, RUBRIC
@@ -174,7 +174,8 @@ class Workspace:
             # With no look of the runner's own, nothing is known to be the worker's.
             doubted = {name for name in changed if moments[name] > lapse.alive_ns or not look.at_ns}
         moves = self.checkpoints.moves(look.checkpoint, self.checkpoint, changed)
-        self._enter(changed, doubted, moves, look.unwatched.has_lost_any(unwatched, self.folder))
+        may_have_moved = look.unwatched.has_lost_any(unwatched, self.folder)
+        self.ledger.enter(changed, doubted, moves, lambda n: self._was_there(n, may_have_moved))
         names = set(filter(is_forbidden, changed))
         if not (names := names - self._outputs_among(names, demands, role)):
             self._note(look.baseline, stamps, unwatched)
@@ -182,30 +183,6 @@ class Workspace:
         self.ledger.save()  # With the look as it was, so that a crash now loses no trespass.
         moved = {moves[name] for name in names if name in moves} - names
         return self._trespass(names, moved, doubted, demands.write_scope, role)
-
-    def _enter(
-        self, changed: Changed, doubted: set[str], moves: dict[str, str], may_have_moved: bool
-    ) -> None:
-        """Bring the ledger up to date."""
-        made, earlier = self.ledger.made, self.ledger.moved_from
-        arrivals = {
-            name: [*earlier.get(source, ()), source]
-            for name, source in moves.items()
-            if source in earlier or changed[source][0] not in made.get(source, ())
-        }
-        for name, (old, new) in changed.items():
-            self.ledger.doubted.pop(name, None)
-            if name in doubted:
-                self.ledger.doubted[name] = new
-            elif new is None:
-                made.pop(name, None)
-                earlier.pop(name, None)
-            elif old in made.get(name, ()):
-                made[name].append(new)
-            elif old is None and not self._was_there(name, may_have_moved):
-                made[name] = [new]
-                earlier.pop(name, None)
-        earlier |= arrivals
 
     def _outputs_among(self, names: set[str], demands: Demands, role: str) -> set[str]:
         """Agents run the tests too, but only the check may rewrite an output that git tracks."""

@@ -342,6 +342,8 @@ class TestTrespass:
         run()
         (folder / "a").write_text("owner")
         owner.gates.reject(owner.views.open_gates()[0].number)
+        assert results(run()) == []
+        owner.gates.approve(owner.views.open_gates()[0].number)
         assert results(run()) == ["pass"]
         assert ((folder / "a").read_text(), (folder / "b").exists()) == ("owner", False)
 

@@ -31,7 +31,7 @@ def outermost(directory: str) -> str:
     return list(_upwards(directory))[-1]
 
 
-def _first_line(path: str) -> str:
+def first_line(path: str) -> str:
     with open(path, "rb") as file:
         return os.fsdecode(file.readline().strip())
 
@@ -39,9 +39,9 @@ def _first_line(path: str) -> str:
 def main_checkout(directory: str) -> str | None:
     """The main checkout, if this is the top of a linked worktree. Running git would cost more."""
     try:
-        pointer = _first_line(os.path.join(directory, ".git")).removeprefix("gitdir: ")
+        pointer = first_line(os.path.join(directory, ".git")).removeprefix("gitdir: ")
         git_folder = os.path.join(directory, pointer)
-        common = _first_line(os.path.join(git_folder, "commondir"))
+        common = first_line(os.path.join(git_folder, "commondir"))
     except OSError:
         return None
     common = os.path.realpath(os.path.join(git_folder, common))

@@ -62,8 +62,8 @@ def daemon(call: Call) -> int:
     EXECUTE,
 )
 def install(call: Call) -> Reply:
+    from loopx_tui.runner.autostart import service_for, write_service
     from loopx_tui.runner.daemon import DAEMON_COMMAND
-    from loopx_tui.runner.service import service_for, write_service
 
     call.require_owner("install the daemon")
     service = service_for(sys.platform, [*DAEMON_COMMAND, "--jobs", str(_jobs(call))])

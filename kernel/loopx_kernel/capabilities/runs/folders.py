@@ -3,6 +3,8 @@
 import os
 from contextlib import suppress
 
+from loopx_kernel.system.location import first_line
+
 
 def way_to(root: str, workdir: str) -> tuple[str, ...]:
     """How to find a linked worktree from the root. There is nothing to say for the root itself.
@@ -12,7 +14,7 @@ def way_to(root: str, workdir: str) -> tuple[str, ...]:
     top = workdir
     while workdir != root and top != os.path.dirname(top):
         with suppress(OSError):
-            records = os.path.join(top, _first_line(f"{top}/.git").removeprefix("gitdir: "))
+            records = os.path.join(top, first_line(f"{top}/.git").removeprefix("gitdir: "))
             pointer = os.path.relpath(os.path.realpath(f"{records}/gitdir"), root)
             return pointer, os.path.relpath(workdir, top)
         top = os.path.dirname(top)
@@ -25,11 +27,6 @@ def followed(root: str, workdir: str, root_then: str | None, way: tuple[str, ...
     if way:
         pointer = os.path.join(root, way[0])
         with suppress(OSError):
-            link = os.path.join(os.path.dirname(pointer), _first_line(pointer))
+            link = os.path.join(os.path.dirname(pointer), first_line(pointer))
             return os.path.realpath(os.path.join(os.path.dirname(link), way[1]))
     return workdir
-
-
-def _first_line(path: str) -> str:
-    with open(path, "rb") as file:
-        return os.fsdecode(file.readline().strip())

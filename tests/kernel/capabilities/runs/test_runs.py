@@ -13,7 +13,7 @@ from loopx_tui.services.queueing import Order, request
 from tests.support.state import DAY, refused
 
 CODEX = RunSettings("codex", "claude", model="quick")
-FORMAT_1 = Path(__file__).parents[2] / "formats/format-1.db.gz"
+FORMAT_1 = Path(__file__).parents[3] / "formats/format-1.db.gz"
 SANDBOXED = ("codex", "claude")
 COMMAND = RunSettings("command", "command", worker="true", critic="true")
 

@@ -1,6 +1,6 @@
 import plistlib
 
-from loopx_tui.runner.service import service_for
+from loopx_tui.runner.autostart import service_for
 
 
 def test_the_systemd_unit_keeps_odd_paths_literal_and_holds_no_key(monkeypatch, tmp_path):
