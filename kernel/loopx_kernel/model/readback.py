@@ -1,12 +1,14 @@
 """What a provider is asked to look at, and what it saw."""
 
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from loopx_kernel.model.record import Record
 
 READBACK_BYTES = 16 * 1024
 
 
-class Probe(NamedTuple):
+class Probe(Record):
     """One look at something outside."""
 
     target: str
@@ -19,7 +21,7 @@ class Probe(NamedTuple):
     """Receives a command's output as it arrives."""
 
 
-class Readback(NamedTuple):
+class Readback(Record):
     """What a provider saw. It decides nothing: a capability judges it."""
 
     status: Literal["seen", "failed", "timed_out"]
