@@ -1,8 +1,8 @@
 """The manual's examples run, its links lead somewhere, and its command reference is current.
 
 Each page's `sh` and `python` blocks run in order in one fresh repository. A comment just above a
-block changes that: `not run: why` skips it, and `file: PATH` saves it. A comment
-`setup: COMMAND` is run though it is not shown.
+block changes that: `not run: why` skips it, `file: PATH` saves it, and `from: PATH` says that it
+quotes that source file. A comment `setup: COMMAND` is run though it is not shown.
 """
 
 import re
@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _STEP = re.compile(
     r"^<!-- setup: (?P<setup>.*?) -->$"
-    r"|^(?:<!-- (?P<directive>not run|file): (?P<argument>[^\n]*) -->\n)?"
+    r"|^(?:<!-- (?P<directive>not run|file|from): (?P<argument>[^\n]*) -->\n)?"
     r"```(?P<language>\w*)\n(?P<code>.*?)^```$",
     re.M | re.S,
 )
@@ -28,7 +28,7 @@ def steps(page):
     return [
         step
         for step in _STEP.finditer(page.read_text(encoding="utf-8"))
-        if step["directive"] != "not run"
+        if step["directive"] not in ("not run", "from")
         and (step["setup"] or step["directive"] or step["language"] in ("sh", "python"))
     ]
 
@@ -46,6 +46,16 @@ def test_the_examples_run(page, loopx, folder):
         place = {"cwd": folder, "env": loopx.environment, "stdin": subprocess.DEVNULL}
         result = subprocess.run([*argv, code], capture_output=True, text=True, timeout=120, **place)
         assert result.returncode == 0, f"{code}\n{result.stdout}{result.stderr}"
+
+
+def test_quoted_source_is_current():
+    blocks = [step for page in PAGES for step in _STEP.finditer(page.read_text(encoding="utf-8"))]
+    quotes = [step for step in blocks if step["directive"] == "from"]
+    assert quotes
+    for quote in quotes:
+        source = (ROOT / quote["argument"]).read_text(encoding="utf-8")
+        for part in re.split(r"(?m)^ *\.\.\.\n", quote["code"]):
+            assert part in source, quote["argument"]
 
 
 def anchors(page):
