@@ -7,16 +7,15 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from loopx_kernel import Project
-from loopx_tui.hosts import transcripts
-from loopx_tui.hosts.host import Host, Json
-from loopx_tui.hosts.meter import Meter, ages
+from loopx_tui.hosts.host import Host
+from loopx_tui.hosts.meter import Meter, ages, is_before
+from loopx_tui.json_records import Json, backwards, dig, size, total
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from loopx_tui.hosts.install.parts import Part
     from loopx_tui.hosts.install.target import Target
-    from loopx_tui.hosts.instructions import Onboarding, Recruit
 
 # What the instructions ask for. These run unasked while the skill is in use.
 _AGENT_COMMANDS = ("status", "start-goal", "todo add", "turn start", "turn finish", "gate ask")
@@ -87,7 +86,7 @@ class ClaudeMeter(Meter):
 
     def _skip_transcripts(self) -> None:
         paths = self._files() if self.transcript else ()
-        self.marks = {path: end for path in paths if (end := transcripts.size(path))}
+        self.marks = {path: end for path in paths if (end := size(path))}
         if not self.has_past:
             self.marks.setdefault(self.transcript, 0)
             if "cost" not in self.totals and not any(self._replies(self.transcript, 0, None)):
@@ -95,7 +94,7 @@ class ClaudeMeter(Meter):
 
     def _read_transcripts(self) -> None:
         for path in self._files():
-            mark, end = self.marks.get(path), transcripts.size(path)
+            mark, end = self.marks.get(path), size(path)
             if end and end != mark:
                 for name, tokens in reversed(list(self._replies(path, mark, end))):
                     counted = self.replies.get(name, 0)
@@ -106,7 +105,7 @@ class ClaudeMeter(Meter):
 
     def _replies(self, path: str, mark: int | None, end: int | None) -> Iterator[tuple[str, int]]:
         """Each reply's id and tokens. A reply has a line for each of its blocks, so ids repeat."""
-        for record in transcripts.records(path, b'"usage"', mark or 0, end):
+        for _, record in backwards(path, b'"usage"', mark or 0, end):
             match record:
                 case {"type": "assistant", "message": {"usage": usage} as message}:
                     name = message.get("id") or record.get("uuid")
@@ -114,18 +113,18 @@ class ClaudeMeter(Meter):
                     name = record.get("uuid")
                 case _:
                     continue
-            if mark is None and transcripts.is_before(record, self.since):
+            if mark is None and is_before(record, self.since):
                 return  # A fork begins with a copy of its parent's history.
-            yield str(name or os.urandom(8).hex()), transcripts.total(usage, *_REPLY_COUNTS.split())
+            yield str(name or os.urandom(8).hex()), total(usage, *_REPLY_COUNTS.split())
 
 
 def _closings(path: str, mark: int = 0) -> Iterator[tuple[float, int]]:
     """The conversation's whole cost and tokens each time that it closed, last first."""
-    for record in transcripts.records(path, b'"cost-state"', mark):
+    for _, record in backwards(path, b'"cost-state"', mark):
         match record:
             case {"totalCostUSD": float(cost) | int(cost), "modelUsage": dict(models)}:
                 counts = _CLOSING_COUNTS.split()
-                yield cost, sum(transcripts.total(usage, *counts) for usage in models.values())
+                yield cost, sum(total(usage, *counts) for usage in models.values())
 
 
 def _token_price(path: str) -> float | None:
@@ -140,6 +139,8 @@ class ClaudeCode(Host):
     conversation_variables = ("CLAUDE_CODE_SESSION_ID",)
     shell_variables = ("CLAUDECODE",)
     agent_types = ("claude-code",)
+    tick_prefix = "/loop 5m /"
+    loop_limit = "/loop needs an open session, and an interval to outlast a blocked tick."
     transcript_key = "transcript_path"
     subagents_have_ids = False
     stop_opens_turn = False
@@ -163,10 +164,9 @@ class ClaudeCode(Host):
         return None if prompt.lstrip().startswith("<task-notification>") else prompt
 
     def running_jobs(self, stop: Json) -> list[str]:
-        jobs = stop.get("background_tasks")
         return [
             str(job.get("id"))
-            for job in (jobs if isinstance(jobs, list) else ())
+            for job in dig(stop, list, "background_tasks")
             if isinstance(job, dict) and job.get("status", "running") in ("running", "pending")
         ]
 
@@ -220,8 +220,7 @@ class ClaudeCode(Host):
         if is_disabled:
             detail = f"{path} turns off all hooks, so LoopX only advises {self.name}."
             return detail, "Take disableAllHooks out of that file."
-        _, line = _in_force(target, "statusLine")
-        command = str(line.get("command", "")) if isinstance(line, dict) else ""
+        command = dig(_in_force(target, "statusLine")[1], str, "command")
         # The user's own script may pass its input on to ours.
         words = command.replace('"', "").replace("$CLAUDE_PROJECT_DIR", ".").split()
         scripts = (target.checkout / os.path.expandvars(os.path.expanduser(w)) for w in words)
@@ -231,10 +230,6 @@ class ClaudeCode(Host):
         detail = "Claude Code tells its cost to the status line, and ours is not in use."
         piping = f"Have your status line pipe its input to: loopx {ours}"
         return detail, piping if command else target.install_command
-
-    def onboarding(self, agent_type: str, recruit: "Recruit") -> "Onboarding":
-        limit = "/loop needs an open session, and an interval to outlast a blocked tick."
-        return recruit.setup(self.name), f"/loop 5m /{recruit.tick}", limit
 
 
 def _home(target: "Target") -> "Path":

@@ -1,6 +1,5 @@
 """Codex: its command line, its app's automations, and `/goal`."""
 
-import json
 import os
 import time
 from collections.abc import Iterator
@@ -9,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from loopx_kernel import Project
 from loopx_kernel.core.model.text import clip
-from loopx_tui.hosts import transcripts
-from loopx_tui.hosts.host import Host, Json
-from loopx_tui.hosts.meter import Meter
+from loopx_tui.hosts.host import Host
+from loopx_tui.hosts.meter import Meter, is_before
+from loopx_tui.json_records import Json, backwards, dig, parse, total
 
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.health.finding import Finding
@@ -72,7 +71,7 @@ class CodexMeter(Meter):
 
 def _thread_below(root: str, path: str) -> Iterator[tuple[str, str]]:
     with suppress(OSError, ValueError), open(path, "rb") as file:
-        match json.loads(file.readline(1 << 20)):
+        match parse(file.readline(1 << 20)):
             case {"payload": {"id": str(thread)} as meta}:
                 if root in (meta.get("session_id"), meta.get("parent_thread_id")):
                     yield thread, path
@@ -80,12 +79,10 @@ def _thread_below(root: str, path: str) -> Iterator[tuple[str, str]]:
 
 def _tokens_in(path: str, before: float | None = None) -> int:
     """All that a thread has used, or had used before a time."""
-    for record in transcripts.records(path, b'"token_count"'):
-        match record:
-            case {"payload": {"info": {"total_token_usage": dict(usage)}}}:
-                if before is None or transcripts.is_before(record, before):
-                    spent = transcripts.total(usage, "input_tokens", "output_tokens")
-                    return spent or transcripts.total(usage, "total_tokens")
+    for _, record in backwards(path, b'"token_count"'):
+        usage = dig(record, dict, "payload", "info", "total_token_usage")
+        if usage and (before is None or is_before(record, before)):
+            return total(usage, "input_tokens", "output_tokens") or total(usage, "total_tokens")
     return 0
 
 
@@ -94,6 +91,7 @@ class Codex(Host):
     conversation_variables = ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
     shell_variables = ("CODEX_TOOL_CALL_ID", "CODEX_CI", "CODEX_SANDBOX_NETWORK_DISABLED")
     agent_types = ("codex-cli", "codex-ide-plugin", "codex-app", "codex-app-ssh")
+    loop_limit = "The loop ends when there is nothing to run. Type the tick again to go on."
     transcript_key = "transcript_path"
     takes_hooks_from_main_checkout = True
     meter = CodexMeter
@@ -148,18 +146,16 @@ class Codex(Host):
         home = target.home("CODEX_HOME", ".codex")
         config = home / "config.toml"
         hooks = target.hooks(target.folder(".codex", home) / "hooks.json")
-        records = target.setting(config, "hooks", "state")
         # Codex records an approval under the hook's file, event and place in the event's list.
         enabled = {
             key.rpartition(":")[0]
-            for key in (records if isinstance(records, dict) else ())
-            if target.setting(config, "hooks", "state", key, "enabled") is not False
+            for key, record in dig(target.setting(config), dict, "hooks", "state").items()
+            if not (isinstance(record, dict) and record.get("enabled") is False)
         }
         approved = all(
             f"{hooks.path}:{recorded_as}:{place}" in enabled
             for event, recorded_as in (("UserPromptSubmit", "user_prompt_submit"), ("Stop", "stop"))
-            if isinstance(groups := target.setting(hooks.path, "hooks", event), list)
-            for place, group in enumerate(groups)
+            for place, group in enumerate(dig(target.setting(hooks.path), list, "hooks", event))
             if hooks.commands_in(group)
         )
         trust = target.setting(config, "projects", str(target.checkout), "trust_level")
@@ -185,8 +181,7 @@ class Codex(Host):
         if agent_type == "codex-app":
             steps.append("Create a heartbeat automation with this body.")
             return steps, heartbeat_prompt(recruit), HEARTBEAT_LIMIT
-        limit = "The loop ends when there is nothing to run. Type the tick again to go on."
-        return steps, f"${recruit.tick}", limit
+        return steps, f"${recruit.tick}", self.loop_limit
 
 
 def heartbeat_prompt(recruit: "Recruit") -> str:

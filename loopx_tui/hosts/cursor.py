@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from loopx_tui.hosts.host import Host, Json
+from loopx_tui.hosts.host import Host
+from loopx_tui.json_records import Json
 
 if TYPE_CHECKING:
     from loopx_tui.hosts.install.parts import Part
     from loopx_tui.hosts.install.target import Target
-    from loopx_tui.hosts.instructions import Onboarding, Recruit
 
 
 class Cursor(Host):
@@ -16,6 +16,7 @@ class Cursor(Host):
     conversation_variables = ("CURSOR_CONVERSATION_ID",)
     shell_variables = ("CURSOR_AGENT",)
     agent_types = ("cursor",)
+    loop_limit = "This adapter was written from Cursor's documentation, and has not been run."
     events = {"beforeSubmitPrompt": "prompt", "stop": "stop"}
     conversation_key = "conversation_id"
     subagents_have_ids = False
@@ -50,10 +51,6 @@ class Cursor(Host):
         yield "In Cursor, type `/loopx <task>`. This adapter has not been run against Cursor."
         if target.outside_state:
             yield f"The store is outside this worktree: let Cursor write {target.outside_state}"
-
-    def onboarding(self, agent_type: str, recruit: "Recruit") -> "Onboarding":
-        limit = "This adapter was written from Cursor's documentation, and has not been run."
-        return recruit.setup(self.name), f"/{recruit.tick}", limit
 
 
 HOST = Cursor()

@@ -2,15 +2,15 @@
 
 # `signal` is this and some enums, whose making would add a fortieth to every hook.
 import _signal  # type: ignore[import-not-found]
-import json
 import os
 import sys
+from contextlib import suppress
 
 from loopx_kernel import StoreUnavailable
 from loopx_kernel.core.model.text import to_json
 from loopx_tui.hosts import host_named
 from loopx_tui.hosts.event import Hook
-from loopx_tui.hosts.host import Json
+from loopx_tui.json_records import Json, parse
 
 # A host lets a tick through when its hook times out, which ours do after 20 seconds.
 _DEADLINE_SECONDS = 13
@@ -61,13 +61,10 @@ def _give_up(*_: object) -> None:
 
 
 def _read_event() -> Json:
-    if sys.stdin is None or sys.stdin.isatty():
-        return {}
-    try:
-        event = json.loads(sys.stdin.buffer.read().decode(errors="replace").removeprefix("\ufeff"))
-    except (OSError, ValueError, RecursionError):
-        return {}
-    return event if isinstance(event, dict) else {}
+    with suppress(OSError):
+        if sys.stdin and not sys.stdin.isatty():
+            return parse(sys.stdin.buffer.read().decode(errors="replace").removeprefix("\ufeff"))
+    return {}
 
 
 def _folder_of(event: Json) -> str:

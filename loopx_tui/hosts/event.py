@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from loopx_kernel import Goal, Project, Refusal, Session
-from loopx_tui.hosts.host import Host, Json
+from loopx_tui.hosts.host import Host
 from loopx_tui.hosts.meter import Meter
+from loopx_tui.json_records import Json
 from loopx_tui.opening import open_project
 
 STORE_SECONDS = 5.0

@@ -13,8 +13,8 @@ from loopx_kernel import Decision, NotFound, Session, StoreUnavailable
 from loopx_kernel.core.model.text import printable, summary
 from loopx_tui.hosts import meter
 from loopx_tui.hosts.event import Hook, open_goals
-from loopx_tui.hosts.host import Json
 from loopx_tui.hosts.meter import Meter
+from loopx_tui.json_records import Json
 from loopx_tui.opening import connect_project
 
 _GOALS_SHOWN = 3

@@ -1,19 +1,18 @@
 """What a host declares. The defaults are the hook protocol that most of them share."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from loopx_kernel import Decision, Project
 from loopx_tui.hosts.meter import Meter
+from loopx_tui.json_records import Json
 
 if TYPE_CHECKING:  # Every hook loads its host, so what only installing needs comes by the target.
     from loopx_kernel.capabilities.health.finding import Finding
     from loopx_tui.hosts.install.parts import Part
     from loopx_tui.hosts.install.target import Target
     from loopx_tui.hosts.instructions import Onboarding, Recruit
-
-Json = dict[str, Any]
 
 
 class Host:
@@ -23,7 +22,11 @@ class Host:
     shell_variables: tuple[str, ...]
     """They only mark its shell."""
     agent_types: tuple[str, ...]
-    """For `agent-onboard`."""
+    """For `agent-onboard`, as are the next three."""
+    install_flags: tuple[str, ...] = ()
+    tick_prefix = "/"
+    loop_limit: str
+    """What its way of looping cannot do."""
     events: Mapping[str, str] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
@@ -115,4 +118,5 @@ class Host:
         return iter(())
 
     def onboarding(self, agent_type: str, recruit: "Recruit") -> "Onboarding":
-        raise NotImplementedError
+        steps = recruit.setup(" ".join((self.name, *self.install_flags)))
+        return steps, f"{self.tick_prefix}{recruit.tick}", self.loop_limit

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from loopx_kernel import Project, Turn
 from loopx_kernel.system import locks
-from loopx_tui.hosts import transcripts
+from loopx_tui.json_records import Json, parse, size
 
 Figures = dict[str, float]
 """`tokens` and `cost`. One that is left out is unknown."""
@@ -39,7 +39,7 @@ class Meter:
     gives: tuple[str, ...] = ()
     """The figures that its host can give at all."""
 
-    def __init__(self, **saved: Any) -> None:
+    def __init__(self, /, **saved: Any) -> None:
         self.conversation_id = self.transcript = self.workdir = self.process = ""
         self.agents: list[str] = []
         self.prompt_id = ""
@@ -52,7 +52,7 @@ class Meter:
         self.stopped_at = self.heard_at = self.reported_at = 0.0
         """When a reply last ended, the host last sent totals, and the store was last told."""
         self.marks: dict[str, int] = {}
-        """How far each transcript has been read, in whatever unit suits the host."""
+        """How far each transcript has been read, in the host's unit, since one can be huge."""
         self.replies: dict[str, int] = {}
         """The tokens that have been counted for each of the latest replies."""
         self.totals: Figures = {}
@@ -77,7 +77,7 @@ class Meter:
             return
         with open(descriptor, "r+b", buffering=0) as file:
             locks.wait_for(descriptor)
-            meter = cls._parse(saved := file.readall())
+            meter = cls(**parse(saved := file.readall()))
             try:
                 yield meter
             finally:
@@ -88,14 +88,8 @@ class Meter:
     @classmethod
     def peek(cls, project: Project, conversation: str) -> Self | None:
         with suppress(OSError), open(_path(project, conversation), "rb") as file:
-            return cls._parse(file.read())
+            return cls(**parse(file.read()))
         return None
-
-    @classmethod
-    def _parse(cls, saved: bytes) -> Self:
-        with suppress(ValueError, TypeError):
-            return cls(**json.loads(saved))
-        return cls()
 
     @classmethod
     def catch_up(cls, project: Project, conversation: str, agent: str = "") -> tuple[str, ...]:
@@ -120,7 +114,7 @@ class Meter:
         """The figures that this conversation can be expected to give."""
         return self.gives
 
-    def hear(self, event: dict[str, Any]) -> None:
+    def hear(self, event: Json) -> None:
         """Take whatever figures a hook's event has."""
 
     def hear_totals(self, **given: Any) -> None:
@@ -146,7 +140,7 @@ class Meter:
 
     def close_reply(self) -> None:
         """Nothing more will come for the turns so far, so say which zeros are true."""
-        has_source = self.heard_at or transcripts.size(self.transcript)
+        has_source = self.heard_at or size(self.transcript)
         for figures in (self.charged[str(turn)] for turn in self.sharing):
             if has_source and not figures and self.stopped_at < self.since:
                 figures.update(tokens=0, cost=0)  # The model never answered.
@@ -229,6 +223,12 @@ class Meter:
 
 def _is_news(figure: float | None, known: float, is_known: bool) -> bool:
     return figure is not None and (figure > known or not is_known)
+
+
+def is_before(record: Json, moment: float) -> bool:
+    """A transcript that has no mark is read back to a time."""
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment))
+    return str(record.get("timestamp") or "~") < f"{stamp}.{int(moment % 1 * 1000):03}"
 
 
 def ages(project: Project) -> dict[str, float]:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision
-from loopx_tui.hosts.host import Host, Json
+from loopx_tui.hosts.host import Host
 from loopx_tui.hosts.meter import Meter
+from loopx_tui.json_records import Json
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from loopx_tui.hosts.install.parts import Part
     from loopx_tui.hosts.install.target import Target
-    from loopx_tui.hosts.instructions import Onboarding, Recruit
 
 # Asking costs no model request, so the goal bridge notices an answer within this long.
 _BRIDGE_SECONDS = 15
@@ -33,6 +33,8 @@ class OpenCode(Host):
     conversation_variables = ("OPENCODE_SESSION_ID", "OPENCODE_PID")
     shell_variables = ("OPENCODE",)
     agent_types = ("opencode",)
+    install_flags = ("--with-goal-bridge",)
+    loop_limit = "The bridge needs OpenCode to stay open."
     events = {**Host.events, "Usage": "usage"}
     has_goal_bridge = True
     meter = OpenCodeMeter
@@ -71,10 +73,6 @@ class OpenCode(Host):
             return None
         detail = "OpenCode's tokens and cost are metered only by the current goal bridge."
         return detail, f"{target.install_command} --with-goal-bridge"
-
-    def onboarding(self, agent_type: str, recruit: "Recruit") -> "Onboarding":
-        steps = recruit.setup("opencode --with-goal-bridge")
-        return steps, f"/{recruit.tick}", "The bridge needs OpenCode to stay open."
 
 
 def _folder(target: "Target", in_project: str) -> "Path":

@@ -3,10 +3,12 @@
 import time
 
 from loopx_kernel import Project
-from loopx_tui.hosts import meter, transcripts
+from loopx_tui.hosts import meter
 from loopx_tui.hosts.event import Hook
+from loopx_tui.json_records import backwards, size
 
 _ALIVE_SECONDS = 86_400
+_MENTION_BYTES = 4 << 20
 
 
 def carry_on(hook: Hook, project: Project) -> None:
@@ -37,12 +39,13 @@ def _predecessor(hook: Hook, project: Project) -> str | None:
         value = getattr(newcomer, sign)
         if value and len(same := [n for n in others if getattr(others[n], sign) == value]) == 1:
             return same[0]
-    if transcripts.size(newcomer.transcript):
+    if end := size(newcomer.transcript):
         # A transcript that was copied or summed up names the one that it came from.
+        start = max(end - _MENTION_BYTES, 0)
         candidates = {
             name
             for name, other in others.items()
-            if transcripts.mentions(newcomer.transcript, other.conversation_id)
+            if any(backwards(newcomer.transcript, other.conversation_id.encode(), start))
         }
     else:
         candidates = {name for name in others if others[name].workdir == project.workdir}

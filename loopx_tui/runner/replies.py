@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from loopx_tui.json_records import dig, parse
+
 STATUSES = ("done", "failed", "question")
 _MAX_OPTIONS = 9
 
@@ -54,8 +56,7 @@ def read_report(message: str) -> Report | None:
         return None
     if status == "question" and not summary.strip():
         return None
-    options = fields.get("options")
-    named = [str(option).strip() for option in options] if isinstance(options, list) else []
+    named = [str(option).strip() for option in dig(fields, list, "options")]
     choices = tuple(dict.fromkeys(filter(None, named)))
     return Report(status, summary.strip(), choices[:_MAX_OPTIONS])
 
@@ -88,11 +89,7 @@ def read_grade(message: str) -> Grade | None:
 def _plain(message: str) -> str:
     """Without colour codes, and out of the JSON envelope that `claude -p` can print."""
     text = _ESCAPE_CODE.sub("", message)
-    try:
-        envelope = json.loads(text.strip().rpartition("\n")[2])
-    except (ValueError, RecursionError):
-        return text
-    inner = envelope.get("result") if isinstance(envelope, dict) else None
+    inner = parse(text.strip().rpartition("\n")[2]).get("result")
     return _ESCAPE_CODE.sub("", inner) if isinstance(inner, str) else text
 
 

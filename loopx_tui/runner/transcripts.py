@@ -4,15 +4,15 @@ Readers go by byte offset from either end, so a file's size never decides what o
 """
 
 import json
-import mmap
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.system import private
+from loopx_tui.json_records import Json, backwards, parse
 
 ENTRY_CHARACTERS = 16_000
 FILE_BYTES = 128 * 2**20
@@ -80,22 +80,18 @@ class Transcript:
 
 def entries_before(path: str, offset: int | None = None) -> Iterator[tuple[int, Entry]]:
     """Backwards from `offset` or the end: each entry, with the offset at which it starts."""
-    with _mapped(path) as data:
-        end = data.rfind(b"\n", 0, len(data) if offset is None else offset)
-        while end >= 0:
-            start = data.rfind(b"\n", 0, end) + 1
-            if entry := _parsed(data[start:end]):
-                yield start, entry
-            end = start - 1
+    found = backwards(path, b'"kind"', end=offset)
+    return ((start, entry) for start, record in found if (entry := _entry(record)))
 
 
 def entries_from(path: str, offset: int = 0) -> Iterator[tuple[int, Entry]]:
     """Forwards from `offset`: each whole entry, with the offset at which it starts."""
-    with _mapped(path) as data:
-        while (end := data.find(b"\n", offset)) >= 0:
-            if entry := _parsed(data[offset:end]):
+    with suppress(FileNotFoundError), open(path, "rb") as file:  # It may have been pruned.
+        file.seek(offset)
+        for line in file:
+            if line.endswith(b"\n") and (entry := _entry(parse(line))):
                 yield offset, entry
-            offset = end + 1
+            offset += len(line)
 
 
 def last_usage(path: str) -> tuple[int, float]:
@@ -104,23 +100,10 @@ def last_usage(path: str) -> tuple[int, float]:
     return next(((entry.tokens, entry.cost_usd) for entry in used), (0, 0.0))
 
 
-@contextmanager
-def _mapped(path: str) -> Iterator[mmap.mmap | bytes]:
-    try:
-        with open(path, "rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (FileNotFoundError, ValueError):  # Pruned, or still empty.
-        yield b""
-    else:
-        with data:
-            yield data
-
-
-def _parsed(line: bytes) -> Entry | None:
-    try:
-        return Entry(**json.loads(line))
-    except (ValueError, TypeError):
-        return None
+def _entry(record: Json) -> Entry | None:
+    with suppress(TypeError):
+        return Entry(**record)
+    return None
 
 
 def _prune(folder: str) -> None:

@@ -3,10 +3,11 @@
 import time
 from typing import TYPE_CHECKING, Any
 
-from loopx_kernel import CheckFailed, Event, Evidence, Gate, Quota, Refusal, Todo
+from loopx_kernel import CheckFailed, Decision, Event, Evidence, Gate, Quota, Refusal, Todo
 from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.model.times import iso
+from loopx_tui.services import shell_remedies
 from loopx_tui.services.spending import spend_keys
 
 if TYPE_CHECKING:
@@ -146,6 +147,22 @@ def short_todo_keys(todo: Todo, now: float, title_bytes: int = 200) -> Json:
     return keys | present({"kind": kind, "holder": todo.live_holder(now)})
 
 
+def short_decision_keys(decision: Decision) -> Json:
+    gate, quota = decision.gate, decision.quota
+    return present(
+        {
+            "should_run": decision.should_run,
+            "state": decision.state,
+            "reason": shell_remedies.reason(decision),
+            "goal_id": decision.goal.id,
+            "todo_id": decision.todo and decision.todo.id,
+            "gate_id": gate and gate.id,
+            "slots_left": max(quota.budget.allowed_slots - quota.spent_slots, 0),
+            "wait_seconds": decision.hint.wait_seconds or None,
+        }
+    )
+
+
 def gate_keys(gate: Gate) -> Json:
     return {
         "todo_id": gate.id,
@@ -165,11 +182,22 @@ def gate_keys(gate: Gate) -> Json:
     }
 
 
+def answer_keys(gate: Gate) -> Json:
+    keys = {"gate_id": gate.id, "answered": gate.decision is not None, "question": gate.question}
+    answer = {"decision": gate.decision, "choice": gate.choice, "note": gate.note}
+    return keys | present(answer | {"output": ending(gate.output)})
+
+
 def evidence_keys(evidence: Evidence) -> Json:
     keys = {"kind": evidence.kind, "text": evidence.text, "author": evidence.author}
     judged = {"passed": evidence.passed} if evidence.kind in ("check", "verdict") else {}
     printed = {"output": evidence.output} if evidence.output else {}
     return keys | {"at": iso(evidence.at)} | judged | printed
+
+
+def short_evidence_keys(evidence: Evidence) -> Json:
+    keys = {"kind": evidence.kind, "author": evidence.author, "text": clip(evidence.gist, 1_000)}
+    return keys | present({"output": ending(evidence.output)})
 
 
 def event_keys(event: Event) -> Json:
@@ -199,6 +227,16 @@ def run_keys(run: "Run", state: str) -> Json:
         **spend_keys(run),
         **run.settings._asdict(),
     }
+
+
+def short_run_keys(run: "Run", state: str) -> Json:
+    keys = {"run_id": run.name, "title": run.title, "state": state}
+    return present(keys | {"reason": summary(run.reason)})
+
+
+def short_cycle_keys(cycle: "Cycle") -> Json:
+    keys = {"todo_id": cycle.todo_id, "result": cycle.result, "notes": clip(cycle.notes, 500)}
+    return present(keys | {"output": ending(cycle.output, 500)})
 
 
 def cycle_keys(cycle: "Cycle") -> Json:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 from mcp import Client
 
-from loopx_tui.hosts import host_named, transcripts
+from loopx_tui.hosts import host_named
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.server import build_server
 from tests.support.conversation import Conversation, context
@@ -196,7 +196,7 @@ def test_the_old_part_of_a_transcript_is_never_parsed(claude, owner, transcript,
     reply(transcript, 100, timestamp=LONG_AGO)
     transcript.write_bytes(transcript.read_bytes() * 5_000)
     parsed, loads = [], json.loads
-    monkeypatch.setattr(transcripts.json, "loads", lambda text: parsed.append(1) or loads(text))
+    monkeypatch.setattr(json, "loads", lambda text: parsed.append(1) or loads(text))
 
     claude.prompt()
     reply(transcript, 7)

@@ -14,7 +14,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import summary
 from loopx_tui import projects
 from loopx_tui.hosts import HOSTS, host_named
-from loopx_tui.hosts.host import Json
+from loopx_tui.json_records import Json
 from loopx_tui.opening import open_project
 from loopx_tui.runner.sandbox import sandboxed
 

@@ -3,18 +3,11 @@
 from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model.records import MessageKind
-from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.model.text import summary
 from loopx_tui.hosts.mcp.backend import Backend
-from loopx_tui.hosts.mcp.tools import (
-    APPENDS,
-    ENDS_WORK,
-    READS,
-    STARTS_A_RUN,
-    Id,
-    Tools,
-    decision_keys,
-)
+from loopx_tui.hosts.mcp.tools import APPENDS, ENDS_WORK, READS, STARTS_A_RUN, Id, Tools
 from loopx_tui.runner.locks import daemon_is_serving, runner_state
+from loopx_tui.services import json_shapes
 from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 from loopx_tui.services.queueing import Order, request
 from loopx_tui.services.run_phrases import state_of
@@ -59,11 +52,7 @@ def planner_tools(backend: Backend) -> Tools:
         """A run's state and spend, with its latest verdicts."""
         with backend.planner(project) as session:
             run, cycles = session.run_views.detail(run_id, _CYCLES_SHOWN)
-        latest = [
-            present({"todo_id": c.todo_id, "result": c.result, "notes": clip(c.notes, 500)})
-            | present({"output": ending(c.output, 500)})
-            for c in cycles
-        ]
+        latest = list(map(json_shapes.short_cycle_keys, cycles))
         spend = {"cycles": run.cycles} | present(spend_keys(run, "cost_usd"))
         output = present({"output": ending(run.output)})
         return _run_keys(session, run) | spend | output | {"latest_cycles": latest}
@@ -100,11 +89,7 @@ def answer_tool(backend: Backend) -> Tools:
     def read_answer(gate_id: Id, project: str = "") -> Json:
         """The owner's answer to a gate or question, once there is one."""
         with backend.planner(project) as session:
-            gate = session.views.gate(gate_id)
-        keys = {"gate_id": gate.id, "answered": gate.decision is not None}
-        answer = {"decision": gate.decision, "choice": gate.choice, "note": gate.note}
-        answer["output"] = ending(gate.output)
-        return keys | {"question": gate.question} | present(answer)
+            return json_shapes.answer_keys(session.views.gate(gate_id))
 
     return {read_answer: READS}
 
@@ -126,17 +111,16 @@ def _project_keys(session: Session) -> Json:
 def _goal_keys(session: Session, goal_id: str) -> Json:
     # Seen as the owner sees it: the planner claims nothing, so what would stop it is no news.
     status = session.project.as_owner(goal_id).views.status()
-    return decision_keys(status.decision) | {
-        "objective": summary(status.decision.goal.objective, 400),
-        "counts": status.decision.tally.by_name,
-        "needs_owner": [short_todo_keys(todo, status.decision.at) for todo in status.needs_owner],
+    decision = status.decision
+    return json_shapes.short_decision_keys(decision) | {
+        "objective": summary(decision.goal.objective, 400),
+        "counts": decision.tally.by_name,
+        "needs_owner": [short_todo_keys(todo, decision.at) for todo in status.needs_owner],
     }
 
 
 def _run_keys(session: Session, run: Run) -> Json:
-    state = state_of(run, runner_state(session.project.root))
-    keys = {"run_id": run.name, "title": run.title, "state": state}
-    return present(keys | {"reason": summary(run.reason)})
+    return json_shapes.short_run_keys(run, state_of(run, runner_state(session.project.root)))
 
 
 def _queued(session: Session, run: Run) -> Json:

@@ -17,7 +17,7 @@ from loopx_kernel import InvalidInput, Refusal
 from loopx_kernel.core.model.text import compact_json
 from loopx_tui.hosts.mcp.backend import REQUEST_META, Backend
 from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
-from loopx_tui.hosts.mcp.remedies import HINTS
+from loopx_tui.hosts.mcp.tools import HINTS
 from loopx_tui.hosts.mcp.worker_tools import worker_tools
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import Json, present, refusal_keys

@@ -1,4 +1,4 @@
-"""How a tool is declared, and the replies that tools share."""
+"""How a tool is declared, and what each can remedy."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,9 +7,7 @@ from typing import Annotated
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from loopx_kernel import Decision
-from loopx_tui.services import shell_remedies
-from loopx_tui.services.json_shapes import Json, present
+from loopx_tui.services.json_shapes import Json
 
 # Models write ids as numbers as often as not.
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -25,18 +23,28 @@ ENDS_WORK = _hints(destructive_hint=True)
 # A run edits the project's files, and pays a model's provider.
 STARTS_A_RUN = _hints(destructive_hint=True, open_world_hint=True)
 
-
-def decision_keys(decision: Decision) -> Json:
-    gate, quota = decision.gate, decision.quota
-    return present(
-        {
-            "should_run": decision.should_run,
-            "state": decision.state,
-            "reason": shell_remedies.reason(decision),
-            "goal_id": decision.goal.id,
-            "todo_id": decision.todo and decision.todo.id,
-            "gate_id": gate and gate.id,
-            "slots_left": max(quota.budget.allowed_slots - quota.spent_slots, 0),
-            "wait_seconds": decision.hint.wait_seconds or None,
-        }
-    )
+# The kernel's remedies that a tool carries out, for each set of tools.
+HINTS = {
+    "worker": {
+        "ask_owner": "Ask the owner with `ask_gate`.",
+        "name_goal": "Name one with goal_id.",
+        "list_todos": "See `list_todos`.",
+        "name_or_claim": "Claim a todo with `start_turn`.",
+        "add_todo": "Add it with `add_todo`.",
+        "list_gates": "`list_todos` has the open gates, in needs_you.",
+        "answer_gate": "Only the owner's answer ends it; `read_answer` gives that.",
+        "give_evidence": "Say what was done and how it was verified, in evidence.",
+        "try_check": "Mend the work, then call `finish_turn` again.",
+        "write_back": "Report with `finish_turn`.",
+        "end_turn": "Leave this todo; `start_turn` says what may run now.",
+    },
+    "planner": {
+        "name_goal": "Name one with goal_id.",
+        "list_goals": "`status` lists the goals.",
+        "list_runs": "`status` lists the latest runs.",
+        "start_run": "Queue one with `dispatch_task` or `start_loop`.",
+        "list_gates": "`status` lists what needs the owner.",
+        "answer_gate": "Only the owner's answer ends it; `read_answer` gives that.",
+        "ask_owner": "Ask the owner with `send_message`, as a question.",
+    },
+}

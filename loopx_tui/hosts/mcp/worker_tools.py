@@ -1,29 +1,25 @@
 """Tools for an agent that does the work."""
 
-from loopx_kernel import Evidence, Stage
+from loopx_kernel import Stage
 from loopx_kernel.capabilities.board.records import Window
 from loopx_kernel.capabilities.board.search import EVERYTHING
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import Risk
 from loopx_kernel.core.model.text import clip, summary
 from loopx_tui.hosts.mcp.backend import Backend
-from loopx_tui.hosts.mcp.tools import APPENDS, READS, Id, Tools, decision_keys
+from loopx_tui.hosts.mcp.tools import APPENDS, READS, Id, Tools
+from loopx_tui.services import json_shapes
 from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 
 PAGE_SIZE = 20
 _EVIDENCE_SHOWN = 5
 
 
-def _evidence_keys(piece: Evidence) -> Json:
-    keys = {"kind": piece.kind, "author": piece.author, "text": clip(piece.gist, 1_000)}
-    return keys | present({"output": ending(piece.output)})
-
-
 def worker_tools(backend: Backend) -> Tools:
     def should_run(agent_id: str = "", goal_id: str = "") -> Json:
         """May a turn run now? Reserves nothing. An error also means no."""
         with backend.turn_taker(agent_id, goal_id) as session:
-            return decision_keys(session.turns.should_run())
+            return json_shapes.short_decision_keys(session.turns.should_run())
 
     def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
         """Claim a todo and get its brief, or learn why not to run. Costs one slot.
@@ -34,7 +30,7 @@ def worker_tools(backend: Backend) -> Tools:
         ):
             brief = started.todo and session.views.brief(started.todo, how_to_report=False)
             keys = {"agent_id": session.actor.id, "brief": brief}
-            return decision_keys(started.decision) | present(keys)
+            return json_shapes.short_decision_keys(started.decision) | present(keys)
 
     def finish_turn(evidence: str, done: bool = False, agent_id: str = "") -> Json:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
@@ -93,7 +89,7 @@ def worker_tools(backend: Backend) -> Tools:
             "reason": summary(todo.reason),
             "check": detail.check_command,
             "output": detail.gate and ending(detail.gate.output),
-            "evidence": list(map(_evidence_keys, detail.evidence)),
+            "evidence": list(map(json_shapes.short_evidence_keys, detail.evidence)),
         }
         return short_todo_keys(todo, session.project.now) | present(more)
 

@@ -4,12 +4,11 @@ import json
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from loopx_kernel.core.model.secrets import mask_output
+from loopx_tui.json_records import Json
 from loopx_tui.runner.engines.troubles import Ending, diagnose
-
-Json = dict[str, Any]
 
 _KEPT_ERROR_CHARACTERS = 2**14
 _BAD_REQUEST = range(400, 500)

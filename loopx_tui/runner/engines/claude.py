@@ -9,18 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopx_kernel.system import private
+from loopx_tui.json_records import Json, dig, total
 from loopx_tui.runner.bubblewrap import SandboxMissing, require_sandbox
-from loopx_tui.runner.engines.base import EventEngine, Job, Json, describe_tool
+from loopx_tui.runner.engines.base import EventEngine, Job, describe_tool
 from loopx_tui.runner.engines.troubles import Ending
 
 _READING_TOOLS = "Read,Grep,Glob,Bash"
 _TOO_MANY_REQUESTS = 429
-_COUNTS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-)
+_COUNTS = "input_tokens output_tokens cache_creation_input_tokens cache_read_input_tokens"
 _CAUSES = {
     "authentication_failed": Ending.SIGNED_OUT,
     "cloud_credential_error": Ending.SIGNED_OUT,
@@ -112,7 +108,7 @@ class Claude(EventEngine):
                 if not self.must_end:
                     self.cause = _CAUSES.get(event.get("error", ""))
                 if "usage" in message:  # So that a process which is ended early is still charged.
-                    self._tokens_by_message[message["id"]] = _tokens(message["usage"])
+                    self._tokens_by_message[message["id"]] = _tokens(message)
                     self.tokens = sum(self._tokens_by_message.values())
                 for block in message["content"]:
                     self._show(block)
@@ -120,7 +116,7 @@ class Claude(EventEngine):
                 self._is_limited = limit["status"] == "rejected"
                 self.resets_at = float(limit.get("resetsAt") or 0) if self._is_limited else None
             case {"type": "result"}:
-                self.tokens = max(self.tokens, _tokens(event.get("usage", {})))
+                self.tokens = max(self.tokens, _tokens(event))
                 self.cost_usd = float(event.get("total_cost_usd", 0))
                 text = str(event.get("result") or "; ".join(event.get("errors", ())))
                 if event.get("is_error"):  # Its `subtype` says "success" even then.
@@ -145,8 +141,8 @@ class Claude(EventEngine):
                 self.say("output", "\n".join(part.get("text", "") for part in parts))
 
 
-def _tokens(usage: Json) -> int:
-    return sum(int(usage.get(count) or 0) for count in _COUNTS)
+def _tokens(reply: Json) -> int:
+    return total(reply.get("usage"), *_COUNTS.split())
 
 
 def _carried_over(workspace: str, root: str) -> Json:
@@ -164,12 +160,12 @@ def _carried_over(workspace: str, root: str) -> Json:
         sources += [(_read(Path(folder, name)), anchor) for name in _PROJECT_FILES]
     deny, hidden = [], []
     for settings, anchor in sources:
-        permissions = _part(settings, "permissions")
         # Nobody is there to be asked, and Bash is allowed, so a rule to ask must deny.
-        deny += [_anchored(r, anchor) for k in ("deny", "ask") for r in _texts(permissions, k)]
-        for path in _texts(_part(_part(settings, "sandbox"), "filesystem"), "denyRead"):
+        for kind in ("deny", "ask"):
+            deny += [_anchored(rule, anchor) for rule in _texts(settings, "permissions", kind)]
+        for path in _texts(settings, "sandbox", "filesystem", "denyRead"):
             hidden.append(os.path.join(anchor, os.path.expanduser(path)))
-    env = {k: str(v) for k, v in _part(own, "env").items() if _PROVIDER_VARIABLE.fullmatch(k)}
+    env = {k: str(v) for k, v in dig(own, dict, "env").items() if _PROVIDER_VARIABLE.fullmatch(k)}
     return {key: own[key] for key in _SIGN_IN if key in own} | {
         "env": env,
         "permissions": {"deny": list(dict.fromkeys(deny))},
@@ -197,11 +193,5 @@ def _read(path: Path) -> Json:
         raise OSError(f"{path} is not a valid settings file: {error}") from None
 
 
-def _part(settings: Json, key: str) -> Json:
-    part = settings.get(key)
-    return part if isinstance(part, dict) else {}
-
-
-def _texts(settings: Json, key: str) -> list[str]:
-    listed = settings.get(key)
-    return [text for text in listed if isinstance(text, str)] if isinstance(listed, list) else []
+def _texts(settings: Json, *keys: str) -> list[str]:
+    return [text for text in dig(settings, list, *keys) if isinstance(text, str)]

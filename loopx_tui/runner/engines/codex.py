@@ -5,7 +5,8 @@ import os
 import tomllib
 from pathlib import PurePath
 
-from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool
+from loopx_tui.json_records import Json
+from loopx_tui.runner.engines.base import EventEngine, describe_tool
 from loopx_tui.runner.engines.troubles import status_in
 
 # Each of these acts outside the sandbox, reaches the network, or keeps the process alive.

@@ -1,10 +1,9 @@
 """Any shell command: the prompt goes to its stdin, and its stdout is the final message."""
 
-import json
 import os
 import re
-from contextlib import suppress
 
+from loopx_tui.json_records import dig, parse
 from loopx_tui.runner.engines.base import Engine, last_line
 from loopx_tui.runner.engines.troubles import Ending, diagnose
 from loopx_tui.runner.replies import read_grade, read_report
@@ -55,9 +54,8 @@ class Command(Engine):
 
 
 def _diagnose(line: str) -> Ending | None:
-    with suppress(ValueError, TypeError, LookupError, RecursionError):
-        envelope = json.loads(line)  # That of `claude -p --output-format json`.
-        if envelope["is_error"]:
-            status = envelope.get("api_error_status")
-            return diagnose(str(envelope.get("result")), status) or Ending.UNAVAILABLE
+    envelope = parse(line)  # That of `claude -p --output-format json`.
+    if envelope.get("is_error"):
+        status = dig(envelope, int, "api_error_status")
+        return diagnose(str(envelope.get("result")), status) or Ending.UNAVAILABLE
     return None if _ABOUT_THE_WORK.search(line) else diagnose(line)

@@ -2,7 +2,8 @@
 
 import json
 
-from loopx_tui.runner.engines.base import EventEngine, Json, describe_tool
+from loopx_tui.json_records import Json
+from loopx_tui.runner.engines.base import EventEngine, describe_tool
 from loopx_tui.runner.engines.troubles import Ending
 
 _RETRIES = 3
