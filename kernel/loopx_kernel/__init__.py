@@ -8,8 +8,11 @@ with Project.open(".") as project:
 """
 
 from loopx_kernel.api import Project, Session
-from loopx_kernel.core.model.decision import Decision, Hint, Quota
+from loopx_kernel.core.model import events, remedies
+from loopx_kernel.core.model.decision import Decision, Hint, Quota, Settled
 from loopx_kernel.core.model.records import (
+    OWNER,
+    SHARED_BUDGET,
     STAGES,
     Agent,
     Budget,
@@ -17,11 +20,15 @@ from loopx_kernel.core.model.records import (
     Evidence,
     Fence,
     Gate,
+    GateDecision,
     Goal,
+    Risk,
     Stage,
     Successor,
     Todo,
+    TodoKind,
     TodoRef,
+    TodoStatus,
     Turn,
 )
 from loopx_kernel.core.model.refusals import (
@@ -38,10 +45,12 @@ from loopx_kernel.core.model.refusals import (
     Unproven,
 )
 from loopx_kernel.core.model.remedies import Remedy
+from loopx_kernel.core.project import Clock
 
 __all__ = [
-    "STAGES", "Agent", "Budget", "CheckFailed", "Conflict", "Decision", "Event", "Evidence",
-    "Fence", "Gate", "Gated", "Goal", "Hint", "InvalidInput", "NotAllowed", "NotFound",
-    "OverBudget", "Project", "Quota", "Refusal", "Remedy", "Session", "Stage", "Stopped",
-    "StoreUnavailable", "Successor", "Todo", "TodoRef", "Turn", "Unproven",
+    "OWNER", "SHARED_BUDGET", "STAGES", "Agent", "Budget", "CheckFailed", "Clock", "Conflict",
+    "Decision", "Event", "Evidence", "Fence", "Gate", "GateDecision", "Gated", "Goal", "Hint",
+    "InvalidInput", "NotAllowed", "NotFound", "OverBudget", "Project", "Quota", "Refusal", "Remedy",
+    "Risk", "Session", "Settled", "Stage", "Stopped", "StoreUnavailable", "Successor", "Todo",
+    "TodoKind", "TodoRef", "TodoStatus", "Turn", "Unproven", "events", "remedies",
 ]  # fmt: skip

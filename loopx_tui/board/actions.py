@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from textual.keys import Keys, format_key
 
+from loopx_tui.settings import SettingsMistake
+
 
 class Action(NamedTuple):
     name: str
@@ -154,12 +156,6 @@ _MODIFIERS = {"ctrl", "alt", "shift"}
 _SHOWN_AS = {"escape": "esc", "enter": "enter", "space": "space", "delete": "del"}
 
 
-class KeymapMistake(ValueError):
-    def __init__(self, action: str, problem: str) -> None:
-        super().__init__(problem)
-        self.action = action
-
-
 def _key(action: str, typed: str) -> str:
     if len(typed) == 1:
         return "space" if typed == " " else typed
@@ -169,7 +165,8 @@ def _key(action: str, typed: str) -> str:
         return last.upper()
     if set(modifiers) <= _MODIFIERS and (len(last) == 1 or last in _NAMED_KEYS):
         return "+".join([*sorted(modifiers), last])
-    raise KeymapMistake(action, f'{typed!r} is not a key; write one like "x", "ctrl+x" or "f2"')
+    problem = f'{typed!r} is not a key; write one like "x", "ctrl+x" or "f2"'
+    raise SettingsMistake(f"keys.{action}", problem)
 
 
 class Keymap:
@@ -183,7 +180,8 @@ class Keymap:
                 from difflib import get_close_matches
 
                 likely = " or ".join(get_close_matches(name, BY_NAME, n=2, cutoff=0))
-                raise KeymapMistake(name, f"no action has this name; did you mean {likely}?")
+                problem = f"no action has this name; did you mean {likely}?"
+                raise SettingsMistake(f"keys.{name}", problem)
             self._keys[name] = tuple(_key(name, key) for key in keys)
         self._actions: dict[tuple[str, str], Action] = {}
         for action in sorted(ACTIONS, key=lambda action: action.name in remapped):
@@ -191,9 +189,8 @@ class Keymap:
             for key in self._keys[action.name]:
                 taken = self.action(key, rivals)
                 if taken and taken != action:
-                    raise KeymapMistake(
-                        action.name, f"{key!r} is the key of {taken.name}; remap that one too"
-                    )
+                    problem = f"{key!r} is the key of {taken.name}; remap that one too"
+                    raise SettingsMistake(f"keys.{action.name}", problem)
                 self._actions[action.group, key] = action
 
     def action(self, key: str, groups: Iterable[str]) -> Action | None:

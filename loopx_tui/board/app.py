@@ -10,9 +10,7 @@ from textual import events
 from textual.await_complete import AwaitComplete
 
 import loopx_styles
-from loopx_kernel import NotFound, Refusal
-from loopx_kernel.capabilities.board.search import EVERYTHING
-from loopx_kernel.core.project import Clock
+from loopx_kernel import Clock, NotFound, Refusal
 from loopx_tui.board import attention
 from loopx_tui.board.base_app import TALL, BaseApp
 from loopx_tui.board.canvas import Canvas
@@ -92,7 +90,7 @@ class BoardApp(BaseApp):
             await self.pop_screen()
         self.link.close()
         self.link = link
-        self.filter, self.search = "", EVERYTHING
+        self.filter = ""
         await self._show_goal()
 
     async def _show_goal(self) -> None:

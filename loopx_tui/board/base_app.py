@@ -15,14 +15,13 @@ from textual.app import App
 from textual.driver import Driver
 from textual.drivers.linux_driver import LinuxDriver
 
-from loopx_kernel import Refusal, Session
-from loopx_kernel.capabilities.board.search import EVERYTHING
+from loopx_kernel import Clock, Refusal, Session
+from loopx_kernel.capabilities.board.search import Search, parse_search
 from loopx_kernel.capabilities.board.views import Overview
-from loopx_kernel.core.project import Clock
 from loopx_styles import themes
 from loopx_tui import settings
 from loopx_tui.board import attention, remedies
-from loopx_tui.board.actions import Keymap, KeymapMistake
+from loopx_tui.board.actions import Keymap
 from loopx_tui.board.ink import Ink
 from loopx_tui.board.leftovers import Leftovers
 from loopx_tui.board.lines import content
@@ -70,7 +69,7 @@ class BaseApp(App[None]):
         # Left to itself, Textual would answer NO_COLOR with shades of grey, which are colours too.
         super().__init__(_Terminal, ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.link, self.now = link, clock
-        self.filter, self.search = "", EVERYTHING
+        self.filter = ""
         self.pending: set[asyncio.Task[None]] = set()
         """Actions and reads that are under way."""
         self._stamp: object = None
@@ -97,6 +96,10 @@ class BaseApp(App[None]):
             await self.board.go_to(number)
 
     @property
+    def search(self) -> Search:
+        return parse_search(self.filter)
+
+    @property
     def is_tall(self) -> bool:
         """Textual tells a screen only after its first frame, which would then jump."""
         return self.size.height >= TALL
@@ -111,10 +114,7 @@ class BaseApp(App[None]):
             if loaded.theme not in self.available_themes:
                 known = ", ".join(sorted(self.available_themes))
                 raise settings.SettingsMistake("theme", f"{loaded.theme!r} is none of {known}")
-            try:
-                self.settings, self.keymap = loaded, Keymap(loaded.keys)
-            except KeymapMistake as mistake:
-                raise settings.SettingsMistake(f"keys.{mistake.action}", str(mistake)) from None
+            self.settings, self.keymap = loaded, Keymap(loaded.keys)
         except settings.SettingsMistake as mistake:
             self.call_later(self.complain, str(mistake), "Settings ignored", 60)
         self.theme = self.settings.theme

@@ -10,8 +10,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.lines import BLANK, Line, centred, fit, on, width_of, wrap
+from loopx_tui.board.live import Hint
 
 Item = TypeVar("Item")
 
@@ -89,6 +91,26 @@ class Buttons(Canvas):
             self.pick(name)
 
 
+class Hints(Buttons):
+    """Shows as many hints as fit, and always the last. A click on one performs it."""
+
+    def __init__(self, hints: Callable[[], Sequence[Hint]]) -> None:
+        super().__init__()
+        self._hints = hints
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        shown: list[tuple[str, Line]] = []
+        for hint in self._hints():
+            names = hint.actions.split()
+            if keys := hint.keys or "/".join(filter(None, map(self.app.keymap.label, names))):
+                word = hint.word or BY_NAME[names[0]].word
+                shown.append((names[-1], ((keys, "bold ready"), (f" {word}  ", "muted"))))
+        while len(shown) > 1 and sum(width_of(line) for _, line in shown) > width + 2:
+            del shown[-2]
+        whole = self.side_by_side(shown)
+        return [(*whole[:-1], (whole[-1][0].rstrip(), "muted"))] if whole else []
+
+
 def scroll_track(first: int, shown: int, total: int, height: int) -> list[Line]:
     """A scroll bar one cell wide, which is blank when everything is in sight."""
     if shown >= total:
@@ -133,13 +155,16 @@ class Scrolling(Canvas):
     def do_last(self) -> None:
         self.move(sys.maxsize)
 
+    def wheel(self, direction: int) -> None:
+        self.move(direction * _WHEEL_LINES)
+
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         event.stop()
-        self.move(_WHEEL_LINES)
+        self.wheel(1)
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
-        self.move(-_WHEEL_LINES)
+        self.wheel(-1)
 
 
 class Document(Scrolling):

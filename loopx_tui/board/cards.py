@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
-from loopx_kernel.core.model.records import Stage, Todo
 from loopx_kernel.core.model.text import plural, summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.board.figures import meter

@@ -64,14 +64,13 @@ def header(overview: Overview, project: str, reason: str, now: float, width: int
     is_stopped = decision.state in ("paused", "capped", "throttled", "closed")
     state = _pill(words, tone) if is_stopped else ((words, f"bold {tone}"),)
     spent: Line = ((money(cost, quota.has_cost), ""),) if cost else BLANK
+    needs = _needs(overview)
     top = first_fitting(
         [
-            joined(
-                [_needs(overview), state, (("slots ", "muted"), *slots(quota, 10)), spent], _GAP
-            ),
-            joined([_needs(overview), state, slots(quota, 0)], _GAP),
-            joined([_needs(overview), state], _GAP),
-            _needs(overview) if not is_stopped and _needs(overview) else state,
+            joined([needs, state, (("slots ", "muted"), *slots(quota, 10)), spent], _GAP),
+            joined([needs, state, slots(quota, 0)], _GAP),
+            joined([needs, state], _GAP),
+            needs if needs and not is_stopped else state,
         ],
         max(width // 2, width - 44, min(width - 16, 30)),
     )

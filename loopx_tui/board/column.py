@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 
-from textual import events
 from textual.message import Message
 
+from loopx_kernel import Stage
 from loopx_kernel.capabilities.board.records import Card, Page, Window
-from loopx_kernel.core.model.records import Stage
 from loopx_tui.board.canvas import Scrolling
 from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
 from loopx_tui.board.lines import BLANK, Line, first_fitting, spread, wrap
@@ -171,18 +170,10 @@ class Column(Scrolling):
             width,
         )
 
-    def _scroll(self, steps: int) -> None:
-        steps *= 3 if self._compact else 1
+    def wheel(self, direction: int) -> None:
+        steps = direction * (3 if self._compact else 1)
         if steps < 0 or self._last_whole < self.cards.total - 1:
             in_sight = self._last_whole - self.top
             self.top = max(0, self.top + steps)
             self.cursor = max(self.top, min(self.cursor, self.top + in_sight - (steps < 0)))
             self.move(0)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        event.prevent_default().stop()
-        self._scroll(1)
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        event.prevent_default().stop()
-        self._scroll(-1)

@@ -10,9 +10,7 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-
-class EditorFailed(Exception):
-    pass
+from loopx_kernel import Refusal
 
 
 def edit(app: App[Any], text: str) -> str:
@@ -21,7 +19,8 @@ def edit(app: App[Any], text: str) -> str:
     try:
         return _edit(app, editor, text)
     except OSError as error:
-        raise EditorFailed(f"There is no draft file to edit: {error.strerror or error}.") from error
+        message = f"There is no draft file to edit: {error.strerror or error}."
+        raise Refusal("not_edited", message) from error
 
 
 def _edit(app: App[Any], editor: str, text: str) -> str:
@@ -34,5 +33,6 @@ def _edit(app: App[Any], editor: str, text: str) -> str:
         status = subprocess.call(f"{editor} {shlex.quote(str(draft))}", shell=True)
         terminal.close()
         if status:
-            raise EditorFailed(f"{editor} ended with status {status}, so nothing was changed.")
+            message = f"{editor} ended with status {status}, so nothing was changed."
+            raise Refusal("not_edited", message)
         return draft.read_text(encoding="utf-8-sig", errors="replace").rstrip("\n")

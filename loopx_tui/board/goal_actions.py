@@ -18,6 +18,10 @@ class GoalActions:
         self, app: BaseApp, chosen: Callable[[], list[int]], seen: Decision | None
     ) -> None:
         self._app, self._chosen, self._seen = app, chosen, seen
+        self.do_new_goal = partial(goal_forms.new_goal, app)
+        self.do_edit_goal = partial(goal_forms.edit_goal, app)
+        self.do_edit_budget = partial(goal_forms.edit_budget, app)
+        self.do_new_monitor = partial(monitors.new_monitor, app)
 
     async def do_answer(self) -> None:
         await open_gate(self._app, self._chosen())
@@ -41,23 +45,11 @@ class GoalActions:
     async def do_resume(self) -> None:
         await self._app.write(lambda session: session.goals.resume(), "Resumed the loop")
 
-    async def do_new_goal(self) -> None:
-        await goal_forms.new_goal(self._app)
-
-    async def do_edit_goal(self) -> None:
-        await goal_forms.edit_goal(self._app)
-
-    async def do_edit_budget(self) -> None:
-        await goal_forms.edit_budget(self._app)
-
     async def do_void_slot(self) -> None:
         """Outside the Budget view, which has the turns to choose from."""
         if self._app.board:
             await self._app.board.show_view("budget")
             self._app.say(f"Pick a turn and press {self._app.keymap.label('void_slot')} again.")
-
-    async def do_new_monitor(self) -> None:
-        await monitors.new_monitor(self._app)
 
     async def do_poll(self) -> None:
         await monitors.poll(self._app, self._chosen())
@@ -78,9 +70,9 @@ class GoalActions:
         await ready_score(self._app)
 
     async def do_doctor(self) -> None:
-        from loopx_tui.board.dialogs.reports import doctor
+        from loopx_tui.board.dialogs.reports import examine
 
-        await doctor(self._app, self._app.link.workdir)
+        await examine(self._app, self._app.link.workdir)
 
     async def _close(self, verb: str, past: str, close: Callable[[Session], object]) -> None:
         counts = await self._app.link.read(lambda session: session.views.counts())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from loopx_kernel.system import private
+from loopx_tui import user_files
 
 
 def _file() -> Path:
@@ -31,9 +31,5 @@ def record(root: str, goal_id: str, event: int, time: float) -> None:
     """Projects that have gone, such as an earlier demo's, are forgotten on the way."""
     looks = _looks() | {(root, goal_id): (event, time)}
     rows = [(*goal, *look) for goal, look in looks.items() if os.path.isdir(goal[0])]
-    draft = _file().with_suffix(f".{os.getpid()}")
     with contextlib.suppress(OSError):
-        private.make_folder(str(draft.parent))
-        draft.touch(0o600)
-        draft.write_text(json.dumps(rows), encoding="ascii")
-        draft.replace(_file())
+        user_files.write_own(_file(), json.dumps(rows).encode())

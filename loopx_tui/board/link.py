@@ -8,8 +8,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from loopx_kernel import Refusal, Session
-from loopx_kernel.core.project import Clock
+from loopx_kernel import Clock, Refusal, Session
 from loopx_tui.board.moves import Moves
 from loopx_tui.board.remedies import with_card_names
 from loopx_tui.opening import project_at

@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
-from loopx_kernel import Conflict, Event, NotFound, Refusal, Session, StoreUnavailable
-from loopx_kernel.core.model.records import OWNER
+from loopx_kernel import OWNER, Conflict, Event, NotFound, Refusal, Session, StoreUnavailable
 from loopx_tui.board.remedies import with_card_names
 
 Result = TypeVar("Result")

@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from loopx_kernel import Decision, Refusal, Remedy, Session
-from loopx_kernel.core.model import remedies
+from loopx_kernel import Decision, Refusal, Remedy, Session, remedies
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board.actions import Keymap
 from loopx_tui.services.shell_remedies import Cause, hint

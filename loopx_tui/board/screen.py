@@ -11,16 +11,13 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Label, Static
 
-from loopx_kernel import Decision, Event, Refusal, Session
-from loopx_kernel.capabilities.board.search import parse_search
+from loopx_kernel import Decision, Event, Refusal, Session, events
 from loopx_kernel.capabilities.board.views import Overview
-from loopx_kernel.core.model.events import GATE_ASKED
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board import attention, chrome, last_look
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.canvas import Canvas
-from loopx_tui.board.hints import Hints
+from loopx_tui.board.canvas import Canvas, Hints
 from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.lines import BLANK, Line, content
 from loopx_tui.board.link import Link
@@ -145,7 +142,7 @@ class BoardScreen(Live, Screen[None]):
         """Get the owner's attention, and take nothing else: no dialog opens by itself."""
         if not arrivals:
             return
-        gates = [event for event in arrivals if event.kind == GATE_ASKED]
+        gates = [event for event in arrivals if event.kind == events.GATE_ASKED]
         event = (gates or arrivals)[0]
         where = "" if event.goal_id == self._link.goal_id else f" in {event.goal_id}"
         more = f" (and {len(arrivals) - 1:,} more)" if arrivals[1:] else ""
@@ -297,7 +294,7 @@ class BoardScreen(Live, Screen[None]):
     def _apply_filter(self) -> None:
         if (typed := self._filter.value.strip()) == self.app.filter:
             return
-        self.app.filter, self.app.search = typed, parse_search(typed)
+        self.app.filter = typed
         mistake = self.app.search.mistake
         self._set_remark(((mistake, "gate"),), 60 if mistake else 0)
         self.kanban.start_afresh()

@@ -7,9 +7,8 @@ from textual.screen import Screen
 
 from loopx_tui.board.actions import ANYWHERE, GOAL
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.canvas import Canvas, empty_state
+from loopx_tui.board.canvas import Canvas, Hints, empty_state
 from loopx_tui.board.dialogs.goal_forms import new_goal
-from loopx_tui.board.hints import Hints
 from loopx_tui.board.lines import Line
 from loopx_tui.board.live import Handler, Hint, Live
 

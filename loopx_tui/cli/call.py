@@ -24,6 +24,8 @@ class UsageError(Exception):
 class Call:
     def __init__(self, args: "Namespace") -> None:
         self.args = args
+        self.words: list[str] = args.command_name.split()
+        """The command's name, for a handler that serves several."""
         self.is_json: bool = args.json or args.format == "json"
         self.directory: str = _given(args.project, "LOOPX_PROJECT") or "."
         self.goal_id = _given(args.goal_id, "LOOPX_GOAL_ID")

@@ -83,6 +83,7 @@ def parser_for(command: Command) -> argparse.ArgumentParser:
         formatter_class=_Formatter,
         allow_abbrev=False,
     )
+    parser.set_defaults(command_name=command.name)
     for flags, settings in command.options:
         parser.add_argument(*flags, **settings)
     common = parser.add_argument_group("common options")

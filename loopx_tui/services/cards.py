@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loopx_kernel import STAGES, Conflict, Session, Stage, Todo
+from loopx_kernel import STAGES, Conflict, Session, Stage, Todo, TodoRef
 
 
 def is_message(todo: Todo) -> bool:
@@ -69,8 +69,8 @@ def edit(
     session: Session,
     todo: Todo,
     *,
-    after: Sequence[str] = (),
-    not_after: Sequence[str] = (),
+    after: Sequence[TodoRef] = (),
+    not_after: Sequence[TodoRef] = (),
     **fields: Any,
 ) -> Todo:
     """`fields` are those of `todos.edit`. Assigning a todo that is held hands its lease over."""

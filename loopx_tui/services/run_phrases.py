@@ -54,3 +54,9 @@ def state_of(run: Run, runner_state: str = "running") -> str:
     if run.state == "running" and runner_state != "running":
         return runner_state
     return "cancelling" if run.is_cancelled and run.ended_at is None else run.state
+
+
+def is_unserved(run: Run, runner_state: str, has_daemon: bool) -> bool:
+    """Whether it waits for a daemon that is not there."""
+    is_at_work = runner_state != "crashed" and run.state == "running"
+    return not (run.ended_at or run.is_attended or has_daemon or is_at_work)

@@ -41,10 +41,14 @@ def spend_text(spender: Spender) -> str:
     return ", ".join([*parts, money(cost, spender.has_cost)] if cost else parts)
 
 
+def window_text(seconds: int) -> str:
+    return "24h" if seconds == 86_400 else span(seconds)
+
+
 def budget_text(quota: Quota) -> str:
     budget = quota.budget
     unsettled = f" ({quota.unsettled_slots:,} unsettled)" if quota.unsettled_slots else ""
-    window = "24h" if budget.window_seconds == 86_400 else span(budget.window_seconds)
+    window = window_text(budget.window_seconds)
     parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} slots per {window}{unsettled}"]
     if budget.max_turns is not None:
         parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns")

@@ -141,6 +141,18 @@ async def test_a_card_is_assigned_and_freed(board, owner, todo):
     assert owner.views.todo(1).assignee is None
 
 
+@pytest.mark.parametrize(("key", "field"), [("@", "agent"), ("e", "assignee")])
+async def test_assigning_a_held_card_hands_over_its_lease(board, owner, alice, todo, key, field):
+    alice.leases.claim(1)
+    async with board() as b:
+        await b.press(key)
+        await b.fill(**{field: "bob"})
+        assert (owner.views.todo(1).assignee, owner.views.todo(1).holder) == ("bob", "bob")
+        await b.press("u")
+    assert (owner.views.todo(1).assignee, owner.views.todo(1).holder) == (None, "alice")
+    assert alice.turns.finish("Written", done=True).todo.status == "done"
+
+
 async def test_a_card_is_blocked_with_a_reason(board, owner, todo):
     async with board() as b:
         await b.press("b")
@@ -360,3 +372,10 @@ async def test_no_line_of_a_paste_is_lost_in_a_field_of_one_line(board, owner):
         await b.until("and commas")
         await b.press("enter")
     assert owner.views.todo(1).title == "Quote embedded newlines and commas"
+
+
+async def test_never_is_read_in_any_case_as_at_the_shell(board, owner):
+    async with board() as b:
+        await b.press("m")
+        await b.fill(title="CI", provider="file", target="status.txt", expires_at="Never")
+    assert owner.monitors.get(1).expires_at is None

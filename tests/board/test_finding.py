@@ -7,7 +7,8 @@ import pytest
 
 from loopx_kernel.capabilities.board.search import STATES
 from loopx_tui import settings
-from loopx_tui.board.actions import ACTIONS, Keymap, KeymapMistake
+from loopx_tui.board.actions import ACTIONS, Keymap
+from loopx_tui.settings import SettingsMistake
 from tests.board.test_freshness import insert_cards
 
 
@@ -121,7 +122,7 @@ async def test_a_mistake_in_the_settings_is_named_and_the_board_opens(board, own
     [({"fly": ["f"]}, "no action"), ({"undo": ["ctrl+"]}, "not a key"), ({"edit": ["j"]}, "down")],
 )
 def test_a_wrong_remapping_is_refused(remapped, problem):
-    with pytest.raises(KeymapMistake, match=problem):
+    with pytest.raises(SettingsMistake, match=problem):
         Keymap(remapped)
 
 

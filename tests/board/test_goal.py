@@ -215,6 +215,13 @@ async def test_the_budget_view_says_how_each_turn_went(board, owner, alice):
         ]
 
 
+async def test_a_cap_of_less_than_a_cent_is_not_shown_as_nothing(board, owner):
+    owner.goals.configure(max_cost=0.004)
+    async with board() as b:
+        await b.press("4")
+        assert "$0.00/$0.004" in b.text
+
+
 async def test_a_cost_that_nobody_reported_is_unknown(board, owner, alice):
     owner.todos.add("Work")
     take_turn(alice, "One")

@@ -145,3 +145,11 @@ async def test_what_an_engine_printed_shows_once_apart_from_the_reason(board, ow
         assert "The engine would not start." in b.text
         assert "│ no such model" in b.text
         assert b.text.count("no such model") == 1
+
+
+async def test_a_number_of_cycles_too_long_to_read_is_refused_in_the_form(board, owner):
+    async with board() as b:
+        await b.press("6", "r")
+        await b.fill(engine="command", worker=DONE, critic=PASS, max_cycles="9" * 5_000)
+        assert "must be a number" in b.text
+    assert owner.run_views.rows() == []

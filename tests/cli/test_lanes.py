@@ -1,8 +1,9 @@
 import re
+import time
 
 from tests.runner.agents import eventually
 from tests.support.lanes import write
-from tests.support.state import dump
+from tests.support.state import HOUR, dump
 
 GREET = """
 title = "Greet \\u001b[31m[b]"
@@ -128,3 +129,12 @@ def test_the_daemon_runs_a_preset_again_and_again(loopx, owner, folder):
         finally:
             daemon.terminate()
     assert [todo.title for todo in owner.views.todos("done")] == ["Sweep"] * 3
+
+
+def test_a_step_whose_lease_has_lapsed_is_not_said_to_be_running(loopx, project, alice, clock):
+    loopx("lane", "start", "content-ops", "--set", "topic=CSV", "--execute")
+    clock.now = time.time() - 2 * HOUR
+    alice.leases.claim()
+
+    assert "(lapsed)" in loopx("lane", "status").stdout
+    assert "(lapsed)" in loopx("lane", "status", "1").stdout

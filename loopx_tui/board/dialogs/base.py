@@ -12,8 +12,7 @@ import loopx_styles
 from loopx_kernel import Refusal
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.canvas import Document
-from loopx_tui.board.hints import Hints
+from loopx_tui.board.canvas import Document, Hints
 from loopx_tui.board.lines import Line, content, literal, wrap
 from loopx_tui.board.live import Handler, Hint, Live
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
-from loopx_kernel import Conflict, Gated, Refusal, Session, Successor, Todo
-from loopx_kernel.core.model.records import Risk
-from loopx_kernel.core.model.remedies import ANSWER_GATE
+from loopx_kernel import Conflict, Gated, Refusal, Risk, Session, Successor, Todo, remedies
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board.card_actions import CardActions, named
-from loopx_tui.board.dialogs import check, typed
-from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
-from loopx_tui.board.editor import EditorFailed, edit
+from loopx_tui.board.dialogs import check
+from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form, changed_meanwhile
+from loopx_tui.board.editor import edit
+from loopx_tui.services import cards, typed
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     "description": str,
@@ -66,7 +65,7 @@ class CardForms:
 
     async def add(self) -> None:
         async def save(answers: Answers) -> None:
-            values = typed.changes(answers, _PARSERS | {"risk": str, "after": typed.items})
+            values = answers.parsed(_PARSERS | {"risk": str, "after": typed.items})
             values["kind"] = "owner" if answers["kind"] == "me" else "agent"
             todo, is_new = await self._app.write(
                 lambda session: session.todos.add_once(answers["title"], **values),
@@ -86,7 +85,7 @@ class CardForms:
     async def _editable(self) -> Todo:
         """Refuse before anything has been typed."""
         if (todo := await self._actions.one()).kind == "gate":
-            raise Gated("is_gate", f"#{todo.number} is a gate.", ANSWER_GATE)
+            raise Gated("is_gate", f"#{todo.number} is a gate.", remedies.ANSWER_GATE)
         return todo
 
     async def do_edit(self) -> None:
@@ -97,36 +96,32 @@ class CardForms:
             nonlocal todo
             answers.changed |= drafts.keys()
             try:
-                await self._edit(todo, typed.changes(answers, _PARSERS | {"title": str}))
+                await self._edit(todo, answers.parsed(_PARSERS | {"title": str}))
             except Conflict as conflict:
                 if conflict.code != "stale_edit":
                     raise
                 todo = await self._app.link.read(lambda session: session.views.todo(todo.number))
-                raise typed.changed_meanwhile(f"#{todo.number}") from None
+                raise changed_meanwhile(f"#{todo.number}") from None
 
         fields = await self._fields(todo._replace(**drafts))  # type: ignore[arg-type]
         return Form(f"Edit #{todo.number}", fields, save)
 
     async def _edit(self, todo: Todo, values: dict[str, Any]) -> None:
         def operate(session: Session, _: Todo) -> None:
-            session.todos.edit(todo.number, expected_version=todo.version, **values)
+            cards.edit(session, todo, expected_version=todo.version, **values)
 
         if values:
             await self._actions.apply([todo.number], "Edited", operate)
 
     async def do_edit_description(self) -> None:
         todo = await self._editable()
-        try:
-            text = edit(self._app, todo.description)
-        except EditorFailed as failure:
-            return self._app.complain(str(failure), "Not edited")
+        text = edit(self._app, todo.description)
         try:
             await self._edit(todo, {"description": text} if text != todo.description else {})
         except Refusal as refusal:  # What was written must not be lost.
             form = await self._edit_form(todo, description=text)
             await self._app.push_screen(form)
             form.complain(refusal)
-        return None
 
     async def _form(
         self,
@@ -156,10 +151,8 @@ class CardForms:
 
         def operate(session: Session, todo: Todo, answers: Answers) -> None:
             wanted = [session.views.todo(ref).number for ref in typed.items(answers["after"])]
-            for number in set(_numbers(linked)).difference(wanted):
-                session.todos.unlink(todo.number, number)
-            for number in wanted:
-                session.todos.link(todo.number, number)
+            unwanted = [number for number in _numbers(linked) if number not in wanted]
+            cards.edit(session, todo, after=wanted, not_after=unwanted)
 
         value = ", ".join(f"#{todo.number}" for todo in linked)
         field = Field("after", "After", value, "the cards that must be done first: 12, 14")
@@ -173,7 +166,7 @@ class CardForms:
             todos,
             ("Assign", "Assigned"),
             [Field("agent", "Agent", value, hint, suggestions=agents)],
-            lambda s, todo, answers: s.todos.edit(todo.number, assignee=answers["agent"] or None),
+            lambda s, todo, answers: cards.edit(s, todo, assignee=answers["agent"] or None),
         )
 
     async def do_block(self) -> None:

@@ -1,7 +1,7 @@
 """A dialog of labelled fields. It closes only once the kernel has taken what was typed."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from textual import events
 from textual.app import ComposeResult
@@ -9,12 +9,12 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label, Static, TextArea
 
-from loopx_kernel import Refusal
+from loopx_kernel import Conflict, InvalidInput, Refusal
 from loopx_kernel.core.model.text import printable
 from loopx_tui.board.actions import DIALOG, FORM
 from loopx_tui.board.canvas import Buttons
 from loopx_tui.board.dialogs.base import Dialog
-from loopx_tui.board.editor import EditorFailed, edit
+from loopx_tui.board.editor import edit
 from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.lines import Line, content, literal
 from loopx_tui.board.live import Handler, Hint
@@ -31,17 +31,32 @@ class Field(NamedTuple):
     long: bool = False
 
 
-class Answers(dict[str, str]):
-    """What each field holds, trimmed. `changed` names those that the user altered."""
-
-    changed: frozenset[str] = frozenset()
-
-
 class FieldMistake(Exception):
     """Raised by a form's `save` to keep the form open, with the cursor on one field."""
 
     def __init__(self, field: str, problem: str | Refusal) -> None:
         self.field, self.problem = field, problem
+
+
+class Answers(dict[str, str]):
+    """What each field holds, trimmed. `changed` names those that the user altered."""
+
+    changed: frozenset[str] = frozenset()
+
+    def parsed(self, parsers: Mapping[str, Callable[[str], object]]) -> dict[str, Any]:
+        """The fields that the user altered. Others stay as stored, whoever changed them."""
+        values = {}
+        for name in (name for name in parsers if name in self.changed):
+            try:
+                values[name] = parsers[name](self[name])
+            except InvalidInput as refusal:
+                raise FieldMistake(name, refusal) from None
+        return values
+
+
+def changed_meanwhile(what: str) -> Conflict:
+    hint = "Save again to put the fields that you altered over theirs."
+    return Conflict("stale_edit", f"{what} was changed meanwhile.", hint)
 
 
 class Choice(Buttons, can_focus=True):
@@ -180,8 +195,8 @@ class Form(Dialog):
                 self.focused.text = printable(edit(self.app, self.focused.text))
             elif isinstance(self.focused, Input):
                 self.focused.value = literal(edit(self.app, self.focused.value))
-        except EditorFailed as failure:
-            self.complain(str(failure))
+        except Refusal as failure:
+            self.complain(failure)
 
     async def do_save(self) -> None:
         await self.attempt(self._submit)

@@ -9,9 +9,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Label
 
-from loopx_kernel import Session
+from loopx_kernel import GateDecision, Session
 from loopx_kernel.capabilities.board.views import Question
-from loopx_kernel.core.model.records import GateDecision
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.cards import ago, reference

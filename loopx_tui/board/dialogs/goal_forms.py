@@ -6,10 +6,10 @@ from loopx_kernel import Conflict, Goal, Project
 from loopx_kernel.core.model.times import iso, parse_duration, parse_time
 from loopx_tui import projects
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.dialogs import typed
-from loopx_tui.board.dialogs.form import Answers, Field, Form
+from loopx_tui.board.dialogs.form import Answers, Field, Form, changed_meanwhile
 from loopx_tui.board.link import in_background
 from loopx_tui.opening import connect_project
+from loopx_tui.services import typed
 
 
 def _parsers(now: float) -> dict[str, Callable[[str], object]]:
@@ -38,7 +38,7 @@ _CHECK = Field("check_command", "Check", hint="none; or a command that proves wo
 
 async def new_goal(app: BaseApp) -> None:
     async def save(answers: Answers) -> None:
-        values = typed.changes(answers, _parsers(app.now()))
+        values = answers.parsed(_parsers(app.now()))
         objective = values.pop("objective", "")
         started: list[Goal] = []
 
@@ -66,7 +66,7 @@ async def new_goal(app: BaseApp) -> None:
 async def _configure(app: BaseApp, goal: Goal, what: str, fields: list[Field]) -> None:
     async def save(answers: Answers) -> None:
         nonlocal goal
-        if not (values := typed.changes(answers, _parsers(app.now()))):
+        if not (values := answers.parsed(_parsers(app.now()))):
             return
         try:
             await app.write(
@@ -77,7 +77,7 @@ async def _configure(app: BaseApp, goal: Goal, what: str, fields: list[Field]) -
             if conflict.code != "stale_edit":
                 raise
             goal = await app.link.read(lambda session: session.views.goal())
-            raise typed.changed_meanwhile("The goal") from None
+            raise changed_meanwhile("The goal") from None
 
     await app.push_screen(Form(f"Edit the {what}", fields, save))
 

@@ -6,8 +6,7 @@ from functools import partial
 from textual.app import ComposeResult
 
 from loopx_kernel import Refusal
-from loopx_kernel.capabilities.lanes import catalog
-from loopx_kernel.capabilities.lanes.records import Field as Input
+from loopx_kernel.capabilities.lanes import catalog, records
 from loopx_kernel.capabilities.lanes.records import Lane, Started, StepOutline
 from loopx_kernel.core.model.text import plural
 from loopx_tui import settings
@@ -102,7 +101,7 @@ def _form(app: BaseApp, lane: Lane, typed: Mapping[str, str]) -> Form:
     return Form(lane.title, fields, save, about=lane.description, verb="preview")
 
 
-def _field(each: Input, typed: str | None) -> Field:
+def _field(each: records.Field, typed: str | None) -> Field:
     """A default is a hint, so that typing does not add to it. Left empty, the field takes it."""
     default = "" if "{{" in (each.default or "") else each.default or ""
     about = each.help[:1].lower() + each.help[1:] if each.help[1:2].islower() else each.help

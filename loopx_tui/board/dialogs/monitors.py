@@ -1,24 +1,21 @@
 """Adding a monitor, and polling. Both look outside, so they run apart from other writes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from loopx_kernel import Session
 from loopx_kernel.capabilities.monitors.records import DEFAULT_CADENCE_SECONDS, Polled
-from loopx_kernel.core.model.times import parse_duration, parse_time
+from loopx_kernel.core.model.times import parse_duration
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.dialogs import typed
 from loopx_tui.board.dialogs.form import Answers, Field, Form
+from loopx_tui.services import typed
 
 
 async def new_monitor(app: BaseApp) -> None:
     async def save(answers: Answers) -> None:
-        values = typed.changes(
-            answers,
-            {
-                "cadence_seconds": parse_duration,
-                "expires_at": lambda text: text if text == "never" else parse_time(text, app.now()),
-                "follow_up": str,
-            },
+        expiry = partial(typed.expiry, now=app.now())
+        values = answers.parsed(
+            {"cadence_seconds": parse_duration, "expires_at": expiry, "follow_up": str}
         )
         watched = (answers["title"], answers["provider"], answers["target"])
         added = await app.link.apart(lambda session: session.monitors.add(*watched, **values))

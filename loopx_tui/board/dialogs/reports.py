@@ -1,14 +1,11 @@
 """The review packet, the ready score and the doctor's findings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from loopx_kernel import Decision, Session
-from loopx_kernel.capabilities.health.finding import Finding
-from loopx_kernel.capabilities.reports.views import ReadyScore
 from loopx_kernel.core.model.times import parse_time
-from loopx_tui import doctor as examination
-from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING, Keymap
+from loopx_tui import doctor
+from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
@@ -62,14 +59,14 @@ async def review_packet(app: BaseApp) -> None:
     await app.push_screen(await _packet(app, None))
 
 
-def _findings(findings: Sequence[Finding], width: int) -> list[Line]:
-    """What needs mending comes first."""
-    names = max(len(finding.id) for finding in findings) + 2 if width >= 60 else 0
+def _checklist(items: Sequence[tuple[str, str, str, str]], width: int) -> list[Line]:
+    """A mark, a name, a detail and a remedy for each. What needs mending comes first."""
+    names = max(len(name) for _, name, _, _ in items) + 2 if width >= 60 else 0
     lines: list[Line] = []
-    for finding in sorted(findings, key=lambda finding: list(_MARKS).index(finding.level)):
-        lead = (_MARKS[finding.level], *fit([(finding.id.replace("_", " "), "muted")], names))
+    for level, name, detail, remedy in sorted(items, key=lambda item: list(_MARKS).index(item[0])):
+        lead = (_MARKS[level], *fit([(name.replace("_", " "), "muted")], names))
         room = width - width_of(lead)
-        lines += hanging(lead, wrap(finding.detail, room) + wrap(hint(finding), room, "bold"))
+        lines += hanging(lead, wrap(detail, room) + wrap(remedy, room, "bold"))
     return lines
 
 
@@ -78,18 +75,9 @@ class ScoreDialog(Reader):
 
     GROUPS = (DIALOG, MOVING, GOAL, ANYWHERE)
 
-    def __init__(self, score: ReadyScore, decision: Decision, keymap: Keymap) -> None:
-        self._remedies: set[str] = set()
-        findings = []
-        for part in score.parts:
-            is_loop = part.id == "may_run"
-            cause = decision if is_loop and shortcut_for(decision) else part
-            if shortcut := shortcut_for(cause):
-                self._remedies.add(shortcut.action)
-            detail, words = decision.reason if is_loop else part.detail, advice(cause, keymap)
-            findings.append(Finding(part.id, "ok" if part.is_met else "warning", detail, words))
-        title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
-        super().__init__(title, partial(_findings, findings))
+    def __init__(self, title: str, write: Callable[[int], list[Line]], remedies: set[str]) -> None:
+        super().__init__(title, write)
+        self._remedies = remedies
 
     def handler(self, action: str) -> Handler | None:
         is_remedy = action in self._remedies
@@ -102,14 +90,24 @@ class ScoreDialog(Reader):
 
 
 async def ready_score(app: BaseApp) -> None:
-    def read(session: Session) -> tuple[ReadyScore, Decision]:
-        return examination.ready_score(session), for_owner(session, session.views.decision())
+    score, decision = await app.link.apart(
+        lambda session: (doctor.ready_score(session), for_owner(session, session.views.decision()))
+    )
+    items, remedies = [], set()
+    for part in score.parts:
+        is_loop = part.id == "may_run"
+        cause = decision if is_loop and shortcut_for(decision) else part
+        if shortcut := shortcut_for(cause):
+            remedies.add(shortcut.action)
+        detail, words = decision.reason if is_loop else part.detail, advice(cause, app.keymap)
+        items.append(("ok" if part.is_met else "warning", part.id, detail, words))
+    title = f"Ready score {score.score} of 100: {score.grade.replace('_', ' ')}"
+    await app.push_screen(ScoreDialog(title, partial(_checklist, items), remedies))
 
-    await app.push_screen(ScoreDialog(*await app.link.apart(read), app.keymap))
 
-
-async def doctor(app: BaseApp, directory: str) -> None:
+async def examine(app: BaseApp, directory: str) -> None:
     app.say("Examining the project…")
-    found = await in_background(partial(examination.examine, directory))
+    found = await in_background(partial(doctor.examine, directory))
     app.say("")
-    await app.push_screen(Reader("Doctor", partial(_findings, found), classes="wide"))
+    items = [(each.level, each.id, each.detail, hint(each)) for each in found]
+    await app.push_screen(Reader("Doctor", partial(_checklist, items), classes="wide"))

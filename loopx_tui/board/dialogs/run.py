@@ -9,14 +9,14 @@ from loopx_kernel.capabilities.runs.records import Cycle, Run, RunSettings
 from loopx_tui.board.actions import DIALOG, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Dialog
-from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
+from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.live import Hint
 from loopx_tui.board.transcript import TranscriptPane
 from loopx_tui.runner.daemon import start_in_background
 from loopx_tui.runner.engines import ENGINES, SANDBOXED, no_sandbox, usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.runner.transcripts import transcript_path
-from loopx_tui.services import queueing, run_phrases
+from loopx_tui.services import queueing, run_phrases, typed
 
 _ABOUT = (
     "A fresh worker builds and a fresh critic grades, until the todos are done. The run goes on "
@@ -48,13 +48,11 @@ def start_form(app: BaseApp, last: RunSettings | None) -> Form:
 
 
 def _settings(base: RunSettings, answers: Answers) -> RunSettings:
-    if not answers["max_cycles"].isdecimal():
-        raise FieldMistake("max_cycles", "Give a whole number of cycles, such as 3.")
     engine, model = answers["engine"], answers["model"] or None
     if (engine, model) != (base.engine, base.model):
         base = base._replace(engine=engine, critic_engine=engine, model=model, critic_model=model)
     return base._replace(
-        max_cycles=int(answers["max_cycles"]),
+        **answers.parsed({"max_cycles": typed.number}),
         polish=answers["polish"] == "yes",
         worker=answers["worker"] or None if ENGINES[base.engine].takes_command else None,
         critic=answers["critic"] or None if ENGINES[base.critic_engine].takes_command else None,
@@ -76,7 +74,6 @@ class RunReader(Dialog):
     def __init__(self, run: Run) -> None:
         super().__init__(run.name, classes="widest")
         self._run = run
-        self._root = ""
         self._cycles: list[Cycle] = []
         self._chosen: int | None = None
         self.pane = TranscriptPane(id="body")
@@ -88,11 +85,11 @@ class RunReader(Dialog):
     def on_mount(self) -> None:
         self.app.reload()
 
-    def read(self, session: Session) -> tuple[str, list[Cycle]]:
-        return session.project.root, session.run_views.detail(self._run.id, 200).cycles
+    def read(self, session: Session) -> list[Cycle]:
+        return session.run_views.detail(self._run.id, 200).cycles
 
-    def show(self, data: tuple[str, list[Cycle]]) -> None:
-        self._root, self._cycles = data
+    def show(self, cycles: list[Cycle]) -> None:
+        self._cycles = cycles
         self._turn(0)
 
     def tick(self) -> None:
@@ -108,7 +105,7 @@ class RunReader(Dialog):
             self._chosen = None if cycle is self._cycles[-1] else cycle.id
         label = run_phrases.RESULTS[cycle.result].label
         self.retitle(f"{self._run.name} · #{cycle.todo} cycle {cycle.number} · {label}")
-        self.pane.open(transcript_path(self._root, cycle.id))
+        self.pane.open(transcript_path(self.app.link.root, cycle.id))
 
     def do_left(self) -> None:
         self._turn(-1)

@@ -19,35 +19,32 @@ from loopx_tui.board.live import Hint
 from loopx_tui.board.remedies import for_owner, why_stopped
 from loopx_tui.board.views.table import NAMES, Cell, TableView, cost_of, figure, symbol, tokens_of
 from loopx_tui.services.event_phrases import clock_time
+from loopx_tui.services.spending import window_text
 
 _TURNS_LISTED = 200
 _AXIS_WIDTH = 7
 _LABEL_WIDTH = 10
 
 
-def _window(seconds: int) -> str:
-    return "24h" if seconds == 86_400 else span(seconds)
-
-
 def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Line]:
     quota, budget = decision.quota, decision.quota.budget
     meter_width = min(30, width // 4)
-    window = f" in any {_window(budget.window_seconds)}"
+    window = f" in any {window_text(budget.window_seconds)}"
     if budget.compute != 1:
         window += f" ({budget.compute:.0%} of {budget.slots:,})"
     facts = {"Slots": (*slots(quota, meter_width), (window, "muted"))}
     uncapped: list[Line] = []
     cost, tokens = money(budget.cost, quota.has_cost), token_count(budget.tokens, quota.has_tokens)
-    for label, used, said, cap, form in (
-        ("Cost", budget.cost, cost, budget.max_cost, "${:,.2f}"),
-        ("Tokens", budget.tokens, tokens, budget.max_tokens, "{:,}"),
-        ("Turns", budget.turns, f"{budget.turns:,}", budget.max_turns, "{:,}"),
+    for label, used, said, cap, say in (
+        ("Cost", budget.cost, cost, budget.max_cost, money),
+        ("Tokens", budget.tokens, tokens, budget.max_tokens, "{:,}".format),
+        ("Turns", budget.turns, f"{budget.turns:,}", budget.max_turns, "{:,}".format),
     ):
         if cap is None:
             uncapped.append(((f"{label.lower()} ", "muted"), (said, "")))
         else:
             bar = meter(used, cap, meter_width, "bad" if used >= cap else "ready")
-            facts[label] = (*bar, (f" {said}/{form.format(cap)}", ""))
+            facts[label] = (*bar, (f" {said}/{say(cap)}", ""))
     facts["Uncapped"] = joined(uncapped)
     if budget.deadline is not None:
         left = f"in {span(budget.deadline - now)}" if budget.deadline > now else "passed"
@@ -88,7 +85,7 @@ def _plot(spending: Spending, width: int, height: int) -> list[Line]:
         (*fit([("0 └", "muted")], _AXIS_WIDTH, right=True), ("─" * across, "muted")),
         (
             (" " * _AXIS_WIDTH, ""),
-            *spread([(f"{_window(seconds)} ago", "muted")], [("now", "muted")], across),
+            *spread([(f"{window_text(seconds)} ago", "muted")], [("now", "muted")], across),
         ),
     ]
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from loopx_kernel import Decision, Refusal, Session, Stage
-from loopx_kernel.core.project import Clock
+from loopx_kernel import Clock, Decision, Refusal, Session, Stage
 from loopx_tui import projects
 from loopx_tui.board.actions import BY_NAME, GOAL
 from loopx_tui.board.cards import LOOKS
@@ -187,12 +186,12 @@ class GoalsView(TableView[Row]):
 
     async def _act_on(self, row: Row, action: str) -> None:
         """The goal is opened first, so that the header shows the outcome and undo reaches it."""
-        from loopx_tui.board.dialogs.reports import doctor
+        from loopx_tui.board.dialogs.reports import examine
 
         app, rows, cursor = self.app, self.rows.items, self.rows.cursor
         self._holds_cursor = True
         if action == "doctor":  # It alone works on a project that cannot be read.
-            return await doctor(app, row.root)
+            return await examine(app, row.root)
         if row.decision is None:
             return app.complain(row.problem)
         if not self._is_open(row):

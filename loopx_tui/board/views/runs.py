@@ -48,7 +48,6 @@ _EMPTY = (
 
 
 class Snapshot(NamedTuple):
-    root: str
     rows: list[RunRow]
     cycles: list[Cycle]
     """The latest ones of the selected run."""
@@ -64,7 +63,7 @@ def _snapshot(chosen: Run | None, session: Session) -> Snapshot:
     rows = session.run_views.rows()
     run = chosen or (rows[0].run if rows else None)
     cycles = session.run_views.detail(run.id, _CYCLES_SHOWN).cycles if run else []
-    return Snapshot(session.project.root, rows, cycles, _servers(session.project.root))
+    return Snapshot(rows, cycles, _servers(session.project.root))
 
 
 def _bar(width: int, row: RunRow) -> Line:
@@ -94,7 +93,7 @@ class RunsView(TableView[RunRow]):
             Cell("COST", 7, lambda row: cost_of(row.run), True, 72),
         ]
         super().__init__(cells, lambda row: row.run.id, _EMPTY)
-        self._snapshot = Snapshot("", [], [], ("crashed", False))
+        self._snapshot = Snapshot([], [], ("crashed", False))
         self._about = Canvas(self._paint_about)
         self.pane = TranscriptPane(brief=True)
         self.rows.styles.max_height = "35%"
@@ -117,9 +116,7 @@ class RunsView(TableView[RunRow]):
         return ((span(row.run.elapsed(self.app.now())), ""),) if row.run.started_at else BLANK
 
     def _remarks(self, run: Run) -> list[tuple[str, str]]:
-        runner, has_daemon = self._snapshot.servers
-        is_served = has_daemon or (runner != "crashed" and run.state == "running")
-        is_unserved = not (run.ended_at or run.is_attended or is_served)
+        is_unserved = run_phrases.is_unserved(run, *self._snapshot.servers)
         remarks = [
             (_UNSERVED if is_unserved else "", "gate"),
             (run.reason, "bad" if run.state == "failed" else ""),
@@ -168,7 +165,7 @@ class RunsView(TableView[RunRow]):
         self.rows.styles.height = rows + 2 if rows else "1fr"
         self._about.styles.height = len(self._paint_about(max(self.size.width - 4, 20), 0))
         self._about.redraw()
-        self.pane.open(transcript_path(self._snapshot.root, cycles[-1].id) if cycles else None)
+        self.pane.open(transcript_path(self.app.link.root, cycles[-1].id) if cycles else None)
 
     def on_resize(self) -> None:
         self._show_selected()
@@ -178,7 +175,7 @@ class RunsView(TableView[RunRow]):
 
     def tick(self) -> None:
         # A runner can die, and a daemon start, with no write to show it.
-        if self._snapshot.rows and self._snapshot.servers != _servers(self._snapshot.root):
+        if self._snapshot.rows and self._snapshot.servers != _servers(self.app.link.root):
             self.app.reload()
         for part in (self.rows, self._about, self.pane):
             part.redraw()

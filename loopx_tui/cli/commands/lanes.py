@@ -1,13 +1,12 @@
-"""Lanes and presets: listing them, starting one, and following it."""
+"""Listing lanes, starting one, and following it. A preset is a lane that recurs."""
 
 import shlex
 import textwrap
 from collections.abc import Iterator
 
-from loopx_kernel import InvalidInput, NotFound, Todo
+from loopx_kernel import InvalidInput, NotFound, Remedy, Todo
 from loopx_kernel.capabilities.lanes import catalog, records
 from loopx_kernel.capabilities.lanes.records import Lane, Progress, Started, StepOutline
-from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, repeated
@@ -86,7 +85,7 @@ def _loopx_preset_keys(lane: Lane) -> Json:
     }
 
 
-def _card_keys(card: StepOutline) -> Json:
+def _step_keys(card: StepOutline) -> Json:
     keys: Json = {"step": card.step, "text": card.title, "todo_id": card.todo and card.todo.id}
     keys["status"] = card.todo and card.todo.status
     for label, text in card.details:
@@ -102,31 +101,38 @@ def _progress_keys(progress: Progress) -> Json:
         "inputs": progress.inputs,
         "open": bool(progress.open_todos),
         "schedule_todo_id": progress.schedule and progress.schedule.id,
-        "steps": list(map(_card_keys, progress.cards)),
+        "steps": list(map(_step_keys, progress.cards)),
     }
 
 
-def _state(todo: Todo | None) -> str:
+def _state(todo: Todo | None, now: float) -> str:
     if todo is None:
         return "later"
     if todo.status != "open":
         return todo.status
     if todo.open_gates:
         return "gated"
+    if todo.holder and not todo.live_holder(now):
+        return "lapsed"
     return "watching" if todo.kind == "monitor" else todo.stage.replace("_", " ")
 
 
-def _card_lines(cards: list[StepOutline], *, has_started: bool) -> Iterator[Line]:
+def _step_lines(cards: list[StepOutline], now: float | None) -> Iterator[Line]:
+    """With no time, they have not started, and so have no state."""
     width = max((len(label) for card in cards for label, _ in card.details), default=0)
     for card in cards:
-        todo_id = f"{card.todo.id} " if card.todo and has_started else ""
-        state = f" ({_state(card.todo)})" if has_started else ""
+        todo_id = f"{card.todo.id} " if card.todo and now else ""
+        state = f" ({_state(card.todo, now)})" if now else ""
         yield [styled(f"{todo_id}{card.step}", "cyan"), styled(state, "dim"), f": {card.title}"]
         for label, text in card.details:
             yield [styled(f"    {label:<{width}}  ", "dim"), summary(text, 300)]
 
 
-def _list(call: Call, group: str) -> Reply:
+@command("lane list", "List the ready-made lanes and your own", "loopx lane list")
+@command("preset list", "List the lanes that recur", "loopx preset list")
+def list_lanes(call: Call) -> Reply:
+    """Yours are TOML files in the project's .loopx-lanes/, or in lanes/ in your config folder."""
+    group = call.words[0]
     lanes, mistakes = catalog.survey(*_folders(call))
     lanes = [lane for lane in lanes if lane.is_preset == (group == "preset")]
     rows = [
@@ -143,7 +149,11 @@ def _list(call: Call, group: str) -> Reply:
     return Reply({f"{group}s": list(map(_lane_keys, lanes)), "mistakes": mistakes}, lines)
 
 
-def _show(call: Call, group: str) -> Reply:
+@command("lane show", "Show a lane's inputs and steps", "loopx lane show issue-fix", _NAME, _SET)
+@command(
+    "preset show", "Show a preset's inputs and steps", "loopx preset show pr-watch", _NAME, _SET
+)
+def show(call: Call) -> Reply:
     lane, settings = _named(call)
     cards = catalog.outline(lane, settings)
 
@@ -157,17 +167,32 @@ def _show(call: Call, group: str) -> Reply:
             about = f"{field.help} ({field.shape}; {default})".strip()
             rows.append([f"--set {field.name}=", about])
         yield from [*table(rows), ""] if rows else []
-        yield from _card_lines(cards, has_started=False)
+        yield from _step_lines(cards, None)
         yield styled(f"\nPreview it with `{_preview_command(lane)}`.", "dim")
 
-    keys = _lane_keys(lane) | {"steps": list(map(_card_keys, cards))}
-    return Reply({f"{group}s": [keys]}, lines())
+    keys = _lane_keys(lane) | {"steps": list(map(_step_keys, cards))}
+    return Reply({f"{call.words[0]}s": [keys]}, lines())
 
 
-def _start(call: Call) -> Reply:
+@command(
+    "lane start",
+    "Make a lane's cards, all in one transaction",
+    "loopx lane start issue-fix --set issue=42 --execute",
+    *(_NAME, _SET, EXECUTE, _ALLOW),
+)
+@command(
+    "preset apply",
+    "Run a preset now, and again each period",
+    "loopx preset apply pr-watch --set pr=42 --execute",
+    *(_NAME, _SET, EXECUTE, _ALLOW),
+)
+def start(call: Call) -> Reply:
+    """Only the owner starts one that runs commands.
+
+    `loopx daemon` or `loopx monitor poll` runs a preset when it is due.
+    """
     lane, settings = _named(call)
-    is_preview = not call.args.execute
-    lanes = call.session().lanes
+    lanes, is_preview = call.session().lanes, call.is_preview
     try:
         started = lanes.start(lane, settings, allow=call.args.allow, preview=is_preview)
     except InvalidInput as refusal:
@@ -176,11 +201,11 @@ def _start(call: Call) -> Reply:
         raise
     data = {"dry_run": is_preview, "added": started.is_new, "already_exists": not started.is_new}
     extras = {"read": started.read, "commands": started.commands, "allow": started.allow_code}
-    lines = _started_lines(started, lane, is_preview)
+    lines = _started_lines(started, lane, is_preview, call.project.now)
     return Reply({**data, **_progress_keys(started.progress), **extras}, lines)
 
 
-def _started_lines(started: Started, lane: Lane, is_preview: bool) -> Iterator[Line]:
+def _started_lines(started: Started, lane: Lane, is_preview: bool, now: float) -> Iterator[Line]:
     progress = started.progress
     if not started.is_new:
         yield f"{lane.name} is under way with these inputs already, as lane {progress.id}."
@@ -191,7 +216,7 @@ def _started_lines(started: Started, lane: Lane, is_preview: bool) -> Iterator[L
     if started.read:
         yield [styled("Read: ", "dim"), summary(started.read)]
     has_started = not (is_preview and started.is_new)
-    yield from _progress_lines(progress, has_started)
+    yield from _progress_lines(progress, now if has_started else None)
     if started.commands:
         yield "Commands that it runs:"
         # Whole, since this is what the owner allows.
@@ -203,8 +228,8 @@ def _started_lines(started: Started, lane: Lane, is_preview: bool) -> Iterator[L
         yield styled(f"Nothing was written. To start it, add --execute{allow}", "dim")
 
 
-def _progress_lines(progress: Progress, has_started: bool) -> Iterator[Line]:
-    yield from _card_lines(progress.cards, has_started=has_started)
+def _progress_lines(progress: Progress, now: float | None) -> Iterator[Line]:
+    yield from _step_lines(progress.cards, now)
     for card in progress.cards if progress.schedule else ():
         described = card.description.splitlines()
         yield from (f"    {line}" for line in described[:_PREVIEWED_LINES])
@@ -213,42 +238,10 @@ def _progress_lines(progress: Progress, has_started: bool) -> Iterator[Line]:
     if not progress.cards:
         yield "There is nothing to report now."
     if progress.schedule and not progress.schedule.is_closed:
-        monitor = f", as monitor {progress.schedule.id}" if has_started else ""
+        monitor = f", as monitor {progress.schedule.id}" if now else ""
         yield f"It recurs every {progress.every}{monitor}."
     if any(todo.kind == "monitor" for todo in progress.open_todos):
         yield styled("Monitors are polled by `loopx daemon`, or by `loopx monitor poll`.", "dim")
-
-
-def _stop(call: Call) -> Reply:
-    lanes = call.session().lanes
-    with call.project.writing():
-        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
-        progress = lanes.stop(call.args.lane)
-    name = f"{progress.name} (lane {progress.id})"
-    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
-    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
-
-
-@command("lane list", "List the ready-made lanes and your own", "loopx lane list")
-def list_lanes(call: Call) -> Reply:
-    """Yours are TOML files in the project's .loopx-lanes/, or in lanes/ in your config folder."""
-    return _list(call, "lane")
-
-
-@command("lane show", "Show a lane's inputs and steps", "loopx lane show issue-fix", _NAME, _SET)
-def show_lane(call: Call) -> Reply:
-    return _show(call, "lane")
-
-
-@command(
-    "lane start",
-    "Make a lane's cards, all in one transaction",
-    "loopx lane start issue-fix --set issue=42 --execute",
-    *(_NAME, _SET, EXECUTE, _ALLOW),
-)
-def start_lane(call: Call) -> Reply:
-    """Only the owner starts a lane that runs commands."""
-    return _start(call)
 
 
 @command(
@@ -257,18 +250,18 @@ def start_lane(call: Call) -> Reply:
     "loopx lane status 3",
     option("lane", "LANE", _STARTED_HELP, nargs="?"),
 )
-def lane_status(call: Call) -> Reply:
-    lanes = call.session().lanes
+def status(call: Call) -> Reply:
+    lanes, now = call.session().lanes, call.project.now
     if call.args.lane is not None:
         progress = lanes.progress(call.args.lane)
         heading = styled(f"Lane {progress.id}, {progress.name}: {progress.title}", "bold")
-        return Reply(_progress_keys(progress), [heading, *_progress_lines(progress, True)])
+        return Reply(_progress_keys(progress), [heading, *_progress_lines(progress, now)])
     latest, rows = lanes.latest(), []
     for progress in latest:
         next_up = [card.todo for card in progress.cards if card.todo and not card.todo.is_closed]
         todo = next(iter(next_up + progress.open_todos), None)
-        now = f"{todo.id} ({_state(todo)}) {summary(todo.title, 80)}" if todo else "over"
-        rows.append([str(progress.id), styled(progress.name, "cyan"), now])
+        step = f"{todo.id} ({_state(todo, now)}) {summary(todo.title, 80)}" if todo else "over"
+        rows.append([str(progress.id), styled(progress.name, "cyan"), step])
     lines = list(table(rows)) or ["No lane has been started. See `loopx lane list`."]
     return Reply({"lanes": list(map(_progress_keys, latest))}, lines)
 
@@ -279,38 +272,17 @@ def lane_status(call: Call) -> Reply:
     "loopx lane stop 3",
     option("lane", "LANE", _STARTED_HELP),
 )
-def stop_lane(call: Call) -> Reply:
-    return _stop(call)
-
-
-@command("preset list", "List the lanes that recur", "loopx preset list")
-def list_presets(call: Call) -> Reply:
-    return _list(call, "preset")
-
-
-@command(
-    "preset show", "Show a preset's inputs and steps", "loopx preset show pr-watch", _NAME, _SET
-)
-def show_preset(call: Call) -> Reply:
-    return _show(call, "preset")
-
-
-@command(
-    "preset apply",
-    "Run a preset now, and again each period",
-    "loopx preset apply pr-watch --set pr=42 --execute",
-    *(_NAME, _SET, EXECUTE, _ALLOW),
-)
-def apply_preset(call: Call) -> Reply:
-    """`loopx daemon` or `loopx monitor poll` runs it when it is due."""
-    return _start(call)
-
-
 @command(
     "preset stop",
     "End a preset (owner only)",
     "loopx preset stop daily-triage",
     option("lane", "PRESET", _STARTED_HELP),
 )
-def stop_preset(call: Call) -> Reply:
-    return _stop(call)
+def stop(call: Call) -> Reply:
+    lanes = call.session().lanes
+    with call.project.writing():
+        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
+        progress = lanes.stop(call.args.lane)
+    name = f"{progress.name} (lane {progress.id})"
+    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
+    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])

@@ -22,6 +22,7 @@ from loopx_tui.cli.command import (
 )
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.cli.output import REFUSED, within_tick_limit
+from loopx_tui.services import typed
 from loopx_tui.services.json_shapes import when
 
 _SHORTHANDS = ("command", "file", "git", "github")
@@ -101,8 +102,7 @@ def _schedule(args: Namespace, now: float) -> dict[str, Any]:
     if args.next_due_at is not None:
         given["due_at"] = parse_time(args.next_due_at, now)
     if args.expires_at is not None:
-        is_never = args.expires_at.strip().lower() == "never"
-        given["expires_at"] = "never" if is_never else parse_time(args.expires_at, now)
+        given["expires_at"] = typed.expiry(args.expires_at, now)
     return given
 
 

@@ -46,7 +46,7 @@ def list_runs(call: Call) -> Reply:
         for (run, results), state in zip(rows, states, strict=True)
     ]
     lines = [*table(shown)] or ["No runs yet. Start one with `loopx run`."]
-    if not is_served and any(not (run.ended_at or run.is_attended) for run, _ in rows):
+    if any(run_phrases.is_unserved(run, runner, is_served) for run, _ in rows):
         lines.append(styled("No daemon is serving the queue: start `loopx daemon`.", "yellow"))
     if runner == "crashed" and any(run.is_attended and run.state == "running" for run, _ in rows):
         lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))

@@ -25,6 +25,7 @@ from loopx_tui.cli.command import (
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
+from loopx_tui.services import typed
 
 _PREVIEWS = {
     "kept-existing": "Would reuse the project's state.",
@@ -134,7 +135,7 @@ def _interview(settings: dict[str, Any], titles: list[str]) -> None:
     output.print_lines([styled("Press Enter to skip a question.", "dim")])
     if "write_scope" not in settings:
         globs = _ask("Where may agents write (such as src/** tests/**)? ")
-        settings["write_scope"] = globs.replace(",", " ").split()
+        settings["write_scope"] = typed.items(globs)
     if "check_command" not in settings:
         check = _ask("Which command proves a todo done (such as make test)? ")
         settings["check_command"] = check or None

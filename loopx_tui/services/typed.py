@@ -1,11 +1,11 @@
-"""Values as people type them into a form, and back. Their limits are the kernel's to judge."""
+"""Values as people type them, and back. Their limits are the kernel's to judge."""
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Literal, TypeVar
 
-from loopx_kernel import Conflict, InvalidInput
-from loopx_tui.board.dialogs.form import Answers, FieldMistake
+from loopx_kernel import InvalidInput
+from loopx_kernel.core.model.times import parse_time
 
 Value = TypeVar("Value")
 
@@ -39,18 +39,5 @@ def optional(parse: Callable[[str], Value]) -> Callable[[str], Value | None]:
     return lambda typed: parse(typed) if typed else None
 
 
-def changes(answers: Answers, parsers: dict[str, Callable[[str], object]]) -> dict[str, Any]:
-    """The fields that the user altered, parsed. Others stay as stored, whoever changed them."""
-    parsed = {}
-    for name, parse in parsers.items():
-        try:
-            if name in answers.changed:
-                parsed[name] = parse(answers[name])
-        except InvalidInput as refusal:
-            raise FieldMistake(name, refusal) from None
-    return parsed
-
-
-def changed_meanwhile(what: str) -> Conflict:
-    hint = "Save again to put the fields that you altered over theirs."
-    return Conflict("stale_edit", f"{what} was changed meanwhile.", hint)
+def expiry(typed: str, now: float) -> float | Literal["never"]:
+    return "never" if typed.strip().lower() == "never" else parse_time(typed, now)
