@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from loopx_kernel.capabilities.backups import BackupFolder, Follower
 from loopx_kernel.capabilities.joins import JOINS
@@ -17,53 +17,72 @@ from loopx_kernel.core.transaction import Transaction
 from loopx_kernel.system.location import DATABASE_FILE, locate
 
 if TYPE_CHECKING:
-    from loopx_kernel.capabilities.board.undo import Undo
-    from loopx_kernel.capabilities.board.views import BoardViews
-    from loopx_kernel.capabilities.conversations.figures import ConversationFigures
-    from loopx_kernel.capabilities.conversations.loop import ConversationLoop
-    from loopx_kernel.capabilities.conversations.names import Conversations
-    from loopx_kernel.capabilities.health.operators import Health
-    from loopx_kernel.capabilities.lanes.operators import Lanes
-    from loopx_kernel.capabilities.monitors.operators import Monitors
-    from loopx_kernel.capabilities.notices.operators import Notices
-    from loopx_kernel.capabilities.reports.views import Reports
-    from loopx_kernel.capabilities.runs.cycles import Cycles
-    from loopx_kernel.capabilities.runs.operators import Runs
-    from loopx_kernel.capabilities.runs.views import RunViews
-    from loopx_kernel.capabilities.transfer.export import Export
-    from loopx_kernel.capabilities.transfer.goal_import import GoalImport
-    from loopx_kernel.capabilities.transfer.imports import Imports
-    from loopx_kernel.capabilities.transfer.rebuild import Rebuild
-    from loopx_kernel.core.operators.agents import Agents
-    from loopx_kernel.core.operators.completion import Completion
-    from loopx_kernel.core.operators.evidence import EvidenceLog
-    from loopx_kernel.core.operators.gates import Gates
-    from loopx_kernel.core.operators.goals import Goals
-    from loopx_kernel.core.operators.housekeeping import Housekeeping
-    from loopx_kernel.core.operators.leases import Leases
-    from loopx_kernel.core.operators.lifecycle import Lifecycle
-    from loopx_kernel.core.operators.messages import Messages
-    from loopx_kernel.core.operators.metering import Metering
-    from loopx_kernel.core.operators.todos import Todos
-    from loopx_kernel.core.operators.turns import Turns
-    from loopx_kernel.core.views.reader import Views
-
-_Group = TypeVar("_Group")
-
-
-class _OnFirstUse(Generic[_Group]):
-    """A group of operators or views. Start-up is the whole cost of a command, so it loads late."""
-
-    def __init__(self, path: str) -> None:
-        self._module, _, self._name = f"loopx_kernel.{path}".rpartition(".")
-
-    def __get__(self, session: "Session", _: Any) -> _Group:
-        load: Callable[[Transaction], _Group] = getattr(import_module(self._module), self._name)
-        return load(Transaction(session.project, session.caller, JOINS))
+    import loopx_kernel.capabilities.board.undo
+    import loopx_kernel.capabilities.board.views
+    import loopx_kernel.capabilities.conversations.figures
+    import loopx_kernel.capabilities.conversations.loop
+    import loopx_kernel.capabilities.conversations.names
+    import loopx_kernel.capabilities.health.operators
+    import loopx_kernel.capabilities.lanes.operators
+    import loopx_kernel.capabilities.messages
+    import loopx_kernel.capabilities.monitors.operators
+    import loopx_kernel.capabilities.notices.operators
+    import loopx_kernel.capabilities.reports.views
+    import loopx_kernel.capabilities.runs.cycles
+    import loopx_kernel.capabilities.runs.operators
+    import loopx_kernel.capabilities.runs.views
+    import loopx_kernel.capabilities.transfer.export
+    import loopx_kernel.capabilities.transfer.goal_import
+    import loopx_kernel.capabilities.transfer.imports
+    import loopx_kernel.capabilities.transfer.rebuild
+    import loopx_kernel.core.operators.agents
+    import loopx_kernel.core.operators.completion
+    import loopx_kernel.core.operators.evidence
+    import loopx_kernel.core.operators.gates
+    import loopx_kernel.core.operators.goals
+    import loopx_kernel.core.operators.housekeeping
+    import loopx_kernel.core.operators.leases
+    import loopx_kernel.core.operators.lifecycle
+    import loopx_kernel.core.operators.metering
+    import loopx_kernel.core.operators.todos
+    import loopx_kernel.core.operators.turns
+    import loopx_kernel.core.views.reader
 
 
 class Session:
     """Someone acting on a project. Made by `Project.as_owner` or `Project.as_agent`."""
+
+    # Its groups of operators and views.
+    goals: "loopx_kernel.core.operators.goals.Goals"
+    agents: "loopx_kernel.core.operators.agents.Agents"
+    todos: "loopx_kernel.core.operators.todos.Todos"
+    lifecycle: "loopx_kernel.core.operators.lifecycle.Lifecycle"
+    completion: "loopx_kernel.core.operators.completion.Completion"
+    gates: "loopx_kernel.core.operators.gates.Gates"
+    leases: "loopx_kernel.core.operators.leases.Leases"
+    evidence: "loopx_kernel.core.operators.evidence.EvidenceLog"
+    turns: "loopx_kernel.core.operators.turns.Turns"
+    metering: "loopx_kernel.core.operators.metering.Metering"
+    housekeeping: "loopx_kernel.core.operators.housekeeping.Housekeeping"
+    views: "loopx_kernel.core.views.reader.Views"
+    messages: "loopx_kernel.capabilities.messages.Messages"
+    runs: "loopx_kernel.capabilities.runs.operators.Runs"
+    cycles: "loopx_kernel.capabilities.runs.cycles.Cycles"
+    run_views: "loopx_kernel.capabilities.runs.views.RunViews"
+    lanes: "loopx_kernel.capabilities.lanes.operators.Lanes"
+    monitors: "loopx_kernel.capabilities.monitors.operators.Monitors"
+    notices: "loopx_kernel.capabilities.notices.operators.Notices"
+    conversations: "loopx_kernel.capabilities.conversations.names.Conversations"
+    conversation_loop: "loopx_kernel.capabilities.conversations.loop.ConversationLoop"
+    conversation_figures: "loopx_kernel.capabilities.conversations.figures.ConversationFigures"
+    board: "loopx_kernel.capabilities.board.views.BoardViews"
+    undo: "loopx_kernel.capabilities.board.undo.Undo"
+    health: "loopx_kernel.capabilities.health.operators.Health"
+    reports: "loopx_kernel.capabilities.reports.views.Reports"
+    imports: "loopx_kernel.capabilities.transfer.imports.Imports"
+    goal_import: "loopx_kernel.capabilities.transfer.goal_import.GoalImport"
+    rebuild: "loopx_kernel.capabilities.transfer.rebuild.Rebuild"
+    export: "loopx_kernel.capabilities.transfer.export.Export"
 
     def __init__(self, project: "Project", caller: Caller) -> None:
         self.project, self.caller = project, caller
@@ -77,46 +96,15 @@ class Session:
         """The same caller, whose host has yet to give these figures for the reply in progress."""
         return Session(self.project, self.caller._replace(awaited_figures=figures))
 
-    goals: "_OnFirstUse[Goals]" = _OnFirstUse("core.operators.goals.Goals")
-    agents: "_OnFirstUse[Agents]" = _OnFirstUse("core.operators.agents.Agents")
-    todos: "_OnFirstUse[Todos]" = _OnFirstUse("core.operators.todos.Todos")
-    lifecycle: "_OnFirstUse[Lifecycle]" = _OnFirstUse("core.operators.lifecycle.Lifecycle")
-    completion: "_OnFirstUse[Completion]" = _OnFirstUse("core.operators.completion.Completion")
-    gates: "_OnFirstUse[Gates]" = _OnFirstUse("core.operators.gates.Gates")
-    leases: "_OnFirstUse[Leases]" = _OnFirstUse("core.operators.leases.Leases")
-    evidence: "_OnFirstUse[EvidenceLog]" = _OnFirstUse("core.operators.evidence.EvidenceLog")
-    turns: "_OnFirstUse[Turns]" = _OnFirstUse("core.operators.turns.Turns")
-    metering: "_OnFirstUse[Metering]" = _OnFirstUse("core.operators.metering.Metering")
-    messages: "_OnFirstUse[Messages]" = _OnFirstUse("core.operators.messages.Messages")
-    housekeeping: "_OnFirstUse[Housekeeping]" = _OnFirstUse(
-        "core.operators.housekeeping.Housekeeping"
-    )
-    views: "_OnFirstUse[Views]" = _OnFirstUse("core.views.reader.Views")
-    runs: "_OnFirstUse[Runs]" = _OnFirstUse("capabilities.runs.operators.Runs")
-    cycles: "_OnFirstUse[Cycles]" = _OnFirstUse("capabilities.runs.cycles.Cycles")
-    run_views: "_OnFirstUse[RunViews]" = _OnFirstUse("capabilities.runs.views.RunViews")
-    lanes: "_OnFirstUse[Lanes]" = _OnFirstUse("capabilities.lanes.operators.Lanes")
-    monitors: "_OnFirstUse[Monitors]" = _OnFirstUse("capabilities.monitors.operators.Monitors")
-    notices: "_OnFirstUse[Notices]" = _OnFirstUse("capabilities.notices.operators.Notices")
-    conversations: "_OnFirstUse[Conversations]" = _OnFirstUse(
-        "capabilities.conversations.names.Conversations"
-    )
-    conversation_loop: "_OnFirstUse[ConversationLoop]" = _OnFirstUse(
-        "capabilities.conversations.loop.ConversationLoop"
-    )
-    conversation_figures: "_OnFirstUse[ConversationFigures]" = _OnFirstUse(
-        "capabilities.conversations.figures.ConversationFigures"
-    )
-    board: "_OnFirstUse[BoardViews]" = _OnFirstUse("capabilities.board.views.BoardViews")
-    undo: "_OnFirstUse[Undo]" = _OnFirstUse("capabilities.board.undo.Undo")
-    health: "_OnFirstUse[Health]" = _OnFirstUse("capabilities.health.operators.Health")
-    reports: "_OnFirstUse[Reports]" = _OnFirstUse("capabilities.reports.views.Reports")
-    imports: "_OnFirstUse[Imports]" = _OnFirstUse("capabilities.transfer.imports.Imports")
-    goal_import: "_OnFirstUse[GoalImport]" = _OnFirstUse(
-        "capabilities.transfer.goal_import.GoalImport"
-    )
-    rebuild: "_OnFirstUse[Rebuild]" = _OnFirstUse("capabilities.transfer.rebuild.Rebuild")
-    export: "_OnFirstUse[Export]" = _OnFirstUse("capabilities.transfer.export.Export")
+    if not TYPE_CHECKING:  # Or a misspelt group would pass the type checker.
+
+        def __getattr__(self, name: str) -> object:
+            """Start-up is the whole cost of a command, so a group is loaded on first use."""
+            if name not in Session.__annotations__:
+                raise AttributeError(f"A session has no {name!r}.")
+            module, _, group = Session.__annotations__[name].rpartition(".")
+            tx = Transaction(self.project, self.caller, JOINS)
+            return getattr(import_module(module), group)(tx)
 
 
 class Project(CoreProject):

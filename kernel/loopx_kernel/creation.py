@@ -14,7 +14,7 @@ from loopx_kernel.system.location import REGISTRY_FILE
 
 def create_store(project: CoreProject, write: Callable[[str], None], *, is_filled: bool) -> None:
     """`write` makes a store at the path that it is given."""
-    from loopx_kernel.core.store import drafts
+    from loopx_kernel.system import drafts
 
     folder, store = project.state_folder, project.db.path
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.decision import Quota
@@ -114,8 +114,12 @@ class Reading:
     def last_turn(self, todo: Todo) -> Turn | None:
         return turns.find(self.db, todo.last_turn)
 
-    def own_turn(self, todo: Todo | None = None) -> Turn | None:
+    def todo_of(self, turn: Turn | None) -> Todo | None:
+        return todos.get(self.db, turn.todo) if turn and turn.todo else None
+
+    def own_turn(self, ref: TodoRef | None = None) -> Turn | None:
         """The turn that the caller names, or else its latest (on this todo)."""
+        todo = None if ref is None else self.todo(ref)
         goal_id = todo.goal_id if todo else self.caller.goal_id
         if instance_id := self.caller.turn_instance_id:
             named = turns.with_instance_id(self.db, goal_id, self.actor.id, instance_id)
@@ -130,8 +134,7 @@ class Reading:
 
         Another todo that it merely holds is never meant, or a retry could complete that one.
         """
-        turn = self.own_turn()
-        todo = todos.get(self.db, turn.todo) if turn and turn.todo else None
+        todo = self.todo_of(turn := self.own_turn())
         if turn and todo and (turn.settled_at is None or todo.holder == self.actor.id):
             return todo
         held = todos.best_held_by(self.db, todo.goal_id if todo else self.goal().id, self.actor.id)
@@ -193,9 +196,8 @@ class Reading:
         """Refuse unless the caller may do this: by its roles, its lease's fence and the roster."""
         todo = subject if isinstance(subject, Todo) else None
         is_holders = todo is not None and "holder" in act.roles
-        authority.require(
-            act, self.actor, todo, self.last_turn(todo) if todo and is_holders else None
-        )
+        last_turn = self.last_turn(todo) if todo and is_holders else None
+        authority.require(act, self.actor, todo, last_turn)
         if todo and is_holders and self.caller.fence:
             authority.require_fence(todo, self.caller.fence)
         if act.needs_roster and subject and not self.actor.is_owner:
@@ -215,19 +217,15 @@ class Reader:
         self.read, self.db = read, read.db
 
 
-_Reader = TypeVar("_Reader", bound=Reader)
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def view(
-    method: Callable[Concatenate[_Reader, _Arguments], _Result],
-) -> Callable[Concatenate[_Reader, _Arguments], _Result]:
-    """Run the method on one consistent reading of the store."""
+def view(method: Method) -> Method:
+    """Run a reader's method on one consistent reading of the store."""
 
     @wraps(method)
-    def run(self: _Reader, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+    def run(self: Reader, /, *args: Any, **kwargs: Any) -> Any:
         with self.db.reading():
             return method(self, *args, **kwargs)
 
-    return run
+    return cast(Method, run)

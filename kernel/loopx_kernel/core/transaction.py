@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.events import EventKind
@@ -22,7 +22,7 @@ from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import clip
 from loopx_kernel.core.project import CoreProject
-from loopx_kernel.core.reading import Caller, FolderHold, Reader, Reading
+from loopx_kernel.core.reading import Caller, FolderHold, Method, Reader, Reading
 from loopx_kernel.core.rules import authority, claims, moves, proof
 from loopx_kernel.core.rules.moves import NO_LEASE, GoalMove, Move
 from loopx_kernel.core.store import gates, goals, log, todos, turns
@@ -74,10 +74,8 @@ class Transaction(Reading):
         return self.project.writing(preview=preview)
 
     def log(self, kind: EventKind, subject: Goal | Todo, text: str = "", /, **data: object) -> int:
-        todo, goal_id = (
-            (subject.number, subject.goal_id) if isinstance(subject, Todo) else (None, subject.id)
-        )
-        goal = self.goal(goal_id)
+        todo = subject.number if isinstance(subject, Todo) else None
+        goal = self.goal(subject.goal_id if isinstance(subject, Todo) else subject.id)
         if not self.actor.is_owner:
             goals.save_agent(self.db, goal.id, self.actor.id, last_seen=self.now)
         event = {"at": self.now, "goal_id": goal.id, "todo": todo}
@@ -90,8 +88,7 @@ class Transaction(Reading):
         return event_id
 
     def log_turn(self, kind: EventKind, turn: Turn, text: str, **data: object) -> None:
-        subject = todos.get(self.db, turn.todo) if turn.todo else self.goal(turn.goal_id)
-        self.log(kind, subject, text, turn=turn.id, **data)
+        self.log(kind, self.todo_of(turn) or self.goal(turn.goal_id), text, turn=turn.id, **data)
 
     def log_stop(self, goal: Goal, reason: str) -> None:
         self.as_kernel(goal.id).log(events.LOOP_STOPPED, goal, reason)
@@ -271,18 +268,12 @@ class Operators(Reader):
         self.tx = tx
 
 
-_Operators = TypeVar("_Operators", bound=Operators)
-_Arguments = ParamSpec("_Arguments")
-
-
-def operator(
-    method: Callable[Concatenate[_Operators, _Arguments], _Result],
-) -> Callable[Concatenate[_Operators, _Arguments], _Result]:
+def operator(method: Method) -> Method:
     """Run the method as one transaction, so that a refusal changes nothing."""
 
     @wraps(method)
-    def run(self: _Operators, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+    def run(self: Operators, /, *args: Any, **kwargs: Any) -> Any:
         with self.tx.writing():
             return method(self, *args, **kwargs)
 
-    return run
+    return cast(Method, run)

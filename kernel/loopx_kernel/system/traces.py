@@ -4,18 +4,12 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from loopx_kernel.system.git import git
 from loopx_kernel.system.location import locate
 from loopx_kernel.system.survey import Survey
 
 _BRINGS_WORK = ("commit", "merge", "cherry-pick", "rebase", "pull", "revert", "am")
-
-
-class Contents(NamedTuple):
-    digest: str
-    changed_at: float
 
 
 def choose(root: str, folders: Sequence[str], since: float) -> str | None:
@@ -68,8 +62,8 @@ def _has_work(folder: str, since: float) -> bool:
     return False
 
 
-def contents(workdir: str, counts: Callable[[str], bool]) -> Contents:
-    """Of the files that count."""
+def contents(workdir: str, counts: Callable[[str], bool]) -> tuple[str, float]:
+    """A digest of the files that count, and when one of them last changed."""
     survey = Survey(workdir)
     survey.fingerprint(remember=True)
     digests = sorted(item for item in survey.digests().items() if counts(item[0]))
@@ -77,4 +71,4 @@ def contents(workdir: str, counts: Callable[[str], bool]) -> Contents:
     for name, _ in digests:
         with suppress(OSError):
             changed_at = max(changed_at, os.lstat(os.path.join(workdir, name)).st_ctime)
-    return Contents(hashlib.sha256(ascii(digests).encode()).hexdigest()[:32], changed_at)
+    return hashlib.sha256(ascii(digests).encode()).hexdigest()[:32], changed_at

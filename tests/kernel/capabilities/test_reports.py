@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from loopx_kernel import CheckFailed
-from loopx_kernel.capabilities.reports.markdown import literal
+from loopx_kernel.capabilities.reports.packet import literal
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import iso
 from tests.support.state import DAY, HOUR, dump

@@ -317,3 +317,17 @@ def test_no_todo_is_claimed_by_name_in_a_folder_that_holds_a_trespass(project, o
         alice.leases.claim(other)
     owner.gates.approve(gate)
     assert alice.leases.claim(other).turn
+
+
+def test_an_approval_that_was_undone_overrules_no_review(project, owner, alice, bob):
+    for number in range(3):
+        alice.turns.start()
+        bob.evidence.verdict(1, False, "Still wrong")
+        alice.turns.finish(f"attempt {number}")
+    (stuck,), start = owner.views.open_gates(), project.last_event_id()
+    owner.gates.approve(stuck)
+    owner.undo.undo(owner.undo.move_since(start), "approve")
+    owner.gates.reject(stuck)
+    owner.lifecycle.unblock(1)
+    with refused(project, "verdict_not_passed"):
+        alice.completion.complete(1, "As it was")

@@ -1,11 +1,13 @@
 import pytest
 
+from loopx_kernel.capabilities import messages
 from loopx_kernel.core.model.records import OWNER, Actor
 from loopx_kernel.core.rules import authority as acts
 from tests.support.records import a_todo, a_turn, code_of
 
 ALICE = Actor("alice")
 EVERY_ACT = {name: act for name, act in vars(acts).items() if isinstance(act, acts.Act)}
+EVERY_ACT["SEND_MESSAGE"] = messages.SEND
 OPEN_TO_ANY_AGENT = {
     *("PAUSE", "END_TURN", "FINISH_GOAL", "ADD_TODO", "ASK", "REVIEW", "TAKE_TURN", "DECLARE"),
     *("ACKNOWLEDGE", "SEND_MESSAGE"),

@@ -22,9 +22,9 @@ from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import authority
 from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.rules.moves import GoalMove
-from loopx_kernel.core.store import drafts, failures, goals
+from loopx_kernel.core.store import failures, goals
 from loopx_kernel.core.transaction import Joins, Transaction
-from loopx_kernel.system import files, private
+from loopx_kernel.system import drafts, files, private
 from loopx_kernel.system.location import locate
 
 MAKE = Act("make a backup, which pushes out an older one", remedy="")

@@ -4,7 +4,7 @@ from loopx_kernel.capabilities.board.records import PROOF_FAILED
 from loopx_kernel.capabilities.board.search import Search, evidence_condition
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import Agent, Event, Evidence, Todo, Turn
-from loopx_kernel.core.store import goals, log, todos
+from loopx_kernel.core.store import goals, log, todos, turns
 from loopx_kernel.core.store.database import Database
 
 _PREVIEW_CHARS = 2_000
@@ -29,7 +29,7 @@ def arrivals(db: Database, after: int) -> list[Event]:
         "GROUP BY e.todo ORDER BY 1 LIMIT 1000"
     )
     ids = db.values(sql, after, events.GATE_ASKED, events.MESSAGE_SENT)
-    return [found for event_id in ids if (found := event(db, event_id))]
+    return [found for event_id in ids if (found := log.event(db, event_id))]
 
 
 def agents_by_recency(db: Database, goal_id: str, limit: int) -> list[Agent]:
@@ -75,9 +75,8 @@ def spend_bars(
 
 def turns_since(db: Database, budget_id: str, start: float, limit: int) -> list[Turn]:
     """Latest first."""
-    sql = f"SELECT {', '.join(Turn._fields)} FROM turns WHERE budget_id = ? AND started_at > ?"
-    rows = db.execute(f"{sql} ORDER BY started_at DESC, id DESC LIMIT ?", budget_id, start, limit)
-    return [Turn._make(row) for row in rows]
+    where = "WHERE budget_id = ? AND started_at > ? ORDER BY started_at DESC, id DESC LIMIT ?"
+    return turns.select(db, where, budget_id, start, limit)
 
 
 def event_counts(db: Database, goal_id: str, after: int, most: int) -> dict[str, int]:
@@ -90,13 +89,9 @@ def event_counts(db: Database, goal_id: str, after: int, most: int) -> dict[str,
     return dict(db.execute(sql, events.EVIDENCE_ADDED, PROOF_FAILED, goal_id, after, most))
 
 
-def event(db: Database, event_id: int | None) -> Event | None:
-    return log.events(db, 1, after=event_id - 1)[0] if event_id else None
-
-
 def first_by_agent(db: Database, after: int, **where: str | int | None) -> Event | None:
     """The first thing that an agent did after an event: to a `todo`, in a `goal_id`, as `actor`."""
     given = {column: value for column, value in where.items() if value is not None}
     tests = " AND ".join(f"{column} = ?" for column in given)
-    sql = f"SELECT id FROM events WHERE {tests} AND id > ? AND actor NOT IN ('owner', 'kernel')"
-    return event(db, db.value(f"{sql} ORDER BY id LIMIT 1", *given.values(), after))
+    clauses = f"WHERE {tests} AND id > ? AND actor NOT IN ('owner', 'kernel') ORDER BY id"
+    return log.select_events.first(db, clauses, *given.values(), after)

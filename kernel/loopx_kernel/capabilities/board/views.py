@@ -137,7 +137,7 @@ class BoardViews(Reader):
         decision = decide(self.read)
         goal, quota, now = decision.goal, decision.quota, decision.at
         wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
-        is_behind = bool(todos.due_to_wake(self.db, goal.id, now))
+        next_wake = min((time for time in wakes if time and time > now), default=None)
         return Overview(
             decision,
             decision.todo or next(iter(todos.in_stage(self.db, goal.id, "ready", 1)), None),
@@ -145,11 +145,9 @@ class BoardViews(Reader):
             [] if known_event is None else store.arrivals(self.db, known_event),
             log.last_event_id(self.db),
             self.holdings(AGENTS_IN_OVERVIEW),
-            store.event(self.db, goal.last_change),
+            log.event(self.db, goal.last_change),
             self._bars(decision, _SPARKLINE_BARS),
-            now
-            if is_behind
-            else min((time for time in wakes if time and time > now), default=None),
+            now if todos.due_to_wake(self.db, goal.id, now) else next_wake,
         )
 
     def _bars(self, decision: Decision, count: int) -> list[tuple[int, int]]:

@@ -190,7 +190,7 @@ class ConversationLoop(Operators):
         return turn if is_idle and self._todo_held_in(turn) else None
 
     def _todo_held_in(self, turn: Turn | None) -> Todo | None:
-        todo = todos.find(self.db, turn.todo or 0) if turn else None
+        todo = self.tx.todo_of(turn)
         return todo if todo and (todo.holder, todo.stage) == (self.tx.actor.id, "running") else None
 
     def _latest_turn(self) -> Turn | None:

@@ -5,9 +5,9 @@ from loopx_kernel.capabilities.backups import snapshots
 from loopx_kernel.capabilities.health import store
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.rules.authority import Act
-from loopx_kernel.core.store import drafts, goals
+from loopx_kernel.core.store import goals
 from loopx_kernel.core.transaction import Operators, operator
-from loopx_kernel.system import private
+from loopx_kernel.system import drafts, private
 
 REPAIR = Act("repair the store", remedy="Tell the owner.")
 STORE_RECOUNTED = EventKind("store_recounted")

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.store import todos
-from loopx_kernel.core.store.database import Database, encode
+from loopx_kernel.core.store.database import Database, Query, encode
 
 
 class StartedLane(NamedTuple):
@@ -24,15 +24,15 @@ class StartedLane(NamedTuple):
     """What its placeholders stand for."""
 
 
-_SELECT = f"SELECT {', '.join(StartedLane._fields)} FROM lanes"
+_select = Query(StartedLane._make, StartedLane._fields, "lanes")
 
 
 def latest(db: Database, limit: int = 1, **columns: object) -> list[StartedLane]:
     """Those whose columns hold these values. A preset's rounds come only if asked for."""
     columns = {"round_of": None} | columns
     where = " AND ".join(f"{name} IS ?" for name in columns)
-    sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
-    return list(map(StartedLane._make, db.execute(sql, *map(encode, columns.values()), limit)))
+    values = map(encode, columns.values())
+    return _select(db, f"WHERE {where} ORDER BY id DESC LIMIT ?", *values, limit)
 
 
 def step_key(lane_id: int, step: str) -> str:
@@ -45,7 +45,7 @@ def parse_step_key(todo: Todo) -> tuple[int, str]:
 
 
 def get(db: Database, lane_id: int) -> StartedLane:
-    return StartedLane._make(db.execute(f"{_SELECT} WHERE id = ?", lane_id).fetchone())
+    return _select(db, "WHERE id = ?", lane_id)[0]
 
 
 def insert(db: Database, **columns: object) -> StartedLane:

@@ -24,10 +24,6 @@ _MAX_CADENCE_SECONDS = 366 * 86_400
 _MAX_TIMEOUT_SECONDS = 3_600
 
 
-def _valid_time(time: float | None) -> float | None:
-    return None if time is None else inputs.amount(time, "time", 0, inputs.MAX_TIME)
-
-
 def _valid_fact(provider: str, fact: str | None) -> str | None:
     if fact is None:
         return None
@@ -82,7 +78,7 @@ class Monitors(Operators):
             "act_on": _valid_fact(provider, act_on),
             "until": _valid_fact(provider, until),
         }
-        due_at, expiry = _valid_time(due_at), self._expiry(expires_at)
+        due_at, expiry = inputs.time(due_at), self._expiry(expires_at)
         with self.tx.writing():
             goal = self.tx.goal()
             values, needs = validated(self.tx, goal, fields), self.tx.todos(after)
@@ -236,7 +232,7 @@ class Monitors(Operators):
         monitor = self._reportable(ref)
         if follow_up is not None:
             monitor = monitor._replace(follow_up=inputs.title(follow_up))
-        due_at = _valid_time(due_at)
+        due_at = inputs.time(due_at)
         if monitor.has_expired(self.tx.now) and monitor.due_at is not None:
             return polls.poll(self.tx, monitor)
         if is_material and (monitor.outcome, monitor.digest) == ("changed", readback.digest):

@@ -3,21 +3,19 @@
 from loopx_kernel.capabilities.monitors.records import Monitor
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.store import todos
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
-_COLUMNS = [*(f"t.{name}" for name in Todo._fields), *(f"m.{n}" for n in Monitor._fields[1:])]
-# CROSS JOIN keeps SQLite on the monitors, rather than walking a goal's todos.
-_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM monitors m CROSS JOIN todos t USING (number)"
-
-
-def _select(db: Database, clauses: str, *parameters: object) -> list[Monitor]:
-    cut = len(Todo._fields)
-    rows = db.execute(f"{_SELECT} {clauses} ORDER BY m.number", *parameters)
-    return [Monitor(Todo._make(row[:cut]), *row[cut:]) for row in rows]
+_CUT = len(Todo._fields)
+_select = Query(
+    lambda row: Monitor(Todo._make(row[:_CUT]), *row[_CUT:]),
+    [*(f"t.{name}" for name in Todo._fields), *(f"m.{name}" for name in Monitor._fields[1:])],
+    # CROSS JOIN keeps SQLite on the monitors, rather than walking a goal's todos.
+    "monitors m CROSS JOIN todos t USING (number)",
+)
 
 
 def find(db: Database, number: int) -> Monitor | None:
-    return next(iter(_select(db, "WHERE m.number = ?", number)), None)
+    return _select.first(db, "WHERE m.number = ?", number)
 
 
 def get(db: Database, number: int) -> Monitor:
@@ -27,7 +25,7 @@ def get(db: Database, number: int) -> Monitor:
 
 def every(db: Database, goal_id: str | None, *, closed_too: bool = False) -> list[Monitor]:
     where = "WHERE coalesce(t.goal_id = ?, 1) AND (t.closed_at IS NULL OR ?)"
-    return _select(db, where, goal_id, closed_too)
+    return _select(db, f"{where} ORDER BY m.number", goal_id, closed_too)
 
 
 def insert(db: Database, number: int, **fields: object) -> None:
@@ -41,7 +39,7 @@ def update(db: Database, number: int, **fields: object) -> None:
 def waiting_follow_up(db: Database, number: int, title: str) -> Todo | None:
     """An earlier follow-up that nobody has in hand."""
     where = "WHERE follows = ? AND title = ? AND closed_at IS NULL AND holder IS NULL"
-    return todos.first(db, f"INDEXED BY todos_following {where}", number, title)
+    return todos.select.first(db, f"INDEXED BY todos_following {where}", number, title)
 
 
 def awaited(db: Database, kind: str) -> list[tuple[str, str]]:

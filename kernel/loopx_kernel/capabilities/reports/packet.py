@@ -1,15 +1,15 @@
 """The review packet: a goal's decisions, evidence, open gates and spend, as Markdown."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.reports import store
-from loopx_kernel.capabilities.reports.markdown import literal
 from loopx_kernel.capabilities.reports.store import Spend
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import OWNER, Evidence, EvidenceKind, Gate, Todo
 from loopx_kernel.core.model.secrets import mask_prose
-from loopx_kernel.core.model.text import money, token_count
+from loopx_kernel.core.model.text import money, summary, token_count
 from loopx_kernel.core.model.times import iso
 from loopx_kernel.core.reading import Caller, Reading
 from loopx_kernel.core.store import log
@@ -23,6 +23,11 @@ _TEXT_BYTES = 400
 _AGENTS_SHOWN = 10
 _VERDICTS = {True: "Review passed", False: "Review **failed**", None: "No verdict"}
 _KINDS: tuple[EvidenceKind, ...] = ("observation", "check", "verdict", "blocker", "note")
+# An underscore inside a word, as in todo_012, is no emphasis.
+_MARKUP = re.compile(r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+# On GitHub `@name` summons someone, and `fixes #12` closes an issue. Escaping stops neither.
+_REFERENCE = re.compile(r"(?<!\w)@(?=\w)|#(?=\d)")
+_ZERO_WIDTH_SPACE = "&#8203;"
 
 
 class Packet(NamedTuple):
@@ -70,7 +75,7 @@ def pack(read: Reading, since: float | None) -> Packet:
 
 def _latest_of_each_kind(read: Reading, todo: Todo) -> list[Evidence]:
     pieces = (p for k in _KINDS for p in log.evidence(read.db, 1, todo=todo.number, kind=k))
-    # What once held up a todo that is done is no longer for store.
+    # What once held up a todo that is done is no longer for review.
     return [
         piece._replace(text=piece.text[: 4 * _TEXT_BYTES])
         for piece in sorted(pieces)
@@ -143,3 +148,16 @@ def _spend_table(spends: list[Spend], total: Spend) -> str:
         for name, s in rows
     ]
     return "\n".join(lines)
+
+
+def literal(text: str, max_bytes: int) -> str:
+    """The text on one line, to read as it was written. It must not begin a line.
+
+    With its escapes it is at most twice `max_bytes` long.
+    """
+    escaped = _escape(summary(text, max_bytes))
+    return escaped if len(escaped) <= 2 * max_bytes else _escape(summary(text, max_bytes // 3))
+
+
+def _escape(text: str) -> str:
+    return _REFERENCE.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", _MARKUP.sub(r"\\\g<0>", text))

@@ -112,9 +112,7 @@ def _may_run(decision: Decision) -> bool:
 class Reports(Reader):
     def review_packet(self, since: float | None = None) -> Packet:
         """Since this time, or the goal's start. It fits a pull request at any size of goal."""
-        if since is not None:
-            inputs.amount(since, "time", 0, inputs.MAX_TIME)
-        return pack(self.read, since)
+        return pack(self.read, inputs.time(since))
 
     @view
     def ready_score(self, *, has_adapter: bool = False) -> ReadyScore:

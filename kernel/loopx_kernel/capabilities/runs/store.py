@@ -19,7 +19,7 @@ from loopx_kernel.core.model.events import TODO_COMPLETED
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import goals, todos
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
 _FIGURES = ("has_tokens", "has_cost")
 _FROM_TURNS = {
@@ -31,10 +31,8 @@ _RUNS = f"SELECT root, way, {', '.join(_FROM_TURNS.get(f, f) for f in Run._field
 _FROM_OTHERS = {"todo_id": "t.id", "title": "t.title"} | {
     name: f"(SELECT {name} FROM turns WHERE id = c.turn)" for name in _FIGURES
 }
-_CYCLES = (
-    f"SELECT {', '.join(_FROM_OTHERS.get(name, f'c.{name}') for name in Cycle._fields)} "
-    "FROM cycles c CROSS JOIN todos t ON t.number = c.todo"
-)
+_CYCLE_COLUMNS = (_FROM_OTHERS.get(name, f"c.{name}") for name in Cycle._fields)
+_cycles = Query(Cycle._make, _CYCLE_COLUMNS, "cycles c CROSS JOIN todos t ON t.number = c.todo")
 _ANSWER = "(SELECT decision FROM gates WHERE number = c.gate)"
 _RESTORES = f"FROM events WHERE kind = '{FILES_RESTORED}'"
 _UNDO = "json_extract(data, '$.undo')"
@@ -46,10 +44,6 @@ def _runs(db: Database, clauses: str, *parameters: object) -> list[Run]:
         run = Run._make((*fields, RunSettings(**settings)))
         found.append(run._replace(workdir=folders.followed(root, run.workdir, root_then, way)))
     return found
-
-
-def _cycles(db: Database, clauses: str, *parameters: object) -> list[Cycle]:
-    return [Cycle._make(row) for row in db.execute(f"{_CYCLES} {clauses}", *parameters)]
 
 
 def find(db: Database, run_id: int) -> Run | None:
@@ -132,8 +126,8 @@ def results_of(db: Database, run_id: int, limit: int) -> list[CycleResult | None
 
 
 def last_passed(db: Database, run_id: int) -> Cycle | None:
-    where = "WHERE run = ? AND result IN ('pass', 'ship') ORDER BY c.id DESC LIMIT 1"
-    return next(iter(_cycles(db, where, run_id)), None)
+    where = "WHERE run = ? AND result IN ('pass', 'ship')"
+    return _cycles.first(db, f"{where} ORDER BY c.id DESC", run_id)
 
 
 def cycles_on(db: Database, number: int) -> list[Cycle]:

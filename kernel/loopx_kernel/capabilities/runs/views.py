@@ -198,12 +198,9 @@ class RunViews(Reader):
         if gate and not (asked := todos.get(self.db, gate)).is_closed:
             reason = f"The check fails, so the run waits for the owner's answer to {asked.id}."
             return Step("waiting", reason)
-        if run.resumes_at and run.resumes_at > self.read.now:
-            reason, left_seconds = (
-                rules.waiting_until(run.resumes_at),
-                run.resumes_at - self.read.now,
-            )
-            return Step("waiting", reason, wait_seconds=left_seconds, is_rate_limited=True)
+        if run.resumes_at and (seconds := run.resumes_at - self.read.now) > 0:
+            reason = rules.waiting_until(run.resumes_at)
+            return Step("waiting", reason, wait_seconds=seconds, is_rate_limited=True)
         return Step("running", todo=decision.todo)
 
     def _decision(self, run: Run, candidates: list[Todo]) -> Decision:

@@ -66,7 +66,7 @@ class GoalImport(Operators):
             goal = Goals(self.tx).start(past.objective, past.id, **past.settings)
             Agents(self.tx).register(past.roster)
             next_action = inputs.body(past.next_action, "next action")
-            self.db.update("goals", {"id": goal.id}, {"next_action": next_action})
+            goals.update(self.db, goal.id, next_action=next_action)
         for old in past.todos:
             with old.place:
                 self._add(goal, old)
@@ -218,17 +218,8 @@ class GoalImport(Operators):
             self.db.insert("events", row | {"text": clip(event.text, _EVENT_BYTES)})
         for spend in past.spends:
             goals.save_agent(self.db, goal.id, inputs.agent_id(spend.agent), last_seen=spend.at)
-            turn = {"goal_id": goal.id, "budget_id": goal.budget_id, "agent": spend.agent}
-            self.db.insert(
-                "turns",
-                {
-                    **turn,
-                    "todo": self._numbers.get(spend.todo or ""),
-                    "slots": inputs.count(spend.slots, "number of slots"),
-                    "started_at": spend.at,
-                    "settled_at": spend.at,
-                    "voided_at": spend.voided_at,
-                    "written_back": True,
-                    "progressed": True,
-                },
-            )
+            row = {"goal_id": goal.id, "budget_id": goal.budget_id, "agent": spend.agent}
+            row |= {"todo": self._numbers.get(spend.todo or "")}
+            row |= {"slots": inputs.count(spend.slots, "number of slots")}
+            row |= {"started_at": spend.at, "settled_at": spend.at, "voided_at": spend.voided_at}
+            self.db.insert("turns", row | {"written_back": True, "progressed": True})

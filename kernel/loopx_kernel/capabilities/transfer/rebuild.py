@@ -14,7 +14,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.refusals import Conflict, Gated, InvalidInput
 from loopx_kernel.core.rules import claims
 from loopx_kernel.core.rules.authority import Act
-from loopx_kernel.core.store import goals, todos
+from loopx_kernel.core.store import goals, log, todos
 from loopx_kernel.core.transaction import Operators, operator
 
 Row = tuple[int | None, str, dict[str, Any]]
@@ -66,7 +66,8 @@ class Rebuild(Operators):
             goal = goals.get(self.db, row["id"])
             is_known = goal is not None and goal.created_at == row.get("created_at")
         elif table == "events":
-            is_known = store.event_time(self.db, row.get("id", 0)) == row.get("at")
+            event = log.event(self.db, row.get("id", 0))
+            is_known = event is not None and event.at == row.get("at")
         elif table == "todos":
             todo = todos.find(self.db, row["number"])
             is_known = todo is not None and todo.created_at == row.get("created_at")

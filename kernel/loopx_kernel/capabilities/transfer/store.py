@@ -76,11 +76,6 @@ def gate_passed_by(db: Database) -> int | None:
     return number
 
 
-def event_time(db: Database, event_id: int) -> float | None:
-    time: float | None = db.value("SELECT at FROM events WHERE id = ?", event_id)
-    return time
-
-
 def agent_at_work(db: Database, now: float) -> str | None:
     """One that holds a live lease, in any goal."""
     sql = "SELECT holder FROM todos WHERE holder NOTNULL AND holder <> ? AND lease_expires > ?"

@@ -18,7 +18,9 @@ MAX_NUMBER = 10**12
 MAX_TIME = 253_402_300_799
 
 
-def _storable(value: str, what: str) -> str:
+def _storable(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput("invalid_text", f"The {what} must be text, not {type(value).__name__}.")
     try:
         value.encode()
     except UnicodeEncodeError:
@@ -38,17 +40,12 @@ def _not_empty(value: str, what: str) -> str:
     return value
 
 
-def _require_str(value: object, what: str) -> None:
-    if not isinstance(value, str):
-        raise InvalidInput("invalid_text", f"The {what} must be text, not {type(value).__name__}.")
-
-
 def short_text(value: str, what: str, limit: int = MAX_TITLE_CHARS) -> str:
     """A command, path or name: required, and kept exactly."""
-    _require_str(value, what)
+    stripped = _storable(value, what)
     if len(value) > limit:
         raise _too_long(what, len(value), f"{limit:,} characters")
-    return _not_empty(_storable(value, what), what)
+    return _not_empty(stripped, what)
 
 
 def sentence(value: str, what: str) -> str:
@@ -63,11 +60,10 @@ def title(value: str) -> str:
 
 def body(value: str, what: str, *, required: bool = False) -> str:
     """A description or piece of evidence."""
-    _require_str(value, what)
-    size = len(value.encode(errors="replace"))
-    if size > MAX_BODY_BYTES:
+    stripped = _storable(value, what)
+    if (size := len(value.encode())) > MAX_BODY_BYTES:
         raise _too_long(what, size, "64 KB (65,536 bytes)")
-    value = mask_prose(_storable(value, what))
+    value = mask_prose(stripped)
     return _not_empty(value, what) if required else value
 
 
@@ -122,6 +118,10 @@ def count(value: int, what: str, low: int = 0, high: int = MAX_NUMBER) -> int:
     if amount(value, what, low, high) != int(value):
         raise InvalidInput("invalid_number", f"The {what} must be a whole number, not {value}.")
     return int(value)
+
+
+def time(value: float | None, what: str = "time") -> float | None:
+    return None if value is None else amount(value, what, 0, MAX_TIME)
 
 
 def priority(value: int | str) -> int:

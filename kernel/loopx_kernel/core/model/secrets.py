@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from typing import Any
 
 MASK = "***"
 _ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CRED")
@@ -77,6 +78,15 @@ def _encoded(secret: str) -> list[str]:
 def mask_prose(text: str) -> str:
     """For what someone wrote. It keeps plain words: a test database's password is `postgres`."""
     return _masked(text, _distinctive())
+
+
+def mask_within(data: object, is_kept: Callable[[str], bool] = lambda key: False) -> Any:
+    """As `mask_prose`, for every text in JSON data but those under a key that `is_kept`."""
+    if isinstance(data, dict):
+        return {k: v if is_kept(k) else mask_within(v, is_kept) for k, v in data.items()}
+    if isinstance(data, list):
+        return [mask_within(item, is_kept) for item in data]
+    return mask_prose(data) if isinstance(data, str) else data
 
 
 def reread() -> None:

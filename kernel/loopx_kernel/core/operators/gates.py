@@ -87,7 +87,7 @@ class Gates(Operators):
     def _default_cover(self, claim: Todo | None) -> list[Todo]:
         """An agent that lost its todo, or repeats itself, does not mean to stop everyone."""
         turn = None if claim or self.tx.actor.is_owner else self.tx.own_turn()
-        todo = todo_store.find(self.db, turn.todo or 0) if turn else None
+        todo = self.tx.todo_of(turn)
         if turn and todo and not todo.is_closed and (turn.settled_at is None or todo.open_gates):
             return [todo]
         return [claim] if claim else []
@@ -148,7 +148,9 @@ class Gates(Operators):
         refusal = f"The owner said no to {gate.id}" + (f": {gate.note}" if gate.note else "")
         for todo in gates.held_todos(self.db, gate.number):
             if not todo.is_closed:
-                waived = max(todo.waived_verdict, 0 if is_no else gate.verdict or 0)
+                waived = todo.waived_verdict
+                if gate.verdict:  # A no may follow a yes that was undone.
+                    waived = min(waived, gate.verdict - 1) if is_no else max(waived, gate.verdict)
                 fresh_start = tx.fresh_start(overrule=False) | {"waived_verdict": waived}
                 todo = todo_store.update(self.db, todo.number, **fresh_start)
                 if is_no:
@@ -177,17 +179,14 @@ def _listed(gate: Gate) -> str:
 
 
 def _option(gate: Gate, given: str | int) -> str:
-    if isinstance(given, str):
-        wanted = given.strip()
-        for candidates in (
-            [option for option in gate.options if option == wanted],
-            [option for option in gate.options if option.casefold() == wanted.casefold()],
-        ):
-            if len(candidates) == 1:
-                return candidates[0]
-    numbered = {str(number): option for number, option in enumerate(gate.options, 1)}
-    if option := numbered.get(str(given).strip()):
-        return option
+    wanted, is_text = str(given).strip(), isinstance(given, str)
+    for candidates in (
+        [option for option in gate.options if is_text and option == wanted],
+        [option for option in gate.options if is_text and option.casefold() == wanted.casefold()],
+        [option for number, option in enumerate(gate.options, 1) if str(number) == wanted],
+    ):
+        if len(candidates) == 1:
+            return candidates[0]
     listed = _listed(gate)
     hint = f"Its options are: {listed}." if listed else "It has none; approve or reject it."
     raise InvalidInput("unknown_option", f"{gate.id} has no option {str(given)[:80]!r}.", hint)

@@ -82,8 +82,8 @@ class Goals(Operators):
         ]
 
     def _was_finished_by_agent(self, goal: Goal) -> bool:
-        finisher = log.last_actor(self.db, goal.id, events.GOAL_FINISHED)
-        return goal.status == "finished" and finisher != OWNER.id
+        finished = log.last_of_kind(self.db, goal.id, events.GOAL_FINISHED)
+        return goal.status == "finished" and not (finished and finished.actor == OWNER.id)
 
     def _why_agent_waits(self) -> str | None:
         """An agent cannot walk round what stops it by starting afresh."""

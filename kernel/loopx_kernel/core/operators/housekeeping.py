@@ -7,6 +7,7 @@ that it stands even if their request is then refused.
 from collections.abc import Iterator
 from functools import partial
 
+from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import Goal, Todo, TodoRef
 from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.rules import moves
@@ -71,9 +72,10 @@ class Housekeeping(Operators):
             from loopx_kernel.core.operators import metering
 
             yield from metering.chores(tx, goal)
-        is_late = limits.deadline is not None and limits.deadline <= tx.now
-        if is_late and not log.has_stopped_since(self.db, goal.id, limits.deadline or 0):
-            yield lambda kernel: kernel.log_stop(goal, "The deadline has passed.")
+        if limits.deadline is not None and limits.deadline <= tx.now:
+            stopped = log.last_of_kind(self.db, goal.id, events.LOOP_STOPPED)
+            if stopped is None or stopped.at < limits.deadline:
+                yield lambda kernel: kernel.log_stop(goal, "The deadline has passed.")
 
     def _stuck(self, goal: Goal, is_mid_turn: bool) -> list[Todo]:
         return [t for t in todos.stuck(self.db, goal.id) if self._turn_is_over(t, is_mid_turn)]

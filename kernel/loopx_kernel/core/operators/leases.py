@@ -68,6 +68,8 @@ def take(
     globs = todo.lease_scope if is_mine else todo.write_scope
     globs = _with_scope(goal, todo, write_scope) if write_scope else globs
     require_claimable(tx, todo, globs)
+    if not tx.actor.is_owner and (hold := tx.hold_on(tx.project.workdir)):
+        raise hold
     if todo.stuck and not tx.actor.is_owner:
         message = f"{todo.id} is stuck, and goes to the owner."
         raise Conflict("todo_stuck", message, subject=todo.id)
@@ -230,8 +232,6 @@ class Leases(Operators):
                 if replay := first() or replayed_turn(tx, ref):
                     return replay
                 todo = self._best() if ref is None else tx.todo(ref)
-                if not tx.actor.is_owner and (hold := tx.hold_on(tx.project.workdir)):
-                    raise hold
                 if admission.allows(todo):
                     claim = take(tx, todo, ttl_seconds, key, globs)
                     authority.require_fence(todo, Fence(version=expected_version))

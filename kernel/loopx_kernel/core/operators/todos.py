@@ -28,6 +28,17 @@ class Fields(TypedDict, total=False):
     label: str | None
 
 
+class Addition(Fields, total=False):
+    """What a todo can be given only when it is added."""
+
+    kind: Literal["agent", "owner"]
+    after: TodoRef | Iterable[TodoRef]
+    risk: Risk | None
+    """A risky todo starts behind a gate."""
+    topic: str | None
+    """The decision that it requires, which another gate can then ask for."""
+
+
 class Added(Record):
     todo: Todo
     is_new: bool
@@ -97,35 +108,16 @@ def gate_risk(tx: Transaction, todo: Todo, topic: str | None = None) -> None:
 
 
 class Todos(Operators):
-    def add(
-        self,
-        title: str,
-        *,
-        kind: Literal["agent", "owner"] = "agent",
-        after: TodoRef | Iterable[TodoRef] = (),
-        risk: Risk | None = None,
-        topic: str | None = None,
-        **fields: Unpack[Fields],
-    ) -> Todo:
-        """Add a todo that comes `after` others. A risky one starts behind a gate.
-
-        Its `topic` names the decision that it requires, which another gate can then ask for.
-        """
-        return self.add_once(title, kind=kind, after=after, risk=risk, topic=topic, **fields).todo
+    def add(self, title: str, **fields: Unpack[Addition]) -> Todo:
+        """Add a todo, by default for agents, that comes `after` others."""
+        return self.add_once(title, **fields).todo
 
     @operator
-    def add_once(
-        self,
-        title: str,
-        *,
-        kind: Literal["agent", "owner"] = "agent",
-        after: TodoRef | Iterable[TodoRef] = (),
-        risk: Risk | None = None,
-        topic: str | None = None,
-        **fields: Unpack[Fields],
-    ) -> Added:
+    def add_once(self, title: str, **fields: Unpack[Addition]) -> Added:
         """As `add`, and says whether it is new: a retry returns the open todo that it made."""
         tx, goal, title = self.tx, self.tx.goal(), inputs.title(title)
+        kind, after = fields.pop("kind", "agent"), fields.pop("after", ())
+        risk, topic = fields.pop("risk", None), fields.pop("topic", None)
         inputs.one_of(kind, "kind", ("agent", "owner"))
         if risk is not None:
             inputs.one_of(risk, "risk", get_args(Risk))

@@ -107,7 +107,7 @@ class Turns(Operators):
 
     def _turn(self, ref: TodoRef | None) -> Turn | None:
         tx, named = self.tx, self.tx.caller.turn_instance_id
-        turn = tx.own_turn(None if ref is None else tx.todo(ref))
+        turn = tx.own_turn(ref)
         if turn is None or named in (None, turn.instance_id):
             return turn
         # LoopX's runners name the turn on every call but the claim.
@@ -119,7 +119,7 @@ class Turns(Operators):
     def _carried_on(self, ref: TodoRef | None) -> Turn | None:
         """New work since the last spend is charged as a new turn, though nobody claimed again."""
         tx, named = self.tx, self.tx.caller.turn_instance_id
-        last = tx.own_turn(None if ref is None else tx.todo(ref))
+        last = tx.own_turn(ref)
         if not (last and last.todo and last.carried_on):
             return None
         if named and turns.with_instance_id(self.db, last.goal_id, last.agent, named):
@@ -149,7 +149,7 @@ class Turns(Operators):
         tx = self.tx
         tx.require(authority.END_TURN)
         turn = self._turn(ref)
-        todo = todos.get(self.db, turn.todo) if turn and turn.todo else None
+        todo = tx.todo_of(turn)
         goal = tx.goal(turn.goal_id if turn else None)
         outcome = None if outcome is None else inputs.sentence(outcome, "outcome")
         if next_action is not None:
@@ -184,8 +184,7 @@ class Turns(Operators):
         tx, spend, chores = self.tx, _spend(slots, tokens, cost), Housekeeping(self.tx)
         tx.require(authority.END_TURN)
         with self.db.reading():
-            last = tx.own_turn(None if ref is None else tx.todo(ref))
-            todo = todos.find(self.db, last.todo or 0) if last else None
+            todo = tx.todo_of(last := tx.own_turn(ref))
         if preview and todo and todo.stuck:
             chores.look_at_files(todo.number)
         with tx.writing(preview=True) if preview else nullcontext():
@@ -205,7 +204,7 @@ class Turns(Operators):
             goal = tx.goal(None if ref is None else tx.todo(ref).goal_id)
             message = f"{tx.actor.id} has no such turn in goal {goal.id}."
             raise NotFound("no_turn", message, "A turn begins with a claim.", goal.id)
-        goal, todo = tx.goal(turn.goal_id), todos.find(self.db, turn.todo or 0)
+        goal, todo = tx.goal(turn.goal_id), tx.todo_of(turn)
         if turn.settled_at is not None:
             turn = Metering(tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
             return Settled(turn, todo, tx.quota(goal), is_replay=True)
@@ -260,24 +259,19 @@ class Turns(Operators):
         try:
             if done:
                 return self._finish_done(todo, evidence, successors, spend, is_more_work)
-            return self._finish_open(todo, None if is_retry else evidence, spend, is_more_work)
+            from loopx_kernel.core.operators.evidence import EvidenceLog
+
+            with tx.writing():
+                if is_more_work:
+                    leases.take_again(tx, tx.todo(todo))
+                if not is_retry:
+                    EvidenceLog(tx).report(todo, observation=evidence)
+                settled = self._settle(todo, self._turn(todo), spend)
+            return self._gated_if_stuck(settled)
         except (Conflict, Gated, Stopped) as refusal:
             if turn and not is_over:  # It cannot be mended, and leaves the turn open.
                 refusal.remedy = remedies.END_TURN
             raise
-
-    def _finish_open(
-        self, todo: Todo, evidence: str | None, spend: _Spend, is_more_work: bool
-    ) -> Settled:
-        from loopx_kernel.core.operators.evidence import EvidenceLog
-
-        with self.tx.writing():
-            if is_more_work:
-                leases.take_again(self.tx, self.tx.todo(todo))
-            if evidence is not None:
-                EvidenceLog(self.tx).report(todo, observation=evidence)
-            settled = self._settle(todo, self._turn(todo), spend)
-        return self._gated_if_stuck(settled)
 
     def _finish_done(
         self,
@@ -315,7 +309,7 @@ class Turns(Operators):
             turn = turns.update(self.db, turn, voided_at=tx.now)
             tx.log_turn(events.TURN_VOIDED, turn, inputs.body(reason, "reason"), slots=turn.slots)
         quota = tx.quota(tx.goal(turn.goal_id))
-        return Settled(turn, todos.find(self.db, turn.todo or 0), quota, is_replay)
+        return Settled(turn, tx.todo_of(turn), quota, is_replay)
 
     @operator
     def excuse(self, turn_id: int, reason: str) -> Turn:

@@ -48,7 +48,6 @@ REVIEW = Act("review a todo", ANYONE)
 TAKE_TURN = Act("take a turn", AGENTS)
 DECLARE = Act("declare capabilities", AGENTS)
 ACKNOWLEDGE = Act("acknowledge a schedule", AGENTS)
-SEND_MESSAGE = Act("send the owner a message", AGENTS)
 HOLD = Act("use a lease", _HOLDERS)
 
 EDIT = Act("edit {todo.id}, which is not this agent's", _STAKEHOLDERS)
@@ -119,10 +118,6 @@ def require(act: Act, actor: Actor, todo: Todo | None = None, turn: Turn | None 
         raise not_holder(actor, todo)
     words = act.words.format(todo=todo) if todo else act.words
     raise NotAllowed("owner_only", f"Only the owner may {words}.", act.remedy, todo and todo.id)
-
-
-def require_owner(actor: Actor, action: str, hint: Remedy | str = remedies.ASK_OWNER) -> None:
-    require(Act(action, remedy=hint), actor)
 
 
 def is_admitted(goal: Goal, agent: Agent | None) -> bool:

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from io import FileIO
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from loopx_kernel.core.model.refusals import StoreUnavailable
 from loopx_kernel.core.model.text import compact_json
@@ -15,6 +15,7 @@ from loopx_kernel.system import private
 
 TIMEOUT_SECONDS = 30.0
 OLDEST_SQLITE = (3, 33)
+_Record = TypeVar("_Record")
 
 sqlite3.register_converter("TEXT_LIST", lambda raw: () if raw == b"[]" else tuple(json.loads(raw)))
 sqlite3.register_converter(
@@ -263,6 +264,19 @@ class Database:
                 if migrations.is_as_made(self._connection):
                     return failures.query_failed(self.path, error)
         return failures.explain(self.path, error)
+
+
+class Query(Generic[_Record]):
+    """The start of a SELECT, and how each of its rows makes a record. Clauses finish it."""
+
+    def __init__(self, make: Callable[[Any], _Record], columns: Iterable[str], source: str) -> None:
+        self._make, self._sql = make, f"SELECT {', '.join(columns)} FROM {source}"
+
+    def __call__(self, db: Database, clauses: str, *parameters: object) -> list[_Record]:
+        return list(map(self._make, db.execute(f"{self._sql} {clauses}", *parameters)))
+
+    def first(self, db: Database, clauses: str, *parameters: object) -> _Record | None:
+        return next(iter(self(db, f"{clauses} LIMIT 1", *parameters)), None)
 
 
 def _equalities(columns: Iterable[str], joiner: str) -> str:

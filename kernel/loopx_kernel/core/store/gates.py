@@ -2,18 +2,14 @@
 
 from loopx_kernel.core.model.records import Gate, Todo
 from loopx_kernel.core.store import todos
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
-# CROSS JOIN keeps SQLite on the gates' indexes, rather than walking a goal's todos.
-_SELECT = (
-    "SELECT number, t.id, g.goal_id, t.title, t.description, t.created_by, t.created_at, "
-    "options, covers, agent, topic, decision, choice, note, answered_at, g.kind, output, verdict "
-    "FROM gates g CROSS JOIN todos t USING (number)"
+_COLUMNS = (
+    "number, t.id, g.goal_id, t.title, t.description, t.created_by, t.created_at",
+    "options, covers, agent, topic, decision, choice, note, answered_at, g.kind, output, verdict",
 )
-
-
-def _select(db: Database, clauses: str, *parameters: object) -> list[Gate]:
-    return [Gate._make(row) for row in db.execute(f"{_SELECT} {clauses}", *parameters)]
+# CROSS JOIN keeps SQLite on the gates' indexes, rather than walking a goal's todos.
+_select = Query(Gate._make, _COLUMNS, "gates g CROSS JOIN todos t USING (number)")
 
 
 def get(db: Database, number: int) -> Gate:
@@ -42,14 +38,14 @@ def answered_widely(db: Database, goal_id: str, agent: str, limit: int) -> list[
 def oldest_for(db: Database, goal_id: str, agent: str | None) -> Gate | None:
     """The oldest open gate, leaving out those that concern only other agents."""
     where = "WHERE g.goal_id = ? AND answered_at IS NULL AND coalesce(agent = ?, 1)"
-    return next(iter(_select(db, f"{where} ORDER BY g.number LIMIT 1", goal_id, agent)), None)
+    return _select.first(db, f"{where} ORDER BY g.number", goal_id, agent)
 
 
 def stopping(db: Database, goal_id: str, agent: str | None) -> Gate | None:
     """The gate that stops all of this agent's work: one over the goal, or one over the agent."""
-    where = "WHERE g.goal_id = ? AND binding AND covers = ? AND agent IS ? LIMIT 1"
-    found = _select(db, where, goal_id, "goal", None) or _select(db, where, goal_id, "agent", agent)
-    return next(iter(found), None)
+    where = "WHERE g.goal_id = ? AND binding AND covers = ? AND agent IS ?"
+    over_goal = _select.first(db, where, goal_id, "goal", None)
+    return over_goal or _select.first(db, where, goal_id, "agent", agent)
 
 
 def risks_on(db: Database, goal_id: str, topic: str | None) -> list[Gate]:

@@ -1,32 +1,32 @@
 """Goals, their budgets and their agents."""
 
 from loopx_kernel.core.model.records import Agent, Budget, Goal
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
-_GOALS = f"SELECT {', '.join(Goal._fields)} FROM goals"
+_goals = Query(Goal._make, Goal._fields, "goals")
+_budgets = Query(Budget._make, Budget._fields, "budgets")
 _IS_WHOLE = (
     "NOT EXISTS (SELECT 1 FROM turns t INDEXED BY unmetered_turns_by_agent WHERE agent = a.id "
     "AND t.goal_id = a.goal_id AND NOT (has_cost AND has_tokens) AND {})"
 )
-_AGENTS = (
-    f"SELECT {', '.join(Agent._fields[:-2])}, "
-    f"{_IS_WHOLE.format('has_cost IN (0, 1) AND has_tokens = 0')}, "
-    f"{_IS_WHOLE.format('has_cost = 0')} FROM agents a"
+_FIGURES = map(_IS_WHOLE.format, ("has_cost IN (0, 1) AND has_tokens = 0", "has_cost = 0"))
+select_agents = Query(
+    lambda row: Agent._make([*row[:-2], *map(bool, row[-2:])]),
+    (*Agent._fields[:-2], *_FIGURES),
+    "agents a",
 )
 
 
 def get(db: Database, goal_id: str) -> Goal | None:
-    row = db.execute(f"{_GOALS} WHERE id = ?", goal_id).fetchone()
-    return Goal._make(row) if row else None
+    return _goals.first(db, "WHERE id = ?", goal_id)
 
 
 def every(db: Database) -> list[Goal]:
-    return [Goal._make(row) for row in db.execute(f"{_GOALS} ORDER BY created_at, id")]
+    return _goals(db, "ORDER BY created_at, id")
 
 
 def budget(db: Database, budget_id: str) -> Budget:
-    sql = f"SELECT {', '.join(Budget._fields)} FROM budgets WHERE id = ?"
-    return Budget._make(db.execute(sql, budget_id).fetchone())
+    return _budgets(db, "WHERE id = ?", budget_id)[0]
 
 
 def has_figures(db: Database, budget_id: str) -> tuple[bool, bool]:
@@ -60,13 +60,8 @@ def update_budget(db: Database, budget_id: str, **fields: object) -> None:
     db.update("budgets", {"id": budget_id}, fields)
 
 
-def select_agents(db: Database, where: str, *parameters: object) -> list[Agent]:
-    rows = db.execute(f"{_AGENTS} {where}", *parameters)
-    return [Agent._make([*row, bool(tokens), bool(cost)]) for *row, tokens, cost in rows]
-
-
 def agent(db: Database, goal_id: str, agent_id: str) -> Agent | None:
-    return next(iter(select_agents(db, "WHERE goal_id = ? AND id = ?", goal_id, agent_id)), None)
+    return select_agents.first(db, "WHERE goal_id = ? AND id = ?", goal_id, agent_id)
 
 
 def agents(db: Database, goal_id: str) -> list[Agent]:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 
-from loopx_kernel.core.model.events import LOOP_STOPPED
 from loopx_kernel.core.model.records import Event, Evidence, EvidenceKind
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
-_EVENTS = (
-    "SELECT id, at, goal_id, todo, (SELECT t.id FROM todos t WHERE t.number = todo), "
-    "actor, kind, text, data FROM events"
+_TODO_ID = "(SELECT t.id FROM todos t WHERE t.number = todo)"
+select_events = Query(
+    Event._make, [_TODO_ID if f == "todo_id" else f for f in Event._fields], "events"
 )
-_EVIDENCE = f"SELECT {', '.join(Evidence._fields)} FROM evidence"
+_evidence = Query(Evidence._make, Evidence._fields, "evidence")
 
 
 def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
@@ -31,24 +30,17 @@ def events(
     where, values = _where(
         {"goal_id = ?": goal_id, "todo = ?": todo, "id > ?": after, "id < ?": before}
     )
-    sql = f"{_EVENTS} {where} ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT ?"
-    found = [Event._make(row) for row in db.execute(sql, *values, limit)]
-    return found[::-1] if after is None else found
+    if after is None:
+        return select_events(db, f"{where} ORDER BY id DESC LIMIT ?", *values, limit)[::-1]
+    return select_events(db, f"{where} ORDER BY id LIMIT ?", *values, limit)
 
 
-def has_stopped_since(db: Database, goal_id: str, time: float) -> bool:
-    where = "WHERE goal_id = ? AND kind = ? AND at >= ?"
-    return bool(
-        db.value(
-            f"SELECT 1 FROM events {where} ORDER BY id DESC LIMIT 1", goal_id, LOOP_STOPPED, time
-        )
-    )
+def event(db: Database, event_id: int) -> Event | None:
+    return select_events.first(db, "WHERE id = ?", event_id)
 
 
-def last_actor(db: Database, goal_id: str, kind: str) -> str | None:
-    sql = "SELECT actor FROM events WHERE goal_id = ? AND kind = ? ORDER BY id DESC LIMIT 1"
-    actor: str | None = db.value(sql, goal_id, kind)
-    return actor
+def last_of_kind(db: Database, goal_id: str, kind: str) -> Event | None:
+    return select_events.first(db, "WHERE goal_id = ? AND kind = ? ORDER BY id DESC", goal_id, kind)
 
 
 def last_event_id(db: Database) -> int:
@@ -65,8 +57,7 @@ def evidence(
 ) -> list[Evidence]:
     """Latest first."""
     where, values = _where({"goal_id = ?": goal_id, "todo = ?": todo, "kind = ?": kind})
-    sql = f"{_EVIDENCE} {where} ORDER BY id DESC LIMIT ?"
-    return [Evidence._make(row) for row in db.execute(sql, *values, limit)]
+    return _evidence(db, f"{where} ORDER BY id DESC LIMIT ?", *values, limit)
 
 
 def latest(db: Database, numbers: Iterable[int], kind: EvidenceKind) -> Evidence | None:

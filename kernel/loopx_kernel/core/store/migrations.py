@@ -35,18 +35,12 @@ def _teach_masking(connection: sqlite3.Connection) -> None:
     """`masked(text, how)`, where the text is 'prose', a program's 'output', or 'json'."""
     known = secrets.values()
 
-    def within(value: object) -> object:
-        if isinstance(value, dict):  # A command is stored exactly, since it has to run.
-            return {k: v if k.endswith("_command") else within(v) for k, v in value.items()}
-        if isinstance(value, list):
-            return list(map(within, value))
-        return secrets.mask_prose(value) if isinstance(value, str) else value
-
     def masked(text: str | None, how: str) -> str | None:
         if not (text and any(secret in text for secret in known)):
             return text
-        if how == "json":
-            return compact_json(within(json.loads(text)))
+        if how == "json":  # A command is stored exactly, since it has to run.
+            data = secrets.mask_within(json.loads(text), lambda key: key.endswith("_command"))
+            return compact_json(data)
         return secrets.mask_output(text) if how == "output" else secrets.mask_prose(text)
 
     connection.create_function("masked", 2, masked)

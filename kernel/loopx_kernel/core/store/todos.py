@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.decision import Tally
 from loopx_kernel.core.model.records import STAGES, Stage, Todo, TodoKind, TodoStatus
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
-SELECT = f"SELECT {', '.join(Todo._fields)} FROM todos"
+select = Query(Todo._make, Todo._fields, "todos")
 IN_ORDER = "ORDER BY priority, rank, number"
 # Behind every gate and every todo of the owner's own. One that the owner raises is work again.
 NEWS_PRIORITY = 4
@@ -17,23 +17,13 @@ _LAPSED = (
 )
 
 
-def select(db: Database, clauses: str, *parameters: object) -> list[Todo]:
-    return [Todo._make(row) for row in db.execute(f"{SELECT} {clauses}", *parameters)]
-
-
-def first(db: Database, clauses: str, *parameters: object) -> Todo | None:
-    return next(iter(select(db, f"{clauses} LIMIT 1", *parameters)), None)
-
-
 def find(db: Database, number: int) -> Todo | None:
-    return first(db, "WHERE number = ?", number)
+    return select.first(db, "WHERE number = ?", number)
 
 
 def get(db: Database, number: int) -> Todo:
     """A todo that is known to exist."""
-    todo = find(db, number)
-    assert todo is not None
-    return todo
+    return select(db, "WHERE number = ?", number)[0]
 
 
 def with_alias(db: Database, alias: str) -> list[Todo]:
@@ -76,7 +66,6 @@ def in_stage(
     stage: Stage,
     limit: int = -1,
     *,
-    offset: int = 0,
     kinds: Sequence[TodoKind] = (),
     status: TodoStatus | None = None,
 ) -> list[Todo]:
@@ -90,8 +79,8 @@ def in_stage(
     if status:
         # LoopX's programs know a superseded todo as a done one.
         where += " AND (status = ? OR superseded_by)" if status == "done" else " AND status = ?"
-    clauses = f"{where} {order} LIMIT ? OFFSET ?"
-    return select(db, clauses, goal_id, stage, *kinds, *([status] if status else []), limit, offset)
+    clauses = f"{where} {order} LIMIT ?"
+    return select(db, clauses, goal_id, stage, *kinds, *([status] if status else []), limit)
 
 
 def ready_candidates(db: Database, goal_id: str, agent: str | None) -> Iterator[Todo]:
@@ -132,7 +121,7 @@ def lapsed(db: Database, goal_id: str, now: float, kind: TodoKind) -> Iterator[T
 
 def best_held_by(db: Database, goal_id: str, holder: str) -> Todo | None:
     where = "INDEXED BY todos_by_holder WHERE holder = ? AND goal_id = ? AND stage = 'running'"
-    return first(db, f"{where} {IN_ORDER}", holder, goal_id)
+    return select.first(db, f"{where} {IN_ORDER}", holder, goal_id)
 
 
 def leased(db: Database, goal_id: str, limit: int = -1) -> list[Todo]:
@@ -171,7 +160,7 @@ def due_to_wake(db: Database, goal_id: str, now: float) -> list[Todo]:
 
 def due_monitor(db: Database, goal_id: str, now: float) -> Todo | None:
     where = "goal_id = ? AND wake_at <= ? AND status = 'open' AND NOT unmet AND NOT open_gates"
-    return first(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
+    return select.first(db, f"INDEXED BY todos_by_wake WHERE {where}", goal_id, now)
 
 
 def unread_news(db: Database, goal_id: str) -> int:

@@ -4,17 +4,13 @@ from collections.abc import Sequence
 
 from loopx_kernel.core.model.records import Budget, Todo, Turn
 from loopx_kernel.core.store import todos
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, Query
 
-_SELECT = f"SELECT {', '.join(Turn._fields)} FROM turns"
-
-
-def _select(db: Database, clauses: str, *parameters: object) -> list[Turn]:
-    return [Turn._make(row) for row in db.execute(f"{_SELECT} {clauses}", *parameters)]
+select = Query(Turn._make, Turn._fields, "turns")
 
 
 def _latest(db: Database, where: str, *parameters: object) -> Turn | None:
-    return next(iter(_select(db, f"{where} ORDER BY id DESC LIMIT 1", *parameters)), None)
+    return select.first(db, f"{where} ORDER BY id DESC", *parameters)
 
 
 def find(db: Database, turn_id: int | None) -> Turn | None:
@@ -45,7 +41,7 @@ def under_judgment(db: Database, todo: Todo, limit: int) -> list[Turn]:
     found: list[Turn] = []
     for number in todos.lineage(db, todo):
         where = "WHERE todo = ? AND id > ? AND NOT excused ORDER BY id DESC LIMIT ?"
-        found += _select(db, where, number, todo.judged_after, limit - len(found))
+        found += select(db, where, number, todo.judged_after, limit - len(found))
     return found
 
 
@@ -61,7 +57,7 @@ def ended_without(db: Database, budget: Budget, figure: str, now: float) -> list
         f"INDEXED BY turns_without_{figure} WHERE budget_id = ? AND NOT has_{figure} AND id > ? "
         f"AND voided_at IS NULL AND (settled_at IS NOT NULL OR NOT EXISTS ({is_going})) LIMIT 10"
     )
-    return _select(db, where, budget.id, budget.metered_after, now)
+    return select(db, where, budget.id, budget.metered_after, now)
 
 
 def last_agent_on(db: Database, numbers: Sequence[int]) -> str | None:
@@ -104,7 +100,7 @@ def last_id(db: Database) -> int:
 
 def settled_between(db: Database, goal_id: str, start: float, end: float) -> list[Turn]:
     where = "WHERE goal_id = ? AND settled_at >= ? AND settled_at < ?"
-    return _select(db, where, goal_id, start, end)
+    return select(db, where, goal_id, start, end)
 
 
 def agents_on(db: Database, number: int) -> list[str]:

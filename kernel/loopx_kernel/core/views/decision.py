@@ -90,7 +90,7 @@ def _stopped(who: Claimant) -> _Finding | None:
 
 
 def _resumed(read: Reading, who: Claimant, turn: Turn, asked: Todo | None) -> _Finding:
-    todo = todos.find(read.db, turn.todo or 0)
+    todo = read.todo_of(turn)
     is_going = todo and todo.holder == turn.agent and turn.settled_at is None
     if todo and is_going and (asked is None or asked.number == todo.number):
         return _judged(read, who, todo)

@@ -97,9 +97,9 @@ class Views(Reader):
             yield from batch
 
     def _outcome(self, todo: Todo) -> Outcome:
-        said = log.evidence(self.db, 1, todo=todo.number, kind="observation")
+        said = log.latest(self.db, [todo.number], "observation")
         return Outcome(
-            said[0].text if said else None,
+            said.text if said else None,
             todos.get(self.db, todo.superseded_by).id if todo.superseded_by else None,
             tuple(t.id for t in todos.successors(self.db, todo.number)) if todo.is_closed else (),
             gates.get(self.db, todo.number) if todo.kind == "gate" else None,

@@ -8,9 +8,9 @@ import json
 import threading
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, cast
+from typing import cast
 
-from loopx_kernel.core.model.secrets import mask_output, mask_prose
+from loopx_kernel.core.model.secrets import mask_output, mask_within
 from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
 from loopx_kernel.system.process import read_command
 
@@ -68,13 +68,5 @@ def _well_formed(readback: object) -> Readback:
             encoded = mask_output(text.replace("\0", "")).encode(errors="replace")
             tail = encoded[-READBACK_BYTES:].decode(errors="ignore")
             plain_facts = json.loads(json.dumps(dict(facts)))
-            return Readback(status, tail, mask_output(digest), _masked(plain_facts))
+            return Readback(status, tail, mask_output(digest), mask_within(plain_facts))
     raise TypeError("the provider did not return a well-formed Readback")
-
-
-def _masked(fact: object) -> Any:
-    if isinstance(fact, dict):
-        return {name: _masked(value) for name, value in fact.items()}
-    if isinstance(fact, list):
-        return list(map(_masked, fact))
-    return mask_prose(fact) if isinstance(fact, str) else fact

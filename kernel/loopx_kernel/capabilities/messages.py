@@ -13,12 +13,14 @@ from loopx_kernel.core.rules import authority
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.transaction import Operators, operator
 
+SEND = authority.Act("send the owner a message", authority.AGENTS)
+
 
 class Messages(Operators):
     @operator
     def send(self, text: str, kind: MessageKind = "info", options: Iterable[str] = ()) -> Todo:
         """News is a card, but no work. A question is a gate that holds only its sender."""
-        self.tx.require(authority.SEND_MESSAGE)
+        self.tx.require(SEND)
         inputs.one_of(kind, "kind", get_args(MessageKind))
         if kind == "question":
             gate = Gates(self.tx).ask(text, options=options, agent=self.tx.actor.id)
