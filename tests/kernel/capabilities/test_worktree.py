@@ -113,7 +113,8 @@ def test_the_digests_of_only_so_many_trees_are_kept(project, folder):
 
 def test_a_check_leaves_digests_that_a_view_uses_and_never_writes(owner, folder, files_read):
     (folder / "a.py").write_text("one")
-    todo = owner.todos.add("Work", check_command="sleep 0.05")
+    time.sleep(0.05)  # A file that is newer than one tick of its clock is not remembered.
+    todo = owner.todos.add("Work", check_command="true")
     check = owner.completion.check(todo.id)
     kept = known_digests.load(str(folder))
     (folder / "b.py").write_text("two")
