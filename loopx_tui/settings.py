@@ -33,9 +33,7 @@ def path() -> Path:
 
 def _text() -> str:
     try:
-        return path().read_bytes().decode()
-    except FileNotFoundError:
-        return ""
+        return (user_files.read(path()) or b"").decode()
     except OSError as error:
         raise SettingsMistake("", f"cannot be read ({error.strerror})") from error
     except UnicodeDecodeError as error:

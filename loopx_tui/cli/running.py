@@ -18,8 +18,7 @@ from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.command import Json, option, switch
 from loopx_tui.cli.layout import styled
 from loopx_tui.runner.engines import ENGINES, SANDBOXED, default_engine, no_sandbox, usable
-from loopx_tui.runner.locks import project_lock
-from loopx_tui.runner.transcripts import transcript_path
+from loopx_tui.runner.transcripts import Progress, transcript_path
 from loopx_tui.services import run_phrases
 from loopx_tui.services.json_shapes import cycle_keys, run_keys
 from loopx_tui.services.spending import spend_text
@@ -28,9 +27,6 @@ if TYPE_CHECKING:
     from loopx_tui.runner.supervisor import Halt
 
 _STYLES = {"good": "green", "bad": "red", "gate": "yellow", "waiting": "yellow", "muted": "dim"}
-_LABEL_STYLES = {
-    look.label: _STYLES.get(look.tone, "cyan") for look in run_phrases.RESULTS.values()
-}
 
 SETTINGS = (
     option("--engine", "NAME", f"{', '.join(ENGINES)}; by default {', or else '.join(SANDBOXED)}"),
@@ -59,12 +55,11 @@ def settings_from(
 @contextmanager
 def as_the_runner(project: Project, advice_if_busy: str) -> Iterator[None]:
     """Hold the project's lock, having first cleared up after any runner that died."""
-    from loopx_tui.runner.recovery import recover
+    from loopx_tui.runner.recovery import taking_over
 
-    with project_lock(project.root) as is_mine:
+    with taking_over(project) as is_mine:
         if not is_mine:
             raise Conflict("project_busy", "A run is at work in this project.", advice_if_busy)
-        recover(project)
         yield
 
 
@@ -85,13 +80,13 @@ def halt_on_signals() -> "Halt":
     return halt
 
 
-def progress_line(subject: str, text: str) -> list[str]:
+def progress_line(progress: Progress) -> list[str]:
+    subject, text, tone = progress
     clock = styled(time.strftime("%H:%M:%S "), "dim")
     if not subject:
         return [clock, styled(f"    {summary(text, 120)}", "dim")]
-    is_step = subject in _LABEL_STYLES or subject in ("worker", "check", "critic")
-    name = styled(subject, _LABEL_STYLES.get(subject, "cyan" if is_step else "bold"))
-    return [clock, "  " if is_step else "", name, f" {summary(text, 400)}"]
+    name = ("  ", _toned(subject, tone)) if tone else (styled(subject, "bold"),)
+    return [clock, *name, f" {summary(text, 400)}"]
 
 
 def totals(run: Run) -> str:
@@ -109,5 +104,9 @@ def detail_json(root: str, run: Run, state: str, cycles: list[Cycle]) -> Json:
 
 
 def result_label(result: CycleResult | None) -> str:
-    label = run_phrases.RESULTS[result].label
-    return styled(label, _LABEL_STYLES[label])
+    look = run_phrases.RESULTS[result]
+    return _toned(look.label, look.tone)
+
+
+def _toned(text: str, tone: str) -> str:
+    return styled(text, _STYLES.get(tone, "cyan"))

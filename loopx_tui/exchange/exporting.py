@@ -1,10 +1,10 @@
 """`loopx export`: the project as JSON lines, a Markdown checklist or CSV, a line at a time."""
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from loopx_kernel import Session
@@ -34,13 +34,9 @@ def records(session: Session) -> Iterator[dict[str, Any]]:
 
 
 def csv_lines(session: Session) -> Iterator[str]:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
-    for cells in itertools.chain([_CSV_COLUMNS], map(_csv_cells, session.export.todos())):
-        writer.writerow(cells)
-        yield buffer.getvalue()
-        buffer.seek(0)
-        buffer.truncate()
+    # `writerow` returns what its file's `write` does, which here is the line.
+    line = csv.writer(SimpleNamespace(write=str), quoting=csv.QUOTE_ALL).writerow
+    return map(line, itertools.chain([_CSV_COLUMNS], map(_csv_cells, session.export.todos())))
 
 
 def _csv_cells(todo: ListedTodo) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ the list under a heading such as "Tasks"; a numbered list.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from loopx_kernel.capabilities.transfer.records import Blocker, ImportedTodo, Unreadable
 from loopx_tui.exchange.markdown_lines import Line, box_status, scan, split_priority
@@ -143,11 +143,7 @@ def _list_items(path: str, is_todo: Callable[[Line, bool], bool]) -> Iterator[Im
                 nest.append(draft)
         elif nest:
             nest[-1].add(line.raw)
-    yield from _finished(reversed(nest))
-
-
-def _finished(drafts: Iterable[_Draft | None]) -> Iterator[ImportedTodo]:
-    return (draft.finish() for draft in drafts if draft)
+    yield from (draft.finish() for draft in reversed(nest))
 
 
 def _step_headings(path: str) -> Iterator[ImportedTodo]:
@@ -160,8 +156,9 @@ def _step_headings(path: str) -> Iterator[ImportedTodo]:
             if step and line.kind != "comment":
                 step.add(line.raw)
             continue
-        yield from _finished([step])
-        step, previous = None, step or previous
+        if step:
+            yield step.finish()
+            step, previous = None, step
         if found := _STEP.match(line.text):
             # Without its number, a step is still known after the plan is renumbered.
             title = line.text[found.end() :].removesuffix("**") or line.text
@@ -169,4 +166,5 @@ def _step_headings(path: str) -> Iterator[ImportedTodo]:
             step.previous = previous
         else:
             place = line.text
-    yield from _finished([step])
+    if step:
+        yield step.finish()

@@ -13,20 +13,19 @@ from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import GateKind
 from loopx_tui.runner import prompts
 from loopx_tui.runner.engines import ENGINES
-from loopx_tui.runner.engines.base import Job
+from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
 from loopx_tui.runner.processes import MARK, end_marked, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_grade, read_report
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
-from loopx_tui.runner.transcripts import Transcript, clipped, transcript_path
+from loopx_tui.runner.transcripts import Progress, Transcript, clipped, transcript_path
 from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain
 
-Tell = Callable[[str, str], None]
-"""Takes a line of progress: who or what it is about, and the text."""
+Tell = Callable[[Progress], None]
 
 _CRITIC_TRIES = 2
 _NOTE_CHARACTERS = 15_000
@@ -58,8 +57,7 @@ class CycleInProgress:
         holder = holder._replace(confine=self._confine, confine_is_sandbox=workspace.is_sandboxed)
         self._holder = Session(project, holder)
         self._survey, self._mark = workspace.checkpoints.survey, mark_of(project.root, run)
-        self._tokens, self._cost = 0, 0.0
-        self._has_tokens = self._has_cost = True
+        self._engines: list[Engine] = []
 
     def play(self, halt: Halt) -> Cycle:
         """Take the cycle to its end. Whatever goes wrong, its turn is settled at its true cost."""
@@ -92,15 +90,25 @@ class CycleInProgress:
     def _demands(self) -> Demands:
         return self._owner.run_views.demands(self._cycle)
 
+    @property
+    def _spent(self) -> tuple[int, float]:
+        return sum(e.tokens for e in self._engines), sum(e.cost_usd for e in self._engines)
+
+    def _tell_step(self, role: str, text: str) -> None:
+        self._tell(Progress(role, text, "running"))
+
     def _end(self, outcome: Outcome) -> Cycle:
+        tokens, cost = self._spent
+        # A model that answered was not free, so a zero then means that nobody said.
+        answered = [engine for engine in self._engines if engine.has_begun]
         outcome = outcome._replace(
             notes=clipped(outcome.notes, _NOTE_CHARACTERS),
             output=clipped(outcome.output, _NOTE_CHARACTERS),
             checkpoint=self._workspace.checkpoint,
-            tokens=self._tokens,
-            cost=self._cost,
-            has_tokens=self._has_tokens,
-            has_cost=self._has_cost,
+            tokens=tokens,
+            cost=cost,
+            has_tokens=all(engine.tokens > 0 for engine in answered),
+            has_cost=all(engine.cost_usd > 0 for engine in answered),
         )
         return self._owner.cycles.end(self._run, self._cycle, outcome, self._holder.caller)
 
@@ -121,7 +129,7 @@ class CycleInProgress:
         if report.status == "failed":
             raise self._failed(summary)
         self._holder.evidence.report(self._cycle.todo, observation=summary)
-        self._tell("worker", summary)
+        self._tell_step("worker", summary)
         return summary
 
     def _failed(self, notes: str, output: str = "") -> _Over:
@@ -154,13 +162,13 @@ class CycleInProgress:
             # With no result, and no stop asked for, it counts too, or it would be tried for ever.
             failure = Outcome("check_failed", result.text, output=result.output or "")
             raise _Over(failure._replace(leaves_check_failing=True))
-        self._tell("check", "passed")
+        self._tell_step("check", "passed")
 
     def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
         prompt = prompts.critic_prompt(self._work, self._workspace, summary, is_checked=is_checked)
         critic = Session(self._project, self._owner.cycles.critic(self._run))
         for _ in range(_CRITIC_TRIES):
-            self._tell("critic", "is grading")
+            self._tell_step("critic", "is grading")
             outcome = self._ask_critic(prompt)
             result, notes = outcome.result, outcome.notes
             passed = None if result == "no_verdict" else result in rules.APPROVALS
@@ -169,7 +177,7 @@ class CycleInProgress:
             critic.evidence.verdict(self._cycle.todo, passed, text)
             if result != "no_verdict":
                 break
-            self._tell("critic", with_output(text, outcome.output))
+            self._tell_step("critic", with_output(text, outcome.output))
             prompt = prompts.second_try(prompt)
         return outcome
 
@@ -193,7 +201,7 @@ class CycleInProgress:
 
     def _wait_out(self, limit: Ended) -> None:
         held = self._hold_off("critic", limit)
-        self._tell("waiting", with_output(held.reason, held.output))
+        self._tell(Progress("waiting", with_output(held.reason, held.output)))
         while self._project.now < (held.resumes_at or 0):
             self._stop_if_told()
             time.sleep(POLL_SECONDS)
@@ -203,20 +211,19 @@ class CycleInProgress:
     def _ask(self, role: str, prompt: str) -> Ended:
         """Run one fresh process."""
         name, model, command = self._run.settings.of(role)
-        recorded = (0, 0.0)
+        recorded = self._spent
 
         def say(kind: str, text: str) -> None:
             if text.strip():
                 self._transcript.write(role, kind, text)
                 if kind == "tool":
-                    self._tell("", text)
+                    self._tell(Progress("", text))
 
         def must_stop() -> bool:
             nonlocal recorded
-            if recorded != (engine.tokens, engine.cost_usd):
-                recorded = (engine.tokens, engine.cost_usd)
-                spent = (self._tokens + engine.tokens, self._cost + engine.cost_usd)
-                self._transcript.write(role, "usage", "", *spent)
+            if recorded != self._spent:
+                recorded = self._spent
+                self._transcript.write(role, "usage", "", *recorded)
             return bool(self._supervisor.reason)
 
         self._stop_if_told()
@@ -228,14 +235,8 @@ class CycleInProgress:
             place = (self._workspace.folder, self._workspace.protected, scratch, private)
             engine = ENGINES[name](Job(role, *place, model, command, self._project.root), say)
             timeout = self._run.settings.timeout_seconds
-            try:
-                ended = launch(engine, prompt, self._environment(role), timeout, must_stop)
-            finally:
-                self._tokens += engine.tokens
-                self._cost += engine.cost_usd
-                # A model that answered was not free, so a zero then means that nobody said.
-                self._has_tokens &= engine.tokens > 0 or not engine.has_begun
-                self._has_cost &= engine.cost_usd > 0 or not engine.has_begun
+            self._engines.append(engine)
+            ended = launch(engine, prompt, self._environment(role), timeout, must_stop)
         say("error", with_output(ended.reason, ended.output))
         self._survey.expire()
         self._take_stock(role)
@@ -247,7 +248,7 @@ class CycleInProgress:
             raise EngineDown("sign_in", f"{who} is out of credit.", hint, ended.output)
         if ended.how is Ending.UNUSABLE:
             raise EngineDown(None, f"{who} cannot run: it {ended.reason}.", "", ended.output)
-        return ended._replace(message=engine.mask(engine.message).strip())
+        return ended
 
     def _take_stock(self, role: str) -> None:
         """Comes after every process, however it ended: a cancelled worker can trespass too."""

@@ -13,14 +13,15 @@ from loopx_kernel.capabilities.runs.records import Run
 from loopx_tui import projects
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
-from loopx_tui.runner.locks import project_has_runner, project_lock
-from loopx_tui.runner.recovery import recover
+from loopx_tui.runner.locks import project_has_runner
+from loopx_tui.runner.recovery import taking_over
 from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover_if_unserved, serve
 from loopx_tui.runner.supervisor import Halt
+from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.shell_remedies import explain
 
-Log = Callable[[str, str, str], None]
-"""Takes a project's root, and a line of progress as `Tell` does."""
+Log = Callable[[str, Progress], None]
+"""Takes a project's root, and a line about it."""
 
 DAEMON_COMMAND = (sys.executable, "-P", "-m", "loopx_tui", "daemon")
 _POLL_SECONDS = 0.05
@@ -69,7 +70,7 @@ class _Duty:
     """
 
     def __init__(self, root: str, log: Log) -> None:
-        self.root, self.log = root, log
+        self.root, self._log = root, log
         self.has_more = False
         self._project = project_at(root, root)
         self._thread = threading.Thread()
@@ -87,6 +88,10 @@ class _Duty:
     @property
     def is_idle(self) -> bool:
         return not (self.is_busy or self.has_more) and self._stamp == self._last_write()
+
+    def tell(self, progress: Progress) -> None:
+        if progress.subject:  # A worker's commands are in its transcript, and too much for a log.
+            self._log(self.root, progress)
 
     def join(self) -> None:
         if self.is_busy:
@@ -111,7 +116,7 @@ class _Duty:
             wait = self.perform(self._project)
         except Exception as error:
             is_expected = isinstance(error, Refusal | OSError)
-            self.log(self.root, "error", explain(error) if is_expected else traceback.format_exc())
+            self.tell(Progress("error", explain(error) if is_expected else traceback.format_exc()))
             self.has_more, self._rest_until, wait = False, time.time() + _RETRY_SECONDS, 0
         longest = LONGEST_SLEEP_SECONDS
         self._due_at = time.time() + (longest if wait is None else min(wait, longest))
@@ -132,7 +137,7 @@ class _Queue(_Duty):
             return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
         if rejected or any(run.state == "running" or run.is_attended for run in live):
             for line in recover_if_unserved(project):
-                self._tell("rejected", line)
+                self.tell(Progress("rejected", line))
             return 0
         waits = [wait for run in live if (wait := self._attend_to(project, run)) is not None]
         return min(waits, default=None)
@@ -153,20 +158,15 @@ class _Queue(_Duty):
             if self._halt.reason:
                 return None
         try:
-            with project_lock(self.root) as is_mine:
+            with taking_over(project) as is_mine:
                 if is_mine and not self._halt.reason:
-                    recover(project)
-                    self._announce(serve(project, run, self._halt, self._tell))
+                    self._announce(serve(project, run, self._halt, self.tell))
         finally:
             self._slots.release()
         return 0
 
     def _announce(self, run: Run) -> None:
-        self._tell(run.state, f"{run.name}: {run.reason}")
-
-    def _tell(self, subject: str, text: str) -> None:
-        if subject:  # Each command of a worker is in its transcript, and too much for a log.
-            self.log(self.root, subject, text)
+        self.tell(Progress(run.state, f"{run.name}: {run.reason}"))
 
 
 class _Chores(_Duty):
@@ -175,7 +175,7 @@ class _Chores(_Duty):
         owner.notices.send()
         for polled in owner.monitors.poll():
             if polled.outcome != "unchanged":
-                self.log(self.root, "monitor", f"{polled.monitor.todo.id}: {polled.outcome}")
+                self.tell(Progress("monitor", f"{polled.monitor.todo.id}: {polled.outcome}"))
         back_up_if_due(project, in_background=True)
         due = filter(None, (owner.notices.next_send_at(), owner.monitors.next_poll_at()))
         return min((max(at - project.now, _RESCAN_SECONDS) for at in due), default=None)

@@ -24,7 +24,7 @@ class Ended(NamedTuple):
     """The program's."""
     resets_at: float | None = None
     message: str = ""
-    """The agent's final one."""
+    """The agent's final one, if it finished."""
 
 
 class _StillRunning(Exception):
@@ -78,7 +78,7 @@ def launch(
         when = f"after {span(timeout_seconds)}" if time.monotonic() >= deadline else "early"
         return Ended(Ending.FAILED, f"was ended {when}")
     if engine.error is None and exit_code == 0:
-        return Ended(Ending.FINISHED)
+        return Ended(Ending.FINISHED, message=engine.mask(engine.message).strip())
     how, complaint = engine.failure(exit_code)
     reason = "reported an error" if engine.error else f"exited {exit_code}"
     return Ended(how, reason, complaint, engine.resets_at or reset_time(complaint))

@@ -1,19 +1,29 @@
 """Clearing up after a runner that died."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Outcome
 from loopx_kernel.system import locks
 from loopx_tui.runner import lapses
-from loopx_tui.runner.locks import watchdog_file
+from loopx_tui.runner.locks import project_lock, watchdog_file
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.transcripts import last_usage, transcript_path
 from loopx_tui.runner.workspace import Workspace
 
 
-def recover(project: Project) -> None:
-    """End what it started, and settle its turn once. The caller holds the project's lock."""
+@contextmanager
+def taking_over(project: Project) -> Iterator[bool]:
+    """Yields whether the project's lock was won, and with it nothing of a dead runner is left."""
+    with project_lock(project.root) as is_mine:
+        if is_mine:
+            _recover(project)
+        yield is_mine
+
+
+def _recover(project: Project) -> None:
+    """End what it started, and settle its turn once."""
     with suppress(FileNotFoundError), open(watchdog_file(project.root)) as lock:
         locks.wait_for(lock.fileno(), shared=True)  # Its watchdog goes first, if still at work.
     owner = project.as_owner()

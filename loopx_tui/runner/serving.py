@@ -7,10 +7,11 @@ from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
 from loopx_tui.runner.cycle import CycleInProgress, EngineDown, Tell
 from loopx_tui.runner.engines import ENGINES, usable
-from loopx_tui.runner.locks import project_has_runner, project_lock
-from loopx_tui.runner.recovery import recover
+from loopx_tui.runner.locks import project_has_runner
+from loopx_tui.runner.recovery import taking_over
 from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
+from loopx_tui.runner.transcripts import Progress
 from loopx_tui.runner.watchdog import watching
 from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import RESULTS, gist, with_output
@@ -41,7 +42,7 @@ def attend(project: Project, run: Run, halt: Halt, tell: Tell, *, waits: bool) -
         step = project.as_owner().runs.next_step(run.id)
         if step.state == "waiting" and not (waits or step.is_rate_limited):
             return project.as_owner().runs.move(run.id, "stopped", step.reason)
-        tell("waiting", with_output(run.reason, run.output))
+        tell(Progress("waiting", with_output(run.reason, run.output)))
         _sleep(project, run, halt, is_rate_limited=step.is_rate_limited)
     return run
 
@@ -66,7 +67,7 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
     with watching(project.root, run):
         while not halt.reason:
             for line in put_back_rejected(project):
-                tell("rejected", line)
+                tell(Progress("rejected", line))
                 workspace = None  # What it knew of the checkpoints is out of date.
             step = owner.runs.next_step(run.id)
             if step.todo is None:
@@ -85,9 +86,10 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
                 cost=all(engine.reports_cost for engine in engines),
             ):
                 count = f"{work.cycle.number}/{settings.max_cycles}"
-                tell("cycle", f"{count} on {work.todo.id}: {work.todo.title}")
+                tell(Progress("cycle", f"{count} on {work.todo.id}: {work.todo.title}"))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
-                tell(RESULTS[cycle.result].label, gist(cycle))
+                look = RESULTS[cycle.result]
+                tell(Progress(look.label, gist(cycle), look.tone))
                 workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
                 back_up_if_due(project, in_background=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
@@ -95,9 +97,7 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
 
 def recover_if_unserved(project: Project) -> list[str]:
     """For callers that do not hold the project's lock. Returns what was put back, if anything."""
-    if not project_has_runner(project.root):
-        with project_lock(project.root) as is_mine:
-            if is_mine:
-                recover(project)
-                return put_back_rejected(project)
-    return []
+    if project_has_runner(project.root):
+        return []
+    with taking_over(project) as is_mine:
+        return put_back_rejected(project) if is_mine else []

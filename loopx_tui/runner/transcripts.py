@@ -32,6 +32,16 @@ class Entry(NamedTuple):
     cost_usd: float = 0.0
 
 
+class Progress(NamedTuple):
+    """One line of the short account that a terminal or a log gets as a run goes."""
+
+    subject: str
+    """Empty for a command that an agent ran."""
+    text: str
+    tone: str | None = None
+    """Only a step of a cycle has one."""
+
+
 def transcript_path(root: str, cycle_id: int) -> str:
     return os.path.join(root, ".loopx", "transcripts", f"cycle_{cycle_id:06}.jsonl")
 

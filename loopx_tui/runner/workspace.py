@@ -12,6 +12,7 @@ from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.rules.scope import allows
+from loopx_kernel.system.files import paths_in
 from loopx_kernel.system.git import git
 from loopx_kernel.system.survey import Stamps, stamps_of
 from loopx_tui import user_files
@@ -96,9 +97,8 @@ class Workspace:
         It makes one for each absent path that it protects, and one of them may be the plan.
         """
         paths = [os.path.join(self.folder, name) for name in self.guarded]
-        for folder in (os.path.join(self.folder, inner) for inner in ("", *HOSTS_SETTINGS)):
-            with suppress(OSError):
-                paths += [os.path.join(folder, name) for name in os.listdir(folder)]
+        for inner in ("", *HOSTS_SETTINGS):
+            paths += paths_in(os.path.join(self.folder, inner))
         for path in paths:
             with suppress(OSError):
                 file = os.lstat(path)

@@ -314,8 +314,8 @@ class TestWithTheClockInHand:
         agents.worker(*["echo 'Too Many Requests' >&2; exit 1"] * 8, DONE)
         waits = []
 
-        def skip_the_wait(subject, _):
-            if subject == "waiting":
+        def skip_the_wait(progress):
+            if progress.subject == "waiting":
                 waits.append(owner.run_views.run().resumes_at - clock.now)
                 clock.advance(waits[-1])
 
@@ -328,9 +328,9 @@ class TestWithTheClockInHand:
     ):
         getattr(agents, role)("exit 75")
 
-        def skip_the_wait(subject, _):
-            clock.advance(1_800 if subject == "waiting" else 0)
-            if subject == "waiting" and role == "critic":
+        def skip_the_wait(progress):
+            clock.advance(1_800 if progress.subject == "waiting" else 0)
+            if progress.subject == "waiting" and role == "critic":
                 project.as_agent("runner").leases.renew(1)
 
         ended = attend(project, queued, Halt(), skip_the_wait, waits=False)
@@ -352,8 +352,8 @@ class TestWithTheClockInHand:
     ):
         agents.critic(self.LIMITED, self.LIMITED, PASS)
 
-        def skip_the_wait(subject, _):
-            clock.advance(20_000 * (subject == "waiting"))
+        def skip_the_wait(progress):
+            clock.advance(20_000 * (progress.subject == "waiting"))
 
         assert serve(project, queued, Halt(), skip_the_wait).state == "finished"
         assert len(agents.prompts("worker")) == 1

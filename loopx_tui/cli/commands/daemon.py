@@ -14,6 +14,7 @@ from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
 from loopx_tui.cli.layout import styled
 from loopx_tui.cli.running import halt_on_signals, progress_line
 from loopx_tui.runner.locks import daemon_lock
+from loopx_tui.runner.transcripts import Progress
 
 JOBS = option("--jobs", "N", "runs at once, one per project (2)", type=int, default=2)
 
@@ -34,12 +35,13 @@ def daemon(call: Call) -> int:
     """Stopping it puts its runs back in the queue."""
     from loopx_tui.runner.daemon import Daemon
 
-    def log(root: str, subject: str, text: str) -> None:
+    def log(root: str, progress: Progress) -> None:
         with suppress(OSError):  # Losing the log is no reason to stop the work.
             if call.is_json:
+                subject, text, _ = progress
                 output.print_json({"project": root, "subject": subject, "text": text})
             else:
-                clock, *rest = progress_line(subject, text)
+                clock, *rest = progress_line(progress)
                 output.print_lines([[clock, styled(f"{os.path.basename(root)} ", "dim"), *rest]])
 
     call.require_owner("run the daemon")

@@ -12,7 +12,8 @@ from loopx_tui.cli.layout import Line, styled
 from loopx_tui.opening import connect_project
 from loopx_tui.runner.engines import no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving
-from loopx_tui.services import run_phrases
+from loopx_tui.runner.transcripts import Progress
+from loopx_tui.services.run_phrases import engines
 
 
 @command(
@@ -60,15 +61,15 @@ def run(call: Call) -> Reply:
         return _queued(queue())
     halt, stream = running.halt_on_signals(), sys.stderr if call.is_json else sys.stdout
 
-    def tell(subject: str, text: str) -> None:
+    def tell(progress: Progress) -> None:
         try:
-            output.print_lines([running.progress_line(subject, text)], stream)
+            output.print_lines([running.progress_line(progress)], stream)
         except OSError:
             halt.reason = "Its output was closed."
 
     with running.as_the_runner(call.project, "Add --queue to go next, or see `loopx runs list`."):
         started = queue()
-        tell(started.name, f"{started.title} ({run_phrases.engines(settings)})")
+        tell(Progress(started.name, f"{started.title} ({engines(settings)})"))
         ended = serving.attend(call.project, started, halt, tell, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))
 

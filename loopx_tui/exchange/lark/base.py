@@ -1,12 +1,11 @@
 """Calls to one Base through the official SDK, with its paging, retries and error codes."""
 
-import contextlib
-import json
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from loopx_kernel import Refusal
+from loopx_tui.json_records import parse
 
 ORIGINS = {"lark": "https://open.larksuite.com", "feishu": "https://open.feishu.cn"}
 BATCH_ROWS = 500
@@ -141,11 +140,7 @@ class Base:
             return {"code": _NO_ANSWER, "msg": problem}, 0
         wait = {k.lower(): v for k, v in raw.headers.items()}.get("x-ogw-ratelimit-reset", "")
         # The SDK calls any HTTP 200 without JSON a success, a proxy's sign-in page included.
-        reply = {
-            "code": _NO_ANSWER,
-            "msg": f"{self._origin} sent HTTP {raw.status_code}, not JSON.",
-        }
-        with contextlib.suppress(ValueError):
-            if isinstance(parsed := json.loads(raw.content), dict) and "code" in parsed:
-                reply = parsed
+        if "code" not in (reply := parse(raw.content)):
+            problem = f"{self._origin} sent HTTP {raw.status_code}, not JSON."
+            reply = {"code": _NO_ANSWER, "msg": problem}
         return reply, int(wait) if wait.isdecimal() else 0

@@ -20,6 +20,7 @@ from loopx_tui.hosts.install.parts import (
     parse_toml,
 )
 from loopx_tui.hosts.instructions import DESCRIPTION, instructions
+from loopx_tui.json_records import dig
 from loopx_tui.user_files import read
 
 # Seconds that each hook may take. Codex allows SessionEnd no more than three.
@@ -104,12 +105,10 @@ class Target:
     def setting(self, path: Path, *keys: str) -> Any:
         """What a JSON or TOML file has under these keys. None if it has not, or cannot be read."""
         try:
-            node: Any = (parse_toml if path.suffix == ".toml" else parse_json)(read(path))
+            settings = (parse_toml if path.suffix == ".toml" else parse_json)(read(path))
         except (Unusable, OSError):
             return None
-        for key in keys:
-            node = node.get(key) if isinstance(node, dict) else None
-        return node
+        return dig(settings, object, *keys)
 
     def text_of(self, path: Path) -> str:
         try:

@@ -1,11 +1,11 @@
 """The secret that every HTTP request must carry."""
 
 import secrets
-import stat
 from pathlib import Path
 
 from platformdirs import user_config_path
 
+from loopx_kernel.system import private
 from loopx_tui import user_files
 
 
@@ -17,7 +17,7 @@ def stored_token() -> str | None:
     """The token, unless there is none or other users could have read it."""
     path = token_path()
     try:
-        if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        if path.stat().st_mode & private.OTHERS:
             return None
         return path.read_text(encoding="ascii").strip() or None
     except (OSError, UnicodeError):
