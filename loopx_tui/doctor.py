@@ -3,7 +3,7 @@
 from loopx_kernel import Refusal, Session, doctor
 from loopx_kernel.capabilities.health.finding import Finding
 from loopx_kernel.capabilities.reports.views import ReadyScore
-from loopx_tui.hosts import doctor as hosts
+from loopx_tui.hosts.doctor import findings
 from loopx_tui.opening import backup_folder, open_project
 
 
@@ -16,11 +16,9 @@ def examine(directory: str) -> list[Finding]:
             raise
         return [doctor.unusable(refusal)]
     with project:
-        return doctor.examine(
-            project, backup_folder(), hosts.findings(project.root, project.workdir)
-        )
+        return doctor.examine(project, backup_folder(), findings(project.root, project.workdir))
 
 
 def ready_score(session: Session) -> ReadyScore:
-    adapters = hosts.findings(session.project.root, session.project.workdir)
+    adapters = findings(session.project.root, session.project.workdir)
     return session.reports.ready_score(has_adapter=any(f.level == "ok" for f in adapters))

@@ -76,6 +76,8 @@ def _in_its_goal(session: Session, order: Order) -> Session:
 def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
     if order.plan is not None:
         work = _plan_work(session, order.plan, order.plan_path, proofs)
+        if not work.todos:  # A run with none would take up all of the goal's.
+            raise InvalidInput("nothing_to_run", "The plan has no step left to do.")
     elif order.task is not None:
         work = _task_work(session, order.task)
     else:

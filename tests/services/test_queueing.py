@@ -69,3 +69,12 @@ def test_a_fault_in_a_plan_with_no_file_names_no_file(owner):
         queue(owner, Order(plan="- [ ] Roof\n- [?] Tarp\n"), CODEX)
 
     assert refusal.value.message.startswith("The plan, line 2:")
+
+
+@pytest.mark.parametrize("plan", ["- [x] Roof\n", "[]"])
+def test_a_plan_that_leaves_no_todo_does_not_run_all_of_the_goals(project, owner, alice, plan):
+    owner.todos.add("The owner's own, which no plan names")
+    owner.runs.open_to_agents(CODEX, ("codex",))
+
+    with refused(project, "nothing_to_run"):
+        request(alice, Order(plan=plan))

@@ -2,7 +2,7 @@ import ast
 from pathlib import Path
 
 import loopx_kernel
-from loopx_tui.hosts.mcp.remedies import HINTS
+from loopx_tui.hosts.mcp.tools import HINTS
 from loopx_tui.services import shell_remedies
 
 
