@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Fence, NotAllowed, Project, Refusal, Session
-from loopx_kernel.core.model import remedies
+from loopx_kernel import Fence, NotAllowed, Project, Refusal, Session, remedies
 from loopx_tui.cli import identity
 from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.opening import open_project
@@ -29,9 +28,9 @@ class Call:
         self.is_json: bool = args.json or args.format == "json"
         self.directory: str = _given(args.project, "LOOPX_PROJECT") or "."
         self.goal_id = _given(args.goal_id, "LOOPX_GOAL_ID")
-        self.claimed_id: str | None = (
-            args.agent_id[-1] if args.agent_id else identity.ambient_agent_id(os.environ)
-        )
+        self.named_id: str | None = args.agent_id[-1] if args.agent_id else None
+        """The agent that the command line itself names."""
+        self.claimed_id = self.named_id if args.agent_id else identity.ambient_agent_id(os.environ)
         self._has_ticked = False
 
     @cached_property
@@ -124,17 +123,15 @@ class Call:
     def is_preview(self) -> bool:
         """With `--dry-run`, or without `--execute`, operators run and nothing is kept."""
         given = vars(self.args)
-        return bool(given.get("dry_run", not given.get("execute", True)))
+        return bool(given.get("dry_run")) or not given.get("execute", True)
 
     def writing(self) -> AbstractContextManager[None]:
         """Several operators as one write. None of them may look at files or run a program."""
         return self.project.writing(preview=self.is_preview)
 
-    def previewing(self, is_preview: bool | None = None) -> AbstractContextManager[None]:
+    def previewing(self) -> AbstractContextManager[None]:
         """As `writing` for a preview. Otherwise each operator makes its own writes."""
-        if self.is_preview if is_preview is None else is_preview:
-            return self.project.writing(preview=True)
-        return nullcontext()
+        return self.writing() if self.is_preview else nullcontext()
 
 
 def _given(flag: str | None, variable: str) -> str | None:

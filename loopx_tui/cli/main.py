@@ -29,8 +29,7 @@ def main(argv: list[str]) -> int:
             return 0
     from loopx_kernel import Refusal
     from loopx_tui.cli import output, parsing, table
-    from loopx_tui.cli.call import Call
-    from loopx_tui.cli.command import UsageError
+    from loopx_tui.cli.call import Call, UsageError
     from loopx_tui.cli.loopx import flags, replies
 
     argv = parsing.attach_free_text(argv)

@@ -4,7 +4,8 @@ from argparse import Namespace
 from typing import Any
 
 from loopx_kernel import Successor
-from loopx_tui.cli.command import UsageError, option, repeated, switch
+from loopx_tui.cli.call import UsageError
+from loopx_tui.cli.command import option, repeated, switch
 
 REASON = option("--reason", "TEXT", "why", default="")
 TURN_ID = option("--turn-instance-id", "TURN", "your name for this turn; a repeat is a replay")

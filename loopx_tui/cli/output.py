@@ -7,10 +7,10 @@ from typing import Any, TextIO
 
 from loopx_kernel import Refusal
 from loopx_kernel.core.model.text import clip, to_json
-from loopx_tui.cli.command import Json, Reply
+from loopx_tui.cli.command import Reply
 from loopx_tui.cli.layout import Line, render, styled
 from loopx_tui.services import shell_remedies
-from loopx_tui.services.json_shapes import refusal_keys
+from loopx_tui.services.json_shapes import Json, refusal_keys
 
 REFUSED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 _CHECK_OUTPUT_BYTES = 600

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from loopx_tui.cli import output, table
-from loopx_tui.cli.command import UsageError
+from loopx_tui.cli import layout, output, table
+from loopx_tui.cli.call import UsageError
 from loopx_tui.cli.layout import Line, styled
-from loopx_tui.cli.layout import table as aligned
 
 
 def explain(words: list[str], argv: list[str]) -> int:
@@ -37,7 +36,7 @@ def _help(group: str | None) -> Iterator[Line]:
     yield f"usage: loopx {f'{group} ' if group else ''}COMMAND [options]"
     if group is None:
         yield "\nA Kanban board and control plane for coding agents. Plain `loopx` opens the board."
-    rows = iter(aligned([styled(f"  {c.name}", "cyan"), c.summary] for c in commands))
+    rows = iter(layout.table([styled(f"  {c.name}", "cyan"), c.summary] for c in commands))
     for title, section in sections.items():
         yield ["\n", styled(title, "bold")]
         yield from (next(rows) for _ in section)

@@ -4,7 +4,8 @@ import argparse
 from itertools import pairwise
 from typing import NoReturn
 
-from loopx_tui.cli.command import Command, UsageError, option, switch
+from loopx_tui.cli.call import UsageError
+from loopx_tui.cli.command import Command, option, switch
 
 # We speak English only, and looking for argparse's translations would add 3% to every command.
 vars(argparse)["_"] = str

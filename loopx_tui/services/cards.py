@@ -58,19 +58,16 @@ def set_status(
     return todo
 
 
-def give_reason(session: Session, todo: Todo, reason: str) -> Todo:
-    """Why a stopped todo is stopped. On any other it is a note."""
-    if todo.status in ("blocked", "deferred"):
-        return set_status(session, todo, todo.status, todo.resume_when, reason)
-    return session.evidence.report(todo.number, note=reason)
-
-
 def edit(
     session: Session,
     todo: Todo,
     *,
     after: Sequence[TodoRef] = (),
     not_after: Sequence[TodoRef] = (),
+    status: str | None = None,
+    resume_when: str | None = None,
+    reason: str = "",
+    release: bool = False,
     **fields: Any,
 ) -> Todo:
     """`fields` are those of `todos.edit`. Assigning a todo that is held hands its lease over."""
@@ -80,6 +77,15 @@ def edit(
         todo = session.todos.link(todo.number, earlier)
     for earlier in not_after:
         todo = session.todos.unlink(todo.number, earlier)
+    if not reason or status or resume_when or (release and todo.holder):
+        todo = set_status(session, todo, status, resume_when, reason)
+    elif todo.status in ("blocked", "deferred"):  # A reason alone says why it is stopped.
+        todo = set_status(session, todo, todo.status, todo.resume_when, reason)
+    else:
+        todo = session.evidence.report(todo.number, note=reason)
+    if release:
+        todo = session.leases.release(todo.number, reason)
+    # Last, since the holder may do nothing more to it afterwards.
     if (assignee := fields.get("assignee")) and todo.holder not in (None, assignee):
         todo = session.leases.transfer(todo.number, assignee)
     return todo

@@ -214,6 +214,21 @@ def test_watch_prints_events_as_they_happen(loopx, project, owner):
     assert [e["todo_id"] for e in loopx.json("history", "1")["events"]] == ["todo_001"]
 
 
+@pytest.mark.parametrize(
+    ("more", "status", "holder"),
+    [
+        (["--release"], "open", None),
+        (["--status", "blocked"], "blocked", None),
+        (["--reason", "It needs a GPU"], "open", "bob"),
+    ],
+)
+def test_a_holder_may_say_more_as_it_assigns_its_todo(loopx, owner, alice, more, status, holder):
+    alice.leases.claim(owner.todos.add("Encode"))
+    loopx("todo", "update", "--agent-id", "alice", "--assign", "bob", *more)
+    todo = owner.views.todo(1)
+    assert (todo.assignee, todo.status, todo.holder) == ("bob", status, holder)
+
+
 def test_no_option_of_add_or_update_is_dropped(loopx, owner):
     loopx("todo", "add", "Encode", "--status", "blocked", "--assign", "alice")
     loopx("todo", "update", "1", "--reason", "No fixture", "--clear-claim")

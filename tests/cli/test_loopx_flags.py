@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_tui.cli.command import UsageError
+from loopx_tui.cli.call import UsageError
 from loopx_tui.cli.loopx import flags
 
 

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
+from loopx_tui.runner.locks import project_lock
 from tests.runner.agents import DONE, PASS, results
 
 SCRIPTED = ("--engine", "command", "--worker", DONE, "--critic", PASS)
@@ -129,3 +131,12 @@ def test_what_an_agent_prints_cannot_act_on_the_terminal(loopx):
     shown = loopx("run", "--task", "One", *flags).stdout + loopx("runs", "show").stdout
     assert "]0;x" in shown
     assert "\x1b" not in shown
+
+
+def test_a_run_that_is_at_work_is_not_said_to_lack_a_daemon(loopx, project, owner):
+    run = owner.runs.queue(Work("Ship the encoder"), RunSettings("codex", "codex"))
+    assert "No daemon" in loopx("runs", "list").stdout
+    owner.runs.move(run.id, "running")
+    with project_lock(project.root):
+        assert "No daemon" not in loopx("runs", "list").stdout
+    assert "No daemon" in loopx("runs", "list").stdout

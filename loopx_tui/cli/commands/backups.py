@@ -1,23 +1,19 @@
 """Making, listing and restoring backups."""
 
 import os
-from typing import TYPE_CHECKING
 
+from loopx_kernel.backups import Backups
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import iso, span
+from loopx_tui import projects
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.opening import backup_folder, project_at
 
-if TYPE_CHECKING:
-    from loopx_kernel.backups import Backups
 
-
-def _backups(call: Call) -> "Backups":
+def _backups(call: Call) -> Backups:
     """The call's project becomes theirs, which need not have a store any more."""
-    from loopx_kernel.backups import Backups
-
     backups = Backups.of(call.directory, backup_folder())
     call.project = project_at(backups.project.root, backups.project.workdir)
     return backups
@@ -26,8 +22,6 @@ def _backups(call: Call) -> "Backups":
 @command("backup", "Back the project up now", "loopx backup")
 def backup(call: Call) -> Reply:
     """Backups are also made by themselves as work goes on, and before a migration."""
-    from loopx_kernel.backups import Backups
-
     made = Backups(call.project, backup_folder()).make(actor=call.session().actor)
     return Reply({"path": made.path, "made_at": iso(made.made_at)}, [f"Backed up to {made.path}"])
 
@@ -65,8 +59,6 @@ def list_backups(call: Call) -> Reply:
 )
 def restore(call: Call) -> Reply:
     """By default it takes the latest sound backup. Whatever it replaces is kept."""
-    from loopx_tui import projects
-
     backups = _backups(call)
     with backups.project:
         actor = call.session().actor

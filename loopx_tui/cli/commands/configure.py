@@ -4,14 +4,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel import Agent, Decision, Goal
+from loopx_kernel import SHARED_BUDGET, Agent, Decision, Goal
 from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.records import SHARED_BUDGET
 from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.times import iso, parse_time, span
 from loopx_tui.cli import display
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated
 from loopx_tui.cli.layout import Line, labelled, styled
 from loopx_tui.cli.loopx import replies
 from loopx_tui.services.json_shapes import quota_keys

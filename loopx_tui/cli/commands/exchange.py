@@ -1,18 +1,18 @@
 """Importing, exporting, and projecting into Lark."""
 
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from loopx_kernel import NotFound, Project
 from loopx_kernel.core.model.text import plural, summary, to_json
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, UsageError, command, option, switch
+from loopx_tui import opening, projects
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, command, option, switch
+from loopx_tui.cli.display import state_of, title_of
 from loopx_tui.cli.layout import Line, styled
-
-if TYPE_CHECKING:
-    from loopx_kernel.capabilities.transfer.rebuild import Rebuilt
+from loopx_tui.exchange import exporting
 
 _PREVIEW_ROWS = 10
 _NOTHING_CHANGED = styled("This was a dry run; nothing was changed.", "dim")
@@ -53,8 +53,6 @@ def import_(call: Call) -> Reply:
             return _rebuild(call, path, progress)
         session, items = call.session(), importing.read_file(path, progress)
         done = session.imports.bring(items, path, preview=call.args.dry_run)
-    from loopx_tui.cli.display import state_of, title_of
-
     counts, first = done._asdict(), done.first_touched
     del counts["numbers"], counts["first_touched"]
     lines: list[Line] = [
@@ -76,13 +74,11 @@ def import_(call: Call) -> Reply:
 
 
 def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> Reply:
-    import tempfile
-
-    from loopx_tui import opening, projects
     from loopx_tui.exchange.importing import import_export
 
     _require_whole_project(call)
-    is_preview, results = call.args.dry_run, list["Rebuilt"]()
+    is_preview = call.args.dry_run
+    results = []
 
     def fill(project: Project) -> None:
         agent_id = call.agent_id
@@ -127,8 +123,6 @@ def _require_whole_project(call: Call) -> None:
     ),
 )
 def export(call: Call) -> int:
-    from loopx_tui.exchange import exporting
-
     session = call.session()
     if call.args.format == "csv":
         lines = exporting.csv_lines(session)

@@ -2,22 +2,12 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Gate, Session
-from loopx_kernel.core.model.records import GateDecision
+from loopx_kernel import Gate, GateDecision, Session
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli import display, options
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import (
-    DRY_RUN,
-    TODO_ID,
-    Reply,
-    UsageError,
-    command,
-    option,
-    repeated,
-    switch,
-)
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import DRY_RUN, TODO_ID, Reply, command, option, repeated, switch
 from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.services.json_shapes import gate_keys

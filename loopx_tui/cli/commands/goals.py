@@ -4,8 +4,8 @@ import os
 
 from loopx_kernel import Goal
 from loopx_kernel.core.model.text import summary
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, repeated, switch
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import EXECUTE, Reply, command, repeated, switch
 from loopx_tui.cli.identity import ambient_agent_id
 from loopx_tui.cli.layout import styled, table
 from loopx_tui.cli.options import REASON

@@ -17,6 +17,5 @@ def hook(call: Call) -> int:
     from loopx_tui.hosts.entry import fire
 
     # Not `call.agent_id`: a hook's own environment may name an outer host's conversation.
-    named = call.args.agent_id[-1] if call.args.agent_id else None
-    fire(call.args.host, call.args.status_line, call.directory, call.goal_id, named)
+    fire(call.args.host, call.args.status_line, call.directory, call.goal_id, call.named_id)
     return 0

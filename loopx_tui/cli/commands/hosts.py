@@ -3,20 +3,19 @@
 import os
 import re
 import sys
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from pathlib import Path
 
 from loopx_kernel import NotAllowed, Refusal
 from loopx_kernel.core.model import inputs
 from loopx_tui.cli import output
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Reply, UsageError, command, option, repeated, switch
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated, switch
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.hosts import HOSTS, codex, host_named
+from loopx_tui.hosts.install.changes import Change, installing, make, uninstalling
+from loopx_tui.hosts.install.target import Target, loopx_program
 from loopx_tui.hosts.instructions import Recruit
-
-if TYPE_CHECKING:
-    from loopx_tui.hosts.install.changes import Change
-    from loopx_tui.hosts.install.target import Target
 
 HOST = option("host", "HOST", ", ".join(sorted(HOSTS)), choices=sorted(HOSTS))
 FOR_USER = switch("--user", "for all your projects, in place of this one")
@@ -26,11 +25,7 @@ AGENT_TYPES = (*_HOST_OF, "manual", "other-agent")
 DEFAULT_PORT = 5758
 
 
-def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> "Target":
-    from pathlib import Path
-
-    from loopx_tui.hosts.install.target import Target, loopx_program
-
+def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> Target:
     checkout, outside_state = Path(call.directory).resolve(), None
     try:
         checkout = Path(call.project.workdir)
@@ -50,9 +45,7 @@ def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> "Target":
     )
 
 
-def _carry_out(call: Call, target: "Target", changes: "list[Change]", notes: list[str]) -> Reply:
-    from loopx_tui.hosts.install.changes import make
-
+def _carry_out(call: Call, target: Target, changes: list[Change], notes: list[str]) -> Reply:
     is_change = any(change.action != "keep" for change in changes)
     copies = make(changes, target.base) if call.args.execute else {}
     files = [
@@ -87,8 +80,6 @@ def _carry_out(call: Call, target: "Target", changes: "list[Change]", notes: lis
 )
 def install(call: Call) -> Reply:
     """It merges with your settings and is safe to repeat. `loopx uninstall` puts them back."""
-    from loopx_tui.hosts.install.changes import installing
-
     args, host = call.args, host_named(call.args.host)
     if args.with_goal_bridge and not host.has_goal_bridge:
         raise UsageError(f"{host.name} needs no --with-goal-bridge")
@@ -112,8 +103,6 @@ def install(call: Call) -> Reply:
 )
 def uninstall(call: Call) -> Reply:
     """The project's goals and todos stay."""
-    from loopx_tui.hosts.install.changes import uninstalling
-
     target = _target(call, with_mcp=True, with_goal_bridge=True)
     changes = uninstalling(host_named(call.args.host).parts(target))
     notes = [
@@ -125,10 +114,8 @@ def uninstall(call: Call) -> Reply:
 
 
 def _recruit(call: Call) -> Recruit:
-    from loopx_tui.hosts.install.target import loopx_program
-
     # Only the flag counts: the agent that asks for a prompt is seldom the one that will follow it.
-    agent_id = inputs.agent_id(call.args.agent_id[-1]) if call.args.agent_id else None
+    agent_id = None if call.named_id is None else inputs.agent_id(call.named_id)
     scope = call.args.agent_scope and inputs.name(call.args.agent_scope, "agent scope")
     return Recruit(call.session().views.goal(), loopx_program(), agent_id, scope)
 
@@ -195,8 +182,6 @@ def agent_onboard(call: Call) -> Reply:
 
 
 def _require_mcp_extra() -> None:
-    from importlib.util import find_spec
-
     if find_spec("mcp") is None:
         hint = "Install LoopX TUI with its extra: loopx-tui[mcp]."
         raise Refusal("missing_extra", "The MCP SDK is not installed.", hint)

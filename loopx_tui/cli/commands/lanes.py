@@ -8,9 +8,10 @@ from loopx_kernel import InvalidInput, NotFound, Remedy, Todo
 from loopx_kernel.capabilities.lanes import catalog, records
 from loopx_kernel.capabilities.lanes.records import Lane, Progress, Started, StepOutline
 from loopx_kernel.core.model.text import plural, summary
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option, repeated
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated
 from loopx_tui.cli.layout import Line, styled, table
+from loopx_tui.services.json_shapes import Json
 
 _NAME = option("name", "NAME", "its name in the list")
 _SET = repeated("--set", "KEY=VALUE", "the value of an input")

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from loopx_kernel import STAGES, Todo
-from loopx_kernel.core.model.records import TodoKind, TodoStatus
+from loopx_kernel import STAGES, Todo, TodoKind, TodoStatus
 from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span

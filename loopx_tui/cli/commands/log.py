@@ -2,9 +2,8 @@
 
 from time import localtime, strftime
 
-from loopx_kernel import Event
+from loopx_kernel import Event, events
 from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.events import LEASE_CLAIMED
 from loopx_kernel.core.model.text import summary
 from loopx_tui.cli import output
 from loopx_tui.cli.call import Call
@@ -14,7 +13,7 @@ from loopx_tui.services.json_shapes import event_keys
 
 
 def _text(event: Event) -> str:
-    turn = event.data.get("turn") if event.kind == LEASE_CLAIMED else None
+    turn = event.data.get("turn") if event.kind == events.LEASE_CLAIMED else None
     return summary(f"turn {turn}: {event.text}" if turn else event.text, 80)
 
 
@@ -28,7 +27,7 @@ def _text(event: Event) -> str:
 )
 def history(call: Call) -> Reply:
     args = call.args
-    events = call.session().views.history(call.todo_ref, limit=args.limit, before=args.before)
+    found = call.session().views.history(call.todo_ref, limit=args.limit, before=args.before)
     rows = (
         [
             styled(strftime("%b %d %H:%M:%S", localtime(event.at)), "dim"),
@@ -37,10 +36,10 @@ def history(call: Call) -> Reply:
             styled(event.todo_id or "", "cyan"),
             _text(event),
         ]
-        for event in events
+        for event in found
     )
-    data = {"event_count": len(events), "events": list(map(event_keys, events))}
-    return Reply(data, table(rows) if events else ["Nothing has happened yet."])
+    data = {"event_count": len(found), "events": list(map(event_keys, found))}
+    return Reply(data, table(rows) if found else ["Nothing has happened yet."])
 
 
 @command(
@@ -58,10 +57,10 @@ def watch(call: Call) -> int:
     left = float("inf") if args.limit is None else inputs.count(args.limit, "limit")
     while left > 0:
         latest = project.last_event_id()
-        events = project.events_after(seen, goal_id)
-        for event in events[: int(min(left, len(events)))]:
+        found = project.events_after(seen, goal_id)
+        for event in found[: int(min(left, len(found)))]:
             output.print_json(event_keys(event))
             seen, left = event.id, left - 1
-        if not events:
+        if not found:
             project.wait_for_event(latest)
     return 0

@@ -8,22 +8,12 @@ from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor, Polled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import parse_duration, parse_time, span
 from loopx_tui.cli import display, options
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import (
-    DRY_RUN,
-    EXECUTE,
-    TODO_ID,
-    Json,
-    Reply,
-    UsageError,
-    command,
-    option,
-    switch,
-)
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import DRY_RUN, EXECUTE, TODO_ID, Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.cli.output import REFUSED, within_tick_limit
 from loopx_tui.services import typed
-from loopx_tui.services.json_shapes import when
+from loopx_tui.services.json_shapes import Json, when
 
 _SHORTHANDS = ("command", "file", "git", "github")
 _STYLES = {"changed": "green", "ended": "green", "failed": "red", "timed_out": "red"}
@@ -136,7 +126,7 @@ def add(call: Call) -> Reply:
         raise UsageError("give only one of --watch-only and --follow-up")
     provider, target = _watched(args)
     is_deferred = args.resume_when is not None
-    with call.project.writing(preview=args.dry_run) if is_deferred else call.previewing():
+    with call.writing() if is_deferred else call.previewing():
         monitor, is_new = session.monitors.add(
             args.text,
             provider,
@@ -226,11 +216,10 @@ def poll(call: Call) -> Reply:
     *(_NEXT_DUE, EXECUTE, DRY_RUN),
 )
 def report(call: Call) -> Reply:
-    args, now = call.args, call.project.now
-    is_preview = args.dry_run or not args.execute
+    args, now, is_preview = call.args, call.project.now, call.is_preview
     monitors = call.session().monitors
     is_by_key = call.todo_ref is None and args.target_key is not None
-    with call.previewing(is_preview):
+    with call.previewing():
         polled = monitors.report(
             monitors.with_key(args.target_key).todo.id if is_by_key else call.required_todo_ref,
             args.result_hash,

@@ -5,12 +5,12 @@ from collections import Counter
 from loopx_kernel import Decision
 from loopx_kernel.core.model.times import parse_time
 from loopx_tui.cli import display
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import EXECUTE, Json, Reply, UsageError, command, option
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import EXECUTE, Reply, command, option
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.options import REASON
-from loopx_tui.services.json_shapes import quota_keys
+from loopx_tui.services.json_shapes import Json, quota_keys
 from loopx_tui.services.spending import budget_text
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from loopx_kernel.capabilities.reports.views import next_step
 from loopx_kernel.core.model.times import iso, parse_time
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Reply, UsageError, command, option, switch
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.cli.output import REFUSED
 from loopx_tui.services.shell_remedies import hint
@@ -32,8 +33,6 @@ def _checklist(items: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
 )
 def review_packet(call: Call) -> Reply:
     """It fits a pull request's text at any size of goal, and says what it left out."""
-    from loopx_kernel.capabilities.reports.views import next_step
-
     if call.args.handoff_only:
         return _handoff(call)
     since = call.args.since

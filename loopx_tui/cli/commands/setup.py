@@ -11,21 +11,13 @@ from loopx_kernel.core.model.settings import validated
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui import projects
 from loopx_tui.cli import output
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import (
-    DRY_RUN,
-    Json,
-    Reply,
-    UsageError,
-    command,
-    option,
-    repeated,
-    switch,
-)
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import DRY_RUN, Reply, command, option, repeated, switch
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
 from loopx_tui.services import typed
+from loopx_tui.services.json_shapes import Json
 
 _PREVIEWS = {
     "kept-existing": "Would reuse the project's state.",

@@ -8,11 +8,17 @@ from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Json, Reply, command
+from loopx_tui.cli.command import Reply, command
 from loopx_tui.cli.layout import Line, labelled, styled, table
 from loopx_tui.cli.loopx import replies
 from loopx_tui.services import shell_remedies
-from loopx_tui.services.json_shapes import evidence_keys, lease_keys, quota_keys, short_todo_keys
+from loopx_tui.services.json_shapes import (
+    Json,
+    evidence_keys,
+    lease_keys,
+    quota_keys,
+    short_todo_keys,
+)
 from loopx_tui.services.spending import budget_text
 
 _WIDE_BYTES = 240

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Decision, Session
-from loopx_kernel.core.model.decision import Settled
+from loopx_kernel import Decision, Session, Settled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import DRY_RUN, TODO_ID, Json, Reply, command, option, repeated, switch
+from loopx_tui.cli.command import DRY_RUN, TODO_ID, Reply, command, option, repeated, switch
 from loopx_tui.cli.layout import Line, labelled, styled
 from loopx_tui.cli.loopx import replies
 from loopx_tui.cli.output import within_tick_limit
 from loopx_tui.services import shell_remedies
-from loopx_tui.services.json_shapes import lease_keys, present, quota_keys, when
+from loopx_tui.services.json_shapes import Json, lease_keys, present, quota_keys, when
 from loopx_tui.services.spending import budget_text
 
 EXIT_CODE = switch("--exit-code", "exit 1 when the answer is not to run")
@@ -125,8 +124,7 @@ def update(call: Call) -> Reply:
     args, session = call.args, _updater(call)
     fields = options.todo_fields(args, title=args.text, expected_version=args.expected_version)
     fields |= {"assignee": None} if args.unassign else {}
-    has_status = args.status or args.resume_when
-    is_edit = fields or args.after or args.not_after or has_status
+    is_edit = fields or args.after or args.not_after or args.status or args.resume_when
     is_edit = is_edit or (args.reason and not args.release)
     with call.writing():
         ref = call.todo_ref
@@ -135,13 +133,10 @@ def update(call: Call) -> Reply:
         if is_edit:
             from loopx_tui.services import cards
 
-            todo = session.views.todo(ref)
-            todo = cards.edit(session, todo, after=args.after, not_after=args.not_after, **fields)
-            if args.reason and not (has_status or (args.release and todo.holder)):
-                todo = cards.give_reason(session, todo, args.reason)
-            else:
-                todo = cards.set_status(session, todo, args.status, args.resume_when, args.reason)
-        if args.release:
+            more = ("after", "not_after", "status", "resume_when", "reason", "release")
+            fields |= {name: vars(args)[name] for name in more}
+            todo = cards.edit(session, session.views.todo(ref), **fields)
+        elif args.release:
             todo = session.leases.release(ref, args.reason)
     data = {"todo_id": todo.id, "changed": True, "dry_run": args.dry_run, "status": todo.status}
     data |= {"lease_expires_at": when(todo.lease_expires)}
@@ -212,7 +207,7 @@ def _settled_reply(call: Call, result: Settled) -> Reply:
     "Settle the turn at its true cost",
     "loopx quota spend-slot --tokens 12000 --cost 0.18",
     *(*TODO_ID, *options.SPEND, options.TURN_ID, DRY_RUN),
-    switch("--execute", "accepted, and needless: it writes unless --dry-run"),
+    switch("--execute", "accepted, and needless: it writes unless --dry-run", default=True),
 )
 def spend_slot(call: Call) -> Reply:
     result = call.agent().turns.settle(call.todo_ref, **_spend(call), preview=call.is_preview)

@@ -2,21 +2,11 @@
 
 from typing import get_args
 
-from loopx_kernel import Conflict, Todo
-from loopx_kernel.core.model.records import Risk
+from loopx_kernel import Conflict, Risk, Todo
 from loopx_kernel.core.model.text import summary
 from loopx_tui.cli import display, options
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import (
-    DRY_RUN,
-    EXECUTE,
-    TODO_ID,
-    Reply,
-    UsageError,
-    command,
-    option,
-    switch,
-)
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import DRY_RUN, EXECUTE, TODO_ID, Reply, command, option, switch
 from loopx_tui.cli.layout import styled
 from loopx_tui.cli.options import REASON
 from loopx_tui.services.cards import set_status

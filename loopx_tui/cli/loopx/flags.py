@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from itertools import pairwise
 
-from loopx_tui.cli.command import UsageError
+from loopx_tui.cli.call import UsageError
 
 _TIMER = ("--reset-token", "--identity-signature", "--runtime-profile", "--codex-app", "-A")
 # They describe the caller or the work, and bind nothing.
@@ -208,16 +208,6 @@ def _todo_update(args: list[str]) -> str:
     return "todo update"
 
 
-def _todo_supersede(args: list[str]) -> str:
-    _lift_priority(args, "--next-agent-todo")
-    return "todo supersede"
-
-
-def _todo_claim(args: list[str]) -> str:
-    _acting_as(args, "--claimed-by")
-    return "todo claim"
-
-
 def _refresh_state(args: list[str]) -> str:
     labels = _take(args, "--classification") + _take(args, "--delivery-outcome")
     if labels:
@@ -227,10 +217,8 @@ def _refresh_state(args: list[str]) -> str:
 
 _REWRITES: dict[str, Callable[[list[str]], str]] = {
     "todo add": _todo_add,
-    "todo claim": _todo_claim,
     "todo complete": _todo_complete,
     "todo list": _todo_list,
-    "todo supersede": _todo_supersede,
     "todo update": _todo_update,
     "refresh-state": _refresh_state,
 }
@@ -265,6 +253,10 @@ def translate(name: str, argv: list[str]) -> tuple[str, list[str]]:
         _take(args, flag)
     if name.startswith("task-lease"):
         _acting_as(args, "--owner")
+    elif name == "todo claim":
+        _acting_as(args, "--claimed-by")
+    elif name == "todo supersede":
+        _lift_priority(args, "--next-agent-todo")
     meant = _REWRITES[name](args) if name in _REWRITES else name
     _rename(args, _RENAMED.get(meant, {}))
     return meant, args

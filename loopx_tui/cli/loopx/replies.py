@@ -3,9 +3,8 @@
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Decision, Refusal, Todo
-from loopx_tui.cli.command import Json
 from loopx_tui.services import shell_remedies
-from loopx_tui.services.json_shapes import TASK_CLASSES, present, quota_keys
+from loopx_tui.services.json_shapes import TASK_CLASSES, Json, present, quota_keys
 
 if TYPE_CHECKING:
     from loopx_kernel.core.model.summaries import Status
