@@ -145,3 +145,8 @@ def centred(line: Line, width: int) -> Line:
 
 def heading(title: str, width: int) -> Line:
     return ((f"{title} ", "bold muted"), ("─" * max(0, width - cell_len(title) - 1), "rule"))
+
+
+def section(title: str, lines: Sequence[Line], width: int) -> list[Line]:
+    """`lines`, if there are any, under a heading."""
+    return [BLANK, heading(title, width), *lines] if lines else []

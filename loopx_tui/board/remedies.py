@@ -14,19 +14,14 @@ class Shortcut(NamedTuple):
     purpose: str
 
 
-_ANSWER = Shortcut("answer", "answer it")
-_POLL = Shortcut("poll", "poll it")
-_RESUME = Shortcut("pause", "resume")
-_RAISE_CAP = Shortcut("edit_budget", "raise the limit")
-_ALLOW_SLOTS = Shortcut("edit_budget", "allow more")
 _BY_REMEDY = {
-    "answer_gate": _ANSWER,
-    "answer_first_gate": _ANSWER,
-    "poll": _POLL,
-    "poll_monitor": _POLL,
-    "resume_goal": _RESUME,
-    "raise_cap": _RAISE_CAP,
-    "allow_slots": _ALLOW_SLOTS,
+    "answer_gate": Shortcut("answer", "answer it"),
+    "answer_first_gate": Shortcut("answer", "answer it"),
+    "poll": Shortcut("poll", "poll it"),
+    "poll_monitor": Shortcut("poll", "poll it"),
+    "resume_goal": Shortcut("pause", "resume"),
+    "raise_cap": Shortcut("edit_budget", "raise the limit"),
+    "allow_slots": Shortcut("edit_budget", "allow more"),
     "add_work": Shortcut("new_card", "add work"),
     "add_todo": Shortcut("new_card", "add it as a card of its own"),
     "start_goal": Shortcut("new_goal", "start one"),
@@ -37,9 +32,9 @@ _BY_REMEDY = {
 }
 # Agents get no step to take against these, so they go by the refusal's or decision's own code.
 _BY_CAUSE = {
-    "paused": _RESUME,
-    "capped": _RAISE_CAP,
-    "throttled": _ALLOW_SLOTS,
+    "paused": _BY_REMEDY["resume_goal"],
+    "capped": _BY_REMEDY["raise_cap"],
+    "throttled": _BY_REMEDY["allow_slots"],
     "choice_required": Shortcut("write_note", "answer in words, or a digit to choose"),
 }
 _ONLY_AT_A_SHELL = {
@@ -73,10 +68,9 @@ def for_owner(session: Session, decision: Decision) -> Decision:
 
 
 def shortcut_for(cause: Cause) -> Shortcut | None:
-    by_remedy = isinstance(cause.remedy, Remedy) and _BY_REMEDY.get(cause.remedy.code)
-    return by_remedy or (
-        _BY_CAUSE.get(cause.code) if isinstance(cause, Refusal | Decision) else None
-    )
+    if isinstance(cause.remedy, Remedy) and cause.remedy.code in _BY_REMEDY:
+        return _BY_REMEDY[cause.remedy.code]
+    return _BY_CAUSE.get(cause.code) if isinstance(cause, Refusal | Decision) else None
 
 
 def advice(cause: Cause, keymap: Keymap) -> str:

@@ -43,6 +43,7 @@ class BoardScreen(Live, Screen[None]):
         self.overview: Overview | None = None
         self.kanban = Kanban()
         self.view: View = self.kanban
+        self.go_to = self.kanban.go_to
         self._link = link
         self._views: dict[str, View] = {"board": self.kanban}
         self._project = os.path.basename(link.root)
@@ -257,9 +258,6 @@ class BoardScreen(Live, Screen[None]):
             view.display = view is self.view
         self.redraw()
         return self.view
-
-    async def go_to(self, number: int) -> None:
-        await self.kanban.go_to(number)
 
     async def do_next_view(self, step: int = 1) -> None:
         await self.show_view(TABS[(TABS.index(self._tabs.current) + step) % len(TABS)])

@@ -5,9 +5,8 @@ from typing import Any
 
 from loopx_kernel.model.record import Record
 from loopx_tui.cli.call import Call
-from loopx_tui.cli.call import UsageError as UsageError
 from loopx_tui.cli.layout import Line
-from loopx_tui.services.json_shapes import Json as Json
+from loopx_tui.services.json_shapes import Json
 
 Option = tuple[tuple[str, ...], dict[str, Any]]
 

@@ -1,5 +1,6 @@
 """What the `run`, `runs` and `daemon` commands share: settings, signals, progress and JSON."""
 
+import signal
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -7,20 +8,15 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from loopx_kernel import Conflict, Project
-from loopx_kernel.capabilities.runs.records import (
-    Cycle,
-    CycleResult,
-    Run,
-    RunSettings,
-)
+from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
 from loopx_kernel.core.model import times
 from loopx_kernel.core.model.text import plural, summary
-from loopx_tui.cli.command import Json, option, switch
+from loopx_tui.cli.command import option, switch
 from loopx_tui.cli.layout import styled
 from loopx_tui.runner.engines import ENGINES, SANDBOXED, default_engine, no_sandbox, usable
 from loopx_tui.runner.transcripts import Progress, transcript_path
 from loopx_tui.services import run_phrases
-from loopx_tui.services.json_shapes import cycle_keys, run_keys
+from loopx_tui.services.json_shapes import Json, cycle_keys, run_keys
 from loopx_tui.services.spending import spend_text
 
 if TYPE_CHECKING:
@@ -64,8 +60,6 @@ def as_the_runner(project: Project, advice_if_busy: str) -> Iterator[None]:
 
 
 def halt_on_signals() -> "Halt":
-    import signal
-
     from loopx_tui.runner.supervisor import Halt
 
     halt = Halt()

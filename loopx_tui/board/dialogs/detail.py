@@ -20,9 +20,9 @@ from loopx_tui.board.lines import (
     BLANK,
     Line,
     first_fitting,
-    heading,
     joined,
     labelled,
+    section,
     spread,
     wrap,
 )
@@ -40,10 +40,6 @@ _LINES_SHOWN_WHOLE = 1_000
 
 def _labelled(label: str, lines: Sequence[Line]) -> list[Line]:
     return labelled((label, "muted"), _LABEL_WIDTH, lines)
-
-
-def _section(title: str, lines: Sequence[Line], width: int) -> list[Line]:
-    return [BLANK, heading(title, width), *lines] if lines else []
 
 
 def _summary(story: Story, now: float) -> Line:
@@ -191,9 +187,9 @@ class DetailDialog(Reader):
             _summary(story, now),
             *([BLANK, *description] if description else []),
             *([BLANK, *facts] if facts else []),
-            *_section("OUTPUT", printed(source.output, width) if source else [], width),
-            *_section("WHY IT IS NOT RUNNING", _why_not(story, now, width), width),
-            *_section("TIMELINE", self._timeline(now, width), width),
+            *section("OUTPUT", printed(source.output, width) if source else [], width),
+            *section("WHY IT IS NOT RUNNING", _why_not(story, now, width), width),
+            *section("TIMELINE", self._timeline(now, width), width),
         ]
 
     def _timeline(self, now: float, width: int) -> list[Line]:

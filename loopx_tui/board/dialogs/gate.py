@@ -17,7 +17,7 @@ from loopx_tui.board.cards import ago, reference
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.evidence_lines import evidence_entry, printed
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.lines import BLANK, Line, hanging, heading, wrap
+from loopx_tui.board.lines import BLANK, Line, hanging, section, wrap
 from loopx_tui.board.live import Handler, Hint, applicable
 from loopx_tui.services.event_phrases import clock_time, who
 
@@ -85,16 +85,17 @@ class GateDialog(Reader):
             )
         if gate.decision:
             lines += [BLANK, *wrap(f"Answered meanwhile: {gate.answer}", width, "bold good")]
-        lines += [BLANK, heading("HOLDS BACK", width), *_held_back(self._question)]
-        if gate.output:
-            lines += [BLANK, heading("OUTPUT", width), *printed(gate.output, width)]
-        if gate.context:
-            lines += [BLANK, heading("CONTEXT", width), *wrap(gate.context, width)]
-        if self._question.evidence:
-            lines += [BLANK, heading("RECENT EVIDENCE", width)]
+        evidence: list[Line] = []
         for piece in self._question.evidence:
-            lines += evidence_entry(piece, now, width, remark=(f"#{piece.todo}", "muted"), most=3)
-        return lines
+            remark = (f"#{piece.todo}", "muted")
+            evidence += evidence_entry(piece, now, width, remark=remark, most=3)
+        return [
+            *lines,
+            *section("HOLDS BACK", _held_back(self._question), width),
+            *section("OUTPUT", printed(gate.output, width), width),
+            *section("CONTEXT", wrap(gate.context, width), width),
+            *section("RECENT EVIDENCE", evidence, width),
+        ]
 
     def read(self, session: Session) -> Question:
         return session.board.question(self._question.gate.number)

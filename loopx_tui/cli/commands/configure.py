@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel import SHARED_BUDGET, Agent, Decision, Goal
+from loopx_kernel import SHARED_BUDGET, Agent, Decision
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.times import iso, parse_time, span
@@ -70,10 +70,10 @@ def _shown(name: str, value: Any) -> str:
     return iso(value) if name == "deadline" else str(value)
 
 
-def _advice(goal: Goal, decision: Decision) -> dict[str, str]:
+def _advice(decision: Decision) -> dict[str, str]:
     """What keeps the goal from being fit to leave alone, each with the command that mends it."""
+    goal, advice = decision.goal, {}
     configure = f"loopx configure-goal --goal-id {goal.id}"
-    advice = {}
     if not sum(decision.counts.values()):
         advice["it has no todos"] = f"loopx todo add --goal-id {goal.id} --text 'The first slice'"
     if not goal.check_command:
@@ -130,7 +130,7 @@ def configure_goal(call: Call) -> Reply:
         if args.registered_agent and (joined := session.agents.register(args.registered_agent)):
             before["registered_agents"], after["registered_agents"] = None, ", ".join(joined)
         decision, agents = project.as_owner(call.goal_id).views.decision(), session.views.agents()
-    goal, advice = decision.goal, _advice(decision.goal, decision)
+    goal, advice = decision.goal, _advice(decision)
     data = {
         "goal_id": goal.id,
         "dry_run": not args.execute,

@@ -6,8 +6,8 @@ from loopx_kernel import Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model import inputs
 from loopx_tui.cli import output, running
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import Reply, UsageError, command, option, switch
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.opening import connect_project
 from loopx_tui.runner.engines import no_sandbox
