@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loopx_kernel import STAGES, Conflict, Session, Stage, Todo, TodoRef
+from loopx_kernel import STAGES, Conflict, Gated, Session, Stage, Stopped, Todo, TodoRef
 
 
 def is_message(todo: Todo) -> bool:
@@ -87,5 +87,8 @@ def edit(
         todo = session.leases.release(todo.number, reason)
     # Last, since the holder may do nothing more to it afterwards.
     if (assignee := fields.get("assignee")) and todo.holder not in (None, assignee):
-        todo = session.leases.transfer(todo.number, assignee)
+        try:
+            todo = session.leases.transfer(todo.number, assignee)
+        except (Stopped, Gated):  # Nobody may take it just now, so it waits for its assignee.
+            todo = session.leases.release(todo.number)
     return todo

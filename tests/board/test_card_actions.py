@@ -153,6 +153,21 @@ async def test_assigning_a_held_card_hands_over_its_lease(board, owner, alice, t
     assert alice.turns.finish("Written", done=True).todo.status == "done"
 
 
+@pytest.mark.parametrize(
+    "stop", [lambda owner: owner.goals.pause(), lambda owner: owner.gates.ask("Go on?", todos=[1])]
+)
+async def test_a_held_card_is_assigned_even_while_nobody_may_take_it(
+    board, owner, alice, todo, stop
+):
+    alice.leases.claim(1)
+    stop(owner)
+    async with board() as b:
+        await b.go_to(todo)
+        await b.press("@")
+        await b.fill(agent="bob")
+    assert (owner.views.todo(1).assignee, owner.views.todo(1).holder) == ("bob", None)
+
+
 async def test_a_card_is_blocked_with_a_reason(board, owner, todo):
     async with board() as b:
         await b.press("b")
