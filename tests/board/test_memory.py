@@ -30,12 +30,16 @@ async def test_toasts_leave_nothing_behind(board):
 
 
 async def test_closed_dialogs_leave_nothing_behind(board, owner):
+    async def open_and_close(times):
+        await b.press(*["enter", "escape"] * times)
+        await b.settle()
+        b.app.tick()  # The last one is cleared up on the clock.
+        return census()
+
     owner.todos.add("Work")
     async with board() as b:
-        await b.press(*["enter", "escape"] * 2)
-        before = census()
-        await b.press(*["enter", "escape"] * 5)
-        assert (census() - before)["Strip"] < 100
+        before = await open_and_close(2)
+        assert (await open_and_close(5) - before)["Strip"] < 100
 
 
 def test_the_changing_output_of_a_check_is_not_remembered():
