@@ -57,6 +57,13 @@ def test_a_store_of_each_format_opens_whole(version, folder, loopx):
 
 
 @pytest.mark.parametrize("version", RELEASED)
+@pytest.mark.parametrize("command", ["export", "status", "review-packet"])
+def test_any_read_may_be_the_first_after_an_upgrade(version, command, folder, loopx):
+    unpack(version, folder)
+    assert "Ship CSV export" in loopx(command).stdout
+
+
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_released_format_never_changes(version, tmp_path, monkeypatch):
     assert len(migrations.STEPS) <= len(RELEASED) + 1
     monkeypatch.setattr(migrations, "STEPS", migrations.STEPS[:version])

@@ -116,6 +116,8 @@ class Database:
                     yield
                     return
         with self.writing():  # An older store migrates first.
+            pass
+        with self.reading():
             yield
 
     @contextmanager
