@@ -41,6 +41,19 @@ def test_a_turn_without_its_cost_stops_the_loop_once_and_the_answer_bounds_it(ow
     assert (alice.turns.should_run().state, owner.views.open_gates()) == ("capped", [])
 
 
+@pytest.mark.parametrize("words", ["2", "2 more turns", "2 Turns.", "2 more"])
+def test_a_number_of_turns_may_be_given_in_words(owner, alice, words):
+    owner.gates.approve(alice.metering.require(tokens=True, cost=False), words)
+    assert sum(turn(alice) for _ in range(12)) == 2
+
+
+@pytest.mark.parametrize("words", ["a few", "2 dollars", "not 2 more turns", "-2", "1.5"])
+def test_words_that_give_no_number_of_turns_leave_the_gate_open(project, owner, alice, words):
+    gate = alice.metering.require(tokens=True, cost=False)
+    with refused(project, "choice_required"):
+        owner.gates.approve(gate, words)
+
+
 def test_working_on_without_a_claim_is_no_way_round(owner, alice):
     alice.turns.start()
     alice.turns.finish("Part 1")

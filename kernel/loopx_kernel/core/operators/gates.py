@@ -170,7 +170,7 @@ class Gates(Operators):
         if gate.decision == "reject":
             goals.update_budget(self.db, budget_id, metered_after=turns.last_id(self.db))
         else:
-            most = budget.turn_bound(goals.budget(self.db, budget_id), gate.choice)
+            most = budget.turn_bound(goals.budget(self.db, budget_id), gate)
             Goals(self.tx.acting_as(Caller(OWNER, budget_id))).configure(max_turns=most)
 
 

@@ -66,4 +66,4 @@ def _ask(tx: Transaction, goal: Goal, missing: list[str]) -> Gate:
         f"Turns in {goal.id} do not report their {' or '.join(missing)}, so they cannot be "
         "held to your cap. How many more turns may run?"
     )
-    return tx.as_kernel(goal.id).open_gate("unmetered", question, options=tuple(budget.TURN_BOUNDS))
+    return tx.as_kernel(goal.id).open_gate("unmetered", question, options=budget.TURN_BOUNDS)

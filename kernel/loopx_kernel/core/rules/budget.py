@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Quota
-from loopx_kernel.core.model.records import Budget, Turn
-from loopx_kernel.core.model.refusals import OverBudget
+from loopx_kernel.core.model.records import Budget, Gate, Turn
+from loopx_kernel.core.model.refusals import InvalidInput, OverBudget
 from loopx_kernel.core.model.text import money
 from loopx_kernel.core.model.times import iso, span
 
-TURN_BOUNDS = {"10 more turns": 10, "25 more turns": 25, "100 more turns": 100}
+TURN_BOUNDS = ("10 more turns", "25 more turns", "100 more turns")
 """What the owner is offered in place of a cap that cannot be metered."""
 # A host gives its figures when its reply ends, a moment after the turn is settled.
 _GRACE_SECONDS = 300
@@ -74,8 +74,14 @@ def is_overdue(unmetered: Sequence[Turn], asker: str | None, now: float) -> bool
     )
 
 
-def turn_bound(budget: Budget, choice: str | None) -> int:
-    """The turn cap that an approval sets. With no choice, one that the owner has set stands."""
-    if choice is None and budget.max_turns is not None:
+def turn_bound(budget: Budget, gate: Gate) -> int:
+    """The turn cap that an approval sets. If it gives no number, the owner's own cap stands."""
+    number = (gate.choice or gate.note).lower().rstrip(".s").removesuffix("turn").strip()
+    number = number.removesuffix("more").strip()
+    if number.isdecimal() and len(number) < 10:
+        return budget.turns + int(number)
+    if budget.max_turns is not None:
         return budget.max_turns
-    return budget.turns + TURN_BOUNDS.get(choice or "", min(TURN_BOUNDS.values()))
+    message = f"{gate.id} asks for a number of turns."
+    advice = 'Choose one of its options, or answer in the form "3 more turns".'
+    raise InvalidInput("choice_required", message, advice, gate.id)
