@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from loopx_kernel.system.files import paths_in
 from loopx_kernel.system.git import git
-from loopx_kernel.system.location import locate
+from loopx_kernel.system.location import locate, outermost
 from loopx_kernel.system.survey import Survey
 
 _BRINGS_WORK = ("commit", "merge", "cherry-pick", "rebase", "pull", "revert", "am")
@@ -28,6 +29,10 @@ def choose(root: str, folders: Sequence[str], since: float) -> str | None:
         key=lambda ranked: ranked[:2],
     )
     return best if found[0] or has_work else None
+
+
+def has_worktrees(root: str) -> bool:
+    return bool(paths_in(os.path.join(outermost(root), ".git", "worktrees")))
 
 
 def _as_it_is_now(root: str, folder: str) -> str | None:

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from loopx_kernel import CheckFailed, Project, Unproven
+from tests.support.state import refused
 
 
 def git(folder, *arguments):
@@ -87,6 +88,18 @@ def test_work_that_went_with_its_worktree_is_not_checked_elsewhere(alice, worktr
         alice.completion.complete(1, "Done")
     alice.turns.start()
     assert alice.completion.complete(1, "Done here").check.workdir == str(folder)
+
+
+def test_work_from_format_1_is_not_checked_in_a_guessed_worktree(project, owner, worktree):
+    there, path = worktree()
+    there.as_agent("alice").turns.start()
+    (path / "a").write_text("broken")
+    with project.db.writing():
+        project.db.execute("UPDATE turns SET workdir = NULL, files_since = NULL")
+    with refused(project, "workplace_unknown"):
+        owner.completion.complete(1)
+    with pytest.raises(CheckFailed):
+        there.as_owner().completion.complete(1)
 
 
 def test_a_worktree_that_was_moved_is_followed(alice, worktree, folder):

@@ -12,14 +12,17 @@ from loopx_kernel.core.transaction import Step, Transaction
 
 
 def candidates(read: Reading, todo: Todo) -> tuple[list[str], float]:
-    """The folders that may hold the todo's work, and when the first of it began."""
+    """The folders that may hold the todo's work, and when the first of it began.
+
+    Format 1 recorded no folders, so for another's work from that time there are none.
+    """
     project = read.project
     with read.db.reading():
         lineage = todos.lineage(read.db, todo)
         worker = todo.holder or turns.last_agent_on(read.db, lineage) or read.actor.id
         places = [] if worker == OWNER.id else turns.places_of(read.db, lineage, worker)
     folders = [folder for folder, _ in places]
-    if project.workdir not in folders and (worker == read.actor.id or not folders):
+    if project.workdir not in folders and worker in (read.actor.id, OWNER.id):
         folders.append(project.workdir)
     return folders, min((since for _, since in places), default=inf)
 
@@ -29,17 +32,24 @@ def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
 
     If that is gone, the caller's own will do for anything but a check.
     """
+    root, here = read.project.root, read.project.workdir
     folders, since = candidates(read, todo)
-    if folders == [read.project.workdir]:
-        return read.project.workdir
+    if folders == [here]:
+        return here
     from loopx_kernel.system import traces
 
-    found = traces.choose(read.project.root, folders, since)
+    if not folders:
+        if for_check and here == root and traces.has_worktrees(root):
+            message = f"There is no record of which worktree holds the work on {todo.id}."
+            advice = "Do this from that worktree. If the work is here, claim the todo from here."
+            raise Unproven("workplace_unknown", message, advice, todo.id)
+        return here
+    found = traces.choose(root, folders, since)
     if found is None and for_check:
         message = f"{todo.id} was worked on in {folders[0]}, which is gone."
         advice = "If the work is here now, claim the todo again from here."
         raise Unproven("workplace_gone", message, advice, todo.id)
-    return found or read.project.workdir
+    return found or here
 
 
 def silent_turns(read: Reading, number: int) -> list[Turn]:
