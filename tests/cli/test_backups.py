@@ -172,6 +172,14 @@ def test_a_moved_project_and_a_new_one_in_its_place_each_get_their_own(
     assert (restored(loopx, folder), restored(loopx, moved)) == (second, first)
 
 
+def test_nothing_is_left_in_a_git_folder_that_is_no_repository(loopx, folder):
+    """A sandbox may make one for a moment, as something to mount over."""
+    (placeholder := folder.parent / ".git").mkdir()
+    shutil.rmtree(folder / ".git", ignore_errors=True)
+    work_alone(loopx)
+    assert list(placeholder.iterdir()) == []
+
+
 def test_a_project_moved_to_another_disk_finds_its_backups(loopx, folder):
     work = work_alone(loopx)
     moved = shutil.copytree(folder, folder.with_name("moved"))

@@ -73,6 +73,8 @@ class Shelves:
             self._take_over(shelf, now)
             name = os.path.basename(shelf)
             with suppress(OSError):  # There may be no repository, or none that we can write.
+                # An empty `.git` is a sandbox's placeholder, which a file of ours would keep there.
+                os.stat(os.path.join(self._top, ".git", "HEAD"))
                 with suppress(FileExistsError):
                     os.mkdir(self._names_in_git)
                 write(f"{self._names_in_git}/{name}", os.path.relpath(self.root, self._top))
