@@ -198,6 +198,15 @@ async def test_goals_that_need_the_owner_come_first_and_enter_switches(board, ow
         assert other.as_owner().views.open_gates() == []
 
 
+async def test_a_goals_progress_counts_todos_and_not_gates(board, owner):
+    owner.todos.add("Work")
+    for question in ("Which font?", "Which size?"):
+        owner.gates.ask(question)
+    async with board() as b:
+        await b.press("5")
+        await b.until(" 0/1 ")
+
+
 async def test_the_budget_view_says_how_each_turn_went(board, owner, alice):
     owner.todos.add("Work", check_command="false")
     take_turn(alice, "One")

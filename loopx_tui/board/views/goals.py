@@ -30,6 +30,7 @@ class Row(NamedTuple):
     decision: Decision | None
     problem: str = ""
     """Why the project could not be read."""
+    open_gates: int = 0
 
     @property
     def goal_id(self) -> str:
@@ -50,10 +51,10 @@ class Row(NamedTuple):
 
 
 def _rows(session: Session) -> list[Row]:
-    project = session.project
+    project, gates = session.project, session.board.open_gate_counts()
     return [
-        Row(project.root, for_owner(project.as_owner(decision.goal.id), decision))
-        for decision in session.board.decisions()
+        Row(project.root, for_owner(project.as_owner(d.goal.id), d), "", gates.get(d.goal.id, 0))
+        for d in session.board.decisions()
     ]
 
 
@@ -86,8 +87,10 @@ def _state(row: Row) -> Line:
 
 def _progress(row: Row) -> Line:
     done = row.decision.tally.done if row.decision else 0
-    total = done + sum(row.count_in(stage) for stage in LOOKS if stage != "done")
-    return (*meter(done, total, 8, "good"), (f" {done:,}/{total:,}", "muted")) if total else BLANK
+    total = done + sum(row.count_in(stage) for stage in LOOKS if stage != "done") - row.open_gates
+    if total <= 0:
+        return BLANK
+    return (*meter(done, total, 8, "good"), (f" {done:,}/{total:,}", "muted"))
 
 
 class GoalsView(TableView[Row]):

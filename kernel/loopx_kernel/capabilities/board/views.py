@@ -213,6 +213,11 @@ class BoardViews(Reader):
         return [decide(self.read.acting_as(caller)) for caller in callers]
 
     @view
+    def open_gate_counts(self) -> dict[str, int]:
+        """For each goal that is still open."""
+        return store.open_gate_counts(self.db)
+
+    @view
     def changes_since(self, event_id: int) -> dict[str, int]:
         """Events by kind. A failed check or review counts as `PROOF_FAILED`."""
         return store.event_counts(self.db, self.read.goal().id, event_id, MOST_EVENTS_COUNTED)
