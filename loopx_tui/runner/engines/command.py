@@ -5,7 +5,7 @@ import re
 
 from loopx_tui.json_records import dig, parse
 from loopx_tui.runner.engines.base import Engine, last_line
-from loopx_tui.runner.engines.troubles import Ending, diagnose
+from loopx_tui.runner.engines.troubles import Ending, diagnose, is_providers
 from loopx_tui.runner.replies import read_grade, read_report
 
 _KEPT_CHARACTERS = 2**18
@@ -58,4 +58,4 @@ def _diagnose(line: str) -> Ending | None:
     if envelope.get("is_error"):
         status = dig(envelope, int, "api_error_status")
         return diagnose(str(envelope.get("result")), status) or Ending.UNAVAILABLE
-    return None if _ABOUT_THE_WORK.search(line) else diagnose(line)
+    return diagnose(line) if is_providers(line) and not _ABOUT_THE_WORK.search(line) else None

@@ -4,6 +4,7 @@ import re
 import time
 from datetime import datetime, timedelta
 from enum import Enum, auto
+from http import HTTPStatus
 
 
 class Ending(Enum):
@@ -40,6 +41,27 @@ _BY_WORDING = {
     r"|(?:^|: )connection failed|API Error: connection",
     Ending.FAILED: r"context window|context.length|prompt is too long",
 }
+# A provider's name, or words that only a provider or a host uses.
+_PROVIDERS_OWN = re.compile(
+    r"(?-i:API Error)|\b(?:anthropic|openai|claude|codex|gemini|bedrock|litellm|openrouter)"
+    r"(?:_api_key)?\b(?![-/]|\.[a-z]{1,3}\b(?<!\.com)(?<!\.ai))"
+    r"|run /login|\byour?\b.{0,30}(?:limit|spend cap|quota|out of (?:credits|extra usage)|token)"
+    r"|credit balance is too low|usage limit reached|model is (?:at capacity|\w* ?overloaded)"
+    r"|experiencing high demand|stream disconnected before|(?:rate_limit|overloaded)_error"
+    r"|rate limit reached for \S+ in org|incorrect api key provided|connect to API\b"
+    r"|retry limit, last status|^\W*(?:error\W+)?unexpected status \d{3} \w.*: "
+    r"|security token included|\b(?:aws|sso|cloud|oauth)\b.*(?:expired|credentials)"
+    r"|expired.*\bsso\b|credentials from any provider",
+    re.IGNORECASE,
+)
+_STATUS_NAMES = "|".join(status.phrase for status in HTTPStatus if status in _BY_STATUS)
+# A label, a status and a stock phrase, each optional, and then no more than advice or JSON.
+_BARE = re.compile(
+    r"\W*(?:(?:error|fatal|status|code|http(?:/[\d.]+)?)\W+)*(?:[45]\d\d\W*)?"
+    rf"(?:{_STATUS_NAMES}|overloaded|rate.?limit|{'|'.join(_BY_WORDING.values())})?"
+    r"\W*(?:(?:please|try again|retry|resets|check your|fix external)\b.*|\{.*error.*)?",
+    re.IGNORECASE,
+)
 _IN_A_WHILE = re.compile(r"(?:try again in|retry.after:?) ?(\d{1,9})(?:\.\d+)? ?(ms|[smhd])?", re.I)
 _AT_A_TIME = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.I)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -54,6 +76,11 @@ def diagnose(complaint: str, status: int | None = None) -> Ending | None:
     """`complaint` must be the program's own, since an agent may talk of any of these."""
     worded = (how for how, words in _BY_WORDING.items() if re.search(words, complaint, re.I))
     return _BY_STATUS.get(status or status_in(complaint) or 0) or next(worded, None)
+
+
+def is_providers(line: str) -> bool:
+    """A project's own errors quote the same codes and phrases, but among words of their own."""
+    return bool(_PROVIDERS_OWN.search(line) or _BARE.fullmatch(line))
 
 
 def reset_time(error: str) -> float | None:
