@@ -106,13 +106,15 @@ def entries_from(path: str, offset: int = 0) -> Iterator[tuple[int, Entry]]:
 
 def last_usage(path: str) -> tuple[int, float]:
     """The tokens and cost of a cycle that did not live to report them."""
-    used = (entry for _, entry in entries_before(path) if entry.kind == "usage")
-    return next(((entry.tokens, entry.cost_usd) for entry in used), (0, 0.0))
+    entries = (_entry(record) for _, record in backwards(path, b'"usage"'))
+    return next(((e.tokens, e.cost_usd) for e in entries if e and e.kind == "usage"), (0, 0.0))
 
 
 def _entry(record: Json) -> Entry | None:
-    with suppress(TypeError):
-        return Entry(**record)
+    with suppress(TypeError, AttributeError):
+        entry = Entry(**record)
+        # Release 0.1 masked nothing, and its upgrade may not have had the secret's variable.
+        return entry._replace(text=mask_output(entry.text))
     return None
 
 

@@ -1,6 +1,7 @@
 """What a run's programs print is shown to the owner, kept out of what leaves, and masked."""
 
 import gzip
+import json
 import shutil
 import sqlite3
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Project
-from loopx_tui.runner.transcripts import clipped
+from loopx_tui.runner.transcripts import clipped, entries_before, entries_from
 from tests.runner.agents import DONE, PASS
 
 PRINT = 'echo LE""AK'
@@ -37,7 +38,7 @@ def columns_holding(word, root):
         (PRINT, "true", PASS, 0),
         (DONE, "true", PRINT, 0),
         (DONE, "true", f"{PRINT} >&2; exit 3", 0),
-        (f"echo Error 401: $({PRINT}) >&2; exit 1", "true", PASS, 1),
+        (f"echo API Error: 401: $({PRINT}) >&2; exit 1", "true", PASS, 1),
         (f"{PRINT} >&2; exit 127", "true", PASS, 1),
     ],
 )
@@ -61,6 +62,21 @@ def test_an_older_store_has_its_output_moved_out_of_its_sentences(tmp_path):
     assert {gate.kind for gate in gates} == {"out_of_cycles", "sign_in"}
     assert sum("LEAK" in (gate.output or "") for gate in gates) == len(gates) - 2
     assert sum(gate.question.endswith(("kept", "own words")) for gate in gates) == 2
+
+
+def test_an_older_transcript_is_masked_when_shown_and_on_disk_by_the_upgrade(tmp_path, monkeypatch):
+    secret, path = f'{SECRET}"é', tmp_path / "old/.loopx/transcripts/cycle_000001.jsonl"
+    monkeypatch.setenv("API_TOKEN", secret)
+    path.parent.mkdir(parents=True)
+    entry = {"at": 1, "role": "check", "kind": "output", "text": f"got {secret}"}
+    path.write_text(json.dumps(entry) + "\n")
+    (tmp_path / "old/.loopx/state.db").write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
+    for read in (entries_before, entries_from):
+        assert [entry.text for _, entry in read(str(path))] == ["got ***"]
+
+    with Project.open(tmp_path / "old") as project:
+        project.as_owner().views.open_gates()
+    assert json.loads(path.read_text()) == entry | {"text": "got ***"}
 
 
 def test_a_secret_is_masked_everywhere_even_when_it_comes_in_pieces(run, agents, owner, folder):

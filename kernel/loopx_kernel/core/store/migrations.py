@@ -5,10 +5,11 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from loopx_kernel.core.model import secrets
 from loopx_kernel.core.model.text import compact_json
+from loopx_kernel.system import files, private
 
 APPLICATION_ID = 0x4C705854  # "LpXT"
 
@@ -46,9 +47,31 @@ def _teach_masking(connection: sqlite3.Connection) -> None:
     connection.create_function("masked", 2, masked)
 
 
+def _mask_transcripts(state_folder: str) -> None:
+    """Those that runs wrote beside a store of format 1, which masked no secrets."""
+    known = [json.dumps(secret)[1:-1] for secret in secrets.values()]
+
+    def masked(line: str) -> str:
+        if not any(secret in line for secret in known):
+            return line
+        try:
+            entry = json.loads(line)
+            return json.dumps(entry | {"text": secrets.mask_output(entry["text"])}) + "\n"
+        except (ValueError, LookupError, TypeError):  # Half written, by a runner that died.
+            return secrets.mask_output(line)
+
+    for path in files.paths_in(os.path.join(state_folder, "transcripts")):
+        with suppress(OSError), open(path, errors="surrogateescape") as file:
+            old = file.read()
+            if any(secret in old for secret in known):
+                private.write(path, "".join(map(masked, old.splitlines(keepends=True))))
+
+
 def migrate(connection: sqlite3.Connection, version: int, target: int | None = None) -> None:
     """Bring a store from this version to the current one, inside the caller's transaction."""
     _teach_masking(connection)
+    if version == 1 and (store := connection.execute("PRAGMA database_list").fetchone()[2]):
+        _mask_transcripts(os.path.dirname(store))
     for folder in STEPS[version:target]:
         for statement in _statements(folder):
             connection.execute(statement)
