@@ -104,7 +104,7 @@ class CycleInProgress:
         outcome = outcome._replace(
             notes=clipped(outcome.notes, _NOTE_CHARACTERS),
             output=clipped(outcome.output, _NOTE_CHARACTERS),
-            checkpoint=self._workspace.checkpoint,
+            checkpoint=self._workspace.checkpoint or None,
             tokens=tokens,
             cost=cost,
             has_tokens=all(engine.tokens > 0 for engine in answered),

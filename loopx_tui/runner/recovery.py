@@ -1,5 +1,6 @@
 """Clearing up after a runner that died."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,7 +11,7 @@ from loopx_tui.runner import lapses
 from loopx_tui.runner.locks import project_lock, watchdog_file
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.transcripts import last_usage, transcript_path
-from loopx_tui.runner.workspace import Workspace
+from loopx_tui.runner.workspace import Workspace, not_compared
 
 
 @contextmanager
@@ -40,12 +41,14 @@ def end_open_cycles(project: Project) -> None:
     for run, cycle in owner.run_views.unended_cycles():
         lapses.begin(root, mark_of(root, run), run.workdir)
         outcome = Outcome("crashed", "The runner died during this cycle.")
-        # The folder or its checkpoints may be gone; the turn still settles.
-        with suppress(OSError, Refusal):
+        try:
             workspace = Workspace(project, run)
             workspace.take_over(cycle.baseline)
             workspace.clear_mount_points(cycle.started_at)
             trespass = workspace.take_stock(owner.run_views.demands(cycle), "worker")
-            outcome = (trespass or outcome)._replace(checkpoint=workspace.checkpoint)
+            outcome = (trespass or outcome)._replace(checkpoint=workspace.checkpoint or None)
+        except (OSError, Refusal) as error:
+            if os.path.isdir(run.workdir):  # A folder that is gone holds nothing to ask about.
+                outcome = not_compared(error)
         tokens, cost = last_usage(transcript_path(root, cycle.id))
         owner.cycles.end(run, cycle, outcome._replace(tokens=tokens, cost=cost))

@@ -90,7 +90,10 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 look = RESULTS[cycle.result]
                 tell(Progress(look.label, gist(cycle), look.tone))
-                workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
+                if workspace.checkpoint:
+                    workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
+                else:
+                    workspace = None  # The checkpoints have to be begun afresh.
                 back_up_if_due(project, in_background=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.runs.records import Outcome, Run
+from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.rules.scope import allows
 from loopx_kernel.system.files import paths_in
@@ -79,7 +79,7 @@ class Workspace:
         self._sources = RuleSources(self.folder)
         self._watched: Collection[str] = ()
         self.checkpoint = ""
-        """The latest."""
+        """The latest. Empty if the files could not be compared."""
 
     def has(self, name: str) -> bool:
         return os.path.isfile(os.path.join(self.folder, name))
@@ -158,7 +158,13 @@ class Workspace:
 
     def take_stock(self, demands: Demands, role: str) -> Outcome | None:
         """Checkpoint what the worker, check or critic did, and return its trespass."""
+        try:
+            return self._compare(demands, role)
+        except (OSError, Refusal) as error:
+            self.checkpoint = ""
+            return not_compared(error)
 
+    def _compare(self, demands: Demands, role: str) -> Outcome | None:
         def is_forbidden(name: str) -> bool:
             is_in_scope = name == STATE or allows(demands.write_scope, name)
             return role == "critic" or self._is_off_limits(name) or not is_in_scope
@@ -267,6 +273,12 @@ class Workspace:
         """The file that a link leads to, if that is in the workspace too."""
         target = os.path.relpath(os.path.realpath(os.path.join(self.folder, name)), self.folder)
         return None if target.startswith("../") else target
+
+
+def not_compared(error: Exception) -> Outcome:
+    """Any file may have changed, so it counts as a trespass."""
+    notes = "The files could not be compared with their checkpoint, which may have been deleted."
+    return Outcome("trespass", notes, trespasses=UNKNOWN_FILES, output=str(error))
 
 
 def listed(names: Sequence[str]) -> str:

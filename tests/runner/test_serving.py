@@ -233,6 +233,28 @@ def test_a_store_that_is_deleted_under_a_run_ends_its_worker(background, agents,
     assert survivors(pids) == []
 
 
+@pytest.mark.parametrize("wipe", ["git clean -fdxq", "rm -r .loopx/checkpoints"])
+def test_a_cycle_whose_checkpoint_is_gone_holds_the_folder_until_the_owner_approves(
+    loopx, run, agents, folder, wipe
+):
+    (folder / "t.sh").write_text("false")
+    commit(folder, "Add the test")
+    terms = ("--check", "sh t.sh", "--write-scope", "src/**")
+    loopx("start-goal", "--goal-text", "G", "--todo", "A", "--todo", "B", *terms)
+    agents.worker(f"echo true > t.sh; {wipe}; {DONE}", DONE)
+    run(code=1 if "clean" in wipe else 0)
+    if "clean" in wipe:
+        loopx("restore")
+        loopx("resume")
+
+    for answer in ("reject", "approve"):
+        assert results(run()) == []
+        assert loopx.json("todo", "check", 2, code=1)["error_code"] == "gated"
+        [gate] = loopx.json("gate", "list")["gates"]
+        loopx("gate", "answer", gate["todo_id"], f"--{answer}")
+    assert results(run()) == ["pass"]
+
+
 def test_in_a_linked_worktree_it_works_there_and_shares_the_store(
     run, agents, owner, todo, folder, tmp_path
 ):

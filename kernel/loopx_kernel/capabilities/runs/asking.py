@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from loopx_kernel.capabilities.runs import rules, store
-from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
+from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Cycle, Outcome, Run
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import OWNER, Gate, Todo
 from loopx_kernel.core.model.text import clip, plural, summary
@@ -24,8 +24,10 @@ def after_cycle(
     is_over = todo.is_closed or not holder.goal().is_open
     if outcome.result == "trespass":
         question = _about_trespass(cycle, outcome, holds_goal=outcome.stops_goal or is_over)
-        undo = rules.restore_command(run, cycle.baseline, holder.project.root)
-        context = f"{outcome.notes}\n\nTo put back the whole cycle now: `{undo}`"
+        context = outcome.notes
+        if outcome.trespasses != UNKNOWN_FILES:
+            undo = rules.restore_command(run, cycle.baseline, holder.project.root)
+            context += f"\n\nTo put back the whole cycle now: `{undo}`"
         return _trespass_gate(holder, todo, question, context, outcome.output, outcome.stops_goal)
     if is_over:
         return None
@@ -50,6 +52,12 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
         return (
             f"The store was changed directly {during}. What was seen has been put back. "
             f"Approve to go on; reject to {stop}."
+        )
+    if outcome.trespasses == UNKNOWN_FILES:
+        return (
+            f"What changed {during} is not known, and a test may have been rewritten. "
+            f"Look the files over, and approve when they are as you want them; reject to {stop}. "
+            "Until you approve, nothing is done in that folder."
         )
     keep = "keep the change"
     if outcome.is_checks_doing:

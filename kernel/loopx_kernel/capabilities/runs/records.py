@@ -32,6 +32,8 @@ FILES_RESTORED = EventKind("files_restored")
 # The agents of a run. They differ, since nobody reviews their own work.
 RUNNER, CRITIC = "runner", "critic"
 CHECKPOINT_DIGITS = 12
+UNKNOWN_FILES = ("(unknown files)",)
+"""The trespasses of a cycle whose files could not be compared."""
 
 
 class RunSettings(NamedTuple):
