@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from operator import attrgetter
 
 from loopx_kernel.model.refusal import Refusal
@@ -198,9 +199,15 @@ def _listed_by_git(workdir: str) -> list[str] | None:
     if listed.exit_code != 0:
         require_no_repository(workdir, listed)
         return None
-    lines = [line for line in os.fsdecode(listed.output).split("\0") if line[2:] not in ("", "./")]
-    if not lines and not os.path.lexists(f"{workdir}/.git") and _is_ignored(workdir):
+    is_empty = listed.output[2:] in (b"", b"./\0")
+    if is_empty and not os.path.lexists(f"{workdir}/.git") and _is_ignored(workdir):
         return None
+    return _counting(listed.output)
+
+
+@lru_cache(maxsize=2)  # Git's listing is mostly the same from one look to the next.
+def _counting(listing: bytes) -> list[str]:
+    lines = [line for line in os.fsdecode(listing).split("\0") if line[2:] not in ("", "./")]
     tracked = [line[2:] for line in lines if line[0] != "?"]
     others = [line[2:].rstrip("/") for line in lines if line[0] == "?"]
     tagged = (path.removesuffix(CACHE_TAG) for path in others if path.endswith(f"/{CACHE_TAG}"))
