@@ -15,7 +15,7 @@ _SHORTEST_PAUSE_SECONDS = 2
 _BYTES_A_SECOND = 200_000
 # Roughly how fast a copy is made. It needs a lull that long, or else writers wait for it.
 _COPIED_BYTES_A_SECOND = 100_000_000
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS = 0.25
 # The start and length of the bytes that SQLite's readers lock.
 _SHARED_RANGE = (0x40000002, 510)
 
