@@ -134,7 +134,7 @@ def _monitors(project: Project) -> Iterator[Finding]:
         detail = f"Monitor {id} has failed {times} in a row: {monitor.gist}"
         yield Finding("monitors", "warning", detail, _POLL_AGAIN, id)
     for monitor in late[:_MONITORS_NAMED]:
-        detail = f"Monitor {monitor.todo.id} was due {span(now - (monitor.due_at or now))} ago."
+        detail = f"Monitor {monitor.todo.name} was due {span(now - (monitor.due_at or now))} ago."
         remedy = _REPORT if monitor.provider == REPORTED else _SERVE
         yield Finding("monitors", "warning", detail, remedy)
     if unwatched:

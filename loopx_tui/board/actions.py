@@ -84,7 +84,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("pause", "p", "Pause or resume the loop", "pause"),
         ("edit_goal", "O", "Edit objective, scope and check", "objective"),
         ("edit_budget", "B", "Edit budget and caps", "edit budget"),
-        ("void_slot", "V", "Void a slot, giving it back", "void a slot"),
+        ("void_slot", "V", "Give a turn back to the budget", "give back"),
         ("new_goal", "N", "Start another goal", "new goal"),
         ("new_monitor", "m", "Add a monitor"),
         ("poll", "M", "Poll this monitor, or all that are due", "poll"),

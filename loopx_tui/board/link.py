@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from loopx_kernel import Clock, Refusal, Session
 from loopx_tui.board.moves import Moves
-from loopx_tui.board.remedies import with_card_names
 from loopx_tui.opening import project_at
 
 Result = TypeVar("Result")
@@ -37,15 +36,6 @@ def in_background(work: Callable[[], Result]) -> "asyncio.Future[Result]":
     return asyncio.wrap_future(outcome)
 
 
-def _call(work: Callable[[Session], Result], session: Session) -> Result:
-    """Numbering a refusal's cards takes the store, so it is done here, off the screen's thread."""
-    try:
-        return work(session)
-    except Refusal as refusal:
-        refusal.message = with_card_names(session, refusal.message, refusal)
-        raise
-
-
 class Link:
     """One goal of one project. Reads keep their order, and so do writes."""
 
@@ -65,7 +55,7 @@ class Link:
 
     async def glance(self, view: Callable[[Session], Result]) -> Result:
         """Read, or raise `store_busy` at once."""
-        return await asyncio.wrap_future(self._reader.submit(_call, view, self._reading))
+        return await asyncio.wrap_future(self._reader.submit(view, self._reading))
 
     async def read(self, view: Callable[[Session], Result]) -> Result:
         while True:
@@ -76,7 +66,7 @@ class Link:
                     raise
 
     async def write(self, operate: Callable[[Session], Result]) -> Result:
-        return await asyncio.wrap_future(self._writer.submit(_call, operate, self._writing))
+        return await asyncio.wrap_future(self._writer.submit(operate, self._writing))
 
     async def apart(self, work: Callable[[Session], Result]) -> Result:
         """For what may take minutes, such as a check: it gets a connection of its own."""
@@ -84,7 +74,7 @@ class Link:
         def run() -> Result:
             session = self._session()
             with session.project:
-                return _call(work, session)
+                return work(session)
 
         return await in_background(run)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from loopx_kernel import OWNER, Conflict, Event, NotFound, Refusal, Session, StoreUnavailable
-from loopx_tui.board.remedies import with_card_names
 
 Result = TypeVar("Result")
 
@@ -55,7 +54,6 @@ class Moves:
             self._made.append((name, move))
             raise
         except Refusal as refusal:
-            why = with_card_names(session, refusal.message, refusal)
-            raise Conflict(refusal.code, f"“{name}” cannot be undone. {why}") from None
+            raise Conflict(refusal.code, f"“{name}” cannot be undone. {refusal.message}") from None
         named = (event.todo for event in reversed(move) if event.actor == OWNER.id)
         return name, next(named, None)

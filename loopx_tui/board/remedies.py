@@ -1,6 +1,5 @@
-"""Refusals and decisions as the board words them: cards by number, and keys for remedies."""
+"""Refusals and decisions as the board words them: with keys for remedies."""
 
-import re
 from typing import NamedTuple
 
 from loopx_kernel import Decision, Refusal, Remedy, Session, remedies
@@ -41,30 +40,18 @@ _ONLY_AT_A_SHELL = {
     *("restore", "list_backups", "name_backup", "replace_store", "back_up_again", "repair"),
     *("connect", "connect_as_owner", "drive_loop", "put_back", "clear_up"),
 }
-_TODO_ID = re.compile(r"\btodo_[\w-]+")
-# At most how many other todos the kernel names after the subject, by the cause's code.
-_OTHERS_NAMED = {"unmet_dependency": 5, "dependency_cycle": 1, "write_scope_conflict": 1}
-
-
-def with_card_names(session: Session, sentence: str, cause: Refusal | Decision) -> str:
-    """The kernel names its subject before it quotes stored text, which is left as it is."""
-    ids = _TODO_ID.findall(sentence)
-    if cause.subject not in ids:
-        return sentence
-    count = ids.index(cause.subject) + 1 + _OTHERS_NAMED.get(cause.code, 0)
-    return _TODO_ID.sub(lambda found: session.board.card_name(found[0]), sentence, count=count)
 
 
 def for_owner(session: Session, decision: Decision) -> Decision:
-    """The decision with a reason that speaks to the owner, of cards."""
+    """The decision with a reason that speaks to the owner."""
     gate = decision.gate
     if decision.code == "gated" and gate and gate.id == decision.subject:
-        reason = f"Work waits for your answer to #{gate.number}: {summary(gate.question)}"
+        reason = f"Work waits for your answer to {gate.name}: {summary(gate.question)}"
         return decision._replace(reason=reason)
     monitor = decision.due_monitor
     if monitor and decision.remedy == remedies.POLL and not session.board.can_poll(monitor.number):
-        decision = decision._replace(remedy=None)
-    return decision._replace(reason=with_card_names(session, decision.reason, decision))
+        return decision._replace(remedy=None)
+    return decision
 
 
 def shortcut_for(cause: Cause) -> Shortcut | None:

@@ -12,7 +12,7 @@ _STATE_STYLES = {"ready": "green", "gated": "magenta", "paused": "red", "capped"
 
 
 def title_of(todo: Todo) -> Line:
-    return [styled(todo.id, "cyan"), f" P{todo.priority} {summary(todo.title, TITLE_BYTES)}"]
+    return [styled(todo.name, "cyan"), f" P{todo.priority} {summary(todo.title, TITLE_BYTES)}"]
 
 
 def state_of(todo: Todo, now: float) -> str:

@@ -16,7 +16,9 @@ FENCE = (
     option("--lease-version", "N", "refuse unless the lease is at this version", type=int),
 )
 SPEND = (
-    option("--slots", "N", "what the turn cost in slots (default 1)", type=int, default=1),
+    option(
+        "--slots", "N", "how many turns of the budget it counts as (default 1)", type=int, default=1
+    ),
     option("--tokens", "N", "tokens that it used", type=int),
     option("--cost --cost-usd", "USD", "what it cost", type=float),
 )

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from textwrap import fill
 
 from loopx_tui.cli import layout, output, table
 from loopx_tui.cli.call import UsageError
+from loopx_tui.cli.command import Command
 from loopx_tui.cli.layout import Line, styled
+
+# In the order in which a new user meets them.
+_EVERYDAY = (
+    *("demo", "start-goal", "todo add", "import", "run", "install", "status", "todo list"),
+    *("gate answer", "pause", "review-packet", "doctor"),
+)
+_NAMES_WIDTH = 60
 
 
 def explain(words: list[str], argv: list[str]) -> int:
@@ -32,14 +41,21 @@ def explain(words: list[str], argv: list[str]) -> int:
 
 def _help(group: str | None) -> Iterator[Line]:
     sections = table.by_section(group)
-    commands = [command for section in sections.values() for command in section]
-    yield f"usage: loopx {f'{group} ' if group else ''}COMMAND [options]"
+    commands = {command.name: command for section in sections.values() for command in section}
+    yield f"usage: loopx {f'{group} ' if group else ''}COMMAND [options]\n"
     if group is None:
-        yield "\nA Kanban board and control plane for coding agents. Plain `loopx` opens the board."
-    rows = iter(layout.table([styled(f"  {c.name}", "cyan"), c.summary] for c in commands))
-    for title, section in sections.items():
-        yield ["\n", styled(title, "bold")]
-        yield from (next(rows) for _ in section)
-    example = commands[0].example if group else "loopx start-goal --goal-text 'Ship CSV export'"
+        yield "A Kanban board and control plane for coding agents. Plain `loopx` opens the board.\n"
+    leading = [commands[name] for name in (commands if group else _EVERYDAY)]
+    yield from layout.table([styled(f"  {c.name}", "cyan"), c.summary] for c in leading)
+    if group is None:
+        yield ["\n", styled("Every command", "bold")]
+        yield from layout.labelled((f"  {title}", _names(each)) for title, each in sections.items())
+    example = leading[0].example if group else "loopx start-goal --goal-text 'Ship CSV export'"
     yield "\nEach command has --help, and takes --json, --project, --goal-id and --agent-id."
     yield f"\nexample:\n  {example.splitlines()[0]}"
+
+
+def _names(commands: list[Command]) -> str:
+    """First words only: `loopx todo --help` has the rest."""
+    words = dict.fromkeys(command.name.split()[0] for command in commands)
+    return fill(", ".join(words), _NAMES_WIDTH, break_on_hyphens=False)

@@ -175,7 +175,7 @@ class _Chores(_Duty):
         owner.notices.send()
         for polled in owner.monitors.poll():
             if polled.outcome != "unchanged":
-                self.tell(Progress("monitor", f"{polled.monitor.todo.id}: {polled.outcome}"))
+                self.tell(Progress("monitor", f"{polled.monitor.todo.name}: {polled.outcome}"))
         back_up_if_due(project, in_background=True)
         due = filter(None, (owner.notices.next_send_at(), owner.monitors.next_poll_at()))
         return min((max(at - project.now, _RESCAN_SECONDS) for at in due), default=None)

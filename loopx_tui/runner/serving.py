@@ -86,7 +86,7 @@ def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
                 cost=all(engine.reports_cost for engine in engines),
             ):
                 count = f"{work.cycle.number}/{settings.max_cycles}"
-                tell(Progress("cycle", f"{count} on {work.todo.id}: {work.todo.title}"))
+                tell(Progress("cycle", f"{count} on {work.todo.name}: {work.todo.title}"))
                 cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
                 look = RESULTS[cycle.result]
                 tell(Progress(look.label, gist(cycle), look.tone))

@@ -17,8 +17,8 @@ _VERBS: dict[str, str] = {
     MOVE_UNDONE: "undid",
     events.MESSAGE_SENT: "sent",
     CYCLE_ENDED: "ended a cycle on",
-    events.TURN_VOIDED: "voided a slot of",
-    events.TURN_SETTLED: "settled a turn on",
+    events.TURN_VOIDED: "gave back a turn on",
+    events.TURN_SETTLED: "ended a turn on",
 }
 _NEWS = {
     events.TODO_COMPLETED: "{:,} done",

@@ -47,11 +47,11 @@ def window_text(seconds: int) -> str:
 
 def budget_text(quota: Quota) -> str:
     budget = quota.budget
-    unsettled = f" ({quota.unsettled_slots:,} unsettled)" if quota.unsettled_slots else ""
+    going = f" ({quota.unsettled_slots:,} not ended)" if quota.unsettled_slots else ""
     window = window_text(budget.window_seconds)
-    parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} slots per {window}{unsettled}"]
+    parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} turns per {window}{going}"]
     if budget.max_turns is not None:
-        parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns")
+        parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns in all")
     if budget.max_tokens is not None or budget.tokens:
         cap = "" if budget.max_tokens is None else f"/{budget.max_tokens:,}"
         parts.append(f"{token_count(budget.tokens, quota.has_tokens)}{cap} tokens")

@@ -101,7 +101,7 @@ class Reading:
     def gate(self, ref: TodoRef) -> Gate:
         card = self.todo(ref)
         if card.kind != "gate":
-            message = f"{card.id} is not a gate."
+            message = f"{card.name} is not a gate."
             raise InvalidInput("not_a_gate", message, remedies.LIST_GATES, card.id)
         return gates.get(self.db, card.number)
 

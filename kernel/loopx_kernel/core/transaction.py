@@ -158,7 +158,7 @@ class Transaction(Reading):
         rivals = self.candidate(todo, globs).rivals if globs else ()
         claims.require_no_overlap(todo, rivals, self.now)
         for rival in rivals:
-            text = f"{rival.holder}'s lapsed lease made way for {todo.id}"
+            text = f"{rival.holder}'s lapsed lease made way for {todo.name}"
             kernel = self.as_kernel(rival.goal_id)
             kernel.change(events.LEASE_SUPERSEDED, rival, text, last_turn=None, **NO_LEASE)
 
@@ -254,7 +254,7 @@ class Transaction(Reading):
         for todo in held:
             moves.require_open(todo)
             if todo.kind == "gate" or todo.goal_id != goal.id:
-                message = f"A gate of goal {goal.id} cannot hold {todo.id}."
+                message = f"A gate of goal {goal.id} cannot hold {todo.name}."
                 raise InvalidInput("invalid_gate", message, subject=todo.id)
             gates.hold(self.db, card.number, todo.number)
         return gates.get(self.db, card.number)

@@ -107,7 +107,7 @@ async def edit_budget(app: BaseApp) -> None:
         return Field(name, label, shown, f"none; or like {example}")
 
     fields = [
-        Field("slots", "Slots", str(budget.slots), "0 allows nothing"),
+        Field("slots", "Turns", str(budget.slots), "0 allows nothing"),
         Field("window_seconds", "In every", typed.duration(budget.window_seconds), "24h"),
         Field("compute", "Share of them", f"{budget.compute:g}", "0 to 1"),
         cap("max_cost", "Cost cap", budget.max_cost, "$25"),

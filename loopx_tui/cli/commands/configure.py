@@ -34,7 +34,7 @@ SETTINGS = (
     option("--notify", "CMD", "runs when a gate opens or the loop stops"),
     option("--quota-slots", "N", "turns allowed in each window (default 100)", type=int),
     option("--quota-window-hours", "H", "the rolling window (default 24)", type=float),
-    option("--quota-compute", "SHARE", "the share of those slots to use, 0 to 1", type=float),
+    option("--quota-compute", "SHARE", "the share of those turns to use, 0 to 1", type=float),
     option("--max-tokens", "N", "a cap on tokens, for the goal's whole life", type=int),
     option("--max-cost --max-cost-usd", "USD", "a cap on cost", type=float),
     option("--max-turns", "N", "a cap on turns", type=int),

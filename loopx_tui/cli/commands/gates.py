@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Gate, GateDecision, Session
+from loopx_kernel import Gate, GateDecision, InvalidInput, NotFound, Session, Todo, remedies
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli import display, options
@@ -29,9 +29,9 @@ def _asker(call: Call) -> Session:
     return call.session()
 
 
-def _covers(gate: Gate, held: list[str]) -> str:
+def _covers(gate: Gate, held: list[Todo]) -> str:
     more = " and more" if len(held) > _HELD_SHOWN else ""
-    todos = ", ".join(held[:_HELD_SHOWN]) + more
+    todos = ", ".join(todo.name for todo in held[:_HELD_SHOWN]) + more
     return {"goal": "the whole goal", "agent": f"agent {gate.agent}", "todos": todos}[gate.covers]
 
 
@@ -64,11 +64,11 @@ def ask(call: Call) -> Reply:
             topic=args.topic,
         )
         is_new = gate.asked_at == call.project.now
-        held = [todo.id for todo in session.views.held_by(gate, 50)]
+        held = session.views.held_by(gate, 50)
     data = {"todo_id": gate.id, "added": is_new, "already_exists": not is_new}
-    data |= {"dry_run": args.dry_run, "covers": gate.covers, "holds": held}
+    data |= {"dry_run": args.dry_run, "covers": gate.covers, "holds": [todo.id for todo in held]}
     verb = "Would ask " if args.dry_run else "Asked " if is_new else "Already asked: "
-    return Reply(data, [[verb, styled(gate.id, "magenta"), f"; it holds {_covers(gate, held)}."]])
+    return Reply(data, [[verb, styled(gate.name, "magenta"), f"; it holds {_covers(gate, held)}."]])
 
 
 @command(
@@ -82,13 +82,13 @@ def list_gates(call: Call) -> Reply:
     limit = None if call.is_json or call.args.all else TEXT_ROWS
     with call.project.reading():
         found = views.open_gates(limit) + (views.answered_gates() if call.args.all else [])
-        held = {gate.number: [todo.id for todo in views.held_by(gate)] for gate in found}
+        held = {gate.number: views.held_by(gate) for gate in found}
 
     def lines() -> Iterator[Line]:
         for gate in found:
             asked = f" {gate.asked_by} asked {span(now - gate.asked_at)} ago"
             holds = "" if gate.decision else f"; holds {_covers(gate, held[gate.number])}"
-            name = styled(gate.id, "dim" if gate.decision else "magenta")
+            name = styled(gate.name, "dim" if gate.decision else "magenta")
             yield [name, styled(asked + holds, "dim")]
             yield "  " + gate.question.replace("\n", "\n  ")
             yield from display.output_lines(gate.output, _OUTPUT_LINES)
@@ -101,8 +101,24 @@ def list_gates(call: Call) -> Reply:
         elif len(found) == limit:
             yield styled(f"The oldest {limit} are shown. See all with --all or --json.", "dim")
 
-    listed = [gate_keys(gate) | {"holds": held[gate.number]} for gate in found]
+    listed = [
+        gate_keys(gate) | {"holds": [todo.id for todo in held[gate.number]]} for gate in found
+    ]
     return Reply({"gate_count": len(found), "gates": listed}, lines())
+
+
+def _only_open_gate(session: Session) -> Gate:
+    """In the goal that is named, or else in the whole project."""
+    views = session.views
+    goals = [views.goal()] if session.goal_id else [g for g in views.goals() if g.is_open]
+    found = [gate for goal in goals for gate in session.in_goal(goal.id).views.open_gates(6)]
+    if not found:
+        raise NotFound("no_gate", "No gate is open.")
+    if found[1:]:
+        names = ", ".join(f"{gate.name} {summary(gate.question, 40)}" for gate in found[:5])
+        message = f"Several gates are open, so name one: {names}{', and more' if found[5:] else ''}"
+        raise InvalidInput("ambiguous_gate", f"{message.rstrip('.')}.", remedies.LIST_GATES)
+    return found[0]
 
 
 @command(
@@ -117,10 +133,12 @@ def list_gates(call: Call) -> Reply:
     DRY_RUN,
 )
 def answer(call: Call) -> Reply:
+    """It needs no ID while only one gate is open."""
     args = call.args
     if args.approve + args.reject + (args.choose is not None) != 1:
         raise UsageError("give one of --approve, --reject and --choose")
-    ref, session = call.required_todo_ref, call.session()
+    session = call.session()
+    ref = _only_open_gate(session) if call.todo_ref is None else call.todo_ref
     with call.writing():
         decision: GateDecision = "reject" if args.reject else "approve"
         gate = session.gates.answer(ref, decision, option=args.choose, note=args.text)
@@ -134,7 +152,8 @@ def answer(call: Call) -> Reply:
         "goal": " The goal is paused until `loopx resume`.",
     }[gate.covers]
     if not args.reject:
-        blocked = ", ".join(todo.id for todo in held if todo.status == "blocked")
+        blocked = ", ".join(todo.name for todo in held if todo.status == "blocked")
         effect = f" Still blocked: {blocked}; see `loopx todo unblock`." if blocked else ""
     verb = "Would answer" if args.dry_run else "Answered"
-    return Reply(data, [f"{verb} {gate.id}: {summary(gate.answer).rstrip('.')}.{effect}"])
+    what = f"{gate.name} ({summary(gate.question, display.TITLE_BYTES)})"
+    return Reply(data, [f"{verb} {what}: {summary(gate.answer).rstrip('.')}.{effect}"])

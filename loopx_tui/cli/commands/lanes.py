@@ -122,7 +122,7 @@ def _step_lines(cards: list[StepOutline], now: float | None) -> Iterator[Line]:
     """With no time, they have not started, and so have no state."""
     width = max((len(label) for card in cards for label, _ in card.details), default=0)
     for card in cards:
-        todo_id = f"{card.todo.id} " if card.todo and now else ""
+        todo_id = f"{card.todo.name} " if card.todo and now else ""
         state = f" ({_state(card.todo, now)})" if now else ""
         yield [styled(f"{todo_id}{card.step}", "cyan"), styled(state, "dim"), f": {card.title}"]
         for label, text in card.details:
@@ -239,7 +239,7 @@ def _progress_lines(progress: Progress, now: float | None) -> Iterator[Line]:
     if not progress.cards:
         yield "There is nothing to report now."
     if progress.schedule and not progress.schedule.is_closed:
-        monitor = f", as monitor {progress.schedule.id}" if now else ""
+        monitor = f", as monitor {progress.schedule.name}" if now else ""
         yield f"It recurs every {progress.every}{monitor}."
     if any(todo.kind == "monitor" for todo in progress.open_todos):
         yield styled("Monitors are polled by `loopx daemon`, or by `loopx monitor poll`.", "dim")
@@ -261,7 +261,7 @@ def status(call: Call) -> Reply:
     for progress in latest:
         next_up = [card.todo for card in progress.cards if card.todo and not card.todo.is_closed]
         todo = next(iter(next_up + progress.open_todos), None)
-        step = f"{todo.id} ({_state(todo, now)}) {summary(todo.title, 80)}" if todo else "over"
+        step = f"{todo.name} ({_state(todo, now)}) {summary(todo.title, 80)}" if todo else "over"
         rows.append([str(progress.id), styled(progress.name, "cyan"), step])
     lines = list(table(rows)) or ["No lane has been started. See `loopx lane list`."]
     return Reply({"lanes": list(map(_progress_keys, latest))}, lines)
@@ -282,8 +282,9 @@ def status(call: Call) -> Reply:
 def stop(call: Call) -> Reply:
     lanes = call.session().lanes
     with call.project.writing():
-        dropped = [todo.id for todo in lanes.progress(call.args.lane).open_todos]
+        dropped = lanes.progress(call.args.lane).open_todos
         progress = lanes.stop(call.args.lane)
     name = f"{progress.name} (lane {progress.id})"
-    said = f"Stopped {name}; dropped {', '.join(dropped)}." if dropped else f"{name} is over."
-    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": dropped}, [said])
+    names, ids = ", ".join(todo.name for todo in dropped), [todo.id for todo in dropped]
+    said = f"Stopped {name}; dropped {names}." if dropped else f"{name} is over."
+    return Reply({"lane_id": progress.id, "id": progress.name, "dropped": ids}, [said])

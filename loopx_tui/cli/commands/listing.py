@@ -44,7 +44,7 @@ def list_todos(call: Call) -> Reply:
     def lines() -> Iterator[Line]:
         yield from table(
             [
-                styled(todo.id, "cyan"),
+                styled(todo.name, "cyan"),
                 f"P{todo.priority}",
                 display.state_of(todo, now),
                 summary(todo.title, display.TITLE_BYTES),
@@ -78,14 +78,17 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
         *others("Holds", detail.holds),
         *others("After", detail.dependencies),
         *others("Then", detail.successors),
-        *(("Gate", f"{g.id} {g.question}\n{g.answer or 'not answered yet'}") for g in detail.gates),
+        *(
+            ("Gate", f"{g.name} {g.question}\n{g.answer or 'not answered yet'}")
+            for g in detail.gates
+        ),
         ("Check", detail.check_command or ""),
         ("Scope", ", ".join(todo.write_scope)),
         ("Needs", ", ".join(todo.capabilities)),
         ("Not for", ", ".join(todo.excluded)),
         ("Details", todo.description),
     ]
-    yield [styled(todo.id, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
+    yield [styled(todo.name, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
     yield from labelled(row for row in rows if row[1])
     yield from display.output_lines(gate.output if gate else None)
     for piece in reversed(detail.evidence):

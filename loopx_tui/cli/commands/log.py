@@ -33,7 +33,7 @@ def history(call: Call) -> Reply:
             styled(strftime("%b %d %H:%M:%S", localtime(event.at)), "dim"),
             event.actor,
             event.kind.replace("_", " "),
-            styled(event.todo_id or "", "cyan"),
+            styled(f"#{event.todo}" if event.todo else "", "cyan"),
             _text(event),
         ]
         for event in found

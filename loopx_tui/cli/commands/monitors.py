@@ -70,7 +70,7 @@ def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
     if polled.follow_up:
         yield ["  follow-up: ", *display.title_of(polled.follow_up)]
     if polled.woken:
-        yield f"  woke {summary(', '.join(todo.id for todo in polled.woken))}"
+        yield f"  woke {summary(', '.join(todo.name for todo in polled.woken))}"
 
 
 def _watched(args: Namespace) -> tuple[str, str]:
@@ -168,7 +168,7 @@ def list_monitors(call: Call) -> Reply:
     for monitor in found:
         watched = summary(f"{monitor.provider} {monitor.target}", 60)
         title = f"{summary(monitor.todo.title, 60)} ({watched})"
-        rows.append([styled(monitor.todo.id, "cyan"), _due_in_words(monitor, now), title])
+        rows.append([styled(monitor.todo.name, "cyan"), _due_in_words(monitor, now), title])
         if monitor.polled_at is not None:
             ago = styled(f"{span(now - monitor.polled_at)} ago", "dim")
             rows.append(["", ago, _outcome(monitor.outcome, monitor.gist)])
@@ -192,14 +192,14 @@ def poll(call: Call) -> Reply:
     session.notices.send()
     now = call.project.now
     watching = [m for m in session.monitors.in_active_goals() if m.due_at is not None]
-    unreported = [m.todo.id for m in watching if m.provider == REPORTED and (m.due_at or 0) <= now]
+    unreported = [m.todo for m in watching if m.provider == REPORTED and (m.due_at or 0) <= now]
     next_at = min((m.due_at for m in watching if m.due_at and m.due_at > now), default=None)
     lines = [line for polled in results for line in _polled_lines(polled, now)]
-    lines += [f"{id} is due for a report: `loopx quota monitor-poll`." for id in unreported]
+    lines += [f"{t.name} is due for a report: `loopx quota monitor-poll`." for t in unreported]
     later = "" if next_at is None else f" The next is in {span(next_at - now)}."
     has_failed = any(polled.has_failed for polled in results)
     data = {"ok": not has_failed, "polled": [_polled_keys(polled) for polled in results]}
-    data |= {"due_for_a_report": unreported, "next_due_at": when(next_at)}
+    data |= {"due_for_a_report": [todo.id for todo in unreported], "next_due_at": when(next_at)}
     return Reply(data, lines or [f"No monitor is due.{later}"], REFUSED if has_failed else 0)
 
 

@@ -59,10 +59,10 @@ def plan(call: Call) -> Reply:
 
 @command(
     "quota void-slot",
-    "Refund a turn's slots (owner only)",
+    "Give a turn back to the budget (owner only)",
     "loopx quota void-slot --turn-id 7 --reason 'The host crashed' --execute",
     option("--turn-id", "N", "the turn, as `history` shows it", type=int),
-    option("--void-generated-at", "TIME", "or the time at which it was settled"),
+    option("--void-generated-at", "TIME", "or the time at which it ended"),
     REASON,
     EXECUTE,
 )

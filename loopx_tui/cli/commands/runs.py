@@ -91,7 +91,7 @@ def show(call: Call) -> Reply:
         yield ""
         yield from table(
             [
-                f"{cycle.todo_id} #{cycle.number}",
+                f"#{cycle.todo} cycle {cycle.number}",
                 running.result_label(cycle.result),
                 styled((cycle.checkpoint or "")[:CHECKPOINT_DIGITS], "dim"),
                 summary(run_phrases.gist(cycle) or cycle.title, 300),

@@ -58,7 +58,7 @@ def _lines(status: Status) -> Iterator[Line]:
     decision = status.decision
     goal, now, tally, next_up = decision.goal, decision.at, decision.tally, status.next
     needs: list[Line] = [
-        [styled(todo.id, "magenta"), f" {summary(todo.title, _WIDE_BYTES)}"]
+        [styled(todo.name, "magenta"), f" {summary(todo.title, _WIDE_BYTES)}"]
         for todo in status.needs_owner
     ]
     if needs:
@@ -66,12 +66,12 @@ def _lines(status: Status) -> Iterator[Line]:
         hint = "open the board with `loopx`, or see `loopx gate list`"
         needs.append(styled(f"{more:,} more; {hint}" if more else hint, "dim"))
     leases = table(
-        [styled(todo.id, "cyan"), display.state_of(todo, now), summary(todo.title, 60)]
+        [styled(todo.name, "cyan"), display.state_of(todo, now), summary(todo.title, 60)]
         for todo in status.leases
     )
     evidence = table(
         [
-            styled(todo.id, "cyan"),
+            styled(todo.name, "cyan"),
             styled(f"{piece.author}, {span(now - piece.at)} ago", "dim"),
             summary(piece.gist, 60),
         ]

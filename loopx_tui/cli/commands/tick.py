@@ -35,7 +35,7 @@ def _decision_lines(decision: Decision) -> Iterator[Line]:
     if decision.todo:
         rows.append(("Todo", display.title_of(decision.todo)))
     if (gate := decision.gate) and decision.state != "gated":
-        rows.append(("Gate", [styled(gate.id, "magenta"), f" {summary(gate.question)}"]))
+        rows.append(("Gate", [styled(gate.name, "magenta"), f" {summary(gate.question)}"]))
     yield from labelled([*rows, ("Budget", budget_text(decision.quota))])
 
 
@@ -193,18 +193,18 @@ def _settled_reply(call: Call, result: Settled) -> Reply:
         "after": quota_keys(quota),
     }
     data |= present({"judgment": judgment})
-    verb = "Already settled" if is_replay else "Would settle" if is_preview else "Settled"
+    verb = "Already ended" if is_replay else "Would end" if is_preview else "Ended"
     lines: list[Line] = [f"{verb} turn {turn.id}: {budget_text(quota)}"]
     if todo and todo.status == "done":
         lines.insert(0, [styled("Done: ", "green"), *display.title_of(todo)])
     elif todo and todo.open_gates:
-        lines.append(f"{todo.id} now waits for the owner.")
+        lines.append(f"{todo.name} now waits for the owner.")
     return Reply(data, [judgment, *lines] if judgment else lines)
 
 
 @command(
     "quota spend-slot",
-    "Settle the turn at its true cost",
+    "End the turn at its true cost",
     "loopx quota spend-slot --tokens 12000 --cost 0.18",
     *(*TODO_ID, *options.SPEND, options.TURN_ID, DRY_RUN),
     switch("--execute", "accepted, and needless: it writes unless --dry-run", default=True),
@@ -242,7 +242,7 @@ def start_turn(call: Call) -> Reply:
 
 @command(
     "turn finish",
-    "Write back, complete the todo if it is done, and settle",
+    "Write back, complete the todo if it is done, and end the turn",
     "loopx turn finish --evidence '41 tests pass' --done",
     *TODO_ID,
     option("--evidence", "TEXT", "what you did and saw", required=True),
@@ -250,7 +250,7 @@ def start_turn(call: Call) -> Reply:
     *(*options.SUCCESSOR, *options.SPEND, options.TURN_ID, *options.FENCE),
 )
 def finish_turn(call: Call) -> Reply:
-    """If the check fails, the turn is still settled, the todo stays open, and the exit is 1."""
+    """If the check fails, the turn still ends, the todo stays open, and the exit is 1."""
     args, agent = call.args, call.agent()
     successors = options.successors(args, agent.actor.id)
     result = agent.turns.finish(

@@ -50,7 +50,7 @@ def add(call: Call) -> Reply:
         if is_new and wanted != "open":
             todo = set_status(session, todo, args.status, args.resume_when, args.reason)
         elif wanted != todo.status:
-            message = f"{todo.id} has that text already, and is {todo.status}."
+            message = f"{todo.name} has that text already, and is {todo.status}."
             raise Conflict("todo_exists", message, "Change it with `loopx todo update`.")
     added = "Added, behind a gate:" if todo.open_gates else "Added"
     verb = added if is_new else "Already there:"
@@ -143,7 +143,7 @@ def supersede(call: Call) -> Reply:
         new = session.lifecycle.supersede(old.number, args.text, args.reason, **placement)
     return _changed(
         call,
-        f"Replaced {old.id} with",
+        f"Replaced {old.name} with",
         new,
         changed=not old.is_closed,
         superseded_todo_id=old.id,

@@ -22,7 +22,7 @@ def worker_tools(backend: Backend) -> Tools:
             return json_shapes.short_decision_keys(session.turns.should_run())
 
     def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
-        """Claim a todo and get its brief, or learn why not to run. Costs one slot.
+        """Claim a todo and get its brief, or learn why not to run. Costs one turn.
         Pass the returned agent_id to every later call."""
         with (
             backend.turn_taker(agent_id, goal_id) as session,

@@ -39,7 +39,7 @@ _GOAL_STATUSES = {
 _FINAL: dict[str, str] = {
     events.GATE_ASKED: "Only an answer ends a gate.",
     events.GOAL_STARTED: "A goal is not deleted; archive it.",
-    events.TURN_VOIDED: "A slot that was given back stays given.",
+    events.TURN_VOIDED: "A turn that was given back stays given.",
 }
 
 
@@ -87,7 +87,7 @@ class Undo(Operators):
 
     def _require_unheeded(self, event: Event) -> None:
         if acted := next(filter(None, self._agent_events(event)), None):
-            what = acted.kind.replace("_", " ") + (f" on {acted.todo_id}" if acted.todo else "")
+            what = acted.kind.replace("_", " ") + (f" on #{acted.todo}" if acted.todo else "")
             raise _refusal(f"{acted.actor} has acted on it since ({what}).", acted.todo_id)
 
     def _agent_events(self, event: Event) -> list[Event | None]:
@@ -110,7 +110,7 @@ class Undo(Operators):
         todo = todos.find(self.db, event.todo or 0)
         if todo and todo.step and event.kind == events.TODO_COMPLETED:
             raise _refusal(
-                f"{todo.id} is a step of a lane, which has moved on; reopen it.", todo.id
+                f"{todo.name} is a step of a lane, which has moved on; reopen it.", todo.id
             )
         if todo and event.kind in _TODO_CHANGES:
             self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))
@@ -141,16 +141,16 @@ class Undo(Operators):
     ) -> None:
         # The owner's own notes renew a lease, which changes nothing that matters here.
         if any(now[name] != value for name, value in was.items() if name != "lease_expires"):
-            what = subject.id if isinstance(subject, Todo) else f"Goal {subject.id}"
+            what = subject.name if isinstance(subject, Todo) else f"Goal {subject.id}"
             raise _refusal(f"{what} has changed since.", subject.id)
 
     def _restore(self, todo: Todo, before: dict[str, Any], after: dict[str, Any]) -> None:
         self._require_unchanged(todo, todo._asdict(), after)
         restored = todo._replace(**before)
         if "status" not in before and todo.status != "open" and restored.holder:
-            raise _refusal(f"{todo.id} is {todo.status} now.", todo.id)
+            raise _refusal(f"{todo.name} is {todo.status} now.", todo.id)
         if restored.holder and restored.status != "open":
-            raise _refusal(f"{todo.id} has been claimed since.", todo.id)
+            raise _refusal(f"{todo.name} has been claimed since.", todo.id)
         if restored.is_closed != todo.is_closed:
             moves.require_goal_open(self.tx.goal(todo.goal_id))
             if restored.is_closed and todo.open_gates:
@@ -168,10 +168,10 @@ class Undo(Operators):
         self._require_unchanged(card, gate._asdict(), {**answer.data, "answered_at": answer.at})
         for todo in gates.held_todos(self.db, gate.number):
             if todo.closed_at is not None and todo.closed_at >= answer.at:
-                raise _refusal(f"{todo.id} has been closed since.", todo.id)
+                raise _refusal(f"{todo.name} has been closed since.", todo.id)
             if holder := todo.live_holder(self.tx.now):
                 raise _refusal(
-                    f"{holder} holds {todo.id} and may have acted on the answer.", todo.id
+                    f"{holder} holds {todo.name} and may have acted on the answer.", todo.id
                 )
         unanswered = {"decision": None, "choice": None, "note": "", "answered_at": None}
         gates.update(self.db, gate.number, **unanswered, binding=True)

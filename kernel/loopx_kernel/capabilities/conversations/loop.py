@@ -149,7 +149,7 @@ class ConversationLoop(Operators):
                 return None
         if (todo.lease_expires or 0) - self.tx.now < (todo.lease_seconds or 0) * 0.75:
             Leases(self.tx).renew(todo.number)
-        return f"{todo.id} waits for a background job, until it ends or for {span(left)} more."
+        return f"{todo.name} waits for a background job, until it ends or for {span(left)} more."
 
     def stop_waiting(self) -> None:
         with self.db.reading():

@@ -89,13 +89,13 @@ class Flow:
         for step in self.steps.values():
             if step.each_follow_up and monitor.name in step.after:
                 if (last := self.todo_of(step.name)) and not last.is_closed:
-                    self.drop([last], f"Overtaken by {follow_up.id}.")
+                    self.drop([last], f"Overtaken by {follow_up.name}.")
                 self.started.steps[step.name] = {"has_gate": bool(step.gate)}
                 made.append(todo := self._make(step, [follow_up]))
                 if step.gate:
                     self.admit(step, todo, seen)
         self._save()
-        return " ".join(f"Next is {todo.id}: {clip(todo.title, _REPLY_BYTES)}" for todo in made)
+        return " ".join(f"Next is {todo.name}: {clip(todo.title, _REPLY_BYTES)}" for todo in made)
 
     def drop(self, cards: list[Todo], reason: str) -> None:
         """And close each gate that then holds nothing, so that the owner is not asked in vain."""
@@ -114,7 +114,7 @@ class Flow:
             name, wanted = step.when
             outcome, decider = self.plan.facts.get(f"{name}.outcome"), self.todo_of(name)
             if outcome and decider and decider.is_closed and outcome.text != wanted:
-                return f"Not needed: {decider.id} gave {outcome.text}."
+                return f"Not needed: {decider.name} gave {outcome.text}."
         if step.after and all(map(self._was_ruled_out, step.after)):
             return "Not needed: nor were the steps before it."
         return None
@@ -230,7 +230,7 @@ class Flow:
     def _hand_over(self, done: Todo, to: Todo | None, results: list[str]) -> None:
         """A brief shows its own todo's evidence, so that is where the next agent will look."""
         if to and results and to.number != done.number:
-            self._note(to, [f"From {done.id}: {results[0]}", *results[1:]])
+            self._note(to, [f"From {done.name}: {results[0]}", *results[1:]])
 
     def _exclude_authors(self, step: Step, todo: Todo) -> None:
         authors = self.tx.authors(todo) - {OWNER.id}
@@ -244,7 +244,7 @@ class Flow:
         lane = self.plan.lane
         leading_here = lane.ancestors(step.name) | {step.name}
         reopened = [
-            Lifecycle(self.tx).reopen(card.number, f"Sent back by {todo.id}")
+            Lifecycle(self.tx).reopen(card.number, f"Sent back by {todo.name}")
             for name in self.steps
             if name in leading_here and (name == target or target in lane.ancestors(name))
             if (card := self.todo_of(name)) and card.kind != "monitor"
@@ -254,11 +254,11 @@ class Flow:
         # Each round brings new evidence, so the rule for stuck todos would never end this loop.
         state["returns"] = state.get("returns", 0) + 1
         if state["returns"] % self.tx.goal().stuck_limit:
-            return f"{again.id} is open again."
+            return f"{again.name} is open again."
         question = (
-            f"{again.id} has been sent back {plural(state['returns'], 'time')}. "
+            f"{again.name} has been sent back {plural(state['returns'], 'time')}. "
             f"May it be tried again? {clip(again.title, _REPLY_BYTES)}"
         )
         context = clip("\n".join(results), _NOTE_BYTES)
         gate = self.tx.open_gate("sent_back", question, holds=[again], context=context)
-        return f"{again.id} is open again, behind gate {gate.id}."
+        return f"{again.name} is open again, behind gate {gate.name}."

@@ -36,7 +36,9 @@ def recur(
     flow = Flow.insert(tx, preset.goal_id, plan, digest=readback.digest, round_of=preset.id)
     flow.advance(seen)
     made = flow.cards()
-    tx.add_evidence(monitor, "note", f"Made {', '.join(todo.id for todo in made)}: {readback.text}")
+    tx.add_evidence(
+        monitor, "note", f"Made {', '.join(todo.name for todo in made)}: {readback.text}"
+    )
     return made[0]
 
 

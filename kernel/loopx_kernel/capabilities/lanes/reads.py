@@ -68,11 +68,11 @@ def _triage(read: Reading, goal_id: str, target: str) -> tuple[str, list[str]]:
         stuck += todos.in_stage(db, goal_id, "waiting", most, status="blocked")
 
     def open_gate(gate: Gate) -> str:
-        return f"{gate.id}, open {span(now - gate.asked_at)}: {summary(gate.question)}"
+        return f"{gate.name}, open {span(now - gate.asked_at)}: {summary(gate.question)}"
 
     def stale_claim(todo: Todo) -> str:
         ago = span(now - (todo.lease_expires or now))
-        return f"{todo.id}, {todo.holder}'s lease lapsed {ago} ago: {summary(todo.title)}"
+        return f"{todo.name}, {todo.holder}'s lease lapsed {ago} ago: {summary(todo.title)}"
 
     sections = _section("open gate", asked, open_gate)
     sections |= _section("stale claim", lapsed, stale_claim)
@@ -85,9 +85,9 @@ def _triage(read: Reading, goal_id: str, target: str) -> tuple[str, list[str]]:
 
 def _why_stuck(todo: Todo) -> str:
     if todo.status != "blocked":
-        return f"{todo.id}, no progress in its last turns: {summary(todo.title)}"
+        return f"{todo.name}, no progress in its last turns: {summary(todo.title)}"
     reason = f" ({summary(todo.reason)})" if todo.reason else ""
-    return f"{todo.id}, blocked by {todo.stopped_by}{reason}: {summary(todo.title)}"
+    return f"{todo.name}, blocked by {todo.stopped_by}{reason}: {summary(todo.title)}"
 
 
 def _section(noun: str, items: Sequence[_Item], line: Callable[[_Item], str]) -> dict[str, str]:

@@ -48,14 +48,14 @@ def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str
     except ValueError as error:
         form = evidence.template(step.evidence).replace("\n", "; ")
         advice = form and f"Give evidence in this form: {form}"
-        message = f"{todo.id} is not done: {error}."
+        message = f"{todo.name} is not done: {error}."
         raise Unproven("evidence_shape", message, advice, todo.id) from None
     seen = subjects.look(plan, flow.steps.values(), workdir, {})
 
     def conclude(tx: Transaction) -> str:
         flow = Flow.around(tx, todo)[0]
         if step.gate and not flow.is_approved(step, seen):
-            message = f"{todo.id} has changed since it was approved."
+            message = f"{todo.name} has changed since it was approved."
             raise Unproven("stale_evidence", message, "Claim it, and the owner is asked.", todo.id)
         # The next gate is about the tree with whatever this step's check has left in it.
         check = log.latest(tx.db, [todo.number], "check")
@@ -80,7 +80,7 @@ def _require_unchanged(plan: Plan, step: Step, todo: Todo, workdir: str) -> None
         pinned = plan.facts.get(name)
         if pinned and subjects.draft(workdir, pinned.text).digest != pinned.data:
             message = (
-                f"{todo.id} is not done: {pinned.text} is not what it was "
+                f"{todo.name} is not done: {pinned.text} is not what it was "
                 f"at step {name.partition('.')[0]} (sha256 {pinned.data[:12]})."
             )
             raise Unproven("stale_evidence", message, "Put it back as it was.", todo.id)

@@ -127,7 +127,7 @@ class Monitors(Operators):
         todo = self.tx.todo(ref)
         if monitor := store.find(self.db, todo.number):
             return monitor
-        message = f"{todo.id} is not a monitor."
+        message = f"{todo.name} is not a monitor."
         raise InvalidInput("not_a_monitor", message, records.LIST_MONITORS, todo.id)
 
     @view
@@ -181,7 +181,7 @@ class Monitors(Operators):
         monitor = self.get(ref)
         polls.require_watching(self.tx, monitor.todo)
         if monitor.provider == REPORTED and not monitor.has_expired(self.tx.now):
-            message = f"{monitor.todo.id} has no provider to poll."
+            message = f"{monitor.todo.name} has no provider to poll."
             raise Conflict("no_provider", message, records.REPORT_RESULT, monitor.todo.id)
         if monitor.provider == PRESET and not polls.is_due(self.tx, monitor):
             self.tx.require(rules.RECUR_EARLY)
@@ -245,7 +245,7 @@ class Monitors(Operators):
         monitor, caller = self.get(ref), self.tx.actor.id
         todo = monitor.todo
         if monitor.provider != REPORTED:
-            message = f"{todo.id} takes its results from the {monitor.provider} provider alone."
+            message = f"{todo.name} takes its results from the {monitor.provider} provider alone."
             raise Conflict("has_provider", message, records.POLL_MONITOR, todo.id)
         is_own = todo.assignee in (None, caller) and caller not in todo.excluded
         self.tx.require(rules.REPORT if is_own else rules.REPORT_FOR_ANOTHER, todo)

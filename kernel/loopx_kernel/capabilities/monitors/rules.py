@@ -11,7 +11,7 @@ WATCH_WITH_CODE = Act("add a monitor whose provider runs code")
 WATCH_OUTSIDE = Act("watch a path outside the project")
 RECUR_EARLY = Act("run a preset before it is due")
 REPORT = Act("report on a monitor", ANYONE)
-REPORT_FOR_ANOTHER = Act("report on {todo.id}, which is not this agent's")
+REPORT_FOR_ANOTHER = Act("report on {todo.name}, which is not this agent's")
 
 # In cadences. The cap bounds how late a change can be seen.
 MAX_BACKOFF = 4

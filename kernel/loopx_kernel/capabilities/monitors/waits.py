@@ -24,7 +24,7 @@ def condition(read: Reading, todo: Todo, kind: str, subject: str) -> str | None:
     if kind == "monitor_changed":
         other = awaited(read, todo, subject)
         if other.kind != "monitor":
-            message = f"{other.id} is not a monitor."
+            message = f"{other.name} is not a monitor."
             raise InvalidInput("invalid_condition", message, subject=other.id)
         moves.require_open(other)
         return f"{kind}:{other.id}"
@@ -60,14 +60,14 @@ def wake_for_merge(tx: Transaction, monitor: Monitor, facts: Mapping[str, object
 def _ask_about(tx: Transaction, stranded: Sequence[Todo], cause: str) -> None:
     """What they waited for will never come. They neither sleep on nor go ahead unasked."""
     if stranded:
-        ids = summary(", ".join(dict.fromkeys(todo.id for todo in stranded)))
+        ids = summary(", ".join(dict.fromkeys(todo.name for todo in stranded)))
         question = f"{cause} May {ids} go ahead anyway?"
         tx.as_kernel(stranded[0].goal_id).open_gate("monitor", question, holds=stranded)
 
 
 def ask_about_sleepers(tx: Transaction, monitor: Todo) -> None:
     """For a monitor that is being closed, and so will never see a change."""
-    cause = f"Monitor {monitor.id} ({summary(monitor.title)}) was closed before it saw a change."
+    cause = f"Monitor {monitor.name} ({summary(monitor.title)}) was closed before it saw a change."
     _ask_about(tx, tx.wake(f"monitor_changed:{monitor.id}", monitor.goal_id), cause)
 
 
@@ -82,7 +82,7 @@ def expire(kernel: Transaction, number: int) -> None:
     stranded = [later for later in todos.dependants(kernel.db, number) if not later.is_closed]
     for kind in ("monitor_changed", "todo_done"):
         stranded += kernel.wake(f"{kind}:{todo.id}", todo.goal_id)
-    _ask_about(kernel, stranded, f"Monitor {todo.id} ({summary(todo.title)}) has expired.")
+    _ask_about(kernel, stranded, f"Monitor {todo.name} ({summary(todo.title)}) has expired.")
     kernel.move(_EXPIRE, todo, "expired")
     # Or reopening it would only have it expire again.
     store.update(kernel.db, number, expires_at=None)

@@ -78,7 +78,7 @@ class Notices(Operators):
         if gate.decision is not None:
             return None
         options = "".join(f"\n{number} {text}" for number, text in enumerate(gate.options, 1))
-        return f"{gate.goal_id} needs you ({gate.id}): {gate.question}{options}"
+        return f"{gate.goal_id} needs you ({gate.name}): {gate.question}{options}"
 
     def _deliver(self, event: Event, goal: Goal, text: str) -> bool:
         failure, output = _run(self.tx.project.root, event, goal, text)

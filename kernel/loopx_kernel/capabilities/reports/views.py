@@ -53,7 +53,7 @@ _PARTS = {
     "evidence": (
         10,
         "A turn has gone from claim to spend, with evidence.",
-        "No turn has been settled with evidence yet.",
+        "No turn has ended with evidence yet.",
         Remedy("", "Watch one turn through before you leave it."),
     ),
 }

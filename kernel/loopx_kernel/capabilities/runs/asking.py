@@ -46,7 +46,7 @@ def after_cycle(
 
 
 def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
-    during = f"during cycle {cycle.number} on {cycle.todo_id}"
+    during = f"during cycle {cycle.number} on #{cycle.todo}"
     stop = "pause the goal" if holds_goal else "block the todo"
     if not outcome.trespasses:
         return (
@@ -102,14 +102,14 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
     can_wait = is_broken and store.shares_check(tx.db, todo, within=run)
     if is_broken:
         question = (
-            f"The check still fails after {tried} on {todo.id}. Other todos share it, so none "
+            f"The check still fails after {tried} on {todo.name}. Other todos share it, so none "
             "is tried until you answer. How should the run go on?"
         )
         parts.insert(0, _about_broken_check(todo, can_wait=can_wait))
         store.update_cycle(tx.db, cycle.id, failing_check=store.check_of(tx.db, todo))
     else:
         question = (
-            f"{todo.id} is not done after {tried}. May it be tried again? "
+            f"{todo.name} is not done after {tried}. May it be tried again? "
             f"Last note: {summary(outcome.notes, 300)}"
         )
     return tx.open_gate(
@@ -124,14 +124,14 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
 
 def _about_broken_check(todo: Todo, *, can_wait: bool) -> str:
     advice = (
-        f"If the check should pass already, mend it or say how, and have {todo.id} tried again."
+        f"If the check should pass already, mend it or say how, and have {todo.name} tried again."
     )
     if can_wait:
         advice += (
             f' If it cannot pass until all the todos are done, choose "{CHECK_LAST}": the critic '
             "alone then grades the others, and the last must pass the check."
         )
-    return f"{advice} Reject to block {todo.id} and try the next todo."
+    return f"{advice} Reject to block {todo.name} and try the next todo."
 
 
 def waive_check_if_put_off(tx: Transaction, run: Run, todo: Todo) -> None:

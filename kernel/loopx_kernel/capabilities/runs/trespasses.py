@@ -33,11 +33,11 @@ def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
         gate = gates.get(read.db, number)
         if gate.decision is None:
             message = (
-                f"This folder waits for the owner's answer to {gate.id} of {gate.goal_id}. "
+                f"This folder waits for the owner's answer to {gate.name} of {gate.goal_id}. "
                 "It holds a change that a run should not have made."
             )
             return Gated("gated", message, subject=gate.id)
-        message = f"This folder still holds the change that the owner rejected in {gate.id}."
+        message = f"This folder still holds the change that the owner rejected in {gate.name}."
         return Gated("gated", message, PUT_BACK, gate.id)
     if for_proof and first_here(_IN_MID_CYCLE):
         from loopx_kernel.capabilities.runs.records import RUNNER

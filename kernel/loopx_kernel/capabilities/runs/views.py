@@ -196,7 +196,7 @@ class RunViews(Reader):
             return Step("waiting", decision.reason, wait_seconds=decision.hint.wait_seconds)
         gate = store.check_gate(self.db, decision.todo)
         if gate and not (asked := todos.get(self.db, gate)).is_closed:
-            reason = f"The check fails, so the run waits for the owner's answer to {asked.id}."
+            reason = f"The check fails, so the run waits for the owner's answer to {asked.name}."
             return Step("waiting", reason)
         if run.resumes_at and (seconds := run.resumes_at - self.read.now) > 0:
             reason = rules.waiting_until(run.resumes_at)

@@ -136,7 +136,7 @@ class GoalImport(Operators):
         if old.unapproved_risk:
             gate_risk(self.tx, todos.update(self.db, todo.number, risk=old.unapproved_risk))
             self._remarks.append(
-                f"{todo.id} needs a decision that no gate asked for; it now has one"
+                f"{todo.name} needs a decision that no gate asked for; it now has one"
             )
         if old.lease:
             self._restore_lease(goal, todo, old.lease)
@@ -144,7 +144,7 @@ class GoalImport(Operators):
             try:
                 Lifecycle(self.tx).defer(todo.number, old.resume_when, todo.reason)
             except (InvalidInput, NotFound, Gated) as refusal:
-                self._remarks.append(f"{todo.id} will not wake by itself: {refusal.message}")
+                self._remarks.append(f"{todo.name} will not wake by itself: {refusal.message}")
 
     def _restore_gate(self, todo: Todo, gate: PastGate) -> None:
         held = [todos.get(self.db, self._numbers[alias]) for alias in gate.holds]
@@ -161,7 +161,7 @@ class GoalImport(Operators):
     def _restore_lease(self, goal: Goal, todo: Todo, lease: PastLease) -> None:
         holder = inputs.agent_id(lease.holder)
         if holder in todo.excluded:
-            self._remarks.append(f"{todo.id} is not claimed: it excludes {holder}, who held it")
+            self._remarks.append(f"{todo.name} is not claimed: it excludes {holder}, who held it")
             return
         goals.save_agent(self.db, goal.id, holder, last_seen=None)
         expires_at = lease.expires_at or self.tx.now + goal.lease_seconds
@@ -220,6 +220,6 @@ class GoalImport(Operators):
             goals.save_agent(self.db, goal.id, inputs.agent_id(spend.agent), last_seen=spend.at)
             row = {"goal_id": goal.id, "budget_id": goal.budget_id, "agent": spend.agent}
             row |= {"todo": self._numbers.get(spend.todo or "")}
-            row |= {"slots": inputs.count(spend.slots, "number of slots")}
+            row |= {"slots": inputs.count(spend.slots, "number of turns")}
             row |= {"started_at": spend.at, "settled_at": spend.at, "voided_at": spend.voided_at}
             self.db.insert("turns", row | {"written_back": True, "progressed": True})

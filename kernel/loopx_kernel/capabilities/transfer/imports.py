@@ -233,7 +233,7 @@ class Imports(Operators):
         shown = self._proofs.get(todo.number, unseen)
         demands = completion.decide(self.tx, shown.request)
         if isinstance(demands, completion.Demands) and demands.inquiries:
-            raise Unproven("evidence_required", f"{todo.id} is a step whose evidence is judged.")
+            raise Unproven("evidence_required", f"{todo.name} is a step whose evidence is judged.")
         if todo.kind == "agent":
             checks.require_no_hold(self.tx, shown.workdir)
         completion.commit(self.tx, shown)

@@ -134,6 +134,11 @@ class Todo(Record):
     open_gates: int
 
     @property
+    def name(self) -> str:
+        """How a sentence names it. `id` is for flags and JSON."""
+        return f"#{self.number}"
+
+    @property
     def is_closed(self) -> bool:
         return self.closed_at is not None
 
@@ -163,6 +168,10 @@ class Gate(Record):
     """What a program printed that bears on the question. It is never published."""
     verdict: int | None
     """The failed review that it shows, and that approving it overrules."""
+
+    @property
+    def name(self) -> str:
+        return f"#{self.number}"
 
     @property
     def answer(self) -> str:

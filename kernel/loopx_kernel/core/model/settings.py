@@ -37,7 +37,7 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "notify_command": _optional(lambda value: inputs.short_text(value, "notify command")),
     "stuck_limit": lambda value: inputs.count(value, "stuck limit", 1, 1_000),
     "lease_seconds": inputs.lease_seconds,
-    "slots": lambda value: inputs.count(value, "number of slots"),
+    "slots": lambda value: inputs.count(value, "number of turns"),
     "window_seconds": lambda value: inputs.count(value, "window in seconds", 1, 366 * 86_400),
     "compute": lambda value: inputs.amount(value, "compute share", 0, 1),
     "max_tokens": _optional(lambda value: inputs.count(value, "token cap")),

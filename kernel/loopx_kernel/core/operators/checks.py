@@ -46,7 +46,7 @@ def run(
         goal = tx.goal(todo.goal_id)
         command = proof.check_for(todo, goal)
         if command is None:
-            raise NotFound("no_check", f"{todo.id} has no check.", subject=todo.id)
+            raise NotFound("no_check", f"{todo.name} has no check.", subject=todo.id)
         known_writes = log.writes_of_check(tx.db, goal.id, command)
     probe = Probe(command, workdir, goal.check_seconds, tx.caller.confined_to(workdir), on_output)
     is_sandboxed = tx.caller.confine is not None and tx.caller.confine_is_sandbox
@@ -86,7 +86,7 @@ def require_pass(read: Reading, result: Evidence) -> str:
     with read.db.reading():
         todo = todos.get(read.db, result.todo)
         tries = proof.tries_left(*read.judged_turns(todo))
-    message = f"{todo.id} is not done: {summary(result.text).rstrip('.')}."
+    message = f"{todo.name} is not done: {summary(result.text).rstrip('.')}."
     if result.passed is None:
         raise Unproven("check_required", message, "Try again when nothing disturbs it.", todo.id)
     if read.actor.is_owner:

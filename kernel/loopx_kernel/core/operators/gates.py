@@ -122,10 +122,10 @@ class Gates(Operators):
         if gate.decision:
             if (gate.decision, gate.choice, gate.note) == (decision, choice, note):
                 return gate
-            message = f"{gate.id} has been answered already."
+            message = f"{gate.name} has been answered already."
             raise Conflict("gate_answered", message, subject=gate.id)
         if decision == "approve" and gate.options and not (choice or note):
-            message = f"{gate.id} offers choices, so a bare yes does not answer it."
+            message = f"{gate.name} offers choices, so a bare yes does not answer it."
             advice = f"Choose one ({_listed(gate)}), or say in words what you want."
             raise InvalidInput("choice_required", message, advice, gate.id)
         binding = decision == "reject" and gate.covers == "agent"
@@ -140,12 +140,12 @@ class Gates(Operators):
                 # Only those that the owner was shown: a todo added since must ask for itself.
                 held = gates.held_todos(self.db, risky.number)
                 if all(gate in gates.on_todo(self.db, todo.number) for todo in held):
-                    self.answer(risky, decision, note=f"Decided by {gate.id}")
+                    self.answer(risky, decision, note=f"Decided by {gate.name}")
         return gate
 
     def _act_on(self, gate: Gate) -> None:
         tx, goal, is_no = self.tx, self.tx.goal(gate.goal_id), gate.decision == "reject"
-        refusal = f"The owner said no to {gate.id}" + (f": {gate.note}" if gate.note else "")
+        refusal = f"The owner said no to {gate.name}" + (f": {gate.note}" if gate.note else "")
         for todo in gates.held_todos(self.db, gate.number):
             if not todo.is_closed:
                 waived = todo.waived_verdict
@@ -189,4 +189,4 @@ def _option(gate: Gate, given: str | int) -> str:
             return candidates[0]
     listed = _listed(gate)
     hint = f"Its options are: {listed}." if listed else "It has none; approve or reject it."
-    raise InvalidInput("unknown_option", f"{gate.id} has no option {str(given)[:80]!r}.", hint)
+    raise InvalidInput("unknown_option", f"{gate.name} has no option {str(given)[:80]!r}.", hint)

@@ -93,7 +93,7 @@ class Goals(Operators):
             if goal.status == "active":
                 who = self.tx.claimant(goal)
                 if who.stopped_by:
-                    return f"{who.stopped_by.id} stopped it"
+                    return f"{who.stopped_by.name} stopped it"
                 if not authority.is_admitted(goal, who.agent):
                     return f"it was not on the roster of {goal.id}"
         return None
@@ -146,7 +146,7 @@ class Goals(Operators):
             try:
                 scope.require_within(todo.write_scope + todo.lease_scope, bound)
             except InvalidInput as refusal:
-                message, advice = f"{todo.id}: {refusal.message}", "Narrow that todo first."
+                message, advice = f"{todo.name}: {refusal.message}", "Narrow that todo first."
                 raise InvalidInput(refusal.code, message, advice, todo.id) from None
 
     @operator

@@ -71,7 +71,7 @@ def take(
     if not tx.actor.is_owner and (hold := tx.hold_on(tx.project.workdir)):
         raise hold
     if todo.stuck and not tx.actor.is_owner:
-        message = f"{todo.id} is stuck, and goes to the owner."
+        message = f"{todo.name} is stuck, and goes to the owner."
         raise Conflict("todo_stuck", message, subject=todo.id)
     tx.clear_the_way(todo, globs)
     is_same_lease = is_mine and key == todo.lease_key

@@ -32,7 +32,7 @@ def awaited(read: Reading, todo: Todo, ref: str) -> Todo:
     """The todo that a deferral names."""
     other = read.as_kernel(todo.goal_id).todo(ref)
     if todos.depends_on(read.db, other.number, todo.number):
-        message = f"{todo.id} cannot wait for {other.id}: that would make a cycle."
+        message = f"{todo.name} cannot wait for {other.name}: that would make a cycle."
         raise InvalidInput("dependency_cycle", message, subject=todo.id)
     return other
 
@@ -123,7 +123,7 @@ class Lifecycle(Operators):
         self._movable(old, moves.SUPERSEDE, authority.SUPERSEDE)
         if old.kind == "monitor":
             advice = "Drop it and add another."
-            raise Conflict("is_monitor", f"{old.id} is a monitor.", advice, old.id)
+            raise Conflict("is_monitor", f"{old.name} is a monitor.", advice, old.id)
         goal = tx.goal(old.goal_id)
         inherited = {name: getattr(old, name) for name in _INHERITED} | validated(tx, goal, fields)
         if inherited["assignee"] != old.assignee:
@@ -136,7 +136,7 @@ class Lifecycle(Operators):
         self._hand_over(old, new)
         if not old.open_gates:
             gate_risk(tx, new)  # An approval was for the old wording.
-        reason = inputs.body(reason, "reason") or f"superseded by {new.id}"
+        reason = inputs.body(reason, "reason") or f"superseded by {new.name}"
         tx.move(moves.SUPERSEDE, old, reason, superseded_by=new.number)
         return tx.reassess(new.number)
 
@@ -158,7 +158,7 @@ class Lifecycle(Operators):
         tx.require(authority.REOPEN)
         todo = tx.todo(ref)
         if todo.kind == "gate" and todo.is_closed:
-            message = f"{todo.id} has been answered."
+            message = f"{todo.name} has been answered."
             raise Conflict("gate_answered", message, "Ask a new gate.", todo.id)
         moves.require_goal_open(tx.goal(todo.goal_id))
         if not todo.is_closed:

@@ -87,15 +87,15 @@ def is_repeat(read: Reading, twin: Todo, values: dict[str, Any], needs: list[Tod
 def add_dependency(tx: Transaction, todo: Todo, other: Todo) -> bool:
     """False if the todo came after the other already."""
     if other.goal_id != todo.goal_id:
-        message = f"{other.id} belongs to goal {other.goal_id}."
+        message = f"{other.name} belongs to goal {other.goal_id}."
         raise InvalidInput("other_goal", message, subject=other.id)
     if other.kind == "gate":
         # A mere dependency would be met by a rejection too.
         if gates.get(tx.db, other.number).decision == "reject":
-            raise Conflict("gated", f"The owner said no to {other.id}.", subject=other.id)
+            raise Conflict("gated", f"The owner said no to {other.name}.", subject=other.id)
         return gates.hold(tx.db, other.number, todo.number)
     if todos.depends_on(tx.db, other.number, todo.number):
-        message = f"{todo.id} cannot come after {other.id}: that would make a cycle."
+        message = f"{todo.name} cannot come after {other.name}: that would make a cycle."
         raise InvalidInput("dependency_cycle", message, subject=todo.id)
     return todos.link(tx.db, todo.number, other.number)
 
@@ -194,7 +194,7 @@ class Todos(Operators):
         moves.require_open(todo)
         self.tx.require(authority.LINK, todo)
         if add_dependency(self.tx, todo, other):
-            self.tx.log(events.TODO_LINKED, todo, f"after {other.id}", needs=other.number)
+            self.tx.log(events.TODO_LINKED, todo, f"after {other.name}", needs=other.number)
         return todos.get(self.db, todo.number)
 
     @operator
@@ -203,6 +203,6 @@ class Todos(Operators):
         todo, other = self.tx.todo(ref), self.tx.todo(after)
         moves.require_not_gate(other)
         if todos.unlink(self.db, todo.number, other.number):
-            text = f"no longer after {other.id}"
+            text = f"no longer after {other.name}"
             self.tx.log(events.TODO_UNLINKED, todo, text, needs=other.number)
         return todos.get(self.db, todo.number)

@@ -14,7 +14,7 @@ from loopx_kernel.core.model.refusals import (
     NotFound,
     Stopped,
 )
-from loopx_kernel.core.model.text import money, plural
+from loopx_kernel.core.model.text import money
 from loopx_kernel.core.operators import leases
 from loopx_kernel.core.operators.housekeeping import Housekeeping
 from loopx_kernel.core.reading import Caller
@@ -324,7 +324,7 @@ class Turns(Operators):
 
 def _spend(slots: int, tokens: int | None, cost: float | None) -> _Spend:
     return _Spend(
-        inputs.count(slots, "number of slots", 1, 1_000_000),
+        inputs.count(slots, "number of turns", 1, 1_000_000),
         None if tokens is None else inputs.count(tokens, "number of tokens"),
         None if cost is None else inputs.amount(cost, "cost"),
     )
@@ -333,4 +333,5 @@ def _spend(slots: int, tokens: int | None, cost: float | None) -> _Spend:
 def _describe(turn: Turn) -> str:
     tokens = f", {turn.tokens:,} tokens" if turn.tokens else ""
     cost = f", {money(turn.cost)}" if turn.cost else ""
-    return f"turn {turn.id}, {plural(turn.slots, 'slot')}{tokens}{cost}"
+    weight = f", counted as {turn.slots:,}" if turn.slots > 1 else ""
+    return f"turn {turn.id}{weight}{tokens}{cost}"

@@ -40,13 +40,13 @@ def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
 
     if not folders:
         if for_check and here == root and traces.has_worktrees(root):
-            message = f"There is no record of which worktree holds the work on {todo.id}."
+            message = f"There is no record of which worktree holds the work on {todo.name}."
             advice = "Do this from that worktree. If the work is here, claim the todo from here."
             raise Unproven("workplace_unknown", message, advice, todo.id)
         return here
     found = traces.choose(root, folders, since)
     if found is None and for_check:
-        message = f"{todo.id} was worked on in {folders[0]}, which is gone."
+        message = f"{todo.name} was worked on in {folders[0]}, which is gone."
         advice = "If the work is here now, claim the todo again from here."
         raise Unproven("workplace_gone", message, advice, todo.id)
     return found or here

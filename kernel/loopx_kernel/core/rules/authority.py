@@ -50,17 +50,17 @@ DECLARE = Act("declare capabilities", AGENTS)
 ACKNOWLEDGE = Act("acknowledge a schedule", AGENTS)
 HOLD = Act("use a lease", _HOLDERS)
 
-EDIT = Act("edit {todo.id}, which is not this agent's", _STAKEHOLDERS)
-LINK = Act("add a dependency to {todo.id}, which is not this agent's", _STAKEHOLDERS)
-BLOCK = Act("block {todo.id}, which is not this agent's", _STAKEHOLDERS)
-DEFER = Act("defer {todo.id}, which is not this agent's", _STAKEHOLDERS)
+EDIT = Act("edit {todo.name}, which is not this agent's", _STAKEHOLDERS)
+LINK = Act("add a dependency to {todo.name}, which is not this agent's", _STAKEHOLDERS)
+BLOCK = Act("block {todo.name}, which is not this agent's", _STAKEHOLDERS)
+DEFER = Act("defer {todo.name}, which is not this agent's", _STAKEHOLDERS)
 DROP = Act("drop {todo.id}, which is not this agent's", _STAKEHOLDERS)
-SUPERSEDE = Act("supersede {todo.id}, which is not this agent's", _STAKEHOLDERS)
+SUPERSEDE = Act("supersede {todo.name}, which is not this agent's", _STAKEHOLDERS)
 GIVE_UP_ON = Act("drop a todo that someone else added", ("owner", "author"))
 DESCRIBE = Act("change the description of someone else's todo", ("owner", "author"))
 # Or an author could take back the review that it had handed to a peer.
-REASSIGN = Act("take {todo.id} from {todo.assignee}", ("owner", "assignee"))
-CHANGE_STOP = Act("change {todo.id}, which someone else stopped", ("owner", "stopper"))
+REASSIGN = Act("take {todo.name} from {todo.assignee}", ("owner", "assignee"))
+CHANGE_STOP = Act("change {todo.name}, which someone else stopped", ("owner", "stopper"))
 
 ANSWER = Act("answer a gate", remedy="")
 RESUME = Act("resume a goal", remedy="")
@@ -132,32 +132,34 @@ def require_on_roster(goal: Goal, agent_id: str, agent: Agent | None) -> None:
 
 def require_fence(todo: Todo, fence: Fence) -> None:
     if fence.key is not None and fence.key != todo.lease_key:
-        message = f"The lease on {todo.id} has another key."
+        message = f"The lease on {todo.name} has another key."
         raise Conflict("todo_lease_conflict", message, subject=todo.id)
     if fence.version is not None and fence.version != todo.lease_version:
-        message = f"The lease on {todo.id} is at version {todo.lease_version}, not {fence.version}."
+        message = (
+            f"The lease on {todo.name} is at version {todo.lease_version}, not {fence.version}."
+        )
         raise Conflict("version_mismatch", message, subject=todo.id)
 
 
 def not_holder(actor: Actor, todo: Todo) -> Conflict:
     if todo.holder is not None:
-        message = f"{todo.id} is held by {todo.holder}, not by {actor.id}."
+        message = f"{todo.name} is held by {todo.holder}, not by {actor.id}."
         return Conflict("todo_lease_conflict", message, "Take other work.", todo.id)
     is_over = f"It is {todo.status}; name the todo that you mean."
     advice = is_over if todo.is_closed else "Claim it first."
-    return Conflict("not_holder", f"{actor.id} does not hold {todo.id}.", advice, todo.id)
+    return Conflict("not_holder", f"{actor.id} does not hold {todo.name}.", advice, todo.id)
 
 
 def self_review(actor: Actor, todo: Todo, authors: Collection[str]) -> NotAllowed | None:
     if actor.is_owner or actor.id not in authors:
         return None
-    message = f"{actor.id} worked on {todo.id} and cannot review it."
+    message = f"{actor.id} worked on {todo.name} and cannot review it."
     advice = "The verdict must come from a peer or the owner."
     return NotAllowed("self_review", message, advice, todo.id)
 
 
 def require_version(subject: Goal | Todo, expected: int | None) -> None:
     if expected not in (None, subject.version):
-        name = subject.id if isinstance(subject, Todo) else f"Goal {subject.id}"
+        name = subject.name if isinstance(subject, Todo) else f"Goal {subject.id}"
         message = f"{name} changed meanwhile (version {subject.version}, not {expected})."
         raise Conflict("stale_edit", message, "Read it again and redo the edit.", subject.id)

@@ -19,7 +19,7 @@ _MOST_AWAITED = 4
 def _cap_reached(quota: Quota, now: float) -> str | None:
     budget = quota.budget
     if budget.allowed_slots == 0:
-        return "The budget allows 0 slots."
+        return "The budget allows 0 turns."
     if budget.deadline is not None and now >= budget.deadline:
         return f"The deadline passed at {iso(budget.deadline)}."
     if budget.max_turns is not None and budget.turns >= budget.max_turns:
@@ -41,7 +41,7 @@ def exhaustion(quota: Quota, now: float) -> OverBudget | None:
         return None
     return OverBudget(
         "throttled",
-        f"{quota.spent_slots:,} of {allowed:,} slots are spent; "
+        f"{quota.spent_slots:,} of {allowed:,} turns are spent; "
         f"budget returns in {span((quota.returns_at or now) - now)}.",
     )
 
@@ -82,6 +82,6 @@ def turn_bound(budget: Budget, gate: Gate) -> int:
         return budget.turns + int(number)
     if budget.max_turns is not None:
         return budget.max_turns
-    message = f"{gate.id} asks for a number of turns."
+    message = f"{gate.name} asks for a number of turns."
     advice = 'Choose one of its options, or answer in the form "3 more turns".'
     raise InvalidInput("choice_required", message, advice, gate.id)

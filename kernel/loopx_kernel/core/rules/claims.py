@@ -57,9 +57,9 @@ def require_unhindered(who: Claimant, what: Candidate) -> None:
         if gate.decision is None:
             raise gated(gate, todo.id)
     moves.require(moves.COMPLETE, todo)
-    if unmet := [other.id for other in what.dependencies if not other.is_closed]:
+    if unmet := [other.name for other in what.dependencies if not other.is_closed]:
         more = f" and {len(unmet) - 5} more" if len(unmet) > 5 else ""
-        message = f"{todo.id} comes after {', '.join(unmet[:5])}{more}."
+        message = f"{todo.name} comes after {', '.join(unmet[:5])}{more}."
         raise Conflict("unmet_dependency", message, subject=todo.id)
     if todo.kind == "agent" and who.stopped_by:
         raise gated(who.stopped_by)
@@ -69,9 +69,9 @@ def gated(gate: Gate, what: str | None = None) -> Gated:
     """By default, `what` it holds back is its agent or its goal."""
     what, question = what or gate.agent or f"Goal {gate.goal_id}", summary(gate.question)
     if gate.decision == "reject":
-        message = f"{what} is stopped: the owner said no to {gate.id}: {question}"
+        message = f"{what} is stopped: the owner said no to {gate.name}: {question}"
     else:
-        message = f"{what} waits for the owner's answer to {gate.id}: {question}"
+        message = f"{what} waits for the owner's answer to {gate.name}: {question}"
     return Gated("gated", message, subject=gate.id)
 
 
@@ -79,7 +79,7 @@ def require_free(todo: Todo, actor: Actor, now: float) -> None:
     holder = todo.live_holder(now)
     if holder not in (None, actor.id):
         message = (
-            f"{todo.id} is held by {holder} for {span((todo.lease_expires or now) - now)} more."
+            f"{todo.name} is held by {holder} for {span((todo.lease_expires or now) - now)} more."
         )
         advice = "Release it first." if actor.is_owner else "Take other work."
         raise Conflict("todo_lease_conflict", message, advice, todo.id)
@@ -103,7 +103,7 @@ def misfit(todo: Todo, agent: str, capabilities: Collection[str]) -> Refusal | N
         ("missing_capability", missing, f"needs {', '.join(sorted(missing))}, which {agent} lacks"),
     ):
         if is_so:
-            return NotAllowed(code, f"{todo.id} {words}.", subject=todo.id)
+            return NotAllowed(code, f"{todo.name} {words}.", subject=todo.id)
     return None
 
 
@@ -119,7 +119,7 @@ def require_no_overlap(todo: Todo, rivals: Sequence[Todo], now: float) -> None:
     for rival in rivals:
         if rival.live_holder(now):
             message = (
-                f"{todo.id} would write where {rival.holder} is writing for {rival.id} "
+                f"{todo.name} would write where {rival.holder} is writing for {rival.name} "
                 f"({summary(', '.join(rival.lease_scope))})."
             )
             raise Conflict("write_scope_conflict", message, "Take other work.", todo.id)

@@ -75,9 +75,9 @@ def require(move: Move, todo: Todo) -> None:
 
 def wrong_status(todo: Todo) -> Conflict:
     if todo.is_closed:
-        return Conflict("todo_closed", f"{todo.id} is already {todo.status}.", subject=todo.id)
+        return Conflict("todo_closed", f"{todo.name} is already {todo.status}.", subject=todo.id)
     why = summary(todo.reason or todo.resume_when or "").rstrip(".")
-    message = f"{todo.id} is {todo.status}: {why}." if why else f"{todo.id} is {todo.status}."
+    message = f"{todo.name} is {todo.status}: {why}." if why else f"{todo.name} is {todo.status}."
     return Conflict(f"todo_{todo.status}", message, subject=todo.id)
 
 
@@ -88,7 +88,7 @@ def require_open(todo: Todo) -> None:
 
 def require_not_gate(todo: Todo) -> None:
     if todo.kind == "gate":
-        raise Gated("is_gate", f"{todo.id} is a gate.", remedies.ANSWER_GATE, todo.id)
+        raise Gated("is_gate", f"{todo.name} is a gate.", remedies.ANSWER_GATE, todo.id)
 
 
 def require_goal_open(goal: Goal) -> None:

@@ -27,7 +27,7 @@ def require_evidence(actor: Actor, todo: Todo, observation: Evidence | None) -> 
     if observation is None or (observation.author, observation.turn) != (actor.id, todo.last_turn):
         raise Unproven(
             "evidence_required",
-            f"{todo.id} cannot be completed without evidence.",
+            f"{todo.name} cannot be completed without evidence.",
             remedies.GIVE_EVIDENCE,
             todo.id,
         )
@@ -38,10 +38,10 @@ def require_passed_check(
 ) -> None:
     if result is None or result.command != command or not result.passed:
         raise Unproven(
-            "check_required", f"{todo.id} has not passed its check.", "Run the check.", todo.id
+            "check_required", f"{todo.name} has not passed its check.", "Run the check.", todo.id
         )
     if result.tree not in trees[-1:]:
-        message = f"The check on {todo.id} is stale: files have changed since it passed."
+        message = f"The check on {todo.name} is stale: files have changed since it passed."
         raise Unproven("stale_evidence", message, "Run the check again.", todo.id)
 
 
@@ -54,15 +54,15 @@ def require_passed_verdict(
     todo: Todo, verdict: Evidence, trees: Collection[str], workdir: str
 ) -> None:
     if not verdict.passed:
-        message = f"The latest review of {todo.id}, by {verdict.author}, was not a pass."
+        message = f"The latest review of {todo.name}, by {verdict.author}, was not a pass."
         raise Unproven(
             "verdict_not_passed", message, "Mend the work and have it reviewed again.", todo.id
         )
     if verdict.tree not in trees and verdict.workdir != workdir:
-        message = f"The verdict on {todo.id} is about {verdict.workdir}, whose files differ."
+        message = f"The verdict on {todo.name} is about {verdict.workdir}, whose files differ."
         raise Unproven("stale_evidence", message, f"Have it reviewed from {workdir}.", todo.id)
     if verdict.tree not in trees:
-        message = f"The verdict on {todo.id} is stale: files have changed since it was given."
+        message = f"The verdict on {todo.name} is stale: files have changed since it was given."
         raise Unproven("stale_evidence", message, "Have it reviewed again.", todo.id)
 
 

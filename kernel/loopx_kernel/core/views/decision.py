@@ -104,7 +104,7 @@ def _judged(read: Reading, who: Claimant, todo: Todo) -> _Finding:
         claims.require_claimable(who, read.candidate(todo))
     except Refusal as refusal:
         return _refused(refusal)
-    reason = f"{todo.id} is {'yours' if todo.holder == who.actor.id else 'ready'}."
+    reason = f"{todo.name} is {'yours' if todo.holder == who.actor.id else 'ready'}."
     return _Finding("ready", "ready", reason, todo.id, todo=todo)
 
 
@@ -134,7 +134,7 @@ def _pick(
         return _refused(claims.gated(gate, "The remaining work"))
     if due:
         return _Finding(
-            "waiting", "monitor_due", f"Monitor {due.id} is due.", due.id, remedies.POLL
+            "waiting", "monitor_due", f"Monitor {due.name} is due.", due.id, remedies.POLL
         )
     if misfit:
         return misfit._replace(reason=f"Nothing ready is free to take: {misfit.reason}")

@@ -155,7 +155,7 @@ class Views(Reader):
         found = turns.settled_between(self.db, self.read.goal().id, time - 1e-6, time + resolution)
         if len(found) == 1:
             return found[0]
-        message = f"{len(found) or 'No'} turns were settled at that time."
+        message = f"{len(found) or 'No'} turns ended at that time."
         raise NotFound("no_turn", message, remedies.NAME_TURN)
 
     @view
