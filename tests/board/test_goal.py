@@ -167,7 +167,7 @@ async def test_the_budget_view_says_why_the_loop_stopped_and_voids_a_slot(
     async with board() as b:
         await b.press("V")
         for part in (
-            "2 of 2 slots are spent",
+            "2 of 2 turns are spent",
             "1 settled",
             "1 unsettled",
             "enough to run in 23h",

@@ -82,7 +82,7 @@ def test_a_limit_is_applied_and_printed(loopx, owner, alice, spelling):
     """Failure case: A limit that was never applied."""
     assert "--execute" in loopx("configure-goal", *spelling).stdout
     assert owner.views.decision().quota.budget.slots == 100
-    assert "0/3 slots" in loopx("configure-goal", *spelling, "--execute").stdout
+    assert "0/3 turns" in loopx("configure-goal", *spelling, "--execute").stdout
     for number in range(4):
         owner.todos.add(f"Item {number}")
     for _ in range(3):

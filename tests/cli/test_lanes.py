@@ -84,7 +84,7 @@ def test_an_agent_is_told_the_shape_and_then_the_judgment(loopx, project, folder
     assert loopx.json(*finish, "It is better", code=1)["error_code"] == "evidence_shape"
     assert "promote: loss 6 -> 5.03333" in loopx(*finish, "baseline=a.csv; candidate=b.csv").stdout
 
-    assert "todo_002 (gated) Promote" in loopx("lane", "status").stdout
+    assert "#2 (gated) Promote" in loopx("lane", "status").stdout
     assert "95% paired t interval" in loopx("lane", "status", "ml-experiment").stdout
     assert loopx.json("lane", "stop", "1")["dropped"] == ["todo_002"]
     assert loopx.json("lane", "status", "9", code=1)["error_code"] == "unknown_lane"
@@ -95,7 +95,7 @@ def test_a_watched_pull_request_makes_a_todo_through_the_real_gh(loopx, project,
     loopx("preset", "apply", "pr-watch", "--set", "pr=42", "--execute", env=github.env)
     loopx("monitor", "poll", env=github.env)
     assert "Mend what holds up pull request 42" in loopx("quota", "should-run").stdout
-    assert "dropped todo_001" in loopx("preset", "stop", "pr-watch").stdout
+    assert "dropped #1" in loopx("preset", "stop", "pr-watch").stdout
 
 
 def test_claiming_a_step_with_no_gate_loads_none_of_the_lane_machinery(loopx, project):

@@ -56,7 +56,7 @@ def test_a_gated_tick_is_blocked_every_time_until_the_answer(claude, owner):
     for _ in range(100):
         reply = claude.prompt()
         assert reply["decision"] == "block"
-        assert gate.id in reply["reason"]
+        assert gate.name in reply["reason"]
     assert (spent(owner), len(owner.views.open_gates())) == (0, 1)
 
     owner.gates.approve(gate.id, "On staging")
@@ -364,7 +364,7 @@ def test_the_status_line_shows_gate_todo_and_budget_as_plain_text(claude, owner,
     claude.prompt()
 
     assert status_line(claude.hook()) == (
-        "LoopX ledger · gate #4 Use ␛[31mred␛[0m? Or not? · on #1 Write the encoder · 1/100 slots"
+        "LoopX ledger · gate #4 Use ␛[31mred␛[0m? Or not? · on #1 Write the encoder · 1/100 turns"
     )
 
 

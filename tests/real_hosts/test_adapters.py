@@ -343,7 +343,7 @@ def test_claudes_own_loop_survives_a_blocked_tick_and_shows_the_status_line(mach
     machine.model.play({"tool": "CronCreate", "input": timer}, {"say": "Armed."})
 
     with claude_terminal(machine, "/loop 1m /loopx tick") as terminal:
-        terminal.wait_for(r"LoopX ledger · gate #2 May I\? · gated · 0/100 slots", 120)
+        terminal.wait_for(r"LoopX ledger · gate #2 May I\? · gated · 0/100 turns", 120)
         terminal.wait_for("Armed", 120)
         machine.model.play(*work("encoder"))
         terminal.wait_for("LoopX: do not run", 180)

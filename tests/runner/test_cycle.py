@@ -195,7 +195,7 @@ def test_the_budget_stops_the_run(run, agents, owner, todo):
 
     ended = run()
     assert (ended["state"], results(ended)) == ("stopped", ["fail", "fail"])
-    assert "2 of 2 slots" in ended["reason"]
+    assert "2 of 2 turns" in ended["reason"]
 
 
 def test_a_fixed_roster_without_the_critic_is_refused_before_a_worker_starts(

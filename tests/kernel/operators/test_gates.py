@@ -12,7 +12,7 @@ def test_ticking_on_a_gated_todo_spends_nothing_until_the_answer(project, owner,
     for _ in range(100):
         started = alice.turns.start()
         assert (started.should_run, started.decision.gate.id) == (False, gate.id)
-        assert gate.id in started.decision.reason
+        assert gate.name in started.decision.reason
     assert dump(project) == before
     owner.gates.approve(gate.id)
     assert alice.turns.start().todo.id == todo.id

@@ -28,9 +28,9 @@ def test_triage_lists_open_gates_stale_claims_and_stuck_todos(owner, alice, bob,
     assert digest.stage == "needs_you"
     for line in (
         "open 2h: Which database?",
-        "todo_002, bob's lease lapsed 1h 15m ago: Held",
-        "todo_001, no progress in its last turns: Loop",
-        "todo_004, blocked by owner (No fixture): Blocked",
+        "#2, bob's lease lapsed 1h 15m ago: Held",
+        "#1, no progress in its last turns: Loop",
+        "#4, blocked by owner (No fixture): Blocked",
     ):
         assert line in digest.description
 
@@ -212,7 +212,7 @@ def mend(github, owner, alice, clock):
 
 def test_a_mend_is_pushed_only_as_the_owner_approved_it(mend, project, owner, alice, folder):
     steps = start(owner, "pr-watch", pr="42")
-    assert mend("lint").judgment == "Next is todo_003: Update pull request 42"
+    assert mend("lint").judgment == "Next is #3: Update pull request 42"
     with refused(project, "gated"):
         alice.leases.claim(steps.push.number)
     assert "pull request 42, and its reviews answered? Mended lint" in steps.approve().question

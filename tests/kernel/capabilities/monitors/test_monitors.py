@@ -212,7 +212,7 @@ def test_dropping_a_monitor_puts_what_slept_on_it_to_the_owner(project, owner, w
     sleeper = deferred(owner, f"monitor_changed:{monitor.id}")
     owner.lifecycle.drop(monitor.id)
     (gate,) = owner.views.open_gates()
-    assert f"was closed before it saw a change. May {sleeper.id} go ahead" in gate.question
+    assert f"was closed before it saw a change. May {sleeper.name} go ahead" in gate.question
     assert owner.views.counts()["ready"] == 0
     owner.gates.approve(gate.id)
     assert owner.views.todo(sleeper.id).stage == "ready"

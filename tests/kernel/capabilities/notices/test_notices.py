@@ -22,7 +22,7 @@ def test_a_gate_is_told_once_however_often_it_is_asked_or_ticked(owner, alice, t
         alice.gates.ask("May I migrate?", options=["staging", "later"])
         alice.turns.should_run()
         owner.notices.send()
-    assert told() == ["ledger needs you (todo_001): May I migrate?\n1 staging\n2 later"]
+    assert told() == ["ledger needs you (#1): May I migrate?\n1 staging\n2 later"]
 
 
 def test_the_kernels_own_gates_and_each_kind_of_stop_are_told(owner, alice, told):
@@ -36,7 +36,7 @@ def test_the_kernels_own_gates_and_each_kind_of_stop_are_told(owner, alice, told
     assert [text.partition(":")[0] for text in told()] == [
         "ledger has stopped",
         "ledger has stopped",
-        "ledger needs you (todo_003)",
+        "ledger needs you (#3)",
         "ledger is paused",
         "ledger is finished",
     ]
@@ -45,7 +45,7 @@ def test_the_kernels_own_gates_and_each_kind_of_stop_are_told(owner, alice, told
 def test_the_text_is_data_on_stdin_and_in_a_variable(owner, alice, folder):
     owner.goals.configure(notify_command='cat > input; printf %s "$LOOPX_NOTIFY_TEXT" > variable')
     alice.gates.ask("$(touch ran) `touch ran`; touch ran '\" \x1b[2J")
-    text = "ledger needs you (todo_001): $(touch ran) `touch ran`; touch ran '\" ␛[2J"
+    text = "ledger needs you (#1): $(touch ran) `touch ran`; touch ran '\" ␛[2J"
     assert ((folder / "input").read_text(), (folder / "variable").read_text()) == (
         text + "\n",
         text,
