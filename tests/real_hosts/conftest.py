@@ -56,6 +56,14 @@ def _point_hosts_at(url, home):
     (home / ".config/opencode/opencode.json").write_text(
         json.dumps({"model": "mock/m", "provider": {"mock": provider}})
     )
+    for folder, sign_in in ((".gemini", "gemini-api-key"), (".qwen", "anthropic")):
+        settings = {
+            "security": {"auth": {"selectedType": sign_in}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+        }
+        (home / folder).mkdir()
+        (home / folder / "settings.json").write_text(json.dumps(settings))
     (home / "tmp").mkdir()
     return {
         "PATH": os.environ["PATH"],
@@ -73,13 +81,20 @@ def _point_hosts_at(url, home):
         "DISABLE_AUTOUPDATER": "1",
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "GEMINI_API_KEY": MADE_UP_KEY,
+        "GOOGLE_GEMINI_BASE_URL": url,
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_PROVIDER_BASE_URL": url,
+        "COPILOT_PROVIDER_API_KEY": MADE_UP_KEY,
         "npm_config_offline": "true",
     }
 
 
 @pytest.fixture
 def machine():
-    """A scratch home, an empty git project in it, and the model that all three hosts call."""
+    """A scratch home, an empty git project in it, and the model that all the hosts call."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.fail("Real agent programs run only in isolation: use `make test-hosts`.")
     # A short path, because the hosts put Unix sockets under it.

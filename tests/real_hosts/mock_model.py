@@ -1,8 +1,8 @@
 """A scripted stand-in for a model, for testing real agent hosts offline.
 
-Serves OpenAI's Responses API (POST .../responses) and Anthropic's Messages API
-(POST .../messages) as server-sent events, on 127.0.0.1 only. The script is a
-list, and each request that offers tools takes the next step:
+Serves OpenAI's Responses API (POST .../responses), Anthropic's Messages API
+(POST .../messages) and Gemini's (POST .../models/NAME:ACTION), on 127.0.0.1 only.
+The script is a list, and each request that offers tools takes the next step:
 
     {"say": "text"}                   reply with text, which ends the turn
     {"run": "shell command"}          call the host's shell tool
@@ -18,6 +18,7 @@ step. Running past the end of the script is an HTTP 400.
 from __future__ import annotations
 
 import json
+import re
 import threading
 import time
 import uuid
@@ -33,6 +34,7 @@ Json = dict[str, Any]
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
 # Shell tool name -> the argument that carries the command line.
 SHELL_TOOLS = {"exec_command": "cmd", "Bash": "command", "bash": "command"}
+SHELL_TOOLS["run_shell_command"] = "command"
 # For models it knows, Codex offers one JavaScript tool that wraps the others.
 CODE_TOOL = "exec"
 
@@ -63,7 +65,7 @@ def offered_tools(request: Json) -> set[str]:
     names = set()
     while pending:
         tool = pending.pop()
-        pending += tool.get("tools", [])
+        pending += tool.get("tools", []) + tool.get("functionDeclarations", [])
         if "name" in tool:
             names.add(tool["name"])
     return names
@@ -131,7 +133,16 @@ def messages_events(step: Step, model: str) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
+def gemini_events(step: Step, model: str) -> Iterator[Json]:
+    call = {"functionCall": {"name": step.tool, "args": step.input}}
+    content = {"role": "model", "parts": [{"text": step.say} if step.tool is None else call]}
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    usage["totalTokenCount"] = INPUT_TOKENS + OUTPUT_TOKENS
+    yield {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+
+
 APIS = {"responses": responses_events, "messages": messages_events}
+APIS |= dict.fromkeys(("generateContent", "streamGenerateContent"), gemini_events)
 # Bedrock's. It frames a stream in its own way, so only a "fail" step is of use there.
 APIS |= dict.fromkeys(("invoke", "invoke-with-response-stream"), messages_events)
 
@@ -180,7 +191,8 @@ class Handler(BaseHTTPRequestHandler):
             return self._fail(400, {"message": "mock: the body is not JSON"})
         self.server.requests.append(request)
         self.server.calls.append(self)
-        render = APIS.get(urlsplit(self.path).path.rpartition("/")[2])
+        route = re.split("[/:]", urlsplit(self.path).path)[-1]
+        render = APIS.get(route)
         if render is None:
             return self._fail(404, {"message": "mock: no such route"})
         step = self.server.next_step(request)
@@ -188,7 +200,12 @@ class Handler(BaseHTTPRequestHandler):
         if step.fail:
             return self._fail(step.fail, step.error)
         events = render(step, request.get("model", "mock"))
-        stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+        if route == "generateContent":
+            return self._send(200, "application/json", json.dumps(next(events)))
+        stream = "".join(
+            (f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n"
+            for e in events
+        )
         return self._send(200, "text/event-stream", stream)
 
     def _fail(self, status: int, error: Json) -> None:
