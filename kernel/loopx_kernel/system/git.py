@@ -5,33 +5,18 @@ import sys
 from pathlib import Path
 
 from loopx_kernel.system import process
-
-# Set inside a git hook, say, where they would point us at the hook's repository. Those that carry
-# settings stay, since they may hold a sign-in or `safe.directory`.
-_REPOSITORY_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "CONFIG"),
-        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "NAMESPACE"),
-        *("GRAFT_FILE", "SHALLOW_FILE", "REPLACE_REF_BASE", "NO_REPLACE_OBJECTS", "PREFIX"),
-        *("INTERNAL_SUPER_PREFIX", "ATTR_SOURCE", "DEFAULT_HASH", "DIFF_OPTS"),
-        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
-    )
-)
-_INERT = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
+from loopx_kernel.system.repository import INERT_GIT, git_environment
 
 
 def git(
     workdir: str, *arguments: str, stdin: bytes = b"", timeout_seconds: float = 60
 ) -> process.Finished:
     """Run git and keep all its output. Raises OSError if it cannot start."""
-    env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
-    settings = [word for setting in _INERT for word in ("-c", setting)]
     return process.run(
-        ["git", "--no-optional-locks", *settings, *arguments],
+        [*INERT_GIT, *arguments],
         workdir,
         timeout_seconds,
-        env={**env, "GIT_TERMINAL_PROMPT": "0"},
+        env=git_environment(),
         stdin=stdin,
         keep_bytes=sys.maxsize,
     )

@@ -1,0 +1,147 @@
+"""Git's trees and commits, made with no index and at a cost that follows the change alone."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from loopx_kernel.system.repository import GitFailed, Repository
+
+Entry = tuple[str, str]
+"""A file's mode and the id of its content."""
+FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
+
+
+class Objects:
+    """Writes to the repository's `store`. `like` is any id of it, which shows how it hashes."""
+
+    def __init__(self, repository: Repository, like: str) -> None:
+        assert repository.store
+        self._repository, self._store, self._id_bytes = repository, repository.store, len(like) // 2
+
+    def write(self, kind: str, body: bytes) -> str:
+        import hashlib
+
+        whole = b"%s %d\0%s" % (kind.encode(), len(body), body)
+        name = hashlib.new("sha1" if self._id_bytes == 20 else "sha256", whole).hexdigest()
+        _put(self._store, name, zlib.compress(whole, 1))
+        return name
+
+    def commit(self, tree: str, *parents: str, author: str = "", message: str = "") -> str:
+        """With no `author`, it only stands for its tree where git wants a commit."""
+        who = author or "LoopX <loopx@localhost> 0 +0000"
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+        lines += [f"author {who}", f"committer {who}", "", message]
+        return self.write("commit", "\n".join(lines).encode(errors="replace"))
+
+    def read(self, names: list[str]) -> list[tuple[str, bytes] | None]:
+        """The kind and content of each, or None if git has no such object."""
+        # Only a newer git takes `-z`, and only a name with a line break needs it.
+        end, flags = ("\0", ["-z"]) if any("\n" in name for name in names) else ("\n", [])
+        asked = os.fsencode("".join(name + end for name in names))
+        answer, at = self._repository.git("cat-file", "--batch", *flags, stdin=asked), 0
+        found: list[tuple[str, bytes] | None] = []
+        for name in names:
+            if answer.startswith(missing := os.fsencode(f"{name} missing\n"), at):
+                found.append(None)
+                at += len(missing)
+                continue
+            start = answer.index(b"\n", at) + 1
+            _, kind, size = answer[at:start].split()
+            found.append((kind.decode(), answer[start : start + int(size)]))
+            at = start + int(size) + 1
+        return found
+
+    def tree_with(self, base: str | None, entries: Mapping[str, Entry | None]) -> str:
+        """The tree of `base`, with these paths set or removed."""
+        folders: dict[str, dict[str, Entry]] = {"": {}}
+        for path in entries:
+            while (path := path.rpartition("/")[0]) not in folders:
+                folders[path] = {}
+        found = self.read([f"{base}:{folder}" for folder in folders]) if base else []
+        if base and found[0] is None:
+            raise GitFailed("cat-file", f"{base} is missing")
+        for folder, was in zip(folders, found, strict=False):
+            if was and was[0] == "tree":
+                folders[folder] = dict(self._entries(was[1]))
+        for path, entry in entries.items():
+            folder, _, name = path.rpartition("/")
+            folders[folder].pop(name, None)
+            if entry:
+                folders[folder][name] = entry
+        for path in sorted(folders, key=len, reverse=True)[:-1]:
+            parent, _, name = path.rpartition("/")
+            if folders[path]:
+                folders[parent][name] = (FOLDER, self._tree(folders[path]))
+            elif folders[parent].get(name, ("",))[0] == FOLDER:
+                del folders[parent][name]
+        return self._tree(folders[""])
+
+    def _tree(self, entries: Mapping[str, Entry]) -> str:
+        rows = sorted(
+            (os.fsencode(f"{name}/" if mode == FOLDER else name), f"{mode} {name}\0", content)
+            for name, (mode, content) in entries.items()
+        )
+        return self.write("tree", b"".join(os.fsencode(h) + bytes.fromhex(c) for _, h, c in rows))
+
+    def _entries(self, tree: bytes) -> Iterator[tuple[str, Entry]]:
+        at = 0
+        while at < len(tree):
+            end = tree.index(b"\0", at)
+            mode, _, name = os.fsdecode(tree[at:end]).partition(" ")
+            at = end + 1 + self._id_bytes
+            yield name, (mode.lstrip("0"), tree[end + 1 : at].hex())
+
+    def stored_under(self, roots: Iterable[str]) -> list[str]:
+        """What these lead to that is in the store, each after all that it needs."""
+        order: dict[str, None] = {}
+        seen: set[str] = set()
+        pending = [(root, False) for root in roots]
+        while pending:
+            name, is_ready = pending.pop()
+            if is_ready:
+                order[name] = None
+            elif name not in seen and os.path.exists(_path(self._store, name)):
+                seen.add(name)
+                pending += [(name, True), *((part, False) for part in self._parts(name))]
+        return list(order)
+
+    def _parts(self, name: str) -> list[str]:
+        with suppress(FileNotFoundError), open(_path(self._store, name), "rb") as file:
+            start, unpack = file.read(512), zlib.decompressobj()
+            if (whole := unpack.decompress(start)).startswith(b"blob"):
+                return []
+            kind, _, body = (whole + unpack.decompress(file.read())).partition(b"\0")
+            if kind.startswith(b"tree"):
+                return [part for _, (mode, part) in self._entries(body) if mode != SUBMODULE]
+            heads = (line.split() for line in body.partition(b"\n\n")[0].splitlines())
+            return [words[1].decode() for words in heads if words[0] in (b"tree", b"parent")]
+        return []
+
+    def publish(self, root: str) -> None:
+        """Move all that this needs from the store into the repository itself."""
+        for name in self.stored_under([root]):
+            with suppress(FileNotFoundError):  # Someone else has just moved it.
+                with open(_path(self._store, name), "rb") as file:
+                    _put(f"{self._repository.common}/objects", name, file.read())
+                os.unlink(_path(self._store, name))
+
+
+def _path(store: str, name: str) -> str:
+    return f"{store}/{name[:2]}/{name[2:]}"
+
+
+def _put(store: str, name: str, packed: bytes) -> None:
+    path = _path(store, name)
+    with suppress(OSError):
+        return os.utime(path)  # It is there. A sweep spares what was wanted lately.
+    # As open as the folder above it: private in our store, and shared in a shared repository.
+    mode = os.stat(store).st_mode
+    with suppress(FileExistsError):
+        os.mkdir(os.path.dirname(path))
+        os.chmod(os.path.dirname(path), mode)
+    draft = f"{os.path.dirname(path)}/tmp_obj_{os.urandom(6).hex()}"
+    with open(draft, "xb") as file:
+        file.write(packed)
+    os.chmod(draft, mode & 0o444)
+    os.replace(draft, path)

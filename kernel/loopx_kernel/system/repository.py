@@ -1,0 +1,162 @@
+"""A checkout of a git repository, and git's own commands on it.
+
+A todo's first claim comes through here, so git is found by its files and started directly:
+importing `subprocess` would cost more than git does.
+"""
+
+import os
+import select
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from loopx_kernel.model.record import Record
+from loopx_kernel.model.refusal import Refusal
+from loopx_kernel.system.location import first_line
+
+# Set inside a git hook, say, where they would point us at the hook's repository. Those that carry
+# settings stay, since they may hold a sign-in or `safe.directory`.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "CONFIG"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "NAMESPACE"),
+        *("GRAFT_FILE", "SHALLOW_FILE", "REPLACE_REF_BASE", "NO_REPLACE_OBJECTS", "PREFIX"),
+        *("INTERNAL_SUPER_PREFIX", "ATTR_SOURCE", "DEFAULT_HASH", "DIFF_OPTS"),
+        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
+    )
+)
+_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
+INERT_GIT = ("git", "--no-optional-locks", *(word for each in _SETTINGS for word in ("-c", each)))
+"""It runs no hook or monitor, and does not write the index in passing."""
+_TIMEOUT_SECONDS = 600
+_SIGTERM = 15
+
+
+def git_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    return kept | {"GIT_TERMINAL_PROMPT": "0"}
+
+
+class GitFailed(Refusal):
+    def __init__(self, command: str, complaint: str) -> None:
+        super().__init__("git_failed", f"git {command} failed: {' '.join(complaint.split())}")
+
+
+class Repository(Record):
+    top: str
+    git_folder: str
+    """This checkout's own, with its HEAD and index."""
+    common: str
+    """What all its worktrees share."""
+    prefix: str
+    """The way down from the top to the folder that was asked about: empty, or `a/b/`."""
+    store: str | None = None
+    """A folder in which new objects go, so that the repository's own are only read."""
+    lock: int | None = None
+    """A descriptor that git keeps open, so that a lock outlasts us for as long as git does."""
+
+    @classmethod
+    def at(cls, folder: str) -> Self | None:
+        top, ceilings = folder, os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+        while True:
+            own = common = os.path.join(top, ".git")
+            with suppress(OSError):
+                own = common = os.path.join(top, first_line(own).removeprefix("gitdir: "))
+                common = os.path.join(own, first_line(f"{own}/commondir"))
+            if os.path.exists(f"{own}/HEAD"):
+                prefix = folder[len(top) :].strip("/")
+                return cls(top, *map(os.path.realpath, (own, common)), prefix and f"{prefix}/")
+            if (parent := os.path.dirname(top)) == top or parent in ceilings:
+                return None
+            top = parent
+
+    def git(self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
+        """Run git at the top, and return what it printed."""
+        exit_code, output, errors = self.attempt(*arguments, stdin=stdin, settings=settings)
+        if exit_code:
+            raise GitFailed(arguments[0], errors or f"exit {exit_code}")
+        return output
+
+    def ask(self, *arguments: str) -> str | None:
+        """For a question to which git says no by exiting 1."""
+        exit_code, output, errors = self.attempt(*arguments)
+        if exit_code not in (0, 1):
+            raise GitFailed(arguments[0], errors)
+        return None if exit_code else os.fsdecode(output).strip()
+
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()
+    ) -> tuple[int, bytes, str]:
+        """Git's exit code, output and complaints."""
+        # Without the ceiling, a worktree that has lost its `.git` would pass for one above it.
+        env = git_environment() | {"GIT_CEILING_DIRECTORIES": os.path.dirname(self.top)}
+        if self.store:
+            theirs = f"{self.common}/objects".replace("\\", "\\\\").replace('"', '\\"')
+            env |= {"GIT_OBJECT_DIRECTORY": self.store}
+            env |= {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{theirs}"'}
+        options = [word for setting in settings for word in ("-c", setting)]
+        argv = [*INERT_GIT, "--literal-pathspecs", *options, "-C", self.top, *arguments]
+        try:
+            exit_code, output, errors = _run(argv, env, stdin, self.lock)
+        except OSError as error:
+            raise GitFailed(arguments[0], str(error)) from None
+        return exit_code, output, errors.decode(errors="replace").strip()
+
+    def commit_of(self, name: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        """False too for a commit that git no longer has."""
+        return commit == of or self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
+
+
+def names_in(listing: bytes) -> list[str]:
+    """The fields of what git printed under `-z`."""
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def _run(
+    argv: list[str], env: dict[str, str], stdin: bytes, lock: int | None
+) -> tuple[int, bytes, bytes]:
+    """In a session of its own, so that neither Ctrl+C nor our death leaves a write half done."""
+    (source, feed), (output, to_output), (errors, to_errors) = os.pipe(), os.pipe(), os.pipe()
+    theirs = [source, to_output, to_errors]
+    given = enumerate(theirs if lock is None else [*theirs, lock])
+    read, unsent = {output: bytearray(), errors: bytearray()}, memoryview(stdin)
+    waiting, poller = {feed, output, errors}, select.poll()
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    try:
+        try:
+            actions = [(os.POSIX_SPAWN_DUP2, descriptor, place) for place, descriptor in given]
+            child = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+        os.set_blocking(feed, False)
+        for descriptor in waiting:
+            poller.register(descriptor, select.POLLOUT if descriptor == feed else select.POLLIN)
+        while waiting:
+            if not (ready := poller.poll(max(deadline - time.monotonic(), 0) * 1000)):
+                os.killpg(child, _SIGTERM)
+                break
+            for descriptor, _ in ready:
+                if descriptor == feed:
+                    try:
+                        unsent = unsent[os.write(feed, unsent) :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    has_more = bool(unsent)
+                else:
+                    read[descriptor] += (chunk := os.read(descriptor, 2**16))
+                    has_more = bool(chunk)
+                if not has_more:
+                    poller.unregister(descriptor)
+                    waiting.remove(descriptor)
+                    os.close(descriptor)
+    finally:
+        for descriptor in waiting:
+            os.close(descriptor)
+    exit_code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return exit_code, bytes(read[output]), bytes(read[errors])

@@ -1,0 +1,127 @@
+"""A checkout's files as a git tree, from one `git status`. Its index and refs are not touched."""
+
+import os
+import stat
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+
+from loopx_kernel.model.record import Record
+from loopx_kernel.system.location import STATE_FOLDER, main_checkout
+from loopx_kernel.system.objects import LINK, SUBMODULE, Entry, Objects
+from loopx_kernel.system.repository import Repository, names_in
+
+OWN_FILES = "loopx-own"
+"""In a worktree's git folder: the paths that the runner put there, each ending in NUL."""
+_MOST_OLD_FILES = 2_000
+_LARGE_BYTES = 4 * 2**20
+# The settings keep every new object loose, and a mixed line ending from failing the whole look.
+_HASHING = ("core.bigFileThreshold=1024g", "core.safecrlf=false", "core.sharedRepository=0600")
+
+
+class Horizon(Record):
+    """Which untracked files were lying about before the work began, and are too much to keep.
+
+    They are left out for as long as they stay untouched. Times are those of files.
+    """
+
+    began: float
+    """Large files older than this."""
+    crowd: float = 0
+    """All files older than this."""
+
+
+class Snapshot(Record):
+    tree: str
+    head: str | None
+    branch: str | None
+    horizon: Horizon
+    dirty_submodules: tuple[str, ...] = ()
+
+
+def take(
+    repository: Repository, horizon: Horizon | None = None, made: Collection[str] = ()
+) -> Snapshot:
+    """Of the repository's `prefix`; the rest is as in HEAD. `made` are untracked paths to omit.
+
+    With no `horizon`, work is about to begin, and the snapshot sets one.
+    """
+    began, asked = time.time(), ("--porcelain=v2", "--branch", "-z", "-uall", "--no-renames")
+    where = ("--no-ahead-behind", "--ignore-submodules=none", "--", repository.prefix or ".")
+    lines, own = names_in(repository.git("status", *asked, *where)), _own_files(repository)
+    facts = dict(line[2:].split(" ", 1) for line in lines if line[0] == "#")
+    head = None if facts["branch.oid"] == "(initial)" else facts["branch.oid"]
+    entries: dict[str, Entry | None] = {}
+    unhashed: dict[str, str] = {}
+    dirty = []
+    for line in lines:
+        if line[0] in "1u":
+            *fields, path = line.split(" ", 8 if line[0] == "1" else 10)
+            state, submodule, mode = fields[1], fields[2], fields[5 if line[0] == "1" else 6]
+            if path in own:
+                continue
+            if submodule[2:] != "..":
+                dirty.append(path)
+            if mode == "000000":
+                entries[path] = None
+            elif state[1] == ".":
+                entries[path] = (mode, fields[7])
+            elif mode != SUBMODULE:
+                unhashed[path] = mode
+            elif (inner := Repository.at(f"{repository.top}/{path}")) and not inner.prefix:
+                entries[path] = (mode, inner.commit_of("HEAD") or fields[7])
+    others = [line[2:] for line in lines if line[0] == "?" and line[2:] not in own]
+    untracked = dict(_statuses(repository.top, (path for path in others if path not in made)))
+    if horizon is None:
+        times = sorted((file.st_ctime for file in untracked.values()), reverse=True)
+        horizon = Horizon(began, times[_MOST_OLD_FILES] if len(times) > _MOST_OLD_FILES else 0)
+    for path, file in untracked.items():
+        if file.st_ctime > (horizon.began if file.st_size > _LARGE_BYTES else horizon.crowd):
+            is_executable = file.st_mode & stat.S_IXUSR
+            plain = "100755" if is_executable else "100644"
+            unhashed[path] = LINK if stat.S_ISLNK(file.st_mode) else plain
+    objects = Objects(repository, head or _hashed(repository, "--stdin")[0])
+    entries |= _stored(repository, objects, unhashed)
+    branch = None if facts["branch.head"] == "(detached)" else facts["branch.head"]
+    return Snapshot(objects.tree_with(head, entries), head, branch, horizon, tuple(dirty))
+
+
+def _own_files(repository: Repository) -> set[str]:
+    with suppress(FileNotFoundError), open(f"{repository.git_folder}/{OWN_FILES}", "rb") as file:
+        return set(names_in(file.read()))
+    return set()
+
+
+def _statuses(top: str, untracked: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Git names a nested repository as a whole. Its files count as any others do."""
+    for path in untracked:
+        from loopx_kernel.system.litter import is_litter
+
+        if is_litter(path) or STATE_FOLDER in path.split("/"):
+            continue
+        if not path.endswith("/"):
+            with suppress(OSError):
+                file = os.lstat(f"{top}/{path}")
+                if stat.S_ISLNK(file.st_mode) or os.access(f"{top}/{path}", os.R_OK):
+                    yield path, file
+        elif not main_checkout(f"{top}/{path}") and (inner := Repository.at(f"{top}/{path[:-1]}")):
+            listed = names_in(inner.git("ls-files", "-zco", "--exclude-standard"))
+            names = (path + name for name in listed if not os.path.isdir(f"{top}/{path}{name}"))
+            yield from _statuses(top, () if inner.top == top else names)
+
+
+def _stored(repository: Repository, objects: Objects, modes: dict[str, str]) -> dict[str, Entry]:
+    """Git hashes the files itself, so that line endings and filters apply as in a commit."""
+    files = [path for path, mode in modes.items() if mode != LINK]
+    # Quoted, so that any name is one line.
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+    asked = os.fsencode("".join(f'"{path.translate(escapes)}"\n' for path in files))
+    hashed = _hashed(repository, "-w", "--stdin-paths", stdin=asked) if files else []
+    ids = dict(zip(files, hashed, strict=True))
+    for path in modes.keys() - ids.keys():
+        ids[path] = objects.write("blob", os.fsencode(os.readlink(f"{repository.top}/{path}")))
+    return {path: (mode, ids[path]) for path, mode in modes.items()}
+
+
+def _hashed(repository: Repository, *flags: str, stdin: bytes = b"") -> list[str]:
+    return repository.git("hash-object", *flags, stdin=stdin, settings=_HASHING).decode().split()
