@@ -25,7 +25,7 @@ from loopx_kernel.core.project import CoreProject
 from loopx_kernel.core.reading import Caller, FolderHold, Method, Reader, Reading
 from loopx_kernel.core.rules import authority, claims, moves, proof
 from loopx_kernel.core.rules.moves import NO_LEASE, GoalMove, Move
-from loopx_kernel.core.store import gates, goals, log, todos, turns
+from loopx_kernel.core.store import family, gates, goals, log, todos, turns
 from loopx_kernel.model.record import Record
 
 if TYPE_CHECKING:
@@ -118,6 +118,7 @@ class Transaction(Reading):
         inputs.require_assignable(todo.assignee, todo.excluded)
         if kind != "gate":
             self.log(events.TODO_ADDED, todo, title)
+        self.follow_children(todo.parent)
         return todo
 
     def change(self, kind: EventKind, todo: Todo, text: str = "", /, **fields: object) -> Todo:
@@ -132,7 +133,25 @@ class Transaction(Reading):
         return todos.update(self.db, todo.number, **after, version=version)
 
     def move(self, move: Move, todo: Todo, text: str = "", /, **fields: object) -> Todo:
-        """Change a todo's status. Closing it wakes what was deferred until then."""
+        """Change a todo's status. Its parent may then be done, or open again."""
+        todo = self.move_alone(move, todo, text, **fields)
+        self.follow_children(todo.parent)
+        return todo
+
+    def follow_children(self, number: int | None) -> None:
+        """Close or reopen this todo, if it is a parent whose children call for that."""
+        if number is None or not (parent := todos.get(self.db, number)).children:
+            return
+        kernel, due = self.as_kernel(parent.goal_id), family.due_status(self.db, parent)
+        if due == "open" and parent.is_closed:
+            kernel.move(moves.REOPEN, parent, "A todo under it is open.")
+        elif due == "done" and not (parent.is_closed or parent.open_gates):
+            kernel.move(moves.ROUND_OFF, parent, "The todos under it are done.")
+        elif due == "dropped" and not (parent.is_closed or parent.open_gates):
+            kernel.move(moves.DROP, parent, "The todos under it were dropped.")
+
+    def move_alone(self, move: Move, todo: Todo, text: str = "", /, **fields: object) -> Todo:
+        """Leaves its parent to the caller. Closing it wakes what was deferred until then."""
         moves.require(move, todo)
         if move.after != "open":
             todo = self.write_back(todo, **({"progressed": True} if move.after == "done" else {}))

@@ -14,7 +14,7 @@ OPEN_TO_ANY_AGENT = {
 }
 ON_ITS_OWN_TODO = {"EDIT", "LINK", "BLOCK", "DEFER", "DROP", "SUPERSEDE"}
 AS_HOLDER = {"WRITE_BACK", "HOLD", *ON_ITS_OWN_TODO}
-AS_AUTHOR = {"GIVE_UP_ON", "DESCRIBE"}
+AS_AUTHOR = {"GIVE_UP_ON", "DESCRIBE", "GROUP_UNDER"}
 A_PEERS = {"assignee": "bob", "status": "blocked", "stopped_by": "bob"}
 
 

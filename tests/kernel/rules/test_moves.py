@@ -5,7 +5,7 @@ from loopx_kernel.core.rules import moves
 from tests.support.records import a_todo, code_of
 
 EVERY_MOVE = {name: move for name, move in vars(moves).items() if isinstance(move, moves.Move)}
-ANY_TIME = {"BLOCK", "DEFER", "DROP", "SUPERSEDE"}
+ANY_TIME = {"ROUND_OFF", "BLOCK", "DEFER", "DROP", "SUPERSEDE"}
 
 
 def possible(todo):

@@ -9,12 +9,13 @@ from loopx_kernel.capabilities.board.records import GATE_REOPENED, MOVE_UNDONE, 
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import KERNEL, OWNER, Event, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.operators import parents
 from loopx_kernel.core.operators.goals import Goals
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.rules import authority, moves
-from loopx_kernel.core.store import gates, goals, log, todos
+from loopx_kernel.core.store import family, gates, goals, log, todos
 from loopx_kernel.core.transaction import Operators, operator
 
 UNDO = authority.Act("undo a move", remedy="")
@@ -60,6 +61,9 @@ class Undo(Operators):
 
         Outside a write, name the todos that the move was about, to leave out other moves.
         """
+        if only is not None:
+            named = [todos.get(self.db, number) for number in only]
+            only = {*only, *(p.number for todo in named for p in family.ancestors(self.db, todo))}
         return [
             event
             for event in log.events(self.db, -1, after=event_id)
@@ -82,6 +86,11 @@ class Undo(Operators):
             self._require_unheeded(event)
         for event in reversed(changes):
             self._reverse(event)
+        # Other children may have closed or opened since.
+        for event in changes:
+            if todo := todos.find(self.db, event.todo or 0):
+                for number in (todo.number, todo.parent, event.data.get("after", {}).get("parent")):
+                    self.tx.follow_children(number)
         goal = self.tx.goal(changes[0].goal_id)
         self.tx.log(MOVE_UNDONE, goal, name, events=[event.id for event in changes])
 
@@ -103,6 +112,8 @@ class Undo(Operators):
             reached += [todo.number for todo in gates.held_todos(self.db, event.todo)]
         elif event.kind in (events.TODO_COMPLETED, events.TODO_DROPPED):
             reached += [todo.number for todo in todos.dependants(self.db, event.todo)]
+        if event.kind not in (events.TODO_EDITED, events.TODO_REORDERED, events.TODO_REOPENED):
+            reached += [n for top in tuple(reached) for n in family.descendants(self.db, top)]
         return [first(todo=number) for number in reached]
 
     def _reverse(self, event: Event) -> None:
@@ -115,7 +126,11 @@ class Undo(Operators):
         if todo and event.kind in _TODO_CHANGES:
             self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))
         elif todo and event.kind == events.TODO_ADDED:
+            # Its parent must not count it, nor its children be dropped with it.
+            moves.require_not_parent(todo)
+            owner.change(TODO_RESTORED, todo, parent=None)
             Lifecycle(owner).drop(todo.number, "undone")
+            owner.follow_children(todo.parent)
         elif todo and event.kind == events.TODO_LINKED:
             Todos(owner).unlink(todo.number, event.data["needs"])
         elif todo and event.kind == events.TODO_UNLINKED:
@@ -151,6 +166,10 @@ class Undo(Operators):
             raise _refusal(f"{todo.name} is {todo.status} now.", todo.id)
         if restored.holder and restored.status != "open":
             raise _refusal(f"{todo.name} has been claimed since.", todo.id)
+        if restored.parent is not None and restored.parent != todo.parent:
+            parents.require_may_move(self.tx, todo, self.tx.todo(restored.parent))
+        if restored.holder:
+            moves.require_not_parent(todo)
         if restored.is_closed != todo.is_closed:
             moves.require_goal_open(self.tx.goal(todo.goal_id))
             if restored.is_closed and todo.open_gates:

@@ -4,14 +4,26 @@ from loopx_kernel.core.store.database import Database
 
 _OPEN_AMONG = (
     "(SELECT count(*) FROM {links} l CROSS JOIN todos o ON o.number = l.{other} "
-    "WHERE l.todo = todos.number AND o.closed_at IS NULL)"
+    "WHERE l.todo = {{}}.number AND o.closed_at IS NULL)"
+)
+_NEEDS = _OPEN_AMONG.format(links="dependencies", other="needs")
+_GATES = _OPEN_AMONG.format(links="holds", other="gate")
+_CHILDREN = "(SELECT count({}) FROM todos c WHERE c.parent = todos.number)"
+_STOPS_ABOVE = (
+    "iif(parent IS NULL, 0, (WITH RECURSIVE above(n) AS (SELECT todos.parent "
+    "UNION SELECT a.parent FROM todos a JOIN above ON a.number = n) "
+    "SELECT count(*) FROM above JOIN todos a ON a.number = n WHERE a.closed_at IS NULL "
+    f"AND (a.status <> 'open' OR {_NEEDS.format('a')} OR {_GATES.format('a')})))"
 )
 _OF_TURNS = "(SELECT {} FROM turns WHERE budget_id = budgets.id)"
 # Todos come first: their stages follow from these columns, and are then counted.
 _DERIVED_COLUMNS = {
     "todos": {
-        "unmet": _OPEN_AMONG.format(links="dependencies", other="needs"),
-        "open_gates": _OPEN_AMONG.format(links="holds", other="gate"),
+        "unmet": f"({_NEEDS.format('todos')} + {_STOPS_ABOVE} + ({_CHILDREN.format('*')} > 0))",
+        "open_gates": _GATES.format("todos"),
+        "children": _CHILDREN.format("*"),
+        "closed_children": _CHILDREN.format("c.closed_at"),
+        "stops_above": _STOPS_ABOVE,
     },
     "budgets": {
         "turns": _OF_TURNS.format("total(voided_at IS NULL)"),
@@ -57,8 +69,11 @@ def miscounted(db: Database) -> list[str]:
 
 def recount(db: Database) -> None:
     for table, columns in _DERIVED_COLUMNS.items():
-        for column, truth in columns.items():
-            db.execute(f"UPDATE {table} SET {column} = {truth} WHERE {_is_off(column, truth)}")
+        truths = ", ".join(f"{column} = {truth}" for column, truth in columns.items())
+        is_off = " OR ".join(_is_off(column, truth) for column, truth in columns.items())
+        # Twice, since mending a parent sets off the trigger that passes its stop down.
+        for _ in range(2):
+            db.execute(f"UPDATE {table} SET {truths} WHERE {is_off}")
     for table, (_, truth) in _DERIVED_TABLES.items():
         db.execute(f"DELETE FROM {table}")
         db.execute(f"INSERT INTO {table} {truth}")

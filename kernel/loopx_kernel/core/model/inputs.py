@@ -11,6 +11,7 @@ MAX_BODY_BYTES = 64 * 1024
 MAX_NAME_CHARS = 200
 MAX_LIST_ITEMS = 64
 MAX_TODOS = 1_000_000
+MAX_NESTING = 20
 MAX_LEASE_SECONDS = 86_400
 # Sums of these stay far inside SQLite's 64-bit integers.
 MAX_NUMBER = 10**12
@@ -142,6 +143,11 @@ def lease_seconds(value: int) -> int:
 def require_room_for(todos: int) -> None:
     if todos > MAX_TODOS:
         raise InvalidInput("too_many_todos", f"A project holds at most {MAX_TODOS:,} todos.")
+
+
+def require_shallow(levels: int) -> None:
+    if levels > MAX_NESTING:
+        raise InvalidInput("too_deep", f"A todo has at most {MAX_NESTING} parents above it.")
 
 
 def one_of(value: str, what: str, choices: Iterable[str]) -> None:

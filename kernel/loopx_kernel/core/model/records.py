@@ -131,7 +131,19 @@ class Todo(Record):
     waived_verdict: int
     stuck: bool
     unmet: int
+    """All that it waits for but gates: see `unmet_dependencies`, `stops_above` and `children`."""
     open_gates: int
+    parent: int | None
+    is_optional: bool
+    """Its parent can be done without it."""
+    children: int
+    closed_children: int
+    stops_above: int
+    """How many of its ancestors are blocked, deferred, gated or after another todo."""
+
+    @property
+    def unmet_dependencies(self) -> int:
+        return self.unmet - self.stops_above - bool(self.children)
 
     @property
     def name(self) -> str:

@@ -155,6 +155,7 @@ class Gates(Operators):
                 todo = todo_store.update(self.db, todo.number, **fresh_start)
                 if is_no:
                     tx.move(moves.BLOCK, todo, refusal)
+                tx.follow_children(todo.number)
         if gate.kind == "unmetered":
             self._bound_turns(goal.budget_id, gate)
         for todo in todo_store.leased(self.db, goal.id) if is_no and gate.agent else ():

@@ -8,7 +8,7 @@ from loopx_kernel.core.model.refusals import Conflict, InvalidInput
 from loopx_kernel.core.operators.todos import gate_risk, validated
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, moves
-from loopx_kernel.core.store import gates, goals, todos
+from loopx_kernel.core.store import family, gates, goals, todos
 from loopx_kernel.core.transaction import Operators, operator
 
 _CONDITIONS = (
@@ -17,7 +17,7 @@ _CONDITIONS = (
 _INHERITED = (
     *("description", "priority", "rank", "assignee", "excluded", "capabilities", "write_scope"),
     *("check_command", "risk", "label", "step", "judged_after", "waived_verdict", "status"),
-    *moves.NOT_STOPPED,
+    *("parent", "is_optional", *moves.NOT_STOPPED),
 )
 
 
@@ -101,7 +101,15 @@ class Lifecycle(Operators):
 
     @operator
     def drop(self, ref: TodoRef, reason: str = "") -> Todo:
-        """Close a todo without doing it. What depended on it goes ahead."""
+        """Close a todo, and any under it, without doing it. What depended on it goes ahead."""
+        tx, reason = self.tx, inputs.body(reason, "reason")
+        todo = self._droppable(ref)
+        for number in family.descendants(self.db, todo.number) if todo.children else ():
+            if not todos.get(self.db, number).is_closed:
+                tx.move_alone(moves.DROP, self._droppable(number), reason)
+        return tx.move(moves.DROP, todos.get(self.db, todo.number), reason)
+
+    def _droppable(self, ref: TodoRef) -> Todo:
         tx, todo = self.tx, self._movable(ref, moves.DROP, authority.DROP)
         tx.require(authority.GIVE_UP_ON, todo)
         if not tx.actor.is_owner:
@@ -110,7 +118,7 @@ class Lifecycle(Operators):
             tx.require_unhindered(todo._replace(status="open"))
         if todo.follows is not None:
             tx.require(authority.DROP_HANDED_ON, todo)
-        return tx.move(moves.DROP, todo, inputs.body(reason, "reason"))
+        return todo
 
     @operator
     def supersede(
@@ -121,6 +129,7 @@ class Lifecycle(Operators):
         if old.superseded_by and (new := todos.get(self.db, old.superseded_by)).title == title:
             return new
         self._movable(old, moves.SUPERSEDE, authority.SUPERSEDE)
+        moves.require_not_parent(old)
         if old.kind == "monitor":
             advice = "Drop it and add another."
             raise Conflict("is_monitor", f"{old.name} is a monitor.", advice, old.id)
@@ -164,4 +173,17 @@ class Lifecycle(Operators):
         if not todo.is_closed:
             return todo
         reason = inputs.body(reason, "reason")
+        if todo.children:
+            return self._reopen_parent(todo, reason)
         return tx.move(moves.REOPEN, todo, reason, **tx.fresh_start(overrule=True))
+
+    def _reopen_parent(self, parent: Todo, reason: str) -> Todo:
+        """By reopening the todos that were dropped with it."""
+        for number in family.descendants(self.db, parent.number):
+            todo = todos.get(self.db, number)
+            was_dropped_with_it = (todo.status, todo.closed_at) == ("dropped", parent.closed_at)
+            if was_dropped_with_it and not (todo.children or todo.superseded_by):
+                self.reopen(number, reason)
+        if (parent := todos.get(self.db, parent.number)).is_closed:
+            moves.require_not_parent(parent)
+        return parent

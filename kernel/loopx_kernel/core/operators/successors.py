@@ -31,7 +31,9 @@ def add(tx: Transaction, done: Todo, successor: Successor) -> Todo:
     values, goal = fields_of(tx, done, successor), tx.goal(done.goal_id)
     if successor.kind != "gate":
         title = inputs.title(successor.title)
-        return tx.insert_todo(goal, successor.kind, title, follows=done.number, **values)
+        return tx.insert_todo(
+            goal, successor.kind, title, follows=done.number, parent=done.parent, **values
+        )
     asker = tx.acting_as(Caller(tx.actor, goal.id))
     gate = asker.open_gate("question", successor.title, agent=values["assignee"])
     return todos.update(tx.db, gate.number, follows=done.number)

@@ -7,6 +7,7 @@ from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import Goal, Risk, Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
 from loopx_kernel.core.model.secrets import mask_prose
+from loopx_kernel.core.operators import parents
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, moves, scope
 from loopx_kernel.core.store import gates, todos
@@ -26,15 +27,19 @@ class Fields(TypedDict, total=False):
     check_command: str | None
     """None leaves it to the goal's check; an empty string waives that."""
     label: str | None
+    kind: Literal["agent", "owner"]
+    risk: Risk | None
+    """A risky todo waits behind a gate."""
+    parent: TodoRef | None
+    """The todo that groups it, which is then done when its children are."""
+    is_optional: bool
+    """Its parent can be done without it."""
 
 
 class Addition(Fields, total=False):
     """What a todo can be given only when it is added."""
 
-    kind: Literal["agent", "owner"]
     after: TodoRef | Iterable[TodoRef]
-    risk: Risk | None
-    """A risky todo starts behind a gate."""
     topic: str | None
     """The decision that it requires, which another gate can then ask for."""
 
@@ -42,6 +47,11 @@ class Addition(Fields, total=False):
 class Added(Record):
     todo: Todo
     is_new: bool
+
+
+def _choice(value: str, what: str, choices: Iterable[str]) -> str:
+    inputs.one_of(value, what, choices)
+    return value
 
 
 _VALIDATORS: dict[str, Callable[[Any], object]] = {
@@ -53,6 +63,10 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "write_scope": inputs.write_scope,
     "check_command": lambda value: value and inputs.short_text(value, "check"),
     "label": lambda value: None if value is None else mask_prose(inputs.name(value, "label")),
+    "kind": lambda value: _choice(value, "kind", ("agent", "owner")),
+    "risk": lambda value: None if value is None else _choice(value, "risk", get_args(Risk)),
+    "parent": lambda value: value,
+    "is_optional": bool,
 }
 # Who may change each of these once the todo has been added.
 _GUARDED = {
@@ -61,6 +75,7 @@ _GUARDED = {
     ),
     "assignee": authority.REASSIGN,
     "description": authority.DESCRIBE,
+    "is_optional": authority.REGROUP,
 }
 
 
@@ -68,6 +83,8 @@ def validated(read: Reading, goal: Goal, fields: Mapping[str, object]) -> dict[s
     for name in fields:
         inputs.one_of(name, "field", _VALIDATORS)
     values: dict[str, Any] = {name: _VALIDATORS[name](value) for name, value in fields.items()}
+    if values.get("parent") is not None:
+        values["parent"] = read.todo(values["parent"]).number
     if values.get("check_command") is not None:
         read.require(authority.SET_CHECK)
     scope.require_within(values.get("write_scope", ()), goal.write_scope)
@@ -116,16 +133,15 @@ class Todos(Operators):
     def add_once(self, title: str, **fields: Unpack[Addition]) -> Added:
         """As `add`, and says whether it is new: a retry returns the open todo that it made."""
         tx, goal, title = self.tx, self.tx.goal(), inputs.title(title)
-        kind, after = fields.pop("kind", "agent"), fields.pop("after", ())
-        risk, topic = fields.pop("risk", None), fields.pop("topic", None)
-        inputs.one_of(kind, "kind", ("agent", "owner"))
-        if risk is not None:
-            inputs.one_of(risk, "risk", get_args(Risk))
+        after, topic = fields.pop("after", ()), fields.pop("topic", None)
         values, needs = validated(tx, goal, fields), tx.todos(after)
-        values["risk"] = risk or (None if topic is None else "dangerous")
+        kind = values.pop("kind", "agent")
+        values["risk"] = values.get("risk") or (None if topic is None else "dangerous")
         for twin in todos.open_with_title(self.db, goal.id, title, kind):
             if is_repeat(tx, twin, values, needs):
                 return Added(twin, False)
+        if values.get("parent"):
+            parents.require_may_group(tx, tx.todo(values["parent"]), goal.id)
         todo = tx.insert_todo(goal, kind, title, **values)
         for other in needs:
             add_dependency(tx, todo, other)
@@ -153,17 +169,46 @@ class Todos(Operators):
         if not values:
             return todo
         self._require_may_change(todo, values.keys())
+        self._require_sound(todo, values)
+        if "kind" in values:
+            todo = tx.release(tx.write_back(todo), "handed over")
         if todo.holder and "write_scope" in values:
             tx.clear_the_way(todo, values["write_scope"])
             values["lease_scope"] = values["write_scope"]
-        todo = tx.change(events.TODO_EDITED, todo, **values)
+        former_parent, todo = todo.parent, tx.change(events.TODO_EDITED, todo, **values)
         inputs.require_assignable(todo.assignee, todo.excluded)
-        return tx.write_back(todo)
+        tx.follow_children(todo.parent)
+        tx.follow_children(former_parent)
+        todo = tx.write_back(todo)
+        if "risk" in values:
+            gate_risk(tx, todo)
+            todo = tx.release(todo, "It waits for the owner.")
+        return todos.get(self.db, todo.number)
+
+    def _require_sound(self, todo: Todo, values: dict[str, Any]) -> None:
+        if todo.children:
+            parents.require_no_terms_of_work(todo, values)
+        if values.get("parent"):
+            parents.require_may_move(self.tx, todo, self.tx.todo(values["parent"]))
+        if values.keys() & {"kind", "risk"}:
+            moves.require_open(todo)
+        if "kind" in values and (todo.kind == "monitor" or todo.step):
+            what = "a step of a lane" if todo.step else "a monitor"
+            message = f"{todo.name} is {what}, and cannot change hands."
+            raise Conflict("cannot_hand_over", message, subject=todo.id)
+        if "risk" in values and values["risk"] is None:
+            message = f"{todo.name} is {todo.risk} work, and stays so."
+            raise Conflict("risk_stays", message, "Answer its gate.", todo.id)
 
     def _require_may_change(self, todo: Todo, names: Set[str]) -> None:
         for name, act in _GUARDED.items():
             if name in names:
                 self.tx.require(act, todo)
+        # Or an agent could slip out from under a parent that is stopped, or take the owner's work.
+        if "parent" in names and todo.parent is not None:
+            self.tx.require(authority.REGROUP, todo)
+        if ("kind" in names and todo.kind == "owner") or ("risk" in names and todo.risk):
+            self.tx.require(authority.RESTRICT, todo)
         # The owner's answer is about the todo as it was when they were asked.
         was_asked_about = todo.risk or gates.on_todo(self.db, todo.number)
         if todo.is_closed or (names & {"title", "description"} and was_asked_about):

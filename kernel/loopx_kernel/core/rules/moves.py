@@ -36,6 +36,7 @@ COMPLETE  = Move(("open",),               "done",     events.TODO_COMPLETED)
 DROP      = Move(UNFINISHED,              "dropped",  events.TODO_DROPPED)
 SUPERSEDE = Move(UNFINISHED,              "dropped",  events.TODO_SUPERSEDED)
 REOPEN    = Move(("done", "dropped"),     "open",     events.TODO_REOPENED)
+ROUND_OFF = Move(UNFINISHED,              "done",     events.TODO_COMPLETED)
 
 PAUSE       = GoalMove(("active",),                      "paused",   events.GOAL_PAUSED)
 RESUME      = GoalMove(("paused",),                      "active",   events.GOAL_RESUMED)
@@ -89,6 +90,12 @@ def require_open(todo: Todo) -> None:
 def require_not_gate(todo: Todo) -> None:
     if todo.kind == "gate":
         raise Gated("is_gate", f"{todo.name} is a gate.", remedies.ANSWER_GATE, todo.id)
+
+
+def require_not_parent(todo: Todo) -> None:
+    if todo.children:
+        message = f"{todo.name} is a parent: it is done when the todos under it are."
+        raise Conflict("is_parent", message, "Name one of those.", todo.id)
 
 
 def require_goal_open(goal: Goal) -> None:

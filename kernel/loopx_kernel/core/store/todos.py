@@ -205,17 +205,34 @@ def dependants(db: Database, number: int) -> list[Todo]:
     return select(db, "WHERE number IN (SELECT todo FROM dependencies WHERE needs = ?)", number)
 
 
-def depends_on(db: Database, number: int, other: int) -> bool:
-    """Whether `number` is `other` or waits for it, however indirectly."""
+def _comes_after(db: Database, later: tuple[int, bool], earlier: tuple[int, bool]) -> bool:
+    """Each is a todo's start (False) or end (True), since a parent starts before its children and
+    ends after them."""
     return bool(
         db.value(
-            "WITH RECURSIVE later(number) AS (VALUES (?2) "
-            "UNION SELECT todo FROM dependencies JOIN later ON needs = later.number "
-            "UNION SELECT sleeper.number FROM later JOIN todos t USING (number) JOIN todos sleeper "
-            "ON sleeper.status = 'deferred' AND sleeper.resume_when = 'todo_done:' || t.id) "
-            "SELECT 1 FROM later WHERE number = ?1 LIMIT 1",
-            *(number, other),
+            "WITH RECURSIVE later(n, is_end) AS (VALUES (?3, ?4) "
+            "UNION SELECT n, 1 FROM later "
+            "UNION SELECT number, 0 FROM later JOIN todos ON parent = n WHERE NOT is_end "
+            "UNION SELECT parent, 1 FROM later JOIN todos ON number = n WHERE is_end AND parent "
+            "UNION SELECT todo, 0 FROM later JOIN dependencies ON needs = n WHERE is_end "
+            "UNION SELECT sleeper.number, 0 FROM later JOIN todos t ON t.number = n "
+            "JOIN todos sleeper ON sleeper.status = 'deferred' "
+            "AND sleeper.resume_when = 'todo_done:' || t.id WHERE is_end) "
+            "SELECT 1 FROM later WHERE n = ?1 AND is_end = ?2 LIMIT 1",
+            *(*later, *earlier),
         )
+    )
+
+
+def depends_on(db: Database, number: int, other: int) -> bool:
+    """Whether `number` cannot be done before `other` may start, however indirectly."""
+    return _comes_after(db, (number, True), (other, False))
+
+
+def would_wait_for_itself(db: Database, child: int, parent: int) -> bool:
+    """If it were put under this parent."""
+    return _comes_after(db, (parent, False), (child, False)) or _comes_after(
+        db, (child, True), (parent, True)
     )
 
 

@@ -1,0 +1,43 @@
+"""Parents, and the todos that they group."""
+
+from loopx_kernel.core.model.records import Todo, TodoStatus
+from loopx_kernel.core.store import todos
+from loopx_kernel.core.store.database import Database
+
+BELOW = (
+    "WITH RECURSIVE below(n, depth) AS (SELECT ?, 0 "
+    "UNION ALL SELECT number, depth + 1 FROM todos JOIN below ON parent = n)"
+)
+"""A todo and all that it groups, however deep."""
+
+
+def ancestors(db: Database, todo: Todo) -> list[Todo]:
+    """Nearest first."""
+    found = []
+    while todo.parent is not None:
+        todo = todos.get(db, todo.parent)
+        found.append(todo)
+    return found
+
+
+def children(db: Database, number: int) -> list[Todo]:
+    return todos.select(db, "WHERE parent = ? ORDER BY rank, number", number)
+
+
+def descendants(db: Database, number: int) -> list[int]:
+    """Children come before their parents."""
+    return db.values(f"{BELOW} SELECT n FROM below WHERE depth ORDER BY depth DESC, n", number)
+
+
+def height(db: Database, number: int) -> int:
+    """How many levels lie below the todo."""
+    return int(db.value(f"{BELOW} SELECT max(depth) FROM below", number))
+
+
+def due_status(db: Database, parent: Todo) -> TodoStatus:
+    """What its children make of a parent: open, done, or dropped if none of them was done."""
+    child = "SELECT 1 FROM todos WHERE parent = ? AND"
+    is_needed = f"{child} status IN ('open', 'blocked', 'deferred') AND is_optional = 0"
+    if not parent.closed_children or db.value(is_needed, parent.number):
+        return "open"
+    return "done" if db.value(f"{child} status = 'done'", parent.number) else "dropped"
