@@ -29,8 +29,8 @@ class CheckResult(NamedTuple):
     """None if it was interrupted, or if the files would not hold still."""
     text: str
     output: str
-    tree: str
-    writes: tuple[str, ...]
+    tree: str = ""
+    writes: tuple[str, ...] = ()
     """The files that changed as it ran. One that came or went is given by its type: `*.log`."""
 
 
@@ -45,16 +45,13 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
     survey = survey_of(probe.workdir)
     before, always = _look(survey), None
     for _ in range(_MOST_RUNS):
-        readback = _run_once(probe)
+        result = run_once(probe, is_sandboxed=is_sandboxed)
         survey.expire()
         after = _look(survey)
         changes = _changes(before, after)
-        passed, text = _outcome(readback, probe)
-        if passed is False and is_sandboxed:
-            text += " (it ran sandboxed: no network, and only the workspace can be changed)"
         writes = tuple(sorted(set(changes.values())))
-        result = CheckResult(passed, text, readback.text.replace("\0", ""), after.tree, writes)
-        if not passed or not writes or _are_its_own(writes, known_writes, probe.workdir):
+        result = result._replace(tree=after.tree, writes=writes)
+        if not result.passed or not writes or _are_its_own(writes, known_writes, probe.workdir):
             return result
         seen = {*changes, *writes}
         always, before = seen if always is None else always & seen, after
@@ -66,11 +63,16 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
     return result
 
 
-def _run_once(probe: Probe) -> Readback:
+def run_once(probe: Probe, *, is_sandboxed: bool) -> CheckResult:
+    """It does not look at the files, so it is for a folder that nobody else writes."""
     try:
-        return process.read_command(probe)
+        readback = process.read_command(probe)
     except OSError as error:
-        return Readback.failed(str(error))
+        readback = Readback.failed(str(error))
+    passed, text = _outcome(readback, probe)
+    if passed is False and is_sandboxed:
+        text += " (it ran sandboxed: no network, and only the workspace can be changed)"
+    return CheckResult(passed, text, readback.text.replace("\0", ""))
 
 
 def _are_its_own(writes: Collection[str], known_writes: Collection[str], workdir: str) -> bool:

@@ -20,7 +20,7 @@ class Merged(Record):
 
 def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merged:
     """Of three trees: `ours`, with what `theirs` changed since `base`."""
-    if base == ours or base == theirs or ours == theirs:
+    if len({base, ours, theirs}) < 3:
         return Merged(theirs if base == ours else ours)
     # Git takes the base from the history, so it is given one.
     objects = Objects(repository, base)

@@ -134,7 +134,8 @@ def _path(store: str, name: str) -> str:
 def _put(store: str, name: str, packed: bytes) -> None:
     path = _path(store, name)
     with suppress(OSError):
-        return os.utime(path)  # It is there. A sweep spares what was wanted lately.
+        os.utime(path)  # It is there. A sweep spares what was wanted lately.
+        return
     # As open as the folder above it: private in our store, and shared in a shared repository.
     mode = os.stat(store).st_mode
     with suppress(FileExistsError):

@@ -67,7 +67,8 @@ class Repository(Record):
                 common = os.path.join(own, first_line(f"{own}/commondir"))
             if os.path.exists(f"{own}/HEAD"):
                 prefix = folder[len(top) :].strip("/")
-                return cls(top, *map(os.path.realpath, (own, common)), prefix and f"{prefix}/")
+                own, common = os.path.realpath(own), os.path.realpath(common)
+                return cls(top, own, common, prefix and f"{prefix}/")
             if (parent := os.path.dirname(top)) == top or parent in ceilings:
                 return None
             top = parent
