@@ -13,6 +13,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from loopx_kernel import Refusal
 from loopx_tui.runner import scratch_caches
@@ -42,6 +43,15 @@ shift; exec "$@"
 """
 
 
+class StandIn(NamedTuple):
+    """A worktree, in which a check must find no way to the files of the owner's checkout."""
+
+    checkout: str
+    worktree: str
+    needed: tuple[str, ...]
+    """Folders that stay in sight wherever they are, such as git's own."""
+
+
 class SandboxMissing(Refusal):
     def __init__(self, message: str, advice: str) -> None:
         super().__init__("no_sandbox", message, advice)
@@ -65,7 +75,7 @@ def _try_out(program: str | None) -> None:
         raise SandboxMissing(f"The sandbox cannot start: {trial.stderr.strip()}", advice)
 
 
-def command(workspace: str, read_only: list[str]) -> list[str]:
+def command(workspace: str, read_only: list[str], stand_in: StandIn | None = None) -> list[str]:
     """The first of three ways that starts here. The last needs no overlay."""
     folders = _folders_to_overlay(Path(workspace))
     native = ["bwrap", *_ISOLATION]
@@ -75,17 +85,21 @@ def command(workspace: str, read_only: list[str]) -> list[str]:
         native += ["--overlay-src", folder, "--tmp-overlay", folder]
         nested += ["--bind", f"/dev/shm/{at}/view", folder]
     for start in (native, nested):
-        argv = [*start, *_mounts(workspace, read_only, folders, _programs())]
+        argv = [*start, *_mounts(workspace, read_only, folders, _programs(), stand_in)]
         trial = subprocess.run([*argv, "true"], stdin=subprocess.DEVNULL, capture_output=True)
         if trial.returncode == 0:
             return argv
     needed = [*folders, *_programs(), Path(scratch_caches.__file__)]
-    mounts = _mounts(workspace, read_only, [], needed)
+    mounts = _mounts(workspace, read_only, [], needed, stand_in)
     return ["bwrap", *_ISOLATION, *mounts, *scratch_caches.launcher("/tmp/loopx-scratch")]
 
 
 def _mounts(
-    workspace: str, read_only: list[str], overlaid: list[Path], needed: list[Path]
+    workspace: str,
+    read_only: list[str],
+    overlaid: list[Path],
+    needed: list[Path],
+    stand_in: StandIn | None,
 ) -> list[str]:
     """What goes on top of the overlays. Each `needed` path is shown even in an emptied folder."""
     argv = []
@@ -96,6 +110,8 @@ def _mounts(
         if _within(path, (_TMP, _RUN)) and not _within(path, [*overlaid, *shown]):
             shown[path] = path.resolve()
             argv += ["--ro-bind-try", str(path), str(path)]
+    if stand_in:
+        argv += _standing_in(stand_in, [] if overlaid else [Path(scratch_caches.__file__)])
     argv += ["--bind", workspace, workspace]
     for name in read_only:
         argv += ["--ro-bind-try", name, name]
@@ -111,6 +127,19 @@ def _mounts(
         for place in set(places):
             argv += ["--ro-bind", "/dev/null", str(place)]
     return [*argv, "--chdir", workspace, "--"]
+
+
+def _standing_in(stand_in: StandIn, also_needed: list[Path]) -> list[str]:
+    """Every path into the checkout leads to the same place in the worktree."""
+    checkout, worktree, _ = stand_in
+    needed = [*map(Path, stand_in.needed), *also_needed]
+    kept = {
+        path.relative_to(checkout).parts[0] for path in needed if Path(checkout) in path.parents
+    }
+    argv = ["--tmpfs", checkout]
+    for name in sorted(set(os.listdir(worktree)) - kept):
+        argv += ["--symlink", f"{worktree}/{name}", f"{checkout}/{name}"]
+    return argv + [word for path in map(str, needed) for word in ("--ro-bind-try", path, path)]
 
 
 def _folders_to_overlay(workspace: Path) -> list[Path]:

@@ -4,9 +4,9 @@ from textwrap import indent
 
 from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import CycleResult
+from loopx_tui.runner.place import STATE, Place, listed
 from loopx_tui.runner.sandbox import RUBRIC
 from loopx_tui.runner.transcripts import clipped
-from loopx_tui.runner.workspace import STATE, Workspace, listed
 
 _NOTE_CHARACTERS = 8_000
 # Past this, the brief may have had to cut a todo's description.
@@ -26,7 +26,7 @@ _VERDICTS: dict[CycleResult, str] = {
 }
 
 
-def worker_prompt(assignment: Assignment, workspace: Workspace) -> str:
+def worker_prompt(assignment: Assignment, workspace: Place) -> str:
     notes = [
         f"{note.heading}\n"
         + _quoted(clipped(f"{note.text}\n{note.output}".strip(), _NOTE_CHARACTERS))
@@ -53,7 +53,7 @@ def worker_prompt(assignment: Assignment, workspace: Workspace) -> str:
 
 
 def critic_prompt(
-    assignment: Assignment, workspace: Workspace, summary: str, *, is_checked: bool
+    assignment: Assignment, workspace: Place, summary: str, *, is_checked: bool
 ) -> str:
     asked = [n.text for n in assignment.fix_notes if n.result in ("fail", "improve")]
     earlier = [_quoted(clipped(text, _NOTE_CHARACTERS)) for text in asked]

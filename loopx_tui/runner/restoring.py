@@ -16,7 +16,8 @@ from loopx_kernel.capabilities.runs.rules import storable
 from loopx_kernel.system.survey import stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Versions
-from loopx_tui.runner.workspace import Workspace, listed
+from loopx_tui.runner.place import listed
+from loopx_tui.runner.workspace import Workspace
 
 # The checkpoint that undoes a restore holds only what that replaced, and this note of what it
 # added. No file of a project can have the name.

@@ -19,7 +19,12 @@ HOSTS_SETTINGS = tuple(path for engine in ENGINES.values() for path in engine.co
 CONTROL_PATHS = (".loopx", ".git", *HOSTS_SETTINGS)
 
 
-def sandboxed(argv: Sequence[str], workspace: str, protected: Iterable[str] = ()) -> list[str]:
+def sandboxed(
+    argv: Sequence[str],
+    workspace: str,
+    protected: Iterable[str] = (),
+    stand_in: bubblewrap.StandIn | None = None,
+) -> list[str]:
     """Wrap `argv` in the sandbox, or refuse with the remedy where there is none.
 
     The store, the plan, the rubric and the `protected` paths of the workspace stay read-only.
@@ -29,4 +34,4 @@ def sandboxed(argv: Sequence[str], workspace: str, protected: Iterable[str] = ()
     names = (*CONTROL_PATHS, PLAN, RUBRIC, *protected)
     read_only = [os.path.realpath(os.path.join(workspace, name)) for name in names]
     wrap = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
-    return [*wrap(workspace, read_only), *argv]
+    return [*wrap(workspace, read_only, stand_in), *argv]

@@ -2,11 +2,13 @@
 
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from loopx_tui.runner import scratch_caches
+from loopx_tui.runner.bubblewrap import StandIn
 
 _DEVICES = (
     '(literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd") '
@@ -16,7 +18,7 @@ _DEVICES = (
 )
 
 
-def command(workspace: str, read_only: list[str]) -> list[str]:
+def command(workspace: str, read_only: list[str], stand_in: StandIn | None = None) -> list[str]:
     # Paths go in as parameters, so that no character in them can change the profile.
     paths: list[str] = []
 
@@ -45,6 +47,10 @@ def command(workspace: str, read_only: list[str]) -> list[str]:
         for place in map(under, folders):
             rules.append(f"({verdict} network-bind network-inbound (local unix-socket {place}))")
             rules.append(f"({verdict} network-outbound (remote unix-socket {place}))")
+    if stand_in:
+        rules.append(f"(deny file-read-data {under(stand_in.checkout)})")
+        needed = (*stand_in.needed, sys.base_prefix, scratch_caches.__file__)
+        rules += [f"(allow file-read-data {under(path)})" for path in needed]
     parameters = [word for at, path in enumerate(paths) for word in ("-D", f"PATH{at}={path}")]
     profile = "\n".join(rules)
     return ["/usr/bin/sandbox-exec", "-p", profile, *parameters, *scratch_caches.launcher(scratch)]

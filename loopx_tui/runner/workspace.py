@@ -1,116 +1,57 @@
-"""The folder that a run works in: the files that are its memory, and what may change there."""
+"""The owner's own checkout as the place of a cycle, with checkpoints to tell what changed."""
 
 import os
-import re
-import stat
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Outcome, Run
+from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
-from loopx_kernel.core.rules.scope import allows
-from loopx_kernel.system.files import paths_in
-from loopx_kernel.system.git import git
+from loopx_kernel.core.model.records import Todo
 from loopx_kernel.system.survey import Stamps, stamps_of
-from loopx_tui import user_files
 from loopx_tui.runner import lapses
 from loopx_tui.runner.checkpoints import Checkpoints
-from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.ledger import Ledger, Look
-from loopx_tui.runner.sandbox import CONTROL_PATHS, HOSTS_SETTINGS, PLAN, RUBRIC
-from loopx_tui.runner.transcripts import clipped
+from loopx_tui.runner.place import SEEDS, STATE, Place
+from loopx_tui.runner.place import not_compared as not_compared
+from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.unwatched import RuleSources, Unwatched, unwatched_in
 
-STATE = "STATE.md"
-
-_SEEDS = {
-    STATE: """# State
-
-Each worker starts with no memory but this file. Keep it short and true.
-
-## Done
-
-## Next
-
-## Worth knowing
-""",
-    RUBRIC: """# Rubric
-
-The critic passes a todo only if all of these hold. Make them your own; workers may not.
-
-1. The todo is finished, not begun: nothing in it is stubbed, faked or left for later.
-2. The work does what the todo and the plan ask, and nothing else has been broken.
-3. New behaviour is tested where the project has tests, and no test was weakened or removed.
-4. The change is no larger than it needs to be, and follows the project's conventions.
-5. STATE.md says truthfully what is done and what is left.
-""",
-}
-_DOUBTED = (
-    "These changed after the runner had stopped, when its worker may still have been running. "
-    "They may be your own work, so a rejection will not touch them."
-)
-_QUOTED_CHARACTERS = 32_000
-_LISTED_NAMES = 50
-_NUMBER = re.compile(r"\d+")  # A report's name may hold a time or a process id.
-_MOUNT_POINT = stat.S_IFREG | 0o444
 # A file's times come from a clock that lags the true one.
 _LAG_NS = 20 * 10**6
 
 
-class Workspace:
+class Workspace(Place):
     def __init__(self, project: Project, run: Run) -> None:
         if refusal := project.as_owner().run_views.wrong_folder(run.workdir):
             raise refusal
-        self._root, self.folder = project.root, run.workdir
-        self.copies = Path(project.state_folder, "replaced")
-        """Where what is removed or overwritten is kept."""
-        self.plan = run.plan_path or PLAN
-        names = {PLAN, RUBRIC, self.plan}
-        self.guarded = sorted(names | {name for name in map(self._target, names) if name})
-        """What the work is judged by, so no cycle may change it."""
-        self.protected = (*CONTROL_PATHS, *self.guarded)
-        """What a sandbox keeps read-only."""
-        self.is_sandboxed = run.settings.engine in SANDBOXED
-        self.checkpoints = Checkpoints(project.root, self.folder, [STATE, *self.guarded])
-        self.ledger = Ledger(project.root, self.checkpoints)
+        super().__init__(project, run, run.workdir)
+        self._root = project.root
         self._sources = RuleSources(self.folder)
-        self._watched: Collection[str] = ()
-        self.checkpoint = ""
-        """The latest. Empty if the files could not be compared."""
+        self._open_checkpoints()
 
-    def has(self, name: str) -> bool:
-        return os.path.isfile(os.path.join(self.folder, name))
+    def _open_checkpoints(self) -> None:
+        self.checkpoints = Checkpoints(self._root, self.folder, [STATE, *self.guarded])
+        self.survey = self.checkpoints.survey
+        self.ledger = Ledger(self._root, self.checkpoints)
+        self._watched: Collection[str] = ()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict(os.environ)
+
+    def confine(self, argv: Sequence[str]) -> list[str]:
+        return sandboxed(argv, self.folder, self.guarded) if self.is_sandboxed else list(argv)
 
     def seed(self) -> None:
-        self.checkpoints.survey.stamps()  # A checkout that git refuses is not written to.
-        for name, text in _SEEDS.items():
+        self.survey.stamps()  # A checkout that git refuses is not written to.
+        for name, text in SEEDS.items():
             with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
                 file.write(text)
-                self.checkpoints.survey.expire()
-
-    def clear_mount_points(self, since: float) -> None:
-        """Remove the empty, read-only files that a host's sandbox leaves when it is cut short.
-
-        It makes one for each absent path that it protects, and one of them may be the plan.
-        """
-        paths = [os.path.join(self.folder, name) for name in self.guarded]
-        for inner in ("", *HOSTS_SETTINGS):
-            paths += paths_in(os.path.join(self.folder, inner))
-        for path in paths:
-            with suppress(OSError):
-                file = os.lstat(path)
-                if (file.st_mode, file.st_size) == (_MOUNT_POINT, 0) and file.st_mtime >= since:
-                    user_files.replace(Path(path), None, self.copies)
-
-    def rubric(self) -> str:
-        with open(
-            os.path.join(self.folder, RUBRIC), encoding="utf-8-sig", errors="replace"
-        ) as file:
-            text = file.read(_QUOTED_CHARACTERS + 1)
-        return text if len(text) <= _QUOTED_CHARACTERS else f"(Too long to quote. Read {RUBRIC}.)"
+                self.survey.expire()
 
     def changed_since(self, before: str) -> list[str]:
         try:
@@ -118,19 +59,26 @@ class Workspace:
         except OSError:
             return ["(not known: the earlier checkpoints have been deleted)"]
 
-    def begin(self) -> str:
-        """Returns a cycle's baseline. The survey's last look will do, if it still stands."""
+    def begin(self, todo: Todo | None = None) -> str:
+        """The survey's last look will do, if it still stands."""
+        if todo:
+            self.seed()
         if lapses.forget(self._root):
-            self.checkpoints.survey.expire()
+            self.survey.expire()
         stamps = self.checkpoints.stamps()
         self.ledger.made = {name: made for name, made in self.ledger.made.items() if name in stamps}
         self.checkpoint = self.checkpoints.take(stamps)
         self._note(self.checkpoint, stamps, unwatched_in(self.folder, stamps))
         return self.checkpoint
 
+    def end(self) -> None:
+        if self.checkpoint:
+            self.checkpoints.prune_if_due(self._project.as_owner().run_views.wanted_checkpoints)
+        else:  # They could not be compared, and have to be begun afresh.
+            self._open_checkpoints()
+
     def look_again(self) -> None:
-        """After a wait within a cycle, since what changed meanwhile is not the cycle's doing."""
-        self.checkpoints.survey.expire()
+        self.survey.expire()
         stamps = self.checkpoints.stamps(self._watched)
         self.checkpoint = self.checkpoints.take(stamps)
         self._note(self._look.baseline, stamps, unwatched_in(self.folder, stamps))
@@ -156,19 +104,8 @@ class Workspace:
         self._watched, self.ledger.look = stamps.keys(), look
         self.ledger.save()
 
-    def take_stock(self, demands: Demands, role: str) -> Outcome | None:
-        """Checkpoint what the worker, check or critic did, and return its trespass."""
-        try:
-            return self._compare(demands, role)
-        except (OSError, Refusal) as error:
-            self.checkpoint = ""
-            return not_compared(error)
-
     def _compare(self, demands: Demands, role: str) -> Outcome | None:
-        def is_forbidden(name: str) -> bool:
-            is_in_scope = name == STATE or allows(demands.write_scope, name)
-            return role == "critic" or self._is_off_limits(name) or not is_in_scope
-
+        is_forbidden = partial(self._is_forbidden, demands, role)
         look = self._look
         stamps, unwatched = self._survey(is_forbidden)
         self.checkpoint = self.checkpoints.take(stamps)
@@ -189,15 +126,6 @@ class Workspace:
         self.ledger.save()  # With the look as it was, so that a crash now loses no trespass.
         moved = {moves[name] for name in names if name in moves} - names
         return self._trespass(names, moved, doubted, demands.write_scope, role)
-
-    def _outputs_among(self, names: set[str], demands: Demands, role: str) -> set[str]:
-        """Agents run the tests too, but only the check may rewrite an output that git tracks."""
-        shapes = {_NUMBER.sub("0", name) for name in demands.outputs}
-        found = {n for n in names if _NUMBER.sub("0", n) in shapes and not self._is_off_limits(n)}
-        if found:
-            tracked = os.fsdecode(git(self.folder, "ls-files", "-z").output).split("\0")
-            found -= set(tracked).difference(demands.outputs if role == "check" else ())
-        return found
 
     def _survey(self, is_forbidden: Callable[[str], bool]) -> tuple[Stamps, Unwatched]:
         """The files that count by the ignore rules that the process found, and the others."""
@@ -238,51 +166,5 @@ class Workspace:
                 return path.lstat()
         raise FileNotFoundError(name)
 
-    def _trespass(
-        self, names: set[str], moved: set[str], doubted: set[str], scope: Sequence[str], role: str
-    ) -> Outcome:
-        guarded = sorted(names.intersection(self.guarded))
-        before, every = self._look.checkpoint, names | moved
-        diff = self.checkpoints.diff(before, self.checkpoint, guarded) if guarded else ""
-        if guarded:
-            why = "The plan or rubric changed."
-        elif role == "critic":
-            why = "Files changed while the critic was grading them, so its verdict does not count."
-        else:
-            why = (
-                f"These are outside the write scope ({', '.join(scope) or 'the project'}), or are "
-                "an agent host's settings. Files that git ignored beforehand do not count."
-            )
-        groups = {why: names, "These were moved there.": moved, _DOUBTED: doubted & every}
-        parts = [f"{heading}\n{listed(sorted(its))}" for heading, its in groups.items() if its]
-        is_special = moved or doubted or any(map(self._is_off_limits, names))
-        return Outcome(
-            "trespass",
-            clipped("\n\n".join(parts), 8_000),
-            trespasses=tuple(sorted(every)),
-            stops_goal=bool(guarded),
-            is_checks_doing=role == "check" and not is_special,
-            output=clipped(diff, 8_000),
-        )
-
-    def _is_off_limits(self, name: str) -> bool:
-        # A check's sandbox cannot make read-only a settings file that is not there yet.
-        return name in self.guarded or (self.is_sandboxed and name.split("/")[0] in CONTROL_PATHS)
-
-    def _target(self, name: str) -> str | None:
-        """The file that a link leads to, if that is in the workspace too."""
-        target = os.path.relpath(os.path.realpath(os.path.join(self.folder, name)), self.folder)
-        return None if target.startswith("../") else target
-
-
-def not_compared(error: Exception) -> Outcome:
-    """Any file may have changed, so it counts as a trespass."""
-    notes = "The files could not be compared with their checkpoint, which may have been deleted."
-    return Outcome("trespass", notes, trespasses=UNKNOWN_FILES, output=str(error))
-
-
-def listed(names: Sequence[str]) -> str:
-    lines = [f"- {name}" for name in names[:_LISTED_NAMES]]
-    if len(names) > _LISTED_NAMES:
-        lines.append(f"- and {len(names) - _LISTED_NAMES:,} more")
-    return "\n".join(lines)
+    def _diff(self, names: list[str]) -> str:
+        return self.checkpoints.diff(self._look.checkpoint, self.checkpoint, names)

@@ -12,7 +12,10 @@ from loopx_kernel.system.objects import LINK, SUBMODULE, Entry, Objects
 from loopx_kernel.system.repository import Repository, names_in
 
 OWN_FILES = "loopx-own"
-"""In a worktree's git folder: the paths that the runner put there, each ending in NUL."""
+"""In a worktree's git folder: the paths that the runner put there, each ending in NUL.
+
+A folder ends in a slash.
+"""
 _MOST_OLD_FILES = 2_000
 _LARGE_BYTES = 4 * 2**20
 # The settings keep every new object loose, and a mixed line ending from failing the whole look.
@@ -58,7 +61,7 @@ def take(
         if line[0] in "1u":
             *fields, path = line.split(" ", 8 if line[0] == "1" else 10)
             state, submodule, mode = fields[1], fields[2], fields[5 if line[0] == "1" else 6]
-            if path in own:
+            if is_among(path, own):
                 continue
             if submodule[2:] != "..":
                 dirty.append(path)
@@ -70,7 +73,7 @@ def take(
                 unhashed[path] = mode
             elif (inner := Repository.at(f"{repository.top}/{path}")) and not inner.prefix:
                 entries[path] = (mode, inner.commit_of("HEAD") or fields[7])
-    others = [line[2:] for line in lines if line[0] == "?" and line[2:] not in own]
+    others = [line[2:] for line in lines if line[0] == "?" and not is_among(line[2:], own)]
     untracked = dict(_statuses(repository.top, (path for path in others if path not in made)))
     if horizon is None:
         times = sorted((file.st_ctime for file in untracked.values()), reverse=True)
@@ -84,6 +87,12 @@ def take(
     entries |= _stored(repository, objects, unhashed)
     branch = None if facts["branch.head"] == "(detached)" else facts["branch.head"]
     return Snapshot(objects.tree_with(head, entries), head, branch, horizon, tuple(dirty))
+
+
+def is_among(path: str, own: Collection[str]) -> bool:
+    """Whether the path is named, or a folder above it is."""
+    folders = (path[: at + 1] for at, each in enumerate(path) if each == "/")
+    return bool(own) and (path in own or any(folder in own for folder in folders))
 
 
 def _own_files(repository: Repository) -> set[str]:

@@ -1,0 +1,1 @@
+"""The git worktrees that the runner owns, outside the project."""

@@ -1,0 +1,185 @@
+"""A project's worktrees, which its runs and landings share. Each has a lock, so any process may."""
+
+import hashlib
+import itertools
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from loopx_kernel import Refusal
+from loopx_kernel.system import locks, private
+from loopx_kernel.system.location import first_line
+from loopx_kernel.system.repository import Repository
+from loopx_tui.runner.transcripts import Progress
+from loopx_tui.runner.worktrees import includes
+from loopx_tui.runner.worktrees.repository import repository_of
+from loopx_tui.runner.worktrees.worktree import PORTS, Recipe, Record, Worktree, delete
+
+# Below the ports that systems hand out by themselves.
+_FIRST_PORTS = range(20_000, 32_760, PORTS)
+_IDLE_SECONDS = 7 * 86_400
+_PATIENCE_SECONDS = 10
+_LEAST_FREE_BYTES = 32 * 2**20
+
+
+def pools_folder() -> Path:
+    """The same on macOS, whose usual folder has a space in its name, which breaks many builds."""
+    base = os.environ.get("XDG_STATE_HOME", "").strip()
+    state = Path(base) if os.path.isabs(base) else Path.home() / ".local/state"
+    return (state / "loopx-tui/worktrees").resolve()
+
+
+class Pool:
+    def __init__(
+        self,
+        root: str,
+        workdir: str,
+        setup: str | None = None,
+        tell: Callable[[Progress], None] | None = None,
+        mark: str = "",
+    ) -> None:
+        """`workdir` is the project in the owner's checkout. A set-up carries the `mark`."""
+
+        def say(text: str) -> None:
+            if tell:
+                tell(Progress("worktree", text))
+
+        self._root, self.repository = root, repository_of(workdir)
+        self._recipe = Recipe(
+            self.repository, setup, includes.included(self.repository), say, mark or f"setup@{root}"
+        )
+        digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
+        self.folder = pools_folder() / f"{_plain(root)}-{digest}"
+
+    def worktree(self, number: int | None = None) -> AbstractContextManager[Worktree]:
+        """The first that is free, for a worker. Call `move_to` before anything runs there.
+
+        On leaving in good order, its files are dropped, so set aside what has not landed.
+        With a `number` it is that one, exactly as it was left.
+        """
+        numbers = itertools.count(1) if number is None else [number]
+        return self._holding(numbers, holds_work=True, is_as_left=number is not None)
+
+    def for_checks(self) -> AbstractContextManager[Worktree]:
+        """One in which nobody works. It is number 0, unless another goal is using that."""
+        return self._holding(itertools.count(0), holds_work=False)
+
+    @contextmanager
+    def _holding(
+        self, numbers: Iterable[int], *, holds_work: bool, is_as_left: bool = False
+    ) -> Iterator[Worktree]:
+        private.make_folders(str(self.folder))
+        for home in (self.folder / str(number) for number in numbers):
+            with open(f"{home}.lock", "ab", opener=private.opener) as lock:
+                # Git holds it too, and may outlive a killed runner by a moment.
+                if not locks.take(lock.fileno(), _PATIENCE_SECONDS if is_as_left else 0):
+                    continue
+                tree, is_all_kept = self._open(home, lock.fileno()), not holds_work
+                if not is_as_left:
+                    tree.keep_any_work()
+                    self._require_room()
+                tree.record.may_hold_work = holds_work
+                try:
+                    yield tree
+                    is_all_kept = True
+                finally:
+                    with suppress(OSError, Refusal):  # Whoever comes next will clear it up.
+                        tree.put_away(is_all_kept=is_all_kept)
+                return
+        raise Refusal("worktree_in_use", "Another process is using that worktree.")
+
+    def _open(self, home: Path, lock: int) -> Worktree:
+        record = Record.load(home)
+        if not (record and record.commit and _is_linked(record, self.repository.common)):
+            self._remove(home)
+            record = self._create(home)
+        return Worktree(home, record, self._recipe, lock)
+
+    def _require_room(self) -> None:
+        for folder in (self.folder, self.repository.common):
+            if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+                message = f"The disk that holds {folder} is full: {free // 2**20} MB are free."
+                raise Refusal("disk_full", message, "Make room, and start the run again.")
+
+    def _create(self, home: Path) -> Record:
+        """With no files yet. Git cannot add two worktrees at once, but it can fill them so."""
+        self._require_room()
+        # Some tools, such as Docker Compose, name what they start after the folder.
+        top = str(home / f"{_plain(self.repository.top)}-{home.name}")
+        with _alone():
+            taken = {r.first_port for r in map(Record.load, _homes(pools_folder())) if r}
+            port = next((each for each in _FIRST_PORTS if each not in taken), _FIRST_PORTS[0])
+            record = Record(self._root, top, port)
+            private.make_folders(str(home))
+            record.save(home)
+            adding = ("worktree", "add", "--quiet", "--force", "--force", "--detach")
+            self.repository.git(*adding, "--no-checkout", top, "HEAD")
+            pointer = first_line(f"{top}/.git").removeprefix("gitdir: ")
+            record.git_folder = os.path.realpath(os.path.join(top, pointer))
+            record.save(home)
+        return record
+
+    def trim(self, workers: int) -> None:
+        """Remove the free worktrees past this many, and any project's that have long been idle."""
+        for home in _homes(pools_folder()):
+            with suppress(OSError, Refusal):
+                is_spare = home.parent == self.folder and int(home.name) > workers
+                if is_spare or time.time() - home.stat().st_mtime > _IDLE_SECONDS:
+                    with locks.holding(f"{home}.lock") as is_mine:
+                        if is_mine:
+                            self._remove(home)
+
+    def _remove(self, home: Path) -> None:
+        """Never by `git worktree prune`, which would also forget the owner's own."""
+        record = Record.load(home)
+        if record is None:
+            if any(home.glob("*/.git")):  # Nothing says that it holds no work.
+                self._put_aside(home)
+        elif _is_linked(record) or self._follow(record):
+            repository = Repository(record.root, "", "", "")
+            Worktree(home, record, self._recipe._replace(repository=repository)).keep_any_work()
+            with _alone():
+                delete(Path(record.git_folder))
+        elif record.commit and record.temporary and record.may_hold_work:
+            self._put_aside(home)  # It was in use, and its repository is gone.
+        if record and record.temporary:
+            delete(Path(record.temporary))
+        delete(home)
+
+    def _follow(self, record: Record) -> bool:
+        """Whether it is a worktree of this repository from before that was moved."""
+        name = os.path.basename(record.git_folder)
+        record.git_folder = os.path.join(self.repository.common, "worktrees", name)
+        return _is_linked(record)
+
+    def _put_aside(self, home: Path) -> None:
+        aside = home.rename(home.with_name(f"kept-{home.name}-{time.time_ns()}"))
+        self._recipe.tell(f"Git no longer knows a worktree that may hold work. It is in {aside}.")
+
+
+def _homes(pools: Path) -> list[Path]:
+    return [path for path in pools.glob("*/[0-9]*") if path.name.isdigit()]
+
+
+def _is_linked(record: Record, common: str = "/") -> bool:
+    """Whether git's folder for a worktree is there, and is still this one's."""
+    with suppress(OSError):
+        back = os.path.join(record.git_folder, first_line(f"{record.git_folder}/gitdir"))
+        is_inside = Path(record.git_folder).is_relative_to(os.path.realpath(common))
+        return is_inside and os.path.normpath(back) == f"{record.top}/.git"
+    return False
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    with open(pools_folder() / "lock", "ab", opener=private.opener) as file:
+        locks.wait_for(file.fileno())
+        yield
+
+
+def _plain(folder: str) -> str:
+    name = os.path.basename(folder)[:32]
+    return "".join(each if each.isascii() and each.isalnum() else "-" for each in name).strip("-")

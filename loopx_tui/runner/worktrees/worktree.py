@@ -1,0 +1,300 @@
+"""One worktree of the pool. Use it while holding its lock."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from loopx_kernel import Refusal
+from loopx_kernel.system import private
+from loopx_kernel.system.location import first_line
+from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.snapshots import OWN_FILES
+from loopx_tui.runner.bubblewrap import StandIn
+from loopx_tui.runner.sandbox import sandboxed
+from loopx_tui.runner.worktrees import environment, includes, setting_up, submodules
+from loopx_tui.runner.worktrees.repository import as_input
+
+PORTS = 20
+KEPT_REFS = "refs/loopx/kept"
+_HALF_DONE = ("index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer")
+_SETTINGS = (
+    *("submodule.recurse=false", "core.ignoreStat=false", "core.splitIndex=false"),
+    *("user.name=LoopX", "user.email=loopx@localhost"),
+)
+
+
+@dataclass
+class Record:
+    """What outlasts the process that held a worktree."""
+
+    root: str
+    top: str
+    first_port: int
+    git_folder: str = ""
+    commit: str = ""
+    """Empty until the files are all there."""
+    may_hold_work: bool = True
+    temporary: str = ""
+    set_up_for: str = ""
+    installed: list[str] = field(default_factory=list)
+    """What the set-up made and git does not ignore. A folder ends in a slash."""
+
+    @classmethod
+    def load(cls, home: Path) -> "Record | None":
+        try:
+            return cls(**json.loads((home / "record.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def save(self, home: Path) -> None:
+        private.write(str(home / "record.json"), json.dumps(asdict(self)))
+
+
+class Recipe(NamedTuple):
+    """How each worktree of a pool is made ready."""
+
+    repository: Repository
+    setup: str | None = None
+    included: Sequence[str] = ()
+    tell: Callable[[str], None] = lambda _: None
+    mark: str = ""
+    """Of the run, by which its set-up can be ended."""
+
+
+class Worktree:
+    def __init__(self, home: Path, record: Record, recipe: Recipe, lock: int | None = None) -> None:
+        self.home, self.record, self._recipe = home, record, recipe
+        self.owners = repository = recipe.repository
+        """The owner's checkout."""
+        self.own = repository._replace(top=record.top, git_folder=record.git_folder, lock=lock)
+        self.number, self.top = int(home.name), record.top
+        self.folder = os.path.normpath(os.path.join(self.top, repository.prefix))
+        """Where the project is in it."""
+        # A repository of dotfiles holds the owner's programs too, and those must stay in reach.
+        is_home = Path.home().resolve().is_relative_to(repository.top)
+        project = os.path.normpath(os.path.join(repository.top, repository.prefix))
+        pair = (project, self.folder) if is_home else (repository.top, self.top)
+        self.twins = environment.Twins(*pair)
+        self._git_folder = Path(record.git_folder)
+        self._is_untouched = False
+        self._is_index_racy = False
+
+    def git(self, *arguments: str) -> bytes:
+        return self.own.git(*arguments, settings=_SETTINGS)
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        first = self.record.first_port
+        return environment.redirected(self.twins, self.home) | {
+            "LOOPX_WORKTREE_NUMBER": str(self.number),
+            "LOOPX_PORT": str(first),
+            "LOOPX_LAST_PORT": str(first + PORTS - 1),
+            "PWD": self.folder,
+        }
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """All the variables of a process that works here."""
+        variables = self._variables | {"TMPDIR": self.record.temporary}
+        return environment.activated(variables, self.folder)
+
+    def confine(
+        self, argv: Sequence[str], *, is_sandboxed: bool, protected: Iterable[str] = ()
+    ) -> list[str]:
+        """Wrap a check, so that it has this worktree's variables and tests this worktree."""
+        variables = self.environment
+        dropped = [word for name in os.environ.keys() - variables.keys() for word in ("-u", name)]
+        if is_sandboxed:
+            del variables["TMPDIR"]  # The sandbox has one of its own.
+        changed = [f"{k}={v}" for k, v in variables.items() if os.environ.get(k) != v]
+        argv = ["env", *dropped, *changed, *argv]
+        if not is_sandboxed:
+            return argv
+        needed = (self.own.common, str(self.home))
+        return sandboxed(
+            argv, self.folder, protected, StandIn(self.twins.checkout, self.twins.worktree, needed)
+        )
+
+    def move_to(self, commit: str, *, sets_up: bool = True) -> None:
+        """Make the files those of this commit. Whatever was here must have been kept elsewhere.
+
+        The set-up runs unconfined, so the commit must hold no work that is still unreviewed.
+        """
+        if not (self._is_untouched and commit == self.record.commit):
+            self._check_out(commit)
+        self._is_untouched = False
+        os.makedirs(self.folder, exist_ok=True)
+        submodules.fill(self.own, self.owners.top)
+        self._empty_temporary()
+        if sets_up and (wanted := self._set_up_for()) != self.record.set_up_for:
+            self._set_up(wanted)
+        includes.copy(self._recipe.included, self.owners.top, self.top, self.twins)
+        self.leave_out(())
+        self.record.save(self.home)
+
+    def _check_out(self, commit: str) -> None:
+        self.mend()
+        for name in _HALF_DONE:
+            delete(self._git_folder / name)
+        self._is_index_racy |= not self.record.commit
+        self.git("checkout", "--quiet", "--force", "--detach", commit)
+        if self.record.commit:
+            kept = (re.sub(r"[][*?\\ ]", r"\\\g<0>", name) for name in self.record.installed)
+            self.git("clean", "-ffdq", *(f"--exclude=/{name}" for name in kept))
+        head = first_line(str(self._git_folder / "HEAD"))
+        self.record.commit = (
+            head if head.isalnum() else self.git("rev-parse", "HEAD").decode().strip()
+        )
+        self._keep_index()
+
+    def _empty_temporary(self) -> None:
+        if self.record.temporary:
+            delete(Path(self.record.temporary))
+        self.record.temporary = tempfile.mkdtemp(prefix="loopx-")
+
+    def lock_files(self) -> dict[str, str]:
+        """The id of each, by its path from the top."""
+        patterns = (f":(glob)**/{name}" for name in setting_up.LOCK_FILES)
+        listing = self.git("--no-literal-pathspecs", "ls-files", "-sz", *patterns)
+        rows = (row.partition("\t") for row in names_in(listing))
+        return {name: facts.split()[1] for facts, _, name in rows}
+
+    def _set_up_for(self) -> str:
+        if not self._recipe.setup:
+            return ""
+        what = (self._recipe.setup, self.owners.prefix, self.lock_files())
+        return hashlib.sha256(ascii(what).encode()).hexdigest()
+
+    def _set_up(self, wanted: str) -> None:
+        recipe, record = self._recipe, self.record
+        record.set_up_for, record.installed = "unfinished", []
+        record.save(self.home)
+        # Ignored files too: a worker may have left code in `node_modules`, say, for this to run.
+        self.git("clean", "-ffdxq")
+        if recipe.setup:
+            includes.copy(recipe.included, self.owners.top, self.top, self.twins)
+            recipe.tell(f"Setting up worktree {self.number}: {recipe.setup}")
+            variables = environment.for_setting_up(self.environment, self.top)
+            setting_up.run(recipe.setup, self.folder, variables, recipe.mark)
+            self.mend()
+            new = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+            record.installed = names_in(self.git(*new, "--no-empty-directory"))
+            self._check_out(record.commit)  # It may have rewritten a lock file.
+            self.require_no_way_back()
+        record.set_up_for = wanted
+
+    def require_no_way_back(self) -> None:
+        """Through a link to a folder of the owner's, a check would test the wrong files."""
+        for folder, subfolders, files in os.walk(self.top):
+            for path in (f"{folder}/{name}" for name in (*subfolders, *files)):
+                if os.path.islink(path) and self.twins.of(path):
+                    name, target = os.path.relpath(path, self.top), os.path.realpath(path)
+                    message = f"In a worktree, {name} is a link to {target}, in your checkout."
+                    advice = (
+                        "A check would test your files through it. Make the link relative, or have "
+                        f"the set-up install or {includes.INCLUDE_FILE} copy what is needed."
+                    )
+                    raise Refusal("link_to_checkout", message, advice)
+
+    def leave_out(self, names: Iterable[str]) -> None:
+        """Keep these files of the project, and all that is `apart`, out of any change."""
+        paths = [*(self.owners.prefix + name for name in names), *self.apart]
+        (self._git_folder / OWN_FILES).write_bytes(as_input(paths))
+
+    @property
+    def apart(self) -> list[str]:
+        """What was copied or installed here, and is no part of any work. From the top."""
+        return [*self._recipe.included, *self.record.installed]
+
+    def mend(self) -> None:
+        """Undo what a process did to git's view of this worktree. The files stay as they are.
+
+        A worker's commits thus become plain changes, and none can hide behind a mark in the index.
+        """
+        self._link()
+        index, kept = self._git_folder / "index", self._git_folder / "loopx-index"
+        if self.record.commit and first_line(str(self._git_folder / "HEAD")) != self.record.commit:
+            self.git("update-ref", "--no-deref", "HEAD", self.record.commit)
+        if kept.exists() and _identity(kept) != _identity(index):
+            shutil.copy2(kept, index)
+
+    def _link(self) -> None:
+        link, pointer = Path(self.top, ".git"), f"gitdir: {self._git_folder}\n"
+        if link.is_symlink() or not link.is_file() or link.read_bytes() != os.fsencode(pointer):
+            os.makedirs(self.top, exist_ok=True)
+            delete(link)
+            link.write_bytes(os.fsencode(pointer))
+
+    def _keep_index(self) -> None:
+        shutil.copy2(self._git_folder / "index", self._git_folder / "loopx-index")
+
+    def settle_index(self) -> None:
+        """Git reads every file that is as new as the index at each look, until that is renewed."""
+        if (
+            self._is_index_racy
+            and time.time() > (self._git_folder / "index").stat().st_mtime // 1 + 1
+        ):
+            self._is_index_racy = False
+            self.git("update-index", "-q", "--refresh")
+            self._keep_index()
+
+    def keep_any_work(self) -> None:
+        """Put commits and loose files that nobody has kept under a ref, and say so."""
+        if not (self.record.commit and self.record.may_hold_work and os.path.isdir(self.top)):
+            return
+        self._link()
+        head = self.git("rev-parse", "HEAD").decode().strip()
+        self.mend()
+        delete(self._git_folder / "index.lock")
+        apart = [f":(exclude,literal){name}" for name in self.record.installed]
+        if head == self.record.commit and not self.git(
+            "--no-literal-pathspecs", "status", "-suall", "--", ".", *apart
+        ):
+            self._is_untouched = True
+            return
+        self.git("--no-literal-pathspecs", "add", "--all", "--", ".", *apart)
+        about = ("-p", head, "-m", f"What was left in worktree {self.number}")
+        tree = self.git("write-tree").decode().strip()
+        commit = self.git("commit-tree", "--no-gpg-sign", *about, tree).decode().strip()
+        self.git("update-ref", ref := f"{KEPT_REFS}/{tree[:12]}-{head[:7]}", commit)
+        self._keep_index()
+        self._recipe.tell(f"Worktree {self.number} held work that had not landed. It is in {ref}.")
+
+    def put_away(self, *, is_all_kept: bool) -> None:
+        """Clean, so that whatever is found here later is known to be somebody's work."""
+        if is_all_kept and self.record.commit and not self._is_untouched:
+            self._check_out(self.record.commit)
+        if self.record.temporary:
+            delete(Path(self.record.temporary))
+        self.record.temporary, self.record.may_hold_work = "", True
+        self.record.save(self.home)
+
+
+def delete(path: Path) -> None:
+    """A file or a folder of ours, though a tool has made some of it read-only."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for inner in path.iterdir():
+            delete(inner)
+        path.rmdir()
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(FileNotFoundError):
+        return path.stat().st_size, path.stat().st_mtime_ns
+    return None

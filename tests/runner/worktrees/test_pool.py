@@ -1,0 +1,226 @@
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from loopx_kernel import Refusal
+from tests.runner.worktrees.conftest import write
+from tests.support.git_repository import commit, git, init
+
+
+def listed(folder):
+    return git(folder, "worktree", "list").splitlines()[1:]
+
+
+def kept(folder):
+    return git(folder, "for-each-ref", "--format=%(refname)", "refs/loopx/kept").split()
+
+
+def crash_in(pool, base, act):
+    with suppress(InterruptedError), pool.worktree() as tree:
+        tree.move_to(base)
+        act(Path(tree.folder))
+        raise InterruptedError
+    return tree
+
+
+def test_a_worktree_is_outside_the_project_and_is_reused_clean(folder, base, pool_with):
+    with pool_with().worktree() as first:
+        first.move_to(base)
+        write(Path(first.folder), {"src/app.py": "x", "new/file": "x", "build/cache": "x"})
+    with pool_with().worktree() as second:
+        second.move_to(base)
+        assert second.folder == first.folder
+        assert not Path(second.folder).is_relative_to(folder)
+        assert git(second.folder, "status", "--short", "--ignored") == "!! build/"
+    assert (len(listed(folder)), kept(folder)) == (1, [])
+
+
+def test_each_has_its_own_number_ports_and_temporary_folder(tmp_path, base, pool_with):
+    commit(other := init(tmp_path / "other"), "Begin")
+    pool = pool_with()
+    holds = [pool.for_checks(), pool.worktree(), pool.worktree(), pool_with(None, other).worktree()]
+    with ExitStack() as stack:
+        trees = [stack.enter_context(hold) for hold in holds]
+        for tree in trees:
+            tree.move_to(tree.owners.commit_of("HEAD"))
+        each = [tree.environment for tree in trees]
+        assert len({v["TMPDIR"] for v in each if os.path.isdir(v["TMPDIR"])}) == 4
+    assert [v["LOOPX_WORKTREE_NUMBER"] for v in each] == ["0", "1", "2", "1"]
+    ports = [p for v in each for p in range(int(v["LOOPX_PORT"]), int(v["LOOPX_LAST_PORT"]) + 1)]
+    assert len(set(ports)) == len(ports) == 80
+    assert not any(os.path.exists(v["TMPDIR"]) for v in each)
+
+
+def test_sixteen_made_at_once_are_whole_though_the_config_is_locked(folder, base, pool_with):
+    (folder / ".git/config.lock").touch()
+    pool = pool_with()
+    with ExitStack() as stack, ThreadPoolExecutor(16) as threads:
+
+        def make(_):
+            tree = stack.enter_context(pool.worktree())
+            tree.move_to(base)
+            return tree.number, Path(tree.folder, "src/app.py").read_text()
+
+        assert dict(threads.map(make, range(16))) == dict.fromkeys(range(1, 17), "WHERE = 'base'\n")
+
+
+def test_no_hook_runs(tmp_path, folder, base, pool_with):
+    for name in ("post-checkout", "reference-transaction", "post-index-change", "pre-commit"):
+        write(folder, {f".git/hooks/{name}": f"#!/bin/sh\ntouch {tmp_path}/ran\n"})
+        (folder / ".git/hooks" / name).chmod(0o755)
+    crash_in(pool_with("true"), base, lambda there: write(there, {"loose": "x"}))
+    pool_with().trim(0)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_only_files_that_are_both_named_and_ignored_are_copied(folder, base, pool_with):
+    files = {".env": "KEY=1", "build/a": "", "draft": "", ".worktreeinclude": ".env\r\ndraft\r\n"}
+    write(folder, files)
+    with pool_with().worktree() as tree:
+        tree.move_to(base)
+        there = Path(tree.folder)
+        assert {path.name for path in there.iterdir()} == {".git", ".gitignore", ".env", "src"}
+        (there / ".env").unlink()
+        (there / ".env").symlink_to(folder / "draft")
+        tree.move_to(base)
+        assert ((there / ".env").read_text(), (folder / "draft").read_text()) == ("KEY=1", "")
+
+
+def test_the_set_up_runs_once_and_again_when_a_lock_file_changes(tmp_path, folder, base, pool_with):
+    log = tmp_path / "log"
+    setup = f"ls build >> {log} 2>/dev/null; echo ran >> {log}; mkdir deps; touch deps/a"
+    write(folder, {"other": "1"})
+    unrelated = commit(folder, "Other")
+    write(folder, {"web/package-lock.json": "{}"})
+    locked = commit(folder, "Lock")
+    for at, runs in ((base, 1), (base, 1), (unrelated, 1), (locked, 2)):
+        with pool_with(setup).worktree() as tree:
+            tree.move_to(at)
+            assert log.read_text() == "ran\n" * runs  # It never saw what the worker left.
+            assert Path(tree.folder, "deps/a").exists()
+            write(Path(tree.folder), {"build/unreviewed": "x"})
+    assert kept(folder) == []
+
+
+def test_a_failing_set_up_is_refused_with_its_output_and_tried_again(tmp_path, base, pool_with):
+    pool = pool_with(f"cat {tmp_path}/needed")
+    with pytest.raises(Refusal, match="set-up failed with exit 1") as failure, pool.worktree() as t:
+        t.move_to(base)
+    assert "No such file" in failure.value.output
+    with pytest.raises(Refusal), pool.worktree() as tree:
+        tree.move_to(base)
+    (tmp_path / "needed").touch()
+    with pool.worktree() as tree:
+        tree.move_to(base)
+
+
+def test_a_set_up_that_links_to_the_checkout_is_refused(folder, base, pool_with):
+    pool = pool_with(f"ln -s {folder}/src build")
+    with pytest.raises(Refusal, match="build is a link to"), pool.worktree() as tree:
+        tree.move_to(base)
+
+
+@pytest.mark.parametrize("how", ["removed", "reused"])
+def test_a_ref_holds_the_commits_and_loose_files_that_were_left(folder, base, pool_with, told, how):
+    def work(there):
+        write(there, {"committed": "1"})
+        commit(there, "By the worker")
+        write(there, {"loose": "2"})
+
+    tree = crash_in(pool := pool_with(), base, work)
+    if how == "removed":
+        pool.trim(0)
+        assert (listed(folder), os.path.exists(tree.top)) == ([], False)
+    else:
+        with pool.worktree() as tree:
+            tree.move_to(base)
+    [ref] = kept(folder)
+    assert [git(folder, "show", f"{ref}:{name}") for name in ("committed", "loose")] == ["1", "2"]
+    assert git(folder, "log", "-1", "--format=%s", f"{ref}^") == "By the worker"
+    assert ref in told[-1]
+
+
+def test_a_sweep_spares_a_live_worktree_and_a_lost_link_harms_no_other(home, base, pool_with):
+    write(init(home), {"dotfile": "mine"})
+    commit(home, "Dotfiles")
+    write(home, {"dotfile": "edited"})
+    with pool_with().worktree() as tree:
+        tree.move_to(base)
+        pool_with().trim(0)
+        os.unlink(f"{tree.top}/.git")
+        lost = subprocess.run(["git", "reset", "--hard"], cwd=tree.folder, env=tree.environment)
+        tree.move_to(base)
+        assert git(tree.folder, "rev-parse", "HEAD") == base
+    assert (lost.returncode, (home / "dotfile").read_text()) == (128, "edited")
+
+
+def test_removing_one_while_three_commit_loses_no_object(folder, base, pool_with):
+    pool = pool_with()
+
+    def commits(tree):
+        for number in range(4):
+            write(Path(tree.folder), {"file": f"{tree.number} {number}"})
+            commit(tree.folder, "Work")
+
+    with ExitStack() as stack, ThreadPoolExecutor(3) as threads:
+        trees = [stack.enter_context(pool.worktree()) for _ in range(3)]
+        for tree in trees:
+            tree.move_to(base)
+        crash_in(pool, base, lambda there: write(there, {"loose": "x"}))
+        working = threads.map(commits, trees)
+        pool.trim(0)
+        list(working)
+        assert git(folder, "fsck", "--full", "--no-dangling") == ""
+    assert len(listed(folder)) == 3
+
+
+@pytest.mark.parametrize("gone", ["top", "home", "git's folder"])
+def test_one_that_was_deleted_by_hand_is_made_again(folder, base, pool_with, gone):
+    with pool_with().worktree() as tree:
+        tree.move_to(base)
+    shutil.rmtree({"top": tree.top, "home": tree.home}.get(gone, tree.own.git_folder))
+    with pool_with().worktree() as tree:
+        tree.move_to(base)
+        assert Path(tree.folder, "src/app.py").exists()
+    assert len(listed(folder)) == 1
+
+
+def test_work_is_kept_when_its_project_has_moved(tmp_path, folder, base, pool_with):
+    tree = crash_in(pool_with(), base, lambda there: write(there, {"loose": "x"}))
+    moved = folder.rename(tmp_path / "moved")
+    os.utime(tree.home, (0, 0))
+    pool_with(None, moved).trim(4)
+    assert (listed(moved), git(moved, "show", f"{kept(moved)[0]}:loose")) == ([], "x")
+
+
+def test_submodules_are_filled_from_the_checkout(tmp_path, folder, base, pool_with):
+    write(library := init(tmp_path / "library"), {"lib.py": "1"})
+    commit(library, "Begin")
+    git(folder, "-c", "protocol.file.allow=always", "submodule", "add", str(library), "vendor")
+    tip = commit(folder, "Add it")
+    shutil.rmtree(library)
+    with pool_with().worktree() as tree:
+        for _ in range(2):
+            tree.move_to(tip)
+            assert Path(tree.folder, "vendor/lib.py").read_text() == "1"
+            write(Path(tree.folder), {"vendor/lib.py": "2"})
+    assert git(folder, "status", "--short") == ""
+
+
+def test_what_cannot_have_worktrees_is_refused(tmp_path, pool_with, monkeypatch):
+    def code(*arguments):
+        with pytest.raises(Refusal) as refusal:
+            pool_with(*arguments)
+        return refusal.value.code
+
+    assert (code(), code(None, tmp_path)) == ("no_commit", "no_repository")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert code() == "no_git"
+    write(tmp_path, {"git": "#!/bin/sh\necho git version 2.34.1\n"})
+    (tmp_path / "git").chmod(0o755)
+    assert code() == "old_git"
