@@ -10,7 +10,7 @@ from loopx_kernel import Fence, NotAllowed, Project, Refusal, Session, remedies
 from loopx_tui.cli import identity
 from loopx_tui.cli.identity import LOCAL_AGENT
 from loopx_tui.opening import open_project
-from loopx_tui.runner.locks import project_has_runner
+from loopx_tui.runner.locks import has_any_runner
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -36,7 +36,7 @@ class Call:
     @cached_property
     def agent_id(self) -> str | None:
         """None means the owner."""
-        if self._found is None or not project_has_runner(self._found.root):
+        if self._found is None or not has_any_runner(self._found.root):
             return self.claimed_id
         # What a run has started must not pass as the owner, or as the run's own two agents.
         from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER

@@ -49,14 +49,21 @@ def settings_from(
 
 
 @contextmanager
-def as_the_runner(project: Project, advice_if_busy: str) -> Iterator[None]:
-    """Hold the project's lock, having first cleared up after any runner that died."""
+def as_the_runner(
+    project: Project, advice_if_busy: str, fleet: str | None = None
+) -> Iterator[None]:
+    """Hold the runner's lock, having first cleared up after any runner that died."""
     from loopx_tui.runner.recovery import taking_over
 
-    with taking_over(project) as is_mine:
+    with taking_over(project, fleet) as is_mine:
         if not is_mine:
-            raise Conflict("project_busy", "A run is at work in this project.", advice_if_busy)
+            raise busy(fleet, advice_if_busy)
         yield
+
+
+def busy(fleet: str | None, advice: str) -> Conflict:
+    where = f"on goal {fleet}" if fleet else "in this project"
+    return Conflict("project_busy", f"A run is at work {where}.", advice)
 
 
 def halt_on_signals() -> "Halt":
@@ -75,8 +82,8 @@ def halt_on_signals() -> "Halt":
 
 
 def progress_line(progress: Progress) -> list[str]:
-    subject, text, tone = progress
-    clock = styled(time.strftime("%H:%M:%S "), "dim")
+    subject, text, tone, worker = progress
+    clock = styled(time.strftime("%H:%M:%S ") + (worker and f"{worker} "), "dim")
     if not subject:
         return [clock, styled(f"    {summary(text, 120)}", "dim")]
     name = ("  ", _toned(subject, tone)) if tone else (styled(subject, "bold"),)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 
 from loopx_kernel import Project, Refusal, Session
-from loopx_kernel.capabilities.runs import rules
+from loopx_kernel.capabilities.runs import activity, rules
+from loopx_kernel.capabilities.runs.activity import Activity, WorkerStep
 from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
@@ -16,10 +17,10 @@ from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
-from loopx_tui.runner.processes import MARK, end_marked, mark_of, under_a_parent
+from loopx_tui.runner.processes import MARK, Brood, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_grade, read_report
 from loopx_tui.runner.sandbox import sandboxed
-from loopx_tui.runner.supervisor import POLL_SECONDS, Halt, Supervisor
+from loopx_tui.runner.supervisor import POLL_SECONDS, Supervisor
 from loopx_tui.runner.transcripts import Progress, Transcript, clipped, transcript_path
 from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import with_output
@@ -53,15 +54,17 @@ class CycleInProgress:
         self._project, self._run, self._workspace, self._work = project, run, workspace, work
         self._owner, self._cycle, self._tell = project.as_owner(), work.cycle, tell
         # After an unsandboxed worker, `confine` only marks the check as the run's.
-        holder = self._owner.cycles.holder(run)
+        holder = self._owner.cycles.holder(run, work.cycle.agent)
         holder = holder._replace(confine=self._confine, confine_is_sandbox=workspace.is_sandboxed)
         self._holder = Session(project, holder)
-        self._survey, self._mark = workspace.checkpoints.survey, mark_of(project.root, run)
+        self._survey = workspace.checkpoints.survey
+        self._mark = mark_of(project.root, run, work.cycle.agent)
+        self._activity = Activity()
         self._engines: list[Engine] = []
 
-    def play(self, halt: Halt) -> Cycle:
+    def play(self, why_all_stop: Callable[[], str]) -> Cycle:
         """Take the cycle to its end. Whatever goes wrong, its turn is settled at its true cost."""
-        self._supervisor = Supervisor(self._project, self._run, self._cycle, halt)
+        self._supervisor = Supervisor(self._owner, self._run, self._cycle, why_all_stop)
         if self._work.todo.step is None:
             with self._survey.shared():
                 return self._play()
@@ -73,7 +76,7 @@ class CycleInProgress:
     def _play(self) -> Cycle:
         path = transcript_path(self._project.root, self._cycle.id)
         try:
-            with Transcript(path) as self._transcript, self._supervisor:
+            with Transcript(path) as self._transcript:
                 summary = self._build()
                 if is_checked := self._demands.has_check:
                     self._check()
@@ -96,6 +99,12 @@ class CycleInProgress:
 
     def _tell_step(self, role: str, text: str) -> None:
         self._tell(Progress(role, text, "running"))
+
+    def _show(self, step: WorkerStep, action: str = "") -> None:
+        """For the board, and for the terminal's live lines."""
+        if (now := Activity(step, action, *self._spent)) != self._activity:
+            self._activity = now
+            activity.note(self._project.root, self._cycle.id, now)
 
     def _end(self, outcome: Outcome) -> Cycle:
         tokens, cost = self._spent
@@ -148,14 +157,20 @@ class CycleInProgress:
 
     def _check(self) -> None:
         output = Lines(partial(self._transcript.write, "check", "output"))
+        brood = Brood(self._mark)
+
+        def hear(text: str) -> None:
+            output.feed(text)
+            if self._supervisor.why_stop():
+                brood.end()
+
+        self._show("check")
         self._transcript.write("check", "prompt", "the owner's check")
         self._survey.expire()
-        result = self._holder.completion.check(
-            self._cycle.todo, on_output=output.feed, is_trial=False
-        )
+        result = self._holder.completion.check(self._cycle.todo, on_output=hear, is_trial=False)
         output.close()
         # The kernel has just looked at the files, which will do unless something ran on after that.
-        if end_marked(self._mark):
+        if brood.end():
             self._survey.expire()
         self._take_stock("check")
         if not result.passed:
@@ -182,8 +197,10 @@ class CycleInProgress:
         return outcome
 
     def _ask_critic(self, prompt: str) -> Outcome:
+        self._wait_out_limit()
         while (ended := self._ask("critic", prompt)).how is Ending.UNAVAILABLE:
-            self._wait_out(ended)  # Within the cycle, since the worker has been paid for.
+            self._hold_off("critic", ended)
+            self._wait_out_limit(ended.output)
         if ended.how is Ending.FAILED:
             return Outcome("no_verdict", f"The critic {ended.reason}.", output=ended.output)
         grade = read_grade(ended.message)
@@ -193,22 +210,27 @@ class CycleInProgress:
         return Outcome(result, grade.notes)
 
     def _hold_off(self, role: str, ended: Ended) -> Run:
-        if held := self._owner.runs.hold_off(self._run.id, ended.output, ended.resets_at):
+        if held := self._owner.runs.hold_off(self._run.id, role, ended.output, ended.resets_at):
             return held
         name = self._run.settings.of(role)[0]
         message = f"The {role} ({name}) is still unavailable after {rules.MAX_WAITS} waits."
         raise EngineDown("outage", message, "See that it works.", ended.output)
 
-    def _wait_out(self, limit: Ended) -> None:
-        held = self._hold_off("critic", limit)
-        self._tell(Progress("waiting", with_output(held.reason, held.output)))
-        while self._project.now < (held.resumes_at or 0):
-            self._stop_if_told()
-            time.sleep(POLL_SECONDS)
-        self._owner.runs.move(self._run.id, "running")
-        self._workspace.look_again()
+    def _wait_out_limit(self, output: str = "") -> None:
+        """The critic's, whoever met it. Within the cycle, since the worker has been paid for."""
+        has_waited = False
+        while resumes_at := self._owner.run_views.limited_until(self._run, "critic"):
+            has_waited, reason = True, rules.waiting_until(resumes_at)
+            self._show("waiting", reason)
+            self._tell(Progress("waiting", with_output(reason, output)))
+            while self._project.now < resumes_at:
+                self._stop_if_told()
+                time.sleep(POLL_SECONDS)
+        if has_waited:
+            self._owner.runs.move(self._run.id, "running")
+            self._workspace.look_again()
 
-    def _ask(self, role: str, prompt: str) -> Ended:
+    def _ask(self, role: WorkerStep, prompt: str) -> Ended:
         """Run one fresh process."""
         name, model, command = self._run.settings.of(role)
         recorded = self._spent
@@ -216,6 +238,8 @@ class CycleInProgress:
         def say(kind: str, text: str) -> None:
             if text.strip():
                 self._transcript.write(role, kind, text)
+                if kind in ("tool", "message"):
+                    self._show(role, text)
                 if kind == "tool":
                     self._tell(Progress("", text))
 
@@ -224,9 +248,11 @@ class CycleInProgress:
             if recorded != self._spent:
                 recorded = self._spent
                 self._transcript.write(role, "usage", "", *recorded)
-            return bool(self._supervisor.reason)
+                self._show(role, self._activity.action)
+            return bool(self._supervisor.why_stop())
 
         self._stop_if_told()
+        self._show(role)
         say("prompt", prompt)
         temporary = partial(
             tempfile.TemporaryDirectory, prefix="loopx-", ignore_cleanup_errors=True
@@ -255,15 +281,11 @@ class CycleInProgress:
         self._workspace.clear_mount_points(self._cycle.started_at)
         if trespass := self._workspace.take_stock(self._demands, role):
             raise _Over(trespass)
-        self._stop_if_told()
-        try:
-            self._owner.cycles.keep_alive(self._run, self._cycle)
-        except Refusal as refusal:
-            raise _Over(Outcome("interrupted", refusal.message)) from None
+        self._stop_if_told(at_once=True)
 
-    def _stop_if_told(self) -> None:
-        if self._supervisor.reason:
-            raise _Over(Outcome("interrupted", self._supervisor.reason))
+    def _stop_if_told(self, *, at_once: bool = False) -> None:
+        if reason := self._supervisor.why_stop(at_once=at_once):
+            raise _Over(Outcome("interrupted", reason))
 
     def _environment(self, role: str) -> dict[str, str]:
         return {

@@ -7,15 +7,21 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from functools import partial
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_tui import projects
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
-from loopx_tui.runner.locks import project_has_runner
-from loopx_tui.runner.recovery import taking_over
-from loopx_tui.runner.serving import LONGEST_SLEEP_SECONDS, recover_if_unserved, serve
+from loopx_tui.runner.locks import has_runner
+from loopx_tui.runner.recovery import needs_a_runner, taking_over
+from loopx_tui.runner.serving import (
+    LONGEST_SLEEP_SECONDS,
+    fleets_in_use,
+    recover_if_unserved,
+    serve,
+)
 from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.shell_remedies import explain
@@ -32,7 +38,7 @@ _RETRY_SECONDS = 30
 class Daemon:
     def __init__(self, jobs: int, halt: Halt, log: Log) -> None:
         self._slots, self._halt, self._log = threading.Semaphore(jobs), halt, log
-        self._duties: dict[str, list[_Duty]] = {}
+        self._duties: dict[str, _Queues] = {}
 
     def run(self, *, until_idle: bool = False) -> None:
         """Until halted, or with `until_idle` until no project has a run for it."""
@@ -41,7 +47,10 @@ class Daemon:
             if time.monotonic() >= rescan_at:
                 self._adopt_projects()
                 rescan_at = time.monotonic() + _RESCAN_SECONDS
-                if until_idle and all(duty.is_idle for duty in self._every_duty()):
+                # Twice, since the first pass may have outlasted the finding of another queue.
+                if until_idle and all(
+                    duty.is_idle for _ in range(2) for duty in self._every_duty()
+                ):
                     break
             for duty in self._every_duty():
                 duty.wake_if_due()
@@ -50,16 +59,15 @@ class Daemon:
             duty.join()
 
     def _every_duty(self) -> list["_Duty"]:
-        return [duty for pair in self._duties.values() for duty in pair]
+        return [duty for queues in self._duties.values() for duty in queues.with_the_rest()]
 
     def _adopt_projects(self) -> None:
         connected = projects.connected()
         for root in connected:
             if root not in self._duties:
-                queue = _Queue(root, self._log, self._slots, self._halt)
-                self._duties[root] = [queue, _Chores(root, self._log)]
+                self._duties[root] = _Queues(root, self._log, self._slots, self._halt)
         for root in self._duties.keys() - connected:
-            if not any(duty.is_busy for duty in self._duties[root]):
+            if not any(duty.is_busy for duty in self._duties[root].with_the_rest()):
                 del self._duties[root]
 
 
@@ -122,21 +130,41 @@ class _Duty:
         self._due_at = time.time() + (longest if wait is None else min(wait, longest))
 
 
-class _Queue(_Duty):
+class _Queues(_Duty):
+    """Finds a project's queues: one for the runs in place, and one for each goal in worktrees."""
+
     def __init__(self, root: str, log: Log, slots: threading.Semaphore, halt: Halt) -> None:
         super().__init__(root, log)
-        self._slots, self._halt = slots, halt
+        self._new_queue = partial(_Queue, root, log, slots, halt)
+        self._queues: dict[str | None, _Queue] = {}
+        self._chores = _Chores(root, log)
+
+    def with_the_rest(self) -> list[_Duty]:
+        return [self, *self._queues.values(), self._chores]
+
+    def perform(self, project: Project) -> None:
+        new = fleets_in_use(project) - self._queues.keys()
+        self._queues = self._queues | {fleet: self._new_queue(fleet) for fleet in new}
+
+
+class _Queue(_Duty):
+    def __init__(
+        self, root: str, log: Log, slots: threading.Semaphore, halt: Halt, fleet: str | None
+    ) -> None:
+        super().__init__(root, log)
+        self._slots, self._halt, self._fleet = slots, halt, fleet
 
     def perform(self, project: Project) -> float | None:
         owner = project.as_owner()
-        live, rejected = owner.run_views.live(), owner.run_views.rejected_trespasses()
+        live = [run for run in owner.run_views.live() if run.fleet == self._fleet]
+        rejected = any(run.fleet == self._fleet for run, _ in owner.run_views.rejected_trespasses())
         self.has_more = any(not run.is_attended for run in live)
         if not (live or rejected):
             return None
-        if project_has_runner(self.root):
+        if has_runner(self.root, self._fleet):
             return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
-        if rejected or any(run.state == "running" or run.is_attended for run in live):
-            for line in recover_if_unserved(project):
+        if rejected or any(map(needs_a_runner, live)):
+            for line in recover_if_unserved(project, [self._fleet]):
                 self.tell(Progress("rejected", line))
             return 0
         waits = [wait for run in live if (wait := self._attend_to(project, run)) is not None]
@@ -158,7 +186,7 @@ class _Queue(_Duty):
             if self._halt.reason:
                 return None
         try:
-            with taking_over(project) as is_mine:
+            with taking_over(project, self._fleet) as is_mine:
                 if is_mine and not self._halt.reason:
                     self._announce(serve(project, run, self._halt, self.tell))
         finally:

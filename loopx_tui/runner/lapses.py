@@ -29,11 +29,11 @@ class Lapse(NamedTuple):
     """Those that outlasted the processes, since a deletion leaves no time of its own."""
 
 
-def begin(root: str, mark: str, workdir: str) -> None:
+def begin(root: str, fleet: str | None, mark: str, workdir: str) -> None:
     """End the run's processes and make the note. An earlier note stands."""
-    path, alive_ns, files = Path(lapse_file(root)), 0, []
+    path, alive_ns, files = Path(lapse_file(root, fleet)), 0, []
     with suppress(OSError):
-        alive_ns = os.stat(watchdog_file(root)).st_mtime_ns
+        alive_ns = os.stat(watchdog_file(root, fleet)).st_mtime_ns
     try:
         # The file comes first, so that a runner that wakes now knows why its worker has gone.
         with locks.holding(str(path), _PATIENCE_SECONDS):
@@ -42,24 +42,26 @@ def begin(root: str, mark: str, workdir: str) -> None:
             ended_ns = booted_ns if 0 < alive_ns < booted_ns else time.time_ns()
             if not path.stat().st_size:
                 with suppress(OSError, Refusal):
-                    files = list(Survey(workdir).stamps())
+                    # Nobody but its worker edits a worktree.
+                    files = [] if fleet else list(Survey(workdir).stamps())
                 path.write_text(json.dumps(Lapse(alive_ns, ended_ns, files)))
     except OSError:
         end_marked(mark)
 
 
-def noted(root: str) -> Lapse | None:
-    locks.is_held(lapse_file(root), _PATIENCE_SECONDS)  # Until whoever is writing it has done.
+def noted(root: str, fleet: str | None = None) -> Lapse | None:
+    path = lapse_file(root, fleet)
+    locks.is_held(path, _PATIENCE_SECONDS)  # Until whoever is writing it has done.
     try:
-        return Lapse(*json.loads(Path(lapse_file(root)).read_bytes()))
+        return Lapse(*json.loads(Path(path).read_bytes()))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError):  # Its writer was killed, so everything is in doubt.
         return Lapse(0, time.time_ns(), [])
 
 
-def forget(root: str) -> bool:
+def forget(root: str, fleet: str | None = None) -> bool:
     """Returns whether there was one."""
-    was_noted = noted(root) is not None
-    Path(lapse_file(root)).unlink(missing_ok=True)
+    was_noted = noted(root, fleet) is not None
+    Path(lapse_file(root, fleet)).unlink(missing_ok=True)
     return was_noted

@@ -9,7 +9,7 @@ from loopx_kernel.core.model.times import span
 from loopx_kernel.system import process
 from loopx_tui.runner.engines.base import Engine
 from loopx_tui.runner.engines.troubles import Ending, reset_time
-from loopx_tui.runner.processes import MARK, end_marked, under_a_parent
+from loopx_tui.runner.processes import MARK, Brood, under_a_parent
 
 _LINE_CHARACTERS = 2**24
 _BACKSTOP_SECONDS = 10
@@ -38,12 +38,13 @@ def launch(
     timeout_seconds: float,
     must_stop: Callable[[], bool],
 ) -> Ended:
-    """`env` carries the run's mark. Nothing that the process started is left when this returns.
+    """`env` carries the worker's mark. Nothing that the process started is left when this returns.
 
     `must_stop` is asked after each piece of output, and many times a second in a silence.
     """
     output, errors = Lines(engine.read), Lines(engine.read_errors)
     deadline = time.monotonic() + timeout_seconds
+    brood = Brood(env[MARK])
     ended_at: float | None = None
 
     def hear(lines: Lines, text: str) -> None:
@@ -51,7 +52,7 @@ def launch(
         lines.feed(text)
         is_over = must_stop() or engine.must_end or time.monotonic() >= deadline
         if ended_at is None and is_over:
-            end_marked(env[MARK])  # First, while the tree still hangs together and can be walked.
+            brood.end()  # First, while the tree still hangs together and can be walked.
             ended_at = time.monotonic()
         elif ended_at and time.monotonic() > ended_at + _LAST_WORDS_SECONDS:
             raise _StillRunning
@@ -71,7 +72,7 @@ def launch(
     except OSError as error:
         return Ended(Ending.UNUSABLE, "could not start", str(error))
     finally:
-        end_marked(env[MARK])
+        brood.end()
     output.close()
     errors.close()
     if engine.error is None and (ended_at or exit_code is None):

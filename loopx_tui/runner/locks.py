@@ -1,43 +1,63 @@
-"""One runner per project and one daemon per user. The system frees a lock when its holder dies."""
+"""The runners' locks, and the daemon's. The system frees a lock when its holder dies.
+
+A project has one runner in place, and one for each goal that is run in worktrees. `fleet` names
+that goal, here and wherever a runner's files are asked for.
+"""
 
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING
 
 from loopx_kernel.system import private
-from loopx_kernel.system.locks import holding, is_held, runner_file
+from loopx_kernel.system.locks import fleets_folder, holding, is_held, runner_file
+
+if TYPE_CHECKING:
+    from loopx_kernel.capabilities.runs.records import Run
 
 # Long enough to outlast someone who is only looking at whether the lock is held.
 _PATIENCE_SECONDS = 0.1
 
 
-def project_lock(root: str) -> AbstractContextManager[bool]:
-    return holding(runner_file(root), _PATIENCE_SECONDS)
+def runner_lock(root: str, fleet: str | None = None) -> AbstractContextManager[bool]:
+    path = runner_file(root, fleet)
+    if fleet:
+        private.make_folders(os.path.dirname(path))
+    return holding(path, _PATIENCE_SECONDS)
 
 
-def watchdog_file(root: str) -> str:
+def watchdog_file(root: str, fleet: str | None = None) -> str:
     """Locked while a runner's watchdog lives. Its time is the runner's last sign of life."""
-    return os.path.join(root, ".loopx", "watchdog.lock")
+    return os.path.join(os.path.dirname(runner_file(root, fleet)), "watchdog.lock")
 
 
-def lapse_file(root: str) -> str:
-    """There from when a runner dies or is suspended until the next cycle begins."""
-    return os.path.join(root, ".loopx", "lapse.json")
+def lapse_file(root: str, fleet: str | None = None) -> str:
+    """There from when a runner dies or is suspended until work begins again."""
+    return os.path.join(os.path.dirname(runner_file(root, fleet)), "lapse.json")
+
+
+def has_runner(root: str, fleet: str | None = None) -> bool:
+    return is_held(runner_file(root, fleet))
+
+
+def has_any_runner(root: str) -> bool:
+    fleets: list[str] = []
+    with suppress(OSError):
+        fleets = os.listdir(fleets_folder(root))
+    return any(has_runner(root, fleet) for fleet in (None, *fleets))
+
+
+def runner_state(root: str, run: "Run") -> str:
+    """What has become of a run, if the store says that it is running."""
+    if run.state != "running":
+        return "running"
+    if not has_runner(root, run.fleet):
+        return "crashed"
+    return "suspended" if os.path.exists(lapse_file(root, run.fleet)) else "running"
 
 
 def daemon_lock() -> AbstractContextManager[bool]:
     private.make_folder(os.path.dirname(_daemon_file()))
     return holding(_daemon_file(), _PATIENCE_SECONDS)
-
-
-def project_has_runner(root: str) -> bool:
-    return is_held(runner_file(root))
-
-
-def runner_state(root: str) -> str:
-    """What has become of the run that the store says is running."""
-    if not project_has_runner(root):
-        return "crashed"
-    return "suspended" if os.path.exists(lapse_file(root)) else "running"
 
 
 def daemon_is_serving() -> bool:

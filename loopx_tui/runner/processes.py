@@ -8,7 +8,7 @@ each process inherits the run's mark in its environment, which macOS hides for i
 import contextlib
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import psutil
 
@@ -16,12 +16,31 @@ from loopx_kernel.capabilities.runs.records import Run
 
 MARK = "LOOPX_RUN_MARK"
 _GRACE_SECONDS = 2
+# Too short for the system to have gone through all its process ids.
+_IDS_STAND_SECONDS = 5
 _PARENT = ["/bin/sh", "-c", '"$@"; exit']
 
 
-def mark_of(root: str, run: Run) -> str:
-    """The same after a restart, and different for a copy of the project."""
-    return f"{run.name}@{root}"
+def mark_of(root: str, run: Run, agent: str = "") -> str:
+    """The same after a restart, and different for a copy of the project.
+
+    A run's mark covers those of its agents.
+    """
+    return f"{run.name}{agent and f'/{agent}'}@{root}"
+
+
+class Brood:
+    """The processes that get this mark from now on.
+
+    Reading every process of the machine would cost more than a short command does.
+    """
+
+    def __init__(self, mark: str) -> None:
+        self._mark, self._began, self._elders = mark, time.monotonic(), frozenset(psutil.pids())
+
+    def end(self) -> bool:
+        is_recent = time.monotonic() - self._began < _IDS_STAND_SECONDS
+        return end_marked(self._mark, self._elders if is_recent else ())
 
 
 def under_a_parent(argv: Sequence[str], mark: str) -> list[str]:
@@ -39,9 +58,9 @@ def is_inside_a_run(root: str) -> bool:
     return False
 
 
-def end_marked(mark: str) -> bool:
+def end_marked(mark: str, elders: Collection[int] = ()) -> bool:
     """Ask the marked processes and their descendants to stop, then make them. False if none."""
-    doomed = _marked(mark)
+    doomed = _marked(mark, elders)
     if not doomed:
         return False
     _signal(doomed, psutil.Process.terminate)
@@ -51,7 +70,7 @@ def end_marked(mark: str) -> bool:
     # Look again each time, since a process can fork while it is being ended.
     deadline += _GRACE_SECONDS
     while doomed and time.monotonic() < deadline:
-        doomed = set(filter(_is_alive, doomed | _marked(mark)))
+        doomed = set(filter(_is_alive, doomed | _marked(mark, elders)))
         _signal(doomed, psutil.Process.kill)
     return True
 
@@ -63,13 +82,18 @@ def _mark_on(process: psutil.Process) -> str:
     return process.environ().get(MARK, "")
 
 
-def _marked(mark: str) -> set[psutil.Process]:
+def _covers(mark: str, other: str) -> bool:
+    (name, _, root), (other_name, _, other_root) = mark.partition("@"), other.partition("@")
+    return root == other_root and name in (other_name, other_name.partition("/")[0])
+
+
+def _marked(mark: str, elders: Collection[int]) -> set[psutil.Process]:
     found, groups = set(), {}
-    for pid in set(psutil.pids()) - {os.getpid()}:
+    for pid in set(psutil.pids()).difference(elders, [os.getpid()]):
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             groups[process] = os.getpgid(pid)
-            if process not in found and _mark_on(process) == mark:
+            if process not in found and _covers(mark, _mark_on(process)):
                 found |= {process, *process.children(recursive=True)}
     leaders = {process.pid for process in found}
     return found | {process for process, group in groups.items() if group in leaders}

@@ -5,41 +5,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.runs.records import Outcome
+from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.system import locks
 from loopx_tui.runner import lapses
-from loopx_tui.runner.locks import project_lock, watchdog_file
+from loopx_tui.runner.locks import runner_lock, watchdog_file
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.transcripts import last_usage, transcript_path
 from loopx_tui.runner.workspace import Workspace, not_compared
 
 
 @contextmanager
-def taking_over(project: Project) -> Iterator[bool]:
-    """Yields whether the project's lock was won, and with it nothing of a dead runner is left."""
-    with project_lock(project.root) as is_mine:
+def taking_over(project: Project, fleet: str | None = None) -> Iterator[bool]:
+    """Yields whether the runner's lock was won, and with it nothing of a dead runner is left."""
+    with runner_lock(project.root, fleet) as is_mine:
         if is_mine:
-            _recover(project)
+            recover(project, fleet)
         yield is_mine
 
 
-def _recover(project: Project) -> None:
-    """End what it started, and settle its turn once."""
-    with suppress(FileNotFoundError), open(watchdog_file(project.root)) as lock:
+def recover(project: Project, fleet: str | None, own: Run | None = None) -> None:
+    """End what a dead runner started, and settle its turns once. The caller holds its lock."""
+    with suppress(FileNotFoundError), open(watchdog_file(project.root, fleet)) as lock:
         locks.wait_for(lock.fileno(), shared=True)  # Its watchdog goes first, if still at work.
     owner = project.as_owner()
-    dead = [run for run in owner.run_views.live() if run.state == "running" or run.is_attended]
-    end_open_cycles(project)
+    others = [run for run in owner.run_views.live() if not (own and run.id == own.id)]
+    dead = [run for run in others if run.fleet == fleet and needs_a_runner(run)]
+    end_open_cycles(project, fleet)
     for run in dead:
         end_marked(mark_of(project.root, run))
         # What was started in a terminal is not the daemon's to spend on.
         owner.runs.move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
 
 
-def end_open_cycles(project: Project) -> None:
+def needs_a_runner(run: Run) -> bool:
+    """Of a run that has not ended: whether it has crashed, if nobody holds its lock."""
+    return run.state == "running" or run.is_attended
+
+
+def end_open_cycles(project: Project, fleet: str | None = None) -> None:
     owner, root = project.as_owner(), project.root
     for run, cycle in owner.run_views.unended_cycles():
-        lapses.begin(root, mark_of(root, run), run.workdir)
+        if run.fleet != fleet:
+            continue
+        lapses.begin(root, fleet, mark_of(root, run), run.workdir)
         outcome = Outcome("crashed", "The runner died during this cycle.")
         try:
             workspace = Workspace(project, run)

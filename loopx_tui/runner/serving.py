@@ -1,20 +1,20 @@
-"""Works a run through its cycles. The caller holds the project's lock."""
+"""Works a run through its cycles. The caller holds its runner's lock."""
+
+from collections.abc import Iterable
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.capabilities.runs.views import Step
-from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
-from loopx_tui.runner.cycle import CycleInProgress, EngineDown, Tell
-from loopx_tui.runner.engines import ENGINES, usable
-from loopx_tui.runner.locks import project_has_runner
+from loopx_tui.runner.crew import Crew
+from loopx_tui.runner.cycle import EngineDown, Tell
+from loopx_tui.runner.locks import has_runner
 from loopx_tui.runner.recovery import taking_over
 from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.runner.watchdog import watching
-from loopx_tui.runner.workspace import Workspace
-from loopx_tui.services.run_phrases import RESULTS, gist, with_output
+from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain
 
 # A machine that slept must not go on to wait out the time that it missed.
@@ -54,7 +54,7 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
         step = project.as_owner().runs.next_step(run.id)
         if step.state != "waiting" or step.is_rate_limited != is_rate_limited:
             return
-        if project.as_owner().run_views.rejected_trespasses():
+        if any(r.fleet == run.fleet for r, _ in project.as_owner().run_views.rejected_trespasses()):
             return
         wake = project.now + min(step.wait_seconds or LONGEST_SLEEP_SECONDS, LONGEST_SLEEP_SECONDS)
         while project.now < wake and not halt.reason:
@@ -63,44 +63,24 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
 
 
 def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
-    owner, settings, workspace = project.as_owner(), run.settings, None
-    with watching(project.root, run):
-        while not halt.reason:
-            for line in put_back_rejected(project):
-                tell(Progress("rejected", line))
-                workspace = None  # What it knew of the checkpoints is out of date.
-            step = owner.runs.next_step(run.id)
-            if step.todo is None:
+    while not halt.reason:
+        with watching(project.root, run) as watch:
+            if step := Crew(project, run, halt, watch, tell).work():
                 return step
-            if workspace is None:
-                usable(settings)
-                owner.runs.move(run.id, "running")
-                workspace = Workspace(project, run)
-            workspace.seed()
-            engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
-            if work := owner.cycles.begin(
-                run,
-                step.todo.number,
-                workspace.begin(),
-                tokens=all(engine.reports_tokens for engine in engines),
-                cost=all(engine.reports_cost for engine in engines),
-            ):
-                count = f"{work.cycle.number}/{settings.max_cycles}"
-                tell(Progress("cycle", f"{count} on {work.todo.name}: {work.todo.title}"))
-                cycle = CycleInProgress(project, run, workspace, work, tell).play(halt)
-                look = RESULTS[cycle.result]
-                tell(Progress(look.label, gist(cycle), look.tone))
-                if workspace.checkpoint:
-                    workspace.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
-                else:
-                    workspace = None  # The checkpoints have to be begun afresh.
-                back_up_if_due(project, in_background=True)
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
 
 
-def recover_if_unserved(project: Project) -> list[str]:
-    """For callers that do not hold the project's lock. Returns what was put back, if anything."""
-    if project_has_runner(project.root):
-        return []
-    with taking_over(project) as is_mine:
-        return put_back_rejected(project) if is_mine else []
+def recover_if_unserved(project: Project, fleets: Iterable[str | None] | None = None) -> list[str]:
+    """For callers that hold no runner's lock. Returns what was put back, if anything."""
+    told = []
+    for fleet in fleets_in_use(project) if fleets is None else fleets:
+        if not has_runner(project.root, fleet):
+            with taking_over(project, fleet) as is_mine:
+                told += put_back_rejected(project) if is_mine and fleet is None else []
+    return told
+
+
+def fleets_in_use(project: Project) -> set[str | None]:
+    """Those that have a run to serve or a trespass to put back. None is the place itself."""
+    views = project.as_owner().run_views
+    return {run.fleet for run in (*views.live(), *(run for run, _ in views.rejected_trespasses()))}

@@ -40,6 +40,8 @@ class Progress(NamedTuple):
     text: str
     tone: str | None = None
     """Only a step of a cycle has one."""
+    worker: str = ""
+    """Which of several it is about."""
 
 
 def transcript_path(root: str, cycle_id: int) -> str:

@@ -16,8 +16,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.system import locks, private
 from loopx_tui.runner import lapses
-from loopx_tui.runner.locks import watchdog_file
-from loopx_tui.runner.processes import end_marked, mark_of
+from loopx_tui.runner.locks import lapse_file, watchdog_file
+from loopx_tui.runner.processes import Brood, mark_of
 
 # The runner writes a line when it leaves in good order, so an end of input is its death.
 _SCRIPT = """
@@ -35,25 +35,37 @@ kill 0
 """
 
 
+class Watch:
+    """Tells a run that it was suspended, or is about to be. Its workers must then stop."""
+
+    def __init__(self, lapse: str) -> None:
+        self._lapse, self.has_ctrl_z = lapse, False
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.has_ctrl_z or os.path.exists(self._lapse)
+
+
 @contextmanager
-def watching(root: str, run: Run) -> Iterator[None]:
-    path, mark, quiet = watchdog_file(root), mark_of(root, run), subprocess.DEVNULL
+def watching(root: str, run: Run) -> Iterator[Watch]:
+    """Ctrl+Z takes effect as the block ends, so that no thread is stopped with the store locked."""
+    path, mark, quiet = watchdog_file(root, run.fleet), mark_of(root, run), subprocess.DEVNULL
+    watch = Watch(lapse_file(root, run.fleet))
 
     def on_ctrl_z(*_: object) -> None:
         """The processes end before the owner has the prompt back, so no edit is in doubt."""
+        watch.has_ctrl_z = True
         # The stop waits as a pending signal, which a SIGCONT that comes meanwhile cancels.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTSTP)
         with suppress(OSError):
             os.utime(path)
-        lapses.begin(root, mark, run.workdir)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTSTP])
-        signal.signal(signal.SIGTSTP, on_ctrl_z)
+        lapses.begin(root, run.fleet, mark, run.workdir)
 
-    lapses.forget(root)
+    lapses.forget(root, run.fleet)
     # -P keeps the project, which a worker writes, off the module path.
-    program = [sys.executable, "-P", "-m", __name__, root, mark, run.workdir]
+    program = [sys.executable, "-P", "-m", __name__, root, run.fleet or "", mark, run.workdir]
     with open(path, "w", opener=private.opener) as lock:
         locks.wait_for(lock.fileno())
         watchdog = subprocess.Popen(
@@ -66,22 +78,23 @@ def watching(root: str, run: Run) -> Iterator[None]:
         )
     with ExitStack() as leaving:
         leaving.callback(watchdog.communicate, b"\n")
-        leaving.callback(end_marked, mark)
         if threading.current_thread() is threading.main_thread():
             usual = signal.signal(signal.SIGTSTP, on_ctrl_z)
             leaving.callback(signal.signal, signal.SIGTSTP, usual)
-        yield
+            leaving.callback(signal.pthread_sigmask, signal.SIG_UNBLOCK, [signal.SIGTSTP])
+        leaving.callback(Brood(mark).end)
+        yield watch
 
 
-def _step_in(root: str, mark: str, workdir: str, what_happened: str) -> None:
-    lapses.begin(root, mark, workdir)
+def _step_in(root: str, fleet: str, mark: str, workdir: str, what_happened: str) -> None:
+    lapses.begin(root, fleet or None, mark, workdir)
     if what_happened == "died":
         # Only now, since these take a while to load.
         from loopx_tui.opening import project_at
         from loopx_tui.runner.recovery import end_open_cycles
 
         with project_at(root, root) as project:
-            end_open_cycles(project)
+            end_open_cycles(project, fleet or None)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 """Queueing a run: a task or a plan becomes todos, in a goal that is started if need be."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from loopx_kernel import InvalidInput, Session
+from loopx_kernel.capabilities.runs import rules
 from loopx_kernel.capabilities.runs.records import Run, RunSettings, Work
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.records import TodoRef
 from loopx_kernel.core.model.text import summary
 from loopx_tui import projects
 from loopx_tui.exchange.importing import read_file, scratch_file
@@ -21,7 +23,7 @@ _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
 
 
 class Order(NamedTuple):
-    """What a run is to do. With neither a task nor a plan, that is all of the goal's todos."""
+    """What a run is to do. With no task, plan or todos, that is all of the goal's todos."""
 
     task: str | None = None
     plan: str | None = None
@@ -29,12 +31,21 @@ class Order(NamedTuple):
     """The file that the plan was read from, if any."""
     check: str | None = None
     """For the todos of the task or the plan."""
+    todos: tuple[TodoRef, ...] = ()
 
 
-def queue(owner: Session, order: Order, settings: RunSettings, *, is_attended: bool = False) -> Run:
-    """With the owner's own choice of engines."""
+def queue(
+    owner: Session, order: Order, settings: RunSettings, attend: Callable[[Run], None] | None = None
+) -> Run:
+    """With the owner's own choice of engines.
+
+    A caller that will serve the run itself takes its lock in `attend`, before anyone else can see
+    the run. If that refuses, nothing is left behind.
+    """
     with _adding_work(owner, order) as (owner, work):
-        run = owner.runs.queue(work, settings, is_attended=is_attended)
+        run = owner.runs.queue(work, settings, is_attended=attend is not None)
+        if attend:
+            attend(run)
     projects.remember(owner.project.root)  # Or the daemon would not look here.
     return run
 
@@ -58,6 +69,8 @@ def _adding_work(session: Session, order: Order) -> Iterator[tuple[Session, Work
 
 def _in_its_goal(session: Session, order: Order) -> Session:
     """Work joins an open goal wherever there is one, so that its check and scope bind."""
+    if order.todos:
+        return session.in_goal(session.views.todo(order.todos[0]).goal_id)
     goals, named = session.views.goals(), session.goal_id
     if named is None:
         needs_goal = not any(goal.is_open for goal in goals)
@@ -80,6 +93,8 @@ def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
             raise InvalidInput("nothing_to_run", "The plan has no step left to do.")
     elif order.task is not None:
         work = _task_work(session, order.task)
+    elif order.todos:
+        return _chosen_work(session, order.todos)
     else:
         return Work(session.views.goal().objective)
     for number in work.todos if order.check is not None else ():
@@ -87,6 +102,15 @@ def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
         if not detail.todo.is_closed and detail.check_command != order.check:
             session.todos.edit(number, check_command=order.check)
     return work
+
+
+def _chosen_work(session: Session, refs: tuple[TodoRef, ...]) -> Work:
+    first, *others = chosen = list(dict.fromkeys(map(session.views.todo, refs)))
+    for todo in chosen:
+        rules.require_runnable(todo)
+    more = f" and {len(others):,} more" if others else ""
+    title = f"{first.name} {summary(first.title, _TITLE_BYTES // 2)}{more}"
+    return Work(title, tuple(todo.number for todo in chosen))
 
 
 def _task_work(session: Session, task: str) -> Work:

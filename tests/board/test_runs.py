@@ -3,7 +3,7 @@ import json
 import pytest
 
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
-from loopx_tui.runner.locks import daemon_is_serving, project_lock
+from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Transcript, transcript_path
 from tests.runner.agents import DONE, PASS
 
@@ -20,7 +20,7 @@ def running(project, owner, clock):
     clock.advance(300)
     owner.cycles.end(run, first, Outcome("fail", "add a [/test", tokens=41_200, cost=0.62))
     second = owner.cycles.begin(run, todo.number, "a").cycle
-    with project_lock(project.root), Transcript(transcript_path(project.root, second.id)) as live:
+    with runner_lock(project.root), Transcript(transcript_path(project.root, second.id)) as live:
         yield live
 
 

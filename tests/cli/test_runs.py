@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel.capabilities.runs.records import RunSettings, Work
-from loopx_tui.runner.locks import project_lock
+from loopx_tui.runner.locks import runner_lock
 from tests.runner.agents import DONE, PASS, results
 
 SCRIPTED = ("--engine", "command", "--worker", DONE, "--critic", PASS)
@@ -137,6 +137,6 @@ def test_a_run_that_is_at_work_is_not_said_to_lack_a_daemon(loopx, project, owne
     run = owner.runs.queue(Work("Ship the encoder"), RunSettings("codex", "codex"))
     assert "No daemon" in loopx("runs", "list").stdout
     owner.runs.move(run.id, "running")
-    with project_lock(project.root):
+    with runner_lock(project.root):
         assert "No daemon" not in loopx("runs", "list").stdout
     assert "No daemon" in loopx("runs", "list").stdout

@@ -355,7 +355,8 @@ class TestWhileTheRunnerIsSuspended:
         process.wait()
 
         ended = eventually(lambda: owner.run_views.detail(1).cycles[0].result)
-        assert ended == ("interrupted" if then == signal.SIGCONT else "crashed")
+        has_died = (number, then) == (signal.SIGSTOP, signal.SIGKILL)
+        assert ended == ("crashed" if has_died else "interrupted")
         loopx("runs", "restore", owner.run_views.detail(1).cycles[0].baseline, "--execute")
         assert holds(folder, dict(self.OWNERS[1:]))
         assert not (folder / "src/made").exists()

@@ -169,9 +169,9 @@ class Reading:
         return set(filter(None, [todo.holder])).union(*worked)
 
     def claimant(self, goal: Goal) -> Claimant:
-        agent_id = None if self.actor.is_owner else self.actor.id
-        agent = goals.agent(self.db, goal.id, self.actor.id)
-        stopped_by = gates.stopping(self.db, goal.id, agent_id)
+        name = claims.principal(self.actor.id)
+        agent = goals.agent(self.db, goal.id, name)
+        stopped_by = gates.stopping(self.db, goal.id, None if self.actor.is_owner else name)
         return Claimant(self.actor, agent, goal, stopped_by, self.now)
 
     def candidate(self, todo: Todo, globs: Sequence[str] | None = None) -> Candidate:
@@ -207,7 +207,8 @@ class Reading:
     def require_on_roster(self, goal: Goal, agent_id: str | None) -> None:
         """With a fixed roster, a misspelt name would otherwise bind nobody."""
         if goal.roster_fixed and agent_id is not None:
-            authority.require_on_roster(goal, agent_id, goals.agent(self.db, goal.id, agent_id))
+            name = claims.principal(agent_id)
+            authority.require_on_roster(goal, name, goals.agent(self.db, goal.id, name))
 
 
 class Reader:

@@ -12,9 +12,14 @@ from loopx_kernel.system.location import STATE_FOLDER
 POLL_SECONDS = 0.002
 
 
-def runner_file(root: str) -> str:
-    """Held by whoever serves the project's runs."""
-    return os.path.join(root, STATE_FOLDER, "runner.lock")
+def fleets_folder(root: str) -> str:
+    return os.path.join(root, STATE_FOLDER, "fleets")
+
+
+def runner_file(root: str, fleet: str | None = None) -> str:
+    """Held by whoever serves the runs of this goal in worktrees, or else those in place."""
+    folder = os.path.join(fleets_folder(root), fleet) if fleet else os.path.join(root, STATE_FOLDER)
+    return os.path.join(folder, "runner.lock")
 
 
 def take(descriptor: int, patience: float = 0, *, shared: bool = False) -> bool:

@@ -51,19 +51,19 @@ class Snapshot(NamedTuple):
     rows: list[RunRow]
     cycles: list[Cycle]
     """The latest ones of the selected run."""
-    servers: tuple[str, bool]
-    """The state of the project's runner, and whether a daemon is serving."""
+    servers: tuple[dict[int, str], bool]
+    """The state of each run's runner, and whether a daemon is serving."""
 
 
-def _servers(root: str) -> tuple[str, bool]:
-    return runner_state(root), daemon_is_serving()
+def _servers(root: str, rows: list[RunRow]) -> tuple[dict[int, str], bool]:
+    return {run.id: runner_state(root, run) for run, _ in rows}, daemon_is_serving()
 
 
 def _snapshot(chosen: Run | None, session: Session) -> Snapshot:
     rows = session.run_views.rows()
     run = chosen or (rows[0].run if rows else None)
     cycles = session.run_views.detail(run.id, _CYCLES_SHOWN).cycles if run else []
-    return Snapshot(rows, cycles, _servers(session.project.root))
+    return Snapshot(rows, cycles, _servers(session.project.root, rows))
 
 
 def _bar(width: int, row: RunRow) -> Line:
@@ -93,7 +93,7 @@ class RunsView(TableView[RunRow]):
             Cell("COST", 7, lambda row: cost_of(row.run), True, 72),
         ]
         super().__init__(cells, lambda row: row.run.id, _EMPTY)
-        self._snapshot = Snapshot([], [], ("crashed", False))
+        self._snapshot = Snapshot([], [], ({}, False))
         self._about = Canvas(self._paint_about)
         self.pane = TranscriptPane(brief=True)
         self.rows.styles.max_height = "35%"
@@ -108,7 +108,7 @@ class RunsView(TableView[RunRow]):
         return self.rows.selected.run if self.rows.selected else None
 
     def _state(self, row: RunRow) -> Line:
-        state = run_phrases.state_of(row.run, self._snapshot.servers[0])
+        state = run_phrases.state_of(row.run, self._snapshot.servers[0].get(row.run.id, "running"))
         mark, tone = _STATES.get(state, ("–", "muted"))
         return ((f"{mark} {state}", tone),)
 
@@ -116,7 +116,8 @@ class RunsView(TableView[RunRow]):
         return ((span(row.run.elapsed(self.app.now())), ""),) if row.run.started_at else BLANK
 
     def _remarks(self, run: Run) -> list[tuple[str, str]]:
-        is_unserved = run_phrases.is_unserved(run, *self._snapshot.servers)
+        runners, has_daemon = self._snapshot.servers
+        is_unserved = run_phrases.is_unserved(run, runners.get(run.id, "running"), has_daemon)
         remarks = [
             (_UNSERVED if is_unserved else "", "gate"),
             (run.reason, "bad" if run.state == "failed" else ""),
@@ -175,7 +176,9 @@ class RunsView(TableView[RunRow]):
 
     def tick(self) -> None:
         # A runner can die, and a daemon start, with no write to show it.
-        if self._snapshot.rows and self._snapshot.servers != _servers(self.app.link.root):
+        if (rows := self._snapshot.rows) and self._snapshot.servers != _servers(
+            self.app.link.root, rows
+        ):
             self.app.reload()
         for part in (self.rows, self._about, self.pane):
             part.redraw()
@@ -202,7 +205,7 @@ class RunsView(TableView[RunRow]):
             from loopx_tui.runner.serving import recover_if_unserved
 
             session.runs.cancel(run.id)
-            recover_if_unserved(session.project)
+            recover_if_unserved(session.project, [run.fleet])
 
         async def go_ahead() -> None:
             await self.app.write(cancel)

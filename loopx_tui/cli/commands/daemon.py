@@ -38,8 +38,8 @@ def daemon(call: Call) -> int:
     def log(root: str, progress: Progress) -> None:
         with suppress(OSError):  # Losing the log is no reason to stop the work.
             if call.is_json:
-                subject, text, _ = progress
-                output.print_json({"project": root, "subject": subject, "text": text})
+                said = {"subject": progress.subject, "text": progress.text}
+                output.print_json({"project": root, **said, "worker": progress.worker or None})
             else:
                 clock, *rest = progress_line(progress)
                 output.print_lines([[clock, styled(f"{os.path.basename(root)} ", "dim"), *rest]])

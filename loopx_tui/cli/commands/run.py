@@ -1,6 +1,8 @@
 """Starting a run: in this terminal, or in the daemon's queue."""
 
 import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.runs.records import Run
@@ -11,7 +13,7 @@ from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.opening import connect_project
 from loopx_tui.runner.engines import no_sandbox
-from loopx_tui.runner.locks import daemon_is_serving
+from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.run_phrases import engines
 
@@ -22,6 +24,7 @@ from loopx_tui.services.run_phrases import engines
     "loopx run --plan PLAN.md --check 'make test'",
     option("--plan", "FILE", "make a todo of each step of this plan, and run those"),
     option("--task", "TEXT", "make one todo of this, and run it"),
+    option("--todo", "ID", "run only this todo; may be repeated", action="append"),
     option("--check", "CMD", "the check for the plan's or task's todos"),
     *running.SETTINGS,
     option("--worker", "CMD", "for --engine command: prompt on stdin, final message on stdout"),
@@ -32,12 +35,12 @@ from loopx_tui.services.run_phrases import engines
 )
 def run(call: Call) -> Reply:
     """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
-    from loopx_tui.runner import serving
+    from loopx_tui.runner import recovery, serving
     from loopx_tui.services import queueing
 
     args = call.args
-    if args.plan is not None and args.task is not None:
-        raise UsageError("give --plan or --task, not both")
+    if sum(each is not None for each in (args.plan, args.task, args.todo)) > 1:
+        raise UsageError("give only one of --plan, --task and --todo")
     has_own_todos = args.plan is not None or args.task is not None
     if args.check is not None and not has_own_todos:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
@@ -49,10 +52,10 @@ def run(call: Call) -> Reply:
             inputs.body(vars(args)[what], what, required=True)
     if has_own_todos:
         call.project = connect_project(call.directory)
-    order = queueing.Order(args.task, plan, args.plan, args.check)
+    order = queueing.Order(args.task, plan, args.plan, args.check, tuple(args.todo or ()))
 
-    def queue() -> Run:
-        queued = queueing.queue(call.session(), order, settings, is_attended=not args.queue)
+    def queue(attend: Callable[[Run], None] | None = None) -> Run:
+        queued = queueing.queue(call.session(), order, settings, attend)
         if warning := no_sandbox(settings):
             output.print_lines([styled(warning, "yellow")], sys.stderr)
         return queued
@@ -67,8 +70,16 @@ def run(call: Call) -> Reply:
         except OSError:
             halt.reason = "Its output was closed."
 
-    with running.as_the_runner(call.project, "Add --queue to go next, or see `loopx runs list`."):
-        started = queue()
+    with ExitStack() as held:
+
+        def take_lock(queued: Run) -> None:
+            if not held.enter_context(runner_lock(call.project.root, queued.fleet)):
+                raise running.busy(
+                    queued.fleet, "Add --queue to go next, or see `loopx runs list`."
+                )
+
+        started = queue(take_lock)
+        recovery.recover(call.project, started.fleet, own=started)
         tell(Progress(started.name, f"{started.title} ({engines(settings)})"))
         ended = serving.attend(call.project, started, halt, tell, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))

@@ -32,8 +32,11 @@ RUN_ID = option("run", "RUN", "run_003 or 3; by default the current or latest ru
 )
 def list_runs(call: Call) -> Reply:
     rows = call.session().run_views.rows(call.args.limit)
-    runner, is_served = runner_state(call.project.root), daemon_is_serving()
-    states = [run_phrases.state_of(run, runner) for run, _ in rows]
+    runners, is_served = (
+        [(r, runner_state(call.project.root, r)) for r, _ in rows],
+        daemon_is_serving(),
+    )
+    states = [run_phrases.state_of(run, runner) for run, runner in runners]
     shown = [
         [
             styled(run.name, "bold"),
@@ -46,9 +49,9 @@ def list_runs(call: Call) -> Reply:
         for (run, results), state in zip(rows, states, strict=True)
     ]
     lines = [*table(shown)] or ["No runs yet. Start one with `loopx run`."]
-    if any(run_phrases.is_unserved(run, runner, is_served) for run, _ in rows):
+    if any(run_phrases.is_unserved(run, runner, is_served) for run, runner in runners):
         lines.append(styled("No daemon is serving the queue: start `loopx daemon`.", "yellow"))
-    if runner == "crashed" and any(run.is_attended and run.state == "running" for run, _ in rows):
+    if any(run.is_attended and runner == "crashed" for run, runner in runners):
         lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))
     listed = [
         running.run_json(run, state) | {"results": results}
@@ -68,7 +71,7 @@ def list_runs(call: Call) -> Reply:
 def show(call: Call) -> Reply:
     project, tail = call.project, inputs.count(call.args.tail, "number of entries")
     run, cycles = call.session().run_views.detail(call.args.run, call.args.limit)
-    state = run_phrases.state_of(run, runner_state(project.root))
+    state = run_phrases.state_of(run, runner_state(project.root, run))
 
     def lines() -> Iterator[Line]:
         yield [styled(run.name, "bold"), f" {run.title}"]
@@ -118,7 +121,7 @@ def cancel(call: Call) -> Reply:
     run, told = session.runs.cancel(call.args.run), []
     while run.ended_at is None and time.monotonic() < deadline:
         seen = call.project.last_event_id()
-        told += recover_if_unserved(call.project)
+        told += recover_if_unserved(call.project, [run.fleet])
         if (run := session.run_views.run(run.id)).ended_at is None:
             call.project.wait_for_event(seen, 1)
     state = run_phrases.state_of(run)

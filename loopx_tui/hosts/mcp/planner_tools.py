@@ -120,7 +120,7 @@ def _goal_keys(session: Session, goal_id: str) -> Json:
 
 
 def _run_keys(session: Session, run: Run) -> Json:
-    return json_shapes.short_run_keys(run, state_of(run, runner_state(session.project.root)))
+    return json_shapes.short_run_keys(run, state_of(run, runner_state(session.project.root, run)))
 
 
 def _queued(session: Session, run: Run) -> Json:

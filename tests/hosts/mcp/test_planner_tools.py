@@ -3,7 +3,7 @@ import pytest
 from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui import projects
-from loopx_tui.runner.locks import project_lock
+from loopx_tui.runner.locks import runner_lock
 from tests.support.state import dump, refused
 
 CODEX = RunSettings("codex", "codex")
@@ -40,7 +40,7 @@ async def test_a_run_whose_runner_has_died_is_not_running(call, project, owner):
         listed = (await call("status"))["runs"][0]
         return {listed["state"], (await call("read_run", run_id=run.name))["state"]}
 
-    with project_lock(project.root):
+    with runner_lock(project.root):
         assert await states() == {"running"}
     assert await states() == {"crashed"}
 

@@ -25,7 +25,7 @@ def after_cycle(
     if outcome.result == "trespass":
         question = _about_trespass(cycle, outcome, holds_goal=outcome.stops_goal or is_over)
         context = outcome.notes
-        if outcome.trespasses != UNKNOWN_FILES:
+        if outcome.trespasses != UNKNOWN_FILES and cycle.workdir is None:
             undo = rules.restore_command(run, cycle.baseline, holder.project.root)
             context += f"\n\nTo put back the whole cycle now: `{undo}`"
         return _trespass_gate(holder, todo, question, context, outcome.output, outcome.stops_goal)
@@ -53,11 +53,12 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
             f"The store was changed directly {during}. What was seen has been put back. "
             f"Approve to go on; reject to {stop}."
         )
+    meanwhile = "its change does not land" if cycle.workdir else "nothing is done in that folder"
     if outcome.trespasses == UNKNOWN_FILES:
         return (
             f"What changed {during} is not known, and a test may have been rewritten. "
             f"Look the files over, and approve when they are as you want them; reject to {stop}. "
-            "Until you approve, nothing is done in that folder."
+            f"Until you approve, {meanwhile}."
         )
     keep = "keep the change"
     if outcome.is_checks_doing:
@@ -65,7 +66,7 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
     return (
         f"{summary(', '.join(outcome.trespasses), 300)} changed {during}, which may not do that. "
         f"Approve to {keep}; reject to {stop} and have the next run put it back. "
-        "Until then, nothing is done in that folder."
+        f"Until then, {meanwhile}."
     )
 
 
@@ -94,11 +95,12 @@ def _trespass_gate(
 def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome: Outcome) -> Gate:
     earlier, tried = store.cycles_on(tx.db, todo.number), plural(cycle.number, "cycle")
     parts = [f"{note.heading}\n{clip(note.text, _PART_BYTES)}" for note in rules.fix_notes(earlier)]
-    if (passed := rules.last_pass(earlier)) and passed.checkpoint:
+    if (passed := rules.last_pass(earlier)) and passed.checkpoint and passed.workdir is None:
         its_run = store.get(tx.db, passed.run)
         back = rules.restore_command(its_run, passed.checkpoint, tx.project.root)
         parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
-    is_broken = outcome.leaves_check_failing and store.shares_check(tx.db, todo)
+    is_left_in_place = outcome.leaves_check_failing and cycle.workdir is None
+    is_broken = is_left_in_place and store.shares_check(tx.db, todo)
     can_wait = is_broken and store.shares_check(tx.db, todo, within=run)
     if is_broken:
         question = (

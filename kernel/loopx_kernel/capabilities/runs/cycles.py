@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.runs import asking, records, rules, store, tampering
+from loopx_kernel.capabilities.runs import activity, asking, records, rules, store, tampering
 from loopx_kernel.capabilities.runs.records import (
     CRITIC,
     RUNNER,
@@ -23,8 +23,8 @@ from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.metering import Metering
 from loopx_kernel.core.operators.turns import Turns
 from loopx_kernel.core.reading import Caller, view
-from loopx_kernel.core.rules import authority, moves
-from loopx_kernel.core.store import log, todos
+from loopx_kernel.core.rules import authority, budget, moves
+from loopx_kernel.core.store import goals, log, todos
 from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.core.views.reader import Views
 
@@ -48,27 +48,37 @@ class Assignment(NamedTuple):
 class Cycles(Operators):
     """For whoever serves a run, who acts for the owner."""
 
-    def holder(self, run: Run) -> Caller:
-        """The agent that holds the run's claims."""
+    def holder(self, run: Run, agent: str = RUNNER) -> Caller:
+        """The agent that holds one worker's claims."""
         self.tx.require(rules.SERVE)
-        return Caller(Actor(RUNNER), run.goal_id, stuck_limit=run.settings.max_cycles)
+        return Caller(Actor(agent), run.goal_id, stuck_limit=run.settings.max_cycles)
 
     def critic(self, run: Run) -> Caller:
         self.tx.require(rules.SERVE)
         return Caller(Actor(CRITIC), run.goal_id)
 
     def begin(
-        self, run: Run, number: int, baseline: str, *, tokens: bool = False, cost: bool = False
+        self,
+        run: Run,
+        number: int,
+        baseline: str,
+        agent: str = RUNNER,
+        *,
+        tokens: bool = False,
+        cost: bool = False,
     ) -> Assignment | None:
         """Claim the todo and open a cycle on it. None if it may no longer be taken.
 
         `tokens` and `cost` say which figures the run's engines report.
         """
-        holder = self.tx.acting_as(self.holder(run))
+        holder = self.tx.acting_as(self.holder(run, agent))
         with self.db.reading():
-            if store.get(self.db, run.id).is_cancelled:
+            is_limited = store.limited_until(self.db, run, rules.ROLES, self.tx.now)
+            if is_limited or store.get(self.db, run.id).is_cancelled:
                 return None
-        if Metering(holder).require(tokens=tokens, cost=cost):
+            limits = goals.budget(self.db, holder.goal().budget_id)
+        is_unmetered = budget.unmetered_caps(limits, has_tokens=tokens, has_cost=cost)
+        if is_unmetered and Metering(holder).require(tokens=tokens, cost=cost):
             return None
         with Turns(holder).starting(number) as started:
             if started.turn is None:
@@ -77,7 +87,9 @@ class Cycles(Operators):
             todo, earlier = todos.get(self.db, number), store.cycles_on(self.db, number)
             row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
             row |= {"number": rules.next_number(earlier, todo), "started_at": self.tx.now}
+            row |= {"agent": agent, "workdir": self.tx.project.workdir if run.jobs else None}
             cycle = store.add_cycle(self.db, **row, terms=tampering.watched(self.db, number))
+        with self.db.reading():  # The brief tells of the change, which the commit has recorded.
             return Assignment(
                 cycle,
                 todo,
@@ -90,7 +102,7 @@ class Cycles(Operators):
 
     def keep_alive(self, run: Run, cycle: Cycle) -> None:
         """Renew the lease if that is due. A refusal means that the cycle must stop now."""
-        holder = self.tx.acting_as(self.holder(run))
+        holder = self.tx.acting_as(self.holder(run, cycle.agent))
         with self.db.reading():
             if store.get(self.db, run.id).is_cancelled:
                 raise Stopped("run_cancelled", "The run was cancelled.", subject=run.name)
@@ -99,7 +111,7 @@ class Cycles(Operators):
             moves.require_goal_active(holder.goal())
             todo = todos.get(self.db, cycle.todo)
             holder.require_unhindered(todo)
-            if (todo.holder, todo.last_turn) != (RUNNER, cycle.turn):
+            if (todo.holder, todo.last_turn) != (cycle.agent, cycle.turn):
                 raise authority.not_holder(holder.actor, todo)
         if (todo.lease_expires or 0) - self.tx.now < (todo.lease_seconds or 0) * 2 / 3:
             Leases(holder).renew(todo.number)
@@ -121,21 +133,23 @@ class Cycles(Operators):
         if rules.completes(cycle, outcome.result, run.settings):
             # Apart from the rest, because proving it reads the whole working tree.
             try:
-                prover = self.tx.acting_as(holder or self.holder(run))
+                prover = self.tx.acting_as(holder or self.holder(run, cycle.agent))
                 Completion(prover).complete(cycle.todo, run_check=False)
             except (Unproven, InvalidInput) as refusal:
                 outcome = outcome._replace(result="check_failed", notes=storable(str(refusal)))
             except Refusal as refusal:
                 outcome = outcome._replace(result="interrupted", notes=refusal.message)
-        return self._close(run, cycle, outcome)
+        ended = self._close(run, cycle, outcome)
+        activity.forget(self.tx.project.root, cycle.id)
+        return ended
 
-    @operator
     def _undo_tampering(self, cycle: Cycle, outcome: Outcome) -> Outcome:
         """At once, and not on the owner's word: the gate would run a changed notify command."""
-        changes = tampering.found(self.db, cycle)
-        if not changes:
-            return outcome
-        tampering.put_back(self.db, changes)
+        with self.db.reading():
+            if not tampering.found(self.db, cycle):
+                return outcome
+        with self.tx.writing():
+            tampering.put_back(self.db, changes := tampering.found(self.db, cycle))
         lines = [f"- {c.table}.{c.field}: {c.was!r} became {c.now!r}" for c in changes]
         others = [outcome.notes] if outcome.result == "trespass" else []
         notes = "\n".join([f"{_STORE_CHANGED} These have been put back:", *lines, *others])
@@ -152,18 +166,18 @@ class Cycles(Operators):
     def _close(self, run: Run, cycle: Cycle, outcome: Outcome) -> Cycle:
         if (stored := store.cycle(self.db, cycle.id)).ended_at is not None:
             return stored
-        holder = self.tx.acting_as(self.holder(run))
-        is_completed = holder.todo(cycle.todo).closed_by == RUNNER and self._is_approved(cycle)
+        holder = self.tx.acting_as(self.holder(run, cycle.agent))
+        is_completed = holder.todo(cycle.todo).closed_by == cycle.agent and self._is_approved(cycle)
         if outcome.result in ("crashed", "trespass") and is_completed:
             # The runner died just after completing it, and any change since is the owner's.
             outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
-        if outcome.trespasses:
+        if outcome.trespasses and cycle.workdir is None:
             self._reopen_proven_meanwhile(run, cycle)
         store.end_cycle(self.db, cycle, outcome, self.tx.now)
         todo = todos.get(self.db, cycle.todo)
         told = f"{run.name} cycle {cycle.number}: {outcome.result}"
         self.tx.as_kernel(run.goal_id).log(records.CYCLE_ENDED, todo, told)
-        if todo.holder == RUNNER:
+        if todo.holder == cycle.agent:
             if outcome.result == "worker_failed":
                 holder.add_evidence(todo, "blocker", outcome.notes, output=outcome.output or None)
             Leases(holder).release(todo.number)
@@ -189,7 +203,7 @@ class Cycles(Operators):
         # Not by `record_outcome`: the turn must settle even if the lease has gone to another.
         known = {"tokens": outcome.tokens, "cost": outcome.cost}
         self.db.update("turns", {"id": cycle.turn}, {"written_back": True, **known})
-        Turns(self.tx.acting_as(self.holder(run))).settle(
+        Turns(self.tx.acting_as(self.holder(run, cycle.agent))).settle(
             cycle.todo,
             tokens=outcome.tokens if outcome.has_tokens else None,
             cost=outcome.cost if outcome.has_cost else None,

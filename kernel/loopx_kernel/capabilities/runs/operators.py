@@ -1,11 +1,13 @@
 """Queueing and cancelling runs, and their way from queued to ended."""
 
+from collections.abc import Collection
+
 from loopx_kernel.capabilities.runs import folders, records, rules, store
 from loopx_kernel.capabilities.runs.records import RUNNER, Run, RunSettings, RunState, Work
 from loopx_kernel.capabilities.runs.views import RunRef, RunViews, Step
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.events import EventKind
-from loopx_kernel.core.model.records import GateKind
+from loopx_kernel.core.model.records import GateKind, Todo
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotAllowed
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
@@ -107,23 +109,29 @@ class Runs(Operators):
             return run
         if state == "running" and not run.is_cancelled:
             for other in store.live(self.db):
-                if other.state == "running" and other.id != run.id:
+                is_rival = other.goal_id == run.goal_id or other.fleet == run.fleet
+                if is_rival and other.state == "running" and other.id != run.id:
                     message = f"{other.name} is running in this project."
                     raise Conflict("project_busy", message, subject=other.name)
         # What happens to a run as it is served is not the owner's own doing.
         return _move(self.tx.as_kernel(run.goal_id), run, state, reason, output)
 
     @operator
-    def hold_off(self, run_id: int, output: str, resets_at: float | None) -> Run | None:
+    def hold_off(self, run_id: int, role: str, output: str, resets_at: float | None) -> Run | None:
         """Record a rate limit or an outage, and when to try again. None if it has waited enough."""
         run = self._served(run_id)
-        if run.rate_limits >= rules.MAX_WAITS:
+        # Workers that meet one limit together have waited once between them.
+        is_known = (run.resumes_at or 0) > self.tx.now
+        waits = max(run.rate_limits - is_known, 0)
+        if waits >= rules.MAX_WAITS:
             return None
-        resumes_at = rules.resume_time(self.tx.now, resets_at, run.rate_limits)
+        if is_known and (resets_at or 0) <= (run.resumes_at or 0):
+            return run
+        resumes_at = rules.resume_time(self.tx.now, resets_at, waits)
         reason = rules.waiting_until(resumes_at)
         _log(self.tx.as_kernel(run.goal_id), records.RUN_RATE_LIMITED, run, reason)
-        fields = {"resumes_at": resumes_at, "rate_limits": run.rate_limits + 1, "reason": reason}
-        return store.update(self.db, run.id, **fields, output=_tail(output))
+        fields = {"resumes_at": resumes_at, "rate_limits": waits + 1, "limited_role": role}
+        return store.update(self.db, run.id, **fields, reason=reason, output=_tail(output))
 
     @operator
     def report_engine_down(self, run_id: int, kind: GateKind, reason: str, output: str) -> Run:
@@ -136,11 +144,14 @@ class Runs(Operators):
         kernel.open_gate(kind, question, agent=RUNNER, output=_tail(output))
         return run
 
-    def next_step(self, run_id: int) -> Step:
-        """What the run should do now, once the kernel's chores are done."""
+    def next_step(self, run_id: int, taken: Collection[Todo] = ()) -> Step:
+        """What the run should do now, once the kernel's chores are done.
+
+        `taken` are the todos that its workers have in hand, whether or not they are claimed.
+        """
         views = RunViews(self.tx)
         Housekeeping(self.tx.as_kernel(views.run(run_id).goal_id)).catch_up()
-        return views.step(run_id)
+        return views.step(run_id, taken)
 
     def _served(self, run_id: int) -> Run:
         self.tx.require(rules.SERVE)
@@ -154,13 +165,14 @@ def _move(tx: Transaction, run: Run, state: RunState, reason: str = "", output: 
     if (state, reason) == (run.state, run.reason):
         return run
     has_ended = state not in ("queued", "running", "waiting")
+    has_gone_on = state == "running" and (run.resumes_at or 0) <= tx.now
     run = store.update(
         tx.db,
         run.id,
         state=state,
         reason=reason,
         output=_tail(output) or (run.output if reason == run.reason else None),
-        resumes_at=None if has_ended or state == "running" else run.resumes_at,
+        resumes_at=None if has_ended or has_gone_on else run.resumes_at,
         started_at=run.started_at or (tx.now if state == "running" else None),
         ended_at=tx.now if has_ended else None,
     )

@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple, get_args
 
+from loopx_kernel.capabilities.runs.activity import WorkerStep
 from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.records import Todo
 
 RunState = Literal["queued", "running", "waiting", "finished", "stopped", "failed", "cancelled"]
 CycleResult = Literal[
@@ -54,6 +56,11 @@ class RunSettings(NamedTuple):
             return self.engine, self.model, self.worker
         return self.critic_engine, self.critic_model, self.critic
 
+    def account(self, role: str) -> tuple[str, str | None]:
+        """What a rate limit binds. Two commands may be any two programs."""
+        engine, _, command = self.of(role)
+        return engine, command
+
 
 class Work(NamedTuple):
     """What a run is for. With no todos, it is for all of the goal's."""
@@ -77,10 +84,14 @@ class Run(NamedTuple):
     """Started in a terminal, and not for the daemon to serve."""
     is_limited: bool
     is_cancelled: bool
+    jobs: int
+    """How many workers it has in worktrees. With none, it has one that works in place."""
     rate_limits: int
     """How many it has met in a row."""
     resumes_at: float | None
     """When it may try again after a limit. None once it has gone on."""
+    limited_role: str
+    """Whose engine met that limit."""
     created_by: str
     created_at: float
     started_at: float | None
@@ -99,6 +110,11 @@ class Run(NamedTuple):
     def name(self) -> str:
         return f"run_{self.id:03}"
 
+    @property
+    def fleet(self) -> str | None:
+        """The goal in whose worktrees it works. Runs take turns only if this is the same."""
+        return self.goal_id if self.jobs else None
+
     def elapsed(self, now: float) -> float:
         return (self.ended_at or now) - self.started_at if self.started_at else 0
 
@@ -110,6 +126,9 @@ class Cycle(NamedTuple):
     todo_id: str
     title: str
     turn: int
+    agent: str
+    workdir: str | None
+    """The worker's worktree. A cycle in place has none."""
     number: int
     """Counts towards `max_cycles`, afresh after each answer from the owner."""
     result: CycleResult | None
@@ -128,6 +147,24 @@ class Cycle(NamedTuple):
     notes: str
     output: str | None
     """What the check or the engine printed when it failed. It is never published."""
+
+
+class Worker(NamedTuple):
+    """One that is in mid-cycle."""
+
+    agent: str
+    run: int
+    cycle: int
+    number: int
+    """Of the cycle, as it counts towards `max_cycles`."""
+    todo: Todo
+    started_at: float
+    step: WorkerStep
+    action: str
+    """The last thing that it was seen to do, in the agent's own words."""
+    tokens: int
+    cost: float
+    """With `tokens`, what this cycle has reported so far."""
 
 
 class Outcome(NamedTuple):

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from loopx_kernel.capabilities.runs.records import (
     CHECKPOINT_DIGITS,
+    RUNNER,
     Cycle,
     CycleResult,
     FixNote,
@@ -20,6 +21,7 @@ from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.secrets import mask_prose
 from loopx_kernel.core.model.text import clip
 from loopx_kernel.core.model.times import iso
+from loopx_kernel.core.rules import claims, moves
 from loopx_kernel.core.rules.authority import ANYONE, Act
 
 QUEUE = Act("queue a run", ANYONE)
@@ -34,6 +36,7 @@ LIST_RUNS = Remedy("list_runs", "See the list of runs.")
 SHOW_RUN = Remedy("show_run", "Its details list its checkpoints.")
 LIST_CHECKPOINTS = Remedy("list_checkpoints", "A run's details list its checkpoints.")
 
+ROLES = ("worker", "critic")
 MAX_CYCLES = 100
 MAX_CYCLES_FOR_AGENTS = 10
 MAX_LIVE_RUNS = 100
@@ -50,7 +53,7 @@ _LONGEST_RESET_SECONDS = 8 * 86_400
 
 
 def validated(settings: RunSettings) -> RunSettings:
-    for role in ("worker", "critic"):
+    for role in ROLES:
         engine, model, command = settings.of(role)
         inputs.name(engine, f"{role}'s engine")
         if command is not None:
@@ -60,6 +63,14 @@ def validated(settings: RunSettings) -> RunSettings:
     inputs.count(settings.max_cycles, "number of cycles", 1, MAX_CYCLES)
     inputs.amount(settings.timeout_seconds, "timeout in seconds", 1, 86_400)
     return settings
+
+
+def require_runnable(todo: Todo) -> None:
+    """Of a todo that the owner chose. One that only has to wait may be chosen."""
+    moves.require_not_gate(todo)
+    moves.require_open(todo)
+    if refusal := claims.misfit(todo, RUNNER, todo.capabilities):
+        raise refusal
 
 
 def require_sandboxed(settings: RunSettings, sandboxed: Collection[str]) -> None:

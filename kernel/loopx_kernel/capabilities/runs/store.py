@@ -21,6 +21,7 @@ from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.store.database import Database, Query
 
+_MOST_WEIGHED = 500
 _FIGURES = ("has_tokens", "has_cost")
 _FROM_TURNS = {
     name: "NOT EXISTS (SELECT 1 FROM cycles c CROSS JOIN turns ON turns.id = c.turn "
@@ -88,6 +89,38 @@ def open_todos(db: Database, run_id: int, limit: int) -> list[Todo]:
     return todos.select(db, f"{where} {order} LIMIT ?", run_id, limit)
 
 
+def most_pressing(db: Database, run: Run) -> list[int]:
+    """The first ready todos: by priority, then by how many open ones wait for them."""
+    later = (
+        "WITH RECURSIVE later(todo) AS (SELECT todo FROM dependencies WHERE needs = ready.number "
+        "UNION SELECT d.todo FROM later JOIN dependencies d ON d.needs = later.todo LIMIT ?3) "
+        "SELECT count(*) FROM later JOIN todos t ON t.number = later.todo WHERE t.closed_at IS NULL"
+    )
+    is_needed = "EXISTS (SELECT 1 FROM dependencies WHERE needs = ready.number)"
+    source = "todos INDEXED BY todos_in_order WHERE"
+    if run.is_limited:
+        source = "run_todos CROSS JOIN todos ON number = todo WHERE run = ?2 AND"
+    ready = f"SELECT number, priority, rank FROM {source} goal_id = ?1 AND stage = 'ready'"
+    return db.values(
+        f"SELECT number FROM ({ready} {todos.IN_ORDER} LIMIT ?3) AS ready "
+        f"ORDER BY priority, CASE WHEN {is_needed} THEN ({later}) ELSE 0 END DESC, rank, number",
+        *(run.goal_id, run.id, _MOST_WEIGHED),
+    )
+
+
+def cycles_in_progress(db: Database) -> list[Cycle]:
+    sql = "SELECT id FROM cycles INDEXED BY cycles_in_progress WHERE ended_at IS NULL"
+    return [cycle(db, cycle_id) for cycle_id in db.values(sql)]
+
+
+def limited_until(db: Database, run: Run, roles: Iterable[str], now: float) -> float | None:
+    """When the engines of these roles may be used again, whichever run met their limit."""
+    accounts = set(map(run.settings.account, roles))
+    where = "INDEXED BY runs_live WHERE ended_at IS NULL AND resumes_at > ?"
+    limited = (r for r in _runs(db, where, now) if r.settings.account(r.limited_role) in accounts)
+    return max((r.resumes_at for r in limited if r.resumes_at), default=None)
+
+
 def cycle(db: Database, cycle_id: int) -> Cycle:
     return _cycles(db, "WHERE c.id = ?", cycle_id)[0]
 
@@ -126,7 +159,7 @@ def results_of(db: Database, run_id: int, limit: int) -> list[CycleResult | None
 
 
 def last_passed(db: Database, run_id: int) -> Cycle | None:
-    where = "WHERE run = ? AND result IN ('pass', 'ship')"
+    where = "WHERE run = ? AND result IN ('pass', 'ship') AND c.workdir IS NULL"
     return _cycles.first(db, f"{where} ORDER BY c.id DESC", run_id)
 
 
@@ -189,7 +222,8 @@ def check_gate(db: Database, todo: Todo) -> int | None:
 def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
     """Each checkpoint that starts so, with its run. Latest run first."""
     known = (
-        "SELECT baseline AS checkpoint, run FROM cycles UNION SELECT checkpoint, run FROM cycles "
+        "SELECT baseline AS checkpoint, run FROM cycles WHERE workdir IS NULL "
+        "UNION SELECT checkpoint, run FROM cycles WHERE workdir IS NULL "
         f"UNION SELECT {_UNDO}, json_extract(data, '$.run') {_RESTORES}"
     )
     sql = f"SELECT * FROM ({known}) WHERE checkpoint GLOB ? || '*' ORDER BY run DESC"

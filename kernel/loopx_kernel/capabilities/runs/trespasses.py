@@ -1,5 +1,6 @@
 """Nothing is begun or proven in a folder that holds a trespass, since that may be to a test.
 
+One in a worker's worktree leaves with its todo's change, and holds only that todo.
 A tick asks, so this has its own two queries and loads no record of a run.
 """
 
@@ -14,12 +15,12 @@ CLEAR_UP = Remedy("clear_up", "The owner can cancel the run, which looks into it
 
 # The gate is unanswered, or rejected and the files are not yet put back.
 _UNRESOLVED = (
-    "SELECT c.gate, workdir, root, way FROM cycles c INDEXED BY cycles_with_trespasses "
+    "SELECT c.gate, r.workdir, root, way FROM cycles c INDEXED BY cycles_with_trespasses "
     "CROSS JOIN runs r ON r.id = c.run CROSS JOIN gates g ON g.number = c.gate "
-    "WHERE trespasses <> '[]' AND g.decision IS NOT 'approve' ORDER BY c.id"
+    "WHERE trespasses <> '[]' AND c.workdir IS NULL AND g.decision IS NOT 'approve' ORDER BY c.id"
 )
 _IN_MID_CYCLE = (
-    "SELECT id, workdir, root, way FROM runs WHERE state = 'running' AND "
+    "SELECT id, workdir, root, way FROM runs WHERE state = 'running' AND jobs = 0 AND "
     "(SELECT ended_at IS NULL FROM cycles WHERE run = runs.id ORDER BY id DESC LIMIT 1)"
 )
 

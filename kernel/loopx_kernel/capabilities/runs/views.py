@@ -1,10 +1,11 @@
 """What runs there are, how they went, and what each should do next."""
 
 import os
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.runs import rules, store
+from loopx_kernel.capabilities.runs import activity, rules, store
 from loopx_kernel.capabilities.runs.records import (
     CHECKPOINT_DIGITS,
     CRITIC,
@@ -14,12 +15,14 @@ from loopx_kernel.capabilities.runs.records import (
     Run,
     RunSettings,
     RunState,
+    Worker,
 )
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision, Tally
 from loopx_kernel.core.model.records import Actor, Todo
 from loopx_kernel.core.model.refusals import NotAllowed, NotFound, Refusal
 from loopx_kernel.core.reading import Caller, Reader, view
+from loopx_kernel.core.rules import claims, scope
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.system.location import locate
@@ -51,6 +54,7 @@ class Demands(NamedTuple):
     write_scope: tuple[str, ...]
     has_check: bool
     is_check_shared: bool
+    """With other todos that would start from these very files."""
     outputs: frozenset[str]
     """Files outside the scope that a check wrote, and that the owner approved."""
 
@@ -89,7 +93,7 @@ class RunViews(Reader):
 
     @view
     def rows(self, limit: int = 50) -> list[RunRow]:
-        """The running one, the queue, then the latest that ended: of one goal, or of all."""
+        """The running ones, the queue, then the latest that ended: of one goal, or of all."""
         goal_id = self.read.caller.goal_id and self.read.goal().id
         live = [run for run in self.live() if goal_id in (None, run.goal_id)]
         found = [*live, *store.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
@@ -100,7 +104,7 @@ class RunViews(Reader):
 
     @view
     def live(self) -> list[Run]:
-        """The running one first, then the rest in the order in which they are served."""
+        """The running ones first, then the rest in the order in which they are served."""
         return sorted(store.live(self.db), key=lambda run: run.state != "running")
 
     @view
@@ -158,8 +162,32 @@ class RunViews(Reader):
 
     @view
     def unended_cycles(self) -> list[tuple[Run, Cycle]]:
-        latest = [(run, c) for run in self.live() for c in store.cycles_of(self.db, run.id, 1)]
-        return [(run, cycle) for run, cycle in latest if cycle.ended_at is None]
+        live = {run.id: run for run in self.live()}
+        return [(live[c.run], c) for c in store.cycles_in_progress(self.db) if c.run in live]
+
+    def workers(self) -> list[Worker]:
+        """Those in mid-cycle, of one goal or of all. What they do changes with no write."""
+        with self.db.reading():
+            goal_id, root = self.read.caller.goal_id, self.read.project.root
+            cycles = [c for run, c in self.unended_cycles() if goal_id in (None, run.goal_id)]
+            cards = {cycle.id: todos.get(self.db, cycle.todo) for cycle in cycles}
+        return [
+            Worker(
+                c.agent,
+                c.run,
+                c.id,
+                c.number,
+                cards[c.id],
+                c.started_at,
+                *activity.noted(root, c.id),
+            )
+            for c in sorted(cycles, key=lambda c: (c.run, len(c.agent), c.agent))
+        ]
+
+    @view
+    def limited_until(self, run: Run, role: str) -> float | None:
+        """When the role's engine may be used again, if any run has met its limit."""
+        return store.limited_until(self.db, run, [role], self.read.now)
 
     @view
     def demands(self, cycle: Cycle) -> Demands:
@@ -167,7 +195,7 @@ class RunViews(Reader):
         todo = todos.get(self.db, cycle.todo)
         scope = todo.write_scope or self.read.goal(todo.goal_id).write_scope
         has_check = bool(store.check_of(self.db, todo))
-        is_shared = has_check and store.shares_check(self.db, todo)
+        is_shared = has_check and cycle.workdir is None and store.shares_check(self.db, todo)
         return Demands(scope, has_check, is_shared, store.approved_outputs(self.db))
 
     @view
@@ -176,7 +204,7 @@ class RunViews(Reader):
         return store.opening(self.db)
 
     @view
-    def step(self, run_id: int) -> Step:
+    def step(self, run_id: int, taken: Collection[Todo] = ()) -> Step:
         run = store.get(self.db, run_id)
         if run.is_cancelled:
             return Step("cancelled", "It was cancelled.")
@@ -185,7 +213,7 @@ class RunViews(Reader):
         left = store.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
             return Step("finished", _how_it_ended(store.endings_in_run(self.db, run.id)))
-        decision = self._decision(run, left)
+        decision = self._decision(run, left, taken)
         if decision.state == "idle":
             return Step("finished", decision.reason)
         # The owner has said no to what is left, so there is nothing to wait for.
@@ -198,16 +226,40 @@ class RunViews(Reader):
         if gate and not (asked := todos.get(self.db, gate)).is_closed:
             reason = f"The check fails, so the run waits for the owner's answer to {asked.name}."
             return Step("waiting", reason)
-        if run.resumes_at and (seconds := run.resumes_at - self.read.now) > 0:
-            reason = rules.waiting_until(run.resumes_at)
+        if resumes_at := store.limited_until(self.db, run, rules.ROLES, self.read.now):
+            reason, seconds = rules.waiting_until(resumes_at), resumes_at - self.read.now
             return Step("waiting", reason, wait_seconds=seconds, is_rate_limited=True)
         return Step("running", todo=decision.todo)
 
-    def _decision(self, run: Run, candidates: list[Todo]) -> Decision:
+    def _decision(self, run: Run, left: list[Todo], taken: Collection[Todo]) -> Decision:
         # A critic that is not on the roster is refused now, before a worker has been paid for.
-        decide(self.read.acting_as(Caller(Actor(CRITIC), run.goal_id)))
+        goal = self.read.goal(run.goal_id)
+        self.read.require_on_roster(goal, CRITIC)
         runner = self.read.acting_as(Caller(Actor(RUNNER), run.goal_id))
-        for todo in (each for each in candidates if each.stage != "waiting"):
-            if (decision := decide(runner, todo, workdir=run.workdir)).should_run:
-                return decision
-        return decide(runner, candidates[0] if candidates else None, workdir=run.workdir)
+        who = runner.claimant(goal)
+
+        def is_clear(todo: Todo) -> bool:
+            return not any(
+                todo.number == other.number or scope.overlap(todo.write_scope, other.write_scope)
+                for other in taken
+            )
+
+        may_any_run = goal.status == "active" and not who.stopped_by
+        for todo in filter(is_clear, self._candidates(run, left) if may_any_run else ()):
+            try:
+                claims.require_claimable(who, runner.candidate(todo))
+            except Refusal:
+                continue
+            return decide(runner, todo, workdir=run.workdir)
+        decision = decide(runner, left[0] if left else None, workdir=run.workdir)
+        return (
+            decision._replace(todo=None)
+            if decision.todo and not is_clear(decision.todo)
+            else decision
+        )
+
+    def _candidates(self, run: Run, left: list[Todo]) -> Iterator[Todo]:
+        """One worker keeps to the owner's order. Several do first what lets the others start."""
+        if run.jobs > 1:
+            yield from (todos.get(self.db, number) for number in store.most_pressing(self.db, run))
+        yield from (todo for todo in left if todo.stage != "waiting")

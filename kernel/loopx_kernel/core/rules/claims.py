@@ -34,6 +34,14 @@ class Candidate(Record):
     """The todos whose leases, live or lapsed, reach into its write scope."""
 
 
+def principal(agent_id: str) -> str:
+    """Whose roster entry, gates and assignments bind the agent: `runner` for `runner/3`.
+
+    No caller can give itself a name with a slash.
+    """
+    return agent_id.partition("/")[0]
+
+
 def require_claimable(who: Claimant, what: Candidate) -> None:
     """All but the budget, which is asked when the turn opens."""
     require_workable(who, what)
@@ -89,7 +97,8 @@ def require_fit(who: Claimant, todo: Todo) -> None:
     """Every todo fits the owner."""
     if not who.actor.is_owner:
         authority.require_on_roster(who.goal, who.actor.id, who.agent)
-        if refusal := misfit(todo, who.actor.id, who.agent.capabilities if who.agent else ()):
+        capabilities = who.agent.capabilities if who.agent else ()
+        if refusal := misfit(todo, principal(who.actor.id), capabilities):
             raise refusal
 
 

@@ -1,6 +1,7 @@
 """Gates, and the todos that they hold back."""
 
 from loopx_kernel.core.model.records import Gate, Todo
+from loopx_kernel.core.rules.claims import principal
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database, Query
 
@@ -32,7 +33,7 @@ def answered_widely(db: Database, goal_id: str, agent: str, limit: int) -> list[
     """The answered gates over the goal or over this agent. Latest first."""
     where = "g.goal_id = ? AND covers <> 'todos' AND coalesce(agent = ?, 1) AND answered_at > 0"
     order = "ORDER BY answered_at DESC, g.number DESC"
-    return _select(db, f"WHERE {where} {order} LIMIT ?", goal_id, agent, limit)
+    return _select(db, f"WHERE {where} {order} LIMIT ?", goal_id, principal(agent), limit)
 
 
 def oldest_for(db: Database, goal_id: str, agent: str | None) -> Gate | None:
