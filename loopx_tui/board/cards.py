@@ -1,20 +1,20 @@
 """How a card looks. Each state has its own word or symbol as well as its tone."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
-from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.model.text import money, plural, summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.board.figures import meter
+from loopx_tui.board import titles
 from loopx_tui.board.lines import (
     BLANK,
     Line,
     Span,
     abridged,
     clip,
-    first_fitting,
     fit,
     joined,
     on,
@@ -24,6 +24,7 @@ from loopx_tui.board.lines import (
 )
 from loopx_tui.services.cards import is_message
 from loopx_tui.services.event_phrases import who
+from loopx_tui.services.failures import failing_line
 
 
 class Look(NamedTuple):
@@ -42,6 +43,7 @@ LOOKS: dict[Stage, Look] = {
     "done": Look("DONE", "Done", "✓", "good", "Nothing is done yet."),
 }
 _PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
+_USUAL_PRIORITY = 2
 _LOW_SHARE_OF_LEASE = 0.15
 _UNTIL = {
     "todo_done": "until {} is done",
@@ -63,27 +65,34 @@ def ago(then: float, now: float) -> str:
 
 
 def priority(todo: Todo) -> Span:
+    """Nothing for the usual one, or for a todo that is closed."""
+    if todo.priority == _USUAL_PRIORITY or todo.is_closed:
+        return ("", "")
     return (f"P{todo.priority}", _PRIORITY_TONES[todo.priority])
 
 
 def reference(todo: Todo) -> Line:
     """A todo named in a line of other text."""
     look = LOOKS[todo.stage]
-    return ((f"{look.symbol} #{todo.number} ", look.tone), (todo.title, ""))
+    return ((f"{look.symbol} #{todo.number} ", look.tone), *titles.title(todo.title))
 
 
-def lease(todo: Todo, now: float, width: int) -> Line:
-    left = (todo.lease_expires or now) - now
-    if left <= 0:
-        return first_fitting(
-            [((f"! lapsed {ago(now + left, now)}", "bold bad"),), (("! lapsed", "bold bad"),)],
-            width,
-        )
-    whole = todo.lease_seconds or left
-    low = left < whole * _LOW_SHARE_OF_LEASE
-    label = f"{brief_span(left):>3}" + (" left" if width >= 14 else "")
-    bar = meter(left, whole, max(0, width - len(label) - 1), "gate" if low else "running")
-    return (*bar, (f" {label}", "bold gate" if low else "muted"))
+def lease(todo: Todo, now: float) -> list[Line]:
+    """How long it has been held, then its holder's silence or, once it is short, the time left."""
+    expires, whole = todo.lease_expires or now, todo.lease_seconds or 0
+    if expires <= now:
+        return [(("! lapsed", "bold bad"),), ((ago(expires, now), "bad"),)]
+    held, quiet = now - (todo.leased_at or now), now - (expires - whole)
+    parts: list[Line] = [((f"● {brief_span(held) if held >= 60 else '<1m'}", "running"),)]
+    if expires - now < whole * _LOW_SHARE_OF_LEASE:
+        parts.append(((f"{brief_span(expires - now)} left", "bold gate"),))
+    elif held >= 60:
+        parts.append(((f"quiet {brief_span(quiet)}" if quiet >= 60 else "active", "muted"),))
+    return parts
+
+
+def cost(card: Card) -> Line:
+    return ((money(card.cost, card.has_cost), "muted"),) if card.cost else BLANK
 
 
 def condition(card: Card, now: float) -> str:
@@ -164,18 +173,39 @@ def _choices(card: Card, width: int) -> list[Line]:
     return each if len(each) <= 3 else [*each[:2], ((f"and {len(each) - 2} more", "muted"),)]
 
 
+def _packed(parts: Iterable[Line], width: int) -> list[Line]:
+    """As many to a line as fit."""
+    lines: list[Line] = []
+    for part in filter(None, parts):
+        if lines and width_of(together := (*lines[-1], (" ", ""), *part)) <= width:
+            lines[-1] = together
+        else:
+            lines.append(part)
+    return lines
+
+
+@lru_cache(64)
+def _failure(output: str | None, width: int) -> list[Line]:
+    said = failing_line(output).removeprefix("FAILED ").rpartition("::")[2]
+    return [(("✗ check failed", "bad"),), *wrap(said, width, "muted", most=2)]
+
+
 def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     """The lines under the title."""
     todo = card.todo
+    lines: list[Line]
     if todo.is_closed:
-        outcome: Line = (_outcome(card),)
-        turns: Line = ((plural(card.turns, "turn"), "muted"),) if card.turns else BLANK
-        return (first_fitting([joined([outcome, turns]), outcome], width),)
-    if hindrance := _hindrance(card, now):
-        return ((hindrance,),)
-    failed: Line = (("✗ check failed", "bad"),) if card.check_passed is False else BLANK
-    last = lease(todo, now, width) if todo.holder else _demands(todo)
-    return tuple(filter(None, (failed, *_choices(card, width), last)))
+        lines = [(_outcome(card),)]
+    elif hindrance := _hindrance(card, now):
+        lines = [(hindrance,)]
+    else:
+        failed = _failure(card.failure, width) if card.check_passed is False else []
+        last = _packed(lease(todo, now), width) if todo.holder else [_demands(todo)]
+        lines = [line for line in (*failed, *_choices(card, width), *last) if line]
+    if spent := cost(card):
+        has_room = lines and width_of(lines[-1]) + width_of(spent) < width
+        lines.append(spread(lines.pop() if has_room else BLANK, spent, width))
+    return tuple(lines)
 
 
 def _corner(todo: Todo, now: float) -> Line:
@@ -201,7 +231,7 @@ def badge(todo: Todo) -> Span:
         return (f"✉ {todo.label}", "muted" if todo.is_closed else "bold gate")
     if todo.kind in ("gate", "monitor"):
         return (todo.kind, "muted" if todo.is_closed else f"bold {LOOKS[todo.stage].tone}")
-    return (f"P{todo.priority}", "muted") if todo.is_closed else priority(todo)
+    return priority(todo)
 
 
 class Frame(NamedTuple):
@@ -243,7 +273,7 @@ def _full(todo: Todo, corner: Line, state: tuple[Line, ...], frame: Frame) -> li
         # A name is worth a line of its own: cut to fit the corner, it could be anybody's.
         state = (((abridged(way[0], frame.inner), way[1]),), *state)
     most = 2 + (frame.inner < 24) + (todo.stage == "needs_you")
-    title = wrap(todo.title, frame.inner, _title_tone(todo, frame), most=most)
+    title = titles.wrapped(todo.title, frame.inner, _title_tone(todo, frame), most=most)
     return [*_framed(todo, [head, *title, *state], frame), BLANK]
 
 
@@ -256,9 +286,8 @@ def _sign(card: Card, now: float) -> Span:
     todo = card.todo
     if sign := _outcome(card) if todo.is_closed else _hindrance(card, now):
         return (sign[0][0], sign[1])
-    if todo.lease_expires is not None:
-        left = todo.lease_expires - now
-        return (brief_span(left), "running") if left > 0 else ("!", "bold bad")
+    if todo.holder:
+        return lease(todo, now)[0][0] if todo.live_holder(now) else ("!", "bold bad")
     if todo.kind == "gate" or is_message(todo):
         return ("✉" if is_message(todo) else "◆", "gate")
     return priority(todo)
@@ -266,9 +295,15 @@ def _sign(card: Card, now: float) -> Span:
 
 @lru_cache(1024)
 def _compact(todo: Todo, sign: Span, frame: Frame) -> list[Line]:
-    title = (_number(todo, frame), (todo.title[:200], _title_tone(todo, frame)))
-    return _framed(todo, [spread(title, [sign], frame.inner)], frame)
+    title = (_number(todo, frame), *titles.title(todo.title, _title_tone(todo, frame)))
+    return _framed(todo, [spread(title, [sign] if sign[0] else [], frame.inner)], frame)
 
 
 def compact_card(card: Card, now: float, frame: Frame) -> list[Line]:
     return _compact(card.todo, _sign(card, now), frame)
+
+
+def folded_card(card: Card, now: float, frame: Frame) -> list[Line]:
+    """Its number alone, in a column that has no room."""
+    is_amiss = card.check_passed is False or _sign(card, now)[1].endswith("bad")
+    return _framed(card.todo, [((card.todo.name, "bad" if is_amiss else "muted"),)], frame)

@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from loopx_kernel import Decision, Event, Quota, Todo
 from loopx_kernel.capabilities.board.views import AGENTS_IN_OVERVIEW, Holding, Overview
 from loopx_kernel.core.model.text import money, summary
+from loopx_tui.board import titles
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.canvas import Buttons
-from loopx_tui.board.cards import ago, brief_span
-from loopx_tui.board.figures import meter, sparkline
+from loopx_tui.board.cards import ago
+from loopx_tui.board.figures import meter
 from loopx_tui.board.lines import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
 from loopx_tui.services.event_phrases import clock_time, deed, who
 
 _GAP: Span = ("  ", "")
-_HIGH_SHARE_OF_BUDGET = 0.85
+_HIGH_SHARE = 0.85
 _ROOM_FOR_EVENT = 44
 _LEAST_OF_EVENT = 24
 _AGENT_STATES = {"● ": "working", "! ": "lapsed", "○ ": "idle"}
@@ -41,12 +42,14 @@ def _pill(words: str, tone: str) -> Line:
     return ((f" {words} ", f"bold reverse {tone}"),)
 
 
-def slots(quota: Quota, width: int) -> Line:
+def _tone_of_share(used: float, allowed: float, usual: str) -> str:
+    return "bad" if used >= allowed else "gate" if used >= allowed * _HIGH_SHARE else usual
+
+
+def turns_used(quota: Quota, width: int) -> Line:
     spent, allowed = quota.spent_slots, quota.budget.allowed_slots
-    high = spent >= allowed * _HIGH_SHARE_OF_BUDGET
-    tone = "bad" if spent >= allowed else "gate" if high else "ready"
-    gap = " " if width else ""
-    return (*meter(spent, allowed, width, tone), (f"{gap}{spent:,}/{allowed:,}", ""))
+    bar = (*meter(spent, allowed, width, _tone_of_share(spent, allowed, "ready")), (" ", ""))
+    return (*(bar if width else ()), (f"{spent:,}/{allowed:,}", _tone_of_share(spent, allowed, "")))
 
 
 def _needs(overview: Overview) -> Line:
@@ -57,34 +60,53 @@ def _needs(overview: Overview) -> Line:
     return _pill(f"◆ {elsewhere:,} in other goals", "gate") if elsewhere else BLANK
 
 
-def header(overview: Overview, project: str, reason: str, now: float, width: int) -> list[Line]:
-    decision = overview.decision
-    quota, cost = decision.quota, decision.quota.budget.cost
+def _cost(quota: Quota) -> Line:
+    cost, cap = quota.budget.cost, quota.budget.max_cost
+    if not cost:
+        return BLANK
+    tone = "" if cap is None else _tone_of_share(cost, cap, "")
+    return ((money(cost, quota.has_cost), tone), (f" of {money(cap)}" if cap else "", "muted"))
+
+
+def progress(decision: Decision, open_gates: int, width: int) -> Line:
+    """Todos done out of all that are to be done. Gates are not work."""
+    done = decision.tally.done
+    total = done + sum(decision.counts.values()) - decision.counts["done"] - open_gates
+    bar = (*meter(done, total, width, "good"), (" ", "")) if width else BLANK
+    return (*bar, (f"{done:,}/{total:,}", "")) if total > 0 else BLANK
+
+
+def header(overview: Overview, project: str, reason: str, width: int) -> list[Line]:
+    decision, quota = overview.decision, overview.decision.quota
     words, tone = loop_state(decision)
     is_stopped = decision.state in ("paused", "capped", "throttled", "closed")
     state = _pill(words, tone) if is_stopped else ((words, f"bold {tone}"),)
-    spent: Line = ((money(cost, quota.has_cost), ""),) if cost else BLANK
-    needs = _needs(overview)
+    needs, gates = _needs(overview), overview.open_gates.get(decision.goal.id, 0)
+    done = [
+        line and (*line, (" done", "muted"))
+        for line in (progress(decision, gates, bar) for bar in (10, 0))
+    ]
     top = first_fitting(
         [
-            joined([needs, state, (("slots ", "muted"), *slots(quota, 10)), spent], _GAP),
-            joined([needs, state, slots(quota, 0)], _GAP),
-            joined([needs, state], _GAP),
+            *(joined([needs, state, way], _GAP) for way in (*done, BLANK)),
             needs if needs and not is_stopped else state,
         ],
         max(width // 2, width - 44, min(width - 16, 30)),
     )
-    title = ((project, "bold ready"), (" · ", "muted"), (summary(decision.goal.objective), "bold"))
+    title = (
+        (project, "bold ready"),
+        (" · ", "muted"),
+        *titles.title(decision.goal.objective, "bold"),
+    )
     if decision.state == "ready" and (todo := overview.next):
-        status: Line = (("next ", "muted"), (f"#{todo.number} ", "ready"), (todo.title[:300], ""))
+        status: Line = (("next ", "muted"), (f"{todo.name} ", "ready"), *titles.title(todo.title))
     else:
         status = ((reason, tone if is_stopped else "muted"),)
-    trend: Line = BLANK
-    if quota.spent_slots and width >= 76:
-        trend = sparkline([settled + unsettled for settled, unsettled in overview.spend], "ready")
-    if quota.returns_at and width >= 100:
-        trend += ((f"  a slot returns in {brief_span(quota.returns_at - now)}", "muted"),)
-    return [spread(title, top, width), spread(status, trend, width)]
+    turns = (*turns_used(quota, 0), (" turns", "muted"))
+    # Why the loop is stopped matters more than what it has spent.
+    room = max(width - width_of(status) - 2, 0 if is_stopped else width // 3)
+    spent = first_fitting([joined([turns, _cost(quota)]), _cost(quota) or turns, BLANK], room)
+    return [spread(title, top, width), spread(status, spent, width)]
 
 
 def agent_mark(held: Sequence[Todo], now: float) -> Span:
@@ -123,7 +145,7 @@ def _sentence(event: Event, now: float) -> Line:
     return (
         (f"{clock_time(event.at, now)} ", "muted"),
         (f"{who(event.actor)} {deed(event)}{f' #{event.todo}' if event.todo else ''}", ""),
-        (f": {summary(event.text)}" if event.text else "", "muted"),
+        *titles.title(f": {summary(event.text)}" if event.text else "", "muted"),
     )
 
 

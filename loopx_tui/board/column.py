@@ -1,18 +1,18 @@
 """One column of the board: a single widget over a page of cards, however many the column has."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from textual.message import Message
 
 from loopx_kernel import Stage
 from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_tui.board.canvas import Scrolling
-from loopx_tui.board.cards import LOOKS, Frame, compact_card, full_card
+from loopx_tui.board.cards import LOOKS, Frame, compact_card, folded_card, full_card
 from loopx_tui.board.lines import BLANK, Line, first_fitting, spread, wrap
 
 _UNREAD = Page()
 _HEAD_LINES = 2
-_NARROWEST_WITH_MARGIN = 20
+_NARROWEST_WITH_MARGIN = 22
 _SHORTEST_FULL_CARD = 3
 
 
@@ -22,14 +22,14 @@ class Column(Scrolling):
     class Scrolled(Message):
         """The cards in sight are no longer all on the page."""
 
-    def __init__(self, stage: Stage, marked: Collection[int]) -> None:
+    def __init__(self, stage: Stage, marked: Collection[int], moved: Callable[[], None]) -> None:
         super().__init__(id=stage)
         self.stage = stage
         self.cards = _UNREAD
         self.cursor = self.top = 0
         self.active = False
-        self.is_drop_target = False
-        self._marked = marked
+        self.is_drop_target = self.is_folded = False
+        self._marked, self._moved = marked, moved
         self._place_on_line: list[int] = []
         self._last_whole = self._margin = 0
 
@@ -49,7 +49,7 @@ class Column(Scrolling):
 
     @property
     def _compact(self) -> bool:
-        return self.app.settings.density == "compact"
+        return self.is_folded or self.app.settings.density == "compact"
 
     @property
     def _most_in_sight(self) -> int:
@@ -78,6 +78,8 @@ class Column(Scrolling):
         self.cursor = max(0, min(self.cursor + steps, self.cards.total - 1))
         self.top = max(0, min(self.top, self.cursor), self.cursor - self._most_in_sight)
         self.redraw()
+        if self.active:
+            self._moved()
         ahead = self._most_in_sight
         last = min(self.top + ahead, self.cards.total - 1)
         if self.cards.total and not (
@@ -108,7 +110,7 @@ class Column(Scrolling):
     def _lines_of(self, place: int, width: int) -> list[Line]:
         if (card := self._card(place)) is None:
             return [BLANK] * (1 if self._compact else _SHORTEST_FULL_CARD)
-        draw = compact_card if self._compact else full_card
+        draw = folded_card if self.is_folded else compact_card if self._compact else full_card
         here = self.active and place == self.cursor
         frame = Frame(width, self._margin, here, card.todo.number in self._marked)
         return draw(card, self.app.now(), frame)
@@ -126,8 +128,9 @@ class Column(Scrolling):
         width -= self.stage != "done"  # The gap to the next column.
         # Columns differ by a cell or two, so they all go by their average, to look alike.
         shown = [other for other in (self, *self.siblings) if isinstance(other, Column)]
-        widths = [column.size.width for column in shown if column.display]
-        self._margin = int(sum(widths) > _NARROWEST_WITH_MARGIN * len(widths))
+        widths = [column.size.width for column in shown if not column.is_folded]
+        is_roomy = sum(widths) > _NARROWEST_WITH_MARGIN * len(widths)
+        self._margin = int(is_roomy and not self.is_folded)
         room, total = height - _HEAD_LINES - 1, self.cards.total
         if self.top and self._card(total - 1):
             self.top = min(self.top, self._highest_top(total - 1, width, room))
@@ -150,20 +153,34 @@ class Column(Scrolling):
     def _head(self, width: int) -> list[Line]:
         look = LOOKS[self.stage]
         loud = self.stage == "needs_you" and self.cards.total
-        quiet = self.stage == "needs_you" and not loud
+        quiet = (self.stage == "needs_you" or self.is_folded) and not self.cards.total
         tone = "muted" if quiet else look.tone
-        name: Line = ((look.title, f"bold {tone}"), (f" {self.tally}", "bold" if loud else "muted"))
-        title = first_fitting([((f"{look.symbol} ", tone), *name), name], width)
+        names = (f"{look.symbol} {look.title}", look.title, look.short.upper(), look.symbol)
+        tally = (f" {self.tally}", "bold" if loud else "muted")
+        ways: list[Line] = [((name, f"bold {tone}"), tally) for name in names[self.is_folded :]]
+        title = first_fitting([*ways, ((names[2], f"bold {tone}"),)], width)
         if self.is_drop_target:
-            return [title, (("▼ drop here ".ljust(width, "━"), f"bold {look.tone}"),)]
+            return [
+                title,
+                (
+                    (
+                        ("▼ drop " if self.is_folded else "▼ drop here ").ljust(width, "━"),
+                        f"bold {look.tone}",
+                    ),
+                ),
+            ]
         return [title, (("━" * width, look.tone) if self.active else ("─" * width, "rule"),)]
 
     def _nothing(self, width: int) -> list[Line]:
+        if self.is_folded:
+            return []
         message = LOOKS[self.stage].when_empty.format(new_card=self.app.keymap.label("new_card"))
         return wrap("No match." if self.app.filter else message, width - 2, "italic muted")
 
     def _foot(self, width: int) -> Line:
         below = max(0, self.cards.total - self._last_whole - 1)
+        if self.is_folded:
+            return ((f"↓ {below:,}" if below else "", "muted"),)
         return spread(
             [(f"↓ {below:,} more" if below else "", "muted")],
             [(f"↑ {self.top:,}" if self.top else "", "muted")],

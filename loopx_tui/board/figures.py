@@ -1,4 +1,4 @@
-"""Numbers as pictures: meters, sparklines and bar plots."""
+"""Numbers as pictures: meters and bar plots."""
 
 import math
 from collections.abc import Sequence
@@ -13,14 +13,6 @@ def meter(part: float, whole: float, width: int, tone: str) -> Line:
     """A bar whose filled part is heavy, so that it reads without colour too."""
     filled = min(width, math.ceil(width * max(part, 0) / whole)) if whole > 0 else width
     return (("━" * filled, tone), ("─" * (width - filled), "rule"))
-
-
-def sparkline(values: Sequence[float], tone: str) -> Line:
-    peak = max(values, default=0)
-    return tuple(
-        (_EIGHTHS[max(2, math.ceil(8 * value / peak))], tone) if value else ("▁", "rule")
-        for value in values
-    )
 
 
 def _bar(solid: float, shaded: float, height: int) -> list[Span]:

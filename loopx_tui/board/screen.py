@@ -176,7 +176,7 @@ class BoardScreen(Live, Screen[None]):
         if overview is None:
             return []
         reason = why_stopped(overview.decision, self.app.keymap)
-        return chrome.header(overview, self._project, reason, self.app.now(), width)
+        return chrome.header(overview, self._project, reason, width)
 
     def _paint_activity(self, width: int, height: int) -> list[Line]:
         line, until = self._remark

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
+from loopx_tui.services.failures import failing_line
 
 _OUTPUT_CHARACTERS = 200
 
@@ -39,8 +40,8 @@ def gist(cycle: Cycle) -> str:
 
 
 def with_output(sentence: str, output: str | None) -> str:
-    """For the owner's own screens: a sentence, and the last of what was printed."""
-    return f"{sentence} {(output or '').strip()[-_OUTPUT_CHARACTERS:]}".strip()
+    """For the owner's own screens: a sentence, and the line of output that says why."""
+    return f"{sentence} {failing_line(output)[:_OUTPUT_CHARACTERS]}".strip()
 
 
 def engines(settings: RunSettings) -> str:

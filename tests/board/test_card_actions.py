@@ -322,7 +322,7 @@ async def test_the_detail_shows_the_chain_the_lease_and_stale_proof(board, owner
         await b.press("escape")
         await b.go_to(worked)
         await b.press("enter")
-        assert all(part in b.text for part in ("alice", "45m left", "✓ check passed"))
+        assert all(part in b.text for part in ("alice", "● <1m until", "✓ check passed"))
         assert "stale" not in b.text
         (folder / "encoder.py").write_text("changed")
         await b.press("escape", "enter")

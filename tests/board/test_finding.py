@@ -49,7 +49,7 @@ async def test_the_palette_runs_an_action_and_finds_a_card(board, owner):
             await b.press("enter")
             await b.until(lambda: "CommandPalette" not in b.app.screen._css_type_names)
             await b.settle()
-        await b.until("#1 · todo_001")
+        await b.until("╭─ #1 ─")
     assert owner.views.goal().status == "paused"
 
 

@@ -65,7 +65,7 @@ async def test_an_idle_minute_reads_and_repaints_nothing(board, owner, alice, cl
             clock.advance(1)
             b.app.tick()
         await b.settle()
-        assert "44m left" in b.text
+        assert "● 1m quiet 1m" in b.text
         assert reads == []
 
 

@@ -136,7 +136,7 @@ async def test_the_agents_view_says_who_holds_what_and_takes_it_back(board, owne
             for line in b.text.splitlines()
             if "#1 Write the encoder  " in line and "alice" in line
         )
-        assert all(part in row for part in ("40m left", "5m ago", "1,200", "$0.50"))
+        assert all(part in row for part in ("● 5m", "5m ago", "1,200", "$0.50"))
         await b.press("t")
     assert owner.views.todo(1).holder is None
 
@@ -153,10 +153,10 @@ async def test_the_evidence_feed_is_live_and_can_be_filtered(board, owner, alice
         await b.press("enter")
         assert [piece.text for piece, _ in b.app.board.view.rows.items] == ["Quotes are doubled"]
         await b.press("enter")
-        assert "#1 · todo_001" in b.text
+        assert "╭─ #1 ─" in b.text
 
 
-async def test_the_budget_view_says_why_the_loop_stopped_and_voids_a_slot(
+async def test_the_budget_view_says_why_the_loop_stopped_and_gives_a_turn_back(
     board, owner, alice, clock
 ):
     owner.goals.configure(slots=2)
@@ -168,13 +168,13 @@ async def test_the_budget_view_says_why_the_loop_stopped_and_voids_a_slot(
         await b.press("V")
         for part in (
             "2 of 2 turns are spent",
-            "1 settled",
-            "1 unsettled",
+            "1 ended",
+            "1 open",
             "enough to run in 23h",
         ):
             assert part in b.text
         await b.press("V", "y")
-        assert "voided" in b.text
+        assert "given back" in b.text
     assert owner.views.decision().quota[1:3] == (1, 0)
 
 
@@ -241,7 +241,7 @@ async def test_a_cost_that_nobody_reported_is_unknown(board, owner, alice):
             assert "$" not in b.text
         take_turn(alice, "Two", cost=1.5)
         await b.sync()
-        assert "$1.50+" in b.text.splitlines()[1]
+        assert "$1.50+" in b.text.splitlines()[2]
         assert "cost $1.50+" in b.text
 
 

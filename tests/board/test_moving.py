@@ -20,7 +20,7 @@ async def test_the_board_opens_on_the_first_ready_card(board, owner):
     first = owner.todos.add("First", priority=0)
     async with board(size=(80, 24)) as b:
         assert b.selected == first.number
-        for heading in ("NEEDS YOU 1", "WAITING 1", "READY 2", "RUNNING 0", "DONE 0"):
+        for heading in ("NEEDS YOU 1", "WAITING 1", "READY 2", "RUN 0", "DONE 0"):
             assert heading in b.text
         assert "next #4 First" in b.text
 
@@ -156,13 +156,20 @@ async def test_a_column_past_the_limit_is_not_selected(board, owner):
         assert "unselect" not in b.text
 
 
-async def test_a_lease_counts_down_and_lapses_with_no_write(board, owner, alice, bob, clock):
+async def test_a_lease_shows_its_age_then_its_end_and_lapses_with_no_write(
+    board, owner, alice, bob, clock
+):
     """Failure case: Stuck in progress."""
     add(owner, 1)
     alice.leases.claim()
     async with board() as b:
-        assert "45m left" in b.text
-        clock.advance(44.5 * MINUTE)
+        assert "● <1m" in b.text
+        clock.advance(10 * MINUTE)
+        alice.evidence.report(observation="Begun")
+        clock.advance(6 * MINUTE)
+        await b.until("● 16m quiet 6m")
+        assert " left" not in b.text
+        clock.advance(38.5 * MINUTE)
         await b.until("30s left")
         clock.advance(3 * MINUTE)
         await b.until("! lapsed 2m ago")
@@ -184,7 +191,7 @@ async def mouse(b, kind, place, button=1):
 async def drag(b, source, target, button=1):
     await mouse(b, events.MouseDown, point(b, source), button)
     await mouse(b, events.MouseMove, point(b, target), button)
-    assert ("drop here" in b.text) == (button == 1)
+    assert ("▼ drop" in b.text) == (button == 1)
     await mouse(b, events.MouseUp, point(b, target), button)
 
 
@@ -209,7 +216,7 @@ async def test_a_click_selects_a_double_click_opens_and_the_wheel_scrolls(board,
         assert "↑ 4" in b.text
         await b.pilot.double_click(offset=point(b, "ready"))
         await b.settle()
-        assert "#5 · todo_005" in b.text
+        assert "╭─ #5 ─" in b.text
 
 
 async def test_tabs_and_hints_can_be_clicked(board, owner):
@@ -224,7 +231,7 @@ async def test_tabs_and_hints_can_be_clicked(board, owner):
 async def test_a_narrow_split_shows_the_columns_round_the_cursor(board, owner):
     owner.todos.add("Mine to do", kind="owner")
     add(owner, 2)
-    async with board(size=(50, 20)) as b:
+    async with board(size=(40, 20)) as b:
         assert "You 1 · Wait 0 · Ready 2 · Run 0 · Done 0" in b.text
         assert "Mine to do" not in b.text
         await b.press("h", "h")
@@ -251,4 +258,4 @@ async def test_the_cursor_never_rests_in_an_empty_column(board, owner, alice):
             assert b.selected == reached
         await mouse(b, events.MouseDown, point(b, "ready"))
         await b.press("enter")
-        assert "#1 · todo_001" in b.text
+        assert "╭─ #1 ─" in b.text

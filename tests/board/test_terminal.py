@@ -24,7 +24,7 @@ def test_the_board_follows_another_process_through_a_tick_and_answers_it(termina
         screen.wait_for("READY 1")
         assert agent("quota", "should-run")["should_run"]
         agent("todo", "claim")
-        screen.wait_for(r"(?s)RUNNING 1.*codex.*4[45]m left")
+        screen.wait_for(r"(?s)RUNNING 1.*codex.*● <1m")
         agent("todo", "update", "--evidence", "41 tests pass")
         screen.wait_for("41 tests pass")
         agent("gate", "ask", "--text", "May I \x1b[2Jship?", "--option", "now", "--option", "later")

@@ -133,7 +133,7 @@ async def test_a_card_that_the_owner_completes_keeps_its_author(board, owner, al
     async with board() as b:
         await b.press("L")
         assert b.column("done") == [1]
-        assert re.search(r"#1 P2 +alice", b.text)
+        assert re.search(r"#1 +alice", b.text)
 
 
 async def test_a_refusal_numbers_its_cards_and_leaves_the_text_that_it_quotes(board, owner):

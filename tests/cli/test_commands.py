@@ -28,7 +28,10 @@ def test_each_help_has_an_example_that_parses(command):
 
 def test_help_lists_every_command_and_a_typo_gets_a_guess(loopx):
     listing = loopx("--help").stdout
-    assert all(f"  {command.name} " in listing for command in COMMANDS)
+    leading, _, rest = listing.partition("Every command")
+    assert leading.count("\n  ") == 12
+    assert all(f"  {name} " in leading for name in ("start-goal", "run", "gate answer"))
+    assert {command.name.split()[0] for command in COMMANDS} <= set(rest.replace(",", "").split())
     assert "todo claim" in loopx("todo", "--help").stdout
     assert "did you mean status?" in loopx("stauts", code=2).stderr
     assert loopx("--version").stdout.startswith("loopx 0.")
@@ -116,7 +119,7 @@ def test_settings_can_be_set_and_cleared(loopx, owner):
         (["todo", "list", "--limit", "-1"], 1, "limit"),
         (["history", "--limit", "abc"], 2, "invalid int"),
         (["history", "--limit", "9" * 30], 1, "limit"),
-        (["configure-goal", "--quota-slots", "-1", "--execute"], 1, "slots"),
+        (["configure-goal", "--quota-slots", "-1", "--execute"], 1, "turns"),
         (["configure-goal", "--quota-slots", "nan", "--execute"], 2, "invalid int"),
         (["configure-goal", "--max-cost", "nan", "--execute"], 1, "cost"),
         (["configure-goal", "--quota-window-hours", "inf", "--execute"], 1, "window"),

@@ -17,7 +17,7 @@ _SIGNS = (
     ("■", "bad", "Blocked"),
     ("◔", "waiting", "Deferred"),
     ("↻", "waiting", "A monitor"),
-    ("━━━─", "running", "The time left on a lease"),
+    ("● 16m", "running", "Claimed that long ago"),
     ("!", "bold bad", "The lease has lapsed"),
     ("✓ ✗ →", "good", "Done; dropped or failed; superseded"),
 )

@@ -16,6 +16,7 @@ from loopx_tui.board.actions import ACTIONS, MOVING, Action
 from loopx_tui.board.base_app import BaseApp, Board
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.lines import content
+from loopx_tui.board.titles import plain
 
 _CARDS_PER_COLUMN = 3
 _KEYS_WIDTH = 9
@@ -78,7 +79,9 @@ def palette(app: BaseApp, board: Board) -> CommandPalette:
                     yield Hit(score, shown(action, matcher.highlight(title)), run, title)
             for todo in await cards(query):
                 name = f"{LOOKS[todo.stage].symbol} #{todo.number}".ljust(_KEYS_WIDTH - 1) + " "
-                line = Content.assemble((name, "$primary"), content(summary(todo.title, 120)))
+                line = Content.assemble(
+                    (name, "$primary"), content(summary(plain(todo.title), 120))
+                )
                 yield Hit(
                     0.5, line, partial(app.start, partial(show_card, todo.number)), line.plain
                 )

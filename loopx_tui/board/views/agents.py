@@ -69,7 +69,7 @@ class AgentsView(TableView[Row]):
         return (agent_mark(held, self.app.now()), (row.agent.id, "bold" if held else ""))
 
     def _lease(self, width: int, row: Row) -> Line:
-        return lease(row.todo, self.app.now(), width) if row.todo else BLANK
+        return lease(row.todo, self.app.now())[0] if row.todo else BLANK
 
     def _seen(self, row: Row) -> Line:
         seen = row.agent.last_seen

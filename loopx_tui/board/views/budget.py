@@ -1,4 +1,4 @@
-"""Spend over the window, the caps, and the turns that took the slots."""
+"""Spend over the window, the caps, and the turns that were taken."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,24 +6,27 @@ from functools import partial
 from textual.app import ComposeResult
 
 from loopx_kernel import Decision, NotFound, Session, Turn
-from loopx_kernel.capabilities.board.views import Spending
+from loopx_kernel.capabilities.board.views import Plot, Spending
 from loopx_kernel.core.model.text import money, token_count
 from loopx_kernel.core.model.times import span
+from loopx_tui.board import titles
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.cards import brief_span
-from loopx_tui.board.chrome import slots
+from loopx_tui.board.chrome import turns_used
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.figures import meter, stacked_bars
 from loopx_tui.board.lines import BLANK, Line, fit, joined, spread, wrap
 from loopx_tui.board.live import Hint
 from loopx_tui.board.remedies import for_owner, why_stopped
-from loopx_tui.board.views.table import NAMES, Cell, TableView, cost_of, figure, symbol, tokens_of
+from loopx_tui.board.views.table import NAMES, Cell, TableView, cost_of, symbol, tokens_of
 from loopx_tui.services.event_phrases import clock_time
 from loopx_tui.services.spending import window_text
 
 _TURNS_LISTED = 200
 _AXIS_WIDTH = 7
-_LABEL_WIDTH = 10
+_LABEL_WIDTH = 11
+_WIDEST_BAR = 12
+_TALLEST_TURN = 3
 
 
 def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Line]:
@@ -32,13 +35,13 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
     window = f" in any {window_text(budget.window_seconds)}"
     if budget.compute != 1:
         window += f" ({budget.compute:.0%} of {budget.slots:,})"
-    facts = {"Slots": (*slots(quota, meter_width), (window, "muted"))}
+    facts = {"Turns": (*turns_used(quota, meter_width), (window, "muted"))}
     uncapped: list[Line] = []
     cost, tokens = money(budget.cost, quota.has_cost), token_count(budget.tokens, quota.has_tokens)
     for label, used, said, cap, say in (
         ("Cost", budget.cost, cost, budget.max_cost, money),
         ("Tokens", budget.tokens, tokens, budget.max_tokens, "{:,}".format),
-        ("Turns", budget.turns, f"{budget.turns:,}", budget.max_turns, "{:,}".format),
+        ("All turns", budget.turns, f"{budget.turns:,}", budget.max_turns, "{:,}".format),
     ):
         if cap is None:
             uncapped.append(((f"{label.lower()} ", "muted"), (said, "")))
@@ -50,7 +53,7 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
         left = f"in {span(budget.deadline - now)}" if budget.deadline > now else "passed"
         facts["Deadline"] = ((f"{clock_time(budget.deadline, now)}, {left}", ""),)
     if quota.returns_at:
-        what = "enough to run" if decision.state == "throttled" else "the next slot"
+        what = "enough to run" if decision.state == "throttled" else "the next turn"
         when = f"in {span(quota.returns_at - now)}, at {clock_time(quota.returns_at, now)}"
         facts["Returns"] = ((f"{what} {when}", ""),)
     lines = [(*fit([(name, "muted")], _LABEL_WIDTH), *line) for name, line in facts.items() if line]
@@ -61,44 +64,39 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
     return [*wrap(why, width, "bold" if is_fine else "bold bad", most=2), *lines]
 
 
-def _plot(spending: Spending, width: int, height: int) -> list[Line]:
-    quota, bars = spending.decision.quota, spending.bars
-    across = width - _AXIS_WIDTH
-    peak = max(map(sum, bars))
+def _plot(plot: Plot, now: float, width: int, height: int) -> list[Line]:
+    bars = plot.bars
+    across = min(width - _AXIS_WIDTH, len(bars) * _WIDEST_BAR)
     gap = [BLANK] if height > 8 else []
-    rows = stacked_bars(bars, across, max(1, height - 3 - len(gap)))
-    labels = {0: f"{peak:,} ┤" if peak else "│"}
-    seconds = quota.budget.window_seconds
-    legend = (
-        ("█ ", "ready"),
-        (f"{quota.spent_slots - quota.unsettled_slots:,} settled  ", ""),
-        ("▒ ", "gate"),
-        (f"{quota.unsettled_slots:,} unsettled", ""),
-    )
+    peak = max(map(sum, bars))
+    rows = stacked_bars(bars, across, max(1, min(height - 3 - len(gap), peak * _TALLEST_TURN)))
+    ended, going = map(sum, zip(*bars, strict=True))
+    legend = (("█ ", "ready"), (f"{ended:,} ended  ", ""), ("▒ ", "gate"), (f"{going:,} open", ""))
+    first, last = (clock_time(plot.start + n * plot.bar_seconds, now) for n in (0, len(bars)))
     return [
-        spread([(f"SLOTS PER {span(seconds / len(bars))}", "bold muted")], legend, width),
+        spread([(f"TURNS PER {span(plot.bar_seconds)}", "bold muted")], legend, width),
         *gap,
         *(
-            (*fit([(labels.get(y, "│"), "muted")], _AXIS_WIDTH, right=True), *row)
+            (*fit([("│" if y else f"{peak:,} ┤", "muted")], _AXIS_WIDTH, right=True), *row)
             for y, row in enumerate(rows)
         ),
         (*fit([("0 └", "muted")], _AXIS_WIDTH, right=True), ("─" * across, "muted")),
         (
             (" " * _AXIS_WIDTH, ""),
-            *spread([(f"{window_text(seconds)} ago", "muted")], [("now", "muted")], across),
+            *spread([(first, "muted")], [(last, "muted")], max(across, len(first + last) + 1)),
         ),
     ]
 
 
 def _state(turn: Turn) -> Line:
     if turn.voided_at is not None:
-        return (("○ voided", "muted"),)
+        return (("○ given back", "muted"),)
     if turn.excused:
         return (("– excused", "muted"),)
     if turn.failed:
         return (("✗ failed", "bad"),)
     if turn.settled_at is None:
-        return (("▒ unsettled", "gate"),)
+        return (("▒ open", "gate"),)
     return (("✓ progress", "good"),) if turn.progressed else (("· nothing new", "muted"),)
 
 
@@ -116,13 +114,12 @@ class BudgetView(TableView[Turn]):
             Cell("STATE", 13, _state, shown_from=60),
             Cell("", 1, lambda turn: symbol(_state(turn)[0]), shown_below=60),
             Cell("BEGAN", 12, self._began, right=True, shown_from=90),
-            Cell("SLOTS", 5, lambda turn: figure(turn.slots), right=True, shown_from=100),
             Cell("TOKENS", 10, tokens_of, right=True, shown_from=100),
             Cell("COST", 7, cost_of, right=True, shown_from=62),
             Cell("BACK IN", 7, self._back_in, right=True),
         ]
         super().__init__(cells, lambda turn: turn.id, "No turn has been taken in this window.")
-        self._picture = Canvas(self._paint, id="spend")
+        self._picture = Canvas(lambda width, _: self._paint(width, self._room()[1]), id="spend")
         self._spending: Spending | None = None
 
     def compose(self) -> ComposeResult:
@@ -130,7 +127,7 @@ class BudgetView(TableView[Turn]):
 
     def _card(self, turn: Turn) -> Line:
         title = self._spending.titles.get(turn.todo) if self._spending else None
-        return ((f"#{turn.todo} ", "ready"), (title, "")) if title else BLANK
+        return ((f"#{turn.todo} ", "ready"), *titles.title(title)) if title else BLANK
 
     def _began(self, turn: Turn) -> Line:
         return ((clock_time(turn.started_at, self.app.now()), "muted"),)
@@ -146,15 +143,27 @@ class BudgetView(TableView[Turn]):
             return []
         decision = self._spending.decision
         figures = _figures(decision, why_stopped(decision, self.app.keymap), self.app.now(), width)
-        room = height - len(figures) - 2
-        return [*figures, BLANK, *_plot(self._spending, width, room)] if room >= 5 else figures
+        plot, room = self._spending.plot, height - len(figures) - 2
+        if room < 5 or not plot.bars:
+            return figures
+        return [*figures, BLANK, *_plot(plot, self.app.now(), width, room)]
+
+    def _fit_picture(self) -> None:
+        """The list of turns gets the rows that the plot does not need."""
+        self._picture.styles.height = 1 + len(self._paint(*self._room()))
+
+    def _room(self) -> tuple[int, int]:
+        return max(self.size.width - 4, 20), min(self.size.height * 13 // 20, 24)
+
+    on_resize = _fit_picture
 
     def reader(self) -> Callable[[Session], Spending]:
-        return partial(_spending, 48 if self.app.size.width >= 160 else 24)
+        return partial(_spending, max(12, min(60, (self.app.size.width - 16) // 3)))
 
     def show(self, spending: Spending) -> None:
         self._spending = spending
         self.rows.show(spending.turns, follow_top=True)
+        self._fit_picture()
         self._picture.redraw()
 
     def tick(self) -> None:
@@ -170,10 +179,12 @@ class BudgetView(TableView[Turn]):
 
     async def do_void_slot(self) -> None:
         if (turn := self.rows.selected) is None:
-            raise NotFound("no_turn", "No turn in this window has a slot to give back.")
+            raise NotFound("no_turn", "There is no turn in this window to give back.")
 
         async def void() -> None:
-            await self.app.write(lambda s: s.turns.void(turn.id), f"Voided turn {turn.id}")
+            await self.app.write(lambda s: s.turns.void(turn.id), f"Gave back turn {turn.id}")
 
-        question = f"{turn.agent}'s slot goes back to the budget. Its tokens and cost stay counted."
-        await self.app.push_screen(Confirm(f"Void turn {turn.id}?", question, "void", void))
+        question = f"{turn.agent}'s turn goes back to the budget. Its tokens and cost stay counted."
+        await self.app.push_screen(
+            Confirm(f"Give back turn {turn.id}?", question, "give it back", void)
+        )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from loopx_kernel import Evidence, Session
 from loopx_kernel.core.model.text import summary
+from loopx_tui.board import titles
 from loopx_tui.board.cards import ago
 from loopx_tui.board.evidence_lines import evidence_kind, printed, run_together
 from loopx_tui.board.lines import Line, wrap
@@ -41,7 +42,7 @@ class EvidenceView(TableView[Row]):
     def describe(self, row: Row, width: int) -> list[Line]:
         piece, title = row
         by = f"  {who(piece.author)}, {clock_time(piece.at, self.app.now())}"
-        head = ((f"#{piece.todo} ", "ready"), (summary(title), "bold"), (by, "muted"))
+        head = ((f"#{piece.todo} ", "ready"), *titles.title(title, "bold"), (by, "muted"))
         return [head, *wrap(piece.text, width), *printed(piece.output, width)]
 
     def reader(self) -> Callable[[Session], list[Row]]:

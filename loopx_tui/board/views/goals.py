@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from loopx_kernel import Clock, Decision, Refusal, Session, Stage
 from loopx_tui import projects
+from loopx_tui.board import titles
 from loopx_tui.board.actions import BY_NAME, GOAL
-from loopx_tui.board.cards import LOOKS
-from loopx_tui.board.chrome import loop_state, slots
-from loopx_tui.board.figures import meter
+from loopx_tui.board.chrome import loop_state, progress, turns_used
 from loopx_tui.board.goal_actions import GoalActions
 from loopx_tui.board.lines import BLANK, Line, wrap
 from loopx_tui.board.link import in_background
@@ -77,7 +76,7 @@ def _from_home(path: str) -> str:
 
 
 def _objective(row: Row) -> Line:
-    return ((row.decision.goal.objective, ""),) if row.decision else ((row.problem, "bad"),)
+    return titles.title(row.decision.goal.objective) if row.decision else ((row.problem, "bad"),)
 
 
 def _state(row: Row) -> Line:
@@ -86,11 +85,7 @@ def _state(row: Row) -> Line:
 
 
 def _progress(row: Row) -> Line:
-    done = row.decision.tally.done if row.decision else 0
-    total = done + sum(row.count_in(stage) for stage in LOOKS if stage != "done") - row.open_gates
-    if total <= 0:
-        return BLANK
-    return (*meter(done, total, 8, "good"), (f" {done:,}/{total:,}", "muted"))
+    return progress(row.decision, row.open_gates, 8) if row.decision else BLANK
 
 
 class GoalsView(TableView[Row]):
@@ -105,7 +100,7 @@ class GoalsView(TableView[Row]):
             Cell("READY", 5, lambda row: figure(row.count_in("ready")), True, 140),
             Cell("RUNNING", 7, lambda row: figure(row.count_in("running")), True, 104),
             Cell("DONE", 18, _progress, shown_from=92),
-            Cell("SLOTS", 9, self._slots, True, 110),
+            Cell("TURNS", 9, self._turns, True, 110),
         ]
         super().__init__(cells, lambda row: (row.root, row.goal_id))
         self._own: list[Row] = []
@@ -137,8 +132,8 @@ class GoalsView(TableView[Row]):
         name = os.path.basename(row.root)
         return ((f"{name} ‹", "bold ready") if self._is_open(row) else (name, ""),)
 
-    def _slots(self, row: Row) -> Line:
-        return slots(row.decision.quota, 0) if row.decision else BLANK
+    def _turns(self, row: Row) -> Line:
+        return turns_used(row.decision.quota, 0) if row.decision else BLANK
 
     def on_show(self) -> None:
         self.app.start(self._poll)

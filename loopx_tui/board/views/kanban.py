@@ -16,12 +16,14 @@ from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.column import Column
 from loopx_tui.board.lines import Line, first_fitting, joined
 from loopx_tui.board.live import Hint
+from loopx_tui.board.preview import Preview
 from loopx_tui.board.views.base import View
+from loopx_tui.board.widths import arrange
 from loopx_tui.services import cards
 
 MOST_SELECTED = 1_000
-_WIDTH_FOR_ALL_COLUMNS = 74
-_NARROWEST_OF_FEWER = 22
+_HEIGHT_FOR_PREVIEW = 42
+_LINGER_SECONDS = 20
 _MOST_USEFUL_FIRST: tuple[Stage, ...] = ("ready", "needs_you", "running", "waiting", "done")
 _MOVED_TO = {"waiting": "Blocked", "running": "Claimed"}
 _MOVED_FROM = {"waiting": "Unblocked", "running": "Released", "done": "Reopened"}
@@ -42,18 +44,21 @@ class Kanban(View):
     def __init__(self) -> None:
         super().__init__()
         self.marked: dict[int, None] = {}
-        self.columns = {stage: Column(stage, self.marked) for stage in STAGES}
+        self._preview = Preview(self._selected)
+        self.columns = {stage: Column(stage, self.marked, self._preview.follow) for stage in STAGES}
         self.column = self.columns["ready"]
         self.column.active = True
         self._index = Canvas(self._paint_index, id="index")
         self._follow: int | None = None
-        self._first_shown = 0
+        self._visited = list(_MOST_USEFUL_FIRST)
+        self._filled_at: dict[Stage, float] = {}
+        self._arranged: object = None
         self._dragged: Column | None = None
         self._held: list[int] = []
         """The cards that were picked up, whatever agents do to the column meanwhile."""
 
     def compose(self) -> ComposeResult:
-        yield from (self._index, *self.columns.values())
+        yield from (self._index, *self.columns.values(), self._preview)
 
     # Following the store
 
@@ -75,16 +80,18 @@ class Kanban(View):
             if not self.column.cards.total:  # While there is a card, the cursor is on one.
                 filled = (stage for stage in _MOST_USEFUL_FIRST if pages[stage].total)
                 self._activate(self.columns[next(filled, "ready")])
+        self._lay_out()
         self._index.redraw()
         self.redraw_hints()
 
     def tick(self) -> None:
-        for column in self.columns.values():
-            column.redraw()
+        self._lay_out()
+        for part in (*self.columns.values(), self._preview):
+            part.redraw()
 
     def start_afresh(self) -> None:
         """For a new filter: the cursor keeps its card if that still shows, or finds the first."""
-        self._follow = self.column.selected.todo.number if self.column.selected else None
+        self._follow = self._selected()
         for column in self.columns.values():
             column.cursor = column.top = 0
 
@@ -104,17 +111,28 @@ class Kanban(View):
             column.move(0)  # It fetches more cards if more now fit.
 
     def _lay_out(self) -> None:
-        """A narrow board shows the columns round the cursor, under an index of all five."""
-        width, everything = self.size.width, len(STAGES)
-        is_narrow = 0 < width < _WIDTH_FOR_ALL_COLUMNS
-        count = max(1, width // _NARROWEST_OF_FEWER) if is_narrow else everything
-        place = STAGES.index(self.column.stage)
-        first = max(min(self._first_shown or place, place, everything - count), place - count + 1)
-        self._first_shown = first
-        self._index.display = is_narrow
-        for index, column in enumerate(self.columns.values()):
-            column.display = first <= index < first + count
-        self._index.redraw()
+        """Empty columns shrink. If the rest do not fit, those visited longest ago fold up."""
+        if self._dragged:  # What is being aimed at must stay where it is.
+            return
+        now, (width, height) = self.app.now(), self.app.size
+        self._filled_at |= {stage: now for stage in STAGES if self.columns[stage].cards.total}
+        # A column that agents empty and fill again, as Running is, must not make the others jump.
+        wanted = [s for s in self._visited if now - self._filled_at.get(s, 0) < _LINGER_SECONDS]
+        # The screen's own size is known before the first frame, and the view's is not.
+        plan = arrange(width - (4 if self.app.is_tall else 2), wanted or self._visited)
+        is_under = not plan.preview and height >= _HEIGHT_FOR_PREVIEW and bool(wanted)
+        if (plan, is_under) == self._arranged:
+            return
+        self._arranged = (plan, is_under)
+        for stage, column in self.columns.items():
+            column.is_folded = stage in plan.folded
+            column.display = not (column.is_folded and plan.has_index)
+            column.styles.width = plan.folded.get(stage, "1fr")
+            column.move(0)
+        self._index.display = plan.has_index
+        self._preview.display = is_under or bool(plan.preview)
+        self._preview.set_class(is_under, "-under")
+        self._preview.styles.width = plan.preview or "100%"
 
     def _paint_index(self, width: int, height: int) -> list[Line]:
         def entry(column: Column, is_named: bool) -> Line:
@@ -129,6 +147,9 @@ class Kanban(View):
         return [first_fitting(ways, width)] if is_read else []
 
     # The cursor and the selection
+
+    def _selected(self) -> int | None:
+        return self.column.selected.todo.number if self.column.selected else None
 
     def chosen(self) -> list[int]:
         card = self.column.selected
@@ -166,8 +187,10 @@ class Kanban(View):
         self.column.active, column.active = False, True
         self.column.redraw()
         self.column = column
+        self._visited.sort(key=lambda stage: stage != column.stage)
         column.move(0)
         self._lay_out()
+        self._index.redraw()
         self.redraw_hints()
 
     def _step(self, direction: int) -> None:
@@ -269,10 +292,11 @@ class Kanban(View):
             return
         self.screen.set_focus(None)
         place = column.place_at(event.screen_y - column.region.y)
+        if place is not None:
+            column.move(place - column.cursor)
         if column.cards.total:
             self._activate(column)
         if place is not None:
-            column.move(place - column.cursor)
             grabbed = [column.selected.todo.number] if column.selected else []
             self._held = list(self.marked) if self.marked.keys() & grabbed else grabbed
             self._dragged = column if grabbed else None

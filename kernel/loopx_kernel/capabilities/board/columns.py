@@ -19,12 +19,16 @@ _CARDS = f"""
         CASE WHEN t.unmet THEN (SELECT needs FROM dependencies JOIN todos o ON o.number = needs
             WHERE todo = t.number AND o.closed_at IS NULL LIMIT 1) END,
         g.options, g.decision, g.choice,
-        (SELECT passed FROM (SELECT kind, passed FROM evidence WHERE todo = t.number
-            ORDER BY id DESC LIMIT 20) WHERE kind = 'check' LIMIT 1),
+        c.passed, CASE WHEN NOT c.passed AND t.closed_at IS NULL THEN substr(c.output, -4000) END,
         (SELECT count(*) FROM turns WHERE todo = t.number),
+        (SELECT total(cost) FROM turns WHERE todo = t.number),
+        NOT EXISTS (SELECT 1 FROM turns WHERE todo = t.number AND NOT +has_cost),
         (SELECT failures FROM monitors WHERE number = t.number)
     FROM json_each(?) page CROSS JOIN todos t ON t.number = page.value
-    LEFT JOIN gates g ON g.number = t.number ORDER BY page.key"""
+    LEFT JOIN gates g ON g.number = t.number
+    LEFT JOIN evidence c ON c.id = (SELECT id FROM (SELECT id, kind FROM evidence
+        WHERE todo = t.number ORDER BY id DESC LIMIT 20) WHERE kind = 'check' LIMIT 1)
+    ORDER BY page.key"""
 
 
 class Column(NamedTuple):

@@ -25,7 +25,12 @@ class Card(NamedTuple):
     choice: str | None
     check_passed: bool | None
     """How its latest check ended."""
+    failure: str | None
+    """The end of what that check printed, if it failed and the todo is open."""
     turns: int
+    cost: float
+    has_cost: bool
+    """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
     failed_polls: int | None
     until: str = ""
     """What a deferred todo waits for, with other todos named by number."""

@@ -59,18 +59,23 @@ def evidence_feed(
     return [(Evidence._make(row[:-1]), row[-1]) for row in rows]
 
 
+def spend_stretch(db: Database, budget_id: str, start: float) -> tuple[int, int] | None:
+    """The first and the last minute, counted from the epoch, in which a turn has begun since."""
+    sql = "SELECT min(minute), max(minute) FROM spend WHERE budget_id = ? AND minute >= ? AND slots"
+    first, last = db.execute(sql, budget_id, int(start // 60)).fetchone()
+    return None if first is None else (first, last)
+
+
 def spend_bars(
-    db: Database, budget_id: str, start: float, seconds: float, bars: int
-) -> list[tuple[int, int]]:
-    """Settled and unsettled slots in each of `bars` equal parts of a stretch of time."""
+    db: Database, budget_id: str, first: int, minutes: int
+) -> dict[int, tuple[int, int]]:
+    """Ended and open turns from the minute `first`, by the bar of so many minutes that has them."""
     rows = db.execute(
-        "SELECT max(0, min(CAST((minute * 60 + 59 - ?2) / ?3 AS INTEGER), ?4 - 1)) AS bar, "
-        "sum(slots - unsettled), sum(unsettled) FROM spend "
-        "WHERE budget_id = ?1 AND minute >= CAST(?2 / 60 AS INTEGER) GROUP BY bar",
-        *(budget_id, start, seconds / bars, bars),
+        "SELECT minute / ?3, sum(slots - unsettled), sum(unsettled) FROM spend "
+        "WHERE budget_id = ?1 AND minute >= ?2 GROUP BY 1",
+        *(budget_id, first, minutes),
     )
-    found = {bar: (settled, unsettled) for bar, settled, unsettled in rows}
-    return [found.get(bar, (0, 0)) for bar in range(bars)]
+    return {bar: (ended, going) for bar, ended, going in rows}
 
 
 def turns_since(db: Database, budget_id: str, start: float, limit: int) -> list[Turn]:

@@ -30,7 +30,8 @@ from loopx_kernel.core.views.reader import Views
 MOST_EVENTS_COUNTED = 20_000
 AGENTS_IN_OVERVIEW = 24
 _HOLDINGS = 20
-_SPARKLINE_BARS = 12
+_DAY = 1_440
+_BAR_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 _CHAIN_LENGTH = 30
 _TIMELINE_LENGTH = 200
 _GATE_EVIDENCE = 5
@@ -52,7 +53,6 @@ class Overview(NamedTuple):
     agents: list[Holding]
     latest: Event | None
     """The last event that was not quiet."""
-    spend: list[tuple[int, int]]
     next_wake: float | None
     """When the clock alone will next change something: now, if a todo is due to wake."""
 
@@ -81,10 +81,16 @@ class Question(NamedTuple):
     """The open gates, oldest first: this goal's, then those of the other open goals."""
 
 
+class Plot(NamedTuple):
+    start: float = 0
+    bar_seconds: int = 60
+    bars: tuple[tuple[int, int], ...] = ()
+    """The turns begun in each, oldest first: those that have ended, and those that have not."""
+
+
 class Spending(NamedTuple):
     decision: Decision
-    bars: list[tuple[int, int]]
-    """Settled and unsettled slots, oldest first, across the window."""
+    plot: Plot
     turns: list[Turn]
     titles: dict[int | None, str]
     """Of the turns' todos."""
@@ -146,14 +152,19 @@ class BoardViews(Reader):
             log.last_event_id(self.db),
             self.holdings(AGENTS_IN_OVERVIEW),
             log.event(self.db, goal.last_change),
-            self._bars(decision, _SPARKLINE_BARS),
             now if todos.due_to_wake(self.db, goal.id, now) else next_wake,
         )
 
-    def _bars(self, decision: Decision, count: int) -> list[tuple[int, int]]:
-        budget = decision.quota.budget
-        seconds = budget.window_seconds
-        return store.spend_bars(self.db, budget.id, decision.at - seconds, seconds, count)
+    def _plot(self, budget_id: str, start: float, most_bars: int) -> Plot:
+        """Over the stretch in which turns were taken, however little of the window that is."""
+        if (stretch := store.spend_stretch(self.db, budget_id, start)) is None:
+            return Plot()
+        first, last = stretch
+        least = (last - first) // (most_bars - 1) + 1
+        minutes = next((m for m in _BAR_MINUTES if m >= least), -(-least // _DAY) * _DAY)
+        found = store.spend_bars(self.db, budget_id, first, minutes)
+        bars = tuple(found.get(n, (0, 0)) for n in range(first // minutes, last // minutes + 1))
+        return Plot(first // minutes * minutes * 60, minutes * 60, bars)
 
     @view
     def pages(self, search: Search, windows: Mapping[Stage, Window]) -> dict[Stage, Page]:
@@ -197,14 +208,14 @@ class BoardViews(Reader):
         return store.evidence_feed(self.db, self.read.goal().id, search, self.read.now, limit)
 
     @view
-    def spending(self, bars: int, turns: int) -> Spending:
+    def spending(self, most_bars: int, turns: int) -> Spending:
         decision = decide(self.read)
         budget = decision.quota.budget
         start = decision.at - budget.window_seconds
         latest = store.turns_since(self.db, budget.id, start, turns)
         worked_on = columns.cards(self.db, list({turn.todo for turn in latest if turn.todo}))
         titles: dict[int | None, str] = {card.todo.number: card.todo.title for card in worked_on}
-        return Spending(decision, self._bars(decision, bars), latest, titles)
+        return Spending(decision, self._plot(budget.id, start, most_bars), latest, titles)
 
     @view
     def decisions(self) -> list[Decision]:
@@ -223,9 +234,9 @@ class BoardViews(Reader):
         return store.event_counts(self.db, self.read.goal().id, event_id, MOST_EVENTS_COUNTED)
 
     @view
-    def story(self, number: int) -> Story:
-        detail = Views(self.read).detail(number, _TIMELINE_LENGTH)
-        events = log.events(self.db, _TIMELINE_LENGTH, todo=number)
+    def story(self, number: int, length: int = _TIMELINE_LENGTH) -> Story:
+        detail = Views(self.read).detail(number, length)
+        events = log.events(self.db, length, todo=number)
         return Story(
             detail,
             self._cards([number])[0],

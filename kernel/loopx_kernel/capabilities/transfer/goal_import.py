@@ -136,7 +136,7 @@ class GoalImport(Operators):
         if old.unapproved_risk:
             gate_risk(self.tx, todos.update(self.db, todo.number, risk=old.unapproved_risk))
             self._remarks.append(
-                f"{todo.name} needs a decision that no gate asked for; it now has one"
+                f"{todo.id} needs a decision that no gate asked for; it now has one"
             )
         if old.lease:
             self._restore_lease(goal, todo, old.lease)
@@ -144,7 +144,7 @@ class GoalImport(Operators):
             try:
                 Lifecycle(self.tx).defer(todo.number, old.resume_when, todo.reason)
             except (InvalidInput, NotFound, Gated) as refusal:
-                self._remarks.append(f"{todo.name} will not wake by itself: {refusal.message}")
+                self._remarks.append(f"{todo.id} will not wake by itself: {refusal.message}")
 
     def _restore_gate(self, todo: Todo, gate: PastGate) -> None:
         held = [todos.get(self.db, self._numbers[alias]) for alias in gate.holds]
@@ -161,7 +161,7 @@ class GoalImport(Operators):
     def _restore_lease(self, goal: Goal, todo: Todo, lease: PastLease) -> None:
         holder = inputs.agent_id(lease.holder)
         if holder in todo.excluded:
-            self._remarks.append(f"{todo.name} is not claimed: it excludes {holder}, who held it")
+            self._remarks.append(f"{todo.id} is not claimed: it excludes {holder}, who held it")
             return
         goals.save_agent(self.db, goal.id, holder, last_seen=None)
         expires_at = lease.expires_at or self.tx.now + goal.lease_seconds

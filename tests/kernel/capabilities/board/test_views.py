@@ -93,11 +93,21 @@ def test_the_bars_add_up_to_the_window(owner, alice, clock):
             alice.turns.finish(f"Step {hours}")
         clock.advance(hours * HOUR)
     spending = owner.board.spending(24, 10)
-    assert {hour: bar for hour, bar in enumerate(spending.bars) if any(bar)} == {
-        11: (1, 0),
-        23: (0, 1),
-    }
+    start, seconds, bars = spending.plot
+    assert (seconds, bars[0], bars[-1], sum(map(sum, bars))) == (HOUR, (1, 0), (0, 1), 2)
+    assert start <= clock() - 12.5 * HOUR < start + seconds
     assert len(spending.turns) == spending.decision.quota.spent_slots == 2
+
+
+def test_the_plot_of_a_few_minutes_work_has_a_bar_a_minute(owner, alice, clock):
+    owner.todos.add("Work")
+    assert owner.board.spending(24, 10).plot.bars == ()
+    for step in range(3):
+        alice.turns.start()
+        alice.turns.finish(f"Step {step}")
+        clock.advance(120)
+    clock.advance(5 * HOUR)
+    assert owner.board.spending(24, 10).plot[1:] == (60, ((1, 0), (0, 0), (1, 0), (0, 0), (1, 0)))
 
 
 def test_a_long_chain_is_cut_short(owner):

@@ -1,0 +1,54 @@
+"""Titles, which come from plans and issues, without their inline Markdown.
+
+Only marks that stand round whole words count, so `src/**`, `2*3*4` and `__init__.py` stay as typed.
+"""
+
+import re
+from functools import lru_cache
+from itertools import groupby
+
+from loopx_tui.board.lines import Line, Span, literal, wrap
+
+_LONGEST = 600
+_MARKED = re.compile(
+    r"(?P<ticks>`+)(?P<code>[^`]+)(?P=ticks)"
+    r"|\[(?P<link>[^\[\]]+)\]\([^\s()]*[./#][^\s()]*\)"
+    r"|(?<![^\s(\"'])(?P<mark>\*\*|\*|~~|_)(?P<inner>(?=[^\W_]|[`\[]).*?(?<![\s*/_]))(?P=mark)"
+    r"(?=[.,:;!?)\"']*(?:\s|$))"
+)
+_TONES = {"**": "bold", "*": "italic", "_": "italic", "~~": "strike"}
+
+
+@lru_cache(512)
+def title(text: str, tone: str = "") -> Line:
+    spans: list[Span] = []
+    text, end = text[:_LONGEST], 0
+    for found in _MARKED.finditer(text):
+        spans.append((text[end : found.start()], tone))
+        end = found.end()
+        if found["code"]:
+            spans.append((found["code"], tone if "muted" in tone else f"{tone} running"))
+        elif found["link"]:
+            spans += title(found["link"], f"{tone} underline")
+        else:
+            spans += title(found["inner"], f"{tone} {_TONES[found['mark']]}")
+    return tuple(span for span in (*spans, (text[end:], tone)) if span[0])
+
+
+def plain(text: str) -> str:
+    return "".join(words for words, _ in title(text))
+
+
+def wrapped(text: str, width: int, tone: str = "", *, most: int | None = None) -> list[Line]:
+    spans = title(text, tone)
+    if len(text) > _LONGEST or all(marked == tone for _, marked in spans):
+        return wrap(text if len(text) > _LONGEST else plain(text), width, tone, most=most)
+    # Wrapping drops only spaces, so the other characters get their tones back in order.
+    tones = (marked for words, marked in spans for c in literal(words) if not c.isspace())
+
+    def toned(row: Line) -> Line:
+        cells = [(c, tone if c.isspace() else next(tones, tone)) for words, _ in row for c in words]
+        runs = groupby(cells, lambda cell: cell[1])
+        return tuple(("".join(c for c, _ in run), marked) for marked, run in runs)
+
+    return [toned(row) for row in wrap(plain(text), width, most=most)]
