@@ -22,9 +22,13 @@ def state_of(todo: Todo, now: float) -> str:
         return styled("superseded" if todo.superseded_by else label, "dim")
     if todo.status != "open":
         return styled(todo.status, "yellow")
-    if todo.open_gates or todo.unmet:
-        hold = "gated" if todo.open_gates else f"after {plural(todo.unmet, 'todo')}"
+    if todo.open_gates or todo.unmet_dependencies:
+        hold = "gated" if todo.open_gates else f"after {plural(todo.unmet_dependencies, 'todo')}"
         return styled(hold, "yellow")
+    if todo.stops_above:
+        return styled("waits with its parent", "yellow")
+    if todo.children:
+        return f"{todo.closed_children:,} of {todo.children:,} finished"
     if todo.live_holder(now):
         return styled(f"{todo.holder} {span((todo.lease_expires or now) - now)} left", "green")
     if todo.holder:

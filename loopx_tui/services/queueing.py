@@ -99,7 +99,10 @@ def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
         return Work(session.views.goal().objective)
     for number in work.todos if order.check is not None else ():
         detail = session.views.detail(number, evidence_limit=0)
-        if not detail.todo.is_closed and detail.check_command != order.check:
+        if (
+            not (detail.todo.is_closed or detail.todo.children)
+            and detail.check_command != order.check
+        ):
             session.todos.edit(number, check_command=order.check)
     return work
 

@@ -12,7 +12,7 @@ from loopx_kernel.core.project import CoreProject
 from loopx_kernel.core.rules import authority, claims
 from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.rules.claims import Candidate, Claimant
-from loopx_kernel.core.store import gates, goals, todos, turns
+from loopx_kernel.core.store import family, gates, goals, todos, turns
 from loopx_kernel.model.record import Record
 
 Confine = Callable[[list[str], str], list[str]]
@@ -183,7 +183,12 @@ class Reading:
             gates.on_todo(self.db, todo.number) if todo.open_gates else (),
             todos.dependencies(self.db, todo.number) if todo.unmet else (),
             claims.overlapping(todo, globs, todos.with_scoped_lease(self.db)) if globs else (),
+            self._stopped_above(todo) if todo.stops_above else None,
         )
+
+    def _stopped_above(self, todo: Todo) -> Candidate:
+        above = family.ancestors(self.db, todo)
+        return self.candidate(next(p for p in above if p.stops_above < todo.stops_above), ())
 
     def hold_on(self, workdir: str, *, for_proof: bool = False) -> Refusal | None:
         """Why no work may begin, or be proven, in this folder."""

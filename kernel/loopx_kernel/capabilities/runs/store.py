@@ -18,7 +18,7 @@ from loopx_kernel.core.model.decision import Tally
 from loopx_kernel.core.model.events import TODO_COMPLETED
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.rules.proof import check_for
-from loopx_kernel.core.store import goals, todos
+from loopx_kernel.core.store import family, goals, todos
 from loopx_kernel.core.store.database import Database, Query
 
 _MOST_WEIGHED = 500
@@ -78,14 +78,19 @@ def plan_text(db: Database, run_id: int) -> str | None:
 
 
 def limit_to(db: Database, run_id: int, numbers: Iterable[int]) -> None:
+    """A parent stands for all that it groups."""
     for number in numbers:
-        db.execute("INSERT OR IGNORE INTO run_todos VALUES (?, ?)", run_id, number)
+        sql = f"{family.BELOW} INSERT OR IGNORE INTO run_todos SELECT ?, n FROM below"
+        db.execute(sql, number, run_id)
 
 
 def open_todos(db: Database, run_id: int, limit: int) -> list[Todo]:
     """Those that nothing holds back first, then those that only a gate does."""
     where = "WHERE number IN (SELECT todo FROM run_todos WHERE run = ?) AND closed_at IS NULL"
-    order = "ORDER BY stage = 'waiting', unmet > 0, open_gates = 0, priority, rank, number"
+    # A parent matters here only as what holds its children back.
+    where += " AND (NOT children OR status <> 'open' OR open_gates)"
+    is_after = "unmet > (children > 0)"
+    order = f"ORDER BY stage = 'waiting', {is_after}, open_gates = 0, priority, rank, number"
     return todos.select(db, f"{where} {order} LIMIT ?", run_id, limit)
 
 
@@ -202,7 +207,8 @@ def shares_check(db: Database, todo: Todo, within: Run | None = None) -> bool:
     sql = (
         "SELECT 1 FROM todos t JOIN goals g ON g.id = t.goal_id "
         "WHERE t.goal_id = ?1 AND t.closed_at IS NULL AND t.status = 'open' AND t.kind = 'agent' "
-        "AND t.number <> ?2 AND coalesce(t.check_command, g.check_command) = ?3 "
+        "AND t.number <> ?2 AND NOT t.children "
+        "AND coalesce(t.check_command, g.check_command) = ?3 "
         "AND (?4 IS NULL OR t.number IN (SELECT todo FROM run_todos WHERE run = ?4)) LIMIT 1"
     )
     run_id = within.id if within and within.is_limited else None
@@ -260,7 +266,7 @@ def set_opening(db: Database, settings: RunSettings | None, sandboxed: tuple[str
 def endings_in_run(db: Database, run_id: int) -> Tally:
     rows = db.execute(
         "SELECT ending, count(*) FROM run_todos JOIN todos ON number = todo "
-        "WHERE run = ? AND ending IS NOT NULL GROUP BY ending",
+        "WHERE run = ? AND ending IS NOT NULL AND NOT children GROUP BY ending",
         run_id,
     )
     return Tally(**dict(rows))

@@ -27,6 +27,11 @@ class Fields(TypedDict, total=False):
     check_command: str | None
     """None leaves it to the goal's check; an empty string waives that."""
     label: str | None
+
+
+class WorkFields(Fields, total=False):
+    """With those that a monitor cannot have."""
+
     kind: Literal["agent", "owner"]
     risk: Risk | None
     """A risky todo waits behind a gate."""
@@ -36,7 +41,7 @@ class Fields(TypedDict, total=False):
     """Its parent can be done without it."""
 
 
-class Addition(Fields, total=False):
+class Addition(WorkFields, total=False):
     """What a todo can be given only when it is added."""
 
     after: TodoRef | Iterable[TodoRef]
@@ -63,6 +68,8 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "write_scope": inputs.write_scope,
     "check_command": lambda value: value and inputs.short_text(value, "check"),
     "label": lambda value: None if value is None else mask_prose(inputs.name(value, "label")),
+}
+_WORK_VALIDATORS = _VALIDATORS | {
     "kind": lambda value: _choice(value, "kind", ("agent", "owner")),
     "risk": lambda value: None if value is None else _choice(value, "risk", get_args(Risk)),
     "parent": lambda value: value,
@@ -79,10 +86,15 @@ _GUARDED = {
 }
 
 
-def validated(read: Reading, goal: Goal, fields: Mapping[str, object]) -> dict[str, Any]:
+def validated(
+    read: Reading,
+    goal: Goal,
+    fields: Mapping[str, object],
+    validators: Mapping[str, Callable[[Any], object]] = _VALIDATORS,
+) -> dict[str, Any]:
     for name in fields:
-        inputs.one_of(name, "field", _VALIDATORS)
-    values: dict[str, Any] = {name: _VALIDATORS[name](value) for name, value in fields.items()}
+        inputs.one_of(name, "field", validators)
+    values: dict[str, Any] = {name: validators[name](value) for name, value in fields.items()}
     if values.get("parent") is not None:
         values["parent"] = read.todo(values["parent"]).number
     if values.get("check_command") is not None:
@@ -134,7 +146,7 @@ class Todos(Operators):
         """As `add`, and says whether it is new: a retry returns the open todo that it made."""
         tx, goal, title = self.tx, self.tx.goal(), inputs.title(title)
         after, topic = fields.pop("after", ()), fields.pop("topic", None)
-        values, needs = validated(tx, goal, fields), tx.todos(after)
+        values, needs = validated(tx, goal, fields, _WORK_VALIDATORS), tx.todos(after)
         kind = values.pop("kind", "agent")
         values["risk"] = values.get("risk") or (None if topic is None else "dangerous")
         for twin in todos.open_with_title(self.db, goal.id, title, kind):
@@ -155,14 +167,14 @@ class Todos(Operators):
         *,
         title: str | None = None,
         expected_version: int | None = None,
-        **fields: Unpack[Fields],
+        **fields: Unpack[WorkFields],
     ) -> Todo:
         """Change a todo. With `expected_version`, an edit of a stale copy is a conflict."""
         tx, todo = self.tx, self.tx.todo_or_own(ref)
         moves.require_not_gate(todo)
         tx.require(authority.EDIT, todo)
         authority.require_version(todo, expected_version)
-        values = validated(tx, tx.goal(todo.goal_id), fields)
+        values = validated(tx, tx.goal(todo.goal_id), fields, _WORK_VALIDATORS)
         if title is not None:
             values["title"] = inputs.title(title)
         values = {name: value for name, value in values.items() if value != getattr(todo, name)}

@@ -32,6 +32,8 @@ class Candidate(Record):
     dependencies: Sequence[Todo] = ()
     rivals: Sequence[Todo] = ()
     """The todos whose leases, live or lapsed, reach into its write scope."""
+    above: "Candidate | None" = None
+    """The nearest todo above it that is stopped."""
 
 
 def principal(agent_id: str) -> str:
@@ -54,6 +56,7 @@ def require_workable(who: Claimant, what: Candidate) -> None:
     """What claiming and completing both need. The owner's own work goes on during a pause."""
     (moves.require_goal_open if who.actor.is_owner else moves.require_goal_active)(who.goal)
     require_unhindered(who, what)
+    moves.require_not_parent(what.todo)
 
 
 def require_unhindered(who: Claimant, what: Candidate) -> None:
@@ -69,8 +72,18 @@ def require_unhindered(who: Claimant, what: Candidate) -> None:
         more = f" and {len(unmet) - 5} more" if len(unmet) > 5 else ""
         message = f"{todo.name} comes after {', '.join(unmet[:5])}{more}."
         raise Conflict("unmet_dependency", message, subject=todo.id)
+    if what.above:
+        _require_parent_unhindered(who, todo, what.above)
     if todo.kind == "agent" and who.stopped_by:
         raise gated(who.stopped_by)
+
+
+def _require_parent_unhindered(who: Claimant, todo: Todo, parent: Candidate) -> None:
+    try:
+        require_unhindered(who, parent)
+    except Refusal as refusal:
+        refusal.message = f"{todo.name} is part of {parent.todo.name}. {refusal.message}"
+        raise
 
 
 def gated(gate: Gate, what: str | None = None) -> Gated:

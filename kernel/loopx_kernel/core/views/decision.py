@@ -24,6 +24,7 @@ _STATES: dict[str, LoopState] = {
     "todo_blocked": "waiting",
     "todo_deferred": "waiting",
     "unmet_dependency": "waiting",
+    "is_parent": "waiting",
 }
 
 
