@@ -72,10 +72,35 @@ _MEANINGS = {
 }
 
 
+# The shades behind a diff's lines and its changed words: a colour, and how much of it.
+_SHADES = {
+    "added": ("#2ea043", 0.16),
+    "added_word": ("#2ea043", 0.42),
+    "removed": ("#f85149", 0.14),
+    "removed_word": ("#f85149", 0.38),
+}
+# The nearest that 256 colours have. On a dark ground they are too strong for whole lines.
+_FEW_SHADES = {
+    True: {
+        "added": "#1c1c1c",
+        "added_word": "#005f00",
+        "removed": "#1c1c1c",
+        "removed_word": "#870000",
+    },
+    False: {
+        "added": "#d7ffd7",
+        "added_word": "#87ff87",
+        "removed": "#ffd7d7",
+        "removed_word": "#ffafaf",
+    },
+}
+
+
 def tones(theme: Theme, variables: dict[str, str]) -> dict[str, str]:
     """Every tone's colour. A theme that names none gets them from its standard `variables`."""
     if theme.ansi:
-        plain = dict.fromkeys(("ground", "card", "cursor", "text", "muted"), "ansi_default")
+        unshaded = ("ground", "card", "cursor", "text", "muted", *_SHADES)
+        plain = dict.fromkeys(unshaded, "ansi_default")
         meanings = {tone: variables[name] for tone, name in _MEANINGS.items()}
         return plain | meanings | {"rule": "ansi_bright_black"}
     ground, text, primary = (
@@ -89,10 +114,13 @@ def tones(theme: Theme, variables: dict[str, str]) -> dict[str, str]:
         "text": text.hex,
         "muted": ground.blend(text, 0.7).hex,
     } | {tone: variables[f"text-{name}"] for tone, name in _MEANINGS.items()}
+    paper = ground if theme.dark else ground.blend(Color(255, 255, 255), 0.7)
+    derived |= {tone: paper.blend(Color.parse(c), part).hex for tone, (c, part) in _SHADES.items()}
     return {tone: theme.variables.get(f"tone-{tone}", colour) for tone, colour in derived.items()}
 
 
 def with_grey_surfaces(tones: dict[str, str]) -> dict[str, str]:
     """For a terminal of 256 colours, whose only dark and pale shades to speak of are greys."""
     surfaces = {tone: Color.parse(tones[tone]) for tone in ("ground", "card", "cursor", "rule")}
-    return tones | {tone: c.monochrome.hex for tone, c in surfaces.items() if c.ansi is None}
+    greys = {tone: c.monochrome.hex for tone, c in surfaces.items() if c.ansi is None}
+    return tones | greys | (_FEW_SHADES[surfaces["ground"].brightness < 0.5] if greys else {})

@@ -1,6 +1,6 @@
 """The help, written from the action table with the user's own keys."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
 
 from loopx_tui import settings
@@ -23,7 +23,7 @@ _SIGNS = (
 )
 
 
-def _sections(keymap: Keymap, width: int) -> list[list[Line]]:
+def _sections(keymap: Keymap, width: int, only: Sequence[str]) -> list[list[Line]]:
     def section(title: str, rows: Iterable[tuple[str, str, str]]) -> list[Line]:
         lines = [heading(title.upper(), width)]
         for sign, tone, meaning in rows:
@@ -34,14 +34,16 @@ def _sections(keymap: Keymap, width: int) -> list[list[Line]]:
         keys = " ".join(keymap.labels(action.name)) or keymap.label("palette")
         return keys, "bold ready", action.title
 
+    if only:
+        return [section(group, (row(a) for a in ACTIONS if a.group == group)) for group in only]
     groups = groupby(ACTIONS, key=lambda action: action.group)
     return [*(section(group, map(row, some)) for group, some in groups), section("Signs", _SIGNS)]
 
 
-def _help(keymap: Keymap, width: int) -> list[Line]:
-    count = max(1, width // _NARROWEST_COLUMN)
+def _help(keymap: Keymap, width: int, only: Sequence[str]) -> list[Line]:
+    count = max(1, min(width // _NARROWEST_COLUMN, len(only or ACTIONS)))
     each = (width + 3) // count - 3
-    sections = _sections(keymap, each)
+    sections = _sections(keymap, each, only)
     # The longest are placed first, so that the columns come out level.
     groups: list[list[list[Line]]] = [[] for _ in range(count)]
     for section in sorted(sections, key=len, reverse=True):
@@ -56,5 +58,6 @@ def _help(keymap: Keymap, width: int) -> list[Line]:
     return rows + wrap(f"Theme, density and keys are set in {settings.path()}", width, "muted")
 
 
-def help_dialog(keymap: Keymap) -> Reader:
-    return Reader("Keys", lambda width: _help(keymap, width), classes="widest")
+def help_dialog(keymap: Keymap, only: Sequence[str] = ()) -> Reader:
+    """Of `only` these groups of actions, or else of all."""
+    return Reader("Keys", lambda w: _help(keymap, w, only), classes="" if only else "widest")
