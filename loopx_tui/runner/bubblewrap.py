@@ -10,7 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -75,9 +75,14 @@ def _try_out(program: str | None) -> None:
         raise SandboxMissing(f"The sandbox cannot start: {trial.stderr.strip()}", advice)
 
 
-def command(workspace: str, read_only: list[str], stand_in: StandIn | None = None) -> list[str]:
+def command(
+    workspace: str,
+    read_only: list[str],
+    stand_in: StandIn | None = None,
+    also_overlaid: Sequence[str] = (),
+) -> list[str]:
     """The first of three ways that starts here. The last needs no overlay."""
-    folders = _folders_to_overlay(Path(workspace))
+    folders = _folders_to_overlay(Path(workspace), also_overlaid)
     native = ["bwrap", *_ISOLATION]
     nested = ["bwrap", *_OUTER, "/bin/sh", "-c", _MOUNT_OVERLAYS, "sh", *map(str, folders), "--"]
     nested += [*native, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
@@ -89,7 +94,7 @@ def command(workspace: str, read_only: list[str], stand_in: StandIn | None = Non
         trial = subprocess.run([*argv, "true"], stdin=subprocess.DEVNULL, capture_output=True)
         if trial.returncode == 0:
             return argv
-    needed = [*folders, *_programs(), Path(scratch_caches.__file__)]
+    needed = [*folders, *map(Path, also_overlaid), *_programs(), Path(scratch_caches.__file__)]
     mounts = _mounts(workspace, read_only, [], needed, stand_in)
     return ["bwrap", *_ISOLATION, *mounts, *scratch_caches.launcher("/tmp/loopx-scratch")]
 
@@ -142,7 +147,7 @@ def _standing_in(stand_in: StandIn, also_needed: list[Path]) -> list[str]:
     return argv + [word for path in map(str, needed) for word in ("--ro-bind-try", path, path)]
 
 
-def _folders_to_overlay(workspace: Path) -> list[Path]:
+def _folders_to_overlay(workspace: Path, also: Iterable[str]) -> list[Path]:
     """The temporary folders, the home, and those that variables give to tools. Parents first."""
     named = [value for name, value in os.environ.items() if _NAMES_A_TOOLS_FOLDER.search(name)]
     home = Path(os.path.realpath(os.path.expanduser("~")))
@@ -151,7 +156,7 @@ def _folders_to_overlay(workspace: Path) -> list[Path]:
     folders = {folder for folder in folders if not _holds_a_mount(folder, mounts)}
     if home != home.parent:
         folders.update(_between_mounts(home, mounts))
-    for path in filter(os.path.isabs, (*named, str(home / ".cache"))):
+    for path in filter(os.path.isabs, (*named, *also, str(home / ".cache"))):
         folder = Path(os.path.realpath(path))
         is_covered = folder.is_relative_to(home) and _within(folder, folders)
         if not is_covered and not _holds_a_mount(folder, mounts):

@@ -17,12 +17,11 @@ from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
+from loopx_tui.runner.place import Place
 from loopx_tui.runner.processes import MARK, Brood, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_grade, read_report
-from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.supervisor import POLL_SECONDS, Supervisor
 from loopx_tui.runner.transcripts import Progress, Transcript, clipped, transcript_path
-from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain
 
@@ -49,7 +48,7 @@ class _Over(Exception):
 
 class CycleInProgress:
     def __init__(
-        self, project: Project, run: Run, workspace: Workspace, work: Assignment, tell: Tell
+        self, project: Project, run: Run, workspace: Place, work: Assignment, tell: Tell
     ) -> None:
         self._project, self._run, self._workspace, self._work = project, run, workspace, work
         self._owner, self._cycle, self._tell = project.as_owner(), work.cycle, tell
@@ -57,7 +56,7 @@ class CycleInProgress:
         holder = self._owner.cycles.holder(run, work.cycle.agent)
         holder = holder._replace(confine=self._confine, confine_is_sandbox=workspace.is_sandboxed)
         self._holder = Session(project, holder)
-        self._survey = workspace.checkpoints.survey
+        self._survey = workspace.survey
         self._mark = mark_of(project.root, run, work.cycle.agent)
         self._activity = Activity()
         self._engines: list[Engine] = []
@@ -166,7 +165,6 @@ class CycleInProgress:
 
         self._show("check")
         self._transcript.write("check", "prompt", "the owner's check")
-        self._survey.expire()
         result = self._holder.completion.check(self._cycle.todo, on_output=hear, is_trial=False)
         output.close()
         # The kernel has just looked at the files, which will do unless something ran on after that.
@@ -262,7 +260,14 @@ class CycleInProgress:
             engine = ENGINES[name](Job(role, *place, model, command, self._project.root), say)
             timeout = self._run.settings.timeout_seconds
             self._engines.append(engine)
-            ended = launch(engine, prompt, self._environment(role), timeout, must_stop)
+            ended = launch(
+                engine,
+                prompt,
+                self._environment(role),
+                timeout,
+                must_stop,
+                self._workspace.environment,
+            )
         say("error", with_output(ended.reason, ended.output))
         self._survey.expire()
         self._take_stock(role)
@@ -298,7 +303,6 @@ class CycleInProgress:
         }
 
     def _confine(self, argv: list[str], _workdir: str) -> list[str]:
-        if self._workspace.is_sandboxed:
-            argv = sandboxed(argv, self._workspace.folder, self._workspace.guarded)
+        argv = self._workspace.confine(argv)
         variables = map("=".join, self._environment("check").items())
         return ["env", *variables, *under_a_parent(argv, self._mark)]

@@ -37,6 +37,7 @@ def launch(
     env: Mapping[str, str],
     timeout_seconds: float,
     must_stop: Callable[[], bool],
+    inherited: Mapping[str, str] = os.environ,
 ) -> Ended:
     """`env` carries the worker's mark. Nothing that the process started is left when this returns.
 
@@ -62,7 +63,7 @@ def launch(
             under_a_parent(engine.argv(), env[MARK]),
             engine.job.workspace,
             timeout_seconds + _BACKSTOP_SECONDS,
-            env={**os.environ, **engine.environment(), **env, "PWD": engine.job.workspace},
+            env={**inherited, **engine.environment(), **env, "PWD": engine.job.workspace},
             stdin=prompt.encode(errors="replace"),
             on_output=lambda text: hear(output, text),
             on_errors=lambda text: hear(errors, text),

@@ -9,9 +9,10 @@ from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.system import locks
 from loopx_tui.runner import lapses
 from loopx_tui.runner.locks import runner_lock, watchdog_file
+from loopx_tui.runner.place import not_compared
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.transcripts import last_usage, transcript_path
-from loopx_tui.runner.workspace import Workspace, not_compared
+from loopx_tui.runner.workspace import Workspace
 
 
 @contextmanager

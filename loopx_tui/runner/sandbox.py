@@ -35,3 +35,14 @@ def sandboxed(
     read_only = [os.path.realpath(os.path.join(workspace, name)) for name in names]
     wrap = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
     return [*wrap(workspace, read_only, stand_in), *argv]
+
+
+def leaving_no_trace(argv: Sequence[str], folder: str, checkout: str, scratch: str) -> list[str]:
+    """Wrap `argv` to run in a `folder` of the checkout, where its writes fail or are discarded."""
+    bubblewrap.require_sandbox()
+    scratch = os.path.realpath(scratch)
+    if sys.platform == "darwin":
+        start = seatbelt.command(scratch, [checkout])
+    else:
+        start = bubblewrap.command(scratch, [], also_overlaid=[checkout])
+    return [*start, "/bin/sh", "-c", 'cd "$0" && exec "$@"', folder, *argv]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from loopx_kernel.system.git import git
 from loopx_kernel.system.survey import can_count, files_in, is_left_out
 
-_IGNORE_FILE = ".gitignore"
+IGNORE_FILE = ".gitignore"
 _MOST_NAMED = 1_000
 
 
@@ -123,13 +123,13 @@ class RuleSources:
 
     def read(self, names: Iterable[str]) -> IgnoreRules:
         """`names` are the folder's files."""
-        inner = [name for name in names if name.endswith(_IGNORE_FILE)]
+        inner = [name for name in names if name.endswith(IGNORE_FILE)]
         files = {self._prefix + name: self._text(name) for name in inner}
         steps = self._prefix.split("/")[:-1]
         for depth in range(len(steps)):
             way_up = [os.pardir] * (len(steps) - depth)
-            name = os.path.join(*steps[:depth], _IGNORE_FILE)
-            files[name] = self._text(os.path.join(*way_up, _IGNORE_FILE))
+            name = os.path.join(*steps[:depth], IGNORE_FILE)
+            files[name] = self._text(os.path.join(*way_up, IGNORE_FILE))
         return IgnoreRules(self._prefix, "\n".join(map(self._text, self._general)), files)
 
     def _text(self, name: str) -> str:

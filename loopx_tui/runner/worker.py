@@ -10,6 +10,7 @@ from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
 from loopx_tui.runner.cycle import CycleInProgress, Tell
 from loopx_tui.runner.engines import ENGINES
+from loopx_tui.runner.place import Place
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.runner.workspace import Workspace
 from loopx_tui.services.run_phrases import RESULTS, gist
@@ -23,7 +24,7 @@ class Worker:
     ) -> None:
         self._project = project_at(project.root, run.workdir, project.clock)
         self._run, self._why_all_stop, self._tell = run, why_all_stop, tell
-        self._place: Workspace | None = None
+        self._place: Place | None = None
         self.last_todo = 0
 
     def __enter__(self) -> Self:
@@ -38,11 +39,17 @@ class Worker:
 
     def play(self, todo: Todo) -> None:
         """One cycle, unless the todo may no longer be taken."""
+        project, self.last_todo = self._project, todo.number
+        place = self._place = self._place or Workspace(project, self._run)
+        try:
+            self._play_in(place, todo, place.begin(todo))
+        finally:
+            place.end()
+        back_up_if_due(project, in_background=True)
+
+    def _play_in(self, place: Place, todo: Todo, baseline: str) -> None:
         project, run, settings = self._project, self._run, self._run.settings
-        owner, self.last_todo = project.as_owner(), todo.number
-        place = self._place = self._place or Workspace(project, run)
-        place.seed()
-        baseline = place.begin()
+        owner = project.as_owner()
         engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
         work = not self._why_all_stop() and owner.cycles.begin(
             run,
@@ -59,8 +66,3 @@ class Worker:
         cycle = CycleInProgress(project, run, place, work, self._tell).play(self._why_all_stop)
         look = RESULTS[cycle.result]
         self._tell(Progress(look.label, gist(cycle), look.tone))
-        if place.checkpoint:
-            place.checkpoints.prune_if_due(owner.run_views.wanted_checkpoints)
-        else:
-            self.forget_place()  # The checkpoints have to be begun afresh.
-        back_up_if_due(project, in_background=True)

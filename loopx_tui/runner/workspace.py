@@ -16,7 +16,6 @@ from loopx_tui.runner import lapses
 from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.ledger import Ledger, Look
 from loopx_tui.runner.place import SEEDS, STATE, Place
-from loopx_tui.runner.place import not_compared as not_compared
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.unwatched import RuleSources, Unwatched, unwatched_in
 
@@ -46,7 +45,7 @@ class Workspace(Place):
     def confine(self, argv: Sequence[str]) -> list[str]:
         return sandboxed(argv, self.folder, self.guarded) if self.is_sandboxed else list(argv)
 
-    def seed(self) -> None:
+    def _seed(self) -> None:
         self.survey.stamps()  # A checkout that git refuses is not written to.
         for name, text in SEEDS.items():
             with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
@@ -59,10 +58,12 @@ class Workspace(Place):
         except OSError:
             return ["(not known: the earlier checkpoints have been deleted)"]
 
-    def begin(self, todo: Todo | None = None) -> str:
+    def begin(self, todo: Todo) -> str:
+        self._seed()
+        return self.take_baseline()
+
+    def take_baseline(self) -> str:
         """The survey's last look will do, if it still stands."""
-        if todo:
-            self.seed()
         if lapses.forget(self._root):
             self.survey.expire()
         stamps = self.checkpoints.stamps()

@@ -63,7 +63,7 @@ in_git = pytest.mark.parametrize("folder", ["git"], indirect=True)
 
 
 def test_restoring_brings_back_every_byte_and_can_itself_be_undone(folder, session, workspace):
-    original, passed = contents(folder, ".loopx"), workspace.begin()
+    original, passed = contents(folder, ".loopx"), workspace.take_baseline()
     (folder / "src/a.py").unlink()
     (folder / "src/a.py").mkdir()
     (folder / "src/a.py/b").write_text("a folder now")
@@ -87,14 +87,14 @@ def test_the_users_repository_is_left_exactly_as_it_was(folder, session, workspa
     git(folder, "add", "src")
     repository = contents(folder / ".git")
 
-    first = workspace.begin()
+    first = workspace.take_baseline()
     (folder / "src/a.py").write_text("edited")
     assert restore(session, first).written == ["src/a.py"]
     assert contents(folder / ".git") == repository
 
 
 def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored(folder, workspace):
-    before, status = workspace.begin(), (folder / "src/a.py").stat()
+    before, status = workspace.take_baseline(), (folder / "src/a.py").stat()
     (folder / "src/a.py").write_bytes(b"two\r\n")
     os.utime(folder / "src/a.py", ns=(status.st_atime_ns, status.st_mtime_ns))
     (folder / ".gitignore").write_text("src\n")
@@ -105,7 +105,7 @@ def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored
 @in_git
 def test_ignored_files_are_left_alone_but_for_the_plan(folder, session, workspace):
     (folder / ".gitignore").write_text("*.md\n")
-    before = workspace.begin()
+    before = workspace.take_baseline()
     (folder / "PLAN.md").write_text("x")
     (folder / "notes.md").write_text("x")
     after_a_process(workspace)
@@ -116,7 +116,7 @@ def test_ignored_files_are_left_alone_but_for_the_plan(folder, session, workspac
 @in_git
 def test_a_file_that_has_since_been_ignored_is_not_replaced(folder, session, workspace):
     (folder / ".env").write_text("old")
-    old = workspace.begin()
+    old = workspace.take_baseline()
     (folder / ".gitignore").write_text(".env")
     (folder / ".env").write_text("new")
 
@@ -125,7 +125,7 @@ def test_a_file_that_has_since_been_ignored_is_not_replaced(folder, session, wor
 
 
 def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder, workspace):
-    before = workspace.begin()
+    before = workspace.take_baseline()
     git(folder, "init", "vendor")
     (folder / "vendor/lib.py").write_text("x")
     (folder / "src").rename(folder / "moved")
@@ -143,7 +143,7 @@ def test_a_project_below_the_top_of_its_repository_goes_by_the_rules_above_it(fo
         project.as_owner().goals.start("Keep the files")
         run = project.as_owner().runs.queue(Work("All"), RunSettings("codex", "codex"))
         workspace = Workspace(project, run)
-    workspace.begin()
+    workspace.take_baseline()
     (folder / ".gitignore").write_text("/src/build\nhidden\n")
     for name in ("build", "hidden"):
         (folder / "src" / name).touch()
@@ -152,14 +152,14 @@ def test_a_project_below_the_top_of_its_repository_goes_by_the_rules_above_it(fo
 
 @in_git
 def test_breaking_the_repository_hides_no_trespass(folder, workspace):
-    workspace.begin()
+    workspace.take_baseline()
     for name in (".git/index", "src/a.py", "new"):
         (folder / name).write_text("spoilt")
     assert take_stock(workspace, ["docs/**"]).trespasses == ("new", "src/a.py")
 
 
 def test_a_folder_that_was_a_link_for_a_while_is_kept_again(folder, workspace):
-    before = workspace.begin()
+    before = workspace.take_baseline()
     (folder / "src").rename(folder / "moved")
     (folder / "src").symlink_to("moved")
     after_a_process(workspace)
@@ -170,7 +170,7 @@ def test_a_folder_that_was_a_link_for_a_while_is_kept_again(folder, workspace):
 
 def test_pruning_keeps_what_is_wanted_and_comes_once_a_day(folder, session, workspace):
     checkpoints = workspace.checkpoints
-    workspace.begin()
+    workspace.take_baseline()
 
     def version(text):
         (folder / "src/a.py").write_text(text)

@@ -65,7 +65,7 @@ class Story:
     def cycle(self):
         workspace = Workspace(self.project, self.run)
         todo = self.owner.todos.add(f"Step {self.writes}")
-        cycle = self.owner.cycles.begin(self.run, todo.number, workspace.begin()).cycle
+        cycle = self.owner.cycles.begin(self.run, todo.number, workspace.take_baseline()).cycle
         self.trespassable = self.edit(5)
         if self.random.random() < 0.4:
             self.crash()

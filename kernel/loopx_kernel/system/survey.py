@@ -74,9 +74,12 @@ class Survey:
     def stamps(self) -> Stamps:
         """Of the files and links that count, those of nested repositories too. Do not change it."""
         if time.monotonic() >= self._stands_until:
-            self._stamps = stamps_of(self.workdir, _listed(self.workdir))
+            self._stamps = self._look()
             self._stands_until = time.monotonic() + _LOOK_STANDS_SECONDS
         return self._stamps
+
+    def _look(self) -> Stamps:
+        return stamps_of(self.workdir, _listed(self.workdir))
 
     def digests(self) -> dict[str, str]:
         """Of each file, as the latest fingerprint found it."""

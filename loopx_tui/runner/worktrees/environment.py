@@ -18,10 +18,15 @@ class Twins:
 
     def __init__(self, checkout: str, worktree: str) -> None:
         self.checkout, self.worktree = checkout, worktree
-        self._named = re.compile(rf"(?<![\w.-]){re.escape(checkout)}(?![^/:;,\s\"'])")
+        names, home = [checkout], os.path.realpath(Path.home())
+        if checkout.startswith(f"{home}/"):
+            names += [start + checkout[len(home) :] for start in ("~", "$HOME", "${HOME}")]
+        any_name = "|".join(map(re.escape, names))
+        self._named = re.compile(rf"(?<![\w.-])(?:{any_name})(?![^/:;,&|)\s\"'])")
 
-    def is_named_in(self, text: str) -> bool:
-        return bool(self._named.search(text))
+    def in_text(self, text: str) -> str:
+        """A command or a setting that may name the checkout."""
+        return self._named.sub(lambda _: self.worktree, text)
 
     def of(self, path: str) -> str | None:
         """None if the path, with its links followed, is not in the checkout."""
@@ -32,11 +37,8 @@ class Twins:
 
     def within(self, value: str) -> str:
         """A variable's value: a list of paths, or any text that may hold one."""
-        return os.pathsep.join(
-            (os.path.isabs(part) and self.of(part))
-            or self._named.sub(lambda _: self.worktree, part)
-            for part in value.split(os.pathsep)
-        )
+        parts = value.split(os.pathsep)
+        return os.pathsep.join((os.path.isabs(p) and self.of(p)) or self.in_text(p) for p in parts)
 
 
 def redirected(twins: Twins, own: Path) -> dict[str, str]:

@@ -48,8 +48,9 @@ class Pool:
                 tell(Progress("worktree", text))
 
         self._root, self.repository = root, repository_of(workdir)
+        self.mark = mark or f"setup@{root}"
         self._recipe = Recipe(
-            self.repository, setup, includes.included(self.repository), say, mark or f"setup@{root}"
+            self.repository, setup, includes.included(self.repository), say, self.mark
         )
         digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
         self.folder = pools_folder() / f"{_plain(root)}-{digest}"
@@ -62,6 +63,11 @@ class Pool:
         """
         numbers = itertools.count(1) if number is None else [number]
         return self._holding(numbers, holds_work=True, is_as_left=number is not None)
+
+    def number_of(self, folder: str) -> int | None:
+        """None if the folder is not in a worktree of this pool, or no longer."""
+        homes = (home for home in Path(folder).parents if home.parent == self.folder)
+        return next((int(home.name) for home in homes if home.is_dir()), None)
 
     def for_checks(self) -> AbstractContextManager[Worktree]:
         """One in which nobody works. It is number 0, unless another goal is using that."""
@@ -77,17 +83,19 @@ class Pool:
                 # Git holds it too, and may outlive a killed runner by a moment.
                 if not locks.take(lock.fileno(), _PATIENCE_SECONDS if is_as_left else 0):
                     continue
-                tree, is_all_kept = self._open(home, lock.fileno()), not holds_work
+                tree = self._open(home, lock.fileno())
                 if not is_as_left:
                     tree.keep_any_work()
                     self._require_room()
-                tree.record.may_hold_work = holds_work
+                tree.record.may_hold_work, tree.holds_work = holds_work, is_as_left
                 try:
                     yield tree
-                    is_all_kept = True
+                except BaseException:
+                    tree.holds_work = True
+                    raise
                 finally:
                     with suppress(OSError, Refusal):  # Whoever comes next will clear it up.
-                        tree.put_away(is_all_kept=is_all_kept)
+                        tree.put_away()
                 return
         raise Refusal("worktree_in_use", "Another process is using that worktree.")
 

@@ -8,7 +8,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -87,6 +87,8 @@ class Worktree:
         pair = (project, self.folder) if is_home else (repository.top, self.top)
         self.twins = environment.Twins(*pair)
         self._git_folder = Path(record.git_folder)
+        self.holds_work = False
+        """Whether its files are the only copy of some work, which must not be cleaned away."""
         self._is_untouched = False
         self._is_index_racy = False
 
@@ -118,7 +120,7 @@ class Worktree:
         if is_sandboxed:
             del variables["TMPDIR"]  # The sandbox has one of its own.
         changed = [f"{k}={v}" for k, v in variables.items() if os.environ.get(k) != v]
-        argv = ["env", *dropped, *changed, *argv]
+        argv = ["env", *dropped, *changed, *map(self.twins.in_text, argv)]
         if not is_sandboxed:
             return argv
         needed = (self.own.common, str(self.home))
@@ -196,16 +198,15 @@ class Worktree:
 
     def require_no_way_back(self) -> None:
         """Through a link to a folder of the owner's, a check would test the wrong files."""
-        for folder, subfolders, files in os.walk(self.top):
-            for path in (f"{folder}/{name}" for name in (*subfolders, *files)):
-                if os.path.islink(path) and self.twins.of(path):
-                    name, target = os.path.relpath(path, self.top), os.path.realpath(path)
-                    message = f"In a worktree, {name} is a link to {target}, in your checkout."
-                    advice = (
-                        "A check would test your files through it. Make the link relative, or have "
-                        f"the set-up install or {includes.INCLUDE_FILE} copy what is needed."
-                    )
-                    raise Refusal("link_to_checkout", message, advice)
+        for path in _links_in(self.top):
+            if self.twins.of(path):
+                name, target = os.path.relpath(path, self.top), os.path.realpath(path)
+                message = f"In a worktree, {name} is a link to {target}, in your checkout."
+                advice = (
+                    "A check would test your files through it. Make the link relative, or have "
+                    f"the set-up install or {includes.INCLUDE_FILE} copy what is needed."
+                )
+                raise Refusal("link_to_checkout", message, advice)
 
     def leave_out(self, names: Iterable[str]) -> None:
         """Keep these files of the project, and all that is `apart`, out of any change."""
@@ -271,13 +272,14 @@ class Worktree:
         self._keep_index()
         self._recipe.tell(f"Worktree {self.number} held work that had not landed. It is in {ref}.")
 
-    def put_away(self, *, is_all_kept: bool) -> None:
+    def put_away(self) -> None:
         """Clean, so that whatever is found here later is known to be somebody's work."""
-        if is_all_kept and self.record.commit and not self._is_untouched:
+        is_spent = self.record.may_hold_work and not (self.holds_work or self._is_untouched)
+        if is_spent and self.record.commit:
             self._check_out(self.record.commit)
         if self.record.temporary:
             delete(Path(self.record.temporary))
-        self.record.temporary, self.record.may_hold_work = "", True
+        self.record.temporary = ""
         self.record.save(self.home)
 
 
@@ -292,6 +294,15 @@ def delete(path: Path) -> None:
         for inner in path.iterdir():
             delete(inner)
         path.rmdir()
+
+
+def _links_in(folder: str) -> Iterator[str]:
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            if entry.is_symlink():
+                yield entry.path
+            elif entry.is_dir():
+                yield from _links_in(entry.path)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
