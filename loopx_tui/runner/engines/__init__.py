@@ -43,7 +43,7 @@ def usable(settings: RunSettings) -> RunSettings:
         if not engine.is_installed():
             message = f"{engine.name} is not installed, or not on PATH."
             raise NotFound("no_engine", message, f"Install it with `{engine.install}`.")
-        engine.require_sandbox()
+        engine.require_ready()
     if settings.engine in SANDBOXED:
         require_sandbox()  # For the check.
     return settings
@@ -54,7 +54,7 @@ def _chosen(role: str, name: str, model: str | None, command: str | None) -> typ
     engine = ENGINES[name]
     if engine.takes_command and command is None:
         raise InvalidInput("no_command", f"The {name} engine needs --{role} CMD.")
-    if engine.takes_command and model is not None:
+    if model is not None and not engine.takes_model:
         raise InvalidInput("unused_model", f"The {name} engine takes no model.")
     if command is not None and not engine.takes_command:
         message = f"--{role} is for the command engine, which runs only when chosen by name."

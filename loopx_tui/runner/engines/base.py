@@ -3,7 +3,7 @@
 import json
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import ClassVar, NamedTuple
 
 from loopx_kernel.core.model.secrets import mask_output
@@ -28,6 +28,10 @@ class Job(NamedTuple):
     command: str | None = None
     root: str | None = None
     """The project's main folder, of which the workspace may be a linked worktree."""
+    has_network: bool = False
+    """Whether the owner has let it use the web."""
+    permissions: Mapping[str, bool] = {}
+    """The owner's answers to what earlier workers asked leave to do."""
 
     @property
     def model_flag(self) -> list[str]:
@@ -43,11 +47,15 @@ class Engine(ABC):
     sign_in: ClassVar[str]
     """How to sign in to it."""
     is_sandboxed: ClassVar[bool] = False
-    """Whether `argv` keeps it off the network, and from writing what its job may not."""
+    """Whether it is kept from writing what its job may not."""
+    needs_network: ClassVar[bool] = False
+    """Whether it runs whole in our sandbox, which must then let it reach its model. Otherwise it
+    is `argv` that confines it, and that keeps its commands off the network too."""
     reports_tokens: ClassVar[bool] = False
     reports_cost: ClassVar[bool] = False
     takes_command: ClassVar[bool] = False
-    """Whether the owner gives it a shell command in place of a model."""
+    """Whether the owner gives it a shell command."""
+    takes_model: ClassVar[bool] = True
     control_paths: ClassVar[tuple[str, ...]] = ()
     """Its settings in a project, from which it would later run code unconfined."""
 
@@ -69,6 +77,8 @@ class Engine(ABC):
         self.resets_at: float | None = None
         self.variables: dict[str, str] = {}
         """Those that the program gets from its settings, which may be secrets too."""
+        self.request = ""
+        """What it asked leave to do, and stopped at, because only the owner can say."""
         self.must_end = False
         """Set when the process should not be left to run."""
 
@@ -100,8 +110,8 @@ class Engine(ABC):
         return shutil.which(cls.name) is not None
 
     @classmethod  # noqa: B027
-    def require_sandbox(cls) -> None:
-        """Refuse where the program's own sandbox could not start."""
+    def require_ready(cls) -> None:
+        """Refuse where it lacks something, such as what its sandbox needs."""
 
     @abstractmethod
     def argv(self) -> list[str]:

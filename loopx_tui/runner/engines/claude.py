@@ -52,7 +52,7 @@ class Claude(EventEngine):
         self._is_limited = False
 
     @classmethod
-    def require_sandbox(cls) -> None:
+    def require_ready(cls) -> None:
         require_sandbox()
         if sys.platform != "darwin" and shutil.which("socat") is None:
             raise SandboxMissing(
@@ -67,6 +67,7 @@ class Claude(EventEngine):
             kept = [os.path.join(job.workspace, path) for path in job.protected]
         else:
             mode, tools, kept = "dontAsk", _READING_TOOLS, [job.workspace]
+        web = ",WebSearch,WebFetch" if job.has_network else ""
         settings = _carried_over(job.workspace, job.root or job.workspace)
         self.variables = settings["env"]
         path = os.path.join(job.private, "settings.json")
@@ -75,7 +76,7 @@ class Claude(EventEngine):
             "failIfUnavailable": True,
             "autoAllowBashIfSandboxed": True,
             "allowUnsandboxedCommands": False,
-            "network": {"allowedDomains": []},
+            "network": {"allowedDomains": ["*"] if job.has_network else []},
         }
         settings["sandbox"]["filesystem"]["denyWrite"] = [*kept, job.private]
         # The sandbox covers only Bash; these rules cover the editing tools.
@@ -89,7 +90,7 @@ class Claude(EventEngine):
             *("claude", "-p", "--output-format", "stream-json", "--verbose"),
             *("--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
             *("--permission-mode", mode, "--permission-prompts", "none"),
-            *("--tools", tools, "--allowedTools", "Bash", "--settings", path),
+            *("--tools", tools + web, "--allowedTools", f"Bash{web}", "--settings", path),
             *job.model_flag,
         ]
 

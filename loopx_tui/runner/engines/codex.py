@@ -28,7 +28,8 @@ class Codex(EventEngine):
         argv = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"]
         files = f'{_toml(job.scratch)}="write"'
         # Never `-s`: it silently replaces the profile, and with it the read-only paths.
-        settings = ["default_permissions=loopx", 'web_search="disabled"']
+        search, network = ("live", "true") if job.has_network else ("disabled", "false")
+        settings = ["default_permissions=loopx", f'web_search="{search}"']
         if job.role == "worker":
             argv.append("--approve-for-me")
             kept = ",".join(f'{_toml(path)}="read"' for path in job.protected)
@@ -40,7 +41,8 @@ class Codex(EventEngine):
         distrusted = ",".join(f'{_toml(folder)}={{trust_level="untrusted"}}' for folder in folders)
         servers = ",".join(f"{_toml(name)}={{enabled=false}}" for name in _user_mcp_servers())
         settings += [
-            f'permissions.loopx={{extends="{base}",network={{enabled=false}},filesystem={{{files}}}}}',
+            f'permissions.loopx={{extends="{base}",network={{enabled={network}}},'
+            f"filesystem={{{files}}}}}",
             # MCP servers run outside the sandbox. Distrust drops the project's; these, the user's.
             f"projects={{{distrusted}}}",
             f"mcp_servers={{{servers}}}",

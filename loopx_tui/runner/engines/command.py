@@ -24,7 +24,7 @@ _ABOUT_THE_WORK = re.compile(
 class Command(Engine):
     name = "command"
     sign_in = "Sign in to the program that the command runs."
-    takes_command = True
+    takes_command, takes_model = True, False
 
     @classmethod
     def is_installed(cls) -> bool:

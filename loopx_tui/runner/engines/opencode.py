@@ -3,7 +3,7 @@
 import json
 
 from loopx_tui.json_records import Json
-from loopx_tui.runner.engines.base import EventEngine, describe_tool
+from loopx_tui.runner.engines.base import Engine, EventEngine, describe_tool
 from loopx_tui.runner.engines.troubles import Ending
 
 _RETRIES = 3
@@ -19,6 +19,7 @@ class OpenCode(EventEngine):
     install = "npm install -g opencode-ai"
     sign_in = "Run `opencode auth login`."
     reports_tokens = reports_cost = True
+    control_paths = (".opencode", "opencode.json", "opencode.jsonc")
     _errors_in_a_row = 0
 
     def argv(self) -> list[str]:
@@ -57,9 +58,14 @@ class OpenCode(EventEngine):
 
     def read_errors(self, lines: str) -> None:
         super().read_errors(lines)
-        # It retries a rate limit or an outage for ever, and only its log says so.
-        for line in lines.split("\n"):
-            if 'message="stream error"' in line and "small=false" in line:
-                self._errors_in_a_row += 1
-                self.error = self.error or line.partition("error.error=")[2].strip('"') or line
-                self.must_end = self._errors_in_a_row >= _RETRIES
+        self._errors_in_a_row = count_retries(self, lines, self._errors_in_a_row)
+
+
+def count_retries(engine: Engine, log: str, in_a_row: int) -> int:
+    """It retries a rate limit or an outage for ever, and only its log says so."""
+    for line in log.split("\n"):
+        if 'message="stream error"' in line and "small=false" in line:
+            in_a_row += 1
+            engine.error = engine.error or line.partition("error.error=")[2].strip('"') or line
+            engine.must_end = in_a_row >= _RETRIES
+    return in_a_row

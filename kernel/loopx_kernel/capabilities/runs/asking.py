@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from loopx_kernel.capabilities.runs import rules, store
+from loopx_kernel.capabilities.runs import permissions, rules, store
 from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Cycle, Outcome, Run
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import OWNER, Gate, Todo
@@ -31,6 +31,8 @@ def after_cycle(
         return _trespass_gate(holder, todo, question, context, outcome.output, outcome.stops_goal)
     if is_over:
         return None
+    if outcome.request:
+        return permissions.ask(holder.as_kernel(run.goal_id), todo, outcome.request)
     if outcome.result == "question":
         is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
         options = [summary(rules.storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.runs import activity, asking, records, rules, store, tampering
+from loopx_kernel.capabilities.runs import (
+    activity,
+    asking,
+    permissions,
+    records,
+    rules,
+    store,
+    tampering,
+)
 from loopx_kernel.capabilities.runs.records import (
     CRITIC,
     RUNNER,
@@ -43,6 +51,8 @@ class Assignment(NamedTuple):
     """Those that the critic may give."""
     first_baseline: str
     """The checkpoint from before any cycle on this todo."""
+    permissions: Mapping[str, bool]
+    """The owner's answers to what earlier workers asked leave to do."""
 
 
 class Cycles(Operators):
@@ -98,6 +108,7 @@ class Cycles(Operators):
                 rules.fix_notes(earlier),
                 rules.verdicts_on_offer(cycle, run.settings, earlier),
                 earlier[-1].baseline if earlier else baseline,
+                permissions.answers(self.db, number),
             )
 
     def keep_alive(self, run: Run, cycle: Cycle) -> None:

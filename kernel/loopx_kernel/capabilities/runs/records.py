@@ -174,6 +174,8 @@ class Outcome(NamedTuple):
     notes: str = ""
     options: tuple[str, ...] = ()
     """The choices of a question."""
+    request: str = ""
+    """What the worker asked leave to do, if that is its question."""
     trespasses: tuple[str, ...] = ()
     stops_goal: bool = False
     """Whether the trespass was on something that every later cycle relies on."""

@@ -76,7 +76,7 @@ def require_runnable(todo: Todo) -> None:
 def require_sandboxed(settings: RunSettings, sandboxed: Collection[str]) -> None:
     for engine in (settings.engine, settings.critic_engine):
         if engine not in sandboxed:
-            message = f"Agents' runs need a sandbox, and {engine} has none."
+            message = f"Agents' runs need a sandbox with no network, and {engine} has none."
             advice = f"Use {' or '.join(sandboxed) or 'an engine that has one'}."
             raise NotAllowed("unsandboxed_engine", message, advice)
 
