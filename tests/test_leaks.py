@@ -1,6 +1,7 @@
 """Plants a marker in what each program prints, and a token beside it, and looks everywhere."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -71,6 +72,11 @@ todo add 'To replace' --agent-id bob
 todo supersede NEW --text {TOKEN} --reason {TOKEN} --agent-id bob
 gate ask --text {TOKEN} --option {TOKEN} --context {TOKEN} --topic {TOKEN} --agent-id bob
 gate answer NEW --choose 1 --text {TOKEN}
+lesson add --text {TOKEN} --agent-id bob
+lesson edit 1 --text 'Use {TOKEN}'
+lesson add --text 'Drop {TOKEN}'
+lesson drop 2
+! goal propose-check 'curl -u {TOKEN}' --agent-id bob
 monitor add --text {TOKEN} --target-key vendor --follow-up {TOKEN} --agent-id bob
 quota monitor-poll --todo-id NEW --result-hash 1 --material-change --evidence {TOKEN} --execute
 quota monitor-poll --todo-id NEW --result-hash {TOKEN} --material-change --execute
@@ -109,6 +115,7 @@ history --limit 1000
 todo list
 todo show 1
 gate list --all
+lesson list
 monitor list --all
 lane list
 lane show ours
@@ -138,7 +145,10 @@ TOOLS = {
     "add_todo": {"text": f"Use {TOKEN}", "description": TOKEN, "priority": "P0"},
     "should_run": {},
     "start_turn": {},
-    "finish_turn": {"evidence": TOKEN},
+    "try_check": {},
+    "finish_turn": {"evidence": TOKEN, "lesson": TOKEN},
+    "add_correction": {"todo_id": 1, "text": TOKEN},
+    "propose_check": {"proposal": f"curl -u {TOKEN}"},
     "ask_gate": {"question": f"Is it {TOKEN}?", "options": [TOKEN]},
     "send_message": {"text": TOKEN},
     "dispatch_task": {"title": TOKEN, "prompt": TOKEN},
@@ -169,7 +179,7 @@ class Transcript:
         said = result.stdout + result.stderr
         assert TOKEN not in said, line
         if words[1:2] in (["add"], ["ask"]):
-            self.latest_id = next(word for word in said.split() if "todo_" in word).rstrip(";")
+            self.latest_id = re.search(r"(?:#|todo_)(\d+)", said)[1]
         return said
 
 

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     import loopx_kernel.core.operators.goals
     import loopx_kernel.core.operators.housekeeping
     import loopx_kernel.core.operators.leases
+    import loopx_kernel.core.operators.lessons
     import loopx_kernel.core.operators.lifecycle
     import loopx_kernel.core.operators.metering
     import loopx_kernel.core.operators.todos
@@ -61,6 +62,7 @@ class Session:
     gates: "loopx_kernel.core.operators.gates.Gates"
     leases: "loopx_kernel.core.operators.leases.Leases"
     evidence: "loopx_kernel.core.operators.evidence.EvidenceLog"
+    lessons: "loopx_kernel.core.operators.lessons.Lessons"
     turns: "loopx_kernel.core.operators.turns.Turns"
     metering: "loopx_kernel.core.operators.metering.Metering"
     housekeeping: "loopx_kernel.core.operators.housekeeping.Housekeeping"

@@ -27,6 +27,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "todo show": "listing",
         "todo": "todos",
         "gate": "gates",
+        "lesson": "lessons",
         "task-lease": "leases",
         "monitor": "monitors",
         "quota monitor-poll": "monitors",

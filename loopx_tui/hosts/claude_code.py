@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from loopx_tui.hosts.install.target import Target
 
 # What the instructions ask for. These run unasked while the skill is in use.
-_AGENT_COMMANDS = ("status", "start-goal", "todo add", "turn start", "turn finish", "gate ask")
+_AGENT_COMMANDS = (
+    *("status", "start-goal", "goal propose-check", "turn start", "turn finish", "gate ask"),
+    *("todo add", "todo check", "todo supersede", "todo update", "todo show", "todo list"),
+    *("todo diff", "gate list", "lesson list"),
+)
 # The status line runs about 0.3 s after a reply, and a queued prompt can come first.
 _LATE_COST_SECONDS = 2.0
 _REPLIES_KEPT = 200

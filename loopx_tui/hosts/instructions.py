@@ -13,10 +13,13 @@ DESCRIPTION = (
 _PLAN = """\
 **Plan.** Given a task, read enough of the project to slice it, then:
 
-    loopx start-goal --goal-text "THE TASK, IN THE USER'S WORDS"
+    loopx start-goal --goal-text "THE TASK, IN THE USER'S WORDS" --propose-check "THE TEST COMMAND"
     loopx todo add --text "ONE SLICE THAT ONE TURN CAN PROVE" [--priority P1] [--after ID]
 
-If `loopx status` shows a goal that already covers the task, only add todos. Then take a turn.
+The check is the one command that must exit 0 after every todo, such as `make test`. No turn starts
+until the owner approves it. Leave it out only if no command can test the work.
+If `loopx status` shows a goal that already covers the task, only add todos, and if that goal has
+no check, run `loopx goal propose-check "THE TEST COMMAND"`. Then take a turn.
 Given `tick`, or no task, just take a turn. Among several goals, pass `--goal-id`.
 """
 
@@ -26,20 +29,30 @@ _TURN = """\
     loopx turn start
 
 If it says not to run, or fails, give the reason in one line and stop. Otherwise do the one todo
-in the brief, inside its scope. Add work that you discover as todos.
+in the brief, inside its scope, by the project's own rules (`AGENTS.md`, `CLAUDE.md`). Add work
+that you discover with `loopx todo add --text "WHAT"`.
 
-**Prove it.** Report what you ran and what you saw:
+**Prove it.** Try the check as often as you like, then report what you ran and what you saw:
 
-    loopx turn finish --evidence "WHAT SHOWS THE RESULT" --done
+    loopx todo check
+    loopx turn finish --evidence "WHAT SHOWS THE RESULT" --done [--lesson "WHAT LATER TODOS NEED"]
 
-`--done` runs the owner's check. Leave it out if work remains. Report every turn, failures too,
-then end your reply.
+`--done` runs the check again. Leave it out if work remains. Report every turn, failures too, then
+end your reply. Never delete, skip or weaken a test to pass: the owner is shown any that you do.
+To correct a report later, run `loopx todo update ID --evidence "THE CORRECTION"`.
+
+**If the todo is done already,** finish it with `--done` and evidence that shows so. The owner sees
+that no file changed. **If it is wrong,** replace it, then finish the turn without `--done`:
+
+    loopx todo supersede --text "THE RIGHT TODO" --reason "WHY"
+
+That is not for a todo that is only hard. Split off a part with `todo add`, or ask.
 
 **Ask when stuck.** If you need a decision, access or permission, ask one concrete question:
 
     loopx gate ask --text "QUESTION" --option "ONE CHOICE" --option "ANOTHER"
 
-Then finish the turn without `--done`. The answer comes in a later brief.
+Then finish the turn without `--done`, saying how far you got. The answer comes in a later brief.
 
 Only the owner answers gates, resumes, or changes the objective, scope, check or budget. A refusal
 is final: pass it on, and never edit `.loopx/`.

@@ -13,6 +13,7 @@ from loopx_kernel.core.model.text import plural
 _VERBS: dict[str, str] = {
     events.EVIDENCE_ADDED: "reported on",
     events.LEASE_TAKEN_BACK: "took back",
+    events.LESSON_ADDED: "left a lesson on",
     events.TODO_WOKE: "woke",
     MOVE_UNDONE: "undid",
     events.MESSAGE_SENT: "sent",

@@ -15,6 +15,11 @@ WORDS = {
     "name_todo": "Name a todo with --todo-id.",
     "name_or_claim": "Name a todo with --todo-id, or claim one.",
     "add_todo": "Add it with `loopx todo add`.",
+    "list_lessons": "See `loopx lesson list`.",
+    "correct": (
+        "To correct it, use `loopx todo update {subject} --evidence TEXT`. "
+        "For another todo, start a turn first."
+    ),
     "list_gates": "See `loopx gate list`.",
     "answer_gate": "Only the owner's `loopx gate answer` ends it.",
     "see_history": "See `loopx history`.",

@@ -229,10 +229,10 @@ def test_the_goal_bridge_is_opt_in_and_only_for_opencode(loopx, folder):
 
 
 @pytest.mark.parametrize("host", HOSTS)
-def test_the_instructions_are_under_400_words(folder, host):
+def test_the_instructions_are_under_500_words(folder, host):
     skill = host_named(host).parts(Target(host=host, checkout=folder, program="/opt/bin/loopx"))[0]
 
-    assert 200 < len(skill.added_to(None).split()) < 400
+    assert 200 < len(skill.added_to(None).split(b"\n---\n")[1].split()) < 500
 
 
 KEYS = st.sampled_from(["hooks", "Stop", "statusLine", "command", "matcher"]) | st.text(max_size=3)

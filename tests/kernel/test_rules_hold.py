@@ -10,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from loopx_kernel import Project, Refusal, Successor
+from loopx_kernel import Project, Refusal, Successor, remedies
 from loopx_tui.cli.layout import render
 from tests.support.invariants import check_derived_state, tables
 from tests.support.state import DAY, HOUR, MINUTE, Clock
@@ -164,7 +164,9 @@ class Kernel(RuleBasedStateMachine):
         try:
             getattr(getattr(session, area), name)(*args, **kwargs)
         except Refusal as refusal:
-            code = refusal.code
+            # The report that follows a question is kept, though the todo cannot be done.
+            is_kept = refusal.remedy == remedies.REPORT_KEPT
+            code = None if is_kept else refusal.code
         after = Snapshot(self.project)
         check_derived_state(self.project)
         self.check_nothing_is_lost(code, before, after)

@@ -2,10 +2,10 @@
 
 import os
 
-from loopx_kernel import Goal
+from loopx_kernel import Gate, Goal
 from loopx_kernel.core.model.text import summary
 from loopx_tui.cli.call import Call, UsageError
-from loopx_tui.cli.command import EXECUTE, Reply, command, repeated, switch
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated, switch
 from loopx_tui.cli.identity import ambient_agent_id
 from loopx_tui.cli.layout import styled, table
 from loopx_tui.cli.options import REASON
@@ -72,6 +72,25 @@ def list_goals(call: Call) -> Reply:
     listed = [{"goal_id": g.id, "status": g.status, "objective": g.objective} for g in goals]
     rows = [[styled(g.id, "cyan"), g.status, summary(g.objective, 100)] for g in goals]
     return Reply({"goals": listed}, table(rows) if rows else ["There is no goal yet."])
+
+
+def awaiting_approval(gate: Gate) -> str:
+    return (
+        f"Turns start once the owner approves the check ({gate.name}): on the board, or with "
+        f"`loopx gate answer {gate.number} --approve`."
+    )
+
+
+@command(
+    "goal propose-check",
+    "Ask the owner to give a goal its check",
+    "loopx goal propose-check 'python -m pytest -q'",
+    option("check", "CMD", "the command whose exit 0 would prove a todo done"),
+)
+def propose_check(call: Call) -> Reply:
+    """It is for a goal that has no check. The goal waits for the answer."""
+    gate = call.session().goals.propose_check(call.args.check)
+    return Reply({"goal_id": gate.goal_id, "gate_id": gate.id}, [awaiting_approval(gate)])
 
 
 def _status(goal: Goal) -> Reply:

@@ -14,6 +14,7 @@ from loopx_tui.cli import output
 from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import DRY_RUN, Reply, command, option, repeated, switch
 from loopx_tui.cli.commands.configure import SETTINGS, settings_from
+from loopx_tui.cli.commands.goals import awaiting_approval
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.exchange.loopx_state import connect_project
 from loopx_tui.services import typed
@@ -148,6 +149,7 @@ def _interview(settings: dict[str, Any], titles: list[str]) -> None:
     option("--goal-text", "TEXT", "the objective", required=True),
     switch("--guided", "on a terminal, ask for scope, check, budget and first todos"),
     repeated("--todo", "TEXT", "a first todo"),
+    option("--propose-check", "CMD", "as an agent: ask the owner to make this the check"),
     *SETTINGS,
 )
 def start_goal(call: Call) -> Reply:
@@ -155,6 +157,9 @@ def start_goal(call: Call) -> Reply:
     objective = inputs.short_text(args.goal_text, "objective")
     settings, titles = settings_from(args, time.time()), list(map(inputs.title, args.todo))
     validated(settings)  # Before anything is created.
+    proposed = (
+        None if args.propose_check is None else inputs.name(args.propose_check, "proposed check")
+    )
     imported, lines = _connect(call, _state_action(call))
     if args.guided and call.is_interactive and not call.is_json and call.agent_id is None:
         _interview(settings, titles)
@@ -168,6 +173,8 @@ def start_goal(call: Call) -> Reply:
         if settings and not is_new:
             session.goals.configure(**settings)
         todos = [session.todos.add(title) for title in titles]
+        check = session.views.goal().check_command
+        gate = session.goals.propose_check(proposed) if proposed and not check else None
     data = {"goal_id": goal.id, "created": is_new, "status": goal.status}
     data |= {"database": call.project.db.path, "todo_ids": [todo.id for todo in todos]}
     with_todos = f", with {plural(len(todos), 'todo')}" if todos else ""
@@ -175,6 +182,11 @@ def start_goal(call: Call) -> Reply:
     lines.append([f"{verb} goal ", styled(goal.id, "bold"), f"{with_todos}: {summary(objective)}"])
     if goal.status == "paused":
         lines.append(f"It is paused until the owner resumes it. {goal.reason}")
+    if gate:
+        data["gate_id"] = gate.id
+        lines.append(awaiting_approval(gate))
+    elif proposed:
+        lines.append(f"The owner's check stays: {summary(check or '')}")
     step = "loopx turn start" if todos else "loopx todo add --text 'The first slice'"
     lines.append(styled(f"Next: `{step}`, or `loopx` for the board.", "dim"))
     return Reply(data | imported, lines)

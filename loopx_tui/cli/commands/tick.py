@@ -247,6 +247,7 @@ def start_turn(call: Call) -> Reply:
     *TODO_ID,
     option("--evidence", "TEXT", "what you did and saw", required=True),
     switch("--done", "the todo is finished; its check runs now"),
+    repeated("--lesson", "TEXT", "something that every later turn of the goal should know"),
     *(*options.SUCCESSOR, *options.SPEND, options.TURN_ID, *options.FENCE),
 )
 def finish_turn(call: Call) -> Reply:
@@ -254,6 +255,11 @@ def finish_turn(call: Call) -> Reply:
     args, agent = call.args, call.agent()
     successors = options.successors(args, agent.actor.id)
     result = agent.turns.finish(
-        args.evidence, call.todo_ref, done=args.done, successors=successors, **_spend(call)
+        args.evidence,
+        call.todo_ref,
+        done=args.done,
+        successors=successors,
+        lesson=args.lesson,
+        **_spend(call),
     )
     return _settled_reply(call, result)

@@ -13,6 +13,7 @@ from loopx_tui.services.cards import set_status
 from loopx_tui.services.json_shapes import evidence_keys, present
 
 _RISKS = get_args(Risk)
+_CHECK_LINES = 40
 
 
 def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
@@ -88,7 +89,8 @@ def complete(call: Call) -> Reply:
 @command("todo check", "Run a todo's check and record the result", "loopx todo check 12", *TODO_ID)
 def check(call: Call) -> Reply:
     result = call.claimant().completion.check(call.todo_ref)
-    return Reply(evidence_keys(result), [result.text], int(not result.passed))
+    lines = [result.text, *display.output_lines(result.output, _CHECK_LINES)]
+    return Reply(evidence_keys(result), lines, int(not result.passed))
 
 
 @command(

@@ -25,7 +25,8 @@ from loopx_tui.services.json_shapes import Json, present, refusal_keys
 _TOOL_SETS = {"worker": worker_tools, "planner": planner_tools}
 _CHECK_OUTPUT_BYTES = 1_500
 _INSTRUCTIONS = (
-    "LoopX governs long work. To work: start_turn, do the one todo in its brief, finish_turn; "
+    "LoopX governs long work. To work: start_turn, do the one todo in its brief, try_check, "
+    "finish_turn; "
     "ask_gate when only the owner can decide. If a LoopX brief came with the prompt, skip "
     "start_turn and pass the brief's --agent-id as agent_id. To plan for others: status, then "
     "dispatch_task or start_loop. A refusal is final: pass it on."

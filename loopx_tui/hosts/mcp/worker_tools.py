@@ -1,5 +1,7 @@
 """Tools for an agent that does the work."""
 
+from collections.abc import Callable
+
 from loopx_kernel import Stage
 from loopx_kernel.capabilities.board.records import Window
 from loopx_kernel.capabilities.board.search import EVERYTHING
@@ -32,14 +34,33 @@ def worker_tools(backend: Backend) -> Tools:
             keys = {"agent_id": session.actor.id, "brief": brief}
             return json_shapes.short_decision_keys(started.decision) | present(keys)
 
-    def finish_turn(evidence: str, done: bool = False, agent_id: str = "") -> Json:
+    def finish_turn(
+        evidence: str, done: bool = False, lesson: str = "", agent_id: str = ""
+    ) -> Json:
         """End your turn with what you ran and saw. With done, the owner's check runs in a
-        sandbox and must pass."""
+        sandbox and must pass. A lesson reaches every later turn."""
         with backend.turn_taker(agent_id, needs_name=True) as session:
-            finished = session.turns.finish(evidence, done=done)
+            finished = session.turns.finish(evidence, done=done, lesson=lesson or ())
         todo = finished.todo
         keys = {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
         return keys | present({"judgment": clip(finished.judgment, 1_500)})
+
+    def try_check(agent_id: str = "") -> Json:
+        """Run your todo's check to see how far you have got. It uses no try."""
+        with backend.turn_taker(agent_id, needs_name=True) as session:
+            result = session.completion.check()
+        output = present({"output": ending(result.output)})
+        return {"passed": bool(result.passed), "text": result.text} | output
+
+    def propose_check(proposal: str, agent_id: str = "", goal_id: str = "") -> Json:
+        """For a goal with no check, propose the test command. The goal waits for the owner."""
+        with backend.worker(agent_id, goal_id, needs_name=True) as session:
+            return {"gate_id": session.goals.propose_check(proposal).id}
+
+    def add_correction(todo_id: Id, text: str, agent_id: str = "") -> Json:
+        """Correct your evidence on a todo that you finished."""
+        with backend.worker(agent_id, "", needs_name=True) as session:
+            return {"todo_id": session.evidence.report(todo_id, observation=text).id}
 
     def add_todo(
         text: str,
@@ -60,7 +81,8 @@ def worker_tools(backend: Backend) -> Tools:
     def ask_gate(
         question: str, options: tuple[str, ...] = (), agent_id: str = "", goal_id: str = ""
     ) -> Json:
-        """Ask the owner one concrete question. It holds back your claim, or with none the goal."""
+        """Ask the owner one concrete question. It holds back your claim, or with none the goal.
+        Then finish your turn, without done."""
         with backend.worker(agent_id, goal_id, needs_name=True) as session:
             gate = session.gates.ask(question, options=options)
             return {"gate_id": gate.id, "covers": gate.covers}
@@ -94,5 +116,12 @@ def worker_tools(backend: Backend) -> Tools:
         return short_todo_keys(todo, session.project.now) | present(more)
 
     # `should_run` catches up on what is due, so it can wake a todo or gate a stuck one.
-    appending = (should_run, start_turn, finish_turn, add_todo, ask_gate)
+    appending: tuple[Callable[..., Json], ...] = (
+        should_run,
+        start_turn,
+        finish_turn,
+        add_todo,
+        ask_gate,
+    )
+    appending += (try_check, propose_check, add_correction)
     return {list_todos: READS, read_todo: READS, **dict.fromkeys(appending, APPENDS)}

@@ -135,11 +135,11 @@ async def test_the_tools_are_small_annotated_and_take_no_command_or_path(server_
         tools = (await client.list_tools()).tools
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
 
-    assert len(json.dumps(listed)) < 8_000
+    assert len(json.dumps(listed)) < 10_000
     assert {tool.name for tool in tools} == {
         *("should_run", "start_turn", "finish_turn", "add_todo", "ask_gate", "read_answer"),
         *("list_todos", "read_todo", "status", "dispatch_task", "start_loop", "read_run"),
-        *("cancel_run", "send_message"),
+        *("cancel_run", "send_message", "try_check", "propose_check", "add_correction"),
     }
     for tool in listed:
         assert set(tool["annotations"]) == {"readOnlyHint", "destructiveHint", "openWorldHint"}

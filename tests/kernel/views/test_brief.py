@@ -48,3 +48,41 @@ def test_a_huge_description_leaves_room_for_the_latest_evidence(owner, alice):
     todo = owner.todos.add("Encode", description="d" * 60_000)
     owner.evidence.report(todo.id, observation="Row 7 breaks the importer")
     assert "Row 7 breaks the importer" in alice.turns.start().brief
+
+
+def test_it_says_what_came_before_and_what_else_is_planned(owner, alice):
+    first, hard = owner.todos.add("Write the encoder"), alice.todos.add("Handle UTF-16")
+    alice.turns.start(first)
+    alice.turns.finish("Added encode() in csv.py; 15 tests", done=True)
+    alice.evidence.report(first, observation="It is 14 tests")
+    alice.lifecycle.drop(hard, "Too hard")
+    todo = owner.todos.add("Stream rows", after=[first, hard])
+    owner.todos.add("Document the flags", after=[todo])
+    lines = alice.turns.start().brief.splitlines()
+    assert {
+        "- #1 Write the encoder is done. alice: Added encode() in csv.py; 15 tests "
+        "Corrected by alice: It is 14 tests",
+        "- #2 Handle UTF-16 was dropped, and NOT done (Too hard).",
+        "- #4 Document the flags",
+    } <= set(lines)
+
+
+def test_only_the_latest_checks_output_is_repeated(owner, alice):
+    owner.todos.add(
+        "Encode", check_command="echo run >> ../runs; echo row $(wc -l < ../runs); false"
+    )
+    alice.turns.start()
+    for _ in range(3):
+        alice.completion.check()
+    brief = alice.views.brief(1)
+    assert ["row 1" in brief, "row 2" in brief, "row 3" in brief] == [False, False, True]
+
+
+@pytest.mark.parametrize("note", ["", "Use the csv module"])
+def test_a_gate_that_only_restarted_the_loop_is_left_out_unless_it_has_words(owner, alice, note):
+    owner.todos.add("Encode")
+    for _ in range(4):
+        gate = alice.turns.start().decision.gate
+    owner.gates.approve(gate.id, note)
+    brief = alice.turns.start().brief
+    assert (gate.question in brief, note in brief) == (bool(note), True)

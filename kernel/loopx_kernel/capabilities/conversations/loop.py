@@ -17,7 +17,7 @@ from loopx_kernel.core.model.records import Actor, Todo, Turn
 from loopx_kernel.core.model.refusals import Conflict
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.reading import Caller, view
-from loopx_kernel.core.store import goals, todos, turns
+from loopx_kernel.core.store import goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 from loopx_kernel.model.record import Record
 
@@ -97,6 +97,8 @@ class ConversationLoop(Operators):
         if turn and not turn.written_back:
             self._answer(seen)
             return self._reminder(turn)
+        if turn and (request := self._request_for_report(turn, seen)):
+            return request
         # If its goal has closed, nobody asked it to take up another.
         wants_more = (
             (turn.progressed or turn.failed) and Conversations(self.tx).goal_id()
@@ -126,6 +128,20 @@ class ConversationLoop(Operators):
         if brief := self.open_brief():
             return Continuation(decision, brief, is_reminder=True)
         return None if decision.should_run else Continuation(decision)
+
+    def _request_for_report(self, turn: Turn, seen: Bookmark) -> Continuation | None:
+        """A question is no report, and whoever takes the todo after the answer needs one."""
+        with self.db.reading():
+            todo = self.tx.todo_of(turn)
+            is_owed = turn.settled_at is None and log.has_asked(self.db, turn)
+            if not (todo and is_owed) or log.has_report(self.db, turn):
+                return None
+        from loopx_kernel.core.views.brief import report_command
+
+        self._answer(seen)
+        command = report_command(self.tx.actor, todo)
+        words = f"Your question is asked. Say how far {todo.name} has got, for whoever goes on"
+        return Continuation(self._decision(), f"{words}: {command}", is_reminder=True)
 
     @operator
     def _wait_for(self, jobs: Sequence[str]) -> None:

@@ -22,7 +22,14 @@ _QUESTION_BYTES = 2_000
 _TEXT_BYTES = 400
 _AGENTS_SHOWN = 10
 _VERDICTS = {True: "Review passed", False: "Review **failed**", None: "No verdict"}
-_KINDS: tuple[EvidenceKind, ...] = ("observation", "check", "verdict", "blocker", "note")
+_KINDS: tuple[EvidenceKind, ...] = (
+    "observation",
+    "check",
+    "verdict",
+    "blocker",
+    "note",
+    "correction",
+)
 # An underscore inside a word, as in todo_012, is no emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 # On GitHub `@name` summons someone, and `fixes #12` closes an issue. Escaping stops neither.

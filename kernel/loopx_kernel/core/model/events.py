@@ -63,6 +63,10 @@ PROPOSAL_ACCEPTED = EventKind("proposal_accepted", quiet=True)
 PROPOSAL_REFUSED = EventKind("proposal_refused", quiet=True)
 FILES_CHANGED = EventKind("files_changed", quiet=True)
 
+LESSON_ADDED = EventKind("lesson_added")
+LESSON_EDITED = EventKind("lesson_edited")
+LESSON_DROPPED = EventKind("lesson_dropped")
+
 TURN_REPORTED = EventKind("turn_reported", quiet=True)
 TURN_RECORDED = EventKind("turn_recorded")
 TURN_SETTLED = EventKind("turn_settled")

@@ -9,7 +9,7 @@ TodoKind = Literal["agent", "owner", "gate", "monitor"]
 TodoStatus = Literal["open", "blocked", "deferred", "done", "dropped"]
 Stage = Literal["needs_you", "waiting", "ready", "running", "done"]
 Risk = Literal["publishing", "production", "dangerous"]
-EvidenceKind = Literal["note", "observation", "check", "verdict", "blocker"]
+EvidenceKind = Literal["note", "observation", "check", "verdict", "blocker", "correction"]
 MessageKind = Literal["info", "results", "question"]
 GateCover = Literal["todos", "agent", "goal"]
 GateDecision = Literal["approve", "reject"]
@@ -27,6 +27,7 @@ GateKind = Literal[
     "approval",
     "sent_back",
     "monitor",
+    "check",  # An agent proposes its `topic` as the goal's check.
 ]
 
 STAGES: tuple[Stage, ...] = ("needs_you", "waiting", "ready", "running", "done")

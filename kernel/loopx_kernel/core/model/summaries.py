@@ -36,3 +36,17 @@ class Outcome(Record):
     superseded_by: str | None
     successors: tuple[str, ...]
     gate: Gate | None
+
+
+class Lesson(Record):
+    """Something learnt on one todo that every later turn of the goal should know."""
+
+    id: int
+    goal_id: str
+    todo: int | None
+    author: str
+    at: float
+    is_owners: bool
+    """Whether the owner wrote it, or has edited it."""
+    dropped_at: float | None
+    text: str

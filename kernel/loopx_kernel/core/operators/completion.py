@@ -239,7 +239,7 @@ def _take_in_hand(tx: Transaction, request: Request) -> Todo:
 def _replay(read: Reading, todo: Todo, request: Request) -> Completed:
     if request.evidence and not log.was_said_lately(read.db, todo.number, request.evidence):
         message = f"{todo.name} was completed already, with other evidence."
-        raise Conflict("todo_closed", message, "For another todo, start a turn first.", todo.id)
+        raise Conflict("todo_closed", message, remedies.CORRECT, todo.id)
     existing = todos.successors(read.db, todo.number)
     titles = {inputs.title(other.title) for other in existing}
     if any(inputs.title(successor.title) not in titles for successor in request.successors):

@@ -5,22 +5,45 @@ from loopx_kernel.core.model.records import Evidence, Todo, TodoRef
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.rules import authority, moves
+from loopx_kernel.core.store import log
 from loopx_kernel.core.transaction import Operators, operator
 
 
 class EvidenceLog(Operators):
     @operator
     def report(
-        self, ref: TodoRef | None = None, *, observation: str | None = None, note: str | None = None
+        self,
+        ref: TodoRef | None = None,
+        *,
+        observation: str | None = None,
+        note: str | None = None,
+        may_correct: bool = True,
     ) -> Todo:
         """Write back, by default to the caller's claim.
 
         An observation is what was done and seen, and can prove a todo done; a note cannot. With
-        neither, this only renews the lease.
+        neither, this only renews the lease. Whoever finished a todo may name it later, to add a
+        correction. An agent that asked a gate may still report, though its claim is gone.
         """
         tx, todo = self.tx, self.tx.todo_or_own(ref)
-        tx.require(authority.WRITE_BACK, todo)
         turn = tx.last_turn(todo)
+        said = "\n".join(
+            inputs.body(text or "", "evidence") for text in (observation, note)
+        ).strip()
+        if said and not (tx.actor.is_owner or authority.is_holder(tx.actor, todo, turn)):
+            if (
+                may_correct
+                and ref is not None
+                and (todo.status, todo.closed_by) == ("done", tx.actor.id)
+            ):
+                tx.add_evidence(todo, "correction", said)
+                return todo
+            own = tx.own_turn(todo)
+            if own and log.has_asked(self.db, own) and not log.has_report(self.db, own):
+                # Not an observation, which would stand in the way of the next holder's own.
+                tx.add_evidence(todo, "note", said, turn=own.id)
+                return todo
+        tx.require(authority.WRITE_BACK, todo)
         if not tx.actor.is_owner and (turn is None or turn.agent != tx.actor.id):
             from loopx_kernel.core.operators.leases import take
 

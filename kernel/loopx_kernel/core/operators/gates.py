@@ -156,6 +156,10 @@ class Gates(Operators):
                 if is_no:
                     tx.move(moves.BLOCK, todo, refusal)
                 tx.follow_children(todo.number)
+        if gate.kind == "check" and not is_no:
+            from loopx_kernel.core.operators.goals import Goals
+
+            Goals(tx.acting_as(Caller(OWNER, goal.id))).configure(check_command=gate.topic)
         if gate.kind == "unmetered":
             self._bound_turns(goal.budget_id, gate)
         for todo in todo_store.leased(self.db, goal.id) if is_no and gate.agent else ():

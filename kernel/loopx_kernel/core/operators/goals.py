@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.records import OWNER, SHARED_BUDGET, Budget, Goal
+from loopx_kernel.core.model.records import OWNER, SHARED_BUDGET, Budget, Gate, Goal
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
+from loopx_kernel.core.model.secrets import mask_prose
 from loopx_kernel.core.model.settings import Settings, validated
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Caller
@@ -113,6 +114,26 @@ class Goals(Operators):
             self._pass_on(goal, {name: after[name] for name in bounds.INHERITED if name in after})
         goal = self.tx.goal(goal.id)
         return Configured(goal, goals.budget(self.db, goal.budget_id), before, after)
+
+    @operator
+    def propose_check(self, command: str) -> Gate:
+        """Ask the owner to make this the check of a goal that has none. The goal waits for that."""
+        goal, command = self.tx.goal(), inputs.name(command, "proposed check")
+        self.tx.require(authority.ASK, goal)
+        if goal.check_command:
+            message = f"Goal {goal.id} has a check already: {summary(goal.check_command)}"
+            raise Conflict("has_check", message, "Only the owner changes it.", goal.id)
+        # The owner approves what the question shows, so that must be the very command.
+        if command != summary(mask_prose(command), 4 * inputs.MAX_NAME_CHARS):
+            message = "A proposed check is one plain line, with single spaces and no secret."
+            raise InvalidInput("invalid_text", message, "Put anything more in a script.")
+        context = (
+            "If you approve, this command runs in the project each time a todo is finished, and "
+            "no todo is done until it exits 0. If you reject, the goal is paused: set a check of "
+            "your own or none, and resume it."
+        )
+        question = f"Make this the goal's check? {command}"
+        return self.tx.open_gate("check", question, context=context, topic=command)
 
     def _pass_on(self, goal: Goal, changed: dict[str, Any]) -> None:
         """To the goals that agents started under this one's bounds, and that still have them."""

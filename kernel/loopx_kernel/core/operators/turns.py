@@ -17,7 +17,7 @@ from loopx_kernel.core.model.refusals import (
 from loopx_kernel.core.model.text import money
 from loopx_kernel.core.operators import leases
 from loopx_kernel.core.operators.housekeeping import Housekeeping
-from loopx_kernel.core.reading import Caller
+from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.rules import authority, budget, proof
 from loopx_kernel.core.store import goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, operator
@@ -44,10 +44,13 @@ class Recorded(Record):
     """What the next turn inherits."""
 
 
-class _Spend(Record):
+class _Ending(Record):
+    """What a turn cost, and what it taught."""
+
     slots: int
     tokens: int | None
     cost: float | None
+    lessons: tuple[str, ...] = ()
 
 
 class Turns(Operators):
@@ -196,7 +199,7 @@ class Turns(Operators):
                 settled = self._settle(ref, self._carried_on(ref) or self._turn(ref), spend)
             return self._gated_if_stuck(settled, chores)
 
-    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: _Spend) -> Settled:
+    def _settle(self, ref: TodoRef | None, turn: Turn | None, spend: _Ending) -> Settled:
         from loopx_kernel.core.operators.metering import Metering, after_spending
 
         tx = self.tx
@@ -205,6 +208,10 @@ class Turns(Operators):
             message = f"{tx.actor.id} has no such turn in goal {goal.id}."
             raise NotFound("no_turn", message, "A turn begins with a claim.", goal.id)
         goal, todo = tx.goal(turn.goal_id), tx.todo_of(turn)
+        for text in spend.lessons:
+            from loopx_kernel.core.operators import lessons
+
+            lessons.record(tx, todo or goal, text)
         if turn.settled_at is not None:
             turn = Metering(tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
             return Settled(turn, todo, tx.quota(goal), is_replay=True)
@@ -235,12 +242,16 @@ class Turns(Operators):
         slots: int = 1,
         tokens: int | None = None,
         cost: float | None = None,
+        lesson: str | Sequence[str] = (),
     ) -> Settled:
-        """Write back, complete the todo if it is `done`, and settle.
+        """Write back, complete the todo if it is `done`, and settle. A `lesson` may be several.
 
-        If the check fails, the turn is still settled, and `CheckFailed` is raised.
+        If the check fails, or a gate holds the todo, the report is still kept and the turn is
+        still settled. `CheckFailed` or `Gated` is then raised.
         """
-        tx, spend = self.tx, _spend(slots, tokens, cost)
+        tx, learnt = self.tx, [lesson] if isinstance(lesson, str) else lesson
+        lessons = tuple(inputs.sentence(text, "lesson") for text in learnt)
+        spend = _spend(slots, tokens, cost)._replace(lessons=lessons)
         tx.require(authority.END_TURN)
         if successors and not done:
             raise Conflict("not_done", "Only a todo that is done can have a successor.")
@@ -259,26 +270,42 @@ class Turns(Operators):
         try:
             if done:
                 return self._finish_done(todo, evidence, successors, spend, is_more_work)
-            from loopx_kernel.core.operators.evidence import EvidenceLog
-
-            with tx.writing():
-                if is_more_work:
-                    leases.take_again(tx, tx.todo(todo))
-                if not is_retry:
-                    EvidenceLog(tx).report(todo, observation=evidence)
-                settled = self._settle(todo, self._turn(todo), spend)
-            return self._gated_if_stuck(settled)
+            return self._finish_open(todo, None if is_retry else evidence, spend, is_more_work)
         except (Conflict, Gated, Stopped) as refusal:
-            if turn and not is_over:  # It cannot be mended, and leaves the turn open.
+            if done and self._awaits_report_after_gate(todo):
+                self._finish_open(todo, evidence, spend, is_more_work=False)
+                refusal.remedy = remedies.REPORT_KEPT
+            elif turn and not is_over:  # It cannot be mended, and leaves the turn open.
                 refusal.remedy = remedies.END_TURN
             raise
+
+    @view
+    def _awaits_report_after_gate(self, todo: Todo) -> bool:
+        turn = self.tx.own_turn(todo)
+        if turn is None or not log.has_asked(self.db, turn):
+            return False
+        return turn.settled_at is None or not log.has_report(self.db, turn)
+
+    def _finish_open(
+        self, todo: Todo, evidence: str | None, spend: _Ending, is_more_work: bool
+    ) -> Settled:
+        from loopx_kernel.core.operators.evidence import EvidenceLog
+
+        tx = self.tx
+        with tx.writing():
+            if is_more_work:
+                leases.take_again(tx, tx.todo(todo))
+            if evidence is not None:
+                EvidenceLog(tx).report(todo, observation=evidence, may_correct=False)
+            settled = self._settle(todo, self._turn(todo), spend)
+        return self._gated_if_stuck(settled)
 
     def _finish_done(
         self,
         todo: Todo,
         evidence: str,
         successors: Sequence[Successor],
-        spend: _Spend,
+        spend: _Ending,
         is_more_work: bool,
     ) -> Settled:
         from loopx_kernel.core.operators import completion
@@ -322,8 +349,8 @@ class Turns(Operators):
         return turn
 
 
-def _spend(slots: int, tokens: int | None, cost: float | None) -> _Spend:
-    return _Spend(
+def _spend(slots: int, tokens: int | None, cost: float | None) -> _Ending:
+    return _Ending(
         inputs.count(slots, "number of turns", 1, 1_000_000),
         None if tokens is None else inputs.count(tokens, "number of tokens"),
         None if cost is None else inputs.amount(cost, "cost"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from loopx_kernel.core.model.records import Event, Evidence, EvidenceKind
+from loopx_kernel.core.model.records import Event, Evidence, EvidenceKind, Turn
 from loopx_kernel.core.store.database import Database, Query
 
 _TODO_ID = "(SELECT t.id FROM todos t WHERE t.number = todo)"
@@ -71,6 +71,21 @@ def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]
     where = f"id IN ({lately}) AND command = ? AND passed"
     sql = f"SELECT writes FROM evidence WHERE {where} ORDER BY id DESC LIMIT 1"
     return db.value(sql, goal_id, command) or ()
+
+
+def has_asked(db: Database, turn: Turn) -> bool:
+    """Whether the turn's agent has asked a gate about its todo, or a wider one, since it began."""
+    asked = (
+        "SELECT gate FROM holds WHERE todo = ?1 UNION ALL "
+        "SELECT number FROM gates WHERE goal_id = ?2 AND binding AND covers IN ('goal', 'agent')"
+    )
+    sql = f"SELECT 1 FROM todos WHERE number IN ({asked}) AND created_by = ?3 AND created_at >= ?4"
+    return bool(db.value(sql, turn.todo, turn.goal_id, turn.agent, turn.started_at))
+
+
+def has_report(db: Database, turn: Turn) -> bool:
+    where = "todo = ? AND turn = ? AND author = ? AND kind IN ('observation', 'note')"
+    return bool(db.value(f"SELECT 1 FROM evidence WHERE {where}", turn.todo, turn.id, turn.agent))
 
 
 def last_evidence_id(db: Database) -> int:

@@ -1,12 +1,13 @@
 """The brief: all that a fresh agent needs for its turn, within a fixed size."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from loopx_kernel.core.model.records import Evidence, Gate, Goal, Todo, TodoRef
-from loopx_kernel.core.model.text import clip, summary, to_json
+from loopx_kernel.core.model.records import Actor, Evidence, Gate, Goal, Todo, TodoRef
+from loopx_kernel.core.model.text import clip, to_json
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import gates, log, todos
+from loopx_kernel.core.views import surroundings
 from loopx_kernel.core.views.decision import decide
 
 # As JSON, with room for the reply around it inside 8 KB.
@@ -14,7 +15,16 @@ MAX_BYTES = 7_000
 _LEFT_OUT_BYTES = 260
 _RECENT_EVIDENCE = 5
 _RECENT_ANSWERS = 5
-_LABELS = ("The owner", "Todo ", "Objective of", "Write scope", "Check", "Report back", "If only")
+_LABELS = (
+    *("The owner", "Todo ", "Objective of", "Write scope", "Check", "Report back", "If only"),
+    *("Try the check", "Lessons from", "- (from the owner)"),
+)
+_JUDGMENTS = ("check", "verdict", "blocker")
+# The kernel asks these in order to run the loop. A plain yes to one says nothing about the work.
+_PROCEDURAL = (
+    *("stuck", "new_goal", "unmetered", "out_of_cycles", "broken_check", "sign_in", "outage"),
+    "check",
+)
 
 
 def _size(text: str) -> int:
@@ -42,8 +52,13 @@ def _verbatim(text: str) -> str:
 
 class Briefer(Reader):
     @view
-    def brief(self, ref: TodoRef | None = None, *, how_to_report: bool = True) -> str:
-        """The brief for this todo, or for whatever the caller would be given next."""
+    def brief(
+        self, ref: TodoRef | None = None, *, how_to_report: bool = True, told: Collection[int] = ()
+    ) -> str:
+        """The brief for this todo, or for whatever the caller would be given next.
+
+        `told` are the turns whose checks and verdicts the reader gets some other way.
+        """
         if ref is None:
             decision = decide(self.read)
             goal, todo = decision.goal, decision.todo
@@ -58,11 +73,11 @@ class Briefer(Reader):
         # Sharing out what is too long keeps one huge part from pushing out the other essentials.
         room = MAX_BYTES - _LEFT_OUT_BYTES - _size(closing)
         kept = _share(parts, room)
-        extras = list(self._extras(goal, todo))
+        extras = list(filter(None, self._extras(goal, todo, told)))
         kept += _share(extras, room - sum(map(_size, kept)))
         if kept != parts + extras:
             show = f"`loopx todo show {todo.id}`, " if todo else ""
-            others = "`loopx gate list --all` and `loopx configure-goal`"
+            others = "`loopx gate list --all`, `loopx lesson list` and `loopx configure-goal`"
             kept.append(f"Cut to fit. For the rest see {show}{others}.")
         return "\n".join(filter(None, [*kept, closing]))
 
@@ -84,9 +99,10 @@ class Briefer(Reader):
         wide = gates.answered_widely(self.db, goal.id, self.read.actor.id, _RECENT_ANSWERS)
         # The kernel's questions about other todos, such as risky ones, tell this turn nothing.
         recent = [g for g in gates.answered(self.db, goal.id, 3) if g.kind == "question"]
-        return list(dict.fromkeys([*own[: 2 * _RECENT_ANSWERS], *wide, *recent]))
+        own = list(filter(_is_about_the_work, own))[: 2 * _RECENT_ANSWERS]
+        return list(dict.fromkeys([*own, *filter(_is_about_the_work, wide), *recent]))
 
-    def _extras(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
+    def _extras(self, goal: Goal, todo: Todo | None, told: Collection[int]) -> Iterator[str]:
         answers = self._answers(goal, todo)
         for gate in answers[1:]:
             yield from _answer(gate)
@@ -96,6 +112,7 @@ class Briefer(Reader):
             yield f"Description: {_indented(todo.description)}"
         if goal.next_action:
             yield f"Advice from an earlier turn: {_indented(goal.next_action)}"
+        yield surroundings.lessons_of(self.db, goal.id)
         if todo is None:
             return
         if todo.status == "open" and any(
@@ -107,29 +124,46 @@ class Briefer(Reader):
             if reviewed.status == "done":
                 command = f"loopx todo review {reviewed.id} --pass|--fail --text 'why'"
                 yield f"It follows {reviewed.id}. If it is a review, give your verdict: {command}"
-        own = log.evidence(self.db, _RECENT_EVIDENCE + 1, todo=todo.number)
+        yield from self._own_evidence(todo, told)
+        yield surroundings.work_before(self.db, todo)
+        yield surroundings.work_to_come(self.db, todo)
+
+    def _own_evidence(self, todo: Todo, told: Collection[int]) -> Iterator[str]:
+        """Each check outdates the one before, and the same words twice say no more than once."""
+        lately = log.evidence(self.db, 4 * _RECENT_EVIDENCE, todo=todo.number)
+        firsts: dict[object, Evidence] = {}
+        for piece in lately:
+            firsts.setdefault("check" if piece.kind == "check" else piece.gist, piece)
+        own = [e for e in firsts.values() if e.turn not in told or e.kind not in _JUDGMENTS]
         if own:
             yield "Evidence on this todo, latest first:"
         for position, evidence in enumerate(own[:_RECENT_EVIDENCE]):
             yield _evidence(evidence, 1_500 if position < 2 else 300)
-        if len(own) > _RECENT_EVIDENCE:
+        if len(own) > _RECENT_EVIDENCE or len(lately) == 4 * _RECENT_EVIDENCE:
             yield f"- more in `loopx todo show {todo.id}`"
-        elsewhere = [e for e in log.evidence(self.db, 3, goal_id=goal.id) if e.todo != todo.number]
-        if todo.follows is not None:
-            elsewhere = log.evidence(self.db, 3, todo=todo.follows) or elsewhere
-        for evidence in elsewhere:
-            other = todos.get(self.db, evidence.todo)
-            said = summary(evidence.gist, 160)
-            yield f"Lately on {other.id} ({summary(other.title, 60)}): {said}"
 
     def _how_to_report(self, goal: Goal, todo: Todo) -> str:
-        who = "" if self.read.actor.is_owner else f" --agent-id {self.read.actor.id}"
+        actor = self.read.actor
+        trial = f"Try the check first: loopx todo check {_naming(actor, todo)}\n"
         return (
-            f"Report back: loopx turn finish --goal-id {goal.id}{who} --todo-id {todo.id} "
-            "--evidence 'what you did and saw' (add --done if the todo is finished)\n"
-            f"If only the owner can decide: loopx gate ask --goal-id {goal.id}{who} "
-            "--text 'a concrete question', then report back"
+            f"{trial if check_for(todo, goal) else ''}"
+            f"Report back: {report_command(actor, todo)} (add --done if the todo is finished, "
+            "and --lesson 'a fact that later todos need' if you learnt one)\n"
+            f"If only the owner can decide: loopx gate ask {_who(actor, todo)} "
+            "--text 'a concrete question', then report back without --done"
         )
+
+
+def _who(actor: Actor, todo: Todo) -> str:
+    return f"--goal-id {todo.goal_id}" + ("" if actor.is_owner else f" --agent-id {actor.id}")
+
+
+def _naming(actor: Actor, todo: Todo) -> str:
+    return f"{_who(actor, todo)} --todo-id {todo.id}"
+
+
+def report_command(actor: Actor, todo: Todo) -> str:
+    return f"loopx turn finish {_naming(actor, todo)} --evidence 'what you did and saw'"
 
 
 def _share(parts: list[str], room: int) -> list[str]:
@@ -139,6 +173,10 @@ def _share(parts: list[str], room: int) -> list[str]:
         kept[index] = _fit(parts[index], room // (len(parts) - position))
         room -= _size(kept[index])
     return kept
+
+
+def _is_about_the_work(gate: Gate) -> bool:
+    return bool(gate.kind not in _PROCEDURAL or gate.note or gate.verdict)
 
 
 def _answer(gate: Gate) -> tuple[str, str]:
