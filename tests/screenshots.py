@@ -41,7 +41,7 @@ SHOTS = (
     Shot("gate", "a"),
     Shot("detail", "l enter"),
     Shot("new-card", "n", size=(80, 24)),
-    Shot("agents", "2", size=(120, 24)),
+    Shot("workers", "2", size=(120, 24)),
     Shot("evidence", "3"),
     Shot("budget", "4"),
     Shot("goals", "5", size=(120, 24)),

@@ -26,7 +26,7 @@ GOAL = "Goal"
 MOVING = "Moving about"
 BOARD = "Board"
 CARD = "Card"
-RUNS = "Runs"
+RUNS = "On a run"
 GATE = "Gate dialog"
 CHECK = "Running check"
 FORM = "Forms"
@@ -81,6 +81,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("copy_id", "y", "Copy the id", "copy id"),
     ],
     GOAL: [
+        ("start_run", "r", "Run the card, or every todo", "run"),
         ("pause", "p", "Pause or resume the loop", "pause"),
         ("edit_goal", "O", "Edit objective, scope and check", "objective"),
         ("edit_budget", "B", "Edit budget and caps", "edit budget"),
@@ -99,20 +100,16 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
     ],
     VIEWS: [
         ("show_board", "1", "Board"),
-        ("show_agents", "2", "Agents"),
+        ("show_workers", "2", "Workers"),
         ("show_evidence", "3", "Evidence"),
         ("show_budget", "4", "Budget"),
         ("show_goals", "5", "Goals"),
-        ("show_runs", "6", "Runs"),
         ("next_view", "tab", "Next view", "next view"),
         ("previous_view", "shift+tab", "Previous view"),
         ("density", "z", "Full or one-line cards"),
         ("theme", "T", "Choose a theme"),
     ],
-    RUNS: [
-        ("start_run", "r", "Start a run", "start a run"),
-        ("cancel_run", "x", "Cancel the run", "cancel"),
-    ],
+    RUNS: [("cancel_run", "x", "Cancel the run", "cancel the run")],
     GATE: [
         ("approve", "y", "Approve (a digit picks a choice)", "approve"),
         ("reject", "n", "Reject", "reject"),

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Generic, TypeVar
 
 from textual import events
@@ -12,7 +13,7 @@ from textual.widget import Widget
 
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.lines import BLANK, Line, centred, fit, on, width_of, wrap
+from loopx_tui.board.lines import BLANK, Line, centred, fit, heading, on, width_of, wrap
 from loopx_tui.board.live import Hint
 
 Item = TypeVar("Item")
@@ -237,6 +238,10 @@ class RowList(Scrolling, Generic[Item]):
         self.items: Sequence[Item] = ()
         self.empty = empty
         self.cursor = 0
+        self.section: Callable[[Item], str] = lambda item: ""
+        """The heading that an item stands under, if any."""
+        self._lines_hold: list[int | str] = []
+        """For each line, an item's place or a heading."""
         self._row, self._key, self._head, self._measure = row, key, head, measure
         self._top = 0
 
@@ -252,15 +257,19 @@ class RowList(Scrolling, Generic[Item]):
             place = next((n for n, item in enumerate(items) if self._key(item) == held), place)
         if self._top:
             self._top = max(0, self._top + place - self.cursor)
-        if len(items) != len(self.items):
+        lines: list[int | str] = []
+        for title, places in groupby(range(len(items)), lambda n: self.section(items[n])):
+            lines += [title] if title else []
+            lines += places
+        if len(lines) != len(self._lines_hold):
             self.refresh(layout=True)
-        self.items, self.cursor = items, place
+        self.items, self.cursor, self._lines_hold = items, place, lines
         self._measure(items)
         self.redraw()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         """With a line to spare under the last item."""
-        return bool(self._head) + len(self.items) + 1 if self.items else container.height
+        return bool(self._head) + len(self._lines_hold) + 1 if self.items else container.height
 
     def move(self, steps: int) -> None:
         self.cursor = max(0, min(self.cursor + steps, len(self.items) - 1))
@@ -272,18 +281,26 @@ class RowList(Scrolling, Generic[Item]):
             return empty_state(self.empty, width, height)
         lines: list[Line] = [(("  ", ""), *self._head(width - 4))] if self._head else []
         height = max(1, height - len(lines))
-        self._top = max(min(self._top, self.cursor, len(self.items) - height), 0)
-        self._top = max(self._top, self.cursor - height + 1)
-        track = scroll_track(self._top, height, len(self.items), height)
-        for index, item in enumerate(self.items[self._top : self._top + height], self._top):
+        held = self._lines_hold
+        at = held.index(self.cursor, self.cursor)
+        above = at - (at > 0 and isinstance(held[at - 1], str))  # Its heading comes into sight too.
+        self._top = max(min(self._top, above, len(held) - height), at - height + 1, 0)
+        track = scroll_track(self._top, height, len(held), height)
+        for index, bar in zip(held[self._top : self._top + height], track, strict=False):
             here = index == self.cursor
-            row = (("▌ " if here else "  ", "ready"), *fit(self._row(item, width - 4), width - 3))
-            lines.append((*(on("cursor", row) if here else row), *track[index - self._top]))
+            body = (
+                heading(index, width - 4)
+                if isinstance(index, str)
+                else self._row(self.items[index], width - 4)
+            )
+            row = (("▌ " if here else "  ", "ready"), *fit(body, width - 3))
+            lines.append((*(on("cursor", row) if here else row), *bar))
         return lines
 
     def on_click(self, event: events.Click) -> None:
-        index = self._top + event.y - bool(self._head)
-        if index == self.cursor and self.items:
+        line = self._top + event.y - bool(self._head)
+        index = self._lines_hold[line] if self._top <= line < len(self._lines_hold) else ""
+        if index == self.cursor:
             self.post_message(self.Chosen())
-        elif self._top <= index < len(self.items):
+        elif isinstance(index, int):
             self.move(index - self.cursor)

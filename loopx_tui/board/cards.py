@@ -43,6 +43,7 @@ LOOKS: dict[Stage, Look] = {
     "done": Look("DONE", "Done", "✓", "good", "Nothing is done yet."),
 }
 _PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
+STEPS = {"worker": "building", "check": "checking", "critic": "grading", "waiting": "waiting"}
 _USUAL_PRIORITY = 2
 _LOW_SHARE_OF_LEASE = 0.15
 _UNTIL = {
@@ -190,6 +191,14 @@ def _failure(output: str | None, width: int) -> list[Line]:
     return [(("✗ check failed", "bad"),), *wrap(said, width, "muted", most=2)]
 
 
+def _at_work(card: Card, now: float, width: int) -> list[Line]:
+    parts, doing = lease(card.todo, now), card.activity
+    if doing is None or not card.todo.live_holder(now):
+        return _packed(parts, width)
+    action: Line = ((doing.action, "muted"),) if doing.action else BLANK
+    return [action, (*parts[0], (f" {STEPS[doing.step]}", "running"))]
+
+
 def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     """The lines under the title."""
     todo = card.todo
@@ -200,7 +209,7 @@ def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
         lines = [(hindrance,)]
     else:
         failed = _failure(card.failure, width) if card.check_passed is False else []
-        last = _packed(lease(todo, now), width) if todo.holder else [_demands(todo)]
+        last = _at_work(card, now, width) if todo.holder else [_demands(todo)]
         lines = [line for line in (*failed, *_choices(card, width), *last) if line]
     if spent := cost(card):
         has_room = lines and width_of(lines[-1]) + width_of(spent) < width

@@ -54,6 +54,11 @@ class GoalActions:
     async def do_poll(self) -> None:
         await monitors.poll(self._app, self._chosen())
 
+    async def do_start_run(self) -> None:
+        from loopx_tui.board.dialogs.run_form import start_run
+
+        await start_run(self._app, self._chosen())
+
     async def do_start_lane(self) -> None:
         from loopx_tui.board.dialogs.lane import start_lane
 

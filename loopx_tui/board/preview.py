@@ -16,7 +16,7 @@ _TIMELINE_LENGTH = 8
 _REST_SECONDS = 0.05
 
 
-def _story(number: int | None, session: Session) -> Story | None:
+def brief_story(number: int | None, session: Session) -> Story | None:
     if number is None:
         return None
     story = session.board.story(number, _TIMELINE_LENGTH)
@@ -48,7 +48,7 @@ class Preview(Canvas):
             while self._is_stale:
                 self._is_stale, number = False, self._selected()
                 with suppress(Refusal):  # The board says what is wrong with the store.
-                    self._story = await self.app.link.read(partial(_story, number))
+                    self._story = await self.app.link.read(partial(brief_story, number))
                 self.redraw()
                 if self._is_stale:
                     await asyncio.sleep(_REST_SECONDS)

@@ -28,7 +28,7 @@ from loopx_tui.board.views.kanban import Kanban
 from loopx_tui.services.event_phrases import clock_time, news, who
 
 # Apart from the first, the view `name` is the class NameView in views/name.py.
-TABS = ("board", "agents", "evidence", "budget", "goals", "runs")
+TABS = ("board", "workers", "evidence", "budget", "goals")
 _REMARK_SECONDS = 6
 _NEWS_SECONDS = 30
 _LONGEST_FILTER = 500
@@ -220,7 +220,7 @@ class BoardScreen(Live, Screen[None]):
         return self.view.highlighted_goal() or (self.overview.decision if self.overview else None)
 
     def groups(self) -> Sequence[str]:
-        return () if self._filter.has_focus else (ANYWHERE, VIEWS, GOAL, *self.view.GROUPS)
+        return () if self._filter.has_focus else (ANYWHERE, VIEWS, GOAL, *self.view.groups())
 
     def performers(self) -> Iterator[object]:
         yield from (*self.view.performers(), self)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
+from loopx_kernel.core.model.text import plural
 from loopx_tui.services.failures import failing_line
 
 _OUTPUT_CHARACTERS = 200
@@ -61,3 +62,7 @@ def is_unserved(run: Run, runner_state: str, has_daemon: bool) -> bool:
     """Whether it waits for a daemon that is not there."""
     is_at_work = runner_state != "crashed" and run.state == "running"
     return not (run.ended_at or run.is_attended or has_daemon or is_at_work)
+
+
+def place(run: Run) -> str:
+    return f"in {plural(run.jobs, 'worktree')}" if run.jobs else "in your checkout"

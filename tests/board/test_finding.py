@@ -66,7 +66,7 @@ async def test_the_help_lists_every_action_and_each_has_a_handler(board, owner):
     owner.gates.ask("May I?")
     async with board(size=(200, 50)) as b:
         unhandled = {action.name for action in ACTIONS}
-        for key in ("1", "a", "n", "6"):
+        for key in ("1", "a", "n", "2"):
             await b.press(key)
             unhandled -= {name for name in unhandled if b.app.screen.handler(name)}
             await b.press("escape")

@@ -125,7 +125,7 @@ async def test_another_goal_is_started_and_shown(board, owner):
     assert len(owner.views.goals()) == 2
 
 
-async def test_the_agents_view_says_who_holds_what_and_takes_it_back(board, owner, alice, clock):
+async def test_the_workers_view_says_who_holds_what_and_takes_it_back(board, owner, alice, clock):
     owner.todos.add("Write the encoder")
     take_turn(alice, "Started", tokens=1_200, cost=0.5)
     clock.advance(5 * MINUTE)
@@ -136,7 +136,8 @@ async def test_the_agents_view_says_who_holds_what_and_takes_it_back(board, owne
             for line in b.text.splitlines()
             if "#1 Write the encoder  " in line and "alice" in line
         )
-        assert all(part in row for part in ("● 5m", "5m ago", "1,200", "$0.50"))
+        assert all(part in row for part in ("quiet 5m", "Started", " 5m ", "$0.50"))
+        assert "alice · 1 turn · 1200 tokens, $0.50" in b.text
         await b.press("t")
     assert owner.views.todo(1).holder is None
 

@@ -221,7 +221,7 @@ async def test_a_click_selects_a_double_click_opens_and_the_wheel_scrolls(board,
 
 async def test_tabs_and_hints_can_be_clicked(board, owner):
     async with board() as b:
-        for word, shown in (("Agents", "No agent has worked"), ("p pause", "PAUSED")):
+        for word, shown in (("Workers", "Nobody has worked"), ("p pause", "PAUSED")):
             y, line = next((y, row) for y, row in enumerate(b.text.split("\n")) if word in row)
             await b.pilot.click(offset=(line.index(word) + 1, y))
             await b.settle()
@@ -231,7 +231,7 @@ async def test_tabs_and_hints_can_be_clicked(board, owner):
 async def test_a_narrow_split_shows_the_columns_round_the_cursor(board, owner):
     owner.todos.add("Mine to do", kind="owner")
     add(owner, 2)
-    async with board(size=(40, 20)) as b:
+    async with board(size=(43, 20)) as b:
         assert "You 1 · Wait 0 · Ready 2 · Run 0 · Done 0" in b.text
         assert "Mine to do" not in b.text
         await b.press("h", "h")

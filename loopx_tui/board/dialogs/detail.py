@@ -75,11 +75,17 @@ class DetailDialog(Reader):
             names += ["poll", "edit", "drop"]
         elif todo.kind != "gate":
             names += ["reopen"] if todo.is_closed else ["edit", "complete", "link", "block"]
+        names += ["start_run"] if todo.stage == "ready" else []
         names += ["take_back"] if todo.holder else []
         return [*map(Hint, (*names, "note", "copy_id")), Hint("down up", "scroll"), Hint("close")]
 
     async def do_poll(self) -> None:
         await poll(self.app, [self._number])
+
+    async def do_start_run(self) -> None:
+        from loopx_tui.board.dialogs.run_form import start_run
+
+        await start_run(self.app, [self._number])
 
     def do_open(self) -> None:
         self.leave()

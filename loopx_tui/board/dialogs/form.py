@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
+from textual.message import Message
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label, Static, TextArea
 
@@ -29,6 +30,8 @@ class Field(NamedTuple):
     choices: Sequence[str] = ()
     suggestions: Sequence[str] = ()
     long: bool = False
+    when: Callable[["Answers"], bool] = lambda answers: True
+    """Whether it is shown, given the other answers. One that is not shown reads as empty."""
 
 
 class FieldMistake(Exception):
@@ -62,6 +65,9 @@ def changed_meanwhile(what: str) -> Conflict:
 class Choice(Buttons, can_focus=True):
     """One of a few words, picked with the arrows, a click or its last digit or first letter."""
 
+    class Changed(Message):
+        """Another word was picked."""
+
     def __init__(self, choices: Sequence[str], value: str) -> None:
         super().__init__()
         self._choices = list(choices)
@@ -85,6 +91,7 @@ class Choice(Buttons, can_focus=True):
     def pick(self, name: str) -> None:
         self.value = name
         self.redraw()
+        self.post_message(self.Changed())
 
     def on_key(self, event: events.Key) -> None:
         step = {"left": -1, "h": -1, "right": 1, "l": 1, "space": 1}.get(event.key)
@@ -133,29 +140,40 @@ class Form(Dialog):
         fields: Sequence[Field],
         save: Callable[[Answers], Awaitable[object]],
         *,
-        about: str = "",
+        about: str | Callable[[Answers], str] = "",
         verb: str = "save",
     ) -> None:
         super().__init__(title, classes="few" if len(fields) <= 6 else "")
         self._fields, self._save, self._about, self._verb = fields, save, about, verb
         self._controls = {field.name: _control(field) for field in fields}
-        self._initial: dict[str, str] = {}
+        self._initial = {name: _value(control) for name, control in self._controls.items()}
+        self._rows = {field.name: Horizontal(classes="field") for field in fields}
+        self._remark = Static(classes="about")
         self._warned_of: Answers | None = None
 
     def body(self) -> ComposeResult:
+        self._show_what_applies()
         label_width = max(len(field.label) for field in self._fields) + 2
         with VerticalScroll(id="body", can_focus=False):
-            if self._about:
-                yield Static(content(self._about), classes="about")
+            yield self._remark
             for field in self._fields:
-                with Horizontal(classes="field"):
+                with self._rows[field.name]:
                     label = Label(content(field.label))
                     label.styles.width = label_width
                     yield label
                     yield self._controls[field.name]
 
+    def _show_what_applies(self) -> None:
+        answers = self.answers
+        for field in self._fields:
+            self._rows[field.name].display = field.when(answers)
+        about = self._about if isinstance(self._about, str) else self._about(answers)
+        self._remark.update(content(about))
+        self._remark.display = bool(about)
+
+    on_choice_changed = on_input_changed = _show_what_applies
+
     def on_mount(self) -> None:
-        self._initial = {name: _value(control) for name, control in self._controls.items()}
         for control in self._controls.values():
             if isinstance(control, Input):
                 control.cursor_position = len(control.value)
@@ -180,7 +198,9 @@ class Form(Dialog):
     @property
     def answers(self) -> Answers:
         answers = Answers({name: _value(control) for name, control in self._controls.items()})
-        answers.changed = frozenset(n for n, value in answers.items() if value != self._initial[n])
+        shown = [field.name for field in self._fields if field.when(answers)]
+        answers.changed = frozenset(name for name in shown if answers[name] != self._initial[name])
+        answers.update(dict.fromkeys(answers.keys() - shown, ""))
         return answers
 
     def do_next_field(self) -> None:

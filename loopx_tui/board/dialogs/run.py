@@ -1,79 +1,30 @@
-"""Starting a run, and reading one through."""
+"""Reading a run through."""
 
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
 
 from loopx_kernel import Session
-from loopx_kernel.capabilities.runs.records import Cycle, Run, RunSettings
+from loopx_kernel.capabilities.runs.records import Cycle, Run
 from loopx_tui.board.actions import DIALOG, MOVING
-from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Dialog
-from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.board.live import Hint
 from loopx_tui.board.transcript import TranscriptPane
-from loopx_tui.runner.daemon import start_in_background
-from loopx_tui.runner.engines import ENGINES, SANDBOXED, no_sandbox, usable
-from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.runner.transcripts import transcript_path
-from loopx_tui.services import queueing, run_phrases, typed
-
-_ABOUT = (
-    "A fresh worker builds and a fresh critic grades, until the todos are done. The run goes on "
-    f"after you quit. {' and '.join(n for n in ENGINES if n not in SANDBOXED)} have no sandbox."
-)
-
-
-def start_form(app: BaseApp, last: RunSettings | None) -> Form:
-    """It starts from the settings of the last run, and keeps those that it has no field for."""
-    installed = [name for name in SANDBOXED if ENGINES[name].is_installed()]
-    default = (installed or SANDBOXED)[0]
-    base = last or RunSettings(default, default)
-    fields = [
-        Field("task", "Task", hint="one job; leave it empty to run the goal's todos", long=True),
-        Field("engine", "Engine", base.engine, choices=tuple(ENGINES)),
-        Field("model", "Model", base.model or "", "the engine's own"),
-        Field("max_cycles", "Cycles", str(base.max_cycles), "on a todo, before it comes to you"),
-        Field("polish", "Polish", "yes" if base.polish else "no", choices=("no", "yes")),
-        Field("worker", "Worker", base.worker or "", "a shell command, for the command engine"),
-        Field("critic", "Critic", base.critic or "", "a shell command, for the command engine"),
-    ]
-
-    async def save(answers: Answers) -> None:
-        settings = _settings(base, answers)
-        run = await app.write(lambda session: _queue(session, answers["task"], settings))
-        app.say(f"Queued {run.name}. {no_sandbox(settings)}")
-
-    return Form("Start a run", fields, save, about=_ABOUT, verb="start")
-
-
-def _settings(base: RunSettings, answers: Answers) -> RunSettings:
-    engine, model = answers["engine"], answers["model"] or None
-    if (engine, model) != (base.engine, base.model):
-        base = base._replace(engine=engine, critic_engine=engine, model=model, critic_model=model)
-    return base._replace(
-        **answers.parsed({"max_cycles": typed.number}),
-        polish=answers["polish"] == "yes",
-        worker=answers["worker"] or None if ENGINES[base.engine].takes_command else None,
-        critic=answers["critic"] or None if ENGINES[base.critic_engine].takes_command else None,
-    )
-
-
-def _queue(session: Session, task: str, settings: RunSettings) -> Run:
-    run = queueing.queue(session, queueing.Order(task or None), usable(settings))
-    if not daemon_is_serving():
-        start_in_background()
-    return run
+from loopx_tui.services import run_phrases
 
 
 class RunReader(Dialog):
-    """The whole transcript of each cycle of a run. It follows the latest until you turn back."""
+    """The whole transcript of each cycle of a run, or of those on one todo.
+
+    It follows the latest until you turn back.
+    """
 
     GROUPS = (DIALOG, MOVING)
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, todo: int | None = None) -> None:
         super().__init__(run.name, classes="widest")
-        self._run = run
+        self._run, self._todo = run, todo
         self._cycles: list[Cycle] = []
         self._chosen: int | None = None
         self.pane = TranscriptPane(id="body")
@@ -86,7 +37,8 @@ class RunReader(Dialog):
         self.app.reload()
 
     def read(self, session: Session) -> list[Cycle]:
-        return session.run_views.detail(self._run.id, 200).cycles
+        cycles = session.run_views.detail(self._run.id, 200).cycles
+        return [cycle for cycle in cycles if self._todo in (None, cycle.todo)]
 
     def show(self, cycles: list[Cycle]) -> None:
         self._cycles = cycles

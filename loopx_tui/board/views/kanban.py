@@ -30,7 +30,7 @@ _MOVED_FROM = {"waiting": "Unblocked", "running": "Released", "done": "Reopened"
 _HINTS: dict[Stage, tuple[Hint, ...]] = {
     "needs_you": (),
     "waiting": (Hint("edit"), Hint("link")),
-    "ready": (Hint("edit"), Hint("complete")),
+    "ready": (Hint("start_run"), Hint("edit"), Hint("complete")),
     "running": (Hint("take_back"), Hint("complete")),
     "done": (Hint("reopen"),),
 }
@@ -85,6 +85,8 @@ class Kanban(View):
         self.redraw_hints()
 
     def tick(self) -> None:
+        if any(card.activity for card in self.columns["running"].cards.cards):
+            self.app.reload()  # What a worker does changes with no write.
         self._lay_out()
         for part in (*self.columns.values(), self._preview):
             part.redraw()

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from loopx_kernel.capabilities.runs.activity import Activity
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import GateDecision, Todo
 
@@ -34,6 +35,8 @@ class Card(NamedTuple):
     failed_polls: int | None
     until: str = ""
     """What a deferred todo waits for, with other todos named by number."""
+    activity: Activity | None = None
+    """What the runner's worker is doing on it now."""
 
 
 class Window(NamedTuple):

@@ -41,6 +41,17 @@ def held_by(db: Database, goal_id: str, agent: str, limit: int) -> list[Todo]:
     return todos.select(db, "WHERE holder = ? AND goal_id = ? LIMIT ?", agent, goal_id, limit)
 
 
+def cycles_in_progress(db: Database) -> dict[int, int]:
+    """Their ids, by todo."""
+    sql = "SELECT todo, id FROM cycles INDEXED BY cycles_in_progress WHERE ended_at IS NULL"
+    return dict(db.execute(sql))
+
+
+def last_said(db: Database, number: int) -> str:
+    sql = "SELECT substr(text, 1, 400) FROM evidence WHERE todo = ? ORDER BY id DESC LIMIT 1"
+    return db.value(sql, number) or ""
+
+
 def evidence_feed(
     db: Database, goal_id: str, search: Search, now: float, limit: int
 ) -> list[tuple[Evidence, str]]:

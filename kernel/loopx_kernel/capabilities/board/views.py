@@ -8,6 +8,7 @@ from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_kernel.capabilities.board.search import EVERYTHING, Search
 from loopx_kernel.capabilities.monitors import store as monitors
 from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor
+from loopx_kernel.capabilities.runs import activity
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.events import PROPOSAL_ACCEPTED
 from loopx_kernel.core.model.records import (
@@ -131,11 +132,24 @@ class BoardViews(Reader):
         is_todo = kind in ("todo_done", "monitor_changed")
         return f"{kind}:{self.card_name(subject)}" if is_todo else condition
 
-    def _cards(self, numbers: list[int]) -> tuple[Card, ...]:
-        return tuple(
-            card._replace(until=self._until(until)) if (until := card.todo.resume_when) else card
-            for card in columns.cards(self.db, numbers)
-        )
+    @view
+    def cards(self, numbers: list[int]) -> tuple[Card, ...]:
+        found = columns.cards(self.db, numbers)
+        cycles = store.cycles_in_progress(self.db) if any(c.todo.holder for c in found) else {}
+        return tuple(self._completed(card, cycles.get(card.todo.number)) for card in found)
+
+    def _completed(self, card: Card, cycle: int | None) -> Card:
+        if until := card.todo.resume_when:
+            card = card._replace(until=self._until(until))
+        if cycle is not None:
+            doing = activity.noted(self.read.project.root, cycle)
+            card = card._replace(activity=doing, cost=card.cost + doing.cost)
+        return card
+
+    @view
+    def last_said(self, number: int) -> str:
+        """The start of the latest evidence on a todo."""
+        return store.last_said(self.db, number)
 
     @view
     def overview(self, known_event: int | None = None) -> Overview:
@@ -187,7 +201,7 @@ class BoardViews(Reader):
             if place is not None:
                 offset = max(0, place - window.size // 2)
                 numbers = columns.numbers(self.db, column, offset, window.size)
-        return Page(column.total, offset, self._cards(numbers))
+        return Page(column.total, offset, self.cards(numbers))
 
     @view
     def numbers(self, search: Search, stage: Stage, limit: int) -> list[int]:
@@ -239,7 +253,7 @@ class BoardViews(Reader):
         events = log.events(self.db, length, todo=number)
         return Story(
             detail,
-            self._cards([number])[0],
+            self.cards([number])[0],
             self._causes(detail.todo),
             decide(self.read, number),
             [event for event in events if event.kind != PROPOSAL_ACCEPTED],
@@ -256,7 +270,7 @@ class BoardViews(Reader):
                 depths[number] = depth
                 further = self._waits_for(todos.get(self.db, number))
                 pending += [(depth + 1, other) for other in reversed(further)]
-        return list(map(Cause, depths.values(), self._cards(list(depths))))
+        return list(map(Cause, depths.values(), self.cards(list(depths))))
 
     def _waits_for(self, todo: Todo) -> list[int]:
         if todo.is_closed:

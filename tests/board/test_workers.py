@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from loopx_kernel.capabilities.runs import activity
+from loopx_kernel.capabilities.runs.activity import Activity
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Transcript, transcript_path
@@ -24,17 +26,66 @@ def running(project, owner, clock):
         yield live
 
 
+def row_of(b, name):
+    return next(line for line in b.text.splitlines() if name in line)
+
+
+async def test_a_workers_step_action_and_cost_follow_it_with_no_write(
+    board, project, running, clock
+):
+    async with board(size=(160, 35)) as b:
+        activity.note(project.root, 2, Activity("check", "$ pytest \x1b[2J", 900, 0.08))
+        clock.advance(120)
+        b.app.tick()
+        await b.settle()
+        assert all(part in b.text for part in ("● 2m checking", "$ pytest ␛[2J", "$0.70"))
+        await b.press("2")
+        activity.note(project.root, 2, Activity("critic", "Reading a.py", 1_900, 0.18))
+        b.app.tick()
+        await b.settle()
+        row = row_of(b, "● runner")
+        assert all(
+            part in row for part in ("#1 Quote", "grading 2/3", "Reading a.py", "2m", "$0.80")
+        )
+
+
+async def test_r_on_a_card_runs_that_card_alone(board, owner):
+    owner.todos.add("First"), owner.todos.add("Second")
+    async with board() as b:
+        await b.press("j", "r")
+        assert "Run #2 Second" in b.text
+        assert "in your checkout" in b.text
+        await b.fill(engine="command", worker=DONE, critic=PASS)
+        await b.until(lambda: owner.run_views.run().state == "finished", timeout=60)
+        await b.until(lambda: not daemon_is_serving())
+    assert [owner.views.todo(number).status for number in (1, 2)] == ["open", "done"]
+
+
+async def test_the_run_form_shows_only_the_fields_that_its_engine_uses(board, owner):
+    def labels():
+        return {name for name in ("Task", "Model", "Worker", "Critic") if f"  {name}  " in b.text}
+
+    async with board() as b:
+        await b.press("r")
+        assert labels() == {"Model"}
+        await b.press("right")
+        assert labels() == {"Task", "Model"}
+        b.app.screen._controls["engine"].pick("command")
+        await b.settle()
+        assert labels() == {"Task", "Worker", "Critic"}
+        assert "No sandbox for command" in b.text
+
+
 async def test_it_shows_the_queue_cycles_time_spend_and_the_live_transcript(
     board, owner, running, clock
 ):
     owner.runs.queue(Work("Then the docs"), RunSettings("codex", "codex"))
     async with board() as b:
-        await b.press("6")
-        first, second = (
-            line for line in b.text.splitlines() if "run_00" in line and "─" not in line
-        )
-        assert all(text in first for text in ("● running", "✗●", "5m", "41,200", "$0.62"))
-        assert "○ queued" in second
+        await b.press("2")
+        first, second = (row_of(b, name) for name in ("● run_001", "○ run_002"))
+        assert all(text in first for text in ("running", "✗● in your checkout", "5m", "$0.62"))
+        assert "queued" in second
+        assert "41k" in b.text
         assert "add a [/test" in b.text
         assert "Quote [b]embedded[/b] newlines" in b.text
 
@@ -45,7 +96,7 @@ async def test_it_shows_the_queue_cycles_time_spend_and_the_live_transcript(
         assert "$ pytest ␛[31m[red]" in b.text
         assert " 7m " in b.text
 
-        await b.press("j")
+        await b.press("j", "j")
         assert "pytest" not in b.text
         assert "No daemon is serving" in b.text
 
@@ -65,7 +116,7 @@ async def test_a_100_mb_transcript_opens_at_its_end_and_scrolls_by_the_line(
         return [row.split("line ")[1].split()[0] for row in b.text.splitlines() if "line " in row]
 
     async with board() as b:
-        await b.press("6", "enter")
+        await b.press("2", "enter")
         at_end = shown()
         assert at_end[-1] == "99b"
         await b.press("k", "k", "k")
@@ -83,7 +134,7 @@ async def test_a_100_mb_transcript_opens_at_its_end_and_scrolls_by_the_line(
 
 async def test_x_cancels_the_selected_run_once_confirmed(board, owner, running):
     async with board() as b:
-        await b.press("6", "x", "n")
+        await b.press("2", "j", "x", "n")
         assert not owner.run_views.run().is_cancelled
         await b.press("x", "y")
         assert owner.run_views.run().is_cancelled
@@ -92,29 +143,29 @@ async def test_x_cancels_the_selected_run_once_confirmed(board, owner, running):
 
 async def test_r_starts_a_run_with_no_daemon_set_up(board, owner):
     async with board() as b:
-        await b.press("6")
-        assert "No runs yet" in b.text
+        await b.press("2")
+        assert "Nobody has worked" in b.text
         await b.press("r")
-        await b.fill(task="Write the encoder", engine="command", worker=DONE)
+        await b.fill(work="a new task", task="Write the encoder", engine="command", worker=DONE)
         assert "needs --critic" in b.text
         assert owner.views.todos() == []
 
         await b.fill(critic=PASS)
-        await b.until("✓ finished", timeout=60)
+        await b.until("✓ run_001", timeout=60)
         assert [todo.status for todo in owner.views.todos()] == ["done"]
         await b.until(lambda: not daemon_is_serving())
 
 
 async def test_with_no_runs_it_offers_only_to_start_one(board, owner):
     async with board() as b:
-        await b.press("6")
-        assert "No runs yet" in b.text
+        await b.press("2")
+        assert "Nobody has worked" in b.text
         assert "cancel" not in b.text
 
 
 async def test_a_narrow_view_gives_its_room_to_the_work(board, running):
     async with board(size=(50, 24)) as b:
-        await b.press("6")
+        await b.press("2", "j")
         assert "Ship the encoder" in b.text
         assert "cancel" in b.text
 
@@ -123,9 +174,9 @@ async def test_a_cost_that_some_cycle_did_not_report_is_marked_as_partial(board,
     detail = owner.run_views.detail(1, 2)
     owner.cycles.end(detail.run, detail.cycles[-1], Outcome("fail", "again"))
     async with board() as b:
-        await b.press("6")
-        [row] = (line for line in b.text.splitlines() if "● running" in line)
-        assert "41,200+" in row and "$0.62+" in row
+        await b.press("2")
+        assert "$0.62+" in row_of(b, "● run_001")
+        assert "41k+ tokens" in b.text
 
 
 async def test_a_opens_the_gate_of_the_highlighted_run_before_an_older_one(board, owner, running):
@@ -133,7 +184,7 @@ async def test_a_opens_the_gate_of_the_highlighted_run_before_an_older_one(board
     detail = owner.run_views.detail(1, 2)
     owner.cycles.end(detail.run, detail.cycles[-1], Outcome("question", "Commas or semicolons?"))
     async with board() as b:
-        await b.press("6", "a")
+        await b.press("2", "a")
         assert "· 2 of 2" in b.text
 
 
@@ -141,7 +192,7 @@ async def test_what_an_engine_printed_shows_once_apart_from_the_reason(board, ow
     run = owner.runs.queue(Work("Ship the encoder"), RunSettings("codex", "codex"))
     owner.runs.move(run.id, "failed", "The engine would not start.", "\x1b[31mno such model\x1b[0m")
     async with board() as b:
-        await b.press("6")
+        await b.press("2")
         assert "The engine would not start." in b.text
         assert "│ no such model" in b.text
         assert b.text.count("no such model") == 1
@@ -149,7 +200,7 @@ async def test_what_an_engine_printed_shows_once_apart_from_the_reason(board, ow
 
 async def test_a_number_of_cycles_too_long_to_read_is_refused_in_the_form(board, owner):
     async with board() as b:
-        await b.press("6", "r")
+        await b.press("2", "r")
         await b.fill(engine="command", worker=DONE, critic=PASS, max_cycles="9" * 5_000)
         assert "must be a number" in b.text
     assert owner.run_views.rows() == []

@@ -1,0 +1,112 @@
+"""The form that starts a run: of what, where, and on which engine."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopx_kernel import Refusal, Session, Todo
+from loopx_kernel.capabilities.runs.records import Run, RunSettings
+from loopx_kernel.capabilities.runs.rules import require_runnable
+from loopx_tui.board import titles
+from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.card_actions import named
+from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
+from loopx_tui.runner.daemon import start_in_background
+from loopx_tui.runner.engines import ENGINES, SANDBOXED, no_sandbox, usable
+from loopx_tui.runner.locks import daemon_is_serving
+from loopx_tui.services import queueing, typed
+
+_EVERY_TODO, _TASK = "every todo", "a new task"
+
+
+class _Facts(NamedTuple):
+    todos: list[Todo]
+    last: RunSettings | None
+
+
+def _is_runnable(todo: Todo) -> bool:
+    try:
+        require_runnable(todo)
+    except Refusal:
+        return False
+    return todo.stage != "running"
+
+
+def _facts(session: Session, numbers: Sequence[int]) -> _Facts:
+    latest = max((row.run for row in session.run_views.rows()), default=None)
+    todos = filter(_is_runnable, map(session.views.todo, numbers))
+    return _Facts(list(todos), latest and latest.settings)
+
+
+def _takes_command(answers: Answers) -> bool:
+    return ENGINES[answers["engine"]].takes_command
+
+
+def _engine_fields(base: RunSettings) -> list[Field]:
+    offered = [n for n, engine in ENGINES.items() if n == base.engine or engine.is_installed()]
+    model = Field("model", "Model", base.model or "", "the engine's own")
+    return [
+        Field("engine", "Engine", base.engine, choices=offered),
+        model._replace(when=lambda answers: not _takes_command(answers)),
+        Field(
+            "worker", "Worker", base.worker or "", "the command that builds", when=_takes_command
+        ),
+        Field(
+            "critic", "Critic", base.critic or "", "the command that grades", when=_takes_command
+        ),
+        Field("max_cycles", "Tries", str(base.max_cycles), "on a todo, before it comes to you"),
+        Field("polish", "Polish", "yes" if base.polish else "no", choices=("no", "yes")),
+    ]
+
+
+def _settings(base: RunSettings, answers: Answers) -> RunSettings:
+    engine, model = answers["engine"], answers["model"] or None
+    if (engine, model) != (base.engine, base.model):
+        base = base._replace(engine=engine, critic_engine=engine, model=model, critic_model=model)
+    if _takes_command(answers):
+        base = base._replace(worker=answers["worker"] or None, critic=answers["critic"] or None)
+    return base._replace(
+        **answers.parsed({"max_cycles": typed.number}),
+        polish=answers["polish"] == "yes",
+        worker=base.worker if ENGINES[base.engine].takes_command else None,
+        critic=base.critic if ENGINES[base.critic_engine].takes_command else None,
+    )
+
+
+def _queue(session: Session, order: queueing.Order, settings: RunSettings) -> Run:
+    run = queueing.queue(session, order, usable(settings))
+    if not daemon_is_serving():
+        start_in_background()
+    return run
+
+
+async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
+    """Of these cards, unless the owner picks other work. It starts from the last run's settings."""
+    todos, last = await app.link.read(lambda session: _facts(session, numbers))
+    default = next((name for name in SANDBOXED if ENGINES[name].is_installed()), SANDBOXED[0])
+    base = last or RunSettings(default, default)
+    chosen = tuple(todo.number for todo in todos)
+    works = [*([named(chosen)] if chosen else []), _EVERY_TODO, _TASK]
+    task = Field("task", "Task", hint="what is to be done", long=True)
+    fields = [
+        Field("work", "Run", choices=works),
+        task._replace(when=lambda answers: answers["work"] == _TASK),
+        *_engine_fields(base),
+    ]
+
+    def about(answers: Answers) -> str:
+        engine = answers["engine"]
+        where = "One worker builds in your checkout. What passes stays in your files, uncommitted."
+        return f"{where} {no_sandbox(RunSettings(engine, engine))}"
+
+    async def save(answers: Answers) -> None:
+        work = answers["work"]
+        if work == _TASK and not answers["task"]:
+            raise FieldMistake("task", "Say what is to be done.")
+        cards = () if work in (_EVERY_TODO, _TASK) else chosen
+        order = queueing.Order(answers["task"] or None, todos=cards)
+        settings = _settings(base, answers)
+        run = await app.write(lambda session: _queue(session, order, settings))
+        app.say(f"Queued {run.name}. It goes on after you quit.")
+
+    title = f"Run {todos[0].name} {titles.plain(todos[0].title)}" if len(todos) == 1 else ""
+    await app.push_screen(Form(title or "Start a run", fields, save, about=about, verb="start"))

@@ -1,0 +1,129 @@
+"""The rows of the Workers view: whoever is at work, the runs, and the agents that are idle."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from loopx_kernel import Agent, Session
+from loopx_kernel.capabilities.board.records import Card
+from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER, Run, Worker
+from loopx_kernel.capabilities.runs.views import RunRow
+from loopx_kernel.core.model.text import summary
+from loopx_tui.board import cards, titles
+from loopx_tui.board.lines import BLANK, Line, joined
+from loopx_tui.board.views.table import cost_of
+from loopx_tui.runner.locks import runner_state
+from loopx_tui.services import run_phrases
+
+_CYCLES_IN_BAR = 12
+_RUN_STATES = {
+    "running": ("●", "running"),
+    "queued": ("○", "ready"),
+    "waiting": ("◌", "waiting"),
+    "finished": ("✓", "good"),
+    "stopped": ("‖", "gate"),
+    "failed": ("✗", "bad"),
+    "suspended": ("‖", "waiting"),
+    "crashed": ("!", "bad"),
+}
+
+
+class Row(NamedTuple):
+    section: str
+    key: object
+    name: Line
+    work: Line
+    step: Line
+    action: Line = BLANK
+    since: float | None = None
+    until: float | None = None
+    cost: Line = BLANK
+    todo: int | None = None
+    run: Run | None = None
+    cycle: int | None = None
+    agent: Agent | None = None
+
+
+def _work(card: Card) -> Line:
+    return ((f"{card.todo.name} ", "ready"), *titles.title(card.todo.title))
+
+
+def _worker(worker: Worker, card: Card, run: Run, state: str) -> Row:
+    mark, tone = _RUN_STATES[state]
+    step = cards.STEPS[worker.step] if state == "running" else state
+    tries = f" {worker.number}/{run.settings.max_cycles}" if worker.number > 1 else ""
+    return Row(
+        "",
+        worker.agent,
+        ((f"{mark} ", tone), (worker.agent, "bold")),
+        _work(card),
+        ((step, tone), (tries, "gate")),
+        ((worker.action, "muted"),),
+        worker.started_at,
+        cost=cards.cost(card),
+        todo=card.todo.number,
+        run=run,
+        cycle=worker.cycle,
+    )
+
+
+def _holder(agent: Agent, card: Card, said: str, now: float) -> Row:
+    todo = card.todo
+    is_live = todo.live_holder(now)
+    standing = cards.lease(todo, now)[1:] or [(("active", "muted"),)]
+    return Row(
+        "",
+        (agent.id, todo.number),
+        (("● ", "running") if is_live else ("! ", "bold bad"), (agent.id, "bold")),
+        _work(card),
+        standing[0] if is_live else (("lapsed", "bold bad"),),
+        ((summary(said), "muted"),),
+        todo.leased_at,
+        None if is_live else todo.lease_expires,
+        cards.cost(card),
+        todo.number,
+        agent=agent,
+    )
+
+
+def _run(row: RunRow, runner: str) -> Row:
+    run, state = row.run, run_phrases.state_of(row.run, runner)
+    mark, tone = _RUN_STATES.get(state, ("–", "muted"))
+    looks = [run_phrases.RESULTS[result] for result in row.results[-_CYCLES_IN_BAR:]]
+    bar = tuple((look.mark, f"bold reverse {look.tone}") for look in looks)
+    return Row(
+        "RUNS",
+        run.id,
+        ((f"{mark} ", tone), (run.name, "")),
+        titles.title(run.title),
+        ((state, tone),),
+        joined([bar, ((run_phrases.place(run), "muted"),)], (" ", "")),
+        run.started_at,
+        run.ended_at,
+        cost_of(run) if run.cycles else BLANK,
+        run=run,
+    )
+
+
+def _idle(agent: Agent, now: float) -> Row:
+    seen = f"seen {cards.ago(agent.last_seen, now)}" if agent.last_seen else "never seen"
+    name = (("○ ", "muted"), (agent.id, ""))
+    work, step = ((seen, "muted"),), (("idle", "muted"),)
+    return Row("IDLE", (agent.id,), name, work, step, cost=cost_of(agent), agent=agent)
+
+
+def rows(session: Session) -> Iterator[Row]:
+    board, root, now = session.board, session.project.root, session.project.now
+    runs = {row.run.id: row for row in session.run_views.rows()}
+    runners = {id: runner_state(root, row.run) for id, row in runs.items()}
+    workers = [worker for worker in session.run_views.workers() if worker.run in runs]
+    for worker, card in zip(workers, board.cards([w.todo.number for w in workers]), strict=True):
+        yield _worker(worker, card, runs[worker.run].run, runners[worker.run])
+    listed = {worker.todo.number for worker in workers}
+    holdings = sorted(board.holdings(), key=lambda holding: holding.agent.id)
+    for agent, held in holdings:
+        for card in board.cards([todo.number for todo in held if todo.number not in listed]):
+            yield _holder(agent, card, board.last_said(card.todo.number), now)
+    yield from (_run(row, runners[id]) for id, row in runs.items())
+    for agent, held in holdings:
+        if not held and agent.id.partition("/")[0] not in (RUNNER, CRITIC):
+            yield _idle(agent, now)
