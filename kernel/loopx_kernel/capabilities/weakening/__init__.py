@@ -1,0 +1,1 @@
+"""Points out what a change does to weaken the tests."""
