@@ -5,6 +5,10 @@ from rich.ansi import re_ansi
 from loopx_kernel import Evidence
 from loopx_tui.board.lines import Line, Span, hanging, spread, wrap
 from loopx_tui.services.event_phrases import clock_time, who
+from loopx_tui.services.failures import failing_line, last_line
+
+_LONGEST_LINE = 1_000
+_CUT: Line = (("…", "muted"),)
 
 
 def evidence_kind(piece: Evidence) -> Span:
@@ -23,20 +27,28 @@ def plain_output(output: str) -> str:
     return "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
 
 
-def printed(output: str | None, width: int, *, most: int | None = None) -> list[Line]:
-    """What a program printed, set off from anyone's words. Where it is cut, its end is kept."""
-    lines = wrap(plain_output(output or ""), width - 2)
+def printed(
+    output: str | None, width: int, *, most: int | None = None, has_failed: bool = False
+) -> list[Line]:
+    """What a program printed, set off from anyone's words.
+
+    Where it is cut, its end is kept, under the line that says what failed if the end lacks that.
+    """
+    text = plain_output((output or "")[-most * _LONGEST_LINE :] if most else output or "")
+    lines = wrap(text, width - 2)
     if most and len(lines) > most:
-        lines = [(("…", "muted"),), *lines[-most:]]
+        lines, cause = lines[-most:], failing_line(output) if has_failed else ""
+        is_shown = "".join(cause.split()) in "".join("".join(row[0][0].split()) for row in lines)
+        lines = [*wrap("" if is_shown else cause, width - 2, "bad", most=2), _CUT, *lines]
     return [(("│ ", "rule"), *line) for line in lines]
 
 
-def run_together(piece: Evidence) -> str:
-    """For a table's cell: its words, or what a check printed. Lines of output stay apart."""
-    if piece.kind == "check" and piece.output:
-        lines = plain_output(piece.output).splitlines()
-        return " · ".join(filter(None, map(str.strip, lines)))
-    return " ".join(piece.text.split())
+def gist(piece: Evidence) -> str:
+    """For a table's cell: its words, or the line that tells most of what a check printed."""
+    said = (
+        (last_line if piece.passed else failing_line)(piece.output) if piece.kind == "check" else ""
+    )
+    return said or piece.text
 
 
 def evidence_entry(
@@ -44,10 +56,11 @@ def evidence_entry(
 ) -> list[Line]:
     """A piece of evidence under a line that says what it is, whose and when."""
     (kind, tone), text = evidence_kind(piece), piece.text
-    if piece.kind == "check" and len(text) <= width // 2:  # It says how the check ended.
+    if piece.kind == "check" and len(text) <= width * 3 // 5:  # It says how the check ended.
         kind, text = f"{kind[0]} {text}", ""
     head = ((kind, tone), (f"  {who(piece.author)}  ", "muted"), remark)
-    body = wrap(text, width - 2, most=most) + printed(piece.output, width - 2, most=most)
+    body = wrap(text, width - 2, most=most)
+    body += printed(piece.output, width - 2, most=most, has_failed=piece.passed is False)
     return [
         spread(head, [(clock_time(piece.at, now), "muted")], width),
         *(hanging((("  ", ""),), body) if body else []),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from loopx_kernel import InvalidInput, Session
+from loopx_kernel import InvalidInput, Refusal, Session, Todo
 from loopx_kernel.capabilities.runs import rules
 from loopx_kernel.capabilities.runs.records import Run, RunSettings, Work
 from loopx_kernel.core.model import inputs
@@ -105,6 +105,15 @@ def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
         ):
             session.todos.edit(number, check_command=order.check)
     return work
+
+
+def is_runnable(todo: Todo) -> bool:
+    """Whether to offer it for a run of its own."""
+    try:
+        rules.require_runnable(todo)
+    except Refusal:
+        return False
+    return todo.stage != "running"
 
 
 def _chosen_work(session: Session, refs: tuple[TodoRef, ...]) -> Work:

@@ -114,7 +114,7 @@ async def test_a_timeline_says_a_failed_check_once_and_leaves_out_bookkeeping(bo
         assert "exit 3" in timeline
         assert "│ two" in timeline
         await b.press("escape", "3", "/", *"two", "enter")
-        assert all(part in b.text for part in ("one · two", "exit 3", "│ two"))
+        assert all(part in b.text for part in ("exit 3", "│ two"))
 
 
 async def test_an_interrupted_check_is_not_called_failed(board, owner, alice):

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loopx_kernel import Refusal, Session, Todo
+from loopx_kernel import Session, Todo
 from loopx_kernel.capabilities.runs.records import Run, RunSettings
-from loopx_kernel.capabilities.runs.rules import require_runnable
 from loopx_tui.board import titles
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.card_actions import named
@@ -23,17 +22,9 @@ class _Facts(NamedTuple):
     last: RunSettings | None
 
 
-def _is_runnable(todo: Todo) -> bool:
-    try:
-        require_runnable(todo)
-    except Refusal:
-        return False
-    return todo.stage != "running"
-
-
 def _facts(session: Session, numbers: Sequence[int]) -> _Facts:
     latest = max((row.run for row in session.run_views.rows()), default=None)
-    todos = filter(_is_runnable, map(session.views.todo, numbers))
+    todos = filter(queueing.is_runnable, map(session.views.todo, numbers))
     return _Facts(list(todos), latest and latest.settings)
 
 

@@ -6,7 +6,7 @@ from loopx_kernel import Evidence, Session
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board import titles
 from loopx_tui.board.cards import ago
-from loopx_tui.board.evidence_lines import evidence_kind, printed, run_together
+from loopx_tui.board.evidence_lines import evidence_kind, gist, printed
 from loopx_tui.board.lines import Line, wrap
 from loopx_tui.board.live import Hint
 from loopx_tui.board.views.table import NAMES, Cell, TableView, symbol
@@ -31,7 +31,7 @@ class EvidenceView(TableView[Row]):
             Cell("BY", NAMES, lambda row: ((who(row[0].author), ""),), shown_from=56),
             Cell("KIND", NAMES, lambda row: (evidence_kind(row[0]),), shown_from=90),
             Cell("", 1, lambda row: symbol(evidence_kind(row[0])), shown_below=90),
-            Cell("SAYS", 0, lambda row: ((summary(run_together(row[0]), 400), ""),)),
+            Cell("SAYS", 0, lambda row: ((summary(gist(row[0]), 400), ""),)),
         ]
         super().__init__(cells, lambda row: row[0].id, _EMPTY)
         self._limit = _PAGE

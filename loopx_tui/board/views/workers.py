@@ -11,7 +11,6 @@ from loopx_kernel.capabilities.board.views import Story
 from loopx_kernel.capabilities.runs.records import Cycle, Run
 from loopx_kernel.core.model.text import plural, summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import worker_rows
 from loopx_tui.board.actions import CARD, MOVING, RUNS
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.dialogs.base import Confirm
@@ -21,8 +20,9 @@ from loopx_tui.board.live import Hint, applicable
 from loopx_tui.board.preview import brief_story
 from loopx_tui.board.story_lines import story_lines
 from loopx_tui.board.transcript import TranscriptPane
+from loopx_tui.board.views import worker_rows
 from loopx_tui.board.views.table import NAMES, Cell, TableView
-from loopx_tui.board.worker_rows import Row
+from loopx_tui.board.views.worker_rows import Row
 from loopx_tui.runner.engines import no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.runner.transcripts import transcript_path

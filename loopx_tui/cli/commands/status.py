@@ -50,6 +50,14 @@ def _keys(status: Status) -> Json:
     }
 
 
+def _said(piece: Evidence) -> str:
+    if piece.kind != "check" or piece.passed is not False:
+        return summary(piece.gist, 60)
+    from loopx_tui.services.failures import failing_line
+
+    return summary(f"{piece.text}: {failing_line(piece.output)}".rstrip(": "), 120)
+
+
 def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]]:
     return [("" if n else label, line) for n, line in enumerate(lines or [styled(empty, "dim")])]
 
@@ -73,7 +81,7 @@ def _lines(status: Status) -> Iterator[Line]:
         [
             styled(todo.name, "cyan"),
             styled(f"{piece.author}, {span(now - piece.at)} ago", "dim"),
-            summary(piece.gist, 60),
+            _said(piece),
         ]
         for todo, piece in status.evidence
     )
