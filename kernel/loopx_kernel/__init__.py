@@ -40,6 +40,7 @@ from loopx_kernel.core.model.refusals import (
     NotFound,
     OverBudget,
     Refusal,
+    Steered,
     Stopped,
     StoreUnavailable,
     Unproven,
@@ -51,6 +52,6 @@ __all__ = [
     "OWNER", "SHARED_BUDGET", "STAGES", "Agent", "Budget", "CheckFailed", "Clock", "Conflict",
     "Decision", "Event", "Evidence", "Fence", "Gate", "GateDecision", "Gated", "Goal", "Hint",
     "InvalidInput", "NotAllowed", "NotFound", "OverBudget", "Project", "Quota", "Refusal", "Remedy",
-    "Risk", "Session", "Settled", "Stage", "Stopped", "StoreUnavailable", "Successor", "Todo",
-    "TodoKind", "TodoRef", "TodoStatus", "Turn", "Unproven", "events", "remedies",
+    "Risk", "Session", "Settled", "Stage", "Steered", "Stopped", "StoreUnavailable", "Successor",
+    "Todo", "TodoKind", "TodoRef", "TodoStatus", "Turn", "Unproven", "events", "remedies",
 ]  # fmt: skip

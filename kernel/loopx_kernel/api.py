@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import loopx_kernel.capabilities.conversations.loop
     import loopx_kernel.capabilities.conversations.names
     import loopx_kernel.capabilities.health.operators
+    import loopx_kernel.capabilities.inbox.views
     import loopx_kernel.capabilities.lanes.operators
     import loopx_kernel.capabilities.messages
     import loopx_kernel.capabilities.monitors.operators
@@ -45,9 +46,11 @@ if TYPE_CHECKING:
     import loopx_kernel.core.operators.lessons
     import loopx_kernel.core.operators.lifecycle
     import loopx_kernel.core.operators.metering
+    import loopx_kernel.core.operators.steering
     import loopx_kernel.core.operators.todos
     import loopx_kernel.core.operators.turns
     import loopx_kernel.core.views.reader
+    from loopx_kernel.core.model.notes import Note
 
 
 class Session:
@@ -63,6 +66,7 @@ class Session:
     leases: "loopx_kernel.core.operators.leases.Leases"
     evidence: "loopx_kernel.core.operators.evidence.EvidenceLog"
     lessons: "loopx_kernel.core.operators.lessons.Lessons"
+    steering: "loopx_kernel.core.operators.steering.Steering"
     turns: "loopx_kernel.core.operators.turns.Turns"
     metering: "loopx_kernel.core.operators.metering.Metering"
     housekeeping: "loopx_kernel.core.operators.housekeeping.Housekeeping"
@@ -78,6 +82,7 @@ class Session:
     conversation_loop: "loopx_kernel.capabilities.conversations.loop.ConversationLoop"
     conversation_figures: "loopx_kernel.capabilities.conversations.figures.ConversationFigures"
     board: "loopx_kernel.capabilities.board.views.BoardViews"
+    inbox: "loopx_kernel.capabilities.inbox.views.InboxViews"
     undo: "loopx_kernel.capabilities.board.undo.Undo"
     health: "loopx_kernel.capabilities.health.operators.Health"
     reports: "loopx_kernel.capabilities.reports.views.Reports"
@@ -97,6 +102,18 @@ class Session:
     def awaiting(self, figures: tuple[str, ...]) -> "Session":
         """The same caller, whose host has yet to give these figures for the reply in progress."""
         return Session(self.project, self.caller._replace(awaited_figures=figures))
+
+    def receive_notes(self) -> "list[Note]":
+        """The owner's notes on the caller's claims that it has not been given. Now it has.
+
+        Every reply to an agent asks, so this tells cheaply that there are none.
+        """
+        db = self.project.db
+        with db.reading():
+            held = "SELECT 1 FROM todos INDEXED BY todos_steered WHERE steered AND holder = ?"
+            if self.actor.is_owner or not db.value(held, self.actor.id):
+                return []
+        return self.steering.receive()
 
     if not TYPE_CHECKING:  # Or a misspelt group would pass the type checker.
 

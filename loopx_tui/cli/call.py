@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,15 @@ from loopx_tui.runner.locks import has_any_runner
 
 if TYPE_CHECKING:
     from argparse import Namespace
+
+    from loopx_kernel.core.model.notes import Note
+
+# An agent reads these replies as it works. Others print data, which may be going to a file.
+_CARRY_NOTES = {
+    *("turn start", "turn finish", "quota should-run", "quota spend-slot", "refresh-state"),
+    *("todo claim", "todo update", "todo complete", "todo check", "todo add", "gate ask"),
+    *("task-lease acquire", "task-lease renew"),
+}
 
 
 class UsageError(Exception):
@@ -31,7 +40,9 @@ class Call:
         self.named_id: str | None = args.agent_id[-1] if args.agent_id else None
         """The agent that the command line itself names."""
         self.claimed_id = self.named_id if args.agent_id else identity.ambient_agent_id(os.environ)
-        self._has_ticked = False
+        self.notes: list[Note] = []
+        """The owner's notes that the handler has already been given for its reply."""
+        self._agent: Session | None = None
 
     @cached_property
     def agent_id(self) -> str | None:
@@ -67,7 +78,7 @@ class Call:
     @property
     def is_owners_visit(self) -> bool:
         """Whether the owner has opened the project, and not in order to take a turn."""
-        return "project" in vars(self) and not self._has_ticked and self.agent_id is None
+        return "project" in vars(self) and self._agent is None and self.agent_id is None
 
     @property
     def is_interactive(self) -> bool:
@@ -95,7 +106,7 @@ class Call:
 
     def agent(self, *, asks_for_work: bool = False) -> Session:
         """The caller as an agent. With no identity at all, that is `local`."""
-        self._has_ticked, given = True, vars(self.args)
+        given = vars(self.args)
         fence = Fence(given.get("lease_key"), given.get("lease_version"))
         # Evidence for more work opens a turn too.
         may_open_turn = asks_for_work or given.get("evidence")
@@ -103,12 +114,20 @@ class Call:
         name = self.agent_id
         if name is not None and not self.args.agent_id:
             name = identity.name_in_conversation(self.project, name, asks_for_work)
-        return self.project.as_agent(
+        self._agent = self.project.as_agent(
             LOCAL_AGENT if name is None else name,
             self.goal_id,
             turn_instance_id=given.get("turn_instance_id"),
             fence=fence if fence != Fence() else None,
         ).awaiting(awaited)
+        return self._agent
+
+    def notes_for_reply(self) -> "list[Note]":
+        """The owner's notes that go with the reply, which count as delivered from now."""
+        if self._agent and self.args.command_name in _CARRY_NOTES and not self.is_preview:
+            with suppress(Refusal):  # What the command did stands, and the notes go on waiting.
+                self.notes += self._agent.receive_notes()
+        return self.notes
 
     def claimant(self) -> Session:
         """For commands that concern a claim: one that a bare tick made is `local`'s."""

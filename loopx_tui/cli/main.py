@@ -34,6 +34,7 @@ def main(argv: list[str]) -> int:
 
     argv = parsing.attach_free_text(argv)
     is_json, name, exit_code = parsing.wants_json(argv), "", output.REFUSED
+    call: Call | None = None
     try:
         argv = flags.translate_common(argv)
         positions = parsing.word_positions(argv)
@@ -48,7 +49,8 @@ def main(argv: list[str]) -> int:
         used = positions[: len(name.split())]
         meant, rest = flags.translate(name, [w for n, w in enumerate(argv) if n not in used])
         command = table.find(meant.split()) or command
-        return _execute(command, Call(parsing.parser_for(command).parse_args(rest)), is_json)
+        call = Call(parsing.parser_for(command).parse_args(rest))
+        return _execute(command, call, is_json)
     except UsageError as error:
         hint = f"See `loopx {name} --help`.".replace("  ", " ")
         refusal = Refusal("bad_usage", f"{str(error).rstrip('.')}.", hint)
@@ -64,7 +66,8 @@ def main(argv: list[str]) -> int:
             raise
         message = f"Internal error: {type(error).__name__}: {error}."
         refusal = Refusal("internal_error", message, "LOOPX_DEBUG=1 shows where.")
-    output.print_refusal(refusal, is_json, replies.refusal_keys(name, refusal))
+    notes = call.notes_for_reply() if call else []
+    output.print_refusal(refusal, is_json, replies.refusal_keys(name, refusal), notes)
     return exit_code
 
 
@@ -76,7 +79,10 @@ def _execute(command: "Command", call: "Call", is_json: bool) -> int:
     if command.is_long_lived:  # Or old garbage would hardly ever be collected.
         gc.set_threshold(*_USUAL_THRESHOLDS)
     result = command.handler(call)
-    exit_code = result if isinstance(result, int) else output.print_reply(result, is_json)
+    if isinstance(result, int):
+        exit_code = result
+    else:
+        exit_code = output.print_reply(result, is_json, call.notes_for_reply())
     if exit_code == 0 and command.name.split()[0] not in _NO_BACKUP and call.is_owners_visit:
         from loopx_tui.backups import back_up_after_command
 

@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from typing import Any, TextIO
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
 
-from loopx_kernel import Refusal
+from loopx_kernel import Refusal, Steered
 from loopx_kernel.core.model.text import clip, to_json
 from loopx_tui.cli.command import Reply
 from loopx_tui.cli.layout import Line, render, styled
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import Json, refusal_keys
+
+if TYPE_CHECKING:
+    from loopx_kernel.core.model.notes import Note
 
 REFUSED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 _CHECK_OUTPUT_BYTES = 600
@@ -62,18 +65,31 @@ def within_tick_limit(data: Json, how_to_get_the_rest: str) -> Json:
     return data
 
 
-def print_reply(reply: Reply, is_json: bool) -> int:
+def _note_keys(notes: "Sequence[Note]") -> Json:
+    if not notes:
+        return {}
+    from loopx_tui.services.note_phrases import owner_notes_keys
+
+    return owner_notes_keys(notes)
+
+
+def print_reply(reply: Reply, is_json: bool, notes: "Sequence[Note]" = ()) -> int:
     if is_json:
-        print_json({"ok": True} | reply.data)
+        print_json({"ok": True} | reply.data | _note_keys(notes))
     else:
         print_lines(reply.lines)
+        print_lines(styled(note.words, "bold") for note in notes)
     return reply.exit_code
 
 
-def print_refusal(refusal: Refusal, is_json: bool, keys: Json) -> None:
+def print_refusal(
+    refusal: Refusal, is_json: bool, keys: Json, notes: "Sequence[Note]" = ()
+) -> None:
     data = refusal_keys(refusal, shell_remedies.hint(refusal), _CHECK_OUTPUT_BYTES)
+    notes = [*refusal.notes, *notes] if isinstance(refusal, Steered) else notes
     if is_json:
-        print_json({"ok": False} | data | keys)
+        print_json({"ok": False} | data | keys | _note_keys(notes))
         return
     lines: list[Line] = [f"  {line}" for line in data.get("check_output", "").splitlines()]
-    print_lines([*lines, [styled("loopx: ", "red"), f"{data['error']} {data['hint']}"]], sys.stderr)
+    lines.append([styled("loopx: ", "red"), f"{data['error']} {data['hint']}"])
+    print_lines([*lines, *(styled(note.words, "bold") for note in notes)], sys.stderr)

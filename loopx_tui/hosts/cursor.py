@@ -20,7 +20,7 @@ class Cursor(Host):
     events = {"beforeSubmitPrompt": "prompt", "stop": "stop"}
     conversation_key = "conversation_id"
     subagents_have_ids = False
-    prompt_opens_turn = False  # Its prompt hook can add no text.
+    prompt_opens_turn = any_prompt_takes_context = False  # Its prompt hook can add no text.
 
     def was_cut_short(self, stop: Json) -> bool:
         return bool(stop.get("status", "completed") != "completed")

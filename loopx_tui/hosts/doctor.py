@@ -10,7 +10,7 @@ from loopx_kernel.capabilities.health.finding import Finding
 from loopx_tui.hosts import HOSTS, host_named
 from loopx_tui.hosts.host import Host
 from loopx_tui.hosts.install.parts import JsonSettings, Unusable, parse_json
-from loopx_tui.hosts.install.target import Target
+from loopx_tui.hosts.install.target import IF_NOTE_WAITS, Target
 from loopx_tui.opening import open_project
 from loopx_tui.user_files import read
 
@@ -39,12 +39,14 @@ def _examine(host: Host, target: Target, root: str) -> Iterator[Finding]:
             detail = f"{host.name} cannot load its hooks from {part.path}: {error}."
             yield Finding(name, "warning", detail, f"Mend that file, then run: {install}")
             return
-        entries = (target.setting(part.path, "hooks", event) for event in part.entries["hooks"])
-        if not all(map(part.commands_in, entries)):
+        entries = {e: target.setting(part.path, "hooks", e) for e in part.entries["hooks"]}
+        if missing := [event for event, entry in entries.items() if not part.commands_in(entry)]:
             detail = f"{host.name} has the skill but lacks hooks, so LoopX may only advise it."
+            if [host.events[event] for event in missing] == ["tool"]:
+                detail = f"{host.name} lacks the hook that passes on your notes in mid-turn."
             yield Finding(name, "warning", detail, install)
             return
-        if shutil.which(program := shlex.split(commands[0])[0]) is None:
+        if shutil.which(program := shlex.split(commands[0].removeprefix(IF_NOTE_WAITS))[0]) is None:
             detail = f"The hooks in {part.path} run {program}, which is not there."
             yield Finding(name, "error", detail, install)
             return

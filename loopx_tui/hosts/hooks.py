@@ -6,10 +6,10 @@ event, the conversation does what it would have done without us.
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
-from loopx_kernel import Decision, NotFound, Session, StoreUnavailable
+from loopx_kernel import Decision, NotFound, Refusal, Session, StoreUnavailable
 from loopx_kernel.core.model.text import printable, summary
 from loopx_tui.hosts import meter
 from loopx_tui.hosts.event import Hook, open_goals
@@ -30,6 +30,7 @@ def answer(hook: Hook) -> Json:
         "start": _on_start,
         "prompt": _on_prompt,
         "usage": _on_usage,
+        "tool": _on_tool,
         "stop": _on_stop,
         "end": _on_end,
     }
@@ -73,20 +74,40 @@ def _on_prompt(hook: Hook) -> Json:
         case "task", _:
             _on_task(hook)
         case _:
-            _on_other_prompt(hook, is_users=typed is not None)
+            if notes := _on_other_prompt(hook, is_users=typed is not None):
+                return _context(hook, notes)
     return hook.host.allow_prompt()
 
 
-def _on_other_prompt(hook: Hook, *, is_users: bool) -> None:
+def _on_other_prompt(hook: Hook, *, is_users: bool) -> str:
+    """Returns the notes that go with it."""
     with hook.project() as project:
         session = hook.session(project)
-        if not is_users:
+        if is_users:
+            try:
+                _begin_reply(hook, session)
+            finally:
+                session.conversation_loop.step_aside()
+        else:
             session.conversation_loop.stop_waiting()
-            return
-        try:
-            _begin_reply(hook, session)
-        finally:
-            session.conversation_loop.step_aside()
+        return _notes(session) if hook.host.any_prompt_takes_context else ""
+
+
+def _notes(session: Session) -> str:
+    """The owner's notes that the agent has not been given. The hook's answer must have them."""
+    return "\n".join(note.words for note in session.receive_notes())
+
+
+def _on_tool(hook: Hook) -> Json:
+    with hook.project() as project:
+        session = hook.session(project)
+        # A subagent that goes by its parent's name would take a note that is meant for the parent.
+        is_helper = hook.text("agent_id") and not hook.subagent
+        is_parents = is_helper and session.actor.id == session.conversations.plain_name()
+        notes = "" if is_parents else _notes(session)
+        with suppress(Refusal, OSError):
+            session.steering.take_down_sign()
+    return _context(hook, notes) if notes else {}
 
 
 def _on_task(hook: Hook) -> None:
@@ -167,6 +188,9 @@ def _on_stop(hook: Hook) -> Json:
         if host.was_cut_short(hook.event):
             session.conversation_loop.step_aside()
             return {}
+        # After the turn has ended, acting on a note is the next turn's work, and in its brief.
+        if session.conversation_loop.is_steered() and (notes := _notes(session)):
+            return host.continue_with(printable(notes))
         with hook.meter(session) as its:
             if not hook.subagent:
                 its.stopped_at, its.has_jobs = time.time(), bool(jobs)

@@ -30,6 +30,7 @@ class Host:
     events: Mapping[str, str] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
+        "PostToolUse": "tool",
         "Stop": "stop",
         "SessionEnd": "end",
     }
@@ -39,6 +40,7 @@ class Host:
     subagents_have_ids = True
     """Otherwise a subagent's shell has its parent's variables."""
     prompt_opens_turn = True
+    any_prompt_takes_context = True
     stop_opens_turn = True
     has_goal_bridge = False
     takes_hooks_from_main_checkout = False

@@ -54,6 +54,8 @@ That is not for a todo that is only hard. Split off a part with `todo add`, or a
 
 Then finish the turn without `--done`, saying how far you got. The answer comes in a later brief.
 
+A reply or a hook may bring the owner's note on your todo. Follow it before you finish.
+
 Only the owner answers gates, resumes, or changes the objective, scope, check or budget. A refusal
 is final: pass it on, and never edit `.loopx/`.
 """

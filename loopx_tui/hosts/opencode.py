@@ -36,6 +36,7 @@ class OpenCode(Host):
     install_flags = ("--with-goal-bridge",)
     loop_limit = "The bridge needs OpenCode to stay open."
     events = {**Host.events, "Usage": "usage"}
+    any_prompt_takes_context = False
     has_goal_bridge = True
     meter = OpenCodeMeter
 
@@ -69,9 +70,9 @@ class OpenCode(Host):
 
     def hindrance(self, target: "Target", capped: set[str]) -> tuple[str, str] | None:
         bridge = target.text_of(_folder(target, ".opencode") / "plugins/loopx.js")
-        if '"Usage"' in bridge or not (bridge or capped):
+        if '"PostToolUse"' in bridge or not (bridge or capped):
             return None
-        detail = "OpenCode's tokens and cost are metered only by the current goal bridge."
+        detail = "Only the current goal bridge meters OpenCode and passes your notes on."
         return detail, f"{target.install_command} --with-goal-bridge"
 
 

@@ -1,6 +1,7 @@
 // The LoopX goal bridge: after `/loopx`, it starts another turn whenever the kernel says run.
 // It decides nothing. Each event goes to `loopx hook opencode`, which answers as for other hosts.
 import { execFile } from "node:child_process"
+import { existsSync } from "node:fs"
 
 const LOOPX = "loopx"
 
@@ -115,6 +116,15 @@ export const LoopxGoalBridge = async ({ client, directory }) => {
       if (ours.delete(sessionID)) return
       stopWaiting(sessionID)
       await ask(sessionID, "UserPromptSubmit", { prompt: "" })
+    },
+
+    // The owner's notes go at the end of a tool's result. A tool of an MCP server has `content`.
+    "tool.execute.after": async ({ sessionID }, result) => {
+      const isTop = existsSync(`${directory}/.git/HEAD`)
+      if (!result || (isTop && !existsSync(`${directory}/.loopx/notes-waiting`))) return
+      const text = contextIn(await ask(sessionID, "PostToolUse"))
+      if (text && result.content) result.content.push({ type: "text", text })
+      else if (text) result.output += `\n\n${text}`
     },
 
     "experimental.session.compacting": async ({ sessionID }, { context }) => {

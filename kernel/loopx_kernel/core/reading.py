@@ -30,6 +30,8 @@ class Caller(Record):
     confine: Confine | None = None
     confine_is_sandbox: bool = True
     awaited_figures: tuple[str, ...] = ()
+    is_go_between: bool = False
+    """It holds claims for agents that it starts, which see none of its replies."""
 
     def confined_to(self, workdir: str) -> Callable[[list[str]], list[str]] | None:
         confine = self.confine

@@ -59,6 +59,7 @@ class Joins(Record):
     chores: Sequence[Callable[[Reading, Goal], Iterable[Step[object]]]] = ()
     """What time has made due."""
     on_due: Sequence[Callable[["Transaction", Todo], Round | None]] = ()
+    on_steer: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_close: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_event: Sequence[Callable[["Transaction", Goal, EventKind, int], None]] = ()
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 STATE_FOLDER = ".loopx"
 DATABASE_FILE = "state.db"
 REGISTRY_FILE = "registry.json"
+NOTES_FILE = "notes-waiting"
+"""Without it, a host need not start a hook after each of its agent's tool calls."""
 
 
 def user_folder(variable: str, on_linux: str) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from loopx_kernel.system.location import NOTES_FILE, STATE_FOLDER
 from loopx_tui.hosts.install.parts import (
     JsonSettings,
     OwnFile,
@@ -25,6 +26,8 @@ from loopx_tui.user_files import read
 
 # Seconds that each hook may take. Codex allows SessionEnd no more than three.
 _HOOK_TIMEOUTS = {"SessionStart": 20, "UserPromptSubmit": 20, "Stop": 20, "SessionEnd": 3}
+# At the top of a checkout the shell can tell that no note is waiting, and need start nothing.
+IF_NOTE_WAITS = f"test -d .git && test ! -e {STATE_FOLDER}/{NOTES_FILE} || "
 # Whole commands only: a script of the user's that also calls our hook is theirs.
 _OUR_HOOK = r"(loopx|/\S*/loopx|'/.*/loopx') hook [a-z-]+( --status-line)?"
 
@@ -89,10 +92,12 @@ class Target:
 
     def hooks(self, path: Path, **entries: Any) -> JsonSettings:
         """In the form that most hosts share, unless `entries` has `hooks` of its own."""
-        events = {
-            event: [{"hooks": [{"type": "command", "command": self.hook_command, "timeout": most}]}]
-            for event, most in _HOOK_TIMEOUTS.items()
-        }
+
+        def entry(command: str, seconds: int) -> list[Any]:
+            return [{"hooks": [{"type": "command", "command": command, "timeout": seconds}]}]
+
+        events = {event: entry(self.hook_command, most) for event, most in _HOOK_TIMEOUTS.items()}
+        events["PostToolUse"] = entry(IF_NOTE_WAITS + self.hook_command, 20)
         return JsonSettings(path, "the hooks", {"hooks": events} | entries, _is_our_hook)
 
     def mcp_in_json(self, path: Path, **entries: Any) -> JsonSettings:
@@ -118,7 +123,8 @@ class Target:
 
 
 def _is_our_hook(node: Any) -> bool:
-    return isinstance(node, dict) and bool(re.fullmatch(_OUR_HOOK, str(node.get("command"))))
+    command = str(node.get("command")) if isinstance(node, dict) else ""
+    return bool(re.fullmatch(_OUR_HOOK, command.removeprefix(IF_NOTE_WAITS)))
 
 
 def _is_our_server(node: Any) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from loopx_kernel import InvalidInput, NotAllowed, NotFound, Refusal, Session
 from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.notes import Note
 from loopx_kernel.core.model.text import summary
 from loopx_tui import projects
 from loopx_tui.hosts import HOSTS, host_named
@@ -21,6 +22,8 @@ from loopx_tui.runner.sandbox import sandboxed
 PLANNER = "planner"
 REQUEST_META: ContextVar[Json] = ContextVar("REQUEST_META")
 """What the client sent beside the arguments of the call in progress."""
+NOTES: ContextVar[list[Note]] = ContextVar("NOTES")
+"""The owner's notes that the reply to it is to carry."""
 
 
 def fresh_agent_id() -> str:
@@ -59,7 +62,12 @@ class Backend:
         if needs_name and not name:
             raise InvalidInput("no_agent_id", "Pass the agent_id that start_turn returned.")
         with _agent_in(self.directory, name or fresh_agent_id(), self._goal(goal_id)) as session:
-            yield session.in_goal(session.conversations.goal_id())
+            try:
+                yield session.in_goal(session.conversations.goal_id())
+            except Refusal:
+                _collect_notes(session)
+                raise
+            _collect_notes(session)
 
     @contextmanager
     def turn_taker(
@@ -110,6 +118,11 @@ def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Se
     with open_project(directory) as project:
         # A host runs this server outside its sandbox, and a check runs what the agent wrote.
         yield project.as_agent(agent_id, goal_id, confine=sandboxed)
+
+
+def _collect_notes(session: Session) -> None:
+    with suppress(Refusal):  # What the call did stands, and the notes go on waiting.
+        NOTES.get().extend(session.receive_notes())
 
 
 def _is_open_to_runs(root: str) -> bool:

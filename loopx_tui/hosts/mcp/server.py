@@ -1,7 +1,7 @@
 """The server: tools in, and a refusal out as the error that the command line would give."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import wraps
 from importlib.metadata import version
@@ -13,14 +13,16 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, TextContent
 from pydantic import ValidationError
 
-from loopx_kernel import InvalidInput, Refusal
+from loopx_kernel import InvalidInput, Refusal, Steered
+from loopx_kernel.core.model.notes import Note
 from loopx_kernel.core.model.text import compact_json
-from loopx_tui.hosts.mcp.backend import REQUEST_META, Backend
+from loopx_tui.hosts.mcp.backend import NOTES, REQUEST_META, Backend
 from loopx_tui.hosts.mcp.planner_tools import answer_tool, planner_tools
 from loopx_tui.hosts.mcp.tools import HINTS
 from loopx_tui.hosts.mcp.worker_tools import worker_tools
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import Json, present, refusal_keys
+from loopx_tui.services.note_phrases import owner_notes_keys
 
 _TOOL_SETS = {"worker": worker_tools, "planner": planner_tools}
 _CHECK_OUTPUT_BYTES = 1_500
@@ -29,7 +31,8 @@ _INSTRUCTIONS = (
     "finish_turn; "
     "ask_gate when only the owner can decide. If a LoopX brief came with the prompt, skip "
     "start_turn and pass the brief's --agent-id as agent_id. To plan for others: status, then "
-    "dispatch_task or start_loop. A refusal is final: pass it on."
+    "dispatch_task or start_loop. Follow any owner_notes in a reply. "
+    "A refusal is final: pass it on."
 )
 
 
@@ -40,18 +43,22 @@ class _Server(MCPServer):
     def answering(self, function: Callable[..., Json]) -> Callable[..., CallToolResult]:
         @wraps(function)
         def answer(**arguments: Any) -> CallToolResult:
+            notes: list[Note] = []
+            NOTES.set(notes)
             try:
-                return _result(function(**arguments))
+                return _result(function(**arguments) | owner_notes_keys(notes))
+            except Steered as refusal:
+                return self._refused(refusal, [*refusal.notes, *notes])
             except Refusal as refusal:
-                return self._refused(refusal)
+                return self._refused(refusal, notes)
 
         return answer
 
-    def _refused(self, refusal: Refusal) -> CallToolResult:
+    def _refused(self, refusal: Refusal, notes: Sequence[Note] = ()) -> CallToolResult:
         # What no tool does is for the owner, at a shell.
         hint = self.hints.get(refusal.remedy.code if refusal.remedy else "")
         keys = refusal_keys(refusal, hint or shell_remedies.hint(refusal), _CHECK_OUTPUT_BYTES)
-        return _result(present(keys), is_error=True)
+        return _result(present(keys) | owner_notes_keys(notes), is_error=True)
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None

@@ -57,6 +57,12 @@ class ConversationLoop(Operators):
             return Briefer(self.tx).brief(todo.number)
         return None
 
+    @view
+    def is_steered(self) -> bool:
+        """Whether the agent is in a turn that may go on, on a todo with notes from the owner."""
+        todo = self.todo_in_hand()
+        return bool(todo and todo.steered and self.open_brief())
+
     @operator
     def invite(self, *, once_planned: bool) -> None:
         """The user asked for the loop: the next stop opens a turn, even if none came before."""

@@ -134,6 +134,8 @@ class Todo(Record):
     unmet: int
     """All that it waits for but gates: see `unmet_dependencies`, `stops_above` and `children`."""
     open_gates: int
+    steered: bool
+    """The owner has sent notes to whoever works on it."""
     parent: int | None
     is_optional: bool
     """Its parent can be done without it."""

@@ -1,6 +1,13 @@
 """Why an operator said no. Catch `Refusal`, or one of its kinds."""
 
+from typing import TYPE_CHECKING
+
 from loopx_kernel.model.refusal import Refusal as Refusal
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from loopx_kernel.core.model.notes import Note
 
 
 class InvalidInput(Refusal):
@@ -39,6 +46,16 @@ class CheckFailed(Unproven):
     """The check ran and failed. Alone among refusals it leaves a record: the check's result."""
 
     output = ""
+
+
+class Steered(CheckFailed):
+    """The owner has sent notes that the agent had not been given. It mends the work and tries
+    again, as after a failed check, but the try does not count against it."""
+
+    notes: "Sequence[Note]" = ()
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *(note.words for note in self.notes)])
 
 
 class StoreUnavailable(Refusal):

@@ -1,10 +1,11 @@
 """Completing a todo, in three steps: decide, prove outside any transaction, and commit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.records import Evidence, Successor, Todo, TodoRef
-from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.model.refusals import Conflict, Steered
 from loopx_kernel.core.operators import checks, leases
 from loopx_kernel.core.operators.checks import Output
 from loopx_kernel.core.operators.evidence import EvidenceLog
@@ -97,6 +98,9 @@ def prove(
 ) -> Proof:
     """A check that fails keeps its result, with the claim and the evidence that led to it."""
     todo, command, verdict, inquiries = demands
+    if todo.steered:
+        with _delivering_notes(tx, request, preview), tx.db.reading():
+            _require_notes_delivered(tx, todo)
     workdir, trees = workplace(tx, todo, for_check=bool(command)), []
     if todo.kind == "agent" or command:
         checks.require_no_hold(tx, workdir)
@@ -122,6 +126,7 @@ def prove(
 def commit(tx: Transaction, shown: Proof) -> Completed:
     """Inside a write. It asks the rules again, since the owner may have acted meanwhile."""
     todo = _take_in_hand(tx, shown.request)
+    _require_notes_delivered(tx, todo)
     _, command, verdict, _ = demands_on(tx, todo)
     check = log.latest(tx.db, [todo.number], "check") if command else None
     if command:
@@ -144,6 +149,35 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
     if not (counts["ready"] or counts["running"]):
         tx.log_stop(tx.goal(todo.goal_id), "Nothing is left for agents to run.")
     return Completed(todos.get(tx.db, todo.number), handed_on, check, False, judgment)
+
+
+@contextmanager
+def committing(tx: Transaction, shown: Proof, *, preview: bool = False) -> Iterator[None]:
+    """The write in which to `commit`. A note may have come while the check ran."""
+    with _delivering_notes(tx, shown.request, preview), tx.writing(preview=preview):
+        yield
+
+
+def _require_notes_delivered(tx: Transaction, todo: Todo) -> None:
+    if todo.steered:
+        from loopx_kernel.core.operators.steering import require_delivered
+
+        require_delivered(tx, todo)
+
+
+@contextmanager
+def _delivering_notes(tx: Transaction, request: Request, preview: bool) -> Iterator[None]:
+    """The refusal hands the notes over. As after a failed check, the claim and evidence stay."""
+    try:
+        yield
+    except Steered as refusal:
+        from loopx_kernel.core.operators.steering import deliver
+
+        if not tx.caller.is_go_between:
+            with tx.writing(preview=preview):
+                _take_in_hand(tx, request)
+                refusal.notes = deliver(tx, refusal.notes)
+        raise
 
 
 def prepare(tx: Transaction, todo: Todo, *, is_mid_turn: bool) -> None:
@@ -182,7 +216,7 @@ class Completion(Operators):
         shown = prove(
             tx, request, demands, run_check=run_check, preview=preview, on_output=on_output
         )
-        with tx.writing(preview=preview):
+        with committing(tx, shown, preview=preview):
             return commit(tx, shown)
 
     def check(

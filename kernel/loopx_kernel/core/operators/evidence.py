@@ -1,7 +1,7 @@
 """Evidence: append-only facts on a todo."""
 
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.records import Evidence, Todo, TodoRef
+from loopx_kernel.core.model.records import OWNER, Evidence, Todo, TodoRef
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.rules import authority, moves
@@ -52,10 +52,20 @@ class EvidenceLog(Operators):
             text = inputs.body(observation, "evidence", required=True)
             tx.add_evidence(todo, "observation", text)
         if note is not None:
-            tx.add_evidence(todo, "note", inputs.body(note, "note", required=True))
+            self._note(todo, note)
         if observation is None and note is None:
             tx.log(events.TURN_REPORTED, todo, "nothing new")
         return tx.write_back(todo)
+
+    def _note(self, todo: Todo, text: str) -> None:
+        """The owner's note on an agent's todo steers it."""
+        if self.tx.actor == OWNER:
+            from loopx_kernel.core.operators.steering import Steering, can_be_steered
+
+            if can_be_steered(todo):
+                Steering(self.tx).send(todo, text)
+                return
+        self.tx.add_evidence(todo, "note", inputs.body(text, "note", required=True))
 
     def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:
         """Record a review of the working tree as it is now. None means no verdict was given.

@@ -17,7 +17,7 @@ _CONDITIONS = (
 _INHERITED = (
     *("description", "priority", "rank", "assignee", "excluded", "capabilities", "write_scope"),
     *("check_command", "risk", "label", "step", "judged_after", "waived_verdict", "status"),
-    *("parent", "is_optional", *moves.NOT_STOPPED),
+    *("parent", "is_optional", "steered", *moves.NOT_STOPPED),
 )
 
 

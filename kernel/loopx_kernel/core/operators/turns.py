@@ -104,7 +104,12 @@ class Turns(Operators):
                 if admission.allows(todo):
                     todo, turn, _ = leases.take(tx, todo, ttl_seconds)
                     decision = decision._replace(todo=todo, quota=tx.quota(decision.goal))
-                    yield Started(decision, turn, Briefer(tx).brief(todo))
+                    brief = Briefer(tx).brief(todo)
+                    if todo.steered:
+                        from loopx_kernel.core.operators.steering import deliver_in_brief
+
+                        deliver_in_brief(tx, todo, brief)
+                    yield Started(decision, turn, brief)
                     return
             admission.look_into(todo)
 
@@ -312,18 +317,20 @@ class Turns(Operators):
 
         tx, request = self.tx, completion.Request(todo.number, evidence, successors, is_more_work)
         completion.prepare(tx, todo, is_mid_turn=todo.holder == tx.actor.id)
-        demands, shown = completion.decide(tx, request), None
-        if isinstance(demands, completion.Demands):
-            try:
-                shown = completion.prove(tx, request, demands, preview=tx.project.is_previewing)
-            except CheckFailed:
-                with tx.writing():
-                    settled = self._settle(todo, self._turn(todo), spend)
-                self._gated_if_stuck(settled)
-                raise
-        with tx.writing():
-            judgment = completion.commit(tx, shown).judgment if shown else ""
-            return self._settle(todo, self._turn(todo), spend)._replace(judgment=judgment)
+        demands = completion.decide(tx, request)
+        if isinstance(demands, completion.Completed):
+            with tx.writing():
+                return self._settle(todo, self._turn(todo), spend)
+        try:
+            shown = completion.prove(tx, request, demands, preview=tx.project.is_previewing)
+            with completion.committing(tx, shown):
+                judgment = completion.commit(tx, shown).judgment
+                return self._settle(todo, self._turn(todo), spend)._replace(judgment=judgment)
+        except CheckFailed:
+            with tx.writing():
+                settled = self._settle(todo, self._turn(todo), spend)
+            self._gated_if_stuck(settled)
+            raise
 
     @operator
     def void(self, turn_id: int, reason: str = "") -> Settled:

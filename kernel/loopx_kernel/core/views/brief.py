@@ -1,6 +1,7 @@
 """The brief: all that a fresh agent needs for its turn, within a fixed size."""
 
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from loopx_kernel.core.model.records import Actor, Evidence, Gate, Goal, Todo, TodoRef
 from loopx_kernel.core.model.text import clip, to_json
@@ -10,11 +11,15 @@ from loopx_kernel.core.store import gates, log, todos
 from loopx_kernel.core.views import surroundings
 from loopx_kernel.core.views.decision import decide
 
+if TYPE_CHECKING:
+    from loopx_kernel.core.model.notes import Note
+
 # As JSON, with room for the reply around it inside 8 KB.
 MAX_BYTES = 7_000
 _LEFT_OUT_BYTES = 260
 _RECENT_EVIDENCE = 5
 _RECENT_ANSWERS = 5
+_RECENT_NOTES = 10
 _LABELS = (
     *("The owner", "Todo ", "Objective of", "Write scope", "Check", "Report back", "If only"),
     *("Try the check", "Lessons from", "- (from the owner)"),
@@ -84,6 +89,7 @@ class Briefer(Reader):
     def _essentials(self, goal: Goal, todo: Todo | None) -> Iterator[str]:
         if todo:
             yield f"Todo {todo.id} (P{todo.priority}): {todo.title}"
+            yield from (note.words for note in self._notes(todo))
         yield f"Objective of {goal.id}: {_verbatim(goal.objective)}"
         globs = (todo and (todo.lease_scope or todo.write_scope)) or goal.write_scope
         yield f"Write scope: {', '.join(globs) or 'the whole project'}"
@@ -91,6 +97,13 @@ class Briefer(Reader):
         yield f"Check (must exit 0): {command}" if command else "Check: none; give evidence."
         for gate in self._answers(goal, todo)[:1]:
             yield from _answer(gate)
+
+    def _notes(self, todo: Todo) -> "list[Note]":
+        if not todo.steered:
+            return []
+        from loopx_kernel.core.store import notes
+
+        return notes.on(self.db, todo)[-_RECENT_NOTES:]
 
     def _answers(self, goal: Goal, todo: Todo | None) -> list[Gate]:
         own = (
@@ -132,7 +145,8 @@ class Briefer(Reader):
         """Each check outdates the one before, and the same words twice say no more than once."""
         lately = log.evidence(self.db, 4 * _RECENT_EVIDENCE, todo=todo.number)
         firsts: dict[object, Evidence] = {}
-        for piece in lately:
+        above = {note.id for note in self._notes(todo)}
+        for piece in (piece for piece in lately if piece.id not in above):
             firsts.setdefault("check" if piece.kind == "check" else piece.gist, piece)
         own = [e for e in firsts.values() if e.turn not in told or e.kind not in _JUDGMENTS]
         if own:

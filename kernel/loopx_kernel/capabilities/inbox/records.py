@@ -1,0 +1,78 @@
+"""What an inbox is made of."""
+
+from typing import Literal, NamedTuple
+
+from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.records import Gate, Todo
+
+NeedKind = Literal["gate", "review", "todo", "blocked", "stopped", "message"]
+NewsKind = Literal["landed", "done", "failed", "lapsed", "dropped"]
+
+
+class Need(NamedTuple):
+    """Something that only the owner can move on."""
+
+    kind: NeedKind
+    goal_id: str
+    since: float
+    unblocks: int
+    """How many open todos wait for it, directly or through others."""
+    unblocks_more: bool
+    """The count was given up at that figure."""
+    todo: Todo | None = None
+    """None for a goal that has stopped."""
+    gate: Gate | None = None
+    decision: Decision | None = None
+    """Why the goal has stopped."""
+
+
+class News(NamedTuple):
+    kind: NewsKind
+    goal_id: str
+    at: float
+    todo: Todo | None
+    """None for a run that failed."""
+    actor: str
+    text: str
+    output: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Spend(NamedTuple):
+    turns: int = 0
+    tokens: int = 0
+    cost: float = 0
+    has_tokens: bool = True
+    has_cost: bool = True
+
+
+class Look(NamedTuple):
+    """How far the project had got when the owner looked."""
+
+    at: float
+    event: int
+    event_at: float
+    """A store that was restored or made anew has another event under that id."""
+    turn: int
+    tokens: int
+    cost: float
+    """With `tokens`, the total so far. A turn's figures may come long after it began."""
+
+
+class Digest(NamedTuple):
+    """One project's part of the inbox."""
+
+    needs: list[Need]
+    """Those that unblock most."""
+    need_count: int
+    idle: list[Decision]
+    """For each goal that has work ready, and nobody at work."""
+    news: list[News]
+    """The latest."""
+    news_counts: dict[NewsKind, int]
+    has_older_news: bool
+    """More happened than was counted."""
+    spend: Spend
+    since: Look
+    look: Look
+    """To pass in next time."""

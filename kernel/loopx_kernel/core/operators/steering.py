@@ -1,0 +1,107 @@
+"""Steering: the owner's notes reach whoever works on a todo, and it is not done until they have."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from loopx_kernel.core.model import inputs, remedies
+from loopx_kernel.core.model.notes import NOTE_DELIVERED, Note
+from loopx_kernel.core.model.records import OWNER, Todo, TodoRef
+from loopx_kernel.core.model.refusals import Conflict, Steered
+from loopx_kernel.core.project import CoreProject
+from loopx_kernel.core.reading import view
+from loopx_kernel.core.rules import authority
+from loopx_kernel.core.store import notes, todos
+from loopx_kernel.core.transaction import Operators, Transaction, operator
+from loopx_kernel.system import private
+from loopx_kernel.system.location import NOTES_FILE
+
+
+def can_be_steered(todo: Todo) -> bool:
+    """On any other card the owner's note is only a remark."""
+    return todo.kind == "agent" and not todo.is_closed and todo.holder != OWNER.id
+
+
+def require_delivered(tx: Transaction, todo: Todo) -> None:
+    """The owner, who wrote the notes, may complete the todo regardless."""
+    if not tx.actor.is_owner and (waiting := notes.waiting(tx.db, todo, tx.actor.id)):
+        message = f"{todo.name} is not done: the owner has sent a note on it."
+        refusal = Steered("note_waiting", message, remedies.FOLLOW_NOTE, todo.id)
+        refusal.notes = waiting
+        raise refusal
+
+
+def deliver(tx: Transaction, given: Sequence[Note]) -> list[Note]:
+    """Inside a write. Whoever calls this puts the notes in front of the agent."""
+    return [_deliver(tx, note) if note.is_waiting_for(tx.actor.id) else note for note in given]
+
+
+def _deliver(tx: Transaction, note: Note) -> Note:
+    notes.mark_delivered(tx.db, note, tx.actor.id, tx.now)
+    tx.log(NOTE_DELIVERED, todos.get(tx.db, note.todo), note.text, evidence=note.id)
+    return note._replace(delivered_to=tx.actor.id, delivered_at=tx.now)
+
+
+def deliver_in_brief(tx: Transaction, todo: Todo, brief: str) -> None:
+    """One that was cut to fit still waits, and comes whole with the next reply."""
+    deliver(tx, [note for note in notes.on(tx.db, todo) if note.is_whole_in(brief)])
+
+
+def _sign(project: CoreProject) -> str:
+    return os.path.join(project.state_folder, NOTES_FILE)
+
+
+class Steering(Operators):
+    @operator
+    def send(self, ref: TodoRef, text: str, *, interrupt: bool = False) -> Note:
+        """Have the owner's note reach the todo's holder, and every later one.
+
+        With `interrupt`, a run stops its worker at once and starts another with the note.
+        """
+        tx = self.tx
+        tx.require(authority.STEER)
+        todo = tx.todo(ref)
+        if not can_be_steered(todo):
+            why = f"it is {todo.status}" if todo.is_closed else "it is not with an agent"
+            message = f"No agent would get a note on {todo.name}: {why}."
+            raise Conflict("not_steerable", message, subject=todo.id)
+        said = tx.add_evidence(todo, "note", inputs.body(text, "note", required=True))
+        notes.add(self.db, said.id, interrupt)
+        todo = todos.update(self.db, todo.number, steered=True)
+        for on_steer in tx.joins.on_steer:
+            on_steer(tx, todo)
+        tx.project.after_commit("notes", partial(private.write, _sign(tx.project), ""))
+        return notes.on(self.db, todo)[-1]
+
+    @view
+    def notes(self, ref: TodoRef | None = None) -> list[Note]:
+        """All of a todo's, oldest first. Looking at them delivers nothing."""
+        return notes.on(self.db, self.tx.todo_or_own(ref))
+
+    @operator
+    def hand_over(self, ref: TodoRef | None = None) -> list[Note]:
+        """All the notes on the caller's claim, for an agent that begins with no memory of them."""
+        todo = self.tx.todo_or_own(ref)
+        self.tx.require(authority.TAKE_TURN)
+        self.tx.require(authority.HOLD, todo)
+        return deliver(self.tx, notes.on(self.db, todo))
+
+    def receive(self) -> list[Note]:
+        """For `Session.receive_notes`."""
+        with self.db.reading():
+            if not notes.waiting_for_holders(self.db, self.tx.actor.id):
+                return []
+        with self.tx.writing():
+            return deliver(self.tx, notes.waiting_for_holders(self.db, self.tx.actor.id))
+
+    def take_down_sign(self) -> None:
+        """Remove the file which says that a note may be waiting, unless one is.
+
+        It goes first, so that a note which is sent meanwhile puts it up again.
+        """
+        with suppress(FileNotFoundError):
+            os.unlink(sign := _sign(self.tx.project))
+            with self.db.reading():
+                if notes.waiting_for_holders(self.db):
+                    private.write(sign, "")
