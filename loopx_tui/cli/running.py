@@ -13,7 +13,7 @@ from loopx_kernel.core.model import times
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.cli.command import option, switch
 from loopx_tui.cli.layout import styled
-from loopx_tui.runner.engines import ENGINES, SANDBOXED, default_engine, no_sandbox, usable
+from loopx_tui.runner.engines import ENGINES, OFFLINE, default_engine, no_sandbox, usable
 from loopx_tui.runner.transcripts import Progress, transcript_path
 from loopx_tui.services import run_phrases
 from loopx_tui.services.json_shapes import Json, cycle_keys, run_keys
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _STYLES = {"good": "green", "bad": "red", "gate": "yellow", "waiting": "yellow", "muted": "dim"}
 
 SETTINGS = (
-    option("--engine", "NAME", f"{', '.join(ENGINES)}; by default {', or else '.join(SANDBOXED)}"),
+    option("--engine", "NAME", f"{', '.join(ENGINES)}; by default {', or else '.join(OFFLINE)}"),
     option("--model", "NAME", "the worker's model; by default the engine's own"),
     option("--critic-engine", "NAME", "the critic's engine, if it differs"),
     option("--critic-model", "NAME", "the critic's model, if it differs"),

@@ -25,6 +25,7 @@ _ISOLATION = (
     *("--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"),
 )
 _TMP, _RUN = Path("/tmp"), Path("/run")
+_RESOLVER = "/etc/resolv.conf"
 _REPLACED = (_RUN, Path("/dev"), Path("/proc"))
 _NAMES_A_TOOLS_FOLDER = re.compile(r"(CACHE|HOME|_DIR|GOPATH|VIRTUALENVS_PATH)$", re.IGNORECASE)
 
@@ -80,9 +81,18 @@ def command(
     read_only: list[str],
     stand_in: StandIn | None = None,
     also_overlaid: Sequence[str] = (),
+    agents_scratch: str | None = None,
 ) -> list[str]:
-    """The first of three ways that starts here. The last needs no overlay."""
+    """The first of three ways that starts here. The last needs no overlay.
+
+    With `agents_scratch` it is for an agent, which writes that folder too and has the network.
+    """
     folders = _folders_to_overlay(Path(workspace), also_overlaid)
+    programs, last = _programs(), ["--chdir", workspace, "--"]
+    if scratch := agents_scratch:
+        # The resolver's settings are often a link into /run.
+        programs += [Path(sys.prefix), Path(__file__).parents[2], Path(_RESOLVER).resolve()]
+        last = ["--share-net", "--bind", scratch, scratch, "--setenv", "TMPDIR", scratch, *last]
     native = ["bwrap", *_ISOLATION]
     nested = ["bwrap", *_OUTER, "/bin/sh", "-c", _MOUNT_OVERLAYS, "sh", *map(str, folders), "--"]
     nested += [*native, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
@@ -90,12 +100,12 @@ def command(
         native += ["--overlay-src", folder, "--tmp-overlay", folder]
         nested += ["--bind", f"/dev/shm/{at}/view", folder]
     for start in (native, nested):
-        argv = [*start, *_mounts(workspace, read_only, folders, _programs(), stand_in)]
+        argv = [*start, *_mounts(workspace, read_only, folders, programs, stand_in), *last]
         trial = subprocess.run([*argv, "true"], stdin=subprocess.DEVNULL, capture_output=True)
         if trial.returncode == 0:
             return argv
-    needed = [*folders, *map(Path, also_overlaid), *_programs(), Path(scratch_caches.__file__)]
-    mounts = _mounts(workspace, read_only, [], needed, stand_in)
+    needed = [*folders, *map(Path, also_overlaid), *programs, Path(scratch_caches.__file__)]
+    mounts = [*_mounts(workspace, read_only, [], needed, stand_in), *last]
     return ["bwrap", *_ISOLATION, *mounts, *scratch_caches.launcher("/tmp/loopx-scratch")]
 
 
@@ -131,7 +141,7 @@ def _mounts(
             places.append(socket)
         for place in set(places):
             argv += ["--ro-bind", "/dev/null", str(place)]
-    return [*argv, "--chdir", workspace, "--"]
+    return argv
 
 
 def _standing_in(stand_in: StandIn, also_needed: list[Path]) -> list[str]:

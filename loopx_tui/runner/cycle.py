@@ -115,7 +115,7 @@ class CycleInProgress:
             checkpoint=self._workspace.checkpoint or None,
             tokens=tokens,
             cost=cost,
-            has_tokens=all(engine.tokens > 0 for engine in answered),
+            has_tokens=all(engine.reports_tokens and engine.tokens > 0 for engine in answered),
             has_cost=all(engine.cost_usd > 0 for engine in answered),
         )
         return self._owner.cycles.end(self._run, self._cycle, outcome, self._holder.caller)
@@ -123,6 +123,8 @@ class CycleInProgress:
     def _build(self) -> str:
         """Returns the summary of a worker that says it is done."""
         ended = self._ask("worker", prompts.worker_prompt(self._work, self._workspace))
+        if ended.request:
+            raise _Over(Outcome("question", "The worker needs your leave.", request=ended.request))
         if ended.how is Ending.UNAVAILABLE:
             held = self._hold_off("worker", ended)
             raise _Over(Outcome("rate_limited", held.reason, output=ended.output))
@@ -257,7 +259,10 @@ class CycleInProgress:
         )
         with temporary() as scratch, temporary() as private:
             place = (self._workspace.folder, self._workspace.protected, scratch, private)
-            engine = ENGINES[name](Job(role, *place, model, command, self._project.root), say)
+            job = Job(role, *place, model, command, self._project.root)
+            if role == "worker":
+                job = job._replace(permissions=self._work.permissions)
+            engine = ENGINES[name](job, say)
             timeout = self._run.settings.timeout_seconds
             self._engines.append(engine)
             ended = launch(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from loopx_kernel.core.model.times import span
 from loopx_kernel.system import process
+from loopx_tui.runner import sandbox
 from loopx_tui.runner.engines.base import Engine
 from loopx_tui.runner.engines.troubles import Ending, reset_time
 from loopx_tui.runner.processes import MARK, Brood, under_a_parent
@@ -25,6 +26,8 @@ class Ended(NamedTuple):
     resets_at: float | None = None
     message: str = ""
     """The agent's final one, if it finished."""
+    request: str = ""
+    """What it stopped at, since only the owner can allow it."""
 
 
 class _StillRunning(Exception):
@@ -59,11 +62,14 @@ def launch(
             raise _StillRunning
 
     try:
+        argv, variables = engine.argv(), engine.environment()
+        if engine.needs_network:
+            argv = sandbox.online(argv, engine.job)
         exit_code = process.run(
-            under_a_parent(engine.argv(), env[MARK]),
+            under_a_parent(argv, env[MARK]),
             engine.job.workspace,
             timeout_seconds + _BACKSTOP_SECONDS,
-            env={**inherited, **engine.environment(), **env, "PWD": engine.job.workspace},
+            env={**inherited, **variables, **env, "PWD": engine.job.workspace},
             stdin=prompt.encode(errors="replace"),
             on_output=lambda text: hear(output, text),
             on_errors=lambda text: hear(errors, text),
@@ -76,6 +82,8 @@ def launch(
         brood.end()
     output.close()
     errors.close()
+    if engine.request:
+        return Ended(Ending.FINISHED, request=engine.request)
     if engine.error is None and (ended_at or exit_code is None):
         when = f"after {span(timeout_seconds)}" if time.monotonic() >= deadline else "early"
         return Ended(Ending.FAILED, f"was ended {when}")

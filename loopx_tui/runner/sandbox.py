@@ -1,7 +1,8 @@
 """The sandbox for checks, which run code that an agent wrote.
 
 Inside it a command reads anything, changes only the workspace and temporary files, and has no
-network. It is bubblewrap on Linux and Seatbelt on macOS.
+network. It is bubblewrap on Linux and Seatbelt on macOS. An agent with no sandbox of its own runs
+in it too, with the network open.
 """
 
 import os
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Sequence
 
 from loopx_tui.runner import bubblewrap, seatbelt
 from loopx_tui.runner.engines import ENGINES
+from loopx_tui.runner.engines.base import Job
 
 PLAN = "PLAN.md"
 RUBRIC = "GUIDELINES.md"
@@ -31,10 +33,24 @@ def sandboxed(
     """
     bubblewrap.require_sandbox()
     workspace = os.path.realpath(workspace)
-    names = (*CONTROL_PATHS, PLAN, RUBRIC, *protected)
-    read_only = [os.path.realpath(os.path.join(workspace, name)) for name in names]
     wrap = seatbelt.command if sys.platform == "darwin" else bubblewrap.command
-    return [*wrap(workspace, read_only, stand_in), *argv]
+    return [*wrap(workspace, _read_only(workspace, protected), stand_in), *argv]
+
+
+def online(argv: Sequence[str], job: Job) -> list[str]:
+    """Wrap an agent's whole process. A critic writes nothing but temporary files."""
+    bubblewrap.require_sandbox()
+    workspace, scratch = map(os.path.realpath, (job.workspace, job.scratch))
+    protected = job.protected if job.role == "worker" else (workspace,)
+    read_only = _read_only(workspace, (*protected, job.private))
+    if sys.platform == "darwin":
+        return [*seatbelt.command(workspace, read_only, is_online=True), *argv]
+    return [*bubblewrap.command(workspace, read_only, agents_scratch=scratch), *argv]
+
+
+def _read_only(workspace: str, protected: Iterable[str]) -> list[str]:
+    names = dict.fromkeys((*CONTROL_PATHS, PLAN, RUBRIC, *protected))
+    return [os.path.realpath(os.path.join(workspace, name)) for name in names]
 
 
 def leaving_no_trace(argv: Sequence[str], folder: str, checkout: str, scratch: str) -> list[str]:

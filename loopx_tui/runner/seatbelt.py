@@ -10,6 +10,7 @@ from pathlib import Path
 from loopx_tui.runner import scratch_caches
 from loopx_tui.runner.bubblewrap import StandIn
 
+_RESOLVER = "/private/var/run/mDNSResponder"
 _DEVICES = (
     '(literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd") '
     # Terminals that the check itself opens, and no others.
@@ -18,7 +19,13 @@ _DEVICES = (
 )
 
 
-def command(workspace: str, read_only: list[str], stand_in: StandIn | None = None) -> list[str]:
+def command(
+    workspace: str,
+    read_only: list[str],
+    stand_in: StandIn | None = None,
+    *,
+    is_online: bool = False,
+) -> list[str]:
     # Paths go in as parameters, so that no character in them can change the profile.
     paths: list[str] = []
 
@@ -47,6 +54,8 @@ def command(workspace: str, read_only: list[str], stand_in: StandIn | None = Non
         for place in map(under, folders):
             rules.append(f"({verdict} network-bind network-inbound (local unix-socket {place}))")
             rules.append(f"({verdict} network-outbound (remote unix-socket {place}))")
+    if is_online:
+        rules.append(f'(allow network-outbound (remote ip "*:*") (literal "{_RESOLVER}"))')
     if stand_in:
         rules.append(f"(deny file-read-data {under(stand_in.checkout)})")
         needed = (*stand_in.needed, sys.base_prefix, scratch_caches.__file__)

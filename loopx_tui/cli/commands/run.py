@@ -12,7 +12,7 @@ from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.opening import connect_project
-from loopx_tui.runner.engines import no_sandbox
+from loopx_tui.runner.engines import no_sandbox, open_network
 from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.run_phrases import engines
@@ -27,8 +27,8 @@ from loopx_tui.services.run_phrases import engines
     option("--todo", "ID", "run only this todo; may be repeated", action="append"),
     option("--check", "CMD", "the check for the plan's or task's todos"),
     *running.SETTINGS,
-    option("--worker", "CMD", "for --engine command: prompt on stdin, final message on stdout"),
-    option("--critic", "CMD", "the same, for the critic"),
+    option("--worker", "CMD", "the agent for --engine acp; for command, stdin in and stdout out"),
+    option("--critic", "CMD", "the same, for the critic; with acp, by default the worker's"),
     switch("--wait", "stay for answers to gates and for budget, rather than stopping"),
     switch("--queue", "leave the run to `loopx daemon`"),
     is_long_lived=True,
@@ -56,7 +56,7 @@ def run(call: Call) -> Reply:
 
     def queue(attend: Callable[[Run], None] | None = None) -> Run:
         queued = queueing.queue(call.session(), order, settings, attend)
-        if warning := no_sandbox(settings):
+        for warning in filter(None, (no_sandbox(settings), open_network(settings))):
             output.print_lines([styled(warning, "yellow")], sys.stderr)
         return queued
 

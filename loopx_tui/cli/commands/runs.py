@@ -13,7 +13,7 @@ from loopx_tui.cli import running
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import EXECUTE, Reply, command, option
 from loopx_tui.cli.layout import Line, labelled, styled, table
-from loopx_tui.runner.engines import SANDBOXED, no_sandbox
+from loopx_tui.runner.engines import OFFLINE, no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.runner.transcripts import entries_before, transcript_path
 from loopx_tui.services import run_phrases
@@ -191,7 +191,7 @@ def open_to_planners(call: Call) -> Reply:
     """Their runs use these settings and the goal's check, scope and budget."""
     call.require_owner("open a project to runs")
     settings = running.settings_from(call.args)
-    call.session().runs.open_to_agents(settings, SANDBOXED)
+    call.session().runs.open_to_agents(settings, OFFLINE)
     projects.remember(call.project.root)
     line = f"Planners may queue runs here, on {run_phrases.engines(settings)}."
     return Reply({"open": True, **settings._asdict()}, [line])

@@ -7,24 +7,27 @@ from loopx_kernel.capabilities.runs.records import RunSettings
 from loopx_kernel.capabilities.runs.rules import validated
 from loopx_kernel.core.model import inputs
 from loopx_tui.runner.bubblewrap import require_sandbox
-from loopx_tui.runner.engines import claude, codex, command, opencode
+from loopx_tui.runner.engines import acp, claude, codex, command, copilot, gemini, opencode, qwen
 from loopx_tui.runner.engines.base import Engine
 
-_IN_ORDER_OF_PREFERENCE = (codex.Codex, claude.Claude, opencode.OpenCode, command.Command)
+_IN_ORDER_OF_PREFERENCE = (
+    *(codex.Codex, claude.Claude, gemini.Gemini, qwen.Qwen, copilot.Copilot),
+    *(acp.Acp, opencode.OpenCode, command.Command),
+)
 
 ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in _IN_ORDER_OF_PREFERENCE}
 SANDBOXED = tuple(name for name, engine in ENGINES.items() if engine.is_sandboxed)
+OFFLINE = tuple(name for name in SANDBOXED if not ENGINES[name].needs_network)
+"""Those that run unnamed, and for agents."""
 
 
 def default_engine() -> str:
-    """The first sandboxed engine that is installed. The others run only when chosen by name."""
-    for name in SANDBOXED:
+    """The first offline engine that is installed. The others run only when chosen by name."""
+    for name in OFFLINE:
         if ENGINES[name].is_installed():
             return name
-    advice = (
-        f"Install one (`{ENGINES[SANDBOXED[0]].install}`), or name another engine with --engine."
-    )
-    raise NotFound("no_engine", f"Neither {' nor '.join(SANDBOXED)} is installed.", advice)
+    advice = f"Install one (`{ENGINES[OFFLINE[0]].install}`), or name another engine with --engine."
+    raise NotFound("no_engine", f"Neither {' nor '.join(OFFLINE)} is installed.", advice)
 
 
 def no_sandbox(settings: RunSettings) -> str:
@@ -33,8 +36,17 @@ def no_sandbox(settings: RunSettings) -> str:
     return names and f"No sandbox for {names}: what it runs can do anything that you can."
 
 
+def open_network(settings: RunSettings) -> str:
+    """The warning for engines whose sandbox leaves it open, or nothing."""
+    chosen = {settings.engine, settings.critic_engine}
+    names = " and ".join(sorted(chosen.intersection(SANDBOXED).difference(OFFLINE)))
+    return names and f"The network is open to {names}: what it runs can send out what you can read."
+
+
 def usable(settings: RunSettings) -> RunSettings:
     """Refuse, before anything is spent, a run that could not finish a cycle safely."""
+    if settings.critic is None and settings.engine == settings.critic_engine == acp.Acp.name:
+        settings = settings._replace(critic=settings.worker)  # The same agent, started afresh.
     engines = [_chosen(role, *settings.of(role)) for role in ("worker", "critic")]
     validated(settings)
     if shutil.which("git") is None:
@@ -57,7 +69,9 @@ def _chosen(role: str, name: str, model: str | None, command: str | None) -> typ
     if model is not None and not engine.takes_model:
         raise InvalidInput("unused_model", f"The {name} engine takes no model.")
     if command is not None and not engine.takes_command:
-        message = f"--{role} is for the command engine, which runs only when chosen by name."
+        message = (
+            f"--{role} is for the command and acp engines, which run only when chosen by name."
+        )
         flag = "--engine" if role == "worker" else "--critic-engine"
-        raise InvalidInput("unused_command", message, f"Add {flag} command.")
+        raise InvalidInput("unused_command", message, f"Add {flag} command, or {flag} acp.")
     return engine

@@ -1,0 +1,37 @@
+"""Qwen Code, through ACP."""
+
+import json
+from pathlib import Path
+
+from loopx_tui.json_records import Json, dig
+from loopx_tui.runner.engines.acp import Preset, folder_in, tokens_in
+
+# Each calls the model without saying so, for memories that the sandbox would discard.
+_MEMORY = ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill")
+
+
+class Qwen(Preset):
+    name = "qwen"
+    install = "npm install -g @qwen-code/qwen-code"
+    sign_in = "Run `qwen`, and then `/auth`."
+    reports_tokens = True
+    control_paths = (".qwen",)
+
+    def agent(self) -> list[str]:
+        return ["qwen", "--acp", "--exclude-tools=ask_user_question", *self.job.model_flag]
+
+    def environment(self) -> dict[str, str]:
+        copy = str(self.stand_in(folder_in("QWEN_HOME", "~/.qwen"), ".qwen"))
+        defaults = Path(self.job.private, "qwen.json")
+        defaults.write_text(json.dumps({"memory": dict.fromkeys(_MEMORY, False)}))
+        return {
+            "QWEN_HOME": copy,
+            "QWEN_RUNTIME_DIR": copy,
+            "QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(defaults),
+            "QWEN_SANDBOX": "false",  # Its own would not start inside ours.
+        }
+
+    def take_update(self, update: Json) -> None:
+        super().take_update(update)
+        if update.get("sessionUpdate") == "agent_message_chunk":  # One for each call of the model.
+            self.tokens += tokens_in(dig(update, dict, "_meta"))
