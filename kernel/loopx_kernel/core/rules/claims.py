@@ -66,7 +66,7 @@ def require_unhindered(who: Claimant, what: Candidate) -> None:
     moves.require_open(todo)
     for gate in what.gates:
         if gate.decision is None:
-            raise gated(gate, todo.id)
+            raise gated(gate, todo.name)
     moves.require(moves.COMPLETE, todo)
     if unmet := [other.name for other in what.dependencies if not other.is_closed]:
         more = f" and {len(unmet) - 5} more" if len(unmet) > 5 else ""
