@@ -38,7 +38,7 @@ def home(tmp_path_factory, monkeypatch):
 def no_process_under_the_write_lock(monkeypatch):
     """Every other writer would wait for git, or for a check."""
     writers, started = [], []
-    write, start = Database.writing, subprocess.Popen.__init__
+    write, start, spawn = Database.writing, subprocess.Popen.__init__, os.posix_spawnp
 
     @contextmanager
     def writing(*args, **kwargs):
@@ -56,6 +56,12 @@ def no_process_under_the_write_lock(monkeypatch):
             started.append(argv)
         start(process, argv, *args, **kwargs)
 
+    def posix_spawnp(program, argv, *args, **kwargs):
+        if threading.get_ident() in writers:
+            started.append(argv)
+        return spawn(program, argv, *args, **kwargs)
+
+    monkeypatch.setattr(os, "posix_spawnp", posix_spawnp)
     monkeypatch.setattr(Database, "writing", writing)
     monkeypatch.setattr(subprocess.Popen, "__init__", popen)
     yield

@@ -19,6 +19,9 @@ from loopx_kernel.system.location import DATABASE_FILE, locate
 if TYPE_CHECKING:
     import loopx_kernel.capabilities.board.undo
     import loopx_kernel.capabilities.board.views
+    import loopx_kernel.capabilities.changes.landing
+    import loopx_kernel.capabilities.changes.operators
+    import loopx_kernel.capabilities.changes.reviews
     import loopx_kernel.capabilities.conversations.figures
     import loopx_kernel.capabilities.conversations.loop
     import loopx_kernel.capabilities.conversations.names
@@ -72,6 +75,9 @@ class Session:
     housekeeping: "loopx_kernel.core.operators.housekeeping.Housekeeping"
     views: "loopx_kernel.core.views.reader.Views"
     messages: "loopx_kernel.capabilities.messages.Messages"
+    changes: "loopx_kernel.capabilities.changes.operators.Changes"
+    reviews: "loopx_kernel.capabilities.changes.reviews.Reviews"
+    landing: "loopx_kernel.capabilities.changes.landing.Landing"
     runs: "loopx_kernel.capabilities.runs.operators.Runs"
     cycles: "loopx_kernel.capabilities.runs.cycles.Cycles"
     run_views: "loopx_kernel.capabilities.runs.views.RunViews"

@@ -25,6 +25,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Todos and gates": {
         "todo list": "listing",
         "todo show": "listing",
+        "todo diff": "changes",
         "todo": "todos",
         "gate": "gates",
         "lesson": "lessons",
@@ -45,6 +46,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Run agents": {
         "run": "run",
         "runs": "runs",
+        "land": "changes",
         "daemon": "daemon",
         "install": "hosts",
         "uninstall": "hosts",

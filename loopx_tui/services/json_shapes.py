@@ -11,6 +11,7 @@ from loopx_tui.services import shell_remedies
 from loopx_tui.services.spending import spend_keys
 
 if TYPE_CHECKING:
+    from loopx_kernel.capabilities.changes.records import Change
     from loopx_kernel.capabilities.runs.records import Cycle, Run
     from loopx_kernel.core.model.summaries import Outcome
 
@@ -101,6 +102,12 @@ def outcome_keys(outcome: "Outcome") -> Json:
             "blocks_agent": gate and gate.agent,
         }
     )
+
+
+def change_keys(change: "Change") -> Json:
+    names = ("state", "workdir", "branch", "commit", "files", "added", "removed")
+    more = {"may_hold_other_edits": change.is_shared or None, "reason": summary(change.reason, 600)}
+    return {name: getattr(change, name) for name in names} | present(more)
 
 
 def todo_keys(todo: Todo, now: float) -> Json:

@@ -4,15 +4,17 @@ Every tick comes through here, so each function tells cheaply that its capabilit
 the matter, and only otherwise imports it.
 """
 
+import os
 from collections.abc import Iterator
 from functools import partial
 
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.events import EventKind
-from loopx_kernel.core.model.records import Goal, Todo
+from loopx_kernel.core.model.records import Gate, Goal, Todo
 from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.core.reading import Reading
-from loopx_kernel.core.transaction import Inquiry, Joins, Round, Step, Transaction, Trees
+from loopx_kernel.core.transaction import Inquiry, Joins, Keeper, Round, Step, Transaction, Trees
+from loopx_kernel.system.location import outermost
 
 _WORTH_A_NOTICE = (events.GATE_ASKED, events.LOOP_STOPPED, events.GOAL_PAUSED, events.GOAL_FINISHED)
 _IN_THE_REGISTRY = (
@@ -77,6 +79,60 @@ def _closed_monitor(tx: Transaction, todo: Todo) -> None:
         waits.ask_about_sleepers(tx, todo)
 
 
+def _change_begins(tx: Transaction, todo: Todo) -> None:
+    sql = "SELECT phase = 'working' AND coalesce(workdir, ?) = ? FROM changes WHERE todo = ?"
+    if not tx.db.value(sql, tx.project.root, tx.project.workdir, todo.number) and _has_git(tx):
+        from loopx_kernel.capabilities.changes import recording
+
+        tx.project.after_commit(f"change {todo.number}", partial(recording.begin, tx, todo.number))
+
+
+def _change_keeper(tx: Transaction, todo: Todo) -> Keeper | None:
+    goal = tx.goal(todo.goal_id)
+    if not (goal.branch or goal.review or _has_git(tx)):
+        return None
+    from loopx_kernel.capabilities.changes import recording
+
+    return recording.keeper(tx, todo)
+
+
+def _has_git(tx: Transaction) -> bool:
+    return (
+        os.path.exists(f"{outermost(tx.project.root)}/.git")
+        or tx.project.root != tx.project.workdir
+    )
+
+
+def _review_answered(tx: Transaction, gate: Gate) -> None:
+    if gate.kind == "review":
+        from loopx_kernel.capabilities.changes import handover
+
+        handover.act_on_review(tx, gate)
+
+
+def _review_overtaken(tx: Transaction, todo: Todo) -> None:
+    if todo.open_gates:
+        from loopx_kernel.capabilities.changes import handover
+
+        handover.withdraw_review(tx, todo, f"{todo.name} was {todo.status}.")
+
+
+def _change_in_brief(read: Reading, todo: Todo) -> Iterator[str]:
+    sql = "SELECT reason <> '' OR lacks <> '[]' OR files FROM changes WHERE todo = ?"
+    if read.db.value(sql, todo.number):
+        from loopx_kernel.capabilities.changes import briefing
+
+        yield from briefing.lines(read, todo)
+
+
+def _new_branch(tx: Transaction, goal: Goal, kind: EventKind, _event_id: int) -> None:
+    """At once, so that agents can start their worktrees from it."""
+    if goal.branch and tx.actor.is_owner and kind in (events.GOAL_STARTED, events.GOAL_CONFIGURED):
+        from loopx_kernel.capabilities.changes.landing import Landing
+
+        tx.project.after_commit(f"branch {goal.id}", Landing(tx.as_kernel(goal.id)).tip)
+
+
 def _notice(tx: Transaction, goal: Goal, kind: EventKind, event_id: int) -> None:
     if goal.notify_command and kind in _WORTH_A_NOTICE:
         from loopx_kernel.capabilities.notices.operators import enqueue
@@ -95,9 +151,13 @@ JOINS = Joins(
     may_work_in=[_trespass],
     may_claim=[_step_approval],
     is_proven=[_step_proof],
+    on_claim=[_change_begins],
+    on_complete=[_change_keeper],
+    on_answer=[_review_answered],
+    in_brief=[_change_in_brief],
     may_defer=[_monitor_condition],
     chores=[_expired_monitors],
     on_due=[_preset_round],
-    on_close=[_closed_monitor],
-    on_event=[_notice, _registry],
+    on_close=[_review_overtaken, _closed_monitor],
+    on_event=[_new_branch, _notice, _registry],
 )

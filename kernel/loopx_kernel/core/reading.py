@@ -18,6 +18,7 @@ from loopx_kernel.model.record import Record
 Confine = Callable[[list[str], str], list[str]]
 """Wraps a command in a sandbox for the folder that it runs in."""
 FolderHold = Callable[["Reading", str, bool], Refusal | None]
+Briefing = Callable[["Reading", Todo], Iterable[str]]
 _GOAL_PREFERENCE = ("active", "paused", "finished", "archived")
 
 
@@ -41,10 +42,16 @@ class Caller(Record):
 class Reading:
     """Its methods are called inside `project.reading()`, or inside a write."""
 
-    def __init__(self, project: CoreProject, caller: Caller, holds: Sequence[FolderHold]) -> None:
+    def __init__(
+        self,
+        project: CoreProject,
+        caller: Caller,
+        holds: Sequence[FolderHold],
+        briefings: Sequence[Briefing],
+    ) -> None:
         self.project, self.db = project, project.db
         self.caller, self.actor = caller, caller.actor
-        self._holds = holds
+        self._holds, self.briefings = holds, briefings
 
     def acting_as(self, caller: Caller) -> Self:
         other = object.__new__(type(self))

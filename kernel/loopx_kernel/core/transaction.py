@@ -22,7 +22,7 @@ from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import clip
 from loopx_kernel.core.project import CoreProject
-from loopx_kernel.core.reading import Caller, FolderHold, Method, Reader, Reading
+from loopx_kernel.core.reading import Briefing, Caller, FolderHold, Method, Reader, Reading
 from loopx_kernel.core.rules import authority, claims, moves, proof
 from loopx_kernel.core.rules.moves import NO_LEASE, GoalMove, Move
 from loopx_kernel.core.store import family, gates, goals, log, todos, turns
@@ -45,6 +45,15 @@ Round = tuple["Readback", Step[Todo | None]]
 """What a recurring card read, outside any transaction, and the step that makes work of it."""
 
 
+class Keeper(Record):
+    """Records a todo's work as it is completed."""
+
+    look: Callable[[str], Step[bool]]
+    """Given the folder, once the work is proven. Its step says True if it has handed the todo on,
+    which then stays open."""
+    is_checked_later: bool = False
+
+
 class Joins(Record):
     """All that the core asks of capabilities. Each answers None about what is not its own."""
 
@@ -54,6 +63,10 @@ class Joins(Record):
     """A step that says no has held the todo back, so that it is not offered again."""
     is_proven: Sequence[Callable[["Transaction", Todo, str | None], Inquiry[str] | None]] = ()
     """Given the evidence. It refuses by raising; its step runs once the todo is done."""
+    on_claim: Sequence[Callable[["Transaction", Todo], None]] = ()
+    on_complete: Sequence[Callable[["Transaction", Todo], Keeper | None]] = ()
+    on_answer: Sequence[Callable[["Transaction", Gate], None]] = ()
+    in_brief: Sequence[Briefing] = ()
     may_defer: Sequence[Callable[[Reading, Todo, str, str], str | None]] = ()
     """Given a condition's kind and subject, it returns the one spelling that it will wake."""
     chores: Sequence[Callable[[Reading, Goal], Iterable[Step[object]]]] = ()
@@ -68,7 +81,7 @@ class Transaction(Reading):
     """One caller's writes. The steps run inside `writing()`, and trust their values."""
 
     def __init__(self, project: CoreProject, caller: Caller, joins: Joins) -> None:
-        super().__init__(project, caller, joins.may_work_in)
+        super().__init__(project, caller, joins.may_work_in, joins.in_brief)
         self.joins = joins
 
     def writing(self, *, preview: bool = False) -> AbstractContextManager[None]:
@@ -163,6 +176,11 @@ class Transaction(Reading):
             for on_close in self.joins.on_close:
                 on_close(self, todo)
         return todo
+
+    def author_of(self, todo: Todo) -> str:
+        """The owner's word ends an agent's todo, but the work stays the agent's."""
+        turn = self.last_turn(todo)
+        return todo.holder or (turn.agent if turn and turn.written_back else self.actor.id)
 
     def wake(self, condition: str, goal_id: str) -> list[Todo]:
         """Open the todos that were deferred until this condition, which the caller saw hold."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from loopx_kernel.model.record import Record
-from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.objects import SUBMODULE, Objects
 from loopx_kernel.system.repository import GitFailed, Repository, names_in
 
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "M": "modified", "T": "modified"}
@@ -34,7 +34,7 @@ def merge_commits(repository: Repository, ours: str, theirs: str) -> Merged:
     code, output, errors = repository.attempt("merge-tree", *flags, ours, theirs, settings=settings)
     if code not in (0, 1) or not output:
         raise GitFailed("merge-tree", errors if code != 129 else "it needs git 2.38 or later")
-    tree, *conflicts = names_in(output)
+    tree, *conflicts = output.decode(errors="replace").split("\0")[:-1]
     return Merged(tree, tuple(conflicts) or (("(a folder that was moved)",) if code else ()))
 
 
@@ -96,6 +96,13 @@ class Diff:
         flags = ("-p", f"-U{context}", *(("--binary", "--full-index") if binary else ()))
         asked = (*_COMPARING, *flags, self.before, self.after, "--", *paths)
         return self.repository.git(*asked, settings=["core.quotePath=false"])
+
+    def objects(self) -> list[str]:
+        """The ids of all the trees and files that comparing the two needs."""
+        rows = names_in(self.repository.git("diff-tree", "-t", "-z", self.before, self.after))[::2]
+        sides = (pair for row in map(str.split, rows) for pair in (row[0:3:2], row[1:4:2]))
+        ids = [name for mode, name in sides if name.strip("0") and not mode.endswith(SUBMODULE)]
+        return list(dict.fromkeys([self.before, self.after, *ids]))
 
     def content(self, blob: str) -> bytes:
         return self.repository.git("cat-file", "blob", blob) if blob.strip("0") else b""

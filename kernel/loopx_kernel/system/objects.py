@@ -10,6 +10,7 @@ from loopx_kernel.system.repository import GitFailed, Repository
 Entry = tuple[str, str]
 """A file's mode and the id of its content."""
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
+_COPIED_BYTES = 2**20
 
 
 class Objects:
@@ -51,6 +52,14 @@ class Objects:
             found.append((kind.decode(), answer[start : start + int(size)]))
             at = start + int(size) + 1
         return found
+
+    def copy_from_repository(self, names: list[str]) -> None:
+        """So that they outlast their branch. Large files are left to git."""
+        asked = "".join(f"{name}\n" for name in names).encode()
+        sizes = self._repository.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split()
+        small = [n for n, size in zip(names, sizes, strict=True) if int(size) <= _COPIED_BYTES]
+        for found in filter(None, self.read(small)):
+            self.write(*found)
 
     def tree_with(self, base: str | None, entries: Mapping[str, Entry | None]) -> str:
         """The tree of `base`, with these paths set or removed."""

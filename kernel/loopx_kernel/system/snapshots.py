@@ -39,7 +39,9 @@ class Snapshot(Record):
     head: str | None
     branch: str | None
     horizon: Horizon
-    dirty_submodules: tuple[str, ...] = ()
+    is_clean: bool
+    """Whether the files are those of HEAD."""
+    dirty_submodules: tuple[str, ...]
 
 
 def take(
@@ -86,7 +88,8 @@ def take(
     objects = Objects(repository, head or _hashed(repository, "--stdin")[0])
     entries |= _stored(repository, objects, unhashed)
     branch = None if facts["branch.head"] == "(detached)" else facts["branch.head"]
-    return Snapshot(objects.tree_with(head, entries), head, branch, horizon, tuple(dirty))
+    tree = objects.tree_with(head, entries)
+    return Snapshot(tree, head, branch, horizon, not entries, tuple(dirty))
 
 
 def is_among(path: str, own: Collection[str]) -> bool:

@@ -4,13 +4,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from loopx_kernel import SHARED_BUDGET, Agent, Decision
+from loopx_kernel import SHARED_BUDGET, Agent, Decision, Goal
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.settings import Settings
+from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import iso, parse_time, span
 from loopx_tui.cli import display
 from loopx_tui.cli.call import Call, UsageError
-from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated, switch
 from loopx_tui.cli.layout import Line, labelled, styled
 from loopx_tui.cli.loopx import replies
 from loopx_tui.services.json_shapes import quota_keys
@@ -21,11 +22,24 @@ _OPTIONS = {name: name.replace("_", "-") for name in Settings.__annotations__} |
     "check_command": "check",
     "check_seconds": "check-timeout",
     "notify_command": "notify",
+    "setup_command": "setup",
     "slots": "quota-slots",
     "window_seconds": "quota-window-hours",
     "compute": "quota-compute",
 }
-_CLEARABLE = ("write-scope", "check", "notify", "max-tokens", "max-cost", "max-turns", "deadline")
+_CLEARABLE = (
+    "write-scope",
+    "check",
+    "notify",
+    "max-tokens",
+    "max-cost",
+    "max-turns",
+    "deadline",
+    "jobs",
+    "branch",
+    "setup",
+    "review",
+)
 
 SETTINGS = (
     repeated("--write-scope", "GLOB", "where the goal may write"),
@@ -41,6 +55,10 @@ SETTINGS = (
     option("--deadline", "TIME", "no turn starts after this: 2027-03-01T18:00 or 8h"),
     option("--stuck-limit", "N", "fruitless turns before a todo is gated (default 3)", type=int),
     option("--lease-seconds", "N", "the default lease (2700)", type=int),
+    option("--jobs", "N", "how many workers a run has, each in a worktree", type=int),
+    option("--branch", "NAME", "where checked changes land (with --jobs: loopx/GOAL)"),
+    option("--setup", "CMD", "makes a new worktree ready, such as 'npm ci'"),
+    switch("--review", "each passed change waits for you to accept it", default=None),
 )
 
 
@@ -56,11 +74,13 @@ def settings_from(args: Namespace, now: float) -> dict[str, Any]:
         if flag in getattr(args, "clear", ()):
             if name in settings:
                 raise UsageError(f"--{flag} is both set and cleared")
-            settings[name] = () if name == "write_scope" else None
+            settings[name] = {"write_scope": (), "review": False}.get(name)
     return settings
 
 
 def _shown(name: str, value: Any) -> str:
+    if name == "review":
+        return "on" if value else "off"
     if value in (None, ()):
         return "none"
     if name == "window_seconds":
@@ -85,6 +105,14 @@ def _advice(decision: Decision) -> dict[str, str]:
     return advice
 
 
+def _fate_of_changes(goal: Goal) -> str:
+    review = "wait for your review, then " if goal.review else ""
+    if not goal.branch:
+        return f"{review}stay where they were made"
+    setup = f"; set-up: {goal.setup_command}" if goal.setup_command else ""
+    return f"{review}land on {goal.branch}; a run has {plural(goal.jobs or 1, 'worker')}{setup}"
+
+
 def _report(decision: Decision, agents: list[Agent], advice: dict[str, str]) -> Iterator[Line]:
     goal = decision.goal
     roster = ", ".join(agent.id for agent in agents if agent.on_roster)
@@ -100,6 +128,7 @@ def _report(decision: Decision, agents: list[Agent], advice: dict[str, str]) -> 
             ("Budget", budget_text(decision.quota)),
             ("Asks you", stops),
             ("Agents", f"{roster or 'any'}, with leases of {span(goal.lease_seconds)}"),
+            ("Changes", _fate_of_changes(goal)),
             ("Notify", goal.notify_command or "none"),
         ]
     )
@@ -144,6 +173,10 @@ def configure_goal(call: Call) -> Reply:
         "write_scope": goal.write_scope,
         "check": goal.check_command,
         "notify": goal.notify_command,
+        "jobs": goal.jobs,
+        "branch": goal.branch,
+        "setup": goal.setup_command,
+        "review": goal.review,
         "stuck_limit": goal.stuck_limit,
         "quota": quota_keys(decision.quota),
         "registered_agents": [agent.id for agent in agents if agent.on_roster],

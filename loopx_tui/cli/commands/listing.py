@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from loopx_kernel import STAGES, Todo, TodoKind, TodoStatus
+from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
@@ -11,7 +12,15 @@ from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Reply, command, option, repeated, switch
 from loopx_tui.cli.layout import Line, labelled, styled, table
-from loopx_tui.services.json_shapes import evidence_keys, gate_keys, outcome_keys, todo_keys
+from loopx_tui.services import change_phrases
+from loopx_tui.services.json_shapes import (
+    change_keys,
+    evidence_keys,
+    gate_keys,
+    outcome_keys,
+    present,
+    todo_keys,
+)
 
 TEXT_ROWS = 50
 
@@ -40,6 +49,10 @@ def list_todos(call: Call) -> Reply:
         todo_keys(todo, now) | outcome_keys(outcome)
         for todo, outcome in zip(found, outcomes, strict=call.is_json)
     ]
+    changes = call.session().changes.among(todo.number for todo in found if call.is_json)
+    for todo, keys in zip(found, listed, strict=call.is_json):
+        if change := changes.get(todo.number):
+            keys["change"] = change_keys(change)
 
     def lines() -> Iterator[Line]:
         yield from table(
@@ -62,7 +75,9 @@ def list_todos(call: Call) -> Reply:
     return Reply({"todo_count": len(found), "todos": listed}, lines())
 
 
-def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]:
+def _detail_lines(
+    detail: Detail, change: Change | None, stale: set[int], now: float
+) -> Iterator[Line]:
     todo, gate = detail.todo, detail.gate
     age, choices = span(now - todo.created_at), gate.options if gate else ()
 
@@ -82,6 +97,7 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
             ("Gate", f"{g.name} {g.question}\n{g.answer or 'not answered yet'}")
             for g in detail.gates
         ),
+        ("Change", "\n".join(change_phrases.in_full(change)) if change else ""),
         ("Check", detail.check_command or ""),
         ("Scope", ", ".join(todo.write_scope)),
         ("Needs", ", ".join(todo.capabilities)),
@@ -90,7 +106,7 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
     ]
     yield [styled(todo.name, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
     yield from labelled(row for row in rows if row[1])
-    yield from display.output_lines(gate.output if gate else None)
+    yield from display.output_lines(gate.output if gate else change and change.output)
     for piece in reversed(detail.evidence):
         heading = f"\n{piece.kind} by {piece.author}, {span(now - piece.at)} ago"
         outcome = {True: " (pass)", False: " (fail)", None: " (none given)"}[piece.passed]
@@ -112,13 +128,15 @@ def _detail_lines(detail: Detail, stale: set[int], now: float) -> Iterator[Line]
 def show(call: Call) -> Reply:
     views, now = call.claimant().views, call.project.now
     detail = views.detail(call.todo_ref, call.args.limit)
-    stale = views.stale(detail.evidence)
+    stale, change = views.stale(detail.evidence), call.claimant().changes.of(detail.todo)
     data = todo_keys(detail.todo, now)
     data |= outcome_keys(*views.outcomes([detail.todo])) | {
         "goal_id": detail.todo.goal_id,
         "description": detail.todo.description,
         "check": detail.check_command,
         "gate": detail.gate and gate_keys(detail.gate),
+        "change": change
+        and change_keys(change) | present({"reason": change.reason, "output": change.output}),
         "holds": [todo.id for todo in detail.holds],
         "gates": [gate_keys(gate) for gate in detail.gates],
         "after": [todo.id for todo in detail.dependencies],
@@ -128,4 +146,4 @@ def show(call: Call) -> Reply:
             for piece in reversed(detail.evidence)
         ],
     }
-    return Reply(data, _detail_lines(detail, stale, now))
+    return Reply(data, _detail_lines(detail, change, stale, now))

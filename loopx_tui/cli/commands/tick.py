@@ -192,12 +192,12 @@ def _settled_reply(call: Call, result: Settled) -> Reply:
         "before": {"spent_slots": max(quota.spent_slots - (0 if is_replay else turn.slots), 0)},
         "after": quota_keys(quota),
     }
-    data |= present({"judgment": judgment})
+    data |= present({"judgment": judgment, "handed_on": (todo and todo.is_handed_on) or None})
     verb = "Already ended" if is_replay else "Would end" if is_preview else "Ended"
     lines: list[Line] = [f"{verb} turn {turn.id}: {budget_text(quota)}"]
     if todo and todo.status == "done":
         lines.insert(0, [styled("Done: ", "green"), *display.title_of(todo)])
-    elif todo and todo.open_gates:
+    elif todo and todo.open_gates and not todo.is_handed_on:
         lines.append(f"{todo.name} now waits for the owner.")
     return Reply(data, [judgment, *lines] if judgment else lines)
 

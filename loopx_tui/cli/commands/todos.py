@@ -75,11 +75,12 @@ def complete(call: Call) -> Reply:
     verb = "Already done:" if is_replay else "Done, check passed:" if check else "Done:"
     reply = _changed(
         call,
-        verb if todo.is_closed else "Open again:",
+        verb if todo.is_closed else "Handed on:" if todo.is_handed_on else "Open again:",
         todo,
         changed=not is_replay,
         completed=todo.is_closed,
         next_todos=[{"todo_id": t.id, "text": summary(t.title)} for t in successors],
+        **present({"handed_on": todo.is_handed_on or None}),
         **present({"check_passed": check and check.passed, "judgment": judgment}),
     )
     then = (["Then: ", *display.title_of(todo)] for todo in successors)

@@ -26,12 +26,9 @@ def worker_tools(backend: Backend) -> Tools:
     def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
         """Claim a todo and get its brief, or learn why not to run. Costs one turn.
         Pass the returned agent_id to every later call."""
-        with (
-            backend.turn_taker(agent_id, goal_id) as session,
-            session.turns.starting(todo_id or None) as started,
-        ):
-            brief = started.todo and session.views.brief(started.todo, how_to_report=False)
-            keys = {"agent_id": session.actor.id, "brief": brief}
+        with backend.turn_taker(agent_id, goal_id) as session:
+            started = session.turns.start(todo_id or None, how_to_report=False)
+            keys = {"agent_id": session.actor.id, "brief": started.brief}
             return json_shapes.short_decision_keys(started.decision) | present(keys)
 
     def finish_turn(
@@ -104,12 +101,14 @@ def worker_tools(backend: Backend) -> Tools:
         """A todo's full text, with its latest evidence."""
         with backend.worker("", goal_id) as session:
             detail = session.views.detail(todo_id, _EVIDENCE_SHOWN)
+            change = session.changes.of(detail.todo)
         todo = detail.todo
         more = {
             "text": todo.title,
             "description": todo.description,
             "reason": summary(todo.reason),
             "check": detail.check_command,
+            "change": change and json_shapes.change_keys(change),
             "output": detail.gate and ending(detail.gate.output),
             "evidence": list(map(json_shapes.short_evidence_keys, detail.evidence)),
         }

@@ -116,7 +116,7 @@ class ConversationLoop(Operators):
         if wants_more and may_continue:
             with _turns(self.tx).starting() as started:
                 self._answer(seen)
-                return Continuation(started.decision, started.brief)
+            return Continuation(started.decision, _turns(self.tx).briefed(started).brief)
         self._answer(seen)
         # Not a request for work, which would find the turn's cost missing just before it comes.
         return Continuation(self._decision()) if wants_more else None

@@ -38,6 +38,8 @@ class Lanes(Operators):
         with self.db.reading():
             goal = self.tx.goal()
             moves.require_goal_open(goal)
+            if goal.branch:
+                raise moves.lane_with_branch(goal.id)
             self.tx.require(START_COMMANDS if plan.commands else authority.ADD_TODO, goal)
         given, readback = dict(plan.facts), read_all(self.tx, goal.id, plan)
         if readback.status != "seen":

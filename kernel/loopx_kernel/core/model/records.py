@@ -26,6 +26,8 @@ GateKind = Literal[
     "outage",
     "approval",
     "sent_back",
+    "review",
+    "branch",
     "monitor",
     "check",  # An agent proposes its `topic` as the goal's check.
 ]
@@ -61,6 +63,11 @@ class Goal(Record):
     created_by: str
     created_at: float
     changed_at: float
+    jobs: int | None
+    branch: str | None
+    """Where its changes land. With one, a todo is done only when its change has."""
+    setup_command: str | None
+    review: bool
     last_change: int
     """The id of the latest event that was not quiet."""
     version: int
@@ -156,6 +163,11 @@ class Todo(Record):
     @property
     def is_closed(self) -> bool:
         return self.closed_at is not None
+
+    @property
+    def is_handed_on(self) -> bool:
+        """Its agent has finished, and its change waits for a review or to land."""
+        return self.holder == KERNEL.id
 
     def live_holder(self, now: float) -> str | None:
         """Who holds the todo at this time. A lapse follows from the clock and needs no write."""

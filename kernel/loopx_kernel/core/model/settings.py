@@ -1,9 +1,16 @@
 """A goal's settings, and the values that each may have."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.refusals import InvalidInput
+
+MAX_JOBS = 64
+_NOT_IN_A_BRANCH = (
+    r"[\0- ~^:?*[\\\x7f]|\.\.|@\{|//|^[-/]|[/.]$|(^|/)\.|\.lock(/|$)|^(HEAD|@)$|^refs/"
+)
 
 
 class Settings(TypedDict, total=False):
@@ -16,6 +23,10 @@ class Settings(TypedDict, total=False):
     notify_command: str | None
     stuck_limit: int
     lease_seconds: int
+    jobs: int | None
+    branch: str | None
+    setup_command: str | None
+    review: bool
     slots: int
     window_seconds: int
     compute: float
@@ -29,6 +40,23 @@ def _optional(check: Callable[[Any], object]) -> Callable[[Any], object]:
     return lambda value: None if value is None else check(value)
 
 
+def _branch(value: str) -> str:
+    name = inputs.name(value, "branch")
+    if re.search(_NOT_IN_A_BRANCH, name):
+        raise InvalidInput("invalid_branch", f"Git does not allow a branch called {name!r}.")
+    return name
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput("invalid_choice", f"Review is True or False, not {value!r}.")
+    return value
+
+
+def default_branch(goal_id: str) -> str:
+    return f"loopx/{re.sub(r'[^A-Za-z0-9_]+', '-', goal_id)}"
+
+
 _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "objective": lambda value: inputs.sentence(value, "objective"),
     "write_scope": inputs.write_scope,
@@ -37,6 +65,10 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "notify_command": _optional(lambda value: inputs.short_text(value, "notify command")),
     "stuck_limit": lambda value: inputs.count(value, "stuck limit", 1, 1_000),
     "lease_seconds": inputs.lease_seconds,
+    "jobs": _optional(lambda value: inputs.count(value, "number of workers", 1, MAX_JOBS)),
+    "branch": _optional(_branch),
+    "setup_command": _optional(lambda value: inputs.short_text(value, "set-up command")),
+    "review": _switch,
     "slots": lambda value: inputs.count(value, "number of turns"),
     "window_seconds": lambda value: inputs.count(value, "window in seconds", 1, 366 * 86_400),
     "compute": lambda value: inputs.amount(value, "compute share", 0, 1),

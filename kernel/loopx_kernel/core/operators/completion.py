@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.records import Evidence, Successor, Todo, TodoRef
-from loopx_kernel.core.model.refusals import Conflict, Steered
+from loopx_kernel.core.model.refusals import Conflict, Steered, Unproven
 from loopx_kernel.core.operators import checks, leases
 from loopx_kernel.core.operators.checks import Output
 from loopx_kernel.core.operators.evidence import EvidenceLog
@@ -14,7 +14,7 @@ from loopx_kernel.core.operators.workplace import candidates, workplace
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, budget, claims, moves, proof
 from loopx_kernel.core.store import log, todos, turns
-from loopx_kernel.core.transaction import Inquiry, Operators, Step, Transaction
+from loopx_kernel.core.transaction import Inquiry, Keeper, Operators, Step, Transaction
 from loopx_kernel.model.record import Record
 
 
@@ -42,6 +42,7 @@ class Demands(Record):
     command: str | None
     verdict: Evidence | None
     inquiries: list[Inquiry[str]]
+    keepers: list[Keeper]
 
 
 class Proof(Record):
@@ -52,16 +53,20 @@ class Proof(Record):
     workdir: str
     conclusions: Sequence[Step[str]]
     assumes_pass: bool
+    keepings: Sequence[Step[bool]] = ()
 
 
 def demands_on(tx: Transaction, todo: Todo, evidence: str | None = None) -> Demands:
     # Replacing a todo does not shake off its review.
     latest = log.latest(tx.db, todos.lineage(tx.db, todo), "verdict")
+    keepers = [keeper for ask in tx.joins.on_complete if (keeper := ask(tx, todo))]
+    is_checked_later = any(keeper.is_checked_later for keeper in keepers)
     return Demands(
         todo,
-        proof.check_for(todo, tx.goal(todo.goal_id)),
+        None if is_checked_later else proof.check_for(todo, tx.goal(todo.goal_id)),
         proof.binding_verdict(tx.actor, todo, latest),
         [found for ask in tx.joins.is_proven if (found := ask(tx, todo, evidence))],
+        keepers,
     )
 
 
@@ -71,6 +76,10 @@ def decide(tx: Transaction, request: Request) -> Demands | Completed:
         todo = todos.get(tx.db, request.number)
         is_own = tx.actor.is_owner or todo.closed_by == tx.actor.id
         if todo.status == "done" and todo.kind != "gate" and is_own:
+            return _replay(tx, todo, request)
+        if todo.is_handed_on and (
+            is_own or turns.last_agent_on(tx.db, [todo.number]) == tx.actor.id
+        ):
             return _replay(tx, todo, request)
         if opens_turn := _needs_claim(tx, todo) or request.is_more_work:
             leases.require_claimable(tx, todo)
@@ -97,7 +106,7 @@ def prove(
     on_output: Output | None = None,
 ) -> Proof:
     """A check that fails keeps its result, with the claim and the evidence that led to it."""
-    todo, command, verdict, inquiries = demands
+    todo, command, verdict, inquiries, keepers = demands
     if todo.steered:
         with _delivering_notes(tx, request, preview), tx.db.reading():
             _require_notes_delivered(tx, todo)
@@ -120,14 +129,19 @@ def prove(
         request = request._replace(evidence=None, is_more_work=False)
         result = checks.run(tx, todo.number, workdir, on_output, is_trial=False)
         trees.append(checks.require_pass(tx, result))
-    return Proof(request, trees, workdir, conclusions, assumes_pass=preview and run_check)
+    keepings = [] if preview else [keeper.look(workdir) for keeper in keepers]
+    return Proof(request, trees, workdir, conclusions, preview and run_check, keepings)
 
 
 def commit(tx: Transaction, shown: Proof) -> Completed:
     """Inside a write. It asks the rules again, since the owner may have acted meanwhile."""
     todo = _take_in_hand(tx, shown.request)
     _require_notes_delivered(tx, todo)
-    _, command, verdict, _ = demands_on(tx, todo)
+    _, command, verdict, _, keepers = demands_on(tx, todo)
+    is_unrecorded = keepers and not (shown.keepings or tx.project.is_previewing)
+    if is_unrecorded and tx.goal(todo.goal_id).branch:
+        message = f"{todo.name} is done only when its change has landed."
+        raise Unproven("not_landed", message, "Complete the todo itself.", todo.id)
     check = log.latest(tx.db, [todo.number], "check") if command else None
     if command:
         checks.require_no_hold(tx, shown.workdir)  # One may have come to light while the check ran.
@@ -135,20 +149,41 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
         proof.require_passed_check(todo, command, check, shown.trees)
     if verdict:
         proof.require_passed_verdict(todo, verdict, shown.trees, shown.workdir)
-    # The owner's word ends an agent's todo, but the work stays the agent's.
-    turn, said = tx.last_turn(todo), log.latest(tx.db, [todo.number], "observation")
-    author = todo.holder or (turn.agent if turn and turn.written_back else tx.actor.id)
-    todo = tx.move(moves.COMPLETE, todo, said.text if said else "", closed_by=author)
+    if True not in [keep(tx) for keep in shown.keepings]:
+        todo = _mark_done(tx, todo, tx.author_of(todo))
     handed_on = []
     if shown.request.successors:
         from loopx_kernel.core.operators.successors import add
 
         handed_on = [add(tx, todo, successor) for successor in shown.request.successors]
     judgment = " ".join(filter(None, [conclude(tx) for conclude in shown.conclusions]))
-    counts = todos.stage_counts(tx.db, todo.goal_id)
+    _stop_if_idle(tx, todo.goal_id)
+    todo = todos.get(tx.db, todo.number)
+    return Completed(todo, handed_on, check, False, judgment or _what_is_left(todo))
+
+
+def _what_is_left(todo: Todo) -> str:
+    if not todo.is_handed_on:
+        return ""
+    until = "the owner has accepted" if todo.open_gates else "the queue has checked and landed"
+    return f"{todo.name} is handed on, and will be done once {until} its change."
+
+
+def close(tx: Transaction, todo: Todo, author: str) -> None:
+    """Complete a todo that was proven earlier, and has been waiting since."""
+    _mark_done(tx, todo, author)
+    _stop_if_idle(tx, todo.goal_id)
+
+
+def _mark_done(tx: Transaction, todo: Todo, author: str) -> Todo:
+    said = log.latest(tx.db, [todo.number], "observation")
+    return tx.move(moves.COMPLETE, todo, said.text if said else "", closed_by=author)
+
+
+def _stop_if_idle(tx: Transaction, goal_id: str) -> None:
+    counts = todos.stage_counts(tx.db, goal_id)
     if not (counts["ready"] or counts["running"]):
-        tx.log_stop(tx.goal(todo.goal_id), "Nothing is left for agents to run.")
-    return Completed(todos.get(tx.db, todo.number), handed_on, check, False, judgment)
+        tx.log_stop(tx.goal(goal_id), "Nothing is left for agents to run.")
 
 
 @contextmanager

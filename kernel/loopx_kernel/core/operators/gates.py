@@ -135,6 +135,8 @@ class Gates(Operators):
         todo_store.update(self.db, card.number, status="done", **closed)
         tx.log(events.GATE_ANSWERED, card, gate.answer, decision=decision, choice=choice)
         self._act_on(gate)
+        for on_answer in tx.joins.on_answer:
+            on_answer(tx, gate)
         if gate.kind == "question":
             for risky in gates.risks_on(self.db, gate.goal_id, gate.topic):
                 # Only those that the owner was shown: a todo added since must ask for itself.
@@ -153,7 +155,7 @@ class Gates(Operators):
                     waived = min(waived, gate.verdict - 1) if is_no else max(waived, gate.verdict)
                 fresh_start = tx.fresh_start(overrule=False) | {"waived_verdict": waived}
                 todo = todo_store.update(self.db, todo.number, **fresh_start)
-                if is_no:
+                if is_no and gate.kind != "review":
                     tx.move(moves.BLOCK, todo, refusal)
                 tx.follow_children(todo.number)
         if gate.kind == "check" and not is_no:

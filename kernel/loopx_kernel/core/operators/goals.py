@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.records import OWNER, SHARED_BUDGET, Budget, Gate, Goal
+from loopx_kernel.core.model.records import KERNEL, OWNER, SHARED_BUDGET, Budget, Gate, Goal
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput
 from loopx_kernel.core.model.secrets import mask_prose
-from loopx_kernel.core.model.settings import Settings, validated
+from loopx_kernel.core.model.settings import Settings, default_branch, validated
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import authority, bounds, moves, scope
@@ -144,6 +144,7 @@ class Goals(Operators):
 
     def _apply(self, goal: Goal, values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         current = goals.budget(self.db, goal.budget_id)._asdict() | goal._asdict()
+        values = self._with_branch(goal, values)
         after = {name: value for name, value in values.items() if value != current[name]}
         before = {name: current[name] for name in after}
         if after.get("write_scope"):
@@ -161,6 +162,20 @@ class Goals(Operators):
             limits["metered_after"] = turns.last_id(self.db) if caps else None
         goals.update_budget(self.db, goal.id, **limits)
         return before, after
+
+    def _with_branch(self, goal: Goal, values: dict[str, Any]) -> dict[str, Any]:
+        """Workers in worktrees need a branch to land on, so the two settings go together."""
+        branch = values.get("branch", goal.branch)
+        if values.get("jobs") and not branch:
+            branch = default_branch(goal.id)
+        if branch == goal.branch:
+            return values
+        if branch is None and (held := todos.best_held_by(self.db, goal.id, KERNEL.id)):
+            message = f"{held.name} is waiting to land on {goal.branch}."
+            raise Conflict("change_waiting", message, "Land it or send it back first.", held.id)
+        if branch and (step := todos.open_step(self.db, goal.id)):
+            raise moves.lane_with_branch(step.id)
+        return values | {"branch": branch} | ({} if branch else {"jobs": None})
 
     def _require_todos_within(self, goal: Goal, bound: Sequence[str]) -> None:
         for todo in todos.open_scopes(self.db, goal.id):

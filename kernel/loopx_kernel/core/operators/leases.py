@@ -92,6 +92,12 @@ def take(
     return Claim(tx.reassess(todo.number), turn, False)
 
 
+def begin_work(tx: Transaction, todo: Todo) -> None:
+    """After a claim that comes before the work, as one made in passing does not."""
+    for on_claim in tx.joins.on_claim:
+        on_claim(tx, todo)
+
+
 def replayed_turn(read: Reading, ref: TodoRef | None) -> Claim | None:
     """A repeated turn id gives the same claim back and grants nothing new."""
     named = read.caller.turn_instance_id
@@ -235,6 +241,7 @@ class Leases(Operators):
                 if admission.allows(todo):
                     claim = take(tx, todo, ttl_seconds, key, globs)
                     authority.require_fence(todo, Fence(version=expected_version))
+                    begin_work(tx, claim.todo)
                     return claim
                 require_claimable(tx, todo)
             admission.look_into(todo)
@@ -274,7 +281,7 @@ class Leases(Operators):
 
     def _held(self, ref: TodoRef | None) -> Todo:
         todo = self.tx.todo_or_own(ref)
-        if todo.holder is None:
+        if todo.holder is None or todo.is_handed_on:
             raise authority.not_holder(self.tx.actor, todo)
         self.tx.require(authority.HOLD, todo)
         return todo

@@ -31,9 +31,15 @@ def add(tx: Transaction, done: Todo, successor: Successor) -> Todo:
     values, goal = fields_of(tx, done, successor), tx.goal(done.goal_id)
     if successor.kind != "gate":
         title = inputs.title(successor.title)
-        return tx.insert_todo(
+        # A todo that was sent back is completed twice.
+        twins = todos.open_with_title(tx.db, goal.id, title, successor.kind)
+        added = next((twin for twin in twins if twin.follows == done.number), None)
+        added = added or tx.insert_todo(
             goal, successor.kind, title, follows=done.number, parent=done.parent, **values
         )
+        if not done.is_closed:
+            todos.link(tx.db, added.number, done.number)
+        return todos.get(tx.db, added.number)
     asker = tx.acting_as(Caller(tx.actor, goal.id))
     gate = asker.open_gate("question", successor.title, agent=values["assignee"])
     return todos.update(tx.db, gate.number, follows=done.number)

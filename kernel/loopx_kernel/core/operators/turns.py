@@ -77,17 +77,37 @@ class Turns(Operators):
             # The cap keeps a machine that slept from waiting out the time that it missed.
             project.wait_for_event(seen, min(left, decision.hint.wait_seconds or 60, 60))
 
-    def start(self, ref: TodoRef | None = None, *, ttl_seconds: int | None = None) -> Started:
+    def start(
+        self,
+        ref: TodoRef | None = None,
+        *,
+        ttl_seconds: int | None = None,
+        how_to_report: bool = True,
+    ) -> Started:
         """Decide, claim and brief in one step. With nothing to run, it says why."""
         with self.starting(ref, ttl_seconds=ttl_seconds) as started:
+            pass
+        return self.briefed(started, how_to_report=how_to_report)
+
+    def briefed(self, started: Started, *, how_to_report: bool = True) -> Started:
+        """After `starting`, since the brief tells of the files, which are looked at only then."""
+        from loopx_kernel.core.views.brief import Briefer
+
+        if (todo := started.todo) is None:
             return started
+        with self.tx.writing() if todo.steered else nullcontext():
+            brief = Briefer(self.tx).brief(todo, how_to_report=how_to_report)
+            if todo.steered:
+                from loopx_kernel.core.operators.steering import deliver_in_brief
+
+                deliver_in_brief(self.tx, todo, brief)
+        return started._replace(brief=brief)
 
     @contextmanager
     def starting(
         self, ref: TodoRef | None = None, *, ttl_seconds: int | None = None
     ) -> Iterator[Started]:
-        """As `start`, and what the block writes is committed with the claim."""
-        from loopx_kernel.core.views.brief import Briefer
+        """As `start`, with no brief. What the block writes is committed with the claim."""
         from loopx_kernel.core.views.decision import decide
 
         tx, admission = self.tx, leases.Admission(self.tx)
@@ -104,12 +124,8 @@ class Turns(Operators):
                 if admission.allows(todo):
                     todo, turn, _ = leases.take(tx, todo, ttl_seconds)
                     decision = decision._replace(todo=todo, quota=tx.quota(decision.goal))
-                    brief = Briefer(tx).brief(todo)
-                    if todo.steered:
-                        from loopx_kernel.core.operators.steering import deliver_in_brief
-
-                        deliver_in_brief(tx, todo, brief)
-                    yield Started(decision, turn, brief)
+                    leases.begin_work(tx, todo)
+                    yield Started(decision, turn, None)
                     return
             admission.look_into(todo)
 

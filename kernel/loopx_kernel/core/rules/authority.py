@@ -145,7 +145,14 @@ def require_fence(todo: Todo, fence: Fence) -> None:
         raise Conflict("version_mismatch", message, subject=todo.id)
 
 
+def handed_on(todo: Todo) -> Conflict:
+    message = f"{todo.name} is finished, and its change waits for a review or to land."
+    return Conflict("todo_handed_on", message, "Take other work.", todo.id)
+
+
 def not_holder(actor: Actor, todo: Todo) -> Conflict:
+    if todo.is_handed_on:
+        return handed_on(todo)
     if todo.holder is not None:
         message = f"{todo.name} is held by {todo.holder}, not by {actor.id}."
         return Conflict("todo_lease_conflict", message, "Take other work.", todo.id)

@@ -6,7 +6,7 @@ from loopx_kernel.core.model.records import OWNER, Budget, Goal
 
 INHERITED = (
     *("write_scope", "check_command", "check_seconds", "notify_command"),
-    *("stuck_limit", "lease_seconds"),
+    *("stuck_limit", "lease_seconds", "branch", "setup_command", "review"),
 )
 LIMITS = ("slots", "window_seconds", "compute", "max_tokens", "max_cost", "max_turns", "deadline")
 _DEFAULT_LIMITS = (100, 86_400, 1, None, None, None, None)
@@ -15,7 +15,13 @@ _DEFAULT_LIMITS = (100, 86_400, 1, None, None, None, None)
 def is_bounded(goal: Goal, budget: Budget) -> bool:
     is_owners = goal.created_by == OWNER.id or goal.version > 1
     has_limits = tuple(getattr(budget, name) for name in LIMITS) != _DEFAULT_LIMITS
-    return bool(has_limits or goal.check_command or (goal.write_scope and is_owners))
+    return bool(
+        has_limits
+        or goal.check_command
+        or goal.branch
+        or goal.review
+        or (goal.write_scope and is_owners)
+    )
 
 
 def model_among(bounded: Sequence[Goal]) -> Goal | None:

@@ -97,6 +97,8 @@ def gated(gate: Gate, what: str | None = None) -> Gated:
 
 
 def require_free(todo: Todo, actor: Actor, now: float) -> None:
+    if todo.is_handed_on:
+        raise authority.handed_on(todo)
     holder = todo.live_holder(now)
     if holder not in (None, actor.id):
         message = (

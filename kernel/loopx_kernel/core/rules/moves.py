@@ -98,6 +98,11 @@ def require_not_parent(todo: Todo) -> None:
         raise Conflict("is_parent", message, "Name one of those.", todo.id)
 
 
+def lane_with_branch(subject: str) -> Conflict:
+    message = "A lane's steps pass files on in one folder, so its goal cannot land on a branch."
+    return Conflict("lane_with_branch", message, "Give the lane a goal of its own.", subject)
+
+
 def require_goal_open(goal: Goal) -> None:
     if not goal.is_open:
         raise Stopped("goal_closed", f"Goal {goal.id} is {goal.status}.", subject=goal.id)

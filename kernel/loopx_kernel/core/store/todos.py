@@ -141,6 +141,10 @@ def open_scopes(db: Database, goal_id: str) -> list[Todo]:
     return select(db, f"{where} GROUP BY write_scope, lease_scope", goal_id)
 
 
+def open_step(db: Database, goal_id: str) -> Todo | None:
+    return select.first(db, "WHERE goal_id = ? AND closed_at IS NULL AND step NOT NULL", goal_id)
+
+
 def next_wake(db: Database, goal_id: str, now: float) -> float | None:
     """The next time at which the clock alone changes something: a lapse, a wake or a due poll."""
     time: float | None = db.value(

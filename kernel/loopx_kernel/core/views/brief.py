@@ -95,6 +95,8 @@ class Briefer(Reader):
         yield f"Write scope: {', '.join(globs) or 'the whole project'}"
         command = check_for(todo, goal) if todo else goal.check_command
         yield f"Check (must exit 0): {command}" if command else "Check: none; give evidence."
+        for briefing in self.read.briefings if todo else ():
+            yield from map(_indented, briefing(self.read, todo) if todo else ())
         for gate in self._answers(goal, todo)[:1]:
             yield from _answer(gate)
 

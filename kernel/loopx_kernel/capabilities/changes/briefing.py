@@ -1,0 +1,32 @@
+"""What a brief says of a todo's change, and of those that it builds on."""
+
+from collections.abc import Iterator
+
+from loopx_kernel.capabilities.changes import store
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.core.store import todos
+
+
+def lines(read: Reading, todo: Todo) -> Iterator[str]:
+    change = store.get(read, todo.number)
+    for other in store.among(read, map(int, change.lacks)):
+        done = todos.get(read.db, other.todo)
+        lacks = f"Your files lacked the work of {done.name} ({summary(done.title, 60)})"
+        if other.commit:
+            how = f"git merge {other.commit[:12]}"
+        else:
+            how = f"loopx todo diff {done.id} | git apply"
+        yield f"{lacks} when you claimed this. To get it: `{how}`"
+    if change.reason and not change.is_handed_on:
+        yield f"This todo's change was sent back: {change.reason}"
+        if change.output:
+            yield f"The check printed: {clip(change.output[::-1], 2_000)[::-1]}"
+    if change.conflicts:
+        files = summary(", ".join(change.conflicts), 600)
+        yield f"Leave no conflict markers in {files}, and keep the work of both sides."
+    is_elsewhere = change.origin not in (change.base, None) and not store.was_run(read, todo.number)
+    if change.is_kept and is_elsewhere:
+        how = f"loopx todo diff {todo.id} | git apply --3way"
+        yield f"Earlier work on it is kept. If your files lack it, start with `{how}`"

@@ -1,0 +1,153 @@
+"""Reading a change from the checkout that holds it. These run git, outside any transaction."""
+
+import os
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+
+from loopx_kernel.capabilities.changes import store
+from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.refusals import NotFound
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.model.record import Record
+from loopx_kernel.system import snapshots
+from loopx_kernel.system.merging import Diff, merge
+from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.repository import Repository
+from loopx_kernel.system.snapshots import Horizon, Snapshot
+
+_RUNNERS_FILES = ("STATE.md", "GUIDELINES.md")
+
+
+def repository_at(read: Reading, folder: str | None = None) -> Repository:
+    """Its new objects go to the project's own store, which a sandboxed agent can write too."""
+    project, folder = read.project, folder or read.project.workdir
+    found, home = Repository.at(folder), Repository.at(project.root)
+    if found is None or (home and home.common != found.common):
+        raise NotFound("no_repository", f"{folder} is not in the project's git repository.")
+    objects = os.path.join(project.state_folder, "objects")
+    with suppress(OSError):
+        os.mkdir(objects, 0o700)
+    return found._replace(store=objects if os.access(objects, os.W_OK) else _stand_in(objects))
+
+
+@cache
+def _stand_in(objects: str) -> str:
+    """For a reader who may not write the project's store."""
+    import atexit
+    import shutil
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="loopx-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    os.mkdir(f"{folder}/info")
+    with open(f"{folder}/info/alternates", "wb") as file:
+        file.write(os.fsencode(objects) if os.path.isdir(objects) else b"")
+    return folder
+
+
+def tree_of(repository: Repository, commit: str) -> str:
+    return repository.git("rev-parse", f"{commit}^{{tree}}").decode().strip()
+
+
+def look(
+    read: Reading,
+    repository: Repository,
+    number: int,
+    horizon: Horizon | None = None,
+    outputs: Collection[str] = (),
+) -> Snapshot:
+    """`outputs` are what the check writes. Like the runner's own files, they are nobody's work."""
+    with read.db.reading():
+        made = [*outputs, *(_RUNNERS_FILES if store.was_run(read, number) else ())]
+    return snapshots.take(repository, horizon, {repository.prefix + name for name in made})
+
+
+class Found(Record):
+    diff: Diff
+    snapshot: Snapshot
+    has_committed: bool
+    began: float
+
+
+def work_in(read: Reading, workdir: str, number: int, outputs: Collection[str] = ()) -> Found:
+    """What the todo has done to this folder so far."""
+    with read.db.reading():
+        change, (_, first_turn) = store.find(read, number), store.first_turn(read, number)
+        branch = read.goal(read.todo(number).goal_id).branch
+    repository = repository_at(read, workdir)
+    began = change.began if change else first_turn or time.time()
+    now = look(read, repository, number, Horizon(began, change.crowd if change else 0), outputs)
+    if change and change.origin and _began_in(change, workdir, now):
+        origin, head = change.origin, change.head
+        if head == now.head:
+            return Found(Diff(repository, origin, now.tree), now, False, began)
+    elif change is None and branch and now.head:
+        # With no start on record, all that the branch lacks may be its work.
+        head = repository.ask("merge-base", now.head, f"refs/heads/{branch}") or now.head
+        return Found(Diff(repository, tree_of(repository, head), now.tree), now, False, began)
+    else:
+        # The reflog counts whole seconds, and a claim made in passing comes after the work.
+        origin, head = None, _head_at(repository, began if change else began + 1, now.head)
+    if origin is None:
+        origin = Objects(repository, now.tree).tree_with(head, {})
+    if now.head and head != now.head:
+        origin = _with_others_commits(repository, origin, head, now.head, began)
+    return Found(Diff(repository, origin, now.tree), now, head != now.head, began)
+
+
+def _began_in(change: Change, workdir: str, now: Snapshot) -> bool:
+    has_moved = not os.path.isdir(change.workdir) and change.head == now.head
+    return change.workdir == workdir or has_moved
+
+
+def _moves(repository: Repository, since: float) -> list[tuple[str, str, str]]:
+    """Each move of this checkout's HEAD since then: from, to and how."""
+    with suppress(OSError), open(f"{repository.git_folder}/logs/HEAD", errors="replace") as log:
+        entries = [(line.partition("\t")[0].split(), line.partition("\t")[2]) for line in log]
+        return [(f[0], f[1], how) for f, how in entries if f[4:] and int(f[-2]) >= int(since)]
+    return []
+
+
+def _head_at(repository: Repository, since: float, head: str | None) -> str | None:
+    for before, after, how in _moves(repository, since)[:1]:
+        is_first_commit = how.startswith("commit (initial)")
+        return before if before.strip("0") else None if is_first_commit else after
+    return head
+
+
+def _is_made_here(how: str) -> bool:
+    """By git's own account in the reflog, which it does not translate."""
+    action, _, detail = how.partition(": ")
+    if action.startswith(("commit", "cherry-pick", "revert", "am")):
+        return True
+    is_replayed = action.endswith(("(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"))
+    return is_replayed or detail.startswith("Merge made")
+
+
+def _with_others_commits(
+    repository: Repository, origin: str, head: str | None, now: str, since: float
+) -> str:
+    """What a pull, a merge, a rebase or a checkout brought in is not the todo's work."""
+    if not (moves := _moves(repository, since)):
+        return origin
+    own, pending, theirs = {to for _, to, how in moves if _is_made_here(how)}, [now], []
+    listed = repository.git("rev-list", "--parents", "--no-walk", "--ignore-missing", now, *own)
+    parents = {ids[0]: ids[1:] for ids in map(str.split, listed.decode().splitlines())}
+    while pending:
+        if (commit := pending.pop()) == head:
+            continue
+        if commit in own:
+            pending += reversed(parents.pop(commit, []))
+        elif commit not in theirs:
+            theirs.append(commit)
+    for commit in theirs:
+        fork = head and repository.attempt("merge-base", head, commit)[1].decode().strip()
+        # After a rebase or a checkout, the commits that it began on are no longer under it.
+        is_kept = head and fork and repository.is_ancestor(head, now)
+        base = Objects(repository, now).tree_with(fork if is_kept else head, {})
+        brought = tree_of(repository, commit)
+        merged = merge(repository, base, origin, brought)
+        origin, head = brought if merged.conflicts else merged.tree, head if is_kept else commit
+    return origin

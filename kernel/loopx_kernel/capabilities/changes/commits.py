@@ -1,0 +1,59 @@
+"""The commits that the queue makes: one for each todo, and one to take in the owner's."""
+
+import textwrap
+import time
+from functools import cached_property
+
+from loopx_kernel.capabilities.changes import checkouts
+from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.core.store import log
+from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.repository import Repository
+
+_SUBJECT_BYTES = 72
+_BODY_BYTES = 2_000
+
+
+class Commits:
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self._trees: dict[str, str] = {}
+
+    @cached_property
+    def _identity(self) -> str:
+        """The owner's, as git has it."""
+        exit_code, output, _ = self.repository.attempt("var", "GIT_AUTHOR_IDENT")
+        name = output.decode(errors="replace").rpartition("> ")[0]
+        return "LoopX <loopx@localhost>" if exit_code else f"{name}>"
+
+    def write(self, tree: str, parents: list[str], message: str) -> str:
+        objects = Objects(self.repository, tree)
+        author = f"{self._identity} {int(time.time())} {time.strftime('%z')}"
+        commit = objects.commit(tree, *parents, author=author, message=message)
+        objects.publish(commit)
+        self._trees[commit] = tree
+        return commit
+
+    def tree(self, commit: str) -> str:
+        if commit not in self._trees:
+            self._trees[commit] = checkouts.tree_of(self.repository, commit)
+        return self._trees[commit]
+
+
+def message(read: Reading, change: Change) -> str:
+    """Its title, and what its agent says that it did. A commit may be published."""
+    with read.db.reading():
+        todo, said = read.todo(change.todo), log.latest(read.db, [change.todo], "observation")
+    title = " ".join(todo.title.split())
+    subject = summary(title, _SUBJECT_BYTES)
+    parts = [subject, *([title] if subject != title else [])]
+    if said:
+        text = said.text.replace(f"{change.workdir}/", "").replace(f"{read.project.root}/", "")
+        parts.append(clip(text.strip(), _BODY_BYTES))
+    lines = "\n\n".join(parts[1:]).splitlines()
+    body = "\n".join(textwrap.fill(line, 72, break_long_words=False) for line in lines)
+    trailers = f"LoopX-Todo: {todo.goal_id}/{todo.id}\nLoopX-Agent: {change.author or 'owner'}"
+    whole = "\n\n".join(filter(None, [subject, body, trailers]))
+    return "".join(c for c in whole if c.isprintable() or c == "\n") + "\n"

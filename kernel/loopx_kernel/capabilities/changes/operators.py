@@ -1,0 +1,147 @@
+"""Reading changes, and moving one in and out of a worktree that todos take turns in."""
+
+import time
+from collections.abc import Collection, Iterable
+
+from loopx_kernel.capabilities.changes import checkouts, recording, records, store
+from loopx_kernel.capabilities.changes.records import Branch, Change
+from loopx_kernel.core.model.records import Todo, TodoRef
+from loopx_kernel.core.model.refusals import NotFound
+from loopx_kernel.core.operators.workplace import workplace
+from loopx_kernel.core.reading import view
+from loopx_kernel.core.transaction import Operators
+from loopx_kernel.system.merging import Diff, merge
+from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.repository import GitFailed
+
+
+class Changes(Operators):
+    @view
+    def of(self, ref: TodoRef) -> Change | None:
+        """From the store alone. While it is `working`, its figures are those last recorded."""
+        return store.find(self.tx, self.tx.todo(ref).number)
+
+    @view
+    def among(self, numbers: Iterable[int]) -> dict[int, Change]:
+        return {change.todo: change for change in store.among(self.tx, numbers)}
+
+    @view
+    def waiting(self) -> list[Change]:
+        """The goal's changes in review or in the queue, in the order in which they came."""
+        return [c for c in store.handed_on(self.tx, self.tx.goal().id) if c.is_handed_on]
+
+    @view
+    def landed(self, limit: int = -1) -> list[Change]:
+        """The goal's, latest first."""
+        return store.landed(self.tx, self.tx.goal().id, limit)
+
+    @view
+    def branch(self) -> Branch | None:
+        goal = self.tx.goal()
+        return store.branch(self.tx, goal.id, goal.branch) if goal.branch else None
+
+    def diff(self, ref: TodoRef | None = None, since: tuple[str, str] | None = None) -> Diff:
+        """The todo's change; while it is worked on, as the files now are.
+
+        `since` is the `before` and `after` of an earlier look. Only what is new is given then,
+        without what others have landed meanwhile.
+        """
+        with self.db.reading():
+            todo = self.tx.todo_or_own(ref)
+            change = store.find(self.tx, todo.number)
+        diff = self._live(todo, change) or self._recorded(todo, change)
+        if since is None:
+            return diff
+        seen = merge(diff.repository, since[0], diff.before, since[1])
+        return Diff(diff.repository, since[1] if seen.conflicts else seen.tree, diff.after)
+
+    def _live(self, todo: Todo, change: Change | None) -> Diff | None:
+        if change is None or change.state != "working":
+            return None
+        folder = workplace(self.tx, todo) if todo.last_turn else change.workdir
+        diff = checkouts.work_in(self.tx, folder, todo.number).diff
+        return None if diff.before == diff.after and change.tree else diff
+
+    def _recorded(self, todo: Todo, change: Change | None) -> Diff:
+        repository = checkouts.repository_at(self.tx)
+        if not (change and change.base and change.tree):
+            advice = "A change is recorded when a todo is claimed and when it is completed."
+            raise NotFound("no_change", f"{todo.name} has no change.", advice, todo.id)
+        diff = Diff(repository, change.base, change.tree)
+        try:
+            diff.listing()
+        except GitFailed:
+            message = f"The change of {todo.name} is no longer in this repository."
+            raise NotFound("change_gone", message, subject=todo.id) from None
+        return diff
+
+    def resume(self, ref: TodoRef) -> tuple[str, ...]:
+        """Before a claim, in a worktree that is clean at the tip: lay out the todo's earlier work.
+
+        The tip becomes its base. Returns the files that now hold conflict markers.
+        """
+        tx = self.tx
+        tx.require(records.LEND)
+        with self.db.reading():
+            todo = tx.todo(ref)
+            change = store.find(tx, todo.number)
+        repository, conflicts = checkouts.repository_at(tx), tuple[str, ...]()
+        head, tip = repository.git("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
+        if change and change.is_kept:
+            diff = self._recorded(todo, change)
+            tree, conflicts = merge(repository, diff.before, tip, diff.after)
+            repository.git("read-tree", "--reset", "-u", tree)
+            repository.git("read-tree", "--reset", head)
+        start: dict[str, object] = {
+            "origin": tip,
+            "head": head,
+            "began": time.time(),
+            "crowd": 0,
+            "lacks": (),
+        }
+        start["conflicts"] = sorted({*conflicts, *(change.conflicts if change else ())})
+        with tx.writing():
+            store.save(tx, todo.number, phase="working", workdir=tx.project.workdir, **start)
+        return conflicts
+
+    def set_aside(self, ref: TodoRef, without: Collection[str] = ()) -> Change | None:
+        """Keep the todo's work under a ref, so that this worktree can be used for another.
+
+        The paths `without`, from the top of the repository, are put back as they were.
+        """
+        tx = self.tx
+        tx.require(records.LEND)
+        with self.db.reading():
+            todo = tx.todo(ref)
+            change = store.find(tx, todo.number)
+            is_here = store.is_working_in(tx, todo.number, tx.project.workdir)
+        if not (change and (is_here or (without and change.is_kept))):
+            return change
+        if is_here:
+            diff = checkouts.work_in(tx, tx.project.workdir, todo.number).diff
+        else:
+            diff = self._recorded(todo, change)
+        if without:
+            diff = _without(diff, without)
+        if diff.files:
+            recording.keep(diff, todo.number)
+        fields = recording.figures(diff) if diff.files or not change.is_landed else {}
+        with tx.writing():
+            if store.get(tx, todo.number) == change or store.is_working_in(
+                tx, todo.number, tx.project.workdir
+            ):
+                phase = {"phase": "unlanded", "ended": time.time()} if is_here else {}
+                store.save(tx, todo.number, **fields, **phase, is_aside=True, moved_at=tx.now)
+                tx.log(records.CHANGE_RECORDED, todo, "set aside")
+            return store.get(tx, todo.number)
+
+
+def _without(diff: Diff, paths: Collection[str]) -> Diff:
+    entries: dict[str, tuple[str, str] | None] = {}
+    for file in diff.listing():
+        if file.path in paths or file.old_path in paths:
+            entries[file.path] = None
+            if file.status != "added":
+                entries[file.old_path] = (file.old_mode, file.old_blob)
+    tree = Objects(diff.repository, diff.after).tree_with(diff.after, entries)
+    return Diff(diff.repository, diff.before, tree)

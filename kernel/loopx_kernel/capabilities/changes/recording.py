@@ -1,0 +1,198 @@
+"""Where claims and completions meet changes: each looks at the files, then says what to commit."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from loopx_kernel.capabilities.changes import checkouts, records, store, tidying
+from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.records import Goal, Todo
+from loopx_kernel.core.model.refusals import Conflict, Refusal, Unproven
+from loopx_kernel.core.store import log, todos
+from loopx_kernel.core.transaction import Keeper, Step, Transaction
+from loopx_kernel.system.merging import Diff, merge
+from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.repository import Repository
+from loopx_kernel.system.snapshots import Snapshot
+
+_MOST_PREDECESSORS = 8
+
+
+def begin(tx: Transaction, number: int) -> None:
+    """Just after a claim: note where the work begins."""
+    workdir = tx.project.workdir
+    with tx.db.reading():
+        change, (turns, _) = store.find(tx, number), store.first_turn(tx, number)
+        is_alone = change is not None and not store.has_company(tx, number, workdir, change.began)
+        earlier = _predecessors(tx, number)
+    if change and change.workdir == workdir and is_alone and change.origin and not change.is_landed:
+        fields: dict[str, object] = {}
+    elif change is None and turns > 1:
+        return  # Work has been done already, so HEAD is the best that is known of its start.
+    else:
+        repository = checkouts.repository_at(tx)
+        if repository.prefix and _is_ignored(repository):
+            return
+        now = checkouts.look(tx, repository, number)
+        fields = {"workdir": workdir, "head": now.head, "branch": now.branch}
+        fields |= now.horizon._asdict() | {"origin": _without(repository, change, now)}
+        fields["lacks"] = [str(n) for n in _lacking(repository, workdir, now, earlier)]
+    with tx.writing():
+        if todos.get(tx.db, number).holder == tx.actor.id:
+            store.save(tx, number, phase="working", moved_at=tx.now, **fields)
+    if fields and tidying.is_due(repository):
+        tidying.sweep(tx, repository)
+
+
+def _is_ignored(repository: Repository) -> bool:
+    asked = ("--no-literal-pathspecs", "check-ignore", "--quiet", f"./{repository.prefix}")
+    return repository.ask(*asked) is not None
+
+
+def _without(repository: Repository, change: Change | None, now: Snapshot) -> str:
+    """The files here, less any of the todo's own earlier work, which is still part of it."""
+    if change and change.is_kept and change.base and change.tree:
+        with suppress(Refusal):
+            undone = merge(repository, change.tree, now.tree, change.base)
+            if not undone.conflicts:
+                return undone.tree
+        if change.origin and change.head == now.head:
+            return change.origin
+    return now.tree
+
+
+def _predecessors(tx: Transaction, number: int) -> list[Change]:
+    before = [todo.number for todo in todos.dependencies(tx.db, number) if todo.status == "done"]
+    if (follows := todos.get(tx.db, number).follows) is not None:
+        before.append(follows)
+    found = [change for change in store.among(tx, before) if change.files]
+    return sorted(found, key=lambda change: change.moved_at)[-_MOST_PREDECESSORS:]
+
+
+def _lacking(
+    repository: Repository, workdir: str, now: Snapshot, earlier: list[Change]
+) -> Iterator[int]:
+    for change in earlier:
+        if (change.workdir, change.branch) == (workdir, now.branch) and not change.is_landed:
+            continue
+        if change.commit and now.head and repository.is_ancestor(change.commit, now.head):
+            continue
+        with suppress(Refusal):  # If git has lost it, there is no way to get it either.
+            if merge(repository, change.base or "", now.tree, change.tree or "").tree != now.tree:
+                yield change.todo
+
+
+def keeper(tx: Transaction, todo: Todo) -> Keeper | None:
+    goal, change = tx.goal(todo.goal_id), store.find(tx, todo.number)
+    if tx.actor.is_owner and change is None:
+        return None
+    if tx.actor.is_owner and change and change.state != "working":
+        # Its worktree may have gone to another todo since.
+        is_to_land = goal.branch and change.is_kept
+        return Keeper(partial(_as_recorded, change), is_checked_later=True) if is_to_land else None
+    return Keeper(partial(_record, tx, goal, todo))
+
+
+def _as_recorded(change: Change, _workdir: str) -> Step[bool]:
+    def hand_on(tx: Transaction) -> bool:
+        from loopx_kernel.capabilities.changes import handover
+
+        if store.get(tx, change.todo).tree != change.tree:
+            raise Conflict("change_moved", "The change has moved on meanwhile.", "Try again.")
+        handover.hand_on(tx, todos.get(tx.db, change.todo), change.author)
+        return True
+
+    return hand_on
+
+
+def _record(tx: Transaction, goal: Goal, todo: Todo, workdir: str) -> Step[bool]:
+    is_held_up = bool(goal.branch or goal.review) and todo.kind == "agent" and not todo.step
+    if tx.project.is_previewing:
+        return lambda tx: False
+    if tx.db.is_writing:
+        if is_held_up:
+            raise Conflict("change_in_batch", "A change cannot be handed on inside a transaction.")
+        later = partial(_record_late, tx, todo, workdir)
+        tx.project.after_commit(f"change {todo.number}", later)
+        return lambda tx: False
+    try:
+        fields = measure(tx, todo, workdir, is_to_land=is_held_up and bool(goal.branch))
+    except (Refusal, OSError):
+        if is_held_up and goal.branch:
+            raise
+        fields = {}  # Nothing hangs on it, so git's trouble need not stop the todo.
+    return partial(_commit, number=todo.number, fields=fields, seen=goal)
+
+
+def _record_late(tx: Transaction, todo: Todo, workdir: str) -> None:
+    fields = measure(tx, todo, workdir, is_to_land=False)
+    with tx.writing():
+        store.save(tx, todo.number, **fields, phase="unlanded", moved_at=tx.now)
+
+
+def measure(tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool) -> dict[str, object]:
+    """The fields of the change, as it now is in this folder."""
+    with tx.db.reading():
+        change, checked = store.find(tx, todo.number), log.latest(tx.db, [todo.number], "check")
+    found = checkouts.work_in(tx, workdir, todo.number, checked.writes if checked else ())
+    diff, now = found.diff, found.snapshot
+    if is_to_land and now.dirty_submodules:
+        message = f"The work inside the submodule {now.dirty_submodules[0]} cannot be landed."
+        raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
+    if is_to_land and change and (marked := [p for p in change.conflicts if _is_marked(diff, p)]):
+        message = f"{todo.name} is not done: there are conflict markers in {', '.join(marked[:5])}."
+        raise Unproven(
+            "unresolved_conflict", message, "Resolve each, and keep both sides.", todo.id
+        )
+    if is_to_land and diff.files:
+        with suppress(Refusal, OSError):  # A sandbox may refuse. The queue does it then.
+            keep(diff, todo.number)
+    elif found.has_committed:
+        Objects(diff.repository, diff.after).copy_from_repository(diff.objects())
+    with tx.db.reading():
+        is_shared = store.has_company(tx, todo.number, workdir, found.began)
+    fields = figures(diff) | {"workdir": workdir, "branch": now.branch, "is_shared": is_shared}
+    commit = now.head if found.has_committed and now.is_clean else None
+    return fields | {
+        "began": found.began,
+        "ended": time.time(),
+        "commit_id": commit,
+        "is_aside": is_to_land,
+    }
+
+
+def _is_marked(diff: Diff, path: str) -> bool:
+    return any(
+        line.startswith((b"+<<<<<<< ", b"+>>>>>>> ")) for line in diff.patch([path]).split(b"\n")
+    )
+
+
+def figures(diff: Diff) -> dict[str, object]:
+    added, removed = sum(f.added for f in diff.files), sum(f.removed for f in diff.files)
+    trees = {"base": diff.before, "tree": diff.after, "is_landed": False}
+    return trees | {"files": len(diff.files), "added": added, "removed": removed}
+
+
+def keep(diff: Diff, number: int) -> None:
+    """Under a ref, where neither git's clean-up nor the loss of our own folder can reach it."""
+    objects = Objects(diff.repository, diff.after)
+    commit = objects.commit(diff.after, objects.commit(diff.before), message=f"Todo {number}\n")
+    objects.publish(commit)
+    ref = f"{records.refs_of(diff.repository.prefix)}{number}"
+    diff.repository._replace(store=None).git("update-ref", ref, commit)
+
+
+def _commit(tx: Transaction, number: int, fields: dict[str, object], seen: Goal) -> bool:
+    todo, goal = todos.get(tx.db, number), tx.goal(seen.id)
+    if goal.branch and not seen.branch:
+        raise Conflict("goal_changed", "The goal was given a branch meanwhile.", "Try again.")
+    if fields:
+        store.save(tx, number, **fields, phase="unlanded", moved_at=tx.now, reason="", output=None)
+    needs_review = goal.review and not tx.actor.is_owner
+    if todo.kind != "agent" or todo.step or not (needs_review or (goal.branch and fields["files"])):
+        return False
+    from loopx_kernel.capabilities.changes import handover
+
+    handover.hand_on(tx, todo, tx.author_of(todo), needs_review=needs_review)
+    return True

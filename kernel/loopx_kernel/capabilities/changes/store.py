@@ -1,0 +1,143 @@
+"""Changes and branches."""
+
+from collections.abc import Iterable
+
+from loopx_kernel.capabilities.changes.records import Branch, Change
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.core.store.database import Query
+
+# A change is in the queue only while the kernel holds its todo. So whatever ends a lease, be it a
+# block, a drop or the owner taking it back, also takes the change out.
+_STATE = """CASE
+    WHEN phase IN ('queued', 'landing') AND holder IS NOT 'kernel' THEN 'unlanded'
+    WHEN phase IN ('working', 'sent_back') AND closed_at IS NOT NULL
+        THEN iif(is_landed, 'landed', 'unlanded')
+    WHEN phase = 'queued' AND (SELECT decision IS NULL FROM gates WHERE number = c.gate)
+        THEN 'review'
+    ELSE phase END"""
+_COLUMNS = {"state": _STATE, "workdir": "coalesce(workdir, ?1)", "commit": "commit_id"}
+_changes = Query(
+    Change._make,
+    (_COLUMNS.get(name, f"c.{name}") for name in Change._fields),
+    "changes c CROSS JOIN todos t ON t.number = c.todo",
+)
+_branches = Query(Branch._make, Branch._fields, "branches")
+
+
+def _where(read: Reading, clauses: str, *parameters: object) -> list[Change]:
+    return _changes(read.db, f"WHERE {clauses}", read.project.root, *parameters)
+
+
+def find(read: Reading, number: int) -> Change | None:
+    return next(iter(_where(read, "todo = ?2", number)), None)
+
+
+def get(read: Reading, number: int) -> Change:
+    return _where(read, "todo = ?2", number)[0]
+
+
+def among(read: Reading, numbers: Iterable[int]) -> list[Change]:
+    return _where(read, f"todo IN ({', '.join(str(int(number)) for number in numbers)})")
+
+
+def handed_on(read: Reading, goal_id: str) -> list[Change]:
+    """In the order in which they came. With them, any that a crash left half landed."""
+    waiting = "c.goal_id = ?2 AND phase IN ('queued', 'landing')"
+    return _where(
+        read, f"{waiting} AND (holder = 'kernel' OR intent NOT NULL) ORDER BY place", goal_id
+    )
+
+
+def landed(read: Reading, goal_id: str, limit: int = -1) -> list[Change]:
+    """Latest first."""
+    where = "c.goal_id = ?2 AND phase = 'landed' ORDER BY place DESC LIMIT ?3"
+    return _where(read, where, goal_id, limit)
+
+
+def landed_but_open(read: Reading, goal_id: str) -> list[int]:
+    sql = (
+        "SELECT number FROM todos t INDEXED BY todos_by_holder CROSS JOIN changes ON todo = number "
+        "WHERE holder = 'kernel' AND t.goal_id = ? AND phase = 'landed'"
+    )
+    return read.db.values(sql, goal_id)
+
+
+def _folder(read: Reading, workdir: str) -> str | None:
+    return None if workdir == read.project.root else workdir
+
+
+def has_company(read: Reading, number: int, workdir: str, since: float) -> bool:
+    """Whether another todo has been worked on in this folder since then."""
+    here = "SELECT 1 FROM changes WHERE workdir IS ?1 AND todo <> ?2"
+    held = (
+        "SELECT 1 FROM todos INDEXED BY todos_by_holder CROSS JOIN changes ON todo = number "
+        "WHERE holder NOT NULL AND phase = 'working' AND workdir IS ?1 AND todo <> ?2"
+    )
+    sql = f"{here} AND began > ?3 UNION ALL {here} AND ended > ?3 UNION ALL {held} LIMIT 1"
+    return bool(read.db.value(sql, _folder(read, workdir), number, since))
+
+
+def is_working_in(read: Reading, number: int, workdir: str) -> bool:
+    """Whether the todo's work is in this folder, unrecorded, and no other has begun there since."""
+    sql = (
+        "SELECT todo = ?2 AND phase = 'working' FROM changes INDEXED BY changes_by_start "
+        "WHERE workdir IS ?1 ORDER BY began DESC LIMIT 1"
+    )
+    return bool(read.db.value(sql, _folder(read, workdir), number))
+
+
+def first_turn(read: Reading, number: int) -> tuple[int, float | None]:
+    """How many turns the todo has had, and when by the files' clock the first began."""
+    sql = "SELECT count(*), min(files_since) FROM turns WHERE todo = ?"
+    count, since = read.db.execute(sql, number).fetchone()
+    return count, since
+
+
+def was_run(read: Reading, number: int) -> bool:
+    return bool(read.db.value("SELECT 1 FROM cycles WHERE todo = ? LIMIT 1", number))
+
+
+def trees_in_use(read: Reading) -> list[str]:
+    rows = read.db.execute("SELECT origin, base, tree FROM changes WHERE phase <> 'landed'")
+    return [tree for row in rows for tree in row if tree]
+
+
+def unwanted(read: Reading, numbers: list[int], kept_for_closed: int) -> list[int]:
+    """Of these todos, those with nothing left to land, and all but the latest that are closed."""
+    listed = ", ".join(map(str, numbers))
+    among = f"FROM changes JOIN todos ON number = todo WHERE todo IN ({listed})"
+    closed = f"SELECT todo {among} AND closed_at AND NOT is_landed ORDER BY closed_at DESC"
+    landed = read.db.values(f"SELECT todo {among} AND phase = 'landed'")
+    return landed + read.db.values(closed)[kept_for_closed:]
+
+
+def start_landing(read: Reading, change: Change) -> bool:
+    sql = "UPDATE changes SET phase = 'landing' WHERE todo = ? AND tree = ? AND phase = 'queued'"
+    return read.db.execute(sql, change.todo, change.tree).rowcount > 0
+
+
+def requeue(read: Reading, number: int) -> None:
+    queued = "phase = replace(phase, 'landing', 'queued')"
+    read.db.execute(f"UPDATE changes SET intent = NULL, {queued} WHERE todo = ?", number)
+
+
+def save(read: Reading, number: int, **fields: object) -> Change:
+    if isinstance(workdir := fields.get("workdir"), str):
+        fields["workdir"] = _folder(read, workdir)
+    sql = (
+        "INSERT OR IGNORE INTO changes (todo, goal_id, phase, moved_at, began) "
+        "SELECT number, goal_id, 'working', ?2, 0 FROM todos WHERE number = ?1"
+    )
+    read.db.execute(sql, number, read.now)
+    read.db.update("changes", {"todo": number}, fields)
+    return get(read, number)
+
+
+def branch(read: Reading, goal_id: str, name: str) -> Branch | None:
+    return _branches.first(read.db, "WHERE goal_id = ? AND name = ?", goal_id, name)
+
+
+def save_branch(read: Reading, goal_id: str, name: str, **fields: object) -> None:
+    sql = "INSERT OR IGNORE INTO branches (goal_id, name, tip) VALUES (?, ?, '')"
+    read.db.execute(sql, goal_id, name)
+    read.db.update("branches", {"goal_id": goal_id, "name": name}, fields)

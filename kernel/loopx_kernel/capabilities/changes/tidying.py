@@ -1,0 +1,48 @@
+"""Keeping the refs and the objects of changes within bounds."""
+
+import os
+import time
+from contextlib import suppress
+
+from loopx_kernel.capabilities.changes import records, store
+from loopx_kernel.core.reading import Reading
+from loopx_kernel.system.files import paths_in
+from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.repository import Repository
+
+_KEPT_FOR_CLOSED_TODOS = 100
+_DAY_SECONDS = 86_400
+
+
+def drop_old_refs(read: Reading, repository: Repository) -> None:
+    """A ref stays for each open todo's unlanded work, and for the latest of those dropped."""
+    folder = records.refs_of(repository.prefix)
+    listed = repository.git("for-each-ref", "--format=%(refname)", folder).decode().split()
+    numbers = [int(name) for ref in listed if (name := ref.removeprefix(folder)).isdigit()]
+    with read.db.reading():
+        unwanted = store.unwanted(read, numbers, _KEPT_FOR_CLOSED_TODOS)
+    if unwanted:
+        asked = "".join(f"delete {folder}{number}\n" for number in unwanted)
+        repository.attempt("update-ref", "--stdin", stdin=asked.encode())
+
+
+def is_due(repository: Repository) -> bool:
+    try:
+        return os.path.getmtime(f"{repository.store}/swept") < time.time() - _DAY_SECONDS
+    except FileNotFoundError:
+        return True
+
+
+def sweep(read: Reading, repository: Repository) -> None:
+    """Delete what only looks at work in progress have left in the project's store."""
+    folder, long_ago = repository.store or "", time.time() - _DAY_SECONDS
+    with open(f"{folder}/swept", "w"), read.db.reading():
+        trees = store.trees_in_use(read)
+    wanted = set(Objects(repository, trees[0]).stored_under(trees)) if trees else set()
+    for path in (path for inner in paths_in(folder) for path in paths_in(inner)):
+        with suppress(OSError):
+            if (
+                path[len(folder) :].replace("/", "") not in wanted
+                and os.path.getmtime(path) < long_ago
+            ):
+                os.unlink(path)
