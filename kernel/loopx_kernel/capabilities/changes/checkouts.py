@@ -14,7 +14,7 @@ from loopx_kernel.model.record import Record
 from loopx_kernel.system import snapshots
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
-from loopx_kernel.system.repository import Repository
+from loopx_kernel.system.repository import Repository, names_in
 from loopx_kernel.system.snapshots import Horizon, Snapshot
 
 _RUNNERS_FILES = ("STATE.md", "GUIDELINES.md")
@@ -133,8 +133,12 @@ def _with_others_commits(
     if not (moves := _moves(repository, since)):
         return origin
     own, pending, theirs = {to for _, to, how in moves if _is_made_here(how)}, [now], []
-    listed = repository.git("rev-list", "--parents", "--no-walk", "--ignore-missing", now, *own)
-    parents = {ids[0]: ids[1:] for ids in map(str.split, listed.decode().splitlines())}
+    asked = ("log", "--no-walk", "--ignore-missing", "--format=%H%x00%P%x00%at %s", "-z")
+    fields = names_in(repository.git(*asked, now, *own, *filter(None, [head]), "--"))
+    parents = dict(zip(fields[::3], map(str.split, fields[1::3]), strict=True))
+    # A rebase also replays the commits that the work began on, which keep their date and subject.
+    dated = dict(zip(fields[::3], fields[2::3], strict=True))
+    own = {commit for commit in own if dated.get(commit) != dated.get(head or "")}
     while pending:
         if (commit := pending.pop()) == head:
             continue

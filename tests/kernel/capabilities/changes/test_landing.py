@@ -362,7 +362,7 @@ def test_the_set_up_never_runs_on_a_change_that_the_owner_has_not_reviewed(
     finish("Unreviewed too", {"four": "4"})
     assert len(land(owner, bench)) == 3
     landed = [owner.changes.of(n).commit for n in (2, 1)]
-    assert bench.set_up[1:] == [landed[0], landed[1], landed[1]]
+    assert bench.set_up[1:] == landed
 
 
 def test_the_owner_completing_a_change_that_was_set_aside_lands_it(owner, finish, bench, folder):
