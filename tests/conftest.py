@@ -12,6 +12,7 @@ from tests.support.backups import dismiss_copiers
 from tests.support.cli import Cli
 from tests.support.fake_github import FakeGitHub
 from tests.support.state import Clock
+from tests.support.website import Website
 
 _SEEDED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=60, **_SEEDED)
@@ -111,6 +112,13 @@ def github(tmp_path, monkeypatch):
         for name, value in github.env.items():
             monkeypatch.setenv(name, value)
         yield github
+
+
+@pytest.fixture
+def website(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with Website() as website:
+        yield website
 
 
 @pytest.fixture

@@ -81,6 +81,9 @@ monitor add --text {TOKEN} --target-key vendor --follow-up {TOKEN} --agent-id bo
 quota monitor-poll --todo-id NEW --result-hash 1 --material-change --evidence {TOKEN} --execute
 quota monitor-poll --todo-id NEW --result-hash {TOKEN} --material-change --execute
 lane start content-ops --set topic={TOKEN} --execute --agent-id bob
+! source list
+! source show 1
+! source check plan.md
 import plan.md
 ! todo check 1
 todo archive-completed

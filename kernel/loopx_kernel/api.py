@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import loopx_kernel.capabilities.health.operators
     import loopx_kernel.capabilities.inbox.views
     import loopx_kernel.capabilities.lanes.operators
+    import loopx_kernel.capabilities.lanes.sources
     import loopx_kernel.capabilities.messages
     import loopx_kernel.capabilities.monitors.operators
     import loopx_kernel.capabilities.notices.operators
@@ -82,6 +83,7 @@ class Session:
     cycles: "loopx_kernel.capabilities.runs.cycles.Cycles"
     run_views: "loopx_kernel.capabilities.runs.views.RunViews"
     lanes: "loopx_kernel.capabilities.lanes.operators.Lanes"
+    sources: "loopx_kernel.capabilities.lanes.sources.Sources"
     monitors: "loopx_kernel.capabilities.monitors.operators.Monitors"
     notices: "loopx_kernel.capabilities.notices.operators.Notices"
     conversations: "loopx_kernel.capabilities.conversations.names.Conversations"

@@ -34,6 +34,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "quota monitor-poll": "monitors",
         "lane": "lanes",
         "preset": "lanes",
+        "source": "sources",
     },
     "Govern": {
         "pause": "goals",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _AGENT_COMMANDS = (
     *("status", "start-goal", "goal propose-check", "turn start", "turn finish", "gate ask"),
     *("todo add", "todo check", "todo supersede", "todo update", "todo show", "todo list"),
-    *("todo diff", "gate list", "lesson list"),
+    *("todo diff", "gate list", "lesson list", "source"),
 )
 # The status line runs about 0.3 s after a reply, and a queued prompt can come first.
 _LATE_COST_SECONDS = 2.0

@@ -122,7 +122,11 @@ class _Client:
     def _whole(self, update: Json) -> Json:
         """A tool call's later messages carry only what has changed."""
         call = self._calls.setdefault(str(update.get("toolCallId")), {})
-        call |= {key: value for key, value in update.items() if value is not None}
+        known = {key: value for key, value in update.items() if value is not None}
+        if known.get("kind") == "other" and "kind" in call:
+            # As when a read asks for a folder outside the project. It is still that read.
+            known = {key: known[key] for key in known.keys() - {"kind", "title", "rawInput"}}
+        call |= known
         return call
 
     async def _answer(self, request: Any) -> Json:

@@ -15,7 +15,7 @@ from loopx_tui.json_records import Json, dig, total
 from loopx_tui.runner import bubblewrap
 from loopx_tui.runner.acp import sign_ins
 from loopx_tui.runner.acp.permissions import Policy
-from loopx_tui.runner.engines.base import EventEngine, Job
+from loopx_tui.runner.engines.base import EventEngine, Job, describe_tool
 from loopx_tui.runner.engines.opencode import count_retries
 from loopx_tui.runner.engines.troubles import Ending, diagnose
 
@@ -140,7 +140,8 @@ class Acp(EventEngine):
     def _show_call(self, call: Json) -> None:
         if (key := str(call.get("toolCallId"))) not in self._calls_shown:
             self._calls_shown.add(key)
-            self.say("tool", dig(call, str, "rawInput", "command") or dig(call, str, "title"))
+            title, arguments = dig(call, str, "title"), dig(call, dict, "rawInput")
+            self.say("tool", describe_tool(title, arguments) if arguments else title)
 
     def _stopped(self, reply: Json) -> None:
         self._end_message()
@@ -151,7 +152,8 @@ class Acp(EventEngine):
 
     def _failed(self, code: object, message: str, data: object) -> None:
         """Agents agree on one code only. The rest is in an HTTP status, or in their wording."""
-        details = dig(data, str, "details") or dig(data, str, "message") or data
+        details = dig(data, str, "details") or dig(data, str, "message")
+        details = details or (data and json.dumps(data, ensure_ascii=False))
         self.error = f"{message}: {details}" if details else str(message)
         self.status = code if isinstance(code, int) and code in _HTTP_ERRORS else None
         self.cause = diagnose(self.error, self.status)

@@ -6,8 +6,9 @@ from pathlib import Path
 from loopx_tui.json_records import Json, dig
 from loopx_tui.runner.engines.acp import Preset, folder_in, tokens_in
 
-# Each calls the model without saying so, for memories that the sandbox would discard.
+# Each of these calls the model without saying so, for something that nobody would see.
 _MEMORY = ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill")
+_DEFAULTS = {"memory": dict.fromkeys(_MEMORY, False), "ui": {"enableFollowupSuggestions": False}}
 
 
 class Qwen(Preset):
@@ -23,7 +24,7 @@ class Qwen(Preset):
     def environment(self) -> dict[str, str]:
         copy = str(self.stand_in(folder_in("QWEN_HOME", "~/.qwen"), ".qwen"))
         defaults = Path(self.job.private, "qwen.json")
-        defaults.write_text(json.dumps({"memory": dict.fromkeys(_MEMORY, False)}))
+        defaults.write_text(json.dumps(_DEFAULTS))
         return {
             "QWEN_HOME": copy,
             "QWEN_RUNTIME_DIR": copy,

@@ -31,6 +31,7 @@ _BY_WORDING = {
     Ending.UNPAID: r"credit balance is too low|out of credits|(?:hit|reached) .{0,30}spend cap"
     r"|monthly spend limit",
     Ending.SIGNED_OUT: r"(?:^|: )unauthorized\W*$|failed to authenticate|invalid api key"
+    r"|invalid x-api-key|incorrect api key provided|api key (?:not valid|expired|is invalid)"
     r"|not (?:logged|signed) in|(?:log|sign) in again|run /login|missing environment variable"
     r"|(?:token|credentials|session)\b.{0,30} (?:is|are|has|have) expired|could not load.{0,20} "
     r"credentials",

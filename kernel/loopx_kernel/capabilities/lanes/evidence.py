@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from loopx_kernel.capabilities.lanes import files, values
 from loopx_kernel.capabilities.lanes.judges.benchmark import describe_timings, read_timings
 from loopx_kernel.capabilities.lanes.judges.experiment import column_key, read_runs
-from loopx_kernel.capabilities.lanes.records import Field
+from loopx_kernel.capabilities.lanes.records import Field, Source
 from loopx_kernel.capabilities.lanes.templates import fill
 from loopx_kernel.capabilities.lanes.values import Value
 
@@ -15,8 +15,11 @@ FILE_TYPES: dict[str, Callable[[str, str], object]] = {
     "metrics": lambda workdir, path: read_runs(files.read_text(workdir, path)),
     "timings": read_timings,
 }
-TYPES = (*values.WRITTEN_TYPES, "sources", *FILE_TYPES)
-_RUNS_OVER_LINES = ("text", "sources")
+PAGES = "pages"
+KEPT_TYPES = (*FILE_TYPES, PAGES)
+"""Those of which more is kept than was written."""
+TYPES = (*values.WRITTEN_TYPES, "sources", *KEPT_TYPES)
+_RUNS_OVER_LINES = ("text", "sources", PAGES)
 
 
 def template(fields: Sequence[Field]) -> str:
@@ -52,7 +55,17 @@ def describe(field: Field, value: Value) -> str:
         return f"{field.name}: {value.text} (sha256 {value.data[:12]})"
     if field.type == "timings":
         return f"{field.name}: {value.text}, {describe_timings(value.data)}"
+    if field.type == PAGES:
+        missed = (f"Not saved: {why}" for why in value.data["missed"])
+        return "\n".join(
+            [f"{field.name}:", *(source.line for source in sources_in(value)), *missed]
+        )
     return f"{field.name}: {value.text}"
+
+
+def sources_in(value: Value | None) -> list[Source]:
+    """Of evidence that is pages."""
+    return list(map(Source._make, value.data["saved"])) if value else []
 
 
 def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
@@ -91,6 +104,8 @@ def _value(field: Field, text: str, workdir: str) -> Value:
             if not values.URL.fullmatch(source):
                 files.inside(workdir, source)
         return Value(", ".join(sources))
+    if field.type == PAGES:
+        return Value(text)
     if field.type not in FILE_TYPES:
         return Value(values.checked(text, field.kind))
     path = files.inside(workdir, text)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopx_kernel.capabilities.lanes import store, subjects
-from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
+from loopx_kernel.capabilities.lanes.evidence import KEPT_TYPES
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.records import Step
 from loopx_kernel.capabilities.lanes.subjects import WORKING_TREE, Seen
@@ -19,7 +19,7 @@ from loopx_kernel.core.model.text import clip, plural
 from loopx_kernel.core.operators.gates import Gates
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Fields, validated
-from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.store import gates, log, todos
 from loopx_kernel.core.transaction import Transaction
 
 _NOTE_BYTES = 16_000
@@ -115,6 +115,10 @@ class Flow:
             outcome, decider = self.plan.facts.get(f"{name}.outcome"), self.todo_of(name)
             if outcome and decider and decider.is_closed and outcome.text != wanted:
                 return f"Not needed: {decider.name} gave {outcome.text}."
+        if step.unless_passed and (work := self.todo_of(step.unless_passed)) and work.is_closed:
+            verdict = log.latest(self.db, [work.number], "verdict")
+            if verdict and verdict.passed and verdict.turn == work.last_turn:
+                return f"Not needed: {verdict.author} has passed {work.name}."
         if step.after and all(map(self._was_ruled_out, step.after)):
             return "Not needed: nor were the steps before it."
         return None
@@ -159,13 +163,14 @@ class Flow:
         name = "the working tree" if path == WORKING_TREE else path
         return [f"{question}\nThis is about {name}, sha256 {digest[:12]}.", digest]
 
-    def is_approved(self, step: Step, seen: Seen) -> bool:
+    def was_approved(self, step: Step) -> bool:
         state = self.started.steps[step.name]
-        return (
-            "gate" in state
-            and gates.get(self.db, state["gate"]).decision == "approve"
-            and state["asked"] == self._request(step, seen)
-        )
+        return "gate" in state and gates.get(self.db, state["gate"]).decision == "approve"
+
+    def is_approved(self, step: Step, seen: Seen) -> bool:
+        """As it now stands."""
+        asked = self.started.steps[step.name].get("asked")
+        return self.was_approved(step) and asked == self._request(step, seen)
 
     def admit(self, step: Step, todo: Todo, seen: Seen) -> bool:
         """Whether the owner has approved the step as it now stands. If not, they are asked."""
@@ -207,10 +212,9 @@ class Flow:
         if step.monitor and todo.kind != "monitor":
             return self._follow(step, todo, seen)
         if judgment:
-            self.plan.facts[f"{step.name}.outcome"] = Value(judgment.outcome)
-            self.plan.facts[f"{step.name}.summary"] = Value(judgment.summary)
+            self.plan.note_outcome(step, judgment)
         results = self.plan.results(step) + list(judgment.details if judgment else ())
-        if step.judge or any(field.type in FILE_TYPES for field in step.evidence):
+        if step.judge or any(field.type in KEPT_TYPES for field in step.evidence):
             self._note(todo, results)
         self._exclude_authors(step, todo)
         said = clip(f"{judgment.outcome}: {judgment.summary}", _REPLY_BYTES) if judgment else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from loopx_kernel.capabilities.lanes import presets, records, store, subjects
+from loopx_kernel.capabilities.lanes import presets, records, steps, store, subjects
 from loopx_kernel.capabilities.lanes.flow import Flow
 from loopx_kernel.capabilities.lanes.plan import Plan
 from loopx_kernel.capabilities.lanes.reads import read_all
@@ -21,6 +21,7 @@ from loopx_kernel.core.transaction import Operators, operator
 START_COMMANDS = authority.Act("start a lane that runs commands")
 STOP = authority.Act("stop a lane")
 LISTED = 50
+_OPENING = 500
 
 
 class Lanes(Operators):
@@ -95,6 +96,23 @@ class Lanes(Operators):
         flow = Flow(self.tx, store.get(self.db, progress.id))
         flow.drop(progress.open_todos, f"Lane {progress.id} was stopped.")
         return self.progress(progress.id)
+
+    @view
+    def has_network(self, todo: Todo) -> bool:
+        """Whether the todo is a step that the owner has let online. Its replacement is not."""
+        if todo.step is None:
+            return False
+        flow, step = Flow.around(self.tx, todo)
+        is_the_card = flow.started.steps[step.name].get("todo") == todo.number
+        return bool(step.network) and is_the_card and flow.was_approved(step)
+
+    def try_step(self, todo: Todo) -> str:
+        """Refuse a step's reported evidence as completing it would, or say what code found."""
+        plan, step, _, _, judgment, texts = steps.examine(self.tx, todo, None)
+        if judgment and step.judge:
+            plan.note_outcome(step, judgment)
+        openings = [f"[{s.number}] begins: {summary(text, _OPENING)}" for s, text in texts.items()]
+        return "\n".join([*plan.results(step), *openings])
 
     @view
     def latest(self) -> list[Progress]:

@@ -20,6 +20,7 @@ _MONITOR_KEYS = ("monitor", "provider", "target", "every", "follow_up", "act_on"
 _TODO_KEYS = (
     *("todo", "priority", "owner", "check", "must_fail", "risk", "gate", "approves"),
     *("unchanged", "not_by", "evidence", "judge", "back", "each_follow_up"),
+    *("network", "unless_passed"),
 )
 
 
@@ -152,6 +153,8 @@ def _step(name: str, table: _Table) -> Step:
     risk = table.optional("risk", get_args(Risk))
     if risk and not gate:
         gate = f"This step is marked {risk}. May it go ahead? {text}"
+    if (network := table.optional("network") or None) and not gate:
+        gate = f"May this step go ahead? {text}"
     for key, needed, is_there in (
         ("approves", "gate", gate),
         ("must_fail", "check", table.optional("check")),
@@ -174,6 +177,8 @@ def _step(name: str, table: _Table) -> Step:
         gate=gate,
         approves=table.optional("approves") or None,
         each_follow_up=table.flag("each_follow_up"),
+        network=network,
+        unless_passed=table.optional("unless_passed") or None,
         unchanged=table.texts("unchanged"),
         not_by=table.texts("not_by"),
         when=_when(table),

@@ -1,12 +1,12 @@
 """A lane with its placeholders filled from what is known so far."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from loopx_kernel.capabilities.lanes import evidence, records, store, templates, values
 from loopx_kernel.capabilities.lanes.judges import JUDGES
 from loopx_kernel.capabilities.lanes.parsing import parse_lane
-from loopx_kernel.capabilities.lanes.records import Field, Lane, Step, StepOutline, Watch
+from loopx_kernel.capabilities.lanes.records import Field, Lane, Source, Step, StepOutline, Watch
 from loopx_kernel.capabilities.lanes.values import LOOK, Judgment, Value, sentence, unknown
 from loopx_kernel.capabilities.monitors.records import OPEN_TO_AGENTS
 from loopx_kernel.core.model import inputs
@@ -67,6 +67,9 @@ class Plan:
             message = f"{self.lane.name} needs {names}."
             raise InvalidInput("missing_input", message, records.GIVE_INPUTS, self.lane.name)
         for step in self.lane.steps.values():
+            if self.can_fill(step.network):
+                with values.as_invalid_input(f"steps.{step.name}.network"):
+                    self.sites(step)
             for name, template in step.judge_arguments.items():
                 if self.can_fill(template):
                     with values.as_invalid_input(f"steps.{step.name}"):
@@ -101,7 +104,26 @@ class Plan:
     def question(self, step: Step) -> str:
         """Long answers are cut here. The gate's context has them whole."""
         short = {name: clip(text, _QUOTED_BYTES) for name, text in self.texts.items()}
-        return clip(templates.fill(step.gate or "", short), _TITLE_BYTES)
+        question = templates.fill(step.gate or "", short)
+        if step.network:  # First and whole, so that no lane file can hide what is approved.
+            sites = self.fill(step.network)
+            where = "any public site" if sites == values.ANY_SITE else sites
+            question = f"This step uses the network, and saves pages from {where}. {question}"
+        return clip(question, _TITLE_BYTES)
+
+    def sites(self, step: Step) -> list[str]:
+        return values.sites(self.fill(step.network or ""))
+
+    @property
+    def sources(self) -> list[Source]:
+        """Those that the lane has saved."""
+        return [
+            source
+            for step in self.lane.steps.values()
+            for field in step.evidence
+            if field.type == evidence.PAGES
+            for source in evidence.sources_in(self.facts.get(f"{step.name}.{field.name}"))
+        ]
 
     def _command(self, template: str) -> str:
         return templates.fill_command(template, self.texts, self.lane.command_inputs)
@@ -134,20 +156,29 @@ class Plan:
         template, kind = step.judge_arguments[name], JUDGES[step.judge or ""].parameters[name]
         if not self.can_fill(template):
             raise ValueError(f"{template} was never given; the owner can reopen that step")
-        if kind in evidence.FILE_TYPES:
+        if kind in evidence.KEPT_TYPES:
             return self.facts[templates.placeholders(template)[0]]
         with values.mistakes_in(f"judge.{name}"):
             return Value(values.checked(self.fill(template), kind))
 
-    def judge(self, step: Step, workdir: str, look: int) -> Judgment | None:
+    def judge(
+        self, step: Step, workdir: str, look: int, texts_of: Callable[[list[Source]], object]
+    ) -> Judgment | None:
         """Once the step's own evidence is among the facts."""
         if step.judge:
             arguments = {name: self._argument(step, name) for name in step.judge_arguments}
+            for name, kind in JUDGES[step.judge].parameters.items():
+                if kind == evidence.PAGES:
+                    arguments[name] = Value("", texts_of(evidence.sources_in(arguments[name])))
             return JUDGES[step.judge].decide(arguments | {LOOK: Value(str(look))}, workdir)
         if not any(field.name == "verdict" and field.choices for field in step.evidence):
             return None
         said = {field.name: self.facts[f"{step.name}.{field.name}"].text for field in step.evidence}
         return Judgment(said.pop("verdict"), " ".join(said.values()))
+
+    def note_outcome(self, step: Step, judgment: Judgment) -> None:
+        self.facts[f"{step.name}.outcome"] = Value(judgment.outcome)
+        self.facts[f"{step.name}.summary"] = Value(judgment.summary)
 
     def results(self, step: Step) -> list[str]:
         """What a step supplied, and how it was judged."""
@@ -169,6 +200,7 @@ class Plan:
         yield "for", "the owner" if step.for_owner else ""
         yield "after", ("each follow-up of " if step.each_follow_up else "") + ", ".join(step.after)
         yield "only if", "{} gives {}".format(*step.when) if step.when else ""
+        yield "unless", f"{step.unless_passed} has passed a review" if step.unless_passed else ""
         yield "not by", f"whoever did {' or '.join(step.not_by)}" if step.not_by else ""
         if watch := step.monitor:
             until = f", until {watch.until}" if watch.until else ""
@@ -180,7 +212,7 @@ class Plan:
         yield "must fail" if step.must_fail else "check", self._command(step.check or "")
         yield "unchanged", ", ".join(step.unchanged)
         if results := self.results(step):
-            yield from (("gave", line) for line in results)
+            yield from (("gave", line) for result in results for line in result.splitlines())
         else:
             yield "evidence", ", ".join(map(self._shown, step.evidence))
             yield "judge", step.judge or ""

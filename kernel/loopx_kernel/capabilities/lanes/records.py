@@ -88,6 +88,10 @@ class Step(NamedTuple):
     """The file, as `step.field`, or the TREE, whose hash the gate's approval is tied to."""
     each_follow_up: bool
     """Made anew whenever a follow-up of the monitor that it comes after is done."""
+    network: str | None
+    """The sites that its pages may come from. Once it is approved, a run's worker is online."""
+    unless_passed: str | None
+    """The earlier step whose passing review makes this one needless."""
     unchanged: tuple[str, ...]
     not_by: tuple[str, ...]
     when: tuple[str, str] | None
@@ -97,6 +101,25 @@ class Step(NamedTuple):
     judge_arguments: Mapping[str, str]
     back: Mapping[str, str]
     """The step to do again, by outcome."""
+
+
+class Source(NamedTuple):
+    """A page that a lane has saved."""
+
+    number: int
+    """What a draft cites it by."""
+    address: str
+    found_at: str
+    """Where any redirects led."""
+    title: str
+    sha256: str
+    """Of its saved text."""
+    saved_at: float
+
+    @property
+    def line(self) -> str:
+        moved = "" if self.found_at == self.address else f", which led to {self.found_at}"
+        return f"[{self.number}] {self.title} - {self.address}{moved} (sha256 {self.sha256[:12]})"
 
 
 class Lane(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from loopx_kernel.capabilities.lanes.evidence import FILE_TYPES
+from loopx_kernel.capabilities.lanes.evidence import KEPT_TYPES, PAGES
 from loopx_kernel.capabilities.lanes.judges import JUDGES
 from loopx_kernel.capabilities.lanes.records import READ_FACTS, TREE, Lane, Step
 from loopx_kernel.capabilities.lanes.templates import placeholders, sole_placeholder
@@ -50,7 +50,11 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
     _check_template(f"{key}.description", step.description, at_start)
     _check_template(f"{key}.check", step.check, _fit_for_commands(at_start))
     _check_template(f"{key}.gate", step.gate, when_reached)
+    _check_template(f"{key}.network", step.network, at_start)
+    check_literal(f"{key}.network", step.network, "sites")
     for field in step.evidence:
+        if field.type == PAGES and (step.judge or not step.network):
+            raise mistake(f"{key}.evidence.{field.name}", "needs a step with network and no judge")
         _check_template(f"{key}.evidence.{field.name}.value", field.value, when_reached)
     if step.monitor:
         known = when_reached if step.monitor.provider == "github" else _fit_for_commands(at_start)
@@ -68,6 +72,8 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
         raise mistake(f"{key}.after", "cannot name a step that is made for each follow-up")
     _check_names(f"{key}.unchanged", "earlier file", step.unchanged, hashed)
     _check_names(f"{key}.not_by", "earlier step", step.not_by, todos_before)
+    passed = filter(None, [step.unless_passed])
+    _check_names(f"{key}.unless_passed", "earlier step", passed, todos_before)
     if step.when:
         possible = [f"{other.name}.{each}" for other in before for each in outcomes(other)]
         _check_names(f"{key}.when", "earlier outcome", [".".join(step.when)], possible)
@@ -101,7 +107,7 @@ def _check_judge(
     for parameter, kind in JUDGES[judge].parameters.items():
         argument = step.judge_arguments[parameter]
         _check_template(f"{key}.{parameter}", argument, [*at_start, *results])
-        if kind in FILE_TYPES:
+        if kind in KEPT_TYPES:
             if results.get(sole_placeholder(argument) or "") != kind:
                 raise mistake(
                     f"{key}.{parameter}",

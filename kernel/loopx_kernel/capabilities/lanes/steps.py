@@ -1,11 +1,15 @@
 """Where claims and completions meet lanes: each looks at the files, then says what to commit."""
 
+from functools import partial
+from typing import NamedTuple
+
 from loopx_kernel.capabilities.lanes import evidence, store, subjects
 from loopx_kernel.capabilities.lanes.flow import Flow
 from loopx_kernel.capabilities.lanes.plan import Plan
-from loopx_kernel.capabilities.lanes.records import Step
+from loopx_kernel.capabilities.lanes.records import Source, Step
+from loopx_kernel.capabilities.lanes.research import shelf
 from loopx_kernel.capabilities.lanes.subjects import WORKING_TREE, Subject
-from loopx_kernel.capabilities.lanes.values import Value
+from loopx_kernel.capabilities.lanes.values import Judgment, Value, mistakes_in
 from loopx_kernel.core import transaction
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.refusals import Unproven
@@ -28,29 +32,65 @@ def approval(tx: Transaction, todo: Todo, trees: Trees) -> transaction.Step[bool
     return admit
 
 
-def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str]:
-    """Refuses the step until its evidence has the right shape."""
+class Examined(NamedTuple):
+    """A step's evidence, found to have the right shape."""
+
+    plan: Plan
+    """With the evidence among its facts."""
+    step: Step
+    workdir: str
+    facts: dict[str, Value]
+    judgment: Judgment | None
+    texts: dict[Source, str]
+    """Of the pages that it names, which have been fetched and not yet saved."""
+
+
+def examine(tx: Transaction, todo: Todo, text: str | None) -> Examined:
+    """Refuses the step until its evidence has the right shape. It writes nothing."""
     with tx.db.reading():
         flow, step = Flow.around(tx, todo)
         if text is None:
             reported = log.latest(tx.db, [todo.number], "observation")
             text = reported.text if reported else ""
-        looked_after = log.last_evidence_id(tx.db)
-    plan, workdir = flow.plan, workplace(tx, todo)
+    plan, workdir, texts = flow.plan, workplace(tx, todo), dict[Source, str]()
     _require_unchanged(plan, step, todo, workdir)
     try:
         given = evidence.read_evidence(step.evidence, text, plan.texts, workdir)
         _require_earlier_seeds(plan, step, given)
+        for name in (field.name for field in step.evidence if field.type == evidence.PAGES):
+            with mistakes_in(name):
+                gathered = _gather(tx, flow, step, name, given[name].text)
+            given[name] = gathered.value
+            texts |= gathered.texts
         given |= {"summary": Value(text)} if step.monitor else {}
         facts = {f"{step.name}.{name}": value for name, value in given.items()}
         plan.facts |= facts
-        judgment = plan.judge(step, workdir, flow.started.steps[step.name].get("returns", 0) + 1)
+        look = flow.started.steps[step.name].get("returns", 0) + 1
+        judgment = plan.judge(step, workdir, look, partial(shelf.texts_of, tx.db))
     except ValueError as error:
         form = evidence.template(step.evidence).replace("\n", "; ")
         advice = form and f"Give evidence in this form: {form}"
         message = f"{todo.name} is not done: {error}."
         raise Unproven("evidence_shape", message, advice, todo.id) from None
-    seen = subjects.look(plan, flow.steps.values(), workdir, {})
+    return Examined(plan, step, workdir, facts, judgment, texts)
+
+
+def _gather(tx: Transaction, flow: Flow, step: Step, name: str, listed: str) -> shelf.Gathered:
+    with tx.db.reading():
+        if not flow.was_approved(step):
+            raise ValueError("the owner has not let this step use the network")
+    earlier = evidence.sources_in(flow.plan.facts.get(f"{step.name}.{name}"))
+    gathered = shelf.gather(listed, flow.plan.sites(step), earlier, tx.now)
+    if not gathered.texts:
+        raise ValueError("\n- ".join(["no page could be saved:", *gathered.missed]))
+    return gathered
+
+
+def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str]:
+    with tx.db.reading():
+        looked_after = log.last_evidence_id(tx.db)
+    plan, step, workdir, facts, judgment, texts = examine(tx, todo, text)
+    seen = subjects.look(plan, plan.lane.steps.values(), workdir, {})
 
     def conclude(tx: Transaction) -> str:
         flow = Flow.around(tx, todo)[0]
@@ -61,7 +101,9 @@ def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str
         check = log.latest(tx.db, [todo.number], "check")
         left = {WORKING_TREE: Subject(check.tree)} if check and check.id > looked_after else {}
         flow.plan.facts |= facts
-        return flow.conclude(step, tx.todo(todo), judgment, seen | left)
+        shelf.keep(tx.db, texts)
+        said = flow.conclude(step, tx.todo(todo), judgment, seen | left)
+        return "\n".join(plan.results(step)) if texts else said
 
     return conclude
 

@@ -19,6 +19,9 @@ URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
 
 Kind = str | tuple[str, ...]
 """The name of a type, or the choices."""
+ANY_SITE = "any"
+_SITE = re.compile(r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:]+\])(?::\d{1,5})?", re.ASCII)
+_MOST_SITES_CHARACTERS = 2_000
 LOOK = "look"
 """An argument that every judge gets: 1, and one more each time that it has sent its step back."""
 
@@ -132,6 +135,20 @@ def url(text: str) -> str:
     return text
 
 
+def sites(text: str) -> list[str]:
+    """Host names, which may be written as addresses."""
+    words = text.lower().replace(",", " ").split()
+    names = [re.sub(r"^https?://|^\*\.|/$", "", word) for word in words]
+    for name in names or [text]:
+        if not _SITE.fullmatch(name):
+            raise ValueError(
+                f"{quoted(name)} is neither a site, such as python.org, nor {ANY_SITE}"
+            )
+    if len(text) > _MOST_SITES_CHARACTERS:
+        raise ValueError(f"the list is over {_MOST_SITES_CHARACTERS:,} characters")
+    return names
+
+
 def path(text: str) -> str:
     # A leading dash would make it an option of whatever command it is handed to.
     if text.startswith(("/", "-", "~")) or ".." in text.split("/"):
@@ -186,6 +203,7 @@ WRITTEN_TYPES: dict[str, Callable[[str], object]] = {
     "number": number,
     "percent": percent,
     "url": url,
+    "sites": sites,
     "path": path,
     "duration": duration,
     "issue": issue,

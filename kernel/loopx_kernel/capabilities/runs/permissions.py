@@ -15,7 +15,7 @@ def ask(tx: Transaction, todo: Todo, request: str) -> Gate:
         f"worker is refused it, and is told what you said. Reject to block {todo.name}."
     )
     return tx.open_gate(
-        "approval",
+        "permission",
         f"The worker on {todo.name} asks to {summary(request, 300)}",
         options=(ALLOW, GO_WITHOUT),
         holds=[todo],
@@ -29,5 +29,5 @@ def answers(db: Database, number: int) -> dict[str, bool]:
     return {
         gate.output or "": gate.decision == "approve" and gate.choice == ALLOW
         for gate in reversed(gates.on_todo(db, number))
-        if gate.kind == "approval" and gate.decision
+        if gate.kind == "permission" and gate.decision
     }

@@ -24,6 +24,7 @@ GateKind = Literal[
     "broken_check",
     "sign_in",
     "outage",
+    "permission",
     "approval",
     "sent_back",
     "review",

@@ -21,12 +21,13 @@ def save(folder, name, content):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def test_five_lanes_and_three_presets_are_built_in():
+def test_six_lanes_and_three_presets_are_built_in():
     assert {name: lane.is_preset for name, lane in BUILT_IN.items()} == {
         "benchmark": False,
         "content-ops": False,
         "issue-fix": False,
         "ml-experiment": False,
+        "research": False,
         "value-connectors": False,
         "changelog-draft": True,
         "daily-triage": True,

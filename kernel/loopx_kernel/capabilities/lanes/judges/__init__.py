@@ -30,12 +30,27 @@ def _keep_or_kill(arguments: Mapping[str, Value], workdir: str) -> Judgment:
     return Judgment("undecided", f"{result}: neither a success ({success}) nor a kill ({kill})")
 
 
+def _citations(arguments: Mapping[str, Value], workdir: str) -> Judgment:
+    from loopx_kernel.capabilities.lanes.research import citations
+
+    findings = citations.check_file(workdir, arguments["draft"].text, arguments["sources"].data)
+    if findings.problems:
+        raise ValueError(findings.told)
+    return Judgment("cited", findings.told)
+
+
 JUDGES = {
     "benchmark": Judge(
         parameters={"baseline": "timings", "candidate": "timings", "threshold": "percent"},
         defaults={"threshold": "5"},
         outcomes=benchmark.WORST_FIRST,
         decide=benchmark.decide,
+    ),
+    "citations": Judge(
+        parameters={"draft": "file", "sources": "pages"},
+        defaults={},
+        outcomes=("cited",),
+        decide=_citations,
     ),
     "experiment": Judge(
         parameters={
