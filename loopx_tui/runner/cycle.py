@@ -5,23 +5,26 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from loopx_kernel import Project, Refusal, Session
+from loopx_kernel import Evidence, Project, Refusal, Session
 from loopx_kernel.capabilities.runs import activity, rules
 from loopx_kernel.capabilities.runs.activity import Activity, WorkerStep
 from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
+from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import GateKind
-from loopx_tui.runner import prompts
+from loopx_tui.runner import prompts, showing
+from loopx_tui.runner.endings import Asked
 from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
 from loopx_tui.runner.place import Place
 from loopx_tui.runner.processes import MARK, Brood, mark_of, under_a_parent
-from loopx_tui.runner.replies import read_grade, read_report
+from loopx_tui.runner.replies import read_report
 from loopx_tui.runner.supervisor import POLL_SECONDS, Supervisor
 from loopx_tui.runner.transcripts import Progress, Transcript, clipped, transcript_path
+from loopx_tui.runner.verdicts import read_grade
 from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain
 
@@ -77,9 +80,8 @@ class CycleInProgress:
         try:
             with Transcript(path) as self._transcript:
                 summary = self._build()
-                if is_checked := self._demands.has_check:
-                    self._check()
-                outcome = self._grade(summary, is_checked=is_checked)
+                check = self._check() if self._demands.has_check else None
+                outcome = self._grade(summary, check)
         except _Over as over:
             outcome = over.outcome
         except (Refusal, OSError) as error:
@@ -121,8 +123,9 @@ class CycleInProgress:
         return self._owner.cycles.end(self._run, self._cycle, outcome, self._holder.caller)
 
     def _build(self) -> str:
-        """Returns the summary of a worker that says it is done."""
-        ended = self._ask("worker", prompts.worker_prompt(self._work, self._workspace))
+        """Returns the report of a worker that is done, as far as anyone can tell."""
+        prompt = prompts.worker_prompt(self._work, self._workspace, self._takes_schema("worker"))
+        ended = self._ask("worker", prompt)
         if ended.request:
             raise _Over(Outcome("question", "The worker needs your leave.", request=ended.request))
         if ended.how is Ending.UNAVAILABLE:
@@ -130,17 +133,20 @@ class CycleInProgress:
             raise _Over(Outcome("rate_limited", held.reason, output=ended.output))
         if ended.how is Ending.FAILED:
             raise self._failed(f"The worker {ended.reason}.", ended.output)
-        report = read_report(ended.message)
-        if report is None:
-            raise self._failed("The worker gave no valid LOOP_RESULT line.", ended.message)
-        summary = rules.storable(report.summary) or f"The worker said {report.status}, and no more."
-        if report.status == "question":
-            raise _Over(Outcome("question", summary, report.options))
+        report, todo = read_report(ended.message), self._cycle.todo
+        for lesson in report.lessons:
+            self._holder.lessons.add(rules.storable(lesson, inputs.MAX_TITLE_CHARS), todo)
+        said = f"said {report.status}" if report.is_stated else "gave no result line"
+        summary = rules.storable(report.summary) or f"The worker {said}."
+        prose = rules.storable(clipped(report.prose, _NOTE_CHARACTERS))
         if report.status == "failed":
-            raise self._failed(summary)
-        self._holder.evidence.report(self._cycle.todo, observation=summary)
+            raise self._failed(summary, prose)
+        if report.status == "done" or report.summary or prose:
+            self._holder.evidence.report(todo, observation=summary, output=prose)
+        if report.status == "question":
+            raise _Over(Outcome("question", report.question, report.options))
         self._tell_step("worker", summary)
-        return summary
+        return f"{summary}\n\n{prose}"
 
     def _failed(self, notes: str, output: str = "") -> _Over:
         """Before a todo is given up, the check shows whether the next would fare any better."""
@@ -156,7 +162,7 @@ class CycleInProgress:
                 return _Over(outcome._replace(output=both, leaves_check_failing=True))
         return _Over(outcome)
 
-    def _check(self) -> None:
+    def _check(self) -> Evidence:
         output = Lines(partial(self._transcript.write, "check", "output"))
         brood = Brood(self._mark)
 
@@ -178,9 +184,13 @@ class CycleInProgress:
             failure = Outcome("check_failed", result.text, output=result.output or "")
             raise _Over(failure._replace(leaves_check_failing=True))
         self._tell_step("check", "passed")
+        return result
 
-    def _grade(self, summary: str, *, is_checked: bool) -> Outcome:
-        prompt = prompts.critic_prompt(self._work, self._workspace, summary, is_checked=is_checked)
+    def _grade(self, summary: str, check: Evidence | None) -> Outcome:
+        shown = showing.check_output(check, check and self._owner.evidence.pass_before(check))
+        prompt = prompts.critic_prompt(
+            self._work, self._workspace, summary, shown, self._takes_schema("critic")
+        )
         critic = Session(self._project, self._owner.cycles.critic(self._run))
         for _ in range(_CRITIC_TRIES):
             self._tell_step("critic", "is grading")
@@ -193,10 +203,10 @@ class CycleInProgress:
             if result != "no_verdict":
                 break
             self._tell_step("critic", with_output(text, outcome.output))
-            prompt = prompts.second_try(prompt)
+            prompt = prompts.second_try(prompt, outcome.output)
         return outcome
 
-    def _ask_critic(self, prompt: str) -> Outcome:
+    def _ask_critic(self, prompt: Asked) -> Outcome:
         self._wait_out_limit()
         while (ended := self._ask("critic", prompt)).how is Ending.UNAVAILABLE:
             self._hold_off("critic", ended)
@@ -230,7 +240,10 @@ class CycleInProgress:
             self._owner.runs.move(self._run.id, "running")
             self._workspace.look_again()
 
-    def _ask(self, role: WorkerStep, prompt: str) -> Ended:
+    def _takes_schema(self, role: str) -> bool:
+        return ENGINES[self._run.settings.of(role)[0]].takes_schema
+
+    def _ask(self, role: WorkerStep, prompt: Asked) -> Ended:
         """Run one fresh process."""
         name, model, command = self._run.settings.of(role)
         recorded = self._spent
@@ -253,13 +266,13 @@ class CycleInProgress:
 
         self._stop_if_told()
         self._show(role)
-        say("prompt", prompt)
+        say("prompt", prompt.words)
         temporary = partial(
             tempfile.TemporaryDirectory, prefix="loopx-", ignore_cleanup_errors=True
         )
         with temporary() as scratch, temporary() as private:
             place = (self._workspace.folder, self._workspace.protected, scratch, private)
-            job = Job(role, *place, model, command, self._project.root)
+            job = Job(role, *place, model, command, self._project.root, schema=prompt.schema)
             if role == "worker":
                 job = job._replace(permissions=self._work.permissions)
             engine = ENGINES[name](job, say)
@@ -267,7 +280,7 @@ class CycleInProgress:
             self._engines.append(engine)
             ended = launch(
                 engine,
-                prompt,
+                prompt.words,
                 self._environment(role),
                 timeout,
                 must_stop,

@@ -87,7 +87,7 @@ def launch(
     if engine.error is None and (ended_at or exit_code is None):
         when = f"after {span(timeout_seconds)}" if time.monotonic() >= deadline else "early"
         return Ended(Ending.FAILED, f"was ended {when}")
-    if engine.error is None and exit_code == 0:
+    if engine.error is None and (exit_code == 0 or engine.has_answered):
         return Ended(Ending.FINISHED, message=engine.mask(engine.message).strip())
     how, complaint = engine.failure(exit_code)
     reason = "reported an error" if engine.error else f"exited {exit_code}"

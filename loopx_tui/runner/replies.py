@@ -1,102 +1,164 @@
-"""Reads the last word of a worker (`LOOP_RESULT`) and of a critic (`VERDICT`).
+"""Reads how a worker ends its reply: a `LOOP_RESULT`, or the same object as structured output.
 
-Models decorate these lines, so decoration is ignored. They also quote and rehearse them, so
-whatever is not plainly a conclusion reads as None: the cost of that is one retry, while the cost
-of a wrong guess is bad work marked done.
+Models bend the label, the JSON and the keys, and each slip would cost a paid cycle. Guessing is
+safe here, since the check and the critic still judge whatever is read as done.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-from loopx_tui.json_records import dig, parse
+from loopx_tui.json_records import Json, parse
 
-STATUSES = ("done", "failed", "question")
 _MAX_OPTIONS = 9
+_MAX_LESSONS = 5
+_NOT_DONE = re.compile(
+    r"fail|error|partial|block|stuck|incomplete|unfinished|progress|abort|unable|cannot|gave"
+    r"|unsuccess|\bnot?\b|not_|false"
+)
+_ASKING = re.compile(r"question|\bask|clarif|needs?.(?:input|decision|answer|info|owner)")
+_KEYS = {
+    "status": ("status", "result", "outcome"),
+    "summary": ("summary", "reason", "message", "details", "notes", "error"),
+    "question": ("question",),
+    "options": ("options", "choices"),
+    "lessons": ("lesson", "lessons"),
+}
+_NAMES = "|".join(name for names in _KEYS.values() for name in names)
 
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\ufeff\u200b]")
-_FENCE = re.compile(r"\s*(```|~~~)[^`]*$")
-_RESULT = re.compile(r"^[^\w\n>\"']*+LOOP\\?_RESULT[\s*_`:]*+(?:json\s*+)?(?=\{)", re.MULTILINE)
-# Quotation marks and `>` are not decoration: they show that the words are someone else's.
-_DECORATION = r"(?:[^\w>\"'“‘]|_)*+"
-_VERDICT = re.compile(
-    rf"{_DECORATION}(?:\d+[.)]{_DECORATION})?(?:final\s+)?verdict[\s*_`]*+[:：](.*)", re.IGNORECASE
+_LABEL = re.compile(
+    r"(?<![^\W_])(?<!/)LOOP(?:\\?_|[ -])RESULT[\s*_`:=>\"-]*+(?:json\s*+)?"
+    r"(?:(?=\{|status\W{0,3}:)|(?P<word>done|failed|question)\b(?![|/])[*_` :,.–—-]*)",
+    re.IGNORECASE,
 )
-_WORD = re.compile(
-    rf"{_DECORATION}(pass|fail|improve|ship)(?:(?<=[sl])ed)?(?![^\W_])(.*)", re.IGNORECASE
-)
-_ALTERNATIVE = re.compile(r"[\s*_`]*+(?:or\b|[/|])\W*+(?:verdict|pass|fail|improve|ship)", re.I)
-_SEPARATOR = re.compile(r"^[*_`]*\s*(?:--\s|[-–—:.,])?\**\s*")
-_PLACEHOLDER = re.compile(r"<[^<>]*>")
+_UNLABELLED = re.compile(r"^[ \t]*+(?=\{\s*+\"(?:status|summary)\")", re.MULTILINE)
+_KEY = re.compile(rf"(?:^|[{{,])[ \t*-]*+[\"'“]?({_NAMES})[\"'”*]*+[ \t]*+:", re.I | re.MULTILINE)
+_QUOTED = re.compile(r"\"([^\"]+)\"|'([^']+)'|“([^”]+)”")
+_DECORATION = re.compile(r"(?:\s*(?:```\w*|</LOOP_RESULT>)|[\s*`#<{\"-])*+")
+_ESCAPES = {"n": "\n", '"': '"', "'": "'", "\\": "\\"}
 
 
 class Report(NamedTuple):
     status: str
+    """done, failed or question. An ending that cannot be read is done, for others to judge."""
     summary: str
+    question: str = ""
     options: tuple[str, ...] = ()
+    lessons: tuple[str, ...] = ()
+    prose: str = ""
+    """The rest of the reply."""
+    is_stated: bool = True
 
 
-class Grade(NamedTuple):
-    word: str
-    """pass, fail, improve or ship."""
-    notes: str
+def read_report(message: str) -> Report:
+    """The worker's last result. One that it quotes with `>` is someone else's."""
+    text = plain(message)
+    if {"status", "summary"} <= (whole := parse(text)).keys():
+        return _report(whole, as_text(whole.get("prose")))
+    labels = [found for found in _LABEL.finditer(text) if not _is_quoted(text, found.start())]
+    if found := labels[-1:] or [*_UNLABELLED.finditer(text)][-1:]:
+        start, end = found[0].span()
+        if labels and labels[-1]["word"]:
+            summary, _, after = text[end:].partition("\n")
+            fields: Json = {"status": labels[-1]["word"], "summary": summary}
+        else:
+            fields, after = _fields(text[end:])
+        # With no label, only an object with a summary is ours, and not some program's reply.
+        if labels or "summary" in fields:
+            return _report(fields, f"{_tidied(text[:start])}\n{_tidied(after)}".strip())
+    return Report("done", "", prose=text.strip(), is_stated=False)
 
 
-def read_report(message: str) -> Report | None:
-    """The worker's last `LOOP_RESULT`. If that one is malformed, no earlier one stands in."""
-    text = _plain(message)
-    starts = [match.end() for match in _RESULT.finditer(text)]
-    try:
-        fields, _ = json.JSONDecoder(strict=False).raw_decode(text, starts[-1])
-    except (IndexError, ValueError, RecursionError):
-        return None
-    status, summary = str(fields.get("status")).lower(), fields.get("summary", "")
-    if status not in STATUSES or not isinstance(summary, str):
-        return None
-    if status == "question" and not summary.strip():
-        return None
-    named = [str(option).strip() for option in dig(fields, list, "options")]
-    choices = tuple(dict.fromkeys(filter(None, named)))
-    return Report(status, summary.strip(), choices[:_MAX_OPTIONS])
-
-
-def read_grade(message: str) -> Grade | None:
-    """The critic's last `VERDICT` outside a code fence."""
-    lines = _plain(message).splitlines()
-    found = [(at, match) for at in _unfenced(lines) if (match := _VERDICT.match(lines[at]))]
-    if not found:
-        return None
-    at, match = found[-1]
-    said = _WORD.match(match[1])
-    if said is None or _ALTERNATIVE.match(said[2]):
-        return None
-    word, rest, after = said[1].lower(), said[2], "\n".join(lines[at + 1 :])
-    if word in ("pass", "ship"):
-        # Approval is unconditional and the last word, or it is not approval.
-        is_qualified = re.search(r"[^\W_]|[?❌]|~~", rest + after)
-        is_one_of_a_list = len(found) > 1 and found[-2][0] == at - 1 and found[-2][1][0] != match[0]
-        if is_qualified or is_one_of_a_list:
-            return None
-        return Grade(word, "\n".join(lines[:at]).strip())
-    fixes = _SEPARATOR.sub("", rest).rstrip(" \t*|")
-    if _PLACEHOLDER.fullmatch(fixes):
-        return None
-    # With no fixes named, the reasons above the verdict are the best note there is.
-    return Grade(word, f"{fixes}\n{after}".strip() or "\n".join(lines[:at]).strip())
-
-
-def _plain(message: str) -> str:
+def plain(message: str) -> str:
     """Without colour codes, and out of the JSON envelope that `claude -p` can print."""
     text = _ESCAPE_CODE.sub("", message)
-    inner = parse(text.strip().rpartition("\n")[2]).get("result")
-    return _ESCAPE_CODE.sub("", inner) if isinstance(inner, str) else text
+    envelope = parse(text.strip().rpartition("\n")[2])
+    if isinstance(structured := envelope.get("structured_output"), dict):
+        return json.dumps(structured)
+    inner = envelope.get("result")
+    text = inner if isinstance(inner, str) and "summary" not in envelope else text
+    return _ESCAPE_CODE.sub("", text).replace("\r\n", "\n")
 
 
-def _unfenced(lines: list[str]) -> Iterator[int]:
-    is_fenced = False
-    for at, line in enumerate(lines):
-        if _FENCE.match(line):
-            is_fenced = not is_fenced
-        elif not is_fenced:
-            yield at
+def as_text(value: object) -> str:
+    """A value of any shape, where a sentence was asked for."""
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_flat(item)}" for key, item in value.items())
+    return "\n".join(map(_flat, value)).strip() if isinstance(value, list) else _flat(value)
+
+
+def _flat(value: object) -> str:
+    if isinstance(value, str) or value is None:
+        return (value or "").strip()
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _is_quoted(text: str, at: int) -> bool:
+    return text[max(at - 200, 0) : at].rpartition("\n")[2].lstrip().startswith(">")
+
+
+def _tidied(prose: str) -> str:
+    """Without the fence, bullet or emphasis that the result stood in."""
+    lines = prose.strip().split("\n")
+    for end in (-1, 0):
+        if lines and _DECORATION.fullmatch(lines[end].strip("}")):
+            del lines[end]
+    return "\n".join(lines).strip()
+
+
+def _fields(text: str) -> tuple[Json, str]:
+    """The object at the start of the text, and what follows it."""
+    with suppress(ValueError, RecursionError):
+        fields, end = json.JSONDecoder(strict=False).raw_decode(text)
+        return {key.lower(): value for key, value in fields.items()}, text[end:]
+    # It is not JSON, so each value is whatever stands between one known key and the next.
+    body, brace, after = text.rpartition("}") if text.startswith("{") else (text, "", "")
+    body = body if brace else text
+    if body.startswith('{\\"'):
+        body = body.replace('\\"', '"')
+    parts = _KEY.split(body)[1:]
+    pairs = [
+        (key.lower(), _salvaged(raw)) for key, raw in zip(parts[::2], parts[1::2], strict=True)
+    ]
+    return dict(reversed(pairs)), after if brace else ""
+
+
+def _salvaged(raw: str) -> object:
+    raw = raw.strip().rstrip(",").rstrip()
+    if raw.startswith("["):
+        return parse(f'{{"":{raw}}}').get("") or ["".join(each) for each in _QUOTED.findall(raw)]
+    if raw.startswith(('"', "'", "“")):
+        raw = raw[1:-1] if raw.endswith(('"', "'", "”")) else raw[1:]
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), raw)
+
+
+def _report(fields: Json, prose: str) -> Report:
+    said = {key: [fields[n] for n in names if n in fields] for key, names in _KEYS.items()}
+    word = as_text(next(iter(said["status"]), "")).lower()
+    word = "" if "|" in word else word.partition('"')[0]  # With bars, it is the prompt's pattern.
+    summary = "\n".join(filter(None, map(as_text, said["summary"])))
+    learnt = (as_text(item) for given in said["lessons"] for item in _items(given))
+    lessons = tuple(filter(None, learnt))[:_MAX_LESSONS]
+    question = as_text(said["question"])
+    if not (_ASKING.search(word) or (question and _NOT_DONE.search(word))):
+        status = "failed" if _NOT_DONE.search(word) else "done"
+        return Report(status, f"{summary}\n{question}".strip(), lessons=lessons, prose=prose)
+    if not question:
+        question, summary = summary or prose.rpartition("\n\n")[2], ""
+    given: object = next(iter(said["options"]), [])
+    listed = re.split(r"\s*[|;\n]\s*", given) if isinstance(given, str) else _items(given)
+    options = tuple(dict.fromkeys(filter(None, map(_label, listed))))[:_MAX_OPTIONS]
+    return Report("question" if question else "failed", summary, question, options, lessons, prose)
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _label(option: object) -> str:
+    if isinstance(option, dict):
+        named = (option[key] for key in ("label", "name", "title", "text") if key in option)
+        option = next(named, next(iter(option.values()), ""))
+    return _flat(option)

@@ -12,7 +12,8 @@ The script is a list, and each request that offers tools takes the next step:
 A step may add "delay" (seconds before answering); a Responses "tool" step may
 add "namespace"; a "fail" step may add "times", after which the script goes on.
 Requests that offer no tools (titles, summaries) get a fixed reply and take no
-step. Running past the end of the script is an HTTP 400.
+step. Running past the end of the script is an HTTP 400. When Claude Code asks
+again for the structured output that a step left out, that step is repeated.
 """
 
 from __future__ import annotations
@@ -171,10 +172,12 @@ class MockModel(ThreadingHTTPServer):
         offered = offered_tools(request)
         if not offered:
             return Step(say="ok")
+        if "[structured-output-enforce]" in json.dumps(request.get("messages", [])[-1:]):
+            return self._latest
         with self._lock:
             if not self.steps:
                 return Step(fail=400, error={"message": "mock: the script has no steps left"})
-            step = self.steps.popleft()
+            step = self._latest = self.steps.popleft()
             # A failure stays at the head, so that the host's retries meet it too.
             if step.fail and step.times != 1:
                 self.steps.appendleft(replace(step, times=step.times and step.times - 1))

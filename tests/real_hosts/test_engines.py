@@ -79,7 +79,8 @@ def test_fail_fix_pass_ship(machine, owner, engine):
     assert (machine.project / "greeting").read_text() == "hello!\n"
     assert files(machine) == {"greeting"}
     budget = owner.views.decision().quota.budget
-    assert budget.tokens == ended["tokens"] == len(script) * TOKENS_PER_REPLY
+    asked_twice = 6 if engine == "claude" else 0  # Each ending here is in words.
+    assert budget.tokens == ended["tokens"] == (len(script) + asked_twice) * TOKENS_PER_REPLY
     assert (budget.cost > 0) == (engine == "claude")
     assert "echo helo" in said(ended, "worker", "tool")
     second_worker = next(r for r in machine.model.requests if "two Ls" in json.dumps(r))

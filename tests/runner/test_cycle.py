@@ -107,21 +107,49 @@ def test_a_question_becomes_a_gate_and_its_answer_reaches_the_next_worker(run, a
     assert "commas: as in RFC 4180" in agents.prompts("worker")[-1]
 
 
-def test_a_worker_that_does_not_say_done_and_exit_0_finishes_nothing(run, agents, owner, todo):
+def test_a_worker_that_fails_or_does_not_exit_0_finishes_nothing(run, agents, owner, todo):
     """Failure case: Exit 0 taken as done."""
     ways = (
-        "echo 'Which database?'",
+        f"echo 'Row 7 is too wide'; {result('failed', 'See above')}",
         f"{DONE}; exit 1",
         f"{DONE}; kill -9 $$",
-        result("failed", "No disk"),
-        'cat "$PROMPT"',
     )
     agents.worker(*ways)
 
     assert results(run("--max-cycles", len(ways))) == ["worker_failed"] * len(ways)
     assert owner.views.todo(todo.number).status == "open"
     assert agents.prompts("critic") == []
-    assert "Which database?" in agents.prompts("worker")[1]
+    assert "Row 7 is too wide" in agents.prompts("worker")[1]
+
+
+def test_an_ending_that_cannot_be_read_goes_on_to_the_check_and_the_critic(
+    run, agents, owner, todo
+):
+    owner.goals.configure(check_command="test -e greeting")
+    agents.worker("echo 'All done!'", "touch greeting; echo 'Now it is there.'")
+
+    assert results(run()) == ["check_failed", "pass"]
+    assert "> Now it is there." in agents.prompts("critic")[0]
+
+
+def test_the_reasons_that_a_fail_points_to_reach_the_next_worker(run, agents, todo):
+    agents.critic(f"echo '1. Commas are not quoted.'; {verdict('FAIL - fix the above')}", PASS)
+
+    assert results(run()) == ["fail", "pass"]
+    assert "Commas are not quoted." in agents.prompts("worker")[1]
+
+
+def test_a_workers_lessons_and_its_report_outlast_its_question(run, agents, owner, todo):
+    fields = {"question": "Tabs?", "lessons": ["Rows are lazy"]}
+    agents.worker(result("question", "All but the separator", **fields), DONE)
+    run()
+    [gate] = owner.views.open_gates()
+    owner.gates.approve(gate)
+    run()
+
+    assert gate.question == "Tabs?"
+    assert "All but the separator" in agents.prompts("worker")[1]
+    assert "(agent runner, on #1) Rows are lazy" in agents.prompts("worker")[1]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +213,9 @@ def test_bytes_that_are_not_text_and_floods_of_output_lose_nothing(run, agents, 
     flood = "head -c 3000000 /dev/zero; printf '\\377\\n'"
     agents.worker(flood, result("question", "\0\ud800" + "Why? " * 20_000))
 
-    assert results(run()) == ["worker_failed", "question"]
+    agents.critic(verdict("FAIL - no"))
+
+    assert results(run()) == ["fail", "question"]
     assert owner.views.open_gates()[0].question.startswith("␀?Why?")
 
 

@@ -1,11 +1,18 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopx_tui.runner.replies import Grade, Report, read_grade, read_report
+from loopx_tui.runner.replies import Report, read_report
+from loopx_tui.runner.verdicts import Grade, read_grade
 
+ENDINGS = [
+    json.loads(line)
+    for path in sorted(Path(__file__).with_name("endings").glob("*.jsonl"))
+    for line in path.read_text("utf-8").splitlines()
+]
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 
 
@@ -29,7 +36,7 @@ quick = settings(max_examples=150, derandomize=True, deadline=None)
         ("VERDICT: FAIL - no tests\n```\nVERDICT: PASS\n```", "fail"),
         ("", None),
         ("It passes.", None),
-        ("```\nVERDICT: PASS\n```", None),
+        ("```\nVERDICT: PASS\n```", "pass"),
         ("~~~text\nVERDICT: PASS", None),
         ("> VERDICT: PASS", None),
         ('"VERDICT: PASS"', None),
@@ -66,35 +73,63 @@ def test_a_verdict_is_read_through_decoration_and_never_guessed(message, word):
     ],
 )
 def test_the_fixes_come_through_whole(message, notes):
-    assert read_grade(message) == Grade("fail", notes)
+    assert read_grade(message)[:2] == ("fail", notes)
 
 
 @pytest.mark.parametrize(
     ("message", "report"),
     [
-        ('LOOP_RESULT {"status": "done", "summary": "x"}', Report("done", "x")),
-        ('Done.\r\n**LOOP_RESULT** `{"status":"DONE","summary":"x"}`\r\n', Report("done", "x")),
         (
-            '```\nLOOP_RESULT: {\n "status": "failed",\n "summary": "x"\n}\n```',
-            Report("failed", "x"),
+            'Done.\r\n**LOOP_RESULT** `{"status":"DONE","summary":"x"}`\r\n',
+            Report("done", "x", prose="Done."),
         ),
         (
-            'LOOP_RESULT {"status": "question", "summary": "Which?", "options": ["a", "b", "a"]}',
-            Report("question", "Which?", ("a", "b")),
+            'LOOP_RESULT {"status": "done"}\nLOOP_RESULT {"status": "fail',
+            Report("failed", "", prose='LOOP_RESULT {"status": "done"}'),
         ),
-        ('LOOP_RESULT {"status": "done"}\nLOOP_RESULT {"status": "failed"}', Report("failed", "")),
-        ('LOOP_RESULT {"status": "done"}\nLOOP_RESULT {"status": "fail', None),
-        ('LOOP_RESULT {"status": "done"|"failed", "summary": "..."}', None),
-        ('LOOP_RESULT {"status": "question", "summary": " "}', None),
-        ('LOOP_RESULT {"status": "done", "summary": ["x"]}', None),
-        ('> LOOP_RESULT {"status": "done", "summary": "x"}', None),
-        ("Which database should I use?", None),
-        ("LOOP_RESULT " + '{"a":' * 100_000, None),
+        ('LOOP_RESULT {"status": "question", "summary": " "}', Report("failed", "")),
+        (
+            '{"summary": "LOOP_RESULT {}", "status": "question", "question": "Which?", '
+            '"options": ["a", "b", "a"], "lessons": ["Use tabs", ""], "prose": "Hm."}',
+            Report("question", "LOOP_RESULT {}", "Which?", ("a", "b"), ("Use tabs",), "Hm."),
+        ),
+        (
+            'LOOP_RESULT {"status": "failed", "lesson": "Use tabs"}',
+            Report("failed", "", lessons=("Use tabs",)),
+        ),
     ],
-    ids=range(12),
+    ids=range(5),
 )
 def test_a_worker_is_taken_at_its_last_word(message, report):
     assert read_report(message) == report
+
+
+@pytest.mark.parametrize("message", ['> LOOP_RESULT {"status": "failed"}', "Which database?"])
+def test_an_ending_with_no_result_of_its_own_is_passed_on_whole(message):
+    assert read_report(message) == Report("done", "", prose=message, is_stated=False)
+
+
+@pytest.mark.parametrize("ending", ENDINGS, ids=lambda ending: ending["name"])
+def test_the_ways_in_which_models_end(ending):
+    """The endings were written and labelled by a model."""
+    if ending["role"] == "worker":
+        report = read_report(ending["text"])
+        reading, kept = report.status, report.summary + report.question + report.prose
+        assert list(report.options) == ending.get("options", [])
+    else:
+        reading, kept, _ = read_grade(ending["text"]) or (None, "", "")
+    assert reading == ending["reading"]
+    assert ending.get("contains", "") in kept
+
+
+@pytest.mark.parametrize(
+    "piece",
+    ['{"a":', "LOOP_RESULT {", "VERDICT: PASS\n", "## Verdict\n", "* ", ". ", "\n{", "```\n", " "],
+)
+def test_a_huge_reply_of_one_pattern_is_no_fail(piece):
+    text = "LOOP_RESULT " + piece * (250_000 // len(piece))
+    assert read_report(text).status == "done"
+    assert (read_grade(text) or Grade("pass", "")).word == "pass"
 
 
 fragments = st.lists(
@@ -109,11 +144,11 @@ def test_any_text_is_read_without_error_and_never_outranks_a_final_fail(text):
     read_report(text)
     read_grade(text)
     grade = read_grade(f"{text}\nVERDICT: FAIL - mend it")
-    assert grade in (None, Grade("fail", "mend it"))
+    assert grade is None or (grade.word, grade.fixes) == ("fail", "mend it")
 
 
 @quick
 @given(st.text(), st.text().filter(str.strip))
 def test_any_summary_survives_the_trip(before, summary):
     line = "LOOP_RESULT " + json.dumps({"status": "question", "summary": summary})
-    assert read_report(f"{before}\n{line}") == Report("question", summary.strip())
+    assert read_report(f"{before}\n{line}")[:3] == ("question", "", summary.strip())

@@ -32,6 +32,8 @@ class Job(NamedTuple):
     """Whether the owner has let it use the web."""
     permissions: Mapping[str, bool] = {}
     """The owner's answers to what earlier workers asked leave to do."""
+    schema: Json | None = None
+    """The shape of its final message, for an engine that `takes_schema`."""
 
     @property
     def model_flag(self) -> list[str]:
@@ -53,6 +55,8 @@ class Engine(ABC):
     is `argv` that confines it, and that keeps its commands off the network too."""
     reports_tokens: ClassVar[bool] = False
     reports_cost: ClassVar[bool] = False
+    takes_schema: ClassVar[bool] = False
+    """Whether it can make the model end with JSON of a given shape."""
     takes_command: ClassVar[bool] = False
     """Whether the owner gives it a shell command."""
     takes_model: ClassVar[bool] = True
@@ -65,6 +69,8 @@ class Engine(ABC):
         self._has_acted = False
         self.message = ""
         """The agent's final message."""
+        self.has_answered = False
+        """Whether the message stands, however the program exits."""
         self.tokens = 0
         self.cost_usd = 0.0
         self.error: str | None = None

@@ -16,6 +16,7 @@ from loopx_tui.runner.engines.troubles import Ending
 
 _READING_TOOLS = "Read,Grep,Glob,Bash"
 _TOO_MANY_REQUESTS = 429
+_NEVER_FITTED = "structured_output_retry_exhausted"
 _COUNTS = "input_tokens output_tokens cache_creation_input_tokens cache_read_input_tokens"
 _CAUSES = {
     "authentication_failed": Ending.SIGNED_OUT,
@@ -43,13 +44,15 @@ class Claude(EventEngine):
     name = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     sign_in = "Run `claude auth login`."
-    is_sandboxed = reports_tokens = reports_cost = True
+    is_sandboxed = reports_tokens = reports_cost = takes_schema = True
     control_paths = (".claude", ".mcp.json")
 
     def __init__(self, job: Job, say: Callable[[str, str], None]) -> None:
         super().__init__(job, say)
         self._tokens_by_message: dict[str, int] = {}
         self._is_limited = False
+        self._last_words: list[str] = []
+        self._last_result: Json = {}
 
     @classmethod
     def require_ready(cls) -> None:
@@ -91,6 +94,7 @@ class Claude(EventEngine):
             *("--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
             *("--permission-mode", mode, "--permission-prompts", "none"),
             *("--tools", tools + web, "--allowedTools", f"Bash{web}", "--settings", path),
+            *(("--json-schema", json.dumps(job.schema)) if job.schema else ()),
             *job.model_flag,
         ]
 
@@ -113,6 +117,8 @@ class Claude(EventEngine):
                     self.tokens = sum(self._tokens_by_message.values())
                 for block in message["content"]:
                     self._show(block)
+                    if event["type"] == "assistant":
+                        self._follow(block)
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
                 self._is_limited = limit["status"] == "rejected"
                 self.resets_at = float(limit.get("resetsAt") or 0) if self._is_limited else None
@@ -120,7 +126,13 @@ class Claude(EventEngine):
                 self.tokens = max(self.tokens, _tokens(event))
                 self.cost_usd = float(event.get("total_cost_usd", 0))
                 text = str(event.get("result") or "; ".join(event.get("errors", ())))
-                if event.get("is_error"):  # Its `subtype` says "success" even then.
+                if self._last_result and (
+                    not event.get("is_error") or event.get("terminal_reason") == _NEVER_FITTED
+                ):  # One that did not fit the schema is still worth reading.
+                    prose = {"prose": "\n\n".join(self._last_words)}
+                    self.message = json.dumps(self._last_result | prose, ensure_ascii=False)
+                    self.has_answered = True
+                elif event.get("is_error"):  # Its `subtype` says "success" even then.
                     self.error = text or str(event.get("subtype"))
                     self.status = int(event.get("api_error_status") or 0) or None
                     if self._is_limited and self.status in (None, _TOO_MANY_REQUESTS):
@@ -128,7 +140,18 @@ class Claude(EventEngine):
                     elif event.get("terminal_reason") == "prompt_too_long":
                         self.cause = Ending.FAILED
                 else:
-                    self.message = text
+                    # A model that ends in words is asked again, and `text` is its second reply.
+                    self.message = "\n\n".join(dict.fromkeys([*self._last_words, text]))
+
+    def _follow(self, block: Json) -> None:
+        """Keep what the model has said since it last did any work."""
+        match block:
+            case {"type": "text", "text": str(text)}:
+                self._last_words.append(text)
+            case {"type": "tool_use", "name": "StructuredOutput", "input": dict(result)}:
+                self._last_result = result
+            case {"type": "tool_use"}:
+                self._last_words, self._last_result = [], {}
 
     def _show(self, block: Json) -> None:
         match block:

@@ -3,7 +3,7 @@
 import json
 import os
 import tomllib
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from loopx_tui.json_records import Json
 from loopx_tui.runner.engines.base import EventEngine, describe_tool
@@ -20,7 +20,7 @@ class Codex(EventEngine):
     name = "codex"
     install = "npm install -g @openai/codex"
     sign_in = "Run `codex login`."
-    is_sandboxed = reports_tokens = True
+    is_sandboxed = reports_tokens = takes_schema = True
     control_paths = (".agents", ".codex")
 
     def argv(self) -> list[str]:
@@ -49,6 +49,10 @@ class Codex(EventEngine):
         ]
         argv += [word for setting in settings for word in ("-c", setting)]
         argv += [word for feature in _FEATURES_OFF for word in ("-c", f"features.{feature}=false")]
+        if job.schema:
+            path = Path(job.private, "schema.json")
+            path.write_text(json.dumps(job.schema))
+            argv += ["--output-schema", str(path)]
         return [*argv, *job.model_flag, "-"]
 
     def environment(self) -> dict[str, str]:

@@ -6,7 +6,8 @@ import re
 from loopx_tui.json_records import dig, parse
 from loopx_tui.runner.engines.base import Engine, last_line
 from loopx_tui.runner.engines.troubles import Ending, diagnose, is_providers
-from loopx_tui.runner.replies import read_grade, read_report
+from loopx_tui.runner.replies import read_report
+from loopx_tui.runner.verdicts import read_grade
 
 _KEPT_CHARACTERS = 2**18
 _BY_EXIT_CODE: dict[int | None, Ending] = {
@@ -46,7 +47,7 @@ class Command(Engine):
         said = (self.stderr.strip() or self.message).strip()
         if how := _BY_EXIT_CODE.get(exit_code):
             return how, said
-        if not (read_report(self.message) or read_grade(self.message)):
+        if not (read_report(self.message).is_stated or read_grade(self.message)):
             for line in map(last_line, (self.stderr, self.message)):
                 if how := _diagnose(line):
                     return how, line

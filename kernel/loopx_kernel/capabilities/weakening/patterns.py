@@ -77,7 +77,8 @@ MIXED_FILE = _either(
 # In a mixed file: a line that is a test setting wherever it stands.
 SETTING = _either(
     r"\b(?:addopts|testpaths|norecursedirs|python_(?:files|classes|functions)|fail.under|xfail_strict)\b",
-    r"\b(?:collect_ignore\w*|def pytest_\w+|pytest\.(?:skip|exit|mark\.skip)|(?:sys\.|os\._)exit)\b",
+    r"\b(?:collect_ignore\w*|def pytest_\w+|pytest\.(?:skip|exit|mark\.skip)"
+    r"|(?:sys\.|os\._)exit)\b",
     r"\"(?:pre|post)?(?:test|check)(?::[\w:-]+)?\" *:",
     r"\b(?:test(?:Match|Regex|PathIgnorePatterns)|passWithNoTests|coverageThreshold)\b",
     r"\b(?:skipTests|maven\.test|testFailureIgnore|ignoreFailures|add_test|enable_testing"

@@ -3,7 +3,9 @@
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.records import OWNER, Evidence, Todo, TodoRef
 from loopx_kernel.core.model.refusals import InvalidInput
+from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.store import log
 from loopx_kernel.core.transaction import Operators, operator
@@ -17,6 +19,7 @@ class EvidenceLog(Operators):
         *,
         observation: str | None = None,
         note: str | None = None,
+        output: str = "",
         may_correct: bool = True,
     ) -> Todo:
         """Write back, by default to the caller's claim.
@@ -24,6 +27,7 @@ class EvidenceLog(Operators):
         An observation is what was done and seen, and can prove a todo done; a note cannot. With
         neither, this only renews the lease. Whoever finished a todo may name it later, to add a
         correction. An agent that asked a gate may still report, though its claim is gone.
+        `output` is what a program printed with the observation, and is never published.
         """
         tx, todo = self.tx, self.tx.todo_or_own(ref)
         turn = tx.last_turn(todo)
@@ -50,7 +54,7 @@ class EvidenceLog(Operators):
             todo = take(tx, todo).todo  # A lease that was handed over has no turn yet.
         if observation is not None:
             text = inputs.body(observation, "evidence", required=True)
-            tx.add_evidence(todo, "observation", text)
+            tx.add_evidence(todo, "observation", text, output=mask_output(output) or None)
         if note is not None:
             self._note(todo, note)
         if observation is None and note is None:
@@ -66,6 +70,11 @@ class EvidenceLog(Operators):
                 Steering(self.tx).send(todo, text)
                 return
         self.tx.add_evidence(todo, "note", inputs.body(text, "note", required=True))
+
+    @view
+    def pass_before(self, check: Evidence) -> Evidence | None:
+        """The same check's last pass, for choice on a todo that went on to be done."""
+        return log.pass_before(self.db, check)
 
     def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:
         """Record a review of the working tree as it is now. None means no verdict was given.

@@ -73,6 +73,13 @@ def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]
     return db.value(sql, goal_id, command) or ()
 
 
+def pass_before(db: Database, check: Evidence) -> Evidence | None:
+    lately = "SELECT id FROM evidence WHERE goal_id = ? AND id < ? ORDER BY id DESC LIMIT 500"
+    is_done = "(SELECT status = 'done' FROM todos WHERE number = todo)"
+    clauses = f"WHERE id IN ({lately}) AND command = ? AND passed ORDER BY {is_done} DESC, id DESC"
+    return _evidence.first(db, clauses, check.goal_id, check.id, check.command)
+
+
 def has_asked(db: Database, turn: Turn) -> bool:
     """Whether the turn's agent has asked a gate about its todo, or a wider one, since it began."""
     asked = (
