@@ -44,6 +44,8 @@ SHOTS = (
     Shot("workers", "2", size=(120, 24)),
     Shot("evidence", "3"),
     Shot("budget", "4"),
+    Shot("inbox", "6", size=(120, 30)),
+    Shot("note", "l l l h i", size=(80, 24)),
     Shot("goals", "5", size=(120, 24)),
 )
 

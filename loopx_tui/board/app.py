@@ -69,6 +69,7 @@ class BoardApp(BaseApp):
     async def _open(self) -> None:
         self.tell_terminal(attention.KEEP_TITLE)
         self.set_interval(1, self.tick)
+        self.start(self._listen_elsewhere)
         if self.link.goal_id is None:
             from loopx_tui.board.welcome import Welcome
 
@@ -77,6 +78,12 @@ class BoardApp(BaseApp):
                 await welcome.do_new_goal()
         else:
             await self._show_goal()
+
+    async def _listen_elsewhere(self) -> None:
+        await asyncio.sleep(SETTLING_SECONDS)
+        from loopx_tui.board import doorbell
+
+        self.set_interval(doorbell.LISTENING_SECONDS, doorbell.Listener(self).listen)
 
     async def open_goal(self, root: str, goal_id: str, workdir: str | None = None) -> None:
         workdir = workdir or (self.link.workdir if root == self.link.root else root)

@@ -192,6 +192,11 @@ class BaseApp(App[None]):
         self._toast_ends.append(now + seconds)
         self.notify(message, title=title, severity=severity, timeout=seconds, markup=False)
 
+    def ring(self, message: str) -> None:
+        if self.settings.bell:
+            self.bell()
+            self.tell_terminal(attention.notification(message))
+
     def tell_terminal(self, sequence: str) -> None:
         if self.terminal:
             self.terminal.write(sequence)

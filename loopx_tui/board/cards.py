@@ -15,6 +15,7 @@ from loopx_tui.board.lines import (
     Span,
     abridged,
     clip,
+    first_fitting,
     fit,
     joined,
     on,
@@ -199,6 +200,16 @@ def _at_work(card: Card, now: float, width: int) -> list[Line]:
     return [action, (*parts[0], (f" {STEPS[doing.step]}", "running"))]
 
 
+def _notes(card: Card, width: int) -> list[Line]:
+    """Whether the owner's notes have reached the agent."""
+    todo = card.todo
+    if not card.notes or todo.is_closed:
+        return []
+    is_waiting = any(note.is_waiting_for(todo.holder) for note in card.notes)
+    word, tone = ("waiting", "bold gate") if is_waiting else ("delivered", "muted")
+    return [first_fitting([((f"✉ note {word}", tone),), ((f"✉ {word}", tone),)], width)]
+
+
 def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     """The lines under the title."""
     todo = card.todo
@@ -211,6 +222,7 @@ def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
         failed = _failure(card.failure, width) if card.check_passed is False else []
         last = _at_work(card, now, width) if todo.holder else [_demands(todo)]
         lines = [line for line in (*failed, *_choices(card, width), *last) if line]
+    lines = _notes(card, width) + lines
     if spent := cost(card):
         has_room = lines and width_of(lines[-1]) + width_of(spent) < width
         lines.append(spread(lines.pop() if has_room else BLANK, spent, width))
@@ -295,6 +307,8 @@ def _sign(card: Card, now: float) -> Span:
     todo = card.todo
     if sign := _outcome(card) if todo.is_closed else _hindrance(card, now):
         return (sign[0][0], sign[1])
+    if todo.live_holder(now) and any(note.is_waiting_for(todo.holder) for note in card.notes):
+        return ("✉", "bold gate")
     if todo.holder:
         return lease(todo, now)[0][0] if todo.live_holder(now) else ("!", "bold bad")
     if todo.kind == "gate" or is_message(todo):

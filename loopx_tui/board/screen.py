@@ -14,7 +14,7 @@ from textual.widgets import Label, Static
 from loopx_kernel import Decision, Event, Refusal, Session, events
 from loopx_kernel.capabilities.board.views import Overview
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import attention, chrome, last_look
+from loopx_tui.board import chrome, last_look
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas, Hints
@@ -28,7 +28,7 @@ from loopx_tui.board.views.kanban import Kanban
 from loopx_tui.services.event_phrases import clock_time, news, who
 
 # Apart from the first, the view `name` is the class NameView in views/name.py.
-TABS = ("board", "workers", "evidence", "budget", "goals")
+TABS = ("board", "workers", "evidence", "budget", "goals", "inbox")
 _REMARK_SECONDS = 6
 _NEWS_SECONDS = 30
 _LONGEST_FILTER = 500
@@ -151,9 +151,8 @@ class BoardScreen(Live, Screen[None]):
         key = self.app.keymap.label("answer")
         how = f"\nPress {key} to answer." if gates and key else ""
         self.app.toast(summary(event.text) + how, title + where + more, "warning", 8)
-        if gates and self.app.settings.bell:
-            self.app.bell()
-            self.app.tell_terminal(attention.notification(f"{self._project}: {event.text}"))
+        if gates:
+            self.app.ring(f"{self._project}: {event.text}")
 
     def say(self, message: str) -> None:
         self._set_remark((("› ", "bold ready"), (message, "")), _REMARK_SECONDS if message else 0)
@@ -238,7 +237,7 @@ class BoardScreen(Live, Screen[None]):
 
     def redirects_keys(self, action: str) -> bool:
         # With the cursor on a goal, an action may put that goal's board in this one's place.
-        return self.view.highlighted_goal() is not None or super().redirects_keys(action)
+        return self.view.highlighted_goal() is not None or self.view.redirects_keys(action)
 
     def special_key(self, key: str) -> Handler | None:
         if self.focused is not self._filter:

@@ -19,6 +19,7 @@ from loopx_tui.board.lines import (
     spread,
     wrap,
 )
+from loopx_tui.services import note_phrases
 from loopx_tui.services.event_phrases import clock_time, deed, who
 
 _LABEL_WIDTH = 12
@@ -100,6 +101,10 @@ def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]
     for answered in (gate for gate in detail.gates if gate.decision):
         said = wrap(answered.question, room, "muted") + wrap(f"→ {answered.answer}", room)
         lines += _labelled(f"Gate #{answered.number}", said)
+    for note in story.card.notes[-(most or 0) :]:
+        tone = "gate" if note.is_waiting_for(todo.holder) else "muted"
+        how_far = wrap(f"✉ {note_phrases.delivery(note, todo, now)}", room, tone)
+        lines += _labelled("Your note", wrap(note.text, room, most=3) + how_far)
     return lines
 
 

@@ -16,8 +16,8 @@ from loopx_kernel.capabilities.inbox.needs import rank
 from loopx_kernel.capabilities.inbox.records import Digest, Look, Need, News, NewsKind, Spend
 from loopx_kernel.core.store import failures
 from loopx_kernel.system.location import DATABASE_FILE, STATE_FOLDER
+from loopx_kernel.system.locks import is_held, runner_file
 from loopx_tui import projects
-from loopx_tui.runner.locks import daemon_is_serving, has_any_runner
 from loopx_tui.services import looks
 
 Item = TypeVar("Item")
@@ -86,11 +86,13 @@ class Reader:
         self._clock, self._limit = clock, limit
         self._looks = looks.recall() if since is None else {}
         self._since = clock() - FIRST_LOOK_SECONDS if since is None else since
+        self._also: set[str] = set()
         self._known: dict[str, tuple[object, Digest]] = {}
 
     def read(self, also: Iterable[str] = ()) -> Inbox:
         """`also` are the roots of projects that may not be among the connected ones."""
-        places, now = _places({*projects.connected(), *also}), self._clock()
+        self._also.update(also)
+        places, now = _places({*projects.connected(), *self._also}), self._clock()
         stamps = {place.root: _stamp(place.root) for place in places}
         stale = [root for root in stamps if not self._is_fresh(root, stamps[root], now)]
         troubles = {}
@@ -123,11 +125,10 @@ class Reader:
     def _digest(self, owner: Session) -> Digest:
         root = owner.project.root
         digest = owner.inbox.digest(self._looks.get(root, self._since), self._limit)
-        if digest.idle and (has_any_runner(root) or daemon_is_serving()):
-            # A run is between two cycles, or about to begin.
-            served = {run.goal_id for run in owner.run_views.live()}
-            return digest._replace(idle=[d for d in digest.idle if d.goal.id not in served])
-        return digest
+        # A run that is between two cycles, or is waiting out a rate limit, holds no todo.
+        runs = owner.run_views.live() if digest.idle else []
+        served = {r.goal_id for r in runs if r.resumes_at or is_held(runner_file(root, r.fleet))}
+        return digest._replace(idle=[d for d in digest.idle if d.goal.id not in served])
 
 
 class Doorbell:

@@ -1,6 +1,6 @@
 """The inbox in words, for people, and as JSON, for programs."""
 
-from loopx_kernel import Decision
+from loopx_kernel import OWNER, Decision
 from loopx_kernel.capabilities.inbox.records import Need, News, NewsKind, Spend
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import iso
@@ -26,7 +26,8 @@ def need_detail(need: Need) -> str:
         return f"{who(need.gate.asked_by)} asked{': ' if choices else ''}{choices}"
     if need.todo and need.kind == "blocked":
         return f"{who(need.todo.stopped_by)} blocked it: {need.todo.reason}".removesuffix(": ")
-    return f"from {who(need.todo.created_by)}" if need.todo else ""
+    author = need.todo.created_by if need.todo else OWNER.id
+    return "" if author == OWNER.id else f"from {who(author)}"
 
 
 def unblocks(need: Need) -> str:
@@ -43,8 +44,10 @@ def idle_title(decision: Decision) -> str:
 
 
 def news_in_order(inbox: Inbox) -> list[Found[News]]:
-    """By kind, and within each the latest first."""
-    return sorted(inbox.news, key=lambda found: NEWS_ORDER.index(found.item.kind))
+    """What went wrong comes before the long list of what went well. Then the latest are first."""
+    return sorted(
+        inbox.news, key=lambda f: f.item.kind in ("landed", "done") and not f.item.warnings
+    )
 
 
 def news_title(news: News) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from loopx_kernel import Session, Todo
 from loopx_kernel.capabilities.runs.records import RUNNER
-from loopx_kernel.core.model.notes import Note
-from loopx_kernel.core.operators.steering import can_be_steered
+from loopx_kernel.core.model.notes import Note, can_be_steered
 from loopx_tui.services.event_phrases import clock_time
 from loopx_tui.services.json_shapes import Json, present, when
 

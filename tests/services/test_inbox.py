@@ -52,7 +52,7 @@ def test_needs_are_ranked_across_projects_by_all_the_work_behind_them(owner, ali
     owner.todos.add("Cache it", after=[first, key])
     owner.lifecycle.defer(owner.todos.add("Announce it"), f"todo_done:{first.id}")
     owner.lifecycle.drop(owner.todos.add("Gone", after=[key]))
-    alice.messages.send("info", "FYI")
+    alice.messages.send("FYI", "info")
     clock.advance(1)
     owner.todos.add("Read the paper", kind="owner")
     site = another("site")
@@ -93,6 +93,9 @@ def test_wide_gates_blocked_todos_and_stopped_goals_need_the_owner(owner, alice,
     site = another("site")
     site.todos.add("Deploy")
     site.goals.configure(max_turns=0)
+    resting = another("resting")
+    resting.todos.add("Later")
+    resting.goals.pause()
     clock.advance(1)
 
     inbox = Reader(clock).read()

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from loopx_kernel import CheckFailed, Project
+from loopx_tui import projects
 
 # 2027-03-02 14:10 UTC.
 NOW = 1_803_996_600.0
@@ -59,6 +60,7 @@ def build_scene(folder, clock):
         _past(owner, agents, clock)
         _present(owner, agents, clock, folder)
         _other_goals(project, clock)
+    _other_project(folder.parent / "handbook", clock)
     clock.now = NOW
 
 
@@ -74,6 +76,21 @@ def _other_goals(project, clock):
         for todo in todos[:done]:
             owner.completion.complete(todo.number)
         owner.goals.pause("Until the export has shipped") if left else owner.goals.finish()
+
+
+def _other_project(folder, clock):
+    folder.mkdir(exist_ok=True)
+    clock.now = NOW - 5 * _HOUR
+    with Project.connect(folder, clock=clock) as project:
+        owner, codex = project.as_owner(), project.as_agent("codex")
+        owner.goals.start("Move the handbook to the new site", "new-site")
+        codex.turns.start(owner.todos.add("Convert the pages to Markdown"))
+        codex.turns.finish("All 84 pages build", done=True, tokens=52_000, cost=0.64)
+        last = domain = owner.todos.add("Choose the domain name", kind="owner")
+        for title in ("Set up the redirects", "Publish the site", "Retire the old wiki"):
+            last = owner.todos.add(title, after=[last, domain])
+        owner.todos.add("Mend the broken links")
+        projects.remember(project.root)
 
 
 def _past(owner, agents, clock):
@@ -126,7 +143,10 @@ def _present(owner, agents, clock, folder):
     with suppress(CheckFailed):
         claude.completion.complete(evidence="Cells with a line feed are now quoted")
     (folder / "broken").unlink()
+    clock.now = NOW - 8 * _MINUTE
+    owner.steering.send(quoting, "Keep to the standard library's csv module")
     clock.now = NOW - 7 * _MINUTE
+    claude.receive_notes()
     claude.evidence.report(
         observation="A bare carriage return was left unquoted; mended, retesting"
     )

@@ -8,6 +8,7 @@ from loopx_kernel.core.model.text import summary
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs import check
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form, changed_meanwhile
+from loopx_tui.board.dialogs.note import note_form
 from loopx_tui.board.editor import edit
 from loopx_tui.services import cards, typed
 
@@ -195,14 +196,7 @@ class CardForms:
         await self._form(await self._actions.todos(), ("Defer", "Deferred"), fields, operate)
 
     async def do_note(self) -> None:
-        await self._form(
-            await self._actions.todos(),
-            ("Note on", "Added a note to"),
-            [Field("note", "Note", hint="the next agent reads it in its brief")],
-            lambda session, todo, answers: session.evidence.report(
-                todo.number, note=answers["note"]
-            ),
-        )
+        await self._app.push_screen(await note_form(self._actions))
 
     async def do_supersede(self) -> None:
         todo = await self._actions.one()

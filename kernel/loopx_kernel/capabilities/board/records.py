@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from loopx_kernel.capabilities.runs.activity import Activity
 from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.notes import Note
 from loopx_kernel.core.model.records import GateDecision, Todo
 
 MOVE_UNDONE = EventKind("move_undone")
@@ -37,6 +38,7 @@ class Card(NamedTuple):
     """What a deferred todo waits for, with other todos named by number."""
     activity: Activity | None = None
     """What the runner's worker is doing on it now."""
+    notes: tuple[Note, ...] = ()
 
 
 class Window(NamedTuple):

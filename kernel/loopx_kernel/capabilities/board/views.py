@@ -24,7 +24,7 @@ from loopx_kernel.core.model.records import (
 )
 from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.reading import Caller, Reader, view
-from loopx_kernel.core.store import gates, goals, log, todos
+from loopx_kernel.core.store import gates, goals, log, notes, todos
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.core.views.reader import Views
 
@@ -141,6 +141,8 @@ class BoardViews(Reader):
     def _completed(self, card: Card, cycle: int | None) -> Card:
         if until := card.todo.resume_when:
             card = card._replace(until=self._until(until))
+        if card.todo.steered:
+            card = card._replace(notes=tuple(notes.on(self.db, card.todo)))
         if cycle is not None:
             doing = activity.noted(self.read.project.root, cycle)
             card = card._replace(activity=doing, cost=card.cost + doing.cost)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from loopx_kernel.capabilities.inbox.records import Need, NeedKind
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.decision import Decision
-from loopx_kernel.core.store import gates, todos
+from loopx_kernel.core.model.records import OWNER
+from loopx_kernel.core.store import gates, log, todos
 from loopx_kernel.core.store.database import Database, encode
 
 # With these bounds an inbox costs the same however many cards there are.
@@ -65,7 +66,7 @@ def of(db: Database, decisions: Sequence[Decision], limit: int) -> tuple[list[Ne
         for decision, (number, created_at, covers, agent) in found
     ]
     weighed.sort(key=lambda each: (-each.unblocks, each.created_at, each.number))
-    stopped = list(_stopped_goals(decisions))
+    stopped = list(_stopped_goals(db, decisions))
     blocked = (db.value(f"SELECT count(*) FROM {_BLOCKED}", d.goal.id) for d in decisions)
     count = len(stopped) + sum(blocked) + sum(d.tally.needs_you for d in decisions)
     return sorted([*stopped, *(_need(db, each) for each in weighed[:limit])], key=rank), count
@@ -76,14 +77,16 @@ def rank(need: Need) -> tuple[object, ...]:
     return (-need.unblocks, need.kind == "message", need.since)
 
 
-def _stopped_goals(decisions: Sequence[Decision]) -> Iterator[Need]:
-    """Time lifts neither a pause nor a cap."""
+def _stopped_goals(db: Database, decisions: Sequence[Decision]) -> Iterator[Need]:
+    """Time lifts neither a cap nor a pause. The owner knows of a pause that is their own."""
     for decision in decisions:
-        if decision.state in ("paused", "capped") and decision.tally.ready + decision.tally.lapsed:
-            goal = decision.goal
-            yield Need(
-                "stopped", goal.id, goal.changed_at, _open(decision), False, None, None, decision
-            )
+        goal, tally = decision.goal, decision.tally
+        if decision.state not in ("paused", "capped") or not tally.ready + tally.lapsed:
+            continue
+        pause = decision.state == "paused" and log.last_of_kind(db, goal.id, events.GOAL_PAUSED)
+        if not (pause and pause.actor == OWNER.id):
+            since = pause.at if pause else goal.changed_at
+            yield Need("stopped", goal.id, since, _open(decision), False, decision=decision)
 
 
 def _open(decision: Decision) -> int:

@@ -1,6 +1,7 @@
 """The owner's notes to whoever works on a todo."""
 
 from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.records import OWNER, Todo
 from loopx_kernel.model.record import Record
 
 NOTE_DELIVERED = EventKind("note_delivered", quiet=True)
@@ -30,3 +31,8 @@ class Note(Record):
     def is_waiting_for(self, holder: str | None) -> bool:
         """With no holder, it waits until anyone has been given it."""
         return self.delivered_to is None or holder not in (None, self.delivered_to)
+
+
+def can_be_steered(todo: Todo) -> bool:
+    """On any other card the owner's note is only a remark."""
+    return todo.kind == "agent" and not todo.is_closed and todo.holder != OWNER.id

@@ -7,7 +7,8 @@ from functools import partial
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.notes import NOTE_DELIVERED, Note
-from loopx_kernel.core.model.records import OWNER, Todo, TodoRef
+from loopx_kernel.core.model.notes import can_be_steered as can_be_steered
+from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, Steered
 from loopx_kernel.core.project import CoreProject
 from loopx_kernel.core.reading import view
@@ -16,11 +17,6 @@ from loopx_kernel.core.store import notes, todos
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 from loopx_kernel.system import private
 from loopx_kernel.system.location import NOTES_FILE
-
-
-def can_be_steered(todo: Todo) -> bool:
-    """On any other card the owner's note is only a remark."""
-    return todo.kind == "agent" and not todo.is_closed and todo.holder != OWNER.id
 
 
 def require_delivered(tx: Transaction, todo: Todo) -> None:
