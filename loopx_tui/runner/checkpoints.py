@@ -1,7 +1,7 @@
 """Snapshots of the workspace, in a git repository of our own under `.loopx/`.
 
-The user's repository is only ever asked which files it ignores: its branch, index, objects and
-refs stay as they are, no push can publish a checkpoint, and a project needs no git history.
+The user's repository is only ever read: its branch, index, objects and refs stay as they are, no
+push can publish a checkpoint, and a project needs no git history.
 """
 
 import functools
@@ -10,14 +10,19 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import filterfalse
 from pathlib import Path
 
 from loopx_kernel.system import private
 from loopx_kernel.system.git import git
-from loopx_kernel.system.survey import Stamps, Survey, changes, stamps_of
+from loopx_kernel.system.objects import FOLDER, Entry, Objects
+from loopx_kernel.system.survey import Stamps, changes, stamps_of
 from loopx_tui import user_files
+from loopx_tui.runner.contents import Contents
+from loopx_tui.runner.following import Follower
+from loopx_tui.runner.unwatched import RuleSources, folders_holding
 
 # Files are kept byte for byte, and no filter that the project names is run.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
@@ -37,7 +42,8 @@ class Checkpoints:
         """`always` names files to keep even if git ignores them."""
         self.workspace = workspace
         self._always = set(always)
-        self.survey = Survey(workspace)
+        self.rule_sources = RuleSources(workspace)
+        self.survey = Follower(workspace, self.rule_sources.files)
         self.git_folder = os.path.join(root, ".loopx", "checkpoints")
         attributes = os.path.join(self.git_folder, "info", "attributes")
         if not os.path.exists(attributes):
@@ -47,61 +53,66 @@ class Checkpoints:
             with open(attributes, "w") as file:
                 file.write(_ATTRIBUTES)
             private.close_to_others(self.git_folder)
-        with suppress(FileNotFoundError):  # Left by a crash: we hold the project's lock.
-            os.unlink(os.path.join(self.git_folder, "index.lock"))
+        self._contents = Contents(self.git_folder, self.survey)
         self._permissions: dict[str, int] = {}
-        self._forget()
-
-    def _forget(self) -> None:
-        self._stamps: Stamps = dict.fromkeys(_names(self._git("ls-files", "-z")))
+        self._stamps: Stamps = {}
+        self._surveyed: tuple[Stamps, Stamps, Stamps] = ({}, {}, {})
+        self._tree = _Tree(self._contents.objects)
         self._latest: str | None = None
         self.unreadable: set[str] = set()
 
-    def stamps(self, watched: Iterable[str] = ()) -> Stamps:
-        """Of the files that count, and of the `watched` ones even if git now ignores them."""
+    def stamps(self, watched: Collection[str] = ()) -> Stamps:
+        """Of the files that count, and of the `watched` ones even if git now ignores them.
+
+        It is the very same as the last time if nothing has changed, so do not change it.
+        """
         stamps = self.survey.stamps()
-        ignored = [name for name in (*watched, *self._always) if name not in stamps]
-        return stamps | stamps_of(self.workspace, ignored)
+        ignored = stamps_of(
+            self.workspace, filterfalse(stamps.__contains__, (*watched, *self._always))
+        )
+        if stamps is not self._surveyed[0] or ignored != self._surveyed[1]:
+            self._surveyed = (stamps, ignored, stamps | ignored if ignored else stamps)
+        return self._surveyed[2]
 
     def take(self, stamps: Stamps) -> str:
         """A checkpoint of these files, as far as they can be read."""
         touched, gone = changes(self._stamps, stamps)
-        unreadable = {name for name in touched if not self._is_readable(name)}
-        if dropped := gone | unreadable:
-            self._git("update-index", "--force-remove", "-z", "--stdin", names=dropped)
-        if touched:
-            adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            self._git(*adding, names=(name for name in touched if name not in unreadable))
-        if gone or touched or self._latest is None:
-            self._note_permissions(touched, gone)
-            self._latest = self._write_tree()
-        self._stamps = stamps
+        if self._latest is None:
+            entries = self._contents.keep_all(stamps)
+        elif touched or gone:
+            entries = self._contents.keep({name: stamps[name] for name in touched})
+        else:
+            return self._latest
+        unreadable = {name for name in touched if name not in entries}
+        self._tree.change(gone | unreadable, entries)
+        self._note_permissions(stamps, touched, gone)
+        self._latest, self._stamps = self._with_permissions(self._tree.write()), stamps
         self.unreadable = self.unreadable.difference(gone, touched) | unreadable
         return self._latest
 
     def compose(self, versions: Mapping[str, str]) -> str:
         """A checkpoint of contents that are kept already."""
-        self._git("read-tree", "--empty")
-        self._forget()
-        lines = [f"{version}\t{name}" for name, version in versions.items()]
-        self._git("update-index", "-z", "--index-info", names=lines)
-        self._stamps = dict.fromkeys(versions)
-        return self._write_tree()
+        entries = {name: (version[:6], version[7:]) for name, version in versions.items()}
+        self._contents.fetch(content for _, content in entries.values())
+        tree = _Tree(self._contents.objects)
+        tree.change((), entries)
+        return self._with_permissions(tree.write())
 
-    def _note_permissions(self, touched: list[str], gone: set[str]) -> None:
+    def _note_permissions(self, stamps: Stamps, touched: list[str], gone: set[str]) -> None:
         """Git keeps only whether a file is executable, so any that are not the usual go beside."""
         folders = {name.rpartition("/")[0] for name in touched}
         for name in gone:
             self._permissions.pop(name, None)
         for name in folders.union(touched, (str(up) for f in folders for up in Path(f).parents)):
             self._permissions.pop(name, None)
-            with suppress(OSError):
-                mode = os.lstat(f"{self.workspace}/{name}").st_mode
-                if not stat.S_ISLNK(mode) and (mode ^ _usual_mode()) & 0o644:
-                    self._permissions[name] = mode & 0o777
+            try:
+                mode = (stamps.get(name) or os.lstat(f"{self.workspace}/{name}"))[0]
+            except OSError:
+                continue
+            if (mode ^ _usual_mode()) & 0o644 and not stat.S_ISLNK(mode):
+                self._permissions[name] = mode & 0o777
 
-    def _write_tree(self) -> str:
-        checkpoint = self._git("write-tree").decode().strip()
+    def _with_permissions(self, checkpoint: str) -> str:
         if self._permissions != self.permissions(checkpoint):
             path = Path(self.git_folder, "permissions", checkpoint)
             user_files.write_own(path, json.dumps(self._permissions).encode())
@@ -114,24 +125,29 @@ class Checkpoints:
 
     def store(self, content: bytes) -> str:
         """Returns its version, as that of a plain file."""
-        kept = self._git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-        return f"100644 {kept.decode().strip()}"
+        return f"100644 {self._contents.objects.write('blob', content)}"
 
     def read(self, version: str) -> bytes:
         return self._git("cat-file", "blob", version.split()[1])
 
     def unpack(self, versions: Mapping[str, str], folder: str) -> None:
-        self.compose(versions)
+        """A content that was borrowed, and that the repository has lost, is passed over."""
+        self._contents.fetch(version[7:] for version in versions.values())
+        kept = {name: it for name, it in versions.items() if self._contents.is_own(it[7:])}
+        self._drop_index()
+        self._git("read-tree", self.compose(kept))
         self._git("checkout-index", "--all", f"--prefix={folder}/")
+        self._drop_index()
+
+    def _drop_index(self) -> None:
+        """Its lock too, which a crash may have left: we hold the project's."""
+        for name in ("index", "index.lock"):
+            Path(self.git_folder, name).unlink(missing_ok=True)
 
     def versions(self, checkpoint: str) -> Versions:
         listing = self._git("ls-tree", "-r", "-z", checkpoint)
         rows = (row.partition("\t") for row in _names(listing))
         return {name: version.replace(" blob ", " ") for version, _, name in rows}
-
-    def _is_readable(self, name: str) -> bool:
-        path = f"{self.workspace}/{name}"
-        return os.access(path, os.R_OK) or os.path.islink(path)
 
     def has(self, checkpoint: str) -> bool:
         return bool(self._existing([checkpoint]))
@@ -147,8 +163,10 @@ class Checkpoints:
         if marker.exists() and 0 <= time.time() - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
             return
         marker.touch(0o600)
-        kept = set(self._existing(wanted()))
+        kept = set(self._existing([*wanted(), *filter(None, [self._latest])]))
+        self._drop_index()
         self._git("prune", "--", *kept)
+        self._contents.forget_other_folders()
         for path in Path(self.git_folder).glob("permissions/[0-9a-f]*"):
             if path.name not in kept:
                 path.unlink()
@@ -161,6 +179,7 @@ class Checkpoints:
             old_mode, new_mode, old, new, kind = row.removeprefix(":").split()
             was = None if kind == "A" else f"{old_mode} {old}"
             found[name] = (was, None if kind == "D" else f"{new_mode} {new}")
+        self._contents.fetch(version[7:] for pair in found.values() for version in pair if version)
         return found
 
     def moves(self, before: str, after: str, changed: Changed) -> dict[str, str]:
@@ -179,18 +198,45 @@ class Checkpoints:
         patch = self._git("diff-tree", "-r", "-U0", "--no-ext-diff", before, after, "--", *names)
         return patch.decode(errors="replace")
 
-    def _git(self, *arguments: str, names: Iterable[str] = (), stdin: bytes = b"") -> bytes:
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         finished = git(
             self.workspace,
             *("--literal-pathspecs", f"--git-dir={self.git_folder}", "--work-tree=."),
             *("-c", "core.sharedRepository=0600"),
             *("-c", "core.ignoreStat=false", "-c", "core.sparseCheckout=false", *arguments),
-            stdin=stdin + b"".join(os.fsencode(name) + b"\0" for name in names),
+            stdin=stdin,
             timeout_seconds=_TIMEOUT_SECONDS,
         )
         if failure := finished.failure():
             raise OSError(f"git {arguments[0]} failed on the checkpoints: {failure.text}")
         return finished.output
+
+
+class _Tree:
+    """A git tree in memory. Only the folders that have changed are written again."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._folders: defaultdict[str, dict[str, Entry | None]] = defaultdict(dict)
+        self._stale = {""}
+
+    def change(self, gone: Iterable[str], entries: Mapping[str, Entry]) -> None:
+        for path, entry in (*dict.fromkeys(gone).items(), *entries.items()):
+            folder, _, name = path.rpartition("/")
+            self._folders[folder][name] = entry
+            self._stale.add(folder)
+
+    def write(self) -> str:
+        stale = self._stale | folders_holding(self._stale)
+        for path in sorted(stale - {""}, key=len, reverse=True):
+            parent, _, name = path.rpartition("/")
+            siblings = self._folders[parent]
+            if any(self._folders[path].values()):
+                siblings[name] = (FOLDER, self._objects.tree_with(None, self._folders[path]))
+            elif (siblings.get(name) or ("",))[0] == FOLDER:
+                del siblings[name]
+        self._stale = {""}
+        return self._objects.tree_with(None, self._folders[""])
 
 
 @functools.cache

@@ -23,6 +23,7 @@ from loopx_tui.runner.workspace import Workspace
 # added. No file of a project can have the name.
 _UNDO_NOTE = ".loopx/undo.json"
 _EDITED = "it was edited since"
+_LOST = "only your git repository had that version, and it no longer does"
 _NOT_OURS = "no run was seen to make it"
 
 
@@ -134,7 +135,9 @@ class Restoration:
                     done.deleted.append(name)
                     self._ledger.made.pop(name, None)
             for name in plan.written:
-                if self._replace(name, Path(staged, name), done):
+                if not os.path.lexists(Path(staged, name)):
+                    done.left[name] = _LOST
+                elif self._replace(name, Path(staged, name), done):
                     done.written.append(name)
                     if name in self._once_made and name not in self._present:
                         self._ledger.made[name] = self._once_made[name]

@@ -6,16 +6,24 @@ merely brings to light is not its doing, and one that it hides still is.
 
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel.system.git import git
-from loopx_kernel.system.survey import can_count, files_in, is_left_out
+from loopx_kernel.system.survey import (
+    Stamp,
+    Stamps,
+    can_count,
+    files_in,
+    is_left_out,
+    settled_stamp,
+)
 
 IGNORE_FILE = ".gitignore"
+_GITS_FILES = ("info/exclude", "index", "config", "HEAD")
 _MOST_NAMED = 1_000
 
 
@@ -40,37 +48,58 @@ class Unwatched(NamedTuple):
         return [name for name in names - self.files if can_count(name) and not self.may_hold(name)]
 
 
-def unwatched_in(folder: str, watched: Collection[str]) -> Unwatched:
-    """It asks git nothing, so it holds for nested repositories and for a `.git` that goes."""
-    parents = {name.rpartition("/")[0] for name in watched}
-    holding = parents.union(*map(_folders_above, parents))
+class Finder:
+    """Finds what is unwatched in one folder, and reads again only the subfolders that changed.
 
-    def inside(inner: str, *, is_counted: bool = False) -> Iterator[str]:
+    It asks git nothing, so it holds for nested repositories and for a `.git` that goes.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._watched: frozenset[str] = frozenset()
+        self._holding: set[str] = set()
+        self._listings: dict[str, tuple[Stamp | None, dict[str, bool]]] = {}
+
+    def unwatched(self, watched: Stamps) -> Unwatched:
+        if watched.keys() != self._watched:
+            self._watched, self._holding = frozenset(watched), folders_holding(watched)
+        found = list(self._inside(""))
+        folders = frozenset(name[:-1] for name in found if name.endswith("/"))
+        return Unwatched(frozenset(name for name in found if not name.endswith("/")), folders)
+
+    def _inside(self, inner: str, *, is_counted: bool = False) -> Iterator[str]:
         """A folder that is not spelt out ends in a slash."""
-        prefix = f"{inner}/" if inner else ""
         try:
-            entries = list(os.scandir(f"{folder}/{inner}"))
+            is_folder = self._entries(inner)
         except OSError:
-            yield prefix
+            yield inner and f"{inner}/"
             return
-        for entry in entries:
-            if (name := prefix + entry.name) in watched:
-                continue
-            if not entry.is_dir(follow_symlinks=False):
+        for name in filterfalse(self._watched.__contains__, is_folder):
+            if not is_folder[name]:
                 yield name
-            elif name in holding:
-                yield from inside(name)
-            elif is_left_out(entry.path):
+            elif name in self._holding:
+                yield from self._inside(name)
+            elif is_left_out(f"{self._folder}/{name}"):
                 yield f"{name}/"
             elif is_counted:
-                yield from inside(name, is_counted=True)
+                yield from self._inside(name, is_counted=True)
             else:
-                some = list(islice(inside(name, is_counted=True), _MOST_NAMED + 1))
+                some = list(islice(self._inside(name, is_counted=True), _MOST_NAMED + 1))
                 yield from some if len(some) <= _MOST_NAMED else [f"{name}/"]
 
-    found = list(inside(""))
-    folders = frozenset(name[:-1] for name in found if name.endswith("/"))
-    return Unwatched(frozenset(name for name in found if not name.endswith("/")), folders)
+    def _entries(self, inner: str) -> dict[str, bool]:
+        path, prefix = f"{self._folder}/{inner}", inner and f"{inner}/"
+        stamp = settled_stamp(os.stat(path))
+        if stamp is None or self._listings.get(inner, (None,))[0] != stamp:
+            with os.scandir(path) as entries:
+                found = {prefix + each.name: each.is_dir(follow_symlinks=False) for each in entries}
+            self._listings[inner] = (stamp, found)
+        return self._listings[inner][1]
+
+
+def folders_holding(names: Iterable[str]) -> set[str]:
+    parents = {name.rpartition("/")[0] for name in names}
+    return parents.union(*map(_folders_above, parents))
 
 
 def _folders_above(name: str) -> Iterator[str]:
@@ -115,11 +144,26 @@ class RuleSources:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        places = git(folder, "rev-parse", "--show-prefix", "--git-path", "info/exclude")
-        self._prefix, _, private = os.fsdecode(places.output).rstrip("\n").partition("\n")
+        asked = [word for name in _GITS_FILES for word in ("--git-path", name)]
+        places = git(folder, "rev-parse", "--show-prefix", *asked)
+        self._prefix, private, *gits = f"{os.fsdecode(places.output)}\n".split("\n")
         config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
         own = git(folder, "config", "--path", "core.excludesFile").text or f"{config}/git/ignore"
         self._general = (own, private)
+        above = (
+            os.path.join(*[os.pardir] * (up + 1), IGNORE_FILE)
+            for up in range(self._prefix.count("/"))
+        )
+        names = (
+            own,
+            private,
+            *gits,
+            *above,
+            os.path.expanduser("~/.gitconfig"),
+            f"{config}/git/config",
+        )
+        self.files = [os.path.join(folder, name) for name in names if name]
+        """All that bear on which files count, but for the folder's own ignore files."""
 
     def read(self, names: Iterable[str]) -> IgnoreRules:
         """`names` are the folder's files."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
@@ -17,7 +18,7 @@ from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.ledger import Ledger, Look
 from loopx_tui.runner.place import SEEDS, STATE, Place
 from loopx_tui.runner.sandbox import sandboxed
-from loopx_tui.runner.unwatched import RuleSources, Unwatched, unwatched_in
+from loopx_tui.runner.unwatched import Finder, Unwatched
 
 # A file's times come from a clock that lags the true one.
 _LAG_NS = 20 * 10**6
@@ -29,12 +30,12 @@ class Workspace(Place):
             raise refusal
         super().__init__(project, run, run.workdir)
         self._root = project.root
-        self._sources = RuleSources(self.folder)
+        self._finder = Finder(self.folder)
         self._open_checkpoints()
 
     def _open_checkpoints(self) -> None:
         self.checkpoints = Checkpoints(self._root, self.folder, [STATE, *self.guarded])
-        self.survey = self.checkpoints.survey
+        self.survey, self._sources = self.checkpoints.survey, self.checkpoints.rule_sources
         self.ledger = Ledger(self._root, self.checkpoints)
         self._watched: Collection[str] = ()
 
@@ -69,7 +70,7 @@ class Workspace(Place):
         stamps = self.checkpoints.stamps()
         self.ledger.made = {name: made for name, made in self.ledger.made.items() if name in stamps}
         self.checkpoint = self.checkpoints.take(stamps)
-        self._note(self.checkpoint, stamps, unwatched_in(self.folder, stamps))
+        self._note(self.checkpoint, stamps, self._finder.unwatched(stamps))
         return self.checkpoint
 
     def end(self) -> None:
@@ -82,14 +83,14 @@ class Workspace(Place):
         self.survey.expire()
         stamps = self.checkpoints.stamps(self._watched)
         self.checkpoint = self.checkpoints.take(stamps)
-        self._note(self._look.baseline, stamps, unwatched_in(self.folder, stamps))
+        self._note(self._look.baseline, stamps, self._finder.unwatched(stamps))
 
     def take_over(self, baseline: str) -> None:
         """Go on from a dead runner's last look at the folder, or else from the baseline."""
         if self.ledger.look is None or self.ledger.look.baseline != baseline:
             nothing = Unwatched(frozenset(), frozenset())
             stamps = self.checkpoints.stamps()
-            rules = self._sources.read([*stamps, *unwatched_in(self.folder, stamps).files])
+            rules = self._sources.read([*stamps, *self._finder.unwatched(stamps).files])
             self.ledger.look = Look(baseline, baseline, 0, frozenset(), nothing, rules)
         self._watched = self.checkpoints.versions(self._look.checkpoint).keys()
 
@@ -135,16 +136,19 @@ class Workspace(Place):
             stamps = self.checkpoints.stamps(self._watched)
         except Refusal:  # Breaking the repository hides nothing: new files are found below.
             stamps = stamps_of(self.folder, self._watched)
-        for name in stamps.keys() - self._watched:
+        brought_to_light = set()
+        for name in filterfalse(self._watched.__contains__, stamps):
             if name in look.unwatched.files or (
                 look.unwatched.may_hold(name)
                 and self._status(name).st_ctime_ns < look.at_ns - _LAG_NS
             ):
-                del stamps[name]
-        unwatched = unwatched_in(self.folder, stamps)
+                brought_to_light.add(name)
+        if brought_to_light:
+            stamps = {name: stamps[name] for name in stamps.keys() - brought_to_light}
+        unwatched = self._finder.unwatched(stamps)
         suspects = filter(is_forbidden, look.unwatched.gained(unwatched, self.folder))
         hidden = look.rules.not_ignoring(suspects, self.checkpoints.git_folder)
-        return stamps | stamps_of(self.folder, hidden), unwatched
+        return stamps | stamps_of(self.folder, hidden) if hidden else stamps, unwatched
 
     def _was_there(self, name: str, may_have_moved: bool) -> bool:
         """Whether a file that is new to the checkpoints may be one that they did not hold."""

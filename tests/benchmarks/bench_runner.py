@@ -21,6 +21,7 @@ from tests.benchmarks.harness import (
     time_ms,
 )
 from tests.runner.agents import DONE, PASS, eventually, result
+from tests.support.git_repository import git
 
 CYCLES = 20
 ANSWERS = 9
@@ -37,6 +38,17 @@ def add_files(folder, count):
         path = folder / f"src/part{number % 50}/file{number}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"value = {number}\n" * 300)
+    git(folder, "-c", "core.bigFileThreshold=1", "add", "src")  # Packed, as in a clone.
+    time.sleep(1)  # Or git would read each file again at every look, being as new as the index.
+    git(folder, "-c", "gc.auto=0", "commit", "--quiet", "--message", "Add the files")
+
+
+def first_cycle(folder):
+    """Seconds for a whole run of one cycle, and the megabytes that it leaves on the disk."""
+    argv = [LOOPX, "run", "--task", "Work", "--check", CHECK, *engine(WORKER)]
+    seconds = time_ms(argv, folder)[0] / 1e3
+    kept = (folder / ".loopx").rglob("*")
+    return seconds, sum(path.lstat().st_blocks for path in kept) * 512 / 1e6
 
 
 def cycle_ms(folder):
@@ -100,9 +112,14 @@ def main():
             add_files(folder, files)
             times = [cycle_ms(folder), *(answer_ms(folder, by_daemon=d) for d in (False, True))]
         rows.append([f"{todos:,}", f"{files:,}", *(f"{ms:.0f} ms" for ms in times)])
-    header = ["Todos", "Files", "Added to a cycle (target 200 ms)"]
+    header = ["Todos", "Files", "Added to a cycle (target 100 ms)"]
     header += ["Answer to worker, `run --wait` (500 ms)", "Answer to worker, daemon (500 ms)"]
     print_table("The runner, medians", header, rows)
+    with scratch() as place:
+        add_files(folder := build_project(place / "project", SIZES[0]), 50_000)
+        seconds, megabytes = first_cycle(folder)
+    header = ["Files", "The whole run (target 1.5 s)", "Size of `.loopx` (20 MB)"]
+    print_table("A first cycle", header, [["50,000", f"{seconds:.1f} s", f"{megabytes:.0f} MB"]])
     with scratch() as place:
         rows = [[f"{size} MB", f"{transcript_ms(place, size):.1f} ms"] for size in (1, 100)]
     print_table("Reading the last screen of a transcript", ["Size", "Time"], rows)

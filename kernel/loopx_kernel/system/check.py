@@ -101,6 +101,8 @@ def _look(survey: Survey) -> _Look:
 
 def _changes(before: _Look, after: _Look) -> dict[str, str]:
     """Each changed file, with how `writes` gives it. A file put back as it was has changed too."""
+    if before.stamps is after.stamps and before.tree == after.tree:
+        return {}
     changes = {name: _type_of(name) for name in before.stamps.keys() ^ after.stamps.keys()}
     for name, stamp in before.stamps.items():
         if name in changes or (stamp and stamp == after.stamps[name]):

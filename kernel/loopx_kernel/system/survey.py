@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
@@ -58,6 +58,7 @@ class Survey:
         self._digested: Stamps = {}
         self._digests: dict[str, str] = {}
         self._fingerprint = ""
+        self._learnt: Mapping[str, tuple[Stamp, str, str]] = {}
 
     @contextmanager
     def shared(self) -> Iterator[None]:
@@ -79,7 +80,11 @@ class Survey:
         return self._stamps
 
     def _look(self) -> Stamps:
-        return stamps_of(self.workdir, _listed(self.workdir))
+        return stamps_of(self.workdir, listed_in(self.workdir))
+
+    def learn(self, known: Mapping[str, tuple[Stamp, str, str]]) -> None:
+        """Files that the next fingerprint need not read. Each begins with its stamp and digest."""
+        self._learnt = known
 
     def digests(self) -> dict[str, str]:
         """Of each file, as the latest fingerprint found it."""
@@ -92,11 +97,14 @@ class Survey:
         touched, gone = changes(self._digested, stamps)
         if not (is_first or touched or gone):
             return self._fingerprint
-        known = known_digests.load(self.workdir) if is_first else {}
+        known = known_digests.load(self.workdir) if is_first and not self._learnt else {}
         found: Digests = {}
         for name in gone:
             del self._digests[name]
         for name in touched:
+            if (learnt := self._learnt.get(name)) and learnt[0] == stamps[name] and learnt[1]:
+                self._digests[name] = learnt[1]
+                continue
             key = stamps[name] and f"{stamps[name]} {name}"
             self._digests[name] = (key and known.get(key)) or _digest(f"{self.workdir}/{name}")
             if key and not self._digests[name].startswith("unreadable"):
@@ -105,13 +113,15 @@ class Survey:
             known_digests.save(self.workdir, found)
         names = sorted(self._digests)
         whole = "\0".join([*names, *map(self._digests.__getitem__, names)])
-        self._digested = stamps
+        self._digested, self._learnt = stamps, {}
         self._fingerprint = hashlib.sha256(os.fsencode(whole)).hexdigest()[:32]
         return self._fingerprint
 
 
 def changes(before: Stamps, now: Stamps) -> tuple[list[str], set[str]]:
     """The files that may have changed, and those that are gone."""
+    if now is before and all(now.values()):
+        return [], set()
     touched = [name for name, stamp in now.items() if stamp is None or stamp != before.get(name)]
     return touched, before.keys() - now.keys()
 
@@ -144,7 +154,7 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
             if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 found[name] = _stamp_of(status)
             elif _is_nested_repository(f"{workdir}/{name}"):
-                pending += [f"{name}/{inner}" for inner in _listed(f"{workdir}/{name}")]
+                pending += [f"{name}/{inner}" for inner in listed_in(f"{workdir}/{name}")]
     finally:
         os.close(top)
     # Judged now, as no content has been read yet: any later write will change a settled stamp.
@@ -158,6 +168,10 @@ def _is_nested_repository(folder: str) -> bool:
     return os.path.exists(f"{folder}/.git") and not main_checkout(folder)
 
 
+def settled_stamp(status: os.stat_result) -> Stamp | None:
+    return None if _is_within_a_tick(status.st_ctime_ns, time.time_ns()) else _stamp_of(status)
+
+
 def _is_within_a_tick(changed: int, now: int) -> bool:
     return abs(now - changed) <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
 
@@ -165,8 +179,11 @@ def _is_within_a_tick(changed: int, now: int) -> bool:
 def file_digest(path: str, status: os.stat_result) -> str:
     """Of a regular file. Raises OSError if it cannot be read."""
     with open(path, "rb", buffering=0) as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    return f"executable {content}" if status.st_mode & stat.S_IXUSR else content
+        return worded_digest(hashlib.file_digest(file, "sha256").hexdigest(), status.st_mode)
+
+
+def worded_digest(sha256: str, mode: int) -> str:
+    return f"executable {sha256}" if mode & stat.S_IXUSR else sha256
 
 
 def _digest(path: str) -> str:
@@ -180,7 +197,7 @@ def _digest(path: str) -> str:
     return f"unreadable {status and (status.st_size, status.st_mtime_ns)}"
 
 
-def _listed(workdir: str) -> list[str]:
+def listed_in(workdir: str) -> list[str]:
     """Relative. A tracked file is named even if deleted; a nested repository once."""
     listed = _listed_by_git(workdir)
     return list(files_in(workdir)) if listed is None else listed

@@ -1,0 +1,145 @@
+"""Follows a large tree at a cost that goes by what changes, where the system can tell of that."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from loopx_kernel.system.git import git
+from loopx_kernel.system.litter import CACHE_TAG
+from loopx_kernel.system.survey import Stamps, Survey, can_count, is_left_out, listed_in, stamps_of
+from loopx_tui.runner.inotify import Inotify
+from loopx_tui.runner.unwatched import IGNORE_FILE, folders_holding
+
+# With fewer, asking for each file's status is as quick.
+LEAST_FILES = 1_000
+# A change to one of these may change which other files count.
+_DECIDING = frozenset({IGNORE_FILE, CACHE_TAG, ".git"})
+
+
+class Follower(Survey):
+    """Its looks find just what a plain survey's would. They only pass over the untouched files.
+
+    Whatever it begins to watch may have changed just before, so the next look covers that again.
+    """
+
+    def __init__(self, workdir: str, rule_files: Sequence[str]) -> None:
+        """`rule_files` are the others that bear on what counts, such as git's index."""
+        super().__init__(workdir)
+        self._rule_files = rule_files
+        self._can_watch = True
+        self._found: Stamps = {}
+        self._rules: Stamps = {}
+        self._listed: set[str] = set()
+        self._holding: set[str] = set()
+        self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        self._inotify: Inotify | None = None
+        self._files: dict[int, set[str]] = {}
+        self._folders: dict[int, str] = {}
+        self._suspects: set[str] = set()
+        self._must_list = self._is_in_doubt = True
+
+    def fingerprint(self, *, remember: bool = False) -> str:
+        return super().fingerprint()  # The checkpoints remember the digests.
+
+    def _look(self) -> Stamps:
+        before, is_fresh = self._found, self._inotify is None
+        self._hear()
+        if is_whole := self._is_in_doubt:
+            self._listed = set(names := listed_in(self.workdir))
+            self._found = seen = stamps_of(self.workdir, names)
+        else:
+            seen = self._look_at_suspects()
+        self._must_list = self._is_in_doubt = False
+        if self._can_watch and len(self._found) >= LEAST_FILES:
+            known = {} if is_fresh or self._inotify is None else before
+            new = {name for name, stamp in seen.items() if not stamp or stamp != known.get(name)}
+            # A nested repository is listed as a whole, so its files are looked at every time.
+            self._suspects = new | (seen.keys() ^ (self._listed if is_whole else self._suspects))
+            try:
+                self._watch(new, with_folders=is_whole)
+                return self._found
+            except OSError:
+                self._can_watch = False
+        self._stop_watching()
+        return self._found
+
+    def _look_at_suspects(self) -> Stamps:
+        found = self._found
+        if self._must_list:
+            listed = set(listed_in(self.workdir))
+            self._suspects |= listed ^ self._listed
+            self._listed = listed
+        were_there = self._suspects & found.keys()
+        self._suspects &= self._listed
+        seen = stamps_of(self.workdir, self._suspects)
+        if seen != {name: found[name] for name in were_there}:  # Or it stays the very same.
+            self._found = found | seen
+            for name in were_there - seen.keys():
+                del self._found[name]
+        return seen
+
+    def _hear(self) -> None:
+        rules = stamps_of(os.sep, (os.path.realpath(path)[1:] for path in self._rule_files))
+        self._is_in_doubt |= rules != self._rules or None in rules.values()
+        self._is_in_doubt |= not os.path.isdir(self.workdir)
+        self._rules, touched = rules, set[str]()
+        for event in self._inotify.events() if self._inotify else ():
+            if event is None:
+                self._stop_watching()
+                return
+            touched.update(self._files.get(event.watch, ()))
+            if event.watch not in self._folders:
+                continue
+            name = self._folders[event.watch] + event.name
+            if not event.name or name in self._holding or event.name in _DECIDING:
+                self._is_in_doubt = True
+            elif can_count(name) or name in self._listed:
+                self._is_in_doubt |= event.is_folder
+                self._must_list |= event.came_or_went
+                touched.add(name)
+        self._is_in_doubt |= any(name.endswith(IGNORE_FILE) for name in touched)
+        self._suspects |= touched
+
+    def _watch(self, files: Collection[str], *, with_folders: bool) -> None:
+        """Each file has a watch of its own, since it may be written by a link from outside."""
+        inotify = self._inotify = self._inotify or Inotify(self.workdir, len(self._found))
+        for name in files:
+            if (watch := inotify.watch(name)) is not None:
+                self._files.setdefault(watch, set()).add(name)
+        if with_folders:
+            self._holding = folders_holding(self._listed)
+            earlier, self._folders = self._folders, {}
+            others = self._watch_folders(inotify, [""], self._holding)
+            ignored = self._ignored(others)
+            self._watch_folders(inotify, [name for name in others if name not in ignored], None)
+            self._is_in_doubt = bool(self._folders.items() - earlier.items())
+
+    def _watch_folders(
+        self, inotify: Inotify, pending: list[str], within: Collection[str] | None
+    ) -> list[str]:
+        """These and all below them. Returns those passed over for not being `within`."""
+        others: list[str] = []
+        for folder in pending:
+            if (watch := inotify.watch(folder)) is None:
+                continue
+            prefix = self._folders[watch] = folder and f"{folder}/"
+            if within is None and is_left_out(f"{self.workdir}/{folder}"):
+                continue
+            with os.scandir(f"{self.workdir}/{folder}") as entries:
+                inner = [prefix + e.name for e in entries if e.is_dir(follow_symlinks=False)]
+            for name in inner:
+                if within is not None and name in within:
+                    pending.append(name)
+                elif can_count(name):
+                    (pending if within is None else others).append(name)
+        return others
+
+    def _ignored(self, folders: list[str]) -> set[str]:
+        """None if git ignores the project itself, since its rules then count for nothing."""
+        if not folders:
+            return set()
+        asked = b"".join(os.fsencode(f"./{name}\0") for name in ("", *folders))
+        answer = git(self.workdir, "check-ignore", "-z", "--stdin", stdin=asked).output
+        ignored = {name.removeprefix("./") for name in os.fsdecode(answer).split("\0")[:-1]}
+        return set() if "" in ignored else ignored
