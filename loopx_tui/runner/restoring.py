@@ -10,9 +10,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from loopx_kernel import Project
-from loopx_kernel.capabilities.runs.records import Cycle, Run
+from loopx_kernel import Project, Refusal
+from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Cycle, Run
 from loopx_kernel.capabilities.runs.rules import storable
+from loopx_kernel.system.repository import Repository
 from loopx_kernel.system.survey import stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.checkpoints import Versions
@@ -174,10 +175,18 @@ class Restoration:
         return name not in done.left
 
 
-def put_back_rejected(project: Project) -> list[str]:
-    """Put back each trespass that the owner has rejected, and return what to tell them."""
+def put_back_rejected(project: Project, fleet: str | None = None) -> list[str]:
+    """Put back each trespass that the owner has rejected, and return what to tell them.
+
+    Only those of one fleet, or else of the runs in place.
+    """
     owner, told = project.as_owner(), []
     for run, cycle in owner.run_views.rejected_trespasses():
+        if run.fleet != fleet:
+            continue
+        if fleet:
+            told.append(_take_out_of_change(project, run, cycle))
+            continue
         if refusal := owner.run_views.wrong_folder(run.workdir):
             told.append(refusal.message)
             there = cycle.trespasses if os.path.isdir(run.workdir) else ()
@@ -198,3 +207,23 @@ def put_back_rejected(project: Project) -> list[str]:
         owner.cycles.close_trespass(cycle, put_back, changes.left)
         told += lines or ["There was nothing left to put back."]
     return told
+
+
+def _take_out_of_change(project: Project, run: Run, cycle: Cycle) -> str:
+    """Its worktree has gone on to other work, so the files are put back in what was set aside."""
+    owner, repository = project.as_owner(run.goal_id), Repository.at(project.root)
+    prefix, left = repository.prefix if repository else "", {}
+    try:
+        if cycle.trespasses == UNKNOWN_FILES:
+            left = dict.fromkeys(UNKNOWN_FILES, "they could not be compared")
+        elif (change := owner.changes.of(cycle.todo)) and change.is_kept:
+            files = owner.changes.diff(cycle.todo).files
+            paths = {path for file in files for path in (file.path, file.old_path)}
+            rejected = {path for path in paths if storable(path[len(prefix) :]) in cycle.trespasses}
+            owner.changes.set_aside(cycle.todo, without=rejected)
+    except Refusal as refusal:
+        left = dict.fromkeys(cycle.trespasses, refusal.message)
+    names = [name for name in cycle.trespasses if name not in left]
+    owner.cycles.close_trespass(cycle, names, left)
+    about = f"the change of {owner.views.todo(cycle.todo).name}"
+    return f"Could not put back {about}." if left else f"Taken out of {about}:\n{listed(names)}"

@@ -1,0 +1,222 @@
+"""A worktree as the place of a cycle. Todos take turns in it, and each brings its own files."""
+
+import difflib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from loopx_kernel import Project
+from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
+from loopx_kernel.capabilities.runs.views import Demands
+from loopx_kernel.core.model.records import Todo
+from loopx_kernel.system import private, snapshots
+from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.survey import files_in
+from loopx_tui import user_files
+from loopx_tui.opening import project_at
+from loopx_tui.runner.place import SEEDS, STATE, Place, listed
+from loopx_tui.runner.worktrees.includes import make_way
+from loopx_tui.runner.worktrees.looks import Differences
+from loopx_tui.runner.worktrees.pool import Pool
+from loopx_tui.runner.worktrees.worktree import Worktree
+
+_CANNOT_LAND = (
+    "These cannot land, so they were taken out: each is outside the project's folder, is in a "
+    "submodule, or is a link to the owner's checkout. Do without them, or ask the owner."
+)
+_OWNERS_COPY = "Workers are always given your own copy, so to keep this edit, make it there."
+
+
+class WorktreePlace(Place):
+    survey: Differences
+
+    def __init__(self, project: Project, run: Run, tree: Worktree) -> None:
+        """`project` is opened in the worktree's folder."""
+        super().__init__(project, run, tree.folder)
+        self._tree, self._owners_folder = tree, Path(run.workdir)
+        self._owner = project.as_owner(run.goal_id)
+        self._own_files = [STATE, *self.guarded]
+        self.survey = Differences(tree, self._own_files)
+        self._todo: int | None = None
+        self._baseline = ""
+        self._seen: dict[str, str] = {}
+        self._ignored: set[str] = set()
+        self._laid: dict[str, bytes] = {}
+        self._hidden: list[str] = []
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return self._tree.environment
+
+    def confine(self, argv: Sequence[str]) -> list[str]:
+        return self._tree.confine(argv, is_sandboxed=self.is_sandboxed, protected=self.guarded)
+
+    def begin(self, todo: Todo) -> str:
+        tree, changes = self._tree, self._owner.changes
+        self.end()
+        tree.move_to(self._owner.landing.tip())  # So the set-up never sees the todo's work.
+        earlier = changes.of(todo.number)
+        changes.resume(todo.number)
+        self._todo = todo.number
+        self._lay_own_files(todo.number)
+        if earlier and earlier.is_kept:
+            self.survey.expire()
+            self._baseline = self._snapshot()
+        else:
+            self.survey.start_clean()
+            self._baseline = self._part_of(tree.record.commit)
+        self.checkpoint = self._baseline
+        self._note()
+        stored = [todo.number, self._baseline, self._seen]
+        private.write(str(tree.home / "cycle.json"), json.dumps(stored))
+        return self._baseline
+
+    def take_over(self, cycle: Cycle) -> bool:
+        """Go on from where a dead runner began the cycle. False if other work has been here."""
+        with suppress(OSError, ValueError):
+            todo, self._baseline, self._seen = json.loads(
+                (self._tree.home / "cycle.json").read_bytes()
+            )
+            if (todo, self._baseline) == (cycle.todo, cycle.baseline):
+                self._todo, self._laid = todo, self._owners_copies()
+        return self._todo is not None
+
+    def end(self) -> None:
+        """Keeps the notes, and sets aside what was not handed on, so any worker may go on."""
+        if self._todo is None:
+            return
+        notes, kept = Path(self.folder, STATE), notes_file(self._project, self._todo)
+        if notes.is_file() and not notes.is_symlink():
+            text = notes.read_bytes()
+            if text != self._laid.get(STATE):
+                user_files.write_own(kept, text)
+        for name in self._hidden:  # No change holds them, and no cleaning would find them.
+            user_files.replace(Path(self.folder, name), None, self.copies)
+        self._tree.mend()
+        self._owner.changes.set_aside(self._todo)
+        (self._tree.home / "cycle.json").unlink(missing_ok=True)
+        self._todo, self._hidden, self._tree.holds_work = None, [], False
+
+    def _lay_own_files(self, todo: int) -> None:
+        self._tree.holds_work, self._laid = True, self._owners_copies()
+        if notes := user_files.read(notes_file(self._project, todo)):
+            self._laid[STATE] = notes
+        self._tree.leave_out(self._own_files)
+        lay(self._tree, self._laid)
+
+    def _owners_copies(self) -> dict[str, bytes]:
+        return owners_copies(self._owners_folder, self._own_files)
+
+    def _note(self) -> None:
+        self.survey.fingerprint()
+        self._seen, self._ignored = self.survey.digests(), self.survey.ignored
+
+    def look_again(self) -> None:
+        self.survey.expire()
+        self._note()
+
+    def changed_since(self, before: str) -> list[str]:
+        return sorted(self._seen.keys() - self._own_files)
+
+    def _compare(self, demands: Demands, role: str) -> Outcome | None:
+        is_forbidden = partial(self._is_forbidden, demands, role)
+        before, ignored = self._seen, self._ignored
+        self._note()
+        changed = {name for name, _ in before.items() ^ self._seen.items()}
+        hidden = list(filter(is_forbidden, self.survey.hidden_by_new_rules(changed, ignored)))
+        self._hidden += hidden
+        if changed:
+            self.checkpoint = ""
+        strays = self._take_out_strays(changed, ignored) if role == "worker" else []
+        names = {*filter(is_forbidden, changed), *hidden}
+        if names := names - self._outputs_among(names, demands, role):
+            self.checkpoint = self._snapshot()
+            found = self._trespass(names, set(), set(), demands.write_scope, role)
+            return (
+                found._replace(notes=f"{found.notes}\n\n{_OWNERS_COPY}")
+                if found.stops_goal
+                else found
+            )
+        return Outcome("worker_failed", f"{_CANNOT_LAND}\n{listed(strays)}") if strays else None
+
+    def _take_out_strays(self, changed: set[str], ignored_before: set[str]) -> list[str]:
+        """The check would test these, and the branch would not have them. A copy is kept."""
+        tree = self._tree
+        new = [
+            *(tree.owners.prefix + name for name in changed),
+            *self.survey.ignored - ignored_before,
+        ]
+        paths = {name: f"{tree.top}/{name}" for name in new}
+        links = {name for name, at in paths.items() if os.path.islink(at) and tree.twins.of(at)}
+        for name in (strays := sorted(self.survey.strays | links)):
+            path = Path(tree.top, name)
+            is_folder = path.is_dir() and not path.is_symlink()
+            for each in [path / inner for inner in files_in(str(path))] if is_folder else [path]:
+                user_files.replace(each, None, self.copies)
+        return strays
+
+    def _snapshot(self) -> str:
+        """In the owner's repository, where the board and a rejection look for it."""
+        store = os.path.join(self._project.state_folder, "objects")
+        private.make_folders(store)
+        repository = self._tree.own._replace(store=store)
+        taken = snapshots.take(repository, snapshots.Horizon(0)).tree
+        Objects(repository, taken).publish(taken)
+        return self._part_of(taken)
+
+    def _part_of(self, tree: str) -> str:
+        """A checkpoint starts at the project's folder."""
+        own = self._tree.own
+        return (
+            own.prefix and own.ask("rev-parse", "--verify", "-q", f"{tree}:{own.prefix}")
+        ) or tree
+
+    def _diff(self, names: list[str]) -> str:
+        lines: list[str] = []
+        for name in names:
+            now = Path(self.folder, name).read_bytes() if self.has(name) else b""
+            old, new = (
+                t.decode(errors="replace").splitlines() for t in (self._laid.get(name, b""), now)
+            )
+            lines += difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=0, lineterm="")
+        return "\n".join(lines)
+
+
+def notes_file(project: Project, todo: int) -> Path:
+    return Path(project.state_folder, "notes", f"{todo}.md")
+
+
+def owners_copies(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
+    """As they are now, committed or not. The notes and the rubric have a seed."""
+    seeds = {name: text.encode() for name, text in SEEDS.items()}
+    return seeds | {
+        name: (folder / name).read_bytes() for name in names if (folder / name).is_file()
+    }
+
+
+def lay(tree: Worktree, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        path = Path(tree.folder, name)
+        if not (path.is_file() and path.read_bytes() == content and not tree.twins.of(str(path))):
+            make_way(path, tree.top)
+            path.write_bytes(content)
+
+
+def recover(project: Project, run: Run, cycle: Cycle, folder: str) -> Outcome | None:
+    """After a runner died: set the cycle's work aside, and return its trespass."""
+    pool = Pool(project.root, run.workdir)
+    if (number := pool.number_of(folder)) is None:
+        return None
+    with pool.worktree(number) as tree, project_at(project.root, folder, project.clock) as there:
+        place = WorktreePlace(there, run, tree)
+        if not place.take_over(cycle):
+            return None
+        place.clear_mount_points(cycle.started_at)
+        found = place.take_stock(there.as_owner().run_views.demands(cycle), "worker")
+        place.end()
+    if found and found.result == "trespass":
+        return found._replace(checkpoint=place.checkpoint or None)
+    return None
