@@ -90,6 +90,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("new_monitor", "m", "Add a monitor"),
         ("poll", "M", "Poll this monitor, or all that are due", "poll"),
         ("start_lane", "I", "Start a lane or a preset"),
+        ("lessons", "W", "Lessons: what later turns are told"),
         ("review_packet", "R", "Review packet", "review packet"),
         ("ready_score", "%", "Ready score: fit to run unattended?"),
         ("doctor", "!", "Doctor: what is wrong, and the remedy", "doctor"),

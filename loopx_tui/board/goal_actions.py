@@ -64,6 +64,11 @@ class GoalActions:
 
         await start_lane(self._app)
 
+    async def do_lessons(self) -> None:
+        from loopx_tui.board.dialogs.lessons import LessonsDialog
+
+        await self._app.push_screen(LessonsDialog(await self._app.link.read(LessonsDialog.read)))
+
     async def do_review_packet(self) -> None:
         from loopx_tui.board.dialogs.reports import review_packet
 
