@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from loopx_kernel import Evidence, Project, Refusal, Session
@@ -13,6 +14,8 @@ from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import GateKind
+from loopx_kernel.model.readback import Probe
+from loopx_kernel.system.process import read_command
 from loopx_tui.runner import prompts, showing
 from loopx_tui.runner.endings import Asked
 from loopx_tui.runner.engines import ENGINES
@@ -79,9 +82,7 @@ class CycleInProgress:
         path = transcript_path(self._project.root, self._cycle.id)
         try:
             with Transcript(path) as self._transcript:
-                summary = self._build()
-                check = self._check() if self._demands.has_check else None
-                outcome = self._grade(summary, check)
+                outcome = self._with_what_it_breaks(self._attempt())
         except _Over as over:
             outcome = over.outcome
         except (Refusal, OSError) as error:
@@ -89,6 +90,36 @@ class CycleInProgress:
             self._end(Outcome("interrupted", explain(error), output=output))
             raise
         return self._end(outcome)
+
+    def _attempt(self) -> Outcome:
+        try:
+            summary = self._build()
+            return self._grade(summary, self._check() if self._demands.has_check else None)
+        except _Over as over:
+            return over.outcome
+
+    def _with_what_it_breaks(self, outcome: Outcome) -> Outcome:
+        """Before a todo is parked in place, the others' check shows whether they could go on."""
+        is_half_done = self._workspace.checkpoint != self._work.first_baseline
+        is_parked = rules.is_out_of_cycles(self._cycle, outcome.result, self._run.settings) or (
+            outcome.result == "question" and is_half_done
+        )
+        if not (is_parked and (at_stake := self._owner.run_views.check_at_stake(self._cycle))):
+            return outcome
+        command, is_own = at_stake
+        if is_own and outcome.result not in ("question", "worker_failed"):  # It has just run.
+            return outcome._replace(
+                failing_check=command if outcome.result == "check_failed" else None
+            )
+        confine = self._holder.caller.confined_to(self._workspace.folder)
+        seconds = self._holder.views.goal().check_seconds
+        with self._checking() as hear:
+            seen = read_command(Probe(command, self._workspace.folder, seconds, confine, hear))
+            self._survey.expire()
+        if seen.facts.get("exit_code") == 0:
+            return outcome
+        both = f"{outcome.output}\n{seen.text}".strip()
+        return outcome._replace(output=both, failing_check=command)
 
     @property
     def _demands(self) -> Demands:
@@ -149,20 +180,20 @@ class CycleInProgress:
         return f"{summary}\n\n{prose}"
 
     def _failed(self, notes: str, output: str = "") -> _Over:
-        """Before a todo is given up, the check shows whether the next would fare any better."""
-        outcome = Outcome("worker_failed", notes, output=output)
-        is_last = rules.is_out_of_cycles(self._cycle, outcome.result, self._run.settings)
-        if is_last and self._demands.is_check_shared:
-            try:
-                self._check()
-            except _Over as over:
-                if over.outcome.result != "check_failed":
-                    return over
-                both = f"{output}\n{over.outcome.notes}\n{over.outcome.output}".strip()
-                return _Over(outcome._replace(output=both, leaves_check_failing=True))
-        return _Over(outcome)
+        return _Over(Outcome("worker_failed", notes, output=output))
 
     def _check(self) -> Evidence:
+        with self._checking() as hear:
+            result = self._holder.completion.check(self._cycle.todo, on_output=hear, is_trial=False)
+        if not result.passed:
+            # With no result, and no stop asked for, it counts too, or it would be tried for ever.
+            raise _Over(Outcome("check_failed", result.text, output=result.output or ""))
+        self._tell_step("check", "passed")
+        return result
+
+    @contextmanager
+    def _checking(self) -> Iterator[Callable[[str], None]]:
+        """Yields the listener to a check's output, which also ends the check when it must."""
         output = Lines(partial(self._transcript.write, "check", "output"))
         brood = Brood(self._mark)
 
@@ -173,18 +204,12 @@ class CycleInProgress:
 
         self._show("check")
         self._transcript.write("check", "prompt", "the owner's check")
-        result = self._holder.completion.check(self._cycle.todo, on_output=hear, is_trial=False)
+        yield hear
         output.close()
         # The kernel has just looked at the files, which will do unless something ran on after that.
         if brood.end():
             self._survey.expire()
         self._take_stock("check")
-        if not result.passed:
-            # With no result, and no stop asked for, it counts too, or it would be tried for ever.
-            failure = Outcome("check_failed", result.text, output=result.output or "")
-            raise _Over(failure._replace(leaves_check_failing=True))
-        self._tell_step("check", "passed")
-        return result
 
     def _grade(self, summary: str, check: Evidence | None) -> Outcome:
         shown = showing.check_output(check, check and self._owner.evidence.pass_before(check))
@@ -314,6 +339,7 @@ class CycleInProgress:
         return {
             MARK: self._mark,
             "LOOPX_RUN_ID": self._run.name,
+            "LOOPX_RUN_TODO": str(self._cycle.todo),
             # If it calls `loopx`, it is an agent, and neither the holder nor the reviewer.
             "LOOPX_AGENT_ID": f"run-{role}",
             # Or merely running the tests would be a trespass, where git does not ignore caches.

@@ -56,3 +56,28 @@ def test_a_plan_whose_check_passes_only_at_its_end_goes_on_by_the_owners_choice(
     assert results(ended) == ["pass", "pass", "check_failed", "pass"]
     assert ended["state"] == "finished"
     assert "check has passed" not in agents.prompts("critic")[0]
+
+
+@pytest.mark.parametrize(
+    ("work", "expected"),
+    [("touch broken", ["question"]), ("touch fine", ["question", "pass", "pass"])],
+)
+def test_nothing_starts_on_files_that_a_todo_broke_before_it_asked(
+    run_plan, agents, owner, work, expected
+):
+    agents.worker(f"{work}; {result('question', 'Tabs?')}", f"rm -f broken; {DONE}")
+    assert results(run_plan("test ! -e broken")) == expected
+    [gate] = owner.views.open_gates()
+    assert ("runs restore" in gate.context) == ("broken" in work)
+
+    owner.gates.approve(gate.number, "Commas")
+    assert run_plan("test ! -e broken")["state"] == "finished"
+
+
+def test_nor_when_the_parked_todo_has_a_check_of_its_own(run, agents, owner):
+    owner.goals.configure(check_command="test ! -e broken")
+    owner.todos.add("One", check_command="false")
+    owner.todos.add("Two")
+    agents.worker(f"touch broken; {DONE}")
+    assert results(run("--max-cycles", 1)) == ["check_failed"]
+    assert [gate.kind for gate in owner.views.open_gates()] == ["broken_check"]

@@ -46,7 +46,7 @@ def workspace(session):
 
 def take_stock(workspace, scope=(), role="worker"):
     workspace.checkpoints.survey.expire()
-    return workspace.take_stock(Demands(scope, False, False, frozenset()), role)
+    return workspace.take_stock(Demands(scope, False, frozenset()), role)
 
 
 def after_a_process(workspace):

@@ -36,11 +36,18 @@ def after_cycle(
     if outcome.result == "question":
         is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
         options = [summary(rules.storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]
+        parts = [outcome.notes] if is_long else []
+        if outcome.failing_check:
+            store.update_cycle(holder.db, cycle.id, failing_check=outcome.failing_check)
+            parts.append(
+                f"The unfinished work on {todo.name} fails a check that other todos share, so "
+                f"they wait for your answer too. {_way_back(holder, run, cycle)}"
+            )
         return Gates(holder).ask(
             clip(outcome.notes, inputs.MAX_TITLE_CHARS) if is_long else outcome.notes,
             options=filter(None, options),
             todos=[todo.number],
-            context=outcome.notes if is_long else "",
+            context="\n\n".join(parts),
         )
     if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
         return _out_of_cycles(holder.as_kernel(run.goal_id), run, cycle, todo, outcome)
@@ -101,16 +108,17 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
         its_run = store.get(tx.db, passed.run)
         back = rules.restore_command(its_run, passed.checkpoint, tx.project.root)
         parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
-    is_left_in_place = outcome.leaves_check_failing and cycle.workdir is None
-    is_broken = is_left_in_place and store.shares_check(tx.db, todo)
-    can_wait = is_broken and store.shares_check(tx.db, todo, within=run)
+    is_broken = outcome.failing_check is not None
+    is_own = outcome.failing_check == store.check_of(tx.db, todo)
+    can_wait = is_broken and is_own and store.others_need(tx.db, todo, outcome.failing_check, run)
     if is_broken:
         question = (
             f"The check still fails after {tried} on {todo.name}. Other todos share it, so none "
             "is tried until you answer. How should the run go on?"
         )
-        parts.insert(0, _about_broken_check(todo, can_wait=can_wait))
-        store.update_cycle(tx.db, cycle.id, failing_check=store.check_of(tx.db, todo))
+        advice = _about_broken_check(todo, can_wait=can_wait)
+        parts.insert(0, f"{advice} {_way_back(tx, run, cycle)}")
+        store.update_cycle(tx.db, cycle.id, failing_check=outcome.failing_check)
     else:
         question = (
             f"{todo.name} is not done after {tried}. May it be tried again? "
@@ -124,6 +132,12 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
         context=clip("\n\n".join([todo.title, *parts]), _CONTEXT_BYTES),
         output=outcome.output or None,
     )
+
+
+def _way_back(tx: Transaction, run: Run, cycle: Cycle) -> str:
+    first = store.cycles_on(tx.db, cycle.todo)[-1]
+    back = rules.restore_command(run, first.baseline, tx.project.root)
+    return f"A rejection leaves its files as they are. To put them back first: `{back}`"
 
 
 def _about_broken_check(todo: Todo, *, can_wait: bool) -> str:
@@ -142,5 +156,5 @@ def waive_check_if_put_off(tx: Transaction, run: Run, todo: Todo) -> None:
     """The owner's answer waives the check of each todo that it was about, but for the last."""
     gate = store.check_gate(tx.db, todo)
     is_put_off = gate and gates.get(tx.db, gate).choice == CHECK_LAST
-    if is_put_off and store.shares_check(tx.db, todo, within=run):
+    if is_put_off and store.others_need(tx.db, todo, store.check_of(tx.db, todo), run):
         Todos(tx.acting_as(Caller(OWNER))).edit(todo.number, check_command="")

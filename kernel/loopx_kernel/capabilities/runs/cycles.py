@@ -178,8 +178,9 @@ class Cycles(Operators):
         if (stored := store.cycle(self.db, cycle.id)).ended_at is not None:
             return stored
         holder = self.tx.acting_as(self.holder(run, cycle.agent))
-        is_completed = holder.todo(cycle.todo).closed_by == cycle.agent and self._is_approved(cycle)
-        if outcome.result in ("crashed", "trespass") and is_completed:
+        todo = holder.todo(cycle.todo)
+        is_completed = todo.closed_by == cycle.agent or todo.is_handed_on
+        if outcome.result in ("crashed", "trespass") and is_completed and self._is_approved(cycle):
             # The runner died just after completing it, and any change since is the owner's.
             outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
         if outcome.trespasses and cycle.workdir is None:

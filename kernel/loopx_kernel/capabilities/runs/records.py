@@ -188,7 +188,8 @@ class Outcome(NamedTuple):
     """With `has_cost`, whether the figure is complete. If not, it is the part that is known."""
     has_cost: bool = False
     output: str = ""
-    leaves_check_failing: bool = False
+    failing_check: str | None = None
+    """A check that other todos need, and that fails on the files that this one leaves."""
 
 
 class FixNote(NamedTuple):

@@ -202,8 +202,15 @@ def check_of(db: Database, todo: Todo) -> str | None:
     return goal and check_for(todo, goal)
 
 
-def shares_check(db: Database, todo: Todo, within: Run | None = None) -> bool:
-    """Whether another open todo has its check: of the run, or else of the goal."""
+def shared_check(db: Database, todo: Todo) -> str | None:
+    """Its own check or else its goal's, if another todo needs that. None if its own is waived."""
+    goal, own = goals.get(db, todo.goal_id), check_of(db, todo)
+    checks = filter(None, (own, goal and goal.check_command)) if own else ()
+    return next((check for check in checks if others_need(db, todo, check)), None)
+
+
+def others_need(db: Database, todo: Todo, check: str | None, within: Run | None = None) -> bool:
+    """Whether another open todo has this check: of the run, or else of the goal."""
     sql = (
         "SELECT 1 FROM todos t JOIN goals g ON g.id = t.goal_id "
         "WHERE t.goal_id = ?1 AND t.closed_at IS NULL AND t.status = 'open' AND t.kind = 'agent' "
@@ -212,7 +219,7 @@ def shares_check(db: Database, todo: Todo, within: Run | None = None) -> bool:
         "AND (?4 IS NULL OR t.number IN (SELECT todo FROM run_todos WHERE run = ?4)) LIMIT 1"
     )
     run_id = within.id if within and within.is_limited else None
-    return bool(db.value(sql, todo.goal_id, todo.number, check_of(db, todo), run_id))
+    return bool(db.value(sql, todo.goal_id, todo.number, check, run_id))
 
 
 def check_gate(db: Database, todo: Todo) -> int | None:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.capabilities.runs import activity, rules, store
 from loopx_kernel.capabilities.runs.records import (
     CHECKPOINT_DIGITS,
@@ -53,14 +55,15 @@ class Demands(NamedTuple):
 
     write_scope: tuple[str, ...]
     has_check: bool
-    is_check_shared: bool
-    """With other todos that would start from these very files."""
     outputs: frozenset[str]
     """Files outside the scope that a check wrote, and that the owner approved."""
 
 
 class Step(NamedTuple):
-    """What a run should do now: work on `todo`, or be in `state` for `reason`."""
+    """What a run should do now: work on `todo`, or be in `state` for `reason`.
+
+    One that is running with no todo has changes to land.
+    """
 
     state: RunState
     reason: str = ""
@@ -69,6 +72,8 @@ class Step(NamedTuple):
     """While waiting: when time alone could change the answer."""
     is_rate_limited: bool = False
     """Whether it waits for an engine, and for nothing else."""
+    has_delayed_change: bool = False
+    """Whether a change cannot land yet, for a reason that may end with no write."""
 
 
 def _how_it_ended(tally: Tally) -> str:
@@ -195,8 +200,14 @@ class RunViews(Reader):
         todo = todos.get(self.db, cycle.todo)
         scope = todo.write_scope or self.read.goal(todo.goal_id).write_scope
         has_check = bool(store.check_of(self.db, todo))
-        is_shared = has_check and cycle.workdir is None and store.shares_check(self.db, todo)
-        return Demands(scope, has_check, is_shared, store.approved_outputs(self.db))
+        return Demands(scope, has_check, store.approved_outputs(self.db))
+
+    @view
+    def check_at_stake(self, cycle: Cycle) -> tuple[str, bool] | None:
+        """The check of the todos that would start from this cycle's files, and if it is its own."""
+        todo = todos.get(self.db, cycle.todo)
+        check = None if cycle.workdir else store.shared_check(self.db, todo)
+        return (check, check == store.check_of(self.db, todo)) if check else None
 
     @view
     def opening(self) -> RunSettings | None:
@@ -210,6 +221,31 @@ class RunViews(Reader):
             return Step("cancelled", "It was cancelled.")
         if refusal := self.wrong_folder(run.workdir):
             return Step("failed", str(refusal))
+        goal = self.read.goal(run.goal_id)
+        if bool(goal.branch) != bool(run.jobs):
+            change = "has been given a branch" if goal.branch else "no longer has a branch"
+            return Step("stopped", f"Its goal {change}, so another run must go on with it.")
+        step = self._step_of_workers(run, taken)
+        queue = self._ready_to_land(run) if run.jobs and step.todo is None else []
+        if any(not change.reason for change in queue):
+            return Step("running")
+        if queue and step.state == "waiting":
+            held_up = f"{todos.get(self.db, queue[0].todo).name} cannot land yet. {queue[0].reason}"
+            reason = step.reason if step.is_rate_limited else held_up
+            return step._replace(reason=reason, has_delayed_change=True)
+        return step
+
+    def _ready_to_land(self, run: Run) -> list[Change]:
+        """The goal's changes that no gate or pause holds back."""
+        kernel, ready = self.read.as_kernel(run.goal_id), []
+        if kernel.goal().status == "active" and not kernel.hold_on(run.workdir):
+            for change in changes.handed_on(kernel, run.goal_id):
+                with suppress(Refusal):
+                    kernel.require_unhindered(todos.get(self.db, change.todo))
+                    ready.append(change)
+        return ready
+
+    def _step_of_workers(self, run: Run, taken: Collection[Todo]) -> Step:
         left = store.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
             return Step("finished", _how_it_ended(store.endings_in_run(self.db, run.id)))
