@@ -68,11 +68,15 @@ class Place(ABC):
         self.plan = run.plan_path or PLAN
         self.guarded = guarded_in(run)
         """What the work is judged by, so no cycle may change it."""
-        self.protected = (*CONTROL_PATHS, *self.guarded)
-        """What a sandbox keeps read-only."""
         self.is_sandboxed = run.settings.engine in SANDBOXED
         self.checkpoint = ""
         """The latest. Empty if there is none of the files as they are."""
+
+    @property
+    def protected(self) -> tuple[str, ...]:
+        """What a sandbox keeps read-only. A host's cannot stand in for an absent nested path."""
+        absent = [p for p in CONTROL_PATHS if "/" in p and not Path(self.folder, p).exists()]
+        return (*(path for path in CONTROL_PATHS if path not in absent), *self.guarded)
 
     @property
     @abstractmethod
