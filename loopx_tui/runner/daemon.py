@@ -7,14 +7,17 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
-from loopx_kernel import Project, Refusal
+from loopx_kernel import Conflict, Gated, Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_tui import projects
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.opening import project_at
+from loopx_tui.runner.landing import LOOK_AGAIN_SECONDS, Lander
 from loopx_tui.runner.locks import has_runner
+from loopx_tui.runner.processes import end_marked
 from loopx_tui.runner.recovery import needs_a_runner, taking_over
 from loopx_tui.runner.serving import (
     LONGEST_SLEEP_SECONDS,
@@ -137,10 +140,10 @@ class _Queues(_Duty):
         super().__init__(root, log)
         self._new_queue = partial(_Queue, root, log, slots, halt)
         self._queues: dict[str | None, _Queue] = {}
-        self._chores = _Chores(root, log)
+        self._chores, self._landings = _Chores(root, log), _Landings(root, log, halt)
 
     def with_the_rest(self) -> list[_Duty]:
-        return [self, *self._queues.values(), self._chores]
+        return [self, *self._queues.values(), self._chores, self._landings]
 
     def perform(self, project: Project) -> None:
         new = fleets_in_use(project) - self._queues.keys()
@@ -177,7 +180,7 @@ class _Queue(_Duty):
         except Refusal as refusal:
             owner.runs.move(run.id, "failed", explain(refusal))
             return None
-        if step.todo is None:
+        if step.state != "running":
             # Views work out the current reason, so one that only counts down needs no write.
             if step.state != run.state:
                 self._announce(owner.runs.move(run.id, step.state, step.reason))
@@ -195,6 +198,36 @@ class _Queue(_Duty):
 
     def _announce(self, run: Run) -> None:
         self.tell(Progress(run.state, f"{run.name}: {run.reason}"))
+
+
+class _Landings(_Duty):
+    """Serves the merge queues that no run is serving."""
+
+    def __init__(self, root: str, log: Log, halt: Halt) -> None:
+        super().__init__(root, log)
+        self._halt = halt
+        self._landers: dict[str, Lander] = {}
+
+    def perform(self, project: Project) -> float | None:
+        owners = [
+            project.as_owner(goal.id) for goal in project.as_owner().views.goals() if goal.branch
+        ]
+        waiting = {owner.views.goal().id: owner for owner in owners if owner.landing.has_work()}
+        self._landers = {
+            goal_id: self._landers.get(goal_id) or Lander(owner, self.tell)
+            for goal_id, owner in waiting.items()
+        }
+        for goal_id, lander in self._landers.items():
+            if not (self._halt.reason or has_runner(self.root, goal_id)):
+                with suppress(Conflict, Gated):  # Another is landing, or the owner has been asked.
+                    lander.land()
+        return LOOK_AGAIN_SECONDS if waiting else None
+
+    def join(self) -> None:
+        while self.is_busy:
+            for lander in self._landers.values() if self._halt.reason else ():
+                end_marked(lander.mark)
+            self._thread.join(_POLL_SECONDS)
 
 
 class _Chores(_Duty):

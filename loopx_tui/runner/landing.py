@@ -8,11 +8,13 @@ from fnmatch import fnmatch
 from typing import Self
 
 from loopx_kernel import CheckFailed, Project, Refusal, Session
+from loopx_kernel.capabilities.changes.checking import Failure
 from loopx_kernel.capabilities.changes.records import Report
 from loopx_kernel.core.model.records import Goal
 from loopx_kernel.core.model.text import summary
 from loopx_tui.opening import project_at
 from loopx_tui.runner.bubblewrap import require_sandbox
+from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.processes import MARK, Brood, end_marked, under_a_parent
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.runner.worktrees import setting_up
@@ -40,6 +42,7 @@ class CheckingTree:
     def __init__(self, project: Project, tell: Tell, mark: str, *, is_sandboxed: bool) -> None:
         self._project, self._tell, self._mark = project, tell, mark
         self.is_sandboxed = is_sandboxed
+        self.results: dict[tuple[object, ...], Failure | None] = {}
         self._pools: dict[str | None, Pool] = {}
         self._tree: Worktree | None = None
 
@@ -81,18 +84,26 @@ def progress_of(owner: Session, report: Report) -> Progress:
     return Progress(subject, about + report.text, tone)
 
 
-def land(
-    owner: Session, tell: Tell, *, is_sandboxed: bool = True, patience: float = 0
-) -> list[Report]:
-    """All that can land now."""
-    project, reports = owner.project, []
-    mark = f"landing/{owner.views.goal().id}@{project.root}"
-    tree = CheckingTree(project, tell, mark, is_sandboxed=is_sandboxed)
-    with owner.landing.serving(tree, patience) as queue:
-        for report in queue.step():
-            reports.append(report)
-            tell(progress_of(owner, report))
-    return reports
+class Lander:
+    """Lands a goal's changes where no run does."""
+
+    def __init__(self, owner: Session, tell: Tell) -> None:
+        self._owner, self._tell, project = owner, tell, owner.project
+        self.mark = f"landing/{owner.views.goal().id}@{project.root}"
+        self._tree = CheckingTree(project, tell, self.mark, is_sandboxed=True)
+
+    def land(self, *, may_leave_sandbox: bool = False, patience: float = 0) -> list[Report]:
+        """All that can land now. Code that was written in a sandbox is not run outside one."""
+        owner, reports = self._owner, []
+        with owner.landing.serving(self._tree, patience) as queue:
+            end_marked(self.mark)  # What a lander that was killed has left.
+            engines = owner.landing.engines()
+            is_unconfined = bool(engines) and engines.isdisjoint([None, *SANDBOXED])
+            self._tree.is_sandboxed = not (may_leave_sandbox or is_unconfined)
+            for report in queue.step():
+                reports.append(report)
+                self._tell(progress_of(owner, report))
+        return reports
 
 
 class Landing:

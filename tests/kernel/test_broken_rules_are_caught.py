@@ -4,6 +4,7 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.kernel.test_landing_rules_hold import Landing
 from tests.kernel.test_rules_hold import Kernel
 
 
@@ -20,6 +21,8 @@ BREAKAGES = {
     6: ("loopx_kernel.core.rules.proof.is_stuck", lambda *args: False),
     7: ("loopx_kernel.core.transaction.Transaction.log", nothing),
     8: ("loopx_tui.cli.layout.printable", str),
+    9: ("loopx_kernel.core.rules.proof.check_for", nothing),
+    10: ("loopx_kernel.capabilities.changes.branches.checkout_of", nothing),
 }
 
 
@@ -33,5 +36,5 @@ def test_the_state_machine_catches_a_broken_rule(number, monkeypatch):
         derandomize=True,
         report_multiple_bugs=False,
     )
-    with pytest.raises(AssertionError, match=f"rule {number}"):
-        run_state_machine_as_test(Kernel, settings=search)
+    with pytest.raises(AssertionError, match=rf"rule {number}\b"):
+        run_state_machine_as_test(Kernel if number < 9 else Landing, settings=search)

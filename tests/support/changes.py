@@ -18,6 +18,7 @@ class Bench:
 
     def __init__(self, repository, folder):
         self.repository, self.folder = repository, folder
+        self.results = {}
         self.checked, self.set_up, self.during = [], [], lambda: None
 
     @contextmanager

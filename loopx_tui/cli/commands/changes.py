@@ -71,7 +71,7 @@ def land(call: Call) -> Reply:
             output.print_lines([progress_line(progress)])
 
     session = call.session()
-    reports = landing.land(session, tell, is_sandboxed=not call.args.no_sandbox)
+    reports = landing.Lander(session, tell).land(may_leave_sandbox=call.args.no_sandbox, patience=5)
     waiting, branch = session.changes.waiting(), session.changes.branch()
     data: dict[str, object] = {
         kind: [session.views.todo(r.todo).id for r in reports if r.kind == kind and r.todo]

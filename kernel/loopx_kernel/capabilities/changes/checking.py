@@ -15,6 +15,8 @@ class Workshop(Protocol):
     """Where merges are checked. Whoever serves the queue supplies it."""
 
     is_sandboxed: bool
+    results: dict[tuple[object, ...], "Failure | None"]
+    """Starts empty. It is kept here, so that a server which comes and goes checks no tree twice."""
 
     def bench(self, goal: Goal, commit: str, reviewed: str) -> AbstractContextManager[str]:
         """A folder that holds this commit's files, and that nobody else writes.
@@ -37,7 +39,7 @@ class Failure(Record):
 class Checker:
     def __init__(self, workshop: Workshop, commits: Commits) -> None:
         self._workshop, self._commits = workshop, commits
-        self._results: dict[tuple[object, ...], Failure | None] = {}
+        self._results = workshop.results
 
     def _key(self, goal: Goal, commit: str, command: str) -> tuple[object, ...]:
         return self._commits.tree(commit), command, goal.setup_command, goal.check_seconds

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from loopx_kernel.capabilities.changes import branches, checkouts, records, tidying
+from loopx_kernel.capabilities.changes import branches, checkouts, records, store, tidying
 from loopx_kernel.capabilities.changes.checking import Workshop
 from loopx_kernel.capabilities.changes.queue import Queue
 from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.reading import view
 from loopx_kernel.core.transaction import Operators
 from loopx_kernel.system import locks, private
 
@@ -20,6 +21,17 @@ class Landing(Operators):
         with self.db.reading():
             goal = tx.goal()
         return branches.current(tx, goal, checkouts.repository_at(tx)).tip
+
+    @view
+    def has_work(self) -> bool:
+        """Whether a change is in the queue, though it may have to wait there."""
+        goal = self.tx.goal()
+        return goal.status == "active" and bool(goal.branch) and store.has_work(self.tx, goal.id)
+
+    @view
+    def engines(self) -> set[str | None]:
+        """Of the runs that made the waiting changes. None stands for any other agent."""
+        return store.engines_of_queue(self.tx, self.tx.goal().id)
 
     @contextmanager
     def serving(self, workshop: Workshop, patience: float = 0) -> Iterator[Queue]:

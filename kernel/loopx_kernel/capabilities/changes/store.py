@@ -54,6 +54,20 @@ def landed(read: Reading, goal_id: str, limit: int = -1) -> list[Change]:
     return _where(read, where, goal_id, limit)
 
 
+def has_work(read: Reading, goal_id: str) -> bool:
+    queued = (change.state != "review" for change in handed_on(read, goal_id))
+    return any(queued) or bool(landed_but_open(read, goal_id))
+
+
+def engines_of_queue(read: Reading, goal_id: str) -> set[str | None]:
+    sql = (
+        "SELECT settings FROM todos CROSS JOIN cycles c ON c.todo = todos.number "
+        "CROSS JOIN runs r ON r.id = c.run WHERE todos.number = ? AND turn = last_turn"
+    )
+    found = (read.db.value(sql, change.todo) for change in handed_on(read, goal_id))
+    return {settings and settings["engine"] for settings in found}
+
+
 def landed_but_open(read: Reading, goal_id: str) -> list[int]:
     sql = (
         "SELECT number FROM todos t INDEXED BY todos_by_holder CROSS JOIN changes ON todo = number "
