@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from loopx_kernel import Project, Refusal
-from loopx_kernel.capabilities.runs.records import Outcome, Run
+from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.system import locks
 from loopx_tui.runner import lapses
 from loopx_tui.runner.locks import runner_lock, watchdog_file
@@ -44,20 +44,30 @@ def needs_a_runner(run: Run) -> bool:
 
 
 def end_open_cycles(project: Project, fleet: str | None = None) -> None:
-    owner, root = project.as_owner(), project.root
+    owner, root, ended = project.as_owner(), project.root, set[int]()
     for run, cycle in owner.run_views.unended_cycles():
         if run.fleet != fleet:
             continue
-        lapses.begin(root, fleet, mark_of(root, run), run.workdir)
-        outcome = Outcome("crashed", "The runner died during this cycle.")
-        try:
-            workspace = Workspace(project, run)
-            workspace.take_over(cycle.baseline)
-            workspace.clear_mount_points(cycle.started_at)
-            trespass = workspace.take_stock(owner.run_views.demands(cycle), "worker")
-            outcome = (trespass or outcome)._replace(checkpoint=workspace.checkpoint or None)
-        except (OSError, Refusal) as error:
-            if os.path.isdir(run.workdir):  # A folder that is gone holds nothing to ask about.
-                outcome = not_compared(error)
+        if run.id not in ended:
+            lapses.begin(root, fleet, mark_of(root, run), run.workdir)
+            ended.add(run.id)
         tokens, cost = last_usage(transcript_path(root, cycle.id))
-        owner.cycles.end(run, cycle, outcome._replace(tokens=tokens, cost=cost))
+        outcome = _take_stock(project, run, cycle)._replace(tokens=tokens, cost=cost)
+        owner.cycles.end(run, cycle, outcome)
+
+
+def _take_stock(project: Project, run: Run, cycle: Cycle) -> Outcome:
+    crashed = Outcome("crashed", "The runner died during this cycle.")
+    try:
+        if cycle.workdir:
+            from loopx_tui.runner.worktrees import place
+
+            return place.recover(project, run, cycle, cycle.workdir) or crashed
+        workspace = Workspace(project, run)
+        workspace.take_over(cycle.baseline)
+        workspace.clear_mount_points(cycle.started_at)
+        trespass = workspace.take_stock(project.as_owner().run_views.demands(cycle), "worker")
+        return (trespass or crashed)._replace(checkpoint=workspace.checkpoint or None)
+    except (OSError, Refusal) as error:
+        # A folder that is gone holds nothing to ask about.
+        return not_compared(error) if os.path.isdir(cycle.workdir or run.workdir) else crashed

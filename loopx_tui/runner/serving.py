@@ -6,7 +6,7 @@ from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.capabilities.runs.views import Step
 from loopx_tui.opening import project_at
-from loopx_tui.runner.crew import Crew
+from loopx_tui.runner.crew import Attendant, Crew, Show
 from loopx_tui.runner.cycle import EngineDown, Tell
 from loopx_tui.runner.locks import has_runner
 from loopx_tui.runner.recovery import taking_over
@@ -21,24 +21,33 @@ from loopx_tui.services.shell_remedies import explain
 LONGEST_SLEEP_SECONDS = 60
 
 
-def serve(project: Project, run: Run, halt: Halt, tell: Tell) -> Run:
+def serve(
+    project: Project,
+    run: Run,
+    halt: Halt,
+    tell: Tell,
+    show: Show | None = None,
+    waits: bool = False,
+) -> Run:
     """Go on until the run ends or has to wait. Returns it as it then is."""
     runs = project.as_owner().runs
     try:
         with project_at(project.root, run.workdir, project.clock) as in_its_folder:
-            step = _work(in_its_folder, run, halt, tell)
+            step = _work(in_its_folder, run, Attendant(halt, tell, show, waits))
     except EngineDown as down:
         if down.kind is None:
             return runs.move(run.id, "failed", str(down), down.output)
         return runs.report_engine_down(run.id, down.kind, str(down), down.output)
     except (Refusal, OSError) as error:
-        return runs.move(run.id, "failed", explain(error))
+        return runs.move(run.id, "failed", explain(error), getattr(error, "output", ""))
     return runs.move(run.id, step.state, step.reason)
 
 
-def attend(project: Project, run: Run, halt: Halt, tell: Tell, *, waits: bool) -> Run:
+def attend(
+    project: Project, run: Run, halt: Halt, tell: Tell, show: Show | None = None, *, waits: bool
+) -> Run:
     """Serve a run to its end. It waits out rate limits, and with `waits` gates and budget too."""
-    while (run := serve(project, run, halt, tell)).ended_at is None:
+    while (run := serve(project, run, halt, tell, show, waits)).ended_at is None:
         step = project.as_owner().runs.next_step(run.id)
         if step.state == "waiting" and not (waits or step.is_rate_limited):
             return project.as_owner().runs.move(run.id, "stopped", step.reason)
@@ -62,10 +71,11 @@ def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> 
                 break
 
 
-def _work(project: Project, run: Run, halt: Halt, tell: Tell) -> Step:
+def _work(project: Project, run: Run, attendant: Attendant) -> Step:
+    halt = attendant.halt
     while not halt.reason:
         with watching(project.root, run) as watch:
-            if step := Crew(project, run, halt, watch, tell).work():
+            if step := Crew(project, run, attendant, watch).work():
                 return step
     return Step("cancelled" if run.is_attended else "queued", halt.reason)
 
@@ -76,7 +86,7 @@ def recover_if_unserved(project: Project, fleets: Iterable[str | None] | None = 
     for fleet in fleets_in_use(project) if fleets is None else fleets:
         if not has_runner(project.root, fleet):
             with taking_over(project, fleet) as is_mine:
-                told += put_back_rejected(project) if is_mine and fleet is None else []
+                told += put_back_rejected(project, fleet) if is_mine else []
     return told
 
 

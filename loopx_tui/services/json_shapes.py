@@ -232,6 +232,7 @@ def run_keys(run: "Run", state: str) -> Json:
         "state": state,
         "reason": run.reason,
         "output": run.output,
+        "jobs": run.jobs or None,
         "queued_by": run.created_by,
         "queued_at": iso(run.created_at),
         "elapsed_seconds": round(run.elapsed(time.time()), 1),
@@ -252,4 +253,5 @@ def short_cycle_keys(cycle: "Cycle") -> Json:
 
 def cycle_keys(cycle: "Cycle") -> Json:
     names = ("todo_id", "number", "result", "notes", "baseline", "checkpoint", "output")
-    return {name: getattr(cycle, name) for name in names} | spend_keys(cycle)
+    worker = {"agent_id": cycle.agent, "workdir": cycle.workdir}
+    return {name: getattr(cycle, name) for name in names} | worker | spend_keys(cycle)

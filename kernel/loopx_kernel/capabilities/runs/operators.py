@@ -61,6 +61,7 @@ class Runs(Operators):
             "plan_text": work.plan_text and inputs.body(work.plan_text, "plan"),
             "is_attended": is_attended,
             "is_limited": bool(numbers),
+            "jobs": (goal.jobs or 1) if goal.branch else 0,
             "created_by": self.tx.actor.id,
             "created_at": self.tx.now,
             "settings": settings._asdict(),

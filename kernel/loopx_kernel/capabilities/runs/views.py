@@ -81,6 +81,13 @@ def _how_it_ended(tally: Tally) -> str:
     return "Its todos are done." if is_all_done else f"Its todos are closed: {tally.in_words}."
 
 
+def _in_place(run: Run) -> Run:
+    if run.jobs:
+        message = f"{run.name} worked in worktrees, so it changed no file of yours to restore."
+        raise NotFound("no_checkpoints", message, "Its work is on the goal's branch.", run.name)
+    return run
+
+
 class RunViews(Reader):
     @view
     def run(self, ref: RunRef | None = None) -> Run:
@@ -133,7 +140,7 @@ class RunViews(Reader):
                 message = f"There is no checkpoint {ref}."
                 raise NotFound("unknown_checkpoint", message, rules.LIST_CHECKPOINTS)
             return min(found, key=lambda pair: pair[0].workdir != self.read.project.workdir)
-        run = self.run(ref)
+        run = _in_place(self.run(ref))
         if (cycle := store.last_passed(self.db, run.id)) and cycle.checkpoint:
             return run, cycle.checkpoint
         message = f"No cycle of {run.name} passed."
