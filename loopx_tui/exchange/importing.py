@@ -10,10 +10,11 @@ from typing import TypeVar
 
 from loopx_kernel import InvalidInput, Refusal, Session
 from loopx_kernel.capabilities.transfer.rebuild import Rebuilt, Row
-from loopx_kernel.capabilities.transfer.records import ImportedTodo, Unreadable
-from loopx_tui.exchange import trackers
+from loopx_kernel.capabilities.transfer.records import Document, Unreadable
+from loopx_tui.exchange import spreadsheets, task_files, trackers
 from loopx_tui.exchange.exporting import END, HEADER, ROW
-from loopx_tui.exchange.markdown import read_markdown
+from loopx_tui.exchange.plans.backlog import read_folder
+from loopx_tui.exchange.plans.markdown import read_markdown
 from loopx_tui.exchange.reading import Fields, open_text, read_objects
 
 Progress = Callable[[int], None]
@@ -24,7 +25,25 @@ PROGRESS_EVERY = 20_000
 _HEAD_CHARS = 1 << 16
 _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"|\s*+\[\s*+\]\s*+$')
 _EXPORT = re.compile(rf'[\s\[]*+\{{[^{{}}]*"{HEADER}"\s*+:')
-_KINDS = "Import reads Markdown checklists and plans, gh's issue JSON, beads JSONL and our export."
+_KINDS = (
+    "Import reads Markdown plans and checklists, a Backlog.md folder, prd.json, Task Master's "
+    "tasks.json, beads, gh's issue JSON, Jira's or Linear's CSV, and our export."
+)
+_MARKDOWN = (".md", ".markdown", ".mdx", ".mdc")
+TABLES = (".csv", ".tsv")
+_OTHER_KINDS = (
+    *(".yaml", ".yml", ".toml", ".xml", ".html", ".htm", ".org", ".rst", ".adoc", ".ini", ".rtf"),
+    *(".py", ".js", ".ts", ".sh", ".sql", ".jsonc", ".json5", ".opml", ".ics", ".tex"),
+)
+_PACKED = ("PK\x03\x04", "%PDF-", "\udcd0\udccf\x11", "SQLite format")
+# XML or HTML; YAML's list of mappings; a TOML table; a header row.
+_OTHER_SYNTAX = re.compile(
+    r"""\s*+(?:<\?xml|<!doctype|<html|\{\\rtf
+    | (?:(?:\#.*|---|[\w-]++:.*|)\n){,20}?[a-z_]++:\n\s*+-\ (?:id|title|name):[ ]
+    | \[\[?[\w.]++\]\]?\n\w++\ =[ ]
+    | "?\w[\w\ ]{,30}+"?(?:[,;\t]"?\w[\w\ ()]{,40}+"?){2,}+\n)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _Item = TypeVar("_Item")
 
 
@@ -34,7 +53,7 @@ def _head(path: str) -> str:
 
 
 def is_export(path: str) -> bool:
-    return bool(_EXPORT.match(_head(path)))
+    return not os.path.isdir(path) and bool(_EXPORT.match(_head(path)))
 
 
 def _too_large(name: str) -> InvalidInput:
@@ -68,34 +87,61 @@ def on_disk(path: str) -> Iterator[str]:
         yield copy
 
 
-def read_file(path: str, on_progress: Progress | None = None) -> Iterator[ImportedTodo]:
+def read_file(path: str, on_progress: Progress | None = None) -> Document:
     """Looks for the first item at once, so that a long file with none never locks the store."""
-    is_json = _JSON.match(_head(path)) or path.lower().endswith((".json", ".jsonl", ".ndjson"))
-    if os.path.getsize(path) > MAX_IMPORT_BYTES:
-        raise _too_large(path)
-    items = _issues(path) if is_json else read_markdown(path)
+    document = read_folder(path) if os.path.isdir(path) else _read_by_kind(path)
+    items = iter(document.items)
     if first := next(items, None):
         items = itertools.chain([first], items)
-    elif not (is_json and _head(path).strip()):  # An empty list of issues is an answer.
-        raise InvalidInput(
-            "nothing_to_import", f"{path} has no checkboxes, steps or issues.", _KINDS
+    elif os.path.isdir(path) or not _JSON.match(_head(path)):  # An empty list is an answer.
+        message = f"{path} has no checkboxes, steps or issues."
+        raise InvalidInput("nothing_to_import", message, _KINDS)
+    return document._replace(items=_counted(items, on_progress))
+
+
+def _read_by_kind(path: str) -> Document:
+    head, extension = _head(path), os.path.splitext(path)[1].lower()
+    if os.path.getsize(path) > MAX_IMPORT_BYTES:
+        raise _too_large(path)
+    if _JSON.match(head) or extension in (".json", ".jsonl", ".ndjson"):
+        return _read_json(path)
+    if head.startswith(_PACKED):
+        raise _unknown_kind(path, "Save a workbook as CSV, or a document as Markdown.")
+    if extension not in _MARKDOWN and (layout := spreadsheets.layout_of(path)):
+        return spreadsheets.read_table(path, layout)
+    if extension in TABLES:
+        raise _unknown_kind(
+            path, "A table needs the columns Summary and Issue key, or Title and ID."
         )
-    return _counted(items, on_progress)
+    if extension in _OTHER_KINDS or (extension not in _MARKDOWN and _OTHER_SYNTAX.match(head)):
+        raise _unknown_kind(path)
+    return read_markdown(path)
 
 
-def _issues(path: str) -> Iterator[ImportedTodo]:
-    read = None
-    for line, values in read_objects(path):
-        issue = Fields(path, line, values)
-        if read is None:
-            if "number" in issue or "url" in issue:
-                read = trackers.github_issue
-            elif "id" in issue and "state" not in issue:
-                read = trackers.bead
-            else:
-                hint = f"{_KINDS} With gh, ask for --json number,url,title,state,..."
-                raise issue.fault("this record has no issue number, url or beads id", hint)
-        yield read(issue)
+def _unknown_kind(path: str, advice: str = "") -> InvalidInput:
+    message = f"{path} is not a kind of file that can be imported."
+    return InvalidInput("unknown_kind", message, f"{advice} {_KINDS}".lstrip())
+
+
+def _read_json(path: str) -> Document:
+    objects = read_objects(path)
+    if (first := next(objects, None)) is None:
+        return Document(())
+    record, doubts = Fields(path, *first), list[str]()
+    records = (Fields(path, *each) for each in itertools.chain([first], objects))
+    if document := task_files.read_task_file(Fields(path, None, first[1]), first[1]):
+        for line, _ in objects:
+            raise Unreadable(path, line, "this comes after the end of the plan")
+        return document
+    if "passes" in record:
+        return task_files.read_stories(Fields(path, None, {}), list(records))
+    if "number" in record or "url" in record:
+        return Document(map(trackers.github_issue, records))
+    if ("id" in record and "state" not in record) or not trackers.is_bead(record):
+        beads = filter(trackers.is_bead, records)
+        return Document((trackers.bead(each, doubts) for each in beads), doubts=doubts)
+    is_issue = "title" in record
+    raise _unknown_kind(path, "With gh, ask for --json number,url,title,state,..." * is_issue)
 
 
 def import_export(session: Session, path: str, on_progress: Progress | None = None) -> Rebuilt:

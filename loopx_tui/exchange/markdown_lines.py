@@ -1,16 +1,14 @@
-"""Sorts the lines of a Markdown file into headings, list items, code and the rest.
-
-A full Markdown parser holds the whole document, and alone takes longer than a large import may.
-"""
+"""Sorts the lines of a Markdown file into headings, list items, code and the rest."""
 
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from loopx_kernel.capabilities.transfer.records import ImportedStatus, Unreadable
+from loopx_tui.exchange.markdown_blocks import blocks
 from loopx_tui.exchange.reading import read_lines
 
-_MARKS: dict[str, ImportedStatus] = {
+MARKS: dict[str, ImportedStatus] = {
     **dict.fromkeys(("", "/", "~"), "open"),
     **dict.fromkeys("xXｘＸ×✓✔✅", "done"),
     **dict.fromkeys(">!", "blocked"),
@@ -21,73 +19,59 @@ _ITEM = re.compile(
     (?:\\?\[\s*+(?P<mark>[^\s\d\]\\]?)\ufe0f?\s*+\\?\](?![(:]|(?<!\s\])\[(?![Pp]\d))\s*+)?""",
     re.VERBOSE,
 )
-_HEADING = re.compile(r"(#{1,6})(?:\s++(.*))?$")
-_FENCE = re.compile(r"`{3,}+(?=[^`]*$)|~{3,}")
-_RULE = re.compile(r"([-*_=])(?:\s*+\1){2,}+$")
 _QUOTE = re.compile(r"(?:> ?)++")
 _PRIORITY = re.compile(r"\**+(?:\[p(\d)\](?!\()|\(p(\d)\)|p(\d)\**+:)\**+\s*+", re.IGNORECASE)
-_COMMENT_CHARS = 1 << 18
 
 
 class Line(NamedTuple):
     number: int
-    kind: Literal["heading", "box", "numbered", "bullet", "text", "code", "comment", "blank"]
+    kind: Literal[
+        "heading", "box", "numbered", "bullet", "text", "code", "rule", "comment", "blank"
+    ]
     depth: int  # A heading's level, or else the indent in columns.
     text: str  # Without its marker.
     raw: str
     mark: str = ""
 
 
-def _blocks(path: str) -> Iterator[tuple[int, str, bool]]:
-    """Each line's number and text, and whether it is fenced code. A comment comes as one line.
-
-    A fence or comment that never closes would silently hide the rest of the file, so it is refused.
-    """
-    fence, comment, opened = "", "", 0
-    for number, raw in read_lines(path):
-        text = (raw.lstrip("> ") if raw.startswith(">") else raw).lstrip()
-        if fence:
-            if text.startswith(fence) and not text.strip(fence[0]):
-                fence = ""
-            yield number, raw, True
-        elif comment:
-            if len(comment) < _COMMENT_CHARS:
-                comment += " " + text.partition("-->")[0]
-            if "-->" in raw:
-                yield opened, comment + " -->", False
-                comment = ""
-        elif text.startswith("<!--") and "-->" not in text:
-            comment, opened = text, number
-        elif found := _FENCE.match(text.removeprefix("- ")):
-            fence, opened = found[0], number
-            yield number, raw, True
+def scan(path: str, *, skip: int = 0, underlines: bool = False) -> Iterator[Line]:
+    """A comment comes as one line. `skip` lines at the top are taken as blank."""
+    number = 1
+    for token, lines in blocks(path, ("" if n <= skip else raw for n, raw in read_lines(path))):
+        kind, first = token.type if token else "", lines[0].lstrip()
+        if kind == "html_block" and (len(lines) > 1 or first.endswith("-->")):
+            said = " ".join(line.strip() for line in lines)[4:].rpartition("-->")[0]
+            yield Line(number, "comment", len(lines[0]) - len(first), said.strip(), lines[0])
+        elif token and kind == "heading_open" and _is_heading(lines, underlines):
+            yield Line(number, "heading", int(token.tag[1]), token.content, lines[0])
         else:
-            yield number, raw, False
-    if fence or comment:
-        raise Unreadable(path, opened, f"this {'code fence' if fence else 'comment'} never closes")
+            for place, raw in enumerate(lines, number):
+                yield _line(path, place, raw, kind)
+        number += len(lines)
 
 
-def scan(path: str) -> Iterator[Line]:
-    for number, raw, is_code in _blocks(path):
-        if not is_code and (quote := _QUOTE.match(raw)) and _has_box(raw[quote.end() :].lstrip()):
-            raw = raw[quote.end() :]
-        text = raw.lstrip()
-        indent = len(raw[: len(raw) - len(text)].expandtabs(4))
-        raw = " " * indent + text
-        if not text:
-            yield Line(number, "blank", 0, "", "")
-        elif is_code:
-            yield Line(number, "code", indent, text, raw)
-        elif text.startswith("<!--") and text.endswith("-->"):
-            yield Line(number, "comment", indent, text[4:-3].strip(), raw)
-        elif indent < 4 and (heading := _HEADING.match(text)):
-            yield Line(number, "heading", len(heading[1]), (heading[2] or "").strip(), raw)
-        elif _RULE.match(text):
-            yield Line(number, "code", indent, text, raw)
-        elif text.startswith("<<<<<<< "):
-            raise Unreadable(path, number, "this is an unresolved merge conflict")
-        else:
-            yield _list_line(number, indent, text, raw)
+def _is_heading(lines: list[str], underlines: bool) -> bool:
+    """A rule straight under a paragraph is seldom meant to make a heading of it all."""
+    if len(lines) == 1:
+        return not lines[0].expandtabs(4).startswith("    ")
+    return underlines and len(lines) == 2 and len(lines[1]) > 2 and not lines[0][0].isspace()
+
+
+def _line(path: str, number: int, raw: str, block: str) -> Line:
+    if block == "item" and (quote := _QUOTE.match(raw)) and _has_box(raw[quote.end() :].lstrip()):
+        raw = raw[quote.end() :]
+    text = raw.lstrip()
+    indent = len(raw[: len(raw) - len(text)].expandtabs(4))
+    if block in ("fence", "quoted_markdown"):
+        return Line(number, "code", indent, text, raw)
+    if not text:
+        return Line(number, "blank", 0, "", "")
+    if text.startswith("<<<<<<< "):
+        raise Unreadable(path, number, "this is an unresolved merge conflict")
+    if block == "item":
+        return _list_line(number, indent, text, " " * indent + text)
+    is_rule = block == "hr" or (block == "heading_open" and not text.strip("=-"))
+    return Line(number, "rule" if is_rule else "text", indent, text, " " * indent + text)
 
 
 def _has_box(text: str) -> bool:
@@ -98,7 +82,7 @@ def _list_line(number: int, indent: int, text: str, raw: str) -> Line:
     item = _ITEM.match(text)
     assert item  # Every part of the pattern is optional.
     mark = item["mark"]
-    if mark is not None and (mark in _MARKS or item["number"] or item["bullet"]):
+    if mark is not None and (mark in MARKS or item["number"] or item["bullet"]):
         return Line(number, "box", indent, text[item.end() :], raw, mark)
     if item["gap"] and (item["number"] or item["bullet"]):
         kind: Literal["numbered", "bullet"] = "numbered" if item["number"] else "bullet"
@@ -106,15 +90,15 @@ def _list_line(number: int, indent: int, text: str, raw: str) -> Line:
     return Line(number, "text", indent, text, raw)
 
 
-def box_status(path: str, line: Line) -> ImportedStatus:
-    if line.mark not in _MARKS:
+def box_status(path: str, number: int, mark: str) -> ImportedStatus:
+    if mark not in MARKS:
         raise Unreadable(
             path,
-            line.number,
-            f"[{line.mark}] is not a known checkbox",
+            number,
+            f"[{mark}] is not a known checkbox",
             "Use [ ] for open, [x] for done, [!] for blocked or [-] for dropped.",
         )
-    return _MARKS[line.mark]
+    return MARKS[mark]
 
 
 def split_priority(text: str) -> tuple[int | None, str]:

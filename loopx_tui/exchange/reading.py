@@ -1,5 +1,6 @@
 """Lines and JSON records from a file, one at a time, with faults named by file and line."""
 
+import codecs
 import contextlib
 import json
 import re
@@ -12,6 +13,7 @@ from loopx_kernel.capabilities.transfer.records import Unreadable
 # No record or line that we could store comes near this, so memory stays flat on a broken file.
 MAX_RECORD_CHARS = 16_000_000
 _Meaning = TypeVar("_Meaning")
+_SAVE_AS_UTF_8 = "Save the file as UTF-8."
 _CHUNK_CHARS = 1 << 16
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 # These come with joined files and pasted text, and would hide the item that a line starts with.
@@ -20,33 +22,57 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 
 
 @contextlib.contextmanager
-def open_text(path: str) -> Iterator[TextIO]:
-    """Bytes that are not UTF-8 come through as surrogates, so that their line can be named."""
+def open_text(path: str, *, is_table: bool = False) -> Iterator[TextIO]:
+    """Bytes that are not text come through as surrogates, so that their line can be named."""
     try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        with open(path, encoding=_encoding(path, is_table), errors="surrogateescape") as file:
             yield file
     except OSError as error:
         raise Unreadable(path, None, error.strerror or "cannot be read") from error
+    except UnicodeDecodeError as error:
+        raise Unreadable(path, None, "this is not valid UTF-16", _SAVE_AS_UTF_8) from error
+
+
+def _encoding(path: str, is_table: bool) -> str:
+    """PowerShell and "Unicode text" are UTF-16, and Excel's plain "CSV" is Windows-1252."""
+    with open(path, "rb") as file:
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return "utf-16"
+        file.seek(0)
+        try:
+            for _ in (
+                codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8")
+                if is_table
+                else ()
+            ):
+                pass
+        except UnicodeDecodeError:
+            return "cp1252"
+    return "utf-8-sig"
 
 
 def _require_text(path: str, line: int, text: str) -> None:
     if found := _NOT_TEXT.search(text):
         line += text.count("\n", 0, found.start())
-        raise Unreadable(path, line, "this is not UTF-8 text", "Save the file as UTF-8.")
+        raise Unreadable(path, line, "this is not UTF-8 text", _SAVE_AS_UTF_8)
 
 
 def _too_long(path: str, line: int) -> Unreadable:
     return Unreadable(path, line, f"one entry is longer than {MAX_RECORD_CHARS:,} characters")
 
 
-def read_lines(path: str) -> Iterator[tuple[int, str]]:
-    """Each line with its number, without its ending or trailing blanks."""
-    with open_text(path) as file:
+def read_text_lines(path: str, *, is_table: bool = False) -> Iterator[tuple[int, str]]:
+    with open_text(path, is_table=is_table) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARS + 1), ""), 1):
             if len(line) > MAX_RECORD_CHARS:
                 raise _too_long(path, number)
             _require_text(path, number, line)
-            yield number, _UNSEEN.sub("", line, 1).rstrip()
+            yield number, _UNSEEN.sub("", line, 1)
+
+
+def read_lines(path: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number, without its ending or trailing blanks."""
+    return ((number, line.rstrip()) for number, line in read_text_lines(path))
 
 
 def read_objects(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -133,8 +159,8 @@ class Fields:
         value = self.raw(name)
         if value is None:
             return ""
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
+        if isinstance(value, float):
+            value = int(value) if value.is_integer() else str(value)
         if type(value) not in (str, int) or _NOT_TEXT.search(str(value)):
             raise self.wrong(name, "text")
         return str(value).replace("\r\n", "\n").strip()

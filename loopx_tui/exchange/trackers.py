@@ -3,6 +3,7 @@
 import re
 
 from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus, ImportedTodo
+from loopx_tui.exchange.plans.words import priority_named, status_named
 from loopx_tui.exchange.reading import Fields
 
 _GITHUB_STATES: dict[str, ImportedStatus] = {"open": "open", "closed": "done", "merged": "done"}
@@ -16,18 +17,6 @@ _BEADS_STATUSES: dict[str, ImportedStatus] = {
 _BEADS_BLOCKING = ("blocks", "conditional-blocks", "waits-for")
 _BEADS_PRIORITIES = {f"{prefix}{level}": level for prefix in ("", "p") for level in range(5)}
 _BEADS_SECTIONS = {"design": "Design", "acceptance_criteria": "Acceptance criteria"}
-_PRIORITY_WORDS = {
-    **_BEADS_PRIORITIES,
-    "critical": 0,
-    "urgent": 0,
-    "highest": 0,
-    "high": 1,
-    "medium": 2,
-    "normal": 2,
-    "low": 3,
-    "lowest": 4,
-    "backlog": 4,
-}
 _PRIORITY_LABEL = re.compile(
     r"\W*+(?:(p[0-4])\b|prio(?:rity)?[\W_]*+([a-z0-9]+)|([a-z]++)[\W_]++prio(?:rity)?\b)"
 )
@@ -51,7 +40,7 @@ def github_issue(issue: Fields) -> ImportedTodo:
         short_key=f"github/{number}",
         is_described="body" in issue,
         title=title,
-        description=_described(
+        description=described(
             [issue.text("body")], issue.text("url") or f"GitHub issue #{number}", labels
         ),
         status=status,
@@ -101,12 +90,36 @@ def _github_blockers(issue: Fields) -> tuple[Blocker, ...] | None:
 def _labelled_priority(labels: list[str]) -> int | None:
     found = (_PRIORITY_LABEL.match(label.lower()) for label in labels)
     words = (match[match.lastindex or 0] for match in found if match)
-    return min((_PRIORITY_WORDS[word] for word in words if word in _PRIORITY_WORDS), default=None)
+    return min((level for level in map(priority_named, words) if level is not None), default=None)
 
 
-def bead(issue: Fields) -> ImportedTodo:
-    name = issue.required("id")
-    status = issue.choice("status", _BEADS_STATUSES, "open")
+def status_or_blocked(name: str, said: str, doubts: list[str]) -> tuple[ImportedStatus, str]:
+    """With the reason for a block. A team's own status may mean anything, so nothing is spent."""
+    if status := status_named(said or "open"):
+        return status, f"Its status is {said}." if status == "blocked" else ""
+    doubts.append(f"{name} has the unknown status {said!r:.60}, and comes in blocked.")
+    return "blocked", f"Its status is {said!r:.60}."
+
+
+def is_bead(record: Fields) -> bool:
+    """An export also holds memories, and may begin with a header."""
+    return record.text("_type").lower() in ("", "issue") and "_schema" not in record
+
+
+def bead(issue: Fields, doubts: list[str]) -> ImportedTodo:
+    name, said, reason = issue.required("id"), issue.text("status"), ""
+    status = _BEADS_STATUSES.get(re.sub("[ -]", "_", said.lower()) or "open")
+    if status is None:
+        status, reason = status_or_blocked(name, said, doubts)
+        if status == "open":  # Such as "review", which bd does not offer as ready either.
+            status, reason = "blocked", f"Its status is {said}."
+    wake_at = issue.time("defer_until")
+    status = "open" if wake_at and said.lower() == "deferred" else status
+    links = [
+        (link.text("type").lower() or "blocks", _beads_ref(link.required("depends_on_id")))
+        for link in issue.children("dependencies", bare="depends_on_id")
+    ]
+    parent = next((other for kind, other in links if kind == "parent-child"), None)
     # A beads gate stands for a wait; as an open todo, any agent could finish it.
     if status == "open" and issue.text("issue_type").lower() == "gate":
         status = "blocked"
@@ -125,14 +138,13 @@ def bead(issue: Fields) -> ImportedTodo:
         ref=ref,
         key=ref,
         title=issue.required("title"),
-        description=_described(parts, f"beads {name}", labels),
+        description=described(parts, f"beads {name}", labels),
         status=status,
         priority=issue.choice("priority", _BEADS_PRIORITIES, None),
-        after=tuple(
-            Blocker(_beads_ref(link.required("depends_on_id")))
-            for link in issue.children("dependencies", bare="depends_on_id")
-            if (link.text("type").lower() or "blocks") in _BEADS_BLOCKING
-        ),
+        after=tuple(Blocker(other) for kind, other in links if kind in _BEADS_BLOCKING),
+        parent=parent,
+        reason=reason,
+        wake_at=wake_at,
         notes=tuple(filter(None, (issue.text("notes"), *comments, issue.text("close_reason")))),
         created_at=issue.time("created_at"),
         finished_at=issue.time("closed_at"),
@@ -147,6 +159,6 @@ def _comment(author: str, text: str) -> str:
     return f"{author}: {text}" if author and text else text
 
 
-def _described(parts: list[str], origin: str, labels: list[str]) -> str:
+def described(parts: list[str], origin: str, labels: list[str]) -> str:
     footer = f"From {origin}" + (f" (labels: {', '.join(labels)})" if labels else "")
     return "\n\n".join(part for part in (*parts, footer) if part)

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from loopx_kernel import InvalidInput, Refusal, Session, Todo
 from loopx_kernel.capabilities.runs import rules
 from loopx_kernel.capabilities.runs.records import Run, RunSettings, Work
+from loopx_kernel.capabilities.transfer.records import Document, Imported
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import TodoRef
-from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.text import clip, summary
 from loopx_tui import projects
-from loopx_tui.exchange.importing import read_file, scratch_file
+from loopx_tui.exchange.importing import TABLES, read_file, scratch_file
+from loopx_tui.exchange.reading import open_text
+from loopx_tui.services.plans import PREVIEW_ROWS, Preview
 
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.transfer.imports import Proofs
@@ -28,10 +31,12 @@ class Order(NamedTuple):
     task: str | None = None
     plan: str | None = None
     plan_path: str | None = None
-    """The file that the plan was read from, if any."""
+    """The file or folder that the plan was read from, if any."""
     check: str | None = None
     """For the todos of the task or the plan."""
     todos: tuple[TodoRef, ...] = ()
+    on_import: Callable[[Imported], object] | None = None
+    """Told how the plan was read, once the run is queued."""
 
 
 def queue(
@@ -42,7 +47,7 @@ def queue(
     A caller that will serve the run itself takes its lock in `attend`, before anyone else can see
     the run. If that refuses, nothing is left behind.
     """
-    with _adding_work(owner, order) as (owner, work):
+    with _adding_work(owner, order) as (owner, work, _):
         run = owner.runs.queue(work, settings, is_attended=attend is not None)
         if attend:
             attend(run)
@@ -54,20 +59,58 @@ def request(
     agent: Session, order: Order, max_cycles: int | None = None, polish: bool = False
 ) -> Run:
     """On the engines, and within the limits, that the owner has opened to agents."""
-    with _adding_work(agent, order) as (agent, work):
+    with _adding_work(agent, order) as (agent, work, _):
         return agent.runs.request(work, max_cycles, polish)
 
 
+def preview(session: Session, order: Order) -> Preview:
+    """The todos that a run would have. Nothing is kept."""
+    with _adding_work(session, order, is_preview=True) as (session, work, imported):
+        return Preview(imported, session.views.tree(work.todos or None, limit=PREVIEW_ROWS))
+
+
+class _Plan(NamedTuple):
+    path: str
+    has_file: bool
+    title: str
+    steps: Document | None
+    """None if it is only prose."""
+    proofs: "Proofs"
+
+
 @contextmanager
-def _adding_work(session: Session, order: Order) -> Iterator[tuple[Session, Work]]:
+def _adding_work(
+    session: Session, order: Order, *, is_preview: bool = False
+) -> Iterator[tuple[Session, Work, Imported | None]]:
     """One write, so that a run which is refused leaves no goal or todo behind."""
-    proofs = {} if order.plan is None else session.imports.proofs()
-    with session.project.writing():
-        session = _in_its_goal(session, order)
-        yield session, _work(session, order, proofs)
+    with _plan_of(session, order) as plan, session.project.writing(preview=is_preview):
+        session, imported = _in_its_goal(session, order, plan), None
+        if plan and plan.steps:
+            path, has_file, _, _, proofs = plan
+            imported = session.imports.bring(plan.steps, path, has_file=has_file, proofs=proofs)
+        yield session, _work(session, order, plan, imported), imported
+    if imported and order.on_import:
+        order.on_import(imported)
 
 
-def _in_its_goal(session: Session, order: Order) -> Session:
+@contextmanager
+def _plan_of(session: Session, order: Order) -> Iterator[_Plan | None]:
+    def read(path: str, *, has_file: bool) -> _Plan:
+        steps = _steps_of(path)
+        title = (steps and steps.title) or _title_of(order.plan or "", path if has_file else "")
+        return _Plan(path, has_file, summary(title, _TITLE_BYTES), steps, session.imports.proofs())
+
+    if order.plan is None:
+        yield None
+    elif order.plan_path and _can_be_read_again(order.plan_path):
+        yield read(order.plan_path, has_file=True)
+    else:
+        with scratch_file("a plan", called="The plan") as copy:
+            Path(copy).write_text(inputs.body(order.plan, "plan", required=True), encoding="utf-8")
+            yield read(copy, has_file=False)
+
+
+def _in_its_goal(session: Session, order: Order, plan: _Plan | None) -> Session:
     """Work joins an open goal wherever there is one, so that its check and scope bind."""
     if order.todos:
         return session.in_goal(session.views.todo(order.todos[0]).goal_id)
@@ -78,7 +121,7 @@ def _in_its_goal(session: Session, order: Order) -> Session:
         needs_goal = session.actor.is_owner and all(goal.id != named for goal in goals)
     if not needs_goal or (order.task, order.plan) == (None, None):
         return session
-    objective = _TASKS_OBJECTIVE if order.plan is None else _plan_title(order.plan)
+    objective = plan.title if plan else _TASKS_OBJECTIVE
     session = session.in_goal(session.goals.start(objective).id)
     # A plan's check goes on holding for todos added later; one task's is no other's.
     if order.plan is not None and order.check is not None:
@@ -86,9 +129,9 @@ def _in_its_goal(session: Session, order: Order) -> Session:
     return session
 
 
-def _work(session: Session, order: Order, proofs: "Proofs") -> Work:
-    if order.plan is not None:
-        work = _plan_work(session, order.plan, order.plan_path, proofs)
+def _work(session: Session, order: Order, plan: _Plan | None, imported: Imported | None) -> Work:
+    if plan:
+        work = _plan_work(session, order.plan or "", plan, imported)
         if not work.todos:  # A run with none would take up all of the goal's.
             raise InvalidInput("nothing_to_run", "The plan has no step left to do.")
     elif order.task is not None:
@@ -132,41 +175,62 @@ def _task_work(session: Session, task: str) -> Work:
     return Work(title, (todo.number,))
 
 
-def _plan_work(session: Session, text: str, path: str | None, proofs: "Proofs") -> Work:
+def _plan_work(session: Session, text: str, plan: _Plan, imported: Imported | None) -> Work:
     """A todo for each step of the plan, so that one pass cannot end it with steps left."""
-    title = _plan_title(text)
+    if imported:
+        numbers = tuple(imported.numbers)
+    else:
+        numbers = (session.todos.add(f"Carry out the whole plan: {plan.title}").number,)
+    inside = os.path.relpath(os.path.realpath(plan.path), session.project.workdir)
+    # No checkpoint could guard it anywhere else.
+    if plan.has_file and text and not inside.startswith(("../", ".loopx/")):
+        return Work(plan.title, numbers, plan_path=inside)
+    # Its steps hold all that matters of a long one.
+    text = clip(text, inputs.MAX_BODY_BYTES - 4) if imported else text
+    return Work(plan.title, numbers, plan_text=text or None)
 
-    def steps(file: str) -> tuple[int, ...]:
-        try:
-            return tuple(session.imports.bring(read_file(file), file, proofs=proofs).numbers)
-        except InvalidInput as refusal:
-            if refusal.code != "nothing_to_import":
-                raise
-        return (session.todos.add(f"Carry out the whole plan: {title}").number,)
 
-    if path is None or not os.path.isfile(path):  # A pipe can be read only once.
-        with scratch_file("a plan", called="The plan") as copy:
-            Path(copy).write_text(text, encoding="utf-8")
-            return Work(title, steps(copy), plan_text=text)
-    inside = os.path.relpath(os.path.realpath(path), session.project.workdir)
-    if inside.startswith(("../", ".loopx/")):  # No checkpoint could guard it there.
-        return Work(title, steps(path), plan_text=text)
-    return Work(title, steps(path), plan_path=inside)
+def _can_be_read_again(path: str) -> bool:
+    """A pipe cannot."""
+    return os.path.isfile(path) or os.path.isdir(path)
 
 
 def read_plan(path: str) -> str:
+    """Its start, as much as a run could keep. A folder has no text."""
+    if os.path.isdir(path):
+        return ""
+    is_file = os.path.isfile(path)
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with (
+            open_text(path, is_table=is_file)
+            if is_file
+            else open(path, encoding="utf-8-sig") as file
+        ):
             text = file.read(inputs.MAX_BODY_BYTES + 1)
     except UnicodeDecodeError:
         raise InvalidInput("invalid_text", f"{path} is not UTF-8.", "Save it as UTF-8.") from None
     except OSError as error:
         raise InvalidInput("unreadable_plan", f"Cannot read {path}: {error.strerror}.") from None
-    return inputs.body(text, "plan", required=True)
+    if not is_file or not text.strip():
+        return inputs.body(text, "plan", required=True)
+    _steps_of(path)  # So that a file which is refused leaves no project behind.
+    return text
 
 
-def _plan_title(text: str) -> str:
-    """Its first heading, or else its first line."""
-    lines = inputs.body(text, "plan", required=True).splitlines()
-    first = next((line for line in lines if line.startswith("# ")), lines[0])
-    return summary(first.lstrip("# "), _TITLE_BYTES) or "The plan"
+def _steps_of(path: str) -> Document | None:
+    try:
+        return read_file(path)
+    except InvalidInput as refusal:
+        if refusal.code != "nothing_to_import":
+            raise
+    return None
+
+
+def _title_of(text: str, path: str) -> str:
+    """Of a plan that gives none: its first heading or line of prose, or else its file's name."""
+    lines = text.strip().splitlines()[:200]
+    first = next((line for line in lines if line.startswith("# ")), lines[0] if lines else "")
+    is_prose = first[:1] not in '{["' and first != "---" and not path.lower().endswith(TABLES)
+    return (is_prose and first.lstrip("# ")) or os.path.basename(
+        os.path.abspath(path or "The plan")
+    )

@@ -29,7 +29,7 @@ def bead(name, *after, **values):
     return {"id": name, "title": name.title(), "dependencies": links, **values}
 
 
-def test_a_checklist_becomes_todos_in_order_and_a_parent_waits_for_its_parts(bring, owner, alice):
+def test_a_checklist_becomes_todos_in_order_and_a_parent_is_done_with_its_parts(bring, owner, alice):
     done = bring("- [ ] Roof\n  - [x] Order\n  - [ ] Lay\n- [ ] [P0] Tarp\n- [-] Skylight\n")
     assert (done.added, list(done.numbers)) == (5, [1, 2, 3, 4, 5])
     assert [todo.title for todo in owner.views.todos("ready")] == ["Tarp", "Lay"]
@@ -41,7 +41,7 @@ def test_a_checklist_becomes_todos_in_order_and_a_parent_waits_for_its_parts(bri
         "done": 2,
     }
     alice.completion.complete(3, "Laid")
-    assert owner.views.todo(1).stage == "ready"
+    assert owner.views.todo(1).status == "done"
     assert [event.kind for event in owner.views.history(4)] == ["todo_added"]
 
 
@@ -240,7 +240,7 @@ def test_an_import_skips_no_check_and_takes_no_lease(bring, owner, alice, projec
 def test_an_agents_import_proves_nothing_and_changes_nothing_of_others(
     bring, alice, owner, project
 ):
-    done = bring("- [ ] Mine\n  - [x] Old\n", session=alice)
+    done = bring("- [ ] Mine\n- [x] Old\n", session=alice)
     assert (done.added, done.left_out, owner.views.todo(1).stage) == (1, 1, "ready")
     with refused(project, "evidence_required"):
         bring("- [x] Mine\n", session=alice)
@@ -270,7 +270,7 @@ def test_an_agents_import_proves_nothing_and_changes_nothing_of_others(
         ([bead("a", "b"), bead("b", "c"), bead("c", "b")], "dependency_cycle", "line 2: 'B' would"),
         ([bead("a", "a")], "dependency_cycle", "line 1"),
         ([bead("a"), {"id": "b"}], "unreadable_file", "line 2: title is missing"),
-        ([{"name": "package"}], "unreadable_file", "line 1: this record has no issue number"),
+        ([{"name": "package"}], "unknown_kind", "is not a kind of file that can be imported"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -359,7 +359,7 @@ def test_the_temporary_copy_of_a_pipe_is_never_named(loopx, owner):
 def test_the_reply_lists_what_changed_and_not_the_top_of_the_file(loopx, project):
     items = "".join(f"- [ ] Item {number}\n" for number in range(20))
     loopx("import", "-", input=items + "- [ ] Roof")
-    said = loopx("import", "-", "--dry-run", input=items + "- [x] Roof\n- [ ] Tarp").stdout
+    said = loopx("import", "-", input=items + "- [x] Roof\n- [ ] Tarp").stdout
     assert "Roof  done" in said and "Tarp  ready" in said
     assert "Item" not in said and "more" not in said
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopx_kernel.capabilities.transfer.records import Unreadable
-from loopx_tui.exchange.markdown import read_markdown
+from loopx_tui.exchange.plans.markdown import read_markdown
 
 CLEAN = """\
 # Kitchen
@@ -30,7 +30,7 @@ def read(tmp_path_factory):
 
     def read(content):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return sorted(read_markdown(str(path)))
+        return sorted(read_markdown(str(path)).items)
 
     return read
 
@@ -48,7 +48,7 @@ def test_a_checklist_gives_titles_status_priority_descriptions_and_nesting(read)
     assert (sink.title, sink.priority, sink.status) == ("Fit the `sink[0]`", 1, "open")
     assert sink.description == "Mind the old pipe.\n\nIt leaks."
     assert (measure.status, measure.parent, cut.parent) == ("done", sink.ref, sink.ref)
-    assert cut.description == "Part of: Fit the `sink[0]`"
+    assert cut.description == ""
     assert (paint.parent, paint.priority, skylight.status) == (None, None, "dropped")
 
 
@@ -67,6 +67,7 @@ def test_a_checklist_gives_titles_status_priority_descriptions_and_nesting(read)
         CLEAN.replace("[P1]", "**P1:**"),
         CLEAN.replace("- [", "["),
         CLEAN.rstrip(),
+        CLEAN.encode("utf-16"),
         CLEAN.replace("\n- [", "\n\ufeff\x1b[32m- ["),
         *(CLEAN.replace("- [", f"{bullet} [") for bullet in ("*", "+", "•", "–", "1.", "7)")),
     ],
@@ -114,7 +115,7 @@ def test_plain_bullets_count_only_under_a_heading_that_calls_them_tasks(read):
     ("content", "complaint"),
     [
         (b"- [ ] a\n- [ ] caf\xe9\n", "line 2: this is not UTF-8"),
-        ("- [ ] a\n".encode("utf-16"), "line 1: this is not UTF-8"),
+        ("- [ ] a\n".encode("utf-16-le"), "line 1: this is not UTF-8"),
         ("- [ ] a\n- [?] b\n", r"line 2: \[\?\] is not a known checkbox"),
         ("- [ ] a\n```\n- [ ] b\n", "line 2: this code fence never closes"),
         ("- [ ] a\n<!--\n- [ ] b\n", "line 2: this comment never closes"),
@@ -138,7 +139,11 @@ def test_any_nested_checklist_reads_back_as_written(read, items, indent):
         lines.append(f"{indent * len(ancestors)}{bullet} [{mark}] {title}")
         expected.append((title, mark != " ", ancestors[-1] if ancestors else None))
         ancestors.append(str(number))
-    assert [(t.title, t.status == "done", t.parent) for t in read("\n".join(lines))] == expected
+    todos = read("\n".join(lines))
+    assert [(t.title, t.parent) for t in todos] == [(title, up) for title, _, up in expected]
+    parents = {todo.parent for todo in todos}
+    for todo, (_, is_ticked, _) in zip(todos, expected, strict=True):
+        assert todo.ref in parents or (todo.status == "done") == is_ticked
 
 
 PIECES = ["- ", "[ ]", "[x]", "[", "]", "1. ", "# ", "Step 1", "```", "<!--", "-->", "> ", "\t"]
@@ -164,4 +169,7 @@ def test_any_text_is_refused_or_gives_todos_whose_links_lead_somewhere(read, pie
 )
 def test_subheadings_and_underlined_headings_are_followed(tmp_path, plan):
     (tmp_path / "plan.md").write_text(plan)
-    assert [todo.title for todo in read_markdown(str(tmp_path / "plan.md"))] == ["Dig", "Tile"]
+    assert [todo.title for todo in read_markdown(str(tmp_path / "plan.md")).items] == [
+        "Dig",
+        "Tile",
+    ]

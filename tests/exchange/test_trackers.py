@@ -16,7 +16,7 @@ def issue(**values):
 
 
 def beaded(**values):
-    return bead(Fields("issues.jsonl", 3, {"id": "sh-2", "title": "Roof", **values}))
+    return bead(Fields("issues.jsonl", 3, {"id": "sh-2", "title": "Roof", **values}), [])
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,12 @@ def test_a_bead_brings_its_status_priority_text_and_blocking_links():
     assert todo.description == "Slate.\n\n## Acceptance criteria\n\nDry.\n\nFrom beads sh-2"
 
 
+@pytest.mark.parametrize("status", ["awaiting_qa", "review"])
+def test_a_teams_own_status_comes_in_blocked(status):
+    todo = beaded(status=status)
+    assert todo.status == "blocked" and status in todo.reason
+
+
 def test_an_open_beads_gate_is_not_offered_as_work():
     assert beaded(issue_type="gate", status="open").status == "blocked"
 
@@ -82,7 +88,6 @@ def test_an_open_beads_gate_is_not_offered_as_work():
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
-        ({"status": "finished"}, "status should be one of open, .* not 'finished'"),
         ({"priority": 5}, "priority should be one of 0"),
         ({"title": " "}, "title is missing"),
         ({"title": "\ud800"}, "title should be text"),

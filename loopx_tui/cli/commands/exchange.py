@@ -12,10 +12,11 @@ from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, command, option, switch
 from loopx_tui.cli.display import state_of, title_of
 from loopx_tui.cli.layout import Line, styled
+from loopx_tui.cli.plan_tree import NOTHING_CHANGED, preview_reply
 from loopx_tui.exchange import exporting
+from loopx_tui.services import plans
 
 _PREVIEW_ROWS = 10
-_NOTHING_CHANGED = styled("This was a dry run; nothing was changed.", "dim")
 
 
 @contextmanager
@@ -37,11 +38,11 @@ def _progress(call: Call) -> Iterator[Callable[[int], None] | None]:
 
 @command(
     "import",
-    "Bring in a checklist, a plan, GitHub or beads issues, or an export",
+    "Bring in a plan, a checklist, a tracker's issues, or an export",
     "loopx import TODO.md --dry-run\n"
     "gh issue list --state all --limit 1000000 "
     "--json number,url,title,body,state,stateReason,labels | loopx import -",
-    option("file", "FILE", "the file, or - for standard input"),
+    option("file", "FILE", "the file, a Backlog.md folder, or - for standard input"),
     DRY_RUN,
 )
 def import_(call: Call) -> Reply:
@@ -51,26 +52,19 @@ def import_(call: Call) -> Reply:
     with importing.on_disk(call.args.file) as path, _progress(call) as progress:
         if importing.is_export(path):
             return _rebuild(call, path, progress)
-        session, items = call.session(), importing.read_file(path, progress)
-        done = session.imports.bring(items, path, preview=call.args.dry_run)
-    counts, first = done._asdict(), done.first_touched
-    del counts["numbers"], counts["first_touched"]
-    lines: list[Line] = [
-        f"{'Would add' if call.args.dry_run else 'Added'} {plural(done.added, 'todo')} to goal "
-        f"{done.goal_id}; {done.updated:,} updated, {done.unchanged:,} unchanged."
-    ]
+        session, document = call.session(), importing.read_file(path, progress)
+        has_file = path == call.args.file
+        if call.args.dry_run:
+            seen = plans.preview(session, document, path, has_file=has_file)
+            return preview_reply(seen, call.project.now)
+        done = session.imports.bring(document, path, has_file=has_file)
+    first = done.first_touched
+    lines: list[Line] = [plans.headline(done, is_preview=False)]
     lines += [["  ", *title_of(todo), "  ", state_of(todo, call.project.now)] for todo in first]
-    if more := done.added + done.updated - len(first):
+    if more := done.added + done.updated + done.retired - len(first):
         lines.append(styled(f"  and {more:,} more", "dim"))
-    if done.kept:
-        lines.append(
-            f"{plural(done.kept, 'todo')} changed here too, and kept the change made here."
-        )
-    if done.left_out:
-        lines.append(f"Left out {plural(done.left_out, 'finished item')}: a tick is not evidence.")
-    if call.args.dry_run:
-        lines.append(_NOTHING_CHANGED)
-    return Reply({"dry_run": call.args.dry_run, **counts}, lines)
+    lines += [styled(remark, "yellow") for remark in plans.remarks(done)]
+    return Reply({"dry_run": False, **plans.imported_keys(done)}, lines)
 
 
 def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> Reply:
@@ -102,7 +96,7 @@ def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> R
     verb = "Would rebuild" if is_preview else "Rebuilt"
     said = f"{verb} the project: {held}." if is_new else "This project has all of it already."
     data = {"dry_run": is_preview, "rebuilt": is_new, "rows": dict(rows)}
-    return Reply(data, [said, _NOTHING_CHANGED] if is_preview else [said])
+    return Reply(data, [said, NOTHING_CHANGED] if is_preview else [said])
 
 
 def _require_whole_project(call: Call) -> None:

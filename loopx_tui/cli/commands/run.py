@@ -1,21 +1,27 @@
 """Starting a run: in this terminal, or in the daemon's queue."""
 
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
-from loopx_kernel import Refusal
+from loopx_kernel import NotFound, Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model import inputs
 from loopx_tui.cli import output, running
 from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled
+from loopx_tui.cli.plan_tree import preview_reply, tell_remarks
 from loopx_tui.opening import connect_project
 from loopx_tui.runner.engines import no_sandbox, open_network
 from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.run_phrases import engines
+
+if TYPE_CHECKING:
+    from loopx_tui.services.queueing import Order
 
 
 @command(
@@ -31,6 +37,7 @@ from loopx_tui.services.run_phrases import engines
     option("--critic", "CMD", "the same, for the critic; with acp, by default the worker's"),
     switch("--wait", "stay for answers to gates and for budget, rather than stopping"),
     switch("--queue", "leave the run to `loopx daemon`"),
+    switch("--dry-run", "show the todos that it would run, and change nothing"),
     is_long_lived=True,
 )
 def run(call: Call) -> Reply:
@@ -45,14 +52,17 @@ def run(call: Call) -> Reply:
     if args.check is not None and not has_own_todos:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
     call.require_owner("start a run")
-    settings = running.settings_from(args, args.worker, args.critic)
     plan = None if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Now, so that a mistake leaves no project behind.
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
+    order = queueing.Order(args.task, plan, args.plan, args.check, tuple(args.todo or ()))
+    if args.dry_run:
+        return _preview(call, order)
+    settings = running.settings_from(args, args.worker, args.critic)
+    order = order._replace(on_import=tell_remarks)
     if has_own_todos:
         call.project = connect_project(call.directory)
-    order = queueing.Order(args.task, plan, args.plan, args.check, tuple(args.todo or ()))
 
     def queue(attend: Callable[[Run], None] | None = None) -> Run:
         queued = queueing.queue(call.session(), order, settings, attend)
@@ -83,6 +93,20 @@ def run(call: Call) -> Reply:
         tell(Progress(started.name, f"{started.title} ({engines(settings)})"))
         ended = serving.attend(call.project, started, halt, tell, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))
+
+
+def _preview(call: Call, order: "Order") -> Reply:
+    from loopx_tui.services.queueing import preview
+
+    with ExitStack() as held:
+        try:
+            session = call.session()
+        except NotFound as absence:
+            if absence.code != "not_connected" or (order.plan, order.task) == (None, None):
+                raise
+            scratch = Project.connect(held.enter_context(tempfile.TemporaryDirectory()))
+            session = held.enter_context(scratch).as_owner(call.args.goal_id)
+        return preview_reply(preview(session, order), session.project.now)
 
 
 def _queued(run: Run) -> Reply:

@@ -80,13 +80,15 @@ def read_goal_file(path: str, *, with_todos: bool = True) -> GoalFile:
                 item.metadata.update(values)
             else:
                 remarks.append(f"{path}, line {line.number}: a comment whose todo was deleted")
-        elif line.kind in ("blank", "comment"):
+        elif line.kind in ("blank", "comment") or not line.text:
             continue
         elif section in prose:
             prose[section].append(html.unescape(line.text.removeprefix(">").strip()))
         elif item and line.depth:
             item.text.append(line.raw.strip())
-        elif line.kind == "box" or (section in _TODO_SECTIONS and line.kind != "code"):
+        elif line.kind == "box" or (
+            section in _TODO_SECTIONS and line.kind not in ("code", "rule")
+        ):
             item = None
             remarks.append(f"{path}, line {line.number}: not a todo to LoopX: {line.text:.60}")
     if section is None:
@@ -136,7 +138,7 @@ def _todos(path: str, items: list[_Item], remarks: list[str]) -> list[Fields]:
         heading = first_headings.setdefault(item.section, item.heading)
         role = "agent" if item.section == "archive" else item.section
         text = " ".join(" ".join(item.text).split())
-        ticked = _STATUS_OF_BOX[box_status(path, item.line)]
+        ticked = _STATUS_OF_BOX[box_status(path, item.line.number, item.line.mark)]
         # The id that LoopX shows for an item that has none, so that scripts keep working.
         identity = f"{role}|{heading}|{positions[item.section]}|{text}".encode()
         made_id = "todo_" + hashlib.sha1(identity, usedforsecurity=False).hexdigest()[:12]

@@ -7,9 +7,9 @@ from loopx_kernel.core.model.text import summary
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import APPENDS, ENDS_WORK, READS, STARTS_A_RUN, Id, Tools
 from loopx_tui.runner.locks import daemon_is_serving, runner_state
-from loopx_tui.services import json_shapes
+from loopx_tui.services import json_shapes, plans
 from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
-from loopx_tui.services.queueing import Order, request
+from loopx_tui.services.queueing import Order, preview, request
 from loopx_tui.services.run_phrases import state_of
 from loopx_tui.services.spending import spend_keys
 
@@ -17,6 +17,7 @@ _GOALS_SHOWN = 5
 _GOALS_NAMED = 20
 _RUNS_SHOWN = 5
 _CYCLES_SHOWN = 10
+_TREE_ROWS = 40
 
 
 def planner_tools(backend: Backend) -> Tools:
@@ -40,13 +41,20 @@ def planner_tools(backend: Backend) -> Tools:
         plan: str,
         max_cycles: int | None = None,
         polish: bool = False,
+        dry_run: bool = False,
         project: str = "",
         goal_id: str = "",
     ) -> Json:
-        """Queue a Markdown plan. Each list item becomes a todo, built and graded for up to
-        max_cycles. With polish, cycles go on after a pass."""
+        """Queue a plan. Each task becomes a todo, built and graded for up to max_cycles. With
+        polish, cycles go on after a pass. dry_run only shows the todos."""
         with backend.planner(project, goal_id) as session:
-            return _queued(session, request(session, Order(plan=plan), max_cycles, polish))
+            remarks: list[str] = []
+            order = Order(plan=plan, on_import=lambda done: remarks.extend(plans.remarks(done)))
+            if dry_run:
+                keys = plans.preview_keys(preview(session, order), _TREE_ROWS)
+            else:
+                keys = _queued(session, request(session, order, max_cycles, polish))
+            return keys | present({"remarks": remarks or None})
 
     def read_run(run_id: Id, project: str = "") -> Json:
         """A run's state and spend, with its latest verdicts."""

@@ -100,6 +100,7 @@ def test_an_optional_child_holds_nothing_up(plan, owner):
 
 def test_a_replacement_and_a_successor_stay_under_the_parent(plan, owner, alice):
     owner.lifecycle.drop(3)
+    owner.lifecycle.defer(owner.todos.add("Celebrate"), "todo_done:1")
     new = owner.lifecycle.supersede(2, "Parse less")
     finish(alice, new.number, successors=[Successor("Review it")])
     assert [(todo.title, todo.parent) for todo in owner.views.todos("ready")] == [("Review it", 1)]

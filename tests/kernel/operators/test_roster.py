@@ -3,6 +3,7 @@
 import pytest
 
 from loopx_kernel import Successor
+from loopx_kernel.capabilities.transfer.records import Document
 from tests.support.state import refused
 
 
@@ -47,7 +48,7 @@ def left_off(owner, alice):
         lambda alice: alice.agents.acknowledge_schedule("FREQ=DAILY"),
         lambda alice: alice.monitors.add("Another watch"),
         lambda alice: alice.monitors.report(5, "digest"),
-        lambda alice: alice.imports.bring([], "plan.md"),
+        lambda alice: alice.imports.bring(Document([]), "plan.md"),
     ],
 )
 def test_an_agent_off_the_roster_changes_nothing(project, alice, act):

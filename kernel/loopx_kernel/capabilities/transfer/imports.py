@@ -9,22 +9,28 @@ from array import array
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from hashlib import blake2b
 
-from loopx_kernel.capabilities.transfer import staging, store
-from loopx_kernel.capabilities.transfer.records import TODOS_IMPORTED, Imported, ImportedTodo, Place
-from loopx_kernel.core.model import events, inputs
+from loopx_kernel.capabilities.transfer import grouping, pairing, remnants, staging, store
+from loopx_kernel.capabilities.transfer.records import (
+    TODOS_IMPORTED,
+    Document,
+    Imported,
+    ImportedTodo,
+    Place,
+)
+from loopx_kernel.capabilities.transfer.staging import digest
+from loopx_kernel.core.model import events, inputs, times
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotFound, Refusal, Unproven
 from loopx_kernel.core.model.remedies import Remedy
-from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.operators import checks, completion
 from loopx_kernel.core.operators.completion import Proof, Request
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.operators.workplace import workplace
 from loopx_kernel.core.rules import authority, claims, moves
-from loopx_kernel.core.store import log, todos
+from loopx_kernel.core.store import log, plans, todos
 from loopx_kernel.core.transaction import Operators
 from loopx_kernel.system.survey import fingerprint
 
@@ -37,19 +43,17 @@ Proofs = dict[int, Proof]
 _PROVE_TICK = Remedy("prove_tick", "A tick proves nothing: untick it, or complete the todo.")
 _FINISHED = ("done", "dropped")
 _TOUCHED_SHOWN = 10
+_INTRODUCTION_BYTES = 16_000
 _DEFAULT_PRIORITY = 2
-
-
-def _digest(text: str) -> str:
-    return text and blake2b(text.encode(), digest_size=10).hexdigest()
 
 
 class Imports(Operators):
     def bring(
         self,
-        items: Iterable[ImportedTodo],
+        document: Document,
         name: str,
         *,
+        has_file: bool = True,
         preview: bool = False,
         proofs: Proofs | None = None,
     ) -> Imported:
@@ -58,8 +62,18 @@ class Imports(Operators):
         A caller that has begun the write already gives the `proofs` that it took before.
         """
         self._proofs = self.proofs() if proofs is None else proofs
+        plan = plans.Plan(
+            self._path_of(name) if has_file else None,
+            inputs.body(summary(document.title), "plan's title"),
+            inputs.body(clip(document.introduction, _INTRODUCTION_BYTES), "introduction"),
+        )
         with self.tx.writing(preview=preview):
-            return self._bring(items, name)
+            return self._bring(document, name, plan)
+
+    def _path_of(self, name: str) -> str:
+        path = os.path.realpath(name)
+        inside = os.path.relpath(path, self.tx.project.workdir)
+        return os.fsencode(path if inside.startswith("../") else inside).decode(errors="replace")
 
     def proofs(self) -> Proofs:
         """Any todo under way may turn out to be ticked, and a write must not wait for the files."""
@@ -76,29 +90,40 @@ class Imports(Operators):
                 proofs[todo.number] = Proof(Request(todo.number, None), trees, workdir, (), False)
         return proofs
 
-    def _bring(self, items: Iterable[ImportedTodo], name: str) -> Imported:
+    def _bring(self, document: Document, name: str, plan: plans.Plan) -> Imported:
         goal = self.tx.goal()
         moves.require_goal_open(goal)
         self.tx.require(authority.ADD_TODO, goal)
         first_number, last_event = todos.next_number(self.db), log.last_event_id(self.db)
         staging.begin(self.db)
         with Place(name) as place:
-            staged = self._stage(items, place)
-            staging.pair(self.db, goal.id)
+            staged = self._stage(document.items, place)
+            grouping.arrange(self.db, place, self.tx.now)
+            pairing.pair(self.db, goal.id)
+            remnants.pair(self.db, goal.id, document.remnants)
+            pairing.pair_the_rest(self.db, goal.id)
             # Done is proven, and a tick in a file is proof of nothing.
             added = staging.number_new(self.db, first_number, with_finished=self.tx.actor.is_owner)
             inputs.require_room_for(first_number + added - 1)
             staging.resolve_blockers(self.db, goal.id)
-            staging.insert_new(self.db, goal.id, self.tx.actor.id, self.tx.now)
-            changed = staging.count_changes(self.db)
+            kept = grouping.resolve_parents(self.tx, goal.id)
+            plan_id = plans.save(self.db, goal.id, plan)
+            staging.insert_new(self.db, goal.id, plan_id, self.tx.actor.id, self.tx.now)
+            changed = staging.count_changes(self.db) + grouping.count_moves(self.db)
             if changed > MAX_CHANGES_BESIDE_AGENTS:
                 self._require_idle(f"changes over {MAX_CHANGES_BESIDE_AGENTS:,} todos")
-            depths = self._link(place, has_changes=changed > 0)
-            kept = 0
+            has_links = self._link(place) or grouping.has_groups(self.db)
+            depths = self._depths(place) if has_links or changed else ()
             for change in staging.changes(self.db, depths):
                 place.line = change.line
                 kept += not self._apply(change)
-        staging.remember(self.db)
+            if grouping.move(self.tx, place):
+                self._depths(place)
+            place.line = None
+            grouping.follow(self.tx)
+            retired = remnants.retire(self.tx)
+        staging.remember(self.db, plan_id)
+        parents = grouping.count_new(self.db)
         numbers = array("I", staging.numbers(self.db))
         staging.end(self.db)
         touched = array("I", staging.todos_with_events_after(self.db, last_event, first_number))
@@ -107,9 +132,18 @@ class Imports(Operators):
         if touched:
             said = f"{added:,} added and {updated:,} updated from {os.path.basename(name)}"
             self.tx.log(TODOS_IMPORTED, goal, said)
-        unchanged, left_out = max(len(numbers) - len(touched), 0), staged - len(numbers)
+        unchanged = max(len(numbers) - len(touched) + retired, 0)
+        counts = (
+            added,
+            updated - retired,
+            unchanged,
+            kept,
+            staged - len(numbers),
+            parents,
+            retired,
+        )
         first = [todos.get(self.db, number) for number in touched[:_TOUCHED_SHOWN]]
-        return Imported(goal.id, added, updated, unchanged, kept, left_out, numbers, first)
+        return Imported(goal.id, *counts, document.doubts, numbers, first)
 
     def _require_idle(self, size: str) -> None:
         """An agent in the middle of a turn would find the store busy, and could not report."""
@@ -127,25 +161,33 @@ class Imports(Operators):
                 self._require_idle(f"has over {MAX_ITEMS_BESIDE_AGENTS:,} items")
             title = inputs.title(item.title)
             description = item.description and inputs.body(item.description, "description")
+            status, reason = item.status, item.reason and inputs.body(item.reason, "reason")
+            if status == "open" and item.wake_at and item.wake_at > now:
+                status, reason = "deferred", f"Deferred until {times.iso(item.wake_at)}"
             row = staging.Item(
                 item.line,
                 item.ref,
                 item.parent,
-                _digest(item.key),
-                item.likeness and _digest(item.likeness),
-                item.short_key and _digest(item.short_key),
+                digest(item.key),
+                item.likeness and digest(item.likeness),
+                item.short_key and digest(item.short_key),
                 item.own_id,
-                _digest(title),
-                _digest(description),
+                digest(title),
+                digest(description),
                 item.is_described,
                 None if item.priority is None else inputs.priority(item.priority),
-                item.status,
+                status,
                 title,
                 description,
                 min(item.created_at or now, now),
                 min(item.finished_at or now, now) if item.status in _FINISHED else None,
+                item.is_optional,
+                reason,
+                item.wake_at,
+                item.former and digest(item.former[0]),
+                item.former and digest(item.former[1]),
             )
-            blockers = None if item.after is None else [(b, _digest(b.ref)) for b in item.after]
+            blockers = None if item.after is None else [(b, digest(b.ref)) for b in item.after]
             notes = [inputs.body(note, "comment") for note in item.notes]
             staging.stage(self.db, row, blockers, notes)
         if repeat := staging.repeated_ref(self.db):
@@ -154,8 +196,8 @@ class Imports(Operators):
         place.line = None
         return staged
 
-    def _link(self, place: Place, *, has_changes: bool) -> Sequence[int]:
-        """Bring the dependencies in line with the file. Returns each todo's depth in them."""
+    def _link(self, place: Place) -> int:
+        """Bring the dependencies in line with the file. Returns how many are new."""
         for place.line, number, needs in staging.changed_links(self.db, ended=True):
             Todos(self.tx).unlink(number, needs)
         for place.line, number, needs in staging.changed_links(self.db, ended=False):
@@ -164,8 +206,10 @@ class Imports(Operators):
             self.tx.log(
                 events.TODO_LINKED, todo, f"after {todos.get(self.db, needs).id}", needs=needs
             )
-        if not staging.link(self.db) and not has_changes:
-            return ()
+        return staging.link(self.db)
+
+    def _depths(self, place: Place) -> Sequence[int]:
+        """Each todo's depth in the dependencies. A cycle is refused."""
         depths, cycle = store.depths(self.db)
         for number in cycle:
             if item := staging.item_of(self.db, number):
@@ -185,11 +229,11 @@ class Imports(Operators):
     def _edit(self, todo: Todo, change: staging.Change) -> bool:
         # For each field that the file has changed: whether the todo still has the old value.
         untouched: dict[str, bool] = {}
-        if change.old_title_digest not in (None, _digest(change.title)):
-            untouched["title"] = _digest(todo.title) == change.old_title_digest
+        if change.old_title_digest not in (None, digest(change.title)):
+            untouched["title"] = digest(todo.title) == change.old_title_digest
         old_description = change.old_description_digest
-        if change.is_described and old_description not in (None, _digest(change.description)):
-            untouched["description"] = _digest(todo.description) == old_description
+        if change.is_described and old_description not in (None, digest(change.description)):
+            untouched["description"] = digest(todo.description) == old_description
         if change.priority not in (None, change.old_priority):
             old = _DEFAULT_PRIORITY if change.old_priority is None else change.old_priority
             untouched["priority"] = todo.priority == old
@@ -202,22 +246,22 @@ class Imports(Operators):
         lifecycle = Lifecycle(self.tx)
         if todo.is_closed:
             was_finished = change.old_status in _FINISHED and not todo.superseded_by
-            if change.status in _FINISHED or not was_finished:
+            if change.status in _FINISHED or not was_finished or change.is_group:
                 return
             todo = lifecycle.reopen(todo.number)
-        # Only the file's own block is the file's to lift; a rejected gate leaves another reason.
-        elif todo.status == change.old_status == "blocked" and todo.reason == change.old_reason:
+        # Only the file's own stop is the file's to lift; a rejected gate leaves another reason.
+        elif todo.status == change.old_status != "open" and todo.reason == change.old_reason:
             todo = lifecycle.unblock(todo.number)
-        # On first meeting, "blocked" may only be the file's word for the wait that we know of.
-        is_stopped = todo.status != "open" or (todo.stage == "waiting" and not change.old_status)
-        if change.status == "open" or (change.status == "blocked" and is_stopped):
-            return
-        if change.status == "blocked":
-            claims.require_free(todo, self.tx.actor, self.tx.now)
-            lifecycle.block(todo.number, change.reason)
+        if change.status == "open" or (change.is_group and change.status in _FINISHED):
+            return  # A parent is finished by its children.
+        if change.status not in _FINISHED:
+            # On first meeting, "blocked" may only be the file's word for the wait that we know of.
+            if todo.status == "open" and (change.old_status or todo.stage != "waiting"):
+                claims.require_free(todo, self.tx.actor, self.tx.now)
+                self._stop(todo, change)
             return
         # The owner may drop gated work, or take a live lease, but never as a side effect.
-        self.tx.require_unhindered(todo._replace(status="open", unmet=0))
+        self.tx.require_unhindered(todo._replace(status="open", unmet=0, stops_above=0))
         claims.require_free(todo, self.tx.actor, self.tx.now)
         if change.status == "dropped":
             lifecycle.drop(todo.number)
@@ -226,6 +270,13 @@ class Imports(Operators):
             self._complete(todo)
         except Unproven as refusal:
             raise Unproven(refusal.code, refusal.message, _PROVE_TICK, todo.id) from None
+
+    def _stop(self, todo: Todo, change: staging.Change) -> None:
+        if change.status == "deferred" and change.wake_at:
+            until = f"resume_at:{times.iso(change.wake_at)}"
+            Lifecycle(self.tx).defer(todo.number, until, change.reason)
+        else:
+            Lifecycle(self.tx).block(todo.number, change.reason)
 
     def _complete(self, todo: Todo) -> None:
         """No check is run: an earlier pass stands in, provided that no file has changed since."""

@@ -1,6 +1,6 @@
 """What an import hands to the kernel, and what it and an export get back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import TracebackType
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,7 @@ TODOS_IMPORTED = EventKind("todos_imported")
 GOAL_IMPORTED = EventKind("goal_imported")
 LOOPX_RUN = EventKind("loopx_run")
 
-ImportedStatus = Literal["open", "blocked", "done", "dropped"]
+ImportedStatus = Literal["open", "blocked", "deferred", "done", "dropped"]
 
 
 class Blocker(NamedTuple):
@@ -48,10 +48,40 @@ class ImportedTodo(NamedTuple):
     after: tuple[Blocker, ...] | None = ()
     """None when the file does not say."""
     parent: str | None = None
-    """The `ref` of an item that waits for this one."""
+    """The `ref` of the item that groups this one."""
+    is_optional: bool = False
+    reason: str = ""
+    """Why it is blocked."""
+    wake_at: float | None = None
+    """An open item is deferred until then."""
+    former: tuple[str, str] | None = None
+    """The key and likeness that format 1 gave it, where they differ."""
     notes: tuple[str, ...] = ()
     created_at: float | None = None
     finished_at: float | None = None
+
+
+class Remnant(NamedTuple):
+    """A part of a file that format 1 took for a todo, such as one step of a task."""
+
+    key: str
+    likeness: str | None
+    """Given if the key alone could be another file's."""
+    is_open: bool
+    heirs: tuple[str, ...]
+    """The `ref` of the item that it is now part of, or of each item that was part of it."""
+    held_its_heirs: bool = False
+
+
+class Document(NamedTuple):
+    """A file, as read."""
+
+    items: Iterable[ImportedTodo]
+    title: str = ""
+    introduction: str = ""
+    doubts: Sequence[str] = ()
+    """What was taken and what was not, where it could be read otherwise. Whole once `items` is."""
+    remnants: Iterable[Remnant] = ()
 
 
 class Imported(NamedTuple):
@@ -63,6 +93,11 @@ class Imported(NamedTuple):
     """Changed both in the file and here, and left as they are here."""
     left_out: int
     """Finished items that an agent could not bring, having no proof of them."""
+    parents: int
+    """How many of the added todos only group others."""
+    retired: int
+    """Todos of an earlier import that were dropped, since the file is now read otherwise."""
+    doubts: Sequence[str]
     numbers: Sequence[int]
     """Every todo of the file, new or not, in its order."""
     first_touched: list[Todo]

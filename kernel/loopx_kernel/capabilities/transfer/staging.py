@@ -1,12 +1,11 @@
 """An import's items, staged in temporary tables so that memory does not grow with the file."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus
-from loopx_kernel.core.model import events
-from loopx_kernel.core.model.refusals import Conflict
-from loopx_kernel.core.model.remedies import Remedy
+from loopx_kernel.core.model import events, times
 from loopx_kernel.core.store.database import Database
 
 
@@ -27,6 +26,11 @@ class Item(NamedTuple):
     description: str
     created_at: float
     closed_at: float | None
+    is_optional: bool
+    reason: str
+    wake_at: float | None
+    former_key: str | None
+    former_likeness: str | None
 
 
 class Change(NamedTuple):
@@ -40,6 +44,8 @@ class Change(NamedTuple):
     status: ImportedStatus
     reason: str
     is_described: bool
+    is_group: bool
+    wake_at: float | None
     old_title_digest: str | None
     """None, like the other old values, for a todo that was added here and not by an import."""
     old_description_digest: str | None
@@ -48,11 +54,12 @@ class Change(NamedTuple):
     old_reason: str | None
 
 
-_LIST_WITH_ADDRESSES = Remedy("list_with_addresses", "List them with their addresses.")
 _EVENT_CHARS = 130
 _STAGING = (
     f"CREATE TEMP TABLE incoming ({', '.join(Item._fields)}, "
-    "reason DEFAULT '', todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0)",
+    "todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0, is_group DEFAULT 0, under INTEGER)",
+    "CREATE TEMP TABLE remnants (line, key, likeness, is_open, held_its_heirs, todo INTEGER)",
+    "CREATE TEMP TABLE heirs (remnant INTEGER, heir)",
     "CREATE TEMP TABLE incoming_blockers (item INTEGER, ref, key, finished, needs INTEGER)",
     "CREATE TEMP TABLE incoming_notes (item INTEGER, text)",
     # The items whose file says nothing of what they wait for.
@@ -60,12 +67,14 @@ _STAGING = (
     """CREATE TEMP TABLE incoming_links (
         todo INTEGER, needs INTEGER, PRIMARY KEY (todo, needs)) WITHOUT ROWID""",
 )
-_FINISHED = "('done', 'dropped')"
-_UNPAIRED = "NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = number)"
-_BY_NUMBER = "FROM incoming i JOIN imports o USING (todo) WHERE i.short_key IN (i.key, o.key)"
+FINISHED = "('done', 'dropped')"
 _STAGE = (
     f"INSERT INTO incoming ({', '.join(Item._fields)}) VALUES (?{', ?' * (len(Item._fields) - 1)})"
 )
+
+
+def digest(text: str) -> str:
+    return text and blake2b(text.encode(), digest_size=10).hexdigest()
 
 
 def begin(db: Database) -> None:
@@ -100,103 +109,12 @@ def repeated_ref(db: Database) -> tuple[int, str] | None:
     return found
 
 
-def pair(db: Database, goal_id: str) -> None:
-    """Find the todo that each item already is: by id, key, likeness, or else by its title."""
-    db.execute("CREATE INDEX incoming_by_todo ON incoming (todo) WHERE todo IS NOT NULL")
-    if not db.value("SELECT 1 FROM todos WHERE goal_id = ?", goal_id):
-        return
-    if db.value("SELECT 1 FROM incoming WHERE own_id NOTNULL"):
-        _pair_by(db, "own_id || title", "id || title", "todos WHERE goal_id = ?", goal_id)
-        # Such a file is an old picture of these very todos. Only a tick in it is news.
-        db.execute(
-            "UPDATE incoming SET is_own = 1, priority = NULL, "
-            f"status = iif(status IN {_FINISHED}, status, 'open') WHERE todo NOTNULL"
-        )
-    imported = "imports JOIN todos ON number = todo WHERE goal_id = ?"
-    _pair_by(db, "key", "key", imported, goal_id)
-    for item_name, todo_name in (("short_key", "key"), ("key", "short_key"), ("likeness",) * 2):
-        _pair_by(db, item_name, todo_name, imported, goal_id)
-    if _are_strangers(db):
-        db.execute(f"UPDATE incoming SET todo = NULL WHERE rowid IN (SELECT i.rowid {_BY_NUMBER})")
-        if db.value("SELECT 1 FROM incoming WHERE key = short_key"):
-            message = "These issues have the numbers of issues imported before, but other titles."
-            raise Conflict("ambiguous_issues", message, _LIST_WITH_ADDRESSES)
-    # A listing without addresses does not make us forget them.
-    db.execute(
-        "UPDATE incoming AS i SET key = o.key FROM imports o "
-        "WHERE o.todo = i.todo AND i.key = i.short_key"
-    )
-    _part_from_finished_plans(db, goal_id)
-    db.execute(
-        "UPDATE incoming AS i SET description_digest = o.description_digest "
-        "FROM imports o WHERE o.todo = i.todo AND NOT is_described"
-    )
-    # Work that is wanted again must not vanish into a finished todo of the same name.
-    others = "todos WHERE goal_id = ? AND number NOT IN (SELECT todo FROM imports)"
-    if_finished = f"CASE WHEN status IN {_FINISHED} THEN title END"
-    _pair_by(db, if_finished, if_finished, others, goal_id)
-    _pair_by(db, "title", "title", f"{others} AND closed_at IS NULL", goal_id)
-
-
-def _are_strangers(db: Database) -> bool:
-    """Whether the items that were paired by their number alone are another repository's."""
-    same, retitled, rewritten = db.execute(
-        "SELECT total(i.title_digest = o.title_digest), total(i.title_digest <> o.title_digest), "
-        f"total(is_described AND i.description_digest <> o.description_digest) {_BY_NUMBER}"
-    ).fetchone()
-    # One new title alone is an issue that was renamed.
-    return bool(retitled > same and (retitled > 1 or rewritten))
-
-
-def _part_from_finished_plans(db: Database, goal_id: str) -> None:
-    """A new plan may repeat a step of an old one, such as "Run the tests", and wants it done again.
-
-    A file with new items is a new plan if it has at most half of the old one, and none of its
-    open todos. The todos of one plan were made at one moment.
-    """
-    if not db.value("SELECT 1 FROM incoming WHERE todo IS NULL AND likeness NOTNULL"):
-        return
-    repeated = db.values(
-        "SELECT i.todo FROM incoming i JOIN todos t ON number = i.todo "
-        f"WHERE i.likeness NOTNULL AND NOT is_own AND i.status NOT IN {_FINISHED} "
-        "AND t.created_at IN (SELECT old.created_at FROM imports o "
-        "JOIN todos old ON old.number = o.todo LEFT JOIN incoming kept ON kept.todo = o.todo "
-        "WHERE goal_id = ? GROUP BY old.created_at HAVING 2 * count(kept.todo) <= count(*) "
-        "AND NOT total(kept.todo NOTNULL AND old.closed_at IS NULL))",
-        goal_id,
-    )
-    for number in repeated:
-        db.execute("UPDATE incoming SET todo = NULL WHERE todo = ?", number)
-        db.execute("DELETE FROM imports WHERE todo = ?", number)
-
-
-def _pair_by(db: Database, item_value: str, todo_value: str, among: str, goal_id: str) -> None:
-    """Where several share a value, the first item gets the first todo, and so on."""
-    if not db.value(f"SELECT 1 FROM incoming WHERE todo IS NULL AND {item_value} NOTNULL"):
-        return
-    db.execute(
-        f"CREATE TEMP TABLE candidates AS SELECT number, {todo_value} AS value, "
-        f"row_number() OVER (PARTITION BY {todo_value} ORDER BY number) AS nth "
-        f"FROM {among} AND {todo_value} IS NOT NULL AND {_UNPAIRED}",
-        goal_id,
-    )
-    db.execute("CREATE INDEX candidates_by_value ON candidates (value, nth)")
-    db.execute(
-        "UPDATE incoming SET todo = number FROM ("
-        f"SELECT rowid AS item, {item_value} AS value, "
-        f"row_number() OVER (PARTITION BY {item_value} ORDER BY line, rowid) AS nth "
-        "FROM incoming WHERE todo IS NULL AND EXISTS (SELECT 1 FROM candidates)) "
-        "JOIN candidates USING (value, nth) WHERE incoming.rowid = item"
-    )
-    db.execute("DROP TABLE candidates")
-
-
 def number_new(db: Database, first: int, *, with_finished: bool) -> int:
     """Give the unpaired items the next numbers, in the file's order. Returns how many."""
     return db.execute(
         "UPDATE incoming SET todo = number, is_new = 1 FROM ("
         "SELECT rowid AS item, ?1 - 1 + row_number() OVER (ORDER BY line, rowid) AS number "
-        f"FROM incoming WHERE todo IS NULL AND (?2 OR status NOT IN {_FINISHED})) "
+        f"FROM incoming WHERE todo IS NULL AND (?2 OR status NOT IN {FINISHED})) "
         "WHERE incoming.rowid = item",
         *(first, with_finished),
     ).rowcount
@@ -222,24 +140,27 @@ def resolve_blockers(db: Database, goal_id: str) -> None:
         "WHERE incoming.rowid = item AND status = 'open'"
     )
     db.execute(
-        "INSERT OR IGNORE INTO incoming_links SELECT * FROM ("
+        "INSERT OR IGNORE INTO incoming_links "
         "SELECT todo, needs FROM incoming_blockers JOIN incoming ON incoming.rowid = item "
-        "UNION ALL SELECT parent.todo, child.todo "
-        "FROM incoming child JOIN incoming parent ON parent.ref = child.parent) "
         "WHERE todo IS NOT NULL AND needs IS NOT NULL "
         # A dependency on a gate would be met by a rejection too.
         "AND NOT EXISTS (SELECT 1 FROM gates WHERE number IN (todo, needs))"
     )
 
 
-def insert_new(db: Database, goal_id: str, actor: str, now: float) -> None:
+def insert_new(db: Database, goal_id: str, plan: int, actor: str, now: float) -> None:
+    db.connection.create_function("iso", 1, times.iso)
     db.execute(
         "INSERT INTO todos (number, goal_id, title, description, priority, rank, status, reason, "
-        "stopped_by, created_by, created_at, closed_by, closed_at) "
-        "SELECT todo, ?1, title, description, coalesce(priority, 2), todo, status, reason, "
-        "iif(status = 'blocked', ?2, NULL), ?2, created_at, iif(closed_at NOTNULL, ?2, NULL), "
-        "closed_at FROM incoming WHERE is_new AND todo NOTNULL ORDER BY todo",
-        *(goal_id, actor),
+        "stopped_by, created_by, created_at, closed_by, closed_at, "
+        "parent, is_optional, plan, wake_at, resume_when) "
+        "SELECT todo, ?1, title, description, coalesce(priority, 2), todo, status, "
+        "iif(closed_at, '', reason), iif(status IN ('blocked', 'deferred'), ?2, NULL), ?2, "
+        "created_at, iif(closed_at NOTNULL, ?2, NULL), closed_at, under, is_optional, ?3, "
+        "iif(status = 'deferred', wake_at, NULL), "
+        "iif(status = 'deferred', 'resume_at:' || iso(wake_at), NULL) "
+        "FROM incoming WHERE is_new AND todo NOTNULL ORDER BY todo",
+        *(goal_id, actor, plan),
     )
     db.execute(
         "INSERT INTO events (at, goal_id, todo, actor, kind, text) "
@@ -264,7 +185,9 @@ _NEW_LINKS = (
 _ENDED_LINKS = (
     "FROM imported_dependencies d JOIN incoming i USING (todo) "
     "WHERE NOT is_own AND i.rowid NOT IN incoming_silent "
-    "AND EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = d.needs) AND NOT EXISTS "
+    "AND EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = d.needs "
+    # A link to finished work holds nothing back, and stays for the day that it is reopened.
+    f"AND (status NOT IN {FINISHED} OR under = d.todo)) AND NOT EXISTS "
     "(SELECT 1 FROM incoming_links l WHERE (d.todo, d.needs) = (l.todo, l.needs))"
 )
 
@@ -312,19 +235,24 @@ def changes(db: Database, depths: Sequence[int]) -> Iterator[Change]:
     db.connection.create_function("depth", 1, depths.__getitem__)
     rows = db.execute(
         "SELECT line, i.todo, title, description, i.priority, i.status, i.reason, is_described, "
-        f"{_OLD} {_CHANGED} ORDER BY depth(i.todo), line"
+        f"is_group, wake_at, {_OLD} {_CHANGED} ORDER BY depth(i.todo), line"
     )
     return map(Change._make, rows)
 
 
-def remember(db: Database) -> None:
-    names = ("key", "short_key", "likeness")
-    columns = (*names, "title_digest", "description_digest", "priority", "status", "reason")
+def remember(db: Database, plan: int) -> None:
+    names = ("key", "short_key", "likeness", "title_digest", "description_digest")
+    columns = (*names, "priority", "status", "reason", "is_optional", "parent")
     ours, theirs = (", ".join(f"{side}{c}" for c in columns) for side in ("", "excluded."))
     db.execute(
-        f"INSERT INTO imports SELECT todo, {ours} FROM incoming "
-        "WHERE todo NOTNULL AND NOT is_own ORDER BY todo "
+        f"INSERT INTO imports (todo, {ours}) SELECT todo, {', '.join(columns[:-1])}, under "
+        "FROM incoming WHERE todo NOTNULL AND NOT is_own ORDER BY todo "
         f"ON CONFLICT (todo) DO UPDATE SET ({ours}) = ({theirs}) WHERE ({ours}) IS NOT ({theirs})"
+    )
+    db.execute(
+        "UPDATE todos SET plan = ?1 WHERE plan IS NOT ?1 "
+        "AND number IN (SELECT todo FROM incoming WHERE NOT (is_new OR is_own))",
+        plan,
     )
 
 

@@ -10,7 +10,16 @@ from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database
 
-_NEEDS = "SELECT needs FROM dependencies WHERE todo = ?"
+# Which point comes before which. Todo n starts at point 2n and ends at 2n + 1, since a parent
+# starts before its children and ends after them.
+_CHILDREN = "todos INDEXED BY todos_by_parent WHERE parent NOTNULL"
+_PRECEDENCE = f"""
+SELECT 2 * needs + 1, 2 * todo FROM dependencies
+UNION ALL SELECT DISTINCT 2 * todo, 2 * todo + 1 FROM dependencies
+UNION ALL SELECT 2 * parent, 2 * number FROM {_CHILDREN}
+UNION ALL SELECT 2 * number, 2 * number + 1 FROM {_CHILDREN}
+UNION ALL SELECT 2 * number + 1, 2 * parent + 1 FROM {_CHILDREN}
+"""
 _LISTING = """
 SELECT t.goal_id, t.id, t.kind, title, status,
     iif(stage = 'running' AND lease_expires <= ?2,
@@ -38,26 +47,32 @@ def depths(db: Database) -> tuple[Sequence[int], list[int]]:
 
     It takes linear time and a few bytes a todo.
     """
-    waits = array("I", bytes(4 * todos.next_number(db)))
-    depth = waits[:]
-    for number, count in db.execute("SELECT todo, count(*) FROM dependencies GROUP BY todo"):
-        waits[number] = count
-    needed = db.execute("SELECT DISTINCT needs FROM dependencies")
-    free = array("I", (number for (number,) in needed if not waits[number]))
+    waits = array("I", bytes(8 * todos.next_number(db)))
+    depth, first_edge, leads_to, next_edge = waits[:], waits[:], array("I", [0]), array("I", [0])
+    for earlier, later in db.execute(_PRECEDENCE):
+        waits[later] += 1
+        leads_to.append(later)
+        next_edge.append(first_edge[earlier])
+        first_edge[earlier] = len(leads_to) - 1
+    free = array("I", (point for point, edge in enumerate(first_edge) if edge and not waits[point]))
     while free:
-        number = free.pop()
-        for (later,) in db.execute("SELECT todo FROM dependencies WHERE needs = ?", number):
-            depth[later] = max(depth[later], depth[number] + 1)
+        edge = first_edge[point := free.pop()]
+        while edge:
+            later, edge = leads_to[edge], next_edge[edge]
+            depth[later] = max(depth[later], depth[point] + 1)
             waits[later] -= 1
             if not waits[later]:
                 free.append(later)
-    # Whatever still waits is on a cycle or behind one, so following its needs goes round.
+    if not any(waits):
+        return depth[::2], []
+    # Whatever still waits is on a cycle or behind one, so following what it waits for goes round.
+    waits_for = {later: earlier for earlier, later in db.execute(_PRECEDENCE) if waits[earlier]}
     trail: dict[int, int] = {}
-    number = next((number for number, count in enumerate(waits) if count), 0)
-    while number and number not in trail:
-        trail[number] = len(trail)
-        number = next(needs for needs in db.values(_NEEDS, number) if waits[needs])
-    return depth, list(trail)[trail.get(number, 0) :]
+    point = min(waits_for)
+    while point not in trail:
+        trail[point] = len(trail)
+        point = waits_for[point]
+    return depth[::2], [each // 2 for each in list(trail)[trail[point] :]]
 
 
 def dangling_reference(db: Database) -> tuple[str, str] | None:

@@ -27,6 +27,10 @@ class Detail(Record):
     successors: list[Todo]
     evidence: list[Evidence]
     """Latest first."""
+    ancestors: list[Todo]
+    """Its parent first."""
+    children: list[Todo]
+    """The first 200."""
 
 
 class Outcome(Record):

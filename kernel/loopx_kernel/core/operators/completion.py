@@ -156,6 +156,7 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
         from loopx_kernel.core.operators.successors import add
 
         handed_on = [add(tx, todo, successor) for successor in shown.request.successors]
+    tx.follow_children(todo.parent)  # Only now, since a successor keeps the parent open.
     judgment = " ".join(filter(None, [conclude(tx) for conclude in shown.conclusions]))
     _stop_if_idle(tx, todo.goal_id)
     todo = todos.get(tx.db, todo.number)
@@ -177,7 +178,7 @@ def close(tx: Transaction, todo: Todo, author: str) -> None:
 
 def _mark_done(tx: Transaction, todo: Todo, author: str) -> Todo:
     said = log.latest(tx.db, [todo.number], "observation")
-    return tx.move(moves.COMPLETE, todo, said.text if said else "", closed_by=author)
+    return tx.move_alone(moves.COMPLETE, todo, said.text if said else "", closed_by=author)
 
 
 def _stop_if_idle(tx: Transaction, goal_id: str) -> None:

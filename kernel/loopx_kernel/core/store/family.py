@@ -20,8 +20,8 @@ def ancestors(db: Database, todo: Todo) -> list[Todo]:
     return found
 
 
-def children(db: Database, number: int) -> list[Todo]:
-    return todos.select(db, "WHERE parent = ? ORDER BY rank, number", number)
+def children(db: Database, number: int, limit: int) -> list[Todo]:
+    return todos.select(db, "WHERE parent = ? ORDER BY rank, number LIMIT ?", number, limit)
 
 
 def descendants(db: Database, number: int) -> list[int]:

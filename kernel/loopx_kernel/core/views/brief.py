@@ -7,7 +7,7 @@ from loopx_kernel.core.model.records import Actor, Evidence, Gate, Goal, Todo, T
 from loopx_kernel.core.model.text import clip, to_json
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
-from loopx_kernel.core.store import gates, log, todos
+from loopx_kernel.core.store import family, gates, log, todos
 from loopx_kernel.core.views import surroundings
 from loopx_kernel.core.views.decision import decide
 
@@ -108,9 +108,8 @@ class Briefer(Reader):
         return notes.on(self.db, todo)[-_RECENT_NOTES:]
 
     def _answers(self, goal: Goal, todo: Todo | None) -> list[Gate]:
-        own = (
-            [gate for gate in gates.on_todo(self.db, todo.number) if gate.decision] if todo else []
-        )
+        line = [todo, *family.ancestors(self.db, todo)] if todo else []
+        own = [gate for t in line for gate in gates.on_todo(self.db, t.number) if gate.decision]
         wide = gates.answered_widely(self.db, goal.id, self.read.actor.id, _RECENT_ANSWERS)
         # The kernel's questions about other todos, such as risky ones, tell this turn nothing.
         recent = [g for g in gates.answered(self.db, goal.id, 3) if g.kind == "question"]
@@ -125,6 +124,7 @@ class Briefer(Reader):
             yield "Earlier answers: `loopx gate list --all`."
         if todo and todo.description:
             yield f"Description: {_indented(todo.description)}"
+        yield from map(_indented, surroundings.place_in_plan(self.db, todo) if todo else ())
         if goal.next_action:
             yield f"Advice from an earlier turn: {_indented(goal.next_action)}"
         yield surroundings.lessons_of(self.db, goal.id)

@@ -1,10 +1,10 @@
 """The views that any front end needs."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.decision import Decision
@@ -26,12 +26,16 @@ from loopx_kernel.core.model.refusals import NotFound, Refusal
 from loopx_kernel.core.model.summaries import Detail, Outcome, Status
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
-from loopx_kernel.core.store import gates, goals, log, todos, turns
+from loopx_kernel.core.store import family, gates, goals, log, todos, turns
 from loopx_kernel.core.views.decision import decide
+
+if TYPE_CHECKING:
+    from loopx_kernel.core.views.tree import Tree
 
 # What is being worked on, then what can be, then the rest.
 LISTING_ORDER: tuple[Stage, ...] = ("needs_you", "running", "ready", "waiting", "done")
 _STATUS_ROWS = 3
+_CHILDREN_SHOWN = 200
 _BATCH = 1_000
 
 
@@ -118,6 +122,8 @@ class Views(Reader):
             todos.dependencies(self.db, todo.number),
             todos.successors(self.db, todo.number),
             log.evidence(self.db, _limit(evidence_limit), todo=todo.number),
+            family.ancestors(self.db, todo),
+            family.children(self.db, todo.number, _CHILDREN_SHOWN) if todo.children else [],
         )
 
     def stale(self, evidence: list[Evidence]) -> set[int]:
@@ -177,6 +183,12 @@ class Views(Reader):
         from loopx_kernel.core.views.brief import Briefer
 
         return Briefer(self.read).brief(ref, how_to_report=how_to_report)
+
+    def tree(self, among: Iterable[int] | None = None, *, limit: int = 1_000) -> "Tree":
+        """These todos, or else all of the goal's, each under its parent."""
+        from loopx_kernel.core.views.tree import Trees
+
+        return Trees(self.read).tree(among, limit=inputs.count(limit, "limit"))
 
     @view
     def status(self) -> Status:

@@ -4,8 +4,8 @@ Agents wrote most of it, so each item is one line under a heading that says whos
 """
 
 from loopx_kernel.core.model.records import Stage, Todo
-from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.store import lessons, log, todos
+from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.store import family, lessons, log, plans, todos
 from loopx_kernel.core.store.database import Database
 
 _LESSONS_BYTES = 2_000
@@ -14,6 +14,7 @@ _MOST_LESSONS = 30
 _MOST_BEFORE = 4
 _MOST_PLANNED = 6
 _TITLE_BYTES = 80
+_INTRODUCTION_BYTES = 2_000
 
 
 def lessons_of(db: Database, goal_id: str) -> str:
@@ -31,6 +32,18 @@ def lessons_of(db: Database, goal_id: str) -> str:
     return "\n".join([heading, *lines]) if found else ""
 
 
+def place_in_plan(db: Database, todo: Todo) -> list[str]:
+    """Its parents with what they say, then the file that it came from, with its introduction."""
+    parts = [
+        f"Part of {parent.name} {summary(parent.title)}\n{parent.description}"
+        for parent in family.ancestors(db, todo)
+    ]
+    if (plan := plans.of(db, todo)) and any(plan):
+        names = ", ".join(filter(None, [plan.path and summary(plan.path, 300), plan.title]))
+        parts.append(f"From the plan: {names}\n{clip(plan.introduction, _INTRODUCTION_BYTES)}")
+    return [part.rstrip() for part in parts]
+
+
 def work_before(db: Database, todo: Todo) -> str:
     """The todos that this one waited for or follows; with none, the latest to be done."""
     earlier = [] if todo.follows is None else [todos.get(db, todo.follows)]
@@ -38,9 +51,13 @@ def work_before(db: Database, todo: Todo) -> str:
     earlier += todos.select(db, f"WHERE number IN ({needed})", todo.number, _MOST_BEFORE)
     if not earlier:
         closed = todos.in_stage(db, todo.goal_id, "done", 3 * _MOST_BEFORE)
-        earlier = [t for t in closed if t.kind == "agent" and t.status == "done"][:2]
+        earlier = [t for t in closed if _is_work(t) and t.status == "done"][:2]
     lines = [_what_became_of(db, t) for t in dict.fromkeys(earlier) if t.is_closed and t != todo]
     return "\n".join(["Before this todo, as its authors reported:", *lines]) if lines else ""
+
+
+def _is_work(todo: Todo) -> bool:
+    return todo.kind == "agent" and not todo.children
 
 
 def _what_became_of(db: Database, todo: Todo) -> str:
@@ -64,7 +81,7 @@ def work_to_come(db: Database, todo: Todo) -> str:
         others += (
             todos.in_stage(db, todo.goal_id, stage, _MOST_PLANNED + 1) if counts[stage] else ()
         )
-    shown = [t for t in others if t.number != todo.number and t.kind == "agent"][:_MOST_PLANNED]
+    shown = [t for t in others if t.number != todo.number and _is_work(t)][:_MOST_PLANNED]
     lines = [
         f"- #{t.number} {summary(t.title, _TITLE_BYTES)}" + (" (in progress)" if t.holder else "")
         for t in shown

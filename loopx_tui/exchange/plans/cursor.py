@@ -1,0 +1,84 @@
+"""Cursor's plans, whose front matter lists the todos and whose body describes them."""
+
+from collections.abc import Iterator, Sequence
+
+from loopx_kernel.capabilities.transfer.records import Blocker, Document, ImportedTodo
+from loopx_tui.exchange.plans import former, words
+from loopx_tui.exchange.plans.outline import Node, Outline, without_bare_headings
+from loopx_tui.exchange.plans.tasks import Tasks, title_of
+from loopx_tui.exchange.reading import Fields
+from loopx_tui.exchange.trackers import status_or_blocked
+
+_STEM_LETTERS = 5
+_FILLER = {"the", "and", "for", "with", "add", "creat", "updat", "imple", "to", "in", "of", "a"}
+_MOST_MATCHED = 200
+
+
+def read_cursor(front: Fields, outline: Outline) -> Document:
+    todos = [todo for todo in front.children("todos", bare="content") if todo.text("content")]
+    steps = Tasks(outline)
+    sections = [task for task in steps.walk() if not task.parts]
+    texts = [f"{todo.text('id')} {todo.text('content')}" for todo in todos]
+    matched = _sections_of(texts[:_MOST_MATCHED], sections[:_MOST_MATCHED])
+    refs = [todo.text("id") or str(place) for place, todo in enumerate(todos, 1)]
+    name, doubts = front.text("name") or (outline.title.text if outline.title else ""), list[str]()
+
+    def items() -> Iterator[ImportedTodo]:
+        names, before = former.Names(outline.path), list[Blocker]()
+        has_graph = any(todo.raw("dependencies") for todo in todos)
+        for place, todo in enumerate(todos):
+            status, reason = status_or_blocked(refs[place], todo.text("status"), doubts)
+            section = matched.get(place)
+            key, likeness = names(f"cursor {name}", todo.text("content"))
+            named = [Blocker(each.text("name")) for each in todo.children("dependencies")]
+            is_finished = status in ("done", "dropped")
+            yield ImportedTodo(
+                line=0,
+                ref=refs[place],
+                key=key,
+                likeness=likeness,
+                title=todo.text("content"),
+                description=f"{section.text}\n\n{outline.text_of(section)}" if section else "",
+                status=status,
+                reason=reason,
+                after=tuple(named if has_graph else [] if is_finished else before),
+            )
+            before = before if is_finished else [Blocker(refs[place])]
+
+    def heirs_of(node: Node) -> tuple[Sequence[str], bool]:
+        inside = [p for p, section in matched.items() if section.start <= node.start < section.end]
+        held = [p for p, section in matched.items() if node.start < section.start < node.end]
+        return [refs[place] for place in inside or held], False
+
+    rest, at = [], 0
+    for section in sorted(matched.values(), key=lambda node: node.start):
+        rest.append(outline.between(at, section.start))
+        at = section.end
+    body = without_bare_headings("".join([*rest, outline.between(at, outline.root.end)]))
+    introduction = f"{front.text('overview')}\n\n{body}".strip()
+    for task in steps.walk():
+        task.is_task = False
+    return Document(items(), name, introduction, doubts, former.remnants(outline, heirs_of))
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s")[:_STEM_LETTERS] for word in words.plain(text).split()} - _FILLER
+
+
+def _sections_of(todos: list[str], sections: list[Node]) -> dict[int, Node]:
+    """For each todo's place, the section whose heading shares most of its words."""
+    theirs = [_stems(title_of(section, is_plan=True)) for section in sections]
+    scores = sorted(
+        (-len(ours & stems) / len(stems), abs(place - index), place, index)
+        for place, ours in enumerate(map(_stems, todos))
+        for index, stems in enumerate(theirs)
+        if 3 * len(ours & stems) >= len(stems) > 0
+    )
+    matched: dict[int, Node] = {}
+    for _, _, place, index in scores:
+        if place not in matched and sections[index] not in matched.values():
+            matched[place] = sections[index]
+    for place, section in enumerate(sections if len(sections) == len(todos) else ()):
+        if place not in matched and section not in matched.values():
+            matched[place] = section
+    return matched

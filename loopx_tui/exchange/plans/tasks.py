@@ -1,0 +1,300 @@
+"""Which parts of an outline are tasks, which only group tasks, and which are no work at all."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from loopx_tui.exchange.markdown_lines import split_priority
+from loopx_tui.exchange.plans import words
+from loopx_tui.exchange.plans.outline import LABEL_LEVEL, Node, Outline
+from loopx_tui.exchange.plans.words import Label, Role, label_of
+
+_NO_WORK: tuple[Role, ...] = ("aside", "criteria")
+_NOR_CONTEXT: tuple[Role, ...] = (*_NO_WORK, "context")
+_OPTIONAL = re.compile(r"\\?\*\s++")
+_SAID_OPTIONAL = re.compile(r"[(\[]optional[)\]]", re.IGNORECASE)
+_FUTURE = re.compile(r"[(\[](?:future|out of scope)\b[^)\]]{,30}[)\]]", re.IGNORECASE)
+_TESTS = re.compile(r"\btests?\b", re.IGNORECASE)
+CODE = re.compile(r"^ *+(```++|~~~++).*?^ *+\1$", re.MULTILINE | re.DOTALL)
+
+
+def title_of(node: Node, *, is_plan: bool) -> str:
+    """A checklist's titles stay as they were written."""
+    text = split_priority(node.text)[1]
+    if not is_plan:
+        return text
+    if node.kind != "heading":
+        return words.tidy(text[found.end() :] if (found := _OPTIONAL.match(text)) else text) or text
+    text = words.split_status(text)[1] or text
+    # Without its number, a step is still right after the plan is renumbered.
+    label = None if node.parts else label_of(text)
+    return words.tidy(split_priority(label.rest)[1] if label else text) or words.tidy(text) or text
+
+
+class Tasks:
+    """The tasks are the first of `_readings` that the outline has."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        boxes = [node for node in self._shown(outline.root, _NO_WORK) if node.kind == "box"]
+        numbered = sum(1 for box in boxes if label_of(box.text))
+        self.has_ids = numbered > 1 and 2 * numbered >= len(boxes)
+        self.is_plan = True
+        """Its tasks come in an order. A checklist's do not."""
+        self.top = next(filter(None, self._readings()), [])
+        while len(self.top) == 1 and self.top[0].parts and self.top[0].kind == "heading":
+            self.top = list(self.top[0].parts)  # One group of all the tasks says nothing.
+        for task in self.walk():
+            task.is_task = True
+
+    def walk(self, tasks: Sequence[Node] | None = None) -> Iterator[Node]:
+        for task in self.top if tasks is None else tasks:
+            yield task
+            if task.parts:
+                yield from self.walk(task.parts)
+
+    def _readings(self) -> Iterator[list[Node]]:
+        root = self.outline.root
+        if self.has_ids or any(map(self.is_step, self._shown(root, _NOR_CONTEXT))):
+            yield self._without_strays(self._work_in(root, _NOR_CONTEXT))
+        if any(node.kind == "box" for node in self._shown(root, _NOR_CONTEXT)):
+            yield self._checklist()
+        yield self._headings(self.is_step, _NO_WORK)
+        yield self._numbered_headings(_NOR_CONTEXT)
+        self.is_plan = False
+        yield self._listed(
+            root, lambda h: words.role_of(h) == "tasks" or words.priority_in(h) is not None
+        )
+        self.is_plan = True
+        yield self._subheadings()
+        self.is_plan = False
+        yield self._listed(root, lambda heading: words.role_of(heading) == "changes", "numbered")
+        yield self._checklist()
+        for hidden in (_NOR_CONTEXT, _NO_WORK):
+            yield [n for n in self._shown(root, hidden) if n.kind == "numbered" and n.depth < 2]
+
+    def _checklist(self) -> list[Node]:
+        found = self._work_in(self.outline.root, _NO_WORK)
+        self.is_plan = any(node.kind == "heading" or words.is_parallel(node.text) for node in found)
+        return found
+
+    def _role(self, node: Node) -> Role:
+        if node is self.outline.title:
+            return "plain"
+        if node.kind == "heading":
+            if (label := label_of(node.text)) and label.kind != "number":
+                is_later = _FUTURE.search(node.text) or words.plain(label.rest).startswith(
+                    "future "
+                )
+                return "aside" if is_later else "plain"
+            return words.role_of(node.text)
+        if node.kind == "box" and node.lead_in and (label := label_of(node.text)):
+            return "plain"
+        # Only a line that plainly introduces what is no work can hide a list.
+        names = (node.lead_in, node.text if node.kind == "bullet" and node.kids else "")
+        return next((role for n in names if n and (role := words.role_of(n)) in _NO_WORK), "plain")
+
+    def _is_hidden(self, node: Node, hidden: Sequence[Role]) -> bool:
+        role = self._role(node)
+        if role == "context" and role in hidden and node.kind == "heading":
+            # Such as "## 4. Testing" in a list of tasks, all of which are numbered.
+            ids = (label_of(n.text) for n in node.below() if n.kind == "box")
+            return not any(label and label.kind in ("id", "number") for label in ids)
+        return role in hidden
+
+    def _shown(self, node: Node, hidden: Sequence[Role]) -> Iterator[Node]:
+        for kid in node.kids:
+            if not self._is_hidden(kid, hidden):
+                yield kid
+                if kid.kids:
+                    yield from self._shown(kid, hidden)
+
+    def is_step(self, node: Node) -> bool:
+        """A heading such as "Phase 2", "Task 3" or "T004"."""
+        label = label_of(node.text) if node.kind == "heading" else None
+        return bool(label and label.kind != "number" and node is not self.outline.title)
+
+    def _work_in(self, node: Node, hidden: Sequence[Role], phase: Node | None = None) -> list[Node]:
+        found: list[Node] = []
+        for kid in node.kids:
+            if self._is_hidden(kid, hidden):
+                continue
+            if kid.kind == "box" and kid.text:  # An empty box is a template's placeholder.
+                found += self._box(kid)
+            elif label := label_of(kid.text) if kid.kind == "heading" else None:
+                found += self._section(kid, label, hidden, is_in_phase=node is phase)
+            elif kid.kids:
+                found += self._work_in(kid, hidden, phase)
+        if self.has_ids and node.kind == "heading":
+            self._give_boxes_their_prose(node)
+        return self._nested_by_number(found) if self.has_ids else found
+
+    def _box(self, box: Node) -> list[Node]:
+        if box.kids:
+            inner, label = self._work_in(box, _NO_WORK), label_of(box.text)
+            is_task = self.has_ids and label and label.kind != "phase"
+            box.parts = [
+                part
+                for part in inner
+                if not _is_a_step(part) and (not is_task or label_of(part.text))
+            ]
+        return self._as_work(box)
+
+    def _as_work(self, box: Node) -> list[Node]:
+        """A task whose sub-tasks are only optional ones, or its tests, is itself the work."""
+        if not (box.parts and self.has_ids) or _TESTS.search(box.text):
+            return [box]
+        is_described = box.parts[0].line > box.line + 2
+        if all(is_optional(p) or (is_described and _TESTS.search(p.text)) for p in box.parts):
+            parts, box.parts = box.parts, ()
+            return [box, *parts]
+        return [box]
+
+    def _section(
+        self, node: Node, label: Label, hidden: Sequence[Role], *, is_in_phase: bool
+    ) -> list[Node]:
+        if node is self.outline.title:
+            return self._work_in(node, hidden)
+        if label.kind in ("task", "id") and label.word != "us":
+            inner = self._work_in(node, _NOR_CONTEXT)
+            node.parts = [part for part in inner if _is_subtask(part, label)]
+            return [node]
+        # In a phase, "Testing" and "Documentation" name work as any other subheading does.
+        inner = self._work_in(node, _NO_WORK, node)
+        if label.kind == "number":
+            if (inner and all(map(_is_a_step, inner))) or (is_in_phase and "." in label.number):
+                node.parts = [part for part in inner if _is_subtask(part, label)]
+            elif not inner and not is_in_phase:
+                return []
+            elif any(self.is_step(part) for part in inner):
+                return inner  # Such as "## 5. Milestones".
+            else:
+                node.parts = inner
+        elif any(part.kind == "heading" or label_of(part.text) for part in inner):
+            node.parts = self._without_strays(self._work_in(node, _NOR_CONTEXT, node)) or inner
+        else:
+            node.parts = self._work_in(node, _NOR_CONTEXT, node) and inner
+        if all(part.depth == LABEL_LEVEL and _is_a_step(part) for part in node.parts):
+            node.parts = ()
+        return [node]
+
+    def _without_strays(self, found: list[Node]) -> list[Node]:
+        """Beside tasks that have headings, loose boxes repeat them or check on them."""
+        steps = {
+            label.name: n
+            for n in self.walk(found)
+            if self.is_step(n) and (label := label_of(n.text))
+        }
+        kept = []
+        has_headed_tasks = sum(1 for node in found if node.kind == "heading" and not node.parts) > 1
+        for node in found:
+            label = label_of(node.text) if node.kind == "box" else None
+            if label and label.name in steps and not node.parts:
+                steps[label.name].mark = node.mark
+            elif node.kind == "heading" or label or not has_headed_tasks:
+                kept.append(node)
+        return kept
+
+    def _nested_by_number(self, found: list[Node]) -> list[Node]:
+        """1.1 is part of 1, indented or not."""
+        top: list[Node] = []
+        above: list[tuple[str, Node, list[Node]]] = []
+        filled = []
+        for node in found:
+            label = label_of(node.text) if node.kind == "box" else None
+            number = label.number if label and label.kind != "phase" else ""
+            while above and not number.startswith(f"{above[-1][0]}."):
+                above.pop()
+            if above and not above[-1][2]:
+                filled.append(above[-1])
+            (above[-1][2] if above else top).append(node)
+            if number:
+                above.append((number, node, []))
+        for _, node, parts in filled:
+            node.parts = [*node.parts, *parts]
+        regrouped = {node for _, node, _ in filled}
+        return [
+            each for node in top for each in (self._as_work(node) if node in regrouped else [node])
+        ]
+
+    def _give_boxes_their_prose(self, section: Node) -> None:
+        """A numbered task's text need not be indented. After the last, it may be the section's."""
+        kids, has_prose = section.kids, False
+        for place, kid in enumerate(kids):
+            if kid.kind == "box" and label_of(kid.text):
+                later = (kids[index] for index in range(place + 1, len(kids)))
+                following = next((n for n in later if n.kind == "heading" or n.kind == "box"), None)
+                if following and following.kind == "box":
+                    has_prose |= kid.end < following.start
+                    kid.end = following.start
+                elif has_prose:
+                    kid.end = following.start if following else section.end
+
+    def _headings(self, is_task: Callable[[Node], object], hidden: Sequence[Role]) -> list[Node]:
+        found: list[Node] = []
+        for node in self._shown(self.outline.root, hidden):
+            if is_task(node) and not (found and node.start < found[-1].end):
+                node.parts = ()
+                found.append(node)
+        return found
+
+    def _numbered_headings(self, hidden: Sequence[Role]) -> list[Node]:
+        def is_task(node: Node) -> bool:
+            if node.kind != "heading" or node is self.outline.title or not label_of(node.text):
+                return False
+            holds_steps = any(kid.kind == "heading" and label_of(kid.text) for kid in node.kids)
+            return not (holds_steps and words.role_of(node.text) in ("tasks", "changes"))
+
+        return self._headings(is_task, hidden) or self._files_to_change()
+
+    def _files_to_change(self) -> list[Node]:
+        """A plan may have no other steps than its numbered files."""
+        for node in self._shown(self.outline.root, _NO_WORK):
+            found = [kid for kid in node.kids if kid.kind == "heading" and label_of(kid.text)]
+            if found and "files" in words.plain(node.text).split():
+                return found
+        return []
+
+    def _subheadings(self) -> list[Node]:
+        """Those of a section such as "Changes"."""
+        return [
+            kid
+            for node in self._shown(self.outline.root, _NOR_CONTEXT)
+            if node.kind == "heading" and self._role(node) in ("tasks", "changes")
+            for kid in node.kids
+            if kid.kind == "heading" and self._role(kid) == "plain"
+        ]
+
+    def _listed(
+        self, node: Node, is_wanted: Callable[[str], bool], kind: str = "", is_under: bool = False
+    ) -> list[Node]:
+        """The lists under these headings."""
+        found: list[Node] = []
+        is_here = is_under or (node.line > 0 and is_wanted(node.text))
+        for kid in node.kids:
+            if self._is_hidden(kid, _NOR_CONTEXT):
+                continue
+            if kid.kind == "heading":
+                # A title such as "TODO" says nothing of the sections below it.
+                found += self._listed(kid, is_wanted, kind, is_here and node.depth > 1)
+            elif is_here and kid.text and kid.depth < 2 and kid.kind == (kind or kid.kind):
+                found.append(kid)
+        return found
+
+
+def is_optional(node: Node) -> bool:
+    return bool(
+        (node.kind == "box" and _OPTIONAL.match(node.text)) or _SAID_OPTIONAL.search(node.text)
+    )
+
+
+def _is_a_step(node: Node) -> bool:
+    return bool((label := label_of(node.text)) and label.word == "step" and "." not in label.number)
+
+
+def _is_subtask(node: Node, of: Label) -> bool:
+    """Numbered within its task, as 2.1 is within Task 2, or with an id of its own."""
+    label = label_of(node.text)
+    if label is None or label.name == of.name or (label.word == "step" and of.word != "step"):
+        return False
+    is_task_of_step = of.word == "step" and label.word == "task"
+    return label.kind == "id" or is_task_of_step or label.number.startswith(f"{of.number}.")

@@ -1,0 +1,194 @@
+"""What a heading or an item says: its number, status and priority, or that it is no work."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from loopx_kernel.capabilities.transfer.records import ImportedStatus
+
+Role = Literal["aside", "criteria", "context", "tasks", "changes", "plain"]
+
+
+def _any(words: str) -> re.Pattern[str]:
+    return re.compile(f"(?:{words})", re.IGNORECASE | re.VERBOSE)
+
+
+# Matched against the whole of a heading, in the order given.
+_ROLES: dict[Role, re.Pattern[str]] = {
+    "aside": _any(
+        r"""(?:.*\ )?(?:out\ of\ scope|not\ in\ scope|non\ goals?)(?:\ .*)?
+        | (?:explicitly\ )?(?:excluded|exclusions)
+        | (?:what\ .{,12})?(?:not|won\ ?t)\ (?:do|doing|included)
+        | (?:(?:possible|potential|optional|deferred)\ )?future(?:\ (?:\w+\ )?(?:work|enhancements?
+            |improvements?|ideas?|considerations?|extensions?|features?|plans?|phases?|tasks))?
+        | (?:(?:implementation|technical|additional|important|general|dev|design|final)\ )?notes?
+            (?:\ (?:and|for|on)\ .*)?
+        | (?:status\ )?legend | (?:task\ )?format(?:\ id\ .*)? | path\ conventions"""
+    ),
+    "criteria": _any(
+        r"""(?:\w+\ ){,2}(?:success|acceptance|exit|completion|done|test)\ (?:criteria|metrics)
+            (?:\ (?:for|checklist|summary|met)\b.*)?
+        | acceptance | definition\ of\ done(?:\ .*)? | done\ when | dod
+        | (?:automated|manual)\ verification | (?:task\ )?(?:completeness|validation)\ checklist"""
+    ),
+    "context": _any(
+        r"""purpose | (?:\w+\ )?(?:overview|summary) | background | context | introduction | goals?
+        | objectives? | motivation | problem(?:\ statement)? | scope | assumptions | constraints
+        | (?:\w+\ )?(?:requirements|architecture|decisions|considerations|questions|references)
+        | design | tech(?:nology)?\ stack | risks?(?:\ .*)? | current\ state(?:\ .*)? | timeline
+        | conclusion | appendix(?:\ .*)? | table\ of\ contents | rollback(?:\ .*)? | prerequisites
+        | (?:\w+\ )?dependenc(?:y|ies)(?:\ .*)? | parallel\ .*
+        | execution\ (?:flow|order|strategy).*
+        | (?:implementation|testing|test|delivery)\ strategy | task\ generation\ rules
+        | (?:(?:key|critical|new|modified|affected|relevant)\ )?files?
+            (?:\ (?:to|changed|modified|affected|structure|summary)\b.*)?
+        | (?:\w+\ )?(?:verification|validation|testing|review)(?:\ (?:checklist|plan|steps))?
+        | test\ plan | self\ review.* | progress(?:\ .*)?"""
+    ),
+    "tasks": _any(r".*\b(?:tasks|to\ ?dos?|steps|backlog|checklist)\b.*"),
+    "changes": _any(
+        r"""(?:\w+\ )?(?:implementation|changes)(?:\ (?:plan|details|order|required|needed))?
+        | plan | approach | work | milestones | phases"""
+    ),
+}
+_NUMBER = r"\d++[a-z]?(?:\.\d++[a-z]?)*+"
+_PHASES = "phase|milestone|stage|sprint|epic|part|chunk|wave|week|iteration|batch|user story|pr"
+_TASKS = "task|sub-?task|step|change|fix|ticket|story|commit"
+_LABEL = re.compile(
+    rf"""[^\w`"'(]*+(?:
+        (?:(?P<phase>{_PHASES.replace(" ", "[ ]")})|(?P<task>{_TASKS}))[ ]++\#?
+            (?P<named>{_NUMBER}|(?-i:[A-Z]\d*+(?:\.\d++)?|[IVX]++)(?=\**+(?:[:.)]|[ ][-–—(]|$)))
+        | (?P<id>(?-i:T|TASK|US)-?{_NUMBER})
+        | (?P<number>\d++(?:\.\d++)++[a-z]?|\d++[a-z]?(?=[.)]))(?=[.):]?\**+\s)
+    )(?!\w)[\]*]*+[\s:.)–—-]*+(?:\*\*\s++)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STATUSES: dict[str, ImportedStatus] = {
+    **dict.fromkeys(("done", "complete", "completed", "finished", "implemented"), "done"),
+    **dict.fromkeys(("closed", "resolved", "shipped", "merged", "released", "fixed"), "done"),
+    **dict.fromkeys(("cancelled", "canceled", "dropped", "skipped", "abandoned"), "dropped"),
+    **dict.fromkeys(("won t do", "wont do", "won t fix", "wontfix", "duplicate"), "dropped"),
+    **dict.fromkeys(("rejected", "declined", "obsolete", "archived"), "dropped"),
+    **dict.fromkeys(("blocked", "on hold", "waiting", "deferred", "postponed"), "blocked"),
+    **dict.fromkeys(("open", "to do", "todo", "pending", "backlog", "new", "ready"), "open"),
+    **dict.fromkeys(("in progress", "doing", "review", "in review", "not started"), "open"),
+    **dict.fromkeys(("reopened", "selected for development", "triage", "planned"), "open"),
+}
+_PRIORITIES = {
+    **{f"{prefix}{level}": level for prefix in ("", "p") for level in range(5)},
+    **dict.fromkeys(("critical", "urgent", "highest", "blocker"), 0),
+    **dict.fromkeys(("high", "major"), 1),
+    **dict.fromkeys(("medium", "normal"), 2),
+    **dict.fromkeys(("low", "lower", "minor"), 3),
+    **dict.fromkeys(("lowest", "trivial", "backlog"), 4),
+}
+_PRIORITY = re.compile(r"(\w+) prio(?:rity)?\b|\bprio(?:rity)? (\w+)|^(p\d|critical$|urgent$)")
+_TICK = re.compile(r"[✅✔✓☑]\ufe0f?|\[[xX]\]")
+_VERDICT = re.compile(
+    r"(?:[(\[]|\s[-–—]\s|[^\w\s`*:,.)'\"/-]\ufe0f?\s*+)"
+    r"\**+([A-Za-z ]{4,12}?)\**+(?:[)\]]|$|\s[(\d])[^a-z]*$"
+    r"|\s([A-Z]{4,11})\W*$"
+)
+_BOX = re.compile(r"\[ ?\]\s*+")
+_PARALLEL = re.compile(r"`?\[P\]`?\s*+")
+_EXTRA = re.compile(r"\(.*?\)|\[.*?\]")
+
+
+class Label(NamedTuple):
+    """How a step is numbered, such as "Phase 2", "Task 1.3", "T004" or "2."."""
+
+    kind: Literal["phase", "task", "id", "number"]
+    word: str
+    number: str
+    rest: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.word} {self.number}".lstrip()
+
+
+def plain(text: str) -> str:
+    """Its letters and digits, in lower case."""
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def number_of(text: str) -> str:
+    """So that T04 and T004 are the same."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", text.lower())
+
+
+@lru_cache(maxsize=1024)
+def label_of(text: str) -> Label | None:
+    if not (found := _LABEL.match(_TICK.sub("", _BOX.sub("", text, 1), 1)[:4100])):
+        return None
+    rest = found.string[found.end() :]
+    if found["id"]:
+        word, number = re.split(r"-?(?=\d)", found["id"].lower(), maxsplit=1)
+        return Label("id", word, number_of(number), rest)
+    if found["number"]:
+        return Label("number", "", number_of(found["number"]), rest)
+    kind: Literal["phase", "task"] = "phase" if found["phase"] else "task"
+    return Label(kind, found[kind].lower(), number_of(found["named"]), rest)
+
+
+def _gist(heading: str) -> str:
+    label = label_of(heading)
+    return plain(_EXTRA.sub("", (label.rest if label else heading)[:200]))
+
+
+@lru_cache(maxsize=1024)
+def role_of(heading: str) -> Role:
+    """Of a heading that is no named step. "3. Future work" is known by its words."""
+    gists = (_gist(heading), _gist(heading.partition(":")[0]))
+    for role, pattern in _ROLES.items():
+        if any(pattern.fullmatch(gist) for gist in gists[: 1 + (role in ("aside", "criteria"))]):
+            return role
+    return "plain"
+
+
+def status_named(words: str) -> ImportedStatus | None:
+    """What a tracker's or a plan's word for a status means."""
+    return _STATUSES.get(plain(words))
+
+
+def priority_named(words: str) -> int | None:
+    return _PRIORITIES.get(plain(words))
+
+
+def priority_in(heading: str) -> int | None:
+    """Of "High priority", "P0: now" or "Search (Priority: P1)"."""
+    words = (word for found in _PRIORITY.findall(plain(heading[:200])) for word in found)
+    return next((_PRIORITIES[word] for word in words if word in _PRIORITIES), None)
+
+
+def status_of_section(heading: str) -> ImportedStatus | None:
+    """Of "Blocked", "Completed tasks" or "Waiting on others"."""
+    gist = re.sub(r" (?:tasks|items|work|(?:on|by|for|until|and) .*)$", "", _gist(heading))
+    return (
+        status_named(_gist(heading))
+        or status_named(gist)
+        or status_named(gist.split(" ")[0] * ("/" in heading))
+    )
+
+
+def split_status(heading: str) -> tuple[ImportedStatus | None, str]:
+    """What a step's heading says of it, as in "Setup ✅" or "Setup (done)", and the rest."""
+    status: ImportedStatus | None = None
+    if found := _VERDICT.search(heading[:400]):
+        status = status_named(found[1] or found[2])
+        heading = heading[: found.start()] if status else heading
+    if _TICK.search(found[0] + heading if found else heading) or "~~" in heading[:12]:
+        status = status or "done"
+    return status, _BOX.sub("", _TICK.sub("", heading)).replace("~~", "").strip(" -–—:")
+
+
+def is_parallel(text: str) -> bool:
+    return "[P]" in text
+
+
+def tidy(title: str) -> str:
+    """Without the marks that have been read: [P], and the stars of bold type."""
+    title = _PARALLEL.sub("", title)
+    parts = title.split("`")
+    parts[::2] = [re.sub(r"(?<![/*])\*\*(?![/*])", "", part) for part in parts[::2]]
+    return " ".join("`".join(parts).split())
