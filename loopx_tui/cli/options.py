@@ -1,9 +1,9 @@
 """Options that several commands share, and what they mean to the kernel."""
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, get_args
 
-from loopx_kernel import Successor
+from loopx_kernel import Risk, Successor
 from loopx_tui.cli.call import UsageError
 from loopx_tui.cli.command import option, repeated, switch
 
@@ -22,7 +22,7 @@ SPEND = (
     option("--tokens", "N", "tokens that it used", type=int),
     option("--cost --cost-usd", "USD", "what it cost", type=float),
 )
-TODO_FIELDS = (
+CARD_FIELDS = (
     option("--priority", "P", "P0 (first) to P4; a new todo has P2"),
     option("--description", "TEXT", "the details, in Markdown"),
     option("--check", "CMD", "proves it done, in place of the goal's check (owner only)"),
@@ -32,11 +32,26 @@ TODO_FIELDS = (
     repeated("--write-scope", "GLOB", "where it writes; leases never overlap"),
     option("--label", "TEXT", "the kind of work, such as docs"),
     repeated("--after", "ID", "a todo that must be done first"),
+    option("--resume-when", "CONDITION", "defer it until todo_done:ID, resume_at:TIME, ..."),
+)
+"""A monitor takes these too."""
+TODO_FIELDS = (
+    *CARD_FIELDS,
     option(
         "--status", "STATUS", "open, blocked or deferred", choices=("open", "blocked", "deferred")
     ),
     option("--reason", "TEXT", "why it is blocked or deferred", default=""),
-    option("--resume-when", "CONDITION", "defer it until todo_done:ID, resume_at:TIME, ..."),
+    option("--parent", "ID", "the todo that groups it, or none"),
+    switch("--optional", "its parent can be done without it"),
+    switch("--required", "its parent waits for it, as by default"),
+    switch("--for-owner", "it is the owner's to do, not an agent's"),
+    switch("--for-agents", "it is an agent's to do, as by default"),
+    option(
+        "--risk",
+        "RISK",
+        "publishing, production or dangerous: it gets a gate",
+        choices=get_args(Risk),
+    ),
 )
 SUCCESSOR = (
     option("--next", "TEXT", "add a successor for any agent"),
@@ -53,6 +68,20 @@ SUCCESSOR = (
 
 
 def todo_fields(args: Namespace, **more: object) -> dict[str, Any]:
+    """Those that are given."""
+    if (args.for_owner and args.for_agents) or (args.optional and args.required):
+        raise UsageError(
+            "give only one of --for-owner and --for-agents, or --optional and --required"
+        )
+    kind = "owner" if args.for_owner else "agent" if args.for_agents else None
+    is_optional = args.optional if args.optional or args.required else None
+    fields = card_fields(args, kind=kind, is_optional=is_optional, risk=args.risk, **more)
+    if args.parent is not None:
+        fields["parent"] = None if args.parent.lower() in ("", "none") else args.parent
+    return fields
+
+
+def card_fields(args: Namespace, **more: object) -> dict[str, Any]:
     """Those that are given."""
     fields = {
         "priority": args.priority,

@@ -17,7 +17,8 @@ from loopx_tui.exchange.reading import MAX_RECORD_CHARS
 
 _PART_LINES = 2_000
 _ITEM = re.compile(r"(?:> ?)*+\s*+(?:(?:\d{1,9}[.)]|[-*+•◦▪‣·●○–—])(?:[^\S\n]|\\?\[)|\\?\[)")
-_BEFORE_FENCE = re.compile(r"^(?:>[> ]*+|- )(?=```|~~~)", re.MULTILINE)
+# The indent, and a quote mark or bullet before a fence.
+_MARGIN = re.compile(r"^(?:(?:>[> ]*+|[ \t]*+- )(?=```|~~~)|[^\S\n]++)", re.MULTILINE)
 _QUOTED_MARKDOWN = re.compile(r"``` ?(?:markdown|md)$")
 
 
@@ -72,7 +73,7 @@ def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[Token | None, list
         more = list(islice(source, max(_PART_LINES, len(part))))
         part += more
         tokens: list[Token] = []
-        text = _BEFORE_FENCE.sub("", "\n".join(map(str.lstrip, part)) + "\n")
+        text = _MARGIN.sub("", "\n".join(part) + "\n")
         _PARSER.block.parse(text, _PARSER, {"is_last": not more}, tokens)
         at, found = 0, list(_outermost(tokens))
         # The last block may go on in the next part.

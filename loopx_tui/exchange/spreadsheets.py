@@ -19,9 +19,14 @@ from loopx_kernel.capabilities.transfer.records import (
 )
 from loopx_tui.exchange.plans import former
 from loopx_tui.exchange.plans.outline import Node, Outline
-from loopx_tui.exchange.plans.words import plain, priority_named, status_named
 from loopx_tui.exchange.reading import MAX_RECORD_CHARS, read_text_lines
-from loopx_tui.exchange.trackers import described, status_or_blocked
+from loopx_tui.exchange.vocabulary import (
+    described,
+    plain,
+    priority_named,
+    status_named,
+    status_or_blocked,
+)
 
 _HEADER_WITHIN = 20
 _COLUMNS = {

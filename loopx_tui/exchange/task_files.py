@@ -5,9 +5,8 @@ from typing import Any
 
 from loopx_kernel.capabilities.transfer.records import Blocker, Document, ImportedTodo
 from loopx_tui.exchange.plans.former import Names
-from loopx_tui.exchange.plans.words import priority_named
 from loopx_tui.exchange.reading import Fields
-from loopx_tui.exchange.trackers import status_or_blocked
+from loopx_tui.exchange.vocabulary import priority_named, status_or_blocked
 
 _STORIES = ("userStories", "user_stories", "stories")
 _CRITERIA = ("acceptanceCriteria", "acceptance_criteria", "acceptance")

@@ -3,8 +3,8 @@
 import re
 
 from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus, ImportedTodo
-from loopx_tui.exchange.plans.words import priority_named, status_named
 from loopx_tui.exchange.reading import Fields
+from loopx_tui.exchange.vocabulary import described, priority_named, status_or_blocked
 
 _GITHUB_STATES: dict[str, ImportedStatus] = {"open": "open", "closed": "done", "merged": "done"}
 _BEADS_STATUSES: dict[str, ImportedStatus] = {
@@ -93,14 +93,6 @@ def _labelled_priority(labels: list[str]) -> int | None:
     return min((level for level in map(priority_named, words) if level is not None), default=None)
 
 
-def status_or_blocked(name: str, said: str, doubts: list[str]) -> tuple[ImportedStatus, str]:
-    """With the reason for a block. A team's own status may mean anything, so nothing is spent."""
-    if status := status_named(said or "open"):
-        return status, f"Its status is {said}." if status == "blocked" else ""
-    doubts.append(f"{name} has the unknown status {said!r:.60}, and comes in blocked.")
-    return "blocked", f"Its status is {said!r:.60}."
-
-
 def is_bead(record: Fields) -> bool:
     """An export also holds memories, and may begin with a header."""
     return record.text("_type").lower() in ("", "issue") and "_schema" not in record
@@ -157,8 +149,3 @@ def _beads_ref(name: str) -> str:
 
 def _comment(author: str, text: str) -> str:
     return f"{author}: {text}" if author and text else text
-
-
-def described(parts: list[str], origin: str, labels: list[str]) -> str:
-    footer = f"From {origin}" + (f" (labels: {', '.join(labels)})" if labels else "")
-    return "\n\n".join(part for part in (*parts, footer) if part)

@@ -16,6 +16,7 @@ def busy(project, owner, alice, bob, bring, clock):
     bring("- [ ] Roof 日本 \x1b[2J\u2028\n  - [ ] Lay\n- [ ] Walls\n")
     owner.todos.add("Deploy", description="- [ ] not a todo\n```\n# nor a goal")
     owner.todos.add("Paint", write_scope=["src/**"], check_command="true")
+    owner.todos.link(3, 2)
     owner.monitors.add("Watch CI")
     owner.gates.ask("May we\ndeploy?", todos=[4], options=["now", "later"])
     owner.gates.approve(owner.gates.ask("Slate?", todos=[2]).number, "Yes")
@@ -133,7 +134,8 @@ def test_an_agent_cannot_rebuild_a_project(busy, owner, empty, saved):
         (lambda rows: edited(rows, "todos", {"title": "x" * 4_001}), "too long"),
         (lambda rows: edited(rows, "holds", {"table": "sqlite_master"}), "table must be one of"),
         (lambda rows: edited(rows, "dependencies", {"needs": 99}), "that is missing"),
-        (lambda rows: edited(rows, "dependencies", {"needs": 1}), "cycle"),
+        (lambda rows: edited(rows, "dependencies", {"needs": 3}), "cycle"),
+        (lambda rows: edited(rows, "todos", {"parent": 2}), "cycle"),
     ],
 )
 def test_a_damaged_export_is_refused_whole(busy, owner, empty, saved, damage, complaint):

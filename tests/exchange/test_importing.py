@@ -29,7 +29,9 @@ def bead(name, *after, **values):
     return {"id": name, "title": name.title(), "dependencies": links, **values}
 
 
-def test_a_checklist_becomes_todos_in_order_and_a_parent_is_done_with_its_parts(bring, owner, alice):
+def test_a_checklist_becomes_todos_in_order_and_a_parent_is_done_with_its_parts(
+    bring, owner, alice
+):
     done = bring("- [ ] Roof\n  - [x] Order\n  - [ ] Lay\n- [ ] [P0] Tarp\n- [-] Skylight\n")
     assert (done.added, list(done.numbers)) == (5, [1, 2, 3, 4, 5])
     assert [todo.title for todo in owner.views.todos("ready")] == ["Tarp", "Lay"]

@@ -116,7 +116,7 @@ def _schedule(args: Namespace, now: float) -> dict[str, Any]:
     switch("--watch-only", "make no todo: a change is only evidence"),
     option("--act-on", "FACT", "make a todo only when this fact holds something new"),
     option("--until", "FACT", "end the monitor once this fact is true"),
-    *(each for each in options.TODO_FIELDS if each[0][0] not in ("--status", "--reason")),
+    *options.CARD_FIELDS,
     DRY_RUN,
 )
 def add(call: Call) -> Reply:
@@ -136,7 +136,7 @@ def add(call: Call) -> Reply:
             until=args.until,
             after=args.after,
             **_schedule(args, call.project.now),
-            **options.todo_fields(args),
+            **options.card_fields(args),
         )
         if is_deferred:
             session.lifecycle.defer(monitor.todo.number, args.resume_when)

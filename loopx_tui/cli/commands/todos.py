@@ -1,8 +1,6 @@
 """Adding and closing todos."""
 
-from typing import get_args
-
-from loopx_kernel import Conflict, Risk, Todo
+from loopx_kernel import Conflict, Todo
 from loopx_kernel.core.model.text import summary
 from loopx_tui.cli import display, options
 from loopx_tui.cli.call import Call, UsageError
@@ -12,7 +10,6 @@ from loopx_tui.cli.options import REASON
 from loopx_tui.services.cards import set_status
 from loopx_tui.services.json_shapes import evidence_keys, present
 
-_RISKS = get_args(Risk)
 _CHECK_LINES = 40
 
 
@@ -29,8 +26,6 @@ def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
     option("title", "TEXT", "what is to be done", nargs="?"),
     option("--text", "TEXT", "the same, as an option"),
     *options.TODO_FIELDS,
-    switch("--for-owner", "it is the owner's to do, not an agent's"),
-    option("--risk", "RISK", "publishing, production or dangerous: it gets a gate", choices=_RISKS),
     option("--topic", "NAME", "the decision that it requires; see `gate ask --topic`"),
     DRY_RUN,
 )
@@ -41,9 +36,7 @@ def add(call: Call) -> Reply:
     with call.writing():
         todo, is_new = session.todos.add_once(
             args.title if args.text is None else args.text,
-            kind="owner" if args.for_owner else "agent",
             after=args.after,
-            risk=args.risk,
             topic=args.topic,
             **options.todo_fields(args),
         )

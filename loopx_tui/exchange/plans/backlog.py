@@ -15,7 +15,7 @@ from loopx_tui.exchange.plans import former, words
 from loopx_tui.exchange.plans.front_matter import FrontMatter, front_matter
 from loopx_tui.exchange.plans.outline import Outline
 from loopx_tui.exchange.reading import Fields
-from loopx_tui.exchange.trackers import described, status_or_blocked
+from loopx_tui.exchange.vocabulary import described, priority_named, status_or_blocked
 
 _TASK_FOLDERS = ("tasks", "completed")
 _OTHER_FOLDERS = ("drafts", "archive/tasks")
@@ -45,7 +45,7 @@ def _task(path: Path, front: FrontMatter, doubts: list[str]) -> ImportedTodo:
         description=described([text], f"Backlog.md {name}", labels),
         status="done" if path.parent.name == "completed" and status == "open" else status,
         reason=reason,
-        priority=words.priority_named(fields.text("priority")),
+        priority=priority_named(fields.text("priority")),
         # A sub-task that names its parent here would wait for itself.
         after=tuple(
             Blocker(_ref(other))

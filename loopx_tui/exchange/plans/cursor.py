@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from loopx_kernel.capabilities.transfer.records import Blocker, Document, ImportedTodo
-from loopx_tui.exchange.plans import former, words
+from loopx_tui.exchange.plans import former
 from loopx_tui.exchange.plans.outline import Node, Outline, without_bare_headings
 from loopx_tui.exchange.plans.tasks import Tasks, title_of
 from loopx_tui.exchange.reading import Fields
-from loopx_tui.exchange.trackers import status_or_blocked
+from loopx_tui.exchange.vocabulary import plain, status_or_blocked
 
 _STEM_LETTERS = 5
 _FILLER = {"the", "and", "for", "with", "add", "creat", "updat", "imple", "to", "in", "of", "a"}
@@ -62,7 +62,7 @@ def read_cursor(front: Fields, outline: Outline) -> Document:
 
 
 def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:_STEM_LETTERS] for word in words.plain(text).split()} - _FILLER
+    return {word.removesuffix("s")[:_STEM_LETTERS] for word in plain(text).split()} - _FILLER
 
 
 def _sections_of(todos: list[str], sections: list[Node]) -> dict[int, Node]:

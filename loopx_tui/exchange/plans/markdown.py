@@ -14,6 +14,7 @@ from loopx_tui.exchange.plans.order import Order
 from loopx_tui.exchange.plans.outline import Node, Outline, without_bare_headings
 from loopx_tui.exchange.plans.states import States
 from loopx_tui.exchange.plans.tasks import Tasks, title_of
+from loopx_tui.exchange.vocabulary import plain, status_named
 
 _OWN_ID = re.compile(r"todo_[\w-]++(?= ·|\n|$)")
 _INTRODUCTION_BYTES = 64_000
@@ -28,7 +29,7 @@ def read_markdown(path: str) -> Document:
     if isinstance(front.raw("todos"), list) and front.raw("todos"):
         return read_cursor(front, outline)
     said, tasks, doubts = front.raw("status"), Tasks(outline), list[str]()
-    States(tasks, doubts).read(is_done=isinstance(said, str) and words.status_named(said) == "done")
+    States(tasks, doubts).read(is_done=isinstance(said, str) and status_named(said) == "done")
     Order(tasks, doubts).link()
     plan = _Plan(tasks)
     return Document(
@@ -111,7 +112,7 @@ class _Plan:
 
     @cached_property
     def _by_title(self) -> dict[str, Node]:
-        return {words.plain(title_of(task, is_plan=True)): task for task in self._leaves}
+        return {plain(title_of(task, is_plan=True)): task for task in self._leaves}
 
     def heirs_of(self, node: Node) -> tuple[Sequence[str], bool]:
         """The task that it is inside, those inside it, or the one that has its title."""
@@ -122,5 +123,5 @@ class _Plan:
         last = bisect_right(leaves, node.end - 1, key=lambda task: task.start)
         if first < last:
             return [str(task.line) for task in leaves[first:last]], True
-        twin = self._by_title.get(words.plain(title_of(node, is_plan=True)))
+        twin = self._by_title.get(plain(title_of(node, is_plan=True)))
         return [str(twin.line)] if twin and node.kind == "heading" else [], False

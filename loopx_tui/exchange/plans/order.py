@@ -10,6 +10,7 @@ from loopx_tui.exchange.plans import words
 from loopx_tui.exchange.plans.outline import Node
 from loopx_tui.exchange.plans.tasks import CODE, Tasks, title_of
 from loopx_tui.exchange.plans.words import label_of
+from loopx_tui.exchange.vocabulary import plain
 
 _WORD = r"(?:tasks?|steps?|phases?|milestones?|stages?|stor(?:y|ies)|changes?)"
 _REF = rf"(?:{_WORD}\ \#?|(?:T|TASK|US)-?|\#)?\d++[a-z]?(?:\.\d++[a-z]?)*+(?!\w)"
@@ -79,7 +80,7 @@ class Order:
             (task, label.rest if label else title_of(task, is_plan=False))
             for task, label in labelled
         )
-        return {words.plain(title.partition(" (")[0]): task for task, title in titles}
+        return {plain(title.partition(" (")[0]): task for task, title in titles}
 
     def _read(self, task: Node) -> None:
         body = (
@@ -98,11 +99,11 @@ class Order:
             return  # Such as "after 3 tries".
         found = list(self._named(refs, task)) if refs else []
         if not refs and said["strong"]:
-            found = [self._by_title.get(words.plain(named))]
+            found = [self._by_title.get(plain(named))]
         for other in filter(None, found):
             self._need(task, other)
         if (found and all(found)) or (
-            not refs and is_field and words.plain(named.partition("(")[0]) in _NONE
+            not refs and is_field and plain(named.partition("(")[0]) in _NONE
         ):
             self._declared.add(task)
         elif is_field and said["strong"].lower().startswith("blocked") and task.status == "open":

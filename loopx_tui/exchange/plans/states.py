@@ -11,6 +11,7 @@ from loopx_tui.exchange.plans import words
 from loopx_tui.exchange.plans.outline import Node
 from loopx_tui.exchange.plans.tasks import CODE, Tasks, is_optional
 from loopx_tui.exchange.plans.words import label_of
+from loopx_tui.exchange.vocabulary import priority_named, status_named
 
 _FIELD = re.compile(r"^[-*_> ]*+(status|priority)[*_ ]*+:[*_ ]*+(.{1,80})", re.I | re.MULTILINE)
 
@@ -20,7 +21,7 @@ def fields_in(text: str) -> tuple[ImportedStatus | None, int | None]:
     said = {name.lower(): value for name, value in reversed(_FIELD.findall(CODE.sub("", text)))}
     first = {name: re.split(r"[(,;|.]| [-–—] | \d", value)[0] for name, value in said.items()}
     status, priority = first.get("status", ""), first.get("priority", "")
-    return words.status_named(status), words.priority_named(priority)
+    return status_named(status), priority_named(priority)
 
 
 class States:

@@ -7,6 +7,7 @@ from loopx_tui.exchange.markdown_lines import split_priority
 from loopx_tui.exchange.plans import words
 from loopx_tui.exchange.plans.outline import LABEL_LEVEL, Node, Outline
 from loopx_tui.exchange.plans.words import Label, Role, label_of
+from loopx_tui.exchange.vocabulary import plain
 
 _NO_WORK: tuple[Role, ...] = ("aside", "criteria")
 _NOR_CONTEXT: tuple[Role, ...] = (*_NO_WORK, "context")
@@ -82,9 +83,7 @@ class Tasks:
             return "plain"
         if node.kind == "heading":
             if (label := label_of(node.text)) and label.kind != "number":
-                is_later = _FUTURE.search(node.text) or words.plain(label.rest).startswith(
-                    "future "
-                )
+                is_later = _FUTURE.search(node.text) or plain(label.rest).startswith("future ")
                 return "aside" if is_later else "plain"
             return words.role_of(node.text)
         if node.kind == "box" and node.lead_in and (label := label_of(node.text)):
@@ -250,7 +249,7 @@ class Tasks:
         """A plan may have no other steps than its numbered files."""
         for node in self._shown(self.outline.root, _NO_WORK):
             found = [kid for kid in node.kids if kid.kind == "heading" and label_of(kid.text)]
-            if found and "files" in words.plain(node.text).split():
+            if found and "files" in plain(node.text).split():
                 return found
         return []
 

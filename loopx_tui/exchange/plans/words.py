@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from loopx_kernel.capabilities.transfer.records import ImportedStatus
+from loopx_tui.exchange.vocabulary import plain, priority_named, status_named
 
 Role = Literal["aside", "criteria", "context", "tasks", "changes", "plain"]
 
@@ -63,25 +64,6 @@ _LABEL = re.compile(
     )(?!\w)[\]*]*+[\s:.)–—-]*+(?:\*\*\s++)?""",
     re.IGNORECASE | re.VERBOSE,
 )
-_STATUSES: dict[str, ImportedStatus] = {
-    **dict.fromkeys(("done", "complete", "completed", "finished", "implemented"), "done"),
-    **dict.fromkeys(("closed", "resolved", "shipped", "merged", "released", "fixed"), "done"),
-    **dict.fromkeys(("cancelled", "canceled", "dropped", "skipped", "abandoned"), "dropped"),
-    **dict.fromkeys(("won t do", "wont do", "won t fix", "wontfix", "duplicate"), "dropped"),
-    **dict.fromkeys(("rejected", "declined", "obsolete", "archived"), "dropped"),
-    **dict.fromkeys(("blocked", "on hold", "waiting", "deferred", "postponed"), "blocked"),
-    **dict.fromkeys(("open", "to do", "todo", "pending", "backlog", "new", "ready"), "open"),
-    **dict.fromkeys(("in progress", "doing", "review", "in review", "not started"), "open"),
-    **dict.fromkeys(("reopened", "selected for development", "triage", "planned"), "open"),
-}
-_PRIORITIES = {
-    **{f"{prefix}{level}": level for prefix in ("", "p") for level in range(5)},
-    **dict.fromkeys(("critical", "urgent", "highest", "blocker"), 0),
-    **dict.fromkeys(("high", "major"), 1),
-    **dict.fromkeys(("medium", "normal"), 2),
-    **dict.fromkeys(("low", "lower", "minor"), 3),
-    **dict.fromkeys(("lowest", "trivial", "backlog"), 4),
-}
 _PRIORITY = re.compile(r"(\w+) prio(?:rity)?\b|\bprio(?:rity)? (\w+)|^(p\d|critical$|urgent$)")
 _TICK = re.compile(r"[✅✔✓☑]\ufe0f?|\[[xX]\]")
 _VERDICT = re.compile(
@@ -105,11 +87,6 @@ class Label(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.word} {self.number}".lstrip()
-
-
-def plain(text: str) -> str:
-    """Its letters and digits, in lower case."""
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def number_of(text: str) -> str:
@@ -146,19 +123,10 @@ def role_of(heading: str) -> Role:
     return "plain"
 
 
-def status_named(words: str) -> ImportedStatus | None:
-    """What a tracker's or a plan's word for a status means."""
-    return _STATUSES.get(plain(words))
-
-
-def priority_named(words: str) -> int | None:
-    return _PRIORITIES.get(plain(words))
-
-
 def priority_in(heading: str) -> int | None:
     """Of "High priority", "P0: now" or "Search (Priority: P1)"."""
     words = (word for found in _PRIORITY.findall(plain(heading[:200])) for word in found)
-    return next((_PRIORITIES[word] for word in words if word in _PRIORITIES), None)
+    return next((level for level in map(priority_named, words) if level is not None), None)
 
 
 def status_of_section(heading: str) -> ImportedStatus | None:

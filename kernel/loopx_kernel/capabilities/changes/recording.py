@@ -9,7 +9,7 @@ from loopx_kernel.capabilities.changes import checkouts, records, store, tidying
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.records import Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Refusal, Unproven
-from loopx_kernel.core.store import log, todos
+from loopx_kernel.core.store import family, log, todos
 from loopx_kernel.core.transaction import Keeper, Step, Transaction
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
@@ -63,7 +63,8 @@ def _without(repository: Repository, change: Change | None, now: Snapshot) -> st
 
 
 def _predecessors(tx: Transaction, number: int) -> list[Change]:
-    before = [todo.number for todo in todos.dependencies(tx.db, number) if todo.status == "done"]
+    earlier = family.work_before(tx.db, todos.get(tx.db, number), -1)
+    before = [todo.number for todo in earlier if todo.status == "done"]
     if (follows := todos.get(tx.db, number).follows) is not None:
         before.append(follows)
     found = [change for change in store.among(tx, before) if change.files]

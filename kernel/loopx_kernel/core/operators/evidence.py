@@ -92,6 +92,7 @@ class EvidenceLog(Operators):
         with tx.writing():
             todo = tx.todo(ref)
             moves.require_not_gate(todo)
+            moves.require_not_parent(todo)
             tx.require(authority.REVIEW, todo)
             refusal = authority.self_review(tx.actor, todo, {*tx.authors(todo), *todo.excluded})
             if refusal is None:

@@ -2,8 +2,9 @@
 
 from loopx_kernel.core.model.records import Todo, TodoStatus
 from loopx_kernel.core.store import todos
-from loopx_kernel.core.store.database import Database
+from loopx_kernel.core.store.database import Database, encode
 
+_MOST_WEIGHED = 500
 BELOW = (
     "WITH RECURSIVE below(n, depth) AS (SELECT ?, 0 "
     "UNION ALL SELECT number, depth + 1 FROM todos JOIN below ON parent = n)"
@@ -27,6 +28,20 @@ def children(db: Database, number: int, limit: int) -> list[Todo]:
 def descendants(db: Database, number: int) -> list[int]:
     """Children come before their parents."""
     return db.values(f"{BELOW} SELECT n FROM below WHERE depth ORDER BY depth DESC, n", number)
+
+
+def work_before(db: Database, todo: Todo, limit: int) -> list[Todo]:
+    """The latest closed todos that it, or a parent of it, came after. A parent among those stands
+    for its children."""
+    line = encode([each.number for each in (todo, *ancestors(db, todo))])
+    needed = (
+        "WITH RECURSIVE needed(n) AS (SELECT needs FROM dependencies "
+        "WHERE todo IN (SELECT value FROM json_each(?1)) "
+        "UNION SELECT number FROM todos JOIN needed ON parent = n LIMIT ?3) SELECT n FROM needed"
+    )
+    where = f"WHERE number IN ({needed}) AND closed_at NOTNULL AND NOT children"
+    order = "ORDER BY closed_at DESC, number DESC LIMIT ?2"
+    return todos.select(db, f"NOT INDEXED {where} {order}", line, limit, _MOST_WEIGHED)[::-1]
 
 
 def height(db: Database, number: int) -> int:

@@ -47,8 +47,7 @@ def place_in_plan(db: Database, todo: Todo) -> list[str]:
 def work_before(db: Database, todo: Todo) -> str:
     """The todos that this one waited for or follows; with none, the latest to be done."""
     earlier = [] if todo.follows is None else [todos.get(db, todo.follows)]
-    needed = "SELECT needs FROM dependencies WHERE todo = ? ORDER BY needs DESC LIMIT ?"
-    earlier += todos.select(db, f"WHERE number IN ({needed})", todo.number, _MOST_BEFORE)
+    earlier += family.work_before(db, todo, _MOST_BEFORE)
     if not earlier:
         closed = todos.in_stage(db, todo.goal_id, "done", 3 * _MOST_BEFORE)
         earlier = [t for t in closed if _is_work(t) and t.status == "done"][:2]
