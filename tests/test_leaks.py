@@ -52,6 +52,7 @@ lark-kanban sync --with-evidence --execute
 # An agent pastes the token wherever text is taken, and then everything is read back.
 EVERY_OTHER_COMMAND = f"""
 connect
+inbox
 todo add 'Use {TOKEN}' --description {TOKEN} --label {TOKEN} --agent-id bob
 todo claim NEW --agent-id bob
 todo update NEW --agent-id bob --evidence {TOKEN} --note {TOKEN}

@@ -10,6 +10,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "demo": "board",
         "start-goal": "setup",
         "connect": "setup",
+        "inbox": "inbox",
         "status": "status",
         "history": "log",
         "watch": "log",

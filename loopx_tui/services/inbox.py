@@ -11,10 +11,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Generic, NamedTuple, TypeVar
 
-from loopx_kernel import Clock, Decision, Gate, Project, Refusal, Session
+from loopx_kernel import (
+    Clock,
+    Decision,
+    Gate,
+    Project,
+    Refusal,
+    Session,
+    StoreUnavailable,
+    remedies,
+)
 from loopx_kernel.capabilities.inbox.needs import rank
 from loopx_kernel.capabilities.inbox.records import Digest, Look, Need, News, NewsKind, Spend
-from loopx_kernel.core.store import failures
 from loopx_kernel.system.location import DATABASE_FILE, STATE_FOLDER
 from loopx_kernel.system.locks import is_held, runner_file
 from loopx_tui import projects
@@ -211,7 +219,8 @@ def _read(
         return refusal
     except (OSError, sqlite3.Error, ValueError, LookupError, TypeError) as error:
         # A damaged row can trip whatever reads it.
-        return failures.damaged(os.path.join(root, STATE_FOLDER, DATABASE_FILE), error)
+        message = f"The store of {root} could not be read ({error}), and was left untouched."
+        return StoreUnavailable("store_damaged", message, remedies.RESTORE)
 
 
 class _IsOlder(Exception):

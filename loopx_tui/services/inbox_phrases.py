@@ -4,7 +4,7 @@ from loopx_kernel import OWNER, Decision
 from loopx_kernel.capabilities.inbox.records import Need, News, NewsKind, Spend
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import iso
-from loopx_tui.services import shell_remedies
+from loopx_tui.services import change_phrases, shell_remedies
 from loopx_tui.services.event_phrases import clock_time, who
 from loopx_tui.services.inbox import Found, Inbox, Place
 from loopx_tui.services.json_shapes import Json, ending, present, refusal_keys
@@ -21,6 +21,9 @@ def need_title(need: Need) -> str:
 
 def need_detail(need: Need) -> str:
     """Who is waiting, and what for."""
+    if change := need.change:
+        unserved = "Nothing is landing it. A run, the daemon or `loopx land` does."
+        return change.size if need.gate else change.reason or unserved
     if need.gate:
         choices = "  ".join(f"{n} {text}" for n, text in enumerate(need.gate.options, 1))
         return f"{who(need.gate.asked_by)} asked{': ' if choices else ''}{choices}"
@@ -46,7 +49,7 @@ def idle_title(decision: Decision) -> str:
 def news_in_order(inbox: Inbox) -> list[Found[News]]:
     """What went wrong comes before the long list of what went well. Then the latest are first."""
     return sorted(
-        inbox.news, key=lambda f: f.item.kind in ("landed", "done") and not f.item.warnings
+        inbox.news, key=lambda f: f.item.kind in ("landed", "done") and not warnings(f.item)
     )
 
 
@@ -54,11 +57,19 @@ def news_title(news: News) -> str:
     return f"{news.todo.name} {news.todo.title}" if news.todo else "A run failed"
 
 
+def warnings(entry: Need | News) -> tuple[str, ...]:
+    """What about its change the owner should look at."""
+    change = entry.change
+    return ("No file changed.",) if change and change.tree and not change.files else ()
+
+
 def news_detail(news: News) -> str:
     if news.kind == "lapsed":
         return f"{news.actor} went silent, and its lease ran out"
     if news.kind == "dropped":
         return f"{news.actor} dropped it: {news.text or 'it gave no reason'}"
+    if (change := news.change) and change.files:
+        return f"{change.size}, {change_phrases.where(change)}. {news.text}".rstrip()
     return news.text
 
 
@@ -94,7 +105,8 @@ def _need_keys(need: Need) -> Json:
             "gate_kind": gate and gate.kind,
             "asked_by": gate and gate.asked_by,
             "options": gate and gate.options,
-            "reason": todo and todo.reason,
+            "detail": need_detail(need),
+            "warnings": warnings(need),
             "hint": decision and shell_remedies.hint(decision),
         }
     )
@@ -103,7 +115,7 @@ def _need_keys(need: Need) -> Json:
 def _news_keys(news: News) -> Json:
     todo = news.todo
     keys = {"kind": news.kind, "todo_id": todo and todo.id, "text": todo and todo.title}
-    more = {"detail": news_detail(news), "output": ending(news.output), "warnings": news.warnings}
+    more = {"detail": news_detail(news), "output": ending(news.output), "warnings": warnings(news)}
     return keys | {"actor": news.actor, "at": iso(news.at)} | present(more)
 
 

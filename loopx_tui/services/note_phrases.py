@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 
-from loopx_kernel import Session, Todo
+from loopx_kernel import Todo
 from loopx_kernel.capabilities.runs.records import RUNNER
-from loopx_kernel.core.model.notes import Note, can_be_steered
+from loopx_kernel.core.model.notes import Note
 from loopx_tui.services.event_phrases import clock_time
 from loopx_tui.services.json_shapes import Json, present, when
 
 
 def is_with_a_run(todo: Todo) -> bool:
     """Only a run's worker can be interrupted. Other agents are not ours to stop."""
-    return todo.holder == RUNNER
+    return (todo.holder or "").partition("/")[0] == RUNNER
 
 
 def prospect(todo: Todo, *, interrupts: bool = False) -> str:
     """When a note that is sent now reaches its agent."""
+    if todo.is_handed_on:
+        return "Its change is sent back, and the next worker goes on from it with the note."
     if todo.holder is None:
         return "The next agent gets it in its brief."
     if not is_with_a_run(todo):
@@ -23,12 +25,6 @@ def prospect(todo: Todo, *, interrupts: bool = False) -> str:
     if interrupts:
         return "The run stops its worker now, and starts another with the note."
     return "The run's next worker gets it, and the todo cannot finish without it."
-
-
-def after_sending(session: Session, todo: Todo) -> list[str]:
-    if not can_be_steered(todo):
-        return []
-    return [prospect(todo, interrupts=session.steering.notes(todo)[-1].interrupts)]
 
 
 def delivery(note: Note, todo: Todo, now: float) -> str:

@@ -89,7 +89,7 @@ async def test_a_damaged_project_is_listed_and_leads_to_the_doctor(board, site):
     Path(site.project.db.path).write_bytes(b"not a database" * 100)
     async with board() as b:
         await b.press(INBOX)
-        assert lines_with(b, "unread", "site")
+        assert lines_with(b, "trouble", "site")
         await b.press("enter")
         assert b.has_dialog and "damaged" in b.text
 

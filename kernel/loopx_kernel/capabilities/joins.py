@@ -117,6 +117,14 @@ def _review_overtaken(tx: Transaction, todo: Todo) -> None:
         handover.withdraw_review(tx, todo, f"{todo.name} was {todo.status}.")
 
 
+def _steered_while_waiting(tx: Transaction, todo: Todo) -> None:
+    """Its agent has gone, so only another worker can follow the note."""
+    if todo.is_handed_on:
+        from loopx_kernel.capabilities.changes import handover
+
+        handover.send_back(tx, todo, "The owner sent a note on it while it waited.")
+
+
 def _change_in_brief(read: Reading, todo: Todo) -> Iterator[str]:
     sql = "SELECT reason <> '' OR lacks <> '[]' OR files FROM changes WHERE todo = ?"
     if read.db.value(sql, todo.number):
@@ -154,6 +162,7 @@ JOINS = Joins(
     on_claim=[_change_begins],
     on_complete=[_change_keeper],
     on_answer=[_review_answered],
+    on_steer=[_steered_while_waiting],
     in_brief=[_change_in_brief],
     may_defer=[_monitor_condition],
     chores=[_expired_monitors],

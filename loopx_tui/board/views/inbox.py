@@ -30,10 +30,11 @@ _BADGES: dict[str, Span] = {
     "review": ("◆ review", "bold gate"),
     "todo": ("○ yours", "gate"),
     "blocked": ("■ blocked", "bad"),
+    "unlanded": ("■ unlanded", "bad"),
     "stopped": ("■ stopped", "bad"),
     "message": ("✉ message", "gate"),
     "idle": ("▶ start", "bold ready"),
-    "trouble": ("✗ unread", "bad"),
+    "trouble": ("✗ trouble", "bad"),
     "landed": ("✓ landed", "good"),
     "done": ("✓ done", "good"),
     "failed": ("✗ failed", "bad"),
@@ -165,12 +166,12 @@ class InboxView(View):
         right: list[Span] = []
         if isinstance(about, Need) and about.unblocks:
             right.append((f"{'unblocks ' * is_wide}{phrases.unblocks(about)}", "bold"))
-        elif isinstance(about, News) and about.warnings:
+        elif isinstance(about, News) and phrases.warnings(about):
             right.append(("! look" if is_wide else "!", "gate"))
         if is_wide:
             age = "" if row.at is None else brief_span(max(self.app.now() - row.at, 60))
             right.append((age.rjust(5), "muted"))
-        badge = fit([(words, tone)], 11) if is_wide else ((f"{words[0]} ", tone),)
+        badge = fit([(words, tone)], 12) if is_wide else ((f"{words[0]} ", tone),)
         return spread((*badge, *name, *titles.title(row.title)), right, width)
 
     def _describe(self, width: int) -> list[Line]:
@@ -198,13 +199,14 @@ class InboxView(View):
                 held = f"It holds back {waiting}." if need.unblocks else ""
                 context = need.todo.description if need.todo else ""
                 return [
-                    *wrap(phrases.need_detail(need), width),
+                    *wrap("\n".join(phrases.warnings(need)), width, "gate"),
+                    *wrap("" if need.kind == "review" else phrases.need_detail(need), width),
                     *wrap(held, width),
                     *wrap(context, width, "muted", most=6),
                 ]
             case News() as news:
                 return [
-                    *wrap("\n".join(news.warnings), width, "gate"),
+                    *wrap("\n".join(phrases.warnings(news)), width, "gate"),
                     *wrap(phrases.news_detail(news), width, most=4),
                     *printed(news.output, width, most=6),
                 ]

@@ -5,6 +5,7 @@ from typing import get_args
 
 from loopx_kernel import STAGES, Todo, TodoKind, TodoStatus
 from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.notes import Note
 from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
@@ -12,7 +13,7 @@ from loopx_tui.cli import display
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Reply, command, option, repeated, switch
 from loopx_tui.cli.layout import Line, labelled, styled, table
-from loopx_tui.services import change_phrases
+from loopx_tui.services import change_phrases, note_phrases
 from loopx_tui.services.json_shapes import (
     change_keys,
     evidence_keys,
@@ -76,7 +77,7 @@ def list_todos(call: Call) -> Reply:
 
 
 def _detail_lines(
-    detail: Detail, change: Change | None, stale: set[int], now: float
+    detail: Detail, change: Change | None, notes: list[Note], stale: set[int], now: float
 ) -> Iterator[Line]:
     todo, gate = detail.todo, detail.gate
     age, choices = span(now - todo.created_at), gate.options if gate else ()
@@ -103,6 +104,7 @@ def _detail_lines(
         ("Needs", ", ".join(todo.capabilities)),
         ("Not for", ", ".join(todo.excluded)),
         ("Details", todo.description),
+        *(("Your note", f"{n.text}\n({note_phrases.delivery(n, todo, now)})") for n in notes),
     ]
     yield [styled(todo.name, "cyan"), f" P{todo.priority} ", styled(todo.title, "bold")]
     yield from labelled(row for row in rows if row[1])
@@ -129,6 +131,7 @@ def show(call: Call) -> Reply:
     views, now = call.claimant().views, call.project.now
     detail = views.detail(call.todo_ref, call.args.limit)
     stale, change = views.stale(detail.evidence), call.claimant().changes.of(detail.todo)
+    notes = call.claimant().steering.notes(detail.todo)
     data = todo_keys(detail.todo, now)
     data |= outcome_keys(*views.outcomes([detail.todo])) | {
         "goal_id": detail.todo.goal_id,
@@ -141,9 +144,10 @@ def show(call: Call) -> Reply:
         "gates": [gate_keys(gate) for gate in detail.gates],
         "after": [todo.id for todo in detail.dependencies],
         "successor_todo_ids": [todo.id for todo in detail.successors],
+        "notes": list(map(note_phrases.note_keys, notes)),
         "evidence": [
             evidence_keys(piece) | ({"stale": piece.id in stale} if piece.tree else {})
             for piece in reversed(detail.evidence)
         ],
     }
-    return Reply(data, _detail_lines(detail, change, stale, now))
+    return Reply(data, _detail_lines(detail, change, notes, stale, now))

@@ -6,7 +6,7 @@ from loopx_kernel import Decision, Session, Settled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import iso, span
 from loopx_tui.cli import display, options
-from loopx_tui.cli.call import Call
+from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import DRY_RUN, TODO_ID, Reply, command, option, repeated, switch
 from loopx_tui.cli.layout import Line, labelled, styled
 from loopx_tui.cli.loopx import replies
@@ -80,6 +80,8 @@ def claim(call: Call) -> Reply:
         capabilities=args.capability,
         preview=args.dry_run,
     )
+    if todo.steered and not (args.dry_run or is_replay):
+        call.notes += agent.steering.hand_over(todo)
     now = call.project.now
     data = {
         "todo_id": todo.id,
@@ -102,7 +104,20 @@ def _updater(call: Call) -> Session:
     args = call.args
     if call.todo_ref is not None and (args.check is not None or args.not_after):
         return call.session()  # No agent may do these, so `local` cannot be meant.
-    return call.claimant() if args.evidence is None else call.agent()
+    if args.evidence is not None:
+        return call.agent()
+    # A script's note on `local`'s claim is its own. A person at a terminal means to steer.
+    is_steering = args.note and call.todo_ref and (args.interrupt or call.is_interactive)
+    return call.session() if is_steering else call.claimant()
+
+
+def _prospect(call: Call, owner: Session) -> list[Line]:
+    """When the owner's note will reach an agent, if it is for one."""
+    from loopx_kernel.core.model.notes import can_be_steered
+    from loopx_tui.services.note_phrases import prospect
+
+    todo = owner.views.todo(call.todo_ref)
+    return [prospect(todo, interrupts=call.args.interrupt)] if can_be_steered(todo) else []
 
 
 @command(
@@ -111,7 +126,8 @@ def _updater(call: Call) -> Session:
     "loopx todo update --evidence 'Encoder written; 15 tests pass'",
     *TODO_ID,
     option("--evidence", "TEXT", "what you did and saw"),
-    option("--note", "TEXT", "a remark; it cannot prove the todo done"),
+    option("--note", "TEXT", "a remark; yours, as the owner, steers whoever works on the todo"),
+    switch("--interrupt", "with your --note: have a run stop its worker and start again now"),
     option("--text", "TEXT", "a new title"),
     *options.TODO_FIELDS,
     repeated("--not-after", "ID", "remove a dependency (owner only)"),
@@ -126,9 +142,15 @@ def update(call: Call) -> Reply:
     fields |= {"assignee": None} if args.unassign else {}
     is_edit = fields or args.after or args.not_after or args.status or args.resume_when
     is_edit = is_edit or (args.reason and not args.release)
+    if args.interrupt and (args.note is None or args.evidence is not None):
+        raise UsageError("--interrupt goes with --note, and not with --evidence")
     with call.writing():
         ref = call.todo_ref
-        if (args.evidence, args.note) != (None, None) or not (is_edit or args.release):
+        lines = _prospect(call, session) if args.note and session.actor.is_owner else []
+        if args.interrupt:
+            session.steering.send(call.required_todo_ref, args.note, interrupt=True)
+            todo = session.views.todo(ref)
+        elif (args.evidence, args.note) != (None, None) or not (is_edit or args.release):
             todo = session.evidence.report(ref, observation=args.evidence, note=args.note)
         if is_edit:
             from loopx_tui.services import cards
@@ -141,7 +163,7 @@ def update(call: Call) -> Reply:
     data = {"todo_id": todo.id, "changed": True, "dry_run": args.dry_run, "status": todo.status}
     data |= {"lease_expires_at": when(todo.lease_expires)}
     verb = "Would update " if args.dry_run else "Updated "
-    return Reply(data, [[verb, *display.title_of(todo)]])
+    return Reply(data, [[verb, *display.title_of(todo)], *lines])
 
 
 @command(

@@ -84,10 +84,12 @@ def worker_tools(backend: Backend) -> Tools:
             gate = session.gates.ask(question, options=options)
             return {"gate_id": gate.id, "covers": gate.covers}
 
-    def list_todos(stage: Stage = "ready", offset: int = 0, goal_id: str = "") -> Json:
+    def list_todos(
+        stage: Stage = "ready", offset: int = 0, agent_id: str = "", goal_id: str = ""
+    ) -> Json:
         """A page of one column of the board. Open gates are in needs_you."""
         inputs.count(offset, "offset")
-        with backend.worker("", goal_id) as session, session.project.reading():
+        with backend.worker(agent_id, goal_id) as session, session.project.reading():
             total = session.views.counts()[stage]
             window = Window(offset, max(min(PAGE_SIZE, total - offset), 0))
             cards = session.board.pages(EVERYTHING, {stage: window})[stage].cards
@@ -97,9 +99,9 @@ def worker_tools(backend: Backend) -> Tools:
                 "next_offset": offset + PAGE_SIZE if offset + PAGE_SIZE < total else None,
             }
 
-    def read_todo(todo_id: Id, goal_id: str = "") -> Json:
+    def read_todo(todo_id: Id, agent_id: str = "", goal_id: str = "") -> Json:
         """A todo's full text, with its latest evidence."""
-        with backend.worker("", goal_id) as session:
+        with backend.worker(agent_id, goal_id) as session:
             detail = session.views.detail(todo_id, _EVIDENCE_SHOWN)
             change = session.changes.of(detail.todo)
         todo = detail.todo

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from loopx_kernel.capabilities.changes import store as changes
 from loopx_kernel.capabilities.inbox.records import Need, NeedKind
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import OWNER
+from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import gates, log, todos
 from loopx_kernel.core.store.database import Database, encode
 
 # With these bounds an inbox costs the same however many cards there are.
 MOST_RANKED = 500
 _MOST_COUNTED, _LEAST_COUNTED, _COUNTED_IN_ALL = 1_000, 20, 10_000
+_QUEUE_PATIENCE_SECONDS = 60
 
 _BLOCKED = (
     "todos INDEXED BY todos_blocked_by_agents "
@@ -49,27 +52,41 @@ _OF_AGENT = """
 class _Weighed(NamedTuple):
     unblocks: int
     unblocks_more: bool
-    created_at: float
+    since: float
     number: int
 
 
-def of(db: Database, decisions: Sequence[Decision], limit: int) -> tuple[list[Need], int]:
+def of(read: Reading, decisions: Sequence[Decision], limit: int) -> tuple[list[Need], int]:
     """The needs of these goals that unblock most, and how many there are in all."""
-    found = [
-        (decision, row)
-        for decision in decisions
-        for row in db.execute(_CANDIDATES, decision.goal.id, MOST_RANKED, decision.at).fetchall()
-    ]
+    db, found, count = read.db, [], 0
+    for decision in decisions:
+        goal_id, unlanded = decision.goal.id, _unlanded(read, decision)
+        rows = db.execute(_CANDIDATES, goal_id, MOST_RANKED, decision.at).fetchall()
+        found += [(decision, row) for row in (*rows, *unlanded[:MOST_RANKED])]
+        blocked = db.value(f"SELECT count(*) FROM {_BLOCKED}", goal_id)
+        count += decision.tally.needs_you + blocked + len(unlanded)
     most = min(_MOST_COUNTED, max(_LEAST_COUNTED, _COUNTED_IN_ALL // max(len(found), 1)))
     weighed = [
-        _Weighed(*_weight(db, decision, number, covers, agent, most), created_at, number)
-        for decision, (number, created_at, covers, agent) in found
+        _Weighed(*_weight(db, decision, number, covers, agent, most), since, number)
+        for decision, (number, since, covers, agent) in found
     ]
-    weighed.sort(key=lambda each: (-each.unblocks, each.created_at, each.number))
+    weighed.sort(key=lambda each: (-each.unblocks, each.since, each.number))
     stopped = list(_stopped_goals(db, decisions))
-    blocked = (db.value(f"SELECT count(*) FROM {_BLOCKED}", d.goal.id) for d in decisions)
-    count = len(stopped) + sum(blocked) + sum(d.tally.needs_you for d in decisions)
-    return sorted([*stopped, *(_need(db, each) for each in weighed[:limit])], key=rank), count
+    listed = [*stopped, *(_need(read, each) for each in weighed[:limit])]
+    return sorted(listed, key=rank), count + len(stopped)
+
+
+def _unlanded(read: Reading, decision: Decision) -> list[tuple[int, float, None, None]]:
+    """The changes that something keeps from landing, or that nobody has come to land."""
+    goal = decision.goal
+    waiting = changes.handed_on(read, goal.id) if goal.branch and goal.status == "active" else []
+    is_served = any(change.state == "landing" for change in waiting)
+    overdue = 0 if is_served else decision.at - _QUEUE_PATIENCE_SECONDS
+    return [
+        (change.todo, change.moved_at, None, None)
+        for change in waiting
+        if change.state == "queued" and (change.reason or change.moved_at < overdue)
+    ]
 
 
 def rank(need: Need) -> tuple[object, ...]:
@@ -109,20 +126,27 @@ def _weight(
     return min(count, most), count > most
 
 
-def _need(db: Database, weighed: _Weighed) -> Need:
+def _need(read: Reading, weighed: _Weighed) -> Need:
+    db, change = read.db, None
     todo = todos.get(db, weighed.number)
     gate = gates.get(db, todo.number) if todo.kind == "gate" else None
     kind: NeedKind = "todo"
     since = todo.created_at
-    if gate:
+    if gate and gate.kind == "review":
+        kind, change = "review", changes.find(read, gates.held_todos(db, gate.number, 1)[0].number)
+    elif gate:
         kind = "gate"
+    elif todo.is_handed_on:
+        kind, since, change = "unlanded", weighed.since, changes.get(read, todo.number)
     elif todo.status == "blocked":
         kind, since = "blocked", _last(db, todo.number, events.TODO_BLOCKED) or since
     elif todo.priority == todos.NEWS_PRIORITY and _last(db, todo.number, events.MESSAGE_SENT):
         kind = "message"
-    # A todo that is blocked is itself among those that would go ahead.
-    unblocks = weighed.unblocks + (kind == "blocked" and not weighed.unblocks_more)
-    return Need(kind, todo.goal_id, since, unblocks, weighed.unblocks_more, todo, gate)
+    # A todo that is held up is itself among those that would go ahead.
+    unblocks = weighed.unblocks + (kind in ("blocked", "unlanded") and not weighed.unblocks_more)
+    return Need(
+        kind, todo.goal_id, since, unblocks, weighed.unblocks_more, todo, gate, None, change
+    )
 
 
 def _last(db: Database, number: int, kind: str) -> float | None:

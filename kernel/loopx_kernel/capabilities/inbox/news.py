@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.capabilities.changes.records import CHANGE_SENT_BACK
 from loopx_kernel.capabilities.inbox.records import Look, News, NewsKind, Spend
 from loopx_kernel.capabilities.runs.records import RUN_BECAME
 from loopx_kernel.core.model import events
+from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import log, todos, turns
 from loopx_kernel.core.store.database import Database
 
@@ -17,11 +20,13 @@ MOST_EVENTS_READ = 20_000
 _KINDS = f"""
     SELECT e.id, e.at, e.todo, CASE
         WHEN e.kind = '{events.TODO_COMPLETED}' THEN
-            iif(t.status = 'done' AND t.closed_by <> 'owner', 'done', NULL)
+            CASE WHEN t.status <> 'done' OR t.closed_by = 'owner' OR t.children THEN NULL
+            WHEN (SELECT phase = 'landed' FROM changes WHERE todo = t.number) THEN 'landed'
+            ELSE 'done' END
         WHEN e.kind IN ('{events.TODO_DROPPED}', '{events.TODO_SUPERSEDED}') THEN
             iif(t.status = 'dropped' AND e.actor NOT IN ('owner', 'kernel'), 'dropped', NULL)
         WHEN e.kind = '{RUN_BECAME["failed"]}' THEN 'failed'
-        WHEN e.kind = '{events.EVIDENCE_ADDED}' THEN
+        WHEN e.kind IN ('{events.EVIDENCE_ADDED}', '{CHANGE_SENT_BACK}') THEN
             iif(t.closed_at IS NULL AND e.actor <> 'owner', 'failed', NULL)
         ELSE 'lapsed' END
     FROM events e NOT INDEXED LEFT JOIN todos t ON t.number = e.todo
@@ -32,7 +37,7 @@ _KINDS = f"""
             AND json_extract(e.data, '$.before.lease_expires') > ?2
         WHEN '{events.LEASE_SUPERSEDED}' THEN json_extract(e.data, '$.before.lease_expires') > ?2
         ELSE e.kind IN ('{events.TODO_COMPLETED}', '{events.TODO_DROPPED}',
-            '{events.TODO_SUPERSEDED}', '{RUN_BECAME["failed"]}') END"""
+            '{events.TODO_SUPERSEDED}', '{RUN_BECAME["failed"]}', '{CHANGE_SENT_BACK}') END"""
 _LAPSED = """
     SELECT NULL, lease_expires, number, 'lapsed' FROM goals CROSS JOIN todos
     INDEXED BY todos_by_expiry ON goal_id = goals.id AND holder IS NOT NULL
@@ -91,25 +96,27 @@ def spent(db: Database, since: Look, now: Look) -> Spend:
 
 
 def between(
-    db: Database, since: Look, now: Look, limit: int
+    read: Reading, since: Look, now: Look, limit: int
 ) -> tuple[list[News], dict[NewsKind, int]]:
     """The latest news of each kind, and how much there is of each. A todo comes once in a kind."""
+    db = read.db
     rows = db.execute(_KINDS, max(since.event, now.event - MOST_EVENTS_READ), since.at).fetchall()
     rows += db.execute(_LAPSED, since.at, now.at).fetchall()
     latest = {(kind, todo or -event): (event, at, todo, kind) for event, at, todo, kind in rows}
     found = sorted((_Found(*row) for row in latest.values() if row[-1]), key=lambda f: -f.at)
-    return list(_told(db, found, limit)), Counter(each.kind for each in found)
+    return list(_told(read, found, limit)), Counter(each.kind for each in found)
 
 
-def _told(db: Database, found: list[_Found], limit: int) -> Iterator[News]:
+def _told(read: Reading, found: list[_Found], limit: int) -> Iterator[News]:
     told = Counter[NewsKind]()
     for each in found:
         told[each.kind] += 1
         if told[each.kind] <= limit:
-            yield _news(db, each)
+            yield _news(read, each)
 
 
-def _news(db: Database, found: _Found) -> News:
+def _news(read: Reading, found: _Found) -> News:
+    db = read.db
     todo = todos.get(db, found.todo) if found.todo else None
     event = log.event(db, found.event) if found.event else None
     if event is None:
@@ -126,4 +133,7 @@ def _news(db: Database, found: _Found) -> News:
         return news._replace(output=db.value(sql, event.data["evidence"]))
     if found.kind == "dropped":
         return news._replace(text=todo.reason)
-    return news._replace(actor=todo.closed_by or event.actor)
+    change = changes.find(read, todo.number)
+    if found.kind == "failed":
+        return news._replace(output=change and change.output and change.output[-2000:])
+    return news._replace(actor=todo.closed_by or event.actor, change=change)

@@ -2,10 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import Gate, Todo
 
-NeedKind = Literal["gate", "review", "todo", "blocked", "stopped", "message"]
+NeedKind = Literal["gate", "review", "todo", "blocked", "unlanded", "stopped", "message"]
 NewsKind = Literal["landed", "done", "failed", "lapsed", "dropped"]
 
 
@@ -24,6 +25,8 @@ class Need(NamedTuple):
     gate: Gate | None = None
     decision: Decision | None = None
     """Why the goal has stopped."""
+    change: Change | None = None
+    """For a review, and for a change that does not land."""
 
 
 class News(NamedTuple):
@@ -35,7 +38,8 @@ class News(NamedTuple):
     actor: str
     text: str
     output: str | None = None
-    warnings: tuple[str, ...] = ()
+    change: Change | None = None
+    """For a todo that was completed."""
 
 
 class Spend(NamedTuple):

@@ -2,7 +2,8 @@
 
 from loopx_kernel.capabilities.inbox import needs, news
 from loopx_kernel.capabilities.inbox.records import Digest, Look
-from loopx_kernel.core.model.records import OWNER, Gate
+from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.records import KERNEL, OWNER, Gate
 from loopx_kernel.core.reading import Caller, Reader, view
 from loopx_kernel.core.rules.authority import Act
 from loopx_kernel.core.store import gates, goals
@@ -26,14 +27,22 @@ class InboxViews(Reader):
             if goal.is_open
         ]
         return Digest(
-            *needs.of(db, decisions, limit),
-            [d for d in decisions if d.should_run and not d.tally.running],
-            *news.between(db, since, look, limit),
+            *needs.of(read, decisions, limit),
+            [d for d in decisions if d.should_run and not self._is_worked_on(d)],
+            *news.between(read, since, look, limit),
             look.event - since.event > news.MOST_EVENTS_READ,
             news.spent(db, since, look),
             since,
             look,
         )
+
+    def _is_worked_on(self, decision: Decision) -> bool:
+        """The kernel holds a change that waits to land, and the owner may hold a todo for days."""
+        sql = (
+            "SELECT 1 FROM todos INDEXED BY todos_by_expiry WHERE goal_id = ? AND holder IS NOT NULL "
+            "AND holder NOT IN (?, ?) AND lease_expires > ? AND stage = 'running' LIMIT 1"
+        )
+        return bool(self.db.value(sql, decision.goal.id, OWNER.id, KERNEL.id, decision.at))
 
     @view
     def gates_since(self, time: float, limit: int = 50) -> list[Gate]:
