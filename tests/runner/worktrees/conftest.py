@@ -2,12 +2,7 @@ import pytest
 
 from loopx_tui.runner.worktrees.pool import Pool
 from tests.support.git_repository import commit
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+from tests.support.packages import write
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from loopx_kernel.capabilities.runs.views import Demands
 from loopx_tui.opening import project_at
 from loopx_tui.runner.worktrees.place import WorktreePlace, recover
 from loopx_tui.runner.worktrees.pool import Pool
-from tests.runner.worktrees.conftest import write
+from tests.support.packages import write
 from tests.support.git_repository import commit, git, init
 
 

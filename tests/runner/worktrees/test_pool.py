@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Refusal
-from tests.runner.worktrees.conftest import write
+from tests.support.packages import write
 from tests.support.git_repository import commit, git, init
 
 
