@@ -103,6 +103,8 @@ class Worktree:
             "LOOPX_PORT": str(first),
             "LOOPX_LAST_PORT": str(first + PORTS - 1),
             "PWD": self.folder,
+            # Python would take a module of the same size and second for the one that it had cached.
+            "PYTHONDONTWRITEBYTECODE": "1",
         }
 
     @property

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import Refusal
-from tests.support.packages import write
 from tests.support.git_repository import commit, git, init
+from tests.support.packages import write
 
 
 def listed(folder):

@@ -112,7 +112,7 @@ def test_in_the_sandbox_no_path_reaches_the_checkout_and_git_can_only_be_read(
     become(machine, tmp_path, monkeypatch)
     write(folder, {"path": str(folder)})
     tip = commit(folder, "Hide the way")
-    check = """cat "$(cat path)/src/app.py"; echo spoilt > "$(cat path)/mine"; git log -1 --format=%s
+    check = """cat "$(cat path)/src/app.py"; echo x > "$(cat path)/mine"; git log -1 --format=%s
     git branch evil 2>/dev/null; (echo > .git) 2>/dev/null; echo made > made"""
     with pool_with().worktree() as tree:
         tree.move_to(tip)

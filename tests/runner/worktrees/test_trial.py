@@ -146,10 +146,22 @@ def test_a_committed_link_to_the_checkout_is_refused(folder, base, trial):
     ("prefix", "names", "command"),
     [
         ("", "uv.lock pyproject.toml", "uv sync --frozen"),
-        ("", "poetry.lock web/yarn.lock", "poetry install && (cd web && yarn install --frozen-lockfile)"),
-        ("apps/a/", "pnpm-lock.yaml apps/a/package.json", "(cd ../.. && pnpm install --frozen-lockfile)"),
+        (
+            "",
+            "poetry.lock web/yarn.lock",
+            "poetry install && (cd web && yarn install --frozen-lockfile)",
+        ),
+        (
+            "apps/a/",
+            "pnpm-lock.yaml apps/a/package.json",
+            "(cd ../.. && pnpm install --frozen-lockfile)",
+        ),
         ("a/", "a/package-lock.json b/go.sum", "npm ci"),
-        ("", "requirements.txt", "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt"),
+        (
+            "",
+            "requirements.txt",
+            "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+        ),
         ("", "README.md", ""),
     ],
 )
