@@ -6,6 +6,7 @@ from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import iso
 from loopx_tui.services import change_phrases, shell_remedies
 from loopx_tui.services.event_phrases import clock_time, who
+from loopx_tui.services.failures import failing_line
 from loopx_tui.services.inbox import Found, Inbox, Place
 from loopx_tui.services.json_shapes import Json, ending, present, refusal_keys
 from loopx_tui.services.spending import spend_keys, spend_text
@@ -25,7 +26,7 @@ def need_detail(need: Need) -> str:
         unserved = "Nothing is landing it. A run, the daemon or `loopx land` does."
         return change.size if need.gate else change.reason or unserved
     if need.gate:
-        choices = "  ".join(f"{n} {text}" for n, text in enumerate(need.gate.options, 1))
+        choices = " ".join(f"({n}) {text}" for n, text in enumerate(need.gate.options, 1))
         return f"{who(need.gate.asked_by)} asked{': ' if choices else ''}{choices}"
     if need.todo and need.kind == "blocked":
         return f"{who(need.todo.stopped_by)} blocked it: {need.todo.reason}".removesuffix(": ")
@@ -70,7 +71,7 @@ def news_detail(news: News) -> str:
         return f"{news.actor} dropped it: {news.text or 'it gave no reason'}"
     if (change := news.change) and change.files:
         return f"{change.size}, {change_phrases.where(change)}. {news.text}".rstrip()
-    return news.text
+    return f"{news.text.rstrip('.')}: {why}" if (why := failing_line(news.output)) else news.text
 
 
 def spend_words(spend: Spend) -> str:
