@@ -6,13 +6,16 @@ import re
 import shutil
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 from platformdirs import user_state_path
 
 from loopx_tui import settings
+from loopx_tui.runner.locks import runner_lock
 from tests.support.board import running_board
+from tests.support.fleet_scene import GOAL, build_fleet
 from tests.support.scene import build_scene
 from tests.support.state import Clock
 
@@ -26,12 +29,14 @@ class Shot(NamedTuple):
     size: tuple[int, int] = (120, 35)
     theme: str = "loopx-dark"
     density: str = "full"
+    scene: str = "agents"
 
     @property
     def snapshot(self):
         return SNAPSHOTS / f"{self.name}.txt"
 
 
+SCENES = {"agents": build_scene, "fleet": build_fleet}
 SHOTS = (
     Shot("board"),
     Shot("board-light", size=(200, 50), theme="loopx-light"),
@@ -41,7 +46,9 @@ SHOTS = (
     Shot("gate", "a"),
     Shot("detail", "l enter"),
     Shot("new-card", "n", size=(80, 24)),
-    Shot("workers", "2", size=(120, 24)),
+    Shot("fleet", size=(160, 45), scene="fleet"),
+    Shot("workers", "2", scene="fleet"),
+    Shot("run", "r", size=(100, 30), scene="fleet"),
     Shot("evidence", "3"),
     Shot("budget", "4"),
     Shot("inbox", "6", size=(120, 30)),
@@ -54,11 +61,12 @@ async def take(shot, folder, clock):
     """The screen as text and as SVG. HOME must be the folder's parent."""
     shutil.rmtree(user_state_path("loopx-tui"), ignore_errors=True)  # Each is a first look.
     settings.save(theme=shot.theme, density=shot.density)
-    async with running_board(folder, clock, size=shot.size) as board:
-        await board.press(*shot.keys.split())
-        svg = board.app.export_screenshot(title="loopx", simplify=True)
-        # A picture in a README should fetch no font from elsewhere.
-        return board.text + "\n", re.sub(r"@font-face\s*\{.*?\}\s*", "", svg, flags=re.DOTALL)
+    with runner_lock(str(folder), GOAL) if shot.scene == "fleet" else nullcontext():
+        async with running_board(folder, clock, size=shot.size) as board:
+            await board.press(*shot.keys.split())
+            text, svg = board.text, board.app.export_screenshot(title="loopx", simplify=True)
+    # A picture in a README should fetch no font from elsewhere.
+    return text + "\n", re.sub(r"@font-face\s*\{.*?\}\s*", "", svg, flags=re.DOTALL)
 
 
 def main():
@@ -67,15 +75,15 @@ def main():
             del os.environ[name]
         os.environ.update(TZ="UTC", COLORTERM="truecolor", TERM="xterm-256color")
         time.tzset()
-        folder, clock = Path(scratch, "ledger").resolve(), Clock()
-        os.environ["HOME"] = scratch
-        build_scene(folder, clock)
-        for target in (SCREENSHOTS, SNAPSHOTS):
-            target.mkdir(exist_ok=True)
-        for shot in SHOTS:
-            text, svg = asyncio.run(take(shot, folder, clock))
-            shot.snapshot.write_text(text, encoding="utf-8")
-            (SCREENSHOTS / f"{shot.name}.svg").write_text(svg, encoding="utf-8")
+        for scene, build in SCENES.items():
+            folder, clock = Path(scratch, scene, "ledger").resolve(), Clock()
+            folder.parent.mkdir()
+            os.environ["HOME"] = str(folder.parent)
+            build(folder, clock)
+            for shot in (shot for shot in SHOTS if shot.scene == scene):
+                text, svg = asyncio.run(take(shot, folder, clock))
+                shot.snapshot.write_text(text, encoding="utf-8")
+                (SCREENSHOTS / f"{shot.name}.svg").write_text(svg, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
 from loopx_kernel.core.model.text import money, plural, summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import titles
+from loopx_tui.board import change_lines, titles
 from loopx_tui.board.lines import (
     BLANK,
     Line,
@@ -143,6 +143,8 @@ def _hindrance(card: Card, now: float) -> Span | None:
 def standing(card: Card, now: float) -> Span:
     """Where an open card stands, in a few words."""
     todo = card.todo
+    if todo.is_handed_on and card.change:
+        return change_lines.standing(card.change, card.is_in_checkout)
     if todo.stage == "waiting" and (hindrance := _hindrance(card, now)):
         return (summary(hindrance[0], 30), hindrance[1])
     if todo.holder:
@@ -210,30 +212,53 @@ def _notes(card: Card, width: int) -> list[Line]:
     return [first_fitting([((f"✉ note {word}", tone),), ((f"✉ {word}", tone),)], width)]
 
 
+def _change(card: Card, width: int) -> list[Line]:
+    if (change := card.change) is None:
+        return []
+    if card.reviewed:
+        sizes = [change_lines.size(change, with_files=each) for each in (True, False)]
+        return [first_fitting(sizes, width)]
+    if change.state == "unlanded" and not change.files:
+        return []
+    standing: Line = (change_lines.standing(change, card.is_in_checkout),)
+    why = wrap(change_lines.why(change), width, "muted", most=2)
+    return [*why, *_packed([standing, change_lines.size(change)], width)]
+
+
+def _progress(card: Card, now: float, width: int) -> list[Line]:
+    todo, change = card.todo, _change(card, width)
+    state = card.change and card.change.state
+    if todo.is_closed:
+        # To have landed is to have passed, so one line says both.
+        has_landed = state == "landed" and todo.status == "done"
+        return change if has_landed else [*change, (_outcome(card),)]
+    hindrance = _hindrance(card, now)
+    if todo.is_handed_on and (state == "review" or not hindrance):
+        return change
+    if hindrance:
+        return [*change, (hindrance,)]
+    failed = _failure(card.failure, width) if card.check_passed is False else []
+    last = _at_work(card, now, width) if todo.holder else [_demands(todo)]
+    return [*failed, *_choices(card, width), *change, *last]
+
+
 def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     """The lines under the title."""
-    todo = card.todo
-    lines: list[Line]
-    if todo.is_closed:
-        lines = [(_outcome(card),)]
-    elif hindrance := _hindrance(card, now):
-        lines = [(hindrance,)]
-    else:
-        failed = _failure(card.failure, width) if card.check_passed is False else []
-        last = _at_work(card, now, width) if todo.holder else [_demands(todo)]
-        lines = [line for line in (*failed, *_choices(card, width), *last) if line]
-    lines = _notes(card, width) + lines
+    lines = [line for line in (*_notes(card, width), *_progress(card, now, width)) if line]
     if spent := cost(card):
         has_room = lines and width_of(lines[-1]) + width_of(spent) < width
         lines.append(spread(lines.pop() if has_room else BLANK, spent, width))
     return tuple(lines)
 
 
-def _corner(todo: Todo, now: float) -> Line:
+def _corner(card: Card, now: float) -> Line:
     """Ways to say whose card it is, the fullest first."""
+    todo, author = card.todo, card.change and card.change.author
     if todo.kind == "gate" and not todo.is_closed:
         asked = ago(todo.created_at, now).removesuffix(" ago").removeprefix("just ")
-        return ((f"{who(todo.created_by)} {asked}", "muted"), (asked, "muted"))
+        return ((f"{who(author or todo.created_by)} {asked}", "muted"), (asked, "muted"))
+    if todo.is_handed_on:
+        return ((who(author), "muted"),)
     if todo.holder:
         return ((who(todo.holder), "running"),)
     if todo.is_closed:
@@ -247,11 +272,15 @@ def _corner(todo: Todo, now: float) -> Line:
     return ((todo.label or "", "muted"),)
 
 
-def badge(todo: Todo) -> Span:
+def badge(card: Card) -> Span:
+    todo = card.todo
     if is_message(todo):
         return (f"✉ {todo.label}", "muted" if todo.is_closed else "bold gate")
     if todo.kind in ("gate", "monitor"):
-        return (todo.kind, "muted" if todo.is_closed else f"bold {LOOKS[todo.stage].tone}")
+        return (
+            "review" if card.reviewed else todo.kind,
+            "muted" if todo.is_closed else f"bold {LOOKS[todo.stage].tone}",
+        )
     return priority(todo)
 
 
@@ -285,8 +314,10 @@ def _title_tone(todo: Todo, frame: Frame) -> str:
 
 
 @lru_cache(512)
-def _full(todo: Todo, corner: Line, state: tuple[Line, ...], frame: Frame) -> list[Line]:
-    head: Line = (_number(todo, frame), badge(todo))
+def _full(
+    todo: Todo, label: Span, corner: Line, state: tuple[Line, ...], frame: Frame
+) -> list[Line]:
+    head: Line = (_number(todo, frame), label)
     room = frame.inner - width_of(head) - 1
     if whose := next(((way,) for way in corner if width_of([way]) <= room), None):
         head = spread(head, whose, frame.inner)
@@ -299,7 +330,11 @@ def _full(todo: Todo, corner: Line, state: tuple[Line, ...], frame: Frame) -> li
 
 
 def full_card(card: Card, now: float, frame: Frame) -> list[Line]:
-    return _full(card.todo, _corner(card.todo, now), _state(card, now, frame.inner), frame)
+    if card.reviewed and card.todo.is_closed:  # The todo's own card tells the rest.
+        verb = "accepted" if card.decision == "approve" else "sent back"
+        line = (_number(card.todo, frame), (f"{verb} #{card.reviewed}", "muted"))
+        return [*_framed(card.todo, [line], frame), BLANK]
+    return _full(card.todo, badge(card), _corner(card, now), _state(card, now, frame.inner), frame)
 
 
 def _sign(card: Card, now: float) -> Span:
@@ -307,6 +342,9 @@ def _sign(card: Card, now: float) -> Span:
     todo = card.todo
     if sign := _outcome(card) if todo.is_closed else _hindrance(card, now):
         return (sign[0][0], sign[1])
+    if card.change and card.change.state in ("queued", "landing", "sent_back"):
+        words, tone = change_lines.standing(card.change, card.is_in_checkout)
+        return (words[0], tone)
     if todo.live_holder(now) and any(note.is_waiting_for(todo.holder) for note in card.notes):
         return ("✉", "bold gate")
     if todo.holder:

@@ -13,6 +13,7 @@ from loopx_tui.board.cards import ago
 from loopx_tui.board.figures import meter
 from loopx_tui.board.lines import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
 from loopx_tui.services.event_phrases import clock_time, deed, who
+from loopx_tui.services.run_phrases import is_of_a_run
 
 _GAP: Span = ("  ", "")
 _HIGH_SHARE = 0.85
@@ -120,20 +121,23 @@ def _agent(holding: Holding, now: float, *, is_brief: bool) -> Line:
     agent, held = holding
     live = [todo for todo in held if todo.live_holder(now)]
     on_todo = f" #{(live or held)[0].number}" if held else ""
-    seen = f" {ago(agent.last_seen, now)}" if agent.last_seen and not is_brief else ""
+    # A run's worker is watched all the time, and writes only between its steps.
+    last_seen = None if is_brief or is_of_a_run(agent) else agent.last_seen
+    seen = f" {ago(last_seen, now)}" if last_seen else ""
     return (agent_mark(held, now), (agent.id, "" if held else "muted"), (on_todo + seen, "muted"))
 
 
 def _agents(overview: Overview, now: float, width: int) -> Line:
     """As much about each agent as fits. Those who hold a card are never left out uncounted."""
-    holdings = sorted(overview.agents, key=lambda holding: (not holding.todos, holding.agent.id))
+    present = (each for each in overview.agents if each.todos or not is_of_a_run(each.agent))
+    holdings = sorted(present, key=lambda holding: (not holding.todos, holding.agent.id))
     busy = [holding for holding in holdings if holding.todos]
     ways = [
         joined((_agent(holding, now, is_brief=is_brief) for holding in some), ("   ", ""))
         for some, is_brief in ((holdings, False), (holdings, True), (busy, True))
     ]
     marks = Counter(agent_mark(holding.todos, now) for holding in holdings)
-    more = "+" if len(holdings) == AGENTS_IN_OVERVIEW else ""
+    more = "+" if len(overview.agents) == AGENTS_IN_OVERVIEW else ""
     tally = joined(
         ((mark, (f"{count}{more} {_AGENT_STATES[mark[0]]}", "")) for mark, count in marks.items()),
         ("   ", ""),
@@ -144,7 +148,7 @@ def _agents(overview: Overview, now: float, width: int) -> Line:
 def _sentence(event: Event, now: float) -> Line:
     return (
         (f"{clock_time(event.at, now)} ", "muted"),
-        (f"{who(event.actor)} {deed(event)}{f' #{event.todo}' if event.todo else ''}", ""),
+        (f"{who(event.actor)} {deed(event, f'#{event.todo}' if event.todo else '')}", ""),
         *titles.title(f": {summary(event.text)}" if event.text else "", "muted"),
     )
 

@@ -13,7 +13,7 @@ from loopx_tui.board.lines import BLANK, Line, first_fitting, spread, wrap
 _UNREAD = Page()
 _HEAD_LINES = 2
 _NARROWEST_WITH_MARGIN = 22
-_SHORTEST_FULL_CARD = 3
+_SHORTEST_FULL_CARD = 2
 
 
 class Column(Scrolling):

@@ -4,6 +4,7 @@ A span is some text and its tone, such as `("P0", "bold bad")` or `("#14", "mute
 span passes through `literal` on its way to the screen, and none is ever read as markup.
 """
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -62,6 +63,11 @@ def abridged(name: str, width: int) -> str:
     last = len(name.rpartition("-")[2])
     end = max(1, min(last if last <= _LONGEST_WORD else _END_OF_HASH, width - 3))
     return f"{name[: width - end - 1]}…{name[-end:]}"
+
+
+def from_home(path: str) -> str:
+    home = os.path.realpath(os.path.expanduser("~"))
+    return f"~{path[len(home) :]}" if path.startswith(home + os.sep) else path
 
 
 def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:

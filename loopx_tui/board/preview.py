@@ -13,7 +13,7 @@ from loopx_tui.board.lines import BLANK, Line, fit, heading
 from loopx_tui.board.remedies import for_owner
 
 _TIMELINE_LENGTH = 8
-_REST_SECONDS = 0.05
+_DELAY_SECONDS = 0.02
 
 
 def brief_story(number: int | None, session: Session) -> Story | None:
@@ -46,12 +46,11 @@ class Preview(Canvas):
     async def _read_while_stale(self) -> None:
         try:
             while self._is_stale:
+                await asyncio.sleep(_DELAY_SECONDS)
                 self._is_stale, number = False, self._selected()
                 with suppress(Refusal):  # The board says what is wrong with the store.
                     self._story = await self.app.link.read(partial(brief_story, number))
                 self.redraw()
-                if self._is_stale:
-                    await asyncio.sleep(_REST_SECONDS)
         finally:
             self._is_reading = False
 

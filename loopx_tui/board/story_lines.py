@@ -3,29 +3,32 @@
 from collections.abc import Collection, Sequence
 
 from loopx_kernel import Event, Evidence
+from loopx_kernel.capabilities.board.records import Card
 from loopx_kernel.capabilities.board.views import Story
 from loopx_kernel.capabilities.monitors.records import Monitor
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import cards, titles
+from loopx_tui.board import cards, change_lines, titles
 from loopx_tui.board.evidence_lines import evidence_entry, printed
 from loopx_tui.board.lines import (
     BLANK,
     Line,
     first_fitting,
+    from_home,
     joined,
     labelled,
     section,
     spread,
     wrap,
 )
-from loopx_tui.services import note_phrases
+from loopx_tui.services import change_phrases, note_phrases
 from loopx_tui.services.event_phrases import clock_time, deed, who
 
 _LABEL_WIDTH = 12
 _BRIEF_CHARACTERS = 1_200
 _BRIEF_LINES = 12
 _BRIEF_OTHERS = 5
+_OUTPUT_LINES = 20
 _WIDTH_FOR_WHY = 70
 # Past this much of the timeline, older evidence shows only its start.
 _LINES_SHOWN_WHOLE = 1_000
@@ -37,7 +40,7 @@ def _labelled(label: str, lines: Sequence[Line]) -> list[Line]:
 
 def _summary(story: Story, now: float) -> Line:
     todo = story.detail.todo
-    look, badge = cards.LOOKS[todo.stage], cards.badge(todo)
+    look, badge = cards.LOOKS[todo.stage], cards.badge(story.card)
     state = look.title.capitalize() if todo.status in ("open", "done") else todo.status.title()
     made = f"{'asked' if todo.kind == 'gate' else 'added'} by {who(todo.created_by)}"
     return joined(
@@ -63,15 +66,35 @@ def _watching(monitor: Monitor, now: float) -> dict[str, object]:
     }
 
 
+def _change(card: Card, width: int, most: int | None) -> list[Line]:
+    if (change := card.change) is None:
+        return []
+    size = change_lines.size(change, with_files=True)
+    where = change_phrases.where(change._replace(workdir=_folder(card, change.workdir)))
+    shared = change_phrases.SHARED if change.is_shared else ""
+    return [
+        *([size] if size else []),
+        *wrap(where, width, change_lines.standing(change, card.is_in_checkout)[1]),
+        *wrap(change.reason, width, most=most),
+        *printed(change.output, width, most=most or _OUTPUT_LINES, has_failed=True),
+        *wrap(shared, width, "muted"),
+    ]
+
+
+def _folder(card: Card, workdir: str) -> str:
+    return "your checkout" if card.is_in_checkout else from_home(workdir)
+
+
 def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]:
     detail, room = story.detail, width - _LABEL_WIDTH
     todo, gate = detail.todo, detail.gate
     lines: list[Line] = []
-    if todo.holder:
+    if todo.holder and not todo.is_handed_on:
         parts = [((who(todo.holder), "running"),), *cards.lease(todo, now)]
         until = ((f"until {clock_time(todo.lease_expires or now, now)}", "muted"),)
         ways = [[*parts, until], parts] if todo.live_holder(now) else [parts]
         lines += _labelled("Lease", [first_fitting([joined(w, (" ", "")) for w in ways], room)])
+    lines += _labelled("Change", _change(story.card, room, most))
     texts: dict[str, object] = {
         "Check": detail.check_command,
         "Scope": ", ".join(todo.lease_scope or todo.write_scope),
@@ -148,7 +171,7 @@ def _timeline(
             most = None if len(lines) < whole else 3
             lines += evidence_entry(entry, now, width, remark=remark, most=most)
         else:
-            told = (f"· {who(entry.actor)} {deed(entry)} it", "muted")
+            told = (f"· {who(entry.actor)} {deed(entry, 'it')}", "muted")
             lines.append(spread([told], [(clock_time(entry.at, now), "muted")], width))
     return lines
 

@@ -29,6 +29,8 @@ def state_of(todo: Todo, now: float) -> str:
         return styled("waits with its parent", "yellow")
     if todo.children:
         return f"{todo.closed_children:,} of {todo.children:,} finished"
+    if todo.is_handed_on:
+        return styled("waits to land", "green")
     if todo.live_holder(now):
         return styled(f"{todo.holder} {span((todo.lease_expires or now) - now)} left", "green")
     if todo.holder:

@@ -11,8 +11,8 @@ from loopx_tui.cli.layout import Line, styled
 
 # In the order in which a new user meets them.
 _EVERYDAY = (
-    *("demo", "start-goal", "todo add", "import", "run", "install", "status", "todo list"),
-    *("gate answer", "pause", "review-packet", "doctor"),
+    *("demo", "start-goal", "todo add", "import", "run", "install", "status", "inbox"),
+    *("gate answer", "todo diff", "pause", "review-packet"),
 )
 _NAMES_WIDTH = 60
 

@@ -5,6 +5,7 @@ import time
 from loopx_kernel import Event
 from loopx_kernel.capabilities.board.records import MOVE_UNDONE, PROOF_FAILED
 from loopx_kernel.capabilities.board.views import MOST_EVENTS_COUNTED
+from loopx_kernel.capabilities.changes import records as changes
 from loopx_kernel.capabilities.runs.records import CYCLE_ENDED
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import KERNEL, OWNER
@@ -12,17 +13,23 @@ from loopx_kernel.core.model.text import plural
 
 _VERBS: dict[str, str] = {
     events.EVIDENCE_ADDED: "reported on",
-    events.LEASE_TAKEN_BACK: "took back",
+    events.LEASE_TAKEN_BACK: "took {} back",
     events.LESSON_ADDED: "left a lesson on",
     events.TODO_WOKE: "woke",
     MOVE_UNDONE: "undid",
     events.MESSAGE_SENT: "sent",
     CYCLE_ENDED: "ended a cycle on",
+    changes.CHANGE_HANDED_ON: "handed {} on",
+    changes.CHANGE_SENT_BACK: "sent {} back",
+    changes.BRANCH_CAUGHT_UP: "took your commits into the branch",
+    changes.BRANCH_FELL_BEHIND: "could not take your commits into the branch",
     events.TURN_VOIDED: "gave back a turn on",
     events.TURN_SETTLED: "ended a turn on",
 }
 _NEWS = {
     events.TODO_COMPLETED: "{:,} done",
+    changes.CHANGE_LANDED: "{:,} landed",
+    changes.CHANGE_SENT_BACK: "{:,} sent back",
     events.GATE_ASKED: "{:,} asked",
     PROOF_FAILED: "{:,} failed a check or review",
     events.TODO_BLOCKED: "{:,} blocked",
@@ -42,14 +49,14 @@ def clock_time(then: float, now: float) -> str:
     return time.strftime("%H:%M" if is_today else "%b %d %H:%M", time.localtime(then))
 
 
-def deed(event: Event) -> str:
-    """What was done, to follow the doer's name."""
+def deed(event: Event, todo: str) -> str:
+    """What was done, to follow the doer's name. `todo` is what to call its card, if it has one."""
     subject, _, verb = event.kind.partition("_")
-    if event.kind in _VERBS:
-        return _VERBS[event.kind]
-    if subject in ("todo", "lease", "gate"):
-        return verb.replace("_", " ")
-    return f"{verb.replace('_', ' ')} the {subject}" + (" for" if event.todo else "")
+    verb = verb.replace("_", " ")
+    if subject not in ("todo", "lease", "gate", "change"):
+        verb = f"{verb} the {subject}" + (" for" if event.todo else "")
+    words = _VERBS.get(event.kind, verb)
+    return (words if "{}" in words else words + " {}").format(todo).strip()
 
 
 def news(counts: dict[str, int]) -> str:

@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.runs.records import Cycle, CycleResult, Run, RunSettings
+from loopx_kernel import Agent
+from loopx_kernel.capabilities.runs.records import (
+    CRITIC,
+    RUNNER,
+    Cycle,
+    CycleResult,
+    Run,
+    RunSettings,
+)
 from loopx_kernel.core.model.text import plural
 from loopx_tui.services.failures import failing_line
 
@@ -66,3 +74,7 @@ def is_unserved(run: Run, runner_state: str, has_daemon: bool) -> bool:
 
 def place(run: Run) -> str:
     return f"in {plural(run.jobs, 'worktree')}" if run.jobs else "in your checkout"
+
+
+def is_of_a_run(agent: Agent) -> bool:
+    return agent.id.partition("/")[0] in (RUNNER, CRITIC)

@@ -6,24 +6,26 @@ import pytest
 from textual.color import Color
 
 from loopx_styles.themes import THEMES
-from tests.screenshots import SHOTS, take
-from tests.support.scene import build_scene
+from tests.screenshots import SCENES, SHOTS, take
 from tests.support.state import Clock
 
 
 @pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    folder, clock = tmp_path_factory.mktemp("scene").resolve() / "ledger", Clock()
+def scenes(tmp_path_factory):
+    made = {name: (tmp_path_factory.mktemp(name).resolve() / "ledger", Clock()) for name in SCENES}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", "UTC")
         time.tzset()
-        build_scene(folder, clock)
-        yield folder, clock
+        for name, (folder, clock) in made.items():
+            patch.setenv("HOME", str(folder.parent))
+            SCENES[name](folder, clock)
+        yield made
     time.tzset()
 
 
 @pytest.mark.parametrize("shot", SHOTS, ids=lambda shot: shot.name)
-async def test_the_screen_matches_its_snapshot(shot, scene, monkeypatch):
+async def test_the_screen_matches_its_snapshot(shot, scenes, monkeypatch):
+    scene = scenes[shot.scene]
     monkeypatch.setenv("HOME", str(scene[0].parent))
     text, _ = await take(shot, *scene)
     assert text == shot.snapshot.read_text(encoding="utf-8")

@@ -8,6 +8,8 @@ from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Transcript, transcript_path
 from tests.runner.agents import DONE, PASS
+from tests.support.changes import subjects
+from tests.support.git_repository import commit
 
 
 @pytest.fixture
@@ -59,6 +61,22 @@ async def test_r_on_a_card_runs_that_card_alone(board, owner):
         await b.until(lambda: owner.run_views.run().state == "finished", timeout=60)
         await b.until(lambda: not daemon_is_serving())
     assert [owner.views.todo(number).status for number in (1, 2)] == ["open", "done"]
+
+
+async def test_the_form_says_where_and_a_run_in_worktrees_lands_on_the_branch(board, owner, folder):
+    commit(folder, "Start")
+    owner.todos.add("First"), owner.todos.add("Second")
+    async with board() as b:
+        await b.press("r", "right", "tab", "right")
+        assert "4 workers build in worktrees" in b.text and "loopx/ledger" in b.text
+        worker = f'echo made > "file$LOOPX_RUN_TODO"; {DONE}'
+        await b.fill(jobs="2", engine="command", worker=worker)
+        assert (b.has_dialog, owner.views.goal().branch) == (True, None)
+        await b.fill(critic=PASS)
+        await b.until(lambda: b.text.count("✓ landed +1 −0") == 2, timeout=90)
+        await b.until(lambda: not daemon_is_serving(), timeout=60)
+    assert sorted(subjects(folder, "loopx/ledger")) == ["First", "Second", "Start"]
+    assert (owner.views.goal().jobs, list(folder.glob("file*"))) == (2, [])
 
 
 async def test_the_run_form_shows_only_the_fields_that_its_engine_uses(board, owner):

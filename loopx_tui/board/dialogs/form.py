@@ -1,6 +1,6 @@
 """A dialog of labelled fields. It closes only once the kernel has taken what was typed."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from textual import events
@@ -26,7 +26,7 @@ class Field(NamedTuple):
     label: str
     value: str = ""
     hint: str = ""
-    """Shown while the field is empty."""
+    """Shown while the field is empty, or beside its choices."""
     choices: Sequence[str] = ()
     suggestions: Sequence[str] = ()
     long: bool = False
@@ -46,10 +46,12 @@ class Answers(dict[str, str]):
 
     changed: frozenset[str] = frozenset()
 
-    def parsed(self, parsers: Mapping[str, Callable[[str], object]]) -> dict[str, Any]:
+    def parsed(
+        self, parsers: Mapping[str, Callable[[str], object]], also: Collection[str] = ()
+    ) -> dict[str, Any]:
         """The fields that the user altered. Others stay as stored, whoever changed them."""
         values = {}
-        for name in (name for name in parsers if name in self.changed):
+        for name in (name for name in parsers if name in self.changed or name in also):
             try:
                 values[name] = parsers[name](self[name])
             except InvalidInput as refusal:
@@ -68,9 +70,9 @@ class Choice(Buttons, can_focus=True):
     class Changed(Message):
         """Another word was picked."""
 
-    def __init__(self, choices: Sequence[str], value: str) -> None:
+    def __init__(self, choices: Sequence[str], value: str, hint: str = "") -> None:
         super().__init__()
-        self._choices = list(choices)
+        self._choices, self._hint = list(choices), hint
         self.value = value if value in choices else choices[0]
 
     def paint(self, width: int, height: int) -> list[Line]:
@@ -78,7 +80,8 @@ class Choice(Buttons, can_focus=True):
         while sum(len(word) + 4 for word in self._choices[first : self._index + 1]) > width + 2:
             first += 1
         shown = self._choices[min(first, self._index) :]
-        return [self.side_by_side((word, self._button(word)) for word in shown)[:-1]]
+        buttons = self.side_by_side((word, self._button(word)) for word in shown)[:-1]
+        return [(*buttons, (self._hint and f"   {self._hint}", "italic muted"))]
 
     def _button(self, word: str) -> Line:
         is_chosen = word == self.value
@@ -107,7 +110,7 @@ Control = Input | TextArea | Choice
 
 def _control(field: Field) -> Control:
     if field.choices:
-        return Choice(field.choices, field.value)
+        return Choice(field.choices, field.value, field.hint)
     if field.long:
         area = TextArea(printable(field.value), compact=True, highlight_cursor_line=False)
         area.placeholder = content(field.hint)

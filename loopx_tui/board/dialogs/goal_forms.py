@@ -6,6 +6,7 @@ from loopx_kernel import Conflict, Goal, Project
 from loopx_kernel.core.model.times import iso, parse_duration, parse_time
 from loopx_tui import projects
 from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.dialogs import place
 from loopx_tui.board.dialogs.form import Answers, Field, Form, changed_meanwhile
 from loopx_tui.board.link import in_background
 from loopx_tui.opening import connect_project
@@ -66,7 +67,10 @@ async def new_goal(app: BaseApp) -> None:
 async def _configure(app: BaseApp, goal: Goal, what: str, fields: list[Field]) -> None:
     async def save(answers: Answers) -> None:
         nonlocal goal
-        if not (values := answers.parsed(_parsers(app.now()))):
+        values = answers.parsed(_parsers(app.now()))
+        if "where" in answers:
+            values |= place.settings(goal, answers)
+        if not values:
             return
         try:
             await app.write(
@@ -88,6 +92,7 @@ async def edit_goal(app: BaseApp) -> None:
         _OBJECTIVE._replace(value=goal.objective, long=True),
         _SCOPE._replace(value=typed.listed(goal.write_scope)),
         _CHECK._replace(value=goal.check_command or ""),
+        *place.fields(goal, may_drop_branch=True),
         Field("check_seconds", "Check time", typed.duration(goal.check_seconds)),
         Field("lease_seconds", "Lease", typed.duration(goal.lease_seconds)),
         Field("stuck_limit", "Stuck after", str(goal.stuck_limit), "turns"),

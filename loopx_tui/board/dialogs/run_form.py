@@ -1,16 +1,17 @@
 """The form that starts a run: of what, where, and on which engine."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from loopx_kernel import Session, Todo
+from loopx_kernel import Goal, Session, Todo
 from loopx_kernel.capabilities.runs.records import Run, RunSettings
 from loopx_tui.board import titles
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.card_actions import named
+from loopx_tui.board.dialogs import place
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
 from loopx_tui.runner.daemon import start_in_background
-from loopx_tui.runner.engines import ENGINES, SANDBOXED, no_sandbox, usable
+from loopx_tui.runner.engines import ENGINES, OFFLINE, no_sandbox, open_network, usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.services import queueing, typed
 
@@ -18,6 +19,7 @@ _EVERY_TODO, _TASK = "every todo", "a new task"
 
 
 class _Facts(NamedTuple):
+    goal: Goal
     todos: list[Todo]
     last: RunSettings | None
 
@@ -25,7 +27,7 @@ class _Facts(NamedTuple):
 def _facts(session: Session, numbers: Sequence[int]) -> _Facts:
     latest = max((row.run for row in session.run_views.rows()), default=None)
     todos = filter(queueing.is_runnable, map(session.views.todo, numbers))
-    return _Facts(list(todos), latest and latest.settings)
+    return _Facts(session.views.goal(), list(todos), latest and latest.settings)
 
 
 def _takes_command(answers: Answers) -> bool:
@@ -37,7 +39,7 @@ def _engine_fields(base: RunSettings) -> list[Field]:
     model = Field("model", "Model", base.model or "", "the engine's own")
     return [
         Field("engine", "Engine", base.engine, choices=offered),
-        model._replace(when=lambda answers: not _takes_command(answers)),
+        model._replace(when=lambda answers: ENGINES[answers["engine"]].takes_model),
         Field(
             "worker", "Worker", base.worker or "", "the command that builds", when=_takes_command
         ),
@@ -45,14 +47,26 @@ def _engine_fields(base: RunSettings) -> list[Field]:
             "critic", "Critic", base.critic or "", "the command that grades", when=_takes_command
         ),
         Field("max_cycles", "Tries", str(base.max_cycles), "on a todo, before it comes to you"),
-        Field("polish", "Polish", "yes" if base.polish else "no", choices=("no", "yes")),
+        Field(
+            "polish",
+            "Polish",
+            "yes" if base.polish else "no",
+            hint="improve on a pass while tries last",
+            choices=("no", "yes"),
+        ),
     ]
 
 
-def _settings(base: RunSettings, answers: Answers) -> RunSettings:
+def _engines(base: RunSettings, answers: Answers) -> RunSettings:
+    """The last run's critic stays, unless the worker's engine or model is changed."""
     engine, model = answers["engine"], answers["model"] or None
-    if (engine, model) != (base.engine, base.model):
-        base = base._replace(engine=engine, critic_engine=engine, model=model, critic_model=model)
+    if (engine, model) == (base.engine, base.model):
+        return base
+    return base._replace(engine=engine, critic_engine=engine, model=model, critic_model=model)
+
+
+def _settings(base: RunSettings, answers: Answers) -> RunSettings:
+    base = _engines(base, answers)
     if _takes_command(answers):
         base = base._replace(worker=answers["worker"] or None, critic=answers["critic"] or None)
     return base._replace(
@@ -63,8 +77,13 @@ def _settings(base: RunSettings, answers: Answers) -> RunSettings:
     )
 
 
-def _queue(session: Session, order: queueing.Order, settings: RunSettings) -> Run:
-    run = queueing.queue(session, order, usable(settings))
+def _queue(
+    session: Session, order: queueing.Order, settings: RunSettings, where: dict[str, Any]
+) -> Run:
+    settings = usable(settings)
+    with session.project.writing():  # A run that is refused leaves the goal as it was.
+        session.goals.configure(**where)
+        run = queueing.queue(session, order, settings)
     if not daemon_is_serving():
         start_in_background()
     return run
@@ -72,8 +91,8 @@ def _queue(session: Session, order: queueing.Order, settings: RunSettings) -> Ru
 
 async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
     """Of these cards, unless the owner picks other work. It starts from the last run's settings."""
-    todos, last = await app.link.read(lambda session: _facts(session, numbers))
-    default = next((name for name in SANDBOXED if ENGINES[name].is_installed()), SANDBOXED[0])
+    goal, todos, last = await app.link.read(lambda session: _facts(session, numbers))
+    default = next((name for name in OFFLINE if ENGINES[name].is_installed()), OFFLINE[0])
     base = last or RunSettings(default, default)
     chosen = tuple(todo.number for todo in todos)
     works = [*([named(chosen)] if chosen else []), _EVERY_TODO, _TASK]
@@ -81,13 +100,13 @@ async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
     fields = [
         Field("work", "Run", choices=works),
         task._replace(when=lambda answers: answers["work"] == _TASK),
+        *place.fields(goal, may_drop_branch=False),
         *_engine_fields(base),
     ]
 
     def about(answers: Answers) -> str:
-        engine = answers["engine"]
-        where = "One worker builds in your checkout. What passes stays in your files, uncommitted."
-        return f"{where} {no_sandbox(RunSettings(engine, engine))}"
+        engines = _engines(base, answers)
+        return " ".join((place.in_words(goal, answers), no_sandbox(engines), open_network(engines)))
 
     async def save(answers: Answers) -> None:
         work = answers["work"]
@@ -95,8 +114,8 @@ async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
             raise FieldMistake("task", "Say what is to be done.")
         cards = () if work in (_EVERY_TODO, _TASK) else chosen
         order = queueing.Order(answers["task"] or None, todos=cards)
-        settings = _settings(base, answers)
-        run = await app.write(lambda session: _queue(session, order, settings))
+        settings, where = _settings(base, answers), place.settings(goal, answers)
+        run = await app.write(lambda session: _queue(session, order, settings, where))
         app.say(f"Queued {run.name}. It goes on after you quit.")
 
     title = f"Run {todos[0].name} {titles.plain(todos[0].title)}" if len(todos) == 1 else ""

@@ -11,7 +11,7 @@ from loopx_tui.board import titles
 from loopx_tui.board.actions import BY_NAME, GOAL
 from loopx_tui.board.chrome import loop_state, progress, turns_used
 from loopx_tui.board.goal_actions import GoalActions
-from loopx_tui.board.lines import BLANK, Line, wrap
+from loopx_tui.board.lines import BLANK, Line, from_home, wrap
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint
 from loopx_tui.board.remedies import for_owner, why_stopped
@@ -70,11 +70,6 @@ def _elsewhere(own_root: str, clock: Clock) -> list[Row]:
     return rows
 
 
-def _from_home(path: str) -> str:
-    home = os.path.realpath(os.path.expanduser("~"))
-    return f"~{path[len(home) :]}" if path.startswith(home + os.sep) else path
-
-
 def _objective(row: Row) -> Line:
     return titles.title(row.decision.goal.objective) if row.decision else ((row.problem, "bad"),)
 
@@ -116,7 +111,7 @@ class GoalsView(TableView[Row]):
         gate = decision.gate if row.needs else None
         return [
             *wrap(decision.goal.objective, width, "bold", most=3),
-            ((f"{row.goal_id} in {_from_home(row.root)}", "muted"),),
+            ((f"{row.goal_id} in {from_home(row.root)}", "muted"),),
             BLANK,
             *(wrap(f"◆ #{gate.number} {gate.question}", width, "gate", most=2) if gate else []),
             *wrap(

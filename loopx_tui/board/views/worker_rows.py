@@ -1,18 +1,20 @@
-"""The rows of the Workers view: whoever is at work, the runs, and the agents that are idle."""
+"""The rows of the Workers view: whoever is at work, the merge queue, the runs and idle agents."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from loopx_kernel import Agent, Session
 from loopx_kernel.capabilities.board.records import Card
-from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER, Run, Worker
+from loopx_kernel.capabilities.changes.records import Branch, Change
+from loopx_kernel.capabilities.runs.records import Run, Worker
 from loopx_kernel.capabilities.runs.views import RunRow
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import cards, titles
+from loopx_tui.board import cards, change_lines, titles
 from loopx_tui.board.lines import BLANK, Line, joined
 from loopx_tui.board.views.table import cost_of
 from loopx_tui.runner.locks import runner_state
 from loopx_tui.services import run_phrases
+from loopx_tui.services.event_phrases import who
 
 _CYCLES_IN_BAR = 12
 _RUN_STATES = {
@@ -41,6 +43,7 @@ class Row(NamedTuple):
     run: Run | None = None
     cycle: int | None = None
     agent: Agent | None = None
+    branch: Branch | None = None
 
 
 def _work(card: Card) -> Line:
@@ -85,6 +88,39 @@ def _holder(agent: Agent, card: Card, said: str, now: float) -> Row:
     )
 
 
+def _waiting(section: str, change: Change, card: Card) -> Row:
+    words, tone = change_lines.standing(change, False)
+    why = change_lines.why(change)
+    return Row(
+        section,
+        ("change", change.todo),
+        ((words[:2], tone), (who(change.author), "")),
+        _work(card),
+        ((words[2:], tone),),
+        ((why, "gate"),) if why else change_lines.size(change, with_files=True),
+        change.moved_at,
+        cost=cards.cost(card),
+        todo=change.todo,
+    )
+
+
+def _behind(section: str, branch: Branch) -> Row:
+    name, work = (("! ", "bold gate"), ("branch", "")), ((f"lacks commits of {branch.source}", ""),)
+    action = ((summary(branch.reason), "gate"),)
+    return Row(section, "branch", name, work, (("behind", "gate"),), action, branch=branch)
+
+
+def _queue(session: Session) -> Iterator[Row]:
+    branch, bound_for = session.changes.branch(), session.views.goal().branch
+    section = f"MERGE QUEUE → {bound_for}" if bound_for else "IN REVIEW"
+    # In the order in which they will land.
+    waiting = sorted(session.changes.waiting(), key=lambda change: change.state == "review")
+    for change, card in zip(waiting, session.board.cards([c.todo for c in waiting]), strict=True):
+        yield _waiting(section, change, card)
+    if branch and branch.reason:
+        yield _behind(section, branch)
+
+
 def _run(row: RunRow, runner: str) -> Row:
     run, state = row.run, run_phrases.state_of(row.run, runner)
     mark, tone = _RUN_STATES.get(state, ("–", "muted"))
@@ -123,7 +159,8 @@ def rows(session: Session) -> Iterator[Row]:
     for agent, held in holdings:
         for card in board.cards([todo.number for todo in held if todo.number not in listed]):
             yield _holder(agent, card, board.last_said(card.todo.number), now)
+    yield from _queue(session)
     yield from (_run(row, runners[id]) for id, row in runs.items())
     for agent, held in holdings:
-        if not held and agent.id.partition("/")[0] not in (RUNNER, CRITIC):
+        if not held and not run_phrases.is_of_a_run(agent):
             yield _idle(agent, now)

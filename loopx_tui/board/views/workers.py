@@ -99,10 +99,14 @@ class WorkersView(TableView[Row]):
         row, story = self._snapshot.about, self._snapshot.story
         if row and row.run:
             return self._about_run(row.run, width)
+        if row and row.branch:
+            why = wrap(row.branch.reason, width) + printed(row.branch.output, width, most=12)
+            return [heading(row.branch.name, width), *why]
         lines = [heading(_agent_heading(row.agent), width)] if row and row.agent else []
         if story:
+            lines = lines or [heading(story.detail.todo.name, width)]
             about, history = story_lines(story, self.app.now(), width, is_brief=True)
-            lines += filter(None, about[:1] + history)
+            lines += filter(None, (about[:1] if row and row.agent else about) + history)
         return lines
 
     def _about_run(self, run: Run, width: int) -> list[Line]:

@@ -9,8 +9,8 @@ from loopx_kernel.capabilities.runs.views import Demands
 from loopx_tui.opening import project_at
 from loopx_tui.runner.worktrees.place import WorktreePlace, recover
 from loopx_tui.runner.worktrees.pool import Pool
-from tests.support.packages import write
 from tests.support.git_repository import commit, git, init
+from tests.support.packages import write
 
 
 class Fleet:

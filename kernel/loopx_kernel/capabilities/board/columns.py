@@ -18,6 +18,7 @@ _CARDS = f"""
             WHERE todo = t.number AND o.answered_at IS NULL LIMIT 1) END,
         CASE WHEN t.unmet THEN (SELECT needs FROM dependencies JOIN todos o ON o.number = needs
             WHERE todo = t.number AND o.closed_at IS NULL LIMIT 1) END,
+        CASE WHEN g.kind = 'review' THEN (SELECT todo FROM holds WHERE gate = t.number) END,
         g.options, g.decision, g.choice,
         c.passed, CASE WHEN NOT c.passed AND t.closed_at IS NULL THEN substr(c.output, -4000) END,
         (SELECT count(*) FROM turns WHERE todo = t.number),

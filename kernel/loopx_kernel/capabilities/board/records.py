@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.capabilities.runs.activity import Activity
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.notes import Note
@@ -22,6 +23,8 @@ class Card(NamedTuple):
     """The oldest open gate on it."""
     after: int | None
     """Its first unfinished dependency."""
+    reviewed: int | None
+    """For a review, the todo whose change it shows."""
     options: tuple[str, ...] | None
     decision: GateDecision | None
     choice: str | None
@@ -39,6 +42,10 @@ class Card(NamedTuple):
     activity: Activity | None = None
     """What the runner's worker is doing on it now."""
     notes: tuple[Note, ...] = ()
+    change: Change | None = None
+    """Its own, or the one that an open review shows."""
+    is_in_checkout: bool = False
+    """Whether that change was made in the project's own folder."""
 
 
 class Window(NamedTuple):

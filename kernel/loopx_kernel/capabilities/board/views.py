@@ -6,6 +6,8 @@ from typing import NamedTuple
 from loopx_kernel.capabilities.board import columns, store
 from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_kernel.capabilities.board.search import EVERYTHING, Search
+from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.capabilities.changes.records import CHANGE_CHECKING, CHANGE_RECORDED, Change
 from loopx_kernel.capabilities.monitors import store as monitors
 from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor
 from loopx_kernel.capabilities.runs import activity
@@ -37,6 +39,7 @@ _CHAIN_LENGTH = 30
 _TIMELINE_LENGTH = 200
 _GATE_EVIDENCE = 5
 _GATE_HOLDS = 20
+_BOOKKEEPING = (PROPOSAL_ACCEPTED, CHANGE_RECORDED, CHANGE_CHECKING)
 
 
 class Holding(NamedTuple):
@@ -136,9 +139,17 @@ class BoardViews(Reader):
     def cards(self, numbers: list[int]) -> tuple[Card, ...]:
         found = columns.cards(self.db, numbers)
         cycles = store.cycles_in_progress(self.db) if any(c.todo.holder for c in found) else {}
-        return tuple(self._completed(card, cycles.get(card.todo.number)) for card in found)
+        about = [c.todo.number if c.todo.is_closed else c.reviewed or c.todo.number for c in found]
+        changed = {change.todo: change for change in changes.among(self.read, about)}
+        return tuple(
+            self._completed(card, cycles.get(card.todo.number), changed.get(number))
+            for card, number in zip(found, about, strict=True)
+        )
 
-    def _completed(self, card: Card, cycle: int | None) -> Card:
+    def _completed(self, card: Card, cycle: int | None, change: Change | None) -> Card:
+        if change:
+            is_here = change.workdir == self.read.project.root
+            card = card._replace(change=change, is_in_checkout=is_here)
         if until := card.todo.resume_when:
             card = card._replace(until=self._until(until))
         if card.todo.steered:
@@ -258,7 +269,7 @@ class BoardViews(Reader):
             self.cards([number])[0],
             self._causes(detail.todo),
             decide(self.read, number),
-            [event for event in events if event.kind != PROPOSAL_ACCEPTED],
+            [event for event in events if event.kind not in _BOOKKEEPING],
             monitors.find(self.db, number),
         )
 
