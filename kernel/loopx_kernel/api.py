@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import loopx_kernel.capabilities.inbox.views
     import loopx_kernel.capabilities.lanes.operators
     import loopx_kernel.capabilities.lanes.sources
+    import loopx_kernel.capabilities.looks.operators
     import loopx_kernel.capabilities.messages
     import loopx_kernel.capabilities.monitors.operators
     import loopx_kernel.capabilities.notices.operators
@@ -75,6 +76,7 @@ class Session:
     metering: "loopx_kernel.core.operators.metering.Metering"
     housekeeping: "loopx_kernel.core.operators.housekeeping.Housekeeping"
     views: "loopx_kernel.core.views.reader.Views"
+    looks: "loopx_kernel.capabilities.looks.operators.Looks"
     messages: "loopx_kernel.capabilities.messages.Messages"
     changes: "loopx_kernel.capabilities.changes.operators.Changes"
     reviews: "loopx_kernel.capabilities.changes.reviews.Reviews"

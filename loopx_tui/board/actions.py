@@ -27,6 +27,7 @@ MOVING = "Moving about"
 BOARD = "Board"
 CARD = "Card"
 RUNS = "On a run"
+DIFF = "Diff view"
 GATE = "Gate dialog"
 CHECK = "Running check"
 FORM = "Forms"
@@ -63,6 +64,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("select_all", "ctrl+a", "Select the whole column"),
     ],
     CARD: [
+        ("diff", "v", "View its change", "diff"),
         ("edit", "e", "Edit", "edit"),
         ("edit_description", "E", "Edit the description in $EDITOR"),
         ("raise_priority", "+ =", "Raise priority", "priority"),
@@ -73,7 +75,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("defer", "w", "Defer until a condition holds", "defer"),
         ("note", "i", "Send a note to whoever works on it", "note"),
         ("complete", "c", "Complete, with evidence", "complete"),
-        ("reopen", "o", "Reopen", "reopen"),
+        ("reopen", "o", "Reopen or send back, saying why", "reopen"),
         ("supersede", "s", "Supersede with a new todo"),
         ("drop", "x delete", "Drop", "drop"),
         ("take_back", "t", "Take back the lease", "take back"),
@@ -112,10 +114,36 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("theme", "T", "Choose a theme"),
     ],
     RUNS: [("cancel_run", "x", "Cancel the run", "cancel the run")],
+    DIFF: [
+        ("accept", "y", "Accept the change that is shown", "accept"),
+        ("send_back", "o", "Send it back, with your comments", "send back"),
+        ("comment", "c", "Comment on the line or file, or edit a comment", "comment"),
+        ("comment_on_all", "C", "Comment on the whole change"),
+        ("select_lines", "v V", "Select several lines to comment on", "select"),
+        ("delete_comment", "x delete", "Delete the comment", "delete"),
+        ("restore_comment", "u", "Bring back a deleted comment"),
+        ("reviewed", "space", "Mark the file as reviewed, and go to the next", "reviewed"),
+        ("next_hunk", "]", "Next hunk", "hunk"),
+        ("previous_hunk", "[", "Previous hunk", "hunk"),
+        ("next_file", "} tab J", "Next file", "file"),
+        ("previous_file", "{ shift+tab K", "Previous file", "file"),
+        ("next_flag", "!", "Next warning or comment"),
+        ("find_file", "f", "Choose a file from the list", "files"),
+        ("find_text", "/", "Search", "search"),
+        ("next_match", "n", "Next match", "match"),
+        ("previous_match", "N", "Previous match", "match"),
+        ("whole_change", "w", "The whole change, or only what is new", "whole change"),
+        ("whole_file", "e", "The whole file, or only its hunks"),
+        ("split", "s", "Split or unified", "split"),
+        ("reload", "r", "Show the change as it is now"),
+        ("next_gate", "S", "Leave it open and see the next gate", "skip"),
+        ("diff_help", "? f1", "Help", "help"),
+    ],
     GATE: [
         ("approve", "y", "Approve (a digit picks a choice)", "approve"),
         ("reject", "n", "Reject", "reject"),
         ("write_note", "tab i", "Write a note to go with the answer", "note"),
+        ("gate_diff", "v", "View the change of the todo that it holds", "diff"),
         ("skip", "s", "Leave it open and see the next gate", "skip"),
     ],
     CHECK: [("cancel_check", "x", "Cancel the check", "cancel")],
@@ -138,7 +166,7 @@ BY_NAME = {action.name: action for action in ACTIONS}
 LEAD_TO_TYPING = {
     *("answer", "new_card", "search", "palette", "theme", "edit", "link", "assign", "block"),
     *("defer", "note", "complete", "supersede", "ask", "edit_goal", "edit_budget", "new_goal"),
-    *("new_monitor", "start_lane", "start_run"),
+    *("diff", "gate_diff", "reopen", "new_monitor", "start_lane", "start_run"),
 }
 
 # Groups that listen at the same time, so that one key cannot serve two of their actions.
@@ -146,6 +174,7 @@ _TOGETHER = (
     (ANYWHERE, VIEWS, GOAL, MOVING, BOARD, CARD),
     (ANYWHERE, VIEWS, GOAL, MOVING, RUNS),
     (DIALOG, MOVING, CARD),
+    (DIALOG, MOVING, DIFF),
     (DIALOG, MOVING, GATE),
     (DIALOG, MOVING, CHECK),
     (DIALOG, FORM),

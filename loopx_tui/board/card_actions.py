@@ -81,14 +81,6 @@ class CardActions:
     async def do_lower_priority(self) -> None:
         await self.do_raise_priority(1)
 
-    async def do_reopen(self) -> None:
-        def operate(session: Session, todo: Todo) -> None:
-            if not todo.is_closed:
-                raise Conflict("todo_open", f"#{todo.number} is open already.")
-            session.lifecycle.reopen(todo.number)
-
-        await self.apply(self.numbers, "Reopened", operate)
-
     async def do_take_back(self) -> None:
         def operate(session: Session, todo: Todo) -> None:
             if todo.holder is None:

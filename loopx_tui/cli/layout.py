@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from loopx_kernel.core.model.text import printable
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
+_CODES["reverse"] = 7
 
 
 class Styled(str):
-    """A piece of a line, with a style from `_CODES` for when it is on a terminal."""
+    """A piece of a line, with styles from `_CODES` for when it is on a terminal."""
 
     style: str
 
@@ -23,9 +24,13 @@ def styled(text: str, style: str) -> Styled:
     return piece
 
 
+def _codes(style: str) -> str:
+    return ";".join(str(_CODES[word]) for word in style.split())
+
+
 def render(line: Line, colour: bool) -> str:
     return "".join(
-        f"\x1b[{_CODES[piece.style]}m{printable(piece)}\x1b[0m"
+        f"\x1b[{_codes(piece.style)}m{printable(piece)}\x1b[0m"
         if colour and piece and isinstance(piece, Styled)
         else printable(piece)
         for piece in ([line] if isinstance(line, str) else line)

@@ -79,13 +79,13 @@ _SHADES = {
     "removed": ("#f85149", 0.14),
     "removed_word": ("#f85149", 0.38),
 }
-# The nearest that 256 colours have. On a dark ground they are too strong for whole lines.
+# The nearest that 256 colours have, on a dark ground and on a light one.
 _FEW_SHADES = {
     True: {
-        "added": "#1c1c1c",
-        "added_word": "#005f00",
-        "removed": "#1c1c1c",
-        "removed_word": "#870000",
+        "added": "#005f00",
+        "added_word": "#008700",
+        "removed": "#5f0000",
+        "removed_word": "#af0000",
     },
     False: {
         "added": "#d7ffd7",

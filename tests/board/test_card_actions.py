@@ -254,7 +254,7 @@ async def test_a_card_is_dropped_and_reopened(board, owner, todo):
     async with board() as b:
         await b.press("x")
         assert owner.views.todo(1).status == "dropped"
-        await b.press("o")
+        await b.press("o", "enter")
         assert owner.views.todo(1).status == "open"
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from loopx_kernel.capabilities.board.search import STATES
 from loopx_tui import settings
-from loopx_tui.board.actions import ACTIONS, Keymap
+from loopx_tui.board.actions import ACTIONS, DIFF, Keymap
 from loopx_tui.settings import SettingsMistake
 from tests.board.test_freshness import insert_cards
 
@@ -65,14 +65,15 @@ async def test_closing_the_palette_twice_leaves_the_board_open(board, owner):
 async def test_the_help_lists_every_action_and_each_has_a_handler(board, owner):
     owner.gates.ask("May I?")
     async with board(size=(200, 50)) as b:
-        unhandled = {action.name for action in ACTIONS}
+        actions = [action for action in ACTIONS if action.group != DIFF]  # It has its own help.
+        unhandled = {action.name for action in actions}
         for key in ("1", "a", "n", "2"):
             await b.press(key)
             unhandled -= {name for name in unhandled if b.app.screen.handler(name)}
             await b.press("escape")
         assert unhandled == {"cancel_check"}  # It has a test of its own, with a real check.
         await b.press("?")
-        assert [action.name for action in ACTIONS if action.title[:30] not in b.text] == []
+        assert [action.name for action in actions if action.title[:30] not in b.text] == []
 
 
 async def test_remapped_keys_act_and_show_in_the_footer_and_the_help(board, owner):
@@ -141,7 +142,8 @@ async def test_each_of_textuals_themes_paints_the_board(board, owner):
 
 
 def test_the_manual_has_every_action_and_state_and_its_settings_are_valid():
-    page = (Path(__file__).parents[2] / "docs/board.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    page = "".join((docs / name).read_text(encoding="utf-8") for name in ("board.md", "review.md"))
     for action in ACTIONS:
         keys = " ".join(f"`{key}`" for key in action.keys) or "palette"
         assert re.search(rf"\| {re.escape(keys)} \| .* \| `{action.name}` \|", page), action.name

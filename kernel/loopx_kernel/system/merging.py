@@ -60,6 +60,7 @@ class Diff:
     def __init__(self, repository: Repository, before: str, after: str) -> None:
         self.repository, self.before, self.after = repository, before, after
         self._files: list[FileChange] | None = None
+        self._listing: list[FileChange] | None = None
 
     @property
     def files(self) -> list[FileChange]:
@@ -69,7 +70,9 @@ class Diff:
 
     def listing(self) -> list[FileChange]:
         """As `files`, but quicker: no file is read, so its counts are 0 and none is binary."""
-        return self._list()
+        if self._listing is None:
+            self._listing = self._list()
+        return self._listing
 
     def _list(self, *flags: str) -> list[FileChange]:
         if self.before == self.after:
@@ -91,9 +94,16 @@ class Diff:
             counted += 1
         return files
 
-    def patch(self, paths: Sequence[str] = (), *, context: int = 3, binary: bool = False) -> bytes:
+    def patch(
+        self,
+        paths: Sequence[str] = (),
+        *,
+        context: int = 3,
+        binary: bool = False,
+        flags: Sequence[str] = (),
+    ) -> bytes:
         """Name both paths of a rename. With `binary`, `git apply` takes it whatever it holds."""
-        flags = ("-p", f"-U{context}", *(("--binary", "--full-index") if binary else ()))
+        flags = ("-p", f"-U{context}", *flags, *(("--binary", "--full-index") if binary else ()))
         asked = (*_COMPARING, *flags, self.before, self.after, "--", *paths)
         return self.repository.git(*asked, settings=["core.quotePath=false"])
 

@@ -1,6 +1,7 @@
 """The forms for adding cards and acting on them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, get_args
 
 from loopx_kernel import Conflict, Gated, Refusal, Risk, Session, Successor, Todo, remedies
@@ -197,6 +198,31 @@ class CardForms:
 
     async def do_note(self) -> None:
         await self._app.push_screen(await note_form(self._actions))
+
+    async def do_diff(self) -> None:
+        from loopx_tui.board.dialogs.diff.screen import open_diff
+
+        await open_diff(self._app, (await self._actions.one()).number)
+
+    async def do_reopen(self) -> None:
+        """One card's change goes back with the comments that wait on it."""
+        from loopx_tui.board.dialogs.diff.judging import ask_why
+        from loopx_tui.services.diffs import standing, verdicts
+
+        todos = await self._actions.todos()
+        now = await self._app.link.read(lambda session: standing.read(session, todos[0].number))
+        is_about_it = now.todo.number == todos[0].number or (now.gate and not todos[0].is_closed)
+        if len(todos) == 1 and now.change and is_about_it and verdicts.route(now) != "steer":
+            then = partial(self._actions.finished, now.todo.number)
+            return await ask_why(self._app, now, now.change.tree, then)
+        if already := next((todo for todo in todos if not todo.is_closed), None):
+            raise Conflict("todo_open", f"{already.name} is open already.")
+        return await self._form(
+            todos,
+            ("Reopen", "Reopened"),
+            [Field("reason", "Why", hint="the next agent reads it in its brief")],
+            lambda session, todo, answers: session.lifecycle.reopen(todo.number, answers["reason"]),
+        )
 
     async def do_supersede(self) -> None:
         todo = await self._actions.one()

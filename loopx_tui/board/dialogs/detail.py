@@ -71,6 +71,7 @@ class DetailDialog(Reader):
         todo = self._story.detail.todo
         is_asking = self._story.card.gate or (todo.stage == "needs_you" and todo.kind == "gate")
         names = ["answer"] if is_asking else []
+        names += ["diff"] if todo.last_turn else []
         if todo.kind == "monitor" and not todo.is_closed:
             names += ["poll", "edit", "drop"]
         elif todo.kind != "gate":

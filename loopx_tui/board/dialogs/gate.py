@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from textual import events
@@ -9,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Label
 
-from loopx_kernel import GateDecision, Session
+from loopx_kernel import GateDecision, NotFound, Session
 from loopx_kernel.capabilities.board.views import Question
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
@@ -23,6 +24,7 @@ from loopx_tui.services.event_phrases import clock_time, who
 
 # A key that is held down, or pressed twice, must not answer a gate that nobody has read.
 READING_SECONDS = 0.4
+_SHOWN_AS_DIFF = ("review", "trespass")
 
 
 async def open_gate(app: BaseApp, preferred: Sequence[int], agent: str | None = None) -> None:
@@ -38,10 +40,31 @@ async def open_gate(app: BaseApp, preferred: Sequence[int], agent: str | None = 
         return session.board.next_question([*preferred, *(g.number for g in holding + theirs)])
 
     if question := await app.link.read(read):
-        app.clear_notifications()
-        await app.push_screen(GateDialog(question))
+        await _present(app, question)
     else:
         app.say("No gate is open.")
+
+
+async def _present(app: BaseApp, question: Question, wait: float = 0) -> None:
+    """A review or a trespass opens as its diff. For `wait` seconds it takes no answer."""
+    app.clear_notifications()
+    if question.gate.kind in _SHOWN_AS_DIFF:
+        from loopx_tui.board.dialogs.diff.screen import open_diff
+
+        with suppress(NotFound):  # With no git or no checkpoint, the question is all there is.
+            return await open_diff(app, question.gate.number, partial(_go_on, app, question), wait)
+    return await app.push_screen(GateDialog(question, wait))
+
+
+async def _go_on(app: BaseApp, last: Question) -> None:
+    following = await app.link.read(lambda session: session.board.next_question(_after(last)))
+    if following and following.gate.number != last.gate.number:
+        await _present(app, following, READING_SECONDS)
+
+
+def _after(question: Question) -> list[int]:
+    current, queue = question.gate.number, question.queue
+    return queue[queue.index(current) + 1 :] if current in queue else []
 
 
 def _held_back(question: Question) -> list[Line]:
@@ -54,12 +77,12 @@ def _held_back(question: Question) -> list[Line]:
 class GateDialog(Reader):
     GROUPS = (DIALOG, MOVING, GATE)
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, wait: float = 0) -> None:
         super().__init__("", self._write, classes="attention")
         self._question = question
         self._note = LineInput(placeholder="optional; sent word for word", compact=True)
         self._option_on_line: dict[int, int] = {}
-        self._ignore_until = 0.0
+        self._ignore_until = time.monotonic() + wait
         self._retitle()
 
     def foot(self) -> ComposeResult:
@@ -115,6 +138,7 @@ class GateDialog(Reader):
             (Hint("approve"), not count or self._note.value.strip()),
             (Hint("reject"), True),
             (Hint("write_note"), True),
+            (Hint("gate_diff"), [bool(todo.last_turn) for todo in self._question.holds] == [True]),
             (Hint("skip"), len(self._question.queue) > 1),
             (Hint("close", "later"), True),
         )
@@ -163,13 +187,20 @@ class GateDialog(Reader):
         await self.attempt(go_ahead)
 
     async def do_skip(self) -> None:
-        current, queue = self._question.gate.number, self._question.queue
-        await self._offer(queue[queue.index(current) + 1 :] if current in queue else ())
+        await self._offer(_after(self._question))
+
+    async def do_gate_diff(self) -> None:
+        from loopx_tui.board.dialogs.diff.screen import open_diff
+
+        await open_diff(self.app, self._question.gate.number)
 
     async def _offer(self, preferred: Sequence[int]) -> None:
         question = await self.app.link.read(lambda session: session.board.next_question(preferred))
         if question is None:
             return self.leave()
+        if question.gate.kind in _SHOWN_AS_DIFF:
+            self.leave()
+            return await _present(self.app, question, READING_SECONDS)
         if question.gate.number != self._question.gate.number:
             self._note.value = ""
         self._question = question

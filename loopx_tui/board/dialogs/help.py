@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
 
 from loopx_tui import settings
-from loopx_tui.board.actions import ACTIONS, Action, Keymap
+from loopx_tui.board.actions import ACTIONS, DIFF, Action, Keymap
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.lines import BLANK, Line, fit, heading, labelled, wrap
 
@@ -36,7 +36,7 @@ def _sections(keymap: Keymap, width: int, only: Sequence[str]) -> list[list[Line
 
     if only:
         return [section(group, (row(a) for a in ACTIONS if a.group == group)) for group in only]
-    groups = groupby(ACTIONS, key=lambda action: action.group)
+    groups = groupby((a for a in ACTIONS if a.group != DIFF), key=lambda action: action.group)
     return [*(section(group, map(row, some)) for group, some in groups), section("Signs", _SIGNS)]
 
 
@@ -59,5 +59,5 @@ def _help(keymap: Keymap, width: int, only: Sequence[str]) -> list[Line]:
 
 
 def help_dialog(keymap: Keymap, only: Sequence[str] = ()) -> Reader:
-    """Of `only` these groups of actions, or else of all."""
+    """Of `only` these groups of actions, or else of all but the diff view's, which has its own."""
     return Reader("Keys", lambda w: _help(keymap, w, only), classes="" if only else "widest")

@@ -181,7 +181,9 @@ class Kanban(View):
         if not self.column.cards.total:
             return [Hint("new_card")]
         specific = _HINTS[self.column.stage]
-        return [Hint("new_card"), Hint("move_left move_right"), Hint("open"), *specific]
+        card = self.column.selected
+        diff = [Hint("diff")] if card and card.todo.last_turn else []
+        return [Hint("new_card"), *diff, Hint("move_left move_right"), Hint("open"), *specific]
 
     def _activate(self, column: Column) -> None:
         if column is self.column:

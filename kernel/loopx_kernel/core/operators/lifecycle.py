@@ -175,6 +175,8 @@ class Lifecycle(Operators):
         reason = inputs.body(reason, "reason")
         if todo.children:
             return self._reopen_parent(todo, reason)
+        if reason:  # So that the next agent reads it in its brief.
+            tx.add_evidence(todo, "note", f"Reopened: {reason}")
         return tx.move(moves.REOPEN, todo, reason, **tx.fresh_start(overrule=True))
 
     def _reopen_parent(self, parent: Todo, reason: str) -> Todo:

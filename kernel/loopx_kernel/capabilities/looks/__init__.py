@@ -1,0 +1,1 @@
+"""What the owner has read of each change, and their marks and comments on it."""

@@ -1,0 +1,73 @@
+"""Accepting a change and sending it back, from the diff view or from its card."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from loopx_kernel import Conflict, Session, Todo
+from loopx_kernel.core.model.text import plural, summary
+from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.dialogs.base import Confirm
+from loopx_tui.board.dialogs.diff.writing import SendDialog
+from loopx_tui.board.live import Handler
+from loopx_tui.services.diffs import verdicts
+from loopx_tui.services.diffs.standing import Standing
+from loopx_tui.services.diffs.verdicts import Route
+from loopx_tui.services.event_phrases import who
+
+_WORDS: dict[Route, tuple[str, str, str]] = {
+    "send_back": (
+        "Send back",
+        "Sent back",
+        "The next worker goes on from this change, with your comments.",
+    ),
+    "reopen": ("Reopen", "Reopened", "It opens again, and the next worker gets your comments."),
+    "steer": ("Send comments on", "Sent your comments on", "They go to {holder} as a note."),
+    "reject": ("Reject gate", "Rejected gate", "The runner puts these files back as they were."),
+}
+
+
+def verb(standing: Standing) -> str:
+    """For a footer."""
+    return _WORDS[verdicts.route(standing)][0].lower().removesuffix(" on").removesuffix(" gate")
+
+
+async def ask_why(app: BaseApp, standing: Standing, shown: str | None, then: Handler) -> None:
+    todo, (to_do, done, outcome) = standing.todo, _WORDS[verdicts.route(standing)]
+
+    async def send() -> Handler:
+        await app.write(lambda s: verdicts.send(s, standing, shown), f"{done} {todo.name}")
+        return then
+
+    title = f"{to_do} {todo.name} {'' if standing.is_trespass else summary(todo.title, 50)}"
+    outcome = outcome.format(holder=who(todo.holder) if todo.holder else "whoever takes it next")
+    await app.push_screen(SendDialog(todo, title.strip(), outcome, standing.notes.comments, send))
+
+
+def _have_it_landed(session: Session, todo: Todo) -> None:
+    """A run that is under way serves the queue itself, and the daemon then finds nothing to do."""
+    from loopx_tui.runner.daemon import start_in_background
+    from loopx_tui.runner.locks import daemon_is_serving
+
+    if session.in_goal(None).views.todo(todo.number).is_handed_on and not daemon_is_serving():
+        start_in_background()
+
+
+async def accept(
+    app: BaseApp, standing: Standing, shown: str, then: Callable[[], Awaitable[None]]
+) -> None:
+    todo = standing.todo
+    if standing.gate is None:
+        raise Conflict("no_review", f"{todo.name} is not waiting for your review.")
+
+    async def go_ahead() -> None:
+        name = f"Approved gate {todo.name}" if standing.is_trespass else f"Accepted {todo.name}"
+        await app.write(partial(verdicts.accept, standing=standing, shown=shown), name)
+        await app.link.apart(partial(_have_it_landed, todo=todo))
+        await then()
+
+    if count := len(standing.notes.comments):
+        question = f"You have not sent {plural(count, 'comment')}, so no worker has read "
+        question += f"{'it' if count == 1 else 'them'}. Accept the change as it is?"
+        await app.push_screen(Confirm(f"Accept {todo.name}", question, "accept", go_ahead))
+    else:
+        await go_ahead()

@@ -1,0 +1,87 @@
+"""Fetches what the diff view is about to show, off the screen's thread."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from loopx_tui.board.base_app import BaseApp
+from loopx_tui.board.dialogs.diff.layout import SUMMARY, TITLE
+from loopx_tui.board.dialogs.diff.pane import Pane
+from loopx_tui.board.link import in_background
+from loopx_tui.services.diffs import files, syntax
+from loopx_tui.services.diffs.files import File
+from loopx_tui.services.diffs.review import Review
+
+_FILES_AHEAD = 12
+# Work on another thread would compete with the painting of the first frame.
+_FIRST_FRAME_SECONDS = 0.05
+
+
+def load_first(review: Review, start: int) -> "asyncio.Future[None]":
+    """Enough files to fill a screen."""
+    ahead = review.files[max(start, 0) :][:_FILES_AHEAD]
+    return in_background(partial(files.load, [f for f in ahead if not review.is_folded(f)]))
+
+
+def _languages(shown: Sequence[File]) -> dict[str, str]:
+    found = {file.name: syntax.language(file.name) for file in shown}
+    for language in filter(None, found.values()):
+        syntax.lexer(language)
+    return found
+
+
+class Reader:
+    def __init__(self, app: BaseApp, pane: Pane, changed: Callable[[], None]) -> None:
+        self._app, self._pane, self._changed = app, pane, changed
+        self._is_fetching = False
+        self._everything: tuple[Sequence[File], asyncio.Task[None]] | None = None
+        self.first: asyncio.Future[None] | None = None
+        """The read that began before the view was there."""
+
+    def keep_up(self) -> None:
+        """Called after each painting."""
+        if not self._is_fetching and any(self._lacking()):
+            self._is_fetching = True
+            self._app.start(self._fetch)
+
+    def _lacking(self) -> tuple[list[File], list[File]]:
+        """Of the files in sight and the next, those with no patch and those with no lexer yet."""
+        rows, in_sight = self._pane.rows, self._pane.in_sight
+        numbers = {place.file for place in in_sight if place.piece == TITLE or place == in_sight[0]}
+        near = sorted(numbers - {SUMMARY} | {min(max(numbers) + 1, len(rows.review.files) - 1)})
+        shown = [f for n in near if n >= 0 and not rows.review.is_folded(f := rows.review.files[n])]
+        return (
+            [file for file in shown if file.pieces is None],
+            [file for file in shown if file.name not in rows.languages],
+        )
+
+    async def _fetch(self) -> None:
+        if first := self.first:
+            self.first = None
+            if not first.done():
+                await first
+                self._changed()
+        unread, plain = self._lacking()
+        if unread:
+            await in_background(partial(files.load, unread))
+        elif plain:
+            await asyncio.sleep(0 if self._pane.rows.languages else _FIRST_FRAME_SECONDS)
+            self._pane.rows.languages |= await in_background(partial(_languages, plain))
+        self._is_fetching = False  # It stays set after a failure, which would only be repeated.
+        self._changed()
+
+    def everything(self) -> "asyncio.Task[None]":
+        """For the counts of lines, and for a search."""
+        review = self._pane.rows.review
+        listed = review.files
+
+        async def read() -> None:
+            await asyncio.sleep(2 * _FIRST_FRAME_SECONDS)
+            await in_background(partial(files.load, listed))
+            self._changed()
+            await in_background(review.find_alerts)
+            self._changed()
+
+        if self._everything is None or self._everything[0] is not listed:
+            self._everything = (listed, self._app.start(read))
+        return self._everything[1]

@@ -1,0 +1,1 @@
+"""Reading a change as rows, and reviewing it, for any front end."""

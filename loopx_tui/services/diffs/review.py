@@ -1,0 +1,174 @@
+"""One form of a change as its owner goes through it: which files show, and what is said of them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from loopx_kernel import NotFound, Refusal, Session
+from loopx_kernel.capabilities.looks.records import Comment, Look
+from loopx_kernel.capabilities.weakening.findings import matters, weakenings
+from loopx_kernel.system.merging import Diff
+from loopx_tui.services.change_phrases import SHARED
+from loopx_tui.services.diffs.files import USUAL_CONTEXT, File, in_order, load, reread
+from loopx_tui.services.diffs.standing import Standing
+
+
+class Review:
+    def __init__(self, standing: Standing, diff: Diff, whole: list[File]) -> None:
+        self.diff, self.whole = diff, whole
+        self.since: Look | None = None
+        self.new: list[File] = []
+        """What the owner has not seen, if they looked at an earlier form: see `since`."""
+        self.shows_only_new = False
+        self.alerts: dict[str, list[str]] = {}
+        """Removed tests and changed test settings, by file."""
+        self._has_alerts = False
+        self.folds: dict[str, bool] = {}
+        self.read: dict[str, str] = {}
+        self.update(standing)
+
+    @classmethod
+    def open(cls, session: Session, standing: Standing, earlier: Self | None = None) -> Self:
+        """List the files, reading none. With `earlier`, the owner is in the midst of that one."""
+        owner, number = session.in_goal(standing.todo.goal_id), standing.todo.number
+        if standing.is_trespass:
+            diff, paths = owner.looks.trespass(number)
+            listed = [each for each in diff.listing() if {each.path, each.old_path} & paths]
+            if not listed:
+                raise NotFound("no_change", f"{standing.todo.name} has no diff to show.")
+            return cls(standing, diff, in_order(File(diff, each) for each in listed))
+        diff = owner.changes.diff(number)
+        if earlier and (diff.before, diff.after) == (earlier.diff.before, earlier.diff.after):
+            return earlier
+        review = cls(standing, diff, in_order(File(diff, each) for each in diff.listing()))
+        looks = standing.notes.looks
+        since = next((look for look in looks if look.tree != diff.after), None)
+        review.shows_only_new = not any(k.tree == diff.after and not k.unread for k in looks)
+        if earlier and earlier.standing.is_live:
+            since, review.shows_only_new = earlier.since, earlier.shows_only_new
+            review.folds, review.read = earlier.folds, earlier.read
+        if since:
+            with suppress(Refusal):  # Git has lost what was seen then, so all of it is shown.
+                review._compare(since, owner.changes.diff(number, (since.base, since.tree)))
+        review.shows_only_new &= review.since is not None
+        return review
+
+    def _compare(self, since: Look, news: Diff) -> None:
+        news, unread = Diff(news.repository, news.before, self.diff.after), set(since.unread)
+        again = [File(f.diff, f.change, was_unread=True) for f in self.whole if f.name in unread]
+        names = {file.name for file in again}
+        fresh = [f for each in news.listing() if (f := File(news, each)).name not in names]
+        if (fresh or again) and len(again) < max(len(self.whole), 1):
+            self.since, self.new = since, in_order(fresh + again)
+
+    def read_like(self, earlier: Self) -> None:
+        """Before it takes that one's place: read its files, as far as the owner had opened them."""
+        if self is earlier:
+            return
+        opened = {file.name: file.context for file in earlier.files}
+        load(self.files)
+        for file in self.files:
+            if (context := opened.get(file.name, USUAL_CONTEXT)) != USUAL_CONTEXT:
+                file.context = context
+                file.take(reread(file, context))
+        self.find_alerts()
+
+    def find_alerts(self) -> None:
+        """Of the whole change, since that is what an approval covers."""
+        if self._has_alerts:
+            return
+        found: dict[str, list[str]] = {}
+        names = {file.change.path: file.name for file in self.whole}
+        changes = (file.change for file in self.whole)
+        paths = [
+            p
+            for c in changes
+            if matters(c.path) or matters(c.old_path)
+            for p in {c.path, c.old_path}
+        ]
+        patch = self.diff.patch(paths if len(paths) < 200 else ()) if paths else b""
+        for finding in weakenings(patch.decode(errors="replace")):
+            if finding.path in names:
+                found.setdefault(names[finding.path], []).append(finding.detail)
+        self.alerts, self._has_alerts = found, True
+
+    @property
+    def files(self) -> list[File]:
+        return self.new if self.shows_only_new else self.whole
+
+    @property
+    def totals(self) -> tuple[int, int] | None:
+        """Lines added and removed, once they are known."""
+        if all(file.pieces is not None for file in self.files):
+            return sum(f.added for f in self.files), sum(f.removed for f in self.files)
+        change = self.standing.change
+        is_recorded = change and change.tree == self.diff.after and not self.shows_only_new
+        return (change.added, change.removed) if change and is_recorded else None
+
+    # The store's side
+
+    def update(self, standing: Standing) -> None:
+        self.standing = standing
+        self._comments: dict[str | None, list[Comment]] = {}
+        for comment in standing.notes.comments:
+            self._comments.setdefault(comment.spot.path, []).append(comment)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether another form has been recorded since this one was read."""
+        change = self.standing.change
+        return bool(change and not self.standing.is_live and change.tree != self.diff.after)
+
+    @property
+    def may_follow(self) -> bool:
+        """Whether to show what it becomes unasked. What waits for approval never changes so."""
+        return self.standing.is_live or (self.is_outdated and self.standing.gate is None)
+
+    @property
+    def caveats(self) -> list[str]:
+        change = self.standing.change
+        return [SHARED] if change and change.is_shared else []
+
+    def comments_on(self, file: File) -> Sequence[Comment]:
+        return self._comments.get(file.name, ())
+
+    def loose_comments(self) -> list[Comment]:
+        """On the whole change, or on a file that is not shown."""
+        names = {file.name for file in self.files} if self._comments else set()
+        return [c for c in self.standing.notes.comments if c.spot.path not in names]
+
+    # Marks and folds
+
+    def is_reviewed(self, file: File) -> bool:
+        return self.standing.notes.reviewed.get(file.name) == file.version
+
+    def count_reviewed(self) -> int:
+        return sum(map(self.is_reviewed, self.files)) if self.standing.notes.reviewed else 0
+
+    def is_dull(self, file: File) -> bool:
+        """Whether its title says all that there is to read."""
+        return bool(file.dullness) or file.pieces == []
+
+    def is_folded(self, file: File) -> bool:
+        is_folded = self.folds.get(file.name)
+        return self.is_reviewed(file) or bool(file.dullness) if is_folded is None else is_folded
+
+    def fold(self, file: File, is_folded: bool | None) -> None:
+        """None leaves it to the file's kind and mark."""
+        if is_folded is None:
+            self.folds.pop(file.name, None)
+        else:
+            self.folds[file.name] = is_folded
+
+    # What the next look will leave out
+
+    def note_read(self, file: File) -> None:
+        self.read[file.name] = file.version
+
+    def unread(self) -> list[str]:
+        """Of what was new to the owner, the files whose end has not been on the screen."""
+        return [
+            file.name
+            for file in (self.new if self.since else self.whole)
+            if self.read.get(file.name) != file.version and not self.is_reviewed(file)
+        ]

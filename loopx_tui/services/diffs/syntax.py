@@ -1,0 +1,111 @@
+"""Syntax colour for the rows of a piece, as roles that each front end gives its own colours."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+from pygments import token  # type: ignore[import-untyped]
+from pygments.lexer import Lexer  # type: ignore[import-untyped]
+from pygments.lexers import get_all_lexers, get_lexer_by_name  # type: ignore[import-untyped]
+
+from loopx_tui.services.diffs.pieces import Row
+
+Role = Literal["", "keyword", "string", "number", "comment", "function", "type"]
+Runs = list[tuple[int, Role]]
+"""Where in a line each role starts."""
+
+# A longer line is data, and some lexers take quadratic time over it.
+_LONGEST_LINE = 300
+_ROLES: dict[object, Role] = {
+    token.Keyword: "keyword",
+    token.Keyword.Type: "type",
+    token.Keyword.Constant: "number",
+    token.Operator.Word: "keyword",
+    token.String: "string",
+    token.String.Doc: "comment",
+    token.String.Interpol: "keyword",
+    token.String.Escape: "number",
+    token.Number: "number",
+    token.Comment: "comment",
+    token.Comment.Preproc: "keyword",
+    token.Name.Function: "function",
+    token.Name.Decorator: "function",
+    token.Name.Tag: "function",
+    token.Name.Attribute: "type",
+    token.Name.Class: "type",
+    token.Name.Exception: "type",
+    token.Name.Builtin: "type",
+    token.Generic.Heading: "function",
+    token.Generic.Subheading: "function",
+}
+# Of the languages that share an ending, the one that people mean.
+_USUAL = {".h": "cpp", ".m": "objective-c", ".pl": "perl", ".sql": "sql", ".t": "perl"}
+_USUAL |= {".pm": "perl", ".fs": "fsharp", ".S": "gas", ".hh": "cpp", ".txt": "", ".tcss": "scss"}
+_QUOTES = re.compile(r'^(.*?)("""|\'\'\')(.*)$', re.MULTILINE)
+
+
+@cache
+def _languages() -> dict[str, str]:
+    # Pygments' own search tries each pattern and looks for plugins, which is too slow for a key.
+    listed = get_all_lexers(plugins=False)
+    return {p.lstrip("*"): names[0] for _, names, ps, _ in listed if names for p in ps} | _USUAL
+
+
+def language(path: str) -> str:
+    """Empty for a file that has no colours."""
+    name, known = path.rpartition("/")[2], _languages()
+    ending = f".{name.rpartition('.')[2]}"
+    return known.get(name) or known.get(ending) or known.get(ending.lower(), "")
+
+
+@cache
+def lexer(language: str) -> Lexer:
+    """The first call for a language compiles its patterns, which is too slow for a key."""
+    return get_lexer_by_name(language, startinline=True)
+
+
+@cache
+def _role(kind: token._TokenType | None) -> Role:
+    return "" if kind is None else _ROLES.get(kind) or _role(kind.parent)
+
+
+def _opener(text: str, language: str) -> str:
+    """A piece may begin inside a docstring or a comment, whose end would look like a start."""
+    if language == "python" and (quotes := _QUOTES.search(text)):
+        before, after = quotes[1].strip(), quotes[3].strip(" ,)")
+        lead = before or text[: quotes.start()].rstrip()
+        opens = after or re.search(r"(^|[:=(,\[]|[=(,] *[rfb]+|return)$", lead)
+        return "" if opens else f"{quotes[2]}\n"
+    ends = re.search(r"(^|\s)\*/\s*$", text, re.MULTILINE)
+    return "/*\n" if ends and "/*" not in text[: ends.start()] else ""
+
+
+def _lexed(lines: Sequence[str], language: str, is_at_top: bool) -> list[Runs]:
+    text = "".join(f"{line if len(line) <= _LONGEST_LINE else ''}\n" for line in lines)
+    opener = "" if is_at_top else _opener(text, language)
+    found: list[Runs] = [[]]
+    column = 0
+    for _, kind, value in lexer(language).get_tokens_unprocessed(opener + text):
+        for count, part in enumerate(value.split("\n")):
+            if count:
+                found.append([])
+                column = 0
+            runs = found[-1]
+            if part.strip() and _role(kind) != (runs[-1][1] if runs else ""):
+                runs.append((column, _role(kind)))
+            column += len(part)
+    return found[bool(opener) :]
+
+
+def colours(rows: Sequence[Row], language: str) -> list[Runs]:
+    """For each row. The old and the new lines are read apart, as the two files that they are."""
+    found: list[Runs] = [[] for _ in rows]
+    for other_side in ("added", "removed"):
+        places = [place for place, row in enumerate(rows) if row.kind != other_side]
+        if any(rows[place].kind != "context" for place in places) or other_side == "removed":
+            is_at_top = any(1 in (rows[place].old, rows[place].new) for place in places[:1])
+            lexed = _lexed([rows[place].text for place in places], language, is_at_top)
+            for place, runs in zip(places, lexed, strict=False):
+                found[place] = runs
+    return found

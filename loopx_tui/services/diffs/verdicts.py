@@ -1,0 +1,48 @@
+"""What accepting a change and sending it back come to, in each of its states."""
+
+from typing import Literal
+
+from loopx_kernel import InvalidInput, Session
+from loopx_tui.services.diffs import comments
+from loopx_tui.services.diffs.standing import Standing
+
+Route = Literal["reject", "steer", "send_back", "reopen"]
+
+
+def route(standing: Standing) -> Route:
+    """How comments would reach whoever does the work."""
+    todo, change = standing.todo, standing.change
+    if standing.is_trespass:
+        return "reject"
+    if todo.is_closed:
+        return "reopen"
+    is_at_rest = change and (change.is_handed_on or (change.is_kept and not todo.holder))
+    return "send_back" if is_at_rest else "steer"
+
+
+def accept(session: Session, standing: Standing, shown: str) -> None:
+    """`shown` is the tree that the owner saw."""
+    owner = session.in_goal(standing.todo.goal_id)
+    if standing.is_trespass:
+        owner.gates.approve(standing.todo.number)
+    else:
+        owner.reviews.accept(standing.todo.number, shown)
+
+
+def send(session: Session, standing: Standing, shown: str | None = None) -> None:
+    """Pass on all the comments that wait. They count as sent only if that works."""
+    owner, number = session.in_goal(standing.todo.goal_id), standing.todo.number
+    with owner.project.writing():
+        waiting, way = owner.looks.notes(number).comments, route(standing)
+        text = comments.as_text(waiting)
+        if way == "reject":
+            owner.gates.reject(number, text)
+        elif way == "reopen" and (not text or standing.todo.status != "done"):
+            owner.lifecycle.reopen(number, text)
+        elif not text:
+            raise InvalidInput("reason_required", "Say what should change.")
+        elif way == "steer":
+            owner.evidence.report(number, note=text)
+        else:
+            owner.reviews.send_back(number, text, None if standing.is_live else shown)
+        owner.looks.note_sent(number, [comment.id for comment in waiting])
