@@ -16,6 +16,7 @@ from loopx_tui import settings
 from loopx_tui.runner.locks import runner_lock
 from tests.support.board import running_board
 from tests.support.fleet_scene import GOAL, build_fleet
+from tests.support.review_scene import build_review_scene
 from tests.support.scene import build_scene
 from tests.support.state import Clock
 
@@ -36,7 +37,7 @@ class Shot(NamedTuple):
         return SNAPSHOTS / f"{self.name}.txt"
 
 
-SCENES = {"agents": build_scene, "fleet": build_fleet}
+SCENES = {"agents": build_scene, "fleet": build_fleet, "review": build_review_scene}
 SHOTS = (
     Shot("board"),
     Shot("board-light", size=(200, 50), theme="loopx-light"),
@@ -49,6 +50,10 @@ SHOTS = (
     Shot("fleet", size=(160, 45), scene="fleet"),
     Shot("workers", "2", scene="fleet"),
     Shot("run", "r", size=(100, 30), scene="fleet"),
+    Shot("diff", "a ] ]", size=(160, 45), scene="review"),
+    Shot("diff-light", "a ] ]", size=(120, 36), theme="loopx-light", scene="review"),
+    Shot("diff-80x24", "a !", size=(80, 24), scene="review"),
+    Shot("diff-comment", "a ] ] v j j j c", size=(80, 24), scene="review"),
     Shot("evidence", "3"),
     Shot("budget", "4"),
     Shot("inbox", "6", size=(120, 30)),

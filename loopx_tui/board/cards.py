@@ -47,6 +47,7 @@ _PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
 STEPS = {"worker": "building", "check": "checking", "critic": "grading", "waiting": "waiting"}
 _USUAL_PRIORITY = 2
 _LOW_SHARE_OF_LEASE = 0.15
+_UNSEEN: Span = ("◉ not looked at", "bold ready")
 _UNTIL = {
     "todo_done": "until {} is done",
     "monitor_changed": "until {} changes",
@@ -231,7 +232,8 @@ def _progress(card: Card, now: float, width: int) -> list[Line]:
     if todo.is_closed:
         # To have landed is to have passed, so one line says both.
         has_landed = state == "landed" and todo.status == "done"
-        return change if has_landed else [*change, (_outcome(card),)]
+        unseen: list[Line] = [(_UNSEEN,)] * card.is_unseen
+        return [*change, *([] if has_landed else [(_outcome(card),)]), *unseen]
     hindrance = _hindrance(card, now)
     if todo.is_handed_on and (state == "review" or not hindrance):
         return change
@@ -340,6 +342,8 @@ def full_card(card: Card, now: float, frame: Frame) -> list[Line]:
 def _sign(card: Card, now: float) -> Span:
     """A card's state in a few cells."""
     todo = card.todo
+    if card.is_unseen:
+        return (_UNSEEN[0][0], _UNSEEN[1])
     if sign := _outcome(card) if todo.is_closed else _hindrance(card, now):
         return (sign[0][0], sign[1])
     if card.change and card.change.state in ("queued", "landing", "sent_back"):

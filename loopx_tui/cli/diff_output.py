@@ -4,11 +4,11 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, pairwise
 
-from loopx_kernel.core.model.text import plural
 from loopx_kernel.system.merging import Diff
 from loopx_tui.cli import output
 from loopx_tui.cli.layout import Line, render, styled
@@ -37,14 +37,25 @@ def _counts(added: int, removed: int) -> list[str]:
     return [styled(f" {sign}{count:,}", style) for count, sign, style in both if count]
 
 
-def _lines(listed: list[File]) -> Iterator[Line]:
-    totals = _counts(sum(f.added for f in listed), sum(f.removed for f in listed))
-    yield [styled(plural(len(listed), "file"), "bold"), *totals]
-    for file in listed:
-        how = f"renamed from {file.old_name}" if file.status == "renamed" else file.status
-        remarks = styled(f"  {', '.join([how, *file.remarks])}", "dim")
-        yield ""
-        yield [styled(file.name, "bold"), *_counts(file.added, file.removed), remarks]
+def _title(file: File) -> list[str]:
+    how = f"renamed from {file.old_name}" if file.status == "renamed" else file.status
+    remarks = styled(f"  {', '.join([how, *file.remarks])}", "dim")
+    return [styled(file.name, "bold"), *_counts(file.added, file.removed), remarks]
+
+
+def _read(diff: Diff) -> list[File]:
+    listed = files.in_order(File(diff, each) for each in diff.listing())
+    files.load(listed)
+    return listed
+
+
+def stat(diff: Diff) -> Iterator[Line]:
+    return (["  ", *_title(file)] for file in _read(diff))
+
+
+def lines(diff: Diff) -> Iterator[Line]:
+    for file in _read(diff):
+        yield from ("", _title(file))
         for piece in file.pieces or ():
             if piece.starts_hunk:
                 old, new, heading = piece.header
@@ -55,10 +66,8 @@ def _lines(listed: list[File]) -> Iterator[Line]:
                     yield styled("\\ No newline at end of file", "dim")
 
 
-def show(diff: Diff, *, may_page: bool) -> None:
-    listed = files.in_order(File(diff, each) for each in diff.listing())
-    files.load(listed)
-    lines, height = _lines(listed), shutil.get_terminal_size().lines
+def show(lines: Iterator[Line], *, may_page: bool) -> None:
+    height, may_page = shutil.get_terminal_size().lines, may_page and sys.stdout.isatty()
     first = list(islice(lines, height))
     pager = os.environ.get("PAGER", "less" if shutil.which("less") else "")
     if len(first) < height or not (may_page and pager) or os.environ.get("TERM") == "dumb":

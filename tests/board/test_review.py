@@ -214,7 +214,7 @@ async def test_reviews_and_other_gates_follow_each_other_and_a_doubled_key_answe
         assert "decoded" in b.text
 
 
-async def later_done_marks_what_the_owner_has_not_looked_at(board, owner, alice, folder, todo):
+async def test_done_marks_what_the_owner_has_not_looked_at(board, owner, alice, folder, todo):
     work(alice, todo, folder, AFTER, evidence=None)
     async with board() as b:
         await b.press("v", "q")
@@ -264,3 +264,14 @@ async def test_comments_on_a_running_card_reach_its_agent(board, owner, alice, f
     assert "a.txt:5\n> +line 5 changed\nDo not use memoize." in [
         piece.text for piece in owner.views.detail(todo.number).evidence
     ]
+
+
+async def test_undo_leaves_a_verdict_alone_and_says_what_to_do(board, owner, in_review):
+    async with board() as b:
+        await b.press("a", "y", "u")
+        assert "send the change back instead" in b.toasts[-1]
+        assert owner.views.todo(in_review.number).status == "done"
+        await comment(b, "o", "After all, no.")
+        await b.press("u")
+        assert "add a note instead" in b.toasts[-1]
+        assert state(owner, in_review) == "sent_back"

@@ -42,7 +42,7 @@ def test_a_change_is_a_patch_a_listing_and_json(loopx, folder, finish):
     assert loopx.json("todo", "diff", 1)["change"] == change
     assert change.items() <= loopx.json("todo", "show", 1)["change"].items()
     assert "3 files, +2 −0, uncommitted in " in loopx("todo", "show", 1).stdout
-    assert "latin.txt  +1 −0" in loopx("todo", "diff", 1, "--stat").stdout
+    assert "latin.txt +1" in loopx("todo", "diff", 1, "--stat").stdout
     loopx("todo", "add", "Untouched")
     assert "#2 has no change" in loopx("todo", "diff", 2, code=1).stderr
 

@@ -3,6 +3,7 @@
 from loopx_kernel import Project
 from tests.support import git_repository
 from tests.support.edits import committed, work
+from tests.support.scene import NOW
 
 _EXPORT = '''"""Writes a ledger as CSV."""
 
@@ -78,6 +79,7 @@ _AFTER = {
 
 
 def build_review_scene(folder, clock):
+    clock.now = NOW
     committed(git_repository.init(folder), _BEFORE)
     with Project.connect(folder, clock=clock) as project:
         owner, agent = project.as_owner(), project.as_agent("codex")

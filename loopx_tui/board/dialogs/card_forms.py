@@ -210,9 +210,13 @@ class CardForms:
         from loopx_tui.services.diffs import standing, verdicts
 
         todos = await self._actions.todos()
-        now = await self._app.link.read(lambda session: standing.read(session, todos[0].number))
-        is_about_it = now.todo.number == todos[0].number or (now.gate and not todos[0].is_closed)
-        if len(todos) == 1 and now.change and is_about_it and verdicts.route(now) != "steer":
+
+        def read(session: Session) -> standing.Standing | None:
+            is_question = todos[0].kind == "gate" and session.views.gate(todos[0]).kind != "review"
+            return None if todos[1:] or is_question else standing.read(session, todos[0].number)
+
+        now = await self._app.link.read(read)
+        if now and now.change and verdicts.route(now) != "steer":
             then = partial(self._actions.finished, now.todo.number)
             return await ask_why(self._app, now, now.change.tree, then)
         if already := next((todo for todo in todos if not todo.is_closed), None):

@@ -19,6 +19,7 @@ _SIGNS = (
     ("↻", "waiting", "A monitor"),
     ("● 16m", "running", "Claimed that long ago"),
     ("!", "bold bad", "The lease has lapsed"),
+    ("◉", "bold ready", "Done, and you have not looked at its change"),
     ("✓ ✗ →", "good", "Done; dropped or failed; superseded"),
 )
 

@@ -1,6 +1,7 @@
 """A todo's change, and landing the changes that wait."""
 
 import sys
+from itertools import chain
 
 from loopx_tui.cli import display, output
 from loopx_tui.cli.call import Call
@@ -8,8 +9,6 @@ from loopx_tui.cli.command import TODO_ID, Reply, command, switch
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.services.change_phrases import SHARED, where
 from loopx_tui.services.json_shapes import change_keys, ending, present
-
-_COLOURS = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 @command(
@@ -31,6 +30,15 @@ def diff(call: Call) -> Reply | int:
     if is_for_git:
         sys.stdout.buffer.write(found.patch(binary=True))
         return 0
+    added, removed = sum(f.added for f in found.files), sum(f.removed for f in found.files)
+    change = change._replace(files=len(found.files), added=added, removed=removed)
+    if not call.is_json:
+        from loopx_tui.cli import diff_output
+
+        title = [styled(todo.name, "bold"), f": {change.size}, {where(change)}"]
+        lines = diff_output.stat(found) if call.args.stat else diff_output.lines(found)
+        diff_output.show(chain([title], lines), may_page=session.actor.is_owner)
+        return 0
     files = [
         present(
             {"path": file.path, "old_path": (file.old_path != file.path and file.old_path) or None}
@@ -38,18 +46,9 @@ def diff(call: Call) -> Reply | int:
         | {"status": file.status, "added": file.added, "removed": file.removed}
         for file in found.files
     ]
-    added, removed = sum(f.added for f in found.files), sum(f.removed for f in found.files)
-    change = change._replace(files=len(files), added=added, removed=removed)
     data = {"todo_id": todo.id, "change": change_keys(change), "files": files}
-    lines: list[Line] = [f"{todo.name}: {change.size}, {where(change)}"]
-    if call.args.stat:
-        return Reply(data, lines + [f"  {f.path}  +{f.added} −{f.removed}" for f in found.files])
-    patch = found.patch(binary=call.is_json).decode(errors="replace")
-    rows = (
-        styled(row, _COLOURS[row[0]]) if row[:1] in _COLOURS else row
-        for row in patch.split("\n")[:-1]
-    )
-    return Reply(data | {"patch": patch}, [*lines, *rows])
+    patch = {} if call.args.stat else {"patch": found.patch(binary=True).decode(errors="replace")}
+    return Reply(data | patch, [])
 
 
 @command(

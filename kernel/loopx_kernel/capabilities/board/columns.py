@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from loopx_kernel.capabilities.board.records import Card
 from loopx_kernel.capabilities.board.search import Condition, Search, todo_condition
+from loopx_kernel.capabilities.looks.store import IS_UNSEEN
 from loopx_kernel.core.model.records import STAGES, Stage, Todo
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database, encode
@@ -24,7 +25,8 @@ _CARDS = f"""
         (SELECT count(*) FROM turns WHERE todo = t.number),
         (SELECT total(cost) FROM turns WHERE todo = t.number),
         NOT EXISTS (SELECT 1 FROM turns WHERE todo = t.number AND NOT +has_cost),
-        (SELECT failures FROM monitors WHERE number = t.number)
+        (SELECT failures FROM monitors WHERE number = t.number),
+        {IS_UNSEEN}
     FROM json_each(?) page CROSS JOIN todos t ON t.number = page.value
     LEFT JOIN gates g ON g.number = t.number
     LEFT JOIN evidence c ON c.id = (SELECT id FROM (SELECT id, kind FROM evidence

@@ -37,6 +37,8 @@ class Card(NamedTuple):
     has_cost: bool
     """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
     failed_polls: int | None
+    is_unseen: bool
+    """It is done, and the owner has not looked at its change."""
     until: str = ""
     """What a deferred todo waits for, with other todos named by number."""
     activity: Activity | None = None

@@ -6,6 +6,11 @@ from typing import Any
 
 from loopx_kernel.capabilities.board import store
 from loopx_kernel.capabilities.board.records import GATE_REOPENED, MOVE_UNDONE, TODO_RESTORED
+from loopx_kernel.capabilities.changes.records import (
+    CHANGE_HANDED_ON,
+    CHANGE_RECORDED,
+    CHANGE_SENT_BACK,
+)
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import KERNEL, OWNER, Event, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict
@@ -24,6 +29,7 @@ UNDO = authority.Act("undo a move", remedy="")
 _FACTS = {
     *(events.EVIDENCE_ADDED, events.LOOP_STOPPED, events.LEASE_SUPERSEDED),
     *(events.TURN_REPORTED, events.PROPOSAL_ACCEPTED, events.FILES_CHANGED),
+    CHANGE_RECORDED,
 }
 _TODO_CHANGES = {
     *(events.TODO_EDITED, events.TODO_REORDERED, events.TODO_BLOCKED, events.TODO_DEFERRED),
@@ -39,6 +45,8 @@ _GOAL_STATUSES = {
 }
 _FINAL: dict[str, str] = {
     events.GATE_ASKED: "Only an answer ends a gate.",
+    CHANGE_HANDED_ON: "Its change is in the queue; send it back instead.",
+    CHANGE_SENT_BACK: "Your comments have gone to the next worker; add a note instead.",
     events.GOAL_STARTED: "A goal is not deleted; archive it.",
     events.TURN_VOIDED: "A turn that was given back stays given.",
 }
@@ -184,6 +192,8 @@ class Undo(Operators):
 
     def _ask_again(self, card: Todo, answer: Event) -> None:
         gate = gates.get(self.db, card.number)
+        if gate.kind == "review":
+            raise _refusal("A review is final; send the change back instead.", card.id)
         self._require_unchanged(card, gate._asdict(), {**answer.data, "answered_at": answer.at})
         for todo in gates.held_todos(self.db, gate.number):
             if todo.closed_at is not None and todo.closed_at >= answer.at:
