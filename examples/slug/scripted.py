@@ -20,7 +20,7 @@ FOLDED = 'unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode(
 
 def work(prompt):
     # The first attempt leaves a hyphen at the end, so that the critic has something to find.
-    folds = "Fold accents" in prompt
+    folds = "): Fold accents" in prompt
     trims = folds or "ends with a hyphen" in prompt
     source = SOURCE.format(letters=FOLDED if folds else "title", trim='.strip("-")' * trims)
     Path("slug.py").write_text(source)

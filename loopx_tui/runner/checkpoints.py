@@ -198,6 +198,10 @@ class Checkpoints:
         patch = self._git("diff-tree", "-r", "-U0", "--no-ext-diff", before, after, "--", *names)
         return patch.decode(errors="replace")
 
+    def patch(self, before: str, after: str) -> str:
+        asking = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "-U5", "--no-ext-diff")
+        return self._git(*asking, "--no-textconv", before, after).decode(errors="replace")
+
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         finished = git(
             self.workspace,

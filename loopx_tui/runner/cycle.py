@@ -12,6 +12,7 @@ from loopx_kernel.capabilities.runs.activity import Activity, WorkerStep
 from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
+from loopx_kernel.capabilities.weakening.findings import as_warnings, files_in, weakenings
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import GateKind
 from loopx_kernel.model.readback import Probe
@@ -22,7 +23,7 @@ from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
-from loopx_tui.runner.place import Place
+from loopx_tui.runner.place import STATE, Place
 from loopx_tui.runner.processes import MARK, Brood, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_report
 from loopx_tui.runner.supervisor import POLL_SECONDS, Supervisor
@@ -93,6 +94,11 @@ class CycleInProgress:
 
     def _attempt(self) -> Outcome:
         try:
+            if review := self._work.plan_review:
+                is_structured = self._takes_schema("critic")
+                return self._judge(
+                    prompts.plan_review_prompt(self._work, review, self._workspace, is_structured)
+                )
             summary = self._build()
             return self._grade(summary, self._check() if self._demands.has_check else None)
         except _Over as over:
@@ -104,7 +110,9 @@ class CycleInProgress:
         is_parked = rules.is_out_of_cycles(self._cycle, outcome.result, self._run.settings) or (
             outcome.result == "question" and is_half_done
         )
-        if not (is_parked and (at_stake := self._owner.run_views.check_at_stake(self._cycle))):
+        if self._work.plan_review or not (
+            is_parked and (at_stake := self._owner.run_views.check_at_stake(self._cycle))
+        ):
             return outcome
         command, is_own = at_stake
         if is_own and outcome.result not in ("question", "worker_failed"):  # It has just run.
@@ -213,9 +221,26 @@ class CycleInProgress:
 
     def _grade(self, summary: str, check: Evidence | None) -> Outcome:
         shown = showing.check_output(check, check and self._owner.evidence.pass_before(check))
-        prompt = prompts.critic_prompt(
-            self._work, self._workspace, summary, shown, self._takes_schema("critic")
-        )
+        with tempfile.TemporaryDirectory(prefix="loopx-", ignore_cleanup_errors=True) as scratch:
+            shown += self._change_as_shown(scratch)
+            is_structured = self._takes_schema("critic")
+            return self._judge(
+                prompts.critic_prompt(self._work, self._workspace, summary, shown, is_structured)
+            )
+
+    def _change_as_shown(self, scratch: str) -> list[str]:
+        try:
+            every = files_in(self._workspace.patch(self._work))
+        except OSError:
+            return showing.change(None, [], scratch)
+        files = [file for file in every if file.path != STATE]
+        patch = "".join(file.text for file in files)
+        self._owner.changes.note_outside_git(self._cycle.todo, patch)
+        for warning in as_warnings(findings := weakenings(patch)):
+            self._tell(Progress("tests", warning, "gate"))
+        return showing.change(files, findings, scratch)
+
+    def _judge(self, prompt: Asked) -> Outcome:
         critic = Session(self._project, self._owner.cycles.critic(self._run))
         for _ in range(_CRITIC_TRIES):
             self._tell_step("critic", "is grading")
@@ -242,7 +267,11 @@ class CycleInProgress:
         result = rules.result_of(grade.word if grade else None, self._work.verdicts)
         if grade is None or result == "no_verdict":
             return Outcome(result, "The critic gave no clear verdict.", output=ended.message)
-        return Outcome(result, grade.notes)
+        is_gap = self._work.plan_review and result == "fail"
+        gaps = (
+            (grade.items or ("Close the gaps that the review of the plan found",)) if is_gap else ()
+        )
+        return Outcome(result, grade.notes, gaps=gaps)
 
     def _hold_off(self, role: str, ended: Ended) -> Run:
         if held := self._owner.runs.hold_off(self._run.id, role, ended.output, ended.resets_at):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
+from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import Todo
@@ -100,8 +101,8 @@ class Place(ABC):
         """After a wait within a cycle, since what changed meanwhile is not the cycle's doing."""
 
     @abstractmethod
-    def changed_since(self, before: str) -> list[str]:
-        """The files that the todo has changed. `before` is the baseline of its first cycle."""
+    def patch(self, work: Assignment) -> str:
+        """All that the todo has changed, in this cycle and in earlier ones."""
 
     @abstractmethod
     def _compare(self, demands: Demands, role: str) -> Outcome | None: ...

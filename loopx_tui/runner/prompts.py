@@ -3,17 +3,17 @@
 import os
 
 from loopx_kernel.capabilities.runs.cycles import Assignment
+from loopx_kernel.capabilities.runs.plan_reviews import MOST_GAPS, PlanReview
 from loopx_kernel.capabilities.runs.records import CycleResult
+from loopx_kernel.core.model.text import summary
 from loopx_tui.runner import endings
 from loopx_tui.runner.endings import Asked
-from loopx_tui.runner.place import STATE, Place, listed
+from loopx_tui.runner.place import STATE, Place
 from loopx_tui.runner.sandbox import RUBRIC
 from loopx_tui.runner.showing import quoted
 from loopx_tui.runner.transcripts import clipped
 
 _NOTE_CHARACTERS = 8_000
-# Past this, the brief may have had to cut a todo's description.
-_BRIEF_DESCRIPTION_CHARACTERS = 2_000
 
 _POLISHING = (
     "An earlier cycle on this todo has passed review. Now polish it: make the improvement that is "
@@ -61,7 +61,7 @@ def worker_prompt(assignment: Assignment, workspace: Place, is_structured: bool)
 
 
 def critic_prompt(
-    assignment: Assignment, workspace: Place, summary: str, shown: list[str], is_structured: bool
+    assignment: Assignment, workspace: Place, report: str, shown: list[str], is_structured: bool
 ) -> Asked:
     """`shown` are the sections that show the work itself."""
     asked = [n.text for n in assignment.fix_notes if n.result in ("fail", "improve")]
@@ -79,12 +79,38 @@ def critic_prompt(
         *_project_rules(workspace, "Read them, and hold the work to them"),
         *(["## Asked for earlier: confirm each", *earlier] if earlier else []),
         "## The worker's report",
-        quoted(clipped(summary, _NOTE_CHARACTERS)),
+        quoted(clipped(report, _NOTE_CHARACTERS)),
         *shown,
-        "## Files changed since work on this todo began",
-        listed(workspace.changed_since(assignment.first_baseline)) or "None.",
         "## Your verdict",
         ending=endings.verdict(when, fixes, is_structured=is_structured),
+    )
+
+
+def plan_review_prompt(
+    assignment: Assignment, review: PlanReview, workspace: Place, is_structured: bool
+) -> Asked:
+    steps = []
+    for todo, report, warnings in review.steps:
+        ending = "done" if todo.status == "done" else "dropped, so it is no gap"
+        steps.append(f"- {todo.name} {summary(todo.title)} ({ending}): {report}")
+        steps += [f"  - It weakened the tests: {warning}" for warning in warnings]
+    when = {"pass": "if the plan has been carried out in full", "fail": "if there is a gap"}
+    gaps = f"the gaps (at most {MOST_GAPS}), one to a line, each worded as a todo that stands alone"
+    return _prompt(
+        "You are the critic in a loop. Each step of a plan has been built and graded alone. Now "
+        "review the whole, once. Change no file. Read the work as it stands, run it if you can, "
+        "and look for gaps: what the plan asks for and no step did, steps that do not work "
+        "together, and what a later step broke or removed. Each gap that you name becomes a paid "
+        "todo, so name no matter of taste, and nothing that the plan does not ask for.",
+        "## Brief",
+        assignment.brief,
+        "## The plan",
+        quoted(review.plan_text) if review.plan_text else f"Read {review.plan_path}.",
+        "## Its steps, with what their workers claimed",
+        "\n".join(steps),
+        *_project_rules(workspace, "Read them, and hold the work to them"),
+        "## Your verdict",
+        ending=endings.verdict(when, gaps, is_structured=is_structured),
     )
 
 
@@ -110,8 +136,6 @@ def _project_rules(workspace: Place, what_to_do: str) -> list[str]:
 
 def _task(assignment: Assignment) -> list[str]:
     parts = ["## Brief", assignment.brief]
-    if len(assignment.todo.description) > _BRIEF_DESCRIPTION_CHARACTERS:
-        parts += ["## The todo's description in full", quoted(assignment.todo.description)]
     if assignment.plan_text:
         parts += ["## The plan that the todo is part of", quoted(assignment.plan_text)]
     return parts

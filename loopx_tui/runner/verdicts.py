@@ -42,6 +42,7 @@ _SEPARATOR = re.compile(r"^[*_`]*\s*(?:--\s|[-–—:.,])?\**\s*")
 _PLACEHOLDER = re.compile(r"<[^<>]*>")
 _OBJECT = re.compile(r"(?:\A|\n)(?:```\w*\n)?(?=\{)")
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
+_OUTER_ITEM = re.compile(r"^ ?(?:[-*+•]|\d+[.)]) +(.+)", re.MULTILINE)
 _NOTHING = re.compile(r"\W*(?:none|n/a|nothing)?\W*", re.IGNORECASE)
 
 _OTHERS_WORDS = _any_of(
@@ -106,6 +107,12 @@ class Grade(NamedTuple):
     """All that the critic said."""
     fixes: str = ""
     """The part that follows the verdict."""
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        """Each fix apart: those listed under the verdict, or else the lines that follow it."""
+        lines = _OUTER_ITEM.findall(self.fixes) or self.fixes.partition("\n\n")[0].split("\n")
+        return tuple(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
 class _Said(NamedTuple):

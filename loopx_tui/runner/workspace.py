@@ -9,6 +9,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
+from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import Todo
@@ -53,11 +54,10 @@ class Workspace(Place):
                 file.write(text)
                 self.survey.expire()
 
-    def changed_since(self, before: str) -> list[str]:
-        try:
-            return list(self.checkpoints.changed(before, self.checkpoint))
-        except OSError:
-            return ["(not known: the earlier checkpoints have been deleted)"]
+    def patch(self, work: Assignment) -> str:
+        """Without what other todos, or the owner, changed between its cycles."""
+        pairs = ((start, end or self.checkpoint) for start, end in work.stretches)
+        return "".join(self.checkpoints.patch(start, end) for start, end in pairs if start != end)
 
     def begin(self, todo: Todo) -> str:
         self._seed()

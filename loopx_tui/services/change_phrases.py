@@ -27,4 +27,5 @@ def where(change: Change) -> str:
 def in_full(change: Change) -> list[str]:
     has_figures = change.tree and change.state != "working"
     lines = [f"{change.size}, {where(change)}" if has_figures else where(change)]
+    lines += [f"⚠ {warning}" for warning in change.warnings]
     return [*lines, *filter(None, [change.reason]), *([SHARED] if change.is_shared else [])]

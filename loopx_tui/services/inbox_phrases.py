@@ -61,7 +61,9 @@ def news_title(news: News) -> str:
 def warnings(entry: Need | News) -> tuple[str, ...]:
     """What about its change the owner should look at."""
     change = entry.change
-    return ("No file changed.",) if change and change.tree and not change.files else ()
+    if change is None:
+        return ()
+    return ("No file changed.",) if change.is_empty else change.warnings
 
 
 def news_detail(news: News) -> str:

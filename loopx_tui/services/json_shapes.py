@@ -107,7 +107,8 @@ def outcome_keys(outcome: "Outcome") -> Json:
 def change_keys(change: "Change") -> Json:
     names = ("state", "workdir", "branch", "commit", "files", "added", "removed")
     more = {"may_hold_other_edits": change.is_shared or None, "reason": summary(change.reason, 600)}
-    return {name: getattr(change, name) for name in names} | present(more)
+    warned = {"warnings": list(change.warnings)} if change.warnings else {}
+    return {name: getattr(change, name) for name in names} | present(more) | warned
 
 
 def todo_keys(todo: Todo, now: float) -> Json:

@@ -19,8 +19,8 @@ def test_the_example_runs_from_its_plan_with_no_other_set_up(loopx, tmp_path):
     progress = loopx(*command, cwd=folder)
     assert "No sandbox for command" in progress.stderr
     assert "FAIL hello-world- ends with a hyphen" in progress.stdout
-    assert "finished after 3 cycles" in progress.stdout
-    assert "✗✓✓" in loopx("runs", "list", cwd=folder).stdout
+    assert "finished after 4 cycles" in progress.stdout
+    assert "✗✓✓✓" in loopx("runs", "list", cwd=folder).stdout
     assert "VERDICT: PASS" in loopx("runs", "show", cwd=folder).stdout
     assert "finished after 0 cycles" in loopx(*command, cwd=folder).stdout
 
@@ -28,12 +28,12 @@ def test_the_example_runs_from_its_plan_with_no_other_set_up(loopx, tmp_path):
 @pytest.mark.parametrize(
     ("plan", "cycles"),
     [
-        (b"\xef\xbb\xbf# Plan\r\n\r\n* [ ] One\r\n* [X] Done\r\n* [ ] Two\r\n", 2),
-        (b"# Plan\n1. One\n2. Two\n3. Three\n", 3),
+        (b"\xef\xbb\xbf# Plan\r\n\r\n* [ ] One\r\n* [X] Done\r\n* [ ] Two\r\n", 3),
+        (b"# Plan\n1. One\n2. Two\n3. Three\n", 4),
         (b"Make it faster, and keep the tests green.", 1),
     ],
 )
-def test_a_plan_is_run_to_its_last_step(loopx, folder, plan, cycles):
+def test_a_plan_is_run_to_its_last_step_and_reviewed_if_it_has_several(loopx, folder, plan, cycles):
     (folder / "PLAN.md").write_bytes(plan)
     ended = loopx.json("run", "--plan", "PLAN.md", *SCRIPTED)
     assert (ended["state"], results(ended)) == ("finished", ["pass"] * cycles)

@@ -41,7 +41,7 @@ def test_a_new_task_may_mend_it_and_the_answer_lets_the_rest_go_on(run, run_plan
     agents.worker(f"touch mended; {DONE}")
     assert results(run("--task", "Mend it")) == ["pass"]
     owner.gates.choose(owner.views.open_gates()[0].number, "Try again")
-    assert results(run_plan("test -e mended")) == ["pass"] * 3
+    assert results(run_plan("test -e mended")) == ["pass"] * 4
 
 
 @pytest.mark.parametrize("plan", [CHECKBOXES, IN_ORDER])
@@ -53,7 +53,7 @@ def test_a_plan_whose_check_passes_only_at_its_end_goes_on_by_the_owners_choice(
     agents.worker(DONE, DONE, DONE, f"touch whole; {DONE}")
 
     ended = run_plan("test -e whole", plan)
-    assert results(ended) == ["pass", "pass", "check_failed", "pass"]
+    assert results(ended) == ["pass", "pass", "check_failed", "pass", "pass"]
     assert ended["state"] == "finished"
     assert "check has passed" not in agents.prompts("critic")[0]
 

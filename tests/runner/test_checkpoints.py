@@ -99,7 +99,10 @@ def test_a_change_is_seen_even_with_size_and_time_kept_or_the_file_newly_ignored
     os.utime(folder / "src/a.py", ns=(status.st_atime_ns, status.st_mtime_ns))
     (folder / ".gitignore").write_text("src\n")
     take_stock(workspace)
-    assert workspace.changed_since(before) == [".gitignore", "src/a.py"]
+    assert list(workspace.checkpoints.changed(before, workspace.checkpoint)) == [
+        ".gitignore",
+        "src/a.py",
+    ]
 
 
 @in_git
@@ -132,7 +135,7 @@ def test_nested_repositories_links_and_pipes_do_not_stop_a_checkpoint(folder, wo
     (folder / "src").symlink_to("moved")
     os.mkfifo(folder / "pipe")
     take_stock(workspace)
-    changed = workspace.changed_since(before)
+    changed = list(workspace.checkpoints.changed(before, workspace.checkpoint))
     assert {"vendor/lib.py", "src", "src/a.py", "moved/a.py"} <= set(changed)
 
 

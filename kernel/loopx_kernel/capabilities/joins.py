@@ -125,6 +125,15 @@ def _steered_while_waiting(tx: Transaction, todo: Todo) -> None:
         handover.send_back(tx, todo, "The owner sent a note on it while it waited.")
 
 
+def _change_given_up(tx: Transaction, todo: Todo) -> None:
+    sql = "SELECT phase = 'working' AND NOT is_aside FROM changes WHERE todo = ?"
+    if todo.status == "dropped" and not tx.actor.is_owner and tx.db.value(sql, todo.number):
+        from loopx_kernel.capabilities.changes import recording
+
+        record = partial(recording.record_given_up, tx, todo)
+        tx.project.after_commit(f"change {todo.number}", record)
+
+
 def _change_in_brief(read: Reading, todo: Todo) -> Iterator[str]:
     sql = "SELECT reason <> '' OR lacks <> '[]' OR files FROM changes WHERE todo = ?"
     if read.db.value(sql, todo.number):
@@ -167,6 +176,6 @@ JOINS = Joins(
     may_defer=[_monitor_condition],
     chores=[_expired_monitors],
     on_due=[_preset_round],
-    on_close=[_review_overtaken, _closed_monitor],
+    on_close=[_change_given_up, _review_overtaken, _closed_monitor],
     on_event=[_new_branch, _notice, _registry],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from loopx_kernel import Evidence
+from loopx_kernel.capabilities.reports.doubts import Doubt
 from loopx_kernel.core.model.summaries import Status
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import span
@@ -22,6 +23,7 @@ from loopx_tui.services.json_shapes import (
 from loopx_tui.services.spending import budget_text
 
 _WIDE_BYTES = 240
+_DOUBTS_SHOWN = 4
 
 
 def _short(piece: Evidence) -> Evidence:
@@ -62,7 +64,7 @@ def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]
     return [("" if n else label, line) for n, line in enumerate(lines or [styled(empty, "dim")])]
 
 
-def _lines(status: Status) -> Iterator[Line]:
+def _lines(status: Status, doubts: list[Doubt]) -> Iterator[Line]:
     decision = status.decision
     goal, now, tally, next_up = decision.goal, decision.at, decision.tally, status.next
     needs: list[Line] = [
@@ -73,6 +75,14 @@ def _lines(status: Status) -> Iterator[Line]:
         more = tally.needs_you - len(needs)
         hint = "open the board with `loopx`, or see `loopx gate list`"
         needs.append(styled(f"{more:,} more; {hint}" if more else hint, "dim"))
+    doubted: list[Line] = [
+        [styled(doubt.todo.name, "yellow"), f" {summary(doubt.words, _WIDE_BYTES)}"]
+        for doubt in doubts[:_DOUBTS_SHOWN]
+    ]
+    if doubts[_DOUBTS_SHOWN:]:
+        doubted.append(
+            styled(f"{len(doubts) - _DOUBTS_SHOWN} more in `loopx review-packet`", "dim")
+        )
     leases = table(
         [styled(todo.name, "cyan"), display.state_of(todo, now), summary(todo.title, 60)]
         for todo in status.leases
@@ -90,6 +100,7 @@ def _lines(status: Status) -> Iterator[Line]:
             ("Objective", [styled(summary(goal.objective, _WIDE_BYTES), "bold"), f" ({goal.id})"]),
             ("Next", display.title_of(next_up) if next_up else styled("nothing is ready", "dim")),
             *_section("Needs you", needs, "nothing"),
+            *(_section("Look twice", doubted, "") if doubts else []),
             *(_section("Running", list(leases), "") if status.leases else []),
             *_section("Evidence", list(evidence), "none yet"),
             ("Loop", display.verdict_line(decision)),
@@ -119,7 +130,10 @@ def status(call: Call) -> Reply:
     keys = [_keys(each) for each in statuses] if call.is_json else []
     common = {"database": call.project.db.path} | replies.attention_keys(statuses)
     if len(statuses) == 1:
-        return Reply((keys[0] if keys else {}) | common, _lines(statuses[0]))
+        doubts = call.session().in_goal(statuses[0].decision.goal.id).reports.doubts()
+        shown = [{"todo_id": d.todo.id, "text": summary(d.words)} for d in doubts[:_DOUBTS_SHOWN]]
+        common |= {"look_twice": shown} if shown else {}
+        return Reply((keys[0] if keys else {}) | common, _lines(statuses[0], doubts))
     rows = (
         [
             styled(each.decision.goal.id, "cyan"),

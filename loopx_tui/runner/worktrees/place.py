@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from loopx_kernel import Project
+from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import Todo
@@ -118,8 +119,8 @@ class WorktreePlace(Place):
         self.survey.expire()
         self._note()
 
-    def changed_since(self, before: str) -> list[str]:
-        return sorted(self._seen.keys() - self._own_files)
+    def patch(self, work: Assignment) -> str:
+        return self._owner.changes.diff(work.todo).patch(context=5).decode(errors="replace")
 
     def _compare(self, demands: Demands, role: str) -> Outcome | None:
         is_forbidden = partial(self._is_forbidden, demands, role)

@@ -70,7 +70,7 @@ def test_todos_take_turns_and_each_keeps_its_files_and_notes(folder, fleet):
         with fleet.place() as other:
             other.begin(one)
             assert (text(other, "src/one.py"), text(other, "STATE.md")) == ("1", "Half of one")
-            assert other.changed_since("") == fleet.changed(one) == ["src/one.py"]
+            assert fleet.changed(one) == ["src/one.py"]
             other.end()
     assert git(folder, "status", "--short") == "?? PLAN.md"
     assert git(folder, "for-each-ref", "refs/loopx/kept") == ""

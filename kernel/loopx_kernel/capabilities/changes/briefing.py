@@ -22,7 +22,9 @@ def lines(read: Reading, todo: Todo) -> Iterator[str]:
     if change.reason and not change.is_handed_on:
         yield f"This todo's change was sent back: {change.reason}"
         if change.output:
-            yield f"The check printed: {clip(change.output[::-1], 2_000)[::-1]}"
+            # A tick's brief is small, and a run's prompt is not.
+            most = 100_000 if store.was_run(read, todo.number) else 2_000
+            yield f"The check printed: {clip(change.output[::-1], most)[::-1]}"
     if change.conflicts:
         files = summary(", ".join(change.conflicts), 600)
         yield f"Leave no conflict markers in {files}, and keep the work of both sides."

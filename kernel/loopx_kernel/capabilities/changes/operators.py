@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from loopx_kernel.capabilities.changes import checkouts, recording, records, store
 from loopx_kernel.capabilities.changes.records import Branch, Change
+from loopx_kernel.capabilities.weakening import findings
 from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.operators.workplace import workplace
@@ -12,7 +13,9 @@ from loopx_kernel.core.reading import view
 from loopx_kernel.core.transaction import Operators
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
-from loopx_kernel.system.repository import GitFailed
+from loopx_kernel.system.repository import GitFailed, Repository
+
+_NO_TREE = "0" * 40
 
 
 class Changes(Operators):
@@ -74,6 +77,25 @@ class Changes(Operators):
             message = f"The change of {todo.name} is no longer in this repository."
             raise NotFound("change_gone", message, subject=todo.id) from None
         return diff
+
+    def note_outside_git(self, ref: TodoRef, patch: str) -> None:
+        """Where there is no repository, only the runner knows a change. The owner is still told."""
+        tx, files = self.tx, findings.files_in(patch)
+        tx.require(records.LEND)
+        if Repository.at(tx.project.workdir):
+            return
+        warnings = findings.as_warnings(findings.weakenings(patch))
+        with self.db.reading():
+            todo = tx.todo(ref)
+            change = store.find(tx, todo.number)
+        if change or warnings or not files:
+            counts = {
+                "added": sum(f.added for f in files),
+                "removed": sum(f.removed for f in files),
+            }
+            fields = {"files": len(files), "tree": _NO_TREE, "workdir": tx.project.workdir}
+            with tx.writing():
+                store.save(tx, todo.number, phase="unlanded", warnings=warnings, **counts, **fields)
 
     def resume(self, ref: TodoRef) -> tuple[str, ...]:
         """Before a claim, in a worktree that is clean at the tip: lay out the todo's earlier work.

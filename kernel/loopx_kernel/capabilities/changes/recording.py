@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from loopx_kernel.capabilities.changes import checkouts, records, store, tidying
+from loopx_kernel.capabilities.changes import cautions, checkouts, records, store, tidying
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.records import Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Refusal, Unproven
@@ -126,6 +126,13 @@ def _record(tx: Transaction, goal: Goal, todo: Todo, workdir: str) -> Step[bool]
     return partial(_commit, number=todo.number, fields=fields, seen=goal)
 
 
+def record_given_up(tx: Transaction, todo: Todo) -> None:
+    """What a dropped todo did stays in the files, and no later change would show it."""
+    with tx.db.reading():
+        workdir = store.get(tx, todo.number).workdir
+    _record_late(tx, todo, workdir)
+
+
 def _record_late(tx: Transaction, todo: Todo, workdir: str) -> None:
     fields = measure(tx, todo, workdir, is_to_land=False)
     with tx.writing():
@@ -171,7 +178,8 @@ def _is_marked(diff: Diff, path: str) -> bool:
 
 def figures(diff: Diff) -> dict[str, object]:
     added, removed = sum(f.added for f in diff.files), sum(f.removed for f in diff.files)
-    trees = {"base": diff.before, "tree": diff.after, "is_landed": False}
+    trees: dict[str, object] = {"base": diff.before, "tree": diff.after, "is_landed": False}
+    trees["warnings"] = cautions.warnings_in(diff)
     return trees | {"files": len(diff.files), "added": added, "removed": removed}
 
 

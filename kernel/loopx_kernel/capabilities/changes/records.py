@@ -69,6 +69,13 @@ class Change(Record):
     crowd: float
     lacks: tuple[str, ...]
     conflicts: tuple[str, ...]
+    warnings: tuple[str, ...]
+    """What it does to weaken the tests, as it was last recorded."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has been recorded, and changes no file."""
+        return self.state != "working" and bool(self.tree) and not self.files
 
     @property
     def is_handed_on(self) -> bool:

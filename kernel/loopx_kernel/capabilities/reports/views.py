@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.reports import store
+from loopx_kernel.capabilities.reports import doubts, store
+from loopx_kernel.capabilities.reports.doubts import Doubt
 from loopx_kernel.capabilities.reports.packet import Packet, pack
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.reading import Reader, view
-from loopx_kernel.core.store import goals
+from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.views.reader import Views
+
+_CLOSED_LOOKED_AT = 50
 
 DRIVE_LOOP = Remedy("drive_loop", "Install an adapter for your agent's host, or start a run.")
 _ANSWER = Remedy("answer_first_gate", "Answer the gate.")
@@ -113,6 +116,12 @@ class Reports(Reader):
     def review_packet(self, since: float | None = None) -> Packet:
         """Since this time, or the goal's start. It fits a pull request at any size of goal."""
         return pack(self.read, inputs.time(since))
+
+    @view
+    def doubts(self) -> list[Doubt]:
+        """What to look at twice among the goal's latest closed todos. Latest first."""
+        closed = todos.in_stage(self.db, self.read.goal().id, "done", _CLOSED_LOOKED_AT)
+        return doubts.about(self.read, closed)
 
     @view
     def ready_score(self, *, has_adapter: bool = False) -> ReadyScore:

@@ -7,6 +7,7 @@ from loopx_kernel.capabilities.runs import (
     activity,
     asking,
     permissions,
+    plan_reviews,
     records,
     rules,
     store,
@@ -34,8 +35,10 @@ from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.rules import authority, budget, moves
 from loopx_kernel.core.store import goals, log, todos
 from loopx_kernel.core.transaction import Operators, operator
-from loopx_kernel.core.views.reader import Views
+from loopx_kernel.core.views.brief import Briefer
 
+# Room for a description, and for the owner's comments on a change, at their longest.
+_BRIEF_BYTES = 300_000
 _STORE_CHANGED = "The store was changed directly, and not through loopx."
 
 
@@ -53,6 +56,10 @@ class Assignment(NamedTuple):
     """The checkpoint from before any cycle on this todo."""
     permissions: Mapping[str, bool]
     """The owner's answers to what earlier workers asked leave to do."""
+    stretches: list[tuple[str, str | None]]
+    """The checkpoints between which the todo has been worked on. The last has no end yet."""
+    plan_review: plan_reviews.PlanReview | None
+    """Set if the todo is the review of a whole plan, which takes a critic and no worker."""
 
 
 class Cycles(Operators):
@@ -100,15 +107,19 @@ class Cycles(Operators):
             row |= {"agent": agent, "workdir": self.tx.project.workdir if run.jobs else None}
             cycle = store.add_cycle(self.db, **row, terms=tampering.watched(self.db, number))
         with self.db.reading():  # The brief tells of the change, which the commit has recorded.
+            told = {each.turn for each in earlier}
             return Assignment(
                 cycle,
                 todo,
-                Views(holder).brief(number, how_to_report=False),
+                # The fix notes tell of the earlier cycles' checks and verdicts.
+                Briefer(holder).brief(number, how_to_report=False, told=told, most=_BRIEF_BYTES),
                 store.plan_text(self.db, run.id),
                 rules.fix_notes(earlier),
                 rules.verdicts_on_offer(cycle, run.settings, earlier),
                 earlier[-1].baseline if earlier else baseline,
                 permissions.answers(self.db, number),
+                store.stretches_on(self.db, number),
+                plan_reviews.of(holder, number),
             )
 
     def keep_alive(self, run: Run, cycle: Cycle) -> None:
@@ -141,7 +152,9 @@ class Cycles(Operators):
         )
         if outcome.result in rules.APPROVALS and not self._is_approved(cycle):
             outcome = outcome._replace(result="no_verdict", notes="No critic approved this cycle.")
-        if rules.completes(cycle, outcome.result, run.settings):
+        with self.db.reading():
+            is_review = plan_reviews.is_review(self.db, cycle.todo)
+        if rules.completes(cycle, outcome.result, run.settings) and not is_review:
             # Apart from the rest, because proving it reads the whole working tree.
             try:
                 prover = self.tx.acting_as(holder or self.holder(run, cycle.agent))
@@ -186,6 +199,8 @@ class Cycles(Operators):
         if outcome.trespasses and cycle.workdir is None:
             self._reopen_proven_meanwhile(run, cycle)
         store.end_cycle(self.db, cycle, outcome, self.tx.now)
+        if plan_reviews.is_review(self.db, cycle.todo):
+            plan_reviews.conclude(self.tx, run, cycle, outcome)
         todo = todos.get(self.db, cycle.todo)
         told = f"{run.name} cycle {cycle.number}: {outcome.result}"
         self.tx.as_kernel(run.goal_id).log(records.CYCLE_ENDED, todo, told)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from loopx_kernel.capabilities.runs import folders, records, rules, store
+from loopx_kernel.capabilities.runs import folders, plan_reviews, records, rules, store
 from loopx_kernel.capabilities.runs.records import RUNNER, Run, RunSettings, RunState, Work
 from loopx_kernel.capabilities.runs.views import RunRef, RunViews, Step
 from loopx_kernel.core.model import inputs
@@ -67,7 +67,9 @@ class Runs(Operators):
             "settings": settings._asdict(),
         }
         run = store.get(self.db, self.db.insert("runs", row))
-        store.limit_to(self.db, run.id, numbers)
+        is_plan = work.plan_path or work.plan_text
+        left = plan_reviews.left_open(self.db, run) if is_plan else []
+        store.limit_to(self.db, run.id, [*numbers, *left])
         _log(self.tx, records.RUN_BECAME["queued"], run, run.title)
         return run
 
@@ -152,7 +154,16 @@ class Runs(Operators):
         """
         views = RunViews(self.tx)
         Housekeeping(self.tx.as_kernel(views.run(run_id).goal_id)).catch_up()
-        return views.step(run_id, taken)
+        step = views.step(run_id, taken)
+        if step.state == "finished" and self._add_plan_review(run_id):
+            return views.step(run_id, taken)
+        return step
+
+    @operator
+    def _add_plan_review(self, run_id: int) -> bool:
+        if is_due := plan_reviews.is_due(self.tx, run := self._served(run_id)):
+            plan_reviews.add(self.tx, run)
+        return is_due
 
     def _served(self, run_id: int) -> Run:
         self.tx.require(rules.SERVE)

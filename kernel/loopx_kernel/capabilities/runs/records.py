@@ -188,6 +188,8 @@ class Outcome(NamedTuple):
     """With `has_cost`, whether the figure is complete. If not, it is the part that is known."""
     has_cost: bool = False
     output: str = ""
+    gaps: tuple[str, ...] = ()
+    """What the review of a whole plan found to be missing."""
     failing_check: str | None = None
     """A check that other todos need, and that fails on the files that this one leaves."""
 
@@ -207,6 +209,7 @@ class FixNote(NamedTuple):
 _SOURCES = {
     "fail": "The critic asked for these fixes",
     "improve": "The critic asked for this improvement",
+    "no_verdict": "A critic gave no clear verdict, but may have found something",
     "check_failed": "The check failed",
     "worker_failed": "An earlier worker did not finish",
 }

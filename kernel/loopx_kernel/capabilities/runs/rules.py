@@ -107,6 +107,7 @@ def fix_notes(earlier: Sequence[Cycle]) -> list[FixNote]:
     notes = [
         *(c for c in since_graded if c.result in FAILURES),
         *(c for c in unsettled if c.result == "fail"),
+        *(c for c in unsettled[len(since_graded) :][:1] if c.result == "no_verdict" and c.output),
         *(c for c in earlier[len(unsettled) :][:1] if c.result == "improve"),
     ]
     counted = Counter((c.result, c.notes, c.output or "") for c in reversed(notes))

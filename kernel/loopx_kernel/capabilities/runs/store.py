@@ -178,6 +178,22 @@ def cycles_on(db: Database, number: int) -> list[Cycle]:
     return _cycles(db, f"{where} ORDER BY c.id DESC LIMIT ?2", number, 3 * MAX_CYCLES)
 
 
+def stretches_on(db: Database, number: int) -> list[tuple[str, str | None]]:
+    """The checkpoints between which the todo was worked on, since it was last completed.
+
+    Cycles in a row are one stretch. The last has no end, as it goes on to the present.
+    """
+    completed = f"SELECT max(at) FROM events WHERE todo = ?1 AND kind = '{TODO_COMPLETED}'"
+    where = f"todo = ?1 AND started_at >= coalesce(({completed}), 0)"
+    found: list[tuple[str, str | None]] = []
+    for start, end in db.execute(
+        f"SELECT baseline, checkpoint FROM cycles WHERE {where} ORDER BY id", number
+    ):
+        goes_on = found and found[-1][1] in (start, None)
+        found.append((found.pop()[0] if goes_on else start, end))
+    return found
+
+
 def with_rejected_trespass(db: Database) -> list[Cycle]:
     return _cycles(db, f"WHERE trespasses <> '[]' AND {_ANSWER} = 'reject' ORDER BY c.id DESC")
 

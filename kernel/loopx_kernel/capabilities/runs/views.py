@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from loopx_kernel.capabilities.changes import store as changes
 from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.capabilities.reports import doubts
 from loopx_kernel.capabilities.runs import activity, rules, store
 from loopx_kernel.capabilities.runs.records import (
     CHECKPOINT_DIGITS,
@@ -23,6 +24,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision, Tally
 from loopx_kernel.core.model.records import Actor, Todo
 from loopx_kernel.core.model.refusals import NotAllowed, NotFound, Refusal
+from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Caller, Reader, view
 from loopx_kernel.core.rules import claims, scope
 from loopx_kernel.core.store import todos
@@ -255,10 +257,10 @@ class RunViews(Reader):
     def _step_of_workers(self, run: Run, taken: Collection[Todo]) -> Step:
         left = store.open_todos(self.db, run.id, _CANDIDATES)
         if run.is_limited and not left:
-            return Step("finished", _how_it_ended(store.endings_in_run(self.db, run.id)))
+            return self._finished(run, _how_it_ended(store.endings_in_run(self.db, run.id)))
         decision = self._decision(run, left, taken)
         if decision.state == "idle":
-            return Step("finished", decision.reason)
+            return self._finished(run, decision.reason)
         # The owner has said no to what is left, so there is nothing to wait for.
         is_refused = bool(left) and all(todo.status == "blocked" or todo.unmet for todo in left)
         if decision.state == "closed" or (is_refused and left[0].status == "blocked"):
@@ -273,6 +275,16 @@ class RunViews(Reader):
             reason, seconds = rules.waiting_until(resumes_at), resumes_at - self.read.now
             return Step("waiting", reason, wait_seconds=seconds, is_rate_limited=True)
         return Step("running", todo=decision.todo)
+
+    def _finished(self, run: Run, reason: str) -> Step:
+        """The ending must not hide a test that went, or a todo for which nothing was done."""
+        worked = dict.fromkeys(c.todo for c in store.cycles_of(self.db, run.id, KEPT_CYCLES))
+        closed = [todo for todo in (todos.get(self.db, n) for n in worked) if todo.is_closed]
+        found = [f"{d.todo.name} {summary(d.words, 160)}" for d in doubts.about(self.read, closed)]
+        more = f"; and {len(found) - 3} more" if found[3:] else ""
+        return Step(
+            "finished", f"{reason} Look twice: {'; '.join(found[:3])}{more}." if found else reason
+        )
 
     def _decision(self, run: Run, left: list[Todo], taken: Collection[Todo]) -> Decision:
         # A critic that is not on the roster is refused now, before a worker has been paid for.

@@ -6,14 +6,18 @@ It reads lines and runs nothing, so a finding is a reason to look, and never a v
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from loopx_kernel.capabilities.weakening import patterns
+from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import plural, summary
 
 _LINE_CHARACTERS = 400
 _NAMES_SHOWN = 4
+_MOST_WARNINGS = 10
+_START = "diff --git "
 _HUNK = re.compile(r"^@@ [^@\n]*@@.*\n", re.MULTILINE)
 
 Kind = Literal["removed", "skipped", "settings"]
@@ -28,11 +32,26 @@ class Finding(NamedTuple):
         return f"{summary(self.path, 120)}: {self.detail}"
 
 
-class _File(NamedTuple):
-    old_path: str
-    path: str
-    is_deleted: bool
-    hunks: list[list[str]]
+class FilePatch:
+    """One file's part of a patch in git's format."""
+
+    def __init__(self, text: str) -> None:
+        self.text, header = text, _HUNK.split(text, 1)[0]
+        # Unless it was renamed, the first line has the one path twice.
+        names = header.partition("\n")[0].removeprefix(_START)
+        renamed = dict(re.findall(r"^rename (from|to) (.*)", header, re.MULTILINE))
+        self.old_path = self.path = _unquoted(names[: len(names) // 2])[2:]
+        if renamed:
+            self.old_path, self.path = _unquoted(renamed["from"]), _unquoted(renamed["to"])
+        self.is_deleted = "\ndeleted file mode" in header
+        self.added, self.removed = (text.count(f"\n{sign}", len(header)) for sign in "+-")
+
+    @cached_property
+    def hunks(self) -> list[list[str]]:
+        text = self.text.replace("\ufeff", "").replace("\r\n", "\n")
+        return [
+            [line[:_LINE_CHARACTERS] for line in hunk.split("\n")] for hunk in _HUNK.split(text)[1:]
+        ]
 
     def side(self, sign: str) -> str:
         """The changed parts with their context, as they were (-) or as they are (+)."""
@@ -48,9 +67,22 @@ def matters(path: str) -> bool:
     )
 
 
+def files_in(patch: str) -> list[FilePatch]:
+    return list(map(FilePatch, re.split(f"^(?={_START})", patch, flags=re.MULTILINE)[1:]))
+
+
+def as_warnings(findings: Sequence[Finding]) -> list[str]:
+    more = len(findings) - _MOST_WARNINGS
+    return [*map(str, findings[:_MOST_WARNINGS]), *([f"and {more:,} more"] if more > 0 else [])]
+
+
 def weakenings(patch: str) -> list[Finding]:
     """What a patch in git's format does to the tests. A test that only moved is not among it."""
-    files = [file for file in _files(patch) if matters(file.old_path) or matters(file.path)]
+    files = [
+        file
+        for file in files_in(mask_output(patch))
+        if matters(file.old_path) or matters(file.path)
+    ]
     tests = [(_tests(f.old_path, f.side("-")), _tests(f.path, f.side("+"))) for f in files]
     moved_in = Counter(name for was, now in tests for name in (now - was).elements())
     found: list[Finding] = []
@@ -71,7 +103,7 @@ def _tests(path: str, text: str) -> Counter[str]:
     return Counter(test[test.lastindex or 0] for test in found)
 
 
-def _in_tests(file: _File, gone: list[str], *, has_moved: bool) -> Iterator[Finding]:
+def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[Finding]:
     if not (_holds_tests(file.old_path) or _holds_tests(file.path)):
         return
     is_test_file = bool(patterns.TEST_FILE.search(file.old_path))
@@ -112,7 +144,7 @@ def _skips(text: str) -> Counter[str]:
     )
 
 
-def _in_settings(file: _File) -> Iterator[Finding]:
+def _in_settings(file: FilePatch) -> Iterator[Finding]:
     paths = (file.old_path, file.path)
     if any(map(patterns.SETTINGS_FILE.search, paths)):
         changed = [line for hunk in file.hunks for line in hunk if line[:1] in ("+", "-")]
@@ -151,24 +183,6 @@ def _settings_in(hunk: list[str]) -> Iterator[str]:
             depth = None
         if line[:1] in ("+", "-") and (depth is not None or patterns.SETTING.search(text)):
             yield line
-
-
-def _files(patch: str) -> Iterator[_File]:
-    for part in re.split(r"^diff --git ", patch, flags=re.MULTILINE)[1:]:
-        header, *hunks = _HUNK.split(part)
-        names = header.partition("\n")[0]
-        # Unless it was renamed, the first line has the one path twice.
-        same = _unquoted(names[: len(names) // 2])[2:]
-        renamed = dict(re.findall(r"^rename (from|to) (.*)", header, re.MULTILINE))
-        old, new = (_unquoted(renamed[side]) if renamed else same for side in ("from", "to"))
-        lines = [
-            [
-                line[:_LINE_CHARACTERS].rstrip("\r").replace("\ufeff", "")
-                for line in hunk.split("\n")
-            ]
-            for hunk in hunks
-        ]
-        yield _File(old, new, "\ndeleted file mode" in header, lines)
 
 
 def _unquoted(path: str) -> str:

@@ -58,11 +58,17 @@ def _verbatim(text: str) -> str:
 class Briefer(Reader):
     @view
     def brief(
-        self, ref: TodoRef | None = None, *, how_to_report: bool = True, told: Collection[int] = ()
+        self,
+        ref: TodoRef | None = None,
+        *,
+        how_to_report: bool = True,
+        told: Collection[int] = (),
+        most: int = MAX_BYTES,
     ) -> str:
         """The brief for this todo, or for whatever the caller would be given next.
 
-        `told` are the turns whose checks and verdicts the reader gets some other way.
+        `told` are the turns whose checks and verdicts the reader gets some other way. It has at
+        `most` this many bytes.
         """
         if ref is None:
             decision = decide(self.read)
@@ -76,7 +82,7 @@ class Briefer(Reader):
         closing = self._how_to_report(goal, todo) if todo and how_to_report and not lead else ""
         parts = [text for text in (lead, *self._essentials(goal, todo)) if text]
         # Sharing out what is too long keeps one huge part from pushing out the other essentials.
-        room = MAX_BYTES - _LEFT_OUT_BYTES - _size(closing)
+        room = most - _LEFT_OUT_BYTES - _size(closing)
         kept = _share(parts, room)
         extras = list(filter(None, self._extras(goal, todo, told)))
         kept += _share(extras, room - sum(map(_size, kept)))

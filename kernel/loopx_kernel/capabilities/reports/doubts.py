@@ -1,0 +1,32 @@
+"""Closed todos that the owner should look at twice, since "done" or "closed" would hide it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.reading import Reading
+
+
+class Doubt(NamedTuple):
+    todo: Todo
+    words: str
+
+
+def about(read: Reading, closed: Sequence[Todo]) -> list[Doubt]:
+    by_agents = [
+        t for t in closed if t.kind == "agent" and t.closed_by not in (OWNER.id, KERNEL.id)
+    ]
+    change_of = {c.todo: c for c in changes.among(read, (todo.number for todo in by_agents))}
+    found = []
+    for todo in by_agents:
+        change = change_of.get(todo.number)
+        if todo.status == "dropped":
+            how = f"replaced with #{todo.superseded_by}" if todo.superseded_by else "dropped"
+            why = summary(todo.reason, 160) or "no reason given"
+            found.append(Doubt(todo, f"{how} by {todo.closed_by}: {why}"))
+        elif change and change.is_empty and todo.step is None:
+            found.append(Doubt(todo, "done with no file changed"))
+        found += [Doubt(todo, warning) for warning in (change.warnings if change else ())]
+    return found
