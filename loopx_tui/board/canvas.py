@@ -241,7 +241,7 @@ class RowList(Scrolling, Generic[Item]):
         self.section: Callable[[Item], str] = lambda item: ""
         """The heading that an item stands under, if any."""
         self._lines_hold: list[int | str] = []
-        """For each line, an item's place or a heading."""
+        """For each line, an item's place, a heading, or nothing."""
         self._row, self._key, self._head, self._measure = row, key, head, measure
         self._top = 0
 
@@ -259,7 +259,8 @@ class RowList(Scrolling, Generic[Item]):
             self._top = max(0, self._top + place - self.cursor)
         lines: list[int | str] = []
         for title, places in groupby(range(len(items)), lambda n: self.section(items[n])):
-            lines += [title] if title else []
+            if title:
+                lines += ["", title] if lines and self.app.is_tall else [title]
             lines += places
         if len(lines) != len(self._lines_hold):
             self.refresh(layout=True)
@@ -289,7 +290,7 @@ class RowList(Scrolling, Generic[Item]):
         for index, bar in zip(held[self._top : self._top + height], track, strict=False):
             here = index == self.cursor
             body = (
-                heading(index, width - 4)
+                (heading(index, width - 4) if index else BLANK)
                 if isinstance(index, str)
                 else self._row(self.items[index], width - 4)
             )

@@ -200,14 +200,14 @@ class BoardScreen(Live, Screen[None]):
                 (Hint("pause", "resume"), is_paused),
                 (Hint("clear", "clear the filter"), self.app.filter and self.view.FILTERS),
             ),
-            *own[:3],
+            *own[:4],
             *applicable(
                 (Hint("search"), self.view.FILTERS),
                 (Hint("undo"), True),
                 (Hint("pause"), not is_paused),
             ),
+            *own[4:],
             Hint("quit"),
-            *own[3:],
             Hint("palette"),
             Hint("help"),
         ]

@@ -162,7 +162,8 @@ def _timeline(
 ) -> list[Line]:
     """Latest first. Evidence stands in the place of the event that added it."""
     evidence: dict[int, Event | Evidence] = {e.id: e for e in story.detail.evidence}
-    entries = [evidence.pop(e.data.get("evidence", 0), e) for e in reversed(story.events)]
+    told = {(e.data.get("evidence") or -e.id): e for e in reversed(story.events)}
+    entries = [evidence.pop(key, event) for key, event in told.items()]
     lines: list[Line] = []
     for entry in (*entries, *evidence.values()):
         if isinstance(entry, Evidence):
@@ -171,8 +172,8 @@ def _timeline(
             most = None if len(lines) < whole else 3
             lines += evidence_entry(entry, now, width, remark=remark, most=most)
         else:
-            told = (f"· {who(entry.actor)} {deed(entry, 'it')}", "muted")
-            lines.append(spread([told], [(clock_time(entry.at, now), "muted")], width))
+            said = (f"· {who(entry.actor)} {deed(entry, 'it')}", "muted")
+            lines.append(spread([said], [(clock_time(entry.at, now), "muted")], width))
     return lines
 
 

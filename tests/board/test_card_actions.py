@@ -230,7 +230,7 @@ async def test_a_check_shows_its_output_while_the_keys_go_on(board, owner, todo,
         await b.until(lambda: "\n".join(b.text.split("$ echo")[1:]).count("collecting") == 2)
         assert owner.views.todo(1).status == "open"
         b.send("escape", "2")
-        await b.until("No agent has worked")
+        await b.until("Nobody has worked")
         (folder.parent / "go").touch()
         await b.settle()
         assert owner.views.todo(1).status == "done"

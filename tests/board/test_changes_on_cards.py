@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopx_tui.runner.locks import daemon_is_serving
 from tests.support.changes import Bench, land, subjects, worktree, write
 from tests.support.git_repository import commit
 
@@ -56,6 +57,22 @@ async def test_a_card_follows_its_change_through_review_and_the_queue_to_the_bra
         await b.press("enter")
         assert f"landed on {BRANCH} as {owner.changes.of(1).commit[:12]}" in b.text
     assert subjects(folder, BRANCH) == ["Start", "Encoder"]
+
+
+@pytest.mark.parametrize("check", [None, "true"])
+async def test_l_lands_a_queued_change_and_the_owners_own_work(board, owner, folder, finish, check):
+    owner.goals.configure(branch=BRANCH, check_command=check)
+    finish("Theirs", {"b.txt": "b\n"})
+    async with board() as b:
+        assert "L land" in b.text.splitlines()[-1]
+        await b.press("L")
+        await b.until(lambda: b.column("done") == [1] and not daemon_is_serving(), timeout=60)
+        await b.go_to(owner.todos.add("Mine"))
+        await b.press("L")
+        write(folder, {"c.txt": "c\n"})
+        await b.press("L")
+        await b.until(lambda: len(b.column("done")) == 2 and not daemon_is_serving(), timeout=60)
+    assert subjects(folder, BRANCH) == ["Start", "Theirs", "Mine"]
 
 
 async def test_a_conflict_shows_on_the_card_that_went_back(board, owner, folder, finish, tmp_path):

@@ -9,6 +9,7 @@ from loopx_tui.board.actions import CHECK, DIALOG, MOVING
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.evidence_lines import plain_output
+from loopx_tui.board.landing import have_them_landed
 from loopx_tui.board.lines import BLANK, Line, Span, wrap
 from loopx_tui.board.live import Handler, Hint
 
@@ -52,11 +53,17 @@ async def complete(
 
     if await show_running_check(actions, numbers):
         return
-    if await actions.app.link.write(takes_time):
-        await actions.app.link.apart(rehearse)
+    link = actions.app.link
+    if all(todo.is_handed_on and not todo.open_gates for todo in await actions.todos(numbers)):
+        await link.apart(partial(have_them_landed, numbers=numbers))
+        actions.app.say(f"Landing {named(numbers)}")
+    elif await link.write(takes_time):
+        await link.apart(rehearse)
         actions.app.start(Checking(actions, numbers, evidence, successors).run)
     else:
         await actions.apply(numbers, "Completed", operate)
+        if await link.apart(partial(have_them_landed, numbers=numbers)):
+            actions.app.say(f"Landing {named(numbers)}")
 
 
 class Checking:
@@ -109,6 +116,7 @@ class Checking:
         try:
             for number in self.numbers:
                 await self._link.apart(partial(self._complete, number))
+                is_queued = await self._link.apart(partial(have_them_landed, numbers=[number]))
         except _Cancelled:
             self.outcome = (f"■ Cancelled: #{number} is not done.", "gate")
             app.say(f"Cancelled the check of #{number}")
@@ -117,12 +125,13 @@ class Checking:
             if not self._is_shown:
                 app.complain(refusal, "Not completed")
         else:
-            self.outcome = (f"✓ Passed, and completed {cards}", "good")
-            app.say(f"Completed {cards}")
+            what = f"Landing {cards}" if is_queued else f"Completed {cards}"
+            self.outcome = (f"✓ Passed, and {what.lower()}", "good")
+            app.say(what)
             if self._is_shown:
                 await self._actions.finished(self.numbers[0])
             else:
-                app.toast(f"Completed {cards}", "✓ Passed", "information", 7)
+                app.toast(what, "✓ Passed", "information", 7)
         finally:
             for number in self.numbers:
                 del self._link.checks[number]

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 
 from loopx_kernel import STAGES, Conflict, Session, Stage, Todo
-from loopx_kernel.capabilities.board.records import Page
+from loopx_kernel.capabilities.board.records import Card, Page
 from loopx_kernel.core.model.text import plural
 from loopx_tui.board.actions import BOARD, CARD, MOVING
 from loopx_tui.board.canvas import Canvas
@@ -31,9 +31,19 @@ _HINTS: dict[Stage, tuple[Hint, ...]] = {
     "needs_you": (),
     "waiting": (Hint("edit"), Hint("link")),
     "ready": (Hint("start_run"), Hint("edit"), Hint("complete")),
-    "running": (Hint("take_back"), Hint("complete")),
+    "running": (Hint("note"), Hint("take_back"), Hint("complete")),
     "done": (Hint("reopen"),),
 }
+
+
+def _card_hints(card: Card) -> list[Hint]:
+    """What one is most likely to do with it comes first, since a narrow footer shows only that."""
+    todo, own = card.todo, _HINTS[card.todo.stage]
+    if todo.is_handed_on:
+        own = (Hint("reopen", "send back"),)
+        own = own if todo.open_gates else (Hint("move_right", "land"), *own)
+    diff = [Hint("diff")] if card.change or todo.last_turn else []
+    return [*own[:1], *diff, Hint("open"), Hint("new_card"), Hint("move_left move_right"), *own[1:]]
 
 
 class Kanban(View):
@@ -45,7 +55,7 @@ class Kanban(View):
         super().__init__()
         self.marked: dict[int, None] = {}
         self._preview = Preview(self._selected)
-        self.columns = {stage: Column(stage, self.marked, self._preview.follow) for stage in STAGES}
+        self.columns = {stage: Column(stage, self.marked, self._cursor_moved) for stage in STAGES}
         self.column = self.columns["ready"]
         self.column.active = True
         self._index = Canvas(self._paint_index, id="index")
@@ -178,12 +188,12 @@ class Kanban(View):
                 Hint("raise_priority lower_priority"),
                 *map(Hint, ("assign", "block", "complete")),
             ]
-        if not self.column.cards.total:
-            return [Hint("new_card")]
-        specific = _HINTS[self.column.stage]
         card = self.column.selected
-        diff = [Hint("diff")] if card and card.todo.last_turn else []
-        return [Hint("new_card"), *diff, Hint("move_left move_right"), Hint("open"), *specific]
+        return _card_hints(card) if card else [Hint("new_card")]
+
+    def _cursor_moved(self) -> None:
+        self._preview.follow()
+        self.redraw_hints()
 
     def _activate(self, column: Column) -> None:
         if column is self.column:

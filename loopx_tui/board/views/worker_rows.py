@@ -44,6 +44,7 @@ class Row(NamedTuple):
     cycle: int | None = None
     agent: Agent | None = None
     branch: Branch | None = None
+    is_queued: bool = False
 
 
 def _work(card: Card) -> Line:
@@ -101,6 +102,7 @@ def _waiting(section: str, change: Change, card: Card) -> Row:
         change.moved_at,
         cost=cards.cost(card),
         todo=change.todo,
+        is_queued=change.state == "queued",
     )
 
 

@@ -225,12 +225,14 @@ class WorkersView(TableView[Row]):
         await self.app.push_screen(Confirm("Cancel the run", question, "cancel it", go_ahead))
 
     def hints(self) -> Sequence[Hint]:
-        run, has_card = self._run, self.chosen()
+        row, run, has_card = self.rows.selected, self._run, self.chosen()
         return applicable(
-            (Hint("start_run", "start a run"), True),
+            (Hint("start_run", "start a run"), not has_card),
             (Hint("cancel_run"), run and run.ended_at is None and not has_card),
             (Hint("open", "transcript"), run and run.cycles),
             (Hint("open", "open its card"), has_card and not run),
+            (Hint("diff"), has_card),
+            (Hint("complete", "land"), row and row.is_queued),
             (Hint("note"), has_card),
             (Hint("take_back"), has_card),
         )

@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from loopx_kernel import Conflict, Session, Todo
+from loopx_kernel import Conflict
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.dialogs.diff.writing import SendDialog
+from loopx_tui.board.landing import have_them_landed
 from loopx_tui.board.live import Handler
 from loopx_tui.services.diffs import verdicts
 from loopx_tui.services.diffs.standing import Standing
@@ -43,15 +44,6 @@ async def ask_why(app: BaseApp, standing: Standing, shown: str | None, then: Han
     await app.push_screen(SendDialog(todo, title.strip(), outcome, standing.notes.comments, send))
 
 
-def _have_it_landed(session: Session, todo: Todo) -> None:
-    """A run that is under way serves the queue itself, and the daemon then finds nothing to do."""
-    from loopx_tui.runner.daemon import start_in_background
-    from loopx_tui.runner.locks import daemon_is_serving
-
-    if session.in_goal(None).views.todo(todo.number).is_handed_on and not daemon_is_serving():
-        start_in_background()
-
-
 async def accept(
     app: BaseApp, standing: Standing, shown: str, then: Callable[[], Awaitable[None]]
 ) -> None:
@@ -62,7 +54,7 @@ async def accept(
     async def go_ahead() -> None:
         name = f"Approved gate {todo.name}" if standing.is_trespass else f"Accepted {todo.name}"
         await app.write(partial(verdicts.accept, standing=standing, shown=shown), name)
-        await app.link.apart(partial(_have_it_landed, todo=todo))
+        await app.link.apart(partial(have_them_landed, numbers=[todo.number]))
         await then()
 
     if count := len(standing.notes.comments):
