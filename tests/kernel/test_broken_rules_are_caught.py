@@ -22,7 +22,7 @@ BREAKAGES = {
     7: ("loopx_kernel.core.transaction.Transaction.log", nothing),
     8: ("loopx_tui.cli.layout.printable", str),
     9: ("loopx_kernel.core.rules.proof.check_for", nothing),
-    10: ("loopx_kernel.capabilities.changes.branches.checkout_of", nothing),
+    10: ("loopx_kernel.capabilities.changes.owners_checkout.find", nothing),
 }
 
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from loopx_kernel.core.model.events import EventKind
+from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.rules.authority import Act
@@ -86,6 +87,11 @@ class Change(Record):
         if not self.files:
             return "no file changed"
         return f"{plural(self.files, 'file')}, +{self.added:,} −{self.removed:,}"
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Of one in the queue: whether the owner has accepted it, or made it."""
+        return self.gate is not None or self.author == OWNER.id
 
     @property
     def is_kept(self) -> bool:

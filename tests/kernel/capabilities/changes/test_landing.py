@@ -196,6 +196,37 @@ def test_a_checked_out_branch_waits_rather_than_overwrite_a_file(
     assert git(folder, "stash", "list") == ""
 
 
+def test_work_done_in_the_checkout_that_has_the_branch_becomes_its_commits(
+    owner, alice, folder, bench
+):
+    owner.goals.configure(branch="main")
+    write(folder, {"notes.txt": "mine"})
+    for files in ({"a.txt": "1", "new/one": "1"}, {"a.txt": "2", "src/b.txt": None}, {"c": "3"}):
+        owner.todos.add(f"Write {' '.join(files)}")
+        alice.turns.start()
+        write(folder, files)
+        if "c" in files:
+            assert land(owner, bench) == [("landed", 1), ("landed", 2)]
+        alice.turns.finish(f"Wrote {files}", done=True)
+    assert land(owner, bench) == [("landed", 3)]
+    assert git(folder, "show", "--format=", "--name-only") == "c"
+    assert git(folder, "status", "--porcelain") == "?? notes.txt"
+
+
+def test_a_change_waits_for_the_one_that_it_was_built_on(project, owner, bench):
+    owner.goals.configure(review=True)
+    (carol, there), todos = worktree(project, "carol", BRANCH), []
+    for number in range(2):
+        todos.append(owner.todos.add(f"Step {number}"))
+        carol.turns.start()
+        write(there, {"a.txt": f"version {number}\n"})
+        carol.turns.finish(f"Step {number} works", done=True)
+    owner.reviews.accept(todos[1])
+    assert land(owner, bench) == [("waiting", todos[1].number)]
+    owner.reviews.accept(todos[0])
+    assert land(owner, bench) + land(owner, bench) == [("landed", todo.number) for todo in todos]
+
+
 HOOKS = ("post-merge", "reference-transaction", "post-index-change")
 
 
