@@ -117,12 +117,12 @@ def _review_overtaken(tx: Transaction, todo: Todo) -> None:
         handover.withdraw_review(tx, todo, f"{todo.name} was {todo.status}.")
 
 
-def _steered_while_waiting(tx: Transaction, todo: Todo) -> None:
-    """Its agent has gone, so only another worker can follow the note."""
+def _objection_while_waiting(tx: Transaction, todo: Todo, reason: str) -> None:
+    """Its agent has gone, so only another worker can act on it."""
     if todo.is_handed_on:
         from loopx_kernel.capabilities.changes import handover
 
-        handover.send_back(tx, todo, "The owner sent a note on it while it waited.")
+        handover.send_back(tx, todo, reason)
 
 
 def _change_given_up(tx: Transaction, todo: Todo) -> None:
@@ -171,7 +171,7 @@ JOINS = Joins(
     on_claim=[_change_begins],
     on_complete=[_change_keeper],
     on_answer=[_review_answered],
-    on_steer=[_steered_while_waiting],
+    on_objection=[_objection_while_waiting],
     in_brief=[_change_in_brief],
     may_defer=[_monitor_condition],
     chores=[_expired_monitors],

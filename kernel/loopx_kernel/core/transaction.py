@@ -72,7 +72,8 @@ class Joins(Record):
     chores: Sequence[Callable[[Reading, Goal], Iterable[Step[object]]]] = ()
     """What time has made due."""
     on_due: Sequence[Callable[["Transaction", Todo], Round | None]] = ()
-    on_steer: Sequence[Callable[["Transaction", Todo], None]] = ()
+    on_objection: Sequence[Callable[["Transaction", Todo, str], None]] = ()
+    """The owner has sent a note on the todo, or a review has failed it. Given that, in words."""
     on_close: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_event: Sequence[Callable[["Transaction", Goal, EventKind, int], None]] = ()
 

@@ -19,16 +19,19 @@ def lines(read: Reading, todo: Todo) -> Iterator[str]:
         else:
             how = f"loopx todo diff {done.id} | git apply"
         yield f"{lacks} when you claimed this. To get it: `{how}`"
+    # A run lays the earlier work out on the tip itself, and its prompt has more room than a tick.
+    is_run = store.is_being_run(read, todo)
     if change.reason and not change.is_handed_on:
         yield f"This todo's change was sent back: {change.reason}"
         if change.output:
-            # A tick's brief is small, and a run's prompt is not.
-            most = 100_000 if store.was_run(read, todo.number) else 2_000
+            most = 100_000 if is_run else 2_000
             yield f"The check printed: {clip(change.output[::-1], most)[::-1]}"
+    if change.is_kept and not is_run:
+        if change.origin not in (change.base, None):
+            how = f"loopx todo diff {todo.id} | git apply --3way"
+            yield f"Earlier work on it is kept. If your files lack it, start with `{how}`"
+        if change.reason and (branch := read.goal(todo.goal_id).branch):
+            yield f"To take in what has landed since, commit your work and `git merge {branch}`."
     if change.conflicts:
         files = summary(", ".join(change.conflicts), 600)
-        yield f"Leave no conflict markers in {files}, and keep the work of both sides."
-    is_elsewhere = change.origin not in (change.base, None) and not store.was_run(read, todo.number)
-    if change.is_kept and is_elsewhere:
-        how = f"loopx todo diff {todo.id} | git apply --3way"
-        yield f"Earlier work on it is kept. If your files lack it, start with `{how}`"
+        yield f"Resolve the conflicts in {files} so that the work of both sides stays."

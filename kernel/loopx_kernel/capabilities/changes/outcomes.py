@@ -10,7 +10,7 @@ from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.operators.completion import close
 from loopx_kernel.core.reading import view
-from loopx_kernel.core.rules import moves
+from loopx_kernel.core.rules import moves, proof
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 from loopx_kernel.model.record import Record
 
@@ -70,6 +70,8 @@ class Outcomes(Operators):
             text = f"on {name} as {commit[:12]}" if commit else f"{name} had it already"
             fields = {"phase": "landed", "is_landed": True, "moved_at": tx.now, "intent": None}
             fields |= {"base": before, "tree": tree, "commit_id": commit}
+            if command := proof.check_for(todo, tx.goal()):
+                tx.add_evidence(todo, "check", f"check passed on {name}", True, command=command)
             event = tx.log(records.CHANGE_LANDED, todo, text, commit=commit)
             store.save(tx, todo.number, **fields, place=event, reason="", output=None)
             store.save_branch(tx, todo.goal_id, name, tip=tip, has_landed=True)

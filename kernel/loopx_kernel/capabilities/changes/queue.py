@@ -154,10 +154,7 @@ class Queue:
             reason = f"The check fails on {branch.name} itself, and with this change too"
             self._outcomes.delay(change, f"{reason}: {failure.text}.", failure.output)
         else:
-            reason = (
-                f"It passed alone, but not merged with {branch.name}: {failure.text}. Bring that "
-                "branch's latest work into your files if they lack it, and mend what breaks."
-            )
+            reason = f"It passed alone, but not merged with {branch.name}: {failure.text}."
             self._outcomes.fault(change, reason, failure.output)
 
     def _advance(self, branch: Branch, stack: list[Stacked]) -> bool:
@@ -197,10 +194,7 @@ def _top(branch: Branch, stack: Sequence[Stacked]) -> str:
 
 def _conflict(branch: Branch, paths: Sequence[str]) -> str:
     files = summary(", ".join(paths), 1_000)
-    return (
-        f"It conflicts with what has landed on {branch.name}, in {files}. If those files hold no "
-        f"conflict markers yet, commit your work and run `git merge {branch.name}`."
-    )
+    return f"It conflicts with what has landed on {branch.name}, in {files}."
 
 
 def _new_setup(paths: Sequence[str]) -> str:

@@ -63,7 +63,7 @@ def _without(repository: Repository, change: Change | None, now: Snapshot) -> st
 
 
 def _predecessors(tx: Transaction, number: int) -> list[Change]:
-    earlier = family.work_before(tx.db, todos.get(tx.db, number), -1)
+    earlier = family.work_before(tx.db, todos.get(tx.db, number), _MOST_PREDECESSORS)
     before = [todo.number for todo in earlier if todo.status == "done"]
     if (follows := todos.get(tx.db, number).follows) is not None:
         before.append(follows)
@@ -90,8 +90,8 @@ def keeper(tx: Transaction, todo: Todo) -> Keeper | None:
         return None
     if tx.actor.is_owner and change and change.state != "working":
         # Its worktree may have gone to another todo since.
-        is_to_land = goal.branch and change.is_kept
-        return Keeper(partial(_as_recorded, change), is_checked_later=True) if is_to_land else None
+        is_queued = goal.branch and (change.is_kept or change.is_landed)
+        return Keeper(partial(_as_recorded, change), is_checked_later=True) if is_queued else None
     return Keeper(partial(_record, tx, goal, todo))
 
 
@@ -101,8 +101,11 @@ def _as_recorded(change: Change, _workdir: str) -> Step[bool]:
 
         if store.get(tx, change.todo).tree != change.tree:
             raise Conflict("change_moved", "The change has moved on meanwhile.", "Try again.")
-        handover.hand_on(tx, todos.get(tx.db, change.todo), change.author)
-        return True
+        if change.is_landed:
+            store.save(tx, change.todo, phase="landed", reason="", output=None)
+        else:
+            handover.hand_on(tx, todos.get(tx.db, change.todo), change.author)
+        return not change.is_landed
 
     return hand_on
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from loopx_kernel.capabilities.changes.records import Branch, Change
+from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store.database import Query
 
@@ -109,6 +110,11 @@ def first_turn(read: Reading, number: int) -> tuple[int, float | None]:
 
 def was_run(read: Reading, number: int) -> bool:
     return bool(read.db.value("SELECT 1 FROM cycles WHERE todo = ? LIMIT 1", number))
+
+
+def is_being_run(read: Reading, todo: Todo) -> bool:
+    sql = "SELECT 1 FROM cycles WHERE todo = ? AND turn = ?"
+    return bool(read.db.value(sql, todo.number, todo.last_turn))
 
 
 def trees_in_use(read: Reading) -> list[str]:

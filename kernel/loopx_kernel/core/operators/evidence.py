@@ -97,9 +97,13 @@ class EvidenceLog(Operators):
             refusal = authority.self_review(tx.actor, todo, {*tx.authors(todo), *todo.excluded})
             if refusal is None:
                 verdict = tx.add_evidence(todo, "verdict", text, passed, tree=tree)
-                if passed is False and todo.status == "done":
+                if passed is False:
                     reason = f"{tx.actor.id}'s review failed: {summary(text)}"
-                    Lifecycle(tx.as_kernel(todo.goal_id)).reopen(todo, reason)
+                    kernel = tx.as_kernel(todo.goal_id)
+                    if todo.status == "done":
+                        Lifecycle(kernel).reopen(todo, reason)
+                    for on_objection in tx.joins.on_objection:
+                        on_objection(kernel, todo, reason)
                 return verdict
             tx.log(events.VERDICT_REFUSED, todo, refusal.message)
         raise refusal

@@ -65,8 +65,8 @@ class Steering(Operators):
         said = tx.add_evidence(todo, "note", inputs.body(text, "note", required=True))
         notes.add(self.db, said.id, interrupt)
         todo = todos.update(self.db, todo.number, steered=True)
-        for on_steer in tx.joins.on_steer:
-            on_steer(tx, todo)
+        for on_objection in tx.joins.on_objection:
+            on_objection(tx, todo, "The owner sent a note on it while it waited.")
         tx.project.after_commit("notes", partial(private.write, _sign(tx.project), ""))
         return notes.on(self.db, todo)[-1]
 

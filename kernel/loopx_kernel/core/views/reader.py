@@ -130,7 +130,12 @@ class Views(Reader):
         """The ids of the checks and verdicts whose working tree has changed since. Reads files."""
         from loopx_kernel.system.survey import fingerprint
 
-        judged = [piece for piece in evidence if piece.tree and piece.workdir]
+        with self.db.reading():
+            # Once a change has left for a branch, what becomes of its worktree says nothing of it.
+            cards = self.read.todos({piece.todo for piece in evidence})
+            left = (t for t in cards if t.is_closed or t.is_handed_on)
+            gone = {todo.number for todo in left if self.read.goal(todo.goal_id).branch}
+        judged = [e for e in evidence if e.tree and e.workdir and e.todo not in gone]
         trees = {}
         for workdir in {piece.workdir or "" for piece in judged}:
             with suppress(Refusal):  # Files that git will not list cannot be vouched for.

@@ -42,6 +42,12 @@ def test_a_todo_is_done_and_frees_its_dependants_only_once_it_has_landed(
     assert git(folder, "for-each-ref", "refs/loopx") == git(folder, "status", "-s") == ""
     assert f"git merge {bench.checked[0][:12]}" in alice.turns.start(later).brief
     git(folder, "fsck", "--strict")
+    write(folder.with_name("ledger-agent1"), {"next.py": "another todo's"})
+    evidence = owner.views.detail(todo).evidence
+    assert (evidence[0].text, owner.views.stale(evidence)) == (f"check passed on {BRANCH}", set())
+    owner.lifecycle.reopen(todo)
+    shutil.rmtree(folder.with_name("ledger-agent1"))
+    assert owner.completion.complete(todo).todo.status == "done"
 
 
 def test_what_waits_together_is_checked_once_and_lands_as_a_commit_each(
@@ -111,9 +117,9 @@ def test_one_agent_lands_todo_after_todo_from_one_uncommitted_tree(project, owne
     assert git(folder, "show", f"{BRANCH}:a.txt") == "version 2"
 
 
-@pytest.mark.parametrize("stop", ["drop", "block", "release", "gate", "pause", "send_back"])
+@pytest.mark.parametrize("stop", ["drop", "block", "release", "gate", "pause", "send_back", "fail"])
 @pytest.mark.parametrize("when", ["queued", "checking"])
-def test_a_todo_that_is_stopped_does_not_land(owner, folder, finish, bench, stop, when):
+def test_a_todo_that_is_stopped_does_not_land(owner, bob, folder, finish, bench, stop, when):
     """Failure case: Closed work lands after a crash."""
     todo = finish("Encode", {"one": "1"})
     act = {
@@ -121,6 +127,7 @@ def test_a_todo_that_is_stopped_does_not_land(owner, folder, finish, bench, stop
         "block": lambda: owner.lifecycle.block(todo),
         "release": lambda: owner.leases.release(todo),
         "gate": lambda: owner.gates.ask("Really?", todos=todo),
+        "fail": lambda: bob.evidence.verdict(todo, False, "No"),
         "pause": owner.goals.pause,
         "send_back": lambda: owner.reviews.send_back(todo, "No"),
     }[stop]
