@@ -1,12 +1,13 @@
 import os
 import time
-from pathlib import Path
 
 import psutil
-import pytest
 
 from loopx_kernel import Project
 from loopx_tui.demo import running_demo, story
+from tests.support.git_repository import git
+
+BRANCH = f"loopx/{story.GOAL}"
 
 
 def until(project, condition):
@@ -19,36 +20,36 @@ def until(project, condition):
         project.wait_for_event(seen, 1)
 
 
-@pytest.mark.parametrize("choice", story.FOLLOW_UPS)
-def test_scripted_agents_play_the_whole_story_and_follow_the_answer(choice, monkeypatch, project):
+def test_a_fleet_plays_a_failed_check_a_conflict_a_question_and_a_review(
+    monkeypatch, project, home
+):
     monkeypatch.setenv("LOOPX_PROJECT", project.root)
-    real_events = project.last_event_id()
+    real_events, choice = project.last_event_id(), story.DELIMITERS[0]
     with running_demo(pace=0.01) as folder, Project.open(folder) as demo:
         owner = demo.as_owner()
 
         def titled(title):
-            return next((todo for todo in owner.views.todos() if todo.title == title), None)
+            return next(todo for todo in owner.views.todos() if todo.title == title)
 
-        gate = until(
-            demo, lambda: [g for g in owner.views.open_gates() if g.question == story.QUESTION]
-        )[0]
-        owner.gates.choose(gate.id, choice)
-        until(demo, lambda: titled(story.FOLLOW_UPS[choice]))
-        until(demo, lambda: titled(story.QUOTING).is_closed and titled(story.GUIDE).is_closed)
+        def gates(kind):
+            return [gate for gate in owner.views.open_gates() if gate.kind == kind]
 
-        assert Path(folder, "delimiter.txt").read_text() == choice
-        assert [title for title in story.FOLLOW_UPS.values() if titled(title)] == [
-            story.FOLLOW_UPS[choice]
-        ]
+        until(demo, lambda: len(gates("review")) == 2 and gates("question"))
         evidence = reversed(owner.views.detail(titled(story.QUOTING).id).evidence)
-        assert [piece.passed for piece in evidence if piece.kind == "check"] == [False, True]
-        claims = [
-            e for e in owner.views.history(titled(story.GUIDE).id) if e.kind == "lease_claimed"
-        ]
-        assert claims[0].actor == story.SLEEPER != claims[1].actor
-        agents = psutil.Process().children()
+        assert [piece.passed for piece in evidence if piece.kind == "check"][:2] == [False, True]
+        histories = [owner.views.history(titled(title).id) for title in story.FLAGS]
+        assert sum(event.kind == "change_sent_back" for h in histories for event in h) == 1
+        assert "'--header', '--encoding'" in git(folder, "show", f"{BRANCH}:flags.py")
+
+        owner.gates.choose(gates("question")[0].id, choice)
+        until(demo, lambda: len(gates("review")) == 3)
+        owner.reviews.accept(titled(story.DELIMITER).number)
+        until(demo, lambda: titled(story.DELIMITER).is_closed)
+        assert git(folder, "show", f"{BRANCH}:delimiter.txt") == choice
+        processes = psutil.Process().children(recursive=True)
 
     assert not os.path.exists(folder)
-    assert len(agents) >= 2
-    assert not [agent for agent in agents if agent.is_running() and agent.status() != "zombie"]
+    assert len(processes) >= 2
+    assert not [each for each in processes if each.is_running() and each.status() != "zombie"]
     assert project.last_event_id() == real_events
+    assert not list(home.glob(".local/state/loopx-tui/worktrees"))

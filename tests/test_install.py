@@ -69,7 +69,7 @@ def test_the_installed_board_follows_a_tick_and_answers_its_gate(package, tmp_pa
         board.send("q")
         assert board.exit_code() == 0
     with Terminal([venv / "bin/loopx", "demo"], cwd=folder, env=env) as demo:
-        demo.wait_for("scripted-sleeper", 120)
+        demo.wait_for("runner/1", 120)
         demo.send("q")
         assert demo.exit_code() == 0
     assert os.listdir(tmp_path / "tmp") == []

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from loopx_kernel import InvalidInput, Refusal, Session, Todo
 from loopx_kernel.capabilities.runs import rules
@@ -12,6 +12,7 @@ from loopx_kernel.capabilities.runs.records import Run, RunSettings, Work
 from loopx_kernel.capabilities.transfer.records import Document, Imported
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import TodoRef
+from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.text import clip, summary
 from loopx_tui import projects
 from loopx_tui.exchange.importing import TABLES, read_file, scratch_file
@@ -35,6 +36,11 @@ class Order(NamedTuple):
     check: str | None = None
     """For the todos of the task or the plan."""
     todos: tuple[TodoRef, ...] = ()
+    jobs: int | None = None
+    """With the next three, settings of the goal. They are stored, and None leaves one as it is."""
+    branch: str | None = None
+    setup: str | None = None
+    review: bool | None = None
     on_import: Callable[[Imported], object] | None = None
     """Told how the plan was read, once the run is queued."""
 
@@ -47,12 +53,27 @@ def queue(
     A caller that will serve the run itself takes its lock in `attend`, before anyone else can see
     the run. If that refuses, nothing is left behind.
     """
+    if order.jobs is not None or order.branch is not None:
+        from loopx_tui.runner.worktrees.repository import repository_of
+
+        repository_of(owner.project.workdir)  # Or the goal would keep a branch that cannot be.
     with _adding_work(owner, order) as (owner, work, _):
+        _configure(owner, order)
         run = owner.runs.queue(work, settings, is_attended=attend is not None)
         if attend:
             attend(run)
     projects.remember(owner.project.root)  # Or the daemon would not look here.
     return run
+
+
+def _configure(owner: Session, order: Order) -> None:
+    given = {"jobs": order.jobs, "branch": order.branch, "review": order.review}
+    given |= {"setup_command": order.setup}
+    if settings := {name: value for name, value in given.items() if value is not None}:
+        owner.goals.configure(**cast(Settings, settings))
+    if order.setup is not None and not owner.views.goal().branch:
+        message = "A set-up command makes worktrees ready, and this run would work in place."
+        raise InvalidInput("setup_in_place", message, "Give it a number of workers too.")
 
 
 def request(

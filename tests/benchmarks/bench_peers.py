@@ -1,11 +1,11 @@
-"""LoopX 2.1.1, Backlog.md and kanban-tui beside us, in one run."""
+"""LoopX 2.1.1, Backlog.md, kanban-tui, ralphy and ralph-tui beside us, in one run."""
 
 import statistics
 import time
 from itertools import count
 
 from loopx_kernel import Project
-from tests.benchmarks import bench_tick, peers
+from tests.benchmarks import bench_fleet, bench_tick, peers
 from tests.benchmarks import screen_timing as timing
 from tests.benchmarks.harness import GOAL, LOOPX, build_project, environment, print_table, scratch
 from tests.support.terminal import Terminal
@@ -134,3 +134,4 @@ def main():
         ]
     header = ["Cards", "Board", "First frame, ms", "Key, ms", "Outside write, ms", "Memory, MB"]
     print_table("Boards at 160x45", header, rows)
+    bench_fleet.main(bench_fleet.PEERS)

@@ -1,12 +1,22 @@
 import pytest
 
 from tests.runner.agents import Agents
+from tests.runner.fleet import Fleet
+from tests.support.git_repository import commit
 
 
 @pytest.fixture
 def agents(tmp_path):
     (tmp_path / "agents").mkdir()
     return Agents(tmp_path / "agents")
+
+
+@pytest.fixture
+def fleet(owner, folder, tmp_path):
+    (folder / "base").write_text("base\n")
+    commit(folder, "Begin")
+    (tmp_path / "fleet").mkdir()
+    return Fleet(owner, tmp_path / "fleet")
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from loopx_kernel import NotFound, Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model import inputs
+from loopx_kernel.core.model.text import plural
 from loopx_tui.cli import output, running
 from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import Reply, command, option, switch
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
     option("--task", "TEXT", "make one todo of this, and run it"),
     option("--todo", "ID", "run only this todo; may be repeated", action="append"),
     option("--check", "CMD", "the check for the plan's or task's todos"),
+    option("--jobs", "N", "this many workers, each in a worktree; the goal keeps it", type=int),
+    option("--branch", "NAME", "where their checked changes land (loopx/GOAL)"),
+    option("--setup", "CMD", "makes a new worktree ready, such as 'npm ci'"),
+    switch("--review", "each passed change waits for you to accept it", default=None),
     *running.SETTINGS,
     option("--worker", "CMD", "the agent for --engine acp; for command, stdin in and stdout out"),
     option("--critic", "CMD", "the same, for the critic; with acp, by default the worker's"),
@@ -42,6 +47,7 @@ if TYPE_CHECKING:
 )
 def run(call: Call) -> Reply:
     """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
+    from loopx_tui.cli.live_lines import LiveLines
     from loopx_tui.runner import recovery, serving
     from loopx_tui.services import queueing
 
@@ -57,6 +63,7 @@ def run(call: Call) -> Reply:
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
     order = queueing.Order(args.task, plan, args.plan, args.check, tuple(args.todo or ()))
+    order = order._replace(jobs=args.jobs, branch=args.branch, setup=args.setup, review=args.review)
     if args.dry_run:
         return _preview(call, order)
     settings = running.settings_from(args, args.worker, args.critic)
@@ -72,14 +79,8 @@ def run(call: Call) -> Reply:
 
     if args.queue:
         return _queued(queue())
-    halt, stream = running.halt_on_signals(), sys.stderr if call.is_json else sys.stdout
-
-    def tell(progress: Progress) -> None:
-        try:
-            output.print_lines([running.progress_line(progress)], stream)
-        except OSError:
-            halt.reason = "Its output was closed."
-
+    halt = running.halt_on_signals()
+    live = LiveLines(sys.stderr if call.is_json else sys.stdout, halt)
     with ExitStack() as held:
 
         def take_lock(queued: Run) -> None:
@@ -90,8 +91,9 @@ def run(call: Call) -> Reply:
 
         started = queue(take_lock)
         recovery.recover(call.project, started.fleet, own=started)
-        tell(Progress(started.name, f"{started.title} ({engines(settings)})"))
-        ended = serving.attend(call.project, started, halt, tell, waits=args.wait)
+        live.tell(Progress(started.name, _about(call, started)))
+        show = live.show if live.is_terminal else None
+        ended = serving.attend(call.project, started, halt, live.tell, show, waits=args.wait)
     return _ended(call, ended, is_interrupted=bool(halt.reason))
 
 
@@ -107,6 +109,12 @@ def _preview(call: Call, order: "Order") -> Reply:
             scratch = Project.connect(held.enter_context(tempfile.TemporaryDirectory()))
             session = held.enter_context(scratch).as_owner(call.args.goal_id)
         return preview_reply(preview(session, order), session.project.now)
+
+
+def _about(call: Call, run: Run) -> str:
+    branch = call.project.as_owner(run.goal_id).views.goal().branch
+    where = f"; {plural(run.jobs, 'worker')}, landing on {branch}" if run.jobs else ""
+    return f"{run.title} ({engines(run.settings)}{where})"
 
 
 def _queued(run: Run) -> Reply:

@@ -1,0 +1,218 @@
+"""Several workers at once, each in a worktree."""
+
+import json
+import time
+
+import pytest
+
+from tests.runner.agents import DONE, eventually, result
+from tests.runner.fleet import (
+    BRANCH,
+    ONCE_TOLD,
+    WRITES,
+    once_begun,
+    once_landed,
+    results_by_todo,
+)
+from tests.support.cli import BIN
+from tests.support.git_repository import git
+from tests.support.terminal import Terminal
+
+
+@pytest.fixture
+def clock():
+    """The real one, since the runner is another process."""
+    return time.time
+
+
+@pytest.fixture
+def run(loopx, fleet):
+    return lambda *args, **settings: loopx.json("run", *fleet.flags, *args, **settings)
+
+
+def test_each_worker_is_an_agent_with_a_worktree_and_a_transcript_and_all_land(
+    run, fleet, owner, folder
+):
+    owner.goals.configure(check_command="test -s base")
+    for _ in range(3):
+        fleet.add(f'{once_begun(1, 2, 3)}; echo "in $PWD"; echo "$todo" >> STATE.md; {WRITES}')
+    fleet.add(f"cat file1 file2 && {WRITES}", after=[1, 2])
+
+    ended = run("--jobs", 3)
+
+    assert (ended["state"], ended["jobs"]) == ("finished", 3)
+    assert fleet.landed() == {"file1", "file2", "file3", "file4"}
+    assert git(folder, "rev-list", "--count", f"main..{BRANCH}") == "4"
+    assert git(folder, "status", "--porcelain") == ""
+    first = ended["cycles"][:3]
+    assert {cycle["agent_id"] for cycle in first} == {"runner/1", "runner/2", "runner/3"}
+    assert len({cycle["workdir"] for cycle in ended["cycles"]}) == 3
+    for cycle in first:
+        with open(cycle["transcript"]) as transcript:
+            assert f"in {cycle['workdir']}" in transcript.read()
+
+
+def test_a_free_worker_does_not_wait_for_a_slow_one(run, fleet):
+    fleet.add(f"{once_landed('file4')}; {WRITES}")
+    for _ in range(3):
+        fleet.add()
+    assert run("--jobs", 2)["state"] == "finished"
+
+
+def test_priority_comes_first_and_then_how_much_waits_for_a_todo(background, fleet):
+    waits = f"{ONCE_TOLD}; {WRITES}"
+    _plain, near, far = (fleet.add(waits) for _ in range(3))
+    urgent = fleet.add(waits, priority=0)
+    fleet.add(after=[near])
+    fleet.add(after=[fleet.add(after=[far])])
+
+    background("run", "--jobs", 2, *fleet.flags)
+    eventually(lambda: len(fleet.order) == 2)
+    assert set(fleet.order) == {urgent, far}
+
+
+def test_todos_whose_scopes_overlap_never_run_together_nor_miss_each_others_work(run, fleet):
+    appends = f'{once_begun(3)}; echo "$todo" >> log; {DONE}'
+    fleet.add(appends, write_scope=["log"])
+    fleet.add(appends, write_scope=["l*"])
+    fleet.add(write_scope=["file3"])
+    assert results_by_todo(run("--jobs", 3)) == {1: ["pass"], 2: ["pass"], 3: ["pass"]}
+
+
+def test_one_budget_binds_them_all_and_what_was_paid_for_lands(run, fleet, owner):
+    owner.goals.configure(max_turns=2)
+    for _ in range(5):
+        fleet.add()
+    assert (run("--jobs", 4)["state"], len(fleet.order), len(fleet.landed())) == ("stopped", 2, 2)
+
+
+def test_a_question_parks_one_todo_with_its_files_and_the_others_go_on(run, fleet, owner):
+    fleet.add(f"echo half > half; {result('question', 'Tabs?')}", f"test -s half && {WRITES}")
+    for _ in range(3):
+        fleet.add(f"test ! -e half && {WRITES}")
+    assert (run("--jobs", 2)["state"], len(fleet.landed())) == ("stopped", 3)
+
+    owner.gates.approve(owner.views.open_gates()[0].number, "Commas")
+    assert (run()["state"], len(fleet.landed())) == ("finished", 5)
+
+
+def test_a_conflict_goes_back_to_a_worker_and_both_sides_land(run, fleet, folder):
+    fleet.add(f"{once_begun(2)}; echo one > base; {WRITES}")
+    fleet.add(
+        f"{once_landed('file1')}; echo two > base; {DONE}",
+        f"grep -q '<<<<' base && echo one two > base; {DONE}",
+    )
+    assert results_by_todo(run("--jobs", 2)) == {1: ["pass"], 2: ["pass", "pass"]}
+    assert "conflict" in fleet.prompt(2, cycle=1)
+    assert git(folder, "show", f"{BRANCH}:base") == "one two"
+
+
+@pytest.mark.parametrize("clash", ["echo two > base", "touch file2"], ids=["conflict", "red merge"])
+def test_a_change_that_cannot_land_counts_under_max_cycles(run, fleet, owner, clash):
+    owner.goals.configure(check_command="! ls file1 file2")
+    fleet.add(f"{once_begun(2)}; echo one > base; {WRITES}")
+    fleet.add(f"{once_landed('file1')}; {clash}; {DONE}")
+
+    ended = run("--jobs", 2, "--max-cycles", 1)
+
+    assert (ended["state"], sorted(fleet.order), fleet.landed()) == ("stopped", [1, 2], {"file1"})
+    assert [gate.kind for gate in owner.views.open_gates()] == ["stuck"]
+
+
+def test_with_review_a_waiting_run_lands_what_the_owner_accepts(background, fleet, owner):
+    fleet.add()
+    process = background("run", "--json", "--jobs", 2, "--review", "--wait", *fleet.flags)
+    eventually(lambda: [run for run in owner.run_views.live() if run.state == "waiting"])
+    assert fleet.landed() == set()
+
+    owner.gates.approve(owner.views.open_gates()[0].number)
+    assert json.loads(process.communicate(timeout=60)[0])["state"] == "finished"
+    assert fleet.landed() == {"file1"}
+
+
+def test_a_fixed_roster_and_an_assignment_that_name_the_runner_cover_its_workers(run, fleet, owner):
+    owner.agents.register(["runner", "critic", "alice"])
+    fleet.add(assignee="runner")
+    fleet.add(assignee="alice")
+    fleet.add(excluded=["runner"])
+    run("--jobs", 3)
+    assert fleet.order == [1]
+
+
+@pytest.mark.parametrize("where", [(), ("--jobs", 2)], ids=["in place", "in worktrees"])
+def test_chosen_todos_run_and_no_other(run, fleet, where):
+    for _ in range(3):
+        fleet.add()
+    ended = run("--todo", 3, "--todo", "todo_001", *where)
+    assert (ended["state"], sorted(fleet.order)) == ("finished", [1, 3])
+    assert run("--todo", 3, code=1)["error_code"] == "todo_closed"
+    assert run("--todo", 9, code=1)["error_code"] == "unknown_todo"
+
+
+def test_goals_run_side_by_side_and_one_goal_has_one_run(background, run, fleet, owner):
+    for goal in ("other", "third"):
+        owner.goals.start("More", goal)
+    for goal in ("ledger", "other", "third"):
+        fleet.add(f"{ONCE_TOLD}; {WRITES}", goal=goal)
+    wheres = {"ledger": ("--jobs", 2), "other": ("--jobs", 2), "third": ()}
+    processes = [background("run", "--goal-id", g, *w, *fleet.flags) for g, w in wheres.items()]
+    eventually(lambda: len(fleet.order) == 3)
+
+    refused = run("--goal-id", "other", "--jobs", 5, "--task", "Too soon", code=1)
+    assert (refused["error_code"], owner.in_goal("other").views.goal().jobs) == ("project_busy", 2)
+    fleet.go()
+    assert [process.wait(60) for process in processes] == [0, 0, 0]
+    assert (fleet.landed(), fleet.landed("loopx/other")) == ({"file1"}, {"file2"})
+
+
+def test_the_daemon_serves_two_goals_of_a_project_at_once(loopx, run, fleet, owner):
+    owner.goals.start("More", "other")
+    for goal in ("ledger", "ledger", "other"):
+        fleet.add(f"{once_begun(1, 2, 3)}; {WRITES}", goal=goal)
+    for goal in ("ledger", "other"):
+        run("--goal-id", goal, "--jobs", 2, "--queue")
+
+    loopx("daemon", "--until-idle")
+    assert (fleet.landed(), fleet.landed("loopx/other")) == ({"file1", "file2"}, {"file3"})
+
+
+@pytest.mark.parametrize("jobs", [0, -1, 1_000])
+def test_a_wrong_number_of_workers_changes_nothing(run, fleet, owner, jobs):
+    assert run("--jobs", jobs, "--task", "One", code=1)["error_code"] == "invalid_number"
+    assert (owner.views.todos(), owner.views.goal().branch) == ([], None)
+
+
+class TestWatching:
+    SPEAKS = f"printf 'Editing \\033[2Jpart %s\\n' $todo; {ONCE_TOLD}; {WRITES}"
+
+    def test_the_kernel_shows_what_each_worker_does(self, background, fleet, owner):
+        owner.goals.configure(check_command=f"OUT={fleet.folder}; test -e file2 && {ONCE_TOLD}; :")
+        fleet.add(self.SPEAKS)
+        fleet.add()
+        process = background("run", "--jobs", 2, *fleet.flags)
+
+        def seen():
+            return {w.todo.number: (w.step, w.action) for w in owner.run_views.workers()}
+
+        eventually(lambda: seen() == {1: ("worker", "Editing ␛[2Jpart 1"), 2: ("check", "")})
+        fleet.go()
+        process.wait(60)
+        assert seen() == {}
+
+    def test_a_terminal_has_a_live_line_for_each_and_none_is_left(self, loopx, fleet, folder):
+        fleet.add(self.SPEAKS)
+        fleet.add(self.SPEAKS)
+        argv = [BIN / "loopx", "run", "--jobs", "2", *fleet.flags]
+        with Terminal(argv, size=(70, 24), cwd=folder, env=loopx.environment) as terminal:
+            for number in (1, 2):
+                terminal.wait_for(rf"runner/\d  #{number} Part {number}  working .*part {number}")
+            fleet.go()
+            assert terminal.exit_code() == 0
+            assert "working" not in terminal.text
+            assert terminal.text.count("PASS") == 2
+
+    def test_a_pipe_gets_plain_lines_that_name_their_worker(self, loopx, fleet):
+        fleet.add()
+        printed = loopx("run", "--jobs", 2, *fleet.flags).stdout
+        assert "\x1b" not in printed
+        assert "runner/1 #1   PASS" in printed
