@@ -60,8 +60,9 @@ def assert_shown(loopx, words):
 def test_in_host_mode(ann, loopx, folder, script, words):
     assert "Look twice" not in loopx("status").stdout
     subprocess.run(script, shell=True, cwd=folder, check=True)
-    ann("turn", "finish", "--evidence", "All tests pass", "--done")
+    reply = ann("turn", "finish", "--evidence", "All tests pass", "--done").stdout
 
+    assert words in reply.replace("No file", "no file")
     assert_shown(loopx, words)
     assert words in loopx("todo", "show", 2).stdout
 

@@ -1,8 +1,9 @@
 """How the kernel's records read, where more than one command shows them."""
 
-from loopx_kernel import Decision, Todo
+from loopx_kernel import Decision, Session, Todo
 from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.model.times import span
+from loopx_tui.cli.command import Reply
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.services import shell_remedies
 
@@ -56,3 +57,13 @@ def output_lines(output: str | None, last: int | None = None) -> list[Line]:
     if left_out := len(lines) - len(shown):
         shown.insert(0, f"… {plural(left_out, 'earlier line')} in `loopx todo show`")
     return [[styled("  │ ", "dim"), line] for line in shown]
+
+
+def with_cautions(reply: Reply, session: Session, todo: Todo | None) -> Reply:
+    """After a completion: that it changed no file, or what it did to the tests."""
+    from loopx_tui.services.change_phrases import shown_to_owner
+
+    if not (found := shown_to_owner(session, todo)):
+        return reply
+    lines: list[Line] = [[styled("Marked for the owner: ", "yellow"), line] for line in found]
+    return reply._replace(data=reply.data | {"warnings": found}, lines=[*reply.lines, *lines])

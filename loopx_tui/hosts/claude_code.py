@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _AGENT_COMMANDS = (
     *("status", "start-goal", "goal propose-check", "turn start", "turn finish", "gate ask"),
     *("todo add", "todo check", "todo supersede", "todo update", "todo show", "todo list"),
-    *("todo diff", "gate list", "lesson list", "source"),
+    *("todo diff", "gate list", "lesson list", "configure-goal", "source"),
 )
 # The status line runs about 0.3 s after a reply, and a queued prompt can come first.
 _LATE_COST_SECONDS = 2.0
@@ -190,7 +190,8 @@ class ClaudeCode(Host):
         yield target.skill(
             folder / "skills/loopx/SKILL.md",
             "the /loopx skill",
-            "After planning, start `/loop 5m /loopx tick`, once. Always give `/loop` an interval.",
+            "After planning, start `/loop 5m /loopx tick`, once, even if the goal waits for the "
+            "owner. Always give `/loop` an interval.",
             {"argument-hint": "<task> | tick", "allowed-tools": ", ".join(allowed)},
             takes_arguments=True,
         )

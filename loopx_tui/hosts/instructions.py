@@ -32,7 +32,8 @@ If it says not to run, or fails, give the reason in one line and stop. Otherwise
 in the brief, inside its scope, by the project's own rules (`AGENTS.md`, `CLAUDE.md`). Add work
 that you discover with `loopx todo add --text "WHAT"`.
 
-**Prove it.** Try the check as often as you like, then report what you ran and what you saw:
+**Prove it.** Try the check, if there is one, as often as you like. Then report what you
+ran and what you saw:
 
     loopx todo check
     loopx turn finish --evidence "WHAT SHOWS THE RESULT" --done [--lesson "WHAT LATER TODOS NEED"]

@@ -48,7 +48,7 @@ def verdict(when: Mapping[str, str], fixes: str, *, is_structured: bool) -> Aske
         choices = "\n".join(f"- Say `VERDICT: {word.upper()}` {why}." for word, why in when.items())
         return Asked(
             f"Give your reasons first, and then the verdict on a line of its own:\n{choices}\n"
-            f"Write nothing after an approval. Under any other verdict, list {fixes}.",
+            f"Write nothing after an approval. Otherwise, below the verdict, list {fixes}.",
             None,
         )
     choices = "; ".join(f'"{word}" {why}' for word, why in when.items())

@@ -7,7 +7,7 @@ from loopx_kernel import Evidence
 from loopx_kernel.capabilities.weakening.findings import FilePatch, Finding, as_warnings
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import plural, summary
-from loopx_tui.runner.place import listed
+from loopx_tui.runner.place import STATE, listed
 
 _OUTPUT_LINES = 20
 _OUTPUT_CHARACTERS = 2_000
@@ -41,7 +41,7 @@ def _end_of(check: Evidence) -> str:
 
 def change(files: list[FilePatch] | None, findings: list[Finding], scratch: str) -> list[str]:
     """If the diff has to be cut, all of it is left in the `scratch` folder."""
-    heading = "## What this todo changed"
+    heading = f"## What this todo changed, apart from {STATE}"
     if files is None:
         return [
             heading,

@@ -1,6 +1,8 @@
 """Where a todo's work is, in words."""
 
+from loopx_kernel import Session, Todo
 from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.text import summary
 
 SHARED = (
     "Other todos were worked on in the same folder meanwhile, so this may hold their edits too."
@@ -22,6 +24,20 @@ def where(change: Change) -> str:
         "landed": f"landed on {branch}{commit}",
         "sent_back": "sent back",
     }[change.state]
+
+
+def cautions(change: Change | None) -> tuple[str, ...]:
+    """What the owner should look at, though the todo is finished."""
+    if change is None:
+        return ()
+    return ("No file changed.",) if change.is_empty else change.warnings
+
+
+def shown_to_owner(session: Session, todo: Todo | None) -> list[str]:
+    """For the reply to an agent that has just finished the todo, so it is short."""
+    if todo is None or not (todo.status == "done" or todo.is_handed_on):
+        return []
+    return [summary(line) for line in cautions(session.changes.of(todo))[:3]]
 
 
 def in_full(change: Change) -> list[str]:

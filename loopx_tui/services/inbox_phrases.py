@@ -60,10 +60,7 @@ def news_title(news: News) -> str:
 
 def warnings(entry: Need | News) -> tuple[str, ...]:
     """What about its change the owner should look at."""
-    change = entry.change
-    if change is None:
-        return ()
-    return ("No file changed.",) if change.is_empty else change.warnings
+    return change_phrases.cautions(entry.change)
 
 
 def news_detail(news: News) -> str:

@@ -1,5 +1,7 @@
 """What an agent in its own host does, by the commands of its skill."""
 
+import re
+
 import pytest
 
 AGENT = {"LOOPX_AGENT_ID": "ann"}
@@ -119,3 +121,15 @@ def test_the_owner_edits_and_drops_lessons(owner, loopx, agent):
     assert "\x1b" not in listed
     loopx("lesson", "drop", 2)
     assert [each["text"] for each in loopx.json("lesson", "list")["lessons"]] == ["Use commas"]
+
+
+def test_claude_code_is_allowed_every_command_that_its_skill_and_a_brief_name(
+    owner, loopx, agent, folder
+):
+    loopx("install", "claude-code", "--execute")
+    head, body = (folder / ".claude/skills/loopx/SKILL.md").read_text().split("\n---\n")
+    owner.todos.add("Encode", check_command="true", description="x" * 9_000)
+    words = body.partition("<!--")[0] + agent("turn", "start")
+    named = re.findall(r"(?:^ +|`|: )loopx ([a-z-]+(?: [a-z][a-z-]*)?)", words, re.MULTILINE)
+    assert len(set(named)) > 10
+    assert {name for name in named if f"Bash(loopx {name}:*)" not in head} == set()

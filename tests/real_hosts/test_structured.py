@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.real_hosts.test_engines import owner, run  # noqa: F401
+from tests.real_hosts.test_engines import owner, run, said  # noqa: F401
 from tests.runner.agents import results
 
 pytestmark = pytest.mark.hosts
@@ -52,3 +52,11 @@ def test_a_result_that_never_fits_claudes_schema_is_still_read(machine, owner): 
     machine.model.play(*[bent] * 5, ending("claude", PASS))
     assert results(run(machine, "claude")) == ["pass"]
     assert owner.views.detail(1).evidence[-1].text == "Wrote it."
+
+
+@pytest.mark.parametrize("engine", ["codex", "claude"])
+def test_a_sandboxed_critic_can_read_the_rest_of_a_cut_diff(machine, owner, engine):  # noqa: F811
+    reading = {"run": f"tail -n 1 {machine.env['TMPDIR']}/loopx-*/change.diff"}
+    script = ({"run": "seq 99999 > rows"}, ending(engine, REPORT), reading, ending(engine, PASS))
+    machine.model.play(*script)
+    assert "+99999" in said(run(machine, engine), "critic", "output")

@@ -163,6 +163,8 @@ def update(call: Call) -> Reply:
     data = {"todo_id": todo.id, "changed": True, "dry_run": args.dry_run, "status": todo.status}
     data |= {"lease_expires_at": when(todo.lease_expires)}
     verb = "Would update " if args.dry_run else "Updated "
+    if todo.status == "done" and args.evidence and not args.dry_run:
+        verb = "Added to the evidence of "
     return Reply(data, [[verb, *display.title_of(todo)], *lines])
 
 
@@ -284,4 +286,5 @@ def finish_turn(call: Call) -> Reply:
         lesson=args.lesson,
         **_spend(call),
     )
-    return _settled_reply(call, result)
+    reply = _settled_reply(call, result)
+    return display.with_cautions(reply, agent, result.todo) if args.done else reply

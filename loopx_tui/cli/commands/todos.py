@@ -77,7 +77,8 @@ def complete(call: Call) -> Reply:
         **present({"check_passed": check and check.passed, "judgment": judgment}),
     )
     then = (["Then: ", *display.title_of(todo)] for todo in successors)
-    return reply._replace(lines=[*reply.lines, *filter(None, [judgment]), *then])
+    reply = reply._replace(lines=[*reply.lines, *filter(None, [judgment]), *then])
+    return display.with_cautions(reply, session, todo)
 
 
 @command("todo check", "Run a todo's check and record the result", "loopx todo check 12", *TODO_ID)

@@ -11,6 +11,7 @@ from loopx_kernel.core.model.text import clip, summary
 from loopx_tui.hosts.mcp.backend import Backend
 from loopx_tui.hosts.mcp.tools import APPENDS, READS, Id, Tools
 from loopx_tui.services import json_shapes
+from loopx_tui.services.change_phrases import shown_to_owner
 from loopx_tui.services.json_shapes import Json, ending, present, short_todo_keys
 
 PAGE_SIZE = 20
@@ -38,9 +39,10 @@ def worker_tools(backend: Backend) -> Tools:
         sandbox and must pass. A lesson reaches every later turn."""
         with backend.turn_taker(agent_id, needs_name=True) as session:
             finished = session.turns.finish(evidence, done=done, lesson=lesson or ())
+            warnings = shown_to_owner(session, finished.todo)
         todo = finished.todo
         keys = {"todo_id": todo and todo.id, "done": bool(todo and todo.status == "done")}
-        return keys | present({"judgment": clip(finished.judgment, 1_500)})
+        return keys | present({"judgment": clip(finished.judgment, 1_500), "warnings": warnings})
 
     def try_check(agent_id: str = "") -> Json:
         """Run your todo's check to see how far you have got. It uses no try."""

@@ -181,3 +181,19 @@ async def test_turns_that_changed_files_are_not_taken_for_stuck(call, folder, ow
     (folder / "encoder.py").write_text("def encode(): ...\n")
 
     assert (await call("start_turn"))["should_run"]
+
+
+async def test_a_worker_proposes_tries_teaches_and_corrects(call, owner):
+    me = {"agent_id": "ann"}
+    owner.todos.add("Write the encoder")
+    owner.gates.approve((await call("propose_check", proposal="echo 3 rows", **me))["gate_id"])
+    await call("start_turn", **me)
+    assert (await call("try_check", **me))["output"].strip() == "3 rows"
+
+    finished = await call("finish_turn", evidence="4 rows", done=True, lesson="Use tabs", **me)
+    await call("add_correction", todo_id=1, text="It is 3", **me)
+
+    assert finished["warnings"] == ["No file changed."]
+    owner.todos.add("Stream rows")
+    brief = (await call("start_turn", **me))["brief"]
+    assert all(words in brief for words in ("Use tabs", "Corrected by ann: It is 3"))

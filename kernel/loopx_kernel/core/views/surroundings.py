@@ -63,7 +63,8 @@ def _what_became_of(db: Database, todo: Todo) -> str:
     said = log.evidence(db, 1, todo=todo.number, kind="observation")
     name, report = f"- #{todo.number} {summary(todo.title, _TITLE_BYTES)}", ""
     if said:
-        report = f" {said[0].author}: {summary(said[0].text, 300)}"
+        words = f"{said[0].text} {said[0].output or ''}"
+        report = f" {said[0].author}: {summary(words, 300)}"
     if todo.status == "dropped":
         ending = "was replaced" if todo.superseded_by else "was dropped, and NOT done"
         return f"{name} {ending} ({summary(todo.reason, 160) or 'no reason given'}).{report}"
