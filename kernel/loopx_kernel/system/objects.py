@@ -1,7 +1,6 @@
 """Git's trees and commits, made with no index and at a cost that follows the change alone."""
 
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -22,6 +21,7 @@ class Objects:
 
     def write(self, kind: str, body: bytes) -> str:
         import hashlib
+        import zlib
 
         whole = b"%s %d\0%s" % (kind.encode(), len(body), body)
         name = hashlib.new("sha1" if self._id_bytes == 20 else "sha256", whole).hexdigest()
@@ -63,6 +63,8 @@ class Objects:
 
     def tree_with(self, base: str | None, entries: Mapping[str, Entry | None]) -> str:
         """The tree of `base`, with these paths set or removed."""
+        if base and not entries:
+            return self._repository.tree_of(base)
         folders: dict[str, dict[str, Entry]] = {"": {}}
         for path in entries:
             while (path := path.rpartition("/")[0]) not in folders:
@@ -116,6 +118,8 @@ class Objects:
         return list(order)
 
     def _parts(self, name: str) -> list[str]:
+        import zlib
+
         with suppress(FileNotFoundError), open(_path(self._store, name), "rb") as file:
             start, unpack = file.read(512), zlib.decompressobj()
             if (whole := unpack.decompress(start)).startswith(b"blob"):

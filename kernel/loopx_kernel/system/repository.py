@@ -108,6 +108,9 @@ class Repository(Record):
     def commit_of(self, name: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}").decode().strip()
+
     def is_ancestor(self, commit: str, of: str) -> bool:
         """False too for a commit that git no longer has."""
         return commit == of or self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from loopx_kernel.capabilities.changes import checkouts, owners_checkout, records, store
+from loopx_kernel.capabilities.changes import owners_checkout, records, store
 from loopx_kernel.capabilities.changes.owners_checkout import HEADS, MustWait
 from loopx_kernel.capabilities.changes.records import Branch
 from loopx_kernel.core.model.records import Goal
@@ -65,7 +65,7 @@ def _holds(repository: Repository, commit: str, landed: str) -> bool:
         return True
     with suppress(Refusal):
         merged = merge_commits(repository, commit, landed)
-        return merged.tree == checkouts.tree_of(repository, commit)
+        return merged.tree == repository.tree_of(commit)
     return False
 
 

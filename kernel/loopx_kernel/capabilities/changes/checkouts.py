@@ -47,10 +47,6 @@ def _stand_in(objects: str) -> str:
     return folder
 
 
-def tree_of(repository: Repository, commit: str) -> str:
-    return repository.git("rev-parse", f"{commit}^{{tree}}").decode().strip()
-
-
 def look(
     read: Reading,
     repository: Repository,
@@ -86,7 +82,7 @@ def work_in(read: Reading, workdir: str, number: int, outputs: Collection[str] =
     elif change is None and branch and now.head:
         # With no start on record, all that the branch lacks may be its work.
         head = repository.ask("merge-base", now.head, f"refs/heads/{branch}") or now.head
-        return Found(Diff(repository, tree_of(repository, head), now.tree), now, False, began)
+        return Found(Diff(repository, repository.tree_of(head), now.tree), now, False, began)
     else:
         # The reflog counts whole seconds, and a claim made in passing comes after the work.
         origin, head = None, _head_at(repository, began if change else began + 1, now.head)
@@ -151,7 +147,7 @@ def _with_others_commits(
         # After a rebase or a checkout, the commits that it began on are no longer under it.
         is_kept = head and fork and repository.is_ancestor(head, now)
         base = Objects(repository, now).tree_with(fork if is_kept else head, {})
-        brought = tree_of(repository, commit)
+        brought = repository.tree_of(commit)
         merged = merge(repository, base, origin, brought)
         origin, head = brought if merged.conflicts else merged.tree, head if is_kept else commit
     return origin

@@ -4,7 +4,6 @@ import textwrap
 import time
 from functools import cached_property
 
-from loopx_kernel.capabilities.changes import checkouts
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.reading import Reading
@@ -38,7 +37,7 @@ class Commits:
 
     def tree(self, commit: str) -> str:
         if commit not in self._trees:
-            self._trees[commit] = checkouts.tree_of(self.repository, commit)
+            self._trees[commit] = self.repository.tree_of(commit)
         return self._trees[commit]
 
 

@@ -60,7 +60,8 @@ def send_back(tx: Transaction, todo: Todo, reason: str, output: str | None = Non
         todos.update(tx.db, todo.number, **tx.fresh_start(overrule=False))
     elif turn := tx.last_turn(todo):
         turns.update(tx.db, turn, failed=True)
-    todo = tx.reassess(todo.number)
+    if (todo := tx.reassess(todo.number)).stuck:  # So that its gate shows why.
+        tx.add_evidence(todo, "blocker", reason, output=output)
     if todo.is_closed:
         moves.require_goal_open(tx.goal(todo.goal_id))
         return tx.move(moves.REOPEN, todo, "sent back", **tx.fresh_start(overrule=True))

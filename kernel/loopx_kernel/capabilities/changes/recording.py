@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from loopx_kernel.capabilities.changes import cautions, checkouts, records, store, tidying
+from loopx_kernel.capabilities.changes import checkouts, records, store, tidying
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.records import Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Refusal, Unproven
@@ -182,8 +182,14 @@ def _is_marked(diff: Diff, path: str) -> bool:
 def figures(diff: Diff) -> dict[str, object]:
     added, removed = sum(f.added for f in diff.files), sum(f.removed for f in diff.files)
     trees: dict[str, object] = {"base": diff.before, "tree": diff.after, "is_landed": False}
-    trees["warnings"] = cautions.warnings_in(diff)
+    trees["warnings"] = _warnings_in(diff) if diff.files else []
     return trees | {"files": len(diff.files), "added": added, "removed": removed}
+
+
+def _warnings_in(diff: Diff) -> list[str]:
+    from loopx_kernel.capabilities.changes.cautions import warnings_in
+
+    return warnings_in(diff)
 
 
 def keep(diff: Diff, number: int) -> None:

@@ -254,7 +254,7 @@ def test_only_a_first_claim_and_the_completion_run_git(owner, alice, folder, mon
 
     monkeypatch.setattr(os, "posix_spawnp", counted)
     alice.turns.start()
-    assert started == ["status", "cat-file"]
+    assert started == ["status", "rev-parse"]
     write(folder, {"one.txt": "1\n"})
     alice.turns.finish("Half done")
     alice.turns.start()
