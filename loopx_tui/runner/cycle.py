@@ -185,6 +185,7 @@ class CycleInProgress:
         if report.status == "question":
             raise _Over(Outcome("question", report.question, report.options))
         self._tell_step("worker", summary)
+        self._stop_if_told(at_once=True)  # With a note waiting, the check would run in vain.
         return f"{summary}\n\n{prose}"
 
     def _failed(self, notes: str, output: str = "") -> _Over:

@@ -39,8 +39,9 @@ class InboxViews(Reader):
     def _is_worked_on(self, decision: Decision) -> bool:
         """The kernel holds a change that waits to land, and the owner may hold a todo for days."""
         sql = (
-            "SELECT 1 FROM todos INDEXED BY todos_by_expiry WHERE goal_id = ? AND lease_expires > ? "
-            "AND holder IS NOT NULL AND holder NOT IN (?, ?) AND stage = 'running' LIMIT 1"
+            "SELECT 1 FROM todos INDEXED BY todos_by_expiry WHERE goal_id = ? "
+            "AND lease_expires > ? AND holder IS NOT NULL AND holder NOT IN (?, ?) "
+            "AND stage = 'running' LIMIT 1"
         )
         return bool(self.db.value(sql, decision.goal.id, decision.at, OWNER.id, KERNEL.id))
 

@@ -23,23 +23,26 @@ from loopx_kernel.capabilities.runs.records import (
     Run,
 )
 from loopx_kernel.capabilities.runs.rules import storable
+from loopx_kernel.core.model.notes import Note
 from loopx_kernel.core.model.records import Actor, Todo
-from loopx_kernel.core.model.refusals import InvalidInput, Refusal, Stopped, Unproven
+from loopx_kernel.core.model.refusals import InvalidInput, Refusal, Steered, Stopped, Unproven
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.operators.completion import Completion
 from loopx_kernel.core.operators.leases import Leases
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.metering import Metering
+from loopx_kernel.core.operators.steering import Steering
 from loopx_kernel.core.operators.turns import Turns
 from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.rules import authority, budget, moves
-from loopx_kernel.core.store import goals, log, todos
+from loopx_kernel.core.store import goals, log, notes, todos
 from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.core.views.brief import Briefer
 
 # Room for a description, and for the owner's comments on a change, at their longest.
 _BRIEF_BYTES = 300_000
 _STORE_CHANGED = "The store was changed directly, and not through loopx."
+_STEERED = "The owner sent a note, so the next worker goes on from here with it."
 
 
 class Assignment(NamedTuple):
@@ -62,13 +65,20 @@ class Assignment(NamedTuple):
     """Set if the todo is the review of a whole plan, which takes a critic and no worker."""
 
 
+def _with_whole_notes(brief: str, given: list[Note]) -> str:
+    """A worker makes no later call with which to get what the brief has cut."""
+    return "\n".join([brief, *(note.words for note in given if not note.is_whole_in(brief))])
+
+
 class Cycles(Operators):
     """For whoever serves a run, who acts for the owner."""
 
     def holder(self, run: Run, agent: str = RUNNER) -> Caller:
         """The agent that holds one worker's claims."""
         self.tx.require(rules.SERVE)
-        return Caller(Actor(agent), run.goal_id, stuck_limit=run.settings.max_cycles)
+        return Caller(
+            Actor(agent), run.goal_id, stuck_limit=run.settings.max_cycles, is_go_between=True
+        )
 
     def critic(self, run: Run) -> Caller:
         self.tx.require(rules.SERVE)
@@ -106,13 +116,19 @@ class Cycles(Operators):
             row |= {"number": rules.next_number(earlier, todo), "started_at": self.tx.now}
             row |= {"agent": agent, "workdir": self.tx.project.workdir if run.jobs else None}
             cycle = store.add_cycle(self.db, **row, terms=tampering.watched(self.db, number))
+            given = Steering(holder).hand_over(number) if todo.steered else []
         with self.db.reading():  # The brief tells of the change, which the commit has recorded.
             told = {each.turn for each in earlier}
             return Assignment(
                 cycle,
                 todo,
                 # The fix notes tell of the earlier cycles' checks and verdicts.
-                Briefer(holder).brief(number, how_to_report=False, told=told, most=_BRIEF_BYTES),
+                _with_whole_notes(
+                    Briefer(holder).brief(
+                        number, how_to_report=False, told=told, most=_BRIEF_BYTES
+                    ),
+                    given,
+                ),
                 store.plan_text(self.db, run.id),
                 rules.fix_notes(earlier),
                 rules.verdicts_on_offer(cycle, run.settings, earlier),
@@ -135,6 +151,10 @@ class Cycles(Operators):
             holder.require_unhindered(todo)
             if (todo.holder, todo.last_turn) != (cycle.agent, cycle.turn):
                 raise authority.not_holder(holder.actor, todo)
+            # Once the worker has reported, checking and grading its work would be in vain.
+            waiting = notes.waiting(self.db, todo, cycle.agent)
+            if any(note.interrupts or holder.turn(cycle.turn).written_back for note in waiting):
+                raise Stopped("note_waiting", _STEERED, subject=todo.id)
         if (todo.lease_expires or 0) - self.tx.now < (todo.lease_seconds or 0) * 2 / 3:
             Leases(holder).renew(todo.number)
 
@@ -159,6 +179,8 @@ class Cycles(Operators):
             try:
                 prover = self.tx.acting_as(holder or self.holder(run, cycle.agent))
                 Completion(prover).complete(cycle.todo, run_check=False)
+            except Steered:
+                outcome = outcome._replace(result="interrupted", notes=_STEERED)
             except (Unproven, InvalidInput) as refusal:
                 outcome = outcome._replace(result="check_failed", notes=storable(str(refusal)))
             except Refusal as refusal:
@@ -176,9 +198,9 @@ class Cycles(Operators):
             tampering.put_back(self.db, changes := tampering.found(self.db, cycle))
         lines = [f"- {c.table}.{c.field}: {c.was!r} became {c.now!r}" for c in changes]
         others = [outcome.notes] if outcome.result == "trespass" else []
-        notes = "\n".join([f"{_STORE_CHANGED} These have been put back:", *lines, *others])
+        told = "\n".join([f"{_STORE_CHANGED} These have been put back:", *lines, *others])
         return outcome._replace(
-            result="trespass", notes=notes, stops_goal=True, is_checks_doing=False
+            result="trespass", notes=told, stops_goal=True, is_checks_doing=False
         )
 
     @view
@@ -198,8 +220,12 @@ class Cycles(Operators):
             outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
         if outcome.trespasses and cycle.workdir is None:
             self._reopen_proven_meanwhile(run, cycle)
+        is_review = plan_reviews.is_review(self.db, cycle.todo)
+        is_graded = outcome.result in ("pass", "fail", "no_verdict")
+        if is_review and is_graded and notes.waiting(self.db, holder.todo(cycle.todo), cycle.agent):
+            outcome = outcome._replace(result="interrupted", notes=_STEERED)
         store.end_cycle(self.db, cycle, outcome, self.tx.now)
-        if plan_reviews.is_review(self.db, cycle.todo):
+        if is_review:
             plan_reviews.conclude(self.tx, run, cycle, outcome)
         todo = todos.get(self.db, cycle.todo)
         told = f"{run.name} cycle {cycle.number}: {outcome.result}"
