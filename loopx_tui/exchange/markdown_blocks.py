@@ -73,7 +73,7 @@ def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[Token | None, list
         more = list(islice(source, max(_PART_LINES, len(part))))
         part += more
         tokens: list[Token] = []
-        text = _MARGIN.sub("", "\n".join(part) + "\n")
+        text = _MARGIN.sub("", "\n".join(part).replace("\xa0", " ") + "\n")
         _PARSER.block.parse(text, _PARSER, {"is_last": not more}, tokens)
         at, found = 0, list(_outermost(tokens))
         # The last block may go on in the next part.

@@ -64,6 +64,7 @@ def _line(path: str, number: int, raw: str, block: str) -> Line:
     indent = len(raw[: len(raw) - len(text)].expandtabs(4))
     if block in ("fence", "quoted_markdown"):
         return Line(number, "code", indent, text, raw)
+    text = text.replace("\xa0", " ")  # As in what was copied from a web page.
     if not text:
         return Line(number, "blank", 0, "", "")
     if text.startswith("<<<<<<< "):

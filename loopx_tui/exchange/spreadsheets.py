@@ -29,6 +29,7 @@ from loopx_tui.exchange.vocabulary import (
 )
 
 _HEADER_WITHIN = 20
+_TOTALS = ("total", "totals", "grand total", "sum")
 _COLUMNS = {
     "title": ("summary", "title"),
     "key": ("issue key", "key", "id", "identifier", "work item key"),
@@ -56,7 +57,9 @@ _COLUMNS = {
     "after": ("inward issue link blocks", "blocked by", "depends on"),
     "before": ("outward issue link blocks", "blocks", "blocking"),
 }
-_MEANINGS = {header: name for name, headers in _COLUMNS.items() for header in headers}
+_MEANINGS = {
+    header.replace(" ", ""): name for name, headers in _COLUMNS.items() for header in headers
+}
 _KEY = re.compile(r"\b[A-Za-z][A-Za-z0-9_]*-\d+\b")
 
 
@@ -66,6 +69,10 @@ class Layout(NamedTuple):
     columns: dict[str, list[int]]
     """Jira repeats a column for each label, comment and link."""
     width: int
+
+
+def _meaning(header: str) -> str | None:
+    return _MEANINGS.get(plain(header[:100]).replace(" ", ""))
 
 
 def layout_of(path: str) -> Layout | None:
@@ -78,7 +85,7 @@ def layout_of(path: str) -> Layout | None:
                     defaultdict(list),
                 )
                 for place, cell in enumerate(cells):
-                    if meaning := _MEANINGS.get(plain(cell)):
+                    if meaning := _meaning(cell):
                         columns[meaning].append(place)
                 if "title" in columns and columns.keys() & {"key", "type", "number"}:
                     return Layout(delimiter, number, dict(columns), len(cells))
@@ -129,11 +136,12 @@ def _rows(path: str, layout: Layout) -> Iterator[_Row]:
             row, start = _Row(start, cells, layout), layout.header_line + reader.line_num + 1
             if any(cell.strip() for cell in cells[layout.width :]):
                 raise Unreadable(path, row.line, "this row has more cells than the header")
-            is_header = _MEANINGS.get(plain(row["title"])) == "title" and any(
-                plain(row[name]) in _COLUMNS[name] for name in ("key", "type", "number")
+            is_header = _meaning(row["title"]) == "title" and any(
+                _meaning(row[name]) == name for name in ("key", "type", "number")
             )
-            # One cell alone is a note or a total under the table.
-            if not is_header and sum(bool(cell.strip()) for cell in cells) > 1:
+            # One cell alone is a note under the table.
+            is_total = not row["title"] and any(plain(cell) in _TOTALS for cell in cells[:2])
+            if not (is_header or is_total) and sum(bool(cell.strip()) for cell in cells) > 1:
                 yield row
     except csv.Error as error:
         raise Unreadable(path, start, f"this is not valid CSV ({error})") from None

@@ -156,6 +156,6 @@ class _TaskMaster:
             status=status,
             reason=reason,
             priority=parent.priority if parent and priority is None else priority,
-            after=tuple(Blocker(f"{tag}/{other}") for other in named),
+            after=tuple(Blocker(f"{tag}/{other}") for other in named if other != name),
             parent=parent.ref if parent else None,
         )

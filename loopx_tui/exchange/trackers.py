@@ -4,7 +4,7 @@ import re
 
 from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus, ImportedTodo
 from loopx_tui.exchange.reading import Fields
-from loopx_tui.exchange.vocabulary import described, priority_named, status_or_blocked
+from loopx_tui.exchange.vocabulary import described, plain, priority_named, status_or_blocked
 
 _GITHUB_STATES: dict[str, ImportedStatus] = {"open": "open", "closed": "done", "merged": "done"}
 _BEADS_STATUSES: dict[str, ImportedStatus] = {
@@ -100,7 +100,7 @@ def is_bead(record: Fields) -> bool:
 
 def bead(issue: Fields, doubts: list[str]) -> ImportedTodo:
     name, said, reason = issue.required("id"), issue.text("status"), ""
-    status = _BEADS_STATUSES.get(re.sub("[ -]", "_", said.lower()) or "open")
+    status = _BEADS_STATUSES.get(plain(said).replace(" ", "_") or "open")
     if status is None:
         status, reason = status_or_blocked(name, said, doubts)
         if status == "open":  # Such as "review", which bd does not offer as ready either.

@@ -1,6 +1,7 @@
 """What the words that plans and trackers use for a status or a priority mean."""
 
 import re
+import unicodedata
 
 from loopx_kernel.capabilities.transfer.records import ImportedStatus
 
@@ -27,7 +28,7 @@ _PRIORITIES = {
 
 def plain(text: str) -> str:
     """Its letters and digits, in lower case."""
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def status_named(words: str) -> ImportedStatus | None:

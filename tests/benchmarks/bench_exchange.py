@@ -28,6 +28,27 @@ def checklist(size, ticked=0):
         yield f"{'  ' * (n % 10 < 2 and n > 2)}- [{mark}] [P{n % 5}] Item {n} of the backlog\n"
 
 
+def phased_plan(size):
+    """Phases of a hundred tasks, in runs of four that may go together."""
+    for n in range(size):
+        if n % 100 == 0:
+            yield f"\n## Phase {n // 100 + 1}: Part {n}\n\n**Goal**: finish part {n}\n\n"
+        elif n:
+            yield f"- [ ] T{n:06} {'[P] ' * (n % 5 > 0)}Write module {n} in src/module_{n}.py\n"
+
+
+def headed_plan(size):
+    for n in range(size):
+        yield f"### Task {n + 1}: Module {n}\n\nWrite it.\n\n- [ ] Run the tests\n\n"
+
+
+def jira(size):
+    yield "Summary,Issue key,Issue id,Issue Type,Status,Priority,Parent,Description\n"
+    for n in range(size):
+        kind, parent = ("Task", n - n % 50) if n % 50 else ("Epic", "")
+        yield f"Issue {n},SH-{n},{n},{kind},To Do,High,{parent},{'Steps. ' * 30}\n"
+
+
 def github(size):
     for n in range(size):
         url = f"https://github.com/example/backlog/issues/{n + 1}"
@@ -60,6 +81,13 @@ def cases(root, size):
     yield "Import a checklist", imported(project, checklist(size))
     yield "Import it again", imported(project, checklist(size))
     yield "Import it with a tenth ticked", imported(project, checklist(size, ticked=1))
+    yield "Import a plan in phases", imported(empty_project(root / "phases"), phased_plan(size))
+    yield "The next todo of that plan", measure(root / "phases", "turn", "start")
+    yield (
+        "Import a plan of task headings",
+        imported(empty_project(root / "tasks"), headed_plan(size)),
+    )
+    yield "Import Jira's CSV, with epics", imported(empty_project(root / "jira"), jira(size))
     yield "Import GitHub issues", imported(empty_project(root / "github"), github(size))
     yield "Import beads in one chain", imported(empty_project(root / "beads"), beads_chain(size))
     # Built by another process: a child's peak memory counts from what its parent held.

@@ -88,7 +88,7 @@ def test_bad_input_is_refused_before_anything_is_made(loopx, folder, args, code)
     [
         (None, "unreadable_plan"),
         (b"", "empty_text"),
-        (b"\xff", "invalid_text"),
+        (b"\xff", "unreadable_file"),
         (b"x" * 65_537, "too_long"),
     ],
     ids=range(4),

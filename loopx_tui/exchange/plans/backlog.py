@@ -78,22 +78,12 @@ def _read(files: list[Path], doubts: list[str]) -> Document:
             task = task._replace(ref=f"{task.ref} {path.name}", key=f"{task.key} {task.title}")
         tasks[task.ref] = (path, task)
 
-    def items() -> Iterator[ImportedTodo]:
-        for _, task in tasks.values():
-            # A parent waits for its children in any case.
-            others = (
-                b
-                for b in task.after or ()
-                if b.ref not in tasks or tasks[b.ref][1].parent != task.ref
-            )
-            yield task._replace(after=tuple(others))
-
     def remnants() -> Iterator[Remnant]:
         for ref, (path, _) in tasks.items():
             outline = Outline(str(path), front_matter(str(path)).lines)
             yield from former.remnants(outline, lambda _, ref=ref: ([ref], False))  # type: ignore[misc]
 
-    return Document(items(), doubts=doubts, remnants=remnants())
+    return Document([task for _, task in tasks.values()], doubts=doubts, remnants=remnants())
 
 
 def read_task(path: str) -> Document:

@@ -11,6 +11,7 @@ from loopx_tui.exchange.vocabulary import plain, status_or_blocked
 
 _STEM_LETTERS = 5
 _FILLER = {"the", "and", "for", "with", "add", "creat", "updat", "imple", "to", "in", "of", "a"}
+_ENOUGH = 0.6
 _MOST_MATCHED = 200
 
 
@@ -19,7 +20,7 @@ def read_cursor(front: Fields, outline: Outline) -> Document:
     steps = Tasks(outline)
     sections = [task for task in steps.walk() if not task.parts]
     texts = [f"{todo.text('id')} {todo.text('content')}" for todo in todos]
-    matched = _sections_of(texts[:_MOST_MATCHED], sections[:_MOST_MATCHED])
+    matched = _owners_of(sections[:_MOST_MATCHED], texts[:_MOST_MATCHED], outline)
     refs = [todo.text("id") or str(place) for place, todo in enumerate(todos, 1)]
     name, doubts = front.text("name") or (outline.title.text if outline.title else ""), list[str]()
 
@@ -28,7 +29,7 @@ def read_cursor(front: Fields, outline: Outline) -> Document:
         has_graph = any(todo.raw("dependencies") for todo in todos)
         for place, todo in enumerate(todos):
             status, reason = status_or_blocked(refs[place], todo.text("status"), doubts)
-            section = matched.get(place)
+            own = [f"{s.text}\n\n{outline.text_of(s)}" for s in matched if matched[s] == place]
             key, likeness = names(f"cursor {name}", todo.text("content"))
             named = [Blocker(each.text("name")) for each in todo.children("dependencies")]
             is_finished = status in ("done", "dropped")
@@ -38,7 +39,7 @@ def read_cursor(front: Fields, outline: Outline) -> Document:
                 key=key,
                 likeness=likeness,
                 title=todo.text("content"),
-                description=f"{section.text}\n\n{outline.text_of(section)}" if section else "",
+                description="\n\n".join(own),
                 status=status,
                 reason=reason,
                 after=tuple(named if has_graph else [] if is_finished else before),
@@ -46,12 +47,12 @@ def read_cursor(front: Fields, outline: Outline) -> Document:
             before = before if is_finished else [Blocker(refs[place])]
 
     def heirs_of(node: Node) -> tuple[Sequence[str], bool]:
-        inside = [p for p, section in matched.items() if section.start <= node.start < section.end]
-        held = [p for p, section in matched.items() if node.start < section.start < node.end]
+        inside = [p for section, p in matched.items() if section.start <= node.start < section.end]
+        held = [p for section, p in matched.items() if node.start < section.start < node.end]
         return [refs[place] for place in inside or held], False
 
     rest, at = [], 0
-    for section in sorted(matched.values(), key=lambda node: node.start):
+    for section in matched:
         rest.append(outline.between(at, section.start))
         at = section.end
     body = without_bare_headings("".join([*rest, outline.between(at, outline.root.end)]))
@@ -65,20 +66,20 @@ def _stems(text: str) -> set[str]:
     return {word.removesuffix("s")[:_STEM_LETTERS] for word in plain(text).split()} - _FILLER
 
 
-def _sections_of(todos: list[str], sections: list[Node]) -> dict[int, Node]:
-    """For each todo's place, the section whose heading shares most of its words."""
-    theirs = [_stems(title_of(section, is_plan=True)) for section in sections]
-    scores = sorted(
-        (-len(ours & stems) / len(stems), abs(place - index), place, index)
-        for place, ours in enumerate(map(_stems, todos))
-        for index, stems in enumerate(theirs)
-        if 3 * len(ours & stems) >= len(stems) > 0
-    )
-    matched: dict[int, Node] = {}
-    for _, _, place, index in scores:
-        if place not in matched and sections[index] not in matched.values():
-            matched[place] = sections[index]
-    for place, section in enumerate(sections if len(sections) == len(todos) else ()):
-        if place not in matched and section not in matched.values():
-            matched[place] = section
-    return matched
+def _owners_of(sections: list[Node], todos: list[str], outline: Outline) -> dict[Node, int]:
+    """For each section, the place of the todo whose words it shares most, if it shares enough."""
+    owners: dict[Node, int] = {}
+    wordings = [stems or {""} for stems in map(_stems, todos)]
+    for index, section in enumerate(sections):
+        heading, body = _stems(title_of(section, is_plan=True)), _stems(outline.text_of(section))
+        scores = [
+            2 * len(ours & heading) / max(len(heading), 1) + len(ours & body) / len(ours)
+            for ours in wordings
+        ]
+        best = max(range(len(todos)), key=lambda p: (scores[p], -abs(p - index)), default=None)
+        if best is not None and scores[best] >= _ENOUGH:
+            owners[section] = best
+    # As many sections as todos, and none out of step: they are one list, worded twice.
+    if len(sections) == len(todos) and all(owners.get(s, n) == n for n, s in enumerate(sections)):
+        return {section: place for place, section in enumerate(sections)}
+    return owners

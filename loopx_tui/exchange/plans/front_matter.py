@@ -49,7 +49,9 @@ def front_matter(path: str) -> FrontMatter:
 
 
 def _values(path: str, body: list[str], first: int) -> dict[str, Any]:
-    text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), "\n".join(body))
+    text = re.sub(
+        r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), "\n".join(body).replace("\xa0", " ")
+    )
     quoted = _UNQUOTED.sub(lambda found: found[1] + "'" + found[2].replace("'", "''") + "'", text)
     for attempt in (text, quoted):
         try:

@@ -103,7 +103,7 @@ class _Plan:
             priority=task.priority,
             after=tuple(Blocker(str(other.line)) for other in task.after),
             parent=str(parent.line) if parent else None,
-            is_optional=task.is_optional and parent is not None,
+            is_optional=task.is_optional,
         )
 
     @cached_property

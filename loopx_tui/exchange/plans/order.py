@@ -131,7 +131,10 @@ class Order:
                     later, earlier = (second, first) if said["blocks"] else (first, second)
                     for task in later[:_LONGEST_RUN]:
                         for other in earlier[:_LONGEST_RUN]:
-                            self._need(task, other)
+                            # What an earlier phase holds comes first in any case.
+                            is_near = self._parents.get(task) is self._parents.get(other)
+                            if is_near or other.line > task.line or not self.tasks.is_plan:
+                                self._need(task, other)
 
     def _named(self, refs: str, near: Node) -> Iterator[Node | None]:
         word, last = "", None

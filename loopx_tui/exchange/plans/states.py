@@ -9,7 +9,7 @@ from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.exchange.markdown_lines import MARKS, box_status, split_priority
 from loopx_tui.exchange.plans import words
 from loopx_tui.exchange.plans.outline import Node
-from loopx_tui.exchange.plans.tasks import CODE, Tasks, is_optional
+from loopx_tui.exchange.plans.tasks import CODE, Tasks, is_optional, name_of
 from loopx_tui.exchange.plans.words import label_of
 from loopx_tui.exchange.vocabulary import priority_named, status_named
 
@@ -33,10 +33,21 @@ class States:
     def read(self, *, is_done: bool) -> None:
         """`is_done` if the front matter says so of the whole plan."""
         whole: ImportedStatus | None = "done" if is_done and self.tasks.is_plan else None
+        self._read_progress_list()
         self._read_states(self.outline.root, whole, None, "")
         for task in reversed([task for task in self.tasks.walk() if task.parts]):
             self._follow_parts(task)
         self._tell_what_is_left_out()
+
+    def _read_progress_list(self) -> None:
+        """A box such as "Phase 2", outside the tasks, speaks for the heading of that name."""
+        steps = {name_of(task): task for task in self.tasks.walk() if self.tasks.is_step(task)}
+        end = 0
+        for node in self.outline.root.below() if steps else ():
+            if node.is_task:
+                end = max(end, node.end)
+            elif node.kind == "box" and node.start >= end and (step := steps.get(name_of(node))):
+                step.mark = node.mark
 
     def _read_states(
         self, node: Node, status: ImportedStatus | None, priority: int | None, why: str

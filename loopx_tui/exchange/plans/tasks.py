@@ -11,6 +11,8 @@ from loopx_tui.exchange.vocabulary import plain
 
 _NO_WORK: tuple[Role, ...] = ("aside", "criteria")
 _NOR_CONTEXT: tuple[Role, ...] = (*_NO_WORK, "context")
+_FEW_SECTIONS = 3
+_FILES = re.compile(r"\bfiles? (?:to|changed|modified)|(?:new|modified) files?|file changes")
 _OPTIONAL = re.compile(r"\\?\*\s++")
 _SAID_OPTIONAL = re.compile(r"[(\[]optional[)\]]", re.IGNORECASE)
 _FUTURE = re.compile(r"[(\[](?:future|out of scope)\b[^)\]]{,30}[)\]]", re.IGNORECASE)
@@ -36,6 +38,7 @@ class Tasks:
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
+        self._lift_steps()
         boxes = [node for node in self._shown(outline.root, _NO_WORK) if node.kind == "box"]
         numbered = sum(1 for box in boxes if label_of(box.text))
         self.has_ids = numbered > 1 and 2 * numbered >= len(boxes)
@@ -46,6 +49,21 @@ class Tasks:
             self.top = list(self.top[0].parts)  # One group of all the tasks says nothing.
         for task in self.walk():
             task.is_task = True
+
+    def _lift_steps(self) -> None:
+        """A plan may go from "## Notes" straight to "### Task 1", which is then no note."""
+        top = self.outline.title or self.outline.root
+        steps = [node for node in top.below() if self.is_step(node)]
+        above = next((node for node in top.kids if steps and steps[0] in node.kids), None)
+        if not (above and self._is_hidden(above, _NOR_CONTEXT)) or "future" in plain(above.text):
+            return
+        names = list(map(name_of, steps))
+        has_work = any(node.kind == "box" for node in steps[0].below())
+        is_alone = not any(node.kind == "box" for node in self._shown(top, _NOR_CONTEXT))
+        if names.count(names[0]) == 1 and (has_work or is_alone):
+            cut, place = above.kids.index(steps[0]), top.kids.index(above) + 1
+            top.kids = [*top.kids[:place], *above.kids[cut:], *top.kids[place:]]
+            above.kids, above.end = above.kids[:cut], steps[0].start
 
     def walk(self, tasks: Sequence[Node] | None = None) -> Iterator[Node]:
         for task in self.top if tasks is None else tasks:
@@ -60,7 +78,8 @@ class Tasks:
         if any(node.kind == "box" for node in self._shown(root, _NOR_CONTEXT)):
             yield self._checklist()
         yield self._headings(self.is_step, _NO_WORK)
-        yield self._numbered_headings(_NOR_CONTEXT)
+        files = self._files_to_change()
+        yield self._numbered_headings(is_anywhere=not files)
         self.is_plan = False
         yield self._listed(
             root, lambda h: words.role_of(h) == "tasks" or words.priority_in(h) is not None
@@ -69,9 +88,13 @@ class Tasks:
         yield self._subheadings()
         self.is_plan = False
         yield self._listed(root, lambda heading: words.role_of(heading) == "changes", "numbered")
+        self.is_plan = True
+        yield files
         yield self._checklist()
-        for hidden in (_NOR_CONTEXT, _NO_WORK):
-            yield [n for n in self._shown(root, hidden) if n.kind == "numbered" and n.depth < 2]
+        # Among many sections, a numbered list is as likely to be causes or options as steps.
+        shown = list(self._shown(root, _NOR_CONTEXT))
+        if sum(node.kind == "heading" for node in shown) <= _FEW_SECTIONS:
+            yield [node for node in shown if node.kind == "numbered" and node.depth < 2]
 
     def _checklist(self) -> list[Node]:
         found = self._work_in(self.outline.root, _NO_WORK)
@@ -128,6 +151,7 @@ class Tasks:
         return self._nested_by_number(found) if self.has_ids else found
 
     def _box(self, box: Node) -> list[Node]:
+        box.parts = ()
         if box.kids:
             inner, label = self._work_in(box, _NO_WORK), label_of(box.text)
             is_task = self.has_ids and label and label.kind != "phase"
@@ -168,30 +192,32 @@ class Tasks:
                 return inner  # Such as "## 5. Milestones".
             else:
                 node.parts = inner
-        elif any(part.kind == "heading" or label_of(part.text) for part in inner):
-            node.parts = self._without_strays(self._work_in(node, _NOR_CONTEXT, node)) or inner
         else:
-            node.parts = self._work_in(node, _NOR_CONTEXT, node) and inner
+            context = [
+                k for k in node.kids if k.kind == "heading" and self._is_hidden(k, _NOR_CONTEXT)
+            ]
+            proper = [p for p in inner if not any(k.start <= p.start < k.end for k in context)]
+            if any(part.kind == "heading" or label_of(part.text) for part in proper):
+                node.parts = self._without_strays(proper)
+            else:
+                node.parts = proper and inner
         if all(part.depth == LABEL_LEVEL and _is_a_step(part) for part in node.parts):
             node.parts = ()
         return [node]
 
     def _without_strays(self, found: list[Node]) -> list[Node]:
         """Beside tasks that have headings, loose boxes repeat them or check on them."""
-        steps = {
-            label.name: n
-            for n in self.walk(found)
-            if self.is_step(n) and (label := label_of(n.text))
-        }
-        kept = []
+        steps = {name: n for n in self.walk(found) if self.is_step(n) and (name := name_of(n))}
         has_headed_tasks = sum(1 for node in found if node.kind == "heading" and not node.parts) > 1
-        for node in found:
-            label = label_of(node.text) if node.kind == "box" else None
-            if label and label.name in steps and not node.parts:
-                steps[label.name].mark = node.mark
-            elif node.kind == "heading" or label or not has_headed_tasks:
-                kept.append(node)
-        return kept
+        return [
+            node
+            for node in found
+            if node.kind == "heading"
+            or (
+                (node.parts or name_of(node) not in steps)
+                and (name_of(node) or not has_headed_tasks)
+            )
+        ]
 
     def _nested_by_number(self, found: list[Node]) -> list[Node]:
         """1.1 is part of 1, indented or not."""
@@ -236,29 +262,39 @@ class Tasks:
                 found.append(node)
         return found
 
-    def _numbered_headings(self, hidden: Sequence[Role]) -> list[Node]:
+    def _numbered_headings(self, *, is_anywhere: bool) -> list[Node]:
+        """Those under a heading such as "Changes"; failing that, the plan's own sections."""
+
         def is_task(node: Node) -> bool:
             if node.kind != "heading" or node is self.outline.title or not label_of(node.text):
                 return False
             holds_steps = any(kid.kind == "heading" and label_of(kid.text) for kid in node.kids)
             return not (holds_steps and words.role_of(node.text) in ("tasks", "changes"))
 
-        return self._headings(is_task, hidden) or self._files_to_change()
+        found = self._headings(is_task, _NOR_CONTEXT)
+        named = {inner for section in self._sections_of_work() for inner in section.below()}
+        own = set((self.outline.title or self.outline.root).kids)
+        return [n for n in found if n in named] or [n for n in found if is_anywhere or n in own]
+
+    def _sections_of_work(self) -> list[Node]:
+        shown = self._shown(self.outline.root, _NOR_CONTEXT)
+        return [n for n in shown if n.kind == "heading" and self._role(n) in ("tasks", "changes")]
 
     def _files_to_change(self) -> list[Node]:
-        """A plan may have no other steps than its numbered files."""
-        for node in self._shown(self.outline.root, _NO_WORK):
-            found = [kid for kid in node.kids if kid.kind == "heading" and label_of(kid.text)]
-            if found and "files" in plain(node.text).split():
-                return found
-        return []
+        """A plan may have no other steps than a heading for each file."""
+        return [
+            kid
+            for node in self._shown(self.outline.root, _NO_WORK)
+            if node.kind == "heading" and _FILES.search(plain(node.text))
+            for kid in node.kids
+            if kid.kind == "heading" and (label_of(kid.text) or "`" in kid.text)
+        ]
 
     def _subheadings(self) -> list[Node]:
         """Those of a section such as "Changes"."""
         return [
             kid
-            for node in self._shown(self.outline.root, _NOR_CONTEXT)
-            if node.kind == "heading" and self._role(node) in ("tasks", "changes")
+            for node in self._sections_of_work()
             for kid in node.kids
             if kid.kind == "heading" and self._role(kid) == "plain"
         ]
@@ -297,3 +333,7 @@ def _is_subtask(node: Node, of: Label) -> bool:
         return False
     is_task_of_step = of.word == "step" and label.word == "task"
     return label.kind == "id" or is_task_of_step or label.number.startswith(f"{of.number}.")
+
+
+def name_of(node: Node) -> str | None:
+    return label.name if (label := label_of(node.text)) else None

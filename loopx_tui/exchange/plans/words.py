@@ -49,7 +49,8 @@ _ROLES: dict[Role, re.Pattern[str]] = {
     "tasks": _any(r".*\b(?:tasks|to\ ?dos?|steps|backlog|checklist)\b.*"),
     "changes": _any(
         r"""(?:\w+\ )?(?:implementation|changes)(?:\ (?:plan|details|order|required|needed))?
-        | plan | approach | work | milestones | phases"""
+        | (?:proposed\ )?(?:solution|fix(?:es)?|approach)(?:\ .*)?
+        | plan | work | milestones | phases"""
     ),
 }
 _NUMBER = r"\d++[a-z]?(?:\.\d++[a-z]?)*+"
@@ -64,7 +65,7 @@ _LABEL = re.compile(
     )(?!\w)[\]*]*+[\s:.)–—-]*+(?:\*\*\s++)?""",
     re.IGNORECASE | re.VERBOSE,
 )
-_PRIORITY = re.compile(r"(\w+) prio(?:rity)?\b|\bprio(?:rity)? (\w+)|^(p\d|critical$|urgent$)")
+_PRIORITY = re.compile(r"(\w+)(?= prio(?:rity)?\b)|\bprio(?:rity)? (\w+)|^(p\d|critical$|urgent$)")
 _TICK = re.compile(r"[✅✔✓☑]\ufe0f?|\[[xX]\]")
 _VERDICT = re.compile(
     r"(?:[(\[]|\s[-–—]\s|[^\w\s`*:,.)'\"/-]\ufe0f?\s*+)"

@@ -70,6 +70,11 @@ def resolve_parents(tx: Transaction, goal_id: str) -> int:
         goal_id,
     )
     db.execute("DROP TABLE absent")
+    # Trackers let an epic name its own tasks as blockers, or a task its epic. Grouping says both.
+    db.execute(
+        "DELETE FROM incoming_links WHERE (todo, needs) IN (SELECT todo, under FROM incoming "
+        "WHERE under NOTNULL UNION ALL SELECT under, todo FROM incoming WHERE under NOTNULL)"
+    )
     unfit = []
     for number in db.values(
         "SELECT DISTINCT under FROM incoming i JOIN todos p ON p.number = under "

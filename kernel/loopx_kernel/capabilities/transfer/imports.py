@@ -6,7 +6,7 @@ operator for that move, so an import can do nothing that its caller could not do
 
 import os
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -20,7 +20,7 @@ from loopx_kernel.capabilities.transfer.records import (
 )
 from loopx_kernel.capabilities.transfer.staging import digest
 from loopx_kernel.core.model import events, inputs, times
-from loopx_kernel.core.model.records import Todo
+from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotFound, Refusal, Unproven
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import clip, summary
@@ -29,6 +29,7 @@ from loopx_kernel.core.operators.completion import Proof, Request
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.operators.workplace import workplace
+from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority, claims, moves
 from loopx_kernel.core.store import log, plans, todos
 from loopx_kernel.core.transaction import Operators
@@ -69,6 +70,19 @@ class Imports(Operators):
         )
         with self.tx.writing(preview=preview):
             return self._bring(document, name, plan)
+
+    @view
+    def file_of(self, ref: TodoRef) -> str | None:
+        """The path of the plan that a todo came from: relative, if it lies in the project."""
+        plan = plans.of(self.db, self.tx.todo(ref))
+        return plan.path if plan else None
+
+    @view
+    def test_for(self, ref: TodoRef) -> Callable[[ImportedTodo], bool]:
+        """Tells whether an item is the one that this todo, or one that it replaced, was made of."""
+        lineage = todos.lineage(self.db, self.tx.todo(ref))
+        keys = {self.db.value("SELECT key FROM imports WHERE todo = ?", n) for n in lineage}
+        return lambda item: digest(item.key) in keys
 
     def _path_of(self, name: str) -> str:
         path = os.path.realpath(name)

@@ -79,13 +79,13 @@ def _inherit(tx: Transaction, heir: Todo) -> None:
 
 def _make_way(tx: Transaction, old: Todo, heirs: list[Todo]) -> bool:
     """One that stays comes before the tasks that take its place."""
+    reason = f"It is part of {heirs[0].name}." if heirs else "The plan has no such task."
     heirs = [heir for heir in heirs if not heir.is_closed]
     while old.superseded_by:
         old = todos.get(tx.db, old.superseded_by)
     if old.is_closed:
         return False
     if _is_untouched(tx.db, old):
-        reason = f"It is part of {heirs[0].name}." if heirs else "The plan has no such task."
         with suppress(Refusal):
             Lifecycle(tx).drop(old.number, reason)
     if not (is_dropped := todos.get(tx.db, old.number).is_closed):
