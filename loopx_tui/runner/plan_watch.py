@@ -1,4 +1,8 @@
-"""Agents tick their task in the plan out of habit, and that is no trespass."""
+"""Agents tick their task in the plan out of habit, and that is no trespass.
+
+The tick is taken out at once: the work may yet fail, and in worktrees the ticks of neighbouring
+lines would conflict when they land.
+"""
 
 from pathlib import Path
 
@@ -11,7 +15,7 @@ class PlanWatch:
     """The file that a todo was imported from, as one cycle found it."""
 
     def __init__(self, owner: Session, todo: Todo, folder: str) -> None:
-        self._owner, self.todo = owner, todo
+        self._owner, self._todo = owner, todo.number
         self.name = owner.imports.file_of(todo.number) or ""
         self._path = Path(folder, self.name)
         self._before = self._read()
@@ -22,19 +26,17 @@ class PlanWatch:
         is_plain = is_inside and self._path.is_file() and not self._path.is_symlink()
         return user_files.read(self._path) if is_plain else None
 
-    def is_only_ticked(self) -> bool:
+    def take_ticks_out(self) -> None:
+        """Any other change to the plan is left to be found."""
         before, now = self._before, self._read()
         if before is None or now is None or now == before:
-            return False
-        is_own = self._owner.imports.test_for(self.todo.number)
-        if now != self._ticked and not has_only_own_ticks(self.name, before, now, is_own):
-            return False
-        self._ticked = now
-        return True
+            return
+        if has_only_own_ticks(self.name, before, now, self._owner.imports.test_for(self._todo)):
+            self._path.write_bytes(before)
+            self._ticked = now
 
-    def untick(self) -> bool:
-        """False if there is no tick, or the file has changed in some other way since."""
-        if self._before is None or self._ticked is None or self._read() != self._ticked:
+    def put_ticks_back(self) -> bool:
+        """Once the todo is done, and unless the plan has been edited since."""
+        if self._ticked is None or self._owner.views.todo(self._todo).status != "done":
             return False
-        self._path.write_bytes(self._before)
-        return True
+        return self._read() == self._before and bool(self._path.write_bytes(self._ticked))

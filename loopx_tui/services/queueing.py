@@ -232,10 +232,8 @@ def read_plan(path: str) -> str:
         raise InvalidInput("invalid_text", f"{path} is not UTF-8.", "Save it as UTF-8.") from None
     except OSError as error:
         raise InvalidInput("unreadable_plan", f"Cannot read {path}: {error.strerror}.") from None
-    if not is_file or not text.strip():
-        return inputs.body(text, "plan", required=True)
-    _steps_of(path)  # So that a file which is refused leaves no project behind.
-    return text
+    # Reading its steps now means that a file which is refused leaves no project behind.
+    return text if is_file and _steps_of(path) else inputs.body(text, "plan", required=True)
 
 
 def _steps_of(path: str) -> Document | None:
