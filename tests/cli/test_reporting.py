@@ -16,8 +16,8 @@ def test_a_dropped_todo_and_an_answered_gate_are_not_done(loopx, owner, alice):
     owner.gates.approve(alice.gates.ask("May I?").id)
     alice.lifecycle.drop(alice.todos.add("Hard").id, "too hard")
     reason = "No todo is open: 1 done, 1 dropped."
-    for command in ("status", "review-packet"):
-        assert "1 done, 1 dropped, 1 gate answered" in loopx(command).stdout
+    assert "1 done, 1 dropped, 1 gate answered" in loopx("status").stdout
+    assert "1 todo was completed." in loopx("review-packet").stdout
     status = loopx.json("status")
     closed = {name: n for name, n in status["counts"].items() if n}
     assert (status["reason"], closed) == (reason, {"done": 1, "dropped": 1, "answered": 1})
@@ -106,7 +106,7 @@ def test_a_cost_is_as_far_as_it_is_known(
     owner.goals.configure(max_cost=5)
     assert f" {said}/$5.00" in loopx("status").stdout
     packet = loopx.json("review-packet")
-    assert packet["packet"].endswith(f"| unknown | {said} |")
+    assert packet["packet"].endswith("turn." if figure is None else f" ({said}).")
     assert (packet["spend"]["cost"], "cost_is_partial" in packet["spend"]) == (figure, is_partial)
     assert loopx.json("status")["quota"].get("cost_is_partial", False) == is_partial
     (agent,) = owner.views.agents()

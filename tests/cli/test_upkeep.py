@@ -9,7 +9,7 @@ def test_the_packet_and_the_score_carry_loopxs_keys(owner, loopx):
     owner.gates.ask("May I migrate?")
     packet = loopx.json("review-packet", "--goal-id", "ledger", "--since", "1d")
     assert (packet["kind"], packet["question"]) == ("user_gate", "May I migrate?")
-    assert "- `todo_001` May I migrate?" in loopx("review-packet").stdout
+    assert "- May I migrate?" in loopx("review-packet").stdout
     assert loopx.json("review-packet", "--since", "soon", code=1)["error_code"] == "invalid_time"
     ready = loopx.json("ready-score", "--goal-id", "ledger", "--agent-id", "alice")
     assert (ready["score"], ready["grade"], len(ready["recommendations"])) == (0, "not_ready", 6)
@@ -30,7 +30,7 @@ def test_the_handoff_is_the_next_turns_brief_and_opens_no_turn(project, owner, l
     owner.todos.add("Write the encoder")
     before = dump(project)
     handoff = loopx.json("review-packet", "--handoff-only")["handoff_text"]
-    assert "Write the encoder" in handoff and "### Spend" not in handoff
+    assert "Write the encoder" in handoff and "### What changed" not in handoff
     assert loopx("review-packet", "--handoff-only").stdout == f"{handoff}\n"
     assert dump(project) == before
     loopx("review-packet", "--handoff-only", "--since", "1d", code=2)

@@ -26,7 +26,7 @@ def _checklist(items: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
 
 @command(
     "review-packet",
-    "Print decisions, evidence, open gates and spend as Markdown",
+    "Print a pull request's description: what changed, why, and how it was checked",
     "loopx review-packet --since 2d > review.md",
     option("--since", "TIME", "a time, or how long ago, such as 12h (default: the goal's start)"),
     switch("--handoff-only", "print only the brief for whoever takes the next turn"),

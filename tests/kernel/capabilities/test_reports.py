@@ -4,74 +4,109 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from loopx_kernel import CheckFailed
-from loopx_kernel.capabilities.reports.packet import literal
+from loopx_kernel.capabilities.reports.prose import Prose, literal
 from loopx_kernel.core.model.text import summary
-from loopx_kernel.core.model.times import iso
 from tests.support.state import DAY, HOUR, dump
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
-def test_the_packet_holds_decisions_evidence_open_gates_and_spend(
-    project, owner, alice, bob, clock
+def test_the_packet_says_what_changed_and_why_then_what_was_decided_and_checked(
+    project, owner, alice, bob, folder
 ):
-    owner.goals.configure(check_command="true")
-    owner.todos.add("Write the encoder")
+    owner.goals.configure(objective="Ship CSV export\nAccountants retype it.", check_command="true")
+    owner.todos.add("Write `encode_row`", description="Excel needs CRLF.\n\nSee the wiki first.")
     owner.lifecycle.drop(owner.todos.add("Support XLS").id, "Nobody asked")
     owner.gates.choose(alice.gates.ask("Which dialect?", options=["excel", "unix"]).id, 2, "No BOM")
     alice.turns.start()
-    alice.turns.finish("41 tests pass", done=True, tokens=1_200, cost=0.5)
-    owner.todos.add("Stream rows")
-    bob.turns.start()
-    bob.evidence.report(note="Halfway")
-    bob.gates.ask("May I drop Python 3.8?", options=["yes", "no"])
-    before, now = dump(project), iso(clock.now)
+    owner.evidence.report(1, note="Hurry up")
+    alice.receive_notes()
+    alice.turns.record_outcome(next_action="Look at the tests")
+    alice.lessons.add("The csv module doubles quotes")
+    (folder / "encoder.py").write_text("1\n")
+    alice.turns.finish(f"Wrote {folder}/encoder.py", done=True, tokens=1_200, cost=0.5)
+    owner.completion.complete(owner.todos.add("Buy milk", kind="owner"))
+    stuck = owner.todos.add("Stream rows", check_command="false")
+    for attempt in range(3):
+        bob.turns.start(stuck)
+        with pytest.raises(CheckFailed):
+            bob.turns.finish(f"Attempt {attempt}", done=True)
+    owner.gates.approve(owner.views.open_gates()[0], "Try harder")
+    bob.gates.ask("May I drop Python 3.8?", options=["yes", "no"], whole_goal=True)
+    before, packet = dump(project), owner.reports.review_packet()
     assert (
-        owner.reports.review_packet().markdown
-        == f"""\
-## Review of ledger
+        packet.markdown
+        == """\
+## Ship CSV export
 
-**Objective:** Ship CSV export without breaking imports
+**Why:** Accountants retype it.
 
-From the start to {now}. The goal is active: 1 for you, 1 waiting, 1 done, 1 dropped, \
-1 gate answered.
+### What changed
 
-### Open gates (1)
+1 todo was completed.
 
-- `todo_005` May I drop Python 3.8?
-  - Asked by `bob`, {now}
+- **Write `encode_row`** (1 file, +1 −0)
+  - Why: Excel needs CRLF.
+  - Done: Wrote encoder.py
+
+### What was learnt
+
+- The csv module doubles quotes
+
+### Decisions
+
+- Which dialect?
+  - **Answer:** unix: No BOM
+
+### How it was checked
+
+- `true` passed for the todo above.
+
+### Open questions
+
+- May I drop Python 3.8?
   - Options: yes; no
 
-### Decisions (1)
+### Not done yet
 
-- `todo_003` Which dialect?
-  - Asked by `alice`, {now}
-  - **Answer**, {now}: unix: No BOM
+- Stream rows (its check **fails**)
 
-### Completed (1)
+### Dropped
 
-- `todo_001` Write the encoder (by `alice`)
-  - Observation by `alice`: 41 tests pass
-  - Check passed: true
+- Support XLS: Nobody asked
 
-### Evidence on open todos (1)
+---
 
-- `todo_004` Stream rows (open)
-  - Note by `bob`: Halfway
-
-### Dropped (1)
-
-- `todo_002` Support XLS (by `owner`): Nobody asked
-
-### Spend
-
-| Agent | Turns | Slots | Unsettled | Tokens | Cost |
-|---|--:|--:|--:|--:|--:|
-| `alice` | 1 | 1 | 0 | 1,200 | $0.50 |
-| `bob` | 1 | 1 | 1 | unknown | unknown |
-| **All 2 agents** | 2 | 2 | 1 | 1,200+ | $0.50+ |"""
+2 agents took 4 turns (1,200+ tokens, $0.50+)."""
     )
+    assert packet.totals == {
+        "open_gates": 1,
+        "decisions": 2,
+        "completed": 2,
+        "open_with_evidence": 1,
+        "dropped": 1,
+    }
     assert dump(project) == before
+
+
+@pytest.mark.parametrize(
+    ("written", "published"),
+    [
+        ("In /src/my app/cli.py:12, run from /src/my app.", "In cli.py:12, run from .."),
+        ("See /src/my app-1/a.py and file:///src/my app/b.py", "See a.py and b.py"),
+        ("Log in /var/tmp/run-1/out.log.", "Log in …/out.log."),
+        ("HOME=/home/ann PATH=/home/ann/bin:/usr/bin", "HOME=~ PATH=…/bin:…/bin"),
+        ("(/Users/ann/x.py) ~/notes/a.md C:\\Users\\ann\\b.txt", "(…/x.py) …/a.md …/b.txt"),
+        ("cc -I/home/ann/include", "cc -I…/include"),
+        ("GET /api/users/1, and/or 3/4 >/dev/null", "GET /api/users/1, and/or 3/4 >/dev/null"),
+        (
+            "https://example.com/home/ann/x and src/tmp/a.py",
+            "https://example.com/home/ann/x and src/tmp/a.py",
+        ),
+    ],
+)
+def test_no_path_of_this_machine_is_published(written, published):
+    assert Prose(["/src/my app", "/src/my app-1"])(written) == literal(published, 400)
 
 
 def test_since_leaves_out_the_past_but_no_open_gate(owner, alice, clock):
@@ -87,15 +122,23 @@ def test_since_leaves_out_the_past_but_no_open_gate(owner, alice, clock):
     assert (shown, packet.spend.cost) == ([False, False, True, True], 1)
 
 
-def test_stale_proof_is_marked_and_no_commands_output_is_published(owner, alice, folder):
+def test_missing_and_stale_proof_is_marked_and_no_output_is_published(owner, alice, bob, folder):
     (folder / "secret").write_text("hunter2")
-    owner.monitors.add("The vault", "command", "cat secret")
-    owner.todos.add("Work", check_command="cat secret; false")
-    with pytest.raises(CheckFailed):
-        alice.completion.complete(2, "It should pass")
+    alice.completion.complete(
+        owner.todos.add("Checked", check_command=f"cat {folder}/secret"), "Ok"
+    )
+    alice.turns.start(unchecked := owner.todos.add("Unchecked"))
+    bob.evidence.verdict(unchecked, False, "It is wrong")
+    owner.completion.complete(unchecked)
     (folder / "new.py").touch()
     markdown = owner.reports.review_packet().markdown
-    assert "Check **failed** (files have changed since): cat secret; false" in markdown
+    assert markdown.split("### How it was checked\n\n")[1].split("\n\n")[0].splitlines() == [
+        "- `cat secret` passed for 1 of the 2 todos above.",
+        "- **Files have changed since the last check.**",
+        "- **No check passed** for 1 of the 2 todos above: Unchecked.",
+        "- **Completed in spite of a failed review:** Unchecked.",
+    ]
+    assert "### Look twice\n\n- Unchecked: done with no file changed" in markdown
     assert "hunter2" not in markdown and str(folder) not in markdown
 
 
@@ -108,21 +151,27 @@ def test_a_huge_goal_fits_a_pull_request_and_says_what_was_left_out(project, own
             owner.gates.approve(owner.gates.ask(f"{n}? {long}").id, long)
             owner.lifecycle.drop(owner.todos.add(f"{n} {long}").id, long)
             owner.evidence.report(owner.todos.add(f"{n}. {long}").id, note=long)
-            owner.completion.complete(owner.todos.add(f"{n}! {long}").id, long)
+            owner.completion.complete(owner.todos.add(f"{n}! {long}", description=long).id, long)
     packet = owner.reports.review_packet()
     assert len(packet.markdown) < 65_536
     assert packet.markdown.count("more left out") == 5
     assert set(packet.totals.values()) == {60}
-    for section in packet.markdown.split("### ")[1:-1]:
-        assert "- `todo_" in section
+    for section in packet.markdown.split("### ")[1:]:
+        assert "\n- " in section
 
 
 @given(st.text(st.sampled_from("\\`*_[]()<>!&#;|~$@-+=:/ \nab1é\x1b"), max_size=30) | st.text())
 def test_any_text_reads_in_markdown_as_it_was_written(text):
+    def unspaced(words):
+        return words.replace("\u200b", "").replace(" ", "")
+
     (inline,) = MARKDOWN.parseInline(f"a {literal(text, 10_000)} z")
-    assert {token.type for token in inline.children} == {"text"}
-    shown = "".join(token.content for token in inline.children)
-    assert shown.replace("\u200b", "") == f"a {summary(text, 10_000)} z".replace("\u200b", "")
+    assert {token.type for token in inline.children} <= {"text", "code_inline"}
+    shown = "".join(
+        f"{t.markup}{t.content}{t.markup}" if t.type != "text" else t.content
+        for t in inline.children
+    )
+    assert unspaced(shown) == unspaced(f"a {summary(text, 10_000)} z")
 
 
 def test_text_neither_summons_people_nor_closes_issues():

@@ -1,170 +1,259 @@
-"""The review packet: a goal's decisions, evidence, open gates and spend, as Markdown."""
+"""The review packet: a pull request's description of a goal's work.
 
-import re
-from collections.abc import Iterable, Iterator
+It says what changed and why, then what was decided and how the work was checked. What was said
+only in order to run the agents stays out.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.reports import store
+from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.capabilities.reports import doubts, store
+from loopx_kernel.capabilities.reports.prose import Prose
 from loopx_kernel.capabilities.reports.store import Spend
 from loopx_kernel.core.model.decision import Decision
-from loopx_kernel.core.model.records import OWNER, Evidence, EvidenceKind, Gate, Todo
+from loopx_kernel.core.model.records import KERNEL, OWNER, Evidence, Gate, Todo
 from loopx_kernel.core.model.secrets import mask_prose
-from loopx_kernel.core.model.text import money, summary, token_count
+from loopx_kernel.core.model.text import money, plural, token_count
 from loopx_kernel.core.model.times import iso
 from loopx_kernel.core.reading import Caller, Reading
-from loopx_kernel.core.store import log
+from loopx_kernel.core.store import gates, log, todos
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.core.views.reader import Views
 
-# GitHub refuses a pull request's text past 65,536 characters; five sections and the rest fit.
-_SECTION_CHARS = 10_000
-_QUESTION_BYTES = 2_000
-_TEXT_BYTES = 400
-_AGENTS_SHOWN = 10
-_VERDICTS = {True: "Review passed", False: "Review **failed**", None: "No verdict"}
-_KINDS: tuple[EvidenceKind, ...] = (
-    "observation",
-    "check",
-    "verdict",
-    "blocker",
-    "note",
-    "correction",
-)
-# An underscore inside a word, as in todo_012, is no emphasis.
-_MARKUP = re.compile(r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-# On GitHub `@name` summons someone, and `fixes #12` closes an issue. Escaping stops neither.
-_REFERENCE = re.compile(r"(?<!\w)@(?=\w)|#(?=\d)")
-_ZERO_WIDTH_SPACE = "&#8203;"
+# GitHub refuses a pull request's text past 65,536 characters. The sections and the rest fit.
+_CHANGES_CHARS, _SECTION_CHARS = 24_000, 5_000
+_QUESTION_BYTES = 1_000
+_HEADING_BYTES = 120
+_COMMIT_DIGITS = 10
+_NAMED = 5
 
 
 class Packet(NamedTuple):
     markdown: str
     decision: Decision
     totals: dict[str, int]
-    """How many items each section stands for, whether or not all are shown."""
+    """How much the goal has of each kind in the period, whether or not it is shown."""
     spend: Spend
 
 
-def pack(read: Reading, since: float | None) -> Packet:
-    start = since or 0
-    with read.db.publishing():
-        decision = decide(read.acting_as(Caller(OWNER, read.goal().id)))
-        goal_id = decision.goal.id
-        asked, open_gates = store.open_gates(read.db, goal_id)
-        answered, decisions = store.answered(read.db, goal_id, start)
-        done, completed = store.closed(read.db, goal_id, start, "done")
-        given_up, dropped = store.closed(read.db, goal_id, start, "dropped")
-        going, under_way = store.open_with_news(read.db, goal_id, start)
-        spends = store.spend(read.db, goal_id, start)
-        proof = {todo.number: _latest_of_each_kind(read, todo) for todo in (*done, *going)}
-    stale = Views(read).stale([piece for pieces in proof.values() for piece in pieces])
+class _Work(NamedTuple):
+    """A todo, with the latest of what was said and shown about it."""
 
-    def with_proof(todos: list[Todo]) -> Iterator[str]:
-        return (_todo(todo, proof[todo.number], stale) for todo in todos)
+    todo: Todo
+    parent: str
+    change: Change | None
+    observation: Evidence | None
+    correction: Evidence | None
+    check: Evidence | None
+    verdict: Evidence | None
+    is_accepted: bool
+    """The owner read its change, and accepted it."""
+
+    @property
+    def has_landed(self) -> bool:
+        return bool(self.change and self.change.state == "landed")
+
+
+def pack(read: Reading, since: float | None) -> Packet:
+    db, start = read.db, since or 0
+    with db.publishing():
+        decision = decide(read.acting_as(Caller(OWNER, read.goal().id)))
+        goal = decision.goal
+        done, done_count = store.work_done(db, goal.id, start)
+        going, going_count = store.work_left(db, goal.id)
+        work, left = ([_work(read, todo) for todo in each] for each in (done[::-1], going))
+        learnt, lesson_count = store.lessons_since(db, goal.id, start)
+        decided, decided_count = store.decisions(db, goal.id, start)
+        asked, asked_count = store.open_questions(db, goal.id)
+        dropped, dropped_count = store.given_up(db, goal.id, start, "dropped")
+        doubted = doubts.about(read, done + store.given_up(db, goal.id, start, "superseded")[0])
+        spends, totals = store.spend(db, goal.id, start), store.totals(db, goal.id, start)
+        say = Prose([read.project.root, read.project.workdir, *store.workdirs(db, goal.id)])
+    last_check = sorted(each.check for each in work if each.check and not each.has_landed)[-1:]
+    is_stale = bool(Views(read).stale(last_check))
 
     total = store.total(spends)
     blocks = [
-        f"## Review of {literal(goal_id, 80)}",
-        f"**Objective:** {literal(decision.goal.objective, _QUESTION_BYTES)}",
-        _standing(decision, since),
-        *_section("Open gates", map(_gate, asked), open_gates, "loopx gate list"),
-        *_section("Decisions", map(_gate, answered), decisions, "loopx gate list --all"),
-        *_section("Completed", with_proof(done), completed, "loopx todo list --status done"),
-        *_section("Evidence on open todos", with_proof(going), under_way, "loopx history"),
-        *_section("Dropped", map(_dropped, given_up), dropped, "loopx todo list --all"),
-        "### Spend",
-        _spend_table(spends, total),
+        *_opening(say, goal.objective),
+        "### What changed",
+        _extent(say, work, done_count, since),
+        *_listed(_changes(say, work), done_count, "loopx todo list --status done", _CHANGES_CHARS),
+        *_section(
+            "What was learnt",
+            (f"- {_item(say, text)}" for text in learnt),
+            lesson_count,
+            "loopx lesson list",
+        ),
+        *_section(
+            "Decisions",
+            (_gate(say, g) for g in decided[::-1]),
+            decided_count,
+            "loopx gate list --all",
+        ),
+        *(["### How it was checked", "\n".join(_checks(say, work, is_stale))] if work else []),
+        *_section("Look twice", (_doubt(say, d) for d in doubted), len(doubted), "loopx todo show"),
+        *_section("Open questions", (_gate(say, g) for g in asked), asked_count, "loopx gate list"),
+        *_section(
+            "Not done yet", (_left(say, each) for each in left), going_count, "loopx todo list"
+        ),
+        *_section(
+            "Dropped", (_dropped(say, t) for t in dropped), dropped_count, "loopx todo list --all"
+        ),
+        *([_spend(len(spends), total)] if spends else []),
     ]
-    totals = {"open_gates": open_gates, "decisions": decisions, "completed": completed}
-    totals |= {"open_with_evidence": under_way, "dropped": dropped}
     return Packet("\n\n".join(blocks), decision, totals, total)
 
 
-def _latest_of_each_kind(read: Reading, todo: Todo) -> list[Evidence]:
-    pieces = (p for k in _KINDS for p in log.evidence(read.db, 1, todo=todo.number, kind=k))
-    # What once held up a todo that is done is no longer for review.
-    return [
-        piece._replace(text=piece.text[: 4 * _TEXT_BYTES])
-        for piece in sorted(pieces)
-        if not (todo.is_closed and piece.kind == "blocker")
+def _work(read: Reading, todo: Todo) -> _Work:
+    db, change = read.db, changes.find(read, todo.number)
+    said, correction, check, verdict = (
+        log.latest(db, [todo.number], kind)
+        for kind in ("observation", "correction", "check", "verdict")
+    )
+    is_outdated = correction and said and correction.id < said.id
+    return _Work(
+        todo,
+        todos.get(db, todo.parent).title if todo.parent else "",
+        change,
+        said,
+        None if is_outdated else correction,
+        check,
+        verdict,
+        bool(change and change.gate and gates.get(db, change.gate).decision == "approve"),
+    )
+
+
+def _opening(say: Prose, objective: str) -> Iterator[str]:
+    first, _, rest = objective.strip().partition("\n")
+    yield f"## {say(first.lstrip('# '), _HEADING_BYTES)}"
+    if why := objective if len(first.encode()) > _HEADING_BYTES else rest.strip():
+        yield f"**Why:** {say(why, 2 * _QUESTION_BYTES)}"
+
+
+def _extent(say: Prose, work: Sequence[_Work], count: int, since: float | None) -> str:
+    period = "" if since is None else f" since {iso(since)}"
+    if not count:
+        return f"No todo has been completed{period}."
+    words = f"{plural(count, 'todo')} {'was' if count == 1 else 'were'} completed{period}."
+    landed = [
+        each.change for each in work if each.change and each.has_landed and each.change.commit
     ]
+    if not landed or count > len(work):
+        return words
+    branches = ", ".join(map(say.code, sorted({change.branch or "" for change in landed})))
+    added, removed = sum(c.added for c in landed), sum(c.removed for c in landed)
+    return f"{words} {plural(len(landed), 'commit')} landed on {branches}, +{added:,} −{removed:,}."
 
 
-def _standing(decision: Decision, since: float | None) -> str:
-    period = f"From {'the start' if since is None else iso(since)} to {iso(decision.at)}."
-    return f"{period} The goal is {decision.goal.status}: {decision.tally.in_words or 'no todos'}."
+def _changes(say: Prose, work: Sequence[_Work]) -> Iterator[str]:
+    """In the order in which they were done, with the children of each parent together."""
+    parents = list(dict.fromkeys(["", *(each.parent for each in work)]))
+    in_order = sorted(work, key=lambda each: parents.index(each.parent))
+    for parent, children in groupby(in_order, lambda each: each.parent):
+        for place, each in enumerate(children):
+            heading = f"\n#### {say(parent, _HEADING_BYTES)}\n\n" if parent and not place else ""
+            yield heading + _change(say, each)
+
+
+def _change(say: Prose, work: _Work) -> str:
+    todo, change = work.todo, work.change
+    commit = (change.commit or "")[:_COMMIT_DIGITS] if change and work.has_landed else ""
+    # In a checkout that was shared, the figures may be of other todos' edits too.
+    size = change.size if change and change.tree and not change.is_shared else ""
+    facts = "; ".join(filter(None, [commit, size]))
+    lines = [f"- **{say(todo.title.rstrip('.'))}**{f' ({facts})' if facts else ''}"]
+    is_for_agent = todo.step or todo.created_by == KERNEL.id  # It is described as an instruction.
+    if why := "" if is_for_agent else todo.description.strip().partition("\n\n")[0]:
+        lines.append(f"  - Why: {say(why, 300)}")
+    for label, piece in (("Done", work.observation), ("Correction", work.correction)):
+        lines += [f"  - {label}: {say(piece.text, 600)}"] if piece else []
+    return "\n".join(lines)
+
+
+def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
+    def share(some: int) -> str:
+        if some == len(work):
+            return "the todo above" if some == 1 else f"all {some:,} todos above"
+        return f"{some:,} of the {len(work):,} todos above"
+
+    def named(some: Sequence[_Work]) -> str:
+        more = f"; and {len(some) - _NAMED:,} more" if some[_NAMED:] else ""
+        return "; ".join(say(each.todo.title, 80) for each in some[:_NAMED]) + more
+
+    checked = [each for each in work if each.check and each.check.passed]
+    commands = Counter(each.check.command or "" for each in checked if each.check)
+    for command, count in commands.most_common(_NAMED):
+        # A command is stored exactly, since it has to run.
+        yield f"- {say.code(mask_prose(command), 200)} passed for {share(count)}."
+    if others := sum(count for _, count in commands.most_common()[_NAMED:]):
+        yield f"- Other checks passed for {share(others)}."
+    if merged := sum(each.has_landed for each in checked):
+        yield f"- For {share(merged)}, the check passed on the merged branch before it moved."
+    if is_stale:
+        yield "- **Files have changed since the last check.**"
+    if unchecked := [each for each in work if each not in checked]:
+        which = f": {named(unchecked)}" if checked else ""
+        yield f"- **No check passed** for {share(len(unchecked))}{which}."
+    judged = [(each, each.verdict) for each in work if each.verdict]
+    if graded := sum(bool(v.passed) and v.author != OWNER.id for _, v in judged):
+        yield f"- An agent that did not write it reviewed and passed {share(graded)}."
+    if accepted := sum(each.is_accepted for each in work):
+        yield f"- The owner reviewed and accepted {share(accepted)}."
+    if overruled := [each for each, verdict in judged if verdict.passed is False]:
+        yield f"- **Completed in spite of a failed review:** {named(overruled)}."
+
+
+def _item(say: Prose, text: str, max_bytes: int = 400) -> str:
+    """Text that begins a list's item, where a first `#`, `-` or `1.` would be markup."""
+    said = say(text, max_bytes)
+    return said if said[:1].isalpha() or said[:1] == "`" else f"&#8203;{said}"
 
 
 def _section(title: str, items: Iterable[str], total: int, command: str) -> list[str]:
-    if not total:
-        return [f"### {title}", "None."] if title in ("Open gates", "Decisions") else []
-    shown, room = [], _SECTION_CHARS
+    return [f"### {title}", *_listed(items, total, command, _SECTION_CHARS)] if total else []
+
+
+def _listed(items: Iterable[str], total: int, command: str, room: int) -> list[str]:
+    shown = []
     for item in items:
         if (room := room - len(item) - 1) < 0:
             break
         shown.append(item)
     rest = [f"{total - len(shown):,} more left out; see `{command}`."] if total > len(shown) else []
-    return [f"### {title} ({total:,})", "\n".join(shown), *rest]
+    return ["\n".join(shown).lstrip("\n"), *rest] if shown else rest
 
 
-def _gate(gate: Gate) -> str:
-    lines = [f"- `{gate.id}` {literal(gate.question, _QUESTION_BYTES)}"]
-    lines.append(f"  - Asked by `{gate.asked_by}`, {iso(gate.asked_at)}")
-    if gate.answered_at is not None:
-        answer = literal(gate.answer, _QUESTION_BYTES)
-        lines.append(f"  - **Answer**, {iso(gate.answered_at)}: {answer}")
-    elif gate.options:
-        lines.append(f"  - Options: {'; '.join(literal(text, 200) for text in gate.options)}")
-    return "\n".join(lines)
+def _gate(say: Prose, gate: Gate) -> str:
+    question = f"- {_item(say, gate.question, _QUESTION_BYTES)}"
+    if gate.decision:
+        return f"{question}\n  - **Answer:** {say(gate.answer, _QUESTION_BYTES)}"
+    options = "; ".join(say(text, 100) for text in gate.options)
+    return f"{question}\n  - Options: {options}" if options else question
 
 
-def _todo(todo: Todo, evidence: list[Evidence], stale: set[int]) -> str:
-    standing = f"by `{todo.closed_by}`" if todo.closed_by else todo.status
-    lines = [f"- `{todo.id}` {literal(todo.title, _TEXT_BYTES)} ({standing})"]
-    lines += [f"  - {_evidence(piece, piece.id in stale)}" for piece in evidence]
-    return "\n".join(lines if evidence else [*lines, "  - No evidence"])
+def _doubt(say: Prose, doubt: doubts.Doubt) -> str:
+    return f"- {_item(say, doubt.todo.title, 120)}: {say(doubt.words)}"
 
 
-def _evidence(piece: Evidence, is_stale: bool) -> str:
-    aside = " (files have changed since)" if is_stale else ""
-    if piece.kind == "check":
-        outcome = {True: "passed", False: "**failed**", None: "interrupted"}[piece.passed]
-        # A command is stored exactly, since it has to run.
-        return f"Check {outcome}{aside}: {literal(mask_prose(piece.command or ''), _TEXT_BYTES)}"
-    label = piece.kind.capitalize()
-    if piece.kind == "verdict":
-        label = _VERDICTS[piece.passed]
-    return f"{label} by `{piece.author}`{aside}: {literal(piece.text, _TEXT_BYTES)}"
+def _left(say: Prose, work: _Work) -> str:
+    state: str = "" if work.todo.status == "open" else work.todo.status
+    if work.todo.is_handed_on:
+        state = "finished, and waiting to be accepted or to land"
+    elif work.check and work.check.passed is False:
+        state = "its check **fails**"
+    return f"- {_item(say, work.todo.title)}{f' ({state})' if state else ''}"
 
 
-def _dropped(todo: Todo) -> str:
-    reason = f": {literal(todo.reason, _TEXT_BYTES)}" if todo.reason else ""
-    return f"- `{todo.id}` {literal(todo.title, _TEXT_BYTES)} (by `{todo.closed_by}`){reason}"
+def _dropped(say: Prose, todo: Todo) -> str:
+    return f"- {_item(say, todo.title)}{f': {say(todo.reason)}' if todo.reason else ''}"
 
 
-def _spend_table(spends: list[Spend], total: Spend) -> str:
-    if not spends:
-        return "No turns."
-    rows = [(f"`{spend.agent}`", spend) for spend in spends[:_AGENTS_SHOWN]]
-    if len(spends) > 1:
-        rows.append((f"**All {len(spends):,} agents**", total))
-    lines = ["| Agent | Turns | Slots | Unsettled | Tokens | Cost |", "|---|--:|--:|--:|--:|--:|"]
-    lines += [
-        f"| {name} | {s.turns:,} | {s.slots:,} | {s.unsettled_slots:,} | "
-        f"{token_count(s.tokens, s.has_tokens)} | {money(s.cost, s.has_cost)} |"
-        for name, s in rows
-    ]
-    return "\n".join(lines)
-
-
-def literal(text: str, max_bytes: int) -> str:
-    """The text on one line, to read as it was written. It must not begin a line.
-
-    With its escapes it is at most twice `max_bytes` long.
-    """
-    escaped = _escape(summary(text, max_bytes))
-    return escaped if len(escaped) <= 2 * max_bytes else _escape(summary(text, max_bytes // 3))
-
-
-def _escape(text: str) -> str:
-    return _REFERENCE.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", _MARKUP.sub(r"\\\g<0>", text))
+def _spend(agents: int, total: Spend) -> str:
+    figures = [f"{token_count(total.tokens, total.has_tokens)} tokens"] if total.tokens else []
+    figures += [money(total.cost, total.has_cost)] if total.cost or total.has_cost else []
+    used = f" ({', '.join(figures)})" if figures else ""
+    return f"---\n\n{plural(agents, 'agent')} took {plural(total.turns, 'turn')}{used}."

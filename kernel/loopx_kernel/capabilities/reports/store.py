@@ -7,7 +7,9 @@ from loopx_kernel.core.model.records import Gate, Todo
 from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.store.database import Database
 
-_MOST = 50
+_MOST, _MOST_LEFT = 100, 10
+# The kernel asks its other gates in order to run the loop.
+_ABOUT_THE_WORK = "kind IN ('question', 'risk', 'approval')"
 _Item = TypeVar("_Item")
 
 
@@ -24,36 +26,73 @@ class Spend(NamedTuple):
 
 
 def _page(
-    db: Database, get: Callable[[Database, int], _Item], rows: str, order: str, *given: object
+    db: Database,
+    get: Callable[[Database, int], _Item],
+    rows: str,
+    order: str,
+    *given: object,
+    most: int = _MOST,
 ) -> tuple[list[_Item], int]:
-    numbers = db.values(f"SELECT number FROM {rows} ORDER BY {order} LIMIT {_MOST}", *given)
+    numbers = db.values(f"SELECT number FROM {rows} ORDER BY {order} LIMIT {most}", *given)
     return [get(db, n) for n in numbers], db.value(f"SELECT count(*) FROM {rows}", *given)
 
 
-def open_gates(db: Database, goal_id: str) -> tuple[list[Gate], int]:
-    rows = "gates WHERE goal_id = ? AND answered_at IS NULL"
-    return _page(db, gates.get, rows, "number", goal_id)
+def work_done(db: Database, goal_id: str, since: float) -> tuple[list[Todo], int]:
+    """Agents' todos, and any other that changed files. A parent is told by its children."""
+    rows = (
+        "todos WHERE goal_id = ? AND closed_at >= ? AND status = 'done' AND NOT children AND "
+        "(kind = 'agent' AND closed_by IS NOT 'kernel' OR "
+        "EXISTS (SELECT 1 FROM changes WHERE todo = number AND files))"
+    )
+    return _page(db, todos.get, rows, "closed_at DESC, number DESC", goal_id, since)
 
 
-def answered(db: Database, goal_id: str, since: float) -> tuple[list[Gate], int]:
-    rows = "gates WHERE goal_id = ? AND answered_at >= ?"
+def work_left(db: Database, goal_id: str) -> tuple[list[Todo], int]:
+    rows = "todos WHERE goal_id = ? AND closed_at IS NULL AND kind = 'agent' AND NOT children"
+    order = "last_turn IS NULL, priority, rank, number"
+    return _page(db, todos.get, rows, order, goal_id, most=_MOST_LEFT)
+
+
+def given_up(db: Database, goal_id: str, since: float, ending: str) -> tuple[list[Todo], int]:
+    rows = "todos WHERE goal_id = ? AND closed_at >= ? AND ending = ? AND kind = 'agent'"
+    return _page(db, todos.get, rows, "closed_at DESC, number DESC", goal_id, since, ending)
+
+
+def decisions(db: Database, goal_id: str, since: float) -> tuple[list[Gate], int]:
+    rows = f"gates WHERE goal_id = ? AND answered_at >= ? AND {_ABOUT_THE_WORK}"
     return _page(db, gates.get, rows, "answered_at DESC, number DESC", goal_id, since)
 
 
-def closed(db: Database, goal_id: str, since: float, status: str) -> tuple[list[Todo], int]:
-    rows = "todos WHERE goal_id = ? AND closed_at >= ? AND status = ? AND kind <> 'gate'"
-    return _page(db, todos.get, rows, "closed_at DESC, number DESC", goal_id, since, status)
+def open_questions(db: Database, goal_id: str) -> tuple[list[Gate], int]:
+    rows = f"gates WHERE goal_id = ? AND answered_at IS NULL AND {_ABOUT_THE_WORK}"
+    return _page(db, gates.get, rows, "number", goal_id)
 
 
-def open_with_news(db: Database, goal_id: str, since: float) -> tuple[list[Todo], int]:
-    """Open todos that have gained evidence, the latest first."""
-    # Each is found by its last piece: grouping would take memory for every todo.
-    rows = (
-        "evidence e CROSS JOIN todos t ON t.number = e.todo "
-        "WHERE e.goal_id = ? AND e.at >= ? AND t.closed_at IS NULL "
-        "AND e.id = (SELECT max(id) FROM evidence WHERE todo = e.todo)"
-    )
-    return _page(db, todos.get, rows, "e.id DESC", goal_id, since)
+def lessons_since(db: Database, goal_id: str, since: float) -> tuple[list[str], int]:
+    """The latest that are kept, oldest first."""
+    rows = "lessons WHERE goal_id = ? AND dropped_at IS NULL AND at >= ?"
+    latest = db.values(f"SELECT text FROM {rows} ORDER BY id DESC LIMIT {_MOST}", goal_id, since)
+    return latest[::-1], db.value(f"SELECT count(*) FROM {rows}", goal_id, since)
+
+
+def workdirs(db: Database, goal_id: str) -> list[str]:
+    """Where the goal has lately been worked on."""
+    lately = "SELECT workdir FROM evidence WHERE goal_id = ? ORDER BY id DESC LIMIT 2000"
+    return db.values(f"SELECT DISTINCT workdir FROM ({lately}) WHERE workdir GLOB '/*'", goal_id)
+
+
+def totals(db: Database, goal_id: str, since: float) -> dict[str, int]:
+    closed = "todos WHERE goal_id = ?1 AND closed_at >= ?2 AND kind <> 'gate' AND status ="
+    rows = {
+        "open_gates": "gates WHERE goal_id = ?1 AND answered_at IS NULL",
+        "decisions": "gates WHERE goal_id = ?1 AND answered_at >= ?2",
+        "completed": f"{closed} 'done'",
+        "open_with_evidence": "todos WHERE goal_id = ?1 AND closed_at IS NULL AND "
+        "(SELECT at >= ?2 FROM evidence WHERE todo = number ORDER BY id DESC LIMIT 1)",
+        "dropped": f"{closed} 'dropped'",
+    }
+    counts = ", ".join(f"(SELECT count(*) FROM {each})" for each in rows.values())
+    return dict(zip(rows, db.execute(f"SELECT {counts}", goal_id, since).fetchone(), strict=True))
 
 
 def spend(db: Database, goal_id: str, since: float) -> list[Spend]:
