@@ -1,12 +1,14 @@
 """One cycle: a fresh worker, the owner's check, a fresh critic."""
 
+import os
+import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from loopx_kernel import Evidence, Project, Refusal, Session
+from loopx_kernel import Evidence, Project, Refusal, Session, Unproven
 from loopx_kernel.capabilities.runs import activity, rules
 from loopx_kernel.capabilities.runs.activity import Activity, WorkerStep
 from loopx_kernel.capabilities.runs.cycles import Assignment
@@ -35,6 +37,7 @@ from loopx_tui.services.shell_remedies import explain
 Tell = Callable[[Progress], None]
 
 _CRITIC_TRIES = 2
+_OUR_PROGRAMS = sysconfig.get_path("scripts")
 _NOTE_CHARACTERS = 15_000
 
 
@@ -222,6 +225,11 @@ class CycleInProgress:
 
     def _grade(self, summary: str, check: Evidence | None) -> Outcome:
         shown = showing.check_output(check, check and self._owner.evidence.pass_before(check))
+        if self._work.todo.step:
+            try:  # First, so that no critic is paid to read what would be refused anyway.
+                shown += showing.step_findings(self._holder.lanes.try_step(self._work.todo))
+            except Unproven as refusal:
+                return Outcome("check_failed", str(refusal))
         with tempfile.TemporaryDirectory(prefix="loopx-", ignore_cleanup_errors=True) as scratch:
             shown += self._change_as_shown(scratch)
             is_structured = self._takes_schema("critic")
@@ -329,18 +337,17 @@ class CycleInProgress:
             place = (self._workspace.folder, self._workspace.protected, scratch, private)
             job = Job(role, *place, model, command, self._project.root, schema=prompt.schema)
             if role == "worker":
-                job = job._replace(permissions=self._work.permissions)
+                has_network = self._owner.lanes.has_network(self._work.todo)
+                job = job._replace(permissions=self._work.permissions, has_network=has_network)
             engine = ENGINES[name](job, say)
             timeout = self._run.settings.timeout_seconds
             self._engines.append(engine)
-            ended = launch(
-                engine,
-                prompt.words,
-                self._environment(role),
-                timeout,
-                must_stop,
-                self._workspace.environment,
-            )
+            inherited = self._workspace.environment
+            if self._work.todo.step:  # A lane's words name `loopx` commands to read with.
+                path = ":".join([*os.get_exec_path(inherited), _OUR_PROGRAMS])
+                inherited = inherited | {"PATH": path}
+            own = self._environment(role)
+            ended = launch(engine, prompt.words, own, timeout, must_stop, inherited)
         say("error", with_output(ended.reason, ended.output))
         self._survey.expire()
         self._take_stock(role)

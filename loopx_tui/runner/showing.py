@@ -34,6 +34,11 @@ def check_output(check: Evidence | None, earlier: Evidence | None) -> list[str]:
     return [*parts, f"And when it last passed, on #{earlier.todo}:", _end_of(earlier)]
 
 
+def step_findings(findings: str) -> list[str]:
+    about = "Code has checked this step's evidence, and fetched any pages that it names. It found:"
+    return ["## The step's evidence", about, quoted(findings)] if findings else []
+
+
 def _end_of(check: Evidence) -> str:
     lines = (check.output or "").rstrip().split("\n")[-_OUTPUT_LINES:]
     return quoted("\n".join(lines)[-_OUTPUT_CHARACTERS:]) or "(It printed nothing.)"

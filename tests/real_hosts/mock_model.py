@@ -10,7 +10,8 @@ The script is a list, and each request that offers tools takes the next step:
     {"fail": 429, "error": {...}}     answer with this HTTP status from now on
 
 A step may add "delay" (seconds before answering); a Responses "tool" step may
-add "namespace"; a "fail" step may add "times", after which the script goes on.
+add "namespace"; a "fail" step may add "times", after which the script goes on,
+and "retry_after", in seconds.
 Requests that offer no tools (titles, summaries) get a fixed reply and take no
 step. Running past the end of the script is an HTTP 400. When Claude Code asks
 again for the structured output that a step left out, that step is repeated.
@@ -53,6 +54,7 @@ class Step:
     namespace: str | None = None
     delay: float = 0.0
     times: int | None = None
+    retry_after: int | None = None
 
     def __post_init__(self) -> None:
         if sum(kind is not None for kind in (self.say, self.run, self.tool, self.fail)) != 1:
@@ -201,7 +203,7 @@ class Handler(BaseHTTPRequestHandler):
         step = self.server.next_step(request)
         time.sleep(step.delay)
         if step.fail:
-            return self._fail(step.fail, step.error)
+            return self._fail(step.fail, step.error, step.retry_after)
         events = render(step, request.get("model", "mock"))
         if route == "generateContent":
             return self._send(200, "application/json", json.dumps(next(events)))
@@ -211,18 +213,22 @@ class Handler(BaseHTTPRequestHandler):
         )
         return self._send(200, "text/event-stream", stream)
 
-    def _fail(self, status: int, error: Json) -> None:
+    def _fail(self, status: int, error: Json, retry_after: int | None = None) -> None:
         body = {
             "type": "error",
             "error": {"type": "mock_error", "message": "mock failure", **error},
         }
-        self._send(status, "application/json", json.dumps(body))
+        self._send(status, "application/json", json.dumps(body), retry_after)
 
-    def _send(self, status: int, content_type: str, text: str) -> None:
+    def _send(
+        self, status: int, content_type: str, text: str, retry_after: int | None = None
+    ) -> None:
         body = text.encode()
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
+        if retry_after is not None:
+            self.send_header("Retry-After", str(retry_after))
         self.end_headers()
         self.wfile.write(body)
 

@@ -44,14 +44,17 @@ class _Client:
         self._sign_ins = sign_ins.read()
 
     async def run(self, prompt: str) -> int:
+        """Returns only if the agent went away, with its exit code."""
         watching = asyncio.create_task(self._watch_sign_ins())
         async with spawn_stdio_transport(*self._order["argv"], env=os.environ) as agent:
             reader, writer, process = agent
             async with Connection(self._handle, writer, reader) as self._connection:
                 is_answered = await self._converse(prompt)
-        watching.cancel()
-        self._report_sign_ins()
-        return 0 if is_answered else process.returncode or 1
+                watching.cancel()
+                self._report_sign_ins()
+                if is_answered:  # Some take seconds to leave, and the runner ends what is left.
+                    os._exit(0)
+        return process.returncode or 1
 
     async def _converse(self, prompt: str) -> bool:
         """False if the agent went away, which its exit code and stderr then explain."""

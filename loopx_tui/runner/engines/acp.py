@@ -153,8 +153,12 @@ class Acp(EventEngine):
     def _failed(self, code: object, message: str, data: object) -> None:
         """Agents agree on one code only. The rest is in an HTTP status, or in their wording."""
         details = dig(data, str, "details") or dig(data, str, "message")
-        details = details or (data and json.dumps(data, ensure_ascii=False))
-        self.error = f"{message}: {details}" if details else str(message)
+        details = details or (json.dumps(data, ensure_ascii=False) if data else "")
+        # The protocol's stock phrase says nothing, and would read as a fault of ours.
+        self.error = (
+            ": ".join(filter(None, (message.removeprefix("Internal error").lstrip(": "), details)))
+            or "It gave no reason."
+        )
         self.status = code if isinstance(code, int) and code in _HTTP_ERRORS else None
         self.cause = diagnose(self.error, self.status)
         if code == _AUTH_REQUIRED:

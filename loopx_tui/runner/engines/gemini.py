@@ -1,4 +1,4 @@
-"""Gemini CLI, through ACP."""
+"""Gemini CLI, through ACP. Its token counts leave out its helper agents, so they meter no cap."""
 
 from loopx_tui.runner.engines.acp import Preset, folder_in
 
@@ -7,7 +7,6 @@ class Gemini(Preset):
     name = "gemini"
     install = "npm install -g @google/gemini-cli"
     sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY."
-    reports_tokens = True
     control_paths = (".gemini",)
     settings_kept = ("policies",)
 

@@ -19,7 +19,9 @@ class Qwen(Preset):
     control_paths = (".qwen",)
 
     def agent(self) -> list[str]:
-        return ["qwen", "--acp", "--exclude-tools=ask_user_question", *self.job.model_flag]
+        # A helper agent and a skill do nothing themselves, and ask for each tool that they use.
+        tools = ("--allowed-tools=agent,skill", "--exclude-tools=ask_user_question")
+        return ["qwen", "--acp", *tools, *self.job.model_flag]
 
     def environment(self) -> dict[str, str]:
         copy = str(self.stand_in(folder_in("QWEN_HOME", "~/.qwen"), ".qwen"))

@@ -63,7 +63,9 @@ _BARE = re.compile(
     r"\W*(?:(?:please|try again|retry|resets|check your|fix external)\b.*|\{.*error.*)?",
     re.IGNORECASE,
 )
-_IN_A_WHILE = re.compile(r"(?:try again in|retry.after:?) ?(\d{1,9})(?:\.\d+)? ?(ms|[smhd])?", re.I)
+_IN_A_WHILE = re.compile(
+    r"(?:try again in|retry(?: in|.after:?)) ?(\d{1,9})(?:\.\d+)? ?(ms|[smhd])?", re.I
+)
 _AT_A_TIME = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.I)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 

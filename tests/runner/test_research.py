@@ -1,0 +1,38 @@
+"""The research lane under the runner."""
+
+from tests.runner.agents import DONE, PASS, result, results
+
+
+def write(words):
+    return f"loopx source show 1 > /dev/null && echo 'It \"{words}\" [1].' > RESEARCH.md && {DONE}"
+
+
+def test_no_critic_is_paid_until_the_sources_are_saved_and_the_citations_hold(
+    loopx, owner, agents, run, website
+):
+    settings = ("--set", "question=How high is the tide?", "--set", f"sites={website.site}")
+    loopx(
+        "lane", "start", "research", *settings, "--set", "rubric=It names the height.", "--execute"
+    )
+    assert (results(run()), website.asked) == ([], [])
+
+    owner.gates.approve(2)
+    agents.worker(
+        result(summary="I read a lot."),
+        result(summary=f"sources: {website.tides}"),
+        write("rises by nine metres"),
+        write("rises by four metres"),
+    )
+    agents.critic(PASS)
+    ended = run(env={"PATH": "/usr/bin:/bin"})  # The workers still find `loopx`.
+
+    assert results(ended) == ["check_failed", "pass", "check_failed", "pass"]
+    assert "Give evidence in this form: sources:" in agents.prompts("worker")[1]
+    assert "[1] Tides of the North" in agents.prompts("worker")[2]
+    assert "'rises by nine metres' is not in source 1" in agents.prompts("worker")[3]
+    on_sources, on_draft = agents.prompts("critic")
+    assert "[1] begins: Tides of the North Tides The harbour’s" in on_sources
+    assert "1 citation of 1 source" in on_draft
+    assert "It names the height." in on_draft
+    # The critic's pass is the review.
+    assert (ended["state"], owner.views.todo(4).status) == ("finished", "dropped")
