@@ -16,8 +16,8 @@ from itertools import filterfalse
 from pathlib import Path
 
 from loopx_kernel.system import private
-from loopx_kernel.system.git import git
 from loopx_kernel.system.objects import FOLDER, Entry, Objects
+from loopx_kernel.system.repository import Repository, names_in
 from loopx_kernel.system.survey import Stamps, changes, stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner.contents import Contents
@@ -26,7 +26,7 @@ from loopx_tui.runner.unwatched import RuleSources, folders_holding
 
 # Files are kept byte for byte, and no filter that the project names is run.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
-_TIMEOUT_SECONDS = 1800
+_SETTINGS = ("core.sharedRepository=0600", "core.sparseCheckout=false")
 _PRUNE_EVERY_SECONDS = 86_400
 
 Versions = dict[str, str]
@@ -67,9 +67,10 @@ class Checkpoints:
         It is the very same as the last time if nothing has changed, so do not change it.
         """
         stamps = self.survey.stamps()
-        ignored = stamps_of(
-            self.workspace, filterfalse(stamps.__contains__, (*watched, *self._always))
-        )
+        if stamps is self._surveyed[0] and watched is self._surveyed[2]:
+            watched = self._surveyed[1]  # The survey has all the others.
+        names = filterfalse(stamps.__contains__, (*watched, *self._always))
+        ignored = stamps_of(self.workspace, names)
         if stamps is not self._surveyed[0] or ignored != self._surveyed[1]:
             self._surveyed = (stamps, ignored, stamps | ignored if ignored else stamps)
         return self._surveyed[2]
@@ -146,7 +147,7 @@ class Checkpoints:
 
     def versions(self, checkpoint: str) -> Versions:
         listing = self._git("ls-tree", "-r", "-z", checkpoint)
-        rows = (row.partition("\t") for row in _names(listing))
+        rows = (row.partition("\t") for row in names_in(listing))
         return {name: version.replace(" blob ", " ") for version, _, name in rows}
 
     def has(self, checkpoint: str) -> bool:
@@ -174,7 +175,7 @@ class Checkpoints:
     def changed(self, before: str, after: str) -> Changed:
         if before == after:
             return {}
-        rows, found = _names(self._git("diff-tree", "-r", "-z", before, after)), {}
+        rows, found = names_in(self._git("diff-tree", "-r", "-z", before, after)), {}
         for row, name in zip(rows[::2], rows[1::2], strict=True):
             old_mode, new_mode, old, new, kind = row.removeprefix(":").split()
             was = None if kind == "A" else f"{old_mode} {old}"
@@ -190,7 +191,7 @@ class Checkpoints:
         # Git finds those that were edited too, but none that replaced another file.
         found = {n: gone.get(new.split()[1], "") for n, (_, new) in changed.items() if new}
         asking = ("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R")
-        rows = _names(self._git(*asking, before, after))
+        rows = names_in(self._git(*asking, before, after))
         found |= zip(rows[2::3], rows[1::3], strict=True)
         return {name: source for name, source in found.items() if {name, source} <= changed.keys()}
 
@@ -203,17 +204,13 @@ class Checkpoints:
         return self._git(*asking, "--no-textconv", before, after).decode(errors="replace")
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        finished = git(
-            self.workspace,
-            *("--literal-pathspecs", f"--git-dir={self.git_folder}", "--work-tree=."),
-            *("-c", "core.sharedRepository=0600"),
-            *("-c", "core.ignoreStat=false", "-c", "core.sparseCheckout=false", *arguments),
-            stdin=stdin,
-            timeout_seconds=_TIMEOUT_SECONDS,
+        place = (f"--git-dir={self.git_folder}", "--work-tree=.")
+        exit_code, output, errors = Repository(self.workspace, "", "", "").attempt(
+            *place, *arguments, stdin=stdin, settings=_SETTINGS
         )
-        if failure := finished.failure():
-            raise OSError(f"git {arguments[0]} failed on the checkpoints: {failure.text}")
-        return finished.output
+        if exit_code:
+            raise OSError(f"git {arguments[0]} failed on the checkpoints: {errors}")
+        return output
 
 
 class _Tree:
@@ -249,7 +246,3 @@ def _usual_mode() -> int:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "new").touch()
         return Path(folder, "new").stat().st_mode
-
-
-def _names(listing: bytes) -> list[str]:
-    return [os.fsdecode(name) for name in listing.split(b"\0") if name]

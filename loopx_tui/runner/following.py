@@ -1,16 +1,20 @@
 """Follows a large tree at a cost that goes by what changes, where the system can tell of that."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
+from loopx_kernel.system import snapshots
 from loopx_kernel.system.git import git
 from loopx_kernel.system.litter import CACHE_TAG
+from loopx_kernel.system.repository import Repository
 from loopx_kernel.system.survey import Stamps, Survey, can_count, is_left_out, listed_in, stamps_of
 from loopx_tui.runner.inotify import Inotify
 from loopx_tui.runner.unwatched import IGNORE_FILE, folders_holding
 
 # With fewer, asking for each file's status is as quick.
 LEAST_FILES = 1_000
+_MOST_PATHS = 200
 # A change to one of these may change which other files count.
 _DECIDING = frozenset({IGNORE_FILE, CACHE_TAG, ".git"})
 
@@ -18,7 +22,7 @@ _DECIDING = frozenset({IGNORE_FILE, CACHE_TAG, ".git"})
 class Follower(Survey):
     """Its looks find just what a plain survey's would. They only pass over the untouched files.
 
-    Whatever it begins to watch may have changed just before, so the next look covers that again.
+    A file is watched before its status is asked for, so no change can fall between the two.
     """
 
     def __init__(self, workdir: str, rule_files: Sequence[str]) -> None:
@@ -30,6 +34,8 @@ class Follower(Survey):
         self._rules: Stamps = {}
         self._listed: set[str] = set()
         self._holding: set[str] = set()
+        self._lines: list[str] = []
+        self._touched: set[str] = set()
         self._stop_watching()
 
     def _stop_watching(self) -> None:
@@ -39,45 +45,57 @@ class Follower(Survey):
         self._suspects: set[str] = set()
         self._must_list = self._is_in_doubt = True
 
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with super().shared(), ExitStack() as stack:
+            if repository := Repository.at(self.workdir):
+                stack.enter_context(snapshots.with_status_from(repository, self._status))
+            yield
+
+    def _status(self, repository: Repository) -> list[str]:
+        """Git is asked only about the files that differed the last time, or were touched since."""
+        self.stamps()
+        earlier, touched, self._touched = self._lines, self._touched, set()
+        paths = {*map(snapshots.path_in, earlier), *(repository.prefix + name for name in touched)}
+        self._lines = []
+        if earlier and len(paths) <= _MOST_PATHS:
+            lines = snapshots.status(repository, *paths - {""}, repository.prefix + IGNORE_FILE)
+            # A commit since then bears on every file.
+            self._lines = lines if lines[:1] == earlier[:1] else []
+        self._lines = self._lines or snapshots.status(repository)
+        return self._lines
+
     def fingerprint(self, *, remember: bool = False) -> str:
         return super().fingerprint()  # The checkpoints remember the digests.
 
     def _look(self) -> Stamps:
-        before, is_fresh = self._found, self._inotify is None
         self._hear()
-        if is_whole := self._is_in_doubt:
-            self._listed = set(names := listed_in(self.workdir))
-            self._found = seen = stamps_of(self.workdir, names)
-        else:
-            seen = self._look_at_suspects()
-        self._must_list = self._is_in_doubt = False
-        if self._can_watch and len(self._found) >= LEAST_FILES:
-            known = {} if is_fresh or self._inotify is None else before
-            new = {name for name, stamp in seen.items() if not stamp or stamp != known.get(name)}
-            # A nested repository is listed as a whole, so its files are looked at every time.
-            self._suspects = new | (seen.keys() ^ (self._listed if is_whole else self._suspects))
-            try:
-                self._watch(new, with_folders=is_whole)
-                return self._found
-            except OSError:
-                self._can_watch = False
-        self._stop_watching()
-        return self._found
-
-    def _look_at_suspects(self) -> Stamps:
-        found = self._found
-        if self._must_list:
-            listed = set(listed_in(self.workdir))
-            self._suspects |= listed ^ self._listed
+        before, is_whole = self._found, self._is_in_doubt
+        if is_whole or self._must_list:
+            listed = set(names := listed_in(self.workdir))
+            self._suspects |= listed ^ self._listed if self._inotify else listed
             self._listed = listed
-        were_there = self._suspects & found.keys()
-        self._suspects &= self._listed
-        seen = stamps_of(self.workdir, self._suspects)
-        if seen != {name: found[name] for name in were_there}:  # Or it stays the very same.
-            self._found = found | seen
-            for name in were_there - seen.keys():
-                del self._found[name]
-        return seen
+        suspects, asked = self._suspects, self._suspects & self._listed
+        self._must_list = self._is_in_doubt = False
+        self._watch(asked, with_folders=is_whole)
+        if is_whole:
+            self._found = seen = stamps_of(self.workdir, names)
+            self._lines = []
+        else:
+            self._touched |= suspects
+            seen, were_there = stamps_of(self.workdir, asked), suspects & before.keys()
+            if seen != {name: before[name] for name in were_there}:  # Or it stays the very same.
+                self._found = before | seen
+                for name in were_there - seen.keys():
+                    del self._found[name]
+        if self._inotify:
+            # Those with a new folder above them may be other files now, which have no watch yet.
+            others = seen.keys() - asked if is_whole else ()
+            self._suspects = {name for name in others if seen[name] != before.get(name)}
+            self._suspects.update(name for name, stamp in seen.items() if not stamp)
+            # A nested repository is listed as a whole, so its files are looked at every time.
+            self._suspects |= seen.keys() ^ (self._listed if is_whole else asked)
+        return self._found
 
     def _hear(self) -> None:
         rules = stamps_of(os.sep, (os.path.realpath(path)[1:] for path in self._rule_files))
@@ -103,17 +121,24 @@ class Follower(Survey):
 
     def _watch(self, files: Collection[str], *, with_folders: bool) -> None:
         """Each file has a watch of its own, since it may be written by a link from outside."""
-        inotify = self._inotify = self._inotify or Inotify(self.workdir, len(self._found))
-        for name in files:
-            if (watch := inotify.watch(name)) is not None:
-                self._files.setdefault(watch, set()).add(name)
-        if with_folders:
-            self._holding = folders_holding(self._listed)
-            earlier, self._folders = self._folders, {}
-            others = self._watch_folders(inotify, [""], self._holding)
-            ignored = self._ignored(others)
-            self._watch_folders(inotify, [name for name in others if name not in ignored], None)
-            self._is_in_doubt = bool(self._folders.items() - earlier.items())
+        if not self._can_watch or len(self._listed) < LEAST_FILES:
+            self._stop_watching()
+            return
+        try:
+            inotify = self._inotify = self._inotify or Inotify(self.workdir, len(self._listed))
+            if with_folders:
+                self._holding = folders_holding(self._listed)
+                earlier, self._folders = self._folders, {}
+                others = self._watch_folders(inotify, [""], self._holding)
+                self._watch_folders(inotify, list(set(others) - self._ignored(others)), None)
+                # A file may have come to one of them since the listing.
+                self._must_list = bool(self._folders.items() - earlier.items())
+            for name in files:
+                if (watch := inotify.watch(name)) is not None:
+                    self._files.setdefault(watch, set()).add(name)
+        except OSError:
+            self._can_watch = False
+            self._stop_watching()
 
     def _watch_folders(
         self, inotify: Inotify, pending: list[str], within: Collection[str] | None

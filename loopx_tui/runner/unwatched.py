@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,10 +59,17 @@ class Finder:
         self._watched: frozenset[str] = frozenset()
         self._holding: set[str] = set()
         self._listings: dict[str, tuple[Stamp | None, dict[str, bool]]] = {}
+        self._strangers: dict[str, dict[str, bool]] = {}
+        self._asked: Stamps | None = None
+        self.ignore_files: list[str] = []
+        """Among the watched."""
 
     def unwatched(self, watched: Stamps) -> Unwatched:
-        if watched.keys() != self._watched:
+        if watched is not self._asked and watched.keys() != self._watched:
             self._watched, self._holding = frozenset(watched), folders_holding(watched)
+            self.ignore_files = [name for name in watched if name.endswith(IGNORE_FILE)]
+            self._strangers.clear()
+        self._asked = watched
         found = list(self._inside(""))
         folders = frozenset(name[:-1] for name in found if name.endswith("/"))
         return Unwatched(frozenset(name for name in found if not name.endswith("/")), folders)
@@ -74,7 +81,7 @@ class Finder:
         except OSError:
             yield inner and f"{inner}/"
             return
-        for name in filterfalse(self._watched.__contains__, is_folder):
+        for name in is_folder:
             if not is_folder[name]:
                 yield name
             elif name in self._holding:
@@ -88,13 +95,18 @@ class Finder:
                 yield from some if len(some) <= _MOST_NAMED else [f"{name}/"]
 
     def _entries(self, inner: str) -> dict[str, bool]:
+        """Those that are not watched, each with whether it is a folder."""
         path, prefix = f"{self._folder}/{inner}", inner and f"{inner}/"
         stamp = settled_stamp(os.stat(path))
         if stamp is None or self._listings.get(inner, (None,))[0] != stamp:
             with os.scandir(path) as entries:
                 found = {prefix + each.name: each.is_dir(follow_symlinks=False) for each in entries}
             self._listings[inner] = (stamp, found)
-        return self._listings[inner][1]
+            self._strangers.pop(inner, None)
+        if inner not in self._strangers:
+            every = self._listings[inner][1]
+            self._strangers[inner] = {name: every[name] for name in every.keys() - self._watched}
+        return self._strangers[inner]
 
 
 def folders_holding(names: Iterable[str]) -> set[str]:

@@ -49,14 +49,15 @@ class Worker:
 
         self._site.wait_until_tried()
         engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
-        work = not self._why_all_stop() and desk.project.as_owner().cycles.begin(
-            run,
-            todo.number,
-            baseline,
-            desk.agent,
-            tokens=all(engine.reports_tokens for engine in engines),
-            cost=all(engine.reports_cost for engine in engines),
-        )
+        with desk.place.survey.shared():  # The claim needs no look of its own.
+            work = not self._why_all_stop() and desk.project.as_owner().cycles.begin(
+                run,
+                todo.number,
+                baseline,
+                desk.agent,
+                tokens=all(engine.reports_tokens for engine in engines),
+                cost=all(engine.reports_cost for engine in engines),
+            )
         if not work:
             return
         count = f"{work.cycle.number}/{settings.max_cycles}"

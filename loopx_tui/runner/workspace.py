@@ -100,10 +100,10 @@ class Workspace(Place):
         return self.ledger.look
 
     def _note(self, baseline: str, stamps: Stamps, unwatched: Unwatched) -> None:
-        rules = self._sources.read([*stamps, *unwatched.files])
+        rules = self._sources.read([*self._finder.ignore_files, *unwatched.files])
         unreadable = frozenset(self.checkpoints.unreadable)
         look = Look(baseline, self.checkpoint, time.time_ns(), unreadable, unwatched, rules)
-        self._watched, self.ledger.look = stamps.keys(), look
+        self._watched, self.ledger.look = stamps, look
         self.ledger.save()
 
     def _compare(self, demands: Demands, role: str) -> Outcome | None:
@@ -137,7 +137,9 @@ class Workspace(Place):
         except Refusal:  # Breaking the repository hides nothing: new files are found below.
             stamps = stamps_of(self.folder, self._watched)
         brought_to_light = set()
-        for name in filterfalse(self._watched.__contains__, stamps):
+        for name in (
+            () if stamps is self._watched else filterfalse(self._watched.__contains__, stamps)
+        ):
             if name in look.unwatched.files or (
                 look.unwatched.may_hold(name)
                 and self._status(name).st_ctime_ns < look.at_ns - _LAG_NS

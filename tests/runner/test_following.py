@@ -8,6 +8,9 @@ from contextlib import suppress
 
 import pytest
 
+from loopx_kernel.system import snapshots
+from loopx_kernel.system.repository import Repository
+from loopx_kernel.system.snapshots import Horizon
 from loopx_kernel.system.survey import Survey
 from loopx_tui.runner import following
 from loopx_tui.runner.following import Follower
@@ -61,19 +64,24 @@ def change_something(folder, dice):
         lambda: (folder / dice.choice(FOLDERS) / ".gitignore").write_text(rules),
         lambda: (folder / ".git/info/exclude").write_text(rules),
         lambda: git(folder, "add", "--force", "--all"),
+        lambda: git(folder, "commit", "--allow-empty", "--message", "More"),
     ]
     with suppress(OSError):
         dice.choice(changes)()
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_it_finds_just_what_a_plain_survey_would(folder, follower, seed):
+def test_it_finds_just_what_a_plain_survey_would(tmp_path, folder, follower, seed):
     dice, finder = random.Random(seed), Finder(str(folder))
+    repository = Repository.at(str(folder))._replace(store=str(tmp_path))
     for _ in range(30):
         for _ in range(dice.randrange(3)):
             change_something(folder, dice)
         assert (stamps := look(follower)) == Survey(str(folder)).stamps()
         assert finder.unwatched(stamps) == Finder(str(folder)).unwatched(stamps)
+        with follower.shared():
+            quick = snapshots.take(repository, Horizon(0))
+        assert quick == snapshots.take(repository, Horizon(0))
 
 
 def test_a_write_by_a_link_from_outside_or_through_memory_is_seen(tmp_path, folder, follower):

@@ -3,8 +3,9 @@
 import os
 import stat
 import time
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from loopx_kernel.model.record import Record
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
@@ -16,6 +17,10 @@ OWN_FILES = "loopx-own"
 
 A folder ends in a slash.
 """
+STATUS = (
+    *("status", "--porcelain=v2", "--branch", "-z", "-uall", "--no-renames"),
+    *("--no-ahead-behind", "--ignore-submodules=none"),
+)
 _MOST_OLD_FILES = 2_000
 _LARGE_BYTES = 4 * 2**20
 # The settings keep every new object loose, and a mixed line ending from failing the whole look.
@@ -44,6 +49,30 @@ class Snapshot(Record):
     dirty_submodules: tuple[str, ...]
 
 
+def status(repository: Repository, *paths: str) -> list[str]:
+    """Git's lines for these paths from the top, or else for the whole `prefix`."""
+    return names_in(repository.git(*STATUS, "--", *(paths or [repository.prefix or "."])))
+
+
+def path_in(line: str) -> str:
+    """Of a line of the status. A heading has none."""
+    return "" if line[0] == "#" else line.split(" ", {"1": 8, "u": 10}.get(line[0], 1))[-1]
+
+
+Status = Callable[[Repository], list[str]]
+_quicker = ContextVar[tuple[tuple[str, ...], Status]]("status", default=((), status))
+
+
+@contextmanager
+def with_status_from(repository: Repository, quicker: Status) -> Iterator[None]:
+    """Within this, the thread's snapshots of that checkout ask one who has been following it."""
+    token = _quicker.set(((repository.top, repository.prefix), quicker))
+    try:
+        yield
+    finally:
+        _quicker.reset(token)
+
+
 def take(
     repository: Repository, horizon: Horizon | None = None, made: Collection[str] = ()
 ) -> Snapshot:
@@ -51,9 +80,11 @@ def take(
 
     With no `horizon`, work is about to begin, and the snapshot sets one.
     """
-    began, asked = time.time(), ("--porcelain=v2", "--branch", "-z", "-uall", "--no-renames")
-    where = ("--no-ahead-behind", "--ignore-submodules=none", "--", repository.prefix or ".")
-    lines, own = names_in(repository.git("status", *asked, *where)), _own_files(repository)
+    began, own = time.time(), _own_files(repository)
+    where, quicker = _quicker.get()
+    lines = (
+        quicker(repository) if where == (repository.top, repository.prefix) else status(repository)
+    )
     facts = dict(line[2:].split(" ", 1) for line in lines if line[0] == "#")
     head = None if facts["branch.oid"] == "(initial)" else facts["branch.oid"]
     entries: dict[str, Entry | None] = {}

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne, not_
 
 from loopx_kernel.model.refusal import Refusal
 from loopx_kernel.system import known_digests
@@ -120,8 +121,10 @@ class Survey:
 
 def changes(before: Stamps, now: Stamps) -> tuple[list[str], set[str]]:
     """The files that may have changed, and those that are gone."""
-    if now is before and all(now.values()):
-        return [], set()
+    if now is before or list(now) == list(before):  # The same answer, much sooner.
+        unsettled = compress(now, map(not_, now.values()))
+        others = () if now is before else compress(now, map(ne, now.values(), before.values()))
+        return list({*unsettled, *others}), set()
     touched = [name for name, stamp in now.items() if stamp is None or stamp != before.get(name)]
     return touched, before.keys() - now.keys()
 

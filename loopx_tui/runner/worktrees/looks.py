@@ -2,19 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from loopx_kernel.system.objects import Objects
-from loopx_kernel.system.repository import names_in
-from loopx_kernel.system.snapshots import is_among
+from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.snapshots import STATUS, is_among, path_in, status, with_status_from
 from loopx_kernel.system.survey import Stamps, Survey, can_count, files_in, is_left_out, stamps_of
 from loopx_tui.runner.unwatched import IGNORE_FILE, RuleSources
 from loopx_tui.runner.worktrees.worktree import Worktree
 
-_STATUS = (
-    *("status", "--porcelain=v2", "-z", "--untracked-files=all", "--ignored=matching"),
-    *("--no-renames", "--ignore-submodules=none"),
-)
 _DELETED = (0, 0, 0, 0, 0)
 
 
@@ -25,6 +22,7 @@ class Differences(Survey):
         super().__init__(tree.folder)
         self._tree, self._always = tree, always
         self._is_clean = False
+        self._lines: list[str] = []
         self.ignored: set[str] = set()
         """From the top, as are the strays. A folder ends in a slash."""
         self.strays: set[str] = set()
@@ -32,8 +30,20 @@ class Differences(Survey):
 
     def start_clean(self) -> None:
         """The worktree has just been moved, so the next look need not ask git."""
-        self._is_clean = True
+        self._is_clean, self._lines = True, []
         self.expire()
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with super().shared(), with_status_from(self._tree.own, self._status):
+            yield
+
+    def _status(self, repository: Repository) -> list[str]:
+        self.stamps()
+        within = (
+            it for it in self._lines if it[0] == "#" or path_in(it).startswith(repository.prefix)
+        )
+        return list(within) or status(repository)
 
     def fingerprint(self, *, remember: bool = False) -> str:
         whole = f"{self._tree.record.commit} {super().fingerprint()}"
@@ -53,7 +63,11 @@ class Differences(Survey):
     def _ask_git(self) -> tuple[list[str], list[str]]:
         self._tree.mend()
         self._tree.settle_index()
-        lines, apart = names_in(self._tree.git(*_STATUS)), set(self._tree.apart)
+        lines, apart = (
+            names_in(self._tree.git(*STATUS, "--ignored=matching")),
+            set(self._tree.apart),
+        )
+        self._lines = lines
         rows = [line.split(" ", 8) for line in lines if line[0] == "1"]
         self.strays = {row[8] for row in rows if row[2][0] == "S"}
         self.ignored = {line[2:] for line in lines if line[0] == "!"}

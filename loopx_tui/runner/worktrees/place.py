@@ -99,10 +99,11 @@ class WorktreePlace(Place):
         self._tree.mend()
         self._owner.changes.set_aside(self._todo)
         (self._tree.home / "cycle.json").unlink(missing_ok=True)
-        self._todo, self._hidden, self._tree.holds_work = None, [], False
+        self._todo, self._hidden = None, []
+        self._tree.note_work_kept()
 
     def _lay_own_files(self, todo: int) -> None:
-        self._tree.holds_work, self._laid = True, self._owners_copies()
+        self._laid = self._owners_copies()
         if notes := user_files.read(notes_file(self._project, todo)):
             self._laid[STATE] = notes
         self._tree.leave_out(self._own_files)

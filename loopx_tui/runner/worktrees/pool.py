@@ -58,11 +58,11 @@ class Pool:
     def worktree(self, number: int | None = None) -> AbstractContextManager[Worktree]:
         """The first that is free, for a worker. Call `move_to` before anything runs there.
 
-        On leaving in good order, its files are dropped, so set aside what has not landed.
+        Work that is left there is put under a ref, unless `note_work_kept` was called.
         With a `number` it is that one, exactly as it was left.
         """
         numbers = itertools.count(1) if number is None else [number]
-        return self._holding(numbers, holds_work=True, is_as_left=number is not None)
+        return self._holding(numbers, is_for_work=True, is_as_left=number is not None)
 
     def number_of(self, folder: str) -> int | None:
         """None if the folder is not in a worktree of this pool, or no longer."""
@@ -71,11 +71,11 @@ class Pool:
 
     def for_checks(self) -> AbstractContextManager[Worktree]:
         """One in which nobody works. It is number 0, unless another goal is using that."""
-        return self._holding(itertools.count(0), holds_work=False)
+        return self._holding(itertools.count(0), is_for_work=False)
 
     @contextmanager
     def _holding(
-        self, numbers: Iterable[int], *, holds_work: bool, is_as_left: bool = False
+        self, numbers: Iterable[int], *, is_for_work: bool, is_as_left: bool = False
     ) -> Iterator[Worktree]:
         private.make_folders(str(self.folder))
         for home in (self.folder / str(number) for number in numbers):
@@ -87,12 +87,9 @@ class Pool:
                 if not is_as_left:
                     tree.keep_any_work()
                     self._require_room()
-                tree.record.may_hold_work, tree.holds_work = holds_work, is_as_left
+                tree.is_for_work = is_for_work
                 try:
                     yield tree
-                except BaseException:
-                    tree.holds_work = True
-                    raise
                 finally:
                     with suppress(OSError, Refusal):  # Whoever comes next will clear it up.
                         tree.put_away()

@@ -111,14 +111,18 @@ def _not_installed(owners_folder: str, tree: Worktree) -> list[str]:
 
 def _advice(tree: Worktree, setup: str | None, left_out: Sequence[str]) -> str:
     command, steps = implied(tree.top, tree.owners.prefix, tree.lock_files()), []
+    is_plain = "'" in command and not set(command) & set('"$`\\!')
+    quoted = f'"{command}"' if is_plain else shlex.quote(command)
     if command and command != setup:
-        steps.append(f"Your project's files imply this set-up: --setup {shlex.quote(command)}")
+        steps.append(f"Your project's files imply `--setup {quoted}`.")
     elif not setup:
-        steps.append("Give a command that installs what it needs: --setup CMD")
-    steps.append(f"If it needs a file that git ignores, such as .env, name that in {INCLUDE_FILE}.")
+        steps.append("Give a command that installs what it needs with `--setup`.")
+    steps.append(
+        f"If the check needs a file that git ignores, such as .env, name that in {INCLUDE_FILE}."
+    )
     if left_out:
-        steps.append(f"If it needs what you have not committed, commit that: {_some(left_out)}")
-    return "\n".join(steps)
+        steps.append(f"If it needs what you have not committed, commit that: {_some(left_out)}.")
+    return " ".join(steps)
 
 
 def _uncommitted(owners: Repository, given: Collection[str]) -> list[str]:

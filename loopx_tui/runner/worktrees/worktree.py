@@ -19,7 +19,9 @@ from loopx_kernel import Refusal
 from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import Repository, names_in
-from loopx_kernel.system.snapshots import OWN_FILES
+from loopx_kernel.system.snapshots import OWN_FILES, is_among
+from loopx_kernel.system.survey import files_in
+from loopx_tui import user_files
 from loopx_tui.runner.bubblewrap import StandIn
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.worktrees import environment, includes, setting_up, submodules
@@ -45,6 +47,7 @@ class Record:
     commit: str = ""
     """Empty until the files are all there."""
     may_hold_work: bool = True
+    """Whether its files may be the only copy of some work."""
     temporary: str = ""
     set_up_for: str = ""
     installed: list[str] = field(default_factory=list)
@@ -87,8 +90,8 @@ class Worktree:
         pair = (project, self.folder) if is_home else (repository.top, self.top)
         self.twins = environment.Twins(*pair)
         self._git_folder = Path(record.git_folder)
-        self.holds_work = False
-        """Whether its files are the only copy of some work, which must not be cleaned away."""
+        self.is_for_work = True
+        """Whether a worker has it. What a check alone leaves behind is never kept."""
         self._is_untouched = False
         self._is_index_racy = False
 
@@ -137,7 +140,7 @@ class Worktree:
         """
         if not (self._is_untouched and commit == self.record.commit):
             self._check_out(commit)
-        self._is_untouched = False
+        self._is_untouched, self.record.may_hold_work = False, self.is_for_work
         os.makedirs(self.folder, exist_ok=True)
         submodules.fill(self.own, self.owners.top)
         self._empty_temporary()
@@ -260,13 +263,18 @@ class Worktree:
         head = self.git("rev-parse", "HEAD").decode().strip()
         self.mend()
         delete(self._git_folder / "index.lock")
-        apart = [f":(exclude,literal){name}" for name in self.record.installed]
-        if head == self.record.commit and not self.git(
-            "--no-literal-pathspecs", "status", "-suall", "--", ".", *apart
-        ):
-            self._is_untouched = True
+        own = set(names_in(user_files.read(self._git_folder / OWN_FILES) or b""))
+        own.update(self.record.installed)
+        lines = names_in(self.git("status", "--porcelain", "-z", "-uall", "--no-renames"))
+        work = [line[3:] for line in lines if not is_among(line[3:], own)]
+        if head == self.record.commit and not work:
+            self._is_untouched = not lines
             return
-        self.git("--no-literal-pathspecs", "add", "--all", "--", ".", *apart)
+        # Git names a nested repository without its files.
+        nested = [name for name in work if name.endswith("/")]
+        work += [name + inner for name in nested for inner in files_in(f"{self.top}/{name}")]
+        adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        self.own.git(*adding, stdin=as_input(work), settings=_SETTINGS)
         about = ("-p", head, "-m", f"What was left in worktree {self.number}")
         tree = self.git("write-tree").decode().strip()
         commit = self.git("commit-tree", "--no-gpg-sign", *about, tree).decode().strip()
@@ -274,11 +282,15 @@ class Worktree:
         self._keep_index()
         self._recipe.tell(f"Worktree {self.number} held work that had not landed. It is in {ref}.")
 
+    def note_work_kept(self) -> None:
+        self.record.may_hold_work = False
+        self.record.save(self.home)
+
     def put_away(self) -> None:
         """Clean, so that whatever is found here later is known to be somebody's work."""
-        is_spent = self.record.may_hold_work and not (self.holds_work or self._is_untouched)
-        if is_spent and self.record.commit:
+        if self.is_for_work and self.record.commit and not self.record.may_hold_work:
             self._check_out(self.record.commit)
+            self.record.may_hold_work = True
         if self.record.temporary:
             delete(Path(self.record.temporary))
         self.record.temporary = ""

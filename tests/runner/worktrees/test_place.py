@@ -48,7 +48,7 @@ def fleet(folder, base):
 def after(place, files, scope=(), role="worker"):
     write(Path(place.folder), files)
     place.survey.expire()
-    return place.take_stock(Demands(scope, False, False, frozenset()), role)
+    return place.take_stock(Demands(scope, False, frozenset()), role)
 
 
 def text(place, name):

@@ -2,7 +2,7 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -20,11 +20,10 @@ def kept(folder):
     return git(folder, "for-each-ref", "--format=%(refname)", "refs/loopx/kept").split()
 
 
-def crash_in(pool, base, act):
-    with suppress(InterruptedError), pool.worktree() as tree:
+def leave_in(pool, base, act):
+    with pool.worktree() as tree:
         tree.move_to(base)
         act(Path(tree.folder))
-        raise InterruptedError
     return tree
 
 
@@ -32,6 +31,7 @@ def test_a_worktree_is_outside_the_project_and_is_reused_clean(folder, base, poo
     with pool_with().worktree() as first:
         first.move_to(base)
         write(Path(first.folder), {"src/app.py": "x", "new/file": "x", "build/cache": "x"})
+        first.note_work_kept()
     with pool_with().worktree() as second:
         second.move_to(base)
         assert second.folder == first.folder
@@ -73,7 +73,7 @@ def test_no_hook_runs(tmp_path, folder, base, pool_with):
     for name in ("post-checkout", "reference-transaction", "post-index-change", "pre-commit"):
         write(folder, {f".git/hooks/{name}": f"#!/bin/sh\ntouch {tmp_path}/ran\n"})
         (folder / ".git/hooks" / name).chmod(0o755)
-    crash_in(pool_with("true"), base, lambda there: write(there, {"loose": "x"}))
+    leave_in(pool_with("true"), base, lambda there: write(there, {"loose": "x"}))
     pool_with().trim(0)
     assert not (tmp_path / "ran").exists()
 
@@ -130,9 +130,10 @@ def test_a_ref_holds_the_commits_and_loose_files_that_were_left(folder, base, po
     def work(there):
         write(there, {"committed": "1"})
         commit(there, "By the worker")
-        write(there, {"loose": "2"})
+        write(there, {"loose": "2", "inner/file": "3"})
+        init(there / "inner")
 
-    tree = crash_in(pool := pool_with(), base, work)
+    tree = leave_in(pool := pool_with(), base, work)
     if how == "removed":
         pool.trim(0)
         assert (listed(folder), os.path.exists(tree.top)) == ([], False)
@@ -140,7 +141,8 @@ def test_a_ref_holds_the_commits_and_loose_files_that_were_left(folder, base, po
         with pool.worktree() as tree:
             tree.move_to(base)
     [ref] = kept(folder)
-    assert [git(folder, "show", f"{ref}:{name}") for name in ("committed", "loose")] == ["1", "2"]
+    names = ("committed", "loose", "inner/file")
+    assert [git(folder, "show", f"{ref}:{name}") for name in names] == ["1", "2", "3"]
     assert git(folder, "log", "-1", "--format=%s", f"{ref}^") == "By the worker"
     assert ref in told[-1]
 
@@ -171,7 +173,7 @@ def test_removing_one_while_three_commit_loses_no_object(folder, base, pool_with
         trees = [stack.enter_context(pool.worktree()) for _ in range(3)]
         for tree in trees:
             tree.move_to(base)
-        crash_in(pool, base, lambda there: write(there, {"loose": "x"}))
+        leave_in(pool, base, lambda there: write(there, {"loose": "x"}))
         working = threads.map(commits, trees)
         pool.trim(0)
         list(working)
@@ -191,7 +193,7 @@ def test_one_that_was_deleted_by_hand_is_made_again(folder, base, pool_with, gon
 
 
 def test_work_is_kept_when_its_project_has_moved(tmp_path, folder, base, pool_with):
-    tree = crash_in(pool_with(), base, lambda there: write(there, {"loose": "x"}))
+    tree = leave_in(pool_with(), base, lambda there: write(there, {"loose": "x"}))
     moved = folder.rename(tmp_path / "moved")
     os.utime(tree.home, (0, 0))
     pool_with(None, moved).trim(4)

@@ -61,7 +61,7 @@ def refusal_of(trial, *arguments):
 
 
 def proposed(refusal):
-    return shlex.split(refusal.hint.splitlines()[0].partition("--setup")[2])[0]
+    return shlex.split(refusal.hint.split("`")[1])[1]
 
 
 def is_red_once_broken(pool, tip, check, files):
