@@ -217,10 +217,10 @@ def _take_out_of_change(project: Project, run: Run, cycle: Cycle) -> str:
         if cycle.trespasses == UNKNOWN_FILES:
             left = dict.fromkeys(UNKNOWN_FILES, "they could not be compared")
         elif (change := owner.changes.of(cycle.todo)) and change.is_kept:
-            files = owner.changes.diff(cycle.todo).files
+            files = owner.changes.diff(cycle.todo).listing()
             paths = {path for file in files for path in (file.path, file.old_path)}
             rejected = {path for path in paths if storable(path[len(prefix) :]) in cycle.trespasses}
-            owner.changes.set_aside(cycle.todo, without=rejected)
+            owner.changes.set_aside(cycle.todo, rejected, as_in=cycle.baseline)
     except Refusal as refusal:
         left = dict.fromkeys(cycle.trespasses, refusal.message)
     names = [name for name in cycle.trespasses if name not in left]

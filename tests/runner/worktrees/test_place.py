@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from loopx_kernel import Project
+from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import RUNNER, RunSettings, Work
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_tui.opening import project_at
+from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.worktrees.place import WorktreePlace, recover
 from loopx_tui.runner.worktrees.pool import Pool
 from tests.support.git_repository import commit, git, init
@@ -119,6 +120,25 @@ def test_a_copied_secret_stays_out_of_the_change_though_its_rule_goes(folder, ba
         assert after(place, {".gitignore": ""}) is None
         place.end()
         assert fleet.changed(one) == [".gitignore"]
+
+
+def test_a_rejection_takes_only_the_trespass_out_of_the_change(fleet):
+    one = fleet.todos[0]
+    with fleet.place() as place:
+        place.begin(one)
+        after(place, {"docs/earlier": "allowed then"})
+        cycle = fleet.begin(place, one)
+        files = dict.fromkeys(("src/app.py", "docs/a", "docs/earlier", ".gitignore"), "new")
+        outcome = after(place, files, ["src/**"])
+        gate = fleet.there.cycles.end(fleet.run, cycle, outcome).gate
+        place.end()
+    fleet.owner.gates.reject(gate)
+    assert put_back_rejected(fleet.project) == []
+    assert "docs/a" in put_back_rejected(fleet.project, "ship")[0]
+    assert fleet.changed(one) == ["docs/earlier", "src/app.py"]
+    assert b"+allowed then" in fleet.owner.changes.diff(one.number).patch()
+    with pytest.raises(Refusal, match="changed no file of yours"):
+        fleet.owner.run_views.checkpoint()
 
 
 def test_after_a_crash_the_work_is_set_aside_and_its_trespass_found(folder, fleet):

@@ -13,7 +13,7 @@ from loopx_kernel.core.reading import view
 from loopx_kernel.core.transaction import Operators
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
-from loopx_kernel.system.repository import GitFailed, Repository
+from loopx_kernel.system.repository import GitFailed, Repository, names_in
 
 _NO_TREE = "0" * 40
 
@@ -126,10 +126,13 @@ class Changes(Operators):
             store.save(tx, todo.number, phase="working", workdir=tx.project.workdir, **start)
         return conflicts
 
-    def set_aside(self, ref: TodoRef, without: Collection[str] = ()) -> Change | None:
+    def set_aside(
+        self, ref: TodoRef, without: Collection[str] = (), as_in: str | None = None
+    ) -> Change | None:
         """Keep the todo's work under a ref, so that this worktree can be used for another.
 
-        The paths `without`, from the top of the repository, are put back as they were.
+        The paths `without`, from the top of the repository, are put back as they were: in the
+        project's folder that the tree `as_in` holds, or failing that before the change.
         """
         tx = self.tx
         tx.require(records.LEND)
@@ -144,7 +147,7 @@ class Changes(Operators):
         else:
             diff = self._recorded(todo, change)
         if without:
-            diff = _without(diff, without)
+            diff = _without(diff, without, as_in)
         if diff.files:
             recording.keep(diff, todo.number)
         fields = recording.figures(diff) if diff.files or not change.is_landed else {}
@@ -158,12 +161,18 @@ class Changes(Operators):
             return store.get(tx, todo.number)
 
 
-def _without(diff: Diff, paths: Collection[str]) -> Diff:
+def _without(diff: Diff, paths: Collection[str], as_in: str | None) -> Diff:
     entries: dict[str, tuple[str, str] | None] = {}
     for file in diff.listing():
         if file.path in paths or file.old_path in paths:
             entries[file.path] = None
             if file.status != "added":
                 entries[file.old_path] = (file.old_mode, file.old_blob)
+    exit_code, rows, _ = diff.repository.attempt("ls-tree", "-rz", as_in) if as_in else (1, b"", "")
+    if exit_code == 0:
+        entries = dict.fromkeys(paths)
+        for facts, _, name in (row.partition("\t") for row in names_in(rows)):
+            if (path := diff.repository.prefix + name) in entries:
+                entries[path] = (facts.split()[0], facts.split()[2])
     tree = Objects(diff.repository, diff.after).tree_with(diff.after, entries)
     return Diff(diff.repository, diff.before, tree)

@@ -141,7 +141,9 @@ class RunViews(Reader):
             if not (found := [(store.get(self.db, run), at) for at, run in rows]):
                 message = f"There is no checkpoint {ref}."
                 raise NotFound("unknown_checkpoint", message, rules.LIST_CHECKPOINTS)
-            return min(found, key=lambda pair: pair[0].workdir != self.read.project.workdir)
+            here = self.read.project.workdir
+            run, at = min(found, key=lambda pair: (pair[0].jobs, pair[0].workdir != here))
+            return _in_place(run), at
         run = _in_place(self.run(ref))
         if (cycle := store.last_passed(self.db, run.id)) and cycle.checkpoint:
             return run, cycle.checkpoint
