@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -16,13 +15,19 @@ from loopx_kernel.system.repository import Repository
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.runner.worktrees import includes
 from loopx_tui.runner.worktrees.repository import repository_of
-from loopx_tui.runner.worktrees.worktree import PORTS, Recipe, Record, Worktree, delete
+from loopx_tui.runner.worktrees.worktree import (
+    PORTS,
+    Recipe,
+    Record,
+    Worktree,
+    delete,
+    require_room,
+)
 
 # Below the ports that systems hand out by themselves.
 _FIRST_PORTS = range(20_000, 32_760, PORTS)
 _IDLE_SECONDS = 7 * 86_400
 _PATIENCE_SECONDS = 10
-_LEAST_FREE_BYTES = 32 * 2**20
 
 
 def pools_folder() -> Path:
@@ -86,7 +91,7 @@ class Pool:
                 tree = self._open(home, lock.fileno())
                 if not is_as_left:
                     tree.keep_any_work()
-                    self._require_room()
+                    tree.require_room()
                 tree.is_for_work = is_for_work
                 try:
                     yield tree
@@ -103,15 +108,9 @@ class Pool:
             record = self._create(home)
         return Worktree(home, record, self._recipe, lock)
 
-    def _require_room(self) -> None:
-        for folder in (self.folder, self.repository.common):
-            if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
-                message = f"The disk that holds {folder} is full: {free // 2**20} MB are free."
-                raise Refusal("disk_full", message, "Make room, and start the run again.")
-
     def _create(self, home: Path) -> Record:
         """With no files yet. Git cannot add two worktrees at once, but it can fill them so."""
-        self._require_room()
+        require_room(str(self.folder), self.repository.common)
         # Some tools, such as Docker Compose, name what they start after the folder.
         top = str(home / f"{_plain(self.repository.top)}-{home.name}")
         with _alone():

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from loopx_kernel import Refusal
 from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
-from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.repository import GitFailed, Repository, names_in
 from loopx_kernel.system.snapshots import OWN_FILES, is_among
 from loopx_kernel.system.survey import files_in
 from loopx_tui import user_files
@@ -29,6 +29,7 @@ from loopx_tui.runner.worktrees.repository import as_input
 
 PORTS = 20
 KEPT_REFS = "refs/loopx/kept"
+_LEAST_FREE_BYTES = 32 * 2**20
 _HALF_DONE = ("index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer")
 _SETTINGS = (
     *("submodule.recurse=false", "core.ignoreStat=false", "core.splitIndex=false"),
@@ -96,7 +97,14 @@ class Worktree:
         self._is_index_racy = False
 
     def git(self, *arguments: str) -> bytes:
-        return self.own.git(*arguments, settings=_SETTINGS)
+        try:
+            return self.own.git(*arguments, settings=_SETTINGS)
+        except GitFailed:
+            self.require_room()  # Git says only that it could not write a file.
+            raise
+
+    def require_room(self) -> None:
+        require_room(str(self.home), self.own.common)
 
     @cached_property
     def _variables(self) -> dict[str, str]:
@@ -295,6 +303,13 @@ class Worktree:
             delete(Path(self.record.temporary))
         self.record.temporary = ""
         self.record.save(self.home)
+
+
+def require_room(*folders: str) -> None:
+    for folder in folders:
+        if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+            message = f"The disk that holds {folder} is full: {free // 2**20} MB are free."
+            raise Refusal("disk_full", message, "Make room, and start the run again.")
 
 
 def delete(path: Path) -> None:
