@@ -7,6 +7,8 @@ import pytest
 from loopx_kernel import Project
 from loopx_tui import projects
 from loopx_tui.board.actions import BY_NAME
+from tests.support.edits import committed, numbered, work
+from tests.support.git_repository import init
 
 INBOX = BY_NAME["show_inbox"].keys[0]
 
@@ -14,7 +16,7 @@ INBOX = BY_NAME["show_inbox"].keys[0]
 @pytest.fixture
 def site(tmp_path, clock, owner):
     """The owner of another connected project."""
-    (tmp_path / "site").mkdir()
+    committed(init(tmp_path / "site"), {"a.txt": numbered(30)})
     with Project.connect(tmp_path / "site", clock=clock) as project:
         project.as_owner().goals.start("Ship the site", "site")
         projects.remember(project.root)
@@ -50,6 +52,21 @@ async def test_gates_of_any_project_are_answered_in_order_of_what_they_unblock(
 
         await b.press("1", INBOX)
         assert "nothing happened" in b.text
+
+
+@pytest.mark.parametrize("key", ["a", "enter"])
+async def test_a_review_in_another_project_opens_its_diff(board, site, tmp_path, key):
+    site.goals.configure(review=True)
+    todo = site.todos.add("Restyle the page")
+    work(site.project.as_agent("alice"), todo, tmp_path / "site", {"a.txt": numbered(30, {5})})
+    async with board() as b:
+        await b.press(INBOX)
+        assert lines_with(b, "review", "site", "Restyle the page")
+        await b.press(key)
+        assert "line 5 changed" in b.text
+        await b.press("y")
+        assert site.views.todo(todo).status == "done"
+        assert "NOTHING NEEDS YOU" in b.text
 
 
 async def test_a_cards_keys_act_on_the_highlighted_row(board, owner, site):

@@ -89,6 +89,8 @@ class Backend:
         goal = goal_id or None if root else self._goal(goal_id)
         with _agent_in(root or self.directory, agent_id, goal) as session:
             yield session
+            if root is None and self.default_agent_id:  # The same client may be a worker too.
+                _collect_notes(session.project.as_agent(self.default_agent_id))
 
     def _goal(self, given: str) -> str | None:
         if given and self.goal_id not in (None, given):

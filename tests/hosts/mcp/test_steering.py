@@ -34,3 +34,10 @@ async def test_finishing_is_refused_with_it(call, owner, steered):
     refusal = await call("finish_turn", evidence="Written", done=True, agent_id="alice")
     assert (refusal["error_code"], refusal["owner_notes"]) == ("note_waiting", GIVEN)
     assert (await call("finish_turn", evidence="Rewritten", done=True, agent_id="alice"))["done"]
+
+
+async def test_a_stdio_client_gets_it_from_a_planners_tool_too(call, owner):
+    owner.todos.add("Write the encoder")
+    await call("start_turn")
+    owner.steering.send(1, NOTE)
+    assert (await call("status"))["owner_notes"] == GIVEN

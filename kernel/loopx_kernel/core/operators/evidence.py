@@ -64,7 +64,8 @@ class EvidenceLog(Operators):
     def _note(self, todo: Todo, text: str) -> None:
         """The owner's note on an agent's todo steers it."""
         if self.tx.actor == OWNER:
-            from loopx_kernel.core.operators.steering import Steering, can_be_steered
+            from loopx_kernel.core.model.notes import can_be_steered
+            from loopx_kernel.core.operators.steering import Steering
 
             if can_be_steered(todo):
                 Steering(self.tx).send(todo, text)

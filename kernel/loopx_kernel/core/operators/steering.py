@@ -6,8 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from loopx_kernel.core.model import inputs, remedies
-from loopx_kernel.core.model.notes import NOTE_DELIVERED, Note
-from loopx_kernel.core.model.notes import can_be_steered as can_be_steered
+from loopx_kernel.core.model.notes import NOTE_DELIVERED, Note, can_be_steered
 from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, Steered
 from loopx_kernel.core.project import CoreProject
