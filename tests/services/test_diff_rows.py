@@ -114,11 +114,12 @@ def test_like_lines_face_each_other_when_their_numbers_differ():
     assert words.pairs(old, new) == [(None, 0), (None, 1), (0, 2), (1, 3)]
 
 
-def roles(found, language):
+def roles(found, path):
+    syntax.prepare(path)
     rows = rows_of(found)
     return {
         row.text[at:].split()[0]: role
-        for row, runs in zip(rows, syntax.colours(rows, language), strict=True)
+        for row, runs in zip(rows, syntax.colours(rows, path), strict=True)
         for at, role in runs
     }
 
@@ -128,7 +129,7 @@ def roles(found, language):
 )
 def test_code_keeps_its_colours_after_a_comment_that_began_above_the_hunk(read, path, start, end):
     head = f"{start}\n" + "Words.\n" * 9 + f"{end}\n"
-    found = roles(read(f"{head}return 1\n", f"{head}return 2\n"), syntax.language(path))
+    found = roles(read(f"{head}return 1\n", f"{head}return 2\n"), path)
     assert (found["return"], found["2"]) == ("keyword", "number")
     assert found["Words."] in ("comment", "string")
 

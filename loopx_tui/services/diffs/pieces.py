@@ -85,6 +85,13 @@ class Piece:
                 found.append((None if a is None else old[a], None if b is None else new[b]))
         return found
 
+    def change_starts(self) -> list[int]:
+        """The first row of each run of changed rows."""
+        if b"\n+" not in self.text and b"\n-" not in self.text:
+            return []
+        same = [True, *(row.kind == "context" for row in self.rows)]
+        return [place for place in range(len(self.rows)) if same[place] and not same[place + 1]]
+
     @cached_property
     def _changed(self) -> dict[int, list[Range]]:
         return {}

@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import Self
 
 from loopx_kernel import NotFound, Refusal, Session
+from loopx_kernel.capabilities.changes.cautions import findings_in
 from loopx_kernel.capabilities.looks.records import Comment, Look
-from loopx_kernel.capabilities.weakening.findings import matters, weakenings
 from loopx_kernel.system.merging import Diff
 from loopx_tui.services.change_phrases import SHARED
+from loopx_tui.services.diffs.comments import as_text
 from loopx_tui.services.diffs.files import USUAL_CONTEXT, File, in_order, load, reread
 from loopx_tui.services.diffs.standing import Standing
 
@@ -79,15 +80,7 @@ class Review:
             return
         found: dict[str, list[str]] = {}
         names = {file.change.path: file.name for file in self.whole}
-        changes = (file.change for file in self.whole)
-        paths = [
-            p
-            for c in changes
-            if matters(c.path) or matters(c.old_path)
-            for p in {c.path, c.old_path}
-        ]
-        patch = self.diff.patch(paths if len(paths) < 200 else ()) if paths else b""
-        for finding in weakenings(patch.decode(errors="replace")):
+        for finding in findings_in(self.diff):
             if finding.path in names:
                 found.setdefault(names[finding.path], []).append(finding.detail)
         self.alerts, self._has_alerts = found, True
@@ -127,7 +120,11 @@ class Review:
     @property
     def caveats(self) -> list[str]:
         change = self.standing.change
-        return [SHARED] if change and change.is_shared else []
+        if change is None:
+            return []
+        # The owner's own comments are shown as comments.
+        is_news = change.reason and change.reason != as_text(self.standing.notes.sent)
+        return [SHARED] * change.is_shared + [change.reason] * bool(is_news)
 
     def comments_on(self, file: File) -> Sequence[Comment]:
         return self._comments.get(file.name, ())

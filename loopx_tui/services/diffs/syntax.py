@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Literal
 
@@ -42,6 +43,8 @@ _ROLES: dict[object, Role] = {
 # Of the languages that share an ending, the one that people mean.
 _USUAL = {".h": "cpp", ".m": "objective-c", ".pl": "perl", ".sql": "sql", ".t": "perl"}
 _USUAL |= {".pm": "perl", ".fs": "fsharp", ".S": "gas", ".hh": "cpp", ".txt": "", ".tcss": "scss"}
+_SPANS_LINES = re.compile(r'"""|\'\'\'|/\*|\*/|`|<')
+_lexers: dict[str, Lexer] = {}
 _QUOTES = re.compile(r'^(.*?)("""|\'\'\')(.*)$', re.MULTILINE)
 
 
@@ -59,10 +62,14 @@ def language(path: str) -> str:
     return known.get(name) or known.get(ending) or known.get(ending.lower(), "")
 
 
-@cache
-def lexer(language: str) -> Lexer:
-    """The first call for a language compiles its patterns, which is too slow for a key."""
-    return get_lexer_by_name(language, startinline=True)
+def prepare(path: str = "") -> None:
+    """Compile the patterns of a file's language, which is too slow for a key."""
+    if (name := language(path)) and name not in _lexers:
+        _lexers[name] = get_lexer_by_name(name, startinline=True, handlecodeblocks=False)
+
+
+def is_prepared(path: str) -> bool:
+    return bool(_languages.cache_info().currsize) and language(path) in ("", *_lexers)
 
 
 @cache
@@ -86,7 +93,7 @@ def _lexed(lines: Sequence[str], language: str, is_at_top: bool) -> list[Runs]:
     opener = "" if is_at_top else _opener(text, language)
     found: list[Runs] = [[]]
     column = 0
-    for _, kind, value in lexer(language).get_tokens_unprocessed(opener + text):
+    for _, kind, value in _lexers[language].get_tokens_unprocessed(opener + text):
         for count, part in enumerate(value.split("\n")):
             if count:
                 found.append([])
@@ -98,14 +105,18 @@ def _lexed(lines: Sequence[str], language: str, is_at_top: bool) -> list[Runs]:
     return found[bool(opener) :]
 
 
-def colours(rows: Sequence[Row], language: str) -> list[Runs]:
-    """For each row. The old and the new lines are read apart, as the two files that they are."""
+def colours(rows: Sequence[Row], path: str) -> list[Runs]:
+    """For each row of a file that is prepared. Old and new lines are read as the two files."""
     found: list[Runs] = [[] for _ in rows]
-    for other_side in ("added", "removed"):
-        places = [place for place, row in enumerate(rows) if row.kind != other_side]
-        if any(rows[place].kind != "context" for place in places) or other_side == "removed":
-            is_at_top = any(1 in (rows[place].old, rows[place].new) for place in places[:1])
-            lexed = _lexed([rows[place].text for place in places], language, is_at_top)
+    old, new = ([n for n, row in enumerate(rows) if row.kind != k] for k in ("added", "removed"))
+    removed = [place for place in old if rows[place].kind == "removed"]
+    if not (removed and any(_SPANS_LINES.search(rows[place].text) for place in old)):
+        old = removed  # The lines round them could not change their colours.
+    for places in filter(None, (old, new)) if (name := language(path)) else ():
+        is_at_top = 1 in (rows[places[0]].old, rows[places[0]].new)
+        # Lexers are written for whole files, and some trip over a part of one.
+        with suppress(Exception):
+            lexed = _lexed([rows[place].text for place in places], name, is_at_top)
             for place, runs in zip(places, lexed, strict=False):
                 found[place] = runs
     return found

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from loopx_kernel import InvalidInput, Session
+from loopx_kernel import Conflict, InvalidInput, Session
 from loopx_tui.services.diffs import comments
-from loopx_tui.services.diffs.standing import Standing
+from loopx_tui.services.diffs.standing import Standing, read
 
 Route = Literal["reject", "steer", "send_back", "reopen"]
 
@@ -34,6 +34,9 @@ def send(session: Session, standing: Standing, shown: str | None = None) -> None
     owner, number = session.in_goal(standing.todo.goal_id), standing.todo.number
     with owner.project.writing():
         waiting, way = owner.looks.notes(number).comments, route(standing)
+        if route(read(owner, number)) != way:
+            message = f"{standing.todo.name} has moved on meanwhile. Your comments are kept."
+            raise Conflict("change_moved", message, "Look at it again.")
         text = comments.as_text(waiting)
         if way == "reject":
             owner.gates.reject(number, text)

@@ -41,11 +41,9 @@ class Layout:
         """None leaves it to the width."""
         self.unfolded: dict[Piece, set[int]] = {}
         """The long lines that are shown whole."""
-        self.languages: dict[str, str] = {}
-        """Of the files whose lexers are loaded, by name."""
         self.block = lru_cache(_BLOCKS_KEPT)(self._block)
         self.painted = lru_cache(_LINES_KEPT)(self._painted)
-        self._colours = lru_cache(_BLOCKS_KEPT)(self._coloured)
+        self._colours: dict[Piece, list[syntax.Runs]] = {}
 
     def forget(self) -> None:
         self.block.cache_clear()
@@ -151,10 +149,30 @@ class Layout:
 
     # Painting
 
-    def _coloured(self, piece: Piece, language: str) -> list[syntax.Runs]:
-        return syntax.colours(piece.rows, language)
+    def colour(self, place: Place) -> None:
+        """Work out the colours of a row's piece, if they can be and have not been."""
+        if not self.lacks_colours(place):
+            return
+        file = self.review.files[place.file]
+        if len(self._colours) >= _BLOCKS_KEPT:
+            del self._colours[next(iter(self._colours))]
+        piece = self.pieces(place.file)[place.piece]
+        self._colours[piece] = syntax.colours(piece.rows, file.name)
 
-    def _painted(self, place: Place, cursor_side: int | None = None, mark: str = "▌") -> Line:
+    def lacks_colours(self, place: Place) -> bool:
+        is_plain = place.piece != TITLE and self._runs(place) is None
+        return is_plain and syntax.is_prepared(self.review.files[place.file].name)
+
+    def _runs(self, place: Place) -> list[syntax.Runs] | None:
+        return self._colours.get(self.pieces(place.file)[place.piece])
+
+    def line(self, place: Place, cursor_side: int | None = None, mark: str = "▌") -> Line:
+        has_colours = place.piece != TITLE and self._runs(place) is not None
+        return self.painted(place, cursor_side, mark, has_colours)
+
+    def _painted(
+        self, place: Place, cursor_side: int | None, mark: str, _has_colours: bool
+    ) -> Line:
         """A row, with the cursor's or the selection's `mark` on one of its sides if it has it."""
         row = self.row(place)
         if row.kind != "code":
@@ -176,14 +194,14 @@ class Layout:
         room = self._room(file)
         if cell is None:
             return ((" " * (len(self._numbers(file, None)) + 2 + room), ""),)
-        row, language = piece.rows[cell.place], self.languages.get(file.name)
+        row, colours = piece.rows[cell.place], self._colours.get(piece)
         numbers = self._numbers(file, row if cell.is_first else None, side)
         line = self.palette.gutter(row.kind, numbers, cell.is_first, has_cursor)
         line += self.palette.text(
             row,
             cell.stretch,
             room,
-            self._colours(piece, language)[cell.place] if language else [],
+            colours[cell.place] if colours else [],
             () if row.kind == "context" else piece.changed_words(cell.place),
             self.query.places(row.text, *cell.stretch) if self.query.text else (),
         )

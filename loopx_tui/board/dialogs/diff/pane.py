@@ -1,8 +1,9 @@
 """All the files in one scroll, and the cursor among their rows."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from textual import events
 from textual.timer import Timer
@@ -14,12 +15,13 @@ from loopx_tui.board.dialogs.diff.layout import SUMMARY, TITLE, Layout, Place
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
 from loopx_tui.board.lines import Line
 from loopx_tui.services.diffs import comments
-from loopx_tui.services.diffs.files import File
+from loopx_tui.services.diffs.files import WHOLE_FILE, File
 from loopx_tui.services.diffs.finding import Hit
 
 _MARGIN = 3
 _WHEEL_LINES = 3
 _IDLE_SECONDS = 0.04
+_COLOURING_SECONDS = 0.004
 
 
 class Pane(Scrolling):
@@ -72,12 +74,14 @@ class Pane(Scrolling):
         if (width - 1, has_shades) != (rows.width, rows.palette.has_shades):
             rows.palette = Palette(has_shades)
             self.lay_out(lambda: setattr(rows, "width", width - 1))
-        margin = min(_MARGIN, (height - 1) // 2)
-        self._y = max(margin, min(self._y, height - 1 - margin))
         below = list(islice(rows.walk(self.cursor, 1), height - 1))
+        margin = min(_MARGIN, (height - 1) // 2)
+        tail = len(list(takewhile(lambda place: not rows.row(place).is_stop, below)))
+        self._y = min(max(margin, self._y), height - 1 - max(margin, tail))
         above = list(islice(rows.walk(self.cursor, -1), max(self._y, height - 1 - len(below))))
         self._y = len(above)
         self.in_sight = [*reversed(above), self.cursor, *below][:height]
+        is_rough = not self._colour(self.in_sight)
         lines = [self._line(place) for place in self.in_sight]
         if (top := self.in_sight[0]).piece != TITLE and top != self.cursor:
             lines[0] = ((" ", ""), *rows.title(rows.review.files[top.file]))
@@ -85,26 +89,41 @@ class Pane(Scrolling):
         self._tell_painted()
         if self._ahead:
             self._ahead.stop()
-        self._ahead = self.set_timer(_IDLE_SECONDS, self._paint_ahead)
+        self._ahead = self.set_timer(
+            *((0.001, self.redraw) if is_rough else (_IDLE_SECONDS, self._paint_ahead))
+        )
         return [(*line, *bar) for line, bar in zip(lines, self._track(height), strict=False)]
+
+    def _colour(self, places: Iterable[Place]) -> bool:
+        """As far as there is time for, so that no key waits. Returns whether that was all."""
+        deadline = time.perf_counter() + _COLOURING_SECONDS
+        for block in dict.fromkeys(Place(*place[:2]) for place in places):
+            if time.perf_counter() > deadline and self.rows.lacks_colours(block):
+                return False
+            self.rows.colour(block)
+        return True
 
     def _line(self, place: Place) -> Line:
         cursor, start = self.cursor, self.selected_from
         if start and min(start, cursor) <= place <= max(start, cursor):
-            return self.rows.painted(place, self.side, "█")
+            return self.rows.line(place, self.side, "█")
         if place[:2] == cursor[:2]:
             row, own = self.rows.row(place), self.row
             is_same = row.places and (row.kind, row.places) == (own.kind, own.places)
             if place == cursor or (
                 not row.is_stop and (is_same or row.comment == (own.comment or 0))
             ):
-                return self.rows.painted(place, self.side)
-        return self.rows.painted(place)
+                return self.rows.line(place, self.side)
+        return self.rows.line(place)
 
     def _paint_ahead(self) -> None:
         """While the owner reads, so that the next page is there at once."""
-        for place in islice(self.rows.walk(self.rows.nearest(self.in_sight[-1]), 1), self.page):
-            self.rows.painted(place)
+        ahead = list(islice(self.rows.walk(self.rows.nearest(self.in_sight[-1]), 1), self.page))
+        if not self._colour(ahead):
+            self._ahead = self.set_timer(0.001, self._paint_ahead)
+            return
+        for place in ahead:
+            self.rows.line(place)
 
     def _share(self, place: Place) -> float:
         """Roughly how far down the whole a place is."""
@@ -141,8 +160,10 @@ class Pane(Scrolling):
 
     def move(self, steps: int, *, scrolling: bool = False) -> None:
         step, moved = 1 if steps > 0 else -1, 0
-        for moved, place in self._stops(step):
-            self.cursor = place
+        for distance, place in self._stops(step):
+            if scrolling and moved and distance > abs(steps):  # Or rows would go by unseen.
+                break
+            moved, self.cursor = distance, place
             if moved >= abs(steps):
                 break
         self._y += step * (moved - abs(steps) * scrolling)
@@ -231,7 +252,10 @@ class Pane(Scrolling):
             if not pieces:
                 yield Place(number)
             for at in range(start, ends[1], step) if pieces else ():
-                if pieces[at].starts_hunk:
+                if self.rows.review.files[number].context == WHOLE_FILE:
+                    starts = pieces[at].change_starts()[::step]
+                    yield from (self._place_of(number, at, line) for line in starts)
+                elif pieces[at].starts_hunk:
                     yield self._first_change(number, at)
 
     def _first_change(self, number: int, at: int) -> Place:

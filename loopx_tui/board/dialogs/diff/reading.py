@@ -23,11 +23,9 @@ def load_first(review: Review, start: int) -> "asyncio.Future[None]":
     return in_background(partial(files.load, [f for f in ahead if not review.is_folded(f)]))
 
 
-def _languages(shown: Sequence[File]) -> dict[str, str]:
-    found = {file.name: syntax.language(file.name) for file in shown}
-    for language in filter(None, found.values()):
-        syntax.lexer(language)
-    return found
+def _prepare(shown: Sequence[File]) -> None:
+    for file in shown:
+        syntax.prepare(file.name)
 
 
 class Reader:
@@ -52,7 +50,7 @@ class Reader:
         shown = [f for n in near if n >= 0 and not rows.review.is_folded(f := rows.review.files[n])]
         return (
             [file for file in shown if file.pieces is None],
-            [file for file in shown if file.name not in rows.languages],
+            [file for file in shown if not syntax.is_prepared(file.name)],
         )
 
     async def _fetch(self) -> None:
@@ -65,8 +63,8 @@ class Reader:
         if unread:
             await in_background(partial(files.load, unread))
         elif plain:
-            await asyncio.sleep(0 if self._pane.rows.languages else _FIRST_FRAME_SECONDS)
-            self._pane.rows.languages |= await in_background(partial(_languages, plain))
+            await asyncio.sleep(_FIRST_FRAME_SECONDS)
+            await in_background(partial(_prepare, plain))
         self._is_fetching = False  # It stays set after a failure, which would only be repeated.
         self._changed()
 

@@ -12,18 +12,17 @@ from textual.screen import Screen
 from textual.widgets import Label
 
 from loopx_kernel import Refusal, Session
-from loopx_kernel.capabilities.looks.records import Comment, Spot
 from loopx_tui.board.actions import DIALOG, DIFF, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas, Hints
 from loopx_tui.board.dialogs.diff import judging, summary
+from loopx_tui.board.dialogs.diff.annotating import Annotating
 from loopx_tui.board.dialogs.diff.file_list import FilePicker, Sidebar
-from loopx_tui.board.dialogs.diff.layout import SUMMARY, TITLE, Layout, Place
+from loopx_tui.board.dialogs.diff.layout import SUMMARY, Layout, Place
 from loopx_tui.board.dialogs.diff.pane import Pane
 from loopx_tui.board.dialogs.diff.reading import Reader, load_first
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
 from loopx_tui.board.dialogs.diff.searching import Search
-from loopx_tui.board.dialogs.diff.writing import CommentDialog
 from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.lines import Line, clip, width_of
 from loopx_tui.board.link import in_background
@@ -68,6 +67,7 @@ class DiffScreen(Live, Screen[None]):
         self.pane = Pane(self.rows, self._painted, Place(start))
         self.fetcher = Reader(app, self.pane, self.lay_out)
         self.search = Search(self.pane, self.fetcher, self.say)
+        self._annotating = Annotating(app, self.pane, self.say, self.lay_out)
         self._sidebar = Sidebar(self.pane)
         self._header = Canvas(lambda width, _: summary.header(self.review, width), id="header")
         self._status = Canvas(self._paint_status, id="status")
@@ -75,7 +75,6 @@ class DiffScreen(Live, Screen[None]):
         self._typing: tuple[Horizontal, LineInput] | None = None
         self._remark = ("", 0.0)
         self._shows_all_summary = False
-        self._deleted: list[Comment] = []
         self._recorded: tuple[str, list[str]] | None = None
         self._next_glance = time.monotonic() + _LEAST_REST_SECONDS
         self._footer_state: object = None
@@ -226,7 +225,7 @@ class DiffScreen(Live, Screen[None]):
     # Keys
 
     def performers(self) -> Sequence[object]:
-        return (self, self.pane)
+        return (self, self.pane, self._annotating)
 
     def groups(self) -> Sequence[str]:
         return () if self.focused else self.GROUPS
@@ -240,7 +239,7 @@ class DiffScreen(Live, Screen[None]):
 
     async def do_close(self) -> None:
         if self.pane.selected_from:
-            self.do_select_lines()
+            self._annotating.do_select_lines()
         elif self.search.text:
             self.search.set("")
             self.say("")
@@ -255,7 +254,7 @@ class DiffScreen(Live, Screen[None]):
     async def do_open(self) -> None:
         pane, row, file = self.pane, self.pane.row, self.pane.file
         if row.comment and row.comment.sent_at is None:
-            await self.do_comment()
+            await self._annotating.do_comment()
         elif file is None:
             self._shows_all_summary = not self._shows_all_summary
             self.lay_out()
@@ -269,7 +268,7 @@ class DiffScreen(Live, Screen[None]):
                 self.search.forget()
             self.lay_out(partial(self.review.fold, file, not self.review.is_folded(file)))
         elif row.kind == "code":
-            await self.do_comment()
+            await self._annotating.do_comment()
 
     async def do_whole_file(self) -> None:
         if file := self.pane.file:
@@ -349,61 +348,7 @@ class DiffScreen(Live, Screen[None]):
     async def do_previous_match(self) -> None:
         await self.do_next_match(-1)
 
-    # Marks, comments and the verdict
-
-    async def do_reviewed(self) -> None:
-        """Marking a file folds it, and goes on to the next that has no mark."""
-        review, file, number = self.review, self.pane.file, self.pane.cursor.file
-        todo, is_marking = review.standing.todo.number, not (file and review.is_reviewed(file))
-        if file:
-            version = file.version if is_marking else None
-            self.pane.go(Place(number))
-            review.fold(file, None)
-            await self.app.write(lambda s: s.in_goal(None).looks.mark(todo, file.name, version))
-            self.lay_out()
-        onward = (*range(number + 1, len(review.files)), *range(number))
-        left = next((n for n in onward if not review.is_reviewed(review.files[n])), None)
-        if is_marking and left is not None and review is self.review:
-            self.pane.go_to_file(left)
-        elif is_marking and file:
-            self.say("Every file is reviewed.")
-
-    def do_select_lines(self) -> None:
-        pane = self.pane
-        pane.selected_from = (
-            None if pane.selected_from or pane.cursor.piece == TITLE else pane.cursor
-        )
-        pane.redraw()
-
-    async def do_comment(self) -> None:
-        comment = None if self.pane.selected_from else self.pane.row.comment
-        comment = comment if comment and comment.sent_at is None else None
-        spot = comment.spot if comment else self.pane.spot()
-        self.pane.selected_from = None
-        self.pane.redraw()
-        await self.app.push_screen(CommentDialog(self.review.standing.todo, spot, comment))
-
-    async def do_comment_on_all(self) -> None:
-        await self.app.push_screen(CommentDialog(self.review.standing.todo, Spot()))
-
-    async def do_delete_comment(self) -> None:
-        comment, todo = self.pane.row.comment, self.review.standing.todo.number
-        if comment is None or comment.sent_at is not None:
-            return self.say("The cursor is on no comment that has yet to be sent.")
-        await self.app.write(
-            lambda s: s.in_goal(None).looks.comment(todo, "", instead_of=comment.id)
-        )
-        self._deleted.append(comment)
-        return self.say(
-            f"Deleted the comment. {self.app.keymap.label('restore_comment')} brings it back."
-        )
-
-    async def do_restore_comment(self) -> None:
-        if not self._deleted:
-            return self.say("You have deleted no comment here.")
-        (_, text, _, spot), todo = self._deleted.pop(), self.review.standing.todo.number
-        await self.app.write(lambda s: s.in_goal(None).looks.comment(todo, text, spot))
-        return self.say("")
+    # The verdict
 
     async def do_accept(self) -> None:
         if time.monotonic() < self._accepts_from:
