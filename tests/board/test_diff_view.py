@@ -4,8 +4,10 @@ import os
 
 import pytest
 
+from loopx_tui.board.actions import ACTIONS, DIFF
 from loopx_tui.board.dialogs.diff import screen
-from tests.support.edits import committed, numbered, work, write
+from tests.support.changes import write
+from tests.support.edits import committed, numbered, work
 
 
 @pytest.fixture
@@ -202,3 +204,27 @@ async def test_removed_tests_and_changed_settings_are_pointed_out(board, done):
         assert "test_b" in cursor(b)
         await b.press("!")
         assert b.app.screen.pane.file.name == "pytest.ini"
+
+
+async def test_paging_and_stepping_pass_over_no_row(board, done):
+    lines = [f"w{n}a " + "x " * 40 * (n % 7) + f"w{n}z" for n in range(21)]
+    done({}, {"a.txt": "\n".join(lines) + "\n"})
+    async with board(size=(80, 20)) as b:
+        await b.press("v")
+        for key, times in (("ctrl+d", 12), ("j", 30)):
+            await b.press("g")
+            seen = b.text
+            for _ in range(times):
+                await b.press(key)
+                seen += b.text
+            assert all(f"w{n}{end}" in seen for n in range(21) for end in "az")
+
+
+async def test_its_help_lists_its_keys_and_each_has_a_handler(board, done):
+    done({}, {"a.txt": "a\n"})
+    actions = [action for action in ACTIONS if action.group == DIFF]
+    async with board(size=(100, 50)) as b:
+        await b.press("v")
+        assert all(b.app.screen.handler(action.name) for action in actions)
+        await b.press("?")
+        assert all(action.title in b.text for action in actions)

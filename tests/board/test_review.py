@@ -3,7 +3,8 @@
 import pytest
 
 from loopx_tui.board.dialogs import gate as gate_dialog
-from tests.support.edits import committed, numbered, work, write
+from tests.support.changes import write
+from tests.support.edits import committed, numbered, work
 
 BEFORE = {"a.txt": numbered(30), "b.txt": numbered(30)}
 AFTER = {"a.txt": numbered(30, {5}), "b.txt": numbered(30, {20})}

@@ -1,17 +1,7 @@
 """Changes as agents make them, in a real repository."""
 
 from tests.support import git_repository
-
-
-def write(folder, files):
-    """None deletes a file."""
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            path.unlink()
-        else:
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
+from tests.support.changes import write
 
 
 def committed(folder, files):

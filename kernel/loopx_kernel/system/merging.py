@@ -69,9 +69,9 @@ class Diff:
         return self._files
 
     def listing(self) -> list[FileChange]:
-        """As `files`, but quicker: no file is read, so its counts are 0 and none is binary."""
+        """As `files`, but quicker: no file is read, so its counts may be 0 and none binary."""
         if self._listing is None:
-            self._listing = self._list()
+            self._listing = self._files or self._list()
         return self._listing
 
     def _list(self, *flags: str) -> list[FileChange]:

@@ -93,6 +93,8 @@ class Repository(Record):
         """Git's exit code, output and complaints."""
         # Without the ceiling, a worktree that has lost its `.git` would pass for one above it.
         env = git_environment() | {"GIT_CEILING_DIRECTORIES": os.path.dirname(self.top)}
+        if self.top == self.git_folder:  # Only its objects are wanted, whatever checkout it names.
+            env |= {"GIT_DIR": self.top, "GIT_WORK_TREE": self.top}
         if self.store:
             theirs = f"{self.common}/objects".replace("\\", "\\\\").replace('"', '\\"')
             env |= {"GIT_OBJECT_DIRECTORY": self.store}

@@ -124,7 +124,9 @@ class Review:
             return []
         # The owner's own comments are shown as comments.
         is_news = change.reason and change.reason != as_text(self.standing.notes.sent)
-        return [SHARED] * change.is_shared + [change.reason] * bool(is_news)
+        # A review that the queue asked for says why before it gives the change's size.
+        why = gate.context.partition(change.size)[0].strip() if (gate := self.standing.gate) else ""
+        return list(filter(None, (why, SHARED * change.is_shared, change.reason * bool(is_news))))
 
     def comments_on(self, file: File) -> Sequence[Comment]:
         return self._comments.get(file.name, ())

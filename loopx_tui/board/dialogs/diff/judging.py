@@ -5,6 +5,7 @@ from functools import partial
 
 from loopx_kernel import Conflict
 from loopx_kernel.core.model.text import plural, summary
+from loopx_tui.board import titles
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.dialogs.diff.writing import SendDialog
@@ -23,7 +24,7 @@ _WORDS: dict[Route, tuple[str, str, str]] = {
     ),
     "reopen": ("Reopen", "Reopened", "It opens again, and the next worker gets your comments."),
     "steer": ("Send comments on", "Sent your comments on", "They go to {holder} as a note."),
-    "reject": ("Reject gate", "Rejected gate", "The runner puts these files back as they were."),
+    "reject": ("Reject gate", "Rejected gate", "These files are put back before any more work."),
 }
 
 
@@ -39,7 +40,7 @@ async def ask_why(app: BaseApp, standing: Standing, shown: str | None, then: Han
         await app.write(lambda s: verdicts.send(s, standing, shown), f"{done} {todo.name}")
         return then
 
-    title = f"{to_do} {todo.name} {'' if standing.is_trespass else summary(todo.title, 50)}"
+    title = f"{to_do} {todo.name} {'' if standing.is_trespass else summary(titles.plain(todo.title), 50)}"
     outcome = outcome.format(holder=who(todo.holder) if todo.holder else "whoever takes it next")
     await app.push_screen(SendDialog(todo, title.strip(), outcome, standing.notes.comments, send))
 

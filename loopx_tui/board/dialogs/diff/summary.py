@@ -1,7 +1,8 @@
 """What stands above a change's files: the header, and all that has been said about it."""
 
 from loopx_kernel import Evidence
-from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.model.text import plural
+from loopx_tui.board import titles
 from loopx_tui.board.actions import Keymap
 from loopx_tui.board.dialogs.diff import rows
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
@@ -14,6 +15,7 @@ _WIDEST = 130
 _ALERTS_LISTED = 5
 _LINES_OF_EACH = 3
 _LINES_OF_FAILURE = 8
+_TRESPASS = "A run changed files that it should not have"
 _STATES = {
     "working": ("● IN PROGRESS", "running"),
     "unlanded": ("✓ DONE", "good"),
@@ -47,7 +49,8 @@ def _outcome(piece: Evidence, is_brief: bool) -> Line:
 
 def header(review: Review, width: int) -> list[Line]:
     todo, files = review.standing.todo, review.files
-    title = ((f"{todo.name} ", "bold ready"), (summary(todo.title), "bold"))
+    words = _TRESPASS if review.standing.is_trespass else todo.title
+    title = ((f"{todo.name} ", "bold ready"), *titles.title(words, "bold"))
     totals = rows.counts(*review.totals) if review.totals else BLANK
     size: Line = ((f"{plural(len(files), 'file')}{' ' * bool(totals)}", ""), *totals)
     alerts, comments = sum(map(len, review.alerts.values())), len(review.standing.notes.comments)
@@ -81,7 +84,9 @@ def _remarks(review: Review, keymap: Keymap, now: float) -> list[tuple[str, str,
     """Each with its sign and tone."""
     found = []
     if review.standing.is_trespass and (gate := review.standing.gate):
-        found += [("◆", gate.question, "bold"), (" ", gate.context.partition("\n")[0], "muted")]
+        # Where one reason covers all the files, the list of them is the diff's own.
+        why = gate.context if "\n\n" in gate.context else gate.context.partition("\n")[0]
+        found += [("◆", gate.question, "bold"), (" ", why, "muted")]
     if review.since:
         key, when = keymap.label("whole_change"), clock_time(review.since.at, now)
         words = f"Only what is new since you looked, at {when}. {key} shows the whole change."
