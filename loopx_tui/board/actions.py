@@ -37,7 +37,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
     ANYWHERE: [
         ("answer", "a", "Answer the selected gate, or the oldest", "answer"),
         ("new_card", "n", "New card", "new"),
-        ("search", "/", "Filter: words, agent:, priority:, is:", "search"),
+        ("search", "/", "Filter: words, agent:, priority:, parent:, is:", "search"),
         ("undo", "u", "Undo your last move", "undo"),
         ("palette", "ctrl+p :", "Command palette", "commands"),
         ("help", "? f1", "Help", "help"),
@@ -80,6 +80,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("drop", "x delete", "Drop", "drop"),
         ("take_back", "t", "Take back the lease", "take back"),
         ("ask", "A", "Ask a gate"),
+        ("only_family", "f", "Filter by this parent, or the card's parent", "its cards"),
         ("copy_id", "y", "Copy the id", "copy id"),
     ],
     GOAL: [
@@ -89,6 +90,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("edit_budget", "B", "Edit budget and caps", "edit budget"),
         ("void_slot", "V", "Give a turn back to the budget", "give back"),
         ("new_goal", "N", "Start another goal", "new goal"),
+        ("import_plan", "P", "Import a plan, after a preview", "import"),
         ("new_monitor", "m", "Add a monitor"),
         ("poll", "M", "Poll this monitor, or all that are due", "poll"),
         ("start_lane", "I", "Start a lane or a preset"),
@@ -108,6 +110,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("show_budget", "4", "Budget"),
         ("show_goals", "5", "Goals"),
         ("show_inbox", "6", "Inbox"),
+        ("show_plan", "7", "Plan"),
         ("next_view", "tab", "Next view", "next view"),
         ("previous_view", "shift+tab", "Previous view"),
         ("density", "z", "Full or one-line cards"),
@@ -166,7 +169,7 @@ BY_NAME = {action.name: action for action in ACTIONS}
 LEAD_TO_TYPING = {
     *("answer", "new_card", "search", "palette", "theme", "edit", "link", "assign", "block"),
     *("defer", "note", "complete", "supersede", "ask", "edit_goal", "edit_budget", "new_goal"),
-    *("diff", "gate_diff", "reopen", "new_monitor", "start_lane", "start_run"),
+    *("diff", "gate_diff", "reopen", "new_monitor", "start_lane", "start_run", "import_plan"),
 }
 
 # Groups that listen at the same time, so that one key cannot serve two of their actions.

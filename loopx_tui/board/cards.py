@@ -8,7 +8,7 @@ from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
 from loopx_kernel.core.model.text import money, plural, summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import change_lines, titles
+from loopx_tui.board import change_lines, plan_lines, titles
 from loopx_tui.board.lines import (
     BLANK,
     Line,
@@ -131,8 +131,10 @@ def _hindrance(card: Card, now: float) -> Span | None:
     if todo.status == "deferred":
         return (f"◔ {condition(card, now)}", "waiting")
     if card.after:
-        more = f" +{todo.unmet - 1}" if todo.unmet > 1 else ""
+        more = f" +{todo.unmet_dependencies - 1}" if todo.unmet_dependencies > 1 else ""
         return (f"↳ after #{card.after}{more}", "waiting")
+    if todo.stops_above:
+        return (f"↳ waits with #{todo.parent}", "waiting")
     if card.failed_polls:
         return (f"✗ {plural(card.failed_polls, 'poll')} failed", "bad")
     if todo.kind == "monitor":
@@ -148,6 +150,8 @@ def standing(card: Card, now: float) -> Span:
         return change_lines.standing(card.change, card.is_in_checkout)
     if todo.stage == "waiting" and (hindrance := _hindrance(card, now)):
         return (summary(hindrance[0], 30), hindrance[1])
+    if todo.children:
+        return (f"{todo.closed_children:,}/{todo.children:,} finished", "waiting")
     if todo.holder:
         is_live = todo.live_holder(now)
         return (f"with {who(todo.holder)}", "running") if is_live else ("! lapsed", "bad")
@@ -159,6 +163,7 @@ def _demands(todo: Todo) -> Line:
         ((text, tone),)
         for text, tone in (
             (todo.risk and f"▲ {todo.risk}", "gate"),
+            (todo.is_optional and "optional", "muted"),
             (todo.follows and f"follows #{todo.follows}", "muted"),
             (todo.capabilities and f"needs {', '.join(todo.capabilities)}", "muted"),
             (todo.excluded and f"not {', '.join(todo.excluded)}", "muted"),
@@ -246,7 +251,8 @@ def _progress(card: Card, now: float, width: int) -> list[Line]:
 
 def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     """The lines under the title."""
-    lines = [line for line in (*_notes(card, width), *_progress(card, now, width)) if line]
+    parts = (*plan_lines.family(card, width), *_notes(card, width), *_progress(card, now, width))
+    lines = [line for line in parts if line]
     if spent := cost(card):
         has_room = lines and width_of(lines[-1]) + width_of(spent) < width
         lines.append(spread(lines.pop() if has_room else BLANK, spent, width))
@@ -353,6 +359,8 @@ def _sign(card: Card, now: float) -> Span:
         return ("✉", "bold gate")
     if todo.holder:
         return lease(todo, now)[0][0] if todo.live_holder(now) else ("!", "bold bad")
+    if todo.children:
+        return (f"{todo.closed_children}/{todo.children}", "muted")
     if todo.kind == "gate" or is_message(todo):
         return ("✉" if is_message(todo) else "◆", "gate")
     return priority(todo)

@@ -59,6 +59,11 @@ class GoalActions:
 
         await start_run(self._app, self._chosen())
 
+    async def do_import_plan(self) -> None:
+        from loopx_tui.board.dialogs.importing import import_plan
+
+        await import_plan(self._app)
+
     async def do_start_lane(self) -> None:
         from loopx_tui.board.dialogs.lane import start_lane
 

@@ -28,7 +28,7 @@ from loopx_tui.board.views.kanban import Kanban
 from loopx_tui.services.event_phrases import clock_time, news, who
 
 # Apart from the first, the view `name` is the class NameView in views/name.py.
-TABS = ("board", "workers", "evidence", "budget", "goals", "inbox")
+TABS = ("board", "workers", "evidence", "budget", "goals", "inbox", "plan")
 _REMARK_SECONDS = 6
 _NEWS_SECONDS = 30
 _LONGEST_FILTER = 500
@@ -53,7 +53,7 @@ class BoardScreen(Live, Screen[None]):
         self._problem = self._backup_problem = ""
         self._has_changed = False
         self._filter = LineInput(
-            placeholder="words, agent:NAME, priority:P0, is:gated",
+            placeholder="words, agent:NAME, priority:P0, parent:12, is:gated",
             max_length=_LONGEST_FILTER,
             compact=True,
         )
@@ -271,6 +271,16 @@ class BoardScreen(Live, Screen[None]):
             await self.mount(self._search, after=self._tabs)
         self._search.display, self._tabs.display = True, False
         self.set_focus(self._filter)
+
+    async def do_only_family(self) -> None:
+        todo = await self.view.card_actions.one()
+        if not (todo.children or todo.parent):
+            self.say(f"{todo.name} has no parent.")
+            return
+        await self.do_search()
+        self._filter.value = f"parent:{todo.number if todo.children else todo.parent}"
+        await self._leave_filter()
+        await self.go_to(todo.number)
 
     def on_descendant_focus(self) -> None:
         self.redraw_hints()

@@ -8,7 +8,7 @@ from loopx_kernel.capabilities.board.views import Story
 from loopx_kernel.capabilities.monitors.records import Monitor
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import cards, change_lines, titles
+from loopx_tui.board import cards, change_lines, plan_lines, titles
 from loopx_tui.board.evidence_lines import evidence_entry, printed
 from loopx_tui.board.lines import (
     BLANK,
@@ -47,6 +47,7 @@ def _summary(story: Story, now: float) -> Line:
         [
             ((f"{look.symbol} {state}", f"bold {look.tone}"),),
             (badge,) if badge[0] else BLANK,
+            plan_lines.progress(todo, _WIDTH_FOR_WHY) if todo.children else BLANK,
             ((plural(story.card.turns, "turn"), "muted"),) if story.card.turns else BLANK,
             cards.cost(story.card),
             ((f"{made} {cards.ago(todo.created_at, now)}", "muted"),),
@@ -113,6 +114,8 @@ def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]
     for label, text in texts.items():
         lines += _labelled(label, wrap(str(text or ""), room))
     for label, others in (
+        ("Part of", detail.ancestors),
+        ("Groups", detail.children),
         ("After", [other for other in detail.dependencies if other.is_closed or todo.is_closed]),
         ("Holds back", detail.holds),
         ("Successors", detail.successors),

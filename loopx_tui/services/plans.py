@@ -62,13 +62,13 @@ def after_words(numbers: Sequence[int]) -> str:
     return f"after {', '.join(f'#{number}' for number in numbers[:_AFTER_SHOWN])}{more}"
 
 
-def standing(branch: Branch) -> str:
+def standing(branch: Branch, *, with_progress: bool = True) -> str:
     """What a row of the tree says after its title."""
     todo = branch.todo
     if todo.is_closed:
         return "replaced" if todo.superseded_by else todo.status
     facts = (
-        todo.children and progress(todo),
+        with_progress and todo.children and progress(todo),
         todo.status != "open" and todo.status,
         todo.open_gates and "gated",
         branch.after and after_words(branch.after),

@@ -20,6 +20,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "check_command": typed.optional(str),
     "write_scope": typed.items,
     "capabilities": typed.items,
+    "parent": typed.optional(str),
 }
 _CONDITIONS = {
     "time": "resume_at",
@@ -55,12 +56,14 @@ class CardForms:
             Field("check_command", "Check", hint="the goal's check"),
             Field("write_scope", "Scope", hint="the paths that it may write: src/**, docs/*.md"),
             Field("capabilities", "Needs", hint="capabilities that an agent must declare"),
+            Field("parent", "Parent", hint="the card that groups it: 12"),
         ]
         if todo:
             values = todo._asdict() | {
                 "priority": f"P{todo.priority}",
                 "write_scope": typed.listed(todo.write_scope),
                 "capabilities": typed.listed(todo.capabilities),
+                "parent": todo.parent and str(todo.parent),
             }
             fields = [field._replace(value=values[field.name] or "") for field in fields]
         return fields

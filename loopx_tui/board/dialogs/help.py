@@ -14,6 +14,7 @@ _SIGNS = (
     ("◆", "gate", "A gate, or a card that waits for one"),
     ("✉", "gate", "A message from a planner"),
     ("↳", "waiting", "Comes after another card"),
+    ("⊂ ▰▱", "muted", "A card's parent; how many of a parent's cards are finished"),
     ("■", "bad", "Blocked"),
     ("◔", "waiting", "Deferred"),
     ("↻", "waiting", "A monitor"),

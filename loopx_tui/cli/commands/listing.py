@@ -92,6 +92,8 @@ def _detail_lines(
         ("Options", "\n".join(f"{n} {text}" for n, text in enumerate(choices, 1))),
         ("Answer", gate.answer if gate else ""),
         *others("Holds", detail.holds),
+        *others("Part of", detail.ancestors),
+        *others("Groups", detail.children),
         *others("After", detail.dependencies),
         *others("Then", detail.successors),
         *(

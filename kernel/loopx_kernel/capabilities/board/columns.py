@@ -26,7 +26,8 @@ _CARDS = f"""
         (SELECT total(cost) FROM turns WHERE todo = t.number),
         NOT EXISTS (SELECT 1 FROM turns WHERE todo = t.number AND NOT +has_cost),
         (SELECT failures FROM monitors WHERE number = t.number),
-        {IS_UNSEEN}
+        {IS_UNSEEN},
+        (SELECT substr(p.title, 1, 200) FROM todos p WHERE p.number = t.parent)
     FROM json_each(?) page CROSS JOIN todos t ON t.number = page.value
     LEFT JOIN gates g ON g.number = t.number
     LEFT JOIN evidence c ON c.id = (SELECT id FROM (SELECT id, kind FROM evidence

@@ -39,6 +39,7 @@ class Card(NamedTuple):
     failed_polls: int | None
     is_unseen: bool
     """It is done, and the owner has not looked at its change."""
+    parent_title: str | None = None
     until: str = ""
     """What a deferred todo waits for, with other todos named by number."""
     activity: Activity | None = None

@@ -1,4 +1,4 @@
-"""What the owner types after `/`: words, and `agent:`, `priority:` and `is:` terms.
+"""What the owner types after `/`: words, and `agent:`, `priority:`, `parent:` and `is:` terms.
 
 It becomes an SQL condition, in which what was typed only ever travels as a parameter.
 """
@@ -20,13 +20,14 @@ STATES = {
     "deferred": "t.status = 'deferred'",
     "lapsed": "t.lease_expires <= {now}",
     "monitor": "t.kind = 'monitor'",
+    "parent": "t.children",
     "dropped": "t.status = 'dropped'",
     "failed": "(SELECT NOT passed FROM evidence WHERE todo = t.number AND passed NOT NULL "
     "ORDER BY id DESC LIMIT 1)",
 }
 """What `is:` takes, as conditions on a todo `t`."""
 _MOST_TERMS = 16
-_TERM = re.compile(r'(?:(agent|priority|is):)?(?:"([^"]*)"?|(\S*))', re.IGNORECASE)
+_TERM = re.compile(r'(?:(agent|priority|parent|is):)?(?:"([^"]*)"?|(\S*))', re.IGNORECASE)
 _PRIORITY = re.compile("p?([0-4])")
 
 
@@ -43,6 +44,8 @@ class Search(NamedTuple):
     states: tuple[tuple[str, ...], ...] = ()
     """For each `is:` term, the states that it may mean. Every term must hold."""
     mistake: str = ""
+    parents: tuple[str, ...] = ()
+    """Each by its number, or by words of its title. It matches with all that it groups."""
 
 
 EVERYTHING = Search()
@@ -51,6 +54,7 @@ EVERYTHING = Search()
 def parse_search(typed: str) -> Search:
     words: list[str] = []
     agents: list[str] = []
+    parents: list[str] = []
     priorities: list[int] = []
     states: list[tuple[str, ...]] = []
     terms = [(key.lower(), a or b) for key, a, b in _TERM.findall(typed) if a or b]
@@ -62,6 +66,8 @@ def parse_search(typed: str) -> Search:
             words.append(text)
         elif key == "agent":
             agents += values
+        elif key == "parent":
+            parents += values
         elif key == "priority":
             found = [_PRIORITY.fullmatch(value) for value in values if value != "p"]
             if not all(found):
@@ -72,7 +78,7 @@ def parse_search(typed: str) -> Search:
             if not all(meant):
                 return Search(mistake=f"is: takes {', '.join(STATES)}")
             states.append(tuple(dict.fromkeys(state for some in meant for state in some)))
-    return Search(tuple(words), tuple(agents), tuple(priorities), tuple(states))
+    return Search(tuple(words), tuple(agents), tuple(priorities), tuple(states), "", tuple(parents))
 
 
 def _states_meant(value: str) -> list[str]:
@@ -125,6 +131,17 @@ def _word(word: str, columns: Sequence[str]) -> Condition:
     return _joined("OR", tests)
 
 
+def _under(parent: str) -> Condition:
+    digits = parent.removeprefix("#")
+    is_number = digits.isascii() and digits.isdigit() and len(digits) < 10
+    named = Condition("number = ?", (int(digits),)) if is_number else _contains(["title"], digits)
+    tops = "" if is_number else "AND number IN (SELECT parent FROM todos WHERE parent NOTNULL)"
+    return named._replace(
+        sql=f"t.number IN (WITH RECURSIVE below(n) AS (SELECT number FROM todos WHERE {named.sql} "
+        f"{tops} UNION SELECT number FROM todos JOIN below ON parent = n) SELECT n FROM below)"
+    )
+
+
 def _condition(
     search: Search, now: float, text: Sequence[str], people: Sequence[str], **states: str
 ) -> Condition:
@@ -140,6 +157,7 @@ def _condition(
                 for either in search.states
             ),
             _joined("OR", (_contains(people, name, at_start=True) for name in search.agents)),
+            _joined("OR", map(_under, search.parents)),
             *(_word(word, text) for word in search.words),
         ],
     )

@@ -290,7 +290,8 @@ class BoardViews(Reader):
             return []
         held = [gate.number for gate in gates.on_todo(self.db, todo.number) if not gate.decision]
         earlier = todos.dependencies(self.db, todo.number)
-        return held + [other.number for other in earlier if not other.is_closed]
+        above = [todo.parent] if todo.parent and todo.stops_above else []
+        return held + [other.number for other in earlier if not other.is_closed] + above
 
     @view
     def question(self, number: int) -> Question:

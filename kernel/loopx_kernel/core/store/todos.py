@@ -209,21 +209,25 @@ def dependants(db: Database, number: int) -> list[Todo]:
     return select(db, "WHERE number IN (SELECT todo FROM dependencies WHERE needs = ?)", number)
 
 
-def _comes_after(db: Database, later: tuple[int, bool], earlier: tuple[int, bool]) -> bool:
+def _comes_after(
+    db: Database, later: tuple[int, bool], earlier: tuple[int, bool], moved: int = 0
+) -> bool:
     """Each is a todo's start (False) or end (True), since a parent starts before its children and
-    ends after them."""
+    ends after them. The todo that is being `moved` counts as having left its parent."""
     return bool(
         db.value(
             "WITH RECURSIVE later(n, is_end) AS (VALUES (?3, ?4) "
             "UNION SELECT n, 1 FROM later "
-            "UNION SELECT number, 0 FROM later JOIN todos ON parent = n WHERE NOT is_end "
-            "UNION SELECT parent, 1 FROM later JOIN todos ON number = n WHERE is_end AND parent "
+            "UNION SELECT number, 0 FROM later JOIN todos ON parent = n "
+            "WHERE NOT is_end AND number <> ?5 "
+            "UNION SELECT parent, 1 FROM later JOIN todos ON number = n "
+            "WHERE is_end AND parent AND n <> ?5 "
             "UNION SELECT todo, 0 FROM later JOIN dependencies ON needs = n WHERE is_end "
             "UNION SELECT sleeper.number, 0 FROM later JOIN todos t ON t.number = n "
             "JOIN todos sleeper ON sleeper.status = 'deferred' "
             "AND sleeper.resume_when = 'todo_done:' || t.id WHERE is_end) "
             "SELECT 1 FROM later WHERE n = ?1 AND is_end = ?2 LIMIT 1",
-            *(*later, *earlier),
+            *(*later, *earlier, moved),
         )
     )
 
@@ -235,9 +239,8 @@ def depends_on(db: Database, number: int, other: int) -> bool:
 
 def would_wait_for_itself(db: Database, child: int, parent: int) -> bool:
     """If it were put under this parent."""
-    return _comes_after(db, (parent, False), (child, False)) or _comes_after(
-        db, (child, True), (parent, True)
-    )
+    ways = (((parent, False), (child, False)), ((child, True), (parent, True)))
+    return any(_comes_after(db, later, earlier, child) for later, earlier in ways)
 
 
 def lineage(db: Database, todo: Todo) -> list[int]:

@@ -1,7 +1,7 @@
 """The views that any front end needs."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, get_args
@@ -189,11 +189,17 @@ class Views(Reader):
 
         return Briefer(self.read).brief(ref, how_to_report=how_to_report)
 
-    def tree(self, among: Iterable[int] | None = None, *, limit: int = 1_000) -> "Tree":
-        """These todos, or else all of the goal's, each under its parent."""
+    def tree(
+        self,
+        among: Iterable[int] | None = None,
+        *,
+        limit: int = 1_000,
+        folded: Collection[int] = (),
+    ) -> "Tree":
+        """These todos, or the goal's, each under its parent unless that is `folded`."""
         from loopx_kernel.core.views.tree import Trees
 
-        return Trees(self.read).tree(among, limit=inputs.count(limit, "limit"))
+        return Trees(self.read).tree(among, limit=inputs.count(limit, "limit"), folded=folded)
 
     @view
     def status(self) -> Status:

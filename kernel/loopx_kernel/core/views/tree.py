@@ -1,7 +1,7 @@
 """A goal's todos as a tree: each under its parent, with what it comes after."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,7 +32,9 @@ class Tree(NamedTuple):
 
 class Trees(Reader):
     @view
-    def tree(self, among: Iterable[int] | None = None, *, limit: int) -> Tree:
+    def tree(
+        self, among: Iterable[int] | None = None, *, limit: int, folded: Collection[int]
+    ) -> Tree:
         """The first `limit` rows: of these todos, or else of all of the goal's but its gates."""
         where, is_top = "goal_id = ?1 AND kind <> 'gate'", "parent IS NULL"
         given = self.read.goal().id if among is None else json.dumps(list(among))
@@ -45,16 +47,22 @@ class Trees(Reader):
         ).fetchone()
         offered = f"WHERE {where} AND stage = 'ready' {todos.IN_ORDER} LIMIT ?2"
         tops = f"SELECT number FROM todos WHERE {where} AND {is_top} ORDER BY rank, number LIMIT ?2"
-        branches = list(islice(self._branches(self.db.values(tops, given, limit), 0, limit), limit))
+        branches = list(
+            islice(self._branches(self.db.values(tops, given, limit), 0, limit, folded), limit)
+        )
         first = todos.select(self.db, offered, given, _READY_SHOWN)
         return Tree(first, int(ready_count), int(to_do), branches, total)
 
-    def _branches(self, numbers: list[int], depth: int, limit: int) -> Iterator[Branch]:
+    def _branches(
+        self, numbers: list[int], depth: int, limit: int, folded: Collection[int]
+    ) -> Iterator[Branch]:
         under = "SELECT number FROM todos WHERE parent = ? ORDER BY rank, number LIMIT ?"
         for number in numbers:
             todo = todos.get(self.db, number)
             is_waiting = todo.unmet_dependencies and not todo.is_closed
             earlier = todos.dependencies(self.db, number) if is_waiting else []
             yield Branch(depth, todo, [other.number for other in earlier if not other.is_closed])
-            if todo.children:
-                yield from self._branches(self.db.values(under, number, limit), depth + 1, limit)
+            if todo.children and number not in folded:
+                yield from self._branches(
+                    self.db.values(under, number, limit), depth + 1, limit, folded
+                )
