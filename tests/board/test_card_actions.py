@@ -337,7 +337,7 @@ async def test_an_open_detail_follows_the_store_and_takes_card_keys(board, owner
         await b.until("Half way there")
         await b.press("t")
         assert owner.views.todo(1).holder is None
-        assert "you took back" in b.text
+        assert "you took it back" in b.text
 
 
 async def test_a_monitor_is_added_polled_and_shows_its_failures(board, owner, folder):

@@ -52,7 +52,7 @@ async def test_a_projects_commands_are_shown_and_what_starts_is_what_was_shown(
     write(folder, ".loopx-lanes/ours.toml", CHECKED)
     write(folder, ".loopx-lanes/broken.toml", "title = 1\nsteps = 2")
     async with board() as b:
-        await b.press("I", *"jjjjj")
+        await b.press("I", *"jjjjjj")
         assert "Left out: " in b.text and "[/ours]" in b.text
         await b.press("enter")
         assert "$ make lint" in b.text and "An agent could have written" in b.text
@@ -63,7 +63,7 @@ async def test_a_projects_commands_are_shown_and_what_starts_is_what_was_shown(
 
 async def test_a_read_that_fails_is_said_in_the_form(board, owner):
     async with board() as b:
-        await b.press("I", *"jjjjj", "enter", "enter")
+        await b.press("I", *"jjjjjj", "enter", "enter")
         assert "changelog-draft cannot read changelog" in b.text
     assert owner.lanes.latest() == []
 

@@ -43,27 +43,31 @@ async def complete(
         session.housekeeping.catch_up()  # It may look at files, which it cannot do in a write.
         return any(map(session.completion.takes_time, numbers))
 
-    def rehearse(session: Session) -> None:
-        """Meet any refusal now, while the form that holds the owner's words is still open."""
-        for place, number in enumerate(numbers):
+    def rehearse(session: Session) -> bool:
+        """Meet any refusal now, while the form that holds the owner's words is still open.
+
+        It tells whether there will be anything to watch: a check, or a step's judge.
+        """
+        details = [session.views.detail(number, 0) for number in numbers]
+        for place, (number, detail) in enumerate(zip(numbers, details, strict=True)):
             # One that comes after an earlier one of these cannot be judged yet.
-            awaited = session.views.detail(number, 0).dependencies
-            if not any(other.number in numbers[:place] for other in awaited):
+            if not any(other.number in numbers[:place] for other in detail.dependencies):
                 session.completion.complete(number, evidence, successors=successors, preview=True)
+        return any(detail.check_command or detail.todo.step for detail in details)
 
     if await show_running_check(actions, numbers):
         return
     link = actions.app.link
-    if all(todo.is_handed_on and not todo.open_gates for todo in await actions.todos(numbers)):
-        await link.apart(partial(have_them_landed, numbers=numbers))
+    if not all(todo.is_handed_on and not todo.open_gates for todo in await actions.todos(numbers)):
+        if not await link.write(takes_time):
+            await actions.apply(numbers, "Completed", operate)
+        elif await link.apart(rehearse):
+            actions.app.start(Checking(actions, numbers, evidence, successors).run)
+            return
+        else:
+            await actions.apply_in_turn(numbers, "Completed", operate)
+    if await link.apart(partial(have_them_landed, numbers=numbers)):
         actions.app.say(f"Landing {named(numbers)}")
-    elif await link.write(takes_time):
-        await link.apart(rehearse)
-        actions.app.start(Checking(actions, numbers, evidence, successors).run)
-    else:
-        await actions.apply(numbers, "Completed", operate)
-        if await link.apart(partial(have_them_landed, numbers=numbers)):
-            actions.app.say(f"Landing {named(numbers)}")
 
 
 class Checking:

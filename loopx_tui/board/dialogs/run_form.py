@@ -81,9 +81,10 @@ def _queue(
     session: Session, order: queueing.Order, settings: RunSettings, where: dict[str, Any]
 ) -> Run:
     settings = usable(settings)
-    with session.project.writing():  # A run that is refused leaves the goal as it was.
-        session.goals.configure(**where)
-        run = queueing.queue(session, order, settings)
+    if "setup_command" in where and where["setup_command"] is None:  # An order cannot unset it.
+        session.goals.configure(setup_command=None)
+    given = {name.removesuffix("_command"): value for name, value in where.items()}
+    run = queueing.queue(session, order._replace(**given), settings)
     if not daemon_is_serving():
         start_in_background()
     return run

@@ -51,6 +51,10 @@ def _work(card: Card) -> Line:
     return ((f"{card.todo.name} ", "ready"), *titles.title(card.todo.title))
 
 
+def _cost(card: Card) -> Line:
+    return cards.cost(card) or (BLANK if card.has_cost else (("unknown", "muted"),))
+
+
 def _worker(worker: Worker, card: Card, run: Run, state: str) -> Row:
     mark, tone = _RUN_STATES[state]
     step = cards.STEPS[worker.step] if state == "running" else state
@@ -83,7 +87,7 @@ def _holder(agent: Agent, card: Card, said: str, now: float) -> Row:
         ((summary(said), "muted"),),
         todo.leased_at,
         None if is_live else todo.lease_expires,
-        cards.cost(card),
+        _cost(card),
         todo.number,
         agent=agent,
     )
