@@ -22,6 +22,7 @@ class FleetSite(Site):
 
     def __init__(self, project: Project, run: Run, tell: Tell, on_change: Callable[[], None]):
         super().__init__(project, run, tell, on_change)
+        project.db.queue_threads()
         owner = project.as_owner(run.goal_id)
         setup, self._mark = owner.views.goal().setup_command, mark_of(project.root, run)
         self._is_first_turn = not owner.run_views.run(run.id).cycles

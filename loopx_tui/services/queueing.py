@@ -15,9 +15,9 @@ from loopx_kernel.core.model.records import TodoRef
 from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.text import clip, summary
 from loopx_tui import projects
-from loopx_tui.exchange.importing import TABLES, read_file, scratch_file
 from loopx_tui.exchange.reading import open_text
 from loopx_tui.services.plans import PREVIEW_ROWS, Preview
+from loopx_tui.services.repositories import repository_of
 
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.transfer.imports import Proofs
@@ -54,8 +54,6 @@ def queue(
     the run. If that refuses, nothing is left behind.
     """
     if order.jobs is not None or order.branch is not None:
-        from loopx_tui.runner.worktrees.repository import repository_of
-
         repository_of(owner.project.workdir)  # Or the goal would keep a branch that cannot be.
     with _adding_work(owner, order) as (owner, work, _):
         _configure(owner, order)
@@ -126,6 +124,8 @@ def _plan_of(session: Session, order: Order) -> Iterator[_Plan | None]:
     elif order.plan_path and _can_be_read_again(order.plan_path):
         yield read(order.plan_path, has_file=True)
     else:
+        from loopx_tui.exchange.importing import scratch_file
+
         with scratch_file("a plan", called="The plan") as copy:
             Path(copy).write_text(inputs.body(order.plan, "plan", required=True), encoding="utf-8")
             yield read(copy, has_file=False)
@@ -237,6 +237,9 @@ def read_plan(path: str) -> str:
 
 
 def _steps_of(path: str) -> Document | None:
+    # The readers of plans take longer to load than all the rest of a run.
+    from loopx_tui.exchange.importing import read_file
+
     try:
         return read_file(path)
     except InvalidInput as refusal:
@@ -247,6 +250,8 @@ def _steps_of(path: str) -> Document | None:
 
 def _title_of(text: str, path: str) -> str:
     """Of a plan that gives none: its first heading or line of prose, or else its file's name."""
+    from loopx_tui.exchange.importing import TABLES
+
     lines = text.strip().splitlines()[:200]
     first = next((line for line in lines if line.startswith("# ")), lines[0] if lines else "")
     is_prose = first[:1] not in '{["' and first != "---" and not path.lower().endswith(TABLES)

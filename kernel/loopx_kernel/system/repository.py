@@ -108,6 +108,10 @@ class Repository(Record):
         return exit_code, output, errors.decode(errors="replace").strip()
 
     def commit_of(self, name: str) -> str | None:
+        if name.startswith("refs/heads/"):  # A fleet asks several times for each todo.
+            with suppress(OSError):
+                if (loose := first_line(f"{self.common}/{name}")).isalnum():
+                    return loose
         return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
     def tree_of(self, commit: str) -> str:

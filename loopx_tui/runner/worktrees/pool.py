@@ -14,7 +14,6 @@ from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import Repository
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.runner.worktrees import includes
-from loopx_tui.runner.worktrees.repository import repository_of
 from loopx_tui.runner.worktrees.worktree import (
     PORTS,
     Recipe,
@@ -23,6 +22,7 @@ from loopx_tui.runner.worktrees.worktree import (
     delete,
     require_room,
 )
+from loopx_tui.services.repositories import repository_of
 
 # Below the ports that systems hand out by themselves.
 _FIRST_PORTS = range(20_000, 32_760, PORTS)

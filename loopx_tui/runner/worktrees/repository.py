@@ -1,32 +1,6 @@
-"""The owner's repository, as worktrees need it to be."""
+"""What the worktrees' git commands share."""
 
 import os
-import re
-import shutil
-
-from loopx_kernel import Refusal
-from loopx_kernel.system.repository import Repository
-
-# The first that can merge without a checkout.
-OLDEST_GIT = (2, 38)
-_IN_PLACE = "A goal with no branch runs in place, which needs no git."
-
-
-def repository_of(workdir: str) -> Repository:
-    """Refuses, with the remedy, where no worktree could be made."""
-    if shutil.which("git") is None:
-        raise Refusal("no_git", "Worktrees need git, which is missing.", f"Install it. {_IN_PLACE}")
-    if (repository := Repository.at(workdir)) is None:
-        message = f"Worktrees need a git repository, and {workdir} is not in one."
-        raise Refusal("no_repository", message, f"Run `git init`, and commit. {_IN_PLACE}")
-    version = repository.git("version").decode().strip()
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        message = "Worktrees need git {}.{} or later, and this is {}.".format(*OLDEST_GIT, version)
-        raise Refusal("old_git", message, f"Upgrade it. {_IN_PLACE}")
-    if repository.commit_of("HEAD") is None:
-        message = "Worktrees start from a commit, and this repository has none yet."
-        raise Refusal("no_commit", message, "Commit the files that the work should start from.")
-    return repository
 
 
 def as_input(names: list[str]) -> bytes:

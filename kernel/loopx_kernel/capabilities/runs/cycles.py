@@ -1,6 +1,7 @@
 """A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.runs import (
@@ -175,17 +176,20 @@ class Cycles(Operators):
         with self.db.reading():
             is_review = plan_reviews.is_review(self.db, cycle.todo)
         if rules.completes(cycle, outcome.result, run.settings) and not is_review:
-            # Apart from the rest, because proving it reads the whole working tree.
             try:
                 prover = self.tx.acting_as(holder or self.holder(run, cycle.agent))
-                Completion(prover).complete(cycle.todo, run_check=False)
+                close = partial(self._close, run, cycle, outcome)
+                Completion(prover).complete(cycle.todo, run_check=False, and_then=close)
             except Steered:
                 outcome = outcome._replace(result="interrupted", notes=_STEERED)
             except (Unproven, InvalidInput) as refusal:
                 outcome = outcome._replace(result="check_failed", notes=storable(str(refusal)))
             except Refusal as refusal:
                 outcome = outcome._replace(result="interrupted", notes=refusal.message)
-        ended = self._close(run, cycle, outcome)
+        with self.db.reading():
+            ended = store.cycle(self.db, cycle.id)
+        if ended.ended_at is None:
+            ended = self._close(run, cycle, outcome)
         activity.forget(self.tx.project.root, cycle.id)
         return ended
 

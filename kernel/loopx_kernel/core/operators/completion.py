@@ -1,6 +1,6 @@
 """Completing a todo, in three steps: decide, prove outside any transaction, and commit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from loopx_kernel.core.model import inputs, remedies
@@ -232,11 +232,13 @@ class Completion(Operators):
         run_check: bool = True,
         preview: bool = False,
         on_output: Output | None = None,
+        and_then: Callable[[], object] | None = None,
     ) -> Completed:
         """Complete a todo, claiming it first if need be. A retry changes nothing.
 
         With `run_check=False` an earlier pass stands in for the check, provided that no file has
-        changed since. A `preview` assumes that the check passes, and keeps nothing.
+        changed since. A `preview` assumes that the check passes, and keeps nothing. What
+        `and_then` writes is committed with the completion.
         """
         tx, preview = self.tx, preview or self.tx.project.is_previewing
         if evidence is not None:
@@ -253,7 +255,10 @@ class Completion(Operators):
             tx, request, demands, run_check=run_check, preview=preview, on_output=on_output
         )
         with committing(tx, shown, preview=preview):
-            return commit(tx, shown)
+            completed = commit(tx, shown)
+            if and_then:
+                and_then()
+            return completed
 
     def check(
         self, ref: TodoRef | None = None, *, on_output: Output | None = None, is_trial: bool = True

@@ -60,7 +60,7 @@ class Database:
     """One connection, for one thread at a time. Every query runs inside `reading` or `writing`."""
 
     def __init__(self, path: str, timeout: float = TIMEOUT_SECONDS) -> None:
-        self.path = path
+        self.path, self._folder = path, os.path.dirname(path)
         self.timeout = timeout
         self.is_writing = False
         self.before_migration: Callable[[], object] | None = None
@@ -91,6 +91,10 @@ class Database:
             with self._transaction("BEGIN IMMEDIATE"):
                 migrations.migrate(self.connection, 0)
 
+    def queue_threads(self) -> None:
+        """For a process whose threads all use the store, each through a connection of its own."""
+        lock.queue_threads(self._folder)
+
     def is_writable(self) -> bool:
         return os.access(self.path, os.W_OK) and os.access(os.path.dirname(self.path), os.W_OK)
 
@@ -106,11 +110,10 @@ class Database:
         if self._connection is not None and self._connection.in_transaction:
             yield
             return
-        with self._explained():
+        with lock.turnstile(self._folder), self._explained():
             self._connect()
             with self._transaction("BEGIN"):
-                folder = os.path.dirname(self.path)
-                if sign := lock.take_for_reading(self.connection, folder, self.timeout):
+                if sign := lock.take_for_reading(self.connection, self._folder, self.timeout):
                     self._readers_sign = sign
                 if self._format_version() == len(migrations.STEPS):
                     yield
@@ -156,8 +159,8 @@ class Database:
         """Keep other writers out of the state folder."""
         if self._readers_sign:
             self._readers_sign.close()
-        with self._explained():
-            descriptor = lock.acquire(os.path.dirname(self.path), self.timeout)
+        with lock.turnstile(self._folder), self._explained():
+            descriptor = lock.acquire(self._folder, self.timeout)
             try:
                 yield
             finally:
@@ -185,7 +188,7 @@ class Database:
 
     def _connect(self) -> None:
         # A long-lived connection would go on reading a file that was deleted or replaced.
-        file, folder = os.stat(self.path), os.path.dirname(self.path)
+        file, folder = os.stat(self.path), self._folder
         if self._connection is not None and file.st_ino == self._inode:
             return
         self.close()
@@ -197,7 +200,7 @@ class Database:
     def _connect_to_write(self) -> None:
         self._connect()
         assert not self.connection.in_transaction, "a write cannot begin inside a read"
-        lock.let_readers_in(os.path.dirname(self.path))
+        lock.let_readers_in(self._folder)
         self.execute(f"PRAGMA busy_timeout = {int(self.timeout * 1000)}")
         self.execute("PRAGMA synchronous = EXTRA")
 

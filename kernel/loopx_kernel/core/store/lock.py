@@ -1,13 +1,14 @@
 """Who goes next. SQLite's own busy handler polls, which under load starves readers and writers.
 
 Writers queue on the folder. A reader that finds a commit under way says so by locking a file, and
-the next writer lets it in before it begins.
+the next writer lets it in before it begins. The threads of a runner first queue among themselves,
+which takes no polling.
 """
 
 import os
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from io import FileIO
 
 from loopx_kernel.core.model.refusals import StoreUnavailable
@@ -17,6 +18,18 @@ _READERS_FILE = "readers.lock"
 _LINGER_SECONDS = 0.02
 # A reader that has been suspended while it waited costs each writer this much, and no more.
 _COURTESY_SECONDS = 0.25
+_turnstiles: dict[str, AbstractContextManager[object]] = {}
+
+
+def queue_threads(folder: str) -> None:
+    """From now on, this process has one transaction at a time on the store in this folder."""
+    from threading import RLock
+
+    _turnstiles.setdefault(folder, RLock())
+
+
+def turnstile(folder: str) -> AbstractContextManager[object]:
+    return _turnstiles.get(folder) or nullcontext()
 
 
 def acquire(folder: str, timeout: float) -> int:
