@@ -145,6 +145,8 @@ goal finish --reason {TOKEN}
 goal archive --goal-id ledger --reason {TOKEN}
 goal reopen --goal-id ledger
 """
+# Its todo has no check, it did not finish #1, and a proposal may hold no secret.
+REFUSED_TOOLS = ["try_check", "add_correction", "propose_check"]
 TOOLS = {
     "add_todo": {"text": f"Use {TOKEN}", "description": TOKEN, "priority": "P0"},
     "should_run": {},
@@ -182,7 +184,7 @@ class Transcript:
         result = self.loopx(*words, *flags, code=code, input=HOOK_EVENT)
         said = result.stdout + result.stderr
         assert TOKEN not in said, line
-        if words[1:2] in (["add"], ["ask"]):
+        if words[1:2] in (["add"], ["ask"]) and words[0] != "lesson":
             self.latest_id = re.search(r"(?:#|todo_)(\d+)", said)[1]
         return said
 
@@ -259,7 +261,7 @@ async def test_a_token_is_in_no_output_of_any_command_or_tool_and_in_no_stored_b
     async with Client(server) as client:
         assert {tool.name for tool in (await client.list_tools()).tools} == set(TOOLS)
         replies = {name: await client.call_tool(name, given) for name, given in TOOLS.items()}
-    assert [name for name, reply in replies.items() if reply.is_error] == []
+    assert [name for name, reply in replies.items() if reply.is_error] == REFUSED_TOOLS
     said = {name: reply.content[0].text for name, reply in replies.items()}
     assert [name for name, text in said.items() if TOKEN in text] == []
     assert all("PRINTED-BY" in said[name] for name in ("read_todo", "read_answer", "read_run"))

@@ -1,7 +1,12 @@
 """What the owner should know of a change without reading it."""
 
-from loopx_kernel.capabilities.weakening.findings import Finding, as_warnings, matters, weakenings
+from typing import TYPE_CHECKING
+
+from loopx_kernel.capabilities.weakening.paths import matters
 from loopx_kernel.system.merging import Diff
+
+if TYPE_CHECKING:  # Its patterns take milliseconds to compile, and most completions need none.
+    from loopx_kernel.capabilities.weakening.findings import Finding
 
 _MOST_PATHS_NAMED = 500
 _CONTEXT_LINES = 12
@@ -9,15 +14,21 @@ _CONTEXT_LINES = 12
 
 
 def warnings_in(diff: Diff) -> list[str]:
-    return as_warnings(findings_in(diff))
+    if not (found := findings_in(diff)):
+        return []
+    from loopx_kernel.capabilities.weakening.findings import as_warnings
+
+    return as_warnings(found)
 
 
-def findings_in(diff: Diff) -> list[Finding]:
+def findings_in(diff: Diff) -> "list[Finding]":
     """Git is asked for a patch only if a test or a test setting is among the files."""
     pairs = [(file.old_path, file.path) for file in diff.listing()]
     paths = {path for pair in pairs if any(map(matters, pair)) for path in pair}
     if not paths:
         return []
+    from loopx_kernel.capabilities.weakening.findings import weakenings
+
     patch = diff.patch(
         sorted(paths) if len(paths) <= _MOST_PATHS_NAMED else (), context=_CONTEXT_LINES
     )

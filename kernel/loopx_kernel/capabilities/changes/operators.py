@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 
 from loopx_kernel.capabilities.changes import checkouts, recording, records, store
 from loopx_kernel.capabilities.changes.records import Branch, Change
-from loopx_kernel.capabilities.weakening import findings
 from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.operators.workplace import workplace
@@ -80,6 +79,8 @@ class Changes(Operators):
 
     def note_outside_git(self, ref: TodoRef, patch: str) -> None:
         """Where there is no repository, only the runner knows a change. The owner is still told."""
+        from loopx_kernel.capabilities.weakening import findings
+
         tx, files = self.tx, findings.files_in(patch)
         tx.require(records.LEND)
         if Repository.at(tx.project.workdir):

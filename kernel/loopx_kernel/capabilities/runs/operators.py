@@ -53,7 +53,7 @@ class Runs(Operators):
         numbers = [self.tx.todo(number).number for number in work.todos]
         row = {
             "goal_id": goal.id,
-            "title": summary(inputs.short_text(work.title, "run's title")),
+            "title": summary(inputs.sentence(work.title, "run's title")),
             "workdir": workdir,
             "root": self.tx.project.root,
             "way": folders.way_to(self.tx.project.root, workdir),

@@ -11,6 +11,13 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from loopx_kernel.capabilities.weakening import patterns
+from loopx_kernel.capabilities.weakening.paths import (
+    MIXED_FILE,
+    SETTINGS_FILE,
+    TEST_FILE,
+    holds_tests,
+    matters,
+)
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import plural, summary
 
@@ -60,13 +67,6 @@ class FilePatch:
         )
 
 
-def matters(path: str) -> bool:
-    """Whether a change to this file could be a finding. Others can be left out of the patch."""
-    return _holds_tests(path) or any(
-        kind.search(path) for kind in (patterns.SETTINGS_FILE, patterns.MIXED_FILE)
-    )
-
-
 def files_in(patch: str) -> list[FilePatch]:
     return list(map(FilePatch, re.split(f"^(?={_START})", patch, flags=re.MULTILINE)[1:]))
 
@@ -94,19 +94,15 @@ def weakenings(patch: str) -> list[Finding]:
     return found
 
 
-def _holds_tests(path: str) -> bool:
-    return bool(patterns.TEST_FILE.search(path) or patterns.HOLDS_TESTS_INLINE.search(path))
-
-
 def _tests(path: str, text: str) -> Counter[str]:
-    found = patterns.TEST.finditer(text) if _holds_tests(path) else ()
+    found = patterns.TEST.finditer(text) if holds_tests(path) else ()
     return Counter(test[test.lastindex or 0] for test in found)
 
 
 def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[Finding]:
-    if not (_holds_tests(file.old_path) or _holds_tests(file.path)):
+    if not (holds_tests(file.old_path) or holds_tests(file.path)):
         return
-    is_test_file = bool(patterns.TEST_FILE.search(file.old_path))
+    is_test_file = bool(TEST_FILE.search(file.old_path))
     was, now = file.side("-"), file.side("+")
     if patterns.FOUND_BY_NAME.search(file.old_path) and not patterns.FOUND_BY_NAME.search(
         file.path
@@ -122,7 +118,7 @@ def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[
         fewer = len(patterns.ASSERTION.findall(was)) - len(patterns.ASSERTION.findall(now))
         if file.is_deleted:
             yield Finding(file.path, "removed", "deleted from the tests")
-        elif not patterns.TEST_FILE.search(file.path):
+        elif not TEST_FILE.search(file.path):
             yield Finding(
                 file.path, "removed", f"moved out of the tests, from {summary(file.old_path, 120)}"
             )
@@ -146,9 +142,9 @@ def _skips(text: str) -> Counter[str]:
 
 def _in_settings(file: FilePatch) -> Iterator[Finding]:
     paths = (file.old_path, file.path)
-    if any(map(patterns.SETTINGS_FILE.search, paths)):
+    if any(map(SETTINGS_FILE.search, paths)):
         changed = [line for hunk in file.hunks for line in hunk if line[:1] in ("+", "-")]
-    elif any(map(patterns.MIXED_FILE.search, paths)):
+    elif any(map(MIXED_FILE.search, paths)):
         changed = [line for hunk in file.hunks for line in _settings_in(hunk)]
     else:
         return

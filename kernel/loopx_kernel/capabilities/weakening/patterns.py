@@ -1,31 +1,17 @@
 """How tests, skips and test settings look in the usual languages."""
 
-import re
+from loopx_kernel.capabilities.weakening.paths import either
 
-
-def _either(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.MULTILINE)
-
-
-TEST_FILE = _either(
-    r"(?:^|/)(?i:tests?|specs?|__tests__|e2e|t|testing|\w+[._-]tests?)/",
-    r"(?:^|/)(?:tests?_[^/]*|tests?\.\w+)$",
-    r"[._-](?:tests?|spec|unittest|cy)\.\w+$",
-    r"\w(?:Tests?|Spec|IT)\.(?:java|kt|scala|groovy|cs|fs|php|swift|m|cpp)$",
-    r"\.(?:bats|feature)$",
-)
 # The runners of these languages find a test file only by its name.
-FOUND_BY_NAME = _either(
+FOUND_BY_NAME = either(
     r"(?:^|/)test[^/]*\.py$",
     r"_(?:test|spec)\.(?:py|go|rb|exs|dart)$",
     r"\.(?:test|spec)\.[cm]?[jt]sx?$",
     r"Tests?\.(?:java|php)$",
 )
-HOLDS_TESTS_INLINE = _either(r"\.(?:rs|zig)$")
-
 _TITLE = r"""\s*\(?\s*(?:"([^"\n]+)"|'([^'\n]+)'|`([^`\n]+)`)"""
 # Each begins its line, so a test that is commented out is gone. Its one group is the test's name.
-TEST = _either(
+TEST = either(
     r"^[ \t]*(?:async +)?def +(test\w*)",
     r"^[ \t]*class +(Test\w*|\w+(?=\([\w., ]*TestCase))",
     r"^[ \t]*(?:(?:public|async|override) +)*(?:func|function|void) +"
@@ -38,7 +24,7 @@ TEST = _either(
     r"|\[(?:Fact|Theory|Test|TestMethod)\b|#\[Test\b)"
     r"(?s:.{0,600}?)\b(?:fn|fun|function|def|void|Task) +(\w+|`[^`\n]+`)",
 )
-SKIP = _either(
+SKIP = either(
     r"^[ \t]*(?:@|pytestmark\b.*|.*marks=)(?:\w+\.)*(?:skip\w*|xfail|expectedFailure)\b",
     r"\b(?:pytest\.(?:skip|xfail|exit)|skipTest|SkipTest|markTestSkipped|XCTSkip\w*|GTEST_SKIP)\b",
     r"^[ \t]*(?:__test__ *= *False|def load_tests\b)",
@@ -52,30 +38,14 @@ SKIP = _either(
     r"^[ \t]*assert(?: +True|True\((?i:true)\)|!\(true\));?[ \t]*$|^[ \t]*assert .* or True\b",
     r"^[ \t]*(?:def test|func Test|it\(|test\().*\n[ \t]*return;?[ \t]*$",
 )
-ASSERTION = _either(
+ASSERTION = either(
     r"^(?![ \t]*(?:#|//))[^\n]{0,200}?"
     r"(?:\b[Aa]ssert\w*[ (.!]|\bexpect[ (]|\b(?:EXPECT|ASSERT)_\w+\(|\bXCTAssert|\bpytest\.raises\b"
     r"|\bt\.(?:Error|Fatal)f?\(|\brequire\.\w+\(|\b(?:REQUIRE|CHECK)\(|\.should\b)"
 )
 
-# All of such a file is about how the tests run.
-SETTINGS_FILE = _either(
-    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.rspec|\.nycrc[\w.]*"
-    r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio)\.(?:config|conf|setup|workspace)[\w.]*"
-    r"|\.mocharc[\w.]*|phpunit\.xml[\w.]*|nextest\.toml|junit-platform\.properties|testng\.xml"
-    r"|[\w.]*\.runsettings|(?:run[-_]?)?(?:tests?|checks?|verify|ci)\.(?:sh|bash)|run[-_]?tests?(?:\.py)?)$",
-    r"^(?:(?:bin|scripts?)/)?(?:test|check|verify)$",
-    # These would be imported in place of the test runner, or before it.
-    r"^(?:(?:pytest|unittest)(?:/__\w+__)?|sitecustomize)\.py$",
-)
-MIXED_FILE = _either(
-    r"(?:^|/)(?:pyproject\.toml|setup\.cfg|conftest\.py|package\.json|deno\.jsonc?|composer\.json"
-    r"|(?i:(?:gnu)?makefile|justfile|taskfile\.ya?ml)|Rakefile|Cargo\.toml|pom\.xml|CMakeLists\.txt"
-    r"|build\.gradle(?:\.kts)?|vite\.config\.\w+|\.gitlab-ci\.yml|Jenkinsfile|[\w.]+\.csproj)$",
-    r"(?:^|/)\.(?:github/workflows|circleci)/",
-)
 # In a mixed file: a line that is a test setting wherever it stands.
-SETTING = _either(
+SETTING = either(
     r"\b(?:addopts|testpaths|norecursedirs|python_(?:files|classes|functions)|fail.under|xfail_strict)\b",
     r"\b(?:collect_ignore\w*|def pytest_\w+|pytest\.(?:skip|exit|mark\.skip)"
     r"|(?:sys\.|os\._)exit)\b",
@@ -88,7 +58,7 @@ SETTING = _either(
     r"(?:pytest|unittest|jest|vitest|rspec|ctest|tox|test)(?: +[^=:]|$)",
 )
 # And a heading under which every line is one.
-TEST_SECTION = _either(
+TEST_SECTION = either(
     r"^\[(?:tool[.:])?(?:pytest|coverage|tox)\b|^\[\[test\]\]",
     r"^\s*\"?(?:tests?|check|jest|mocha)(?:-\w+)?\"? *(?::(?! *\")|\{)",
 )
