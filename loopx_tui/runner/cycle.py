@@ -1,7 +1,5 @@
 """One cycle: a fresh worker, the owner's check, a fresh critic."""
 
-import os
-import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -37,7 +35,6 @@ from loopx_tui.services.shell_remedies import explain
 Tell = Callable[[Progress], None]
 
 _CRITIC_TRIES = 2
-_OUR_PROGRAMS = sysconfig.get_path("scripts")
 _NOTE_CHARACTERS = 15_000
 
 
@@ -342,11 +339,7 @@ class CycleInProgress:
             engine = ENGINES[name](job, say)
             timeout = self._run.settings.timeout_seconds
             self._engines.append(engine)
-            inherited = self._workspace.environment
-            if self._work.todo.step:  # A lane's words name `loopx` commands to read with.
-                path = ":".join([*os.get_exec_path(inherited), _OUR_PROGRAMS])
-                inherited = inherited | {"PATH": path}
-            own = self._environment(role)
+            own, inherited = self._environment(role), self._workspace.environment
             ended = launch(engine, prompt.words, own, timeout, must_stop, inherited)
         say("error", with_output(ended.reason, ended.output))
         self._survey.expire()

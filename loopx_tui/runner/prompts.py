@@ -1,6 +1,8 @@
 """What a fresh worker and a fresh critic are told."""
 
 import os
+import shlex
+import sys
 
 from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.plan_reviews import MOST_GAPS, PlanReview
@@ -136,6 +138,9 @@ def _project_rules(workspace: Place, what_to_do: str) -> list[str]:
 
 def _task(assignment: Assignment) -> list[str]:
     parts = ["## Brief", assignment.brief]
+    if assignment.todo.step:  # A lane's words name commands, and a login shell has its own PATH.
+        program = shlex.join([sys.executable, "-P", "-m", "loopx_tui"])
+        parts.append(f"If `loopx` is not found, run it as `{program}`.")
     if assignment.plan_text:
         parts += ["## The plan that the todo is part of", quoted(assignment.plan_text)]
     return parts

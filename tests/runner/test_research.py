@@ -4,7 +4,10 @@ from tests.runner.agents import DONE, PASS, result, results
 
 
 def write(words):
-    return f"loopx source show 1 > /dev/null && echo 'It \"{words}\" [1].' > RESEARCH.md && {DONE}"
+    named = r"""$(sed -n 's/.*not found, run it as `\(.*\)`.*/\1/p' "$PROMPT")"""
+    return (
+        f"{named} source show 1 > /dev/null && echo 'It \"{words}\" [1].' > RESEARCH.md && {DONE}"
+    )
 
 
 def test_no_critic_is_paid_until_the_sources_are_saved_and_the_citations_hold(
@@ -24,7 +27,7 @@ def test_no_critic_is_paid_until_the_sources_are_saved_and_the_citations_hold(
         write("rises by four metres"),
     )
     agents.critic(PASS)
-    ended = run(env={"PATH": "/usr/bin:/bin"})  # The workers still find `loopx`.
+    ended = run(env={"PATH": "/usr/bin:/bin"})  # The prompt says where `loopx` is.
 
     assert results(ended) == ["check_failed", "pass", "check_failed", "pass"]
     assert "Give evidence in this form: sources:" in agents.prompts("worker")[1]

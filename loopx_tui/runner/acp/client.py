@@ -25,6 +25,7 @@ _GREETING_SECONDS = 120  # `npx` may have to download the agent first.
 _CANCEL_SECONDS = 10
 _SIGN_IN_SECONDS = 0.2
 _OPTION_KINDS = {"allow": "allow_once", "refuse": "reject_once"}
+_OVER = ("completed", "failed")
 _ASKS_FIRST = "default"
 
 
@@ -41,6 +42,7 @@ class _Client:
         self._order, self._policy = order, permissions.Policy(*order["policy"])
         self._calls: dict[str, Json] = {}
         self._needs_owner = asyncio.Event()
+        self._has_spoken = asyncio.Event()
         self._sign_ins = sign_ins.read()
 
     async def run(self, prompt: str) -> int:
@@ -102,7 +104,11 @@ class _Client:
         blocks = [{"type": "text", "text": text}]
         turn = asyncio.create_task(self._call("session_prompt", sessionId=session, prompt=blocks))
         asking = asyncio.create_task(self._needs_owner.wait())
-        await asyncio.wait((turn, asking), return_when=asyncio.FIRST_COMPLETED)
+        silence = asyncio.create_task(self._fall_silent())
+        await asyncio.wait((turn, asking, silence), return_when=asyncio.FIRST_COMPLETED)
+        if silence.done():
+            _emit("silent")
+            return
         if not self._needs_owner.is_set():
             _emit("stopped", reply=await turn)
             return
@@ -112,7 +118,18 @@ class _Client:
             await self._connection.send_notification(cancel, {"sessionId": session})
             _emit("stopped", reply=await asyncio.wait_for(turn, _CANCEL_SECONDS))
 
+    async def _fall_silent(self) -> None:
+        """Returns once the agent has said nothing for too long, with no tool at work."""
+        while True:
+            self._has_spoken.clear()
+            try:
+                await asyncio.wait_for(self._has_spoken.wait(), self._order["silence_seconds"])
+            except TimeoutError:
+                if all(call.get("status") in _OVER for call in self._calls.values()):
+                    return
+
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
+        self._has_spoken.set()
         if method == CLIENT_METHODS["session_request_permission"]:
             return {"outcome": await self._answer(params)}
         if method == CLIENT_METHODS["session_update"]:

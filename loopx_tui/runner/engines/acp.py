@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from loopx_kernel import Refusal
+from loopx_kernel.core.model.times import span
 from loopx_tui.json_records import Json, dig, total
 from loopx_tui.runner import bubblewrap
 from loopx_tui.runner.acp import sign_ins
@@ -19,6 +20,8 @@ from loopx_tui.runner.engines.base import EventEngine, Job, describe_tool
 from loopx_tui.runner.engines.opencode import count_retries
 from loopx_tui.runner.engines.troubles import Ending, diagnose
 
+LONGEST_SILENCE_SECONDS = 900
+"""With no tool at work. An agent may retry a rate limit for ever, and say nothing of it."""
 _AUTH_REQUIRED = -32000
 _HTTP_ERRORS = range(400, 600)
 _KEPT_CHARACTERS = 2**18
@@ -65,7 +68,8 @@ class Acp(EventEngine):
         policy = Policy(job.role, *place, job.has_network, dict(job.permissions))
         model = job.model if self.takes_command else None  # A preset has a flag for it.
         order = Path(job.private, "acp.json")
-        order.write_text(json.dumps({"argv": self.agent(), "model": model, "policy": policy}))
+        terms = {"model": model, "policy": policy, "silence_seconds": LONGEST_SILENCE_SECONDS}
+        order.write_text(json.dumps({"argv": self.agent(), **terms}))
         # -P keeps the project, which a worker writes, off the module path.
         return [sys.executable, "-P", "-m", "loopx_tui.runner.acp.client", str(order)]
 
@@ -92,6 +96,10 @@ class Acp(EventEngine):
                 self._failed(code, message, data)
             case {"type": "unfit", "why": str(why)}:
                 self.error, self.cause = why, Ending.UNUSABLE
+            case {"type": "silent"}:
+                self._end_message()
+                self.error = f"Its model gave no answer for {span(LONGEST_SILENCE_SECONDS)}."
+                self.cause, self.must_end = Ending.UNAVAILABLE, True
             case {"type": "gone"}:
                 self._end_message()
                 if not (self.has_begun or self.stderr.strip()):

@@ -8,7 +8,12 @@ from loopx_tui.runner.engines.acp import Preset, folder_in, tokens_in
 
 # Each of these calls the model without saying so, for something that nobody would see.
 _MEMORY = ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill")
-_DEFAULTS = {"memory": dict.fromkeys(_MEMORY, False), "ui": {"enableFollowupSuggestions": False}}
+_DEFAULTS = {
+    "memory": dict.fromkeys(_MEMORY, False),
+    "ui": {"enableFollowupSuggestions": False},
+    # Left alone, it retries a rate limit for longer than a worker may take. Now for a minute or so.
+    "model": {"generationConfig": {"maxRetries": 0}},
+}
 
 
 class Qwen(Preset):

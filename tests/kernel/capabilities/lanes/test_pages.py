@@ -45,10 +45,10 @@ def test_the_same_words_are_saved_however_they_were_sent(website, body, kind):
 
 def test_only_what_a_reader_sees_is_saved(website):
     markup = (
-        "<title>Costs</title><style>p {}</style><!-- unseen --><p title='unseen'>10<sup>3</sup>"
+        "<title>Tax</title><style>p</style><!-- unseen --><![odd]><p title='unseen'>10<sup>3</sup>"
         "<svg><title>unseen</title></svg></p><table><tr><td>1</td><td>2</td></table>R&D"
     )
-    assert fetch(website, markup) == ("Costs", "Costs\n10^3\n1\n2\nR&D\n")
+    assert fetch(website, markup) == ("Tax", "Tax\n10^3\n1\n2\nR&D\n")
 
 
 def test_a_compressed_reply_and_an_address_in_any_script(website):

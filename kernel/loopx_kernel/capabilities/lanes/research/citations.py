@@ -24,7 +24,7 @@ MAX_CITATIONS = 2_000
 _FEWEST_UNCITED_WORDS = 5
 """Fewer, with no citation near, are a term or a turn of phrase."""
 _PROBLEMS_TOLD = 30
-_BETWEEN = re.compile(r"(?:[\W_]|\[[^\[\]]*\]\()*")
+_BETWEEN = re.compile(r"[\W_]*(?:\[[^\[\]]*\]\()?")
 
 Texts = Mapping[Source, str]
 

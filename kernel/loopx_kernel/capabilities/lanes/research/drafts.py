@@ -34,6 +34,7 @@ _FROM_HTML = (
     (r"(?:</p>\s*)?</(?:q|blockquote)>", "”"),
     (r"</(?:p|li|h\d|div|tr)>", "\n\n"),
     (r"<h\d\b[^<>]*>", "# "),
+    (r"(?<=[\"”.])<sup>(\d{1,3})</sup>|【(\d{1,3})[^【】]{0,40}】", r"[\1\2]"),
     (r"<sup>(?=\d)", "^"),
     (r"</?(?!https?:)[a-zA-Z][\w-]*(?:\s+[\w-]+=(?:\"[^\"<>]*\"|'[^'<>]*'))* ?/?>", ""),
 )
@@ -85,14 +86,15 @@ def paragraphs(draft: str) -> Iterator[Paragraph]:
             is_listing = bool(_LIST_OF_SOURCES.fullmatch(text))
         entry = _DEFINITION.match(text)
         # "[1] says that ..." is a sentence, and "1. ..." is any list's item.
-        if entry and (is_listing or entry[2] or (entry[1] and _is_reference(entry[1], text))):
+        if entry and (is_listing or (entry[1] and _is_entry(entry[1], entry[2], text))):
             yield Paragraph(line, text[entry.end() :], (entry[1] or entry[3]).lower())
         else:
             yield Paragraph(line, text, "" if is_listing else None)
 
 
-def _is_reference(label: str, text: str) -> bool:
-    return label.isdecimal() and bool(addresses_in(text))
+def _is_entry(label: str, colon: str, text: str) -> bool:
+    is_footnote = bool(colon) and label.startswith("^")
+    return is_footnote or bool((colon or label.isdecimal()) and addresses_in(text))
 
 
 def _plain(draft: str) -> str:

@@ -75,8 +75,9 @@ def _from_pdf(content: bytes) -> str:
 
 def _from_html(markup: str) -> tuple[str, str]:
     reader = _Reader()
-    reader.feed(markup)  # Never closed: what is left then is an unfinished tag, and no text.
-    reader.feed("<br>")
+    # Browsers take "<![" for a comment, where this parser may raise. It is never closed, since
+    # what is left after a last tag is an unfinished one, and no text.
+    reader.feed(markup.replace("<![", "<! [") + "<br>")
     lines = [" ".join(line.split()) for line in "".join(reader.pieces).split("\n")]
     return " ".join(reader.title.split()), "\n".join(filter(None, lines))
 

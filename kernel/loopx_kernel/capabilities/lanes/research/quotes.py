@@ -9,6 +9,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 
 MAX_OMISSIONS = 3
 MAX_OMITTED_WORDS = 40
@@ -59,6 +60,7 @@ class _Classes(dict[int, str]):
 _CLASSES = _Classes()
 
 
+@lru_cache(maxsize=64)  # A quotation is looked for in one source after another.
 def words_of(text: str) -> list[str]:
     text = _INLINE_TAG.sub("", html.unescape(text)).replace("<sup>", "^").translate(_SAME)
     text = _RAISED.sub(r"^\g<0>", text).replace("\u00ad\n", "")
@@ -69,7 +71,7 @@ def words_of(text: str) -> list[str]:
 
 class Text:
     def __init__(self, text: str) -> None:
-        self._row = _row(words_of(text))
+        self._row = _row(words_of.__wrapped__(text))
 
     def lack(self, quotation: str) -> str | None:
         """What is wrong with the quotation, or None if the text has it."""
