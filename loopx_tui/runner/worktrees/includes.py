@@ -44,6 +44,13 @@ def copy(names: Iterable[str], source: str, worktree: str, twins: Twins) -> None
                     path.symlink_to(twin)
 
 
+def differing(names: Iterable[str], source: str, worktree: str) -> dict[str, str]:
+    """The files whose copies are no longer like them, with how both look."""
+    plain = (name for name in names if not Path(source, name).is_symlink())
+    pairs = {name: (_looks(Path(source, name)), _looks(Path(worktree, name))) for name in plain}
+    return {name: str(pair) for name, pair in pairs.items() if pair[0] != pair[1]}
+
+
 def make_way(path: Path, worktree: str) -> None:
     """For a new file. A link that a worker left there, or on the way there, is not followed."""
     for step in path.relative_to(worktree).parents[-2::-1]:

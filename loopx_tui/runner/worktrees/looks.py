@@ -28,9 +28,9 @@ class Differences(Survey):
         self.strays: set[str] = set()
         """What differs and cannot land: outside the project's folder, or inside a submodule."""
 
-    def start_clean(self) -> None:
-        """The worktree has just been moved, so the next look need not ask git."""
-        self._is_clean, self._lines = True, []
+    def start(self, *, is_known: bool) -> None:
+        """The worktree is clean. If its ignored files are known too, git need not be asked."""
+        self._is_clean, self._lines = is_known, []
         self.expire()
 
     @contextmanager

@@ -67,22 +67,23 @@ class WorktreePlace(Place):
             self.survey.expire()
             self._baseline = self._snapshot()
         else:
-            self.survey.start_clean()
+            self.survey.start(is_known=not tree.has_unseen_files)
             self._baseline = self._part_of(tree.record.commit)
         self.checkpoint = self._baseline
         self._note()
-        stored = [todo.number, self._baseline, self._seen]
+        tree.has_unseen_files = False
+        stored = [todo.number, self._baseline, self._seen, list(self._ignored)]
         private.write(str(tree.home / "cycle.json"), json.dumps(stored))
         return self._baseline
 
     def take_over(self, cycle: Cycle) -> bool:
         """Go on from where a dead runner began the cycle. False if other work has been here."""
         with suppress(OSError, ValueError):
-            todo, self._baseline, self._seen = json.loads(
+            todo, self._baseline, self._seen, ignored = json.loads(
                 (self._tree.home / "cycle.json").read_bytes()
             )
             if (todo, self._baseline) == (cycle.todo, cycle.baseline):
-                self._todo, self._laid = todo, self._owners_copies()
+                self._todo, self._laid, self._ignored = todo, self._owners_copies(), set(ignored)
         return self._todo is not None
 
     def end(self) -> None:
@@ -96,8 +97,12 @@ class WorktreePlace(Place):
                 user_files.write_own(kept, text)
         for name in self._hidden:  # No change holds them, and no cleaning would find them.
             user_files.replace(Path(self.folder, name), None, self.copies)
+            self._tree.has_unseen_files = True
         self._tree.mend()
         self._owner.changes.set_aside(self._todo)
+        for name in self._own_files:  # Where git ignores one, the next todo would find it.
+            if os.path.lexists(path := Path(self.folder, name)):
+                make_way(path, self._tree.top)
         (self._tree.home / "cycle.json").unlink(missing_ok=True)
         self._todo, self._hidden = None, []
         self._tree.note_work_kept()

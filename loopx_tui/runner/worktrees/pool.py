@@ -53,6 +53,9 @@ class Pool:
                 tell(Progress("worktree", text))
 
         self._root, self.repository = root, repository_of(workdir)
+        if Path.home().resolve().is_relative_to(workdir):
+            message = "Worktrees cannot be made of a project that holds your home folder."
+            raise Refusal("wrong_folder", message, "Give the project a folder of its own.")
         self.mark = mark or f"setup@{root}"
         self._recipe = Recipe(
             self.repository, setup, includes.included(self.repository), say, self.mark
@@ -131,7 +134,8 @@ class Pool:
         for home in _homes(pools_folder()):
             with suppress(OSError, Refusal):
                 is_spare = home.parent == self.folder and int(home.name) > workers
-                if is_spare or time.time() - home.stat().st_mtime > _IDLE_SECONDS:
+                is_idle = time.time() - home.stat().st_mtime > _IDLE_SECONDS
+                if is_spare or is_idle or self._is_from_before_a_move(home):
                     with locks.holding(f"{home}.lock") as is_mine:
                         if is_mine:
                             self._remove(home)
@@ -147,11 +151,15 @@ class Pool:
             Worktree(home, record, self._recipe._replace(repository=repository)).keep_any_work()
             with _alone():
                 delete(Path(record.git_folder))
-        elif record.commit and record.temporary and record.may_hold_work:
+        elif record.commit and record.may_hold_work and not record.is_tidy:
             self._put_aside(home)  # It was in use, and its repository is gone.
         if record and record.temporary:
             delete(Path(record.temporary))
         delete(home)
+
+    def _is_from_before_a_move(self, home: Path) -> bool:
+        record = Record.load(home)
+        return bool(record and not os.path.isdir(record.root) and self._follow(record))
 
     def _follow(self, record: Record) -> bool:
         """Whether it is a worktree of this repository from before that was moved."""

@@ -30,6 +30,7 @@ from loopx_tui.runner.worktrees.repository import as_input
 PORTS = 20
 KEPT_REFS = "refs/loopx/kept"
 _LEAST_FREE_BYTES = 32 * 2**20
+_MOST_NAMED = 100
 _HALF_DONE = ("index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer")
 _SETTINGS = (
     *("submodule.recurse=false", "core.ignoreStat=false", "core.splitIndex=false"),
@@ -52,7 +53,11 @@ class Record:
     temporary: str = ""
     set_up_for: str = ""
     installed: list[str] = field(default_factory=list)
-    """What the set-up made and git does not ignore. A folder ends in a slash."""
+    """What the set-up made and git does not ignore. A large folder ends in a slash."""
+    adapted: dict[str, str] = field(default_factory=dict)
+    """The copied files that the set-up then edited, with how they and the owner's looked."""
+    is_tidy: bool = False
+    """Whether it was put away with no work in it."""
 
     @classmethod
     def load(cls, home: Path) -> "Record | None":
@@ -93,6 +98,8 @@ class Worktree:
         self._git_folder = Path(record.git_folder)
         self.is_for_work = True
         """Whether a worker has it. What a check alone leaves behind is never kept."""
+        self.has_unseen_files = bool(record.commit)
+        """Whether ignored files may have come since a worker's place last looked."""
         self._is_untouched = False
         self._is_index_racy = False
 
@@ -149,12 +156,16 @@ class Worktree:
         if not (self._is_untouched and commit == self.record.commit):
             self._check_out(commit)
         self._is_untouched, self.record.may_hold_work = False, self.is_for_work
+        self.record.is_tidy = False
         os.makedirs(self.folder, exist_ok=True)
         submodules.fill(self.own, self.owners.top)
         self._empty_temporary()
-        if sets_up and (wanted := self._set_up_for()) != self.record.set_up_for:
-            self._set_up(wanted)
-        includes.copy(self._recipe.included, self.owners.top, self.top, self.twins)
+        if sets_up:
+            wanted, adapted = self._set_up_for(), self.record.adapted
+            if wanted != self.record.set_up_for or self._differing(adapted) != adapted:
+                self._set_up(wanted)
+        plain = (name for name in self._recipe.included if name not in self.record.adapted)
+        includes.copy(plain, self.owners.top, self.top, self.twins)
         self.leave_out(())
         self.record.save(self.home)
 
@@ -193,7 +204,8 @@ class Worktree:
 
     def _set_up(self, wanted: str) -> None:
         recipe, record = self._recipe, self.record
-        record.set_up_for, record.installed = "unfinished", []
+        record.set_up_for, record.installed, record.adapted = "unfinished", [], {}
+        self.has_unseen_files = True
         record.save(self.home)
         # Ignored files too: a worker may have left code in `node_modules`, say, for this to run.
         self.git("clean", "-ffdxq")
@@ -203,11 +215,22 @@ class Worktree:
             variables = environment.for_setting_up(self.environment, self.top)
             setting_up.run(recipe.setup, self.folder, variables, recipe.mark)
             self.mend()
-            new = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-            record.installed = names_in(self.git(*new, "--no-empty-directory"))
+            record.installed, record.adapted = self._new_files(), self._differing(recipe.included)
             self._check_out(record.commit)  # It may have rewritten a lock file.
             self.require_no_way_back()
         record.set_up_for = wanted
+
+    def _differing(self, names: Iterable[str]) -> dict[str, str]:
+        return includes.differing(names, self.owners.top, self.top)
+
+    def _new_files(self) -> list[str]:
+        """Each by its name where that is practical, so that work beside it still counts."""
+        asking = ("ls-files", "-z", "--others", "--exclude-standard")
+        names = names_in(self.git(*asking))
+        for folder in names_in(self.git(*asking, "--directory")) if names else ():
+            if sum(name.startswith(folder) for name in names) > _MOST_NAMED:
+                names = [folder, *(name for name in names if not name.startswith(folder))]
+        return names
 
     def require_no_way_back(self) -> None:
         """Through a link to a folder of the owner's, a check would test the wrong files."""
@@ -296,6 +319,7 @@ class Worktree:
 
     def put_away(self) -> None:
         """Clean, so that whatever is found here later is known to be somebody's work."""
+        self.record.is_tidy = self._is_untouched or not self.record.may_hold_work
         if self.is_for_work and self.record.commit and not self.record.may_hold_work:
             self._check_out(self.record.commit)
             self.record.may_hold_work = True

@@ -100,6 +100,19 @@ def test_what_is_a_trespass(fleet, files, role, found):
         assert not place.has("t/conftest.py")
 
 
+def test_what_the_set_up_made_is_no_trespass_and_no_work_but_a_file_beside_it_is(fleet):
+    setup = """mkdir -p .husky/_ data many; echo '*' > .husky/_/.gitignore; touch .husky/_/h data/db
+    cd many; touch $(seq 101)"""
+    fleet.pool = Pool(fleet.project.root, fleet.project.workdir, setup)
+    for todo in fleet.todos:
+        with fleet.place() as place:
+            place.begin(todo)
+            assert [place.has(name) for name in ("data/db", "many/1", "data/new")] == [1, 1, 0]
+            assert after(place, {"data/new": "", "many/more": ""}, ["data/**"]) is None
+            place.end()
+        assert fleet.changed(todo) == ["data/new"]
+
+
 def test_neither_a_commit_nor_a_mark_in_the_index_hides_a_change(fleet):
     with fleet.place() as place:
         place.begin(one := fleet.todos[0])

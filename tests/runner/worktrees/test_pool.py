@@ -107,6 +107,32 @@ def test_the_set_up_runs_once_and_again_when_a_lock_file_changes(tmp_path, folde
     assert kept(folder) == []
 
 
+def test_what_the_set_up_adds_to_a_copied_file_stays(folder, base, pool_with):
+    write(folder, {".worktreeinclude": ".env"})
+    for key in ("A", "BB"):
+        write(folder, {".env": f"{key}\n"})
+        with pool_with("echo $LOOPX_PORT >> .env").worktree() as tree:
+            tree.move_to(base)
+            tree.move_to(base)
+            assert Path(tree.folder, ".env").read_text() == f"{key}\n20000\n"
+
+
+def test_an_idle_worktree_of_a_project_that_is_gone_is_removed_unless_it_holds_work(
+    tmp_path, folder, base, pool_with
+):
+    with (pool := pool_with()).worktree() as tidy, pool.worktree() as used:
+        for tree in (tidy, used):
+            tree.move_to(base)
+        tidy.note_work_kept()
+        write(Path(used.folder), {"loose": "x"})
+    shutil.rmtree(folder)
+    for tree in (tidy, used):
+        os.utime(tree.home, (0, 0))
+    commit(other := init(tmp_path / "other"), "Begin")
+    pool_with(None, other).trim(4)
+    assert sorted(path.name for path in pool.folder.glob("*/*/[ls]*")) == ["loose", "src"]
+
+
 def test_a_failing_set_up_is_refused_with_its_output_and_tried_again(tmp_path, base, pool_with):
     pool = pool_with(f"cat {tmp_path}/needed")
     with pytest.raises(Refusal, match="set-up failed with exit 1") as failure, pool.worktree() as t:
@@ -193,9 +219,8 @@ def test_one_that_was_deleted_by_hand_is_made_again(folder, base, pool_with, gon
 
 
 def test_work_is_kept_when_its_project_has_moved(tmp_path, folder, base, pool_with):
-    tree = leave_in(pool_with(), base, lambda there: write(there, {"loose": "x"}))
+    leave_in(pool_with(), base, lambda there: write(there, {"loose": "x"}))
     moved = folder.rename(tmp_path / "moved")
-    os.utime(tree.home, (0, 0))
     pool_with(None, moved).trim(4)
     assert (listed(moved), git(moved, "show", f"{kept(moved)[0]}:loose")) == ([], "x")
 
