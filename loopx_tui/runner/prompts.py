@@ -56,7 +56,7 @@ def worker_prompt(assignment: Assignment, workspace: Place, is_structured: bool)
         f"- Before you end, update {STATE} for the next worker.\n"
         f"- Do not change {', '.join(workspace.guarded)}, .loopx/ or any other file outside the "
         "write scope. That fails the cycle. There is no need to tick a box in the plan.\n"
-        "- Do not commit, push or publish, and do not report through `loopx`.\n"
+        "- Do not commit, stash, push or publish, and do not report through `loopx`.\n"
         "- If the todo is wrong, or only the owner can decide something, stop and ask.",
         ending=endings.report(is_structured=is_structured),
     )

@@ -127,6 +127,11 @@ def names_in(listing: bytes) -> list[str]:
     return os.fsdecode(listing).split("\0")[:-1]
 
 
+def as_input(names: Sequence[str]) -> bytes:
+    """For git to read under `-z`."""
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
+
+
 def _run(
     argv: list[str], env: dict[str, str], stdin: bytes, lock: int | None
 ) -> tuple[int, bytes, bytes]:

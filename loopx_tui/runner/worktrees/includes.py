@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.repository import Repository, as_input, names_in
 from loopx_kernel.system.survey import can_count
 from loopx_tui.runner.worktrees.environment import Twins
-from loopx_tui.runner.worktrees.repository import as_input
 
 INCLUDE_FILE = ".worktreeinclude"
 

@@ -18,14 +18,13 @@ from typing import NamedTuple
 from loopx_kernel import Refusal
 from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
-from loopx_kernel.system.repository import GitFailed, Repository, names_in
+from loopx_kernel.system.repository import GitFailed, Repository, as_input, names_in
 from loopx_kernel.system.snapshots import OWN_FILES, is_among
 from loopx_kernel.system.survey import files_in
 from loopx_tui import user_files
 from loopx_tui.runner.bubblewrap import StandIn
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.worktrees import environment, includes, setting_up, submodules
-from loopx_tui.runner.worktrees.repository import as_input
 
 PORTS = 20
 KEPT_REFS = "refs/loopx/kept"
