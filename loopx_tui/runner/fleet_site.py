@@ -71,6 +71,10 @@ class FleetSite(Site):
             # One agent always has one folder, so that its work is never looked for in another.
             yield Desk(f"{RUNNER}/{tree.number}", project, WorktreePlace(project, self.run, tree))
 
+    @property
+    def is_tried(self) -> bool:
+        return self._is_tried.is_set()
+
     def wait_until_tried(self) -> None:
         self._wait_for(self._is_tried)
 
@@ -80,14 +84,14 @@ class FleetSite(Site):
 
     @property
     def is_busy(self) -> bool:
-        return not self._is_tried.is_set() or bool(self._landing and self._landing.is_busy)
+        return not self.is_tried or bool(self._landing and self._landing.is_busy)
 
     @property
     def error(self) -> Exception | None:
         return self._error or (self._landing.error if self._landing else None)
 
     def close(self) -> None:
-        while not self._is_tried.is_set():
+        while not self.is_tried:
             end_marked(self._mark)
             self._is_tried.wait(POLL_SECONDS)
         self._held.close()

@@ -34,6 +34,10 @@ class Site:
     def connection(self, folder: str) -> Project:
         return project_at(self.project.root, folder, self.project.clock)
 
+    @property
+    def is_tried(self) -> bool:
+        return True
+
     def wait_until_tried(self) -> None:
         """Before a turn is paid for. It raises if no work can be done here."""
 

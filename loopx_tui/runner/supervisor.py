@@ -7,6 +7,7 @@ from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.runs.records import Cycle, Run
 
 POLL_SECONDS = 0.1
+_QUICK_WORKERS = 3
 
 
 class Halt:
@@ -21,7 +22,9 @@ class Supervisor:
     def __init__(self, owner: Session, run: Run, cycle: Cycle, why_all_stop: Callable[[], str]):
         self._cycles, self._run, self._cycle = owner.cycles, run, cycle
         self._why_all_stop, self._refusal = why_all_stop, ""
-        self._due_at = time.monotonic() + POLL_SECONDS
+        # However many workers there are, together they read the store no more than a few do.
+        self._interval = POLL_SECONDS * max(run.jobs / _QUICK_WORKERS, 1)
+        self._due_at = time.monotonic() + self._interval
 
     def why_stop(self, *, at_once: bool = False) -> str:
         """Empty while the cycle may go on. With `at_once`, no earlier look at the store will do."""
@@ -34,5 +37,5 @@ class Supervisor:
                 self._refusal = refusal.message
             except OSError as error:
                 self._refusal = str(error)
-            self._due_at = time.monotonic() + POLL_SECONDS
+            self._due_at = time.monotonic() + self._interval
         return self._refusal

@@ -29,11 +29,15 @@ class Worker:
 
     def play(self, todo: Todo) -> None:
         """One cycle, unless the todo may no longer be taken."""
-        self.last_todo = todo.number
+        self.last_todo, is_early = todo.number, not self._site.is_tried
         with self._held as held:  # A desk that is left on an error keeps what is on it.
             desk, self._desk = self._desk or held.enter_context(self._site.desk()), None
             try:
-                self._play_at(desk, todo, desk.place.begin(todo))
+                baseline = desk.place.begin(todo)
+                self._site.wait_until_tried()
+                # If the trial has failed since the todo was handed out, it is handed out afresh.
+                if not (is_early and desk.project.as_owner().run_views.starts_red(self._run, todo)):
+                    self._play_at(desk, todo, baseline)
             finally:
                 desk.place.end()
             back_up_if_due(desk.project, in_background=True)
@@ -47,7 +51,6 @@ class Worker:
                 progress._replace(worker=f"{desk.agent} {todo.name}" if run.jobs else "")
             )
 
-        self._site.wait_until_tried()
         engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
         with desk.place.survey.shared():  # The claim needs no look of its own.
             work = not self._why_all_stop() and desk.project.as_owner().cycles.begin(

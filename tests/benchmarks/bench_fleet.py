@@ -7,6 +7,7 @@ no check; their agent commits, as they tell it to.
 import json
 import os
 import platform
+import re
 import statistics
 import subprocess
 import time
@@ -147,10 +148,9 @@ def side_by_side(folders, case, tools):
     return [f"{seconds:.2f} s, {seconds / case.ideal:.2f}x" for seconds in medians]
 
 
-def _own_cards(terminal):
+def _selected(terminal):
     """The rest of the screen changes all the time, whether or not a key is pressed."""
-    rows = [(y, line.find("mine-")) for y, line in enumerate(terminal.text.splitlines())]
-    return [terminal.screen.buffer[y][x] for y, x in rows if x >= 0]
+    return re.findall(r"▌ mine-\d", terminal.text)
 
 
 def crowd(folder):
@@ -161,12 +161,14 @@ def crowd(folder):
             project.as_owner().todos.add(f"mine-{number}", kind="owner")
     with Terminal([LOOPX], size=timing.SIZE, cwd=folder, env=env) as board:
         board.wait_for("mine-2")
+        board.send("hh")
+        board.wait_for("▌ mine-0")
         timing.settle(board)
         with open(folder.parent / "crowd.log", "w+") as log:
             start = time.perf_counter()
             run = subprocess.Popen(argv, cwd=folder, env=env, stdout=log, stderr=log)
             board.drain(2)
-            key = timing.key_ms(board, "jk" * 12, watch=_own_cards)
+            key = timing.key_ms(board, "jk" * 12, watch=_selected)
             while run.poll() is None:
                 board.drain(0.05)
             seconds = time.perf_counter() - start

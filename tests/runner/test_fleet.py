@@ -116,7 +116,24 @@ def test_a_change_that_cannot_land_counts_under_max_cycles(run, fleet, owner, cl
     ended = run("--jobs", 2, "--max-cycles", 1)
 
     assert (ended["state"], sorted(fleet.order), fleet.landed()) == ("stopped", [1, 2], {"file1"})
-    assert [gate.kind for gate in owner.views.open_gates()] == ["stuck"]
+    [gate] = owner.views.open_gates()
+    assert BRANCH in gate.context
+
+
+def test_while_the_check_fails_on_the_branch_one_todo_is_tried_until_it_is_mended(
+    run, fleet, owner
+):
+    owner.goals.configure(check_command="test -e mended")
+    fleet.add(WRITES, WRITES, f"touch mended; {WRITES}")
+    for _ in range(2):
+        fleet.add(f"{once_begun(2, 3)}; {WRITES}")
+
+    assert results_by_todo(run("--jobs", 3, "--max-cycles", 2)) == {1: ["check_failed"] * 2}
+    [gate] = owner.views.open_gates()
+    assert (gate.kind, gate.options) == ("broken_check", ())
+
+    owner.gates.approve(gate.number)
+    assert results_by_todo(run()) == {1: ["pass"], 2: ["pass"], 3: ["pass"]}
 
 
 def test_with_review_a_waiting_run_lands_what_the_owner_accepts(background, fleet, owner):

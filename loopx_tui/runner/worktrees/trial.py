@@ -77,6 +77,8 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
             why = "The check passes in your checkout, but fails in a worktree."
         else:
             tell(Progress("check", "It fails before any work, so the first todo must mend it."))
+            if goal.check_command:
+                owner.cycles.note_red_tip(run, tip)
             return
         raise Failed(
             "fails_in_worktree", why, _advice(tree, goal.setup_command, left_out), there.text

@@ -37,7 +37,7 @@ def after_cycle(
         is_long = len(outcome.notes) > inputs.MAX_TITLE_CHARS
         options = [summary(rules.storable(text), inputs.MAX_NAME_CHARS) for text in outcome.options]
         parts = [outcome.notes] if is_long else []
-        if outcome.failing_check:
+        if outcome.failing_check and cycle.workdir is None:
             store.update_cycle(holder.db, cycle.id, failing_check=outcome.failing_check)
             parts.append(
                 f"The unfinished work on {todo.name} fails a check that other todos share, so "
@@ -109,7 +109,8 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
         back = rules.restore_command(its_run, passed.checkpoint, tx.project.root)
         parts.insert(0, f"An earlier cycle passed. To go back: `{back}`")
     is_broken = outcome.failing_check is not None
-    is_own = outcome.failing_check == store.check_of(tx.db, todo)
+    # Nothing lands unchecked, so on a branch the check cannot be put off.
+    is_own = outcome.failing_check == store.check_of(tx.db, todo) and cycle.workdir is None
     can_wait = is_broken and is_own and store.others_need(tx.db, todo, outcome.failing_check, run)
     if is_broken:
         question = (
@@ -117,7 +118,7 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
             "is tried until you answer. How should the run go on?"
         )
         advice = _about_broken_check(todo, can_wait=can_wait)
-        parts.insert(0, f"{advice} {_way_back(tx, run, cycle)}")
+        parts.insert(0, advice if cycle.workdir else f"{advice} {_way_back(tx, run, cycle)}")
         store.update_cycle(tx.db, cycle.id, failing_check=outcome.failing_check)
     else:
         question = (

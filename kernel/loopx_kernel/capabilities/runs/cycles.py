@@ -139,6 +139,12 @@ class Cycles(Operators):
                 plan_reviews.of(holder, number),
             )
 
+    @operator
+    def note_red_tip(self, run: Run, commit: str) -> None:
+        """The goal's check fails there. Every worker would pay to mend it, so only one may try."""
+        self.tx.require(rules.SERVE)
+        store.update(self.db, run.id, red_tip=commit)
+
     def keep_alive(self, run: Run, cycle: Cycle) -> None:
         """Renew the lease if that is due. A refusal means that the cycle must stop now."""
         holder = self.tx.acting_as(self.holder(run, cycle.agent))

@@ -225,6 +225,16 @@ def shared_check(db: Database, todo: Todo) -> str | None:
     return next((check for check in checks if others_need(db, todo, check)), None)
 
 
+def starts_red(db: Database, run_id: int, todo: Todo) -> bool:
+    """Whether the todo's check is its goal's, and is known to fail on the branch as it is."""
+    sql = (
+        "SELECT g.check_command FROM runs r CROSS JOIN goals g ON g.id = r.goal_id "
+        "CROSS JOIN branches b ON (b.goal_id, b.name) = (g.id, g.branch) "
+        "WHERE r.id = ? AND r.red_tip = b.tip"
+    )
+    return (red := db.value(sql, run_id)) is not None and red == check_of(db, todo)
+
+
 def others_need(db: Database, todo: Todo, check: str | None, within: Run | None = None) -> bool:
     """Whether another open todo has this check: of the run, or else of the goal."""
     sql = (

@@ -214,10 +214,15 @@ class RunViews(Reader):
         return Demands(scope, has_check, store.approved_outputs(self.db))
 
     @view
+    def starts_red(self, run: Run, todo: Todo) -> bool:
+        return store.starts_red(self.db, run.id, todo)
+
+    @view
     def check_at_stake(self, cycle: Cycle) -> tuple[str, bool] | None:
-        """The check of the todos that would start from this cycle's files, and if it is its own."""
+        """The check that other todos need this one to leave passing, and if it is its own."""
         todo = todos.get(self.db, cycle.todo)
-        check = None if cycle.workdir else store.shared_check(self.db, todo)
+        is_at_stake = cycle.workdir is None or store.starts_red(self.db, cycle.run, todo)
+        check = store.shared_check(self.db, todo) if is_at_stake else None
         return (check, check == store.check_of(self.db, todo)) if check else None
 
     @view
@@ -273,6 +278,9 @@ class RunViews(Reader):
         if gate and not (asked := todos.get(self.db, gate)).is_closed:
             reason = f"The check fails, so the run waits for the owner's answer to {asked.name}."
             return Step("waiting", reason)
+        is_red = store.starts_red(self.db, run.id, decision.todo)
+        if is_red and (taken or changes.handed_on(self.read, run.goal_id)):
+            return Step("waiting", "The check fails on the branch, so one todo at a time is tried.")
         if resumes_at := store.limited_until(self.db, run, rules.ROLES, self.read.now):
             reason, seconds = rules.waiting_until(resumes_at), resumes_at - self.read.now
             return Step("waiting", reason, wait_seconds=seconds, is_rate_limited=True)

@@ -2,6 +2,8 @@
 ALTER TABLE runs ADD COLUMN jobs INTEGER NOT NULL DEFAULT 0;
 -- Whose engine resumes_at is about: the worker's or the critic's.
 ALTER TABLE runs ADD COLUMN limited_role TEXT NOT NULL DEFAULT 'worker';
+-- The tip of the goal's branch, if the goal's check failed there before any work.
+ALTER TABLE runs ADD COLUMN red_tip TEXT;
 
 -- Two workers in one folder would undo each other's work, and a goal has one merge queue.
 DROP INDEX one_running_run;
