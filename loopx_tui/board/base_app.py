@@ -77,6 +77,7 @@ class BaseApp(App[None]):
         self._busy_since: float | None = None
         self._window_title = ""
         self._toast_ends: list[float] = []
+        self._last_toast = ""
         self.leftovers = Leftovers()
         for theme in themes.THEMES:
             self.register_theme(theme)
@@ -186,7 +187,10 @@ class BaseApp(App[None]):
         # In a flood of them, more than fit on the screen would only cost memory and time.
         now = time.monotonic()
         self._toast_ends = [end for end in self._toast_ends if end > now]
-        if len(self._toast_ends) >= _MOST_TOASTS:
+        # A fleet asks for one review after another, and each new gate's toast counts the others.
+        is_next_gate = severity == self._last_toast == "warning"
+        self._last_toast = severity
+        if is_next_gate or len(self._toast_ends) >= _MOST_TOASTS:
             self.clear_notifications()
             self._toast_ends.clear()
         self._toast_ends.append(now + seconds)

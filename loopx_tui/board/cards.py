@@ -223,12 +223,17 @@ def _change(card: Card, width: int) -> list[Line]:
         return []
     if card.reviewed:
         sizes = [change_lines.size(change, with_files=each) for each in (True, False)]
-        return [first_fitting(sizes, width)]
-    if change.state == "unlanded" and not change.files:
-        return []
+        return [change_lines.warning(change), first_fitting(sizes, width)]
+    if change.is_empty and not change.is_handed_on and change.state != "sent_back":
+        # An agent's work should leave a trace in the files. The owner's often does not.
+        return [(("no file changed", "gate"),)] if card.turns and change.author != "owner" else []
     standing: Line = (change_lines.standing(change, card.is_in_checkout),)
     why = wrap(change_lines.why(change), width, "muted", most=2)
-    return [*why, *_packed([standing, change_lines.size(change)], width)]
+    return [
+        *why,
+        change_lines.warning(change),
+        *_packed([standing, change_lines.size(change)], width),
+    ]
 
 
 def _progress(card: Card, now: float, width: int) -> list[Line]:

@@ -45,6 +45,10 @@ def standing(change: Change, is_in_checkout: bool) -> Span:
     }[change.state]
 
 
+def warning(change: Change) -> Line:
+    return (("▲ check its tests", "bold gate"),) if change.warnings else BLANK
+
+
 def why(change: Change) -> str:
     """Why it waits or was sent back, for as long as that is news."""
     if change.state == "sent_back" and change.conflicts:

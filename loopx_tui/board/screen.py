@@ -14,7 +14,7 @@ from textual.widgets import Label, Static
 from loopx_kernel import Decision, Event, Refusal, Session, events
 from loopx_kernel.capabilities.board.views import Overview
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import chrome, last_look
+from loopx_tui.board import chrome, last_look, titles
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas, Hints
@@ -146,11 +146,13 @@ class BoardScreen(Live, Screen[None]):
         gates = [event for event in arrivals if event.kind == events.GATE_ASKED]
         event = (gates or arrivals)[0]
         where = "" if event.goal_id == self._link.goal_id else f" in {event.goal_id}"
-        more = f" (and {len(arrivals) - 1:,} more)" if arrivals[1:] else ""
+        waiting = sum(self.overview.open_gates.values()) if gates and self.overview else 0
+        others = max(len(arrivals), waiting) - 1
+        more = f" (and {others:,} more)" if others else ""
         title = f"{'◆ Gate' if gates else '✉ Message'} #{event.todo} from {who(event.actor)}"
         key = self.app.keymap.label("answer")
         how = f"\nPress {key} to answer." if gates and key else ""
-        self.app.toast(summary(event.text) + how, title + where + more, "warning", 8)
+        self.app.toast(summary(titles.plain(event.text)) + how, title + where + more, "warning", 8)
         if gates:
             self.app.ring(f"{self._project}: {event.text}")
 

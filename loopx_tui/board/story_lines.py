@@ -76,6 +76,7 @@ def _change(card: Card, width: int, most: int | None) -> list[Line]:
     return [
         *([size] if size else []),
         *wrap(where, width, change_lines.standing(change, card.is_in_checkout)[1]),
+        *(row for said in change.warnings[:most] for row in wrap(f"▲ {said}", width, "gate")),
         *wrap(change.reason, width, most=most),
         *printed(change.output, width, most=most or _OUTPUT_LINES, has_failed=True),
         *wrap(shared, width, "muted"),

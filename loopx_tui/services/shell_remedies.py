@@ -53,7 +53,7 @@ WORDS = {
     "poll_again": "Mend that; then `loopx monitor poll {subject}`.",
     "mend_notify": f"Mend it with `loopx configure-goal --notify CMD --execute`. {_SERVE}",
     "drive_loop": "Run `loopx install HOST --execute` for your agent, or `loopx run`.",
-    "answer_first_gate": "Answer {subject}; see `loopx gate list`.",
+    "answer_first_gate": "Answer it with `loopx gate answer {subject}`.",
     "see_waiting": "See what is waiting with `loopx todo list`.",
     "add_work": "Add work with `loopx todo add`.",
     "resume_goal": "Run `loopx resume`.",

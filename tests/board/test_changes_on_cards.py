@@ -97,6 +97,30 @@ async def test_done_work_that_is_only_in_another_worktree_says_so(
         assert "in checkout +2 −0" in face(b, "done")
 
 
+async def test_a_done_card_points_out_removed_tests_and_a_change_of_nothing(
+    board, owner, folder, finish
+):
+    write(folder, {"tests/test_a.py": "def test_one():\n    pass\n"})
+    commit(folder, "Test")
+    finish("Weakens", {"tests/test_a.py": ""}), finish("Does nothing", {})
+    owner.completion.complete(owner.todos.add("Phone the bank"))
+    async with board() as b:
+        assert face(b, "done").count("▲ check its tests") == 1
+        assert face(b, "done").count("no file changed") == 1
+        await b.go_to(owner.views.todo(1))
+        await b.press("enter")
+        assert "test_one" in b.text.partition("Change")[2]
+
+
+async def test_reviews_that_come_one_after_another_share_one_toast(board, owner, finish):
+    owner.goals.configure(branch=BRANCH, review=True)
+    async with board(toasts=True) as b:
+        for name in "abc":
+            finish(f"Write `{name}`", {name: "x\n"})
+            await b.sync()
+        await b.until(lambda: "(and 2 more)" in b.text and b.text.count("Press a to answer") == 1)
+
+
 async def test_the_goals_form_sets_and_clears_where_its_work_is_done(board, owner):
     def place():
         goal = owner.views.goal()

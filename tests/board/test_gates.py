@@ -153,7 +153,7 @@ async def test_a_new_gate_raises_a_toast_and_counts_in_the_title(board, owner, b
         bob.gates.ask("Which region?")
         await b.until(lambda: b.toasts)
         await b.sync()
-        assert b.toasts == ["◆ Gate #3 from bob: Which region?\nPress a to answer."]
+        assert b.toasts == ["◆ Gate #3 from bob (and 1 more): Which region?\nPress a to answer."]
         assert b.app.title == "(2) ledger · LoopX"
 
 

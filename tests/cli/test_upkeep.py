@@ -23,7 +23,7 @@ def test_the_packet_suggests_the_owners_next_step_and_never_an_answer(owner, loo
     owner.todos.add("Work")
     assert suggested() == "Nothing: work can go on."
     owner.gates.ask("May I migrate?")
-    assert suggested() == "Answer todo_002; see `loopx gate list`."
+    assert suggested() == "Answer it with `loopx gate answer todo_002`."
 
 
 def test_the_handoff_is_the_next_turns_brief_and_opens_no_turn(project, owner, loopx):

@@ -20,6 +20,8 @@ from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.lines import Line, content, literal
 from loopx_tui.board.live import Handler, Hint
 
+_LINES_ROUND_FIELDS = 12
+
 
 class Field(NamedTuple):
     name: str
@@ -146,7 +148,9 @@ class Form(Dialog):
         about: str | Callable[[Answers], str] = "",
         verb: str = "save",
     ) -> None:
-        super().__init__(title, classes="few" if len(fields) <= 6 else "")
+        super().__init__(
+            title,
+        )
         self._fields, self._save, self._about, self._verb = fields, save, about, verb
         self._controls = {field.name: _control(field) for field in fields}
         self._initial = {name: _value(control) for name, control in self._controls.items()}
@@ -155,6 +159,7 @@ class Form(Dialog):
         self._warned_of: Answers | None = None
 
     def body(self) -> ComposeResult:
+        self.set_class(2 * len(self._fields) + _LINES_ROUND_FIELDS <= self.app.size.height, "roomy")
         self._show_what_applies()
         label_width = max(len(field.label) for field in self._fields) + 2
         with VerticalScroll(id="body", can_focus=False):

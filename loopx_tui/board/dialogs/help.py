@@ -12,7 +12,7 @@ _KEYS_WIDTH = 14
 _NARROWEST_COLUMN = 52
 _SIGNS = (
     ("◆", "gate", "A gate, or a card that waits for one"),
-    ("✉", "gate", "A message from a planner"),
+    ("✉", "gate", "A planner's message, or your note to an agent"),
     ("↳", "waiting", "Comes after another card"),
     ("⊂ ▰▱", "muted", "A card's parent; how many of a parent's cards are finished"),
     ("■", "bad", "Blocked"),
@@ -20,6 +20,9 @@ _SIGNS = (
     ("↻", "waiting", "A monitor"),
     ("● 16m", "running", "Claimed that long ago"),
     ("!", "bold bad", "The lease has lapsed"),
+    ("+12 −3", "good", "The lines that its change adds and removes"),
+    ("↑ ↩", "running", "Its change is in the merge queue; or was sent back"),
+    ("▲", "gate", "It is risky, or its change touches what tests it"),
     ("◉", "bold ready", "Done, and you have not looked at its change"),
     ("✓ ✗ →", "good", "Done; dropped or failed; superseded"),
 )

@@ -53,7 +53,7 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
         left = f"in {span(budget.deadline - now)}" if budget.deadline > now else "passed"
         facts["Deadline"] = ((f"{clock_time(budget.deadline, now)}, {left}", ""),)
     if quota.returns_at:
-        what = "enough to run" if decision.state == "throttled" else "the next turn"
+        what = "enough to run" if decision.state == "throttled" else "one turn"
         when = f"in {span(quota.returns_at - now)}, at {clock_time(quota.returns_at, now)}"
         facts["Returns"] = ((f"{what} {when}", ""),)
     lines = [(*fit([(name, "muted")], _LABEL_WIDTH), *line) for name, line in facts.items() if line]

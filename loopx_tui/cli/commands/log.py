@@ -11,6 +11,8 @@ from loopx_tui.cli.command import TODO_ID, Reply, command, option
 from loopx_tui.cli.layout import styled, table
 from loopx_tui.services.json_shapes import event_keys
 
+_KINDS: dict[str, str] = {events.TURN_SETTLED: "turn ended", events.TURN_VOIDED: "turn given back"}
+
 
 def _text(event: Event) -> str:
     turn = event.data.get("turn") if event.kind == events.LEASE_CLAIMED else None
@@ -32,7 +34,7 @@ def history(call: Call) -> Reply:
         [
             styled(strftime("%b %d %H:%M:%S", localtime(event.at)), "dim"),
             event.actor,
-            event.kind.replace("_", " "),
+            _KINDS.get(event.kind) or event.kind.replace("_", " "),
             styled(f"#{event.todo}" if event.todo else "", "cyan"),
             _text(event),
         ]
