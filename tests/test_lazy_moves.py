@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.runner.agents import DONE, Agents, results
+from tests.support.git_repository import git
 
 CHECK = "python -m unittest; test $? != 1"
 TEST = (
@@ -68,12 +69,15 @@ def test_in_host_mode(ann, loopx, folder, script, words):
 
 
 @every_move
-@pytest.mark.parametrize("has_git", [True, False], ids=["in git", "with no git"])
+@pytest.mark.parametrize("place", ["in place", "with no git", "in worktrees"])
 def test_under_the_runner_even_if_the_critic_lets_it_by(
-    loopx, agents, folder, script, words, has_git
+    loopx, agents, folder, script, words, place
 ):
-    if not has_git:
+    if place == "with no git":
         shutil.rmtree(folder / ".git")
+    elif place == "in worktrees":
+        git(folder, "commit", "--allow-empty", "-m", "Begin")
+        agents.flags += ["--jobs", "2"]
     agents.worker(f"{STEP_ONE}; {DONE}", f"{script}; {DONE}")
 
     ended = loopx.json("run", *agents.flags)

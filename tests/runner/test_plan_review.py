@@ -3,6 +3,7 @@
 import pytest
 
 from tests.runner.agents import DONE, PASS, results, verdict
+from tests.support.git_repository import git
 
 GAPS = "printf 'No step wired them up.\\nVERDICT: FAIL\\n- Call the encoder\\n- Add the flag\\n'"
 REVIEW = "Review the whole against the plan"
@@ -70,3 +71,14 @@ def test_with_no_verdict_it_is_given_up_and_the_ending_says_so(plan, agents, own
     ended = plan()
     assert (results(ended)[2:], titles(owner, "dropped")) == (["no_verdict"], [REVIEW])
     assert "1 dropped" in ended["reason"]
+
+
+def test_in_worktrees_it_reads_the_branch_and_its_gaps_land(plan, agents, owner, folder):
+    git(folder, "commit", "--allow-empty", "-m", "Begin")
+    agents.worker(f"echo $n > $n; {DONE}")
+    agents.critic(PASS, PASS, f"cat 0 1 && {GAPS}", PASS)
+
+    ended = plan("--jobs", 1)
+
+    assert (ended["state"], ended["reason"]) == ("finished", "Its todos are done.")
+    assert git(folder, "ls-tree", "--name-only", owner.views.goal().branch).split() == list("0123")
