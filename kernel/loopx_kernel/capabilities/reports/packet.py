@@ -177,7 +177,7 @@ def _change(say: Prose, work: _Work) -> str:
 def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
     def share(some: int) -> str:
         if some == len(work):
-            return "the todo above" if some == 1 else f"all {some:,} todos above"
+            return "the todo above" if some == 1 else "every todo above"
         return f"{some:,} of the {len(work):,} todos above"
 
     def named(some: Sequence[_Work]) -> str:

@@ -1,7 +1,7 @@
 """The owner's notes to whoever works on a todo."""
 
 from loopx_kernel.core.model.events import EventKind
-from loopx_kernel.core.model.records import OWNER, Todo
+from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
 from loopx_kernel.model.record import Record
 
 NOTE_DELIVERED = EventKind("note_delivered", quiet=True)
@@ -29,8 +29,9 @@ class Note(Record):
         return f"\n{self.words}\n" in brief
 
     def is_waiting_for(self, holder: str | None) -> bool:
-        """With no holder, it waits until anyone has been given it."""
-        return self.delivered_to is None or holder not in (None, self.delivered_to)
+        """While no agent holds the todo, it waits until any has been given it."""
+        is_agents = holder not in (None, OWNER.id, KERNEL.id)
+        return self.delivered_to is None or (is_agents and holder != self.delivered_to)
 
 
 def can_be_steered(todo: Todo) -> bool:

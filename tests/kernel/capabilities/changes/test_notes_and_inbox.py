@@ -33,6 +33,11 @@ def test_a_note_sends_a_waiting_change_back(owner, alice, folder, finish, bench,
     assert owner.views.open_gates() == []
     assert alice.turns.start(todo).brief.count(NOTE) == 1
 
+    (folder / "encoder.py").write_text("2\n")
+    handed_on = alice.turns.finish("Followed it", done=True).todo
+    assert handed_on.is_handed_on
+    assert not owner.steering.notes(todo)[0].is_waiting_for(handed_on.holder)
+
 
 def test_a_note_is_refused_in_the_instant_that_the_branch_moves(owner, finish, bench, monkeypatch):
     todo, move = finish("Write the encoder", {"encoder.py": "1\n"}), branches.move
