@@ -24,6 +24,7 @@ from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
 from loopx_tui.runner.place import STATE, Place
+from loopx_tui.runner.plan_watch import PlanWatch
 from loopx_tui.runner.processes import MARK, Brood, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_report
 from loopx_tui.runner.supervisor import POLL_SECONDS, Supervisor
@@ -66,6 +67,7 @@ class CycleInProgress:
         self._survey = workspace.survey
         self._mark = mark_of(project.root, run, work.cycle.agent)
         self._activity = Activity()
+        self._plan = PlanWatch(self._owner, work.todo, workspace.folder)
         self._engines: list[Engine] = []
 
     def play(self, why_all_stop: Callable[[], str]) -> Cycle:
@@ -90,7 +92,10 @@ class CycleInProgress:
             output = error.output if isinstance(error, EngineDown) else ""
             self._end(Outcome("interrupted", explain(error), output=output))
             raise
-        return self._end(outcome)
+        cycle = self._end(outcome)
+        if not self._run.fleet and self._plan.put_ticks_back():
+            self._survey.expire()
+        return cycle
 
     def _attempt(self) -> Outcome:
         try:
@@ -342,6 +347,8 @@ class CycleInProgress:
             own, inherited = self._environment(role), self._workspace.environment
             ended = launch(engine, prompt.words, own, timeout, must_stop, inherited)
         say("error", with_output(ended.reason, ended.output))
+        if role == "worker":
+            self._plan.take_ticks_out()
         self._survey.expire()
         self._take_stock(role)
         who = f"The {role} ({name})"
