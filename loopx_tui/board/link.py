@@ -6,11 +6,14 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from loopx_kernel import Clock, Refusal, Session
 from loopx_tui.board.moves import Moves
 from loopx_tui.opening import project_at
+
+if TYPE_CHECKING:
+    from loopx_tui.services.diffs.review import Review
 
 Result = TypeVar("Result")
 
@@ -47,6 +50,8 @@ class Link:
         self.moves = Moves()
         self.checks: dict[int, Callable[[], Awaitable[None]]] = {}
         """For each card whose check is running, how to show that check."""
+        self.read_ahead: dict[int, Review] = {}
+        """The change under the cursor, by its card, if it has been read already."""
         self._closed = threading.Event()
         self._watcher: threading.Thread | None = None
 

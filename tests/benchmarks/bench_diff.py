@@ -58,6 +58,7 @@ def open_ms(terminal):
 def measure(folder):
     with Terminal([LOOPX], size=timing.SIZE, cwd=folder, env=environment(folder)) as terminal:
         terminal.wait_for("card-1")
+        terminal.drain(1.5)
         first, later = open_ms(terminal), []
         timing.settle(terminal)
         keys = [timing.key_ms(terminal, presses, pause=0.08) for presses in KEYS.values()]
@@ -79,7 +80,13 @@ def main():
             rows.append([shape, *measure(root / "project")])
     print_table(
         "Diff view (targets: 100 ms to open, 16 ms for a key; medians)",
-        ["Change", "First opening", "Opening again", *KEYS, "Memory"],
+        [
+            "Change",
+            "Opening, after resting on the card",
+            "Opening with nothing read ahead",
+            *KEYS,
+            "Memory",
+        ],
         rows,
     )
 

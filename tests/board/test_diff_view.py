@@ -228,3 +228,22 @@ async def test_its_help_lists_its_keys_and_each_has_a_handler(board, done):
         assert all(b.app.screen.handler(action.name) for action in actions)
         await b.press("?")
         assert all(action.title in b.text for action in actions)
+
+
+async def test_a_change_is_read_ahead_and_never_shown_once_it_is_old(
+    board, done, owner, alice, folder
+):
+    todo = done({}, {"a.txt": numbered(30)})
+    async with board() as b:
+        await b.until(lambda: b.app.link.read_ahead)
+        early = b.app.link.read_ahead[todo.number]
+        await b.press("v")
+        assert b.app.screen.review is early
+        await b.press("q")
+        b.app.link.read_ahead[todo.number] = early
+        owner.reviews.send_back(todo.number, "Shorter.")
+        work(alice, todo, folder, {"a.txt": "short\n"}, evidence="Cut it.")
+        await b.sync()
+        await b.go_to(todo)
+        await b.press("v")
+        assert "+ short" in b.text

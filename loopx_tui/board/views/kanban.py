@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 
 from textual import events
 from textual.app import ComposeResult
@@ -15,8 +14,8 @@ from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions
 from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.column import Column
+from loopx_tui.board.diff_ahead import DiffAhead
 from loopx_tui.board.lines import Line, first_fitting, joined
-from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Hint
 from loopx_tui.board.preview import Preview
 from loopx_tui.board.views.base import View
@@ -48,13 +47,6 @@ def _card_hints(card: Card) -> list[Hint]:
     return [*own[:1], *diff, Hint("open"), Hint("new_card"), Hint("move_left move_right"), *own[1:]]
 
 
-def _load_diff_view() -> None:
-    """Once there is a change to look at, so that the first look need not wait for imports."""
-    for module in ("dialogs.card_forms", "goal_actions", "dialogs.diff.screen"):
-        import_module(f"loopx_tui.board.{module}")
-    import_module("loopx_tui.services.diffs.syntax").prepare()
-
-
 class Kanban(View):
     GROUPS = (MOVING, BOARD, CARD)
     FILTERS = True
@@ -63,7 +55,7 @@ class Kanban(View):
     def __init__(self) -> None:
         super().__init__()
         self.marked: dict[int, None] = {}
-        self._has_loaded_diff_view = False
+        self._diff_ahead = DiffAhead(self.app)
         self._preview = Preview(self._selected)
         self.columns = {stage: Column(stage, self.marked, self._cursor_moved) for stage in STAGES}
         self.column = self.columns["ready"]
@@ -105,10 +97,7 @@ class Kanban(View):
         self.redraw_hints()
 
     def tick(self) -> None:
-        shown = (card for column in self.columns.values() for card in column.cards.cards)
-        if not self._has_loaded_diff_view and any(card.change for card in shown):
-            self._has_loaded_diff_view = True
-            in_background(_load_diff_view)
+        self._diff_ahead.notice(self.column.selected)
         if any(card.activity for card in self.columns["running"].cards.cards):
             self.app.reload()  # What a worker does changes with no write.
         self._lay_out()
@@ -207,6 +196,7 @@ class Kanban(View):
 
     def _cursor_moved(self) -> None:
         self._preview.follow()
+        self._diff_ahead.notice(self.column.selected)
         self.redraw_hints()
 
     def _activate(self, column: Column) -> None:

@@ -13,6 +13,8 @@ from loopx_tui.services.diffs.comments import as_text
 from loopx_tui.services.diffs.files import USUAL_CONTEXT, File, in_order, load, reread
 from loopx_tui.services.diffs.standing import Standing
 
+_FILES_ON_A_SCREEN = 12
+
 
 class Review:
     def __init__(self, standing: Standing, diff: Diff, whole: list[File]) -> None:
@@ -88,6 +90,25 @@ class Review:
     @property
     def files(self) -> list[File]:
         return self.new if self.shows_only_new else self.whole
+
+    @property
+    def start(self) -> int:
+        """The first file that there is to read. With no files, -1."""
+        unfolded = (number for number, file in enumerate(self.files) if not self.is_folded(file))
+        return next(unfolded, 0 if self.files else -1)
+
+    def first_files(self) -> list[File]:
+        """Enough to fill a screen."""
+        ahead = self.files[self.start : self.start + _FILES_ON_A_SCREEN]
+        return [file for file in ahead if not self.is_folded(file)]
+
+    def still_holds(self, standing: Standing) -> bool:
+        """Whether opening it now would show the same files."""
+        change, trees = standing.change, (self.diff.before, self.diff.after)
+        is_same = change is not None and (change.base, change.tree) == trees
+        return (
+            is_same and not standing.is_live and standing.notes.looks == self.standing.notes.looks
+        )
 
     @property
     def totals(self) -> tuple[int, int] | None:

@@ -40,7 +40,8 @@ async def ask_why(app: BaseApp, standing: Standing, shown: str | None, then: Han
         await app.write(lambda s: verdicts.send(s, standing, shown), f"{done} {todo.name}")
         return then
 
-    title = f"{to_do} {todo.name} {'' if standing.is_trespass else summary(titles.plain(todo.title), 50)}"
+    about = "" if standing.is_trespass else summary(titles.plain(todo.title), 50)
+    title = f"{to_do} {todo.name} {about}"
     outcome = outcome.format(holder=who(todo.holder) if todo.holder else "whoever takes it next")
     await app.push_screen(SendDialog(todo, title.strip(), outcome, standing.notes.comments, send))
 

@@ -10,17 +10,9 @@ from loopx_tui.board.dialogs.diff.pane import Pane
 from loopx_tui.board.link import in_background
 from loopx_tui.services.diffs import files, syntax
 from loopx_tui.services.diffs.files import File
-from loopx_tui.services.diffs.review import Review
 
-_FILES_AHEAD = 12
 # Work on another thread would compete with the painting of the first frame.
 _FIRST_FRAME_SECONDS = 0.05
-
-
-def load_first(review: Review, start: int) -> "asyncio.Future[None]":
-    """Enough files to fill a screen."""
-    ahead = review.files[max(start, 0) :][:_FILES_AHEAD]
-    return in_background(partial(files.load, [f for f in ahead if not review.is_folded(f)]))
 
 
 def _prepare(shown: Sequence[File]) -> None:

@@ -20,7 +20,7 @@ from loopx_tui.board.dialogs.diff.annotating import Annotating
 from loopx_tui.board.dialogs.diff.file_list import FilePicker, Sidebar
 from loopx_tui.board.dialogs.diff.layout import SUMMARY, Layout, Place
 from loopx_tui.board.dialogs.diff.pane import Pane
-from loopx_tui.board.dialogs.diff.reading import Reader, load_first
+from loopx_tui.board.dialogs.diff.reading import Reader
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
 from loopx_tui.board.dialogs.diff.searching import Search
 from loopx_tui.board.line_input import LineInput
@@ -42,11 +42,17 @@ _LONGEST_QUERY = 200
 
 async def open_diff(app: BaseApp, number: int, then: Then | None = None, wait: float = 0) -> None:
     """`then` follows a verdict. For `wait` seconds, the key that accepts is taken for a slip."""
-    review = await app.link.apart(lambda s: Review.open(s, standing.read(s, number)))
-    unreviewed = (n for n, file in enumerate(review.files) if not review.is_folded(file))
-    start = next(unreviewed, 0 if review.files else SUMMARY)
-    first = load_first(review, start)
-    screen = DiffScreen(app, review, start, then, wait)
+    early = app.link.read_ahead.pop(number, None)
+
+    def read(session: Session) -> Review:
+        now = standing.read(session, number)
+        review = early if early and early.still_holds(now) else Review.open(session, now)
+        review.update(now)
+        return review
+
+    review = await app.link.apart(read)
+    first = in_background(partial(files.load, review.first_files()))
+    screen = DiffScreen(app, review, then, wait)
     await asyncio.wait([first], timeout=_WAIT_FOR_PATCH_SECONDS)
     screen.fetcher.first = first
     app.clear_notifications()
@@ -58,13 +64,11 @@ class DiffScreen(Live, Screen[None]):
     AUTO_FOCUS = ""
     app: BaseApp
 
-    def __init__(
-        self, app: BaseApp, review: Review, start: int, then: Then | None, wait: float
-    ) -> None:
+    def __init__(self, app: BaseApp, review: Review, then: Then | None, wait: float) -> None:
         super().__init__(id="diff")
         self._then, self._wait, self._accepts_from = then, wait, time.monotonic() + wait
         self.rows = Layout(review, self._summary, app.keymap.label("open"), app.size.width - 1)
-        self.pane = Pane(self.rows, self._painted, Place(start))
+        self.pane = Pane(self.rows, self._painted, Place(review.start))
         self.fetcher = Reader(app, self.pane, self.lay_out)
         self.search = Search(self.pane, self.fetcher, self.say)
         self._annotating = Annotating(app, self.pane, self.say, self.lay_out)
