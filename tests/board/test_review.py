@@ -276,3 +276,12 @@ async def test_undo_leaves_a_verdict_alone_and_says_what_to_do(board, owner, in_
         await b.press("u")
         assert "add a note instead" in b.toasts[-1]
         assert state(owner, in_review) == "sent_back"
+
+
+async def test_a_comment_on_a_blank_line_quotes_the_line_above(board, owner, alice, folder, todo):
+    work(alice, todo, folder, {"c.py": "import os\n\n\nx = 1\n"})
+    async with board() as b:
+        await b.press("v", "]", "j", "j")
+        await comment(b, "c", "A constant belongs here.")
+    spot = owner.looks.notes(todo.number).comments[0].spot
+    assert (spot.first, spot.last, spot.quote) == (3, 3, "+import os\n+\n+")

@@ -17,12 +17,14 @@ def _quoted(row: Row) -> str:
     return SIGNS[row.kind] + text[:_QUOTED_CHARACTERS] + "…" * (len(text) > _QUOTED_CHARACTERS)
 
 
-def spot_of(file: File, rows: Sequence[Row] = ()) -> Spot:
+def spot_of(file: File, rows: Sequence[Row] = (), above: Sequence[Row] = ()) -> Spot:
     """Lines are numbered as the worker will find them, unless all of them were removed."""
     if not rows:
         return Spot(file.name)
     side: Side = "new" if any(row.new for row in rows) else "old"
     numbers = [number for row in rows if (number := getattr(row, side))]
+    for row in reversed(above[-3:]):  # Blank lines alone would not say where they are.
+        rows = rows if any(each.text.strip() for each in rows) else [row, *rows]
     ends = _QUOTED_AT_EACH_END
     if (left_out := len(rows) - 2 * ends) > 1:
         gap = f"… {plural(left_out, 'more line')}"

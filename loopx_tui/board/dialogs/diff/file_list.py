@@ -88,6 +88,7 @@ class FilePicker(Dialog):
         super().__init__(plural(len(review.files), "file"), classes="picker")
         self._files, self._choose = review.files, choose
         self._typed = LineInput(placeholder="part of a path", compact=True)
+        self._words: list[str] = []
         self._list = RowList[int](
             lambda n, width: _entry(review, review.files[n], review.files[n].name, width),
             lambda number: number,
@@ -107,9 +108,12 @@ class FilePicker(Dialog):
         self.set_focus(self._typed)
 
     def on_input_changed(self) -> None:
-        words = self._typed.value.lower().split()
+        if (words := self._typed.value.lower().split()) == self._words:
+            return
+        self._words = words
         names = enumerate(file.name.lower() for file in self._files)
         self._list.show([number for number, name in names if all(word in name for word in words)])
+        self._list.do_first()
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("open", "go there", "enter"), Hint("down", "choose", "↑/↓"), Hint("close")]

@@ -335,7 +335,9 @@ class Pane(Scrolling):
             for row in block[start : last.row + 1 if at == last.piece else None]:
                 lines |= {(at, row.places[-1 if self.side else 0]): None} if row.places else {}
         pieces = self.rows.pieces(first.file)
-        return comments.spot_of(file, [pieces[at].rows[line] for at, line in sorted(lines)])
+        chosen = sorted(lines)
+        above = pieces[chosen[0][0]].rows[: chosen[0][1]] if chosen else []
+        return comments.spot_of(file, [pieces[at].rows[line] for at, line in chosen], above)
 
     def on_click(self, event: events.Click) -> None:
         if not 0 <= event.y < len(self.in_sight):
