@@ -60,6 +60,7 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
         passed, key = pool.folder / "passed", hashlib.sha256(ascii(terms).encode()).hexdigest()
         if not check or (passed.exists() and passed.read_text() == key):
             return
+        tell(Progress("worktree", "Trying the check before any work begins"))
         shell = ["/bin/sh", "-c", check]
         if (there := in_worktree()).exit_code == 0:
             passed.write_text(key)
@@ -76,7 +77,7 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
         elif _passes_for_the_owner(shell, run.workdir, owners, outcome_of):
             why = "The check passes in your checkout, but fails in a worktree."
         else:
-            tell(Progress("check", "It fails before any work, so the first todo must mend it."))
+            tell(Progress("check", "It fails already, so the work will have to make it pass."))
             if goal.check_command:
                 owner.cycles.note_red_tip(run, tip)
             return

@@ -120,13 +120,13 @@ def test_the_owners_checkout_is_tried_without_being_written(folder, base, trial,
 
 def test_a_check_that_fails_everywhere_is_left_to_the_work(base, trial):
     trial("false")
-    assert trial.told == ["It fails before any work, so the first todo must mend it."]
+    assert "fails already" in trial.told[-1]
 
 
 def test_it_says_which_uncommitted_files_are_left_out(folder, base, trial):
     write(folder, dict.fromkeys(["PLAN.md", "src/app.py", "new/a", ".env", ".DS_Store"], "x"))
     trial("test -s PLAN.md", engine="opencode")
-    assert [text.rpartition(": ")[2] for text in trial.told] == ["src/app.py, new"]
+    assert trial.told[0].endswith("2 uncommitted files: src/app.py, new")
 
 
 def test_a_check_that_passed_is_not_tried_again(tmp_path, base, trial):
