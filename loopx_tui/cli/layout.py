@@ -1,6 +1,6 @@
 """Text for people. Every piece is made printable here, so stored text cannot act on a terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from loopx_kernel.core.model.text import printable
 
@@ -37,17 +37,18 @@ def render(line: Line, colour: bool) -> str:
     ).rstrip(" ")
 
 
-def table(rows: Iterable[Sequence[str]]) -> Iterator[Line]:
+def table(rows: Iterable[Sequence[str]], width_of: Callable[[str], int] = len) -> Iterator[Line]:
     """Rows in aligned columns. Put free text last: that column is not measured."""
     listed = list(rows)
     columns = max(map(len, listed), default=1) - 1
     widths = [
-        max((len(row[i]) for row in listed if i < len(row) - 1), default=0) for i in range(columns)
+        max((width_of(row[i]) for row in listed if i < len(row) - 1), default=0)
+        for i in range(columns)
     ]
     for row in listed:
         pieces: list[str] = []
         for cell, width in zip(row[:-1], widths, strict=False):
-            pieces += [cell, " " * (width - len(cell) + 2)] if width else []
+            pieces += [cell, " " * (width - width_of(cell) + 2)] if width else []
         yield [*pieces, *row[-1:]]
 
 

@@ -16,10 +16,11 @@ from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import Progress
 
 _ERASE_BELOW = "\r\x1b[J"
-# The terminal cuts each line at its edge, however wide its characters are.
+# A line that wrapped, as in a very narrow terminal, would leave the cursor on the wrong row.
 _WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
 _STEPS = {"worker": "working", "check": "checking", "critic": "grading", "waiting": "waiting"}
 _TITLE_BYTES = 32
+_ROWS_OF_LOG = 4
 
 
 class LiveLines:
@@ -39,19 +40,23 @@ class LiveLines:
                 self._draw(render(progress_line(progress), self._has_colour) + "\n", self._live)
 
     def show(self, workers: Sequence[Worker]) -> None:
-        lines: list[Line] = [*table(map(_cells, workers))]
-        if len(lines) > (room := self._room()):
-            lines[max(room - 1, 0) :] = [f"and {len(lines) - room + 1} more"] if room else []
+        from rich.cells import cell_len  # Slow to load, and a pipe has no use for it.
+
+        columns, rows = self._room()
+        lines = [_fitted(row, columns) for row in table(map(_cells, workers), cell_len)]
+        if len(lines) > rows:
+            lines[max(rows - 1, 0) :] = [f"and {len(lines) - rows + 1} more"] if rows else []
         with self._lock:
             if (live := [render(line, self._has_colour) for line in lines]) != self._live:
                 self._draw("", live)
 
-    def _room(self) -> int:
-        """None in the background, where the screen is somebody else's."""
+    def _room(self) -> tuple[int, int]:
+        """There is none in the background, where the screen is somebody else's."""
         with suppress(OSError):
             if os.tcgetpgrp(self._stream.fileno()) == os.getpgrp():
-                return max((os.get_terminal_size(self._stream.fileno()).lines or 24) - 4, 0)
-        return 0
+                columns, rows = os.get_terminal_size(self._stream.fileno())
+                return (columns or 80) - 1, max((rows or 24) - _ROWS_OF_LOG, 0)
+        return 0, 0
 
     def _draw(self, logged: str, live: list[str]) -> None:
         text = (_ERASE_BELOW if self._live else "") + logged
@@ -74,4 +79,16 @@ def _cells(worker: Worker) -> list[str]:
         span(time.time() - worker.started_at),
         money(worker.cost) if worker.cost else "",
         styled(worker.action, "dim"),
+    ]
+
+
+def _fitted(line: Line, columns: int) -> Line:
+    from rich.cells import cell_len, set_cell_size
+
+    *pieces, action = line
+    room = max(columns - cell_len("".join(pieces)), 0)
+    is_cut = cell_len(action) > room > 0
+    return [
+        *pieces,
+        styled(set_cell_size(action, room - 1) + "…" if is_cut else action[:room], "dim"),
     ]

@@ -64,7 +64,8 @@ class Worker:
         if not work:
             return
         count = f"{work.cycle.number}/{settings.max_cycles}"
-        tell(Progress("cycle", f"{count} on {work.todo.name}: {work.todo.title}"))
+        about = "" if run.jobs else f" on {todo.name}"
+        tell(Progress("cycle", f"{count}{about}: {work.todo.title}"))
         cycle = CycleInProgress(desk.project, run, desk.place, work, tell).play(self._why_all_stop)
         look = RESULTS[cycle.result]
         tell(Progress(look.label, gist(cycle), look.tone))

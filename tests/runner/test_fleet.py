@@ -220,7 +220,7 @@ class TestWatching:
         fleet.add(self.SPEAKS)
         fleet.add(self.SPEAKS)
         argv = [BIN / "loopx", "run", "--jobs", "2", *fleet.flags]
-        with Terminal(argv, size=(70, 24), cwd=folder, env=loopx.environment) as terminal:
+        with Terminal(argv, size=(80, 24), cwd=folder, env=loopx.environment) as terminal:
             for number in (1, 2):
                 terminal.wait_for(rf"runner/\d  #{number} Part {number}  working .*part {number}")
             fleet.go()
@@ -233,3 +233,4 @@ class TestWatching:
         printed = loopx("run", "--jobs", 2, *fleet.flags).stdout
         assert "\x1b" not in printed
         assert "runner/1 #1   PASS" in printed
+        assert f"git merge {BRANCH}" in printed

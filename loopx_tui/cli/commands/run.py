@@ -1,5 +1,6 @@
 """Starting a run: in this terminal, or in the daemon's queue."""
 
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable
@@ -124,6 +125,16 @@ def _queued(run: Run) -> Reply:
     return Reply(running.run_json(run, run.state) | {"daemon": is_served}, lines)
 
 
+def _where_the_work_is(call: Call, run: Run) -> list[Line]:
+    changes = call.project.as_owner(run.goal_id).changes
+    has_landed = run.jobs and any(each.moved_at >= run.created_at for each in changes.landed(1))
+    if not (has_landed and (branch := changes.branch())):
+        return []
+    merge = shlex.join(("git", "merge", branch.name))
+    how = f" To bring it into {branch.source}: `{merge}`" if branch.source else ""
+    return [f"What has landed is on {branch.name}.{how}"]
+
+
 def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
     cycles = call.session().run_views.detail(run.id).cycles
     data = running.detail_json(call.project.root, run, run.state, cycles)
@@ -133,6 +144,7 @@ def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
         raise SystemExit(output.REFUSED)
     headline = styled(f"{run.name} {run.state}", "green" if run.state == "finished" else "yellow")
     lines: list[Line] = [[headline, f" after {running.totals(run)}. {run.reason}"]]
+    lines += _where_the_work_is(call, run)
     if run.state == "stopped" and call.project.as_owner(run.goal_id).views.open_gates(1):
         lines.append(styled("Answer on the board or with `loopx gate answer`; run again.", "dim"))
     return Reply(data, lines, output.INTERRUPTED if is_interrupted else 0)

@@ -78,6 +78,7 @@ def show(call: Call) -> Reply:
         reason = run_phrases.with_output(run.reason, run.output)
         engines = run_phrases.engines(run.settings)
         limits = f"{plural(run.settings.max_cycles, 'cycle')} a todo"
+        limits = f"{plural(run.jobs, 'worker')} in worktrees, {limits}" if run.jobs else limits
         yield from labelled(
             [
                 ("state", f"{state}. {reason}" if reason else state),
@@ -96,7 +97,9 @@ def show(call: Call) -> Reply:
             [
                 f"#{cycle.todo} cycle {cycle.number}",
                 running.result_label(cycle.result),
-                styled((cycle.checkpoint or "")[:CHECKPOINT_DIGITS], "dim"),
+                styled(
+                    cycle.agent if run.jobs else (cycle.checkpoint or "")[:CHECKPOINT_DIGITS], "dim"
+                ),
                 summary(run_phrases.gist(cycle) or cycle.title, 300),
             ]
             for cycle in cycles
