@@ -72,3 +72,12 @@ def test_only_the_owners_note_interrupts(loopx, steered):
     loopx("todo", "update", "1", "--interrupt", code=2)
     refusal = loopx.json("todo", "update", "1", "--note", "Stop", "--interrupt", *ALICE, code=1)
     assert refusal["error_code"] == "owner_only"
+
+
+def test_a_scripts_note_on_its_own_bare_claim_is_a_remark_and_says_so(loopx):
+    loopx("start-goal", "--goal-text", "Ship CSV export", "--todo", "Write the encoder")
+    loopx("turn", "start")
+    assert "a remark by `local`" in loopx("todo", "update", "1", "--note", "Halfway").stdout
+    assert notes(loopx) == []
+    loopx("todo", "update", "1", "--note", NOTE, "--interrupt")
+    assert loopx.json("quota", "should-run")["owner_notes"] == GIVEN

@@ -111,12 +111,14 @@ def _updater(call: Call) -> Session:
     return call.session() if is_steering else call.claimant()
 
 
-def _prospect(call: Call, owner: Session) -> list[Line]:
+def _prospect(call: Call, session: Session) -> list[Line]:
     """When the owner's note will reach an agent, if it is for one."""
+    if not session.actor.is_owner:
+        return ["That is a remark by `local`, its holder. To steer it, add --interrupt."]
     from loopx_kernel.core.model.notes import can_be_steered
     from loopx_tui.services.note_phrases import prospect
 
-    todo = owner.views.todo(call.todo_ref)
+    todo = session.views.todo(call.todo_ref)
     return [prospect(todo, interrupts=call.args.interrupt)] if can_be_steered(todo) else []
 
 
@@ -146,7 +148,8 @@ def update(call: Call) -> Reply:
         raise UsageError("--interrupt goes with --note, and not with --evidence")
     with call.writing():
         ref = call.todo_ref
-        lines = _prospect(call, session) if args.note and session.actor.is_owner else []
+        may_be_owner = args.note and ref and args.evidence is None and call.agent_id is None
+        lines = _prospect(call, session) if may_be_owner else []
         if args.interrupt:
             session.steering.send(call.required_todo_ref, args.note, interrupt=True)
             todo = session.views.todo(ref)
