@@ -161,3 +161,39 @@ def test_on_a_terminal_typing_ahead_works_and_a_killed_board_keeps_a_comment(
         screen.process.send_signal(signal.SIGKILL)
     assert owner.looks.notes(1).comments[0].spot.last == 1
     assert not any(text in screen.output for text in ("\x1b]52", "\x9b", "\u202e"))
+
+
+async def test_a_trespass_whose_checkpoints_are_gone_can_still_be_answered(
+    board, loopx, owner, folder, agents
+):
+    owner.goals.configure(write_scope=["src/**"])
+    owner.todos.add("Write the encoder")
+    agents.worker(f"echo stray > setup.py; {DONE}")
+    loopx("run", *agents.flags, code=None)
+    shutil.rmtree(folder / ".loopx/checkpoints")
+    async with board() as b:
+        await b.press("a", "y")
+    assert owner.views.open_gates() == []
+
+
+async def test_every_comment_of_a_long_review_reaches_the_next_worker(
+    board, loopx, owner, folder, agents
+):
+    committed(folder, {"a.txt": "a\n"})
+    owner.goals.configure(review=True)
+    todo = owner.todos.add("Write the encoder")
+    agents.worker(f"echo $n >> a.txt; {DONE}")
+    loopx("run", *agents.flags, code=None)
+    remarks = [f"Remark {n}: {'mind the edge case. ' * 20}End." for n in range(100)]
+    for remark in remarks:
+        owner.looks.comment(todo.number, remark)
+    async with board() as b:
+        await b.press("a", "o", "enter")
+    shown = loopx("todo", "show", todo.number).stdout
+    assert [remark for remark in remarks if remark not in shown] == []
+    loopx("run", *agents.flags, code=None)
+    prompt = agents.prompts("worker")[1]
+    assert [remark for remark in remarks if remark not in prompt] == []
+    assert "unblocked" not in prompt
+    assert (folder / "a.txt").read_text() == "a\n0\n1\n"
+    assert owner.changes.of(todo.number).state == "review"

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 from textual import events
@@ -10,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Label
 
-from loopx_kernel import GateDecision, NotFound, Session
+from loopx_kernel import GateDecision, Refusal, Session
 from loopx_kernel.capabilities.board.views import Question
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
@@ -51,8 +50,11 @@ async def _present(app: BaseApp, question: Question, wait: float = 0) -> None:
     if question.gate.kind in _SHOWN_AS_DIFF:
         from loopx_tui.board.dialogs.diff.screen import open_diff
 
-        with suppress(NotFound):  # With no git or no checkpoint, the question is all there is.
+        try:
             return await open_diff(app, question.gate.number, partial(_go_on, app, question), wait)
+        except Refusal as refusal:  # The gate must still be answered.
+            if refusal.code not in ("no_repository", "no_change"):
+                app.complain(refusal, "No diff")
     return await app.push_screen(GateDialog(question, wait))
 
 

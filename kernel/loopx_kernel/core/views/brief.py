@@ -137,7 +137,8 @@ class Briefer(Reader):
         if todo is None:
             return
         if todo.status == "open" and any(
-            g.decision == "reject" for g in gates.on_todo(self.db, todo.number)
+            g.decision == "reject" and g.kind != "review"
+            for g in gates.on_todo(self.db, todo.number)
         ):
             yield "The owner has unblocked this todo since saying no to it."
         if todo.follows is not None and todo.excluded:
@@ -198,6 +199,8 @@ def _share(parts: list[str], room: int) -> list[str]:
 
 
 def _is_about_the_work(gate: Gate) -> bool:
+    if gate.kind == "review":  # A rejection's comments come with the change.
+        return gate.decision == "approve" and bool(gate.note)
     return bool(gate.kind not in _PROCEDURAL or gate.note or gate.verdict)
 
 

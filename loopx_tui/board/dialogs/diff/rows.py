@@ -99,6 +99,7 @@ def comment_rows(comment: Comment, width: int, *, quoting: bool = False) -> list
         place = (
             f"line {spot.last}" if spot.first == spot.last else f"lines {spot.first}-{spot.last}"
         )
+        place = f"removed {place}" if spot.side == "old" else place
     lines: list[Line] = [((f"✎ {words}", f"bold {tone}"), (f" on {place}", "muted"))]
     lines += [((text, "muted"),) for text in spot.quote.split("\n") if text and quoting]
     lines += wrap(comment.text, width - 3)
