@@ -22,7 +22,10 @@ def code(rows, name="a", word="old", padding=""):
 SHAPES = {
     "900 rows": lambda word: {"a.py": code(900, word=word)},
     "90,000 rows in one file": lambda word: {"a.py": code(90_000, word=word)},
-    "90,000 new lines in one file": lambda word: {"a.py": code(81_000) * (word == "new")},
+    "90,000 new lines in one hunk": lambda word: {
+        "a.py": code(81_000) * (word == "new"),
+        "b.py": code(900, "b", word),
+    },
     "90,000 rows in 3,333 files": lambda word: {
         f"part{n // 100:02}/m{n:04}.py": code(27, f"m{n}", word) for n in range(3_333)
     },
