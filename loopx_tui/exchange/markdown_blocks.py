@@ -1,7 +1,7 @@
 """A Markdown file's blocks, from markdown-it-py, a part of the file at a time.
 
 Its list rule is replaced: people write lists that CommonMark does not allow, with other bullets,
-none at all, or any indent. Each item is a block of one line, and its indent tells its place.
+none at all, or any indent. Each item is one line, and its indent tells its place.
 """
 
 import re
@@ -16,7 +16,9 @@ from loopx_kernel.capabilities.transfer.records import Unreadable
 from loopx_tui.exchange.reading import MAX_RECORD_CHARS
 
 _PART_LINES = 2_000
-_ITEM = re.compile(r"(?:> ?)*+\s*+(?:(?:\d{1,9}[.)]|[-*+•◦▪‣·●○–—])(?:[^\S\n]|\\?\[)|\\?\[)")
+_ITEM = re.compile(
+    r"(?![-* ]*+$)(?:> ?)*+\s*+(?:(?:\d{1,9}[.)]|[-*+•◦▪‣·●○–—])(?:[^\S\n]|\\?\[)|\\?\[)"
+)
 # The indent, and a quote mark or bullet before a fence.
 _MARGIN = re.compile(r"^(?:(?:>[> ]*+|[ \t]*+- )(?=```|~~~)|[^\S\n]++)", re.MULTILINE)
 _QUOTED_MARKDOWN = re.compile(r"``` ?(?:markdown|md)$")
@@ -32,11 +34,16 @@ def _push(state: StateBlock, kind: str, start: int, end: int) -> Token:
     return token
 
 
-def _item(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
-    is_item = bool(_ITEM.match(_text(state, line)))
-    if is_item and not silent:
-        _push(state, "item", line, line + 1)
-    return is_item
+def _item(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """One block holds a whole run of items."""
+    last = line
+    while last < end and _ITEM.match(state.src, state.bMarks[last], state.eMarks[last]):
+        if silent:
+            return True
+        last += 1
+    if last > line:
+        _push(state, "item", line, last)
+    return last > line
 
 
 def _comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -77,7 +84,8 @@ def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[Token | None, list
         _PARSER.block.parse(text, _PARSER, {"is_last": not more}, tokens)
         at, found = 0, list(_outermost(tokens))
         # The last block may go on in the next part.
-        for token, start, end in found[:-1] if more else found:
+        is_whole = not (more and found) or found[-1][0].type == "item"
+        for token, start, end in found if is_whole else found[:-1]:
             _require_closed(path, first + start, token, part[start:end])
             if at < start:
                 yield None, part[at:start]

@@ -58,7 +58,12 @@ def _is_heading(lines: list[str], underlines: bool) -> bool:
 
 
 def _line(path: str, number: int, raw: str, block: str) -> Line:
-    if block == "item" and (quote := _QUOTE.match(raw)) and _has_box(raw[quote.end() :].lstrip()):
+    if (
+        raw[:1] == ">"
+        and block == "item"
+        and (quote := _QUOTE.match(raw))
+        and _has_box(raw[quote.end() :].lstrip())
+    ):
         raw = raw[quote.end() :]
     text = raw.lstrip()
     indent = len(raw[: len(raw) - len(text)].expandtabs(4))

@@ -94,18 +94,19 @@ def layout_of(path: str) -> Layout | None:
 
 class _Row:
     def __init__(self, line: int, cells: list[str], layout: Layout) -> None:
-        self.line, self._cells, self._columns = line, cells, layout.columns
+        self.line = line
+        self._values: dict[str, list[str]] = {}
+        for name, places in layout.columns.items():
+            for at in places:
+                if at < len(cells) and (text := cells[at].strip()):
+                    self._values.setdefault(name, []).append(text)
+        self.ref = _ref(self["key"] or self["number"] or f"row {line}")
 
     def every(self, name: str) -> list[str]:
-        cells = self._cells
-        return [
-            text
-            for at in self._columns.get(name, ())
-            if at < len(cells) and (text := cells[at].strip())
-        ]
+        return self._values.get(name, [])
 
     def __getitem__(self, name: str) -> str:
-        return next(iter(self.every(name)), "")
+        return self._values[name][0] if name in self._values else ""
 
     def named(self, name: str) -> list[str]:
         """The issues that a column of links names."""
@@ -114,10 +115,6 @@ class _Row:
             for cell in self.every(name)
             for each in _KEY.findall(cell) or re.split(r"\s*[,;]\s*", cell)
         ]
-
-    @property
-    def ref(self) -> str:
-        return _ref(self["key"] or self["number"] or f"row {self.line}")
 
 
 def _ref(name: str) -> str:
@@ -136,12 +133,12 @@ def _rows(path: str, layout: Layout) -> Iterator[_Row]:
             row, start = _Row(start, cells, layout), layout.header_line + reader.line_num + 1
             if any(cell.strip() for cell in cells[layout.width :]):
                 raise Unreadable(path, row.line, "this row has more cells than the header")
-            is_header = _meaning(row["title"]) == "title" and any(
+            is_header = row["title"].lower() in _COLUMNS["title"] and any(
                 _meaning(row[name]) == name for name in ("key", "type", "number")
             )
             # One cell alone is a note under the table.
             is_total = not row["title"] and any(plain(cell) in _TOTALS for cell in cells[:2])
-            if not (is_header or is_total) and sum(bool(cell.strip()) for cell in cells) > 1:
+            if not (is_header or is_total) and sum(map(bool, map(str.strip, cells))) > 1:
                 yield row
     except csv.Error as error:
         raise Unreadable(path, start, f"this is not valid CSV ({error})") from None
@@ -155,7 +152,7 @@ def read_table(path: str, layout: Layout) -> Document:
         refs: dict[str, str] = {}
         blockers = defaultdict(list)
         for row in _rows(path, layout) if layout.columns.keys() & {"parent", "before"} else ():
-            names = [row["number"], row["epic"], row["title"] * (plain(row["type"]) == "epic")]
+            names = [row["number"], row["epic"], row["title"] * (row["type"].lower() == "epic")]
             refs |= {_ref(name): row.ref for name in names if name}
             for later in row.named("before"):
                 blockers[_ref(later)].append(row.ref)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from loopx_kernel.capabilities.transfer.records import ImportedStatus
 
@@ -31,11 +32,13 @@ def plain(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
+@lru_cache(maxsize=256)
 def status_named(words: str) -> ImportedStatus | None:
     """What a tracker's or a plan's word for a status means."""
     return _STATUSES.get(plain(words))
 
 
+@lru_cache(maxsize=256)
 def priority_named(words: str) -> int | None:
     return _PRIORITIES.get(plain(words))
 

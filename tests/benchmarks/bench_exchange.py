@@ -38,7 +38,8 @@ def phased_plan(size):
 
 
 def headed_plan(size):
-    for n in range(size):
+    """Half of the items are tasks, and half their steps."""
+    for n in range(size // 2):
         yield f"### Task {n + 1}: Module {n}\n\nWrite it.\n\n- [ ] Run the tests\n\n"
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from loopx_kernel.capabilities.health.store import miscounted
 from loopx_tui.exchange.importing import read_file
 from loopx_tui.services.plans import standing
 
@@ -25,6 +26,7 @@ def read(bring, owner):
 
     def read(content, name="PLAN.md"):
         bring(content, name)
+        assert miscounted(owner.project.db) == []
         branches = owner.views.tree().branches
         return [f"{'  ' * b.depth}{b.todo.title}: {standing(b)}" for b in branches]
 

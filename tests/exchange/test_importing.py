@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loopx_kernel.capabilities.health.store import miscounted
 from loopx_kernel.capabilities.transfer import imports
 from loopx_kernel.core.model import inputs
 from loopx_tui.exchange import importing
@@ -318,6 +319,7 @@ def test_any_graph_imports_with_the_right_todos_ready(bring, project, owner, gra
     with project.writing(preview=True):
         bring(json.dumps(beads[::-1]), "list.json")
         ready = {todo.title for todo in owner.views.todos("ready")}
+        assert miscounted(project.db) == []
     is_ready = [
         not done and all(graph[m][0] for m in waits[n]) for n, (done, _) in enumerate(graph)
     ]

@@ -60,6 +60,13 @@ def _boxes(node: Node, parent: str) -> Iterator[tuple[Node, str, str]]:
             yield from _boxes(kid, title)
 
 
+def names_of_tasks(outline: Outline) -> Iterator[tuple[str, str, str]]:
+    names = Names(outline.path)
+    for node, place, title in former_todos(outline):
+        if node.is_task:
+            yield str(node.line), *names(place, title)
+
+
 def remnants(
     outline: Outline, heirs_of: Callable[[Node], tuple[Sequence[str], bool]]
 ) -> Iterator[Remnant]:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 
 from loopx_kernel.capabilities.transfer.records import Blocker, Document, ImportedTodo
 from loopx_tui.exchange.markdown_lines import split_priority
@@ -38,6 +39,7 @@ def read_markdown(path: str) -> Document:
         plan.introduction(),
         doubts,
         former.remnants(outline, plan.heirs_of),
+        former.names_of_tasks(outline),
     )
 
 
@@ -64,13 +66,7 @@ class _Plan:
         )
 
     def items(self) -> Iterator[ImportedTodo]:
-        # Both are in the file's order, so they can be walked side by side.
-        formerly = former.former_todos(self.outline)
-        was = next(formerly, None)
-        for task, parent in self._with_parents(self.tasks.top, None):
-            while was and was[0].line < task.line:
-                was = next(formerly, None)
-            yield self._item(task, parent, was[1:] if was and was[0] is task else None)
+        return starmap(self._item, self._with_parents(self.tasks.top, None))
 
     def _with_parents(
         self, tasks: Sequence[Node], parent: Node | None
@@ -80,28 +76,26 @@ class _Plan:
             if task.parts:
                 yield from self._with_parents(task.parts, task)
 
-    def _item(self, task: Node, parent: Node | None, was: tuple[str, str] | None) -> ImportedTodo:
+    def _item(self, task: Node, parent: Node | None) -> ImportedTodo:
         title = known_by = title_of(task, is_plan=self.tasks.is_plan)
-        if self.tasks.is_plan and (label := words.label_of(title)):
+        if self.tasks.is_plan and task.numbering and (label := words.label_of(title)):
             known_by = label.rest or title  # So that it is still known after renumbering.
         place = task.place.partition("\n")[0] if task.kind == "heading" else task.place
         place += f"\n{split_priority(parent.text)[1]}" if parent else ""
-        key, likeness = names = self.names(place, known_by)
-        is_same = was is None or (was[1] == known_by and was[0].rstrip("\n") == place)
+        key, likeness = self.names(place, known_by)
         description = self.outline.text_of(task)
         return ImportedTodo(
             line=task.line,
             ref=str(task.line),
             key=key,
             likeness=likeness,
-            former=None if is_same or was is None or (old := self.names(*was)) == names else old,
             own_id=found[0] if (found := _OWN_ID.match(description)) else None,
             title=title,
             description=description,
             status=task.status,
             reason=task.reason,
             priority=task.priority,
-            after=tuple(Blocker(str(other.line)) for other in task.after),
+            after=tuple([Blocker(str(other.line)) for other in task.after]),
             parent=str(parent.line) if parent else None,
             is_optional=task.is_optional,
         )

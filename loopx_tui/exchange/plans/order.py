@@ -37,7 +37,7 @@ _STATEMENT = re.compile(
 _ONE = re.compile(
     rf"([-–—]|to\ |through\ )?[\s*`\[]*+(?:({_WORD})\ \#?|(T|TASK|US)-?|\#)?(\d[\w.]*+)", _FLAGS
 )
-_HINT = re.compile("depend|block|deps|prereq|requires|needs|after", re.IGNORECASE)
+_HINT = re.compile("depend|block|deps|prereq|requires|needs|after")
 _NONE = ("none", "nothing", "n a", "", "no dependencies")
 _LONGEST_RUN = 50
 
@@ -83,11 +83,9 @@ class Order:
         return {plain(title.partition(" (")[0]): task for task, title in titles}
 
     def _read(self, task: Node) -> None:
-        body = (
-            self.tasks.outline.text_of(task) if task.end - task.start > len(task.text) + 8 else ""
-        )
+        body = self.tasks.outline.text_of(task)
         for text, is_title in ((task.text, True), (body, False)):
-            for said in _SAYS.finditer(CODE.sub("", text)) if _HINT.search(text) else ():
+            for said in _SAYS.finditer(CODE.sub("", text)) if _HINT.search(text.lower()) else ():
                 # In prose, or in a group's text, the subject may be something else.
                 is_field = said["set_off"] is not None and said["strong"]
                 if is_title or (is_field and (said["colon"] or not task.parts)):

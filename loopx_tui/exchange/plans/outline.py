@@ -33,6 +33,10 @@ class Node:
     lead_in: str = ""
     """A line such as "Acceptance criteria:" that introduces its list."""
     kids: Sequence["Node"] = ()
+    numbering: str = ""
+    """The kind of its label, if it has one."""
+    has_text: bool = False
+    """Under its own line."""
     # The rest is what the reading makes of it.
     parts: Sequence["Node"] = ()
     """The tasks that it groups."""
@@ -80,7 +84,7 @@ class Outline:
                 continue
             if line.mark == "P":  # A legend, explaining [P].
                 line = line._replace(kind="bullet", mark="")
-            if _is_bold_step(line):
+            if line.kind == "text" and _is_bold_step(line):
                 line = line._replace(kind="heading", depth=LABEL_LEVEL)
             elif line.kind == "heading":
                 chapter = line.text if line.depth == 1 else chapter
@@ -100,6 +104,7 @@ class Outline:
         while not is_wrapped and _ends(self._open[-1], line):
             self._close()
         lead_in, parent = self._lead_in, self._open[-1]
+        parent.has_text = True
         if line.kind in ("heading", "rule") or (lead_in and line.depth < lead_in.depth):
             self._lead_in = lead_in = None
         if line.kind == "text":
@@ -113,6 +118,7 @@ class Outline:
             self._lead_in = lead_in = lead_in if parent.kids[-1].kind == line.kind else None
         node = Node(line.kind, line.number, line.depth, line.text, line.mark, place, self._size)
         node.lead_in = lead_in.text if lead_in else ""
+        node.numbering = label.kind if (label := words.label_of(line.text)) else ""
         if isinstance(parent.kids, list):
             parent.kids.append(node)
         else:
@@ -136,6 +142,8 @@ class Outline:
 
     def text_of(self, node: Node) -> str:
         """What stands under its own line, less the tasks that it groups."""
+        if not node.has_text:
+            return ""
         pieces, at = [], node.start
         for part in _spans(node):
             pieces += [self.between(at, part.start)] if at < part.start else []
@@ -157,7 +165,7 @@ def without_bare_headings(text: str) -> str:
 
 
 def _is_bold_step(line: Line) -> bool:
-    if line.kind != "text" or line.depth or not line.text.startswith("**"):
+    if line.depth or not line.text.startswith("**"):
         return False
     label = words.label_of(line.text)
     return bool(label and label.kind != "number" and line.text.rstrip(" :✅").endswith("**"))

@@ -18,6 +18,8 @@ _FIELD = re.compile(r"^[-*_> ]*+(status|priority)[*_ ]*+:[*_ ]*+(.{1,80})", re.I
 
 def fields_in(text: str) -> tuple[ImportedStatus | None, int | None]:
     """What lines such as "**Status:** done" and "Priority: high" say."""
+    if not any(name in text.lower() for name in ("status", "priority")):
+        return None, None
     said = {name.lower(): value for name, value in reversed(_FIELD.findall(CODE.sub("", text)))}
     first = {name: re.split(r"[(,;|.]| [-–—] | \d", value)[0] for name, value in said.items()}
     status, priority = first.get("status", ""), first.get("priority", "")
@@ -41,13 +43,14 @@ class States:
 
     def _read_progress_list(self) -> None:
         """A box such as "Phase 2", outside the tasks, speaks for the heading of that name."""
-        steps = {name_of(task): task for task in self.tasks.walk() if self.tasks.is_step(task)}
-        end = 0
-        for node in self.outline.root.below() if steps else ():
+        marks, end = {}, 0
+        for node in self.outline.root.below():
             if node.is_task:
                 end = max(end, node.end)
-            elif node.kind == "box" and node.start >= end and (step := steps.get(name_of(node))):
-                step.mark = node.mark
+            elif node.kind == "box" and node.numbering and node.start >= end:
+                marks[name_of(node)] = node.mark
+        for step in filter(self.tasks.is_step, self.tasks.walk() if marks else ()):
+            step.mark = marks.get(name_of(step), "")
 
     def _read_states(
         self, node: Node, status: ImportedStatus | None, priority: int | None, why: str

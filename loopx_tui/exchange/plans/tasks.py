@@ -15,7 +15,7 @@ _FEW_SECTIONS = 3
 _FILES = re.compile(r"\bfiles? (?:to|changed|modified)|(?:new|modified) files?|file changes")
 _OPTIONAL = re.compile(r"\\?\*\s++")
 _SAID_OPTIONAL = re.compile(r"[(\[]optional[)\]]", re.IGNORECASE)
-_FUTURE = re.compile(r"[(\[](?:future|out of scope)\b[^)\]]{,30}[)\]]", re.IGNORECASE)
+_FUTURE = re.compile(r"[(\[](?:future|out of scope)\b[^)\]]{,30}[)\]]|: future ", re.IGNORECASE)
 _TESTS = re.compile(r"\btests?\b", re.IGNORECASE)
 CODE = re.compile(r"^ *+(```++|~~~++).*?^ *+\1$", re.MULTILINE | re.DOTALL)
 
@@ -40,7 +40,7 @@ class Tasks:
         self.outline = outline
         self._lift_steps()
         boxes = [node for node in self._shown(outline.root, _NO_WORK) if node.kind == "box"]
-        numbered = sum(1 for box in boxes if label_of(box.text))
+        numbered = sum(1 for box in boxes if box.numbering)
         self.has_ids = numbered > 1 and 2 * numbered >= len(boxes)
         self.is_plan = True
         """Its tasks come in an order. A checklist's do not."""
@@ -105,11 +105,10 @@ class Tasks:
         if node is self.outline.title:
             return "plain"
         if node.kind == "heading":
-            if (label := label_of(node.text)) and label.kind != "number":
-                is_later = _FUTURE.search(node.text) or plain(label.rest).startswith("future ")
-                return "aside" if is_later else "plain"
+            if self.is_step(node):
+                return "aside" if _FUTURE.search(node.text) else "plain"
             return words.role_of(node.text)
-        if node.kind == "box" and node.lead_in and (label := label_of(node.text)):
+        if node.kind == "box" and (node.numbering or not node.lead_in):
             return "plain"
         # Only a line that plainly introduces what is no work can hide a list.
         names = (node.lead_in, node.text if node.kind == "bullet" and node.kids else "")
@@ -132,8 +131,8 @@ class Tasks:
 
     def is_step(self, node: Node) -> bool:
         """A heading such as "Phase 2", "Task 3" or "T004"."""
-        label = label_of(node.text) if node.kind == "heading" else None
-        return bool(label and label.kind != "number" and node is not self.outline.title)
+        is_named = node.numbering not in ("", "number")
+        return is_named and node.kind == "heading" and node is not self.outline.title
 
     def _work_in(self, node: Node, hidden: Sequence[Role], phase: Node | None = None) -> list[Node]:
         found: list[Node] = []
@@ -207,6 +206,8 @@ class Tasks:
 
     def _without_strays(self, found: list[Node]) -> list[Node]:
         """Beside tasks that have headings, loose boxes repeat them or check on them."""
+        if len({node.kind for node in found}) < 2:
+            return found
         steps = {name: n for n in self.walk(found) if self.is_step(n) and (name := name_of(n))}
         has_headed_tasks = sum(1 for node in found if node.kind == "heading" and not node.parts) > 1
         return [
@@ -223,9 +224,9 @@ class Tasks:
         """1.1 is part of 1, indented or not."""
         top: list[Node] = []
         above: list[tuple[str, Node, list[Node]]] = []
-        filled = []
+        filled, is_dotted = [], any("." in node.text[:16] for node in found)
         for node in found:
-            label = label_of(node.text) if node.kind == "box" else None
+            label = label_of(node.text) if node.kind == "box" and is_dotted else None
             number = label.number if label and label.kind != "phase" else ""
             while above and not number.startswith(f"{above[-1][0]}."):
                 above.pop()
@@ -245,14 +246,15 @@ class Tasks:
         """A numbered task's text need not be indented. After the last, it may be the section's."""
         kids, has_prose = section.kids, False
         for place, kid in enumerate(kids):
-            if kid.kind == "box" and label_of(kid.text):
+            if kid.kind == "box" and kid.numbering:
                 later = (kids[index] for index in range(place + 1, len(kids)))
                 following = next((n for n in later if n.kind == "heading" or n.kind == "box"), None)
                 if following and following.kind == "box":
                     has_prose |= kid.end < following.start
+                    kid.has_text |= kid.end < following.start
                     kid.end = following.start
                 elif has_prose:
-                    kid.end = following.start if following else section.end
+                    kid.end, kid.has_text = following.start if following else section.end, True
 
     def _headings(self, is_task: Callable[[Node], object], hidden: Sequence[Role]) -> list[Node]:
         found: list[Node] = []

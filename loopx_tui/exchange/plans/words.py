@@ -60,18 +60,21 @@ _LABEL = re.compile(
     rf"""[^\w`"'(]*+(?:
         (?:(?P<phase>{_PHASES.replace(" ", "[ ]")})|(?P<task>{_TASKS}))[ ]++\#?
             (?P<named>{_NUMBER}|(?-i:[A-Z]\d*+(?:\.\d++)?|[IVX]++)(?=\**+(?:[:.)]|[ ][-–—(]|$)))
-        | (?P<id>(?-i:T|TASK|US)-?{_NUMBER})
+        | (?P<id>(?-i:T|TASK|US))-?(?P<serial>{_NUMBER})
         | (?P<number>\d++(?:\.\d++)++[a-z]?|\d++[a-z]?(?=[.)]))(?=[.):]?\**+\s)
     )(?!\w)[\]*]*+[\s:.)–—-]*+(?:\*\*\s++)?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _PRIORITY = re.compile(r"(\w+)(?= prio(?:rity)?\b)|\bprio(?:rity)? (\w+)|^(p\d|critical$|urgent$)")
+_HINT_OF_PRIORITY = re.compile(r"prio|p\d|critical|urgent", re.IGNORECASE)
 _TICK = re.compile(r"[✅✔✓☑]\ufe0f?|\[[xX]\]")
 _VERDICT = re.compile(
     r"(?:[(\[]|\s[-–—]\s|[^\w\s`*:,.)'\"/-]\ufe0f?\s*+)"
     r"\**+([A-Za-z ]{4,12}?)\**+(?:[)\]]|$|\s[(\d])[^a-z]*$"
     r"|\s([A-Z]{4,11})\W*$"
 )
+_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
+_STARS = re.compile(r"(?<![/*])\*\*(?![/*])")
 _BOX = re.compile(r"\[ ?\]\s*+")
 _PARALLEL = re.compile(r"`?\[P\]`?\s*+")
 _EXTRA = re.compile(r"\(.*?\)|\[.*?\]")
@@ -92,17 +95,17 @@ class Label(NamedTuple):
 
 def number_of(text: str) -> str:
     """So that T04 and T004 are the same."""
-    return re.sub(r"(?<!\d)0+(?=\d)", "", text.lower())
+    return _LEADING_ZEROS.sub("", text.lower())
 
 
-@lru_cache(maxsize=1024)
 def label_of(text: str) -> Label | None:
-    if not (found := _LABEL.match(_TICK.sub("", _BOX.sub("", text, 1), 1)[:4100])):
+    if not text[:1].isalnum() or not text.isascii():
+        text = _TICK.sub("", _BOX.sub("", text, 1), 1)
+    if not (found := _LABEL.match(text)):
         return None
     rest = found.string[found.end() :]
     if found["id"]:
-        word, number = re.split(r"-?(?=\d)", found["id"].lower(), maxsplit=1)
-        return Label("id", word, number_of(number), rest)
+        return Label("id", found["id"].lower(), number_of(found["serial"]), rest)
     if found["number"]:
         return Label("number", "", number_of(found["number"]), rest)
     kind: Literal["phase", "task"] = "phase" if found["phase"] else "task"
@@ -126,6 +129,8 @@ def role_of(heading: str) -> Role:
 
 def priority_in(heading: str) -> int | None:
     """Of "High priority", "P0: now" or "Search (Priority: P1)"."""
+    if not _HINT_OF_PRIORITY.search(heading):
+        return None
     words = (word for found in _PRIORITY.findall(plain(heading[:200])) for word in found)
     return next((level for level in map(priority_named, words) if level is not None), None)
 
@@ -158,6 +163,8 @@ def is_parallel(text: str) -> bool:
 def tidy(title: str) -> str:
     """Without the marks that have been read: [P], and the stars of bold type."""
     title = _PARALLEL.sub("", title)
-    parts = title.split("`")
-    parts[::2] = [re.sub(r"(?<![/*])\*\*(?![/*])", "", part) for part in parts[::2]]
-    return " ".join("`".join(parts).split())
+    if "**" in title:
+        parts = title.split("`")
+        parts[::2] = [_STARS.sub("", part) for part in parts[::2]]
+        title = "`".join(parts)
+    return " ".join(title.split())

@@ -1,7 +1,7 @@
 """The parents among an import's staged items."""
 
 from loopx_kernel.capabilities.transfer.records import Place
-from loopx_kernel.capabilities.transfer.staging import FINISHED, digest
+from loopx_kernel.capabilities.transfer.staging import FINISHED
 from loopx_kernel.core.model import events, inputs
 from loopx_kernel.core.model.refusals import InvalidInput, Refusal
 from loopx_kernel.core.operators import parents
@@ -58,7 +58,6 @@ def resolve_parents(tx: Transaction, goal_id: str) -> int:
     file makes them, being at work or having a check. Each waits for its children instead."""
     db = tx.db
     db.execute("UPDATE incoming AS c SET under = p.todo FROM incoming p WHERE p.ref = c.parent")
-    db.connection.create_function("digest", 1, digest)
     db.execute(
         "CREATE TEMP TABLE absent AS SELECT rowid AS item, digest(parent) AS key FROM incoming "
         "WHERE parent NOTNULL AND under IS NULL"
@@ -120,7 +119,7 @@ def move(tx: Transaction, place: Place) -> bool:
 
 def follow(tx: Transaction) -> None:
     """Close or reopen each parent that has gained or lost a child."""
-    moves = "FROM incoming i LEFT JOIN imports o USING (todo) WHERE NOT is_own AND todo NOTNULL"
-    moves += " AND (under, i.is_optional) IS NOT (o.parent, o.is_optional)"
+    moves = "FROM incoming i LEFT JOIN imports o USING (todo) WHERE (i.parent NOTNULL OR o.parent)"
+    moves += " AND NOT is_own AND todo AND (under, i.is_optional) IS NOT (o.parent, o.is_optional)"
     for number in tx.db.values(f"SELECT under {moves} UNION SELECT o.parent {moves}"):
         tx.follow_children(number)

@@ -44,6 +44,7 @@ Proofs = dict[int, Proof]
 _PROVE_TICK = Remedy("prove_tick", "A tick proves nothing: untick it, or complete the todo.")
 _FINISHED = ("done", "dropped")
 _TOUCHED_SHOWN = 10
+_BATCH = 100
 _INTRODUCTION_BYTES = 16_000
 _DEFAULT_PRIORITY = 2
 
@@ -113,7 +114,7 @@ class Imports(Operators):
         with Place(name) as place:
             staged = self._stage(document.items, place)
             grouping.arrange(self.db, place, self.tx.now)
-            pairing.pair(self.db, goal.id)
+            pairing.pair(self.db, goal.id, document.former_names)
             remnants.pair(self.db, goal.id, document.remnants)
             pairing.pair_the_rest(self.db, goal.id)
             # Done is proven, and a tick in a file is proof of nothing.
@@ -122,11 +123,12 @@ class Imports(Operators):
             staging.resolve_blockers(self.db, goal.id)
             kept = grouping.resolve_parents(self.tx, goal.id)
             plan_id = plans.save(self.db, goal.id, plan)
+            links = staging.link_new(self.db)
             staging.insert_new(self.db, goal.id, plan_id, self.tx.actor.id, self.tx.now)
             changed = staging.count_changes(self.db) + grouping.count_moves(self.db)
             if changed > MAX_CHANGES_BESIDE_AGENTS:
                 self._require_idle(f"changes over {MAX_CHANGES_BESIDE_AGENTS:,} todos")
-            has_links = self._link(place) or grouping.has_groups(self.db)
+            has_links = self._link(place) or links or grouping.has_groups(self.db)
             depths = self._depths(place) if has_links or changed else ()
             for change in staging.changes(self.db, depths):
                 place.line = change.line
@@ -168,6 +170,7 @@ class Imports(Operators):
 
     def _stage(self, items: Iterable[ImportedTodo], place: Place) -> int:
         staged, now = 0, self.tx.now
+        batch: list[tuple[int, staging.Item, ImportedTodo]] = []
         for staged, item in enumerate(items, 1):
             place.line = item.line
             inputs.require_room_for(staged)
@@ -198,12 +201,14 @@ class Imports(Operators):
                 item.is_optional,
                 reason,
                 item.wake_at,
-                item.former and digest(item.former[0]),
-                item.former and digest(item.former[1]),
             )
-            blockers = None if item.after is None else [(b, digest(b.ref)) for b in item.after]
-            notes = [inputs.body(note, "comment") for note in item.notes]
-            staging.stage(self.db, row, blockers, notes)
+            if item.notes:
+                item = item._replace(notes=tuple(inputs.body(n, "comment") for n in item.notes))
+            batch.append((staged, row, item))
+            if len(batch) == _BATCH:
+                staging.stage(self.db, batch)
+                batch.clear()
+        staging.stage(self.db, batch)
         if repeat := staging.repeated_ref(self.db):
             place.line, ref = repeat
             raise InvalidInput("repeated_item", f"{summary(ref)} is in the file twice.")

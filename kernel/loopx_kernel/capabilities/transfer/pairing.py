@@ -1,5 +1,7 @@
 """Finding the todo that each staged item already is."""
 
+from collections.abc import Iterable
+
 from loopx_kernel.capabilities.transfer.staging import FINISHED
 from loopx_kernel.core.model.refusals import Conflict
 from loopx_kernel.core.model.remedies import Remedy
@@ -17,9 +19,10 @@ _LIKENESSES = (
     *(("former_likeness", "likeness"), ("likeness", "likeness")),
 )
 IMPORTED = "imports JOIN todos ON number = todo WHERE goal_id = ?"
+OF_FORMAT_1 = f"{IMPORTED} AND plan IS NULL"
 
 
-def pair(db: Database, goal_id: str) -> None:
+def pair(db: Database, goal_id: str, former_names: Iterable[tuple[str, str, str]]) -> None:
     """Find the todo that each item already is: by its id, its key or its likeness."""
     db.execute("CREATE INDEX incoming_by_todo ON incoming (todo) WHERE todo IS NOT NULL")
     db.execute("CREATE INDEX remnants_by_todo ON remnants (todo) WHERE todo IS NOT NULL")
@@ -31,6 +34,12 @@ def pair(db: Database, goal_id: str) -> None:
         db.execute(
             "UPDATE incoming SET is_own = 1, priority = NULL, "
             f"status = iif(status IN {FINISHED}, status, 'open') WHERE todo NOTNULL"
+        )
+    if db.value(f"SELECT 1 FROM {OF_FORMAT_1}", goal_id):
+        db.connection.executemany(
+            "UPDATE incoming SET former_key = digest(?2), former_likeness = digest(?3) "
+            "WHERE ref = ?1",
+            former_names,
         )
     for item_name, todo_name in _LIKENESSES:
         pair_by(db, item_name, todo_name, IMPORTED, goal_id)

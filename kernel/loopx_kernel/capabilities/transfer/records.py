@@ -54,8 +54,6 @@ class ImportedTodo(NamedTuple):
     """Why it is blocked."""
     wake_at: float | None = None
     """An open item is deferred until then."""
-    former: tuple[str, str] | None = None
-    """The key and likeness that format 1 gave it, where they differ."""
     notes: tuple[str, ...] = ()
     created_at: float | None = None
     finished_at: float | None = None
@@ -82,6 +80,8 @@ class Document(NamedTuple):
     doubts: Sequence[str] = ()
     """What was taken and what was not, where it could be read otherwise. Whole once `items` is."""
     remnants: Iterable[Remnant] = ()
+    former_names: Iterable[tuple[str, str, str]] = ()
+    """For an item's `ref`, the key and likeness that format 1 gave it."""
 
 
 class Imported(NamedTuple):

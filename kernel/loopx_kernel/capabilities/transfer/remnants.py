@@ -21,13 +21,12 @@ from loopx_kernel.core.store import log, todos
 from loopx_kernel.core.store.database import Database
 from loopx_kernel.core.transaction import Transaction
 
-_OF_FORMAT_1 = f"{pairing.IMPORTED} AND plan IS NULL"
 _INHERITANCE = "FROM heirs JOIN remnants r ON r.rowid = remnant JOIN incoming i ON i.ref = heir"
 _CARRIED = ("check_command", "write_scope", "assignee", "excluded", "capabilities")
 
 
 def pair(db: Database, goal_id: str, remnants: Iterable[Remnant]) -> None:
-    if not db.value(f"SELECT 1 FROM {_OF_FORMAT_1} AND {pairing.UNPAIRED}", goal_id):
+    if not db.value(f"SELECT 1 FROM {pairing.OF_FORMAT_1} AND {pairing.UNPAIRED}", goal_id):
         return
     for order, (key, likeness, is_open, heirs, held_its_heirs) in enumerate(remnants):
         row = (order, digest(key), likeness and digest(likeness), is_open, held_its_heirs)
@@ -36,7 +35,7 @@ def pair(db: Database, goal_id: str, remnants: Iterable[Remnant]) -> None:
     db.execute("CREATE INDEX heirs_by_name ON heirs (heir)")
     db.execute("CREATE INDEX heirs_by_remnant ON heirs (remnant)")
     for its, theirs in (("key || likeness",) * 2, ("iif(likeness IS NULL, key, NULL)", "key")):
-        pairing.pair_by(db, its, theirs, _OF_FORMAT_1, goal_id, "remnants")
+        pairing.pair_by(db, its, theirs, pairing.OF_FORMAT_1, goal_id, "remnants")
 
 
 def retire(tx: Transaction) -> int:

@@ -1,11 +1,12 @@
 """An import's items, staged in temporary tables so that memory does not grow with the file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.transfer.records import Blocker, ImportedStatus
+from loopx_kernel.capabilities.transfer.records import ImportedStatus, ImportedTodo
 from loopx_kernel.core.model import events, times
+from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database
 
 
@@ -29,8 +30,6 @@ class Item(NamedTuple):
     is_optional: bool
     reason: str
     wake_at: float | None
-    former_key: str | None
-    former_likeness: str | None
 
 
 class Change(NamedTuple):
@@ -57,7 +56,8 @@ class Change(NamedTuple):
 _EVENT_CHARS = 130
 _STAGING = (
     f"CREATE TEMP TABLE incoming ({', '.join(Item._fields)}, "
-    "todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0, is_group DEFAULT 0, under INTEGER)",
+    "todo INTEGER, is_new DEFAULT 0, is_own DEFAULT 0, is_group DEFAULT 0, under INTEGER, "
+    "former_key, former_likeness, unmet DEFAULT 0)",
     "CREATE TEMP TABLE remnants (line, key, likeness, is_open, held_its_heirs, todo INTEGER)",
     "CREATE TEMP TABLE heirs (remnant INTEGER, heir)",
     "CREATE TEMP TABLE incoming_blockers (item INTEGER, ref, key, finished, needs INTEGER)",
@@ -78,6 +78,7 @@ def digest(text: str) -> str:
 
 
 def begin(db: Database) -> None:
+    db.connection.create_function("digest", 1, digest)
     for statement in _STAGING:
         db.execute(statement)
 
@@ -87,18 +88,16 @@ def end(db: Database) -> None:
         db.execute(f"DROP TABLE {statement.split()[3]}")
 
 
-def stage(
-    db: Database, item: Item, blockers: Iterable[tuple[Blocker, str]] | None, notes: Iterable[str]
-) -> None:
-    """Each blocker comes with the key that it would have as an item."""
-    row = db.connection.execute(_STAGE, item).lastrowid
-    if blockers is None:
-        db.execute("INSERT INTO incoming_silent VALUES (?)", row)
-    for blocker, key in blockers or ():
-        sql = "INSERT INTO incoming_blockers VALUES (?, ?, ?, ?, NULL)"
-        db.execute(sql, row, blocker.ref, key, blocker.finished)
-    for note in notes:
-        db.execute("INSERT INTO incoming_notes VALUES (?, ?)", row, note)
+def stage(db: Database, batch: Sequence[tuple[int, Item, ImportedTodo]]) -> None:
+    """Each row comes with its place in the file, and the item whose blockers and notes it has."""
+    many = db.connection.executemany
+    many(_STAGE, (row for _, row, _ in batch))
+    many("INSERT INTO incoming_silent VALUES (?)", ([n] for n, _, i in batch if i.after is None))
+    many(
+        "INSERT INTO incoming_blockers VALUES (?, ?, NULL, ?, NULL)",
+        ((n, *blocker) for n, _, item in batch for blocker in item.after or ()),
+    )
+    many("INSERT INTO incoming_notes VALUES (?, ?)", ((n, t) for n, _, i in batch for t in i.notes))
 
 
 def repeated_ref(db: Database) -> tuple[int, str] | None:
@@ -126,6 +125,7 @@ def resolve_blockers(db: Database, goal_id: str) -> None:
         "UPDATE incoming_blockers AS b SET needs = i.todo, finished = 1 "
         "FROM incoming i WHERE i.ref = b.ref"
     )
+    db.execute("UPDATE incoming_blockers SET key = digest(ref) WHERE needs IS NULL")
     db.execute("CREATE INDEX blockers_by_key ON incoming_blockers (key) WHERE needs IS NULL")
     db.execute(
         "UPDATE incoming_blockers AS b SET needs = number FROM imports JOIN todos ON number = todo "
@@ -148,15 +148,27 @@ def resolve_blockers(db: Database, goal_id: str) -> None:
     )
 
 
+def link_new(db: Database) -> int:
+    """Before the new todos exist, so that each is written once, and not again for every link."""
+    db.execute(
+        "UPDATE incoming SET unmet = open FROM (SELECT l.todo AS waiting, count(*) AS open "
+        "FROM incoming_links l LEFT JOIN todos old ON old.number = needs WHERE iif(old.number, "
+        "old.closed_at, (SELECT closed_at FROM incoming WHERE todo = needs)) IS NULL GROUP BY 1) "
+        "WHERE todo = waiting AND is_new"
+    )
+    links = "SELECT todo, needs FROM incoming_links WHERE todo >= ?"
+    return db.execute(f"INSERT INTO dependencies {links}", todos.next_number(db)).rowcount
+
+
 def insert_new(db: Database, goal_id: str, plan: int, actor: str, now: float) -> None:
     db.connection.create_function("iso", 1, times.iso)
     db.execute(
         "INSERT INTO todos (number, goal_id, title, description, priority, rank, status, reason, "
         "stopped_by, created_by, created_at, closed_by, closed_at, "
-        "parent, is_optional, plan, wake_at, resume_when) "
+        "parent, is_optional, plan, unmet, wake_at, resume_when) "
         "SELECT todo, ?1, title, description, coalesce(priority, 2), todo, status, "
         "iif(closed_at, '', reason), iif(status IN ('blocked', 'deferred'), ?2, NULL), ?2, "
-        "created_at, iif(closed_at NOTNULL, ?2, NULL), closed_at, under, is_optional, ?3, "
+        "created_at, iif(closed_at NOTNULL, ?2, NULL), closed_at, under, is_optional, ?3, unmet, "
         "iif(status = 'deferred', wake_at, NULL), "
         "iif(status = 'deferred', 'resume_at:' || iso(wake_at), NULL) "
         "FROM incoming WHERE is_new AND todo NOTNULL ORDER BY todo",
@@ -177,7 +189,7 @@ def insert_new(db: Database, goal_id: str, plan: int, actor: str, now: float) ->
 
 
 _NEW_LINKS = (
-    "FROM incoming_links l JOIN incoming i USING (todo) WHERE NOT EXISTS "
+    "FROM incoming_links l JOIN incoming i USING (todo) WHERE NOT is_new AND NOT EXISTS "
     "(SELECT 1 FROM imported_dependencies d WHERE (d.todo, d.needs) = (l.todo, l.needs)) "
     "AND NOT EXISTS (SELECT 1 FROM dependencies d WHERE (d.todo, d.needs) = (l.todo, l.needs))"
 )
@@ -194,13 +206,13 @@ _ENDED_LINKS = (
 
 def changed_links(db: Database, *, ended: bool) -> Iterator[tuple[int, int, int]]:
     """The line, todo and need of each link that older todos have gained, or lost."""
-    which = _ENDED_LINKS if ended else f"{_NEW_LINKS} AND NOT is_new"
+    which = _ENDED_LINKS if ended else _NEW_LINKS
     # Sorting makes SQLite read them all before the caller starts to change the tables.
     return db.execute(f"SELECT line, todo, needs {which} ORDER BY line")
 
 
 def link(db: Database) -> int:
-    """Returns how many dependencies are new."""
+    """Returns how many dependencies the older todos have gained."""
     added = db.execute(f"INSERT INTO dependencies SELECT todo, needs {_NEW_LINKS}").rowcount
     db.execute(
         "DELETE FROM imported_dependencies "
