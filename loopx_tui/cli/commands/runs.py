@@ -177,10 +177,12 @@ def restore(call: Call) -> Reply:
 def put_back(call: Call) -> Reply:
     """The next run and the daemon do this by themselves."""
     from loopx_tui.runner.restoring import put_back_rejected
+    from loopx_tui.runner.serving import fleets_in_use, recover_if_unserved
 
     call.require_owner("put back a trespass")
     with running.as_the_runner(call.project, "Cancel it first."):
         lines = put_back_rejected(call.project)
+    lines += recover_if_unserved(call.project, fleets_in_use(call.project) - {None})
     return Reply({"report": lines}, lines or ["No rejected change is waiting to be put back."])
 
 

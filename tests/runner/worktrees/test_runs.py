@@ -62,6 +62,18 @@ def test_after_many_todos_and_a_crash_few_worktrees_and_no_refs_remain(
     assert git(folder, "for-each-ref", "refs/loopx") == ""
 
 
+@pytest.mark.parametrize(("answer", "landed"), [("approve", "out\nsrc/in"), ("reject", "src/in")])
+def test_a_trespass_lands_only_if_it_is_approved(loopx, owner, folder, base, answer, landed):
+    start(owner, 1, jobs=1, write_scope=["src/**"])
+    assert loopx.json(*flags("touch out src/in"))["cycles"][0]["result"] == "trespass"
+    loopx("gate", "answer", 2, f"--{answer}")
+    if answer == "reject":
+        assert "- out" in loopx("runs", "put-back").stdout
+        loopx("todo", "unblock", 1)
+    loopx(*flags("true"))
+    assert git(folder, "diff", "--name-only", "main", "loopx/ledger") == landed
+
+
 def test_a_failing_set_up_costs_no_turn(loopx, owner, base):
     start(owner, 1, jobs=2, setup_command="echo no registry; exit 3")
     told = loopx(*flags("true"), code=1).stderr
