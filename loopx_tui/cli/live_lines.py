@@ -82,7 +82,7 @@ def _cells(worker: Worker) -> list[str]:
     ]
 
 
-def _fitted(line: Line, columns: int) -> Line:
+def _fitted(line: Sequence[str], columns: int) -> Line:
     from rich.cells import cell_len, set_cell_size
 
     *pieces, action = line

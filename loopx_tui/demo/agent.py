@@ -24,7 +24,7 @@ class ScriptedAgent:
         time.sleep(seconds * self._pace)
 
     def grade(self) -> None:
-        self.say("Reading the change against the rubric")
+        self.say("Every point of the rubric holds")
         print("VERDICT: PASS")
 
     def work(self) -> None:

@@ -316,8 +316,9 @@ class CycleInProgress:
         def say(kind: str, text: str) -> None:
             if text.strip():
                 self._transcript.write(role, kind, text)
-                if kind in ("tool", "message"):
-                    self._show(role, text)
+                action = text.partition("LOOP_RESULT")[0].strip()
+                if action and kind in ("tool", "message"):
+                    self._show(role, action)
                 if kind == "tool":
                     self._tell(Progress("", text))
 
@@ -339,7 +340,8 @@ class CycleInProgress:
             place = (self._workspace.folder, self._workspace.protected, scratch, private)
             job = Job(role, *place, model, command, self._project.root, schema=prompt.schema)
             if role == "worker":
-                has_network = self._owner.lanes.has_network(self._work.todo)
+                todo = self._work.todo  # Only a step needs the lanes loaded.
+                has_network = bool(todo.step) and self._owner.lanes.has_network(todo)
                 job = job._replace(permissions=self._work.permissions, has_network=has_network)
             engine = ENGINES[name](job, say)
             timeout = self._run.settings.timeout_seconds

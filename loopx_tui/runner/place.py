@@ -92,6 +92,9 @@ class Place(ABC):
     def begin(self, todo: Todo) -> str:
         """Make the files ready, just before the todo is claimed. Returns the cycle's baseline."""
 
+    def on_claim(self) -> None:  # noqa: B027
+        """Within the write that claims the todo, which spares a commit."""
+
     @abstractmethod
     def end(self) -> None:
         """After the cycle has ended, or its claim was refused."""

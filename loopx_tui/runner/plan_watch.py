@@ -8,7 +8,6 @@ from pathlib import Path
 
 from loopx_kernel import Session, Todo
 from loopx_tui import user_files
-from loopx_tui.exchange.ticks import has_only_own_ticks
 
 
 class PlanWatch:
@@ -31,6 +30,9 @@ class PlanWatch:
         before, now = self._before, self._read()
         if before is None or now is None or now == before:
             return
+        # The readers of plans take longer to load than all the rest of a run.
+        from loopx_tui.exchange.ticks import has_only_own_ticks
+
         if has_only_own_ticks(self.name, before, now, self._owner.imports.test_for(self._todo)):
             self._path.write_bytes(before)
             self._ticked = now

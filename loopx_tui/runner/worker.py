@@ -60,6 +60,7 @@ class Worker:
                 desk.agent,
                 tokens=all(engine.reports_tokens for engine in engines),
                 cost=all(engine.reports_cost for engine in engines),
+                on_claim=desk.place.on_claim,
             )
         if not work:
             return

@@ -42,7 +42,7 @@ class WorktreePlace(Place):
         self._own_files = [STATE, *self.guarded]
         self.survey = Differences(tree, self._own_files)
         self._todo: int | None = None
-        self._baseline = ""
+        self._baseline = self._fresh_tree = ""
         self._seen: dict[str, str] = {}
         self._ignored: set[str] = set()
         self._laid: dict[str, bytes] = {}
@@ -60,7 +60,9 @@ class WorktreePlace(Place):
         self.end()
         tree.move_to(self._owner.landing.tip())  # So the set-up never sees the todo's work.
         earlier = changes.of(todo.number)
-        changes.resume(todo.number)
+        self._fresh_tree = "" if earlier else tree.own.tree_of(tree.record.commit)
+        if earlier:
+            changes.resume(todo.number)
         self._todo = todo.number
         self._lay_own_files(todo.number)
         if earlier and earlier.is_kept:
@@ -75,6 +77,10 @@ class WorktreePlace(Place):
         stored = [todo.number, self._baseline, self._seen, list(self._ignored)]
         private.write(str(tree.home / "cycle.json"), json.dumps(stored))
         return self._baseline
+
+    def on_claim(self) -> None:
+        if self._todo is not None and self._fresh_tree:
+            self._owner.changes.begin_at(self._todo, self._tree.record.commit, self._fresh_tree)
 
     def take_over(self, cycle: Cycle) -> bool:
         """Go on from where a dead runner began the cycle. False if other work has been here."""

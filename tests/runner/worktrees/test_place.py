@@ -1,4 +1,5 @@
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,8 @@ class Fleet:
 
     def begin(self, place, todo):
         baseline = place.begin(todo)
-        return self.there.cycles.begin(self.run, todo.number, baseline, f"{RUNNER}/1").cycle
+        begin = partial(self.there.cycles.begin, on_claim=place.on_claim)
+        return begin(self.run, todo.number, baseline, f"{RUNNER}/1").cycle
 
     def changed(self, todo):
         return [file.path for file in self.owner.changes.diff(todo.number).files]
@@ -61,15 +63,18 @@ def test_todos_take_turns_and_each_keeps_its_files_and_notes(folder, fleet):
     write(folder, {"PLAN.md": "uncommitted plan"})
     with fleet.place() as place:
         place.begin(one)
+        place.on_claim()
         assert (text(place, "PLAN.md"), place.rubric()[:8]) == ("uncommitted plan", "# Rubric")
         assert after(place, {"src/one.py": "1", "STATE.md": "Half of one"}) is None
         place.end()
         place.begin(two)
+        place.on_claim()
         assert not place.has("src/one.py")
         assert after(place, {"STATE.md": "Two"}) is None
         place.end()
         with fleet.place() as other:
             other.begin(one)
+            other.on_claim()
             assert (text(other, "src/one.py"), text(other, "STATE.md")) == ("1", "Half of one")
             assert fleet.changed(one) == ["src/one.py"]
             other.end()
@@ -90,6 +95,7 @@ def test_todos_take_turns_and_each_keeps_its_files_and_notes(folder, fleet):
 def test_what_is_a_trespass(fleet, files, role, found):
     with fleet.place() as place:
         place.begin(fleet.todos[0])
+        place.on_claim()
         outcome = after(place, files, ["src/**"], role)
         assert (outcome and outcome.trespasses) == found
         if "GUIDELINES.md" in files:
@@ -97,6 +103,7 @@ def test_what_is_a_trespass(fleet, files, role, found):
             assert "+Pass it" in outcome.output
         place.end()
         place.begin(fleet.todos[1])
+        place.on_claim()
         assert not place.has("t/conftest.py")
 
 
@@ -107,6 +114,7 @@ def test_what_the_set_up_made_is_no_trespass_and_no_work_but_a_file_beside_it_is
     for todo in fleet.todos:
         with fleet.place() as place:
             place.begin(todo)
+            place.on_claim()
             assert [place.has(name) for name in ("data/db", "many/1", "data/new")] == [1, 1, 0]
             assert after(place, {"data/new": "", "many/more": ""}, ["data/**"]) is None
             place.end()
@@ -116,6 +124,7 @@ def test_what_the_set_up_made_is_no_trespass_and_no_work_but_a_file_beside_it_is
 def test_neither_a_commit_nor_a_mark_in_the_index_hides_a_change(fleet):
     with fleet.place() as place:
         place.begin(one := fleet.todos[0])
+        place.on_claim()
         write(Path(place.folder), {"committed": "1"})
         commit(place.folder, "By the worker")
         git(place.folder, "update-index", "--assume-unchanged", "src/app.py")
@@ -130,6 +139,7 @@ def test_a_copied_secret_stays_out_of_the_change_though_its_rule_goes(folder, ba
     fleet = Fleet(folder)
     with fleet.project, fleet.place() as place:
         place.begin(one := fleet.todos[0])
+        place.on_claim()
         assert after(place, {".gitignore": ""}) is None
         place.end()
         assert fleet.changed(one) == [".gitignore"]
@@ -139,6 +149,7 @@ def test_a_rejection_takes_only_the_trespass_out_of_the_change(fleet):
     one = fleet.todos[0]
     with fleet.place() as place:
         place.begin(one)
+        place.on_claim()
         after(place, {"docs/earlier": "allowed then"})
         cycle = fleet.begin(place, one)
         files = dict.fromkeys(("src/app.py", "docs/a", "docs/earlier", ".gitignore"), "new")
@@ -174,6 +185,7 @@ def test_what_could_not_land_fails_the_worker_and_is_kept(tmp_path, folder, base
     fleet = Fleet(folder / "src")
     with fleet.project, fleet.place() as place:
         place.begin(one := fleet.todos[0])
+        place.on_claim()
         Path(place.folder, "build").symlink_to(folder)
         outcome = after(place, {"app.py": "2", "../outside": "out", "vendor/lib.py": "inner"})
         assert outcome.result == "worker_failed"
@@ -181,6 +193,7 @@ def test_what_could_not_land_fails_the_worker_and_is_kept(tmp_path, folder, base
         place.end()
         assert fleet.changed(one) == ["src/app.py"]
         place.begin(one)
+        place.on_claim()
         assert text(place, "vendor/lib.py") == "1"
         assert after(place, {"docs": ""}, ["app.py"]).trespasses == ("docs",)
     copies = {path.read_text() for path in place.copies.glob("*/*") if path.is_file()}

@@ -9,7 +9,7 @@ from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.operators.workplace import workplace
 from loopx_kernel.core.reading import view
-from loopx_kernel.core.transaction import Operators
+from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.repository import GitFailed, Repository, names_in
@@ -115,17 +115,17 @@ class Changes(Operators):
             tree, conflicts = merge(repository, diff.before, tip, diff.after)
             repository.git("read-tree", "--reset", "-u", tree)
             repository.git("read-tree", "--reset", head)
-        start: dict[str, object] = {
-            "origin": tip,
-            "head": head,
-            "began": time.time(),
-            "crowd": 0,
-            "lacks": (),
-        }
-        start["conflicts"] = sorted({*conflicts, *(change.conflicts if change else ())})
-        with tx.writing():
-            store.save(tx, todo.number, phase="working", workdir=tx.project.workdir, **start)
+        known = change.conflicts if change else ()
+        self.begin_at(todo.number, head, tip, {*conflicts, *known})
         return conflicts
+
+    @operator
+    def begin_at(self, number: int, head: str, tree: str, conflicts: Collection[str] = ()) -> None:
+        """The work begins in this worktree, on this commit and its tree. It runs no git."""
+        self.tx.require(records.LEND)
+        start: dict[str, object] = {"origin": tree, "head": head, "began": time.time()}
+        start |= {"crowd": 0, "lacks": (), "conflicts": sorted(conflicts)}
+        store.save(self.tx, number, phase="working", workdir=self.tx.project.workdir, **start)
 
     def set_aside(
         self, ref: TodoRef, without: Collection[str] = (), as_in: str | None = None

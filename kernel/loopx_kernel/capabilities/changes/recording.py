@@ -24,6 +24,8 @@ def begin(tx: Transaction, number: int) -> None:
     workdir = tx.project.workdir
     with tx.db.reading():
         change, (turns, _) = store.find(tx, number), store.first_turn(tx, number)
+        if store.is_working_in(tx, number, workdir):
+            return  # The claim's own write has noted it.
         is_alone = change is not None and not store.has_company(tx, number, workdir, change.began)
         earlier = _predecessors(tx, number)
     if change and change.workdir == workdir and is_alone and change.origin and not change.is_landed:

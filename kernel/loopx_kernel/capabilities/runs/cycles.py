@@ -1,6 +1,6 @@
 """A cycle is one turn: it begins with a claim, and its end settles the turn exactly once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -94,6 +94,7 @@ class Cycles(Operators):
         *,
         tokens: bool = False,
         cost: bool = False,
+        on_claim: Callable[[], None] | None = None,
     ) -> Assignment | None:
         """Claim the todo and open a cycle on it. None if it may no longer be taken.
 
@@ -111,6 +112,8 @@ class Cycles(Operators):
         with Turns(holder).starting(number) as started:
             if started.turn is None:
                 return None
+            if on_claim:
+                on_claim()
             asking.waive_check_if_put_off(self.tx, run, todos.get(self.db, number))
             todo, earlier = todos.get(self.db, number), store.cycles_on(self.db, number)
             row = {"run": run.id, "todo": number, "turn": started.turn.id, "baseline": baseline}
