@@ -29,7 +29,7 @@ soak: .venv/installed  ## The races, kills and property tests at full length
 bench: bench-install  ## Every benchmark, or those named: make bench ONLY='tick board'
 	$(BENCH) $(ONLY)
 
-bench-peers: bench-install  ## LoopX, Backlog.md and kanban-tui beside us, with no network
+bench-peers: bench-install  ## The peers beside us, with no network
 	PYTHON=$(PYTHON) tests/benchmarks/install-peers
 	unshare --user --map-root-user --net sh -c 'PATH=$$PATH:/usr/sbin ip link set lo up && $(BENCH) peers'
 

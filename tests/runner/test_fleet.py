@@ -147,6 +147,21 @@ def test_with_review_a_waiting_run_lands_what_the_owner_accepts(background, flee
     assert fleet.landed() == {"file1"}
 
 
+def test_a_change_that_would_overwrite_the_owners_edit_stops_a_run_and_a_waiting_one_lands_it(
+    background, run, fleet, owner, folder
+):
+    fleet.add(f"echo theirs > base; {DONE}")
+    (folder / "base").write_text("mine")
+    ended = run("--jobs", 2, "--branch", "main")
+    assert (ended["state"], "#1 cannot land yet" in ended["reason"]) == ("stopped", True)
+
+    process = background("run", "--json", "--wait", *fleet.flags)
+    eventually(lambda: [run for run in owner.run_views.live() if run.state == "waiting"])
+    git(folder, "checkout", "base")
+    assert json.loads(process.communicate(timeout=60)[0])["state"] == "finished"
+    assert ((folder / "base").read_text(), fleet.order) == ("theirs\n", [1])
+
+
 def test_a_fixed_roster_and_an_assignment_that_name_the_runner_cover_its_workers(run, fleet, owner):
     owner.agents.register(["runner", "critic", "alice"])
     fleet.add(assignee="runner")
@@ -197,6 +212,21 @@ def test_the_daemon_serves_two_goals_of_a_project_at_once(loopx, run, fleet, own
 def test_a_wrong_number_of_workers_changes_nothing(run, fleet, owner, jobs):
     assert run("--jobs", jobs, "--task", "One", code=1)["error_code"] == "invalid_number"
     assert (owner.views.todos(), owner.views.goal().branch) == ([], None)
+
+
+def test_with_no_commit_it_is_refused_and_the_goal_can_still_run_in_place(loopx, agents, owner):
+    refused = loopx.json("run", "--jobs", 2, "--task", "One", *agents.flags, code=1)
+    assert (refused["error_code"], owner.views.goal().branch) == ("no_commit", None)
+    refused = loopx.json("run", "--setup", "true", "--task", "One", *agents.flags, code=1)
+    assert (refused["error_code"], owner.views.todos()) == ("setup_in_place", [])
+
+
+def test_a_plan_lands_step_by_step_and_leaves_the_checkout_alone(loopx, agents, fleet, folder):
+    (folder / "PLAN.md").write_text("- [ ] One\n- [ ] Two\n")
+    agents.worker(f'touch "file$LOOPX_RUN_TODO"; {DONE}')
+    ended = loopx.json("run", "--plan", "PLAN.md", "--jobs", 2, *agents.flags)
+    assert (ended["state"], fleet.landed()) == ("finished", {"file1", "file2"})
+    assert git(folder, "status", "--porcelain") == "?? PLAN.md"
 
 
 class TestWatching:

@@ -134,3 +134,37 @@ def test_a_rate_limit_holds_every_worker_of_that_engine_and_counts_once(backgrou
         eventually(lambda number=number: is_held(number))
         assert "Rate limited" in owner.run_views.run(number).reason
     assert (sorted(fleet.order), owner.run_views.run(1).rate_limits) == ([*THREE], 1)
+
+
+@pytest.mark.parametrize(("end", "first"), [("kill", "crashed"), ("terminate", "interrupted")])
+def test_a_restarted_daemon_goes_on_with_every_workers_files(background, loopx, fleet, end, first):
+    for _ in range(2):
+        fleet.add(HANGS, GOES_ON)
+    loopx("run", "--queue", "--jobs", 2, *fleet.flags)
+    daemon = background("daemon")
+    pids = fleet.hanging(1, 2)
+
+    getattr(daemon, end)()
+    daemon.wait()
+    eventually(lambda: not survivors(pids))
+    loopx("daemon", "--until-idle")
+
+    shown = loopx.json("runs", "show")
+    assert (shown["state"], results(shown)) == ("finished", [first, first, "pass", "pass"])
+
+
+def test_ctrl_c_ends_the_check_of_a_merge_and_the_next_run_lands_it_with_no_turn(
+    background, loopx, owner, fleet
+):
+    hangs = f'OUT={fleet.folder}; todo=0; [ -e "$OUT/go" ] && exit; {HANGS}'
+    owner.goals.configure(check_command=f"if [ -e file1 -a -e file2 ]; then {hangs}; fi")
+    for _ in range(2):
+        fleet.add(f"{once_begun(1, 2)}; {WRITES}")
+    process = background("run", "--json", "--jobs", 2, *fleet.flags)
+    pids = fleet.hanging(0)
+    process.send_signal(signal.SIGINT)
+    assert (ending_of(process)["state"], survivors(pids)) == ("cancelled", [])
+
+    fleet.go()
+    ended = loopx.json("run", *fleet.flags)
+    assert (ended["state"], results(ended), fleet.landed()) == ("finished", [], {"file1", "file2"})
