@@ -94,7 +94,11 @@ class DiffScreen(Live, Screen[None]):
         yield from (self._header, reading, self._status, self._hints)
 
     def on_mount(self) -> None:
-        self.fetcher.everything()
+        async def settle_in() -> None:
+            await self.fetcher.everything()
+            await self._record_look()
+
+        self.app.start(settle_in)
 
     def on_resize(self) -> None:
         self._fit_sidebar()
