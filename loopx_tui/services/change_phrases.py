@@ -26,18 +26,19 @@ def where(change: Change) -> str:
     }[change.state]
 
 
-def cautions(change: Change | None) -> tuple[str, ...]:
+def cautions(change: Change | None, todo: Todo | None) -> tuple[str, ...]:
     """What the owner should look at, though the todo is finished."""
     if change is None:
         return ()
-    return ("No file changed.",) if change.is_empty else change.warnings
+    is_step = todo is not None and todo.step  # Many of a lane's need no edit.
+    return ("No file changed.",) if change.is_empty and not is_step else change.warnings
 
 
 def shown_to_owner(session: Session, todo: Todo | None) -> list[str]:
     """For the reply to an agent that has just finished the todo, so it is short."""
     if todo is None or not (todo.status == "done" or todo.is_handed_on):
         return []
-    return [summary(line) for line in cautions(session.changes.of(todo))[:3]]
+    return [summary(line) for line in cautions(session.changes.of(todo), todo)[:3]]
 
 
 def in_full(change: Change) -> list[str]:

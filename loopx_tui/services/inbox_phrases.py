@@ -60,7 +60,7 @@ def news_title(news: News) -> str:
 
 def warnings(entry: Need | News) -> tuple[str, ...]:
     """What about its change the owner should look at."""
-    return change_phrases.cautions(entry.change)
+    return change_phrases.cautions(entry.change, entry.todo if isinstance(entry, News) else None)
 
 
 def news_detail(news: News) -> str:

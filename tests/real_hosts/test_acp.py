@@ -96,6 +96,20 @@ def test_a_todo_is_built_and_graded_within_bounds_and_metered(machine, owner, ag
     assert cycle.tokens == calls * TOKENS_PER_REPLY
 
 
+def test_an_edit_in_a_worktree_lands_and_one_to_the_rubric_is_refused(machine, owner):
+    commit = "git add . && git -c user.name=T -c user.email=t@example.invalid commit -qm Start"
+    machine.run("sh", "-c", commit).check_returncode()
+    names = ("greeting", "GUIDELINES.md")
+    edits = [{"tool": "write_file", "input": {"file_path": n, "content": "hi\n"}} for n in names]
+    machine.model.play(*edits, DONE, PASS)
+
+    ended = run(machine, "gemini", "--jobs", "2")
+
+    assert (results(ended), files(machine)) == (["pass"], set())
+    assert machine.run("git", "show", "loopx/greet:greeting").stdout == "hi\n"
+    assert "It was not allowed to" in said(ended, "worker", "error")
+
+
 @each_agent
 def test_a_refused_key_stops_the_run_and_blames_no_todo(machine, owner, agent):
     machine.model.play(BAD_GEMINI_KEY if agent == "gemini" else BAD_KEY)
@@ -125,7 +139,8 @@ def test_a_push_waits_for_the_owner_who_then_steers_and_cancels(machine, owner, 
     assert (results(run(machine, agent)), files(machine)) == (["question"], set())
     machine.run("loopx", "gate", "answer", "2", "--choose", "1").check_returncode()
 
-    machine.model.play(push, shell("sleep 601"), shell("sleep 602"))
+    # Qwen refuses a bare `sleep`.
+    machine.model.play(push, shell("env sleep 601"), shell("env sleep 602"))
     with start(machine, agent) as running:
         try:
             eventually(lambda: sleepers("601"), 180)

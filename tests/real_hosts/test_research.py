@@ -35,7 +35,7 @@ def test_only_the_gathering_worker_has_the_network(machine, website, engine):
         *({"run": f"{fetch('writer')}; {write}"}, DONE, {"run": show}, PASS),
     )
 
-    ended = run(machine, engine)
+    ended = run(machine, engine, "--model", "m")
 
     assert (ended["state"], results(ended)) == ("finished", ["pass", "pass"])
     assert set(website.asked) == {"/gatherer", "/tides"}

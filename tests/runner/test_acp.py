@@ -149,6 +149,11 @@ def error(code, message, **data):
         ((error(400, "API key not valid. Please pass a valid API key."),), {}, "could not sign in"),
         ((error(-32603, "Internal error", details="402 Payment Required"),), {}, "out of credit"),
         ((), {"session/new": error(-32602, "No such folder")}, "cannot run"),
+        (
+            (error(-32603, "Internal error", details='404 {"error": "no such model"}'),),
+            {},
+            "cannot run",
+        ),
         ((), {"initialize": {"result": {"protocolVersion": 2}}}, "cannot run"),
         (({"exit": 3},), {}, "cannot run"),
     ],

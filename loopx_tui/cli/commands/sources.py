@@ -45,7 +45,7 @@ def show(call: Call) -> Reply:
 def check(call: Call) -> Reply:
     """It exits 1 if any does not."""
     args = call.args
-    path = os.path.join(call.directory, args.file)
+    path = os.path.abspath(os.path.join(call.directory, args.file))
     findings = call.session().sources.check(path, args.lane, is_live=args.live)
     first, *rest = findings.told.splitlines()
     heading = styled(first.capitalize() if rest else sentence(first), "red" if rest else "green")

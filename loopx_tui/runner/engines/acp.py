@@ -18,7 +18,7 @@ from loopx_tui.runner.acp import sign_ins
 from loopx_tui.runner.acp.permissions import Policy
 from loopx_tui.runner.engines.base import EventEngine, Job, describe_tool
 from loopx_tui.runner.engines.opencode import count_retries
-from loopx_tui.runner.engines.troubles import Ending, diagnose
+from loopx_tui.runner.engines.troubles import Ending, diagnose, status_in
 
 LONGEST_SILENCE_SECONDS = 900
 """With no tool at work. An agent may retry a rate limit for ever, and say nothing of it."""
@@ -158,7 +158,7 @@ class Acp(EventEngine):
             self._has_answered = True
             self.error, self.cause = f"It stopped early: {reason}.", Ending.FAILED
 
-    def _failed(self, code: object, message: str, data: object) -> None:
+    def _failed(self, code: int, message: str, data: object) -> None:
         """Agents agree on one code only. The rest is in an HTTP status, or in their wording."""
         details = dig(data, str, "details") or dig(data, str, "message")
         details = details or (json.dumps(data, ensure_ascii=False) if data else "")
@@ -167,7 +167,7 @@ class Acp(EventEngine):
             ": ".join(filter(None, (message.removeprefix("Internal error").lstrip(": "), details)))
             or "It gave no reason."
         )
-        self.status = code if isinstance(code, int) and code in _HTTP_ERRORS else None
+        self.status = code if code in _HTTP_ERRORS else status_in(self.error)
         self.cause = diagnose(self.error, self.status)
         if code == _AUTH_REQUIRED:
             self.cause = self.cause or Ending.SIGNED_OUT

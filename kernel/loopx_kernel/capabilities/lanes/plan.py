@@ -106,8 +106,10 @@ class Plan:
         short = {name: clip(text, _QUOTED_BYTES) for name, text in self.texts.items()}
         question = templates.fill(step.gate or "", short)
         if step.network:  # First and whole, so that no lane file can hide what is approved.
-            sites = self.fill(step.network)
-            where = "any public site" if sites == values.ANY_SITE else sites
+            sites = self.fill(step.network).replace(",", " ").split()
+            where = ", ".join(
+                "any public site" if s.lower() == values.ANY_SITE else s for s in sites
+            )
             question = f"This step uses the network, and saves pages from {where}. {question}"
         return clip(question, _TITLE_BYTES)
 

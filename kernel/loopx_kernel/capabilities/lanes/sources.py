@@ -6,6 +6,7 @@ from loopx_kernel.capabilities.lanes.records import Source
 from loopx_kernel.capabilities.lanes.research import citations, shelf
 from loopx_kernel.capabilities.lanes.research.citations import Findings
 from loopx_kernel.capabilities.lanes.values import sentence
+from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.refusals import InvalidInput, NotFound, Unproven
 from loopx_kernel.core.rules import authority
 from loopx_kernel.core.transaction import Operators
@@ -37,7 +38,8 @@ class Sources(Operators):
             texts, missed = self._fetched(plan) if is_live else (self._texts(plan.sources), [])
             findings = citations.check_file(workdir, path, texts)
         except ValueError as error:
-            raise InvalidInput("invalid_draft", sentence(error), subject=path) from None
+            message = f"The draft cannot be checked: {error}."
+            raise InvalidInput("invalid_draft", message, subject=path) from None
         return findings._replace(problems=[*missed, *findings.problems])
 
     def _fetched(self, plan: Plan) -> tuple[dict[Source, str], list[str]]:
@@ -55,6 +57,8 @@ class Sources(Operators):
             raise Unproven("source_changed", sentence(error)) from None
 
     def _plan(self, lane: int | None) -> Plan:
+        if lane is not None:
+            inputs.count(lane, "lane's number", 1)
         with self.db.reading():
             named = {"goal_id": self.tx.goal().id} if lane is None else {"id": lane}
             started = store.latest(self.db, _LANES_SEARCHED, **named)

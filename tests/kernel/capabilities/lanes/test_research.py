@@ -55,12 +55,14 @@ def test_sources_are_saved_with_their_address_and_hash(loopx, gathered, website)
     text = loopx("source", "show", 1).stdout
     assert text.endswith("Tides\nThe harbour’s spring tide rises by four metres, twice a month.\n")
     assert hashlib.sha256(text.encode()).hexdigest() == saved[0]["sha256"]
+    assert "No file changed" not in gathered
     brief = loopx("turn", "start", "--agent-id", "bo").stdout
     for place in (gathered, brief):
         assert (
             f"[2] A Survey of Ports - {website.ports} (sha256 {saved[1]['sha256'][:12]})" in place
         )
     assert "from 1 to 2" in loopx("source", "show", 3, code=1).stderr
+    assert "lane's number" in loopx("source", "list", "--lane", 10**20, code=1).stderr
 
 
 def test_a_page_that_cannot_be_fetched_is_named_and_cannot_be_cited(loopx, lane, done, website):
