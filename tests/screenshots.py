@@ -57,7 +57,7 @@ SHOTS = (
     Shot("evidence", "3"),
     Shot("budget", "4"),
     Shot("inbox", "6", size=(120, 30)),
-    Shot("note", "l l l h i", size=(80, 24)),
+    Shot("note", "l i", size=(80, 24)),
     Shot("goals", "5", size=(120, 24)),
 )
 

@@ -37,6 +37,7 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
     ANYWHERE: [
         ("answer", "a", "Answer the selected gate, or the oldest", "answer"),
         ("new_card", "n", "New card", "new"),
+        ("start_run", "r", "Run the card, or every todo", "run"),
         ("search", "/", "Filter: words, agent:, priority:, parent:, is:", "search"),
         ("undo", "u", "Undo your last move", "undo"),
         ("palette", "ctrl+p :", "Command palette", "commands"),
@@ -84,9 +85,8 @@ _TABLE: dict[str, list[tuple[str, ...]]] = {
         ("copy_id", "y", "Copy the id", "copy id"),
     ],
     GOAL: [
-        ("start_run", "r", "Run the card, or every todo", "run"),
         ("pause", "p", "Pause or resume the loop", "pause"),
-        ("edit_goal", "O", "Edit objective, scope and check", "objective"),
+        ("edit_goal", "O", "Edit the goal: objective, check, workers, branch", "objective"),
         ("edit_budget", "B", "Edit budget and caps", "edit budget"),
         ("void_slot", "V", "Give a turn back to the budget", "give back"),
         ("new_goal", "N", "Start another goal", "new goal"),

@@ -225,8 +225,9 @@ def _change(card: Card, width: int) -> list[Line]:
         sizes = [change_lines.size(change, with_files=each) for each in (True, False)]
         return [change_lines.warning(change), first_fitting(sizes, width)]
     if change.is_empty and not change.is_handed_on and change.state != "sent_back":
-        # An agent's work should leave a trace in the files. The owner's often does not.
-        return [(("no file changed", "gate"),)] if card.turns and change.author != "owner" else []
+        # An agent's work should leave a trace in the files. The owner's or a lane's need not.
+        is_odd = card.turns and card.todo.step is None
+        return [(("no file changed", "gate"),)] if is_odd else []
     standing: Line = (change_lines.standing(change, card.is_in_checkout),)
     why = wrap(change_lines.why(change), width, "muted", most=2)
     return [
@@ -241,7 +242,7 @@ def _progress(card: Card, now: float, width: int) -> list[Line]:
     state = card.change and card.change.state
     if todo.is_closed:
         # To have landed is to have passed, so one line says both.
-        has_landed = state == "landed" and todo.status == "done"
+        has_landed = state == "landed" and todo.status == "done" and any(change)
         unseen: list[Line] = [(_UNSEEN,)] * card.is_unseen
         return [*change, *([] if has_landed else [(_outcome(card),)]), *unseen]
     hindrance = _hindrance(card, now)

@@ -158,7 +158,8 @@ class Column(Scrolling):
         names = (f"{look.symbol} {look.title}", look.title, look.short.upper(), look.symbol)
         tally = (f" {self.tally}", "bold" if loud else "muted")
         ways: list[Line] = [((name, f"bold {tone}"), tally) for name in names[self.is_folded :]]
-        title = first_fitting([*ways, ((names[2], f"bold {tone}"),)], width)
+        ways.insert(len(ways) if self.cards.total else -1, ((names[2], f"bold {tone}"),))
+        title = first_fitting(ways, width)
         if self.is_drop_target:
             return [
                 title,

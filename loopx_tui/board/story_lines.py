@@ -29,7 +29,8 @@ _BRIEF_CHARACTERS = 1_200
 _BRIEF_LINES = 12
 _BRIEF_OTHERS = 5
 _OUTPUT_LINES = 20
-_WIDTH_FOR_WHY = 70
+_WIDTH_FOR_WHY = 84
+_PROGRESS_WIDTH = 70
 # Past this much of the timeline, older evidence shows only its start.
 _LINES_SHOWN_WHOLE = 1_000
 
@@ -47,7 +48,7 @@ def _summary(story: Story, now: float) -> Line:
         [
             ((f"{look.symbol} {state}", f"bold {look.tone}"),),
             (badge,) if badge[0] else BLANK,
-            plan_lines.progress(todo, _WIDTH_FOR_WHY) if todo.children else BLANK,
+            plan_lines.progress(todo, _PROGRESS_WIDTH) if todo.children else BLANK,
             ((plural(story.card.turns, "turn"), "muted"),) if story.card.turns else BLANK,
             cards.cost(story.card),
             ((f"{made} {cards.ago(todo.created_at, now)}", "muted"),),
@@ -118,7 +119,7 @@ def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]
         ("Part of", detail.ancestors),
         ("Groups", detail.children),
         ("After", [other for other in detail.dependencies if other.is_closed or todo.is_closed]),
-        ("Holds back", detail.holds),
+        ("Held back" if todo.is_closed else "Holds back", detail.holds),
         ("Successors", detail.successors),
     ):
         shown = [cards.reference(other) for other in others[:most]]

@@ -29,6 +29,7 @@ async def test_the_filter_reaches_cards_that_are_not_loaded(board, project, owne
         await b.type("/NEEDLE priority:4 is:blocked")
         await b.press("enter")
         assert (b.selected, b.column("ready")) == (501, [])
+        await b.type("/ haystack")
         assert "No match." in b.text
 
 
@@ -73,7 +74,9 @@ async def test_the_help_lists_every_action_and_each_has_a_handler(board, owner):
             await b.press("escape")
         assert unhandled == {"cancel_check"}  # It has a test of its own, with a real check.
         await b.press("?")
-        assert [action.name for action in actions if action.title[:30] not in b.text] == []
+        shown = b.text
+        await b.press("G")
+        assert [action.name for action in actions if action.title[:30] not in shown + b.text] == []
 
 
 async def test_remapped_keys_act_and_show_in_the_footer_and_the_help(board, owner):

@@ -59,6 +59,14 @@ async def test_at_80_cells_two_columns_fold_and_open_when_the_cursor_comes(board
         assert "▌Long finished" in b.text
 
 
+async def test_what_a_filter_finds_is_never_folded_for_an_empty_column(board, owner, alice):
+    one_in_each_column(owner, alice)
+    async with board(size=(80, 24)) as b:
+        await b.press("/", *"long")
+        assert "Long finished" in b.text.partition("DONE")[2].rpartition("● alice")[0]
+        assert widths(b)["ready"] < 10
+
+
 async def test_a_column_that_was_just_emptied_keeps_its_width_a_while(board, owner, alice, clock):
     owner.todos.add("Work")
     alice.leases.claim()

@@ -134,7 +134,7 @@ class Confirm(Reader):
         self._verb, self._go_ahead = verb, go_ahead
 
     def hints(self) -> Sequence[Hint]:
-        return [Hint("approve", self._verb), Hint("reject close", "cancel")]
+        return [Hint("approve", self._verb), Hint("reject close", "go back")]
 
     def do_approve(self) -> object:
         self.leave()

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from loopx_kernel import Conflict, Gated, Refusal, Risk, Session, Successor, Todo, remedies
 from loopx_kernel.core.model.text import summary
+from loopx_tui.board import titles
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs import check
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form, changed_meanwhile
@@ -37,7 +38,7 @@ def _numbers(todos: Sequence[Todo]) -> list[int]:
 
 
 def _about(todos: Sequence[Todo]) -> str:
-    return summary(todos[0].title) if len(todos) == 1 else ""
+    return summary(titles.plain(todos[0].title)) if len(todos) == 1 else ""
 
 
 class CardForms:
@@ -256,8 +257,6 @@ class CardForms:
                 kind: Literal["agent", "owner"] = "owner" if answers["for"] == "me" else "agent"
                 peer, review = answers["peer"] or None, answers["for"] == "reviewer"
                 then = [Successor(answers["next"], kind=kind, assignee=peer, review=review)]
-            elif answers.changed & {"for", "peer"}:
-                raise FieldMistake("next", "Say what the successor is to do.")
             await check.complete(self._actions, _numbers(todos), answers["evidence"] or None, then)
 
         is_step = any(todo.step for todo in todos)
@@ -265,8 +264,16 @@ class CardForms:
         fields = [
             Field("evidence", "Evidence", hint=hint, long=is_step),
             Field("next", "Successor", hint="optional: the card that follows from this one"),
-            Field("for", "It is for", choices=_NEXT_FOR),
-            Field("peer", "Assignee", hint="any agent", suggestions=await self._agents()),
+            Field(
+                "for", "It is for", choices=_NEXT_FOR, when=lambda answers: bool(answers["next"])
+            ),
+            Field(
+                "peer",
+                "Assignee",
+                hint="any agent",
+                suggestions=await self._agents(),
+                when=lambda answers: bool(answers["next"]) and answers["for"] != "me",
+            ),
         ]
         title = f"Complete {named(_numbers(todos))}"
         await self._app.push_screen(Form(title, fields, save, about=_about(todos), verb="complete"))
@@ -277,8 +284,8 @@ class CardForms:
 
         async def save(answers: Answers) -> None:
             covers = answers["covers"]
-            if (covers == "one agent") != bool(answers["agent"]):
-                raise FieldMistake("agent", "To hold back one agent, choose that and name it.")
+            if covers == "one agent" and not answers["agent"]:
+                raise FieldMistake("agent", "Name the agent to hold back.")
             gate = await self._app.write(
                 lambda session: session.gates.ask(
                     answers["question"],
@@ -296,6 +303,11 @@ class CardForms:
             Field("question", "Question", hint="work waits until you answer it"),
             Field("options", "Choices", hint="optional, with commas: staging, later"),
             Field("covers", "Holds back", choices=covers),
-            Field("agent", "Agent", suggestions=await self._agents()),
+            Field(
+                "agent",
+                "Agent",
+                suggestions=await self._agents(),
+                when=lambda answers: answers["covers"] == "one agent",
+            ),
         ]
         await self._app.push_screen(Form("Ask a gate", fields, save, verb="ask"))

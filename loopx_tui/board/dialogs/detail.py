@@ -72,13 +72,19 @@ class DetailDialog(Reader):
         is_asking = self._story.card.gate or (todo.stage == "needs_you" and todo.kind == "gate")
         names = ["answer"] if is_asking else []
         names += ["diff"] if todo.last_turn else []
+        if todo.is_handed_on:
+            return [*map(Hint, names), Hint("reopen", "send back"), Hint("note"), Hint("close")]
+        names += ["start_run"] if todo.stage == "ready" else []
+        names += ["note", "take_back"] if todo.holder else []
         if todo.kind == "monitor" and not todo.is_closed:
             names += ["poll", "edit", "drop"]
         elif todo.kind != "gate":
             names += ["reopen"] if todo.is_closed else ["edit", "complete", "link", "block"]
-        names += ["start_run"] if todo.stage == "ready" else []
-        names += ["take_back"] if todo.holder else []
-        return [*map(Hint, (*names, "note", "copy_id")), Hint("down up", "scroll"), Hint("close")]
+        return [
+            *map(Hint, dict.fromkeys((*names, "note", "copy_id"))),
+            Hint("down up", "scroll"),
+            Hint("close"),
+        ]
 
     async def do_poll(self) -> None:
         await poll(self.app, [self._number])

@@ -8,6 +8,7 @@ from loopx_tui import projects
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs import place
 from loopx_tui.board.dialogs.form import Answers, Field, Form, changed_meanwhile
+from loopx_tui.board.lines import from_home
 from loopx_tui.board.link import in_background
 from loopx_tui.opening import connect_project
 from loopx_tui.services import typed
@@ -58,7 +59,7 @@ async def new_goal(app: BaseApp) -> None:
         await app.open_goal(root, started[0].id, workdir)
 
     fields = [_OBJECTIVE, _CHECK, _SCOPE, Field("slots", "Turns a day", "100")]
-    about = f"Agents work towards it, card by card, in {app.link.root}."
+    about = f"Agents work towards it, card by card, in {from_home(app.link.root)}."
     if not app.link.goal_id:
         about += "\nTo see a board at work first, quit and run: loopx demo"
     await app.push_screen(Form("Start a goal", fields, save, about=about, verb="start"))

@@ -154,6 +154,8 @@ class GoalsView(TableView[Row]):
     def show(self, rows: list[Row]) -> None:
         self._own = rows
         self._list()
+        if not self._holds_cursor:
+            self.app.start(self._poll)
 
     def _list(self) -> None:
         rows = sorted(self._own + self._others, key=lambda row: row.order)
@@ -172,7 +174,11 @@ class GoalsView(TableView[Row]):
         return row.decision if row else None
 
     def directed(self, action: str, handler: Handler | None) -> Handler | None:
-        is_about_goal = BY_NAME[action].group == GOAL or action in ("answer", "new_card")
+        is_about_goal = BY_NAME[action].group == GOAL or action in (
+            "answer",
+            "new_card",
+            "start_run",
+        )
         if is_about_goal and (row := self.rows.selected):
             return partial(self._act_on, row, action)
         return handler

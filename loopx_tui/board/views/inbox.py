@@ -250,7 +250,7 @@ class InboxView(View):
             return next((row for row in rows if row.is_gate), None)
         if action == "start_run" and (idle := [row for row in rows if row.kind == "idle"]):
             return idle[0]
-        is_about_row = BY_NAME[action].group in (GOAL, CARD) or action == "open"
+        is_about_row = BY_NAME[action].group in (GOAL, CARD) or action in ("open", "start_run")
         return rows[0] if is_about_row and rows and rows[0].place.root else None
 
     def directed(self, action: str, handler: Handler | None) -> Handler | None:

@@ -130,6 +130,8 @@ class Kanban(View):
         if self._dragged:  # What is being aimed at must stay where it is.
             return
         now, (width, height) = self.app.now(), self.app.size
+        if self.app.filter:  # What it finds needs the room at once.
+            self._filled_at.clear()
         self._filled_at |= {stage: now for stage in STAGES if self.columns[stage].cards.total}
         # A column that agents empty and fill again, as Running is, must not make the others jump.
         wanted = [s for s in self._visited if now - self._filled_at.get(s, 0) < _LINGER_SECONDS]

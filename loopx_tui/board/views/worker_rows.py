@@ -162,9 +162,9 @@ def rows(session: Session) -> Iterator[Row]:
         yield _worker(worker, card, runs[worker.run].run, runners[worker.run])
     listed = {worker.todo.number for worker in workers}
     holdings = sorted(board.holdings(), key=lambda holding: holding.agent.id)
-    for agent, held in holdings:
-        for card in board.cards([todo.number for todo in held if todo.number not in listed]):
-            yield _holder(agent, card, board.last_said(card.todo.number), now)
+    holders = {t.number: agent for agent, held in holdings for t in held if t.number not in listed}
+    for card, agent in zip(board.cards(list(holders)), holders.values(), strict=True):
+        yield _holder(agent, card, board.last_said(card.todo.number), now)
     yield from _queue(session)
     yield from (_run(row, runners[id]) for id, row in runs.items())
     for agent, held in holdings:

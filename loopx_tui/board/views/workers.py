@@ -221,8 +221,10 @@ class WorkersView(TableView[Row]):
             await self.app.write(cancel)
             self.app.say(f"Cancelled {run.name}")
 
-        question = f"Cancel {run.name}? Its processes end at once, and its files stay as they are."
-        await self.app.push_screen(Confirm("Cancel the run", question, "cancel it", go_ahead))
+        question = "Its processes end at once, and its work is kept."
+        await self.app.push_screen(
+            Confirm(f"Cancel {run.name}?", question, "cancel the run", go_ahead)
+        )
 
     def hints(self) -> Sequence[Hint]:
         row, run, has_card = self.rows.selected, self._run, self.chosen()
