@@ -1,4 +1,4 @@
-"""What recording a change adds to a todo's first claim and its completion, and what landing takes."""
+"""What recording a change adds to a first claim and to a completion, and what landing takes."""
 
 import shutil
 import statistics
