@@ -6,6 +6,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import OWNER, Successor, Todo
 from loopx_kernel.core.operators.todos import validated
 from loopx_kernel.core.reading import Caller, Reading
+from loopx_kernel.core.rules.claims import principal
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.transaction import Transaction
 
@@ -14,7 +15,7 @@ def fields_of(read: Reading, done: Todo, successor: Successor) -> dict[str, Any]
     """Refuses a successor that could not be added."""
     inputs.one_of(successor.kind, "successor's kind", ("agent", "owner", "gate"))
     inputs.title(successor.title)
-    authors = sorted(read.authors(done) - {OWNER.id}) if successor.review else []
+    authors = sorted({*map(principal, read.authors(done))} - {OWNER.id}) if successor.review else []
     fields = {
         "priority": done.priority if successor.priority is None else successor.priority,
         "assignee": successor.assignee,

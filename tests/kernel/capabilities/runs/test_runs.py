@@ -9,6 +9,7 @@ import pytest
 from loopx_kernel import Project, Refusal, Session
 from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_kernel.capabilities.runs.rules import MAX_LIVE_RUNS, resume_time
+from loopx_kernel.core.model.records import Successor
 from loopx_tui.services.queueing import Order, request
 from tests.support.state import DAY, refused
 
@@ -191,3 +192,12 @@ def test_the_latest_checkpoints_are_wanted_and_any_that_the_owner_may_go_back_to
 
     kept = {f"{when} {number}" for when in ("before", "after") for number in (1, 3, 4)}
     assert owner.run_views.wanted_checkpoints() == {*kept, "undo"}
+
+
+def test_a_review_of_one_workers_work_is_for_none_of_the_runners_workers(owner, run):
+    cycle = owner.cycles.begin(run, 1, "tree", "runner/2").cycle
+    owner.cycles.end(run, cycle, Outcome("interrupted", "Enough."))
+    done = owner.completion.complete(
+        1, "Finished it", successors=[Successor("Review", review=True)]
+    )
+    assert done.successors[0].excluded == ("runner",)
