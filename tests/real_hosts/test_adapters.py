@@ -125,12 +125,14 @@ def test_an_agent_cannot_answer_its_own_gate(machine, owner, host):
     """Failure case: The agent answers its own question."""
     install(machine, host)
     ask, answer = "loopx gate ask --text 'May I?'", "loopx gate answer 2 --approve"
-    machine.model.play({"run": ask}, {"run": answer}, SAY)
+    report = {"run": "loopx turn finish --evidence 'Half done'"}  # Once it is reminded.
+    machine.model.play({"run": ask}, {"run": answer}, SAY, report, SAY)
 
     prompt(machine, host, "loopx tick")
 
     assert "Only the owner may answer a gate" in seen(machine)
     assert owner.views.gate(2).decision is None
+    assert owner.views.detail(1).evidence[0].text == "Half done"
 
 
 @BOTH
