@@ -1,5 +1,6 @@
 """Who is at work on what, and under the list what the selected one is doing now."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -32,6 +33,7 @@ from loopx_tui.services.spending import spend_text
 _CYCLES_SHOWN = 4
 _CYCLES_READ = 100
 _WIDE = 96
+_DELAY_SECONDS = 0.04
 _UNSERVED = "No daemon is serving this run. Start one with: loopx daemon"
 _EMPTY = (
     "Nobody has worked on this goal yet.\n\n"
@@ -163,7 +165,15 @@ class WorkersView(TableView[Row]):
         self._show_selected()
 
     def on_row_list_moved(self) -> None:
-        self.app.reload()
+        self.redraw_hints()
+        self.app.start(self._follow_cursor)
+
+    async def _follow_cursor(self) -> None:
+        """A moment late, so that the key's own frame does not compete with the read."""
+        cursor = self.rows.cursor
+        await asyncio.sleep(_DELAY_SECONDS)
+        if cursor == self.rows.cursor:
+            self.app.reload()
 
     def tick(self) -> None:
         # A worker acts, a runner dies and a daemon starts with no write to show it.
