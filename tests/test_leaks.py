@@ -118,6 +118,8 @@ status
 history --limit 1000
 todo list
 todo show 1
+todo diff 1 --stat
+! land
 gate list --all
 lesson list
 monitor list --all

@@ -27,9 +27,8 @@ def lines(read: Reading, todo: Todo) -> Iterator[str]:
             most = 100_000 if is_run else 2_000
             yield f"The check printed: {clip(change.output[::-1], most)[::-1]}"
     if change.is_kept and not is_run:
-        if change.origin not in (change.base, None):
-            how = f"loopx todo diff {todo.id} | git apply --3way"
-            yield f"Earlier work on it is kept. If your files lack it, start with `{how}`"
+        how = f"loopx todo diff {todo.id} | git apply --3way"
+        yield f"Earlier work on it is kept. If your files lack it, start with `{how}`"
         if change.reason and (branch := read.goal(todo.goal_id).branch):
             yield f"To take in what has landed since, commit your work and `git merge {branch}`."
     if change.conflicts:

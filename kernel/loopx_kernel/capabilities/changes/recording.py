@@ -147,17 +147,11 @@ def _record_late(tx: Transaction, todo: Todo, workdir: str) -> None:
 def measure(tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool) -> dict[str, object]:
     """The fields of the change, as it now is in this folder."""
     with tx.db.reading():
-        change, checked = store.find(tx, todo.number), log.latest(tx.db, [todo.number], "check")
+        checked = log.latest(tx.db, [todo.number], "check")
     found = checkouts.work_in(tx, workdir, todo.number, checked.writes if checked else ())
     diff, now = found.diff, found.snapshot
-    if is_to_land and now.dirty_submodules:
-        message = f"The work inside the submodule {now.dirty_submodules[0]} cannot be landed."
-        raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
-    if is_to_land and change and (marked := [p for p in change.conflicts if _is_marked(diff, p)]):
-        message = f"{todo.name} is not done: there are conflict markers in {', '.join(marked[:5])}."
-        raise Unproven(
-            "unresolved_conflict", message, "Resolve each, and keep both sides.", todo.id
-        )
+    if is_to_land:
+        _require_fit_to_land(tx, todo, found)
     if is_to_land and diff.files:
         with suppress(Refusal, OSError):  # A sandbox may refuse. The queue does it then.
             keep(diff, todo.number)
@@ -167,12 +161,25 @@ def measure(tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool) -> d
         is_shared = store.has_company(tx, todo.number, workdir, found.began)
     fields = figures(diff) | {"workdir": workdir, "branch": now.branch, "is_shared": is_shared}
     commit = now.head if found.has_committed and now.is_clean else None
-    return fields | {
-        "began": found.began,
-        "ended": time.time(),
-        "commit_id": commit,
-        "is_aside": is_to_land,
-    }
+    times = {"began": found.began, "ended": time.time()}
+    return fields | times | {"commit_id": commit, "is_aside": is_to_land}
+
+
+def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) -> None:
+    with tx.db.reading():
+        change, is_run = store.find(tx, todo.number), store.is_being_run(tx, todo)
+    if dirty := found.snapshot.dirty_submodules:
+        message = f"The work inside the submodule {dirty[0]} cannot be landed."
+        raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
+    if change and (marked := [path for path in change.conflicts if _is_marked(found.diff, path)]):
+        message = f"{todo.name} is not done: there are conflict markers in {', '.join(marked[:5])}."
+        advice = "Resolve each, and keep both sides."
+        raise Unproven("unresolved_conflict", message, advice, todo.id)
+    # A run lays the earlier work out itself, so there an empty change was meant.
+    if change and change.is_kept and not (found.diff.files or is_run or tx.actor.is_owner):
+        message = f"{todo.name} is not done: its earlier work has not landed, and is not here."
+        advice = "Bring it in as the brief says. If it is no longer wanted, ask the owner."
+        raise Unproven("work_left_behind", message, advice, todo.id)
 
 
 def _is_marked(diff: Diff, path: str) -> bool:

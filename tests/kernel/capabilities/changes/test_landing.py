@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -93,6 +94,23 @@ def test_a_conflict_goes_back_and_both_sides_land(project, owner, folder, finish
     assert land(owner, bench) == [("landed", 1)]
     assert git(folder, "show", f"{BRANCH}:a.txt").startswith("first\nsecond\nline 0")
     assert (owner.changes.of(todo).added, owner.changes.of(todo).removed) == (1, 0)
+
+
+def test_another_agent_cannot_finish_a_todo_and_leave_its_work_behind(
+    project, owner, folder, finish, bench
+):
+    todo = finish("Encode", {"one": "1\n"})
+    owner.reviews.send_back(todo, "Add two")
+    carol, there = worktree(project, "carol", BRANCH)
+    assert "`loopx todo diff todo_001 | git apply --3way`" in carol.turns.start().brief
+    with pytest.raises(Refusal, match="earlier work has not landed"):
+        carol.turns.finish("It was done already", done=True)
+    patch = carol.changes.diff().patch(binary=True)
+    subprocess.run(["git", "apply", "--3way"], input=patch, cwd=there, check=True)
+    write(there, {"two": "2\n"})
+    carol.turns.finish("Added two", done=True)
+    land(owner, bench)
+    assert git(folder, "show", "--format=", "--name-only", BRANCH).split() == ["one", "two"]
 
 
 def test_a_change_that_keeps_coming_back_goes_to_the_owner(project, owner, finish, bench):
