@@ -84,7 +84,7 @@ def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[Token | None, list
         _PARSER.block.parse(text, _PARSER, {"is_last": not more}, tokens)
         at, found = 0, list(_outermost(tokens))
         # The last block may go on in the next part.
-        is_whole = not (more and found) or found[-1][0].type == "item"
+        is_whole = not (more and found) or _may_be_cut(*found[-1])
         for token, start, end in found if is_whole else found[:-1]:
             _require_closed(path, first + start, token, part[start:end])
             if at < start:
@@ -101,6 +101,11 @@ def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[Token | None, list
             raise Unreadable(
                 path, first, f"one entry is longer than {MAX_RECORD_CHARS:,} characters"
             )
+
+
+def _may_be_cut(token: Token, start: int, end: int) -> bool:
+    """A paragraph of one line may yet be underlined."""
+    return token.type == "item" or (token.type == "paragraph_open" and end - start > _PART_LINES)
 
 
 def _outermost(tokens: list[Token]) -> Iterator[tuple[Token, int, int]]:

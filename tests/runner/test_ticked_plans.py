@@ -48,3 +48,11 @@ def test_in_a_fleet_ticks_neither_trespass_nor_conflict(
     assert len(agents.prompts("worker")) <= 2
     assert git(folder, "diff", "--name-only", "main", BRANCH).split() == ["made1", "made2"]
     assert plan.read_text() == PLAN
+
+
+def test_a_phase_is_done_when_its_last_change_has_landed(run, agents, folder, owner):
+    (folder / "tasks.md").write_text("## Phase 1\n- [ ] Dig\n## Phase 2\n- [ ] Pour\n")
+    commit(folder, "Plan")
+    agents.worker(f"touch hole; {DONE}", f"cp hole slab && {DONE}")
+    assert run("--plan", "tasks.md", "--jobs", 2)["state"] == "finished"
+    assert {todo.status for todo in owner.views.todos()} == {"done"}

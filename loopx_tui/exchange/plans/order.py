@@ -12,11 +12,12 @@ from loopx_tui.exchange.plans.tasks import CODE, Tasks, title_of
 from loopx_tui.exchange.plans.words import label_of
 from loopx_tui.exchange.vocabulary import plain
 
+_LONGEST_RUN = 50
 _WORD = r"(?:tasks?|steps?|phases?|milestones?|stages?|stor(?:y|ies)|changes?)"
 _REF = rf"(?:{_WORD}\ \#?|(?:T|TASK|US)-?|\#)?\d++[a-z]?(?:\.\d++[a-z]?)*+(?!\w)"
 _GLUE = r"""[*`\]]*+(?:\ \([^()\n]{,80}\))?\ *+
     (?:,\s*+(?:and\ )?|and\ |&|\+|/|[-–—]|to\ |through\ )[\ *`\[]*+"""
-_REFS = rf"{_REF}(?:{_GLUE}{_REF})*+"
+_REFS = rf"{_REF}(?:{_GLUE}{_REF}){{,{_LONGEST_RUN}}}+"
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.MULTILINE
 _STRONG = (
     r"depends?(?:\ (?:up)?on)?|dependent\ on|blocked[\ -]by|dependenc(?:y|ies)|deps|prerequisites?"
@@ -39,7 +40,6 @@ _ONE = re.compile(
 )
 _HINT = re.compile("depend|block|deps|prereq|requires|needs|after")
 _NONE = ("none", "nothing", "n a", "", "no dependencies")
-_LONGEST_RUN = 50
 
 
 class Order:
@@ -192,10 +192,10 @@ class Order:
                 # What was left open further up still comes first.
                 left = (t for t in before if not t.is_finished and all(r.is_finished for r in run))
                 before, run = (*left, *run), []
+            # Any number of these can follow one run, so their links to it are bounded.
+            near = before[-_LONGEST_RUN:] if task.is_optional or task.is_finished else before
             if not is_free:
-                task.after = (
-                    tuple(t for t in before if t.is_finished) if task.is_finished else before
-                )
+                task.after = tuple(t for t in near if t.is_finished) if task.is_finished else near
             if not task.is_optional:
                 run.append(task)
                 is_open_run = is_parallel

@@ -67,13 +67,19 @@ def worker_tools(backend: Backend) -> Tools:
         priority: Id = "P2",
         after: tuple[Id, ...] = (),
         risk: Risk | None = None,
+        parent: Id | None = None,
         agent_id: str = "",
         goal_id: str = "",
     ) -> Json:
         """Add a slice of work, P0 to P4, after other todos. A risk puts it behind a gate."""
         with backend.worker(agent_id, goal_id) as session:
             todo = session.todos.add(
-                text, description=description, priority=priority, after=after, risk=risk
+                text,
+                description=description,
+                priority=priority,
+                after=after,
+                risk=risk,
+                parent=parent,
             )
             return {"todo_id": todo.id, "stage": todo.stage}
 

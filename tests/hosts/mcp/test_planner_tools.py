@@ -32,6 +32,15 @@ async def test_a_plan_becomes_todos_and_a_run_on_the_owners_engine(call, owner):
     assert (await call("status"))["runs"][0]["run_id"] == queued["run_id"]
 
 
+async def test_a_dry_run_shows_the_todos_and_what_was_left_out(call, project):
+    before = dump(project)
+
+    seen = await call("start_loop", plan=f"{PLAN}## Out of scope\n- [ ] Excel\n", dry_run=True)
+
+    assert [row["text"] for row in seen["tree"]] == ["Write the encoder", "Stream rows"]
+    assert "Out of scope" in seen["remarks"][0] and dump(project) == before
+
+
 async def test_a_run_whose_runner_has_died_is_not_running(call, project, owner):
     run = owner.runs.queue(Work("The owner's"), CODEX)
     owner.runs.move(run.id, "running")

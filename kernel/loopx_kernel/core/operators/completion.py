@@ -172,7 +172,7 @@ def _what_is_left(todo: Todo) -> str:
 
 def close(tx: Transaction, todo: Todo, author: str) -> None:
     """Complete a todo that was proven earlier, and has been waiting since."""
-    _mark_done(tx, todo, author)
+    tx.follow_children(_mark_done(tx, todo, author).parent)
     _stop_if_idle(tx, todo.goal_id)
 
 

@@ -17,7 +17,7 @@ def check_for(todo: Todo, goal: Goal) -> str | None:
     """The todo's own check, or else the goal's, which judges the work of agents."""
     if todo.check_command is not None:
         return todo.check_command or None  # Empty means that the owner waived the goal's.
-    return goal.check_command if todo.kind == "agent" else None
+    return goal.check_command if todo.kind == "agent" and not todo.children else None
 
 
 def require_evidence(actor: Actor, todo: Todo, observation: Evidence | None) -> None:
