@@ -2,7 +2,7 @@
 
 import os
 
-from loopx_tui.board.lines import literal
+from loopx_tui.services.drawing.lines import literal
 
 KEEP_TITLE = "\x1b[22;0t"
 RESTORE_TITLE = "\x1b[23;0t"

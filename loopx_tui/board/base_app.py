@@ -22,9 +22,9 @@ from loopx_styles import themes
 from loopx_tui import settings
 from loopx_tui.board import attention, remedies
 from loopx_tui.board.actions import Keymap
+from loopx_tui.board.content import content
 from loopx_tui.board.ink import Ink
 from loopx_tui.board.leftovers import Leftovers
-from loopx_tui.board.lines import content
 from loopx_tui.board.link import Link
 from loopx_tui.board.live import Handler, Live
 

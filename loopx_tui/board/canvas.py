@@ -13,8 +13,8 @@ from textual.widget import Widget
 
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.lines import BLANK, Line, centred, fit, heading, on, width_of, wrap
 from loopx_tui.board.live import Hint
+from loopx_tui.services.drawing.lines import BLANK, Line, centred, fit, heading, on, width_of, wrap
 
 Item = TypeVar("Item")
 

@@ -6,12 +6,22 @@ from collections.abc import Callable, Sequence
 from loopx_kernel import Decision, Event, Quota, Todo
 from loopx_kernel.capabilities.board.views import AGENTS_IN_OVERVIEW, Holding, Overview
 from loopx_kernel.core.model.text import money, summary
-from loopx_tui.board import titles
 from loopx_tui.board.actions import BY_NAME
 from loopx_tui.board.canvas import Buttons
-from loopx_tui.board.cards import ago
-from loopx_tui.board.figures import meter
-from loopx_tui.board.lines import BLANK, Line, Span, first_fitting, joined, on, spread, width_of
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.cards import ago
+from loopx_tui.services.drawing.figures import meter
+from loopx_tui.services.drawing.lines import (
+    BLANK,
+    Line,
+    Span,
+    first_fitting,
+    joined,
+    on,
+    spread,
+    width_of,
+)
+from loopx_tui.services.drawing.states import loop_state
 from loopx_tui.services.event_phrases import clock_time, deed, who
 from loopx_tui.services.run_phrases import is_of_a_run
 
@@ -20,23 +30,6 @@ _HIGH_SHARE = 0.85
 _ROOM_FOR_EVENT = 44
 _LEAST_OF_EVENT = 24
 _AGENT_STATES = {"● ": "working", "! ": "lapsed", "○ ": "idle"}
-_LOOP_STATES = {
-    "ready": ("○ READY", "ready"),
-    "held": ("● RUNNING", "running"),
-    "gated": ("◆ GATED", "gate"),
-    "throttled": ("◔ THROTTLED", "gate"),
-    "capped": ("■ CAPPED", "bad"),
-    "waiting": ("◌ WAITING", "waiting"),
-    "idle": ("✓ IDLE", "muted"),
-    "paused": ("‖ PAUSED", "bad"),
-}
-
-
-def loop_state(decision: Decision) -> Span:
-    if decision.state == "closed":
-        return (f"✓ {decision.goal.status.upper()}", "good")
-    is_running = decision.state == "ready" and decision.tally.running
-    return _LOOP_STATES["held" if is_running else decision.state]
 
 
 def _pill(words: str, tone: str) -> Line:

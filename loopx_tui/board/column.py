@@ -7,8 +7,8 @@ from textual.message import Message
 from loopx_kernel import Stage
 from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_tui.board.canvas import Scrolling
-from loopx_tui.board.cards import LOOKS, Frame, compact_card, folded_card, full_card
-from loopx_tui.board.lines import BLANK, Line, first_fitting, spread, wrap
+from loopx_tui.services.drawing.cards import LOOKS, Frame, compact_card, folded_card, full_card
+from loopx_tui.services.drawing.lines import BLANK, Line, first_fitting, spread, wrap
 
 _UNREAD = Page()
 _HEAD_LINES = 2

@@ -7,7 +7,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.strip import Strip
 
-from loopx_tui.board.lines import Line, fit, on
+from loopx_tui.services.drawing.lines import Line, fit, on
 
 # About two screenfuls. Each strip gathers caches of its own, and comes to several kilobytes.
 _STRIPS_KEPT = 512

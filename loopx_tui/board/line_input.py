@@ -3,7 +3,7 @@
 from textual import events
 from textual.widgets import Input
 
-from loopx_tui.board.lines import clip, literal
+from loopx_tui.services.drawing.lines import clip, literal
 
 
 class LineInput(Input):

@@ -9,8 +9,8 @@ from itertools import zip_longest
 from loopx_kernel import Refusal, Session
 from loopx_kernel.capabilities.board.views import Story
 from loopx_tui.board.canvas import Canvas
-from loopx_tui.board.lines import BLANK, Line, fit, heading
-from loopx_tui.board.remedies import for_owner
+from loopx_tui.services.decisions import for_owner
+from loopx_tui.services.drawing.lines import BLANK, Line, fit, heading
 
 _TIMELINE_LENGTH = 8
 _DELAY_SECONDS = 0.02
@@ -57,7 +57,7 @@ class Preview(Canvas):
     def _parts(self, width: int) -> tuple[list[Line], list[Line]]:
         if self._story is None:
             return [], []
-        from loopx_tui.board.story_lines import story_lines
+        from loopx_tui.services.drawing.story_lines import story_lines
 
         return story_lines(self._story, self.app.now(), width, is_brief=True)
 

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from loopx_kernel import Decision, Refusal, Remedy, Session, remedies
-from loopx_kernel.core.model.text import summary
+from loopx_kernel import Decision, Refusal, Remedy
 from loopx_tui.board.actions import Keymap
 from loopx_tui.services.shell_remedies import Cause, hint
 
@@ -40,20 +39,6 @@ _ONLY_AT_A_SHELL = {
     *("restore", "list_backups", "name_backup", "replace_store", "back_up_again", "repair"),
     *("connect", "connect_as_owner", "drive_loop", "put_back", "clear_up"),
 }
-
-
-def for_owner(session: Session, decision: Decision) -> Decision:
-    """The decision with a reason that speaks to the owner."""
-    gate = decision.gate
-    if decision.code == "gated" and gate and gate.id == decision.subject:
-        reason = f"Work waits for your answer to {gate.name}: {summary(gate.question)}"
-        if gate.kind == "review":
-            reason = "The work that is left waits for your review."
-        return decision._replace(reason=reason)
-    monitor = decision.due_monitor
-    if monitor and decision.remedy == remedies.POLL and not session.board.can_poll(monitor.number):
-        return decision._replace(remedy=None)
-    return decision
 
 
 def shortcut_for(cause: Cause) -> Shortcut | None:

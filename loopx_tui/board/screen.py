@@ -14,17 +14,20 @@ from textual.widgets import Label, Static
 from loopx_kernel import Decision, Event, Refusal, Session, events
 from loopx_kernel.capabilities.board.views import Overview
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import chrome, last_look, titles
+from loopx_tui.board import chrome, last_look
 from loopx_tui.board.actions import ANYWHERE, GOAL, VIEWS
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas, Hints
+from loopx_tui.board.content import content
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.lines import BLANK, Line, content
 from loopx_tui.board.link import Link
 from loopx_tui.board.live import Handler, Hint, Live, applicable
-from loopx_tui.board.remedies import for_owner, why_stopped
+from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.views.base import View
 from loopx_tui.board.views.kanban import Kanban
+from loopx_tui.services.decisions import for_owner
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.lines import BLANK, Line
 from loopx_tui.services.event_phrases import clock_time, news, who
 
 # Apart from the first, the view `name` is the class NameView in views/name.py.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from loopx_tui.board.canvas import Scrolling, empty_state
-from loopx_tui.board.lines import Line, clip, hanging, wrap
 from loopx_tui.runner.transcripts import Entry, entries_before, entries_from
+from loopx_tui.services.drawing.lines import Line, clip, hanging, wrap
 
 Place = tuple[int, int]
 """A line: its entry's offset in the file, and its number within that entry."""

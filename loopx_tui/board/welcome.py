@@ -9,8 +9,8 @@ from loopx_tui.board.actions import ANYWHERE, GOAL
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Canvas, Hints, empty_state
 from loopx_tui.board.dialogs.goal_forms import new_goal
-from loopx_tui.board.lines import Line
 from loopx_tui.board.live import Handler, Hint, Live
+from loopx_tui.services.drawing.lines import Line
 
 
 class Welcome(Live, Screen[None]):

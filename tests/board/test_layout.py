@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 
 from loopx_kernel import STAGES
-from loopx_tui.board import titles
 from loopx_tui.board.widths import arrange
+from loopx_tui.services.drawing import titles
 
 
 def widths(b):

@@ -6,7 +6,7 @@ import sys
 import tracemalloc
 from collections import Counter
 
-from loopx_tui.board.lines import wrap
+from loopx_tui.services.drawing.lines import wrap
 
 
 def census():

@@ -7,9 +7,9 @@ from rich.cells import cell_len
 
 from loopx_kernel import InvalidInput
 from loopx_tui.board import attention
-from loopx_tui.board.lines import fit, spread, width_of, wrap
-from loopx_tui.board.markdown import markdown
 from loopx_tui.services import typed
+from loopx_tui.services.drawing.lines import fit, spread, width_of, wrap
+from loopx_tui.services.drawing.markdown import markdown
 
 BRACKETS = '[/ [b x list[int] {"a": [true, false]} [@click=app.quit]q[/] $x'
 UNRULY = "漢字の幅 👨‍👩‍👧 a\tb \x1b[31mred\x1b]0;title\x07 \x9b2J \u202eevil"

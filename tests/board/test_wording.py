@@ -6,7 +6,7 @@ import pytest
 
 from loopx_kernel import Stopped
 from loopx_tui.board.actions import Keymap
-from loopx_tui.board.lines import abridged
+from loopx_tui.services.drawing.lines import abridged
 from tests.support.state import HOUR
 
 

@@ -13,8 +13,9 @@ from loopx_kernel import Refusal
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Document, Hints
-from loopx_tui.board.lines import Line, content, literal, wrap
+from loopx_tui.board.content import content
 from loopx_tui.board.live import Handler, Hint, Live
+from loopx_tui.services.drawing.lines import Line, literal, wrap
 
 
 class Dialog(Live, ModalScreen[None]):

@@ -6,13 +6,13 @@ from typing import Any, Literal, get_args
 
 from loopx_kernel import Conflict, Gated, Refusal, Risk, Session, Successor, Todo, remedies
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import titles
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs import check
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form, changed_meanwhile
 from loopx_tui.board.dialogs.note import note_form
 from loopx_tui.board.editor import edit
 from loopx_tui.services import cards, typed
+from loopx_tui.services.drawing import titles
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     "description": str,

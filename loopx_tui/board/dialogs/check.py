@@ -8,10 +8,10 @@ from loopx_kernel import Refusal, Session, Successor, Todo
 from loopx_tui.board.actions import CHECK, DIALOG, MOVING
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.evidence_lines import plain_output
-from loopx_tui.board.landing import have_them_landed
-from loopx_tui.board.lines import BLANK, Line, Span, wrap
 from loopx_tui.board.live import Handler, Hint
+from loopx_tui.runner.handing_on import have_them_landed
+from loopx_tui.services.drawing.evidence_lines import plain_output
+from loopx_tui.services.drawing.lines import BLANK, Line, Span, wrap
 
 _KEPT_CHARS = 32_000
 _REDRAW_SECONDS = 0.1

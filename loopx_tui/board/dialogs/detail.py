@@ -11,12 +11,12 @@ from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.card_forms import CardForms
 from loopx_tui.board.dialogs.gate import open_gate
 from loopx_tui.board.dialogs.monitors import poll
-from loopx_tui.board.lines import (
+from loopx_tui.board.live import Hint
+from loopx_tui.services.decisions import for_owner
+from loopx_tui.services.drawing.lines import (
     Line,
 )
-from loopx_tui.board.live import Hint
-from loopx_tui.board.remedies import for_owner
-from loopx_tui.board.story_lines import story_lines
+from loopx_tui.services.drawing.story_lines import story_lines
 
 
 def _story(session: Session, number: int) -> Story:

@@ -14,11 +14,12 @@ from loopx_kernel import Conflict, InvalidInput, Refusal
 from loopx_kernel.core.model.text import printable
 from loopx_tui.board.actions import DIALOG, FORM
 from loopx_tui.board.canvas import Buttons
+from loopx_tui.board.content import content
 from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.editor import edit
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.lines import Line, content, literal
 from loopx_tui.board.live import Handler, Hint
+from loopx_tui.services.drawing.lines import Line, literal
 
 _LINES_ROUND_FIELDS = 12
 

@@ -13,12 +13,12 @@ from loopx_kernel import GateDecision, Refusal, Session
 from loopx_kernel.capabilities.board.views import Question
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
-from loopx_tui.board.cards import ago, reference
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.evidence_lines import evidence_entry, printed
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.lines import BLANK, Line, hanging, section, wrap
 from loopx_tui.board.live import Handler, Hint, applicable
+from loopx_tui.services.drawing.cards import ago, reference
+from loopx_tui.services.drawing.evidence_lines import evidence_entry, printed
+from loopx_tui.services.drawing.lines import BLANK, Line, hanging, section, wrap
 from loopx_tui.services.event_phrases import clock_time, who
 
 # A key that is held down, or pressed twice, must not answer a gate that nobody has read.

@@ -8,10 +8,10 @@ from loopx_tui import projects
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs import place
 from loopx_tui.board.dialogs.form import Answers, Field, Form, changed_meanwhile
-from loopx_tui.board.lines import from_home
 from loopx_tui.board.link import in_background
 from loopx_tui.opening import connect_project
 from loopx_tui.services import typed
+from loopx_tui.services.drawing.lines import from_home
 
 
 def _parsers(now: float) -> dict[str, Callable[[str], object]]:

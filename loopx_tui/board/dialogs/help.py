@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 from loopx_tui import settings
 from loopx_tui.board.actions import ACTIONS, DIFF, Action, Keymap
 from loopx_tui.board.dialogs.base import Reader
-from loopx_tui.board.lines import BLANK, Line, fit, heading, labelled, wrap
+from loopx_tui.services.drawing.lines import BLANK, Line, fit, heading, labelled, wrap
 
 _KEYS_WIDTH = 14
 _NARROWEST_COLUMN = 52

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from loopx_kernel import Conflict, InvalidInput, Session
 from loopx_kernel.capabilities.transfer.records import Imported
-from loopx_tui.board import cards
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
-from loopx_tui.board.lines import Line, section, spread, wrap
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Hint
 from loopx_tui.exchange import importing
 from loopx_tui.services import plans
+from loopx_tui.services.drawing import cards
+from loopx_tui.services.drawing.lines import Line, section, spread, wrap
 
 # Where the tools that write plans keep them.
 _USUAL = (

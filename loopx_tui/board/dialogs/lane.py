@@ -15,9 +15,9 @@ from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.canvas import Document, RowList
 from loopx_tui.board.dialogs.base import Dialog, Reader
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
-from loopx_tui.board.lines import BLANK, Line, fit, hanging, heading, spread, wrap
 from loopx_tui.board.live import Handler, Hint
-from loopx_tui.board.markdown import markdown
+from loopx_tui.services.drawing.lines import BLANK, Line, fit, hanging, heading, spread, wrap
+from loopx_tui.services.drawing.markdown import markdown
 
 _ROWS = 10
 _ABOUT_LINES = 5

@@ -8,8 +8,8 @@ from loopx_kernel.core.model.summaries import Lesson
 from loopx_tui.board.actions import CARD, DIALOG, MOVING
 from loopx_tui.board.dialogs.base import Confirm, Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
-from loopx_tui.board.lines import BLANK, Line, hanging, wrap
 from loopx_tui.board.live import Hint, applicable
+from loopx_tui.services.drawing.lines import BLANK, Line, hanging, wrap
 from loopx_tui.services.lesson_phrases import source_of
 
 _MOST_SHOWN = 200

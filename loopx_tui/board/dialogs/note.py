@@ -3,10 +3,10 @@
 from loopx_kernel import Session, Todo
 from loopx_kernel.core.model.notes import can_be_steered
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import titles
 from loopx_tui.board.card_actions import CardActions, named
 from loopx_tui.board.dialogs.form import Answers, Field, Form
 from loopx_tui.services import note_phrases
+from loopx_tui.services.drawing import titles
 
 _LATER, _NOW = "when this worker ends", "now"
 

@@ -14,9 +14,9 @@ from loopx_kernel.capabilities.board.search import parse_search
 from loopx_kernel.core.model.text import summary
 from loopx_tui.board.actions import ACTIONS, MOVING, Action
 from loopx_tui.board.base_app import BaseApp, Board
-from loopx_tui.board.cards import LOOKS
-from loopx_tui.board.lines import content
-from loopx_tui.board.titles import plain
+from loopx_tui.board.content import content
+from loopx_tui.services.drawing.cards import LOOKS
+from loopx_tui.services.drawing.titles import plain
 
 _CARDS_PER_COLUMN = 3
 _KEYS_WIDTH = 9

@@ -9,11 +9,12 @@ from loopx_tui.board.actions import ANYWHERE, CARD, DIALOG, GOAL, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.dialogs.form import Answers, Field, Form
-from loopx_tui.board.lines import Line, fit, hanging, width_of, wrap
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint
-from loopx_tui.board.markdown import markdown
-from loopx_tui.board.remedies import advice, for_owner, shortcut_for
+from loopx_tui.board.remedies import advice, shortcut_for
+from loopx_tui.services.decisions import for_owner
+from loopx_tui.services.drawing.lines import Line, fit, hanging, width_of, wrap
+from loopx_tui.services.drawing.markdown import markdown
 from loopx_tui.services.shell_remedies import hint
 
 _MOST_CHARS_SHOWN = 40_000

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from loopx_kernel import Goal, Session, Todo
 from loopx_kernel.capabilities.runs.records import Run, RunSettings
-from loopx_tui.board import titles
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.card_actions import named
 from loopx_tui.board.dialogs import place
@@ -14,6 +13,7 @@ from loopx_tui.runner.daemon import start_in_background
 from loopx_tui.runner.engines import ENGINES, OFFLINE, no_sandbox, open_network, usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.services import queueing, typed
+from loopx_tui.services.drawing import titles
 
 _EVERY_TODO, _TASK = "every todo", "a new task"
 

@@ -9,16 +9,18 @@ from loopx_kernel import Decision, NotFound, Session, Turn
 from loopx_kernel.capabilities.board.views import Plot, Spending
 from loopx_kernel.core.model.text import money, token_count
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import titles
 from loopx_tui.board.canvas import Canvas
-from loopx_tui.board.cards import brief_span
 from loopx_tui.board.chrome import turns_used
 from loopx_tui.board.dialogs.base import Confirm
-from loopx_tui.board.figures import meter, stacked_bars
-from loopx_tui.board.lines import BLANK, Line, fit, joined, spread, wrap
 from loopx_tui.board.live import Hint
-from loopx_tui.board.remedies import for_owner, why_stopped
+from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.views.table import NAMES, Cell, TableView, cost_of, symbol, tokens_of
+from loopx_tui.services.decisions import for_owner
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.cards import brief_span
+from loopx_tui.services.drawing.figures import meter, stacked_bars
+from loopx_tui.services.drawing.lines import BLANK, Line, fit, joined, spread, wrap
+from loopx_tui.services.drawing.states import turn_state
 from loopx_tui.services.event_phrases import clock_time
 from loopx_tui.services.spending import window_text
 
@@ -88,18 +90,6 @@ def _plot(plot: Plot, now: float, width: int, height: int) -> list[Line]:
     ]
 
 
-def _state(turn: Turn) -> Line:
-    if turn.voided_at is not None:
-        return (("○ given back", "muted"),)
-    if turn.excused:
-        return (("– excused", "muted"),)
-    if turn.failed:
-        return (("✗ failed", "bad"),)
-    if turn.settled_at is None:
-        return (("▒ open", "gate"),)
-    return (("✓ progress", "good"),) if turn.progressed else (("· nothing new", "muted"),)
-
-
 def _spending(bars: int, session: Session) -> Spending:
     spending = session.board.spending(bars, _TURNS_LISTED)
     return spending._replace(decision=for_owner(session, spending.decision))
@@ -111,8 +101,8 @@ class BudgetView(TableView[Turn]):
             Cell("TURN", 6, lambda turn: ((str(turn.id), "muted"),), right=True, shown_from=130),
             Cell("AGENT", NAMES, lambda turn: ((turn.agent, ""),)),
             Cell("CARD", 0, self._card),
-            Cell("STATE", 13, _state, shown_from=60),
-            Cell("", 1, lambda turn: symbol(_state(turn)[0]), shown_below=60),
+            Cell("STATE", 13, turn_state, shown_from=60),
+            Cell("", 1, lambda turn: symbol(turn_state(turn)[0]), shown_below=60),
             Cell("BEGAN", 12, self._began, right=True, shown_from=90),
             Cell("TOKENS", 10, tokens_of, right=True, shown_from=100),
             Cell("COST", 7, cost_of, right=True, shown_from=62),

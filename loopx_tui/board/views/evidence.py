@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from loopx_kernel import Evidence, Session
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import titles
-from loopx_tui.board.cards import ago
-from loopx_tui.board.evidence_lines import evidence_kind, gist, printed
-from loopx_tui.board.lines import Line, wrap
 from loopx_tui.board.live import Hint
 from loopx_tui.board.views.table import NAMES, Cell, TableView, symbol
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.cards import ago
+from loopx_tui.services.drawing.evidence_lines import evidence_kind, gist, printed
+from loopx_tui.services.drawing.lines import Line, wrap
 from loopx_tui.services.event_phrases import clock_time, who
 
 _PAGE = 200

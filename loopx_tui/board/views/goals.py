@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from loopx_kernel import Clock, Decision, Refusal, Session, Stage
 from loopx_tui import projects
-from loopx_tui.board import titles
 from loopx_tui.board.actions import BY_NAME, GOAL
-from loopx_tui.board.chrome import loop_state, progress, turns_used
+from loopx_tui.board.chrome import progress, turns_used
 from loopx_tui.board.goal_actions import GoalActions
-from loopx_tui.board.lines import BLANK, Line, from_home, wrap
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint
-from loopx_tui.board.remedies import for_owner, why_stopped
+from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.views.table import NAMES, Cell, TableView, figure, symbol
 from loopx_tui.opening import open_project
+from loopx_tui.services.decisions import for_owner
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.lines import BLANK, Line, from_home, wrap
+from loopx_tui.services.drawing.states import loop_state
 
 # Other projects are not watched, so they are read again at this interval while in sight.
 _POLL_TICKS = 3

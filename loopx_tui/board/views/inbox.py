@@ -9,17 +9,17 @@ from textual.app import ComposeResult
 from loopx_kernel import Decision, Refusal, Todo
 from loopx_kernel.capabilities.inbox.records import Need, News
 from loopx_kernel.core.model.text import plural
-from loopx_tui.board import titles
 from loopx_tui.board.actions import BY_NAME, CARD, GOAL, MOVING
 from loopx_tui.board.canvas import Document, RowList
-from loopx_tui.board.cards import ago, brief_span
-from loopx_tui.board.evidence_lines import printed
-from loopx_tui.board.lines import BLANK, Line, Span, abridged, fit, heading, spread, wrap
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint, applicable
 from loopx_tui.board.remedies import why_stopped
 from loopx_tui.board.views.base import View
 from loopx_tui.services import inbox_phrases as phrases
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.cards import ago, brief_span
+from loopx_tui.services.drawing.evidence_lines import printed
+from loopx_tui.services.drawing.lines import BLANK, Line, Span, abridged, fit, heading, spread, wrap
 from loopx_tui.services.inbox import Inbox, Place, Reader, mark_as_seen
 
 _POLL_TICKS = 2

@@ -12,15 +12,15 @@ from loopx_kernel.core.model.text import plural
 from loopx_tui.board.actions import BOARD, CARD, MOVING
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.card_actions import CardActions
-from loopx_tui.board.cards import LOOKS
 from loopx_tui.board.column import Column
 from loopx_tui.board.diff_ahead import DiffAhead
-from loopx_tui.board.lines import Line, first_fitting, joined
 from loopx_tui.board.live import Hint
 from loopx_tui.board.preview import Preview
 from loopx_tui.board.views.base import View
 from loopx_tui.board.widths import arrange
 from loopx_tui.services import cards
+from loopx_tui.services.drawing.cards import LOOKS
+from loopx_tui.services.drawing.lines import Line, first_fitting, joined
 
 MOST_SELECTED = 1_000
 _HEIGHT_FOR_PREVIEW = 42

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from loopx_kernel import Session
 from loopx_kernel.core.views.tree import Branch, Tree
-from loopx_tui.board import cards, plan_lines, titles
 from loopx_tui.board.actions import CARD, MOVING
-from loopx_tui.board.lines import BLANK, Line, wrap
 from loopx_tui.board.live import Hint, applicable
-from loopx_tui.board.markdown import markdown
 from loopx_tui.board.views.table import Cell, TableView
 from loopx_tui.services import plans
+from loopx_tui.services.drawing import cards, plan_lines, titles
+from loopx_tui.services.drawing.lines import BLANK, Line, wrap
+from loopx_tui.services.drawing.markdown import markdown
 
 _PAGE = 300
 _MOST_ROWS = 10_000

@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 
 from loopx_kernel.core.model.text import money, token_count
 from loopx_tui.board.canvas import Document, RowList
-from loopx_tui.board.lines import Line, Span, abridged, fit, joined, width_of
 from loopx_tui.board.views.base import View
+from loopx_tui.services.drawing.lines import Line, Span, abridged, fit, joined, width_of
 from loopx_tui.services.spending import Spender
 
 Item = TypeVar("Item")

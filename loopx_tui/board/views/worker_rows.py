@@ -9,11 +9,11 @@ from loopx_kernel.capabilities.changes.records import Branch, Change
 from loopx_kernel.capabilities.runs.records import Run, Worker
 from loopx_kernel.capabilities.runs.views import RunRow
 from loopx_kernel.core.model.text import summary
-from loopx_tui.board import cards, change_lines, titles
-from loopx_tui.board.lines import BLANK, Line, joined
 from loopx_tui.board.views.table import cost_of
 from loopx_tui.runner.locks import runner_state
 from loopx_tui.services import run_phrases
+from loopx_tui.services.drawing import cards, change_lines, titles
+from loopx_tui.services.drawing.lines import BLANK, Line, joined
 from loopx_tui.services.event_phrases import who
 
 _CYCLES_IN_BAR = 12

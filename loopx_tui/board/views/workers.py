@@ -15,11 +15,8 @@ from loopx_kernel.core.model.times import span
 from loopx_tui.board.actions import CARD, MOVING, RUNS
 from loopx_tui.board.canvas import Canvas
 from loopx_tui.board.dialogs.base import Confirm
-from loopx_tui.board.evidence_lines import printed
-from loopx_tui.board.lines import BLANK, Line, fit, heading, spread, wrap
 from loopx_tui.board.live import Hint, applicable
 from loopx_tui.board.preview import brief_story
-from loopx_tui.board.story_lines import story_lines
 from loopx_tui.board.transcript import TranscriptPane
 from loopx_tui.board.views import worker_rows
 from loopx_tui.board.views.table import NAMES, Cell, TableView
@@ -28,6 +25,9 @@ from loopx_tui.runner.engines import no_sandbox
 from loopx_tui.runner.locks import daemon_is_serving, runner_state
 from loopx_tui.runner.transcripts import transcript_path
 from loopx_tui.services import run_phrases
+from loopx_tui.services.drawing.evidence_lines import printed
+from loopx_tui.services.drawing.lines import BLANK, Line, fit, heading, spread, wrap
+from loopx_tui.services.drawing.story_lines import story_lines
 from loopx_tui.services.spending import spend_text
 
 _CYCLES_SHOWN = 4

@@ -6,10 +6,10 @@ from itertools import accumulate, pairwise
 
 from rich.cells import cell_len, chop_cells
 
-from loopx_tui.board.lines import Line, Span
 from loopx_tui.services.diffs.pieces import Kind, Row
 from loopx_tui.services.diffs.syntax import Role, Runs
 from loopx_tui.services.diffs.visible import Range
+from loopx_tui.services.drawing.lines import Line, Span
 
 LONG_LINE = 1_000
 """A longer line is folded to the part round its first change."""

@@ -15,10 +15,10 @@ from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.dialogs.diff import rows
 from loopx_tui.board.dialogs.diff.pane import Pane
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.lines import BLANK, Line, fit, on, spread, width_of
 from loopx_tui.board.live import Handler, Hint
 from loopx_tui.services.diffs.files import File
 from loopx_tui.services.diffs.review import Review
+from loopx_tui.services.drawing.lines import BLANK, Line, fit, on, spread, width_of
 
 
 def _entry(review: Review, file: File, name: str, width: int) -> Line:

@@ -5,15 +5,15 @@ from functools import partial
 
 from loopx_kernel import Conflict
 from loopx_kernel.core.model.text import plural, summary
-from loopx_tui.board import titles
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Confirm
 from loopx_tui.board.dialogs.diff.writing import SendDialog
-from loopx_tui.board.landing import have_them_landed
 from loopx_tui.board.live import Handler
+from loopx_tui.runner.handing_on import have_them_landed
 from loopx_tui.services.diffs import verdicts
 from loopx_tui.services.diffs.standing import Standing
 from loopx_tui.services.diffs.verdicts import Route
+from loopx_tui.services.drawing import titles
 from loopx_tui.services.event_phrases import who
 
 _WORDS: dict[Route, tuple[str, str, str]] = {

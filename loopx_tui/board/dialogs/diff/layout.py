@@ -8,12 +8,12 @@ from loopx_kernel.capabilities.looks.records import Comment
 from loopx_tui.board.dialogs.diff import rows
 from loopx_tui.board.dialogs.diff.code import Palette
 from loopx_tui.board.dialogs.diff.rows import GAP, Cell, ScreenRow
-from loopx_tui.board.lines import Line, fit, on, wrap
 from loopx_tui.services.diffs import syntax
 from loopx_tui.services.diffs.files import File
 from loopx_tui.services.diffs.finding import Query
 from loopx_tui.services.diffs.pieces import Piece, Row
 from loopx_tui.services.diffs.review import Review
+from loopx_tui.services.drawing.lines import Line, fit, on, wrap
 
 SUMMARY = TITLE = -1
 _SPLIT_FROM = 124

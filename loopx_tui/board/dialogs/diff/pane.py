@@ -13,10 +13,10 @@ from loopx_tui.board.canvas import Scrolling
 from loopx_tui.board.dialogs.diff.code import LONG_LINE, Palette
 from loopx_tui.board.dialogs.diff.layout import SUMMARY, TITLE, Layout, Place
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
-from loopx_tui.board.lines import Line
 from loopx_tui.services.diffs import comments
 from loopx_tui.services.diffs.files import WHOLE_FILE, File
 from loopx_tui.services.diffs.finding import Hit
+from loopx_tui.services.drawing.lines import Line
 
 _MARGIN = 3
 _WHEEL_LINES = 3

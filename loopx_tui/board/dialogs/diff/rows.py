@@ -9,11 +9,21 @@ from rich.cells import cell_len
 from loopx_kernel.capabilities.looks.records import Comment
 from loopx_kernel.core.model.text import plural
 from loopx_tui.board.dialogs.diff.code import LONG_LINE, breaks
-from loopx_tui.board.lines import BLANK, Line, Span, fit, joined, on, spread, width_of, wrap
 from loopx_tui.services.diffs import comments
 from loopx_tui.services.diffs.files import File
 from loopx_tui.services.diffs.pieces import Piece
 from loopx_tui.services.diffs.visible import Range
+from loopx_tui.services.drawing.lines import (
+    BLANK,
+    Line,
+    Span,
+    fit,
+    joined,
+    on,
+    spread,
+    width_of,
+    wrap,
+)
 
 _ROWS_OF_FOLDED_LINE = 3
 _WIDEST_COMMENT = 90

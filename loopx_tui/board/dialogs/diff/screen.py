@@ -24,12 +24,12 @@ from loopx_tui.board.dialogs.diff.reading import Reader
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
 from loopx_tui.board.dialogs.diff.searching import Search
 from loopx_tui.board.line_input import LineInput
-from loopx_tui.board.lines import Line, clip, width_of
 from loopx_tui.board.link import in_background
 from loopx_tui.board.live import Handler, Hint, Live, applicable
 from loopx_tui.services.diffs import files, standing
 from loopx_tui.services.diffs.review import Review
 from loopx_tui.services.diffs.standing import Standing
+from loopx_tui.services.drawing.lines import Line, clip, width_of
 
 Then = Callable[[], Awaitable[None]]
 

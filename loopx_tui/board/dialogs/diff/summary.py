@@ -2,13 +2,21 @@
 
 from loopx_kernel import Evidence
 from loopx_kernel.core.model.text import plural
-from loopx_tui.board import titles
 from loopx_tui.board.actions import Keymap
 from loopx_tui.board.dialogs.diff import rows
 from loopx_tui.board.dialogs.diff.rows import ScreenRow
-from loopx_tui.board.evidence_lines import evidence_entry
-from loopx_tui.board.lines import BLANK, Line, first_fitting, hanging, joined, spread, wrap
 from loopx_tui.services.diffs.review import Review
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.evidence_lines import evidence_entry
+from loopx_tui.services.drawing.lines import (
+    BLANK,
+    Line,
+    first_fitting,
+    hanging,
+    joined,
+    spread,
+    wrap,
+)
 from loopx_tui.services.event_phrases import clock_time
 
 _WIDEST = 130

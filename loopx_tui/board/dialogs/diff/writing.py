@@ -12,12 +12,13 @@ from loopx_kernel.capabilities.looks.records import Comment, Spot
 from loopx_kernel.core.model.text import plural, printable
 from loopx_tui.board.actions import DIALOG, FORM
 from loopx_tui.board.canvas import Document
+from loopx_tui.board.content import content
 from loopx_tui.board.dialogs.base import Dialog
 from loopx_tui.board.dialogs.diff import rows
 from loopx_tui.board.editor import edit
-from loopx_tui.board.lines import BLANK, Line, content, wrap
 from loopx_tui.board.live import Handler, Hint
 from loopx_tui.services.diffs import comments
+from loopx_tui.services.drawing.lines import BLANK, Line, wrap
 
 _QUOTE_TONES = {"+": "good", "-": "bad"}
 

@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from itertools import groupby
 
-from loopx_tui.board.lines import Line, Span, literal, wrap
+from loopx_tui.services.drawing.lines import Line, Span, literal, wrap
 
 _LONGEST = 600
 _MARKED = re.compile(

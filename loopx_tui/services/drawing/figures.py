@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from loopx_tui.board.lines import Line, Span
+from loopx_tui.services.drawing.lines import Line, Span
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 

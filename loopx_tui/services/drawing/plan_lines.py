@@ -2,8 +2,8 @@
 
 from loopx_kernel import Todo
 from loopx_kernel.capabilities.board.records import Card
-from loopx_tui.board import titles
-from loopx_tui.board.lines import BLANK, Line, first_fitting
+from loopx_tui.services.drawing import titles
+from loopx_tui.services.drawing.lines import BLANK, Line, first_fitting
 
 PART_OF = "⊂"
 _BAR_CELLS = 6

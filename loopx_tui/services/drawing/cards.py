@@ -8,8 +8,9 @@ from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
 from loopx_kernel.core.model.text import money, plural, summary
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import change_lines, plan_lines, titles
-from loopx_tui.board.lines import (
+from loopx_tui.services.cards import is_message
+from loopx_tui.services.drawing import change_lines, plan_lines, titles
+from loopx_tui.services.drawing.lines import (
     BLANK,
     Line,
     Span,
@@ -23,7 +24,6 @@ from loopx_tui.board.lines import (
     width_of,
     wrap,
 )
-from loopx_tui.services.cards import is_message
 from loopx_tui.services.event_phrases import who
 from loopx_tui.services.failures import failing_line
 
@@ -255,7 +255,7 @@ def _progress(card: Card, now: float, width: int) -> list[Line]:
     return [*failed, *_choices(card, width), *change, *last]
 
 
-def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
+def state_lines(card: Card, now: float, width: int) -> tuple[Line, ...]:
     """The lines under the title."""
     parts = (*plan_lines.family(card, width), *_notes(card, width), *_progress(card, now, width))
     lines = [line for line in parts if line]
@@ -265,7 +265,7 @@ def _state(card: Card, now: float, width: int) -> tuple[Line, ...]:
     return tuple(lines)
 
 
-def _corner(card: Card, now: float) -> Line:
+def whose(card: Card, now: float) -> Line:
     """Ways to say whose card it is, the fullest first."""
     todo, author = card.todo, card.change and card.change.author
     if todo.kind == "gate" and not todo.is_closed:
@@ -333,8 +333,8 @@ def _full(
 ) -> list[Line]:
     head: Line = (_number(todo, frame), label)
     room = frame.inner - width_of(head) - 1
-    if whose := next(((way,) for way in corner if width_of([way]) <= room), None):
-        head = spread(head, whose, frame.inner)
+    if said := next(((way,) for way in corner if width_of([way]) <= room), None):
+        head = spread(head, said, frame.inner)
     elif (way := corner[-1])[0] and todo.kind != "gate":
         # A name is worth a line of its own: cut to fit the corner, it could be anybody's.
         state = (((abridged(way[0], frame.inner), way[1]),), *state)
@@ -348,7 +348,9 @@ def full_card(card: Card, now: float, frame: Frame) -> list[Line]:
         verb = "accepted" if card.decision == "approve" else "sent back"
         line = (_number(card.todo, frame), (f"{verb} #{card.reviewed}", "muted"))
         return [*_framed(card.todo, [line], frame), BLANK]
-    return _full(card.todo, badge(card), _corner(card, now), _state(card, now, frame.inner), frame)
+    return _full(
+        card.todo, badge(card), whose(card, now), state_lines(card, now, frame.inner), frame
+    )
 
 
 def _sign(card: Card, now: float) -> Span:

@@ -8,9 +8,10 @@ from loopx_kernel.capabilities.board.views import Story
 from loopx_kernel.capabilities.monitors.records import Monitor
 from loopx_kernel.core.model.text import plural
 from loopx_kernel.core.model.times import span
-from loopx_tui.board import cards, change_lines, plan_lines, titles
-from loopx_tui.board.evidence_lines import evidence_entry, printed
-from loopx_tui.board.lines import (
+from loopx_tui.services import change_phrases, note_phrases
+from loopx_tui.services.drawing import cards, change_lines, plan_lines, titles
+from loopx_tui.services.drawing.evidence_lines import evidence_entry, printed
+from loopx_tui.services.drawing.lines import (
     BLANK,
     Line,
     first_fitting,
@@ -21,7 +22,6 @@ from loopx_tui.board.lines import (
     spread,
     wrap,
 )
-from loopx_tui.services import change_phrases, note_phrases
 from loopx_tui.services.event_phrases import clock_time, deed, who
 
 _LABEL_WIDTH = 12
@@ -39,7 +39,7 @@ def _labelled(label: str, lines: Sequence[Line]) -> list[Line]:
     return labelled((label, "muted"), _LABEL_WIDTH, lines)
 
 
-def _summary(story: Story, now: float) -> Line:
+def summary_line(story: Story, now: float) -> Line:
     todo = story.detail.todo
     look, badge = cards.LOOKS[todo.stage], cards.badge(story.card)
     state = look.title.capitalize() if todo.status in ("open", "done") else todo.status.title()
@@ -88,16 +88,17 @@ def _folder(card: Card, workdir: str) -> str:
     return "your checkout" if card.is_in_checkout else from_home(workdir)
 
 
-def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]:
-    detail, room = story.detail, width - _LABEL_WIDTH
+def facts(story: Story, now: float, room: int, most: int | None) -> list[tuple[str, list[Line]]]:
+    """Each under its label."""
+    detail = story.detail
     todo, gate = detail.todo, detail.gate
-    lines: list[Line] = []
+    found: list[tuple[str, list[Line]]] = []
     if todo.holder and not todo.is_handed_on:
         parts = [((who(todo.holder), "running"),), *cards.lease(todo, now)]
         until = ((f"until {clock_time(todo.lease_expires or now, now)}", "muted"),)
         ways = [[*parts, until], parts] if todo.live_holder(now) else [parts]
-        lines += _labelled("Lease", [first_fitting([joined(w, (" ", "")) for w in ways], room)])
-    lines += _labelled("Change", _change(story.card, room, most))
+        found.append(("Lease", [first_fitting([joined(w, (" ", "")) for w in ways], room)]))
+    found.append(("Change", _change(story.card, room, most)))
     texts: dict[str, object] = {
         "Check": detail.check_command,
         "Scope": ", ".join(todo.lease_scope or todo.write_scope),
@@ -114,7 +115,7 @@ def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]
     if monitor := story.monitor:
         texts |= _watching(monitor, now)
     for label, text in texts.items():
-        lines += _labelled(label, wrap(str(text or ""), room))
+        found.append((label, wrap(str(text or ""), room)))
     for label, others in (
         ("Part of", detail.ancestors),
         ("Groups", detail.children),
@@ -125,18 +126,18 @@ def _facts(story: Story, now: float, width: int, most: int | None) -> list[Line]
         shown = [cards.reference(other) for other in others[:most]]
         if left_out := len(others) - len(shown):
             shown.append(((f"and {left_out:,} more", "muted"),))
-        lines += _labelled(label, shown)
+        found.append((label, shown))
     for answered in (gate for gate in detail.gates if gate.decision):
         said = wrap(answered.question, room, "muted") + wrap(f"→ {answered.answer}", room)
-        lines += _labelled(f"Gate #{answered.number}", said)
+        found.append((f"Gate #{answered.number}", said))
     for note in story.card.notes[-(most or 0) :]:
         tone = "gate" if note.is_waiting_for(todo.holder) else "muted"
         how_far = wrap(f"✉ {note_phrases.delivery(note, todo, now)}", room, tone)
-        lines += _labelled("Your note", wrap(note.text, room, most=3) + how_far)
-    return lines
+        found.append(("Your note", wrap(note.text, room, most=3) + how_far))
+    return [fact for fact in found if fact[1]]
 
 
-def _why_not(story: Story, now: float, width: int) -> list[Line]:
+def why_not(story: Story, now: float, width: int) -> list[Line]:
     todo, decision = story.detail.todo, story.decision
     if todo.is_closed or (todo.kind != "agent" and todo.stage != "waiting"):
         return []
@@ -162,15 +163,19 @@ def _why_not(story: Story, now: float, width: int) -> list[Line]:
     return lines
 
 
-def _timeline(
-    story: Story, now: float, width: int, stale: Collection[int], whole: int
-) -> list[Line]:
+def happenings(story: Story) -> list[Event | Evidence]:
     """Latest first. Evidence stands in the place of the event that added it."""
     evidence: dict[int, Event | Evidence] = {e.id: e for e in story.detail.evidence}
     told = {(e.data.get("evidence") or -e.id): e for e in reversed(story.events)}
     entries = [evidence.pop(key, event) for key, event in told.items()]
+    return [*entries, *evidence.values()]
+
+
+def _timeline(
+    story: Story, now: float, width: int, stale: Collection[int], whole: int
+) -> list[Line]:
     lines: list[Line] = []
-    for entry in (*entries, *evidence.values()):
+    for entry in happenings(story):
         if isinstance(entry, Evidence):
             why = ": files have changed since" if width >= _WIDTH_FOR_WHY else ""
             remark = (f"! stale{why}" if entry.id in stale else "", "bold gate")
@@ -185,7 +190,7 @@ def _timeline(
 def _description(text: str, width: int, is_brief: bool) -> list[Line]:
     if not text:
         return []
-    from loopx_tui.board.markdown import markdown
+    from loopx_tui.services.drawing.markdown import markdown
 
     if not is_brief:
         return markdown(text, width)
@@ -199,18 +204,19 @@ def story_lines(
 ) -> tuple[list[Line], list[Line]]:
     """What it is, and how it stands. With `is_brief`, whatever is long shows only in part."""
     todo, source = story.detail.todo, story.detail.gate or story.monitor
-    facts = _facts(story, now, width, _BRIEF_OTHERS if is_brief else None)
+    known = facts(story, now, width - _LABEL_WIDTH, _BRIEF_OTHERS if is_brief else None)
+    rows = [line for label, lines in known for line in _labelled(label, lines)]
     description = _description(todo.description, width, is_brief)
     output = printed(source.output, width, most=6 if is_brief else None) if source else []
     timeline = _timeline(story, now, width, stale, 0 if is_brief else _LINES_SHOWN_WHOLE)
     about = [
         *titles.wrapped(todo.title, width, "bold", most=4 if is_brief else None),
-        _summary(story, now),
+        summary_line(story, now),
         *([BLANK, *description] if description else []),
-        *([BLANK, *facts] if facts else []),
+        *([BLANK, *rows] if rows else []),
     ]
     return about, [
         *section("OUTPUT", output, width),
-        *section("WHY IT IS NOT RUNNING", _why_not(story, now, width), width),
+        *section("WHY IT IS NOT RUNNING", why_not(story, now, width), width),
         *section("TIMELINE", timeline, width),
     ]

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells, set_cell_size
-from textual.content import Content
 
 from loopx_kernel.core.model.text import printable
 
@@ -27,11 +26,6 @@ _LONGEST_REMEMBERED = 1_000
 def literal(text: str) -> str:
     """Any text as one line on which a terminal will not act."""
     return text if text.isprintable() else printable(text).replace("\n", " ")
-
-
-def content(text: str) -> Content:
-    """Stored text for one of Textual's own widgets, which would read a plain string as markup."""
-    return Content(printable(text))
 
 
 def width_of(line: Iterable[Span]) -> int:

@@ -1,4 +1,4 @@
-"""Seeing to it that what the owner hands on from the board does land."""
+"""Seeing to it that what the owner hands on from the board or the page does land."""
 
 from collections.abc import Sequence
 

@@ -3,7 +3,7 @@
 from rich.ansi import re_ansi
 
 from loopx_kernel import Evidence
-from loopx_tui.board.lines import Line, Span, hanging, spread, wrap
+from loopx_tui.services.drawing.lines import Line, Span, hanging, spread, wrap
 from loopx_tui.services.event_phrases import clock_time, who
 from loopx_tui.services.failures import failing_line, last_line
 

@@ -4,7 +4,7 @@ import os
 
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.text import plural, summary
-from loopx_tui.board.lines import BLANK, Line, Span
+from loopx_tui.services.drawing.lines import BLANK, Line, Span
 
 
 def size(change: Change, *, with_files: bool = False) -> Line:
