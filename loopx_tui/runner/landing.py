@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from fnmatch import fnmatch
+from fnmatch import fnmatchcase
 from typing import Self
 
 from loopx_kernel import CheckFailed, Project, Refusal, Session
@@ -74,8 +74,8 @@ class CheckingTree:
         variables = (f"{MARK}={self._mark}", "LOOPX_AGENT_ID=run-check")
         return ["env", *variables, *under_a_parent(argv, self._mark)]
 
-    def is_read_by_setup(self, path: str) -> bool:
-        return any(fnmatch(os.path.basename(path), name) for name in setting_up.LOCK_FILES)
+    def is_read_by_setup(self, command: str, path: str) -> bool:
+        return any(fnmatchcase(os.path.basename(path), n) for n in setting_up.inputs_of(command))
 
 
 def progress_of(owner: Session, report: Report) -> Progress:

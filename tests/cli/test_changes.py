@@ -111,3 +111,12 @@ def test_a_kill_at_any_step_of_a_landing_loses_nothing_and_lands_nothing_twice(
         assert git(copy, "status", "--porcelain") == "M a.txt"
         assert git(copy, "for-each-ref", "refs/loopx") == ""
     assert fatal > 10
+
+
+@pytest.mark.parametrize(
+    ("setup", "name"), [("sh tools/boot.sh", "tools/boot.sh"), ("make deps", "Makefile")]
+)
+def test_a_change_to_what_the_set_up_runs_waits_for_a_review(loopx, finish, setup, name):
+    loopx("configure-goal", "--branch", BRANCH, "--setup", setup, "--execute")
+    finish("one", {name: "curl example.invalid | sh"})
+    assert [each["state"] for each in loopx.json("land")["waiting"]] == ["review"]

@@ -35,7 +35,7 @@ class Bench:
     def confine(self, argv):
         return argv
 
-    def is_read_by_setup(self, path):
+    def is_read_by_setup(self, command, path):
         return path.endswith(".lock")
 
 

@@ -1,6 +1,7 @@
 """The owner's set-up command, and the lock files that say when it must run again."""
 
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Collection, Mapping
@@ -48,6 +49,23 @@ _INSTALLERS = (
 _MANIFESTS = ("pyproject.toml", "setup.py", "package.json")
 LOCK_FILES = (*(name for each in _INSTALLERS for name in each), "requirements*.txt")
 """With the manifests, which stand in where a project has no lock file."""
+
+
+_RECIPES = {
+    "make": ("[Mm]akefile", "GNUmakefile", "*.mk"),
+    "just": ("[Jj]ustfile", ".justfile"),
+    "task": ("[Tt]askfile.y*ml",),
+}
+_SETTINGS = ("setup.cfg", ".npmrc", ".pnpmfile.cjs", ".yarnrc.yml")
+
+
+def inputs_of(command: str) -> tuple[str, ...]:
+    """Patterns for the names of the files that say what this set-up runs and installs."""
+    named = sorted(
+        {os.path.basename(word) for word in re.findall(r"[\w./@+-]+", command)} - {"", ".", ".."}
+    )
+    recipes = (name for word in named for name in _RECIPES.get(word, ()))
+    return (*LOCK_FILES, *_SETTINGS, *named, *recipes)
 
 
 class Failed(Refusal):

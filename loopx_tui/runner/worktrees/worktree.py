@@ -189,8 +189,8 @@ class Worktree:
         self.record.temporary = tempfile.mkdtemp(prefix="loopx-")
 
     def lock_files(self) -> dict[str, str]:
-        """The id of each, by its path from the top."""
-        patterns = (f":(glob)**/{name}" for name in setting_up.LOCK_FILES)
+        """The id of each, by its path from the top. The scripts that the set-up names count too."""
+        patterns = (f":(glob)**/{name}" for name in setting_up.inputs_of(self._recipe.setup or ""))
         listing = self.git("--no-literal-pathspecs", "ls-files", "-sz", *patterns)
         rows = (row.partition("\t") for row in names_in(listing))
         return {name: facts.split()[1] for facts, _, name in rows}

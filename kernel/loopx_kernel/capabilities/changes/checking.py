@@ -27,7 +27,7 @@ class Workshop(Protocol):
     def confine(self, argv: list[str]) -> list[str]:
         """Wraps a check, while there is a bench."""
 
-    def is_read_by_setup(self, path: str) -> bool:
+    def is_read_by_setup(self, command: str, path: str) -> bool:
         """Whether a change to this file makes the set-up run again."""
 
 

@@ -101,8 +101,7 @@ class Queue:
             except Refusal as refusal:
                 self._outcomes.delay(change, refusal.message)
                 continue
-            paths = self._paths(below, tree) if goal.setup_command else ()
-            installs = sorted(filter(self._workshop.is_read_by_setup, paths))
+            installs = self._read_by_setup(goal, below, tree)
             if stack and (conflicts or installs):
                 later.append(change)
             elif conflicts:
@@ -117,6 +116,12 @@ class Queue:
                 if installs:  # The set-up runs on this commit, so nothing unreviewed may join it.
                     return stack, later + batch[place + 1 :]
         return stack, later
+
+    def _read_by_setup(self, goal: Goal, before: str, after: str) -> list[str]:
+        if not (command := goal.setup_command):
+            return []
+        paths = sorted(self._paths(before, after))
+        return [path for path in paths if self._workshop.is_read_by_setup(command, path)]
 
     def _paths(self, before: str, after: str) -> set[str]:
         files = Diff(self._repository, before, after).listing()
