@@ -95,6 +95,8 @@ def read_file(path: str, on_progress: Progress | None = None) -> Document:
         items = itertools.chain([first], items)
     elif os.path.isdir(path) or not _JSON.match(_head(path)):  # An empty list is an answer.
         message = f"{path} has no checkboxes, steps or issues."
+        if document.doubts:
+            message = f"{path} has no tasks. {document.doubts[0]}"
         raise InvalidInput("nothing_to_import", message, _KINDS)
     return document._replace(items=_counted(items, on_progress))
 

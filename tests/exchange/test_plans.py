@@ -170,6 +170,11 @@ def test_a_plan_reads_the_same_however_it_is_saved_or_cut_into_parts(
             id="a checklist's headings",
         ),
         pytest.param(
+            "Note: these come first:\n- [ ] Dig\n## Notes and TODOs\n- [ ] Pour",
+            ["Dig: ready", "Pour: ready"],
+            id="work that only mentions notes",
+        ),
+        pytest.param(
             "- [ ] Door\n  Acceptance criteria:\n  - [ ] It shuts\n- [ ] Roof",
             ["Door: ready", "Roof: ready"],
             id="criteria under an item",
@@ -200,6 +205,12 @@ def test_the_reading_of_each_shape(read, plan, tree):
 def test_a_numbered_list_among_many_sections_is_not_taken_for_steps(bring, project):
     with refused(project, "nothing_to_import"):
         bring("# Damp\n## Seen\n## Causes\n1. Rain\n2. Drain\n## Measured\n## Exit")
+
+
+def test_a_file_whose_boxes_are_all_no_work_is_told_so(bring, project):
+    with refused(project, "nothing_to_import") as caught:
+        bring("## Out of scope\n- [ ] Moat")
+    assert "1 checkbox under “Out of scope”" in caught.value.message
 
 
 def test_a_plan_that_is_renumbered_regrouped_and_ticked_keeps_its_todos(read, bring):

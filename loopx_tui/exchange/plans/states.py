@@ -149,11 +149,11 @@ class States:
                     loose += sum(1 for n in (kid, *kid.below()) if n.kind == "box" and n.text)
             elif any(inner.is_task for inner in kid.below()):
                 yield from self._left_out(kid)
-            elif self.tasks.top:
+            else:
                 inside = (kid, *kid.below())
                 boxes = sum(1 for n in inside if n.kind == "box" and n.text)
                 is_numbered = any(n.kind == "heading" and label_of(n.text) for n in inside)
-                if boxes or (is_numbered and not self.tasks.has_ids):
+                if boxes or (is_numbered and self.tasks.top and not self.tasks.has_ids):
                     yield kid, boxes
         if loose:
             yield node, loose

@@ -112,7 +112,10 @@ class Tasks:
             return "plain"
         # Only a line that plainly introduces what is no work can hide a list.
         names = (node.lead_in, node.text if node.kind == "bullet" and node.kids else "")
-        return next((role for n in names if n and (role := words.role_of(n)) in _NO_WORK), "plain")
+        return next(
+            (role for n in names if n and (role := words.role_of(n.replace(":", " "))) in _NO_WORK),
+            "plain",
+        )
 
     def _is_hidden(self, node: Node, hidden: Sequence[Role]) -> bool:
         role = self._role(node)

@@ -23,7 +23,7 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         | (?:(?:possible|potential|optional|deferred)\ )?future(?:\ (?:\w+\ )?(?:work|enhancements?
             |improvements?|ideas?|considerations?|extensions?|features?|plans?|phases?|tasks))?
         | (?:(?:implementation|technical|additional|important|general|dev|design|final)\ )?notes?
-            (?:\ (?:and|for|on)\ .*)?
+            (?:\ (?:and|for|on)\ (?!.*(?:to\ ?do|task|action|next)).*)?
         | (?:status\ )?legend | (?:task\ )?format(?:\ id\ .*)? | path\ conventions"""
     ),
     "criteria": _any(
