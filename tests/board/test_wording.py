@@ -31,9 +31,9 @@ async def test_the_header_names_the_key_that_the_user_has_for_a_remedy(board, ow
     owner.monitors.add("The build", "command", "true")
     clock.advance(24 * HOUR)
     async with board() as b:
-        b.app.keymap = Keymap({"poll": ["P"]})
+        b.app.keymap = Keymap({"poll": ["Z"]})
         await b.sync()
-        assert "Monitor #1 is due. Press P to poll it." in b.text
+        assert "Monitor #1 is due. Press Z to poll it." in b.text
 
 
 async def test_the_ready_score_gives_keys_for_remedies(board, owner):
