@@ -31,6 +31,8 @@ class Shot(NamedTuple):
     theme: str = "loopx-dark"
     density: str = "full"
     scene: str = "agents"
+    has_snapshot: bool = True
+    """Not if it depends on what is installed."""
 
     @property
     def snapshot(self):
@@ -49,7 +51,7 @@ SHOTS = (
     Shot("new-card", "n", size=(80, 24)),
     Shot("fleet", size=(160, 45), scene="fleet"),
     Shot("workers", "2", scene="fleet"),
-    Shot("run", "r", size=(100, 30), scene="fleet"),
+    Shot("run", "r", size=(100, 30), scene="fleet", has_snapshot=False),
     Shot("diff", "a ] ]", size=(160, 45), scene="review"),
     Shot("diff-light", "a ] ]", size=(120, 36), theme="loopx-light", scene="review"),
     Shot("diff-80x24", "a !", size=(80, 24), scene="review"),
@@ -87,7 +89,8 @@ def main():
             build(folder, clock)
             for shot in (shot for shot in SHOTS if shot.scene == scene):
                 text, svg = asyncio.run(take(shot, folder, clock))
-                shot.snapshot.write_text(text, encoding="utf-8")
+                if shot.has_snapshot:
+                    shot.snapshot.write_text(text, encoding="utf-8")
                 (SCREENSHOTS / f"{shot.name}.svg").write_text(svg, encoding="utf-8")
 
 

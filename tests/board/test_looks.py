@@ -23,7 +23,9 @@ def scenes(tmp_path_factory):
     time.tzset()
 
 
-@pytest.mark.parametrize("shot", SHOTS, ids=lambda shot: shot.name)
+@pytest.mark.parametrize(
+    "shot", [shot for shot in SHOTS if shot.has_snapshot], ids=lambda shot: shot.name
+)
 async def test_the_screen_matches_its_snapshot(shot, scenes, monkeypatch):
     scene = scenes[shot.scene]
     monkeypatch.setenv("HOME", str(scene[0].parent))

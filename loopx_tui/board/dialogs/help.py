@@ -9,7 +9,7 @@ from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.services.drawing.lines import BLANK, Line, fit, heading, labelled, wrap
 
 _KEYS_WIDTH = 14
-_NARROWEST_COLUMN = 52
+_NARROWEST_COLUMN = 50
 _SIGNS = (
     ("◆", "gate", "A gate, or a card that waits for one"),
     ("✉", "gate", "A planner's message, or your note to an agent"),
