@@ -174,7 +174,9 @@ class GoalImport(Operators):
             self.tx.clear_the_way(todo, globs if can_be_held else ())
         except Conflict as refusal:
             can_be_held = False
-            self._remarks.append(f"{refusal.message} It is assigned to {holder}, not claimed")
+            self._remarks.append(
+                f"{todo.id} is assigned to {holder}, not claimed: {refusal.message}"
+            )
         if todo.kind == "monitor" or not can_be_held:
             todos.update(self.db, todo.number, assignee=holder)
         if not can_be_held:
