@@ -72,12 +72,12 @@ class Monitor(NamedTuple):
     outcome: Transition | None
     seen: str
     """How the last poll went."""
-    output: str | None
-    """The start of what its provider saw. It is never published."""
     quiet_polls: int
     """Unchanged polls since the last change."""
     failures: int
     """Failed polls in a row."""
+    output: str | None
+    """The start of what its provider saw. It is never published."""
 
     @property
     def due_at(self) -> float | None:

@@ -82,14 +82,9 @@ class Tally(Record):
 
 class Decision(Record):
     state: LoopState
-    code: str
-    """Why, for programs. Where a claim would be refused, it is that refusal's code."""
     reason: str
-    subject: str | None
-    """The id of the goal, todo or gate that the reason is about."""
-    remedy: Remedy | None
-    todo: Todo | None
     goal: Goal
+    todo: Todo | None
     gate: Gate | None
     """The open gate that stops this caller, or else the oldest one that concerns it."""
     due_monitor: Todo | None
@@ -97,8 +92,13 @@ class Decision(Record):
     hint: Hint
     counts: dict[Stage, int]
     """The size of each column. Its `done` is every closed card, so report from `tally`."""
-    tally: Tally
     at: float
+    code: str
+    """Why, for programs. Where a claim would be refused, it is that refusal's code."""
+    subject: str | None
+    """The id of the goal, todo or gate that the reason is about."""
+    remedy: Remedy | None
+    tally: Tally
 
     @property
     def should_run(self) -> bool:

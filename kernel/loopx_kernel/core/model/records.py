@@ -64,14 +64,14 @@ class Goal(Record):
     created_by: str
     created_at: float
     changed_at: float
+    last_change: int
+    """The id of the latest event that was not quiet."""
+    version: int
     jobs: int | None
     branch: str | None
     """Where its changes land. With one, a todo is done only when its change has."""
     setup_command: str | None
     review: bool
-    last_change: int
-    """The id of the latest event that was not quiet."""
-    version: int
 
     @property
     def is_open(self) -> bool:

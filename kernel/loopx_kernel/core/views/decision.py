@@ -70,7 +70,10 @@ def decide(
         wake_at = quota.returns_at if is_throttled else todos.next_wake(db, goal.id, now)
         hint = schedule.hint(found.state, goal, wake_at, who.agent and who.agent.acked_rrule, now)
         counts = todos.stage_counts(db, goal.id)
-    return Decision(*found, goal, gate, due, quota, hint, counts, tally, now)
+    state, code, reason, subject, remedy, todo = found
+    return Decision(
+        state, reason, goal, todo, gate, due, quota, hint, counts, now, code, subject, remedy, tally
+    )
 
 
 def _met(refusal: Refusal | None) -> _Finding | None:
