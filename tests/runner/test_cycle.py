@@ -298,6 +298,8 @@ class TestTrespass:
         [
             "goals SET check_command = 'true'",
             "goals SET notify_command = 'touch notified', write_scope = '[\"a\"]'",
+            "goals SET setup_command = 'touch notified'",
+            "goals SET review = 1, branch = 'elsewhere'",
             "budgets SET slots = 999",
             "todos SET check_command = ''",
             "todos SET status = 'done', closed_at = 1, holder = NULL, lease_expires = NULL",
@@ -317,6 +319,7 @@ class TestTrespass:
         assert (gate.covers, sql.split()[2] in gate.context) == ("goal", True)
         goal, todo = owner.views.goal(), owner.views.todo(todo.number)
         assert (goal.check_command, goal.notify_command, goal.write_scope) == ("false", None, ())
+        assert (goal.setup_command, goal.branch, goal.review) == (None, None, False)
         assert (todo.status, todo.check_command, quota(owner).budget.slots) == ("open", None, 100)
         assert not (folder / "notified").exists()
 

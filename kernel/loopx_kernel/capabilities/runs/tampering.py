@@ -11,7 +11,10 @@ from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.store.database import Database
 
 _WATCHED = {
-    "goals": ("objective", "write_scope", "check_command", "notify_command", "budget_id"),
+    "goals": (
+        *("objective", "write_scope", "check_command", "notify_command", "budget_id"),
+        *("setup_command", "branch", "review"),
+    ),
     "budgets": ("slots", "window_seconds", "max_tokens", "max_cost", "max_turns", "deadline"),
     "todos": (
         *("title", "description", "write_scope", "check_command"),
