@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from loopx_kernel import Todo
 from loopx_kernel.capabilities.runs.records import RUNNER
 from loopx_kernel.core.model.notes import Note
+from loopx_kernel.core.rules.claims import principal
 from loopx_tui.services.event_phrases import clock_time
 from loopx_tui.services.json_shapes import Json, present, when
 
 
 def is_with_a_run(todo: Todo) -> bool:
     """Only a run's worker can be interrupted. Other agents are not ours to stop."""
-    return (todo.holder or "").partition("/")[0] == RUNNER
+    return principal(todo.holder or "") == RUNNER
 
 
 def prospect(todo: Todo, *, interrupts: bool = False) -> str:
     """When a note that is sent now reaches its agent."""
+    if todo.children:
+        return "It goes to each open todo under it, as a note on that todo would."
     if todo.is_handed_on:
         return "Its change is sent back, and the next worker goes on from it with the note."
     if todo.holder is None:

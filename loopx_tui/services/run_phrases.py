@@ -12,6 +12,7 @@ from loopx_kernel.capabilities.runs.records import (
     RunSettings,
 )
 from loopx_kernel.core.model.text import plural
+from loopx_kernel.core.rules.claims import principal
 from loopx_tui.services.failures import failing_line
 
 _OUTPUT_CHARACTERS = 200
@@ -77,4 +78,4 @@ def place(run: Run) -> str:
 
 
 def is_of_a_run(agent: Agent) -> bool:
-    return agent.id.partition("/")[0] in (RUNNER, CRITIC)
+    return principal(agent.id) in (RUNNER, CRITIC)

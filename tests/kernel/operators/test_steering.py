@@ -159,3 +159,19 @@ def test_the_sign_for_hosts_stays_up_until_no_holder_has_a_note_waiting(owner, a
     alice.receive_notes()
     alice.steering.take_down_sign()
     assert not os.path.exists(sign)
+
+
+def test_a_note_on_a_parent_reaches_each_agents_open_todo_under_it(owner, alice, bob):
+    phase = owner.todos.add("Phase 1")
+    part = owner.todos.add("Encoding", parent=phase)
+    done, held, later = (owner.todos.add(title, parent=part) for title in "ABC")
+    own = owner.todos.add("Sign it off", parent=phase, kind="owner")
+    owner.completion.complete(done)
+    alice.turns.start(held)
+
+    owner.evidence.report(phase, note=NOTE)
+
+    assert texts(alice.receive_notes()) == [NOTE]
+    assert NOTE in bob.turns.start(later).brief
+    assert [owner.steering.notes(each) for each in (phase, part, done, own)] == [[]] * 4
+    assert [piece.text for piece in owner.views.detail(phase).evidence] == [NOTE]

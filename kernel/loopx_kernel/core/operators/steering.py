@@ -12,7 +12,7 @@ from loopx_kernel.core.model.refusals import Conflict, Steered
 from loopx_kernel.core.project import CoreProject
 from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority
-from loopx_kernel.core.store import notes, todos
+from loopx_kernel.core.store import family, notes, todos
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 from loopx_kernel.system import private
 from loopx_kernel.system.location import NOTES_FILE
@@ -52,17 +52,26 @@ class Steering(Operators):
     def send(self, ref: TodoRef, text: str, *, interrupt: bool = False) -> Note:
         """Have the owner's note reach the todo's holder, and every later one.
 
-        With `interrupt`, a run stops its worker at once and starts another with the note.
+        With `interrupt`, a run stops its worker at once and starts another with the note. One on a
+        parent goes to each todo under it that can be steered, and the last of those is returned.
         """
         tx = self.tx
         tx.require(authority.STEER)
         todo = tx.todo(ref)
-        if not can_be_steered(todo):
+        below = (todos.get(self.db, n) for n in family.descendants(self.db, todo.number))
+        steered = [each for each in (todo, *below) if can_be_steered(each) and not each.children]
+        if not steered:
             why = f"it is {todo.status}" if todo.is_closed else "it is not with an agent"
             message = f"No agent would get a note on {todo.name}: {why}."
             raise Conflict("not_steerable", message, subject=todo.id)
-        said = tx.add_evidence(todo, "note", inputs.body(text, "note", required=True))
-        notes.add(self.db, said.id, interrupt)
+        text = inputs.body(text, "note", required=True)
+        if todo.children:
+            tx.add_evidence(todo, "note", text)
+        return [self._send(each, text, interrupt) for each in steered][-1]
+
+    def _send(self, todo: Todo, text: str, interrupt: bool) -> Note:
+        tx = self.tx
+        notes.add(self.db, tx.add_evidence(todo, "note", text).id, interrupt)
         todo = todos.update(self.db, todo.number, steered=True)
         for on_objection in tx.joins.on_objection:
             on_objection(tx, todo, "The owner sent a note on it while it waited.")
