@@ -16,7 +16,7 @@ class Standing(NamedTuple):
     gate: Gate | None
     """The open review or trespass."""
     evidence: list[Evidence]
-    """The latest report, check and verdict."""
+    """The latest report with its latest correction, and the latest check and verdict."""
     notes: Notes
 
     @property
@@ -38,13 +38,23 @@ def read(session: Session, number: int) -> Standing:
             return Standing(detail.todo, None, None if gate.decision else gate, [], notes)
         if gate and detail.holds and (gate.kind == "review" or len(detail.holds) == 1):
             detail = owner.views.detail(detail.holds[0].number, _EVIDENCE_SEARCHED)
-        number, latest = detail.todo.number, {e.kind: e for e in reversed(detail.evidence)}
+        number = detail.todo.number
         change = owner.changes.of(number)
         is_asked = change and change.state == "review"
         return Standing(
             detail.todo,
             change,
             owner.views.gate(change.gate) if change and change.gate and is_asked else None,
-            [piece for kind in ("observation", "check", "verdict") if (piece := latest.get(kind))],
+            _latest(detail.evidence),
             owner.looks.notes(number),
         )
+
+
+def _latest(evidence: list[Evidence]) -> list[Evidence]:
+    latest: dict[str, Evidence] = {}
+    for piece in reversed(evidence):
+        latest[piece.kind] = piece
+        if piece.kind == "observation":
+            latest.pop("correction", None)
+    kinds = ("observation", "correction", "check", "verdict")
+    return [latest[kind] for kind in kinds if kind in latest]

@@ -6,6 +6,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict
 from loopx_kernel.core.operators.gates import Gates
+from loopx_kernel.core.rules import moves
 from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.transaction import Operators, operator
 
@@ -36,6 +37,7 @@ class Reviews(Operators):
     def send_back(self, ref: TodoRef, text: str, shown: str | None = None) -> Todo:
         """The next worker goes on from the change, with this text. A done todo opens again."""
         todo, change = self._judged(ref, shown)
+        moves.require_not_parent(todo)
         if not (todo.is_handed_on or todo.status == "done" or (change and change.is_kept)) or (
             todo.holder and not todo.is_handed_on
         ):

@@ -138,10 +138,8 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
     todo = _take_in_hand(tx, shown.request)
     _require_notes_delivered(tx, todo)
     _, command, verdict, _, keepers = demands_on(tx, todo)
-    is_unrecorded = keepers and not (shown.keepings or tx.project.is_previewing)
-    if is_unrecorded and tx.goal(todo.goal_id).branch:
-        message = f"{todo.name} is done only when its change has landed."
-        raise Unproven("not_landed", message, "Complete the todo itself.", todo.id)
+    if keepers and not (shown.keepings or tx.project.is_previewing):
+        _require_no_change_needed(tx, todo)
     check = log.latest(tx.db, [todo.number], "check") if command else None
     if command:
         checks.require_no_hold(tx, shown.workdir)  # One may have come to light while the check ran.
@@ -161,6 +159,17 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
     _stop_if_idle(tx, todo.goal_id)
     todo = todos.get(tx.db, todo.number)
     return Completed(todo, handed_on, check, False, judgment or _what_is_left(todo))
+
+
+def _require_no_change_needed(tx: Transaction, todo: Todo) -> None:
+    """An import completes a todo without recording its change, so it can hand none on."""
+    goal, advice = tx.goal(todo.goal_id), "Complete the todo itself."
+    if goal.branch:
+        message = f"{todo.name} is done only when its change has landed."
+        raise Unproven("not_landed", message, advice, todo.id)
+    if goal.review and not tx.actor.is_owner:
+        message = f"{todo.name} is done only when the owner has accepted its change."
+        raise Unproven("not_reviewed", message, advice, todo.id)
 
 
 def _what_is_left(todo: Todo) -> str:

@@ -1,7 +1,7 @@
 """Evidence: append-only facts on a todo."""
 
 from loopx_kernel.core.model import events, inputs
-from loopx_kernel.core.model.records import OWNER, Evidence, Todo, TodoRef
+from loopx_kernel.core.model.records import OWNER, Evidence, Todo, TodoRef, Turn
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
@@ -9,6 +9,12 @@ from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.core.store import log
 from loopx_kernel.core.transaction import Operators, operator
+
+
+def _finisher(todo: Todo, last_turn: Turn | None) -> str | None:
+    if todo.is_handed_on:
+        return last_turn.agent if last_turn else None
+    return todo.closed_by if todo.status == "done" else None
 
 
 class EvidenceLog(Operators):
@@ -35,11 +41,7 @@ class EvidenceLog(Operators):
             inputs.body(text or "", "evidence") for text in (observation, note)
         ).strip()
         if said and not (tx.actor.is_owner or authority.is_holder(tx.actor, todo, turn)):
-            if (
-                may_correct
-                and ref is not None
-                and (todo.status, todo.closed_by) == ("done", tx.actor.id)
-            ):
+            if may_correct and ref is not None and _finisher(todo, turn) == tx.actor.id:
                 tx.add_evidence(todo, "correction", said)
                 return todo
             own = tx.own_turn(todo)

@@ -65,7 +65,7 @@ def header(review: Review, width: int) -> list[Line]:
     progress = f"{review.count_reviewed():,} of {len(files):,} reviewed" if files else ""
 
     def facts(is_brief: bool) -> Line:
-        proof = [piece for piece in review.standing.evidence if piece.kind != "observation"]
+        proof = [piece for piece in review.standing.evidence if piece.kind in ("check", "verdict")]
         warned = f"▲ {alerts:,}" if is_brief else f"▲ {plural(alerts, 'warning')}"
         noted = f"✎ {comments:,}" if is_brief else f"✎ {plural(comments, 'comment')}"
         return joined(
