@@ -76,7 +76,9 @@ def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]
 def pass_before(db: Database, check: Evidence) -> Evidence | None:
     lately = "SELECT id FROM evidence WHERE goal_id = ? AND id < ? ORDER BY id DESC LIMIT 500"
     is_done = "(SELECT status = 'done' FROM todos WHERE number = todo)"
-    clauses = f"WHERE id IN ({lately}) AND command = ? AND passed ORDER BY {is_done} DESC, id DESC"
+    # The merge queue records that a check passed, without what it printed.
+    is_like = "command = ? AND passed AND output IS NOT NULL"
+    clauses = f"WHERE id IN ({lately}) AND {is_like} ORDER BY {is_done} DESC, id DESC"
     return _evidence.first(db, clauses, check.goal_id, check.id, check.command)
 
 
