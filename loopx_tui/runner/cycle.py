@@ -15,6 +15,7 @@ from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.capabilities.weakening.findings import as_warnings, files_in, weakenings
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import GateKind
+from loopx_kernel.core.model.text import summary as one_line
 from loopx_kernel.model.readback import Probe
 from loopx_kernel.system.process import read_command
 from loopx_tui.runner import prompts, showing
@@ -181,11 +182,13 @@ class CycleInProgress:
         for lesson in report.lessons:
             self._holder.lessons.add(rules.storable(lesson, inputs.MAX_TITLE_CHARS), todo)
         said = f"said {report.status}" if report.is_stated else "gave no result line"
-        summary = rules.storable(report.summary) or f"The worker {said}."
         prose = rules.storable(clipped(report.prose, _NOTE_CHARACTERS))
+        # Later briefs and the pull request quote the summary, so it is the worker's own words.
+        words = rules.storable(report.summary) or one_line(prose)
+        summary, prose = words or f"The worker {said}.", "" if prose == words else prose
         if report.status == "failed":
             raise self._failed(summary, prose)
-        if report.status == "done" or report.summary or prose:
+        if report.status == "done" or words:
             self._holder.evidence.report(todo, observation=summary, output=prose)
         if report.status == "question":
             raise _Over(Outcome("question", report.question, report.options))

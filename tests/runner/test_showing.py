@@ -3,6 +3,7 @@
 import pytest
 
 from tests.runner.agents import DONE, PASS, result, results, verdict
+from tests.support.git_repository import git
 
 
 @pytest.fixture
@@ -45,6 +46,24 @@ def test_a_suite_that_ran_nothing_shows_beside_the_last_done_todos(run, agents, 
     run()
     for prompt in agents.prompts("critic")[1:]:
         assert "> Ran 0 tests\n\nAnd when it last passed, on #1:\n\n> Ran 12 tests" in prompt
+
+
+def test_the_last_pass_is_shown_with_its_output_after_a_landing(run, agents, owner, folder):
+    git(folder, "commit", "--allow-empty", "-m", "Begin")
+    owner.goals.configure(check_command="cat count")
+    owner.todos.add("Stream rows", after=[owner.todos.add("Write the encoder")])
+    agents.worker(f"echo Ran 12 tests > count; {DONE}", f"echo Ran 3 tests > count; {DONE}")
+    run("--jobs", 2)
+    assert "when it last passed, on #1:\n\n> Ran 12 tests" in agents.prompts("critic")[1]
+
+
+@pytest.mark.parametrize("more", ["", "seq 300; echo The end;"])
+def test_a_reply_with_no_result_line_is_summed_up_in_its_own_words(run, agents, loopx, todos, more):
+    agents.worker(f"touch encoder; echo Wrote the encoder.; {more}", DONE)
+    run()
+    assert "Done: Wrote the encoder." in loopx("review-packet").stdout
+    assert "runner: Wrote the encoder." in agents.prompts("worker")[1]
+    assert ("The end" in agents.prompts("critic")[0]) == bool(more)
 
 
 def test_both_roles_are_pointed_to_the_projects_rules(run, agents, folder, todos):
