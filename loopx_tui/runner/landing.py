@@ -131,8 +131,6 @@ class Landing:
         self._stirred = threading.Condition()
         self._asked = self._answered = 0
         self._is_over = False
-        self.waits_because = ""
-        """Why a change that is in the queue cannot land, as of the last look."""
         self.error: Exception | None = None
 
     def __enter__(self) -> Self:
@@ -172,8 +170,7 @@ class Landing:
             asked = self._asked
             try:
                 self._pass_on(self._queue.step())
-                waiting = (c.reason for c in self._owner.changes.waiting() if c.state == "queued")
-                self.waits_because, interruptions = next(filter(None, waiting), ""), 0
+                interruptions = 0
             except Exception as error:
                 code = error.code if isinstance(error, Refusal) else ""
                 if (

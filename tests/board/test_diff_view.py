@@ -247,3 +247,13 @@ async def test_a_change_is_read_ahead_and_never_shown_once_it_is_old(
         await b.go_to(todo)
         await b.press("v")
         assert "+ short" in b.text
+
+
+async def test_the_change_of_a_todo_that_is_open_again_is_not_called_done(board, done, owner):
+    todo = done({"a.txt": "one\n"}, {"a.txt": "two\n"})
+    owner.lifecycle.reopen(todo.number)
+    async with board() as b:
+        await b.press("v")
+        assert "a.txt" in b.text
+        assert "✓ DONE" not in b.text
+        assert "NOT DONE" in b.text

@@ -39,6 +39,8 @@ def _pill(review: Review) -> Line:
     change = review.standing.change
     if review.standing.is_trespass or change is None:
         words, tone = "◆ TRESPASS", "bad"
+    elif change.state == "unlanded" and review.standing.todo.status != "done":
+        words, tone = "○ NOT DONE", "waiting"
     else:
         words, tone = _STATES[change.state]
         words += f" {change.commit[:7]}" if change.state == "landed" and change.commit else ""
