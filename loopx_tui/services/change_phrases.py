@@ -1,6 +1,7 @@
 """Where a todo's work is, in words."""
 
 from loopx_kernel import Session, Todo
+from loopx_kernel.capabilities.changes.cautions import should_leave_a_trace
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.text import summary
 
@@ -30,8 +31,8 @@ def cautions(change: Change | None, todo: Todo | None) -> tuple[str, ...]:
     """What the owner should look at, though the todo is finished."""
     if change is None:
         return ()
-    is_step = todo is not None and todo.step  # Many of a lane's need no edit.
-    return ("No file changed.",) if change.is_empty and not is_step else change.warnings
+    is_odd = change.is_empty and (todo is None or should_leave_a_trace(todo))
+    return ("No file changed.",) if is_odd else change.warnings
 
 
 def shown_to_owner(session: Session, todo: Todo | None) -> list[str]:

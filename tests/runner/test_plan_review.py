@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopx_tui.services import change_phrases
 from tests.runner.agents import DONE, PASS, results, verdict
 from tests.support.git_repository import git
 
@@ -82,3 +83,5 @@ def test_in_worktrees_it_reads_the_branch_and_its_gaps_land(plan, agents, owner,
 
     assert (ended["state"], ended["reason"]) == ("finished", "Its todos are done.")
     assert git(folder, "ls-tree", "--name-only", owner.views.goal().branch).split() == list("0123")
+    review = next(todo for todo in owner.views.todos() if todo.title == REVIEW)
+    assert change_phrases.cautions(owner.changes.of(review), review) == ()

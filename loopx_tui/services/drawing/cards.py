@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
+from loopx_kernel.capabilities.changes.cautions import should_leave_a_trace
 from loopx_kernel.core.model.text import money, plural, summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.services.cards import is_message
@@ -225,8 +226,7 @@ def _change(card: Card, width: int) -> list[Line]:
         sizes = [change_lines.size(change, with_files=each) for each in (True, False)]
         return [change_lines.warning(change), first_fitting(sizes, width)]
     if change.is_empty and not change.is_handed_on and change.state != "sent_back":
-        # An agent's work should leave a trace in the files. The owner's or a lane's need not.
-        is_odd = card.turns and card.todo.step is None
+        is_odd = card.turns and should_leave_a_trace(card.todo)
         return [(("no file changed", "gate"),)] if is_odd else []
     standing: Line = (change_lines.standing(change, card.is_in_checkout),)
     why = wrap(change_lines.why(change), width, "muted", most=2)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from loopx_kernel.capabilities.weakening.paths import matters
+from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
 from loopx_kernel.system.merging import Diff
 
 if TYPE_CHECKING:  # Its patterns take milliseconds to compile, and most completions need none.
@@ -11,6 +12,15 @@ if TYPE_CHECKING:  # Its patterns take milliseconds to compile, and most complet
 _MOST_PATHS_NAMED = 500
 _CONTEXT_LINES = 12
 """Enough to reach a test's name from its annotation, or a setting's heading."""
+
+
+def should_leave_a_trace(todo: Todo) -> bool:
+    """Whether it is odd for the todo to be done with no file changed.
+
+    It is not for the owner's work, for a lane's step, or for a review that LoopX itself closes.
+    """
+    is_an_agents = todo.kind == "agent" and todo.closed_by not in (OWNER.id, KERNEL.id)
+    return is_an_agents and todo.step is None
 
 
 def warnings_in(diff: Diff) -> list[str]:

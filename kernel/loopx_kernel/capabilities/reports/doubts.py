@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.capabilities.changes.cautions import should_leave_a_trace
 from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Reading
@@ -26,7 +27,7 @@ def about(read: Reading, closed: Sequence[Todo]) -> list[Doubt]:
             how = f"replaced with #{todo.superseded_by}" if todo.superseded_by else "dropped"
             why = summary(todo.reason, 160) or "no reason given"
             found.append(Doubt(todo, f"{how} by {todo.closed_by}: {why}"))
-        elif change and change.is_empty and todo.step is None:
+        elif change and change.is_empty and should_leave_a_trace(todo):
             found.append(Doubt(todo, "done with no file changed"))
         found += [Doubt(todo, warning) for warning in (change.warnings if change else ())]
     return found
