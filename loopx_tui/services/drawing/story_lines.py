@@ -16,6 +16,7 @@ from loopx_tui.services.drawing.lines import (
     Line,
     first_fitting,
     from_home,
+    hanging,
     joined,
     labelled,
     section,
@@ -188,13 +189,20 @@ def _timeline(
 
 
 def _description(text: str, width: int, is_brief: bool) -> list[Line]:
-    if not text:
-        return []
-    from loopx_tui.services.drawing.markdown import markdown
+    if text and not is_brief:
+        from loopx_tui.services.drawing.markdown import markdown
 
-    if not is_brief:
         return markdown(text, width)
-    lines = markdown(text[:_BRIEF_CHARACTERS], width)
+    # A preview is always on screen, and the whole Markdown renderer would cost it 4 MB.
+    lines: list[Line] = []
+    for row in text[:_BRIEF_CHARACTERS].splitlines():
+        mark, _, words = row.partition(" ")
+        if set(mark) == {"#"}:
+            lines += titles.wrapped(words, width, "bold ready")
+        elif mark in ("-", "*"):
+            lines += hanging((("• ", "ready"),), titles.wrapped(words, width - 2))
+        elif not row.startswith("```"):
+            lines += titles.wrapped(row, width) or [BLANK]
     is_cut = len(lines) > _BRIEF_LINES or len(text) > _BRIEF_CHARACTERS
     return [*lines[:_BRIEF_LINES], (("…", "muted"),)] if is_cut else lines
 
