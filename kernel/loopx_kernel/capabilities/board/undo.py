@@ -45,7 +45,7 @@ _GOAL_STATUSES = {
 }
 _FINAL: dict[str, str] = {
     events.GATE_ASKED: "Only an answer ends a gate.",
-    CHANGE_HANDED_ON: "Its change is in the queue; send it back instead.",
+    CHANGE_HANDED_ON: "Its change has been handed on; send it back instead.",
     CHANGE_SENT_BACK: "Your comments have gone to the next worker; add a note instead.",
     events.GOAL_STARTED: "A goal is not deleted; archive it.",
     events.TURN_VOIDED: "A turn that was given back stays given.",
@@ -193,7 +193,8 @@ class Undo(Operators):
     def _ask_again(self, card: Todo, answer: Event) -> None:
         gate = gates.get(self.db, card.number)
         if gate.kind == "review":
-            raise _refusal("A review is final; send the change back instead.", card.id)
+            way = CHANGE_HANDED_ON if gate.decision == "approve" else CHANGE_SENT_BACK
+            raise _refusal(_FINAL[way], card.id)
         self._require_unchanged(card, gate._asdict(), {**answer.data, "answered_at": answer.at})
         for todo in gates.held_todos(self.db, gate.number):
             if todo.closed_at is not None and todo.closed_at >= answer.at:

@@ -18,6 +18,7 @@ from loopx_kernel.capabilities.transfer.records import (
     ImportedTodo,
     Place,
 )
+from loopx_kernel.capabilities.transfer.rewording import Rewording
 from loopx_kernel.capabilities.transfer.staging import digest
 from loopx_kernel.core.model import events, inputs, times
 from loopx_kernel.core.model.records import Todo, TodoRef
@@ -117,12 +118,14 @@ class Imports(Operators):
             pairing.pair(self.db, goal.id, document.former_names)
             remnants.pair(self.db, goal.id, document.remnants)
             pairing.pair_the_rest(self.db, goal.id)
+            plan_id = plans.save(self.db, goal.id, plan)
+            rewording = Rewording(self.tx, plan_id)
+            rewording.pair()
             # Done is proven, and a tick in a file is proof of nothing.
             added = staging.number_new(self.db, first_number, with_finished=self.tx.actor.is_owner)
             inputs.require_room_for(first_number + added - 1)
             staging.resolve_blockers(self.db, goal.id)
             kept = grouping.resolve_parents(self.tx, goal.id)
-            plan_id = plans.save(self.db, goal.id, plan)
             links = staging.link_new(self.db)
             staging.insert_new(self.db, goal.id, plan_id, self.tx.actor.id, self.tx.now)
             changed = staging.count_changes(self.db) + grouping.count_moves(self.db)
@@ -138,6 +141,7 @@ class Imports(Operators):
             place.line = None
             grouping.follow(self.tx)
             retired = remnants.retire(self.tx)
+            doubts = [*rewording.settle(), *document.doubts]
         staging.remember(self.db, plan_id)
         parents = grouping.count_new(self.db)
         numbers = array("I", staging.numbers(self.db))
@@ -159,7 +163,7 @@ class Imports(Operators):
             retired,
         )
         first = [todos.get(self.db, number) for number in touched[:_TOUCHED_SHOWN]]
-        return Imported(goal.id, *counts, document.doubts, numbers, first)
+        return Imported(goal.id, *counts, doubts, numbers, first)
 
     def _require_idle(self, size: str) -> None:
         """An agent in the middle of a turn would find the store busy, and could not report."""
@@ -242,7 +246,12 @@ class Imports(Operators):
         todo = todos.get(self.db, change.todo)
         is_whole = todo.kind == "gate" or self._edit(todo, change)
         if (change.status, change.reason) != (change.old_status, change.old_reason):
-            self._move(todos.get(self.db, todo.number), change)
+            try:
+                self._move(todos.get(self.db, todo.number), change)
+            except Refusal as refusal:
+                asked = f"{todo.name} is marked {change.status} here, which it cannot be yet."
+                refusal.message = f"{asked} {refusal.message}"
+                raise
         return is_whole
 
     def _edit(self, todo: Todo, change: staging.Change) -> bool:
