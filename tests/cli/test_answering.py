@@ -31,3 +31,12 @@ def test_status_names_todos_by_number_and_gives_the_failing_line(loopx, owner, a
     said = loopx("status").stdout
     assert "test_crlf - 2 rows" in said and "1/100 turns" in said and "#1 " in said
     assert not any(word in said for word in ("todo_0", "slot", "settled", "[100%]"))
+
+
+def test_rejecting_a_review_says_that_the_change_goes_back(loopx, owner, alice):
+    owner.goals.configure(review=True)
+    alice.turns.start(todo := owner.todos.add("Write the encoder"))
+    alice.turns.finish("Wrote it", done=True)
+    said = loopx("gate", "answer", "--reject", "--text", "Use tabs").stdout
+    assert "sent back" in said and "blocked" not in said
+    assert owner.views.todo(todo).stage == "ready"

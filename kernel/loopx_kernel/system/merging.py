@@ -1,10 +1,10 @@
 """Merging and comparing trees, with no checkout."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from loopx_kernel.model.record import Record
-from loopx_kernel.system.objects import SUBMODULE, Objects
+from loopx_kernel.system.objects import SUBMODULE, Entry, Objects
 from loopx_kernel.system.repository import GitFailed, Repository, names_in
 
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "M": "modified", "T": "modified"}
@@ -106,6 +106,20 @@ class Diff:
         flags = ("-p", f"-U{context}", *flags, *(("--binary", "--full-index") if binary else ()))
         asked = (*_COMPARING, *flags, self.before, self.after, "--", *paths)
         return self.repository.git(*asked, settings=["core.quotePath=false"])
+
+    def without(self, paths: Collection[str]) -> "Diff":
+        """With these files as they were before. Either path of a rename will do."""
+        entries: dict[str, Entry | None] = {}
+        for file in self.listing():
+            if file.path in paths or file.old_path in paths:
+                entries.setdefault(file.path, None)
+                if file.status != "added":
+                    entries[file.old_path] = (file.old_mode, file.old_blob)
+        return self.with_entries(entries)
+
+    def with_entries(self, entries: dict[str, Entry | None]) -> "Diff":
+        tree = Objects(self.repository, self.after).tree_with(self.after, entries)
+        return Diff(self.repository, self.before, tree)
 
     def objects(self) -> list[str]:
         """The ids of all the trees and files that comparing the two needs."""

@@ -151,7 +151,9 @@ def answer(call: Call) -> Reply:
         "agent": f" {gate.agent} stays stopped until `loopx resume`.",
         "goal": " The goal is paused until `loopx resume`.",
     }[gate.covers]
-    if not args.reject:
+    if gate.kind == "review" and args.reject:
+        effect = " The change is sent back, and the next worker goes on from it."
+    elif not args.reject:
         blocked = ", ".join(todo.name for todo in held if todo.status == "blocked")
         effect = f" Still blocked: {blocked}; see `loopx todo unblock`." if blocked else ""
     verb = "Would answer" if args.dry_run else "Answered"

@@ -126,6 +126,8 @@ class Pool:
             self.repository.git(*adding, "--no-checkout", top, "HEAD")
             pointer = first_line(f"{top}/.git").removeprefix("gitdir: ")
             record.git_folder = os.path.realpath(os.path.join(top, pointer))
+            # Git copies a sparse checkout's patterns, and would hide work from workers and checks.
+            delete(Path(record.git_folder, "info", "sparse-checkout"))
             record.save(home)
         return record
 

@@ -36,6 +36,7 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
     goal, todo = owner.views.goal(), owner.run_views.step(run.id).todo
     check = goal.check_command or (todo and check_for(todo, goal))
     tip, owners = owner.landing.tip(), pool.repository
+    owner.landing.require_earlier_work()
     if left_out := _uncommitted(owners, given):
         text = f"{plural(len(left_out), 'uncommitted file')}: {_some(left_out)}"
         tell(Progress("left out", f"Workers start from a commit, without your {text}"))

@@ -251,3 +251,12 @@ def test_what_cannot_have_worktrees_is_refused(tmp_path, pool_with, monkeypatch)
     write(tmp_path, {"git": "#!/bin/sh\necho git version 2.34.1\n"})
     (tmp_path / "git").chmod(0o755)
     assert code() == "old_git"
+
+
+def test_a_worktree_has_every_file_though_the_owners_checkout_is_sparse(folder, base, pool_with):
+    git(folder, "sparse-checkout", "set", "docs")
+    with pool_with().worktree() as tree:
+        tree.move_to(base)
+        assert Path(tree.folder, "src/app.py").exists()
+    assert not (folder / "src").exists()
+    assert git(folder, "sparse-checkout", "list") == "docs"

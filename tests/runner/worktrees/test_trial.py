@@ -168,3 +168,20 @@ def test_a_committed_link_to_the_checkout_is_refused(folder, base, trial):
 def test_lock_files_imply_a_set_up(tmp_path, prefix, names, command):
     write(tmp_path, dict.fromkeys(names.split(), ""))
     assert implied(str(tmp_path), prefix, names.split()) == command
+
+
+@pytest.mark.parametrize("remedy", [("commit", "-qm", "Encode"), ("reset", "-q", "--hard")])
+def test_no_worker_starts_without_uncommitted_work_that_its_todo_comes_after(
+    owner, alice, folder, base, trial, remedy
+):
+    for title in ("Draft", "Encode"):
+        alice.turns.start(last := owner.todos.add(title))
+        write(folder, {"encoder.py": title})
+        alice.turns.finish("Wrote it", done=True)
+    owner.todos.add("Use it", after=[last])
+    with pytest.raises(Refusal, match="lacks the work of #2 Encode") as refusal:
+        trial("true", engine="command")
+    assert "Commit it there" in refusal.value.hint
+    git(folder, "add", "encoder.py")
+    git(folder, *remedy)
+    trial("true", engine="command")

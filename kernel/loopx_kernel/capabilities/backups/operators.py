@@ -172,6 +172,7 @@ class Backups:
         except OSError as error:
             raise failures.explain(store, error) from error
         registry.write(project.db, project.root)
+        _catch_up_with_branches(Transaction(project, Caller(OWNER), Joins()))
         return Restored(source, paused, set_aside, passed_over)
 
     def _choose(self, source: str | None) -> tuple[str, list[str]]:
@@ -203,6 +204,15 @@ class Backups:
         if self.is_linked():  # Or else it would be kept twice.
             os.remove(os.path.join(self.folder, following.LINK_FILE))
         return kept
+
+
+def _catch_up_with_branches(tx: Transaction) -> None:
+    from loopx_kernel.capabilities.changes import catching_up
+
+    with tx.db.reading():
+        every = goals.every(tx.db)
+    for goal in every:
+        catching_up.with_branch(tx, goal)
 
 
 def _pause(tx: Transaction, reason: str) -> list[str]:

@@ -11,7 +11,7 @@ from loopx_kernel.core.store import todos
 
 def lines(read: Reading, todo: Todo) -> Iterator[str]:
     change = store.get(read, todo.number)
-    for other in store.among(read, map(int, change.lacks)):
+    for other in store.among(read, set(map(int, change.lacks)) - {todo.number}):
         done = todos.get(read.db, other.todo)
         lacks = f"Your files lacked the work of {done.name} ({summary(done.title, 60)})"
         if other.commit:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 
-from loopx_kernel.capabilities.changes import store
+from loopx_kernel.capabilities.changes import sharing, store
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.reading import Reading
@@ -65,10 +65,20 @@ class Found(Record):
     snapshot: Snapshot
     has_committed: bool
     began: float
+    doubt: str = ""
+    """Why some of it may be the work of another todo, which has not landed."""
 
 
 def work_in(read: Reading, workdir: str, number: int, outputs: Collection[str] = ()) -> Found:
     """What the todo has done to this folder so far."""
+    found = _all_since_the_claim(read, workdir, number, outputs)
+    diff, doubt = sharing.own_part(read, number, workdir, found.began, found.diff)
+    return found._replace(diff=diff, doubt=doubt)
+
+
+def _all_since_the_claim(
+    read: Reading, workdir: str, number: int, outputs: Collection[str]
+) -> Found:
     with read.db.reading():
         change, (_, first_turn) = store.find(read, number), store.first_turn(read, number)
         branch = read.goal(read.todo(number).goal_id).branch

@@ -17,14 +17,16 @@ from loopx_kernel.core.transaction import Transaction
 _FOR_GOOD = 100 * 365 * 86_400
 
 
-def hand_on(tx: Transaction, todo: Todo, author: str | None, *, needs_review: bool = False) -> None:
+def hand_on(
+    tx: Transaction, todo: Todo, author: str | None, *, needs_review: bool = False, why: str = ""
+) -> None:
     goal, todo = tx.goal(todo.goal_id), tx.write_back(todo, progressed=True)
     fields = {"phase": "queued", "moved_at": tx.now, "author": author, "reason": "", "output": None}
     bound_for = {"branch": goal.branch, "commit_id": None} if goal.branch else {}
     change = store.save(tx, todo.number, **fields, **bound_for, gate=None, conflicts=())
     todo = _hold(tx, todo, change.size)
     if needs_review:
-        ask_review(tx, todo)
+        ask_review(tx, todo, why)
 
 
 def ask_review(tx: Transaction, todo: Todo, why: str = "") -> None:

@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from loopx_kernel.capabilities.changes import branches, checkouts, records, store, tidying
 from loopx_kernel.capabilities.changes.checking import Workshop
+from loopx_kernel.capabilities.changes.owners_checkout import HEADS
 from loopx_kernel.capabilities.changes.queue import Queue
+from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.refusals import Conflict
+from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import view
 from loopx_kernel.core.transaction import Operators
 from loopx_kernel.system import locks, private
+from loopx_kernel.system.merging import Diff, merge
+from loopx_kernel.system.repository import GitFailed, Repository
 
 
 class Landing(Operators):
@@ -21,6 +26,47 @@ class Landing(Operators):
         with self.db.reading():
             goal = tx.goal()
         return branches.current(tx, goal, checkouts.repository_at(tx)).tip
+
+    def require_earlier_work(self) -> None:
+        """Refuse if work would start without that of a done todo that it comes after.
+
+        That todo was done before the goal had this branch: in place, or on another branch.
+        """
+        tx = self.tx
+        tx.require(records.LAND)
+        with self.db.reading():
+            goal = tx.goal()
+            earlier = store.needed_from_elsewhere(tx, goal.id, goal.branch or "")
+        if not earlier:
+            return
+        repository = checkouts.repository_at(tx)
+        branch = branches.current(tx, goal, repository)
+        source = branch.source and repository.commit_of(HEADS + branch.source)
+        trees = [repository.tree_of(commit) for commit in (branch.tip, source) if commit]
+        for change in reversed(earlier):
+            with suppress(GitFailed):  # What git has lost cannot be asked for.
+                if all(_lacks(repository, tree, change) for tree in trees) and (
+                    how := self._way_to_bring(repository, change, branch.name)
+                ):
+                    with self.db.reading():
+                        todo = tx.todo(change.todo)
+                    message = (
+                        f"{branch.name} lacks the work of {todo.name} {summary(todo.title)}, "
+                        "which other todos come after."
+                    )
+                    advice = f"{how}, or have no todo come after it. Then run again."
+                    raise Conflict("earlier_work_missing", message, advice, todo.id)
+
+    def _way_to_bring(self, repository: Repository, change: Change, branch: str) -> str:
+        """Empty if the work has been thrown away since."""
+        if change.commit:
+            return f"Merge {change.commit[:12]} into {branch}"
+        if not os.path.isdir(change.workdir):
+            return ""
+        there = checkouts.repository_at(self.tx, change.workdir)
+        if _lacks(repository, checkouts.look(self.tx, there, change.todo).tree, change):
+            return ""
+        return f"It is in the files of {change.workdir}. Commit it there"
 
     @view
     def has_work(self) -> bool:
@@ -48,3 +94,12 @@ class Landing(Operators):
             repository = checkouts.repository_at(tx)._replace(lock=lock.fileno())
             yield Queue(tx.as_kernel(goal.id), repository, workshop)
             tidying.drop_old_refs(tx, repository)
+
+
+def _lacks(repository: Repository, tree: str, change: Change) -> bool:
+    merged = merge(repository, change.base or "", tree, change.tree or "")
+    if not merged.conflicts:
+        return merged.tree != tree
+    # Either it has been built on there, or it builds on other work that is missing too.
+    since = Diff(repository, change.head or change.base or "", tree).listing()
+    return {file.path for file in since}.isdisjoint(merged.conflicts)

@@ -11,7 +11,7 @@ from loopx_kernel.core.operators.workplace import workplace
 from loopx_kernel.core.reading import view
 from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.system.merging import Diff, merge
-from loopx_kernel.system.objects import Objects
+from loopx_kernel.system.objects import Entry
 from loopx_kernel.system.repository import GitFailed, Repository, names_in
 
 _NO_TREE = "0" * 40
@@ -163,17 +163,11 @@ class Changes(Operators):
 
 
 def _without(diff: Diff, paths: Collection[str], as_in: str | None) -> Diff:
-    entries: dict[str, tuple[str, str] | None] = {}
-    for file in diff.listing():
-        if file.path in paths or file.old_path in paths:
-            entries[file.path] = None
-            if file.status != "added":
-                entries[file.old_path] = (file.old_mode, file.old_blob)
     exit_code, rows, _ = diff.repository.attempt("ls-tree", "-rz", as_in) if as_in else (1, b"", "")
-    if exit_code == 0:
-        entries = dict.fromkeys(paths)
-        for facts, _, name in (row.partition("\t") for row in names_in(rows)):
-            if (path := diff.repository.prefix + name) in entries:
-                entries[path] = (facts.split()[0], facts.split()[2])
-    tree = Objects(diff.repository, diff.after).tree_with(diff.after, entries)
-    return Diff(diff.repository, diff.before, tree)
+    if exit_code:
+        return diff.without(paths)
+    entries: dict[str, Entry | None] = dict.fromkeys(paths)
+    for facts, _, name in (row.partition("\t") for row in names_in(rows)):
+        if (path := diff.repository.prefix + name) in entries:
+            entries[path] = (facts.split()[0], facts.split()[2])
+    return diff.with_entries(entries)

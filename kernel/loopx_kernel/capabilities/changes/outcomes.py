@@ -89,14 +89,21 @@ class Outcomes(Operators):
                 close(tx, tx.todo(number), store.get(tx, number).author or tx.actor.id)
 
     def fault(
-        self, change: Change, reason: str, output: str | None = None, conflicts: Sequence[str] = ()
+        self,
+        change: Change,
+        reason: str,
+        output: str | None = None,
+        conflicts: Sequence[str] = (),
+        lacking: str = "",
     ) -> None:
-        """Send it back, unless all that it lacks may be the change that it was built on."""
+        """Send it back, unless all that it lacks may be the work that it was built on."""
         with self.db.reading():
             waiting = store.handed_on(self.tx, change.goal_id)
             beneath = [self.tx.todo(other.todo) for other in waiting if other.tree == change.base]
         if beneath and beneath[0].number != change.todo:
-            self.delay(change, f"It builds on {beneath[0].name}, which has not landed.")
+            lacking = f"It builds on {beneath[0].name}, which has not landed."
+        if lacking:
+            self.delay(change, lacking)
             return
         with self.tx.writing():
             if todo := self._waiting(change):

@@ -6,7 +6,14 @@ A red batch is halved, down to the change that is at fault.
 
 from collections.abc import Iterator, Sequence
 
-from loopx_kernel.capabilities.changes import branches, commits, owners_checkout, records, store
+from loopx_kernel.capabilities.changes import (
+    branches,
+    commits,
+    conflicts,
+    owners_checkout,
+    records,
+    store,
+)
 from loopx_kernel.capabilities.changes.checking import Checker, Failure, Workshop
 from loopx_kernel.capabilities.changes.outcomes import Outcomes, Stacked
 from loopx_kernel.capabilities.changes.owners_checkout import HEADS, MustWait
@@ -17,7 +24,7 @@ from loopx_kernel.core.model.refusals import Refusal
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.rules import proof
 from loopx_kernel.core.transaction import Transaction
-from loopx_kernel.system.merging import Diff, merge
+from loopx_kernel.system.merging import Diff
 from loopx_kernel.system.repository import Repository
 
 _MOST_IN_A_BATCH = 32
@@ -95,17 +102,15 @@ class Queue:
         head, below = branch.tip, self._commits.tree(branch.tip)
         for place, change in enumerate(batch):
             try:
-                tree, conflicts = merge(
-                    self._repository, change.base or "", below, change.tree or ""
-                )
+                tree, clashes = conflicts.merged_with(self._repository, change, head, below)
             except Refusal as refusal:
                 self._outcomes.delay(change, refusal.message)
                 continue
             installs = self._read_by_setup(goal, below, tree)
-            if stack and (conflicts or installs):
+            if stack and (clashes or installs):
                 later.append(change)
-            elif conflicts:
-                self._outcomes.fault(change, _conflict(branch, conflicts), conflicts=conflicts)
+            elif clashes:
+                self._refuse(change, branch, Diff(self._repository, below, tree), clashes)
             elif installs and not change.is_reviewed:
                 self._outcomes.ask_review(change, _new_setup(installs))
             else:
@@ -116,6 +121,11 @@ class Queue:
                 if installs:  # The set-up runs on this commit, so nothing unreviewed may join it.
                     return stack, later + batch[place + 1 :]
         return stack, later
+
+    def _refuse(self, change: Change, branch: Branch, merged: Diff, paths: Sequence[str]) -> None:
+        reason = conflicts.reason(change, branch.name, merged, paths)
+        lacking = conflicts.lacking_under(change, branch.name, merged, paths)
+        self._outcomes.fault(change, reason, conflicts=paths, lacking=lacking)
 
     def _read_by_setup(self, goal: Goal, before: str, after: str) -> list[str]:
         if not (command := goal.setup_command):
@@ -195,11 +205,6 @@ class Queue:
 
 def _top(branch: Branch, stack: Sequence[Stacked]) -> str:
     return next((each.commit for each in reversed(stack) if each.commit), branch.tip)
-
-
-def _conflict(branch: Branch, paths: Sequence[str]) -> str:
-    files = summary(", ".join(paths), 1_000)
-    return f"It conflicts with what has landed on {branch.name}, in {files}."
 
 
 def _new_setup(paths: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ def begin(tx: Transaction, number: int) -> None:
         change, (turns, _) = store.find(tx, number), store.first_turn(tx, number)
         if store.is_working_in(tx, number, workdir):
             return  # The claim's own write has noted it.
-        is_alone = change is not None and not store.has_company(tx, number, workdir, change.began)
+        is_alone = change is not None and not store.company(tx, number, workdir, change.began)
         earlier = _predecessors(tx, number)
     if change and change.workdir == workdir and is_alone and change.origin and not change.is_landed:
         fields: dict[str, object] = {}
@@ -38,8 +38,11 @@ def begin(tx: Transaction, number: int) -> None:
             return
         now = checkouts.look(tx, repository, number)
         fields = {"workdir": workdir, "head": now.head, "branch": now.branch}
-        fields |= now.horizon._asdict() | {"origin": _without(repository, change, now)}
-        fields["lacks"] = [str(n) for n in _lacking(repository, workdir, now, earlier)]
+        origin = _without(repository, change, now)
+        lacks = list(_lacking(repository, workdir, now, earlier))
+        if change and change.is_kept and origin == now.tree:
+            lacks.append(number)
+        fields |= now.horizon._asdict() | {"origin": origin, "lacks": list(map(str, lacks))}
     with tx.writing():
         if todos.get(tx.db, number).holder == tx.actor.id:
             store.save(tx, number, phase="working", moved_at=tx.now, **fields)
@@ -123,12 +126,12 @@ def _record(tx: Transaction, goal: Goal, todo: Todo, workdir: str) -> Step[bool]
         tx.project.after_commit(f"change {todo.number}", later)
         return lambda tx: False
     try:
-        fields = measure(tx, todo, workdir, is_to_land=is_held_up and bool(goal.branch))
+        fields, doubt = _measure(tx, todo, workdir, is_to_land=is_held_up and bool(goal.branch))
     except (Refusal, OSError):
         if is_held_up and goal.branch:
             raise
-        fields = {}  # Nothing hangs on it, so git's trouble need not stop the todo.
-    return partial(_commit, number=todo.number, fields=fields, seen=goal)
+        fields, doubt = {}, ""  # Nothing hangs on it, so git's trouble need not stop the todo.
+    return partial(_commit, number=todo.number, fields=fields, seen=goal, doubt=doubt)
 
 
 def record_given_up(tx: Transaction, todo: Todo) -> None:
@@ -139,13 +142,15 @@ def record_given_up(tx: Transaction, todo: Todo) -> None:
 
 
 def _record_late(tx: Transaction, todo: Todo, workdir: str) -> None:
-    fields = measure(tx, todo, workdir, is_to_land=False)
+    fields, _ = _measure(tx, todo, workdir, is_to_land=False)
     with tx.writing():
         store.save(tx, todo.number, **fields, phase="unlanded", moved_at=tx.now)
 
 
-def measure(tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool) -> dict[str, object]:
-    """The fields of the change, as it now is in this folder."""
+def _measure(
+    tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool
+) -> tuple[dict[str, object], str]:
+    """The fields of the change as it now is in this folder, and why it should not land unseen."""
     with tx.db.reading():
         checked = log.latest(tx.db, [todo.number], "check")
     found = checkouts.work_in(tx, workdir, todo.number, checked.writes if checked else ())
@@ -158,11 +163,12 @@ def measure(tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool) -> d
     elif found.has_committed:
         Objects(diff.repository, diff.after).copy_from_repository(diff.objects())
     with tx.db.reading():
-        is_shared = store.has_company(tx, todo.number, workdir, found.began)
+        is_shared = bool(store.company(tx, todo.number, workdir, found.began))
     fields = figures(diff) | {"workdir": workdir, "branch": now.branch, "is_shared": is_shared}
-    commit = now.head if found.has_committed and now.is_clean else None
-    times = {"began": found.began, "ended": time.time()}
-    return fields | times | {"commit_id": commit, "is_aside": is_to_land}
+    reached = now.head if found.has_committed else None
+    fields |= {"reached": reached, "commit_id": reached if now.is_clean else None}
+    fields |= {"began": found.began, "ended": time.time(), "is_aside": is_to_land}
+    return (fields | {"lacks": ()}), found.doubt if is_to_land else ""
 
 
 def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) -> None:
@@ -171,27 +177,38 @@ def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) ->
     if dirty := found.snapshot.dirty_submodules:
         message = f"The work inside the submodule {dirty[0]} cannot be landed."
         raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
-    if change and (marked := [path for path in change.conflicts if _is_marked(found.diff, path)]):
-        message = f"{todo.name} is not done: there are conflict markers in {', '.join(marked[:5])}."
-        advice = "Resolve each, and keep both sides."
-        raise Unproven("unresolved_conflict", message, advice, todo.id)
-    # A run lays the earlier work out itself, so there an empty change was meant.
-    if change and change.is_kept and not (found.diff.files or is_run or tx.actor.is_owner):
+    if change and change.conflicts:
+        from loopx_kernel.capabilities.changes.conflicts import unresolved
+
+        if left := unresolved(found.diff, change.conflicts):
+            message = (
+                f"{todo.name} is not done: there are conflict markers in {', '.join(left[:5])}."
+            )
+            advice = "Resolve each, and keep both sides."
+            raise Unproven("unresolved_conflict", message, advice, todo.id)
+    # A run lays the earlier work out itself, so there whatever is left of it was meant.
+    if change and not (is_run or tx.actor.is_owner) and _is_left_behind(change, found.diff):
         message = f"{todo.name} is not done: its earlier work has not landed, and is not here."
         advice = "Bring it in as the brief says. If it is no longer wanted, ask the owner."
         raise Unproven("work_left_behind", message, advice, todo.id)
 
 
-def _is_marked(diff: Diff, path: str) -> bool:
-    return any(
-        line.startswith((b"+<<<<<<< ", b"+>>>>>>> ")) for line in diff.patch([path]).split(b"\n")
-    )
+def _is_left_behind(change: Change, diff: Diff) -> bool:
+    if not (change.is_kept and change.base and change.tree):
+        return False
+    if diff.files and str(change.todo) in change.lacks:
+        with suppress(Refusal):  # If git has lost it, it cannot be brought in.
+            earlier = Diff(diff.repository, change.base, change.tree)
+            is_apart = {f.path for f in earlier.listing()}.isdisjoint(f.path for f in diff.files)
+            merged = merge(diff.repository, change.base, diff.after, change.tree)
+            return is_apart and not merged.conflicts and merged.tree != diff.after
+    return not diff.files
 
 
 def figures(diff: Diff) -> dict[str, object]:
     added, removed = sum(f.added for f in diff.files), sum(f.removed for f in diff.files)
     trees: dict[str, object] = {"base": diff.before, "tree": diff.after, "is_landed": False}
-    trees["warnings"] = _warnings_in(diff) if diff.files else []
+    trees |= {"reached": None, "warnings": _warnings_in(diff) if diff.files else []}
     return trees | {"files": len(diff.files), "added": added, "removed": removed}
 
 
@@ -210,16 +227,18 @@ def keep(diff: Diff, number: int) -> None:
     diff.repository._replace(store=None).git("update-ref", ref, commit)
 
 
-def _commit(tx: Transaction, number: int, fields: dict[str, object], seen: Goal) -> bool:
+def _commit(
+    tx: Transaction, number: int, fields: dict[str, object], seen: Goal, doubt: str
+) -> bool:
     todo, goal = todos.get(tx.db, number), tx.goal(seen.id)
     if goal.branch and not seen.branch:
         raise Conflict("goal_changed", "The goal was given a branch meanwhile.", "Try again.")
     if fields:
         store.save(tx, number, **fields, phase="unlanded", moved_at=tx.now, reason="", output=None)
-    needs_review = goal.review and not tx.actor.is_owner
+    needs_review = bool(goal.review or doubt) and not tx.actor.is_owner
     if todo.kind != "agent" or todo.step or not (needs_review or (goal.branch and fields["files"])):
         return False
     from loopx_kernel.capabilities.changes import handover
 
-    handover.hand_on(tx, todo, tx.author_of(todo), needs_review=needs_review)
+    handover.hand_on(tx, todo, tx.author_of(todo), needs_review=needs_review, why=doubt)
     return True

@@ -66,9 +66,12 @@ class Change(Record):
     intent: str | None
     origin: str | None
     head: str | None
+    reached: str | None
+    """The commit that its folder had moved on to, from `head`, when it was last recorded."""
     began: float
     crowd: float
     lacks: tuple[str, ...]
+    """The todos whose work its folder lacked at the claim. It may be one of them itself."""
     conflicts: tuple[str, ...]
     warnings: tuple[str, ...]
     """What it does to weaken the tests, as it was last recorded."""

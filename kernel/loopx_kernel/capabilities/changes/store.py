@@ -1,5 +1,6 @@
 """Changes and branches."""
 
+import time
 from collections.abc import Iterable
 
 from loopx_kernel.capabilities.changes.records import Branch, Change
@@ -16,6 +17,7 @@ _STATE = """CASE
     WHEN phase = 'queued' AND (SELECT decision IS NULL FROM gates WHERE number = c.gate)
         THEN 'review'
     ELSE phase END"""
+_MOST_COMPANY = 32
 _COLUMNS = {"state": _STATE, "workdir": "coalesce(workdir, ?1)", "commit": "commit_id"}
 _changes = Query(
     Change._make,
@@ -55,6 +57,17 @@ def landed(read: Reading, goal_id: str, limit: int = -1) -> list[Change]:
     return _where(read, where, goal_id, limit)
 
 
+def needed_from_elsewhere(read: Reading, goal_id: str, branch: str) -> list[Change]:
+    """Of the latest done todos that open ones come after, those that did not land on the branch."""
+    needed = (
+        "SELECT 1 FROM dependencies d CROSS JOIN todos later ON later.number = d.todo "
+        "WHERE needs = c.todo AND later.closed_at IS NULL"
+    )
+    elsewhere = "c.goal_id = ?2 AND files AND NOT (is_landed AND branch = ?3) AND status = 'done'"
+    where = f"{elsewhere} AND EXISTS ({needed}) ORDER BY closed_at DESC LIMIT 20"
+    return _where(read, where, goal_id, branch)
+
+
 def has_work(read: Reading, goal_id: str) -> bool:
     queued = (change.state != "review" for change in handed_on(read, goal_id))
     return any(queued) or bool(landed_but_open(read, goal_id))
@@ -81,15 +94,18 @@ def _folder(read: Reading, workdir: str) -> str | None:
     return None if workdir == read.project.root else workdir
 
 
-def has_company(read: Reading, number: int, workdir: str, since: float) -> bool:
-    """Whether another todo has been worked on in this folder since then."""
-    here = "SELECT 1 FROM changes WHERE workdir IS ?1 AND todo <> ?2"
+def company(read: Reading, number: int, workdir: str, since: float) -> list[Change]:
+    """The changes of other todos that have been worked on in this folder since then."""
+    here = "SELECT todo FROM changes WHERE workdir IS ?1 AND todo <> ?2"
     held = (
-        "SELECT 1 FROM todos INDEXED BY todos_by_holder CROSS JOIN changes ON todo = number "
-        "WHERE holder NOT NULL AND phase = 'working' AND workdir IS ?1 AND todo <> ?2"
+        "SELECT todo FROM todos INDEXED BY todos_by_holder CROSS JOIN changes ON todo = number "
+        "WHERE holder NOT NULL AND lease_expires > ?4 AND phase = 'working' AND workdir IS ?1 "
+        "AND todo <> ?2"
     )
-    sql = f"{here} AND began > ?3 UNION ALL {here} AND ended > ?3 UNION ALL {held} LIMIT 1"
-    return bool(read.db.value(sql, _folder(read, workdir), number, since))
+    sql = f"{held} UNION ALL {here} AND began > ?3 UNION ALL {here} AND ended > ?3 LIMIT ?5"
+    then = read.now - (time.time() - since)  # `since` is by the files' clock.
+    found = read.db.values(sql, _folder(read, workdir), number, since, then, _MOST_COMPANY)
+    return among(read, found) if found else []
 
 
 def is_working_in(read: Reading, number: int, workdir: str) -> bool:

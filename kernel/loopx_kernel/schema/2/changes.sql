@@ -23,6 +23,7 @@ CREATE TABLE changes (
     -- The change as it was last recorded.
     base TEXT,
     tree TEXT,
+    reached TEXT, -- its HEAD, if that had moved
     ended REAL,
     files INTEGER NOT NULL DEFAULT 0,
     added INTEGER NOT NULL DEFAULT 0,

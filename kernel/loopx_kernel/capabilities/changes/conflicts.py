@@ -1,0 +1,80 @@
+"""Merging a change with its branch, and telling its next worker what conflicts."""
+
+import re
+from collections.abc import Sequence
+
+from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.text import summary
+from loopx_kernel.system.merging import Diff, Merged, merge
+from loopx_kernel.system.repository import GitFailed, Repository
+
+# Where one side has a folder and the other a file, git moves the file to such a name.
+_MOVED_ASIDE = re.compile(r"~[0-9a-f]{40,64}$")
+_MOST_LOOKED_AT = 20
+
+
+def merged_with(repository: Repository, change: Change, commit: str, tree: str) -> Merged:
+    """The branch's tree, with the change on it."""
+    return merge(repository, _base_on(repository, change, commit), tree, change.tree or "")
+
+
+def _base_on(repository: Repository, change: Change, commit: str) -> str:
+    """The agent's own commits may be on the branch already. Only what followed them is new."""
+    base = change.base or ""
+    if not (change.head and change.reached):
+        return base
+    shared = repository.ask("merge-base", change.reached, commit)
+    if not shared or shared == change.head or not repository.is_ancestor(change.head, shared):
+        return base
+    moved = merge(repository, repository.tree_of(change.head), base, repository.tree_of(shared))
+    return base if moved.conflicts else moved.tree
+
+
+def reason(change: Change, branch: str, merged: Diff, paths: Sequence[str]) -> str:
+    text = f"It conflicts with what has landed on {branch}, in {_listed(paths)}."
+    if unmarked := [path for path in paths[:_MOST_LOOKED_AT] if not _has_markers(merged, path)]:
+        text += (
+            f" Git can put no markers in {_listed(unmarked)}, so compare the two sides: this "
+            f"todo's is `git show {(change.tree or '')[:12]}:PATH`, and the other is "
+            f"`git show {branch}:PATH`. A side that lacks the file has deleted or moved it."
+        )
+    if aside := list(filter(_MOVED_ASIDE.search, paths)):
+        text += f" A folder has the name of a file, so move or delete {summary(', '.join(aside))}."
+    return text
+
+
+def lacking_under(change: Change, branch: str, merged: Diff, paths: Sequence[str]) -> str:
+    """Why it must wait, if all that is wrong is that it was made on files that were uncommitted.
+
+    No agent can mend that: those edits are no part of its change, whatever it does.
+    """
+    if not (change.head and change.base):
+        return ""
+    try:
+        loose, landed = (
+            {file.path for file in Diff(merged.repository, change.head, tree).listing()}
+            for tree in (change.base, merged.before)
+        )
+    except GitFailed:  # The commit that it began on has gone.
+        return ""
+    if not (loose - landed).issuperset(paths):
+        return ""
+    return (
+        f"It builds on edits to {_listed(paths)} that were in its folder before it began, and "
+        f"that {branch} lacks. Commit those, or send it back to be done in a worktree."
+    )
+
+
+def unresolved(diff: Diff, paths: Sequence[str]) -> list[str]:
+    """Those that still hold git's markers, or have the name that it made up."""
+    left = {file.path for file in diff.listing() if file.status != "deleted"}
+    return [p for p in paths if p in left and (_MOVED_ASIDE.search(p) or _has_markers(diff, p))]
+
+
+def _has_markers(diff: Diff, path: str) -> bool:
+    lines = diff.patch([path]).split(b"\n")
+    return any(line.startswith((b"+<<<<<<< ", b"+>>>>>>> ")) for line in lines)
+
+
+def _listed(paths: Sequence[str]) -> str:
+    return summary(", ".join(_MOVED_ASIDE.sub("", path) for path in paths), 1_000)

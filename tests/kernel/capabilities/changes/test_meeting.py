@@ -1,0 +1,174 @@
+"""Where the queue meets a shared checkout, an agent's own commits, odd conflicts and backups."""
+
+import pytest
+
+from loopx_kernel import Project, Refusal
+from loopx_kernel.backups import Backups
+from tests.support.changes import LINES, land, subjects, worktree, write
+from tests.support.git_repository import commit, git
+
+BRANCH = "loopx/ledger"
+
+
+@pytest.fixture(autouse=True)
+def goal(owner, first_commit):
+    owner.goals.configure(branch=BRANCH, check_command="true")
+    owner.landing.tip()
+
+
+def paths(owner, todo):
+    return [file.path for file in owner.changes.diff(todo).files]
+
+
+def test_another_agents_unfinished_files_do_not_land_unseen(owner, alice, bob, folder, bench):
+    first, second = owner.todos.add("Encode"), owner.todos.add("Decode")
+    alice.turns.start(first)
+    bob.turns.start(second)
+    write(folder, {"encoder": "whole\n", "decoder": "half\n"})
+    alice.turns.finish("Wrote it", done=True)
+    assert (land(owner, bench), owner.changes.of(first).state) == ([], "review")
+    assert "#2 was worked on" in owner.views.gate(owner.changes.of(first).gate).context
+
+
+def test_write_scopes_tell_apart_the_edits_in_one_checkout(owner, alice, bob, folder, bench):
+    first, second = (owner.todos.add(name, write_scope=[name]) for name in ("encoder", "decoder"))
+    alice.turns.start(first)
+    bob.turns.start(second)
+    write(folder, {"encoder": "whole\n", "decoder": "half\n"})
+    alice.turns.finish("Wrote it", done=True)
+    write(folder, {"decoder": "whole\n"})
+    bob.turns.finish("Wrote it", done=True)
+    assert land(owner, bench) == [("landed", 1), ("landed", 2)]
+    assert (paths(owner, first), paths(owner, second)) == (["encoder"], ["decoder"])
+
+
+def test_an_edit_in_a_finished_todos_scope_is_not_taken_for_its_work(
+    owner, alice, bob, folder, bench
+):
+    first, second = owner.todos.add("Encode", write_scope=["encoder"]), owner.todos.add("Tidy")
+    alice.turns.start(first)
+    bob.turns.start(second)
+    write(folder, {"encoder": "whole\n"})
+    alice.turns.finish("Wrote it", done=True)
+    write(folder, {"encoder": "tidy\n"})
+    assert paths(owner, second) == ["encoder"]
+
+
+def test_a_claim_that_lapsed_long_ago_holds_up_nobody(owner, alice, bob, folder, bench, clock):
+    first, second = owner.todos.add("Encode"), owner.todos.add("Decode")
+    alice.turns.start(first)
+    clock.advance(7 * 86_400)
+    bob.turns.start(second)
+    write(folder, {"decoder": "whole\n"})
+    bob.turns.finish("Wrote it", done=True)
+    assert land(owner, bench) == [("landed", 2)]
+
+
+@pytest.mark.parametrize("later", ["draft\nmore\n", None])
+def test_a_change_goes_on_from_its_own_commits_that_the_branch_took_in(
+    owner, alice, folder, bench, later
+):
+    alice.turns.start(owner.todos.add("Encode"))
+    write(folder, {"draft": "draft\n"})
+    commit(folder, "A draft")
+    write(folder, {"draft": later, "encoder": "1\n"})
+    alice.turns.finish("Wrote it", done=True)
+    assert land(owner, bench) == [("caught_up", None), ("landed", 1)]
+    git(folder, "add", "-A")
+    assert git(folder, "diff", "--cached", BRANCH) == ""
+
+
+def test_a_change_on_uncommitted_edits_waits_for_them_and_costs_no_turn(
+    owner, alice, folder, bench
+):
+    write(folder, {"a.txt": "mine\n" + LINES})
+    alice.turns.start(todo := owner.todos.add("Encode"))
+    write(folder, {"a.txt": "mine\nhers\n" + LINES})
+    alice.turns.finish("Wrote it", done=True)
+    assert land(owner, bench) == [("waiting", 1)]
+    assert "builds on edits to a.txt" in owner.changes.of(todo).reason
+    commit(folder, "Both")
+    assert land(owner, bench) == [("caught_up", None), ("landed", 1)]
+
+
+def test_other_files_do_not_make_up_for_earlier_work_that_is_left_behind(project, owner, finish):
+    owner.reviews.send_back(finish("Encode", {"one": "1\n"}), "Add two")
+    carol, there = worktree(project, "carol", BRANCH)
+    carol.turns.start()
+    write(there, {"two": "2\n"})
+    with pytest.raises(Refusal, match="earlier work has not landed"):
+        carol.turns.finish("Added two", done=True)
+    write(there, {"one": "1, done better\n"})
+    carol.turns.finish("Added both", done=True)
+    assert paths(owner, 1) == ["one", "two"]
+
+
+def test_an_agent_that_has_its_earlier_work_may_replace_it(project, owner):
+    carol, there = worktree(project, "carol", BRANCH)
+    carol.turns.start(todo := owner.todos.add("Encode"))
+    write(there, {"one": "1\n"})
+    carol.turns.finish("Wrote it", done=True)
+    owner.reviews.send_back(todo, "Not like that")
+    carol.turns.start(todo)
+    write(there, {"one": None, "two": "2\n"})
+    carol.turns.finish("Did it another way", done=True)
+    assert paths(owner, todo) == ["two"]
+
+
+def test_a_conflict_with_no_markers_says_where_both_sides_are(owner, folder, finish, bench):
+    finish("First", {"logo": b"\0first", "a.txt": "first\n" + LINES})
+    second = finish("Second", {"logo": b"\0second", "a.txt": "second\n" + LINES})
+    land(owner, bench)
+    reason = owner.changes.of(second).reason
+    assert "no markers in logo, so" in reason
+    commands = [text.replace("PATH", "logo").split()[1:] for text in reason.split("`")[1::2]]
+    assert [git(folder, *command) for command in commands] == ["\0second", "\0first"]
+
+
+def test_a_name_that_git_made_up_for_a_conflict_never_lands(project, owner, finish, bench):
+    finish("First", {"data": "a file\n"})
+    second = finish("Second", {"data/one": "in a folder\n"})
+    land(owner, bench)
+    carol, there = worktree(project, "carol", BRANCH)
+    (aside,) = carol.project.as_owner().changes.resume(second)
+    carol.turns.start(second)
+    with pytest.raises(Refusal, match="conflict"):
+        carol.turns.finish("It is fine", done=True)
+    (there / aside).rename(there / "data/file")
+    carol.turns.finish("Kept both", done=True)
+    assert land(owner, bench) == [("landed", 2)]
+
+
+def test_a_run_on_a_new_branch_needs_what_landed_on_the_old_one(owner, folder, finish, bench):
+    owner.todos.add("Use it", after=[finish("Encode", {"one": "1\n"})])
+    land(owner, bench)
+    owner.landing.require_earlier_work()
+    owner.goals.configure(branch="other")
+    with pytest.raises(Refusal, match="other lacks the work of #1"):
+        owner.landing.require_earlier_work()
+    git(folder, "branch", "--force", "other", BRANCH)
+    owner.landing.require_earlier_work()
+
+
+def test_what_landed_after_a_backup_is_not_done_again(
+    project, owner, alice, folder, finish, bench, tmp_path, clock
+):
+    owner.goals.configure(review=True)
+    first, second, third = finish("Encode", {"one": "1\n"}), *map(owner.todos.add, ("Use", "Ship"))
+    backups = Backups(project, str(tmp_path / "backups"))
+    old = backups.make()
+    alice.turns.start(second)
+    write(folder, {"two": "2\n"})
+    alice.turns.finish("Wrote it", done=True)
+    for todo in (first, second, finish("Newer", {"three": "3\n"})):
+        owner.reviews.accept(todo, shown=owner.changes.of(todo).tree)
+    land(owner, bench)
+    backups.restore(old.path, replace=True)
+    with Project.open(folder, clock=clock) as restored:
+        owner = restored.as_owner()
+        owner.goals.resume()
+        assert land(owner, bench) == []
+        stages = [owner.views.todo(todo.number).stage for todo in (first, second, third)]
+        assert stages == ["done", "done", "ready"]
+        assert paths(owner, second.number) == ["two"]
+    assert subjects(folder, BRANCH) == ["Start", "Encode", "Use", "Newer"]
