@@ -1,5 +1,6 @@
 """The commits that the queue makes: one for each todo, and one to take in the owner's."""
 
+import re
 import textwrap
 import time
 from functools import cached_property
@@ -13,6 +14,10 @@ from loopx_kernel.system.repository import Repository
 
 _SUBJECT_BYTES = 72
 _BODY_BYTES = 2_000
+# An agent's "fixes #3" means todo 3, but once pushed it would close the repository's issue 3.
+_CLOSING = re.compile(
+    r"\b((?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:?\s+(?:issues?\s+)?)(#\d+)", re.IGNORECASE
+)
 
 
 class Commits:
@@ -44,13 +49,14 @@ class Commits:
 def message(read: Reading, change: Change) -> str:
     """Its title, and what its agent says that it did. A commit may be published."""
     with read.db.reading():
-        todo, said = read.todo(change.todo), log.latest(read.db, [change.todo], "observation")
+        todo, report = read.todo(change.todo), log.report_on(read.db, change.todo)
     title = " ".join(todo.title.split())
     subject = summary(title, _SUBJECT_BYTES)
     parts = [subject, *([title] if subject != title else [])]
-    if said:
-        text = said.text.replace(f"{change.workdir}/", "").replace(f"{read.project.root}/", "")
-        parts.append(clip(text.strip(), _BODY_BYTES))
+    for label, said in zip(("", "Correction: "), report, strict=True):
+        if said:
+            text = said.text.replace(f"{change.workdir}/", "").replace(f"{read.project.root}/", "")
+            parts.append(label + clip(_CLOSING.sub(r"\1(\2)", text.strip()), _BODY_BYTES))
     lines = "\n\n".join(parts[1:]).splitlines()
     body = "\n".join(textwrap.fill(line, 72, break_long_words=False) for line in lines)
     trailers = f"LoopX-Todo: {todo.goal_id}/{todo.id}\nLoopX-Agent: {change.author or 'owner'}"

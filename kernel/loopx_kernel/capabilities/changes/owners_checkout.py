@@ -9,7 +9,7 @@ from loopx_kernel.system import snapshots
 from loopx_kernel.system.files import paths_in
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.merging import Diff
-from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.repository import Repository, as_input, names_in
 
 HEADS = "refs/heads/"
 _NAMED_FILES = 5
@@ -97,9 +97,7 @@ class Checkout:
             return "its checkout has moved"
         if alike:  # Git keeps a file that is staged as the commit has it.
             staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            repository.attempt(
-                *staging, stdin=os.fsencode("".join(f"{p}\0" for p in sorted(alike)))
-            )
+            repository.attempt(*staging, stdin=as_input(sorted(alike)))
         settings = (*_NOTHING_ELSE, f"branch.{self._name}.mergeOptions=")
         exit_code, _, errors = repository.attempt(*_FAST_FORWARD, new, settings=settings)
         return (errors or f"exit {exit_code}") if exit_code else ""

@@ -110,19 +110,15 @@ def pack(read: Reading, since: float | None) -> Packet:
 
 def _work(read: Reading, todo: Todo) -> _Work:
     db, change = read.db, changes.find(read, todo.number)
-    said, correction, check, verdict = (
-        log.latest(db, [todo.number], kind)
-        for kind in ("observation", "correction", "check", "verdict")
-    )
-    is_outdated = correction and said and correction.id < said.id
+    said, correction = log.report_on(db, todo.number)
     return _Work(
         todo,
         todos.get(db, todo.parent).title if todo.parent else "",
         change,
         said,
-        None if is_outdated else correction,
-        check,
-        verdict,
+        correction,
+        log.latest(db, [todo.number], "check"),
+        log.latest(db, [todo.number], "verdict"),
         bool(change and change.gate and gates.get(db, change.gate).decision == "approve"),
     )
 

@@ -65,6 +65,12 @@ def latest(db: Database, numbers: Iterable[int], kind: EvidenceKind) -> Evidence
     return next((piece for n in numbers for piece in evidence(db, 1, todo=n, kind=kind)), None)
 
 
+def report_on(db: Database, number: int) -> tuple[Evidence | None, Evidence | None]:
+    """The todo's latest observation, and the latest correction that was made after it."""
+    said, correction = latest(db, [number], "observation"), latest(db, [number], "correction")
+    return said, None if said and correction and correction.id < said.id else correction
+
+
 def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]:
     """What this check wrote when it last passed, if that was lately."""
     lately = "SELECT id FROM evidence WHERE goal_id = ? ORDER BY id DESC LIMIT 200"

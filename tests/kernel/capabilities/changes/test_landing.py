@@ -471,3 +471,19 @@ def test_an_agent_cannot_get_round_the_branch(owner, alice, finish):
     with pytest.raises(Conflict, match="waiting to land"):
         owner.goals.configure(branch=None)
     assert alice.goals.start("Another").branch == BRANCH
+
+
+def test_an_agents_words_in_a_commit_close_no_issue_and_the_owners_title_may(
+    owner, folder, finish, bench
+):
+    finish("Fixes #12", {"encoder.py": "1\n"})  # Its agent reports "Did Fixes #12."
+    land(owner, bench)
+    said = git(folder, "log", "-1", "--format=%B", BRANCH).splitlines()
+    assert said[:3] == ["Fixes #12", "", "Did Fixes (#12)."]
+
+
+def test_a_commit_carries_the_correction_of_its_report(project, owner, folder, finish, bench):
+    todo = finish("Write the encoder", {"encoder.py": "1\n"})
+    project.as_agent("agent1").evidence.report(todo, note="It cannot stream yet.")
+    land(owner, bench)
+    assert "Correction: It cannot stream yet." in git(folder, "log", "-1", "--format=%B", BRANCH)
