@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from loopx_kernel.capabilities.weakening.output import ran_no_tests
 from loopx_kernel.capabilities.weakening.paths import matters
-from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
+from loopx_kernel.core.model.records import KERNEL, OWNER, Evidence, Todo
 from loopx_kernel.system.merging import Diff
 
 if TYPE_CHECKING:  # Its patterns take milliseconds to compile, and most completions need none.
@@ -29,6 +30,11 @@ def warnings_in(diff: Diff) -> list[str]:
     from loopx_kernel.capabilities.weakening.findings import as_warnings
 
     return as_warnings(found)
+
+
+def warnings_about(check: Evidence | None) -> list[str]:
+    is_idle = check and check.passed and ran_no_tests(check.output or "")
+    return ["the check passed, but ran no tests"] if is_idle else []
 
 
 def findings_in(diff: Diff) -> "list[Finding]":

@@ -9,6 +9,7 @@ from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.operators.workplace import workplace
 from loopx_kernel.core.reading import view
+from loopx_kernel.core.store import log
 from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Entry
@@ -79,6 +80,7 @@ class Changes(Operators):
 
     def note_outside_git(self, ref: TodoRef, patch: str) -> None:
         """Where there is no repository, only the runner knows a change. The owner is still told."""
+        from loopx_kernel.capabilities.changes.cautions import warnings_about
         from loopx_kernel.capabilities.weakening import findings
 
         tx, files = self.tx, findings.files_in(patch)
@@ -89,6 +91,7 @@ class Changes(Operators):
         with self.db.reading():
             todo = tx.todo(ref)
             change = store.find(tx, todo.number)
+            warnings += warnings_about(log.latest(self.db, [todo.number], "check"))
         if change or warnings or not files:
             counts = {
                 "added": sum(f.added for f in files),

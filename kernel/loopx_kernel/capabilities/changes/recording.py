@@ -7,7 +7,7 @@ from functools import partial
 
 from loopx_kernel.capabilities.changes import checkouts, records, store, tidying
 from loopx_kernel.capabilities.changes.records import Change
-from loopx_kernel.core.model.records import Goal, Todo
+from loopx_kernel.core.model.records import Evidence, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Refusal, Unproven
 from loopx_kernel.core.store import family, log, todos
 from loopx_kernel.core.transaction import Keeper, Step, Transaction
@@ -164,7 +164,8 @@ def _measure(
         Objects(diff.repository, diff.after).copy_from_repository(diff.objects())
     with tx.db.reading():
         is_shared = bool(store.company(tx, todo.number, workdir, found.began))
-    fields = figures(diff) | {"workdir": workdir, "branch": now.branch, "is_shared": is_shared}
+    fields = figures(diff, checked)
+    fields |= {"workdir": workdir, "branch": now.branch, "is_shared": is_shared}
     reached = now.head if found.has_committed else None
     fields |= {"reached": reached, "commit_id": reached if now.is_clean else None}
     fields |= {"began": found.began, "ended": time.time(), "is_aside": is_to_land}
@@ -205,17 +206,17 @@ def _is_left_behind(change: Change, diff: Diff) -> bool:
     return not diff.files
 
 
-def figures(diff: Diff) -> dict[str, object]:
+def figures(diff: Diff, check: Evidence | None = None) -> dict[str, object]:
     added, removed = sum(f.added for f in diff.files), sum(f.removed for f in diff.files)
     trees: dict[str, object] = {"base": diff.before, "tree": diff.after, "is_landed": False}
-    trees |= {"reached": None, "warnings": _warnings_in(diff) if diff.files else []}
+    trees |= {"reached": None, "warnings": _warnings_in(diff, check) if diff.files else []}
     return trees | {"files": len(diff.files), "added": added, "removed": removed}
 
 
-def _warnings_in(diff: Diff) -> list[str]:
-    from loopx_kernel.capabilities.changes.cautions import warnings_in
+def _warnings_in(diff: Diff, check: Evidence | None) -> list[str]:
+    from loopx_kernel.capabilities.changes.cautions import warnings_about, warnings_in
 
-    return warnings_in(diff)
+    return warnings_in(diff) + warnings_about(check)
 
 
 def keep(diff: Diff, number: int) -> None:
