@@ -4,6 +4,7 @@ from pathlib import Path
 from textwrap import indent
 
 from loopx_kernel import Evidence
+from loopx_kernel.capabilities.changes.cautions import warnings_about
 from loopx_kernel.capabilities.weakening.findings import FilePatch, Finding, as_warnings
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import plural, summary
@@ -29,6 +30,8 @@ def check_output(check: Evidence | None, earlier: Evidence | None) -> list[str]:
         "before. The end of its output in this cycle:",
         _end_of(check),
     ]
+    if warnings := warnings_about(check):
+        parts.insert(1, f"Note that {warnings[0]}. Fail the todo if it switched any tests off.")
     if earlier is None:
         return [*parts, "It has no earlier pass to compare with."]
     return [*parts, f"And when it last passed, on #{earlier.todo}:", _end_of(earlier)]
