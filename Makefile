@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Benchmarks time an installed wheel, as users have it, and not the editable install.
 BENCH := .venv-bench/bin/python -P tests/benchmarks/run.py
 
-.PHONY: demo test lint test-lowest test-hosts soak bench bench-peers bench-install screenshots docs clean
+.PHONY: demo test lint test-lowest test-hosts test-browser soak bench bench-peers bench-install screenshots screenshots-web docs clean
 
 demo: .venv-demo/installed  ## The board on a scratch project, with scripted agents
 	.venv-demo/bin/loopx demo
@@ -20,8 +20,11 @@ lint: .venv/installed
 test-lowest: .venv/installed  ## The tests on the lowest declared versions, and never as root
 	tests/lowest/run -n auto
 
-test-hosts: .venv/installed  ## The real Codex, Claude Code and OpenCode against a scripted model
+test-hosts: .venv/installed  ## The real agent programs against a scripted model
 	tests/real_hosts/run
+
+test-browser: .venv-browser/installed  ## The page in real Chromium, and notices through a real ntfy
+	PATH="$(CURDIR)/.venv-browser/ntfy/bin:$$PATH" .venv-browser/bin/pytest -q -m browser tests/web
 
 soak: .venv/installed  ## The races, kills and property tests at full length
 	LOOPX_SOAK=1 $(BIN)/pytest -q -n auto -m 'hypothesis or soak'
@@ -35,10 +38,13 @@ bench-peers: bench-install  ## The peers beside us, with no network
 
 bench-install:
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install -q '.[mcp]' pyte pytest
+	.venv-bench/bin/pip install -q '.[mcp,web]' pyte pytest
 
 screenshots: .venv/installed  ## Regenerate screenshots/ from the real app
 	$(BIN)/python -m tests.screenshots
+
+screenshots-web: .venv-browser/installed  ## The same for the page, with Chromium
+	.venv-browser/bin/python -m tests.web.screenshots
 
 docs: .venv/installed  ## Regenerate docs/commands.md from the commands' help
 	$(BIN)/python -m tests.command_reference
@@ -56,9 +62,17 @@ docs: .venv/installed  ## Regenerate docs/commands.md from the commands' help
 	npm install --prefix .venv-tools --no-audit --no-fund --no-save corepack@0.34.6
 	touch $@
 
+# Chromium is the system's own, and ntfy needs micromamba.
+.venv-browser/installed: pyproject.toml Makefile
+	$(PYTHON) -m venv .venv-browser
+	.venv-browser/bin/pip install -q -e '.[web]' playwright==1.66.1 pytest==9.2.0 \
+		pytest-asyncio==1.5.0 hypothesis==6.179.0
+	micromamba create -y -q -p "$(CURDIR)/.venv-browser/ntfy" --override-channels -c conda-forge ntfy=2.21.0
+	touch $@
+
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/pip install -q -e .
+	.venv-demo/bin/pip install -q -e '.[web]'
 	touch $@
 
 clean:

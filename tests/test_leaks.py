@@ -104,6 +104,10 @@ watch --after 0 --limit 50
 export
 completion bash
 demo --help
+serve --help
+! serve pair
+serve devices
+serve revoke --all
 mcp token
 runs close
 runs put-back

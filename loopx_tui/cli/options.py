@@ -1,5 +1,6 @@
 """Options that several commands share, and what they mean to the kernel."""
 
+import re
 from argparse import Namespace
 from typing import Any, get_args
 
@@ -8,6 +9,7 @@ from loopx_tui.cli.call import UsageError
 from loopx_tui.cli.command import option, repeated, switch
 
 REASON = option("--reason", "TEXT", "why", default="")
+ALLOW_HOST = repeated("--allow-host", "NAME", "the host name of your tunnel")
 TURN_ID = option("--turn-instance-id", "TURN", "your name for this turn; a repeat is a replay")
 TTL = option("--ttl-seconds", "N", "the lease's length (default 2700)", type=int)
 CAPABILITY = repeated("--capability", "NAME", "declare what you can do")
@@ -112,3 +114,10 @@ def successors(args: Namespace, caller: str) -> list[Successor]:
     found += [] if args.next_owner is None else [Successor(args.next_owner, "owner")]
     found += [] if args.next_gate is None else [Successor(args.next_gate, "gate")]
     return found
+
+
+def tunnels(args: Namespace) -> list[str]:
+    for name in args.allow_host:
+        if not re.fullmatch(r"[A-Za-z0-9.-]+(:\d+)?", name):
+            raise UsageError(f"--allow-host takes one name, such as abc.example.com, not {name!r}")
+    return [name.lower().removesuffix(":443") for name in args.allow_host]

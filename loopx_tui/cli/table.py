@@ -8,6 +8,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Start and watch": {
         "board": "board",
         "demo": "board",
+        "serve": "serve",
         "start-goal": "setup",
         "connect": "setup",
         "inbox": "inbox",

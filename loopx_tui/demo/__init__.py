@@ -12,6 +12,7 @@ from pathlib import Path
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.backups import NO_BACKUPS_FILE
+from loopx_tui import projects
 from loopx_tui.demo import story
 
 _GIT_STEPS = (
@@ -54,6 +55,14 @@ def _environment(scratch: str) -> dict[str, str]:
     """The user's own variables could lead into a real project, and their home is left alone."""
     kept = {name: os.environ[name] for name in ("PATH", "LANG", "PYTHONPATH") if name in os.environ}
     return kept | {"HOME": scratch, "TMPDIR": scratch, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def move_in(folder: str) -> None:
+    """Make the demo's home this process's own, so that it knows no real project or device."""
+    environment = _environment(os.path.dirname(folder))
+    os.environ.clear()
+    os.environ.update(environment)
+    projects.remember(folder)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The file that makes systemd or launchd keep `loopx daemon` running for this user."""
+"""The file that makes systemd or launchd keep the daemon, or the page, running for this user."""
 
 import os
 import plistlib
@@ -7,9 +7,18 @@ from typing import NamedTuple
 
 from loopx_tui import user_files
 
-_LABEL = "loopx-tui.daemon"
 # What decides which programs, sign-ins and projects the daemon finds. Never a key.
 _INHERITED = ("PATH", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
+
+
+class Job(NamedTuple):
+    name: str
+    unit: str
+    description: str
+
+
+DAEMON = Job("daemon", "loopx.service", "queued runs, monitors and notifications")
+PAGE = Job("page", "loopx-page.service", "gates and reviews in a browser")
 
 
 class Service(NamedTuple):
@@ -19,9 +28,9 @@ class Service(NamedTuple):
     """The command with which the user turns it on."""
 
 
-def service_for(platform: str, argv: list[str]) -> Service:
+def service_for(platform: str, argv: list[str], job: Job = DAEMON) -> Service:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    return _launchd(argv, env) if platform == "darwin" else _systemd(argv, env)
+    return _launchd(argv, env, job) if platform == "darwin" else _systemd(argv, env, job)
 
 
 def write_service(service: Service) -> Path | None:
@@ -30,11 +39,11 @@ def write_service(service: Service) -> Path | None:
     return None if user_files.read(path) == text else user_files.replace(path, text)
 
 
-def _systemd(argv: list[str], env: dict[str, str]) -> Service:
+def _systemd(argv: list[str], env: dict[str, str], job: Job) -> Service:
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     lines = [
         "[Unit]",
-        "Description=LoopX daemon: queued runs, monitors and notifications",
+        f"Description=LoopX {job.name}: {job.description}",
         "",
         "[Service]",
         "ExecStart=" + " ".join(_quoted(word).replace("$", "$$") for word in argv),
@@ -49,9 +58,9 @@ def _systemd(argv: list[str], env: dict[str, str]) -> Service:
         "WantedBy=default.target",
     ]
     return Service(
-        os.path.join(config, "systemd", "user", "loopx.service"),
+        os.path.join(config, "systemd", "user", job.unit),
         "\n".join(lines) + "\n",
-        "systemctl --user daemon-reload && systemctl --user enable --now loopx.service",
+        f"systemctl --user daemon-reload && systemctl --user enable --now {job.unit}",
     )
 
 
@@ -61,10 +70,11 @@ def _quoted(word: str) -> str:
     return f'"{word}"'
 
 
-def _launchd(argv: list[str], env: dict[str, str]) -> Service:
-    log = os.path.expanduser("~/Library/Logs/loopx-daemon.log")
+def _launchd(argv: list[str], env: dict[str, str], job: Job) -> Service:
+    label = f"loopx-tui.{job.name}"
+    log = os.path.expanduser(f"~/Library/Logs/loopx-{job.name}.log")
     agent = {
-        "Label": _LABEL,
+        "Label": label,
         "ProgramArguments": argv,
         "EnvironmentVariables": env,
         "RunAtLoad": True,
@@ -72,7 +82,7 @@ def _launchd(argv: list[str], env: dict[str, str]) -> Service:
         "StandardOutPath": log,
         "StandardErrorPath": log,
     }
-    path = f"~/Library/LaunchAgents/{_LABEL}.plist"
+    path = f"~/Library/LaunchAgents/{label}.plist"
     return Service(
         os.path.expanduser(path),
         plistlib.dumps(agent).decode(),

@@ -1,10 +1,8 @@
 """Serves a goal's merge queue, for a run, the daemon or `loopx land`."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from fnmatch import fnmatchcase
 from typing import Self
 
 from loopx_kernel import CheckFailed, Project, Refusal, Session
@@ -75,7 +73,7 @@ class CheckingTree:
         return ["env", *variables, *under_a_parent(argv, self._mark)]
 
     def is_read_by_setup(self, command: str, path: str) -> bool:
-        return any(fnmatchcase(os.path.basename(path), n) for n in setting_up.inputs_of(command))
+        return setting_up.is_read_by(command, path)
 
 
 def progress_of(owner: Session, report: Report) -> Progress:

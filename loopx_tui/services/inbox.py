@@ -100,7 +100,7 @@ class Reader:
     def read(self, also: Iterable[str] = ()) -> Inbox:
         """`also` are the roots of projects that may not be among the connected ones."""
         self._also.update(also)
-        places, now = _places({*projects.connected(), *self._also}), self._clock()
+        places, now = named({*projects.connected(), *self._also}), self._clock()
         stamps = {place.root: _stamp(place.root) for place in places}
         stale = [root for root in stamps if not self._is_fresh(root, stamps[root], now)]
         troubles = {}
@@ -149,7 +149,7 @@ class Doorbell:
 
     def listen(self) -> list[Found[Gate]]:
         """It opens only the stores that have changed."""
-        places = {place.root: place for place in _places(projects.connected())}
+        places = {place.root: place for place in named(projects.connected())}
         stamps = {root: _stamp(root) for root in places}
         changed = [root for root in places if stamps[root] != self._stamps.get(root)]
         new: list[Found[Gate]] = []
@@ -176,7 +176,7 @@ def _latest_of_each_kind(news: list[Found[News]], limit: int) -> list[Found[News
     return kept
 
 
-def _places(roots: Iterable[str]) -> list[Place]:
+def named(roots: Iterable[str]) -> list[Place]:
     names = {root: os.path.basename(root) for root in sorted(roots)}
     depth = 1
     while twins := {name for name, uses in Counter(names.values()).items() if uses > 1}:
@@ -186,8 +186,13 @@ def _places(roots: Iterable[str]) -> list[Place]:
 
 
 def _stamp(root: str) -> object:
+    return file_stamp(os.path.join(root, STATE_FOLDER, DATABASE_FILE))
+
+
+def file_stamp(path: str) -> object:
+    """Changes whenever the file does."""
     try:
-        file = os.stat(os.path.join(root, STATE_FOLDER, DATABASE_FILE))
+        file = os.stat(path)
     except OSError:
         return None
     return (file.st_ino, file.st_ctime_ns, file.st_size)
@@ -213,7 +218,7 @@ def _read(
     root: str, read: Callable[[Session], Item], clock: Clock, patience: float
 ) -> Item | Refusal:
     try:
-        with _as_it_is(root, clock, patience) as project, project.reading():
+        with as_it_is(root, clock, patience) as project, project.reading():
             return read(project.as_owner())
     except Refusal as refusal:
         return refusal
@@ -232,7 +237,7 @@ def _leave_as_it_is() -> None:
 
 
 @contextmanager
-def _as_it_is(root: str, clock: Clock, patience: float) -> Iterator[Project]:
+def as_it_is(root: str, clock: Clock, patience: float) -> Iterator[Project]:
     """An earlier release may still be at work in a project, so only a copy of it is upgraded."""
     with Project(root, root, clock) as project:
         project.db.timeout, project.db.before_migration = patience, _leave_as_it_is

@@ -4,8 +4,10 @@ from contextlib import suppress
 
 from loopx_kernel import NotFound, Refusal
 from loopx_tui import projects
-from loopx_tui.cli.call import Call
-from loopx_tui.cli.command import command
+from loopx_tui.cli import options
+from loopx_tui.cli.call import Call, UsageError
+from loopx_tui.cli.command import command, switch
+from loopx_tui.cli.commands import serve
 
 
 def _require_terminal(call: Call) -> None:
@@ -25,13 +27,27 @@ def board(call: Call) -> int:
 
 
 @command(
-    "demo", "Watch scripted agents work on a scratch project", "loopx demo", is_long_lived=True
+    "demo",
+    "Watch scripted agents work on a scratch project",
+    "loopx demo\nloopx demo --serve",
+    switch("--serve", "show it in a browser, in place of the board"),
+    serve.PORT,
+    options.ALLOW_HOST,
+    is_long_lived=True,
 )
 def demo(call: Call) -> int:
     """No model is called. Quitting the board ends the agents and removes the project."""
+    from loopx_tui.demo import move_in, running_demo
+
+    if call.args.serve:
+        serve.require_web_extra()
+        with running_demo() as folder:
+            move_in(folder)
+            return serve.serve_page(call, serve.port_of(call, 0))
+    if call.args.port is not None or call.args.allow_host:
+        raise UsageError("--port and --allow-host need --serve")
     _require_terminal(call)
     from loopx_tui.board import open_board
-    from loopx_tui.demo import running_demo
 
     with running_demo() as folder:
         return open_board(folder)

@@ -45,7 +45,7 @@ SETTINGS = (
     repeated("--write-scope", "GLOB", "where the goal may write"),
     option("--check", "CMD", "its exit 0 proves a todo done"),
     option("--check-timeout", "SECONDS", "how long the check may take (default 1800)", type=int),
-    option("--notify", "CMD", "runs when a gate opens or the loop stops"),
+    option("--notify", "CMD", "runs when a gate opens or the loop stops; or ntfy:TOPIC"),
     option("--quota-slots", "N", "turns allowed in each window (default 100)", type=int),
     option("--quota-window-hours", "H", "the rolling window (default 24)", type=float),
     option("--quota-compute", "SHARE", "the share of those turns to use, 0 to 1", type=float),

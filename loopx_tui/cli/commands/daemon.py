@@ -8,13 +8,16 @@ from loopx_kernel import Conflict
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import plural
 from loopx_tui import projects
-from loopx_tui.cli import output
-from loopx_tui.cli.call import Call
+from loopx_tui.cli import options, output
+from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
+from loopx_tui.cli.commands import serve
 from loopx_tui.cli.layout import styled
 from loopx_tui.cli.running import halt_on_signals, progress_line
+from loopx_tui.runner.autostart import PAGE, Service, service_for, write_service
 from loopx_tui.runner.locks import daemon_lock
 from loopx_tui.runner.transcripts import Progress
+from loopx_tui.services.json_shapes import Json
 
 JOBS = option("--jobs", "N", "runs at once, one per project (2)", type=int, default=2)
 
@@ -61,19 +64,36 @@ def daemon(call: Call) -> int:
     "Write a systemd user unit or launchd agent that keeps the daemon running",
     "loopx daemon install --execute",
     JOBS,
+    switch("--serve", "keep the page up too, as a second service"),
+    serve.PORT,
+    options.ALLOW_HOST,
     EXECUTE,
 )
 def install(call: Call) -> Reply:
-    from loopx_tui.runner.autostart import service_for, write_service
     from loopx_tui.runner.daemon import DAEMON_COMMAND
 
     call.require_owner("install the daemon")
+    args, page = call.args, None
     service = service_for(sys.platform, [*DAEMON_COMMAND, "--jobs", str(_jobs(call))])
-    data = {"executed": call.args.execute, **service._asdict()}
-    if not call.args.execute:
+    if args.serve:
+        serve.require_web_extra()
+        argv = [*DAEMON_COMMAND[:-1], "serve", "--no-pair", "--port", str(serve.port_of(call))]
+        argv += [f"--allow-host={name}" for name in options.tunnels(args)]
+        page = service_for(sys.platform, argv, PAGE)
+    elif args.port is not None or args.allow_host:
+        raise UsageError("--port and --allow-host need --serve")
+    data, lines = _install(service, args.execute)
+    if page:
+        data["page"], more = _install(page, args.execute)
+        lines += [*more, *["Then pair a device with `loopx serve pair`."] * args.execute]
+    return Reply({"executed": args.execute, **data}, lines)
+
+
+def _install(service: Service, executes: bool) -> tuple[Json, list[str]]:
+    if not executes:
         would = f"Would write this to {service.path}. Add --execute to do it."
-        return Reply(data, [service.text, would])
+        return service._asdict(), [service.text, would]
     copy = write_service(service)
     lines = [f"The file that was there is kept as {copy}."] if copy else []
     lines += [f"Wrote {service.path}. Start it with:", f"  {service.start}"]
-    return Reply(data | {"copy": copy and str(copy)}, lines)
+    return service._asdict() | {"copy": copy and str(copy)}, lines

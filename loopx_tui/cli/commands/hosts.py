@@ -1,16 +1,15 @@
 """Installing adapters, prompts for hosts without hooks, and the MCP server."""
 
 import os
-import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 from loopx_kernel import NotAllowed, Refusal
 from loopx_kernel.core.model import inputs
-from loopx_tui.cli import output
+from loopx_tui.cli import options, output
 from loopx_tui.cli.call import Call, UsageError
-from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated, switch
+from loopx_tui.cli.command import EXECUTE, Reply, command, option, switch
 from loopx_tui.cli.layout import Line, styled, table
 from loopx_tui.hosts import HOSTS, codex, host_named
 from loopx_tui.hosts.install.changes import Change, installing, make, uninstalling
@@ -194,7 +193,7 @@ def _require_mcp_extra() -> None:
     option("--tools", "SET", "only the worker or the planner tools", choices=("worker", "planner")),
     switch("--http", "serve streamable HTTP on 127.0.0.1, in place of stdio"),
     option("--port", "N", f"its port (default {DEFAULT_PORT}; 0 takes a free one)", type=int),
-    repeated("--allow-host", "NAME", "the host name of your tunnel"),
+    options.ALLOW_HOST,
     is_long_lived=True,
 )
 def mcp(call: Call) -> int:
@@ -202,9 +201,7 @@ def mcp(call: Call) -> int:
     args = call.args
     if not args.http and (args.port is not None or args.allow_host):
         raise UsageError("--port and --allow-host need --http")
-    for name in args.allow_host:
-        if not re.fullmatch(r"[A-Za-z0-9.-]+(:\d+)?", name):
-            raise UsageError(f"--allow-host takes one name, such as abc.example.com, not {name!r}")
+    tunnels = options.tunnels(args)
     port = inputs.count(DEFAULT_PORT if args.port is None else args.port, "port", 0, 65_535)
     _require_mcp_extra()
     from loopx_tui.hosts.mcp.backend import Backend
@@ -219,14 +216,15 @@ def mcp(call: Call) -> int:
         server.run()
         return 0
     from loopx_tui.hosts.mcp import http, token
+    from loopx_tui.services import loopback
 
     if token.stored_token() is None:
         token.replace_token()
-    with http.listen(port) as listener:
-        url = f"http://{http.LOOPBACK}:{listener.getsockname()[1]}/mcp"
+    with loopback.listen(port) as listener:
+        url = f"http://{loopback.LOOPBACK}:{listener.getsockname()[1]}/mcp"
         lines = [f"Serving {url}", "`loopx mcp token` prints the token that callers need."]
         output.print_reply(Reply({"url": url}, lines), call.is_json)
-        http.serve(server, listener, [name.lower() for name in args.allow_host])
+        http.serve(server, listener, tunnels)
     return 0
 
 

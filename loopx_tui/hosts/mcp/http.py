@@ -1,7 +1,6 @@
 """Streamable HTTP, on loopback only and behind the token."""
 
 import hmac
-import os
 import socket
 from collections.abc import Sequence
 
@@ -12,10 +11,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from loopx_kernel import Refusal
 from loopx_tui.hosts.mcp.token import stored_token
+from loopx_tui.services.loopback import own_hosts, own_origins
 
-LOOPBACK = "127.0.0.1"
 MAX_BODY_BYTES = 1024 * 1024
 
 
@@ -46,24 +44,8 @@ def _carries_token(request: HTTPConnection) -> bool:
     )
 
 
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        message = f"Cannot listen on {LOOPBACK}:{port}: {os.strerror(error.errno or 0)}."
-        raise Refusal("port_unavailable", message, "Choose another with --port.") from error
-
-
 def serve(server: MCPServer, listener: socket.socket, tunnel_hosts: Sequence[str]) -> None:
-    hosts = [
-        spelling
-        for name in (LOOPBACK, "localhost", "[::1]", *tunnel_hosts)
-        for spelling in (name, f"{name}:*")
-    ]
-    # A page served from another loopback port is as foreign as any other.
-    port = listener.getsockname()[1]
-    origins = [f"http://{LOOPBACK}:{port}", f"http://localhost:{port}"]
-    origins += [f"https://{name}" for name in tunnel_hosts]
+    hosts, origins = own_hosts(tunnel_hosts), own_origins(listener.getsockname()[1], tunnel_hosts)
     app = server.streamable_http_app(
         stateless_http=True,
         json_response=True,

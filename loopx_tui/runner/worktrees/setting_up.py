@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from loopx_kernel import Refusal
@@ -74,6 +75,11 @@ class Failed(Refusal):
     def __init__(self, code: str, message: str, advice: str, output: str) -> None:
         super().__init__(code, message, advice)
         self.output = "\n".join(mask_output(output).splitlines()[-_SHOWN_LINES:])
+
+
+def is_read_by(command: str, path: str) -> bool:
+    """Whether a change to this file makes the set-up run again."""
+    return any(fnmatchcase(os.path.basename(path), name) for name in inputs_of(command))
 
 
 def run(command: str, folder: str, variables: Mapping[str, str], mark: str) -> None:

@@ -5,8 +5,21 @@ from typing import Literal
 from loopx_kernel import Conflict, InvalidInput, Session
 from loopx_tui.services.diffs import comments
 from loopx_tui.services.diffs.standing import Standing, read
+from loopx_tui.services.event_phrases import who
 
 Route = Literal["reject", "steer", "send_back", "reopen"]
+
+WORDS: dict[Route, tuple[str, str, str]] = {
+    "send_back": (
+        "Send back",
+        "Sent back",
+        "The next worker goes on from this change, with your comments.",
+    ),
+    "reopen": ("Reopen", "Reopened", "It opens again, and the next worker gets your comments."),
+    "steer": ("Send comments on", "Sent your comments on", "They go to {holder} as a note."),
+    "reject": ("Reject gate", "Rejected gate", "These files are put back before any more work."),
+}
+"""What to call it before and afterwards, and what comes of it."""
 
 
 def route(standing: Standing) -> Route:
@@ -18,6 +31,11 @@ def route(standing: Standing) -> Route:
         return "reopen"
     is_at_rest = change and (change.is_handed_on or (change.is_kept and not todo.holder))
     return "send_back" if is_at_rest else "steer"
+
+
+def outcome(standing: Standing) -> str:
+    holder = who(standing.todo.holder) or "whoever takes it next"
+    return WORDS[route(standing)][2].format(holder=holder)
 
 
 def accept(session: Session, standing: Standing, shown: str) -> None:

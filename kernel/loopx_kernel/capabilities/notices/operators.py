@@ -7,11 +7,13 @@ stays until it is, or until it no longer matters.
 import os
 import time
 from math import inf
+from typing import NamedTuple
 
-from loopx_kernel.capabilities.notices import store
+from loopx_kernel.capabilities.notices import links, store
 from loopx_kernel.core.model import events
-from loopx_kernel.core.model.records import OWNER, Event, Goal
+from loopx_kernel.core.model.records import OWNER, Event, Gate, Goal
 from loopx_kernel.core.model.secrets import mask_output
+from loopx_kernel.core.model.settings import ntfy_topic
 from loopx_kernel.core.model.text import printable, summary
 from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.store import gates, log
@@ -24,6 +26,18 @@ TIMEOUT_SECONDS = 10
 _FIRST_RETRY_SECONDS = 60
 _LAST_RETRY_SECONDS = 3_600
 _STOPS: dict[str, str] = {events.GOAL_PAUSED: "is paused", events.GOAL_FINISHED: "is finished"}
+
+
+class _Notice(NamedTuple):
+    event: Event
+    text: str
+    command: str
+    """That answers it, if it is a gate."""
+    link: str
+
+    @property
+    def ending(self) -> str:
+        return "".join(f"\n{line}" for line in (self.command, self.link) if line)
 
 
 def enqueue(tx: Transaction, event_id: int) -> None:
@@ -48,7 +62,7 @@ class Notices(Operators):
         return sent
 
     @operator
-    def _take(self) -> tuple[Event, Goal, str] | None:
+    def _take(self) -> tuple[Event, Goal, Gate | None, str] | None:
         """Putting off the next attempt first is what keeps two senders from both sending."""
         if (notice := store.first_due(self.db, self.tx.now)) is None:
             return None
@@ -56,32 +70,43 @@ class Notices(Operators):
         event = log.events(self.db, 1, after=event_id - 1)[0]
         goal = self.tx.goal(event.goal_id)
         with self.db.publishing():
-            text = self._text(event, goal)
+            is_gate = event.kind == events.GATE_ASKED
+            gate = gates.get(self.db, event.todo) if is_gate and event.todo else None
+            text = self._text(event, goal, gate)
         if goal.notify_command is None or text is None:
             store.remove(self.db, event.id)
             return None
         wait = min(_FIRST_RETRY_SECONDS << min(attempts, 10), _LAST_RETRY_SECONDS)
         store.update(self.db, event.id, due_at=self.tx.now + wait, attempts=attempts + 1)
-        return event, goal, printable(text)
+        return event, goal, gate, printable(text)
 
-    def _text(self, event: Event, goal: Goal) -> str | None:
+    def _text(self, event: Event, goal: Goal, gate: Gate | None) -> str | None:
         """None once the owner has dealt with it.
 
         It starts with the goal's id, so that no program takes it for an option.
         """
         if event.kind in _STOPS and goal.status == "active":
             return None
-        if event.kind != events.GATE_ASKED or event.todo is None:
+        if gate is None:
             headline = f"{event.goal_id} {_STOPS.get(event.kind, 'has stopped')}"
             return f"{headline}: {event.text}" if event.text else headline
-        gate = gates.get(self.db, event.todo)
         if gate.decision is not None:
             return None
         options = "".join(f"\n{number} {text}" for number, text in enumerate(gate.options, 1))
         return f"{gate.goal_id} needs you ({gate.name}): {gate.question}{options}"
 
-    def _deliver(self, event: Event, goal: Goal, text: str) -> bool:
-        failure, output = _run(self.tx.project.root, event, goal, text)
+    def _deliver(self, event: Event, goal: Goal, gate: Gate | None, text: str) -> bool:
+        root = self.tx.project.root
+        command = links.answering_command(root, gate) if gate else ""
+        shown = printable(command.encode(errors="replace").decode())
+        notice = _Notice(event, text, shown, links.link(root, goal.id, gate))
+        if topic := ntfy_topic(goal.notify_command or ""):
+            from loopx_kernel.capabilities.notices.ntfy import publish
+
+            failure, output = publish(*topic, text, notice.ending, notice.link, TIMEOUT_SECONDS)
+            output = output and summary(mask_output(output))
+        else:
+            failure, output = _run(root, goal, notice)
         kernel = self.tx.as_kernel(goal.id)
         with kernel.writing():
             if failure:
@@ -93,16 +118,19 @@ class Notices(Operators):
         return not failure
 
 
-def _run(root: str, event: Event, goal: Goal, text: str) -> tuple[str, str | None]:
+def _run(root: str, goal: Goal, notice: _Notice) -> tuple[str, str | None]:
     """Why it failed, if it did, and what it printed. The text never goes in the shell line."""
     from loopx_kernel.system import process
 
+    event, text = notice.event, notice.text + notice.ending
     env = os.environ | {
         "LOOPX_NOTIFY_TEXT": os.fsdecode(text.encode()),  # UTF-8 in any locale.
         "LOOPX_NOTIFY_KIND": event.kind,
         "LOOPX_NOTIFY_EVENT": str(event.id),
         "LOOPX_NOTIFY_GOAL": os.fsdecode(goal.id.encode()),
         "LOOPX_NOTIFY_TODO": event.todo_id or "",
+        "LOOPX_NOTIFY_URL": notice.link,
+        "LOOPX_NOTIFY_ANSWER": os.fsdecode(notice.command.encode()),
     }
     argv, stdin = ["/bin/sh", "-c", goal.notify_command or ""], f"{text}\n".encode()
     try:

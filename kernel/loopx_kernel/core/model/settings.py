@@ -47,6 +47,24 @@ def _branch(value: str) -> str:
     return name
 
 
+def ntfy_topic(command: str) -> tuple[str, str] | None:
+    """The server and the topic, if a notify command is `ntfy:TOPIC` or `ntfy:` and its address."""
+    if not command.startswith("ntfy:"):
+        return None
+    server = r"https?://[\w.:\[\]-]+(?:/[\w.-]+)*"
+    if not (found := re.fullmatch(rf"ntfy:(?:({server})/)?([\w-]{{1,64}})", command, re.ASCII)):
+        message = "An ntfy topic is up to 64 letters, digits, dashes and underscores."
+        advice = "Give ntfy:TOPIC for ntfy.sh, or ntfy:https://HOST/TOPIC for your own server."
+        raise InvalidInput("invalid_topic", message, advice)
+    return found[1] or "https://ntfy.sh", found[2]
+
+
+def _notify_command(value: str) -> str:
+    command = inputs.short_text(value, "notify command")
+    ntfy_topic(command)
+    return command
+
+
 def _switch(value: object) -> bool:
     if not isinstance(value, bool):
         raise InvalidInput("invalid_choice", f"Review is True or False, not {value!r}.")
@@ -62,7 +80,7 @@ _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "write_scope": inputs.write_scope,
     "check_command": _optional(lambda value: inputs.short_text(value, "check")),
     "check_seconds": lambda value: inputs.count(value, "check's time limit", 1, 86_400),
-    "notify_command": _optional(lambda value: inputs.short_text(value, "notify command")),
+    "notify_command": _optional(_notify_command),
     "stuck_limit": lambda value: inputs.count(value, "stuck limit", 1, 1_000),
     "lease_seconds": inputs.lease_seconds,
     "jobs": _optional(lambda value: inputs.count(value, "number of workers", 1, MAX_JOBS)),

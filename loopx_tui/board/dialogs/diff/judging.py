@@ -12,29 +12,21 @@ from loopx_tui.board.live import Handler
 from loopx_tui.runner.handing_on import have_them_landed
 from loopx_tui.services.diffs import verdicts
 from loopx_tui.services.diffs.standing import Standing
-from loopx_tui.services.diffs.verdicts import Route
 from loopx_tui.services.drawing import titles
-from loopx_tui.services.event_phrases import who
-
-_WORDS: dict[Route, tuple[str, str, str]] = {
-    "send_back": (
-        "Send back",
-        "Sent back",
-        "The next worker goes on from this change, with your comments.",
-    ),
-    "reopen": ("Reopen", "Reopened", "It opens again, and the next worker gets your comments."),
-    "steer": ("Send comments on", "Sent your comments on", "They go to {holder} as a note."),
-    "reject": ("Reject gate", "Rejected gate", "These files are put back before any more work."),
-}
 
 
 def verb(standing: Standing) -> str:
     """For a footer."""
-    return _WORDS[verdicts.route(standing)][0].lower().removesuffix(" on").removesuffix(" gate")
+    return (
+        verdicts.WORDS[verdicts.route(standing)][0]
+        .lower()
+        .removesuffix(" on")
+        .removesuffix(" gate")
+    )
 
 
 async def ask_why(app: BaseApp, standing: Standing, shown: str | None, then: Handler) -> None:
-    todo, (to_do, done, outcome) = standing.todo, _WORDS[verdicts.route(standing)]
+    todo, (to_do, done, _) = standing.todo, verdicts.WORDS[verdicts.route(standing)]
 
     async def send() -> Handler:
         await app.write(lambda s: verdicts.send(s, standing, shown), f"{done} {todo.name}")
@@ -42,7 +34,7 @@ async def ask_why(app: BaseApp, standing: Standing, shown: str | None, then: Han
 
     about = "" if standing.is_trespass else summary(titles.plain(todo.title), 50)
     title = f"{to_do} {todo.name} {about}"
-    outcome = outcome.format(holder=who(todo.holder) if todo.holder else "whoever takes it next")
+    outcome = verdicts.outcome(standing)
     await app.push_screen(SendDialog(todo, title.strip(), outcome, standing.notes.comments, send))
 
 

@@ -17,12 +17,13 @@ def told(owner, folder):
     return lambda: (folder / "told").read_text().split("\0")[:-1]
 
 
-def test_a_gate_is_told_once_however_often_it_is_asked_or_ticked(owner, alice, told):
+def test_a_gate_is_told_once_however_often_it_is_asked_or_ticked(owner, alice, told, folder):
     for _ in range(3):
         alice.gates.ask("May I migrate?", options=["staging", "later"])
         alice.turns.should_run()
         owner.notices.send()
-    assert told() == ["ledger needs you (#1): May I migrate?\n1 staging\n2 later"]
+    command = f"loopx gate answer 1 --choose N --project {folder}"
+    assert told() == [f"ledger needs you (#1): May I migrate?\n1 staging\n2 later\n{command}"]
 
 
 def test_the_kernels_own_gates_and_each_kind_of_stop_are_told(owner, alice, told):
@@ -46,6 +47,7 @@ def test_the_text_is_data_on_stdin_and_in_a_variable(owner, alice, folder):
     owner.goals.configure(notify_command='cat > input; printf %s "$LOOPX_NOTIFY_TEXT" > variable')
     alice.gates.ask("$(touch ran) `touch ran`; touch ran '\" \x1b[2J")
     text = "ledger needs you (#1): $(touch ran) `touch ran`; touch ran '\" ␛[2J"
+    text += f"\nloopx gate answer 1 --approve --project {folder}"
     assert ((folder / "input").read_text(), (folder / "variable").read_text()) == (
         text + "\n",
         text,
@@ -107,7 +109,9 @@ def test_racing_processes_tell_each_event_once(owner, loopx, told):
     ]
     assert [(asker.communicate() and asker.returncode) for asker in askers] == [0] * 6
     owner.notices.send()
-    assert sorted(text[-11:] for text in told()) == [f"Question {n}?" for n in range(6)]
+    assert sorted(text.split("\n")[0][-11:] for text in told()) == [
+        f"Question {n}?" for n in range(6)
+    ]
 
 
 def test_with_nothing_to_send_nothing_is_written_or_even_imported(project, owner, loopx, told):
