@@ -289,6 +289,15 @@ def test_a_failed_sign_in_stops_and_tells_the_owner(run, agents, owner, todo):
     assert owner.views.open_gates() == []
 
 
+def test_a_failed_run_prints_the_output_apart_from_its_advice(loopx, agents, todo):
+    agents.worker("echo 'Error: 401 Unauthorized' >&2; exit 1")
+
+    *_, printed, advice = loopx("run", *agents.flags, code=1).stderr.splitlines()
+    assert printed == "  Error: 401 Unauthorized"
+    assert "could not sign in" in advice and "401" not in advice
+    assert "\noutput  Error: 401 Unauthorized\n" in loopx("runs", "show").stdout
+
+
 def test_a_command_that_does_not_exist_stops_the_run_at_once(run, agents, owner, todo):
     agents.worker("no-such-agent")
     assert "no-such-agent" in run(code=1)["error"]

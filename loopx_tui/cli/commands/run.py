@@ -139,7 +139,11 @@ def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
     cycles = call.session().run_views.detail(run.id).cycles
     data = running.detail_json(call.project.root, run, run.state, cycles)
     if run.state == "failed":
-        message = f"{run.name} failed: {run.reason}\n{run.output or ''}".strip()
+        message, printed = f"{run.name} failed: {run.reason}", (run.output or "").splitlines()
+        if call.is_json:
+            message = "\n".join([message, *printed])
+        else:
+            output.print_lines((f"  {line}" for line in printed), sys.stderr)
         output.print_refusal(Refusal("run_failed", message, subject=run.name), call.is_json, data)
         raise SystemExit(output.REFUSED)
     headline = styled(f"{run.name} {run.state}", "green" if run.state == "finished" else "yellow")

@@ -75,13 +75,13 @@ def show(call: Call) -> Reply:
 
     def lines() -> Iterator[Line]:
         yield [styled(run.name, "bold"), f" {run.title}"]
-        reason = run_phrases.with_output(run.reason, run.output)
         engines = run_phrases.engines(run.settings)
         limits = f"{plural(run.settings.max_cycles, 'cycle')} a todo"
         limits = f"{plural(run.jobs, 'worker')} in worktrees, {limits}" if run.jobs else limits
         yield from labelled(
             [
-                ("state", f"{state}. {reason}" if reason else state),
+                ("state", f"{state}. {run.reason}" if run.reason else state),
+                *([("output", run.output.rstrip())] if run.output else []),
                 (
                     "engine",
                     f"{engines}. {no_sandbox(run.settings)}",
