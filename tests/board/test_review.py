@@ -87,7 +87,7 @@ async def test_comments_go_back_with_their_paths_and_quotes_and_the_result_retur
         assert owner.changes.of(in_review.number).reason == (
             "Nearly.\nThanks.\n\n"
             "a.txt, removed line 5\n> -line 5\nKeep this.\n\n"
-            "b.txt\nRename the file.\n\n"
+            "b.txt\n> (the whole file)\nRename the file.\n\n"
             "b.txt:20-21\n> -line 20\n> +line 20 changed\n>  line 21\nToo wordy."
         )
         brief = bob.views.brief(in_review.number)

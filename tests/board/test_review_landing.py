@@ -82,6 +82,20 @@ async def test_a_second_look_leaves_out_what_others_landed_meanwhile(board, proj
         assert "1 file +2 −2" in b.text
 
 
+@pytest.mark.parametrize("to_its_place", [(), ("]", "j")], ids=["file", "line"])
+async def test_a_card_that_was_sent_back_shows_the_words_of_the_comment(
+    board, project, owner, bench, to_its_place
+):
+    owner.goals.configure(review=True)
+    todo = owner.todos.add("Write the encoder")
+    hand_in(project, "alice", todo, {"a.txt": numbered(30, {5})})
+    async with board() as b:
+        await b.press("a", *to_its_place, "c", *"Misspelt", "enter", "o", "enter")
+        await b.go_to(todo)
+        assert "Misspelt" in b.text and "a.txt" not in b.text
+    assert owner.changes.of(todo).reason.startswith("a.txt")
+
+
 async def test_a_landed_change_is_sent_back_and_its_correction_is_a_new_commit(
     board, project, owner, alice, folder, bench
 ):

@@ -50,6 +50,8 @@ def as_text(comments: Sequence[Comment]) -> str:
         spot = comment.spot
         place = [where(spot)] if spot.path else []
         quote = [f"> {line}" for line in spot.quote.split("\n") if line]
+        if place and not quote:
+            quote = ["> (the whole file)"]
         return "\n".join([*place, *quote, comment.text])
 
     return "\n\n".join(map(one, comments))

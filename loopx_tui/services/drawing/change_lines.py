@@ -1,10 +1,14 @@
 """A todo's change in a few cells: how big it is, where it is, and whether it has landed."""
 
 import os
+import re
 
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.services.drawing.lines import BLANK, Line, Span
+
+# A comment is sent under the name of its place and a quotation of it.
+_PLACE = re.compile(r"(?:\A|(?<=\n\n)).+\n(?:> .*\n)+")
 
 
 def size(change: Change, *, with_files: bool = False) -> Line:
@@ -49,8 +53,13 @@ def warning(change: Change) -> Line:
     return (("▲ check its tests", "bold gate"),) if change.warnings else BLANK
 
 
+def gist(change: Change) -> str:
+    """Its reason for a small space, where the words of a comment matter more than its place."""
+    return _PLACE.sub("", change.reason)
+
+
 def why(change: Change) -> str:
     """Why it waits or was sent back, for as long as that is news."""
     if change.state == "sent_back" and change.conflicts:
         return summary(f"Conflict in {', '.join(change.conflicts)}")
-    return summary(change.reason) if change.state in ("queued", "sent_back") else ""
+    return summary(gist(change)) if change.state in ("queued", "sent_back") else ""

@@ -79,7 +79,7 @@ def _change(card: Card, width: int, most: int | None) -> list[Line]:
         *([size] if size else []),
         *wrap(where, width, change_lines.standing(change, card.is_in_checkout)[1]),
         *(row for said in change.warnings[:most] for row in wrap(f"▲ {said}", width, "gate")),
-        *wrap(change.reason, width, most=most),
+        *wrap(change_lines.gist(change) if most else change.reason, width, most=most),
         *printed(change.output, width, most=most or _OUTPUT_LINES, has_failed=True),
         *wrap(shared, width, "muted"),
     ]
