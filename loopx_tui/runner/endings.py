@@ -11,7 +11,7 @@ _STATUSES = (
     '"question" if only the owner can decide how to go on'
 )
 _FIELDS = {
-    "summary": "what you did and saw, and what is left",
+    "summary": "what you did and saw, and what is left; cover earlier cycles that did not pass",
     "question": "for a question, one concrete question; otherwise empty",
     "options": "for a question, the answers to offer; otherwise none",
     "lessons": "facts about this project that would save later todos time; usually none",

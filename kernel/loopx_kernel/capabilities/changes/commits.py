@@ -5,10 +5,10 @@ import textwrap
 import time
 from functools import cached_property
 
+from loopx_kernel.capabilities.changes.accounts import account
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.reading import Reading
-from loopx_kernel.core.store import log
 from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.repository import Repository
 
@@ -49,14 +49,16 @@ class Commits:
 def message(read: Reading, change: Change) -> str:
     """Its title, and what its agent says that it did. A commit may be published."""
     with read.db.reading():
-        todo, report = read.todo(change.todo), log.report_on(read.db, change.todo)
+        todo, told = read.todo(change.todo), account(read.db, change.todo, since_landing=True)
     title = " ".join(todo.title.split())
     subject = summary(title, _SUBJECT_BYTES)
     parts = [subject, *([title] if subject != title else [])]
-    for label, said in zip(("", "Correction: "), report, strict=True):
-        if said:
-            text = said.text.replace(f"{change.workdir}/", "").replace(f"{read.project.root}/", "")
-            parts.append(label + clip(_CLOSING.sub(r"\1(\2)", text.strip()), _BODY_BYTES))
+    for label, said in told.reports:
+        text = said.text.strip()
+        for folder in filter(None, (said.workdir, change.workdir, read.project.root)):
+            text = text.replace(f"{folder}/", "")
+        text = clip(_CLOSING.sub(r"\1(\2)", text), _BODY_BYTES)
+        parts.append(text if label == "Done" else f"{label}: {text}")
     lines = "\n\n".join(parts[1:]).splitlines()
     body = "\n".join(textwrap.fill(line, 72, break_long_words=False) for line in lines)
     trailers = f"LoopX-Todo: {todo.goal_id}/{todo.id}\nLoopX-Agent: {change.author or 'owner'}"

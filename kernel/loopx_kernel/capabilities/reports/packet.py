@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.changes import store as changes
+from loopx_kernel.capabilities.changes.accounts import Account, account
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.capabilities.reports import doubts, store
 from loopx_kernel.capabilities.reports.prose import Prose
@@ -46,8 +47,7 @@ class _Work(NamedTuple):
     todo: Todo
     parent: str
     change: Change | None
-    observation: Evidence | None
-    correction: Evidence | None
+    account: Account
     check: Evidence | None
     verdict: Evidence | None
     is_accepted: bool
@@ -110,13 +110,11 @@ def pack(read: Reading, since: float | None) -> Packet:
 
 def _work(read: Reading, todo: Todo) -> _Work:
     db, change = read.db, changes.find(read, todo.number)
-    said, correction = log.report_on(db, todo.number)
     return _Work(
         todo,
         todos.get(db, todo.parent).title if todo.parent else "",
         change,
-        said,
-        correction,
+        account(db, todo.number),
         log.latest(db, [todo.number], "check"),
         log.latest(db, [todo.number], "verdict"),
         bool(change and change.gate and gates.get(db, change.gate).decision == "approve"),
@@ -142,7 +140,10 @@ def _extent(say: Prose, work: Sequence[_Work], count: int, since: float | None) 
         return words
     branches = ", ".join(map(say.code, sorted({change.branch or "" for change in landed})))
     added, removed = sum(c.added for c in landed), sum(c.removed for c in landed)
-    return f"{words} {plural(len(landed), 'commit')} landed on {branches}, +{added:,} −{removed:,}."
+    commits = sum(len(each.account.commits) for each in work)
+    # Only the size of a todo's last commit is kept.
+    size = f", +{added:,} −{removed:,}" if commits == len(landed) else ""
+    return f"{words} {plural(commits, 'commit')} landed on {branches}{size}."
 
 
 def _changes(say: Prose, work: Sequence[_Work]) -> Iterator[str]:
@@ -157,16 +158,15 @@ def _changes(say: Prose, work: Sequence[_Work]) -> Iterator[str]:
 
 def _change(say: Prose, work: _Work) -> str:
     todo, change = work.todo, work.change
-    commit = (change.commit or "")[:_COMMIT_DIGITS] if change and work.has_landed else ""
+    commits = [commit[:_COMMIT_DIGITS] for commit in work.account.commits]
     # In a checkout that was shared, the figures may be of other todos' edits too.
     size = change.size if change and change.tree and not change.is_shared else ""
-    facts = "; ".join(filter(None, [commit, size]))
+    facts = "; ".join(filter(None, [", ".join(commits), "" if commits[1:] else size]))
     lines = [f"- **{say(todo.title.rstrip('.'))}**{f' ({facts})' if facts else ''}"]
     is_for_agent = todo.step or todo.created_by == KERNEL.id  # It is described as an instruction.
     if why := "" if is_for_agent else todo.description.strip().partition("\n\n")[0]:
         lines.append(f"  - Why: {say(why, 300)}")
-    for label, piece in (("Done", work.observation), ("Correction", work.correction)):
-        lines += [f"  - {label}: {say(piece.text, 600)}"] if piece else []
+    lines += [f"  - {label}: {say(piece.text, 600)}" for label, piece in work.account.reports]
     return "\n".join(lines)
 
 

@@ -60,6 +60,10 @@ def evidence(
     return _evidence(db, f"{where} ORDER BY id DESC LIMIT ?", *values, limit)
 
 
+def piece(db: Database, evidence_id: int) -> Evidence | None:
+    return _evidence.first(db, "WHERE id = ?", evidence_id)
+
+
 def latest(db: Database, numbers: Iterable[int], kind: EvidenceKind) -> Evidence | None:
     """The latest piece of this kind on the first of these todos that has one."""
     return next((piece for n in numbers for piece in evidence(db, 1, todo=n, kind=kind)), None)

@@ -1,0 +1,48 @@
+"""What a todo's agents said of work that was handed in more than once, and what of it landed."""
+
+from typing import NamedTuple
+
+from loopx_kernel.capabilities.changes.records import CHANGE_HANDED_ON, CHANGE_LANDED
+from loopx_kernel.core.model import events
+from loopx_kernel.core.model.records import Evidence
+from loopx_kernel.core.store import log
+from loopx_kernel.core.store.database import Database
+
+_EVENTS = 2_000
+_LATER_REPORTS = 3
+
+
+class Account(NamedTuple):
+    reports: list[tuple[str, Evidence]]
+    """In order, each with its label: Done for the first, then Then or Correction."""
+    commits: list[str]
+
+
+def account(db: Database, number: int, *, since_landing: bool = False) -> Account:
+    """The report after a send-back tells only of the mending, so those before it count too.
+
+    One that was never handed in does not: a check or a critic may have proved it false.
+    """
+    handed_in: dict[int, int | None] = {}  # Each observation, with its correction.
+    said, correction, commits = None, None, list[str]()
+    for event in log.events(db, _EVENTS, todo=number):
+        if event.kind == events.EVIDENCE_ADDED and event.data.get("of_kind") == "observation":
+            said, correction = event.data["evidence"], None
+        elif event.kind == events.EVIDENCE_ADDED and event.data.get("of_kind") == "correction":
+            correction = event.data["evidence"]
+        elif event.kind in (CHANGE_HANDED_ON, events.TODO_COMPLETED) and said:
+            handed_in[said] = correction
+        elif event.kind == CHANGE_LANDED:
+            commits += filter(None, [event.data.get("commit")])
+            if since_landing:
+                handed_in, said = {}, None
+    latest = log.report_on(db, number)
+    earlier = [pair for pair in handed_in.items() if not (latest[0] and latest[0].id == pair[0])]
+    shown = earlier[:1] + earlier[1:][1 - _LATER_REPORTS :]
+    pieces = [log.piece(db, each) for pair in shown for each in pair if each]
+    unlike = {(piece.kind, piece.text): piece for piece in (*pieces, *latest) if piece}
+    reports = [
+        ("Correction" if piece.kind == "correction" else "Then" if place else "Done", piece)
+        for place, piece in enumerate(unlike.values())
+    ]
+    return Account(reports, commits)
