@@ -63,6 +63,7 @@ class WorktreePlace(Place):
         self._fresh_tree = "" if earlier else tree.own.tree_of(tree.record.commit)
         if earlier:
             changes.resume(todo.number)
+            earlier = changes.of(todo.number)  # It may have found work in another folder.
         self._todo = todo.number
         self._lay_own_files(todo.number)
         if earlier and earlier.is_kept:

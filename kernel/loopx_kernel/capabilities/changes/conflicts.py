@@ -65,6 +65,28 @@ def lacking_under(change: Change, branch: str, merged: Diff, paths: Sequence[str
     )
 
 
+def tidied_away(change: Change, landing: Diff) -> str:
+    """Why it needs a review, if it takes landed work out just as tidying its folder would.
+
+    Work that lands from a checkout stays uncommitted there. If a stash, a reset or a clean removes
+    it during the next todo, that looks like the todo's own edit.
+    """
+    repository, head, tree = landing.repository, change.head or "", change.tree or ""
+    loose = Diff(repository, head, change.base or "").listing()
+    still = {path for file in Diff(repository, head, tree).listing() for path in file[:2]}
+    still |= {file.old_path for file in landing.listing() if file.status == "renamed"}
+    taken_out = {file.path for file in landing.listing()}
+    new = {file.path for file in loose if file.status == "added"}
+    edited = {file.path for file in loose} - new
+    undone = [path for kind in (new, edited) if still.isdisjoint(kind) for path in kind & taken_out]
+    if not undone:
+        return ""
+    return (
+        f"It undoes work that has landed, in {_listed(sorted(undone))}. That work was uncommitted "
+        "in its folder, so a stash, a reset or a clean there may have removed it by accident."
+    )
+
+
 def unresolved(diff: Diff, paths: Sequence[str]) -> list[str]:
     """Those that still hold git's markers, or have the name that it made up."""
     left = {file.path for file in diff.listing() if file.status != "deleted"}

@@ -111,6 +111,7 @@ class Changes(Operators):
         with self.db.reading():
             todo = tx.todo(ref)
             change = store.find(tx, todo.number)
+        change = recording.with_unfinished_work(tx, change)
         repository, conflicts = checkouts.repository_at(tx), tuple[str, ...]()
         head, tip = repository.git("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
         if change and change.is_kept:

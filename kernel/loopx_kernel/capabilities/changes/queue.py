@@ -5,6 +5,7 @@ A red batch is halved, down to the change that is at fault.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from loopx_kernel.capabilities.changes import (
     branches,
@@ -44,11 +45,17 @@ class Queue:
         """Land what can land now. Nothing comes if nothing has changed since the last step."""
         yield from self.prepare()
         waiting = self._outcomes.ready()
-        starts = range(0, len(waiting), _MOST_IN_A_BATCH)
-        pending = [waiting[start : start + _MOST_IN_A_BATCH] for start in starts]
-        while pending:
-            pending[:1] = filter(None, self._land(pending[0]))
-            yield from self._outcomes.news()
+        while waiting:
+            starts = range(0, len(waiting), _MOST_IN_A_BATCH)
+            pending = [waiting[start : start + _MOST_IN_A_BATCH] for start in starts]
+            has_landed = False
+            while pending:
+                pending[:1] = filter(None, self._land(pending[0]))
+                news = self._outcomes.news()
+                has_landed |= any(report.kind == "landed" for report in news)
+                yield from news
+            # One that had to wait may have needed only what landed after it.
+            waiting = self._outcomes.ready(waiting) if has_landed else []
 
     def prepare(self) -> Iterator[Report]:
         """Finish what a crash cut short, and take in the owner's later commits."""
@@ -85,7 +92,9 @@ class Queue:
             if not (tried := [each.change for each in stack]):
                 return [later]
             if blocked := self._in_the_way(branch, stack):
-                return [[change for change in tried if change not in blocked] + later]
+                # One may be in the way only for what another in the batch does to the same file.
+                alone = [[change] for change in blocked if len(tried) > 1]
+                return [[change for change in tried if change not in blocked] + later, *alone]
             if (failure := self._check(goal, branch, stack)) is None:
                 return [later if self._advance(branch, stack) else tried + later]
             if len(tried) == 1:
@@ -107,12 +116,13 @@ class Queue:
                 self._outcomes.delay(change, refusal.message)
                 continue
             installs = self._read_by_setup(goal, below, tree)
-            if stack and (clashes or installs):
+            doubt = "" if change.is_reviewed else self._doubt(change, installs, below, tree)
+            if stack and (clashes or installs or doubt):
                 later.append(change)
             elif clashes:
                 self._refuse(change, branch, Diff(self._repository, below, tree), clashes)
-            elif installs and not change.is_reviewed:
-                self._outcomes.ask_review(change, _new_setup(installs))
+            elif doubt:
+                self._outcomes.ask_review(change, doubt)
             else:
                 message = commits.message(self._tx, change)
                 commit = None if tree == below else self._commits.write(tree, [head], message)
@@ -121,6 +131,14 @@ class Queue:
                 if installs:  # The set-up runs on this commit, so nothing unreviewed may join it.
                     return stack, later + batch[place + 1 :]
         return stack, later
+
+    def _doubt(self, change: Change, installs: Sequence[str], before: str, after: str) -> str:
+        """Why the owner must see it first, if so."""
+        doubts = [_new_setup(installs)] if installs else []
+        with suppress(Refusal):  # The commit that it began on has gone.
+            if change.head and self._commits.tree(change.head) != change.base:
+                doubts.append(conflicts.tidied_away(change, Diff(self._repository, before, after)))
+        return " ".join(filter(None, doubts))
 
     def _refuse(self, change: Change, branch: Branch, merged: Diff, paths: Sequence[str]) -> None:
         reason = conflicts.reason(change, branch.name, merged, paths)
@@ -143,8 +161,9 @@ class Queue:
         if checkout and (yours := checkout.overlap(branch.tip, _top(branch, stack))[0]):
             for change, before, tree, _ in stack:
                 if paths := yours & self._paths(before, tree):
-                    self._outcomes.delay(change, checkout.why_not(paths))
                     blocked.append(change)
+                    if len(stack) == 1:
+                        self._outcomes.delay(change, checkout.why_not(paths))
         return blocked
 
     def _commands(self, goal: Goal, changes: Sequence[Change]) -> list[str]:
@@ -170,6 +189,8 @@ class Queue:
             self._outcomes.delay(change, f"{reason}: {failure.text}.", failure.output)
         else:
             reason = f"It passed alone, but not merged with {branch.name}: {failure.text}."
+            if change.base == self._commits.tree(branch.tip):
+                reason += " Nothing else has landed, so the check may need a file that git ignores."
             self._outcomes.fault(change, reason, failure.output)
 
     def _advance(self, branch: Branch, stack: list[Stacked]) -> bool:

@@ -1,5 +1,6 @@
 """Where claims and completions meet changes: each looks at the files, then says what to commit."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,6 +27,8 @@ def begin(tx: Transaction, number: int) -> None:
         change, (turns, _) = store.find(tx, number), store.first_turn(tx, number)
         if store.is_working_in(tx, number, workdir):
             return  # The claim's own write has noted it.
+    change = with_unfinished_work(tx, change)
+    with tx.db.reading():
         is_alone = change is not None and not store.company(tx, number, workdir, change.began)
         earlier = _predecessors(tx, number)
     if change and change.workdir == workdir and is_alone and change.origin and not change.is_landed:
@@ -50,6 +53,28 @@ def begin(tx: Transaction, number: int) -> None:
         tidying.sweep(tx, repository)
 
 
+def with_unfinished_work(tx: Transaction, change: Change | None) -> Change | None:
+    """Before a todo goes on in this folder, record what an agent left of it in its own worktree.
+
+    The owner's checkout is not read, since what has been edited there may be the owner's.
+    """
+    if change is None or change.workdir in (tx.project.workdir, tx.project.root):
+        return change
+    with tx.db.reading():
+        is_there = store.is_working_in(tx, change.todo, change.workdir)
+        is_to_land = bool(tx.goal(change.goal_id).branch)
+    is_whole = str(change.todo) not in change.lacks
+    if is_there and is_whole and is_to_land and os.path.isdir(change.workdir):
+        with suppress(Refusal, OSError):
+            if (diff := checkouts.work_in(tx, change.workdir, change.todo).diff).files:
+                with suppress(Refusal, OSError):  # A sandbox may refuse.
+                    keep(diff, change.todo)
+                fields = figures(diff) | {"is_aside": True, "ended": time.time()}
+                with tx.writing():
+                    return store.save(tx, change.todo, **fields)
+    return change
+
+
 def _is_ignored(repository: Repository) -> bool:
     asked = ("--no-literal-pathspecs", "check-ignore", "--quiet", f"./{repository.prefix}")
     return repository.ask(*asked) is not None
@@ -62,8 +87,8 @@ def _without(repository: Repository, change: Change | None, now: Snapshot) -> st
             undone = merge(repository, change.tree, now.tree, change.base)
             if not undone.conflicts:
                 return undone.tree
-        if change.origin and change.head == now.head:
-            return change.origin
+            if change.origin and change.head == now.head:  # Others have built on its lines here.
+                return Diff(repository, change.origin, undone.tree).without(undone.conflicts).after
     return now.tree
 
 
@@ -96,11 +121,17 @@ def keeper(tx: Transaction, todo: Todo) -> Keeper | None:
     if tx.actor.is_owner and change and change.state != "working":
         # Its worktree may have gone to another todo since.
         is_queued = goal.branch and (change.is_kept or change.is_landed)
-        return Keeper(partial(_as_recorded, change), is_checked_later=True) if is_queued else None
+        as_recorded = partial(_as_recorded, tx, todo, change)
+        return Keeper(as_recorded, is_checked_later=True) if is_queued else None
     return Keeper(partial(_record, tx, goal, todo))
 
 
-def _as_recorded(change: Change, _workdir: str) -> Step[bool]:
+def _as_recorded(tx: Transaction, todo: Todo, change: Change, _workdir: str) -> Step[bool]:
+    if change.conflicts and change.base and change.tree:
+        if tx.db.is_writing:
+            raise _in_a_batch()
+        _require_resolved(todo, change, Diff(checkouts.repository_at(tx), change.base, change.tree))
+
     def hand_on(tx: Transaction) -> bool:
         from loopx_kernel.capabilities.changes import handover
 
@@ -115,13 +146,17 @@ def _as_recorded(change: Change, _workdir: str) -> Step[bool]:
     return hand_on
 
 
+def _in_a_batch() -> Conflict:
+    return Conflict("change_in_batch", "A change cannot be handed on inside a transaction.")
+
+
 def _record(tx: Transaction, goal: Goal, todo: Todo, workdir: str) -> Step[bool]:
     is_held_up = bool(goal.branch or goal.review) and todo.kind == "agent" and not todo.step
     if tx.project.is_previewing:
         return lambda tx: False
     if tx.db.is_writing:
         if is_held_up:
-            raise Conflict("change_in_batch", "A change cannot be handed on inside a transaction.")
+            raise _in_a_batch()
         later = partial(_record_late, tx, todo, workdir)
         tx.project.after_commit(f"change {todo.number}", later)
         return lambda tx: False
@@ -178,20 +213,24 @@ def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) ->
     if dirty := found.snapshot.dirty_submodules:
         message = f"The work inside the submodule {dirty[0]} cannot be landed."
         raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
-    if change and change.conflicts:
-        from loopx_kernel.capabilities.changes.conflicts import unresolved
-
-        if left := unresolved(found.diff, change.conflicts):
-            message = (
-                f"{todo.name} is not done: there are conflict markers in {', '.join(left[:5])}."
-            )
-            advice = "Resolve each, and keep both sides."
-            raise Unproven("unresolved_conflict", message, advice, todo.id)
+    if change:
+        _require_resolved(todo, change, found.diff)
     # A run lays the earlier work out itself, so there whatever is left of it was meant.
     if change and not (is_run or tx.actor.is_owner) and _is_left_behind(change, found.diff):
         message = f"{todo.name} is not done: its earlier work has not landed, and is not here."
         advice = "Bring it in as the brief says. If it is no longer wanted, ask the owner."
         raise Unproven("work_left_behind", message, advice, todo.id)
+
+
+def _require_resolved(todo: Todo, change: Change, diff: Diff) -> None:
+    if not change.conflicts:
+        return
+    from loopx_kernel.capabilities.changes.conflicts import unresolved
+
+    if left := unresolved(diff, change.conflicts):
+        message = f"{todo.name} is not done: there are conflict markers in {', '.join(left[:5])}."
+        advice = "Resolve each, and keep both sides."
+        raise Unproven("unresolved_conflict", message, advice, todo.id)
 
 
 def _is_left_behind(change: Change, diff: Diff) -> bool:

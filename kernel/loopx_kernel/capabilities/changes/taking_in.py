@@ -48,14 +48,30 @@ class Intake:
         return self._caught_up(branch, theirs, top) if has_moved else None
 
     def _caught_up(self, branch: Branch, theirs: str, tip: str) -> Report | None:
-        tx, text = self._tx, f"{branch.name} took in your commits on {branch.source}."
+        tx, took = self._tx, f"{branch.name} took in your commits on {branch.source}."
+        text = f"{took if tip != branch.tip else ''} {self._taken_back(branch, theirs)}".strip()
         with tx.writing():
             fields = {"tip": tip, "taken": theirs, "reason": "", "output": None}
             store.save_branch(tx, branch.goal_id, branch.name, **fields)
-            if tip == branch.tip:
+            if not text:
                 return None
             tx.log(records.BRANCH_CAUGHT_UP, tx.goal(), text)
         return Report("caught_up", text)
+
+    def _taken_back(self, branch: Branch, theirs: str) -> str:
+        """They are not undone here: a later merge of the same commits would then bring nothing."""
+        if not branch.taken:
+            return ""
+        # Neither one that was only rebased, nor what landed and was merged and then reset.
+        which = ("--cherry-pick", "--right-only", "--no-merges", "--invert-grep")
+        asked = ("log", *which, "--grep=^LoopX-Todo: ", "--format=%h %s")
+        gone = self._commits.repository.ask(*asked, f"{theirs}...{branch.taken}", "--")
+        if not gone:
+            return ""
+        return (
+            f"{branch.name} still has what you have since taken off {branch.source}, and merging "
+            f"it would bring that back: {summary('; '.join(gone.splitlines()), 300)}."
+        )
 
     def _fell_behind(self, branch: Branch, failure: Failure) -> Report | None:
         reason = f"{branch.name} lacks your latest commits on {branch.source}: {failure.text}."

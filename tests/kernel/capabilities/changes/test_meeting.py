@@ -172,3 +172,103 @@ def test_what_landed_after_a_backup_is_not_done_again(
         assert stages == ["done", "done", "ready"]
         assert paths(owner, second.number) == ["two"]
     assert subjects(folder, BRANCH) == ["Start", "Encode", "Use", "Newer"]
+
+
+def do(agent, todo, folder, files):
+    agent.turns.start(todo)
+    write(folder, files)
+    agent.turns.finish(f"Wrote {files}", done=True)
+
+
+@pytest.mark.parametrize("tidy", ["stash -u", "reset --hard", "clean -fd"])
+def test_tidying_a_checkout_does_not_take_landed_work_off_the_branch(
+    owner, alice, folder, bench, tidy
+):
+    do(alice, owner.todos.add("Encode"), folder, {"one": "1\n", "a.txt": "edited\n"})
+    land(owner, bench)
+    alice.turns.start(second := owner.todos.add("Decode"))
+    git(folder, *tidy.split())
+    write(folder, {"two": "2\n"})
+    alice.turns.finish("Wrote it", done=True)
+    assert land(owner, bench) == [("waiting", 2)]
+    assert "undoes work that has landed" in owner.views.gate(owner.changes.of(second).gate).context
+    assert subjects(folder, BRANCH) == ["Start", "Encode"]
+
+
+@pytest.mark.parametrize("files", [{"one": None}, {"one": None, "two": None, "moved": "1\n"}])
+def test_a_todo_may_delete_or_move_what_the_one_before_it_made(owner, alice, folder, bench, files):
+    do(alice, owner.todos.add("Encode"), folder, {"one": "1\n", "two": "2\n"})
+    do(alice, owner.todos.add("Rework"), folder, files)
+    assert land(owner, bench) == [("landed", 1), ("landed", 2)]
+
+
+def test_a_sent_back_todo_does_not_take_in_the_files_of_one_that_built_on_it(
+    owner, alice, folder, bench
+):
+    first, second = owner.todos.add("Encode"), owner.todos.add("Decode")
+    do(alice, first, folder, {"a.txt": "one\n"})
+    do(alice, second, folder, {"a.txt": "two\n", "decoder": "2\n"})
+    owner.reviews.send_back(first, "Add a test")
+    do(alice, first, folder, {"test": "1\n"})
+    assert paths(owner, first) == ["a.txt", "test"]
+    assert land(owner, bench) == [("waiting", 2), ("landed", 1), ("landed", 2)]
+
+
+@pytest.mark.parametrize("is_a_worker", [True, False])
+def test_work_that_an_agent_left_in_its_worktree_goes_on_with_the_todo(project, owner, is_a_worker):
+    (carol, hers), (dan, his) = (worktree(project, name, BRANCH) for name in ("carol", "dan"))
+    carol.turns.start(todo := owner.todos.add("Encode"))
+    write(hers, {"half": "1\n"})
+    carol.turns.finish("Half of it")
+    carol.leases.release(todo)
+    if is_a_worker:
+        dan.project.as_owner().changes.resume(todo)
+        assert (his / "half").read_text() == "1\n"
+    else:
+        assert "Earlier work on it is kept" in dan.turns.start(todo).brief
+        assert paths(owner, todo) == ["half"]
+
+
+def test_a_check_that_needs_an_ignored_file_is_told_so(owner, finish, bench):
+    todo = finish("Encode", {".env": "1\n", "one": "1\n"}, check_command="test -e .env")
+    assert land(owner, bench) == [("sent_back", 1)]
+    assert "a file that git ignores" in owner.changes.of(todo).reason
+
+
+def test_the_owner_cannot_land_conflict_markers_that_were_set_aside(project, owner, finish, bench):
+    finish("First", {"a.txt": "first\n" + LINES})
+    second = finish("Second", {"a.txt": "second\n" + LINES})
+    land(owner, bench)
+    changes = worktree(project, "carol", BRANCH)[0].project.as_owner().changes
+    changes.resume(second)
+    changes.set_aside(second)
+    with pytest.raises(Refusal, match=r"conflict markers in a\.txt"):
+        owner.completion.complete(second)
+
+
+def test_a_change_made_in_the_branchs_checkout_is_not_held_up_by_one_that_waits_for_it(
+    owner, alice, folder, finish, bench
+):
+    git(folder, "switch", "-q", BRANCH)
+    finish("Far", {"a.txt": LINES + "last\n"})
+    do(alice, owner.todos.add("Near"), folder, {"a.txt": "first\n" + LINES})
+    assert land(owner, bench) == [("waiting", 1), ("landed", 2), ("landed", 1)]
+    assert (folder / "a.txt").read_text() == f"first\n{LINES}last\n"
+
+
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_the_owner_hears_of_a_commit_that_was_dropped_after_the_branch_took_it_in(
+    owner, folder, finish, bench, goes_on
+):
+    finish("Encode", {"one": "1\n"})
+    write(folder, {"secret": "1\n"})
+    commit(folder, "Oops")
+    land(owner, bench)
+    git(folder, "reset", "-q", "--hard", "HEAD~1")
+    if goes_on:
+        write(folder, {"more": "1\n"})
+        commit(folder, "More")
+    with owner.landing.serving(bench) as queue:
+        (report,) = queue.step()
+    assert "taken off" in report.text and report.text.endswith(" Oops.")
+    assert land(owner, bench) == []
