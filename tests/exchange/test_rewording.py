@@ -42,6 +42,18 @@ def test_work_to_the_old_words_does_not_complete_the_new(bring, owner, alice):
     assert note.text == "This todo now reads: T001 Dig the trench a metre deep"
 
 
+def test_a_new_criterion_reaches_the_agent_at_work_but_a_tick_or_a_new_number_does_not(
+    bring, alice
+):
+    plan = "### Task 1: Dig\n- [ ] Mark it out\n- [ ] Cut\n\n### Task 2: Pour\n- [ ] Mix\n"
+    bring(plan)
+    alice.leases.claim(1)
+    assert bring(plan.replace("[ ] Mark", "[x] Mark").replace("Task 1", "Task 0")).updated == 1
+    assert alice.receive_notes() == []
+    bring(plan.replace("Cut", "Cut a metre deep"))
+    assert "Cut a metre deep" in alice.receive_notes()[0].text
+
+
 def test_a_finished_task_that_is_reworded_is_new_work_unless_it_is_ticked(bring, owner):
     bring(PLAN)
     owner.completion.complete(2)

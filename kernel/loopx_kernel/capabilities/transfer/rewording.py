@@ -8,7 +8,7 @@ from loopx_kernel.capabilities.transfer.pairing import UNPAIRED
 from loopx_kernel.capabilities.transfer.staging import FINISHED
 from loopx_kernel.core.model.notes import can_be_steered
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.model.text import plural, summary
+from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.operators.lifecycle import Lifecycle
 from loopx_kernel.core.operators.steering import Steering
 from loopx_kernel.core.store import todos
@@ -17,6 +17,8 @@ from loopx_kernel.core.transaction import Transaction
 # Each new item is compared with each todo that has left the file, so both are limited.
 _MOST_COMPARED = 200
 _NAMED = 5
+_NOTE_BYTES = 4_000
+_BOX = re.compile(r"\[[ xX✓/~]\]")
 _WORD = re.compile(r"\w+")
 # Only a plan's items have a likeness. A tracker's have ids, and its listing may be a part.
 _EARLIER = "imports o JOIN todos ON number = todo WHERE plan = ?1 AND likeness NOTNULL"
@@ -36,8 +38,9 @@ def _words(title: str) -> set[str]:
 class Rewording:
     def __init__(self, tx: Transaction, plan: int) -> None:
         self._tx, self._db, self._plan = tx, tx.db, plan
-        self._reworded: list[Todo] = []
-        """As they were."""
+        self._reworded: set[int] = set()
+        held = tx.db.values("SELECT number FROM todos WHERE plan = ? AND holder NOTNULL", plan)
+        self._begun = [todos.get(tx.db, number) for number in held]
         self._remarks: list[str] = []
 
     def pair(self) -> None:
@@ -62,7 +65,7 @@ class Rewording:
                 self._remarks.append(f"{said}, which is {todo.status}. Tick it if it is the same.")
                 continue
             db.execute("UPDATE incoming SET todo = ? WHERE rowid = ?", todo.number, item.row)
-            self._reworded.append(todo)
+            self._reworded.add(todo.number)
             self._remarks.append(f"{todo.name} is reworded. It was “{summary(todo.title)}”.")
 
     def _pair_parents(self) -> None:
@@ -81,12 +84,8 @@ class Rewording:
     def settle(self) -> list[str]:
         """Once the file's changes are made. Returns what the importer should be told."""
         db = self._db
-        for old in self._reworded:
-            todo = todos.get(db, old.number)
-            # Or work that was done to the old words would complete the new ones.
-            is_begun = (todo.holder or todo.is_handed_on) and can_be_steered(todo)
-            if is_begun and todo.title != old.title:
-                Steering(self._tx).send(todo.number, f"This todo now reads: {todo.title}")
+        for old in self._begun:
+            self._tell_holder(old, todos.get(db, old.number))
         # One that has lost its children would be offered to an agent as work.
         emptied = f"SELECT number FROM {_GONE} AND closed_at IS NULL AND NOT children AND number "
         emptied += "IN (SELECT parent FROM imports WHERE todo IN (SELECT todo FROM incoming))"
@@ -98,6 +97,15 @@ class Rewording:
             said = f"The file no longer has {plural(len(numbers), 'open todo')}: {names}."
             self._remarks.insert(0, f"{said} Drop any that is not to be run.")
         return self._remarks
+
+    def _tell_holder(self, old: Todo, todo: Todo) -> None:
+        """Or work that was done to the old words would complete the new ones."""
+        is_retitled = todo.number in self._reworded and todo.title != old.title
+        before, now = (_BOX.sub("", each.description).split() for each in (old, todo))
+        if (is_retitled or before != now) and self._tx.actor.is_owner and can_be_steered(todo):
+            words = clip(f"{todo.title}\n\n{todo.description}".strip(), _NOTE_BYTES)
+            Steering(self._tx).send(todo.number, f"This todo now reads: {words}")
+            self._remarks.append(f"{todo.name} was begun already, so its agent is told.")
 
 
 def _likest(items: list[_Item], gone: list[Todo]) -> Iterator[tuple[_Item, Todo]]:
