@@ -96,6 +96,27 @@ async def test_a_card_that_was_sent_back_shows_the_words_of_the_comment(
     assert owner.changes.of(todo).reason.startswith("a.txt")
 
 
+@pytest.mark.parametrize(
+    ("kept", "shown"), [("both", "+ line 5 both"), ("bob", "− line 5 changed")]
+)
+async def test_a_second_look_after_a_conflict_shows_only_this_todos_work(
+    board, project, owner, bench, kept, shown
+):
+    owner.goals.configure(review=True)
+    todo, other = owner.todos.add("Write the encoder"), owner.todos.add("Write the decoder")
+    hand_in(project, "alice", todo, {"a.txt": numbered(30, {5}), "seen.txt": "1\n"})
+    hand_in(project, "bob", other, {"a.txt": numbered(30, {5}, "bob"), "b.txt": "theirs\n"})
+    owner.reviews.accept(other.number)
+    land(owner, bench)
+    async with board() as b:
+        await b.press("a", "G", "y")
+        assert land(owner, bench) == [("sent_back", todo.number)]
+        hand_in(project, "carol", todo, {"a.txt": numbered(30, {5}, kept)})
+        await b.sync()
+        await b.press("a")
+        assert "last look · 1 file" in b.text and shown in b.text and "b.txt" not in b.text
+
+
 async def test_a_landed_change_is_sent_back_and_its_correction_is_a_new_commit(
     board, project, owner, alice, folder, bench
 ):

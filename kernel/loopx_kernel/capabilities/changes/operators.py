@@ -55,8 +55,13 @@ class Changes(Operators):
         diff = self._live(todo, change) or self._recorded(todo, change)
         if since is None:
             return diff
-        seen = merge(diff.repository, since[0], diff.before, since[1])
-        return Diff(diff.repository, since[1] if seen.conflicts else seen.tree, diff.after)
+        merged = merge(diff.repository, since[0], diff.before, since[1])
+        seen = Diff(diff.repository, diff.before, merged.tree)
+        if merged.conflicts:
+            # Those files are shown afresh. Where the todo has given up its side, that would show
+            # nothing, so such a file is shown against the conflict.
+            seen = seen.without({file.path for file in diff.listing()} & set(merged.conflicts))
+        return Diff(diff.repository, seen.after, diff.after)
 
     def _live(self, todo: Todo, change: Change | None) -> Diff | None:
         if change is None or change.state != "working":
