@@ -1,15 +1,21 @@
 """Git's trees and commits, made with no index and at a cost that follows the change alone."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from loopx_kernel.system.repository import GitFailed, Repository
+from loopx_kernel.system.repository import GitFailed, Ready, Repository
 
 Entry = tuple[str, str]
 """A file's mode and the id of its content."""
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
+READER = ("cat-file", "--batch")
+"""The command that a `reader` is."""
 _COPIED_BYTES = 2**20
+_EMPTY_TREES = {
+    20: "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+    32: "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
 
 
 class Objects:
@@ -19,12 +25,19 @@ class Objects:
         assert repository.store
         self._repository, self._store, self._id_bytes = repository, repository.store, len(like) // 2
 
-    def write(self, kind: str, body: bytes) -> str:
+    def hasher(self) -> Callable[[bytes], str]:
+        """The first call loads OpenSSL, which takes longer than git does to start."""
         import hashlib
+
+        algorithm = hashlib.sha1 if self._id_bytes == 20 else hashlib.sha256
+        return lambda whole: algorithm(whole).hexdigest()
+
+    def write(self, kind: str, body: bytes) -> str:
         import zlib
 
         whole = b"%s %d\0%s" % (kind.encode(), len(body), body)
-        name = hashlib.new("sha1" if self._id_bytes == 20 else "sha256", whole).hexdigest()
+        is_empty_tree = kind == "tree" and not body
+        name = _EMPTY_TREES[self._id_bytes] if is_empty_tree else self.hasher()(whole)
         _put(self._store, name, zlib.compress(whole, 1))
         return name
 
@@ -37,21 +50,7 @@ class Objects:
 
     def read(self, names: list[str]) -> list[tuple[str, bytes] | None]:
         """The kind and content of each, or None if git has no such object."""
-        # Only a newer git takes `-z`, and only a name with a line break needs it.
-        end, flags = ("\0", ["-z"]) if any("\n" in name for name in names) else ("\n", [])
-        asked = os.fsencode("".join(name + end for name in names))
-        answer, at = self._repository.git("cat-file", "--batch", *flags, stdin=asked), 0
-        found: list[tuple[str, bytes] | None] = []
-        for name in names:
-            if answer.startswith(missing := os.fsencode(f"{name} missing\n"), at):
-                found.append(None)
-                at += len(missing)
-                continue
-            start = answer.index(b"\n", at) + 1
-            _, kind, size = answer[at:start].split()
-            found.append((kind.decode(), answer[start : start + int(size)]))
-            at = start + int(size) + 1
-        return found
+        return [found and found[1:] for found in _look_up(self._repository, names, None)]
 
     def copy_from_repository(self, names: list[str]) -> None:
         """So that they outlast their branch. Large files are left to git."""
@@ -61,20 +60,23 @@ class Objects:
         for found in filter(None, self.read(small)):
             self.write(*found)
 
-    def tree_with(self, base: str | None, entries: Mapping[str, Entry | None]) -> str:
+    def tree_with(
+        self, base: str | None, entries: Mapping[str, Entry | None], reader: Ready | None = None
+    ) -> str:
         """The tree of `base`, with these paths set or removed."""
-        if base and not entries:
-            return self._repository.tree_of(base)
         folders: dict[str, dict[str, Entry]] = {"": {}}
         for path in entries:
             while (path := path.rpartition("/")[0]) not in folders:
                 folders[path] = {}
-        found = self.read([f"{base}:{folder}" for folder in folders]) if base else []
-        if base and found[0] is None:
-            raise GitFailed("cat-file", f"{base} is missing")
-        for folder, was in zip(folders, found, strict=False):
-            if was and was[0] == "tree":
-                folders[folder] = dict(self._entries(was[1]))
+        if base:
+            found = _look_up(self._repository, [f"{base}:{each}" for each in folders], reader)
+            if found[0] is None:
+                raise GitFailed("cat-file", f"{base} is missing")
+            if not entries:
+                return found[0][0]
+            for folder, was in zip(folders, found, strict=True):
+                if was and was[1] == "tree":
+                    folders[folder] = dict(self._entries(was[2]))
         for path, entry in entries.items():
             folder, _, name = path.rpartition("/")
             folders[folder].pop(name, None)
@@ -138,6 +140,32 @@ class Objects:
                 with open(_path(self._store, name), "rb") as file:
                     _put(f"{self._repository.common}/objects", name, file.read())
                 os.unlink(_path(self._store, name))
+
+
+def empty_tree(repository: Repository, reader: Ready) -> str:
+    """Git always has that of its own hash, so this is an id even before the first commit."""
+    return next(filter(None, _look_up(repository, [*_EMPTY_TREES.values()], reader)))[0]
+
+
+def _look_up(
+    repository: Repository, names: list[str], reader: Ready | None
+) -> list[tuple[str, str, bytes] | None]:
+    """The id, kind and content of each."""
+    # Only a newer git takes `-z`, and only a name with a line break needs it.
+    end, flags = ("\0", ["-z"]) if any("\n" in name for name in names) else ("\n", [])
+    asked, at = os.fsencode("".join(name + end for name in names)), 0
+    answer = reader(asked) if reader and not flags else repository.git(*READER, *flags, stdin=asked)
+    found: list[tuple[str, str, bytes] | None] = []
+    for name in names:
+        if answer.startswith(missing := os.fsencode(f"{name} missing\n"), at):
+            found.append(None)
+            at += len(missing)
+            continue
+        start = answer.index(b"\n", at) + 1
+        its_id, kind, size = answer[at:start].decode().split()
+        found.append((its_id, kind, answer[start : start + int(size)]))
+        at = start + int(size) + 1
+    return found
 
 
 def _path(store: str, name: str) -> str:

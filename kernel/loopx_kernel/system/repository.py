@@ -7,8 +7,8 @@ importing `subprocess` would cost more than git does.
 import os
 import select
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from loopx_kernel.model.record import Record
@@ -32,6 +32,8 @@ INERT_GIT = ("git", "--no-optional-locks", *(word for each in _SETTINGS for word
 """It runs no hook or monitor, and does not write the index in passing."""
 _TIMEOUT_SECONDS = 600
 _SIGTERM = 15
+Ready = Callable[[bytes], bytes]
+"""A git that is waiting for its input. It takes that once, and returns what git printed."""
 
 
 def git_environment() -> dict[str, str]:
@@ -75,10 +77,22 @@ class Repository(Record):
 
     def git(self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         """Run git at the top, and return what it printed."""
-        exit_code, output, errors = self.attempt(*arguments, stdin=stdin, settings=settings)
-        if exit_code:
-            raise GitFailed(arguments[0], errors or f"exit {exit_code}")
-        return output
+        return _output(arguments[0], *self.attempt(*arguments, stdin=stdin, settings=settings))
+
+    @contextmanager
+    def ready(self, *arguments: str, settings: Sequence[str] = ()) -> Iterator[Ready]:
+        """Start a git that reads its input. Starting is most of its cost, and we work meanwhile."""
+        with _as_git_failure(arguments[0]):
+            child = self._start(arguments, settings)
+
+        def answer(stdin: bytes) -> bytes:
+            with _as_git_failure(arguments[0]):
+                return _output(arguments[0], *child.finish(stdin))
+
+        try:
+            yield answer
+        finally:
+            child.dismiss()
 
     def ask(self, *arguments: str) -> str | None:
         """For a question to which git says no by exiting 1."""
@@ -91,6 +105,10 @@ class Repository(Record):
         self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()
     ) -> tuple[int, bytes, str]:
         """Git's exit code, output and complaints."""
+        with _as_git_failure(arguments[0]):
+            return self._start(arguments, settings).finish(stdin)
+
+    def _start(self, arguments: Sequence[str], settings: Sequence[str]) -> "_Child":
         # Without the ceiling, a worktree that has lost its `.git` would pass for one above it.
         env = git_environment() | {"GIT_CEILING_DIRECTORIES": os.path.dirname(self.top)}
         if self.top == self.git_folder:  # Only its objects are wanted, whatever checkout it names.
@@ -101,11 +119,7 @@ class Repository(Record):
             env |= {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{theirs}"'}
         options = [word for setting in settings for word in ("-c", setting)]
         argv = [*INERT_GIT, "--literal-pathspecs", *options, "-C", self.top, *arguments]
-        try:
-            exit_code, output, errors = _run(argv, env, stdin, self.lock)
-        except OSError as error:
-            raise GitFailed(arguments[0], str(error)) from None
-        return exit_code, output, errors.decode(errors="replace").strip()
+        return _Child(argv, env, self.lock)
 
     def commit_of(self, name: str) -> str | None:
         if name.startswith("refs/heads/"):  # A fleet asks several times for each todo.
@@ -132,46 +146,74 @@ def as_input(names: Sequence[str]) -> bytes:
     return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
-def _run(
-    argv: list[str], env: dict[str, str], stdin: bytes, lock: int | None
-) -> tuple[int, bytes, bytes]:
+class _Child:
     """In a session of its own, so that neither Ctrl+C nor our death leaves a write half done."""
-    (source, feed), (output, to_output), (errors, to_errors) = os.pipe(), os.pipe(), os.pipe()
-    theirs = [source, to_output, to_errors]
-    given = enumerate(theirs if lock is None else [*theirs, lock])
-    read, unsent = {output: bytearray(), errors: bytearray()}, memoryview(stdin)
-    waiting, poller = {feed, output, errors}, select.poll()
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    try:
+
+    def __init__(self, argv: list[str], env: dict[str, str], lock: int | None) -> None:
+        (source, feed), (output, to_output), (errors, to_errors) = os.pipe(), os.pipe(), os.pipe()
+        self._pipes, self._open = (feed, output, errors), {feed, output, errors}
+        theirs = [source, to_output, to_errors]
+        given = enumerate(theirs if lock is None else [*theirs, lock])
+        actions = [(os.POSIX_SPAWN_DUP2, descriptor, place) for place, descriptor in given]
         try:
-            actions = [(os.POSIX_SPAWN_DUP2, descriptor, place) for place, descriptor in given]
-            child = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+            self._id = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+        except OSError:
+            self._close()
+            raise
         finally:
             for descriptor in theirs:
                 os.close(descriptor)
-        os.set_blocking(feed, False)
-        for descriptor in waiting:
-            poller.register(descriptor, select.POLLOUT if descriptor == feed else select.POLLIN)
-        while waiting:
-            if not (ready := poller.poll(max(deadline - time.monotonic(), 0) * 1000)):
-                os.killpg(child, _SIGTERM)
-                break
-            for descriptor, _ in ready:
-                if descriptor == feed:
-                    try:
-                        unsent = unsent[os.write(feed, unsent) :]
-                    except BrokenPipeError:
-                        unsent = unsent[:0]
-                    has_more = bool(unsent)
-                else:
-                    read[descriptor] += (chunk := os.read(descriptor, 2**16))
-                    has_more = bool(chunk)
-                if not has_more:
-                    poller.unregister(descriptor)
-                    waiting.remove(descriptor)
-                    os.close(descriptor)
-    finally:
-        for descriptor in waiting:
-            os.close(descriptor)
-    exit_code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return exit_code, bytes(read[output]), bytes(read[errors])
+
+    def finish(self, stdin: bytes) -> tuple[int, bytes, str]:
+        feed, output, errors = self._pipes
+        read, unsent = {output: bytearray(), errors: bytearray()}, memoryview(stdin)
+        poller, deadline = select.poll(), time.monotonic() + _TIMEOUT_SECONDS
+        try:
+            os.set_blocking(feed, False)
+            for descriptor in self._open:
+                poller.register(descriptor, select.POLLOUT if descriptor == feed else select.POLLIN)
+            while self._open:
+                if not (ready := poller.poll(max(deadline - time.monotonic(), 0) * 1000)):
+                    os.killpg(self._id, _SIGTERM)
+                    break
+                for descriptor, _ in ready:
+                    if descriptor == feed:
+                        try:
+                            unsent = unsent[os.write(feed, unsent) :]
+                        except BrokenPipeError:
+                            unsent = unsent[:0]
+                        has_more = bool(unsent)
+                    else:
+                        read[descriptor] += (chunk := os.read(descriptor, 2**16))
+                        has_more = bool(chunk)
+                    if not has_more:
+                        poller.unregister(descriptor)
+                        self._open.remove(descriptor)
+                        os.close(descriptor)
+        finally:
+            self._close()
+        exit_code = os.waitstatus_to_exitcode(os.waitpid(self._id, 0)[1])
+        return exit_code, bytes(read[output]), read[errors].decode(errors="replace").strip()
+
+    def dismiss(self) -> None:
+        """Unless it has been given its input already."""
+        if self._open:
+            self.finish(b"")
+
+    def _close(self) -> None:
+        while self._open:
+            os.close(self._open.pop())
+
+
+@contextmanager
+def _as_git_failure(command: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GitFailed(command, str(error)) from None
+
+
+def _output(command: str, exit_code: int, output: bytes, errors: str) -> bytes:
+    if exit_code:
+        raise GitFailed(command, errors or f"exit {exit_code}")
+    return output

@@ -9,8 +9,8 @@ from contextvars import ContextVar
 
 from loopx_kernel.model.record import Record
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
-from loopx_kernel.system.objects import LINK, SUBMODULE, Entry, Objects
-from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.objects import LINK, READER, SUBMODULE, Entry, Objects, empty_tree
+from loopx_kernel.system.repository import Ready, Repository, names_in
 
 OWN_FILES = "loopx-own"
 """In a worktree's git folder: the paths that the runner put there, each ending in NUL.
@@ -80,6 +80,13 @@ def take(
 
     With no `horizon`, work is about to begin, and the snapshot sets one.
     """
+    with repository.ready(*READER) as reader:  # It starts while the status runs.
+        return _take(repository, horizon, made, reader)
+
+
+def _take(
+    repository: Repository, horizon: Horizon | None, made: Collection[str], reader: Ready
+) -> Snapshot:
     began, own = time.time(), _own_files(repository)
     where, quicker = _quicker.get()
     lines = (
@@ -116,10 +123,10 @@ def take(
             is_executable = file.st_mode & stat.S_IXUSR
             plain = "100755" if is_executable else "100644"
             unhashed[path] = LINK if stat.S_ISLNK(file.st_mode) else plain
-    objects = Objects(repository, head or _hashed(repository, "--stdin")[0])
+    objects = Objects(repository, head or empty_tree(repository, reader))
     entries |= _stored(repository, objects, unhashed)
     branch = None if facts["branch.head"] == "(detached)" else facts["branch.head"]
-    tree = objects.tree_with(head, entries)
+    tree = objects.tree_with(head, entries, reader)
     return Snapshot(tree, head, branch, horizon, not entries, tuple(dirty))
 
 
@@ -159,12 +166,11 @@ def _stored(repository: Repository, objects: Objects, modes: dict[str, str]) -> 
     # Quoted, so that any name is one line.
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
     asked = os.fsencode("".join(f'"{path.translate(escapes)}"\n' for path in files))
-    hashed = _hashed(repository, "-w", "--stdin-paths", stdin=asked) if files else []
-    ids = dict(zip(files, hashed, strict=True))
+    ids: dict[str, str] = {}
+    if files:
+        with repository.ready("hash-object", "-w", "--stdin-paths", settings=_HASHING) as hashed:
+            objects.hasher()  # For the trees, while git starts.
+            ids = dict(zip(files, hashed(asked).decode().split(), strict=True))
     for path in modes.keys() - ids.keys():
         ids[path] = objects.write("blob", os.fsencode(os.readlink(f"{repository.top}/{path}")))
     return {path: (mode, ids[path]) for path, mode in modes.items()}
-
-
-def _hashed(repository: Repository, *flags: str, stdin: bytes = b"") -> list[str]:
-    return repository.git("hash-object", *flags, stdin=stdin, settings=_HASHING).decode().split()

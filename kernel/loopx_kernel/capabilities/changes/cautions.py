@@ -2,13 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from loopx_kernel.capabilities.weakening.output import ran_no_tests
-from loopx_kernel.capabilities.weakening.paths import matters
 from loopx_kernel.core.model.records import KERNEL, OWNER, Evidence, Todo
-from loopx_kernel.system.merging import Diff
 
-if TYPE_CHECKING:  # Its patterns take milliseconds to compile, and most completions need none.
+# Every completion loads this. The patterns take milliseconds to compile, so each waits for a use.
+if TYPE_CHECKING:
     from loopx_kernel.capabilities.weakening.findings import Finding
+    from loopx_kernel.system.merging import Diff
 
 _MOST_PATHS_NAMED = 500
 _CONTEXT_LINES = 12
@@ -24,7 +23,7 @@ def should_leave_a_trace(todo: Todo) -> bool:
     return is_an_agents and todo.step is None
 
 
-def warnings_in(diff: Diff) -> list[str]:
+def warnings_in(diff: "Diff") -> list[str]:
     if not (found := findings_in(diff)):
         return []
     from loopx_kernel.capabilities.weakening.findings import as_warnings
@@ -33,12 +32,17 @@ def warnings_in(diff: Diff) -> list[str]:
 
 
 def warnings_about(check: Evidence | None) -> list[str]:
-    is_idle = check and check.passed and ran_no_tests(check.output or "")
-    return ["the check passed, but ran no tests"] if is_idle else []
+    if not (check and check.passed and check.output):
+        return []
+    from loopx_kernel.capabilities.weakening.output import ran_no_tests
+
+    return ["the check passed, but ran no tests"] if ran_no_tests(check.output) else []
 
 
-def findings_in(diff: Diff) -> "list[Finding]":
+def findings_in(diff: "Diff") -> "list[Finding]":
     """Git is asked for a patch only if a test or a test setting is among the files."""
+    from loopx_kernel.capabilities.weakening.paths import matters
+
     pairs = [(file.old_path, file.path) for file in diff.listing()]
     paths = {path for pair in pairs if any(map(matters, pair)) for path in pair}
     if not paths:

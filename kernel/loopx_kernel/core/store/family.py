@@ -33,6 +33,9 @@ def descendants(db: Database, number: int) -> list[int]:
 def work_before(db: Database, todo: Todo, limit: int) -> list[Todo]:
     """The latest closed todos that it, or a parent of it, came after. A parent among those stands
     for its children."""
+    has_needs = "SELECT 1 FROM dependencies WHERE todo = ? LIMIT 1"
+    if todo.parent is None and not db.value(has_needs, todo.number):
+        return []  # The query below is slow to prepare.
     line = encode([each.number for each in (todo, *ancestors(db, todo))])
     needed = (
         "WITH RECURSIVE needed(n) AS (SELECT needs FROM dependencies "

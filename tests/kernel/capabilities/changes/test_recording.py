@@ -254,10 +254,10 @@ def test_only_a_first_claim_and_the_completion_run_git(owner, alice, folder, mon
 
     monkeypatch.setattr(os, "posix_spawnp", counted)
     alice.turns.start()
-    assert started == ["status", "rev-parse"]
+    assert started == ["cat-file", "status"]
     write(folder, {"one.txt": "1\n"})
     alice.turns.finish("Half done")
     alice.turns.start()
     assert len(started) == 2
     alice.turns.finish("Done", done=True)
-    assert started[2:] == ["status", "hash-object", "cat-file", "diff-tree"]
+    assert started[2:] == ["cat-file", "status", "hash-object", "diff-tree"]
