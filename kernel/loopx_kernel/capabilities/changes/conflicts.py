@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.system.merging import Diff, Merged, merge
 from loopx_kernel.system.repository import GitFailed, Repository
@@ -15,6 +16,14 @@ _MOST_LOOKED_AT = 20
 
 def merged_with(repository: Repository, change: Change, commit: str, tree: str) -> Merged:
     """The branch's tree, with the change on it."""
+    try:  # Git would merge and check out a missing tree as an empty one, and say nothing.
+        _ = Diff(repository, change.base or "", change.tree or "").files
+    except GitFailed as failure:
+        message = (
+            "Its files are not in this repository. Fetch `refs/loopx/*` from the one where it was "
+            "made, or send it back to be done again."
+        )
+        raise NotFound("change_gone", message) from failure
     return merge(repository, _base_on(repository, change, commit), tree, change.tree or "")
 
 

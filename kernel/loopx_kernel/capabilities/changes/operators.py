@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from loopx_kernel.capabilities.changes import checkouts, recording, records, store
 from loopx_kernel.capabilities.changes.records import Branch, Change
@@ -120,10 +121,11 @@ class Changes(Operators):
         repository, conflicts = checkouts.repository_at(tx), tuple[str, ...]()
         head, tip = repository.git("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
         if change and change.is_kept:
-            diff = self._recorded(todo, change)
-            tree, conflicts = merge(repository, diff.before, tip, diff.after)
-            repository.git("read-tree", "--reset", "-u", tree)
-            repository.git("read-tree", "--reset", head)
+            with suppress(NotFound):  # An export holds no files, so there the work starts again.
+                diff = self._recorded(todo, change)
+                tree, conflicts = merge(repository, diff.before, tip, diff.after)
+                repository.git("read-tree", "--reset", "-u", tree)
+                repository.git("read-tree", "--reset", head)
         known = change.conflicts if change else ()
         self.begin_at(todo.number, head, tip, {*conflicts, *known})
         return conflicts

@@ -255,7 +255,8 @@ class RunViews(Reader):
         """The goal's changes that no gate or pause holds back."""
         kernel, ready = self.read.as_kernel(run.goal_id), []
         if kernel.goal().status == "active" and not kernel.hold_on(run.workdir):
-            for change in changes.handed_on(kernel, run.goal_id):
+            to_close = changes.among(kernel, changes.landed_but_open(kernel, run.goal_id))
+            for change in (*changes.handed_on(kernel, run.goal_id), *to_close):
                 with suppress(Refusal):
                     kernel.require_unhindered(todos.get(self.db, change.todo))
                     ready.append(change)

@@ -1,9 +1,12 @@
 """Where the queue meets a shared checkout, an agent's own commits, odd conflicts and backups."""
 
+import shutil
+
 import pytest
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.backups import Backups
+from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from tests.support.changes import LINES, land, subjects, worktree, write
 from tests.support.git_repository import commit, git
 
@@ -167,6 +170,9 @@ def test_what_landed_after_a_backup_is_not_done_again(
     with Project.open(folder, clock=clock) as restored:
         owner = restored.as_owner()
         owner.goals.resume()
+        owner.goals.configure(jobs=1)
+        run = owner.runs.queue(Work("Encode", todos=(1,)), RunSettings("codex", "codex"))
+        assert owner.run_views.step(run.id).state == "running"
         assert land(owner, bench) == []
         stages = [owner.views.todo(todo.number).stage for todo in (first, second, third)]
         assert stages == ["done", "done", "ready"]
@@ -272,3 +278,23 @@ def test_the_owner_hears_of_a_commit_that_was_dropped_after_the_branch_took_it_i
         (report,) = queue.step()
     assert "taken off" in report.text and report.text.endswith(" Oops.")
     assert land(owner, bench) == []
+
+
+def test_a_change_whose_files_are_gone_never_lands_and_can_be_done_again(
+    project, owner, folder, finish, bench
+):
+    """As when an export is imported in another clone."""
+    todo = finish("Encode", {"one": "1\n"})
+    tip = git(folder, "rev-parse", BRANCH)
+    git(folder, "update-ref", "-d", "refs/loopx/changes/1")
+    git(folder, "prune", "--expire=now")
+    shutil.rmtree(folder / ".loopx/objects")
+    assert land(owner, bench) == [("waiting", 1)]
+    assert "not in this repository" in owner.changes.of(todo).reason
+    assert git(folder, "rev-parse", BRANCH) == tip
+    owner.reviews.send_back(todo, "Do it again")
+    carol, there = worktree(project, "carol", BRANCH)
+    assert carol.project.as_owner().changes.resume(todo) == ()
+    do(carol, todo, there, {"one": "again\n"})
+    assert land(owner, bench) == [("landed", 1)]
+    git(folder, "fsck", "--strict")
