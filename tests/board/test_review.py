@@ -3,6 +3,7 @@
 import pytest
 
 from loopx_tui.board.dialogs import gate as gate_dialog
+from loopx_tui.board.dialogs.diff import screen
 from tests.support.changes import write
 from tests.support.edits import committed, numbered, work
 
@@ -65,6 +66,23 @@ async def test_an_approval_covers_only_the_change_that_was_shown(
         assert "slipped in" in b.text
         await b.press("y")
         assert owner.views.todo(in_review.number).status == "done"
+
+
+async def test_a_change_that_was_opened_for_approval_does_not_follow_its_next_worker(
+    board, owner, alice, folder, in_review, monkeypatch
+):
+    monkeypatch.setattr(screen, "_LEAST_REST_SECONDS", 0)
+    async with board() as b:
+        await b.press("a")
+        owner.reviews.send_back(in_review.number, "Again.")
+        work(alice, in_review, folder, {"c.txt": "slipped in\n"}, evidence=None)
+        await b.sync()
+        b.app.screen.tick()
+        await b.until("This change has moved on")
+        alice.turns.finish("Redone.", done=True)
+        await b.sync()
+        await b.press("y")
+        assert state(owner, in_review) == "review" and "slipped in" not in b.text
 
 
 async def test_comments_go_back_with_their_paths_and_quotes_and_the_result_returns(

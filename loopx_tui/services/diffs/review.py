@@ -28,6 +28,8 @@ class Review:
         self._has_alerts = False
         self.folds: dict[str, bool] = {}
         self.read: dict[str, str] = {}
+        self._was_asked = False
+        """Whether this form has waited for the owner's approval while they had it open."""
         self.update(standing)
 
     @classmethod
@@ -41,7 +43,8 @@ class Review:
                 raise NotFound("no_change", f"{standing.todo.name} has no diff to show.")
             return cls(standing, diff, in_order(File(diff, each) for each in listed))
         diff = owner.changes.diff(number)
-        if earlier and (diff.before, diff.after) == (earlier.diff.before, earlier.diff.after):
+        is_same = earlier and (diff.before, diff.after) == (earlier.diff.before, earlier.diff.after)
+        if earlier and is_same and not earlier.is_outdated:
             return earlier
         review = cls(standing, diff, in_order(File(diff, each) for each in diff.listing()))
         looks = standing.notes.looks
@@ -123,20 +126,24 @@ class Review:
 
     def update(self, standing: Standing) -> None:
         self.standing = standing
+        self._was_asked |= standing.gate is not None
         self._comments: dict[str | None, list[Comment]] = {}
         for comment in standing.notes.comments:
             self._comments.setdefault(comment.spot.path, []).append(comment)
 
     @property
     def is_outdated(self) -> bool:
-        """Whether another form has been recorded since this one was read."""
+        """Whether another form has been recorded since this one was read, or is on its way."""
+        if self.standing.is_live:
+            return self._was_asked and self.standing.gate is None
         change = self.standing.change
-        return bool(change and not self.standing.is_live and change.tree != self.diff.after)
+        return bool(change and change.tree != self.diff.after)
 
     @property
     def may_follow(self) -> bool:
-        """Whether to show what it becomes unasked. What waits for approval never changes so."""
-        return self.standing.is_live or (self.is_outdated and self.standing.gate is None)
+        """Whether to show what it becomes unasked. What was read for approval never changes so,
+        or the next form of it could be accepted by an owner who had only looked away."""
+        return (self.standing.is_live or self.is_outdated) and not self._was_asked
 
     @property
     def caveats(self) -> list[str]:
