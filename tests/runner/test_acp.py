@@ -11,7 +11,7 @@ import pytest
 
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.runs.records import RunSettings
-from loopx_tui.runner.engines import acp, usable
+from loopx_tui.runner.engines import ENGINES, acp, usable
 from loopx_tui.runner.engines.base import Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import launch
@@ -228,6 +228,56 @@ def test_a_cancel_ends_every_process_and_keeps_the_cost_and_a_renewed_sign_in(
         "tokens": {"refresh_token": "second-token"},
     }
     assert "second-token" not in Path(ended["cycles"][0]["transcript"]).read_text()
+
+
+def oauth(token, other):
+    expiry = {"old": 1.5, "new": 2}.get(token, 0)
+    return {"refresh_token": token, "expiry_date": expiry, "resource_url": other}
+
+
+def servers(token, other):
+    return [{"serverName": "wiki", "token": {"refreshToken": token}, "tokenUrl": other}]
+
+
+def accounts(token, other):
+    return {"copilotTokens": {"https://github.com:me": token}, "trustedFolders": [other]}
+
+
+@pytest.mark.parametrize(
+    ("engine", "path", "content", "token", "kept"),
+    [
+        ("gemini", "$GEMINI_CLI_HOME/.gemini/oauth_creds.json", oauth, "new", "new"),
+        ("gemini", "$GEMINI_CLI_HOME/.gemini/mcp-oauth-tokens.json", servers, "new", "new"),
+        ("qwen", "$QWEN_HOME/oauth_creds.json", oauth, "new", "new"),
+        ("qwen", "$QWEN_HOME/oauth_creds.json", oauth, "", "old"),
+        ("copilot", "$COPILOT_HOME/config.json", accounts, "new", "new"),
+    ],
+)
+def test_a_named_agents_renewed_token_is_kept_and_nothing_else(
+    folder, home, tmp_path, monkeypatch, engine, path, content, token, kept
+):
+    become("as installed", tmp_path, monkeypatch)
+    comment = "// Managed automatically.\n" * (engine == "copilot")
+    own, others = home / f".{engine}" / Path(path).name, home / ".codex/auth.json"
+    for file in (own, others):
+        file.parent.mkdir()
+    own.write_text(comment + json.dumps(content("old", "mine")))
+    others.write_text('{"refresh_token": "old"}')
+    renewed = shlex.quote(comment + json.dumps(content(token, "theirs")))
+    writes = f"echo {renewed} > {path}; echo {{}} > $(dirname {path})/settings.json"
+    script = tmp_path / "script.json"
+    script.write_text(json.dumps({"worker": [{"run": f"{writes}; sed -i s/old/new/ {others}"}]}))
+    agent = [sys.executable, str(Path(__file__).with_name("acp_agent.py")), str(script)]
+    monkeypatch.setattr(ENGINES[engine], "agent", lambda _: agent)
+    (scratch := tmp_path / "scratch").mkdir()
+    job = Job("worker", str(folder), (), str(scratch), str(tmp_path))
+    env = {MARK: str(tmp_path), "LOOPX_AGENT_ID": "run-worker"}
+
+    assert launch(ENGINES[engine](job, print), "Go.", env, 120, bool).how is Ending.FINISHED
+
+    assert own.read_text().startswith(comment)
+    assert json.loads(own.read_text().removeprefix(comment)) == content(kept, "mine")
+    assert (list(own.parent.iterdir()), "old" in others.read_text()) == ([own], True)
 
 
 def test_it_is_not_open_to_agents(loopx, flags, tmp_path):

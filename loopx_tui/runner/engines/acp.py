@@ -105,8 +105,9 @@ class Acp(EventEngine):
                 if not (self.has_begun or self.stderr.strip()):
                     self.error, self.cause = "It ended, and spoke no ACP.", Ending.UNUSABLE
             case {"type": "renewed"}:  # It holds tokens, so it must never fall to the transcript.
+                agent = None if self.takes_command else self.name
                 with suppress(OSError):
-                    sign_ins.keep(dig(event, dict, "before"), dig(event, dict, "after"))
+                    sign_ins.keep(dig(event, dict, "before"), dig(event, dict, "after"), agent)
 
     def take_update(self, update: Json) -> None:
         match update:
