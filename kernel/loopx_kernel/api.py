@@ -113,6 +113,10 @@ class Session:
         """The same caller, whose host has yet to give these figures for the reply in progress."""
         return Session(self.project, self.caller._replace(awaited_figures=figures))
 
+    def or_subagent(self) -> "Session":
+        """The same caller, who cannot be told from its subagents. A hook gives it its notes."""
+        return Session(self.project, self.caller._replace(may_be_subagent=True))
+
     def receive_notes(self) -> "list[Note]":
         """The owner's notes on the caller's claims that it has not been given. Now it has.
 

@@ -120,6 +120,8 @@ class Call:
             turn_instance_id=given.get("turn_instance_id"),
             fence=fence if fence != Fence() else None,
         ).awaiting(awaited)
+        if identity.hears_through_hooks(self._agent):
+            self._agent = self._agent.or_subagent()
         return self._agent
 
     def notes_for_reply(self) -> "list[Note]":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from loopx_kernel import Project
+from loopx_kernel import Project, Session
 from loopx_tui.hosts import hosts_in
 
 if TYPE_CHECKING:
@@ -42,6 +42,18 @@ def name_in_conversation(project: Project, agent_id: str, asks_for_work: bool) -
         return conversations.name()
     meter = None if host.subagents_have_ids else host.meter.peek(project, agent_id)
     return conversations.name_for_work(meter.workdir if meter and meter.workdir else None)
+
+
+def hears_through_hooks(agent: Session) -> bool:
+    """Whether the agent shares its shell with subagents, and only a hook can tell them apart."""
+    return any(
+        not host.subagents_have_ids
+        and "tool" in host.events.values()
+        and agent.actor.id == agent.conversations.plain_name()
+        and (name == agent.actor.id or name == agent.conversations.speaker())
+        and host.meter.peek(agent.project, name)
+        for name, host in _conversations_around().items()
+    )
 
 
 def catch_up_meters(project: Project) -> tuple[str, ...]:

@@ -76,6 +76,47 @@ def test_a_prompt_delivers_it_only_where_the_model_would_see_it(project, owner, 
     assert (NOTE in json.dumps(reply), is_delivered(owner)) == (carries, carries)
 
 
+def in_claudes_shell(loopx, *words, **options):
+    env = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "one"}
+    ran = loopx(*words, env=env, **options)
+    return ran.stdout + ran.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "todo update --evidence Halfway",
+        "todo claim",
+        "turn start",
+        "turn finish --done --evidence X",
+    ],
+)
+def test_claude_hears_a_note_whatever_its_subagent_runs(project, owner, loopx, folder, command):
+    conversation = in_a_turn(project, "claude-code")
+    conversation.fire("SessionStart")
+
+    in_claudes_shell(loopx, *command.split(), code=None)
+    assert conversation.fire("PostToolUse", agent_id="helper") == {}
+
+    assert (folder / ".loopx/notes-waiting").exists()
+    assert NOTE in context(conversation.fire("PostToolUse"))
+    assert owner.steering.notes(1)[0].delivered_to == conversation.agent.actor.id
+
+
+def test_whoever_was_refused_with_the_note_in_claudes_shell_may_then_finish(project, owner, loopx):
+    in_a_turn(project, "claude-code").fire("SessionStart")
+    in_claudes_shell(loopx, "todo", "update", "--evidence", "Halfway")
+    finish = ("turn", "finish", "--done", "--evidence")
+    assert NOTE in in_claudes_shell(loopx, *finish, "Written", code=1)
+    in_claudes_shell(loopx, *finish, "Rewritten")
+    assert (owner.views.todo(1).status, owner.views.decision().quota.spent_slots) == ("done", 1)
+
+
+def test_without_hooks_claudes_next_command_has_the_note(project, loopx):
+    in_a_turn(project, "claude-code")
+    assert NOTE in in_claudes_shell(loopx, "todo", "update", "--evidence", "Halfway")
+
+
 def test_the_installed_hook_starts_nothing_unless_a_note_is_waiting(project, owner, loopx, folder):
     def after_a_tool_call(cwd=folder):
         event = {"hook_event_name": "PostToolUse", "session_id": "one", "cwd": str(cwd)}

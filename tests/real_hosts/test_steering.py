@@ -11,6 +11,7 @@ from tests.real_hosts.test_adapters import (  # noqa: F401
     opencode_conversation,
     owner,
     prompt,
+    subagent,
     user_settings,
     wait_until,
 )
@@ -63,8 +64,15 @@ def test_it_continues_a_reply_that_was_about_to_end(machine, owner, host):  # no
     assert owner.views.todo(1).status == "done"
 
 
+def test_claude_hears_it_though_its_subagent_reports_first(machine, owner):  # noqa: F811
+    helps = [subagent(), {"run": "loopx todo update --evidence Halfway"}, SAY]
+    assert tick_and_steer(machine, "claude-code", [*helps, FINISH, SAY], 1) == 3
+    assert owner.views.todo(1).status == "done"
+
+
 @EVERY_HOST
 def test_it_stops_a_completion_that_was_on_its_way(machine, owner, host):  # noqa: F811
     assert tick_and_steer(machine, host, [FINISH, FINISH, SAY], 0) == 1
     assert "is not done: the owner has sent a note" in json.dumps(machine.model.requests)
     assert owner.views.todo(1).status == "done"
+    assert owner.views.decision().quota.spent_slots == 1

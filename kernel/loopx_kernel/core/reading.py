@@ -33,6 +33,8 @@ class Caller(Record):
     awaited_figures: tuple[str, ...] = ()
     is_go_between: bool = False
     """It holds claims for agents that it starts, which see none of its replies."""
+    may_be_subagent: bool = False
+    """One that goes by the agent's name. What it is told, the agent may never hear."""
 
     def confined_to(self, workdir: str) -> Callable[[list[str]], list[str]] | None:
         confine = self.confine

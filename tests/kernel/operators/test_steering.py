@@ -55,9 +55,35 @@ def test_finishing_is_refused_with_the_note_and_keeps_the_turns_evidence_and_cos
     assert NOTE in str(refused.value)
     assert not (folder / "checked").exists()
     turn = alice.views.turn()
-    assert (turn.cost, turn.failed, turn.settled_at is not None) == (0.5, False, True)
+    assert (turn.cost, turn.failed, turn.settled_at is not None) == (0.5, False, False)
     assert owner.views.detail(todo).evidence[0].text == "Written"
     assert alice.turns.finish("Rewritten", done=True).todo.status == "done"
+
+
+def test_following_the_note_is_the_same_turn_even_if_it_was_the_last(owner, alice, todo, clock):
+    owner.goals.configure(max_turns=1)
+    first = alice.views.turn().id
+    for number in range(4):
+        owner.steering.send(todo, f"{NOTE} {number}")
+        with pytest.raises(Steered):
+            alice.turns.finish(f"Written {number}", done=True, cost=0.5, lesson="It is slow")
+        clock.advance(200)
+
+    settled = alice.turns.finish("Rewritten", done=True, cost=0.75)
+
+    assert (settled.todo.status, settled.turn.id, settled.turn.cost) == ("done", first, 0.75)
+    assert settled.quota.spent_slots == 1
+    assert [lesson.text for lesson in owner.lessons.kept()] == ["It is slow"]
+
+
+def test_a_turn_that_a_note_cut_short_is_never_fruitless(owner, alice, todo):
+    for _ in range(6):
+        owner.steering.send(todo, NOTE)
+        with pytest.raises(Steered):
+            alice.turns.finish("The same words", done=True)
+        assert alice.views.turn().progressed
+        assert alice.turns.start().should_run
+    assert owner.views.open_gates() == []
 
 
 @pytest.mark.parametrize("way", ["finish", "complete"])

@@ -50,7 +50,7 @@ class CheckFailed(Unproven):
 
 class Steered(CheckFailed):
     """The owner has sent notes that the agent had not been given. It mends the work and tries
-    again, as after a failed check, but the try does not count against it."""
+    again in the same turn."""
 
     notes: "Sequence[Note]" = ()
 

@@ -220,7 +220,8 @@ def _delivering_notes(tx: Transaction, request: Request, preview: bool) -> Itera
 
         if not tx.caller.is_go_between:
             with tx.writing(preview=preview):
-                _take_in_hand(tx, request)
+                # The work may have been done, so the turn is not fruitless for the owner's note.
+                tx.write_back(_take_in_hand(tx, request), progressed=True, failed=False)
                 refusal.notes = deliver(tx, refusal.notes)
         raise
 

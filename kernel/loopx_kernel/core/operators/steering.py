@@ -18,9 +18,19 @@ from loopx_kernel.system import private
 from loopx_kernel.system.location import NOTES_FILE
 
 
+def _hearer(tx: Transaction) -> str:
+    """A note that only a subagent may have seen goes on waiting for the agent itself."""
+    return f"{tx.actor.id} or its subagent" if tx.caller.may_be_subagent else tx.actor.id
+
+
+def _is_new(tx: Transaction, note: Note) -> bool:
+    return note.is_waiting_for(tx.actor.id) and note.is_waiting_for(_hearer(tx))
+
+
 def require_delivered(tx: Transaction, todo: Todo) -> None:
     """The owner, who wrote the notes, may complete the todo regardless."""
-    if not tx.actor.is_owner and (waiting := notes.waiting(tx.db, todo, tx.actor.id)):
+    waiting = [note for note in notes.on(tx.db, todo) if _is_new(tx, note)]
+    if waiting and not tx.actor.is_owner:
         message = f"{todo.name} is not done: the owner has sent a note on it."
         refusal = Steered("note_waiting", message, remedies.FOLLOW_NOTE, todo.id)
         refusal.notes = waiting
@@ -29,13 +39,13 @@ def require_delivered(tx: Transaction, todo: Todo) -> None:
 
 def deliver(tx: Transaction, given: Sequence[Note]) -> list[Note]:
     """Inside a write. Whoever calls this puts the notes in front of the agent."""
-    return [_deliver(tx, note) if note.is_waiting_for(tx.actor.id) else note for note in given]
+    return [_deliver(tx, note) if _is_new(tx, note) else note for note in given]
 
 
 def _deliver(tx: Transaction, note: Note) -> Note:
-    notes.mark_delivered(tx.db, note, tx.actor.id, tx.now)
+    notes.mark_delivered(tx.db, note, _hearer(tx), tx.now)
     tx.log(NOTE_DELIVERED, todos.get(tx.db, note.todo), note.text, evidence=note.id)
-    return note._replace(delivered_to=tx.actor.id, delivered_at=tx.now)
+    return note._replace(delivered_to=_hearer(tx), delivered_at=tx.now)
 
 
 def deliver_in_brief(tx: Transaction, todo: Todo, brief: str) -> None:
@@ -93,6 +103,8 @@ class Steering(Operators):
 
     def receive(self) -> list[Note]:
         """For `Session.receive_notes`."""
+        if self.tx.caller.may_be_subagent:
+            return []
         with self.db.reading():
             if not notes.waiting_for_holders(self.db, self.tx.actor.id):
                 return []

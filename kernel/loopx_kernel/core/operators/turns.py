@@ -5,13 +5,14 @@ from contextlib import contextmanager, nullcontext
 
 from loopx_kernel.core.model import events, inputs, remedies
 from loopx_kernel.core.model.decision import Decision, Settled
-from loopx_kernel.core.model.records import Successor, Todo, TodoRef, Turn
+from loopx_kernel.core.model.records import Goal, Successor, Todo, TodoRef, Turn
 from loopx_kernel.core.model.refusals import (
     CheckFailed,
     Conflict,
     Gated,
     NotAllowed,
     NotFound,
+    Steered,
     Stopped,
 )
 from loopx_kernel.core.model.text import money
@@ -229,10 +230,7 @@ class Turns(Operators):
             message = f"{tx.actor.id} has no such turn in goal {goal.id}."
             raise NotFound("no_turn", message, "A turn begins with a claim.", goal.id)
         goal, todo = tx.goal(turn.goal_id), tx.todo_of(turn)
-        for text in spend.lessons:
-            from loopx_kernel.core.operators import lessons
-
-            lessons.record(tx, todo or goal, text)
+        self._learn(todo or goal, spend)
         if turn.settled_at is not None:
             turn = Metering(tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
             return Settled(turn, todo, tx.quota(goal), is_replay=True)
@@ -244,6 +242,21 @@ class Turns(Operators):
         charged = {"slots": turn.slots, "tokens": turn.tokens, "cost": turn.cost}
         tx.log_turn(events.TURN_SETTLED, turn, _describe(turn), **charged)
         return Settled(turn, todo, after_spending(tx, goal, before), is_replay=False)
+
+    def _learn(self, subject: Todo | Goal, spend: _Ending) -> None:
+        for text in spend.lessons:
+            from loopx_kernel.core.operators import lessons
+
+            lessons.record(self.tx, subject, text)
+
+    def _keep_open(self, todo: Todo, spend: _Ending) -> None:
+        """The turn goes on. What it has cost and taught so far stands, should it never end."""
+        from loopx_kernel.core.operators.metering import Metering
+
+        with self.tx.writing():
+            self._learn(todo, spend)
+            if turn := self._turn(todo):
+                Metering(self.tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
 
     def _gated_if_stuck(self, settled: Settled, chores: Housekeeping | None = None) -> Settled:
         """Apart from the settling, since it looks at the files first."""
@@ -268,7 +281,7 @@ class Turns(Operators):
         """Write back, complete the todo if it is `done`, and settle. A `lesson` may be several.
 
         If the check fails, or a gate holds the todo, the report is still kept and the turn is
-        still settled. `CheckFailed` or `Gated` is then raised.
+        still settled. `CheckFailed` or `Gated` is then raised. After `Steered` the turn goes on.
         """
         tx, learnt = self.tx, [lesson] if isinstance(lesson, str) else lesson
         lessons = tuple(inputs.sentence(text, "lesson") for text in learnt)
@@ -342,6 +355,9 @@ class Turns(Operators):
             with completion.committing(tx, shown):
                 judgment = completion.commit(tx, shown).judgment
                 return self._settle(todo, self._turn(todo), spend)._replace(judgment=judgment)
+        except Steered:
+            self._keep_open(todo, spend)
+            raise
         except CheckFailed:
             with tx.writing():
                 settled = self._settle(todo, self._turn(todo), spend)
