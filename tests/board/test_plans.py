@@ -66,3 +66,8 @@ async def test_a_file_is_imported_only_after_its_preview_and_as_it_was_shown(boa
         await b.press("y")
         await b.until("Added 3 todos")
     assert [todo.title for todo in owner.views.todos("ready")] == ["T002 Dig"]
+
+
+async def test_an_empty_board_names_the_key_that_imports_a_plan(board, owner):
+    async with board() as b:
+        assert "P import" in b.text

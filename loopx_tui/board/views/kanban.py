@@ -194,7 +194,7 @@ class Kanban(View):
                 *map(Hint, ("assign", "block", "complete")),
             ]
         card = self.column.selected
-        return _card_hints(card) if card else [Hint("new_card")]
+        return _card_hints(card) if card else [Hint("new_card"), Hint("import_plan")]
 
     def _cursor_moved(self) -> None:
         self._preview.follow()
