@@ -82,9 +82,14 @@ def _closed_monitor(tx: Transaction, todo: Todo) -> None:
 def _change_begins(tx: Transaction, todo: Todo) -> None:
     sql = "SELECT phase = 'working' AND coalesce(workdir, ?) = ? FROM changes WHERE todo = ?"
     if not tx.db.value(sql, tx.project.root, tx.project.workdir, todo.number) and _has_git(tx):
-        from loopx_kernel.capabilities.changes import recording
+        tx.project.after_commit(f"change {todo.number}", partial(_begin_change, tx, todo.number))
 
-        tx.project.after_commit(f"change {todo.number}", partial(recording.begin, tx, todo.number))
+
+def _begin_change(tx: Transaction, number: int) -> None:
+    """Apart, so that other writers do not wait while it loads."""
+    from loopx_kernel.capabilities.changes import recording
+
+    recording.begin(tx, number)
 
 
 def _change_keeper(tx: Transaction, todo: Todo) -> Keeper | None:

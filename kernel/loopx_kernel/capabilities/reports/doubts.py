@@ -1,16 +1,16 @@
 """Closed todos that the owner should look at twice, since "done" or "closed" would hide it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from loopx_kernel.capabilities.changes import store as changes
 from loopx_kernel.capabilities.changes.cautions import should_leave_a_trace
 from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Reading
+from loopx_kernel.model.record import Record
 
 
-class Doubt(NamedTuple):
+class Doubt(Record):
     todo: Todo
     words: str
 

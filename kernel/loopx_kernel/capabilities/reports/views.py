@@ -1,16 +1,19 @@
 """The review packet and the ready score."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from loopx_kernel.capabilities.reports import doubts, store
+from loopx_kernel.capabilities.reports import doubts
 from loopx_kernel.capabilities.reports.doubts import Doubt
-from loopx_kernel.capabilities.reports.packet import Packet, pack
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.views.reader import Views
+from loopx_kernel.model.record import Record
+
+if TYPE_CHECKING:  # `status` asks for the doubts, and has no use for a packet.
+    from loopx_kernel.capabilities.reports.packet import Packet
 
 _CLOSED_LOOKED_AT = 50
 
@@ -70,7 +73,7 @@ _GRADES = {
 _DAY = 86_400
 
 
-class Part(NamedTuple):
+class Part(Record):
     id: str
     points: int
     detail: str
@@ -82,7 +85,7 @@ class Part(NamedTuple):
         return self.remedy is None
 
 
-class ReadyScore(NamedTuple):
+class ReadyScore(Record):
     goal_id: str
     parts: list[Part]
 
@@ -95,7 +98,7 @@ class ReadyScore(NamedTuple):
         return next(grade for least, grade in _GRADES.items() if self.score >= least)
 
 
-class NextStep(NamedTuple):
+class NextStep(Record):
     remedy: Remedy
     subject: str
 
@@ -113,8 +116,10 @@ def _may_run(decision: Decision) -> bool:
 
 
 class Reports(Reader):
-    def review_packet(self, since: float | None = None) -> Packet:
+    def review_packet(self, since: float | None = None) -> "Packet":
         """Since this time, or the goal's start. It fits a pull request at any size of goal."""
+        from loopx_kernel.capabilities.reports.packet import pack
+
         return pack(self.read, inputs.time(since))
 
     @view
@@ -129,6 +134,8 @@ class Reports(Reader):
 
         Only the application can tell whether an agent host `has_adapter` installed.
         """
+        from loopx_kernel.capabilities.reports import store
+
         decision = Views(self.read).decision()
         goal = decision.goal
         seen = [agent.last_seen or 0 for agent in goals.agents(self.db, goal.id) if agent.turns]
