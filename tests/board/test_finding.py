@@ -73,10 +73,16 @@ async def test_the_help_lists_every_action_and_each_has_a_handler(board, owner):
             unhandled -= {name for name in unhandled if b.app.screen.handler(name)}
             await b.press("escape")
         assert unhandled == {"cancel_check"}  # It has a test of its own, with a real check.
-        await b.press("?")
-        shown = b.text
-        await b.press("G")
-        assert [action.name for action in actions if action.title[:30] not in shown + b.text] == []
+        shown = await whole_help(b)
+        assert [action.name for action in actions if action.title[:30] not in shown] == []
+
+
+async def whole_help(b):
+    pages = []
+    for key in ("?", *["pagedown"] * 5):
+        await b.press(key)
+        pages.append(b.text)
+    return "".join(pages)
 
 
 async def test_remapped_keys_act_and_show_in_the_footer_and_the_help(board, owner):
@@ -85,8 +91,7 @@ async def test_remapped_keys_act_and_show_in_the_footer_and_the_help(board, owne
         assert all(hint in b.text for hint in ("p new", "n pause", "p adds a card"))
         await b.press("ctrl+y")
         assert owner.views.goal().status == "paused"
-        await b.press("?")
-        assert "n ctrl+y" in b.text
+        assert "n ctrl+y" in await whole_help(b)
 
 
 async def test_theme_and_density_are_saved_and_keep_the_users_keys(board, owner):
