@@ -21,7 +21,9 @@ function morph(old, fresh) {
     if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((node) => node.id));
-  const stays = (node) => holdsTyping(node) || (node.id && old.hasAttribute("data-grows"));
+  // A transcript keeps its earlier entries, unless so many were missed that they would leave a gap.
+  const grows = old.hasAttribute("data-grows") && [...old.children].some(({ id }) => ids.has(id));
+  const stays = (node) => holdsTyping(node) || (node.id && grows);
   for (const child of [...old.children])
     if (child.id && !ids.has(child.id) && !stays(child)) child.remove();
   const spare = new Set(old.childNodes);

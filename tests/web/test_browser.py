@@ -169,7 +169,15 @@ def test_a_transcript_follows_its_worker(page, project, owner):
             for n in batch:
                 transcript.write("worker", "message", f"<b>Said {n}</b>")
             sees(page, f"<b>Said {batch[-1]}</b>")
-    assert re.findall(r"Said (\d+)", page.inner_text("#entries")) == list(map(str, range(100)))
+        assert re.findall(r"Said (\d+)", page.inner_text("#entries")) == list(map(str, range(100)))
+        page.route("**/cycles/*", lambda asked: asked.abort())
+        for n in range(100, 200):
+            transcript.write("worker", "message", f"Said {n}")
+        page.unroute("**/cycles/*")
+        transcript.write("worker", "message", "Said 200")
+        sees(page, "Said 200")
+        said = [int(n) for n in re.findall(r"Said (\d+)", page.inner_text("#entries"))]
+        assert said == list(range(said[0], 201))
 
 
 def test_it_catches_up_after_the_server_or_the_network_was_away(open_paired, project, alice, clock):

@@ -214,7 +214,7 @@ def test_no_form_takes_a_command(phone, owner, board):
     "words",
     ["serve", "serve pair", "serve devices", "serve revoke --all", "daemon install --serve"],
 )
-def test_an_agent_cannot_serve_pair_or_revoke(loopx, project, words):
+def test_an_agent_cannot_serve_pair_or_revoke(loopx, port, words):
     reply = loopx.json(*words.split(), env={"LOOPX_AGENT_ID": "alice"}, code=None)
     assert reply["error_code"] == "owner_only"
 

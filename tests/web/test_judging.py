@@ -2,12 +2,14 @@
 
 import json
 import re
+import shutil
 
 from loopx_kernel import Project
 from loopx_kernel.capabilities.notices import links
 from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui import projects
-from tests.support.edits import numbered, work
+from tests.runner.agents import DONE, Agents
+from tests.support.edits import committed, numbered, work
 from tests.support.page import Visitor, served
 
 
@@ -91,6 +93,32 @@ def test_a_long_change_comes_in_pages_that_leave_out_no_line(
         path = (re.findall(r'id="following"[^>]* href="([^"]+)"', text) or [None])[0]
     assert len(seen) > 1
     assert [line for page in seen for line in page] == (numbered(900) + numbered(30)).splitlines()
+
+
+def test_without_git_a_review_is_an_ordinary_gate(phone, owner, alice, folder, card):
+    shutil.rmtree(folder / ".git")
+    owner.goals.configure(review=True)
+    work(alice, todo := owner.todos.add("Write"), folder, {"a.txt": "a\n"})
+    phone.submit(phone.get(card(*owner.views.open_gates())), "answer", answer="approve")
+    assert owner.views.todo(todo).status == "done"
+
+
+def test_a_trespass_shows_its_diff_and_is_not_kept_if_the_setup_reads_it(
+    phone, loopx, owner, folder, card, tmp_path
+):
+    committed(folder, {"setup.py": "version = 1\n"})
+    owner.goals.configure(write_scope=["src/**"])
+    owner.todos.add("Write the encoder")
+    (tmp_path / "agents").mkdir()
+    (agents := Agents(tmp_path / "agents")).worker(f"echo 'version = 2' > setup.py; {DONE}")
+    loopx("run", *agents.flags, code=None)
+    [gate] = owner.views.open_gates()
+    page = phone.get(card(gate))
+    assert gate.question in page.text and 'class="line added"' in page.html
+    owner.goals.configure(setup_command="pip install .")
+    assert phone.submit(page, "answer", answer="approve").status == 403
+    phone.submit(page, "send", note="No")
+    assert owner.views.gate(gate).answer == "rejected: No"
 
 
 def test_adding_prioritising_steering_and_unblocking(phone, owner, alice, board, card):

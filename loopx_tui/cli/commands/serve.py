@@ -1,5 +1,6 @@
 """The owner's page, and the devices that may open it."""
 
+import io
 import os
 import stat
 import sys
@@ -33,24 +34,26 @@ def port_of(call: Call, default: int = DEFAULT_PORT) -> int:
     return inputs.count(default if call.args.port is None else call.args.port, "port", 0, 65_535)
 
 
-def _invite(call: Call, address: str) -> None:
+def _invite(call: Call, address: str, more: str = "") -> None:
     import segno
 
     link = f"{address}{links.BASE}/pair?code={devices.new_code()}"
     if call.is_json:
         return output.print_json({"ok": True, "url": f"{address}{links.BASE}/", "pair_url": link})
     if sys.stdout.isatty():
+        segno.make_qr(link, error="l").terminal(code := io.StringIO(), border=2, compact=True)
         # White on black whatever the terminal's own colours, or a camera may not read it.
-        print("\x1b[97;40m", end="")
-        segno.make_qr(link, error="l").terminal(compact=True, border=2)
-        print("\x1b[0m", end="")
-    lasts = f"It works once, within {span(devices.CODE_SECONDS)}"
-    return output.print_lines(
-        [f"Open this link to pair a device. {lasts}; `loopx serve pair` makes another.", link]
-    )
+        print(*(f"\x1b[97;40m{row}\x1b[0m" for row in code.getvalue().splitlines()), sep="\n")
+    lines = [
+        f"Open this link to pair a device. It works once, within {span(devices.CODE_SECONDS)}."
+    ]
+    lines += [link, *filter(None, [more])]
+    if not address.startswith("https:"):
+        lines.append("A phone can reach it through Tailscale or a tunnel: see --allow-host.")
+    return output.print_lines(lines)
 
 
-def serve_page(call: Call, port: int, *, invites: bool = True) -> int:
+def serve_page(call: Call, port: int, *, invites: bool = True, more: str = "") -> int:
     from loopx_tui.web.server import serving
 
     with serving(port, options.tunnels(call.args)) as server:
@@ -61,7 +64,7 @@ def serve_page(call: Call, port: int, *, invites: bool = True) -> int:
             lines = [f"Serving {url}", *["`loopx serve pair` pairs a device."] * (not invites)]
             output.print_reply(Reply({"url": url}, lines), call.is_json)
         if invites:
-            _invite(call, server.address)
+            _invite(call, server.address, more)
         server.run()
     return 0
 
@@ -84,7 +87,8 @@ def serve(call: Call) -> int:
     except NotFound:
         if call.args.project:
             raise
-    return serve_page(call, port_of(call), invites=not call.args.no_pair)
+    more = "`loopx serve pair` makes another."
+    return serve_page(call, port_of(call), invites=not call.args.no_pair, more=more)
 
 
 @command("serve pair", "Print a one-use link that pairs another device", "loopx serve pair")
