@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from loopx_kernel.model.record import Record
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
 from loopx_kernel.system.objects import LINK, READER, SUBMODULE, Entry, Objects, empty_tree
-from loopx_kernel.system.repository import Ready, Repository, names_in
+from loopx_kernel.system.repository import Ready, Repository, as_input, names_in
 
 OWN_FILES = "loopx-own"
 """In a worktree's git folder: the paths that the runner put there, each ending in NUL.
@@ -22,6 +22,8 @@ STATUS = (
     *("--no-ahead-behind", "--ignore-submodules=none"),
 )
 _MOST_OLD_FILES = 2_000
+_MOST_NAMED = 200
+_SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 4 * 2**20
 # The settings keep every new object loose, and a mixed line ending from failing the whole look.
 _HASHING = ("core.bigFileThreshold=1024g", "core.safecrlf=false", "core.sharedRepository=0600")
@@ -171,6 +173,33 @@ def _stored(repository: Repository, objects: Objects, modes: dict[str, str]) -> 
         with repository.ready("hash-object", "-w", "--stdin-paths", settings=_HASHING) as hashed:
             objects.hasher()  # For the trees, while git starts.
             ids = dict(zip(files, hashed(asked).decode().split(), strict=True))
+    for path in _committed_with_crlf(repository, files):
+        with open(f"{repository.top}/{path}", "rb") as file:
+            ids[path] = objects.write("blob", file.read())
     for path in modes.keys() - ids.keys():
         ids[path] = objects.write("blob", os.fsencode(os.readlink(f"{repository.top}/{path}")))
     return {path: (mode, ids[path]) for path, mode in modes.items()}
+
+
+def _committed_with_crlf(repository: Repository, files: list[str]) -> Iterator[str]:
+    """`git add` keeps their line ends under `autocrlf`, but `hash-object` reads no index."""
+    if not (asked := {path for path in files if _has_crlf(f"{repository.top}/{path}")}):
+        return
+    # A file that git converts in some other way too must still go through git.
+    converting = ("check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
+    said = names_in(repository.git(*converting, stdin=as_input(list(asked))))
+    asked -= {path for path, it in zip(said[::3], said[2::3], strict=True) if it != "unspecified"}
+    named = asked if 0 < len(asked) <= _MOST_NAMED else [repository.prefix or "."]
+    for row in names_in(repository.git("ls-files", "--eol", "-z", "--", *named)):
+        facts, _, path = row.partition("\t")
+        in_index, _, attribute, *_ = facts.split()
+        is_automatic = attribute in ("attr/", "attr/text=auto")
+        if path in asked and is_automatic and in_index in ("i/crlf", "i/mixed"):
+            yield path
+
+
+def _has_crlf(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        start = file.read(_SAMPLE_BYTES)
+        return b"\r\n" in start and b"\0" not in start
+    return False

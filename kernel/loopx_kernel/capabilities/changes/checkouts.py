@@ -14,10 +14,14 @@ from loopx_kernel.model.record import Record
 from loopx_kernel.system import snapshots
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
-from loopx_kernel.system.repository import Repository, names_in
+from loopx_kernel.system.repository import GitFailed, Repository, names_in
 from loopx_kernel.system.snapshots import Horizon, Snapshot
 
 _RUNNERS_FILES = ("STATE.md", "GUIDELINES.md")
+_START_IS_GONE = (
+    "The record of its files at the claim was deleted, as by `git clean`, so it also holds "
+    "whatever was uncommitted then."
+)
 
 
 def repository_at(read: Reading, folder: str | None = None) -> Repository:
@@ -66,14 +70,14 @@ class Found(Record):
     has_committed: bool
     began: float
     doubt: str = ""
-    """Why some of it may be the work of another todo, which has not landed."""
+    """Why some of it may not be the todo's work."""
 
 
 def work_in(read: Reading, workdir: str, number: int, outputs: Collection[str] = ()) -> Found:
     """What the todo has done to this folder so far."""
     found = _all_since_the_claim(read, workdir, number, outputs)
     diff, doubt = sharing.own_part(read, number, workdir, found.began, found.diff)
-    return found._replace(diff=diff, doubt=doubt)
+    return found._replace(diff=diff, doubt=found.doubt or doubt)
 
 
 def _all_since_the_claim(
@@ -85,10 +89,14 @@ def _all_since_the_claim(
     repository = repository_at(read, workdir)
     began = change.began if change else first_turn or time.time()
     now = look(read, repository, number, Horizon(began, change.crowd if change else 0), outputs)
+    origin: str | None
+    doubt = ""
     if change and change.origin and _began_in(change, workdir, now):
         origin, head = change.origin, change.head
-        if head == now.head:
-            return Found(Diff(repository, origin, now.tree), now, False, began)
+        if not _can_be_read(diff := Diff(repository, origin, now.tree)):
+            origin, doubt = None, _START_IS_GONE
+        elif head == now.head:
+            return Found(diff, now, False, began)
     elif change is None and branch and now.head:
         # With no start on record, all that the branch lacks may be its work.
         head = repository.ask("merge-base", now.head, f"refs/heads/{branch}") or now.head
@@ -100,7 +108,17 @@ def _all_since_the_claim(
         origin = Objects(repository, now.tree).tree_with(head, {})
     if now.head and head != now.head:
         origin = _with_others_commits(repository, origin, head, now.head, began)
-    return Found(Diff(repository, origin, now.tree), now, head != now.head, began)
+    return Found(Diff(repository, origin, now.tree), now, head != now.head, began, doubt)
+
+
+def _can_be_read(diff: Diff) -> bool:
+    try:
+        _ = diff.files
+    except GitFailed:
+        if Objects(diff.repository, diff.before).read([diff.before])[0]:
+            raise
+        return False
+    return True
 
 
 def _began_in(change: Change, workdir: str, now: Snapshot) -> bool:

@@ -298,3 +298,40 @@ def test_a_change_whose_files_are_gone_never_lands_and_can_be_done_again(
     do(carol, todo, there, {"one": "again\n"})
     assert land(owner, bench) == [("landed", 1)]
     git(folder, "fsck", "--strict")
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_todo_can_finish_though_the_record_of_its_start_was_cleaned_away(
+    owner, alice, folder, commits
+):
+    write(folder, {"a.txt": "mine\n"})
+    alice.turns.start(todo := owner.todos.add("Encode"))
+    shutil.rmtree(folder / ".loopx/objects")
+    write(folder, {"one": "1\n"})
+    if commits:
+        git(folder, "add", "one")
+        git(folder, "commit", "-qm", "One")
+    alice.turns.finish("Wrote it", done=True)
+    assert (owner.changes.of(todo).state, paths(owner, todo)) == ("review", ["a.txt", "one"])
+
+
+@pytest.mark.parametrize("attributes", ["", "* text=auto", "* text"])
+def test_line_ends_land_as_git_would_commit_them(owner, alice, folder, attributes):
+    write(folder, {"windows": "a\r\n", "unix": "a\n"})
+    commit(folder, "Both kinds")
+    git(folder, "config", "core.autocrlf", "true")
+    alice.turns.start(todo := owner.todos.add("Encode"))
+    write(folder, dict.fromkeys(["windows", "unix", "new"], "a\r\nb\r\n"))
+    write(folder, {".gitattributes": attributes})
+    alice.turns.finish("Wrote it", done=True)
+    git(folder, "add", "-A")
+    assert owner.changes.of(todo).tree == git(folder, "write-tree")
+
+
+def test_a_filter_applies_to_a_file_that_was_committed_with_crlf(owner, alice, folder):
+    git(folder, "config", "filter.up.clean", "tr a-z A-Z")
+    write(folder, {"windows": "A\r\n", ".gitattributes": "windows filter=up\n"})
+    commit(folder, "Filtered")
+    do(alice, todo := owner.todos.add("Encode"), folder, {"windows": "b\r\n"})
+    diff = owner.changes.diff(todo)
+    assert diff.content(diff.files[0].blob) == b"B\r\n"
