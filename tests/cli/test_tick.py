@@ -143,6 +143,24 @@ def test_replies_stay_small_at_any_size_of_project(loopx, project, letter):
             assert "loopx todo show" in json.loads(output)["left_out"]
 
 
+def imported_by(loopx, folder, *words):
+    argv = [sys.executable, "-X", "importtime", BIN / "loopx", "--agent-id=alice", *words]
+    result = subprocess.run(
+        argv, cwd=folder, env=loopx.environment, capture_output=True, text=True, check=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "loopx_kernel" in imported
+    return imported
+
+
+def test_a_turn_that_changes_no_file_hashes_nothing_and_looks_for_no_tests(loopx, owner, folder):
+    loopx("todo", "add", "--text", "Encode")  # The first write also sets backups up.
+    unwanted = {f"loopx_kernel.capabilities.{name}" for name in ("weakening", "reports.packet")}
+    for words in (("turn", "start"), ("turn", "finish", "--evidence=x", "--done"), ("status",)):
+        assert not imported_by(loopx, folder, *words) & {"hashlib", *unwanted}, words
+    assert owner.changes.of(1).is_empty
+
+
 def test_a_tick_imports_nothing_heavy_and_never_prompts(loopx, owner, folder):
     """Failure case: Seconds per command."""
     owner.todos.add("Encode")
@@ -153,13 +171,7 @@ def test_a_tick_imports_nothing_heavy_and_never_prompts(loopx, owner, folder):
         ("turn", "finish", "--evidence=x", "--done"),
         ("status",),
     ):
-        argv = [sys.executable, "-X", "importtime", BIN / "loopx", "--agent-id=alice", *words]
-        result = subprocess.run(
-            argv, cwd=folder, env=loopx.environment, capture_output=True, text=True, check=True
-        )
-        imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-        assert "loopx_kernel" in imported
-        assert not imported & heavy, words
+        assert not imported_by(loopx, folder, *words) & heavy, words
     for words in ((), ("board",), ("demo",)):
         assert "needs a terminal" in loopx(*words, code=1).stderr
     assert loopx.json("start-goal", "--goal-text", "Another", "--guided")["created"]
