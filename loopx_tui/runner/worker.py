@@ -7,7 +7,7 @@ from loopx_kernel.capabilities.runs.rules import APPROVALS
 from loopx_kernel.core.model.records import Todo
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.runner.cycle import CycleInProgress
-from loopx_tui.runner.engines import ENGINES
+from loopx_tui.runner.engines import ENGINES, OFFLINE
 from loopx_tui.runner.sites import Desk, Site
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.run_phrases import RESULTS, gist
@@ -51,6 +51,9 @@ class Worker:
                 progress._replace(worker=f"{desk.agent} {todo.name}" if run.jobs else "")
             )
 
+        online = {settings.engine, settings.critic_engine}.difference(OFFLINE)
+        if todo.step and online and not desk.project.as_owner().lanes.admits_online(todo, online):
+            return
         engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
         with desk.place.survey.shared():  # The claim needs no look of its own.
             work = not self._why_all_stop() and desk.project.as_owner().cycles.begin(

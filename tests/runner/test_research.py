@@ -20,6 +20,8 @@ def test_no_critic_is_paid_until_the_sources_are_saved_and_the_citations_hold(
     assert (results(run()), website.asked) == ([], [])
 
     owner.gates.approve(2)
+    assert results(run()) == []
+    owner.gates.approve(owner.views.open_gates()[0].number)  # Once, for all of its steps.
     agents.worker(
         result(summary="I read a lot."),
         result(summary=f"sources: {website.tides}"),
@@ -39,3 +41,18 @@ def test_no_critic_is_paid_until_the_sources_are_saved_and_the_citations_hold(
     assert "It names the height." in on_draft
     # The critic's pass is the review.
     assert (ended["state"], owner.views.todo(4).status) == ("finished", "dropped")
+
+
+def test_an_engine_that_cannot_be_kept_offline_gets_no_turn_without_a_yes(loopx, owner, run):
+    loopx("lane", "start", "research", "--set", "question=How high is the tide?", "--execute")
+    owner.gates.approve(2)
+
+    for _ in range(2):
+        assert results(run()) == []
+        [gate] = owner.views.open_gates()
+        assert "(command) use the network in every step of lane 1?" in gate.question
+        owner.gates.reject(gate.number)
+        assert owner.views.todo(1).status == "blocked"
+        owner.lifecycle.unblock(1)
+
+    assert owner.views.decision().quota.spent_slots == 0

@@ -1,6 +1,6 @@
 """Starting a lane or a preset, following it and stopping it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from loopx_kernel.capabilities.lanes import presets, records, steps, store, subjects
 from loopx_kernel.capabilities.lanes.flow import Flow
@@ -15,7 +15,7 @@ from loopx_kernel.core.model.refusals import InvalidInput, NotAllowed, NotFound,
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority, moves
-from loopx_kernel.core.store import todos
+from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.transaction import Operators, operator
 
 START_COMMANDS = authority.Act("start a lane that runs commands")
@@ -105,6 +105,29 @@ class Lanes(Operators):
         flow, step = Flow.around(self.tx, todo)
         is_the_card = flow.started.steps[step.name].get("todo") == todo.number
         return bool(step.network) and is_the_card and flow.was_approved(step)
+
+    @operator
+    def admits_online(self, todo: Todo, engines: Collection[str]) -> bool:
+        """Whether engines that always have the network may work on this step. If not, it asks.
+
+        A lane that lets one step online keeps the others off, since they read what it fetched.
+        """
+        flow, _ = Flow.around(self.tx, todo)
+        lane, names = f"lane {flow.started.id}", " and ".join(sorted(engines))
+        topic = f"{lane}: {names}"
+        if not any(step.network for step in flow.steps.values()):
+            return True
+        if gates.is_approved(self.db, todo.goal_id, "network", topic):
+            return True
+        question = f"May this run's agents ({names}) use the network in every step of {lane}?"
+        context = (
+            "The lane keeps all but its gathering offline, but these agents are always online. "
+            "A fetched page could talk them into sending out anything that you can read.\n\n"
+            f"Approve to go on. Reject to block {todo.name}; you can then unblock it, and "
+            "run it with Codex or Claude Code as both worker and critic."
+        )
+        flow.tx.open_gate("network", question, holds=[todo], context=context, topic=topic)
+        return False
 
     def try_step(self, todo: Todo) -> str:
         """Refuse a step's reported evidence as completing it would, or say what code found."""

@@ -13,6 +13,8 @@ EvidenceKind = Literal["note", "observation", "check", "verdict", "blocker", "co
 MessageKind = Literal["info", "results", "question"]
 GateCover = Literal["todos", "agent", "goal"]
 GateDecision = Literal["approve", "reject"]
+USUAL_PRIORITY = 2
+
 GateKind = Literal[
     "question",  # An agent's or the owner's own. The kernel asks all the others.
     "risk",
@@ -25,6 +27,7 @@ GateKind = Literal[
     "sign_in",
     "outage",
     "permission",
+    "network",  # Its `topic` names a lane, and engines that cannot be kept offline.
     "approval",
     "sent_back",
     "review",

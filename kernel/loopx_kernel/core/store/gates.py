@@ -1,6 +1,6 @@
 """Gates, and the todos that they hold back."""
 
-from loopx_kernel.core.model.records import Gate, Todo
+from loopx_kernel.core.model.records import Gate, GateKind, Todo
 from loopx_kernel.core.rules.claims import principal
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database, Query
@@ -53,6 +53,11 @@ def risks_on(db: Database, goal_id: str, topic: str | None) -> list[Gate]:
     """The open gates of the risky todos that require this decision."""
     where = "WHERE g.goal_id = ? AND answered_at IS NULL AND topic = ? AND g.kind = 'risk'"
     return _select(db, where, goal_id, topic) if topic else []
+
+
+def is_approved(db: Database, goal_id: str, kind: GateKind, topic: str) -> bool:
+    where = "WHERE g.goal_id = ? AND g.kind = ? AND topic = ? AND decision = 'approve'"
+    return _select.first(db, where, goal_id, kind, topic) is not None
 
 
 def rejected_over_agents(db: Database, goal_id: str) -> list[Gate]:
