@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from loopx_kernel import CheckFailed, NotAllowed, Project
-from loopx_kernel.capabilities.inbox import needs
 from loopx_tui import projects
 from loopx_tui.services import inbox as service
 from loopx_tui.services.inbox import Doorbell, Reader, mark_as_seen
@@ -80,6 +79,15 @@ def test_a_gate_on_a_parent_holds_its_children_and_one_on_a_child_no_sibling(own
     ]
 
 
+def test_a_gate_in_one_phase_holds_back_the_todos_of_later_phases(owner, clock):
+    before, todos = [], []
+    for number in range(3):
+        before = [owner.todos.add(f"Phase {number}", after=before)]
+        todos += [owner.todos.add(title, parent=before[0]) for title in "AB"]
+    owner.gates.ask("This part?", todos=todos[:1])
+    assert [row[2:] for row in ranked(Reader(clock).read())] == [("This part?", 5)]
+
+
 def test_wide_gates_blocked_todos_and_stopped_goals_need_the_owner(owner, alice, another, clock):
     stuck = owner.todos.add("Migrate")
     owner.todos.add("Then", after=[stuck])
@@ -110,7 +118,7 @@ def test_wide_gates_blocked_todos_and_stopped_goals_need_the_owner(owner, alice,
 
 
 def test_a_long_chain_is_counted_only_so_far(owner, clock, monkeypatch):
-    monkeypatch.setattr(needs, "_MOST_COUNTED", 3)
+    monkeypatch.setattr("loopx_kernel.core.store.waiting._MOST_COUNTED", 3)
     last = owner.todos.add("Decide", kind="owner")
     for step in range(5):
         last = owner.todos.add(f"Step {step}", after=[last])

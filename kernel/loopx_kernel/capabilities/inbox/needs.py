@@ -9,12 +9,11 @@ from loopx_kernel.core.model import events
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.reading import Reading
-from loopx_kernel.core.store import gates, log, todos
-from loopx_kernel.core.store.database import Database, encode
+from loopx_kernel.core.store import gates, log, todos, waiting
+from loopx_kernel.core.store.database import Database
 
-# With these bounds an inbox costs the same however many cards there are.
+# With this bound an inbox costs the same however many cards there are.
 MOST_RANKED = 500
-_MOST_COUNTED, _LEAST_COUNTED, _COUNTED_IN_ALL = 1_000, 20, 10_000
 _QUEUE_PATIENCE_SECONDS = 60
 
 _BLOCKED = (
@@ -30,19 +29,6 @@ _CANDIDATES = f"""
             AND stage = 'running' AND kind <> 'agent'
         UNION ALL SELECT * FROM (SELECT number, created_at FROM {_BLOCKED} LIMIT ?2))
     LEFT JOIN gates USING (number)"""
-# A todo that is not done keeps its parent from being done, but does not stop the other children.
-_WAITING_FOR = """
-    WITH RECURSIVE stopped(n) AS (SELECT value FROM json_each(?1)),
-    undone(n) AS (SELECT n FROM stopped UNION SELECT parent FROM undone
-        CROSS JOIN todos ON number = n WHERE parent IS NOT NULL AND NOT is_optional)
-    SELECT DISTINCT number, children FROM (
-        SELECT todo AS later FROM stopped CROSS JOIN holds ON gate = n
-        UNION ALL SELECT number FROM stopped CROSS JOIN todos ON parent = n
-        UNION ALL SELECT todo FROM undone CROSS JOIN dependencies ON needs = n
-        UNION ALL SELECT sleeper.number FROM undone CROSS JOIN todos t ON t.number = n
-            CROSS JOIN todos sleeper INDEXED BY todos_deferred
-            ON sleeper.status = 'deferred' AND sleeper.resume_when = 'todo_done:' || t.id)
-    CROSS JOIN todos ON number = later WHERE closed_at IS NULL LIMIT ?2"""
 _OF_AGENT = """
     SELECT number FROM todos INDEXED BY todos_by_holder WHERE holder = ?2 AND goal_id = ?1
     UNION ALL SELECT number FROM todos INDEXED BY ready_by_fit WHERE goal_id = ?1
@@ -65,7 +51,7 @@ def of(read: Reading, decisions: Sequence[Decision], limit: int) -> tuple[list[N
         found += [(decision, row) for row in (*rows, *unlanded[:MOST_RANKED])]
         blocked = db.value(f"SELECT count(*) FROM {_BLOCKED}", goal_id)
         count += decision.tally.needs_you + blocked + len(unlanded)
-    most = min(_MOST_COUNTED, max(_LEAST_COUNTED, _COUNTED_IN_ALL // max(len(found), 1)))
+    most = waiting.most_counted(len(found))
     weighed = [
         _Weighed(*_weight(db, decision, number, covers, agent, most), since, number)
         for decision, (number, since, covers, agent) in found
@@ -79,12 +65,12 @@ def of(read: Reading, decisions: Sequence[Decision], limit: int) -> tuple[list[N
 def _unlanded(read: Reading, decision: Decision) -> list[tuple[int, float, None, None]]:
     """The changes that something keeps from landing, or that nobody has come to land."""
     goal = decision.goal
-    waiting = changes.handed_on(read, goal.id) if goal.branch and goal.status == "active" else []
-    is_served = any(change.state == "landing" for change in waiting)
+    handed = changes.handed_on(read, goal.id) if goal.branch and goal.status == "active" else []
+    is_served = any(change.state == "landing" for change in handed)
     overdue = 0 if is_served else decision.at - _QUEUE_PATIENCE_SECONDS
     return [
         (change.todo, change.moved_at, None, None)
-        for change in waiting
+        for change in handed
         if change.state == "queued" and (change.reason or change.moved_at < overdue)
     ]
 
@@ -117,12 +103,7 @@ def _weight(
     if covers == "goal":
         return _open(decision), False
     own = db.values(_OF_AGENT, decision.goal.id, agent, most + 1) if covers == "agent" else []
-    seen, latest, count = {number, *own}, [number, *own], len(own)
-    while latest and count <= most:
-        rows = db.execute(_WAITING_FOR, encode(latest), len(seen) + most + 1).fetchall()
-        latest = [later for later, _ in rows if later not in seen]
-        count += sum(later not in seen and not children for later, children in rows)
-        seen.update(latest)
+    count = len(own) + len(waiting.behind(db, [number, *own], most - len(own)))
     return min(count, most), count > most
 
 

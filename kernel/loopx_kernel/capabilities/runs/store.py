@@ -18,10 +18,11 @@ from loopx_kernel.core.model.decision import Tally
 from loopx_kernel.core.model.events import TODO_COMPLETED
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.rules.proof import check_for
-from loopx_kernel.core.store import family, goals, todos
+from loopx_kernel.core.store import family, goals, todos, waiting
 from loopx_kernel.core.store.database import Database, Query
 
 _MOST_WEIGHED = 500
+_LONGEST_CHAIN = 100
 _FIGURES = ("has_tokens", "has_cost")
 _FROM_TURNS = {
     name: "NOT EXISTS (SELECT 1 FROM cycles c CROSS JOIN turns ON turns.id = c.turn "
@@ -94,23 +95,50 @@ def open_todos(db: Database, run_id: int, limit: int) -> list[Todo]:
     return todos.select(db, f"{where} {order} LIMIT ?", run_id, limit)
 
 
+def _todos_of(run: Run) -> str:
+    """SQL that ends in a condition. It takes the run's goal as ?1 and its id as ?2."""
+    if run.is_limited:
+        return "run_todos CROSS JOIN todos ON number = todo WHERE run = ?2 AND goal_id = ?1"
+    return "todos INDEXED BY todos_in_order WHERE goal_id = ?1"
+
+
 def most_pressing(db: Database, run: Run) -> list[int]:
     """The first ready todos: by priority, then by how many open ones wait for them."""
-    later = (
-        "WITH RECURSIVE later(todo) AS (SELECT todo FROM dependencies WHERE needs = ready.number "
-        "UNION SELECT d.todo FROM later JOIN dependencies d ON d.needs = later.todo LIMIT ?3) "
-        "SELECT count(*) FROM later JOIN todos t ON t.number = later.todo WHERE t.closed_at IS NULL"
+    # Siblings that nothing names hold back the same work, so one of them is weighed for all.
+    is_named = (
+        "EXISTS (SELECT 1 FROM dependencies WHERE needs = number) OR EXISTS (SELECT 1 FROM todos s "
+        "INDEXED BY todos_deferred WHERE s.status = 'deferred' "
+        "AND s.resume_when = 'todo_done:' || todos.id)"
     )
-    is_needed = "EXISTS (SELECT 1 FROM dependencies WHERE needs = ready.number)"
-    source = "todos INDEXED BY todos_in_order WHERE"
-    if run.is_limited:
-        source = "run_todos CROSS JOIN todos ON number = todo WHERE run = ?2 AND"
-    ready = f"SELECT number, priority, rank FROM {source} goal_id = ?1 AND stage = 'ready'"
-    return db.values(
-        f"SELECT number FROM ({ready} {todos.IN_ORDER} LIMIT ?3) AS ready "
-        f"ORDER BY priority, CASE WHEN {is_needed} THEN ({later}) ELSE 0 END DESC, rank, number",
+    group = f"CASE WHEN {is_named} THEN number WHEN NOT is_optional THEN parent END"
+    ready = db.execute(
+        f"SELECT number, priority, {group} FROM {_todos_of(run)} AND stage = 'ready' "
+        f"{todos.IN_ORDER} LIMIT ?3",
         *(run.goal_id, run.id, _MOST_WEIGHED),
+    ).fetchall()
+    samples = {group: number for number, _, group in ready if group and len(ready) > 1}
+    most = waiting.most_counted(len(samples))
+    weights = {g: min(len(waiting.behind(db, [n], most)), most) for g, n in samples.items()}
+    return [row[0] for row in sorted(ready, key=lambda row: (row[1], -weights.get(row[2], 0)))]
+
+
+def is_one_chain(db: Database, run: Run) -> bool:
+    """Whether the run has several todos left, and each waits for the one before."""
+    left = db.values(
+        f"SELECT number FROM {_todos_of(run)} AND stage IN ('ready', 'waiting') "
+        "AND kind = 'agent' AND NOT children LIMIT ?3",
+        *(run.goal_id, run.id, _LONGEST_CHAIN + 1),
     )
+    if not 1 < len(left) <= _LONGEST_CHAIN:
+        return False
+    # In a chain, no two todos have the same number of the others behind them.
+    counts = set[int]()
+    for number in left:
+        count = len(waiting.behind(db, [number], _MOST_WEIGHED).intersection(left))
+        if count in counts:
+            return False
+        counts.add(count)
+    return True
 
 
 def cycles_in_progress(db: Database) -> list[Cycle]:

@@ -214,6 +214,11 @@ class RunViews(Reader):
         return Demands(scope, has_check, store.approved_outputs(self.db))
 
     @view
+    def is_one_chain(self, run: Run) -> bool:
+        """If so, only one of its workers can work at a time."""
+        return store.is_one_chain(self.db, run)
+
+    @view
     def starts_red(self, run: Run, todo: Todo) -> bool:
         return store.starts_red(self.db, run.id, todo)
 
