@@ -1,6 +1,7 @@
 """How the kernel's records read, where more than one command shows them."""
 
 from loopx_kernel import Decision, Session, Todo
+from loopx_kernel.core.model.records import USUAL_PRIORITY
 from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli.command import Reply
@@ -12,8 +13,18 @@ _OUTPUT_LINE_BYTES = 400
 _STATE_STYLES = {"ready": "green", "gated": "magenta", "paused": "red", "capped": "red"}
 
 
+def priority_of(todo: Todo) -> str:
+    """Nothing for the usual one."""
+    return "" if todo.priority == USUAL_PRIORITY else f"P{todo.priority}"
+
+
+def name_of(todo: Todo) -> list[str]:
+    """What goes before its title."""
+    return [styled(todo.name, "cyan"), f" {priority_of(todo)}".rstrip() + " "]
+
+
 def title_of(todo: Todo) -> Line:
-    return [styled(todo.name, "cyan"), f" P{todo.priority} {summary(todo.title, TITLE_BYTES)}"]
+    return [*name_of(todo), summary(todo.title, TITLE_BYTES)]
 
 
 def state_of(todo: Todo, now: float) -> str:

@@ -14,11 +14,11 @@ from loopx_tui.cli.layout import Line, render, styled, table
 from loopx_tui.cli.running import progress_line
 from loopx_tui.runner.supervisor import Halt
 from loopx_tui.runner.transcripts import Progress
+from loopx_tui.services.run_phrases import STEPS
 
 _ERASE_BELOW = "\r\x1b[J"
 # A line that wrapped, as in a very narrow terminal, would leave the cursor on the wrong row.
 _WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
-_STEPS = {"worker": "working", "check": "checking", "critic": "grading", "waiting": "waiting"}
 _TITLE_BYTES = 32
 _ROWS_OF_LOG = 4
 
@@ -75,7 +75,7 @@ def _cells(worker: Worker) -> list[str]:
     return [
         styled(worker.agent, "bold"),
         f"{worker.todo.name} {summary(worker.todo.title, _TITLE_BYTES)}",
-        styled(_STEPS[worker.step], "yellow" if worker.step == "waiting" else "cyan"),
+        styled(STEPS[worker.step], "yellow" if worker.step == "waiting" else "cyan"),
         span(time.time() - worker.started_at),
         money(worker.cost) if worker.cost else "",
         styled(worker.action, "dim"),

@@ -8,7 +8,7 @@ from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.views.tree import Tree
 from loopx_tui.cli import output
 from loopx_tui.cli.command import Reply
-from loopx_tui.cli.display import TITLE_BYTES, state_of, title_of
+from loopx_tui.cli.display import TITLE_BYTES, name_of, state_of, title_of
 from loopx_tui.cli.layout import Line, styled
 from loopx_tui.services import plans
 
@@ -42,8 +42,7 @@ def _tree_lines(tree: Tree) -> Iterator[Line]:
         tone = "dim" if todo.is_closed else "green" if todo.stage == "ready" else "yellow"
         yield [
             "  " * (branch.depth + 1),
-            styled(todo.name, "cyan"),
-            f" P{todo.priority} ",
+            *name_of(todo),
             styled(title, "bold") if todo.children else title,
             "  ",
             styled(plans.standing(branch), tone),

@@ -36,6 +36,7 @@ from loopx_tui.services.shell_remedies import explain
 
 Tell = Callable[[Progress], None]
 
+_BULLETS = ("- ", "* ", "+ ", "• ")
 _CRITIC_TRIES = 2
 _NOTE_CHARACTERS = 15_000
 
@@ -262,7 +263,8 @@ class CycleInProgress:
             result, notes = outcome.result, outcome.notes
             passed = None if result == "no_verdict" else result in rules.APPROVALS
             word = result.upper().replace("_", " ")
-            text = rules.storable(f"{word} - {clipped(notes, _NOTE_CHARACTERS)}" if notes else word)
+            gap = "\n" if notes.startswith(_BULLETS) else " - " if notes else ""
+            text = rules.storable(f"{word}{gap}{clipped(notes, _NOTE_CHARACTERS)}")
             critic.evidence.verdict(self._cycle.todo, passed, text)
             if result != "no_verdict":
                 break

@@ -25,6 +25,7 @@ class Look(NamedTuple):
     tone: str
 
 
+STEPS = {"worker": "building", "check": "checking", "critic": "grading", "waiting": "waiting"}
 RESULTS: dict[CycleResult | None, Look] = {
     None: Look("working", "●", "running"),
     "pass": Look("PASS", "✓", "good"),

@@ -8,7 +8,7 @@ from loopx_kernel.capabilities.runs.records import Outcome, RunSettings, Work
 from loopx_tui.runner.locks import daemon_is_serving, runner_lock
 from loopx_tui.runner.transcripts import Transcript, transcript_path
 from tests.runner.agents import DONE, PASS
-from tests.support.changes import subjects
+from tests.support.changes import subjects, worktree, write
 from tests.support.git_repository import commit
 
 
@@ -49,6 +49,26 @@ async def test_a_workers_step_action_and_cost_follow_it_with_no_write(
         assert all(
             part in row for part in ("#1 Quote", "grading 2/3", "Reading a.py", "2m", "$0.80")
         )
+
+
+@pytest.mark.parametrize(("workers", "is_summed_up"), [(2, False), (24, True)])
+async def test_the_merge_queue_stays_in_sight_however_many_work(
+    board, project, owner, folder, workers, is_summed_up
+):
+    write(folder, {"base": "base"})
+    commit(folder, "Start")
+    owner.goals.configure(branch="loopx/ledger")
+    author, there = worktree(project, "author")
+    author.turns.start(owner.todos.add("Write the encoder"))
+    write(there, {"encoder": "code"})
+    author.turns.finish("Written", done=True)
+    for number in range(workers):
+        project.as_agent(f"agent-{number}").turns.start(owner.todos.add(f"Part {number}"))
+
+    async with board(size=(120, 35)) as b:
+        await b.press("2")
+        assert b.text.count("MERGE QUEUE → loopx/ledger") == 1
+        assert ("1 queued" in row_of(b, "MERGE QUEUE")) is is_summed_up
 
 
 async def test_r_on_a_card_runs_that_card_alone(board, owner):

@@ -236,7 +236,7 @@ def test_a_dry_run_prints_what_is_ready_and_then_the_tree(loopx, owner, project,
     for command in (("import", "PLAN.md"), ("run", "--plan", "PLAN.md")):
         said = loopx(*command, "--dry-run").stdout
         assert "Would add 4 todos and 2 parents" in said and "Phase 3: Roof" in said
-        assert "Ready first\n  #2 P2 T001 Dig\n\nThe plan\n  #1 P2 Phase 1" in said
+        assert "Ready first\n  #2 T001 Dig\n\nThe plan\n  #1 Phase 1" in said
     assert loopx.json("import", "PLAN.md", "--dry-run")["tree"][-1]["after"] == [4, 5]
     assert dump(project) == before
 

@@ -16,6 +16,13 @@ def quota(owner):
     return owner.views.decision().quota
 
 
+def test_a_verdicts_list_stays_a_list(run, agents, owner, todo):
+    agents.worker(DONE)
+    agents.critic(verdict("FAIL\n- Quote commas\n- Add a test"))
+    run("--max-cycles", 1)
+    assert owner.views.detail(todo).evidence[0].text == "FAIL\n- Quote commas\n- Add a test"
+
+
 def test_a_pass_completes_the_todo_with_the_verdict_as_evidence(run, agents, owner, todo, folder):
     agents.worker(f"echo code > encoder.py; {result(summary='Wrote encoder.py')}")
     agents.critic("echo 'It quotes newlines.'; echo '**VERDICT: PASS**'")

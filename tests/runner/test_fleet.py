@@ -71,6 +71,11 @@ def test_priority_comes_first_and_then_how_much_waits_for_a_todo(background, fle
     assert set(fleet.order) == {urgent, far}
 
 
+def test_a_run_of_one_chain_says_that_its_workers_take_turns(loopx, fleet):
+    fleet.add(after=[fleet.add()])
+    assert "only one worker can work at a time" in loopx("run", "--jobs", 2, *fleet.flags).stdout
+
+
 def test_todos_whose_scopes_overlap_never_run_together_nor_miss_each_others_work(run, fleet):
     appends = f'{once_begun(3)}; echo "$todo" >> log; {DONE}'
     fleet.add(appends, write_scope=["log"])
@@ -252,10 +257,10 @@ class TestWatching:
         argv = [BIN / "loopx", "run", "--jobs", "2", *fleet.flags]
         with Terminal(argv, size=(80, 24), cwd=folder, env=loopx.environment) as terminal:
             for number in (1, 2):
-                terminal.wait_for(rf"runner/\d  #{number} Part {number}  working .*part {number}")
+                terminal.wait_for(rf"runner/\d  #{number} Part {number}  building .*part {number}")
             fleet.go()
             assert terminal.exit_code() == 0
-            assert "working" not in terminal.text
+            assert "building" not in terminal.text
             assert terminal.text.count("PASS") == 2
 
     def test_a_pipe_gets_plain_lines_that_name_their_worker(self, loopx, fleet):

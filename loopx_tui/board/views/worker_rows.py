@@ -1,6 +1,7 @@
 """The rows of the Workers view: whoever is at work, the merge queue, the runs and idle agents."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loopx_kernel import Agent, Session
@@ -45,6 +46,8 @@ class Row(NamedTuple):
     agent: Agent | None = None
     branch: Branch | None = None
     is_queued: bool = False
+    is_in_queue: bool = False
+    """It is in the merge queue's section, whatever it waits for."""
 
 
 def _work(card: Card) -> Line:
@@ -57,7 +60,7 @@ def _cost(card: Card) -> Line:
 
 def _worker(worker: Worker, card: Card, run: Run, state: str) -> Row:
     mark, tone = _RUN_STATES[state]
-    step = cards.STEPS[worker.step] if state == "running" else state
+    step = run_phrases.STEPS[worker.step] if state == "running" else state
     tries = f" {worker.number}/{run.settings.max_cycles}" if worker.number > 1 else ""
     return Row(
         "",
@@ -107,13 +110,23 @@ def _waiting(section: str, change: Change, card: Card) -> Row:
         cost=cards.cost(card),
         todo=change.todo,
         is_queued=change.state == "queued",
+        is_in_queue=True,
     )
 
 
 def _behind(section: str, branch: Branch) -> Row:
     name, work = (("! ", "bold gate"), ("branch", "")), ((f"lacks commits of {branch.source}", ""),)
     action = ((summary(branch.reason), "gate"),)
-    return Row(section, "branch", name, work, (("behind", "gate"),), action, branch=branch)
+    return Row(
+        section,
+        "branch",
+        name,
+        work,
+        (("behind", "gate"),),
+        action,
+        branch=branch,
+        is_in_queue=True,
+    )
 
 
 def _queue(session: Session) -> Iterator[Row]:
@@ -125,6 +138,14 @@ def _queue(session: Session) -> Iterator[Row]:
         yield _waiting(section, change, card)
     if branch and branch.reason:
         yield _behind(section, branch)
+
+
+def queue_in_brief(rows: Sequence[Row]) -> Line:
+    """The merge queue on one line: how many changes stand at each step."""
+    queue = [row for row in rows if row.is_in_queue]
+    steps = Counter(row.step[0] for row in queue)
+    counts = (((f"{count} {step}", tone),) for (step, tone), count in steps.items())
+    return ((f"{queue[0].section}  ", "bold muted"), *joined(counts)) if queue else BLANK
 
 
 def _run(row: RunRow, runner: str) -> Row:

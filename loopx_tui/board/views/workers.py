@@ -33,6 +33,8 @@ from loopx_tui.services.spending import spend_text
 _CYCLES_SHOWN = 4
 _CYCLES_READ = 100
 _WIDE = 96
+_SHARE_OF_LIST = 0.6  # As in the stylesheet.
+_HEADING_ROWS = 3
 _DELAY_SECONDS = 0.04
 _UNSERVED = "No daemon is serving this run. Start one with: loopx daemon"
 _EMPTY = (
@@ -85,10 +87,11 @@ class WorkersView(TableView[Row]):
         self.rows.section = lambda row: row.section
         self._snapshot = Snapshot([])
         self._about = Canvas(self._paint_about, id="about")
+        self._queue = Canvas(self._paint_queue, id="queue")
         self.pane = TranscriptPane(brief=True, id="transcript")
 
     def compose(self) -> ComposeResult:
-        yield from (self.rows, self._about, self.pane)
+        yield from (self.rows, self._queue, self._about, self.pane)
 
     def _elapsed(self, row: Row) -> Line:
         if row.since is None:
@@ -96,6 +99,16 @@ class WorkersView(TableView[Row]):
         return ((span((row.until or self.app.now()) - row.since), "muted" if row.until else ""),)
 
     # Under the list
+
+    def _paint_queue(self, width: int, height: int) -> list[Line]:
+        return [fit(worker_rows.queue_in_brief(self._snapshot.rows), width)]
+
+    def _show_queue(self) -> None:
+        """A large fleet pushes the queue's rows out of sight, so a line sums them up."""
+        places = [place for place, row in enumerate(self._snapshot.rows) if row.is_in_queue]
+        room = self.size.height * _SHARE_OF_LIST - _HEADING_ROWS
+        self._queue.display = bool(places) and places[-1] + 1 > room
+        self._queue.redraw()
 
     def _paint_about(self, width: int, height: int) -> list[Line]:
         row, story = self._snapshot.about, self._snapshot.story
@@ -155,6 +168,7 @@ class WorkersView(TableView[Row]):
         row, cycles = self._snapshot.about, self._snapshot.cycles
         cycle = (row and row.cycle) or (cycles[-1].id if cycles else None)
         self.rows.set_class(bool(row), "previewed")
+        self._show_queue()
         self.pane.display = cycle is not None
         about = len(self._paint_about(max(self.size.width - 4, 20), 0))
         self._about.styles.height = about if self.pane.display or not row else "1fr"

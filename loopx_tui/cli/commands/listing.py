@@ -59,7 +59,7 @@ def list_todos(call: Call) -> Reply:
         yield from table(
             [
                 styled(todo.name, "cyan"),
-                f"P{todo.priority}",
+                display.priority_of(todo),
                 display.state_of(todo, now),
                 summary(todo.title, display.TITLE_BYTES),
             ]

@@ -113,9 +113,13 @@ def _preview(call: Call, order: "Order") -> Reply:
 
 
 def _about(call: Call, run: Run) -> str:
-    branch = call.project.as_owner(run.goal_id).views.goal().branch
+    owner = call.project.as_owner(run.goal_id)
+    branch = owner.views.goal().branch
     where = f"; {plural(run.jobs, 'worker')}, landing on {branch}" if run.jobs else ""
-    return f"{run.title} ({engines(run.settings)}{where})"
+    about = f"{run.title} ({engines(run.settings)}{where})"
+    if run.jobs > 1 and owner.run_views.is_one_chain(run):
+        return f"{about}. Each todo waits for the last, so only one worker can work at a time."
+    return about
 
 
 def _queued(run: Run) -> Reply:

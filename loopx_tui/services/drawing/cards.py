@@ -7,6 +7,7 @@ from typing import NamedTuple
 from loopx_kernel import Stage, Todo
 from loopx_kernel.capabilities.board.records import Card
 from loopx_kernel.capabilities.changes.cautions import should_leave_a_trace
+from loopx_kernel.core.model.records import USUAL_PRIORITY
 from loopx_kernel.core.model.text import money, plural, summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.services.cards import is_message
@@ -27,6 +28,7 @@ from loopx_tui.services.drawing.lines import (
 )
 from loopx_tui.services.event_phrases import who
 from loopx_tui.services.failures import failing_line
+from loopx_tui.services.run_phrases import STEPS
 
 
 class Look(NamedTuple):
@@ -45,8 +47,6 @@ LOOKS: dict[Stage, Look] = {
     "done": Look("DONE", "Done", "✓", "good", "Nothing is done yet."),
 }
 _PRIORITY_TONES = ("bold bad", "bold gate", "muted", "muted", "muted")
-STEPS = {"worker": "building", "check": "checking", "critic": "grading", "waiting": "waiting"}
-_USUAL_PRIORITY = 2
 _LOW_SHARE_OF_LEASE = 0.15
 _UNSEEN: Span = ("◉ not looked at", "bold ready")
 _UNTIL = {
@@ -70,7 +70,7 @@ def ago(then: float, now: float) -> str:
 
 def priority(todo: Todo) -> Span:
     """Nothing for the usual one, or for a todo that is closed."""
-    if todo.priority == _USUAL_PRIORITY or todo.is_closed:
+    if todo.priority == USUAL_PRIORITY or todo.is_closed:
         return ("", "")
     return (f"P{todo.priority}", _PRIORITY_TONES[todo.priority])
 
