@@ -184,12 +184,13 @@ class CycleInProgress:
             self._holder.lessons.add(rules.storable(lesson, inputs.MAX_TITLE_CHARS), todo)
         said = f"said {report.status}" if report.is_stated else "gave no result line"
         prose = rules.storable(clipped(report.prose, _NOTE_CHARACTERS))
-        # Later briefs and the pull request quote the summary, so it is the worker's own words.
-        words = rules.storable(report.summary) or one_line(prose)
+        # Commits and the pull request quote the summary, so it is never what a program printed.
+        own_words = one_line(prose) if self._engines[-1].speaks_apart else ""
+        words = rules.storable(report.summary) or own_words
         summary, prose = words or f"The worker {said}.", "" if prose == words else prose
         if report.status == "failed":
             raise self._failed(summary, prose)
-        if report.status == "done" or words:
+        if report.status == "done" or words or prose:
             self._holder.evidence.report(todo, observation=summary, output=prose)
         if report.status == "question":
             raise _Over(Outcome("question", report.question, report.options))

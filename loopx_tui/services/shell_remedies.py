@@ -69,6 +69,7 @@ WORDS = {
     "list_with_addresses": (
         "List them with --json number,url,... so that repositories can be told apart."
     ),
+    "set_branch": "The owner sets one with `loopx configure-goal --branch NAME --execute`.",
     "start_run": "Start one with `loopx run`.",
     "list_runs": "See `loopx runs list`.",
     "show_run": "`loopx runs show {subject}` lists its checkpoints.",

@@ -14,6 +14,8 @@ def allowed_by(owner: Session, gate: Gate) -> str:
             return "set the goal's check"
         case "permission":
             return "allow a worker what its sandbox refused"
+        case "network":
+            return "let an engine use the network in steps that should not have it"
         case "approval":
             steps = owner.views.held_by(gate)
             runs = any(step.check_command or step.kind == "monitor" for step in steps)

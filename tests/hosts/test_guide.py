@@ -32,7 +32,7 @@ def test_a_runner_works_through_a_failed_check_and_stops_at_the_gate(run, owner,
     owner.todos.add("Write the encoder", check_command="test $(grep -c ^Todo ../briefs) -gt 1")
     gate = owner.gates.ask("May I?", todos=[owner.todos.add("Migrate").id])
 
-    assert gate.id in run("{report}")
+    assert gate.name in run("{report}")
 
     assert owner.views.todo(1).status == "done"
     assert owner.views.decision().quota.spent_slots == 2

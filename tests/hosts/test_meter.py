@@ -484,7 +484,7 @@ def test_a_cost_that_is_no_amount_is_ignored(claude, owner, cost):
     claude.prompt()
     finish(claude)
 
-    assert "slots" in claude.status_line(cost)
+    assert "1/100 turns" in claude.status_line(cost)
     assert not claude.agent.views.turn().has_cost
 
 

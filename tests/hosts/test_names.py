@@ -129,8 +129,8 @@ def test_among_several_conversations_only_a_sign_says_which_carries_on(project, 
     renamed = Conversation(project, "claude-code", "new", **signs.get(sign, {}))
     told = context(renamed.fire("SessionStart", source="compact"))
 
-    assert "Write the encoder" not in told
-    assert ("Stream rows" in told) == bool(sign)
+    assert "(P2): Write the encoder" not in told
+    assert ("(P2): Stream rows" in told) == bool(sign)
 
 
 def test_no_other_conversation_is_given_the_claim(claude, project):

@@ -211,7 +211,7 @@ class Kernel(RuleBasedStateMachine):
             new = after.todo[number]
             is_kernels = new.open_gates and old.stuck
             if old.holder not in (None, who) and old.lease_expires > self.clock.now:
-                assert new.holder == old.holder or is_kernels, "rule 1"
+                assert new.holder == old.holder or is_kernels, "rule 3"
             if new.status == "dropped" != old.status and not new.superseded_by:
                 assert old.created_by == who, "rule 3"
 

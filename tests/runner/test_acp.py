@@ -95,6 +95,11 @@ def test_only_the_last_words_are_the_verdict_and_what_is_unknown_is_let_pass(loo
     assert "Method not found" in said(ended)[0]
 
 
+def test_a_reply_with_no_result_line_is_summed_up_in_its_own_words(loopx, flags):
+    loopx(*flags({"run": "touch encoder"}, {"say": "Wrote the encoder."}))
+    assert "Wrote the encoder." in loopx("review-packet").stdout
+
+
 def test_the_mode_that_asks_first_and_the_model_are_chosen(loopx, flags):
     modes = {"currentModeId": "auto", "availableModes": [{"id": "auto"}, {"id": "default"}]}
     opened = {"sessionId": "s", "modes": modes, "configOptions": [{"id": "m", "category": "model"}]}

@@ -35,7 +35,6 @@ def columns_holding(word, root):
     [
         (DONE, f"{PRINT}; false", PASS, 0),
         (f"{PRINT} >&2; exit 3", "true", PASS, 0),
-        (PRINT, "true", PASS, 0),
         (DONE, "true", PRINT, 0),
         (DONE, "true", f"{PRINT} >&2; exit 3", 0),
         (f"echo API Error: 401: $({PRINT}) >&2; exit 1", "true", PASS, 1),
@@ -49,6 +48,12 @@ def test_output_is_stored_only_as_output(run, agents, project, owner, worker, ch
     assert "LEAK" in ended["cycles"][0]["output"]
     assert {column for _, column in columns_holding("LEAK", project.root)} == {"output"}
     assert all("LEAK" in gate.output for gate in owner.views.open_gates())
+
+
+def test_output_that_stands_for_a_result_is_stored_only_as_output(run, agents, project):
+    agents.worker(PRINT)
+    run("--task", "Greet", "--check", "true")
+    assert columns_holding("LEAK", project.root) == {("evidence", "output")}
 
 
 def test_an_older_store_has_its_output_moved_out_of_its_sentences(tmp_path):

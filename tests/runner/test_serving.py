@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -213,9 +214,12 @@ def test_a_restart_ends_orphans_that_outlived_the_watchdog_and_sees_their_trespa
     agents.worker(f"echo lax > GUIDELINES.md; {agents.HANG}")
     process = background("run", *agents.flags)
     pids = agents.hanging()
+    psutil.Process(process.pid).suspend()  # Or it would clear up after the first helper's death.
     for helper in psutil.Process(process.pid).children():
-        if helper.pid not in pids:
-            helper.kill()
+        for each in (helper, *helper.children()):
+            with suppress(psutil.NoSuchProcess):
+                if each.pid not in pids:
+                    each.kill()
     process.kill()
     process.wait()
     assert survivors(pids) == pids

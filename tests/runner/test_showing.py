@@ -57,13 +57,11 @@ def test_the_last_pass_is_shown_with_its_output_after_a_landing(run, agents, own
     assert "when it last passed, on #1:\n\n> Ran 12 tests" in agents.prompts("critic")[1]
 
 
-@pytest.mark.parametrize("more", ["", "seq 300; echo The end;"])
-def test_a_reply_with_no_result_line_is_summed_up_in_its_own_words(run, agents, loopx, todos, more):
-    agents.worker(f"touch encoder; echo Wrote the encoder.; {more}", DONE)
+def test_what_a_command_printed_with_no_result_line_is_for_the_critic(run, agents, loopx, todos):
+    agents.worker("touch encoder; echo Loading /home/me/.tool; seq 300; echo The end", DONE)
     run()
-    assert "Done: Wrote the encoder." in loopx("review-packet").stdout
-    assert "runner: Wrote the encoder." in agents.prompts("worker")[1]
-    assert ("The end" in agents.prompts("critic")[0]) == bool(more)
+    assert "Loading" not in loopx("review-packet").stdout
+    assert "The end" in agents.prompts("critic")[0]
 
 
 def test_both_roles_are_pointed_to_the_projects_rules(run, agents, folder, todos):

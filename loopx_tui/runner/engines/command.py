@@ -24,6 +24,7 @@ _ABOUT_THE_WORK = re.compile(
 
 class Command(Engine):
     name = "command"
+    speaks_apart = False
     sign_in = "Sign in to the program that the command runs."
     takes_command, takes_model = True, False
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from loopx_kernel.capabilities.changes import records, store
 from loopx_kernel.core.reading import Reading
+from loopx_kernel.system import private
 from loopx_kernel.system.files import paths_in
 from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.repository import Repository
@@ -36,7 +37,7 @@ def is_due(repository: Repository) -> bool:
 def sweep(read: Reading, repository: Repository) -> None:
     """Delete what only looks at work in progress have left in the project's store."""
     folder, long_ago = repository.store or "", time.time() - _DAY_SECONDS
-    with open(f"{folder}/swept", "w"), read.db.reading():
+    with open(f"{folder}/swept", "w", opener=private.opener), read.db.reading():
         trees = store.trees_in_use(read)
     wanted = set(Objects(repository, trees[0]).stored_under(trees)) if trees else set()
     for path in (path for inner in paths_in(folder) for path in paths_in(inner)):

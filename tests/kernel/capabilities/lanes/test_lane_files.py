@@ -116,7 +116,7 @@ def test_a_broken_file_is_named_and_hides_no_other_lane(tmp_path):
 
     lanes, [mistake] = survey(str(tmp_path), str(tmp_path / "config"))
 
-    assert [(lane.name, lane.origin) for lane in lanes[8:]] == [
+    assert [(lane.name, lane.origin) for lane in lanes[9:]] == [
         ("mine", "user"),
         ("ours", "project"),
     ]
