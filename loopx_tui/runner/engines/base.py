@@ -56,9 +56,9 @@ class Engine(ABC):
     reports_tokens: ClassVar[bool] = False
     reports_cost: ClassVar[bool] = False
     takes_schema: ClassVar[bool] = False
+    """Whether it can make the model end with JSON of a given shape."""
     speaks_apart: ClassVar[bool] = True
     """Whether its final message is the agent's words alone, and not all that it printed."""
-    """Whether it can make the model end with JSON of a given shape."""
     takes_command: ClassVar[bool] = False
     """Whether the owner gives it a shell command."""
     takes_model: ClassVar[bool] = True
