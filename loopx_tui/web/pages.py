@@ -79,7 +79,10 @@ def card(request: Request) -> Response:
             if is_change and "plain" not in request.query_params:
                 return RedirectResponse(f"{links.card_path(place.root, gate.number)}/diff", 303)
             command = "" if gate.decision else commands.allowed_by(owner, gate)
+            # A review comes here only if it has no diff to show, and must still name its change.
+            change = owner.changes.of(question.holds[0]) if gate.kind == "review" else None
             values = {"question": question, "command": command, "commands": commands}
+            values["shown"] = change and change.tree
             return page(request, "gate", place=place, decision=decision, **values)
         story = owner.board.story(todo.number, _TIMELINE_LENGTH)
         story = story._replace(decision=for_owner(owner, story.decision))

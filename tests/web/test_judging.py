@@ -39,6 +39,15 @@ def test_a_choice_and_a_note_answer_a_gate_and_a_second_answer_is_told(phone, ow
     assert owner.views.gate(gate).answer == "tonight: Snap first"
 
 
+def test_a_gate_whose_answer_was_undone_takes_a_new_one(phone, project, owner, alice, card):
+    gate = alice.gates.ask("May I?")
+    page, before = phone.get(card(gate)), project.last_event_id()
+    owner.gates.approve(gate)
+    owner.undo.undo(owner.undo.move_since(before), "the approval")
+    phone.submit(page, "answer", answer="reject", note="No")
+    assert owner.views.gate(gate).answer == "rejected: No"
+
+
 def test_an_answer_meant_for_another_gate_of_that_number_is_refused(phone, owner, alice, card):
     gate = alice.gates.ask("May I?")
     assert phone.submit(phone.get(card(gate)), "answer", answer="approve", asked=1).status == 409
@@ -101,6 +110,15 @@ def test_without_git_a_review_is_an_ordinary_gate(phone, owner, alice, folder, c
     work(alice, todo := owner.todos.add("Write"), folder, {"a.txt": "a\n"})
     phone.submit(phone.get(card(*owner.views.open_gates())), "answer", answer="approve")
     assert owner.views.todo(todo).status == "done"
+
+
+def test_a_review_whose_diff_can_no_longer_be_read_can_still_be_approved(
+    phone, owner, folder, card, reviewed
+):
+    shutil.rmtree(folder / ".git")
+    page = phone.get(card(*owner.views.open_gates()))
+    assert "Accepted #1" in phone.submit(page, "answer", answer="approve").text
+    assert owner.views.todo(reviewed).status == "done"
 
 
 def test_a_trespass_shows_its_diff_and_is_not_kept_if_the_setup_reads_it(
