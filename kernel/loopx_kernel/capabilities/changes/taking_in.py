@@ -60,7 +60,8 @@ class Intake:
 
     def _taken_back(self, branch: Branch, theirs: str) -> str:
         """They are not undone here: a later merge of the same commits would then bring nothing."""
-        if not branch.taken:
+        # Rewriting history may have pruned it.
+        if not (branch.taken and self._commits.repository.commit_of(branch.taken)):
             return ""
         # Neither one that was only rebased, nor what landed and was merged and then reset.
         which = ("--cherry-pick", "--right-only", "--no-merges", "--invert-grep")

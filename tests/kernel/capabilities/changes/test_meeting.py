@@ -335,3 +335,12 @@ def test_a_filter_applies_to_a_file_that_was_committed_with_crlf(owner, alice, f
     do(alice, todo := owner.todos.add("Encode"), folder, {"windows": "b\r\n"})
     diff = owner.changes.diff(todo)
     assert diff.content(diff.files[0].blob) == b"B\r\n"
+
+
+def test_landing_goes_on_after_history_was_rewritten_and_pruned(owner, alice, folder, bench):
+    git(folder, "commit", "--amend", "--allow-empty", "-m", "Scrubbed")
+    git(folder, "branch", "--force", BRANCH)
+    git(folder, "reflog", "expire", "--expire=now", "--all")
+    git(folder, "gc", "--prune=now")
+    do(alice, owner.todos.add("Encode"), folder, {"encoder": "whole\n"})
+    assert land(owner, bench) == [("landed", 1)]
