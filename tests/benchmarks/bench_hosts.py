@@ -43,7 +43,7 @@ def time_hooks(folder):
         brief = fire(
             "Tick", "LoopX brief", hook_event_name="UserPromptSubmit", prompt="$loopx tick"
         )
-        fire("Status line", "slots", "--status-line")
+        fire("Status line", "turns", "--status-line")
         agent = brief.partition("--agent-id ")[2].split()[0]
         time_ms(
             [LOOPX, "turn", "finish", "--agent-id", agent, "--evidence", "Did", "--done"], folder

@@ -3,6 +3,7 @@
 import os
 import statistics
 import time
+from glob import glob
 from pathlib import Path
 
 from tests.support.terminal import Terminal
@@ -10,20 +11,23 @@ from tests.support.terminal import Terminal
 SIZE = (160, 45)
 
 
+def _read(path):
+    """Empty for a process or a thread that has just ended."""
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def _family(pid):
-    children = (
-        int(child)
-        for listing in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in listing.read_text().split()
-    )
+    listings = glob(f"/proc/{pid}/task/*/children")
+    children = (int(child) for listing in listings for child in _read(Path(listing)).split())
     return [pid, *(descendant for child in children for descendant in _family(child))]
 
 
 def _status_fields(terminal):
-    return [
-        Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        for pid in _family(terminal.process.pid)
-    ]
+    lines = (_read(Path(f"/proc/{pid}/stat")) for pid in _family(terminal.process.pid))
+    return [line.rpartition(")")[2].split() for line in lines if line]
 
 
 def cpu_seconds(terminal):
