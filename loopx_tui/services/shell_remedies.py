@@ -1,5 +1,6 @@
 """The kernel's remedies, for someone at a shell: a person, or an agent in its host."""
 
+import errno
 from typing import Protocol
 
 from loopx_kernel import Decision, Refusal, Remedy
@@ -99,6 +100,8 @@ def hint(cause: Cause) -> str:
 
 
 def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The disk is full. Make room, and try again."
     return f"{error.message} {hint(error)}".rstrip() if isinstance(error, Refusal) else str(error)
 
 

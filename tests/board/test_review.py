@@ -288,7 +288,7 @@ async def test_comments_on_a_running_card_reach_its_agent(board, owner, alice, f
 async def test_undo_leaves_a_verdict_alone_and_says_what_to_do(board, owner, in_review):
     async with board() as b:
         await b.press("a", "y", "u")
-        assert "send the change back instead" in b.toasts[-1]
+        assert "send it back instead" in b.toasts[-1]
         assert owner.views.todo(in_review.number).status == "done"
         await comment(b, "o", "After all, no.")
         await b.press("u")

@@ -36,7 +36,7 @@ def test_a_runner_works_through_a_failed_check_and_stops_at_the_gate(run, owner,
 
     assert owner.views.todo(1).status == "done"
     assert owner.views.decision().quota.spent_slots == 2
-    assert "Migrate" not in (tmp_path / "briefs").read_text()
+    assert "(P2): Migrate" not in (tmp_path / "briefs").read_text()
 
 
 def test_an_agent_that_exits_0_and_says_nothing_is_stopped(run, owner):

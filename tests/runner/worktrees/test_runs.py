@@ -78,7 +78,7 @@ def test_a_failing_set_up_costs_no_turn(loopx, owner, base):
     start(owner, 1, jobs=2, setup_command="echo no registry; exit 3")
     told = loopx(*flags("true"), code=1).stderr
     assert "set-up failed with exit 3" in told
-    assert "no registry" in told.partition("exit 3.")[2]
+    assert "no registry" in map(str.strip, told.splitlines())
     assert owner.run_views.run().cycles == 0
 
 
