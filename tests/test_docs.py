@@ -1,10 +1,15 @@
 """The manual's examples run, its links lead somewhere, and its command reference is current.
 
-Each page's `sh` and `python` blocks run in order in one fresh repository. A comment just above a
-block changes that: `not run: why` skips it, `file: PATH` saves it, and `from: PATH` says that it
-quotes that source file. A comment `setup: COMMAND` is run though it is not shown.
+Each page's `sh`, `python` and `console` blocks run in order in one fresh repository. In a `console`
+block each command follows `$ `, and must print the lines under it. An `output` block is what the
+block before it must print. In both, `...` stands for any text.
+
+A comment just above a block changes that: `not run: why` skips it, `file: PATH` saves it, and
+`from: PATH` says that it quotes that source file. A comment `setup: COMMAND` is run though it is
+not shown.
 """
 
+import doctest
 import re
 import subprocess
 import sys
@@ -15,13 +20,15 @@ import pytest
 from tests import command_reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 _STEP = re.compile(
     r"^<!-- setup: (?P<setup>.*?) -->$"
     r"|^(?:<!-- (?P<directive>not run|file|from): (?P<argument>[^\n]*) -->\n)?"
     r"```(?P<language>\w*)\n(?P<code>.*?)^```$",
     re.M | re.S,
 )
+_CHECKED = ("sh", "python", "console", "output")
+_COMMAND = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<shown>(?:(?!\$ ).*\n)*)", re.M)
 
 
 def steps(page):
@@ -29,23 +36,39 @@ def steps(page):
         step
         for step in _STEP.finditer(page.read_text(encoding="utf-8"))
         if step["directive"] not in ("not run", "from")
-        and (step["setup"] or step["directive"] or step["language"] in ("sh", "python"))
+        and (step["setup"] or step["directive"] or step["language"] in _CHECKED)
     ]
+
+
+def assert_prints(shown, printed, code):
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown, printed, flags), f"{code}\n{printed}"
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if steps(p)], ids=lambda page: page.name)
 def test_the_examples_run(page, loopx, folder):
+    def run(code, language="sh"):
+        argv = [sys.executable, "-c"] if language == "python" else ["sh", "-ec"]
+        place = {"cwd": folder, "env": loopx.environment, "stdin": subprocess.DEVNULL}
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run([*argv, code], timeout=120, **place, **streams)
+
     for step in steps(page):
         if step["directive"] == "file":
             path = folder / step["argument"]
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(step["code"], encoding="utf-8")
-            continue
-        code = step["setup"] or step["code"]
-        argv = [sys.executable, "-c"] if step["language"] == "python" else ["sh", "-ec"]
-        place = {"cwd": folder, "env": loopx.environment, "stdin": subprocess.DEVNULL}
-        result = subprocess.run([*argv, code], capture_output=True, text=True, timeout=120, **place)
-        assert result.returncode == 0, f"{code}\n{result.stdout}{result.stderr}"
+        elif step["language"] == "console":
+            for command, shown in _COMMAND.findall(step["code"]):
+                result = run(command)
+                assert_prints(shown, result.stdout, command)
+                # A command may fail only where the page shows what it then says.
+                assert result.returncode == 0 or shown.strip(".\n"), f"{command}\n{result.stdout}"
+        elif step["language"] == "output":
+            assert_prints(step["code"], result.stdout, result.args[-1])
+        else:
+            result = run(step["setup"] or step["code"], step["language"])
+            assert result.returncode == 0, f"{result.args[-1]}\n{result.stdout}"
 
 
 def test_quoted_source_is_current():
@@ -74,7 +97,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in readme] == []
 
 
 def test_the_command_reference_is_current():
