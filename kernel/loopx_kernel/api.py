@@ -61,7 +61,7 @@ if TYPE_CHECKING:
 class Session:
     """Someone acting on a project. Made by `Project.as_owner` or `Project.as_agent`."""
 
-    # Its groups of operators and views.
+    # Groups of operators and views. `__getattr__` imports each from the path given here.
     goals: "loopx_kernel.core.operators.goals.Goals"
     agents: "loopx_kernel.core.operators.agents.Agents"
     todos: "loopx_kernel.core.operators.todos.Todos"
@@ -110,17 +110,17 @@ class Session:
         return Session(self.project, self.caller._replace(goal_id=goal_id))
 
     def awaiting(self, figures: tuple[str, ...]) -> "Session":
-        """The same caller, whose host has yet to give these figures for the reply in progress."""
+        """The same caller, whose host will report these figures when the current reply ends."""
         return Session(self.project, self.caller._replace(awaited_figures=figures))
 
     def or_subagent(self) -> "Session":
-        """The same caller, who cannot be told from its subagents. A hook gives it its notes."""
+        """The same caller, marked as possibly a subagent. Only a hook then delivers its notes."""
         return Session(self.project, self.caller._replace(may_be_subagent=True))
 
     def receive_notes(self) -> "list[Note]":
-        """The owner's notes on the caller's claims that it has not been given. Now it has.
+        """Return the owner's undelivered notes on the caller's claims, and mark them delivered.
 
-        Every reply to an agent asks, so this tells cheaply that there are none.
+        Every reply to an agent calls this, so one cheap query first rules out the usual case.
         """
         db = self.project.db
         with db.reading():
@@ -129,10 +129,10 @@ class Session:
                 return []
         return self.steering.receive()
 
-    if not TYPE_CHECKING:  # Or a misspelt group would pass the type checker.
+    if not TYPE_CHECKING:  # Hidden from the type checker, which would accept any name.
 
         def __getattr__(self, name: str) -> object:
-            """Start-up is the whole cost of a command, so a group is loaded on first use."""
+            """Import a group on first use, since imports are most of what a command costs."""
             if name not in Session.__annotations__:
                 raise AttributeError(f"A session has no {name!r}.")
             module, _, group = Session.__annotations__[name].rpartition(".")
@@ -141,7 +141,7 @@ class Session:
 
 
 class Project(CoreProject):
-    """Use `open` or `connect`. One thread at a time may use it; open another for each thread."""
+    """An open project. Get one from `open` or `connect`, and open another for each thread."""
 
     def __init__(
         self,
@@ -154,7 +154,8 @@ class Project(CoreProject):
     ):
         super().__init__(root, workdir, clock, database_file)
         self.backups = Follower(self, backup_folder)
-        if database_file == DATABASE_FILE:  # A draft is itself a copy.
+        # A draft store is a temporary copy, and needs no backup.
+        if database_file == DATABASE_FILE:
             self.db.before_migration = self.backups.before_migration
 
     @classmethod
@@ -165,7 +166,7 @@ class Project(CoreProject):
         clock: Clock = time.time,
         backup_folder: BackupFolder | None = None,
     ) -> Self:
-        """The project that this folder belongs to. Nothing is ever created."""
+        """Open the project that this folder belongs to. Refuses if there is none."""
         project = cls._at(directory, clock, backup_folder)
         if not os.path.lexists(project.db.path):
             from loopx_kernel.creation import absence
@@ -217,13 +218,13 @@ class Project(CoreProject):
         self.backups.catch_up()
 
     def close(self) -> None:
-        # An agent in a sandbox may have written, and cannot back up.
+        # A sandboxed agent cannot back up its own writes, so readers do it.
         if self.db.is_open and not self.has_written:
             self.backups.catch_up()
         super().close()
 
     def as_owner(self, goal_id: str | None = None) -> Session:
-        """The goal may be left out while there is only one to choose."""
+        """Act as the owner. The goal may be left out while there is only one to choose."""
         return Session(self, Caller(OWNER, goal_id))
 
     def as_agent(

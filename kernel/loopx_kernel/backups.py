@@ -1,4 +1,4 @@
-"""Copies of a project's store, kept outside it, and the way back from one."""
+"""Backups of a project's store, kept outside the project, and restoring from them."""
 
 from loopx_kernel.capabilities.backups.operators import Backups
 

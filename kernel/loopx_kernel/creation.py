@@ -1,4 +1,4 @@
-"""For a project that has no store: making one, or saying why there is none."""
+"""Creating a project's store, or explaining why it has none."""
 
 import os
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from loopx_kernel.system.location import REGISTRY_FILE
 
 
 def create_store(project: CoreProject, write: Callable[[str], None], *, is_filled: bool) -> None:
-    """`write` makes a store at the path that it is given."""
+    """Create the store by calling `write` with the path to write it at."""
     from loopx_kernel.system import drafts
 
     folder, store = project.state_folder, project.db.path

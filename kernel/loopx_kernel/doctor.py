@@ -38,7 +38,7 @@ _MONITORS_NAMED = 5
 def examine(
     project: Project, backup_folder: str | None = None, adapters: Sequence[Finding] = ()
 ) -> list[Finding]:
-    """`adapters` is what the application found out about agent hosts."""
+    """Run every check. `adapters` holds the application's own findings about agent hosts."""
     try:
         with project.reading():
             snapshots.require_sound(project.db.path)
@@ -50,7 +50,7 @@ def examine(
 
 
 def unusable(refusal: Refusal) -> Finding:
-    """A store that cannot be opened. Having no project yet is no error."""
+    """The finding for a store that cannot be opened. Having no project yet is only a warning."""
     remedy = refusal.remedy or "Check the path and the disk."
     found = Finding("store", "error", refusal.message, remedy, refusal.subject)
     return found if isinstance(refusal, StoreUnavailable) else found._replace(level="warning")

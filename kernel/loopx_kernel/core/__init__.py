@@ -1,4 +1,4 @@
-"""Goals, todos, gates, leases, turns, proof and budget. It knows no capability.
+"""Goals, todos, gates, leases, turns, proof and budget. The core imports no capability.
 
-Read it from the bottom: model, rules, store, `reading`, `transaction`, views, operators.
+Read it from the lowest layer up: model, rules, store, `reading`, `transaction`, views, operators.
 """

@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.02
 
 
 class CoreProject:
-    """One thread at a time may use it; open another for each thread."""
+    """An open project without capabilities. It serves one thread at a time."""
 
     def __init__(self, root: str, workdir: str, clock: Clock, database_file: str = DATABASE_FILE):
         self.root = os.path.realpath(root)
@@ -44,16 +44,16 @@ class CoreProject:
 
     @property
     def now(self) -> float:
-        """The time, which stands still for the length of a write."""
+        """The current time. It is frozen during a write, so that all the write's records agree."""
         return self.clock() if self._frozen_time is None else self._frozen_time
 
     def reading(self) -> AbstractContextManager[None]:
-        """Several views of one moment."""
+        """Make several views read the same state."""
         return self.db.reading()
 
     @contextmanager
     def writing(self, *, preview: bool = False) -> Iterator[None]:
-        """Several operators as one: all or nothing. A preview runs them and keeps nothing."""
+        """Run several operators as one transaction. A preview runs them and keeps nothing."""
         is_outermost, was_previewing = not self.db.is_writing, self.is_previewing
         self.is_previewing |= preview
         try:
@@ -74,10 +74,10 @@ class CoreProject:
                     follow_up()
 
     def _committed(self) -> None:
-        """For a subclass that follows every write."""
+        """A hook for subclasses, called after every committed write."""
 
     def after_commit(self, name: str, follow_up: Callable[[], object]) -> None:
-        """Run this when the write in progress has committed: once for each name."""
+        """Run `follow_up` once the current write has committed. Each name runs only once."""
         self._after_commit[name] = follow_up
 
     def last_event_id(self) -> int:
@@ -85,12 +85,12 @@ class CoreProject:
             return log.last_event_id(self.db)
 
     def events_after(self, event_id: int, goal_id: str | None = None) -> list[Event]:
-        """The next events, at most 500."""
+        """The events after this id, oldest first, and at most 500."""
         with self.reading():
             return log.events(self.db, 500, goal_id=goal_id, after=event_id)
 
     def wait_for_event(self, after: int, timeout: float | None = None) -> bool:
-        """Sleep until the log has moved on from this event id. False if the time runs out."""
+        """Sleep until there is an event after this id. Returns False if the time runs out."""
         deadline = float("inf") if timeout is None else time.monotonic() + timeout
         seen = None
         while True:

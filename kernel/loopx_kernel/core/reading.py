@@ -32,9 +32,10 @@ class Caller(Record):
     confine_is_sandbox: bool = True
     awaited_figures: tuple[str, ...] = ()
     is_go_between: bool = False
-    """It holds claims for agents that it starts, which see none of its replies."""
+    """The caller holds claims on behalf of agents that it starts, and they see none of its replies.
+    """
     may_be_subagent: bool = False
-    """One that goes by the agent's name. What it is told, the agent may never hear."""
+    """The caller may be a subagent using its agent's name, so the agent may never see the reply."""
 
     def confined_to(self, workdir: str) -> Callable[[list[str]], list[str]] | None:
         confine = self.confine
@@ -42,7 +43,7 @@ class Caller(Record):
 
 
 class Reading:
-    """Its methods are called inside `project.reading()`, or inside a write."""
+    """Lookups on behalf of one caller. Call them inside `project.reading()` or a write."""
 
     def __init__(
         self,
@@ -141,9 +142,10 @@ class Reading:
         return turns.latest_by(self.db, goal_id, self.actor.id)
 
     def own_todo(self) -> Todo | None:
-        """What the caller is working on: its latest turn's todo, or one handed to it since.
+        """The caller's current todo: that of its latest turn, or one transferred to it since.
 
-        Another todo that it merely holds is never meant, or a retry could complete that one.
+        Any other todo that it holds is ignored, since a retried command could otherwise complete
+        it.
         """
         todo = self.todo_of(turn := self.own_turn())
         if turn and todo and (turn.settled_at is None or todo.holder == self.actor.id):
@@ -186,7 +188,7 @@ class Reading:
         return Claimant(self.actor, agent, goal, stopped_by, self.now)
 
     def candidate(self, todo: Todo, globs: Sequence[str] | None = None) -> Candidate:
-        """`globs` are the paths that a lease on it would reserve, if not its usual ones."""
+        """The todo with its obstacles. `globs` overrides the paths that its lease would reserve."""
         if globs is None:
             globs = todo.lease_scope if todo.holder == self.actor.id else todo.write_scope
         return Candidate(
@@ -202,7 +204,7 @@ class Reading:
         return self.candidate(next(p for p in above if p.stops_above < todo.stops_above), ())
 
     def hold_on(self, workdir: str, *, for_proof: bool = False) -> Refusal | None:
-        """Why no work may begin, or be proven, in this folder."""
+        """The refusal that stops work from starting, or being proven, in this folder, if any."""
         return next(filter(None, (hold(self, workdir, for_proof) for hold in self._holds)), None)
 
     def require_unhindered(self, todo: Todo) -> None:
@@ -221,7 +223,10 @@ class Reading:
             self.require_on_roster(goal, self.actor.id)
 
     def require_on_roster(self, goal: Goal, agent_id: str | None) -> None:
-        """With a fixed roster, a misspelt name would otherwise bind nobody."""
+        """Refuse a name that is not on a fixed roster.
+
+        A misspelt name would otherwise bind nobody.
+        """
         if goal.roster_fixed and agent_id is not None:
             name = claims.principal(agent_id)
             authority.require_on_roster(goal, name, goals.agent(self.db, goal.id, name))

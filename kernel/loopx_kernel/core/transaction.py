@@ -38,48 +38,54 @@ _LEASE_FIELDS = {*NO_LEASE, "lease_seconds", "lease_version", "lease_key", "last
 Step = Callable[["Transaction"], _Result]
 """Something to be done inside a write."""
 Inquiry = Callable[[], Step[_Result]]
-"""Looks at files or runs programs, outside any transaction, and says what to commit."""
+"""Reads files or runs programs outside any transaction, and returns the step to commit."""
 Trees = dict[str, str]
 """The fingerprints that one claim has taken so far, by folder."""
 Round = tuple["Readback", Step[Todo | None]]
-"""What a recurring card read, outside any transaction, and the step that makes work of it."""
+"""What a recurring card read outside a transaction, and the step that creates its todos."""
 
 
 class Keeper(Record):
     """Records a todo's work as it is completed."""
 
     look: Callable[[str], Step[bool]]
-    """Given the folder, once the work is proven. Its step says True if it has handed the todo on,
-    which then stays open."""
+    """Called with the folder once the work is proven.
+
+    Its step returns True if it handed the todo on to a review or the merge queue, in which case the
+    todo stays open.
+    """
     is_checked_later: bool = False
 
 
 class Joins(Record):
-    """All that the core asks of capabilities. Each answers None about what is not its own."""
+    """The hooks through which the core consults capabilities. A hook returns None to abstain."""
 
     may_work_in: Sequence[FolderHold] = ()
-    """Given a folder, and whether work is to be proven there rather than begun."""
+    """Called with a folder, and whether work is to be proven there rather than begun."""
     may_claim: Sequence[Callable[["Transaction", Todo, Trees], Inquiry[bool] | None]] = ()
-    """A step that says no has held the todo back, so that it is not offered again."""
+    """A step that returns False must have held the todo back, so that it is not offered again."""
     is_proven: Sequence[Callable[["Transaction", Todo, str | None], Inquiry[str] | None]] = ()
-    """Given the evidence. It refuses by raising; its step runs once the todo is done."""
+    """Called with the evidence. It refuses by raising, and its step runs once the todo is done."""
     on_claim: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_complete: Sequence[Callable[["Transaction", Todo], Keeper | None]] = ()
     on_answer: Sequence[Callable[["Transaction", Gate], None]] = ()
     in_brief: Sequence[Briefing] = ()
     may_defer: Sequence[Callable[[Reading, Todo, str, str], str | None]] = ()
-    """Given a condition's kind and subject, it returns the one spelling that it will wake."""
+    """Called with a condition's kind and subject.
+
+    Returns the canonical condition that it will wake.
+    """
     chores: Sequence[Callable[[Reading, Goal], Iterable[Step[object]]]] = ()
-    """What time has made due."""
+    """The steps that have become due with time."""
     on_due: Sequence[Callable[["Transaction", Todo], Round | None]] = ()
     on_objection: Sequence[Callable[["Transaction", Todo, str], None]] = ()
-    """The owner has sent a note on the todo, or a review has failed it. Given that, in words."""
+    """Called with the text when the owner sends a note on the todo, or a review fails it."""
     on_close: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_event: Sequence[Callable[["Transaction", Goal, EventKind, int], None]] = ()
 
 
 class Transaction(Reading):
-    """One caller's writes. The steps run inside `writing()`, and trust their values."""
+    """The write steps that operators share. They run inside `writing()`, and validate no input."""
 
     def __init__(self, project: CoreProject, caller: Caller, joins: Joins) -> None:
         super().__init__(project, caller, joins.may_work_in, joins.in_brief)
@@ -109,7 +115,7 @@ class Transaction(Reading):
         self.as_kernel(goal.id).log(events.LOOP_STOPPED, goal, reason)
 
     def move_goal(self, move: GoalMove, goal: Goal, reason: str = "") -> Goal:
-        """A goal that the move does not apply to stays as it is."""
+        """Change a goal's status. If the move does not apply, the goal is returned unchanged."""
         if goal.status not in move.before:
             return goal
         before = {"status": goal.status, "reason": goal.reason}
@@ -121,7 +127,7 @@ class Transaction(Reading):
     def insert_todo(
         self, goal: Goal, kind: TodoKind, title: str, number: int | None = None, **values: Any
     ) -> Todo:
-        """The one way in for a card of any kind."""
+        """Insert a card. Every kind of card is created here."""
         moves.require_goal_open(goal)
         self.require(authority.ADD_TODO, goal)
         number = number or todos.next_number(self.db)
@@ -154,7 +160,7 @@ class Transaction(Reading):
         return todo
 
     def follow_children(self, number: int | None) -> None:
-        """Close or reopen this todo, if it is a parent whose children call for that."""
+        """Close or reopen this todo if it is a parent whose children call for that."""
         if number is None or not (parent := todos.get(self.db, number)).children:
             return
         kernel, due = self.as_kernel(parent.goal_id), family.due_status(self.db, parent)
@@ -166,7 +172,10 @@ class Transaction(Reading):
             kernel.move(moves.DROP, parent, "The todos under it were dropped.")
 
     def move_alone(self, move: Move, todo: Todo, text: str = "", /, **fields: object) -> Todo:
-        """Leaves its parent to the caller. Closing it wakes what was deferred until then."""
+        """Like `move`, but does not update the parent.
+
+        Closing a todo wakes those deferred on it.
+        """
         moves.require(move, todo)
         if move.after != "open":
             todo = self.write_back(todo, **({"progressed": True} if move.after == "done" else {}))
@@ -179,7 +188,7 @@ class Transaction(Reading):
         return todo
 
     def author_of(self, todo: Todo) -> str:
-        """The owner's word ends an agent's todo, but the work stays the agent's."""
+        """Who did the work. That is still the agent when the owner completes an agent's todo."""
         turn = self.last_turn(todo)
         return todo.holder or (turn.agent if turn and turn.written_back else self.actor.id)
 
@@ -192,8 +201,10 @@ class Transaction(Reading):
         return self.change(events.LEASE_RELEASED, todo, reason, **NO_LEASE)
 
     def clear_the_way(self, todo: Todo, globs: Sequence[str]) -> None:
-        """Before a lease reserves these paths. A lapsed one there is ended for good, so that
-        neither a late write nor a clock set back revives it."""
+        """Prepare to reserve these paths: refuse if a live lease overlaps, and end lapsed ones.
+
+        They are ended so that neither a late write nor a clock that is set back revives them.
+        """
         rivals = self.candidate(todo, globs).rivals if globs else ()
         claims.require_no_overlap(todo, rivals, self.now)
         for rival in rivals:
@@ -202,7 +213,7 @@ class Transaction(Reading):
             kernel.change(events.LEASE_SUPERSEDED, rival, text, last_turn=None, **NO_LEASE)
 
     def write_back(self, todo: Todo, **turn_fields: object) -> Todo:
-        """Any write by the holder renews its lease and lets its turn be settled."""
+        """Record a write by the holder, which renews its lease and lets its turn be settled."""
         turn = self.last_turn(todo)
         if turn and turn.agent == self.actor.id and turn.settled_at is None:
             turns.update(self.db, turn, written_back=True, **turn_fields)
@@ -217,7 +228,7 @@ class Transaction(Reading):
         return todo if stuck == todo.stuck else todos.update(self.db, number, stuck=stuck)
 
     def fresh_start(self, *, overrule: bool) -> dict[str, object]:
-        """The fields by which a todo's turns are counted afresh, after the owner has had a say."""
+        """The fields that reset a todo's count of fruitless turns, after the owner has stepped in."""
         fields: dict[str, object] = {"judged_after": turns.last_id(self.db), "stuck": False}
         return fields | ({"waived_verdict": log.last_evidence_id(self.db)} if overrule else {})
 
@@ -231,13 +242,16 @@ class Transaction(Reading):
         is_trial: bool = False,
         **fields: object,
     ) -> Evidence:
-        """The one way in for evidence. It also judges the todo's latest turn."""
+        """Add evidence, and update whether the latest turn made progress.
+
+        All evidence is added here.
+        """
         latest = next(iter(log.evidence(self.db, 1, todo=todo.number)), None)
         row: dict[str, object] = {"kind": kind, "text": text, "author": self.actor.id}
         row |= {"turn": todo.last_turn, "output": fields.get("output")}
         is_judgment = kind in ("check", "verdict")
         if latest and not is_judgment and all(getattr(latest, k) == v for k, v in row.items()):
-            return latest  # A retry.
+            return latest  # The same evidence again is a retry.
         is_news = not log.was_said_lately(self.db, todo.number, text)
         row |= {"goal_id": todo.goal_id, "todo": todo.number, "at": self.now, "passed": passed}
         evidence_id = self.db.insert("evidence", {"workdir": self.project.workdir, **row, **fields})
@@ -264,7 +278,10 @@ class Transaction(Reading):
         output: str | None = None,
         topic: str | None = None,
     ) -> Gate:
-        """Ask about these todos, or this agent, or else the caller's goal. It is asked once."""
+        """Open a gate over these todos, this agent or the goal.
+
+        An identical open gate is reused.
+        """
         held, question = self.todos(holds), inputs.sentence(question, "question")
         goal = self.goal(held[0].goal_id if held else None)
         context = inputs.body(context, "context")
@@ -279,7 +296,8 @@ class Transaction(Reading):
         covers = "todos" if held and not whole_goal else "agent" if agent else "goal"
         for twin in todos.open_with_title(self.db, goal.id, question, "gate"):
             gate = gates.get(self.db, twin.number)
-            # Anything less than the same in every respect, and one yes would answer two questions.
+            # Reuse only a gate that matches in every respect, or one approval would answer two
+            # questions.
             asked = (gate.asked_by, gate.context, gate.options, gate.covers, gate.agent)
             if asked == (self.actor.id, context, options, covers, agent) and all(
                 gate in gates.on_todo(self.db, todo.number) for todo in held

@@ -1,1 +1,1 @@
-"""What every layer speaks, and so may a provider in another package."""
+"""The types that every layer shares, and that providers in other packages may import."""

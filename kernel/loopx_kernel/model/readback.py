@@ -9,7 +9,7 @@ READBACK_BYTES = 16 * 1024
 
 
 class Probe(Record):
-    """One look at something outside."""
+    """A request for a provider to look at something outside the kernel."""
 
     target: str
     """In the provider's own terms: a command, a path, a git revision, a pull request."""
@@ -30,7 +30,7 @@ class Readback(Record):
     digest: str
     """Changes when the thing watched changes. Empty unless it was seen."""
     facts: Mapping[str, object]
-    """What a capability reads, such as a command's `exit_code`."""
+    """Values for a capability to judge, such as a command's `exit_code`."""
 
     @classmethod
     def failed(cls, reason: str) -> "Readback":

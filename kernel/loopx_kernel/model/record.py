@@ -1,7 +1,7 @@
 """Named tuples that are cheap to define.
 
-`typing.NamedTuple` compiles a constructor for each class, which came to an eighth of a whole
-command. Type checkers are shown that one, since it is the same to use.
+`typing.NamedTuple` compiles a constructor for each class, which took an eighth of a command's time.
+Type checkers still see `NamedTuple`, since `Record` is used in the same way.
 """
 
 from operator import itemgetter
@@ -36,7 +36,7 @@ else:
 
         def _replace(self, /, **changes: Any) -> Self:
             values = tuple(map(changes.pop, self._fields, self))
-            return type(self)(*values, **changes)  # It refuses any that are left.
+            return type(self)(*values, **changes)  # The constructor rejects any unknown names.
 
         def __getnewargs__(self) -> tuple[Any, ...]:
             return tuple(self)

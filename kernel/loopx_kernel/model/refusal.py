@@ -1,4 +1,4 @@
-"""How anything in the kernel says no. The core has the kinds, and the remedies."""
+"""The base class of every refusal. Its subclasses and remedies are in `core/model`."""
 
 from loopx_kernel.model.record import Record
 

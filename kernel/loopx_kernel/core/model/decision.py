@@ -11,8 +11,8 @@ LoopState = Literal[
     "ready",  # A todo can be claimed.
     "gated",  # The owner's answer is needed first.
     "throttled",  # The window's slots are spent; they come back with time.
-    "capped",  # A limit that time does not lift.
-    "held",  # What is left is with, or for, other agents.
+    "capped",  # A cap was reached, and only the owner can raise it.
+    "held",  # Other agents hold, or are assigned, all that is left.
     "waiting",  # What is left is blocked, deferred, a monitor or the owner's.
     "idle",  # Nothing is open.
     "paused",
@@ -29,7 +29,7 @@ class Quota(Record):
     """When a slot next comes back; if throttled, when enough have come back to run."""
     has_tokens: bool
     has_cost: bool
-    """Whether every turn reported its cost. If not, the budget's is only the part that is known."""
+    """Whether every turn reported its cost. If not, the budget's cost is a lower bound."""
 
 
 class Settled(Record):
@@ -41,10 +41,10 @@ class Settled(Record):
 
 
 class Hint(Record):
-    """When to ask again. It grants nothing."""
+    """Advice on when to ask again. It does not permit a turn."""
 
     wait_seconds: int | None
-    """None means: not until the owner changes something."""
+    """None means that nothing will change until the owner acts."""
     rrule: str | None
     apply_needed: bool
     """Whether the rule differs from the one that this agent last acknowledged."""
@@ -53,14 +53,14 @@ class Hint(Record):
 
 
 class Tally(Record):
-    """A goal's cards by what is so of them. A column of the board can hold several of these."""
+    """A goal's cards, counted by state. One column of the board can hold several states."""
 
     needs_you: int = 0
     waiting: int = 0
     ready: int = 0
     running: int = 0
     lapsed: int = 0
-    """Agents' todos whose lease has run out. One of the owner's own needs them again."""
+    """Agents' todos whose lease has run out. A lapsed todo of the owner's counts in `needs_you`."""
     done: int = 0
     dropped: int = 0
     superseded: int = 0
@@ -76,7 +76,7 @@ class Tally(Record):
 
     @property
     def by_name(self) -> dict[str, int]:
-        """For JSON: the five stages' names always, and the others unless they are zero."""
+        """The counts for JSON: always the five stages, and the others unless they are zero."""
         return {name: n for name, n in self._asdict().items() if n or name in STAGES}
 
 
@@ -91,10 +91,10 @@ class Decision(Record):
     quota: Quota
     hint: Hint
     counts: dict[Stage, int]
-    """The size of each column. Its `done` is every closed card, so report from `tally`."""
+    """The size of each column. `done` includes every closed card, so use `tally` for reports."""
     at: float
     code: str
-    """Why, for programs. Where a claim would be refused, it is that refusal's code."""
+    """The reason as a code. If a claim would be refused, this is that refusal's code."""
     subject: str | None
     """The id of the goal, todo or gate that the reason is about."""
     remedy: Remedy | None

@@ -4,10 +4,10 @@ from typing import Self
 
 
 class EventKind(str):
-    """It is stored, and compares, as its name."""
+    """A kind of event. It is stored and compared as its name."""
 
     is_quiet: bool
-    """A quiet event is no change to its goal, so it does not reset the scheduler's backoff."""
+    """A quiet event does not count as a change to the goal, so the scheduler keeps backing off."""
 
     def __new__(cls, name: str, *, quiet: bool = False) -> Self:
         kind = super().__new__(cls, name)

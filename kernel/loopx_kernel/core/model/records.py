@@ -16,7 +16,7 @@ GateDecision = Literal["approve", "reject"]
 USUAL_PRIORITY = 2
 
 GateKind = Literal[
-    "question",  # An agent's or the owner's own. The kernel asks all the others.
+    "question",  # Asked by an agent or the owner. The kernel asks all the other kinds.
     "risk",
     "stuck",
     "new_goal",
@@ -27,7 +27,7 @@ GateKind = Literal[
     "sign_in",
     "outage",
     "permission",
-    "network",  # Its `topic` names a lane, and engines that cannot be kept offline.
+    "network",  # Its `topic` names a lane and the engines that cannot be kept offline.
     "approval",
     "sent_back",
     "review",
@@ -72,7 +72,7 @@ class Goal(Record):
     version: int
     jobs: int | None
     branch: str | None
-    """Where its changes land. With one, a todo is done only when its change has."""
+    """The branch that changes land on. If set, a todo is done only when its change has landed."""
     setup_command: str | None
     review: bool
 
@@ -94,7 +94,10 @@ class Budget(Record):
     tokens: int
     cost: float
     metered_after: int | None
-    """Turns after this one need figures for the caps. None once the owner has been asked."""
+    """Turns after this id must report the figures that the caps need.
+
+    None once the owner has been asked about missing figures.
+    """
 
     @property
     def allowed_slots(self) -> int:
@@ -143,7 +146,8 @@ class Todo(Record):
     waived_verdict: int
     stuck: bool
     unmet: int
-    """All that it waits for but gates: see `unmet_dependencies`, `stops_above` and `children`."""
+    """How many things it waits for, gates aside: `unmet_dependencies`, `stops_above`, `children`.
+    """
     open_gates: int
     steered: bool
     """The owner has sent notes to whoever works on it."""
@@ -153,7 +157,7 @@ class Todo(Record):
     children: int
     closed_children: int
     stops_above: int
-    """How many of its ancestors are blocked, deferred, gated or after another todo."""
+    """How many of its ancestors are blocked, deferred, gated or waiting for another todo."""
 
     @property
     def unmet_dependencies(self) -> int:
@@ -161,7 +165,7 @@ class Todo(Record):
 
     @property
     def name(self) -> str:
-        """How a sentence names it. `id` is for flags and JSON."""
+        """The todo as sentences name it, such as `#12`. `id` is for flags and JSON."""
         return f"#{self.number}"
 
     @property
@@ -170,7 +174,7 @@ class Todo(Record):
 
     @property
     def is_handed_on(self) -> bool:
-        """Its agent has finished, and its change waits for a review or to land."""
+        """Whether its agent has finished, and its change is waiting for a review or to land."""
         return self.holder == KERNEL.id
 
     def live_holder(self, now: float) -> str | None:
@@ -198,7 +202,7 @@ class Gate(Record):
     output: str | None
     """What a program printed that bears on the question. It is never published."""
     verdict: int | None
-    """The failed review that it shows, and that approving it overrules."""
+    """The id of the failed verdict that the gate shows. Approving the gate overrules it."""
 
     @property
     def name(self) -> str:
@@ -239,10 +243,10 @@ class Turn(Record):
     voided_at: float | None
     has_tokens: bool
     has_cost: bool
-    """Without it the cost is unknown, and `cost` is 0."""
+    """If false, the cost is unknown and `cost` is 0."""
     workdir: str | None
     files_since: float | None
-    """When it began, by the clock that files keep."""
+    """When the turn began, by the file system's clock, to compare with modification times."""
     tree: str | None
     retries: int
 
@@ -257,7 +261,7 @@ class Evidence(Record):
     at: float
     turn: int | None
     passed: bool | None
-    """For a check or verdict. None means that it was interrupted, or that none was given."""
+    """Set for a check or a verdict. None means an interrupted check, or no verdict."""
     command: str | None
     tree: str | None
     workdir: str | None
@@ -268,7 +272,7 @@ class Evidence(Record):
 
     @property
     def gist(self) -> str:
-        """The text, with a verdict's outcome before it."""
+        """The text, prefixed with the outcome if this is a verdict."""
         if self.kind == "verdict":
             outcome = {True: "review passed", False: "review failed", None: "no verdict"}
             return f"{outcome[self.passed]}: {self.text}"
@@ -311,13 +315,13 @@ class Fence(Record):
 
 
 class Successor(Record):
-    """The todo that a completion hands on to. By default it is for anyone."""
+    """A follow-up todo to add when another is completed. By default anyone may take it."""
 
     title: str
     kind: Literal["agent", "owner", "gate"] = "agent"
     assignee: str | None = None
     review: bool = False
-    """For anyone but those who worked on the completed todo."""
+    """Exclude the agents who worked on the completed todo."""
     excluded: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
     label: str | None = None

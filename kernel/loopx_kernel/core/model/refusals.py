@@ -43,14 +43,16 @@ class Unproven(Refusal):
 
 
 class CheckFailed(Unproven):
-    """The check ran and failed. Alone among refusals it leaves a record: the check's result."""
+    """The check ran and failed. This refusal does leave a record: the check's result."""
 
     output = ""
 
 
 class Steered(CheckFailed):
-    """The owner has sent notes that the agent had not been given. It mends the work and tries
-    again in the same turn."""
+    """The owner sent notes that the agent had not seen.
+
+    The agent should follow them, and then finish again in the same turn.
+    """
 
     notes: "Sequence[Note]" = ()
 

@@ -9,7 +9,7 @@ from typing import Any
 MASK = "***"
 _ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CRED")
 _WORDS = {"KEY", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "WEBHOOK"}
-# These say where a secret is kept, or which one is meant.
+# A variable named with one of these says where a secret is, or whose, and is not itself one.
 _POINTERS = {"FILE", "PATH", "DIR", "SOCK", "NAME", "USER", "USERNAME", "TYPE", "METHOD", "MODE"}
 _SHORTEST = 6
 _LONGEST_WORD = 16
@@ -35,7 +35,7 @@ def _secrets_in(name: str, value: str) -> list[str]:
 
 
 def values(more: Mapping[str, str] | None = None) -> list[str]:
-    """Longest first, so that no secret is left half masked by a shorter one."""
+    """The secrets to mask, longest first, so that a shorter one never half masks a longer one."""
     variables = (*os.environ.items(), *(more or {}).items())
     found = {secret for variable in variables for secret in _secrets_in(*variable)}
     found |= {secret.replace("\\", "\\\\").replace('"', '\\"') for secret in found}  # As in JSON.
@@ -54,17 +54,17 @@ def _masked(text: str, secrets: list[str]) -> str:
 
 
 def mask_output(text: str, more: Mapping[str, str] | None = None) -> str:
-    """For what a program printed. It may have had `more` variables than we have."""
+    """Mask secrets in a program's output. `more` holds the extra variables that it was given."""
     secrets = values(more)
     text = _masked(text, [form for secret in secrets for form in (secret, *_encoded(secret))])
-    # Colour codes can split a secret, as where grep marks a match. Then the colours go.
+    # Colour codes can split a secret, as when grep marks a match. If so, drop the colours.
     plain = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
     return text if plain == (masked := _masked(plain, secrets)) else masked
 
 
 @cache
 def _encoded(secret: str) -> list[str]:
-    """As in a URL, and as base64 gives it at each of the three places where it can start."""
+    """The secret as it looks in a URL, and in base64 at each of the three possible offsets."""
     from base64 import b64encode
     from urllib.parse import quote, quote_plus
 
@@ -76,12 +76,12 @@ def _encoded(secret: str) -> list[str]:
 
 
 def mask_prose(text: str) -> str:
-    """For what someone wrote. It keeps plain words: a test database's password is `postgres`."""
+    """Mask secrets in written text, except plain words such as the test password `postgres`."""
     return _masked(text, _distinctive())
 
 
 def mask_within(data: object, is_kept: Callable[[str], bool] = lambda key: False) -> Any:
-    """As `mask_prose`, for every text in JSON data but those under a key that `is_kept`."""
+    """Apply `mask_prose` to each string in JSON data, except under keys that `is_kept` accepts."""
     if isinstance(data, dict):
         return {k: v if is_kept(k) else mask_within(v, is_kept) for k, v in data.items()}
     if isinstance(data, list):
@@ -90,5 +90,5 @@ def mask_within(data: object, is_kept: Callable[[str], bool] = lambda key: False
 
 
 def reread() -> None:
-    """An import masks too many texts to read the environment for each."""
+    """Forget the cached secrets. They are cached because an import masks very many texts."""
     _distinctive.cache_clear()

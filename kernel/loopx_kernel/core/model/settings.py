@@ -48,7 +48,7 @@ def _branch(value: str) -> str:
 
 
 def ntfy_topic(command: str) -> tuple[str, str] | None:
-    """The server and the topic, if a notify command is `ntfy:TOPIC` or `ntfy:` and its address."""
+    """Parse a notify command `ntfy:TOPIC` or `ntfy:URL` into (server, topic). Otherwise None."""
     if not command.startswith("ntfy:"):
         return None
     server = r"https?://[\w.:\[\]-]+(?:/[\w.-]+)*"

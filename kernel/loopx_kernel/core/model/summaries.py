@@ -6,7 +6,7 @@ from loopx_kernel.model.record import Record
 
 
 class Status(Record):
-    """The objective, what is next, what needs a person, what changed, and may the loop go on."""
+    """A goal at a glance: its objective, next todo, open questions, changes and loop state."""
 
     decision: Decision
     next: Todo | None

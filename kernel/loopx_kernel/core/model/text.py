@@ -1,9 +1,9 @@
-"""Stored text made safe to show and short enough to pay for."""
+"""Making stored text safe to print, and short enough to put in a prompt."""
 
 import json
 import re
 
-# Controls become their pictures (ESC shows as ␛), so nothing acts and nothing is hidden.
+# Control characters are shown as symbols (ESC as ␛), so none takes effect or is hidden.
 _VISIBLE = {
     **{code: 0x2400 + code for code in range(0x20) if code != 0x0A},
     0x09: 0x20,
@@ -52,7 +52,7 @@ def money(dollars: float, is_whole: bool = True) -> str:
 
 
 def token_count(tokens: int, is_whole: bool = True) -> str:
-    """As `money`: `1,200`, `1,200+` or `unknown`."""
+    """`1,200`. If some turn reported no tokens, `1,200+`; if none did, `unknown`."""
     return as_far_as_known(tokens, f"{tokens:,}", is_whole)
 
 

@@ -1,1 +1,1 @@
-"""Named, validated changes of state. Each asks the rules, then takes the steps of a transaction."""
+"""Operators: validated changes of state. Each checks the rules, then writes in a transaction."""

@@ -39,7 +39,7 @@ class Agents(Operators):
         return changed
 
     def declare(self, capabilities: Iterable[str]) -> None:
-        """Say all that this agent can do. Saying the same again writes nothing."""
+        """Declare this agent's full set of capabilities. Repeating it writes nothing."""
         declared, agent_id = inputs.names(capabilities, "capability"), self.tx.actor.id
         with self.db.reading():
             goal = self.tx.goal()
@@ -57,9 +57,9 @@ class Agents(Operators):
 
     @operator
     def acknowledge_schedule(self, rrule: str | None) -> bool:
-        """Record the rule that the host's timer follows, or None if setting it failed.
+        """Record the recurrence rule that the host's timer follows, or None if setting it failed.
 
-        Returns whether that is news.
+        Returns whether this differs from what was recorded before.
         """
         goal = self.tx.goal()
         self.tx.require(authority.ACKNOWLEDGE, goal)

@@ -25,14 +25,15 @@ def require_no_hold(read: Reading, workdir: str) -> None:
 def require_may_run(tx: Transaction) -> None:
     if tx.db.is_writing:
         raise Conflict("check_in_batch", "A check cannot run inside a transaction.")
-    if tx.caller.confine:  # A sandbox that is missing refuses here, or it would fail the check.
+    # Refuse here if the sandbox is missing. Later it would look like a failed check.
+    if tx.caller.confine:
         tx.caller.confine(["true"], tx.project.workdir)
 
 
 def run(
     tx: Transaction, number: int, workdir: str, on_output: Output | None, *, is_trial: bool
 ) -> Evidence:
-    """Its result is refused if the todo closed or changed hands meanwhile."""
+    """Run the check and record it, unless the todo closed or changed holder meanwhile."""
     from loopx_kernel.core.operators.proposals import propose
     from loopx_kernel.system import check
 
@@ -80,7 +81,7 @@ def run(
 
 
 def require_pass(read: Reading, result: Evidence) -> str:
-    """The tree that it passed on."""
+    """Return the tree that the check passed on, or raise `CheckFailed`."""
     if result.passed:
         return result.tree or ""
     with read.db.reading():

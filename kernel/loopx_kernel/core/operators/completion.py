@@ -24,7 +24,7 @@ class Completed(Record):
     check: Evidence | None
     is_replay: bool
     judgment: str = ""
-    """What a capability made of the evidence. It may have sent the todo back, open again."""
+    """A capability's conclusion about the evidence. The capability may have reopened the todo."""
 
 
 class Request(Record):
@@ -32,7 +32,7 @@ class Request(Record):
     evidence: str | None
     successors: Sequence[Successor] = ()
     is_more_work: bool = False
-    """The holder's turn was settled, and it has worked on since."""
+    """True if the holder kept working after its turn was settled."""
 
 
 class Demands(Record):
@@ -47,9 +47,9 @@ class Demands(Record):
 
 class Proof(Record):
     request: Request
-    """What is left of it to record."""
+    """The part of the request that has yet to be recorded."""
     trees: Sequence[str]
-    """The files that a verdict may be about. The last are those that the check passed on."""
+    """Fingerprints of the files that a verdict may refer to. The check passed on the last one."""
     workdir: str
     conclusions: Sequence[Step[str]]
     assumes_pass: bool
@@ -57,7 +57,7 @@ class Proof(Record):
 
 
 def demands_on(tx: Transaction, todo: Todo, evidence: str | None = None) -> Demands:
-    # Replacing a todo does not shake off its review.
+    # A replacement inherits the verdict on the todo that it replaced.
     latest = log.latest(tx.db, todos.lineage(tx.db, todo), "verdict")
     keepers = [keeper for ask in tx.joins.on_complete if (keeper := ask(tx, todo))]
     is_checked_later = any(keeper.is_checked_later for keeper in keepers)
@@ -105,7 +105,10 @@ def prove(
     preview: bool = False,
     on_output: Output | None = None,
 ) -> Proof:
-    """A check that fails keeps its result, with the claim and the evidence that led to it."""
+    """Run the check and the capabilities' inquiries, outside any transaction.
+
+    If the check fails, its result is still recorded, along with the claim and the evidence.
+    """
     todo, command, verdict, inquiries, keepers = demands
     if todo.steered:
         with _delivering_notes(tx, request, preview), tx.db.reading():
@@ -115,7 +118,7 @@ def prove(
         checks.require_no_hold(tx, workdir)
     conclusions = [inquire() for inquire in inquiries]
     runs_check = bool(command) and run_check and not preview
-    # A verdict judged the files as they are before the check writes anything of its own.
+    # Fingerprint first: a verdict is about the files before the check writes any of its own.
     if verdict or (command and not run_check):
         from loopx_kernel.system.survey import fingerprint
 
@@ -134,7 +137,7 @@ def prove(
 
 
 def commit(tx: Transaction, shown: Proof) -> Completed:
-    """Inside a write. It asks the rules again, since the owner may have acted meanwhile."""
+    """Close the todo, inside a write. The rules are checked again, as the owner may have acted."""
     todo = _take_in_hand(tx, shown.request)
     _require_notes_delivered(tx, todo)
     _, command, verdict, _, keepers = demands_on(tx, todo)
@@ -142,7 +145,8 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
         _require_no_change_needed(tx, todo)
     check = log.latest(tx.db, [todo.number], "check") if command else None
     if command:
-        checks.require_no_hold(tx, shown.workdir)  # One may have come to light while the check ran.
+        # The folder may have been put on hold while the check ran.
+        checks.require_no_hold(tx, shown.workdir)
     if command and not shown.assumes_pass:
         proof.require_passed_check(todo, command, check, shown.trees)
     if verdict:
@@ -154,7 +158,7 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
         from loopx_kernel.core.operators.successors import add
 
         handed_on = [add(tx, todo, successor) for successor in shown.request.successors]
-    tx.follow_children(todo.parent)  # Only now, since a successor keeps the parent open.
+    tx.follow_children(todo.parent)  # Last, because a successor keeps the parent open.
     judgment = " ".join(filter(None, [conclude(tx) for conclude in shown.conclusions]))
     _stop_if_idle(tx, todo.goal_id)
     todo = todos.get(tx.db, todo.number)
@@ -162,7 +166,7 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
 
 
 def _require_no_change_needed(tx: Transaction, todo: Todo) -> None:
-    """An import completes a todo without recording its change, so it can hand none on."""
+    """Refuse if the todo's change must land or be reviewed, since an import records no change."""
     goal, advice = tx.goal(todo.goal_id), "Complete the todo itself."
     if goal.branch:
         message = f"{todo.name} is done only when its change has landed."
@@ -198,7 +202,7 @@ def _stop_if_idle(tx: Transaction, goal_id: str) -> None:
 
 @contextmanager
 def committing(tx: Transaction, shown: Proof, *, preview: bool = False) -> Iterator[None]:
-    """The write in which to `commit`. A note may have come while the check ran."""
+    """Open the write for `commit`, delivering any note that arrived while the check ran."""
     with _delivering_notes(tx, shown.request, preview), tx.writing(preview=preview):
         yield
 
@@ -212,7 +216,7 @@ def _require_notes_delivered(tx: Transaction, todo: Todo) -> None:
 
 @contextmanager
 def _delivering_notes(tx: Transaction, request: Request, preview: bool) -> Iterator[None]:
-    """The refusal hands the notes over. As after a failed check, the claim and evidence stay."""
+    """On `Steered`, attach the waiting notes to the refusal, and keep the claim and evidence."""
     try:
         yield
     except Steered as refusal:
@@ -220,14 +224,14 @@ def _delivering_notes(tx: Transaction, request: Request, preview: bool) -> Itera
 
         if not tx.caller.is_go_between:
             with tx.writing(preview=preview):
-                # The work may have been done, so the turn is not fruitless for the owner's note.
+                # The work may well be done, so a turn that a note interrupts counts as progress.
                 tx.write_back(_take_in_hand(tx, request), progressed=True, failed=False)
                 refusal.notes = deliver(tx, refusal.notes)
         raise
 
 
 def prepare(tx: Transaction, todo: Todo, *, is_mid_turn: bool) -> None:
-    """Before deciding: the kernel's chores, and an approval that may no longer hold."""
+    """Do the housekeeping that is due, and recheck any approval that may have gone stale."""
     Housekeeping(tx).catch_up(todo, is_mid_turn=is_mid_turn)
     leases.Admission(tx).look_into(todo)
 
@@ -275,7 +279,7 @@ class Completion(Operators):
     ) -> Evidence:
         """Run the todo's check and record the result, pass or fail, without completing it.
 
-        Failing a trial, which only shows how far the work has got, does not fail the turn.
+        A trial only shows how far the work has got, so a failed trial does not fail the turn.
         """
         checks.require_may_run(self.tx)
         with self.db.reading():
@@ -304,13 +308,13 @@ def _needs_claim(read: Reading, todo: Todo) -> bool:
         return False
     is_unsettled = own and own.settled_at is None and own.id > todo.judged_after
     if is_unsettled and own != turn and todo.holder != read.actor.id:
-        # It lost the todo in mid-turn, and may not know: it must not win it back in passing.
+        # The agent lost the todo in mid-turn and may not know it. Do not claim it back silently.
         raise authority.not_holder(read.actor, todo)
     return True
 
 
 def _take_in_hand(tx: Transaction, request: Request) -> Todo:
-    """Hold the todo and record the evidence."""
+    """Claim the todo if need be, and record the evidence."""
     todo = todos.get(tx.db, request.number)
     if _needs_claim(tx, todo) or request.is_more_work:
         todo = leases.take_again(tx, todo) if request.is_more_work else leases.take(tx, todo).todo

@@ -28,12 +28,14 @@ class EvidenceLog(Operators):
         output: str = "",
         may_correct: bool = True,
     ) -> Todo:
-        """Write back, by default to the caller's claim.
+        """Record progress on a todo, by default the caller's claim.
 
-        An observation is what was done and seen, and can prove a todo done; a note cannot. With
-        neither, this only renews the lease. Whoever finished a todo may name it later, to add a
-        correction. An agent that asked a gate may still report, though its claim is gone.
-        `output` is what a program printed with the observation, and is never published.
+        An `observation` says what was done and seen, and can prove a todo done. A `note` cannot.
+        With neither, this only renews the lease. `output` is what a program printed along with the
+        observation, and is never published.
+
+        Whoever finished a todo may report on it later, which adds a correction. An agent that asked
+        a gate may still report, though its claim has ended.
         """
         tx, todo = self.tx, self.tx.todo_or_own(ref)
         turn = tx.last_turn(todo)
@@ -46,14 +48,14 @@ class EvidenceLog(Operators):
                 return todo
             own = tx.own_turn(todo)
             if own and log.has_asked(self.db, own) and not log.has_report(self.db, own):
-                # Not an observation, which would stand in the way of the next holder's own.
+                # Kept as a note, since an observation would get in the way of the next holder's.
                 tx.add_evidence(todo, "note", said, turn=own.id)
                 return todo
         tx.require(authority.WRITE_BACK, todo)
         if not tx.actor.is_owner and (turn is None or turn.agent != tx.actor.id):
             from loopx_kernel.core.operators.leases import take
 
-            todo = take(tx, todo).todo  # A lease that was handed over has no turn yet.
+            todo = take(tx, todo).todo  # A transferred lease has no turn yet.
         if observation is not None:
             text = inputs.body(observation, "evidence", required=True)
             tx.add_evidence(todo, "observation", text, output=mask_output(output) or None)
@@ -64,7 +66,7 @@ class EvidenceLog(Operators):
         return tx.write_back(todo)
 
     def _note(self, todo: Todo, text: str) -> None:
-        """The owner's note on an agent's todo steers it."""
+        """Record a note. The owner's note on an agent's todo is also delivered to the agent."""
         if self.tx.actor == OWNER:
             from loopx_kernel.core.model.notes import can_be_steered
             from loopx_kernel.core.operators.steering import Steering
@@ -76,13 +78,13 @@ class EvidenceLog(Operators):
 
     @view
     def pass_before(self, check: Evidence) -> Evidence | None:
-        """The same check's last pass, for choice on a todo that went on to be done."""
+        """The previous pass of the same check, preferably on a todo that was later completed."""
         return log.pass_before(self.db, check)
 
     def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:
-        """Record a review of the working tree as it is now. None means no verdict was given.
+        """Record a review of the working tree as it is now. `passed=None` means no verdict.
 
-        Failing a todo that is done opens it again.
+        A failing verdict on a done todo reopens it.
         """
         from loopx_kernel.core.operators.lifecycle import Lifecycle
         from loopx_kernel.system.survey import fingerprint

@@ -12,7 +12,7 @@ from loopx_kernel.core.store import gates, goals, turns
 from loopx_kernel.core.store import todos as todo_store
 from loopx_kernel.core.transaction import Operators, operator
 
-MAX_OPTIONS = 9  # One digit picks any of them on the board.
+MAX_OPTIONS = 9  # So that a single digit picks any of them on the board.
 
 
 class Gates(Operators):
@@ -28,11 +28,11 @@ class Gates(Operators):
         context: str = "",
         topic: str | None = None,
     ) -> Gate:
-        """Open a gate over some todos, one agent or the whole goal.
+        """Ask the owner a question, and hold back some todos, one agent or the whole goal.
 
-        By default it covers the asker's claim, or with no claim the goal. Asking the same open
-        question again returns the same gate. With a `topic` it also covers the risky todos that
-        require that decision, and its answer ends their own gates too.
+        By default the gate covers the asker's claim, or the goal if there is no claim. Asking an
+        open question again returns the same gate. With a `topic`, the gate also covers the risky
+        todos that require that decision, and its answer closes their own gates too.
         """
         tx, choices = self.tx, tuple(map(mask_prose, inputs.names(options, "option")))
         if len(choices) > MAX_OPTIONS:
@@ -85,7 +85,11 @@ class Gates(Operators):
         return todo if authority.is_holder(self.tx.actor, todo, self.tx.last_turn(todo)) else None
 
     def _default_cover(self, claim: Todo | None) -> list[Todo]:
-        """An agent that lost its todo, or repeats itself, does not mean to stop everyone."""
+        """The todos that a gate covers when none is named.
+
+        An agent that just lost its todo, or is asking again, means that todo and not the whole
+        goal.
+        """
         turn = None if claim or self.tx.actor.is_owner else self.tx.own_turn()
         todo = self.tx.todo_of(turn)
         if turn and todo and not todo.is_closed and (turn.settled_at is None or todo.open_gates):
@@ -93,11 +97,14 @@ class Gates(Operators):
         return [claim] if claim else []
 
     def approve(self, ref: TodoRef, note: str = "") -> Gate:
-        """Release the work that the gate holds. One that offers choices needs a `note`."""
+        """Approve a gate, which releases its work.
+
+        A gate with options needs a `note` or `choose`.
+        """
         return self.answer(ref, "approve", note=note)
 
     def reject(self, ref: TodoRef, note: str = "") -> Gate:
-        """Leave the work blocked, the agent stopped or the goal paused."""
+        """Reject a gate. Its todos stay blocked, its agent stopped or its goal paused."""
         return self.answer(ref, "reject", note=note)
 
     def choose(self, ref: TodoRef, option: str | int, note: str = "") -> Gate:
@@ -139,7 +146,8 @@ class Gates(Operators):
             on_answer(tx, gate)
         if gate.kind == "question":
             for risky in gates.risks_on(self.db, gate.goal_id, gate.topic):
-                # Only those that the owner was shown: a todo added since must ask for itself.
+                # Only the todos that the owner was shown. A todo added since then keeps its own
+                # gate.
                 held = gates.held_todos(self.db, risky.number)
                 if all(gate in gates.on_todo(self.db, todo.number) for todo in held):
                     self.answer(risky, decision, note=f"Decided by {gate.name}")
@@ -151,7 +159,7 @@ class Gates(Operators):
         for todo in gates.held_todos(self.db, gate.number):
             if not todo.is_closed:
                 waived = todo.waived_verdict
-                if gate.verdict:  # A no may follow a yes that was undone.
+                if gate.verdict:  # A rejection may follow an approval that was undone.
                     waived = min(waived, gate.verdict - 1) if is_no else max(waived, gate.verdict)
                 fresh_start = tx.fresh_start(overrule=False) | {"waived_verdict": waived}
                 todo = todo_store.update(self.db, todo.number, **fresh_start)
@@ -171,7 +179,10 @@ class Gates(Operators):
             tx.move_goal(moves.PAUSE, goal, refusal)
 
     def _bound_turns(self, budget_id: str, gate: Gate) -> None:
-        """After a rejection the question comes again; an approval never leaves the loop unbound."""
+        """Apply the answer about a cap that cannot be metered.
+
+        Approval sets a cap on turns instead. After a rejection the question is asked again.
+        """
         from loopx_kernel.core.operators.goals import Goals
 
         if gate.decision == "reject":

@@ -28,9 +28,10 @@ class Configured(Record):
 class Goals(Operators):
     @operator
     def start(self, text: str, goal_id: str | None = None, **settings: Unpack[Settings]) -> Goal:
-        """Create a goal with this objective. An agent may give it a write scope and no more.
+        """Create a goal with this objective. An agent may set its write scope, but nothing else.
 
-        An agent's goal shares what the owner has set on the others, or else starts behind a gate.
+        A goal that an agent starts inherits the limits that the owner set on the other goals. If
+        they cannot be inherited, the goal waits behind a gate.
         """
         tx, objective = self.tx, inputs.sentence(text, "objective")
         if settings.keys() - {"write_scope"}:
@@ -74,7 +75,7 @@ class Goals(Operators):
 
     def _bounded_goals(self) -> list[Goal]:
         every = goals.every(self.db)
-        # Finishing the latest goal is no way round its bounds either, unless the owner did.
+        # The latest goal's limits bind even after it is closed, unless the owner closed it.
         return [
             goal
             for goal in every
@@ -87,7 +88,8 @@ class Goals(Operators):
         return goal.status == "finished" and not (finished and finished.actor == OWNER.id)
 
     def _why_agent_waits(self) -> str | None:
-        """An agent cannot walk round what stops it by starting afresh."""
+        """Why this agent's new goal needs approval, so that it cannot escape a stop by starting
+        one."""
         for goal in goals.every(self.db):
             if goal.status == "paused":
                 return f"{goal.id} was paused"
@@ -118,13 +120,13 @@ class Goals(Operators):
 
     @operator
     def propose_check(self, command: str) -> Gate:
-        """Ask the owner to make this the check of a goal that has none. The goal waits for that."""
+        """Propose a check for a goal that has none. The goal waits until the owner answers."""
         goal, command = self.tx.goal(), inputs.name(command, "proposed check")
         self.tx.require(authority.ASK, goal)
         if goal.check_command:
             message = f"Goal {goal.id} has a check already: {summary(goal.check_command)}"
             raise Conflict("has_check", message, "Only the owner changes it.", goal.id)
-        # The owner approves what the question shows, so that must be the very command.
+        # The owner approves what the question shows, so it must show the exact command.
         if command != summary(mask_prose(command), 4 * inputs.MAX_NAME_CHARS):
             message = "A proposed check is one plain line, with single spaces and no secret."
             raise InvalidInput("invalid_text", message, "Put anything more in a script.")
@@ -137,7 +139,8 @@ class Goals(Operators):
         return self.tx.open_gate("check", question, context=context, topic=command)
 
     def _pass_on(self, goal: Goal, changed: dict[str, Any]) -> None:
-        """To the goals that agents started under this one's bounds, and that still have them."""
+        """Copy changed settings to the goals that inherited them from this goal and still share
+        them."""
         for heir in goals.every(self.db):
             shared = {n: v for n, v in changed.items() if getattr(heir, n) == getattr(goal, n)}
             if shared and heir.is_open and heir.budget_id == goal.id != heir.id:
@@ -188,7 +191,7 @@ class Goals(Operators):
 
     @operator
     def pause(self, reason: str = "") -> list[Goal]:
-        """The kill switch, open to anyone: the session's goal, or with none named, every goal."""
+        """Pause the session's goal, or every goal if it names none. Anyone may do this."""
         self.tx.require(authority.PAUSE)
         reason = inputs.body(reason, "reason")
         active = [goal for goal in self._named_or_open() if goal.status in moves.PAUSE.before]

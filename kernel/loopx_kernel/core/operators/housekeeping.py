@@ -1,7 +1,7 @@
-"""What the kernel does by its own rules: waking deferred todos and gating stuck ones.
+"""Changes that the kernel makes by itself: waking deferred todos and gating stuck ones.
 
-No daemon does this. Whoever next asks for work catches up on it, in a transaction of its own, so
-that it stands even if their request is then refused.
+There is no daemon for this. The next caller that asks for work does it first, in a separate
+transaction, so that it is kept even if the caller's own request is refused.
 """
 
 from collections.abc import Iterator
@@ -21,9 +21,9 @@ class Housekeeping(Operators):
         self._credits: dict[int, Step[None] | None] = {}
 
     def catch_up(self, ref: TodoRef | None = None, *, is_mid_turn: bool = False) -> None:
-        """Apply what time has brought about in the goal (of this todo). Mostly writes nothing.
+        """Do what has become due in the goal, or in this todo's goal. Usually there is nothing.
 
-        Asking for another turn ends the caller's last one, unless it `is_mid_turn`.
+        Unless `is_mid_turn`, the caller is asking for another turn, so its last one counts as over.
         """
         tx = self.tx
         with self.db.reading():
@@ -39,7 +39,7 @@ class Housekeeping(Operators):
                 chore(tx.as_kernel(goal.id))
 
     def look_at_files(self, number: int) -> None:
-        """Before the write in which this todo may be found stuck."""
+        """Look for progress in the files. Call it before a write that may find the todo stuck."""
         from loopx_kernel.core.operators.workplace import credit_for_files
 
         self._credits[number] = credit_for_files(self.tx, number)
@@ -48,7 +48,8 @@ class Housekeeping(Operators):
         from loopx_kernel.core.operators.workplace import silent_turns
 
         if number not in self._credits and silent_turns(kernel, number):
-            # The files may show progress, and cannot be looked at until the caller's write is over.
+            # The files may show progress, but cannot be read during the caller's write. Retry after
+            # it.
             later = partial(self.catch_up, number, is_mid_turn=is_mid_turn)
             kernel.project.after_commit(f"stuck {number}", later)
             return

@@ -22,7 +22,7 @@ class Claim(Record):
 
 
 class Admission:
-    """Asks the capabilities whether a todo may be claimed, between the writes of one claim."""
+    """Asks the capabilities whether a todo may be claimed, which may need work outside a write."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -30,11 +30,14 @@ class Admission:
         self._trees: Trees = {}
 
     def allows(self, todo: Todo) -> bool:
-        """False if there is something to `look_into` first."""
+        """Whether the todo may be claimed now. If not, call `look_into` and try again."""
         return todo.number in self._admitted or not self._inquiries(todo)
 
     def look_into(self, ref: TodoRef) -> None:
-        """Outside any transaction. Afterwards the todo is allowed, or has been held back."""
+        """Run the capabilities' inquiries, outside any transaction.
+
+        They admit or hold back the todo.
+        """
         with self._tx.db.reading():
             todo = self._tx.todo(ref)
             inquiries = self._inquiries(todo)
@@ -59,7 +62,10 @@ def take(
     key: str | None = None,
     write_scope: Sequence[str] = (),
 ) -> Claim:
-    """Take the lease and, for an agent, open a turn, unless the caller names one that it had."""
+    """Take the lease, and open a turn for an agent.
+
+    A repeated turn id replays the earlier claim.
+    """
     if replay := replayed_turn(tx, todo):
         return replay
     goal, is_mine = tx.goal(todo.goal_id), todo.holder == tx.actor.id
@@ -93,13 +99,16 @@ def take(
 
 
 def begin_work(tx: Transaction, todo: Todo) -> None:
-    """After a claim that comes before the work, as one made in passing does not."""
+    """Tell the capabilities that work is starting.
+
+    Not for a claim made just to report or finish.
+    """
     for on_claim in tx.joins.on_claim:
         on_claim(tx, todo)
 
 
 def replayed_turn(read: Reading, ref: TodoRef | None) -> Claim | None:
-    """A repeated turn id gives the same claim back and grants nothing new."""
+    """The earlier claim, if the caller repeats a turn id. A replay grants nothing new."""
     named = read.caller.turn_instance_id
     if named is None:
         return None
@@ -121,7 +130,7 @@ def replayed_turn(read: Reading, ref: TodoRef | None) -> Claim | None:
 
 
 def take_again(tx: Transaction, todo: Todo) -> Todo:
-    """More work is charged as another turn, but a quick retry is judged with the last one."""
+    """Open another turn for more work. With a quick retry, both count as one try towards stuck."""
     last = tx.last_turn(todo)
     todo, turn, _ = take(tx, todo)
     if last and turn and proof.is_quick_retry(last, tx.now):
@@ -230,7 +239,8 @@ class Leases(Operators):
         globs: Sequence[str],
         preview: bool = False,
     ) -> Claim:
-        """`first` runs at the start of the write, and may find that the claim is a repeat."""
+        """Claim in a write that starts by calling `first`, which returns the claim if it is a
+        repeat."""
         tx, admission = self.tx, Admission(self.tx)
         Housekeeping(tx).catch_up(ref)
         while True:
@@ -261,7 +271,10 @@ class Leases(Operators):
     def _widen(
         self, ref: TodoRef | None, globs: Sequence[str], key: str | None, version: int | None
     ) -> Claim | None:
-        """Reserving more paths in mid-turn is part of that turn. None if this is not that."""
+        """Add paths to a lease in mid-turn, without opening a turn.
+
+        None if this is an ordinary claim.
+        """
         tx = self.tx
         todo = tx.own_todo() if ref is None else tx.todo(ref)
         turn = tx.last_turn(todo) if todo else None

@@ -15,7 +15,7 @@ REVISE = Act("edit or drop a lesson")
 
 
 def record(tx: Transaction, subject: Goal | Todo, text: str) -> Lesson:
-    """A lesson is kept once, and an agent cannot bring back one that the owner dropped."""
+    """Store a lesson once. An agent cannot bring back a lesson that the owner dropped."""
     text = inputs.sentence(text, "lesson")
     goal_id, todo = (
         (subject.goal_id, subject.number) if isinstance(subject, Todo) else (subject.id, None)
@@ -45,7 +45,7 @@ class Lessons(Operators):
 
     @operator
     def edit(self, lesson_id: int, text: str) -> Lesson:
-        """Reword a lesson. From then on briefs give it as the owner's."""
+        """Reword a lesson. Later briefs attribute it to the owner."""
         old, text = self._revisable(lesson_id), inputs.sentence(text, "lesson")
         self.db.update("lessons", {"id": old.id}, {"text": text, "is_owners": True})
         facts = {"lesson": old.id, "before": {"text": old.text}}

@@ -22,14 +22,14 @@ _INHERITED = (
 
 
 class Placement(TypedDict, total=False):
-    """What a replacement may have of its own."""
+    """The fields in which a replacement may differ from the todo that it replaces."""
 
     priority: int | str
     assignee: str | None
 
 
 def awaited(read: Reading, todo: Todo, ref: str) -> Todo:
-    """The todo that a deferral names."""
+    """The todo that a deferral waits for. Refuses a cycle."""
     other = read.as_kernel(todo.goal_id).todo(ref)
     if todos.depends_on(read.db, other.number, todo.number):
         message = f"{todo.name} cannot wait for {other.name}: that would make a cycle."
@@ -69,7 +69,8 @@ class Lifecycle(Operators):
         return todos.get(self.db, todo.number)
 
     def _condition(self, todo: Todo, text: str) -> tuple[str, float | None, bool]:
-        """The condition in its one spelling, its time if it has one, and whether it holds now."""
+        """Parse a condition into its canonical text, its wake time if any, and whether it holds
+        now."""
         kind, _, subject = (part.strip() for part in text.partition(":"))
         if kind == "resume_at":
             wake_at = times.parse_time(subject, self.tx.now)
@@ -91,7 +92,7 @@ class Lifecycle(Operators):
         """Open a blocked or deferred todo again. An agent may undo only its own stop."""
         tx, todo = self.tx, self.tx.todo(ref)
         if todo.status == "open":
-            tx.require_unhindered(todo)  # Says what it is really waiting for.
+            tx.require_unhindered(todo)  # Refuses with what the todo is really waiting for.
             return todo
         self._movable(todo, moves.UNBLOCK, authority.CHANGE_STOP)
         fields = tx.fresh_start(overrule=False) if tx.actor.is_owner else {}
@@ -124,7 +125,7 @@ class Lifecycle(Operators):
     def supersede(
         self, ref: TodoRef | None, title: str, reason: str = "", **fields: Unpack[Placement]
     ) -> Todo:
-        """Replace a todo. The replacement, which is returned, inherits all that bound it."""
+        """Replace a todo, and return the replacement, which inherits every restriction on it."""
         tx, old, title = self.tx, self.tx.todo_or_own(ref), inputs.title(title)
         if old.superseded_by and (new := todos.get(self.db, old.superseded_by)).title == title:
             return new
@@ -180,7 +181,7 @@ class Lifecycle(Operators):
         return tx.move(moves.REOPEN, todo, reason, **tx.fresh_start(overrule=True))
 
     def _reopen_parent(self, parent: Todo, reason: str) -> Todo:
-        """By reopening the todos that were dropped with it."""
+        """Reopen a parent by reopening the todos that were dropped with it."""
         for number in family.descendants(self.db, parent.number):
             todo = todos.get(self.db, number)
             was_dropped_with_it = (todo.status, todo.closed_at) == ("dropped", parent.closed_at)

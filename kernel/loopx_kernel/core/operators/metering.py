@@ -1,4 +1,4 @@
-"""Tokens and cost: figures that come late, and the one question when they do not come at all."""
+"""Tokens and cost: recording figures that arrive late, and asking the owner if none arrive."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +15,10 @@ from loopx_kernel.core.transaction import Operators, Step, Transaction, operator
 class Metering(Operators):
     @operator
     def record(self, turn_id: int, *, tokens: int | None = None, cost: float | None = None) -> Turn:
-        """Set a turn's figures so far, open or settled. They only ever rise, so a retry is safe."""
+        """Set a turn's figures so far, whether it is open or settled.
+
+        They never fall, so retry freely.
+        """
         tx, turn = self.tx, self.tx.turn(turn_id)
         if turn.agent != tx.actor.id:
             tx.require(authority.METER_PEER)
@@ -30,7 +33,10 @@ class Metering(Operators):
 
     @operator
     def require(self, *, tokens: bool, cost: bool) -> Gate | None:
-        """Say which figures the coming turns will have. If a cap needs another, ask the owner."""
+        """Declare which figures the coming turns will report.
+
+        If a cap needs another, ask the owner.
+        """
         goal = self.tx.goal()
         limits = goals.budget(self.db, goal.budget_id)
         missing = budget.unmetered_caps(limits, has_tokens=tokens, has_cost=cost)
@@ -38,7 +44,7 @@ class Metering(Operators):
 
 
 def after_spending(tx: Transaction, goal: Goal, before: Quota) -> Quota:
-    """Logs that the loop has stopped, if this spending is what stopped it."""
+    """Return the new quota, and log that the loop has stopped if this spending stopped it."""
     quota = tx.quota(goal)
     if not budget.exhaustion(before, tx.now) and (refusal := budget.exhaustion(quota, tx.now)):
         tx.log_stop(goal, refusal.message)
@@ -46,7 +52,10 @@ def after_spending(tx: Transaction, goal: Goal, before: Quota) -> Quota:
 
 
 def chores(read: Reading, goal: Goal) -> Iterator[Step[object]]:
-    """For a caller that wants another turn, whose own last one is therefore over."""
+    """Ask the owner about overdue figures.
+
+    The caller wants another turn, so its last one is over.
+    """
     from loopx_kernel.core.views.decision import decide
 
     limits, missing = goals.budget(read.db, goal.budget_id), []
@@ -55,7 +64,7 @@ def chores(read: Reading, goal: Goal) -> Iterator[Step[object]]:
         asker = None if figure in read.caller.awaited_figures else read.actor.id
         if budget.is_overdue(lacking, asker, read.now):
             missing.append(figure)
-    # With nothing to stop, the question can wait, and a late figure may yet make it needless.
+    # If no turn could run anyway, wait: a late figure may make the question needless.
     if missing and decide(read, goal=goal).should_run:
         yield partial(_ask, goal=goal, missing=missing)
 

@@ -9,7 +9,7 @@ from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority
 from loopx_kernel.core.store import family, gates, todos, turns
 
-# These bind whoever does a todo, so on a parent they would silently bind nobody.
+# These fields bind whoever works on a todo. Nobody works on a parent, so they would be ignored.
 _OF_WORK = {
     "check_command": "a check",
     "write_scope": "a write scope",
@@ -28,7 +28,7 @@ def require_no_terms_of_work(parent: Todo, fields: Mapping[str, object]) -> None
 
 
 def require_may_group(read: Reading, parent: Todo, goal_id: str, levels: int = 1) -> None:
-    """Before `levels` levels of this goal's todos are put under `parent`."""
+    """Refuse unless `parent` can take `levels` more levels of this goal's todos."""
     if parent.goal_id != goal_id:
         message = f"{parent.name} belongs to goal {parent.goal_id}."
         raise InvalidInput("other_goal", message, subject=parent.id)
@@ -41,7 +41,7 @@ def require_may_group(read: Reading, parent: Todo, goal_id: str, levels: int = 1
         what = "a step of a lane" if parent.step else f"a {parent.kind}"
         message = f"{parent.name} is {what}, which cannot be a parent."
         raise InvalidInput("invalid_parent", message, subject=parent.id)
-    # It will be done with no proof of its own, so an agent may group only what is wholly its idea.
+    # A parent is done without proof of its own, so an agent may make one only of its own todo.
     read.require(authority.GROUP_UNDER, parent)
     if (
         parent.follows

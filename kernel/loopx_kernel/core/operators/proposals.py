@@ -1,7 +1,7 @@
-"""The one path by which something seen outside changes state.
+"""The one path by which an outside observation changes state.
 
-It is seen and judged outside any transaction. The kernel then accepts or refuses what is proposed
-against the state as it is by now, and the log says which.
+The caller observes and judges outside any transaction, and proposes a change. The kernel accepts or
+refuses the proposal against the current state, and logs which it did.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 def propose(
     tx: Transaction, number: int, headline: str, apply: Callable[[Todo], _Result], **facts: str
 ) -> _Result:
-    """Accept the proposal, unless `apply` raises a refusal. Then only that is recorded."""
+    """Apply a proposal and log it as accepted. If `apply` refuses, log only the refusal."""
     with tx.writing():
         todo = todos.get(tx.db, number)
         try:

@@ -1,4 +1,4 @@
-"""Steering: the owner's notes reach whoever works on a todo, and it is not done until they have."""
+"""Steering: delivering the owner's notes to a todo's agent before the todo can be completed."""
 
 import os
 from collections.abc import Sequence
@@ -19,7 +19,10 @@ from loopx_kernel.system.location import NOTES_FILE
 
 
 def _hearer(tx: Transaction) -> str:
-    """A note that only a subagent may have seen goes on waiting for the agent itself."""
+    """The name to record a delivery under.
+
+    If only a subagent may have seen it, the note still waits.
+    """
     return f"{tx.actor.id} or its subagent" if tx.caller.may_be_subagent else tx.actor.id
 
 
@@ -28,7 +31,7 @@ def _is_new(tx: Transaction, note: Note) -> bool:
 
 
 def require_delivered(tx: Transaction, todo: Todo) -> None:
-    """The owner, who wrote the notes, may complete the todo regardless."""
+    """Raise `Steered` if a note is undelivered. The owner, who wrote the notes, is exempt."""
     waiting = [note for note in notes.on(tx.db, todo) if _is_new(tx, note)]
     if waiting and not tx.actor.is_owner:
         message = f"{todo.name} is not done: the owner has sent a note on it."
@@ -38,7 +41,7 @@ def require_delivered(tx: Transaction, todo: Todo) -> None:
 
 
 def deliver(tx: Transaction, given: Sequence[Note]) -> list[Note]:
-    """Inside a write. Whoever calls this puts the notes in front of the agent."""
+    """Mark notes as delivered, inside a write. The caller must show them to the agent."""
     return [_deliver(tx, note) if _is_new(tx, note) else note for note in given]
 
 
@@ -49,7 +52,7 @@ def _deliver(tx: Transaction, note: Note) -> Note:
 
 
 def deliver_in_brief(tx: Transaction, todo: Todo, brief: str) -> None:
-    """One that was cut to fit still waits, and comes whole with the next reply."""
+    """Mark the notes that the brief quotes in full. A clipped note comes with the next reply."""
     deliver(tx, [note for note in notes.on(tx.db, todo) if note.is_whole_in(brief)])
 
 
@@ -60,10 +63,10 @@ def _sign(project: CoreProject) -> str:
 class Steering(Operators):
     @operator
     def send(self, ref: TodoRef, text: str, *, interrupt: bool = False) -> Note:
-        """Have the owner's note reach the todo's holder, and every later one.
+        """Send the owner's note to the todo's holder, and to every later holder.
 
-        With `interrupt`, a run stops its worker at once and starts another with the note. One on a
-        parent goes to each todo under it that can be steered, and the last of those is returned.
+        With `interrupt`, a run stops its worker at once and starts another with the note. A note on
+        a parent goes to each todo under it that can be steered, and the last copy is returned.
         """
         tx = self.tx
         tx.require(authority.STEER)
@@ -90,19 +93,20 @@ class Steering(Operators):
 
     @view
     def notes(self, ref: TodoRef | None = None) -> list[Note]:
-        """All of a todo's, oldest first. Looking at them delivers nothing."""
+        """All of a todo's notes, oldest first. This does not mark them delivered."""
         return notes.on(self.db, self.tx.todo_or_own(ref))
 
     @operator
     def hand_over(self, ref: TodoRef | None = None) -> list[Note]:
-        """All the notes on the caller's claim, for an agent that begins with no memory of them."""
+        """Deliver every note on the caller's claim, for an agent that starts with no memory of
+        them."""
         todo = self.tx.todo_or_own(ref)
         self.tx.require(authority.TAKE_TURN)
         self.tx.require(authority.HOLD, todo)
         return deliver(self.tx, notes.on(self.db, todo))
 
     def receive(self) -> list[Note]:
-        """For `Session.receive_notes`."""
+        """Deliver the notes that wait for the caller. Use it through `Session.receive_notes`."""
         if self.tx.caller.may_be_subagent:
             return []
         with self.db.reading():
@@ -112,9 +116,9 @@ class Steering(Operators):
             return deliver(self.tx, notes.waiting_for_holders(self.db, self.tx.actor.id))
 
     def take_down_sign(self) -> None:
-        """Remove the file which says that a note may be waiting, unless one is.
+        """Remove the marker file that says a note may be waiting, unless a note still is.
 
-        It goes first, so that a note which is sent meanwhile puts it up again.
+        The file is removed before looking, so a note that is sent meanwhile recreates it.
         """
         with suppress(FileNotFoundError):
             os.unlink(sign := _sign(self.tx.project))

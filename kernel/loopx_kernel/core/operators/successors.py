@@ -1,4 +1,4 @@
-"""The todos that a completion hands on to."""
+"""Successors: the follow-up todos that are added when a todo is completed."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from loopx_kernel.core.transaction import Transaction
 
 
 def fields_of(read: Reading, done: Todo, successor: Successor) -> dict[str, Any]:
-    """Refuses a successor that could not be added."""
+    """The fields of the successor's todo. Refuses a successor that could not be added."""
     inputs.one_of(successor.kind, "successor's kind", ("agent", "owner", "gate"))
     inputs.title(successor.title)
     authors = sorted({*map(principal, read.authors(done))} - {OWNER.id}) if successor.review else []
@@ -32,7 +32,7 @@ def add(tx: Transaction, done: Todo, successor: Successor) -> Todo:
     values, goal = fields_of(tx, done, successor), tx.goal(done.goal_id)
     if successor.kind != "gate":
         title = inputs.title(successor.title)
-        # A todo that was sent back is completed twice.
+        # A todo that was sent back is completed twice, and must not add its successors twice.
         twins = todos.open_with_title(tx.db, goal.id, title, successor.kind)
         added = next((twin for twin in twins if twin.follows == done.number), None)
         added = added or tx.insert_todo(

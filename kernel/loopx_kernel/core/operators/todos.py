@@ -30,7 +30,7 @@ class Fields(TypedDict, total=False):
 
 
 class WorkFields(Fields, total=False):
-    """With those that a monitor cannot have."""
+    """`Fields`, plus the fields that a monitor cannot have."""
 
     kind: Literal["agent", "owner"]
     risk: Risk | None
@@ -46,7 +46,7 @@ class Addition(WorkFields, total=False):
 
     after: TodoRef | Iterable[TodoRef]
     topic: str | None
-    """The decision that it requires, which another gate can then ask for."""
+    """Names the decision that it requires, so that a gate with the same topic can cover it."""
 
 
 class Added(Record):
@@ -105,7 +105,7 @@ def validated(
 
 
 def is_repeat(read: Reading, twin: Todo, values: dict[str, Any], needs: list[Todo]) -> bool:
-    """A twin that lacks something asked for is another todo; dropping that would lose it."""
+    """Whether `twin`, an open todo with the same title, already has all that is asked for."""
     linked = {todo.number for todo in todos.dependencies(read.db, twin.number)}
     linked |= {gate.number for gate in gates.on_todo(read.db, twin.number)}
     return all(todo.number in linked for todo in needs) and all(
@@ -114,7 +114,7 @@ def is_repeat(read: Reading, twin: Todo, values: dict[str, Any], needs: list[Tod
 
 
 def add_dependency(tx: Transaction, todo: Todo, other: Todo) -> bool:
-    """False if the todo came after the other already."""
+    """Make `todo` wait for `other`. Returns False if it already did."""
     if other.goal_id != todo.goal_id:
         message = f"{other.name} belongs to goal {other.goal_id}."
         raise InvalidInput("other_goal", message, subject=other.id)
@@ -138,12 +138,15 @@ def gate_risk(tx: Transaction, todo: Todo, topic: str | None = None) -> None:
 
 class Todos(Operators):
     def add(self, title: str, **fields: Unpack[Addition]) -> Todo:
-        """Add a todo, by default for agents, that comes `after` others."""
+        """Add a todo, by default for agents. `after` names the todos that it must wait for."""
         return self.add_once(title, **fields).todo
 
     @operator
     def add_once(self, title: str, **fields: Unpack[Addition]) -> Added:
-        """As `add`, and says whether it is new: a retry returns the open todo that it made."""
+        """Like `add`, but also says whether the todo is new.
+
+        A retry returns the existing open todo.
+        """
         tx, goal, title = self.tx, self.tx.goal(), inputs.title(title)
         after, topic = fields.pop("after", ()), fields.pop("topic", None)
         values, needs = validated(tx, goal, fields, _WORK_VALIDATORS), tx.todos(after)
@@ -216,7 +219,7 @@ class Todos(Operators):
         for name, act in _GUARDED.items():
             if name in names:
                 self.tx.require(act, todo)
-        # Or an agent could slip out from under a parent that is stopped, or take the owner's work.
+        # Otherwise an agent could escape a stopped parent, or take the owner's work.
         if "parent" in names and todo.parent is not None:
             self.tx.require(authority.REGROUP, todo)
         if ("kind" in names and todo.kind == "owner") or ("risk" in names and todo.risk):
@@ -228,7 +231,10 @@ class Todos(Operators):
 
     @operator
     def reorder(self, ref: TodoRef, direction: Literal[-1, 1]) -> Todo:
-        """Move a todo one place up (-1) or down (1). Passing another priority adopts it."""
+        """Move a todo one place up (-1) or down (1).
+
+        It takes the priority of the todo that it passes.
+        """
         self.tx.require(authority.REORDER)
         todo = self.tx.todo(ref)
         moves.require_open(todo)

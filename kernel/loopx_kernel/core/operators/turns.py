@@ -1,4 +1,4 @@
-"""Turns: whether one may run, and its way from claim to spend."""
+"""Turns: deciding whether one may run, then starting, finishing and settling it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -85,13 +85,13 @@ class Turns(Operators):
         ttl_seconds: int | None = None,
         how_to_report: bool = True,
     ) -> Started:
-        """Decide, claim and brief in one step. With nothing to run, it says why."""
+        """Decide, claim and brief in one step. If nothing can run, the decision says why."""
         with self.starting(ref, ttl_seconds=ttl_seconds) as started:
             pass
         return self.briefed(started, how_to_report=how_to_report)
 
     def briefed(self, started: Started, *, how_to_report: bool = True) -> Started:
-        """After `starting`, since the brief tells of the files, which are looked at only then."""
+        """Add the brief. Call it after `starting`, since the files are read only once that commits."""
         from loopx_kernel.core.views.brief import Briefer
 
         if (todo := started.todo) is None:
@@ -108,7 +108,10 @@ class Turns(Operators):
     def starting(
         self, ref: TodoRef | None = None, *, ttl_seconds: int | None = None
     ) -> Iterator[Started]:
-        """As `start`, with no brief. What the block writes is committed with the claim."""
+        """Like `start`, but with no brief.
+
+        What the `with` block writes is committed with the claim.
+        """
         from loopx_kernel.core.views.decision import decide
 
         tx, admission = self.tx, leases.Admission(self.tx)
@@ -142,7 +145,10 @@ class Turns(Operators):
         return None
 
     def _carried_on(self, ref: TodoRef | None) -> Turn | None:
-        """New work since the last spend is charged as a new turn, though nobody claimed again."""
+        """Open a turn for work done since the last spend without a new claim.
+
+        None if there was none.
+        """
         tx, named = self.tx, self.tx.caller.turn_instance_id
         last = tx.own_turn(ref)
         if not (last and last.todo and last.carried_on):
@@ -150,7 +156,8 @@ class Turns(Operators):
         if named and turns.with_instance_id(self.db, last.goal_id, last.agent, named):
             return None
         todo = todos.get(self.db, last.todo)
-        if todo.holder == tx.actor.id:  # Work that ended its claim is charged, come what may.
+        # Only a holder can be refused. Work that ended its claim is always charged.
+        if todo.holder == tx.actor.id:
             leases.require_claimable(tx, todo)
         turns.update(self.db, last, carried_on=False)
         turn = leases.open_turn(tx, tx.goal(last.goal_id), todo)
@@ -202,9 +209,10 @@ class Turns(Operators):
         cost: float | None = None,
         preview: bool = False,
     ) -> Settled:
-        """Charge the caller's latest turn its true cost, once. A later figure still counts.
+        """Charge the caller's latest turn its true cost, once. Figures given later still count.
 
-        Nothing refuses a turn that was let in, only further work done without a claim.
+        A turn that was allowed to start can always be settled. Only further work that was done
+        without a claim can be refused.
         """
         tx, spend, chores = self.tx, _spend(slots, tokens, cost), Housekeeping(self.tx)
         tx.require(authority.END_TURN)
@@ -214,7 +222,7 @@ class Turns(Operators):
             chores.look_at_files(todo.number)
         with tx.writing(preview=True) if preview else nullcontext():
             if last and last.carried_on:
-                # It is another turn, though the last one's figures may still be on their way.
+                # This is another turn, but the last turn's figures may still be on their way.
                 patient = tx.caller._replace(awaited_figures=("tokens", "cost"))
                 Housekeeping(tx.acting_as(patient)).catch_up(todo)
             with tx.writing():
@@ -250,7 +258,7 @@ class Turns(Operators):
             lessons.record(self.tx, subject, text)
 
     def _keep_open(self, todo: Todo, spend: _Ending) -> None:
-        """The turn goes on. What it has cost and taught so far stands, should it never end."""
+        """Record the cost and lessons so far of a turn that stays open, in case it never ends."""
         from loopx_kernel.core.operators.metering import Metering
 
         with self.tx.writing():
@@ -259,7 +267,10 @@ class Turns(Operators):
                 Metering(self.tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
 
     def _gated_if_stuck(self, settled: Settled, chores: Housekeeping | None = None) -> Settled:
-        """Apart from the settling, since it looks at the files first."""
+        """Gate the todo if it is stuck.
+
+        This reads the files, so it cannot share the settling write.
+        """
         if not (settled.todo and settled.todo.stuck):
             return settled
         (chores or Housekeeping(self.tx)).catch_up(settled.todo, is_mid_turn=True)
@@ -278,10 +289,11 @@ class Turns(Operators):
         cost: float | None = None,
         lesson: str | Sequence[str] = (),
     ) -> Settled:
-        """Write back, complete the todo if it is `done`, and settle. A `lesson` may be several.
+        """End a turn: record the evidence, complete the todo if `done`, and settle.
 
-        If the check fails, or a gate holds the todo, the report is still kept and the turn is
-        still settled. `CheckFailed` or `Gated` is then raised. After `Steered` the turn goes on.
+        `lesson` is one lesson or several. If the check fails or a gate holds the todo, the evidence
+        is still kept and the turn is still settled, and then `CheckFailed` or `Gated` is raised.
+        After `Steered` the turn stays open.
         """
         tx, learnt = self.tx, [lesson] if isinstance(lesson, str) else lesson
         lessons = tuple(inputs.sentence(text, "lesson") for text in learnt)
@@ -300,7 +312,8 @@ class Turns(Operators):
         )
         is_more_work = is_over and not (is_retry or is_named) and todo.holder == tx.actor.id
         if is_more_work and turn and not proof.is_quick_retry(turn, tx.now):
-            Housekeeping(tx).catch_up(todo)  # It is another turn, though nobody asked for one.
+            # This is another turn, although the agent did not ask for one.
+            Housekeeping(tx).catch_up(todo)
         try:
             if done:
                 return self._finish_done(todo, evidence, successors, spend, is_more_work)
@@ -309,7 +322,7 @@ class Turns(Operators):
             if done and self._awaits_report_after_gate(todo):
                 self._finish_open(todo, evidence, spend, is_more_work=False)
                 refusal.remedy = remedies.REPORT_KEPT
-            elif turn and not is_over:  # It cannot be mended, and leaves the turn open.
+            elif turn and not is_over:  # Retrying cannot help, and the turn is still open.
                 refusal.remedy = remedies.END_TURN
             raise
 
@@ -379,7 +392,7 @@ class Turns(Operators):
 
     @operator
     def excuse(self, turn_id: int, reason: str) -> Turn:
-        """Keep a turn that never had its chance, as under a rate limit, out of the stuck count."""
+        """Stop a turn from counting towards stuck, because it had no chance, as under a rate limit."""
         self.tx.require(authority.EXCUSE)
         turn = turns.update(self.db, self.tx.turn(turn_id), excused=True)
         self.tx.log_turn(events.TURN_EXCUSED, turn, inputs.body(reason, "reason"))

@@ -1,4 +1,7 @@
-"""A todo's work among the files. These read the tree, so they run outside any transaction."""
+"""Finding a todo's work in the files.
+
+These functions read the tree, so run outside transactions.
+"""
 
 from itertools import takewhile
 from math import inf
@@ -12,9 +15,9 @@ from loopx_kernel.core.transaction import Step, Transaction
 
 
 def candidates(read: Reading, todo: Todo) -> tuple[list[str], float]:
-    """The folders that may hold the todo's work, and when the first of it began.
+    """The folders that may hold the todo's work, and when that work began.
 
-    Format 1 recorded no folders, so for another's work from that time there are none.
+    Store format 1 recorded no folders, so another agent's work from that time has none.
     """
     project = read.project
     with read.db.reading():
@@ -30,7 +33,7 @@ def candidates(read: Reading, todo: Todo) -> tuple[list[str], float]:
 def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
     """The worktree that holds the todo's work, wherever the caller is.
 
-    If that is gone, the caller's own will do for anything but a check.
+    If that worktree is gone, this returns the caller's own, or refuses if a check is to run.
     """
     root, here = read.project.root, read.project.workdir
     folders, since = candidates(read, todo)
@@ -53,16 +56,16 @@ def workplace(read: Reading, todo: Todo, *, for_check: bool = False) -> str:
 
 
 def silent_turns(read: Reading, number: int) -> list[Turn]:
-    """The todo's latest turns in a row that showed nothing, good or bad. Latest first."""
+    """The todo's latest run of turns that recorded neither progress nor failure. Latest first."""
     with read.db.reading():
         judged, _ = read.judged_turns(todos.get(read.db, number))
     return list(takewhile(lambda turn: not (turn.progressed or turn.failed), judged))
 
 
 def credit_for_files(read: Reading, number: int) -> Step[None] | None:
-    """A turn that said nothing new has still made progress if it left the files in a new state.
+    """A step that credits a silent turn with progress, if it left the files in a new state.
 
-    Looking costs a walk of the tree, so it waits until something hangs on the answer.
+    This walks the whole tree, so call it only when a decision depends on the answer.
     """
     if not (silent := silent_turns(read, number)):
         return None

@@ -1,6 +1,7 @@
-"""Who may do what. No remedy here points an agent to a way round a rule.
+"""Who may do what.
 
-A caller has roles, most of them towards one todo, and each act lists the roles that may do it.
+A caller has roles, most of them relative to one todo, and each act lists the roles that may do it.
+No remedy here may show an agent a way around a rule.
 """
 
 from collections.abc import Collection
@@ -16,16 +17,16 @@ Role = Literal[
     "owner",
     "agent",
     "holder",  # See `is_holder`.
-    "author",  # It added the todo.
-    "keeper",  # It added the todo, which nobody holds and which does not exclude it.
-    "assignee",  # The todo is assigned to it, or to nobody.
-    "stopper",  # It blocked or deferred the todo, or nobody has.
+    "author",  # The caller added the todo.
+    "keeper",  # The author, while nobody holds the todo and it does not exclude the author.
+    "assignee",  # The todo is assigned to the caller, or to nobody.
+    "stopper",  # The caller blocked or deferred the todo, or nobody has.
 ]
 
 
 class Act(Record):
     words: str
-    """They follow "Only the owner may", and may quote the `{todo}`."""
+    """Completes the sentence "Only the owner may ...". It may refer to `{todo}`."""
     roles: tuple[Role, ...] = ("owner",)
     remedy: Remedy | str = remedies.ASK_OWNER
     needs_roster: bool = True
@@ -36,7 +37,7 @@ AGENTS: tuple[Role, ...] = ("agent",)
 _HOLDERS: tuple[Role, ...] = ("owner", "holder")
 _STAKEHOLDERS: tuple[Role, ...] = ("owner", "holder", "keeper")
 
-# Anyone may stop the loop, and a turn that was let in before the roster was fixed can still end.
+# No roster is needed: anyone may pause, and a turn that began before it was fixed may end.
 PAUSE = Act("pause a goal", ANYONE, needs_roster=False)
 END_TURN = Act("take a turn", AGENTS, needs_roster=False)
 WRITE_BACK = Act("write back", _HOLDERS, needs_roster=False)
@@ -59,7 +60,7 @@ SUPERSEDE = Act("supersede {todo.name}, which is not this agent's", _STAKEHOLDER
 GIVE_UP_ON = Act("drop a todo that someone else added", ("owner", "author"))
 DESCRIBE = Act("change the description of someone else's todo", ("owner", "author"))
 GROUP_UNDER = Act("make a parent of a todo that someone else added", ("owner", "author"))
-# Or an author could take back the review that it had handed to a peer.
+# Otherwise an author could take back a review that it had assigned to a peer.
 REASSIGN = Act("take {todo.name} from {todo.assignee}", ("owner", "assignee"))
 CHANGE_STOP = Act("change {todo.name}, which someone else stopped", ("owner", "stopper"))
 
@@ -88,9 +89,10 @@ METER_PEER = Act("meter another agent's turn")
 
 
 def is_holder(actor: Actor, todo: Todo, last_turn: Turn | None) -> bool:
-    """The holder writes, even past expiry, until a peer claims.
+    """Whether the actor may write as the todo's holder.
 
-    So does an agent that gave the todo up during a turn which it has yet to settle.
+    A holder may write, even after its lease expires, until a peer claims the todo. So may an agent
+    that released the todo during a turn that it has not yet settled.
     """
     if todo.holder is not None:
         return todo.holder == actor.id
@@ -113,7 +115,7 @@ def roles_of(actor: Actor, todo: Todo | None, last_turn: Turn | None) -> set[Rol
 
 
 def require(act: Act, actor: Actor, todo: Todo | None = None, turn: Turn | None = None) -> None:
-    """`turn` is the todo's last."""
+    """Refuse unless the actor has a role that the act allows. `turn` is the todo's latest."""
     if roles_of(actor, todo, turn).intersection(act.roles):
         return
     if actor.is_owner:

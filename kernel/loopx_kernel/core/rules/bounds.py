@@ -1,4 +1,4 @@
-"""What the owner has set on a goal, which an agent cannot leave behind by starting another."""
+"""The owner's limits on a goal, which an agent must not escape by starting another goal."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,8 @@ def is_bounded(goal: Goal, budget: Budget) -> bool:
 
 
 def model_among(bounded: Sequence[Goal]) -> Goal | None:
-    """The oldest, if they are all open and agree, so that a new goal can share what it has."""
+    """The goal whose limits a new goal inherits: the oldest, if all are open and their limits
+    agree."""
     agree = all(
         goal.is_open
         and (goal.budget_id, goal.check_command) == (bounded[0].budget_id, bounded[0].check_command)

@@ -10,7 +10,7 @@ from loopx_kernel.core.model.text import money
 from loopx_kernel.core.model.times import iso, span
 
 TURN_BOUNDS = ("10 more turns", "25 more turns", "100 more turns")
-"""What the owner is offered in place of a cap that cannot be metered."""
+"""The choices offered to the owner when a cap cannot be metered."""
 # A host gives its figures when its reply ends, a moment after the turn is settled.
 _GRACE_SECONDS = 300
 _MOST_AWAITED = 4
@@ -47,7 +47,7 @@ def exhaustion(quota: Quota, now: float) -> OverBudget | None:
 
 
 def with_figures(turn: Turn, tokens: int | None, cost: float | None) -> dict[str, object]:
-    """The fields that these figures change. None is unknown, and none lowers an earlier one."""
+    """The turn's fields that these figures change. None means unknown, and a figure never falls."""
     fields: dict[str, object] = {}
     if tokens is not None:
         tokens = inputs.count(tokens, "number of tokens")
@@ -58,7 +58,7 @@ def with_figures(turn: Turn, tokens: int | None, cost: float | None) -> dict[str
 
 
 def unmetered_caps(budget: Budget, *, has_tokens: bool, has_cost: bool) -> list[str]:
-    """The figures that a cap needs and lacks, unless the owner has been asked about that."""
+    """The figures that a cap needs but will not get. Empty once the owner has been asked."""
     lacks = {
         "tokens": budget.max_tokens is not None and not has_tokens,
         "cost": budget.max_cost is not None and not has_cost,
@@ -67,7 +67,10 @@ def unmetered_caps(budget: Budget, *, has_tokens: bool, has_cost: bool) -> list[
 
 
 def is_overdue(unmetered: Sequence[Turn], asker: str | None, now: float) -> bool:
-    """Whether to stop waiting for the figures of turns that are over. The asker's get no grace."""
+    """Whether to stop waiting for ended turns' figures.
+
+    The asker's own turns get no grace period.
+    """
     return len(unmetered) > _MOST_AWAITED or any(
         turn.agent == asker or now - (turn.settled_at or turn.started_at) > _GRACE_SECONDS
         for turn in unmetered
@@ -75,7 +78,7 @@ def is_overdue(unmetered: Sequence[Turn], asker: str | None, now: float) -> bool
 
 
 def turn_bound(budget: Budget, gate: Gate) -> int:
-    """The turn cap that an approval sets. If it gives no number, the owner's own cap stands."""
+    """The turn cap that an approval sets. If the answer gives no number, an existing cap stays."""
     number = (gate.choice or gate.note).lower().rstrip(".s").removesuffix("turn").strip()
     number = number.removesuffix("more").strip()
     if number.isdecimal() and len(number) < 10:

@@ -25,7 +25,7 @@ class Claimant(Record):
 
 
 class Candidate(Record):
-    """A todo, with all that could stand in its way."""
+    """A todo, with everything that could stop it from being claimed."""
 
     todo: Todo
     gates: Sequence[Gate] = ()
@@ -33,19 +33,19 @@ class Candidate(Record):
     rivals: Sequence[Todo] = ()
     """The todos whose leases, live or lapsed, reach into its write scope."""
     above: "Candidate | None" = None
-    """The nearest todo above it that is stopped."""
+    """The nearest ancestor that is stopped."""
 
 
 def principal(agent_id: str) -> str:
-    """Whose roster entry, gates and assignments bind the agent: `runner` for `runner/3`.
+    """The name whose roster entry, gates and assignments apply: `runner` for `runner/3`.
 
-    No caller can give itself a name with a slash.
+    Callers cannot choose a name with a slash, so none can pose as another's worker.
     """
     return agent_id.partition("/")[0]
 
 
 def require_claimable(who: Claimant, what: Candidate) -> None:
-    """All but the budget, which is asked when the turn opens."""
+    """Check everything that a claim needs except the budget, which is checked as the turn opens."""
     require_workable(who, what)
     require_free(what.todo, who.actor, who.now)
     require_fit(who, what.todo)
@@ -53,14 +53,17 @@ def require_claimable(who: Claimant, what: Candidate) -> None:
 
 
 def require_workable(who: Claimant, what: Candidate) -> None:
-    """What claiming and completing both need. The owner's own work goes on during a pause."""
+    """Check what claiming and completing both need. A pause does not stop the owner."""
     (moves.require_goal_open if who.actor.is_owner else moves.require_goal_active)(who.goal)
     require_unhindered(who, what)
     moves.require_not_parent(what.todo)
 
 
 def require_unhindered(who: Claimant, what: Candidate) -> None:
-    """Gates bind the owner too; only work that is the owner's own goes on under a goal's."""
+    """Refuse a todo that is closed, stopped, gated or waiting.
+
+    Gates bind the owner too, but a gate over the whole goal stops only agents' todos.
+    """
     todo = what.todo
     moves.require_not_gate(todo)
     moves.require_open(todo)
@@ -87,7 +90,7 @@ def _require_parent_unhindered(who: Claimant, todo: Todo, parent: Candidate) -> 
 
 
 def gated(gate: Gate, what: str | None = None) -> Gated:
-    """By default, `what` it holds back is its agent or its goal."""
+    """The refusal for work that this gate holds. `what` defaults to the gate's agent or goal."""
     what, question = what or gate.agent or f"Goal {gate.goal_id}", summary(gate.question)
     if gate.decision == "reject":
         message = f"{what} is stopped: the owner said no to {gate.name}: {question}"
@@ -109,7 +112,10 @@ def require_free(todo: Todo, actor: Actor, now: float) -> None:
 
 
 def require_fit(who: Claimant, todo: Todo) -> None:
-    """Every todo fits the owner."""
+    """Refuse an agent that the roster or the todo's requirements rule out.
+
+    The owner always fits.
+    """
     if not who.actor.is_owner:
         authority.require_on_roster(who.goal, who.actor.id, who.agent)
         capabilities = who.agent.capabilities if who.agent else ()

@@ -1,6 +1,6 @@
-"""Which moves exist: from which statuses, to which, and what each does to the record.
+"""The changes of status that exist, and what each does to the record.
 
-A gate makes none of them, since only an answer ends it.
+None applies to a gate, which only an answer can close.
 """
 
 from typing import Any

@@ -8,13 +8,13 @@ from loopx_kernel.core.model.records import Actor, Evidence, GateKind, Goal, Tod
 from loopx_kernel.core.model.refusals import Unproven
 
 GATES_THAT_SHOW_A_REVIEW: tuple[GateKind, ...] = ("stuck", "out_of_cycles")
-"""Only these can overrule one that failed."""
+"""Approving one of these overrules a failed review."""
 _RETRY_SECONDS = 120
 _MOST_RETRIES = 2
 
 
 def check_for(todo: Todo, goal: Goal) -> str | None:
-    """The todo's own check, or else the goal's, which judges the work of agents."""
+    """The todo's own check, or else the goal's. The goal's applies only to agents' work."""
     if todo.check_command is not None:
         return todo.check_command or None  # Empty means that the owner waived the goal's.
     return goal.check_command if todo.kind == "agent" and not todo.children else None
@@ -46,7 +46,7 @@ def require_passed_check(
 
 
 def binding_verdict(actor: Actor, todo: Todo, latest: Evidence | None) -> Evidence | None:
-    """A verdict binds agents until the owner overrules it."""
+    """The latest verdict if it binds this actor. It binds agents until the owner overrules it."""
     return None if actor.is_owner or latest is None or latest.id <= todo.waived_verdict else latest
 
 
@@ -71,7 +71,7 @@ def is_fruitless(turn: Turn) -> bool:
 
 
 def tries_left(turns: Sequence[Turn], limit: int) -> int:
-    """How many more fruitless turns may follow these, which are latest first."""
+    """How many more fruitless turns are allowed. `turns` are latest first."""
     return limit - len(list(takewhile(is_fruitless, turns[:limit])))
 
 

@@ -1,8 +1,8 @@
-"""When to ask again.
+"""When an agent should ask again whether to run.
 
-The wait climbs a ladder as the goal stays unchanged, and any change puts it back on the first rung.
-The rung follows from the time since that change, so asking writes nothing, and neither asking
-too often nor sleeping through ten intervals upsets it.
+The wait grows step by step while the goal is unchanged, and any change resets it. The step is
+computed from the time since that change. Asking therefore writes nothing, and it does not matter
+how often or how seldom an agent asks.
 """
 
 from loopx_kernel.core.model.decision import Hint, LoopState
@@ -23,7 +23,7 @@ MAX_RRULE_MINUTES = 60
 def hint(
     state: LoopState, goal: Goal, wake_at: float | None, acked_rrule: str | None, now: float
 ) -> Hint:
-    """`wake_at` is when the clock alone could change the answer."""
+    """When to ask again. `wake_at` is the next time at which the clock alone changes the answer."""
     token = f"{state}-{goal.last_change}"
     ladder = LADDER_MINUTES.get(state)
     if ladder is None:

@@ -29,7 +29,7 @@ def _segments(glob: str) -> list[str]:
 
 
 def _is_beneath(inner: str, outer: str) -> bool:
-    """Catches a folder whose name has a dot in it, which `_segments` takes for a file."""
+    """Whether `inner` is under the plain path `outer`, even if a dot makes that look like a file."""
     folder = _parts(outer)
     return all(map(_is_plain, folder)) and _parts(inner)[: len(folder)] == folder
 
@@ -104,7 +104,7 @@ def allows(scope: Sequence[str], path: str) -> bool:
 
 
 def require_within(globs: Iterable[str], bound: Sequence[str]) -> None:
-    """A goal's write scope bounds those of its todos and leases."""
+    """Refuse globs that reach outside the goal's write scope."""
     for glob in globs:
         if bound and not any(
             _is_beneath(glob, outer) or _contains(_segments(outer), _segments(glob), False)

@@ -30,7 +30,7 @@ def encode(value: object) -> object:
 
 
 def hide_output(action: int, _table: str | None, column: str | None, *_: str | None) -> int:
-    """What programs print may hold paths and secrets, so it reads as NULL when publishing."""
+    """A SQLite authorizer that reads `output` columns as NULL. They may hold paths and secrets."""
     is_output = action == sqlite3.SQLITE_READ and column == "output"
     return sqlite3.SQLITE_IGNORE if is_output else sqlite3.SQLITE_OK
 
@@ -125,7 +125,10 @@ class Database:
 
     @contextmanager
     def writing(self, *, keep: bool = True) -> Iterator[None]:
-        """All or nothing. Inside another write it is a savepoint; unless kept, it is undone."""
+        """A write transaction, or a savepoint inside another.
+
+        With `keep=False` it is rolled back.
+        """
         if self.is_writing:
             with self._explained(), self._savepoint(keep):
                 yield
@@ -144,13 +147,14 @@ class Database:
 
     @contextmanager
     def publishing(self) -> Iterator[None]:
-        """A reading for what leaves the owner's hands, such as a review packet or a notice."""
+        """A read that hides program output, for what others will see, such as a packet or a notice."""
         with self.reading():
             self.connection.set_authorizer(hide_output)
             try:
                 yield
             finally:
-                # SQLite compiles cached statements afresh for a new authorizer, but not for none.
+                # SQLite recompiles cached statements when given a new authorizer, but not when
+                # given None.
                 self.connection.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
                 self.connection.set_authorizer(None)
 
@@ -206,7 +210,7 @@ class Database:
 
     def _format_version(self) -> int:
         version: int = self.value("PRAGMA user_version")
-        # The same file keeps its identity, so that is read once for each connection.
+        # A file's application id never changes, so it is read once for each connection.
         is_ours = self._is_ours or self.value("PRAGMA application_id") == migrations.APPLICATION_ID
         self._is_ours = is_ours
         if is_ours and 0 < version <= len(migrations.STEPS):
@@ -263,7 +267,7 @@ class Database:
     def _explain(self, error: sqlite3.Error | OSError) -> StoreUnavailable:
         from loopx_kernel.core.store import failures
 
-        # SQLite says "no such column" alike to our mistake and to a store that has lost one.
+        # SQLite says "no such column" both for a mistake of ours and for a damaged store.
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR and self._connection:
             with suppress(sqlite3.Error):
                 if migrations.is_as_made(self._connection):
@@ -272,7 +276,10 @@ class Database:
 
 
 class Query(Generic[_Record]):
-    """The start of a SELECT, and how each of its rows makes a record. Clauses finish it."""
+    """The start of a SELECT, and a function that makes a record of each row.
+
+    Callers add clauses.
+    """
 
     def __init__(self, make: Callable[[Any], _Record], columns: Iterable[str], source: str) -> None:
         self._make, self._sql = make, f"SELECT {', '.join(columns)} FROM {source}"

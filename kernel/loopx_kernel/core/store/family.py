@@ -9,7 +9,7 @@ BELOW = (
     "WITH RECURSIVE below(n, depth) AS (SELECT ?, 0 "
     "UNION ALL SELECT number, depth + 1 FROM todos JOIN below ON parent = n)"
 )
-"""A todo and all that it groups, however deep."""
+"""Selects a todo and all its descendants."""
 
 
 def ancestors(db: Database, todo: Todo) -> list[Todo]:
@@ -26,13 +26,15 @@ def children(db: Database, number: int, limit: int) -> list[Todo]:
 
 
 def descendants(db: Database, number: int) -> list[int]:
-    """Children come before their parents."""
+    """Every todo under this one, children before their parents."""
     return db.values(f"{BELOW} SELECT n FROM below WHERE depth ORDER BY depth DESC, n", number)
 
 
 def work_before(db: Database, todo: Todo, limit: int) -> list[Todo]:
-    """The latest closed todos that it, or a parent of it, came after. A parent among those stands
-    for its children."""
+    """The most recently closed todos that this todo, or one of its ancestors, depended on.
+
+    A parent among them is replaced by its children.
+    """
     has_needs = "SELECT 1 FROM dependencies WHERE todo = ? LIMIT 1"
     if todo.parent is None and not db.value(has_needs, todo.number):
         return []  # The query below is slow to prepare.
@@ -53,7 +55,7 @@ def height(db: Database, number: int) -> int:
 
 
 def due_status(db: Database, parent: Todo) -> TodoStatus:
-    """What its children make of a parent: open, done, or dropped if none of them was done."""
+    """The status that a parent's children call for: open, done, or dropped if none was done."""
     child = "SELECT 1 FROM todos WHERE parent = ? AND"
     is_needed = f"{child} status IN ('open', 'blocked', 'deferred') AND is_optional = 0"
     if not parent.closed_children or db.value(is_needed, parent.number):

@@ -1,8 +1,8 @@
-"""Who goes next. SQLite's own busy handler polls, which under load starves readers and writers.
+"""Fair locking of the store. SQLite's own busy handler polls, which starves callers under load.
 
-Writers queue on the folder. A reader that finds a commit under way says so by locking a file, and
-the next writer lets it in before it begins. The threads of a runner first queue among themselves,
-which takes no polling.
+Writers queue on a lock of the state folder. A reader that meets a commit locks a second file to
+show that it is waiting, and the next writer lets it read first. A runner's threads also queue among
+themselves, which needs no polling.
 """
 
 import os
@@ -16,7 +16,7 @@ from loopx_kernel.system import locks, private
 
 _READERS_FILE = "readers.lock"
 _LINGER_SECONDS = 0.02
-# A reader that has been suspended while it waited costs each writer this much, and no more.
+# The longest that a writer waits for a reader, which may have been suspended.
 _COURTESY_SECONDS = 0.25
 _turnstiles: dict[str, AbstractContextManager[object]] = {}
 
@@ -74,11 +74,11 @@ def take_for_reading(connection: sqlite3.Connection, folder: str, timeout: float
 
 
 def let_readers_in(folder: str) -> None:
-    """For the writer whose turn it is."""
+    """Wait briefly for any waiting readers. A writer calls this once it has the lock."""
     with suppress(OSError), _open_readers_file(folder) as sign:
         locks.take(sign.fileno(), _COURTESY_SECONDS)
 
 
 def _open_readers_file(folder: str) -> FileIO:
-    """Once a writer has made it, a reader in a read-only sandbox can lock it too."""
+    """Open the readers' lock file read-only, so that a sandboxed reader can lock it too."""
     return FileIO(private.opener(os.path.join(folder, _READERS_FILE), os.O_RDONLY | os.O_CREAT))

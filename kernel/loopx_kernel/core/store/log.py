@@ -76,7 +76,7 @@ def report_on(db: Database, number: int) -> tuple[Evidence | None, Evidence | No
 
 
 def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]:
-    """What this check wrote when it last passed, if that was lately."""
+    """The files that this check wrote when it last passed, if that was recently."""
     lately = "SELECT id FROM evidence WHERE goal_id = ? ORDER BY id DESC LIMIT 200"
     where = f"id IN ({lately}) AND command = ? AND passed"
     sql = f"SELECT writes FROM evidence WHERE {where} ORDER BY id DESC LIMIT 1"

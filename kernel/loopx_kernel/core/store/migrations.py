@@ -33,7 +33,7 @@ def _statements(folder: str) -> Iterator[str]:
 
 
 def _teach_masking(connection: sqlite3.Connection) -> None:
-    """`masked(text, how)`, where the text is 'prose', a program's 'output', or 'json'."""
+    """Define the SQL function `masked(text, how)`, where `how` is 'prose', 'output' or 'json'."""
     known = secrets.values()
 
     def masked(text: str | None, how: str) -> str | None:
@@ -48,7 +48,7 @@ def _teach_masking(connection: sqlite3.Connection) -> None:
 
 
 def _mask_transcripts(state_folder: str) -> None:
-    """Those that runs wrote beside a store of format 1, which masked no secrets."""
+    """Mask the secrets in transcripts from the time of store format 1, which masked none."""
     known = [json.dumps(secret)[1:-1] for secret in secrets.values()]
 
     def masked(line: str) -> str:
@@ -80,7 +80,7 @@ def migrate(connection: sqlite3.Connection, version: int, target: int | None = N
 
 
 def is_as_made(connection: sqlite3.Connection) -> bool:
-    """Whether the store has just the tables, columns, indexes and triggers of its format."""
+    """Whether the store has exactly the tables, columns, indexes and triggers of its format."""
     parts = (
         "SELECT m.name, c.name FROM sqlite_master m LEFT JOIN pragma_table_xinfo(m.name) c "
         "WHERE m.name NOT LIKE 'sqlite%'"
@@ -91,7 +91,7 @@ def is_as_made(connection: sqlite3.Connection) -> bool:
 
 
 def table_places(version: int) -> dict[str, int]:
-    """When each table was first made. One that was rebuilt or renamed keeps its place."""
+    """The order in which tables were first created. A rebuilt or renamed table keeps its place."""
     places: dict[str, int] = {}
     naming = r'^\s*(?:CREATE TABLE|ALTER TABLE "?(\w+)"?\s+RENAME TO) "?(\w+)'
     for folder in STEPS[:version]:

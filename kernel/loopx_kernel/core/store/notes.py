@@ -10,7 +10,7 @@ _select = Query(Note._make, _COLUMNS, "evidence CROSS JOIN notes USING (id)")
 
 
 def on(db: Database, todo: Todo) -> list[Note]:
-    """Oldest first. Replacing a todo does not shake off its notes."""
+    """The todo's notes, oldest first, including those on any todo that it replaced."""
     if not todo.steered:
         return []
     where = "WHERE todo IN (SELECT value FROM json_each(?)) ORDER BY id"
@@ -23,14 +23,15 @@ def waiting(db: Database, todo: Todo, agent: str | None) -> list[Note]:
 
 
 def waiting_for_holders(db: Database, holder: str | None = None) -> list[Note]:
-    """On the todos that this agent holds, or that anyone does."""
+    """The undelivered notes on todos that this agent holds, or with no agent given, that anyone
+    does."""
     where = "WHERE steered AND holder IS NOT NULL AND coalesce(holder = ?, 1)"
     held = todos.select(db, f"INDEXED BY todos_steered {where}", holder)
     return [note for todo in held for note in waiting(db, todo, todo.holder)]
 
 
 def add(db: Database, evidence_id: int, interrupts: bool) -> None:
-    """A note that is repeated is delivered again."""
+    """Mark evidence as a note to deliver. A repeated note is delivered again."""
     sql = "INSERT OR REPLACE INTO notes (id, interrupts) VALUES (?, ?)"
     db.execute(sql, evidence_id, interrupts)
 

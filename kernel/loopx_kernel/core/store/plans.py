@@ -16,7 +16,7 @@ _select = Query(Plan._make, Plan._fields, "plans")
 
 
 def of(db: Database, todo: Todo) -> Plan | None:
-    """Its own, or else that of the todo which it follows or is part of."""
+    """The todo's plan, or else that of the todo which it follows, or of its parent."""
     while not (plan := db.value("SELECT plan FROM todos WHERE number = ?", todo.number)):
         if (other := todo.follows or todo.parent) is None or other > todo.number:
             return None
@@ -25,7 +25,7 @@ def of(db: Database, todo: Todo) -> Plan | None:
 
 
 def save(db: Database, goal_id: str, plan: Plan) -> int:
-    """A file is known by its path, and what came through a pipe by its words."""
+    """Insert or update a plan. A file is identified by its path, and piped text by its content."""
     same = "path IS ?2 AND (path NOTNULL OR (title, introduction) = (?3, ?4))"
     known = db.value(f"SELECT id FROM plans WHERE goal_id = ?1 AND {same}", goal_id, *plan)
     if known is None:

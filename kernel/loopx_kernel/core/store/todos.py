@@ -9,7 +9,7 @@ from loopx_kernel.core.store.database import Database, Query
 
 select = Query(Todo._make, Todo._fields, "todos")
 IN_ORDER = "ORDER BY priority, rank, number"
-# Behind every gate and every todo of the owner's own. One that the owner raises is work again.
+# News sorts after every gate and owner's todo. If the owner raises its priority, it is work.
 NEWS_PRIORITY = 4
 _LAPSED = (
     "INDEXED BY todos_by_expiry "
@@ -84,10 +84,10 @@ def in_stage(
 
 
 def ready_candidates(db: Database, goal_id: str, agent: str | None) -> Iterator[Todo]:
-    """The first ready todo of each fit, in working order, less those assigned to other agents.
+    """The first ready todo of each `fit`, in working order, except those assigned to others.
 
-    The column is read from the top until a fit repeats. From then on it is cheaper to hop through
-    the index from one fit to the next, however many todos each has.
+    Todos with the same fit can be claimed by the same agents. The column is read from the top until
+    a fit repeats. After that it is cheaper to jump through the index from fit to fit.
     """
     seen: set[str] = set()
     in_order = (
@@ -131,7 +131,7 @@ def leased(db: Database, goal_id: str, limit: int = -1) -> list[Todo]:
 
 
 def with_scoped_lease(db: Database) -> list[Todo]:
-    """Across all goals, since they share one working tree."""
+    """The todos whose leases reserve paths, in any goal, since all goals share one working tree."""
     return select(db, "INDEXED BY todos_with_scoped_lease WHERE lease_scope <> '[]'")
 
 
@@ -168,7 +168,7 @@ def due_monitor(db: Database, goal_id: str, now: float) -> Todo | None:
 
 
 def unread_news(db: Database, goal_id: str) -> int:
-    """How many of the cards that need the owner are only news, and so no work of the goal's."""
+    """How many cards in Needs you are only news, and so do not count as open work."""
     sql = (
         "SELECT count(*) FROM todos INDEXED BY todos_in_order "
         "WHERE goal_id = ? AND stage = 'needs_you' AND priority = ? "
@@ -212,8 +212,11 @@ def dependants(db: Database, number: int) -> list[Todo]:
 def _comes_after(
     db: Database, later: tuple[int, bool], earlier: tuple[int, bool], moved: int = 0
 ) -> bool:
-    """Each is a todo's start (False) or end (True), since a parent starts before its children and
-    ends after them. The todo that is being `moved` counts as having left its parent."""
+    """Whether one point must come after another, however indirectly.
+
+    A point is a todo's start (False) or end (True), since a parent starts before its children and
+    ends after them. The `moved` todo counts as having left its parent.
+    """
     return bool(
         db.value(
             "WITH RECURSIVE later(n, is_end) AS (VALUES (?3, ?4) "
@@ -238,7 +241,7 @@ def depends_on(db: Database, number: int, other: int) -> bool:
 
 
 def would_wait_for_itself(db: Database, child: int, parent: int) -> bool:
-    """If it were put under this parent."""
+    """Whether putting `child` under `parent` would make a cycle."""
     ways = (((parent, False), (child, False)), ((child, True), (parent, True)))
     return any(_comes_after(db, later, earlier, child) for later, earlier in ways)
 

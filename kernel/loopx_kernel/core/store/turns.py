@@ -46,9 +46,9 @@ def under_judgment(db: Database, todo: Todo, limit: int) -> list[Turn]:
 
 
 def ended_without(db: Database, budget: Budget, figure: str, now: float) -> list[Turn]:
-    """The first few turns that are over and owe this figure, `tokens` or `cost`.
+    """The first few ended turns that have not reported this figure, `tokens` or `cost`.
 
-    A turn is over once settled, or once its lease has lapsed or gone to a later turn.
+    A turn has ended once it is settled, or once its lease has lapsed or passed to a later turn.
     """
     is_going = (
         "SELECT 1 FROM todos WHERE number = todo AND last_turn = turns.id AND lease_expires > ?"
@@ -66,7 +66,7 @@ def last_agent_on(db: Database, numbers: Sequence[int]) -> str | None:
 
 
 def places_of(db: Database, numbers: Sequence[int], agent: str) -> list[tuple[str, float]]:
-    """Each folder that the agent took a turn or wrote from, latest first, and its first time."""
+    """The folders where the agent worked on these todos, latest first, each with when it began."""
     among = f"todo IN ({', '.join(map(str, numbers))}) AND workdir NOT NULL"
     sql = (
         f"SELECT workdir, min(since) FROM (SELECT workdir, id AS place, files_since AS since "
@@ -114,9 +114,9 @@ def update(db: Database, turn: Turn, **fields: object) -> Turn:
 
 
 def spent_since(db: Database, budget_id: str, start: float) -> tuple[int, int]:
-    """All slots, and the unsettled ones, of turns after `start`.
+    """The slots charged since `start`: (all, unsettled).
 
-    There is no upper bound, so setting the clock back refunds nothing.
+    There is no upper bound on the time, so setting the clock back refunds nothing.
     """
     slots, unsettled = db.execute(
         "SELECT total(slots), total(unsettled) FROM ("

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from loopx_kernel.core.store.database import Database, encode
 
-# With these bounds, weighing costs the same however many cards there are.
+# These bounds keep the cost of counting the same, however many cards there are.
 _MOST_COUNTED, _LEAST_COUNTED, _COUNTED_IN_ALL = 1_000, 20, 10_000
 
 # A todo that is not done keeps its parent from being done, but does not stop the other children.
@@ -23,12 +23,12 @@ _WAITING_FOR = """
 
 
 def most_counted(weighed: int) -> int:
-    """How far to count behind each, when this many are weighed."""
+    """How many waiting todos to count for each card, when `weighed` cards are being ranked."""
     return min(_MOST_COUNTED, max(_LEAST_COUNTED, _COUNTED_IN_ALL // max(weighed, 1)))
 
 
 def behind(db: Database, numbers: Collection[int], most: int) -> set[int]:
-    """The open todos that wait for these, but no parent. It stops once it has more than `most`."""
+    """The open todos, except parents, that wait for these. Stops after finding more than `most`."""
     seen, latest, found = set(numbers), list(numbers), set[int]()
     while latest and len(found) <= most:
         rows = db.execute(_WAITING_FOR, encode(latest), len(seen) + most + 1).fetchall()

@@ -25,7 +25,7 @@ _LABELS = (
     *("Try the check", "Lessons from", "- (from the owner)"),
 )
 _JUDGMENTS = ("check", "verdict", "blocker")
-# The kernel asks these in order to run the loop. A plain yes to one says nothing about the work.
+# Gates that only keep the loop running. A plain approval of one tells an agent nothing.
 _PROCEDURAL = (
     *("stuck", "new_goal", "unmetered", "out_of_cycles", "broken_check", "sign_in", "outage"),
     "check",
@@ -44,12 +44,12 @@ def _fit(text: str, room: int) -> str:
 
 
 def _indented(text: str) -> str:
-    """So that stored text cannot pass for a line of the brief itself."""
+    """Indent later lines, so that stored text cannot pass for a line of the brief itself."""
     return text.replace("\n", "\n  ")
 
 
 def _verbatim(text: str) -> str:
-    """Word for word: only a line that begins as one of the brief's own is indented."""
+    """Keep the text word for word, indenting only lines that start with one of the brief's labels."""
     for label in _LABELS:
         text = text.replace(f"\n{label}", f"\n  {label}")
     return text
@@ -67,8 +67,8 @@ class Briefer(Reader):
     ) -> str:
         """The brief for this todo, or for whatever the caller would be given next.
 
-        `told` are the turns whose checks and verdicts the reader gets some other way. It has at
-        `most` this many bytes.
+        `most` is its size limit in bytes. `told` lists turns whose checks and verdicts to leave
+        out, because the reader gets them some other way.
         """
         if ref is None:
             decision = decide(self.read)
@@ -81,7 +81,7 @@ class Briefer(Reader):
             goal, lead = self.read.goal(todo.goal_id), ""
         closing = self._how_to_report(goal, todo) if todo and how_to_report and not lead else ""
         parts = [text for text in (lead, *self._essentials(goal, todo)) if text]
-        # Sharing out what is too long keeps one huge part from pushing out the other essentials.
+        # Long parts share the room, so that one huge part cannot push out the other essentials.
         room = most - _LEFT_OUT_BYTES - _size(closing)
         kept = _share(parts, room)
         extras = list(filter(None, self._extras(goal, todo, told)))
@@ -151,7 +151,7 @@ class Briefer(Reader):
         yield surroundings.work_to_come(self.db, todo)
 
     def _own_evidence(self, todo: Todo, told: Collection[int]) -> Iterator[str]:
-        """Each check outdates the one before, and the same words twice say no more than once."""
+        """The todo's recent evidence, without repeats and with only the latest check."""
         lately = log.evidence(self.db, 4 * _RECENT_EVIDENCE, todo=todo.number)
         firsts: dict[object, Evidence] = {}
         above = {note.id for note in self._notes(todo)}
@@ -214,7 +214,7 @@ def _answer(gate: Gate) -> tuple[str, str]:
 def _evidence(evidence: Evidence, max_bytes: int) -> str:
     text = clip(evidence.gist, max_bytes)
     if evidence.output and evidence.kind == "note":
-        # What a monitor saw is the todo's subject, so it gets a description's share of the room.
+        # A monitor's output is what the todo is about, so it gets as much room as a description.
         text += f"\n{evidence.output}"
     elif evidence.output:
         # A command says what went wrong at the end of its output.

@@ -1,4 +1,7 @@
-"""May another turn run, and on what? For the owner, as for an agent that fits every todo."""
+"""Whether another turn may run, and on what.
+
+The owner is treated as an agent that fits any todo.
+"""
 
 from loopx_kernel.core.model import remedies
 from loopx_kernel.core.model.decision import Decision, LoopState, Tally
@@ -12,7 +15,7 @@ from loopx_kernel.core.rules.claims import Claimant
 from loopx_kernel.core.store import gates, todos, turns
 from loopx_kernel.model.record import Record
 
-# By a refusal's code. Any other is about who holds the todo, or whom it is for.
+# The loop state for each refusal code. Any other code is about who holds or may take the todo.
 _STATES: dict[str, LoopState] = {
     "paused": "paused",
     "goal_closed": "closed",
@@ -44,7 +47,7 @@ def decide(
     goal: Goal | None = None,
     workdir: str | None = None,
 ) -> Decision:
-    """`workdir` is where the work would be done: by default, where the caller is."""
+    """Decide whether a turn may run. `workdir` is where it would work, by default the caller's."""
     db = read.db
     with db.reading():
         asked = None if ref is None else read.todo(ref)
@@ -103,7 +106,7 @@ def _resumed(read: Reading, who: Claimant, turn: Turn, asked: Todo | None) -> _F
 
 
 def _judged(read: Reading, who: Claimant, todo: Todo) -> _Finding:
-    """What a claim of this todo would meet."""
+    """Whether a claim of this todo would succeed, and if not, why."""
     try:
         claims.require_claimable(who, read.candidate(todo))
     except Refusal as refusal:
@@ -115,7 +118,7 @@ def _judged(read: Reading, who: Claimant, todo: Todo) -> _Finding:
 def _pick(
     read: Reading, who: Claimant, gate: Gate | None, due: Todo | None, tally: Tally
 ) -> _Finding:
-    """The caller's own claim first; then by priority and rank, lapsed claims included."""
+    """Choose a todo: the caller's own claim, or else the best one that is ready or lapsed."""
     db, goal_id, agent_id = read.db, who.goal.id, None if who.actor.is_owner else who.actor.id
     own = todos.best_held_by(db, goal_id, agent_id) if agent_id else None
     misfit, ready = None, []

@@ -94,7 +94,10 @@ class Views(Reader):
         return found
 
     def outcomes(self, listed: Sequence[Todo]) -> Iterator[Outcome]:
-        """One for each todo. They are read in batches, so a long list does not hold up writers."""
+        """Yield an outcome for each todo.
+
+        Reads in batches, so a long list does not hold up writers.
+        """
         for start in range(0, len(listed), _BATCH):
             with self.db.reading():
                 batch = [self._outcome(todo) for todo in listed[start : start + _BATCH]]
@@ -131,14 +134,15 @@ class Views(Reader):
         from loopx_kernel.system.survey import fingerprint
 
         with self.db.reading():
-            # Once a change has left for a branch, what becomes of its worktree says nothing of it.
+            # Once a change is queued for a branch, later edits in its worktree do not make it
+            # stale.
             cards = self.read.todos({piece.todo for piece in evidence})
             left = (t for t in cards if t.is_closed or t.is_handed_on)
             gone = {todo.number for todo in left if self.read.goal(todo.goal_id).branch}
         judged = [e for e in evidence if e.tree and e.workdir and e.todo not in gone]
         trees = {}
         for workdir in {piece.workdir or "" for piece in judged}:
-            with suppress(Refusal):  # Files that git will not list cannot be vouched for.
+            with suppress(Refusal):  # If git cannot list the files, the evidence counts as stale.
                 trees[workdir] = fingerprint(os.path.join(self.read.project.root, workdir))
         return {piece.id for piece in judged if piece.tree != trees.get(piece.workdir or "")}
 
@@ -196,7 +200,10 @@ class Views(Reader):
         limit: int = 1_000,
         folded: Collection[int] = (),
     ) -> "Tree":
-        """These todos, or the goal's, each under its parent unless that is `folded`."""
+        """These todos, or all of the goal's, as a tree.
+
+        The children of `folded` todos are left out.
+        """
         from loopx_kernel.core.views.tree import Trees
 
         return Trees(self.read).tree(among, limit=inputs.count(limit, "limit"), folded=folded)

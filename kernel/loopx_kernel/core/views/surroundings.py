@@ -33,7 +33,7 @@ def lessons_of(db: Database, goal_id: str) -> str:
 
 
 def place_in_plan(db: Database, todo: Todo) -> list[str]:
-    """Its parents with what they say, then the file that it came from, with its introduction."""
+    """The todo's ancestors with their descriptions, then its plan file with the introduction."""
     parts = [
         f"Part of {parent.name} {summary(parent.title)}\n{parent.description}"
         for parent in family.ancestors(db, todo)
@@ -45,7 +45,7 @@ def place_in_plan(db: Database, todo: Todo) -> list[str]:
 
 
 def work_before(db: Database, todo: Todo) -> str:
-    """The todos that this one waited for or follows; with none, the latest to be done."""
+    """The todos that this one waited for or follows, or failing those, the latest to be done."""
     earlier = [] if todo.follows is None else [todos.get(db, todo.follows)]
     earlier += family.work_before(db, todo, _MOST_BEFORE)
     if not earlier:

@@ -35,7 +35,8 @@ class Trees(Reader):
     def tree(
         self, among: Iterable[int] | None = None, *, limit: int, folded: Collection[int]
     ) -> Tree:
-        """The first `limit` rows: of these todos, or else of all of the goal's but its gates."""
+        """The first `limit` rows of the tree of these todos, or of all the goal's todos except
+        gates."""
         where, is_top = "goal_id = ?1 AND kind <> 'gate'", "parent IS NULL"
         given = self.read.goal().id if among is None else json.dumps(list(among))
         if among is not None:
