@@ -1,1 +1,1 @@
-"""Checks, monitors and lanes, and the providers through which they see the world outside."""
+"""The features built on the core, one to a folder. `joins.py` connects them to it."""

@@ -1,7 +1,7 @@
 """Where each capability joins the core.
 
-Every tick comes through here, so each function tells cheaply that its capability has no part in
-the matter, and only otherwise imports it.
+Every tick comes through here. So each function first checks cheaply whether its capability is
+involved, and imports the capability only if it is.
 """
 
 import os
@@ -86,7 +86,7 @@ def _change_begins(tx: Transaction, todo: Todo) -> None:
 
 
 def _begin_change(tx: Transaction, number: int) -> None:
-    """Apart, so that other writers do not wait while it loads."""
+    """A separate step, so that other writers do not wait for the import."""
     from loopx_kernel.capabilities.changes import recording
 
     recording.begin(tx, number)
@@ -123,7 +123,10 @@ def _review_overtaken(tx: Transaction, todo: Todo) -> None:
 
 
 def _objection_while_waiting(tx: Transaction, todo: Todo, reason: str) -> None:
-    """Its agent has gone, so only another worker can act on it."""
+    """Send a waiting change back.
+
+    Its agent has gone, so another worker must act on the objection.
+    """
     if todo.is_handed_on:
         from loopx_kernel.capabilities.changes import handover
 
@@ -148,7 +151,7 @@ def _change_in_brief(read: Reading, todo: Todo) -> Iterator[str]:
 
 
 def _new_branch(tx: Transaction, goal: Goal, kind: EventKind, _event_id: int) -> None:
-    """At once, so that agents can start their worktrees from it."""
+    """Create the branch as soon as it is set, so that agents can start their worktrees from it."""
     if goal.branch and tx.actor.is_owner and kind in (events.GOAL_STARTED, events.GOAL_CONFIGURED):
         from loopx_kernel.capabilities.changes.landing import Landing
 

@@ -228,7 +228,7 @@ class Transaction(Reading):
         return todo if stuck == todo.stuck else todos.update(self.db, number, stuck=stuck)
 
     def fresh_start(self, *, overrule: bool) -> dict[str, object]:
-        """The fields that reset a todo's count of fruitless turns, after the owner has stepped in."""
+        """The fields that reset a todo's count of fruitless turns, once the owner has acted."""
         fields: dict[str, object] = {"judged_after": turns.last_id(self.db), "stuck": False}
         return fields | ({"waived_verdict": log.last_evidence_id(self.db)} if overrule else {})
 

@@ -1,8 +1,8 @@
-"""Copies of a project's store, kept outside it on a shelf: a folder that is the project's own.
+"""Backups of a project's store, kept outside the project in a folder of its own: its shelf.
 
-Every write comes through `Follower`, which links the store to the shelf (`following`) and starts
-the `copier`. Only after a move, or with a new store, must it search for the `shelf`. The owner's
-`operators` list the `copies`, make one and restore one.
+After every write, `Follower` hard-links the store into the shelf (`following`) and starts the
+background `copier`. The search for the `shelf` runs only after a move or with a new store. The
+owner's `operators` list, make and restore the `copies`.
 """
 
 import os
@@ -14,9 +14,9 @@ from loopx_kernel.core.project import CoreProject
 from loopx_kernel.system import private
 
 BackupFolder = Callable[[], str]
-"""Where backups follow every write. Without one, only a migration makes one, inside `.loopx/`."""
+"""Returns the folder for backups. Without one, only a migration makes a backup, in `.loopx/`."""
 NO_BACKUPS_FILE = "no-backups"
-"""In the state folder of a project that is not worth keeping."""
+"""A file of this name in the state folder turns backups off, for a throwaway project."""
 
 
 class Follower:
@@ -25,23 +25,23 @@ class Follower:
 
     @property
     def folder(self) -> str | None:
-        """None if the project goes without backups."""
+        """The backup folder, or None if the project has no backups."""
         declined = os.path.join(self._project.state_folder, NO_BACKUPS_FILE)
         if self._backup_folder is None or os.path.exists(declined):
             return None
         return os.path.abspath(self._backup_folder())
 
     def catch_up(self) -> str:
-        """Have the backups catch up, and do not wait. Returns why they fail, if they do."""
+        """Start bringing the backups up to date, without waiting. Returns why they fail, or ""."""
         project, folder = self._project, self.folder
         if not (folder and project.db.is_writable()):
             return ""
         try:
             if not (shelf := following.named_shelf(project.db.path, folder)):
-                # An empty or damaged store must not take the place of the one that was here.
+                # An empty or damaged store must not replace the backup of an earlier one.
                 if not project.last_event_id():
                     return ""
-                # A sandbox is found out here, before anything more is imported.
+                # In a sandbox this fails, before anything more is imported.
                 private.make_folders(folder)
                 os.utime(folder)
                 from loopx_kernel.capabilities.backups.shelf import Shelves
@@ -54,7 +54,7 @@ class Follower:
             return refusal.message
 
     def before_migration(self) -> None:
-        """Inside the project if need be, as in a sandbox."""
+        """Back up the store. If the backup folder cannot be written, back up inside the project."""
         from loopx_kernel.capabilities.backups.operators import Backups
 
         folder = self._backup_folder() if self._backup_folder else None

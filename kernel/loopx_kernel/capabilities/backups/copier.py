@@ -9,11 +9,11 @@ from loopx_kernel.capabilities.backups.following import LOCK_DESCRIPTOR, STORE_D
 from loopx_kernel.core.model.refusals import StoreUnavailable
 from loopx_kernel.system import files, locks, private
 
-# Writes come in bursts, and one copy does for them all.
+# Writes come in bursts, and one copy covers a whole burst.
 _SHORTEST_PAUSE_SECONDS = 2
 # A larger store is copied less often, so that backups never write faster than this on average.
 _BYTES_A_SECOND = 200_000
-# Roughly how fast a copy is made. It needs a lull that long, or else writers wait for it.
+# Roughly how fast a copy is made. Without a lull that long, writers have to wait for it.
 _COPIED_BYTES_A_SECOND = 100_000_000
 _LOOK_SECONDS = 0.25
 # The start and length of the bytes that SQLite's readers lock.
@@ -24,7 +24,7 @@ def main(store: str, folder: str) -> None:
     os.closerange(STORE_DESCRIPTOR + 1, 1024)  # Whoever started us may be waiting on a pipe.
     os.chdir("/")
     while _catch_up(store, folder):
-        # A write that came just now found the lock held, and started nobody.
+        # A write that came just now found the lock held, and so started no copier.
         locks.release(LOCK_DESCRIPTOR)
         is_behind = following.is_behind(folder, os.fstat(STORE_DESCRIPTOR))
         if not (is_behind and locks.take(LOCK_DESCRIPTOR)):
@@ -32,7 +32,7 @@ def main(store: str, folder: str) -> None:
 
 
 def _catch_up(store: str, folder: str) -> bool:
-    """False if there is no use in going on."""
+    """Copy the store once it is due. Returns False if the copier should give up."""
     due = time.monotonic() + _pause(folder)
     while following.is_behind(folder, version := os.fstat(STORE_DESCRIPTOR)):
         if not os.fstat(LOCK_DESCRIPTOR).st_nlink:  # The shelf has been deleted.
@@ -64,7 +64,7 @@ def _pause(folder: str) -> float:
 
 
 def _rescue(folder: str) -> None:
-    """The store has been deleted or moved, and SQLite cannot open it by our descriptor."""
+    """Save a store that was deleted or moved. Its bytes are copied, since SQLite needs a path."""
     draft = os.path.join(folder, f"rescued{copies.UNFINISHED}")
     locks.share_bytes(STORE_DESCRIPTOR, *_SHARED_RANGE)
     with open(STORE_DESCRIPTOR, "rb") as store, open(draft, "wb", opener=private.opener) as file:

@@ -13,7 +13,7 @@ from loopx_kernel.system import files
 
 Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
 
-# Counted apart, so that no run of one kind pushes out another.
+# How many of each kind to keep. Separate counts stop one kind from pushing out another.
 KEPT: dict[Reason, int] = {"recent": 3, "daily": 7, "manual": 5, "migration": 3, "replaced": 3}
 UNFINISHED = ".unfinished"
 _NAME = re.compile(rf"(\d{{8}}T\d{{6}}\.\d{{6}}Z)-({'|'.join(KEPT)})\.db")
@@ -41,7 +41,10 @@ def listed(folder: str) -> list[Backup]:
 
 
 def save(store: str, folder: str, reason: Reason, now: float) -> Backup:
-    """A damaged store is refused, so that it never pushes out a sound copy."""
+    """Copy the store into the folder.
+
+    A damaged one is refused, so it never displaces a sound copy.
+    """
     draft = os.path.join(folder, f"{os.urandom(6).hex()}{UNFINISHED}")
     snapshots.contents(store)
     try:
@@ -56,7 +59,7 @@ def save(store: str, folder: str, reason: Reason, now: float) -> Backup:
 
 
 def save_automatic(store: str, folder: str, now: float) -> Backup:
-    """The day's first is kept for a week, and the others until a few more have been made."""
+    """Save a copy: as `daily` if it is the day's first, kept for a week, or else as `recent`."""
     earlier = listed(folder)
     # Starting afresh after a `git clean` must not push out the last copy of what was lost.
     with suppress(StoreUnavailable, OSError):
@@ -68,13 +71,13 @@ def save_automatic(store: str, folder: str, now: float) -> Backup:
 
 
 def put_away(file: str, reason: Reason, now: float) -> Backup:
-    """Make this file one of its folder's copies, and remove those that it pushes out."""
+    """Rename this file to a dated copy, and delete the old copies that it displaces."""
     folder = os.path.dirname(file)
     path = os.path.join(folder, f"{time_in_name(now)}-{reason}.db")
     files.sync(file)
     os.replace(file, path)
     files.sync(folder)
-    # The new one is spared by name: after the clock is set back, it does not look the newest.
+    # Exclude the new copy by name, since it does not look the newest if the clock was set back.
     older = [b.path for b in listed(folder) if b.reason == reason and b.path != path]
     drafts = [each for each in files.paths_in(folder) if each.endswith(UNFINISHED)]
     for old in older[KEPT[reason] - 1 :] + drafts:

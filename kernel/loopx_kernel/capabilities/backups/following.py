@@ -1,7 +1,7 @@
-"""Keeping a project's backups level with its store, at next to no cost to whoever writes.
+"""Keeping a project's backups up to date, at almost no cost to the writer.
 
-A hard link on the shelf has every write at once, should the store be deleted. Against damage, and
-where no link can be made, one process in the background makes copies until it has caught up.
+A hard link on the shelf keeps every write if the store is deleted. A link does not survive damage
+and cannot always be made, so one background process also makes copies until it has caught up.
 """
 
 import os
@@ -12,14 +12,14 @@ from loopx_kernel.core.model.refusals import StoreUnavailable
 from loopx_kernel.system import locks, private
 
 NAME_FILE = "backup-folder"
-"""In the state folder: the shelf's name, and how things stood when it was last checked."""
+"""A file in the state folder that holds the shelf's name and the `situation` when it was found."""
 LINK_FILE = "latest.db"
-"""A second name for the store itself, so that deleting the first loses nothing."""
+"""A hard link to the store, so that deleting the store loses nothing."""
 COPIER_LOCK = "copier.lock"
 LOCK_DESCRIPTOR, STORE_DESCRIPTOR = 0, 3
-"""What the copier is given."""
+"""The file descriptors that the copier inherits."""
 _ATTEMPT_FILE = "last-attempt"
-# The interpreter starts once the tick has gone, so that the two do not compete.
+# Delay the copier until the command has exited, so that the two do not compete for the CPU.
 _SOON = ["/bin/sh", "-c", 'command -p sleep 0.2; exec "$@"', "sh"]
 _COPIER = (
     "import sys; sys.path.append(sys.argv[1]); "
@@ -29,13 +29,16 @@ _children: set[int] = set()
 
 
 def situation(store: str, backup_folder: str) -> str:
-    """It changes when the project is moved or copied, or gets another store."""
+    """A string that changes when the project is moved or copied, or gets another store."""
     root = os.path.dirname(os.path.dirname(store))
     return repr((root, os.stat(root).st_ino, os.stat(store).st_ino, backup_folder))
 
 
 def named_shelf(store: str, backup_folder: str) -> str | None:
-    """The project's shelf, if nothing has changed. This is all that a tick pays to find it."""
+    """The project's shelf if its `situation` is unchanged.
+
+    This is the cheap path that a tick takes.
+    """
     name, _, then = private.read(os.path.join(os.path.dirname(store), NAME_FILE)).partition("/")
     folder = os.path.join(backup_folder, name)
     is_current = name.strip(".") and then == situation(store, backup_folder)
@@ -43,15 +46,18 @@ def named_shelf(store: str, backup_folder: str) -> str | None:
 
 
 def follow(store: str, shelf: str) -> str:
-    """Returns why the last copy failed. In a sandbox this fails early, and a hook catches up."""
+    """Link the store to the shelf, and start the copier. Returns why the last copy failed, or "".
+
+    In a sandbox this fails early, and a later hook catches up.
+    """
     _reap()
-    with suppress(OSError):  # It is there already, or the shelf is on another disk.
+    with suppress(OSError):  # The link exists already, or the shelf is on another disk.
         os.link(store, os.path.join(shelf, LINK_FILE))
     tried, failure = last_attempt(shelf)
     if tried != _version(os.stat(store)):
         turn = private.opener(os.path.join(shelf, COPIER_LOCK), os.O_CREAT | os.O_WRONLY)
         try:
-            if locks.take(turn):  # Or else a copier is at work, and will see this write too.
+            if locks.take(turn):  # Otherwise a copier is running, and will see this write too.
                 _start_copier(store, shelf, turn)
         finally:
             os.close(turn)
@@ -66,14 +72,14 @@ def _start_copier(store: str, shelf: str, turn: int) -> None:
         (os.POSIX_SPAWN_DUP2, turn, LOCK_DESCRIPTOR),
         (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
         (os.POSIX_SPAWN_DUP2, 1, 2),
-        # Opened there and not here, where closing it would drop SQLite's locks.
+        # Opened in the child, because closing it in this process would drop SQLite's locks.
         (os.POSIX_SPAWN_OPEN, STORE_DESCRIPTOR, store, os.O_RDONLY, 0),
     ]
     _children.add(os.posix_spawn(argv[0], argv, os.environ, file_actions=actions, setpgroup=0))
 
 
 def _reap() -> None:
-    """A program that runs for days must not collect dead copiers."""
+    """Reap finished copiers, so that a long-running program does not pile up zombies."""
     for child in list(_children):
         with suppress(ChildProcessError):
             if not os.waitpid(child, os.WNOHANG)[0]:

@@ -1,4 +1,4 @@
-"""Listing a project's backups, making one, and the way back from one."""
+"""Listing, making and restoring a project's backups."""
 
 import os
 import shutil
@@ -41,7 +41,7 @@ class Restored(NamedTuple):
     source: str
     paused_goals: list[str]
     set_aside: str | None
-    """Where the store that was there has gone."""
+    """Where the replaced store was moved to."""
     passed_over: list[str]
     """Newer backups that could not be read."""
 
@@ -59,7 +59,7 @@ class Backups:
     def of(
         cls, directory: str | os.PathLike[str], backup_folder: str, clock: Clock = time.time
     ) -> Self:
-        """Of the project that this folder belongs to, or did before its state was deleted."""
+        """The backups of this folder's project, even if its `.loopx/` has been deleted."""
         located = cls(CoreProject(*locate(directory), clock), backup_folder)
         if os.path.lexists(located.project.db.path):
             return located
@@ -74,13 +74,13 @@ class Backups:
 
     @property
     def folder(self) -> str:
-        """Until the project has a folder of its own, the one that holds everyone's."""
+        """The project's shelf or, until it has one, the backup folder that holds all shelves."""
         if self._shelves is None:
             return self.inner_folder
         return self._shelves.find() or self._shelves.folder
 
     def every(self) -> list[Backup]:
-        """Latest first. A store that was deleted is itself the first, as the `latest`."""
+        """Every backup, latest first. The link to a deleted store comes first, as `latest`."""
         store, found = self.project.db.path, copies.listed(self.inner_folder)
         if self._shelves is None:
             return found
@@ -97,7 +97,10 @@ class Backups:
         return last + sorted(found, key=lambda backup: backup.made_at, reverse=True)
 
     def of_earlier_projects(self) -> list[Backup]:
-        """The latest of each other project that was at this path. Only its name restores one."""
+        """The latest backup of each earlier project at this path.
+
+        These are restored only by name.
+        """
         if self._shelves is None:
             return []
         own, folders = self.every(), self._shelves.once_at_this_path()
@@ -105,18 +108,18 @@ class Backups:
         return [backups[0] for backups in held if backups and backups[0] not in own]
 
     def contents(self, backup: Backup) -> snapshots.Contents | None:
-        """None if it cannot be read."""
+        """What the backup holds, or None if it cannot be read."""
         try:
             return snapshots.contents(backup.path)
         except StoreUnavailable:
             return None
 
     def is_linked(self) -> bool:
-        """Whether the store would outlive its own deletion, with every write."""
+        """Whether a hard link would keep every write if the store were deleted."""
         return files.is_same(os.path.join(self.folder, following.LINK_FILE), self.project.db.path)
 
     def last_failure(self) -> str:
-        """Why the last copy in the background was not made. Empty if it was."""
+        """Why the last background copy failed, or "" if it succeeded."""
         return following.last_attempt(self.folder)[1]
 
     def make(self, reason: Reason = "manual", *, actor: Actor = OWNER) -> Backup:
@@ -125,7 +128,7 @@ class Backups:
         return self._make(lambda store, folder, now: copies.save(store, folder, reason, now))
 
     def make_automatic(self) -> Backup:
-        """The day's first is kept for a week, and the others until a few more have been made."""
+        """Make a `daily` backup if it is the day's first, and otherwise a `recent` one."""
         return self._make(copies.save_automatic)
 
     def _make(self, save: Callable[[str, str, float], Backup]) -> Backup:
@@ -145,9 +148,9 @@ class Backups:
     def restore(
         self, source: str | None = None, *, actor: Actor = OWNER, replace: bool = False
     ) -> Restored:
-        """Bring back this file, or else the latest sound backup, with every goal paused.
+        """Restore this file, or else the latest sound backup, with every goal paused.
 
-        A store that still works is replaced only on request. Whatever was there is kept.
+        A store that still works is replaced only with `replace`. The old store is always kept.
         """
         authority.require(RESTORE, actor)
         project = self.project
@@ -167,7 +170,7 @@ class Backups:
                     files.sync(path)
                     with CoreProject(project.root, project.workdir, project.clock, path) as draft:
                         paused = _pause(Transaction(draft, Caller(OWNER), Joins()), reason)
-                    # Only now that the source has been copied, since a new backup may prune it.
+                    # Only after copying the source, since making a new backup may prune the source.
                     set_aside = self._set_aside(is_sound)
         except OSError as error:
             raise failures.explain(store, error) from error
@@ -201,7 +204,7 @@ class Backups:
             return None
         damaged = f"{store}.damaged-{copies.time_in_name(self.project.clock())}"
         kept = self.make("replaced").path if is_sound else shutil.copy(store, damaged)
-        if self.is_linked():  # Or else it would be kept twice.
+        if self.is_linked():  # Otherwise the old store would be kept twice.
             os.remove(os.path.join(self.folder, following.LINK_FILE))
         return kept
 
@@ -216,9 +219,9 @@ def _catch_up_with_branches(tx: Transaction) -> None:
 
 
 def _pause(tx: Transaction, reason: str) -> list[str]:
-    """Turns taken since the backup are forgotten, so to carry on would spend their slots again."""
+    """Pause every open goal, since the budget has forgotten the turns taken after the backup."""
     with tx.writing():
-        notices.clear(tx.db)  # They may have been sent since.
+        notices.clear(tx.db)  # They may have been sent after the backup was made.
         paused = [goal for goal in goals.every(tx.db) if goal.is_open]
         for goal in paused:
             tx.move_goal(GoalMove((goal.status,), "paused", events.GOAL_RESTORED), goal, reason)
@@ -228,7 +231,7 @@ def _pause(tx: Transaction, reason: str) -> list[str]:
 def _is_sound(path: str) -> bool:
     try:
         snapshots.contents(path)
-        # A store that was deleted after a crash has lost the journal that would have mended it.
+        # A store that was deleted after a crash has lost the journal that would have repaired it.
         is_link = os.path.basename(path) == following.LINK_FILE
         snapshots.require_sound(path, is_thorough=is_link)
     except StoreUnavailable as refusal:
@@ -240,7 +243,7 @@ def _is_sound(path: str) -> bool:
 
 
 def _is_told_apart(store: str) -> bool:
-    """Whether there is enough of the store to know its copies from another's."""
+    """Whether enough of the store is readable to tell its backups from another store's."""
     with suppress(StoreUnavailable):
         return snapshots.begun_at(store) is not None
     return False

@@ -1,7 +1,7 @@
-"""Which folder of backups is a project's own. It follows the project, and not its path.
+"""Finding a project's shelf: its own folder of backups, which stays with it when it moves.
 
-The shelf's name is kept in `.loopx/` and in `.git/`, which `git clean` spares. Failing both, the
-shelf itself says which directory it serves, in a way that outlasts a move.
+The shelf's name is kept in `.loopx/`, and in `.git/`, which `git clean` spares. If both are gone,
+the shelf's own record of the project's directory, which survives a move, identifies it.
 """
 
 import hashlib
@@ -30,14 +30,14 @@ _GIT_FOLDER = "loopx-backups"
 class Place(NamedTuple):
     root: str
     directory: str
-    """What the root is known by wherever it is moved to."""
+    """Identifies the root directory, even after it is moved."""
     store: int
-    """The inode."""
+    """The store's inode."""
     is_named_in_git: bool
 
 
 class Shelves:
-    """The backup folder, as one project sees it."""
+    """The backup folder, which holds a shelf for each project, as seen from one project."""
 
     def __init__(self, root: str, backup_folder: str) -> None:
         self.root, self.folder, self.store = root, os.path.abspath(backup_folder), _store_of(root)
@@ -72,8 +72,9 @@ class Shelves:
             private.make_folder(shelf)
             self._take_over(shelf, now)
             name = os.path.basename(shelf)
-            with suppress(OSError):  # There may be no repository, or none that we can write.
-                # An empty `.git` is a sandbox's placeholder, which a file of ours would keep there.
+            with suppress(OSError):  # There may be no repository, or it may be read-only.
+                # An empty `.git` is a sandbox's placeholder, and writing in it would stop its
+                # removal.
                 os.stat(os.path.join(self._top, ".git", "HEAD"))
                 with suppress(FileExistsError):
                     os.mkdir(self._names_in_git)
@@ -83,14 +84,15 @@ class Shelves:
         return shelf
 
     def once_at_this_path(self) -> list[str]:
-        """The shelves that were last used from this path, whoever's they are."""
+        """The shelves that were last used from this path, by any project."""
         here = [shelf for shelf, place in self._places().items() if place.root == self.root]
         return [*here, self._by_path()]
 
     def left_by_first_release(self) -> list[copies.Backup]:
-        """For a project with no store to compare them with: those made at its path, if it was here.
+        """The backups that release 0.1 made at this path, for a project that has lost its store.
 
-        It was, if nothing has been moved or made beside it since, and it has a file that is older.
+        They count as this project's only if it was here then: its parent folder has not changed
+        since, and it has a file that is older than the backup.
         """
         made = copies.listed(self._by_path())
         with suppress(OSError):
@@ -101,7 +103,7 @@ class Shelves:
         return []
 
     def unclaimed(self) -> list[str]:
-        """Release 0.1 kept backups by path, in folders that do not say whose they are."""
+        """The shelves that do not say whose they are, as release 0.1 made them."""
         return [shelf for shelf in paths_in(self.folder) if _place(shelf) is None]
 
     def _by_path(self) -> str:
@@ -128,7 +130,8 @@ class Shelves:
         return Place(self.root, identity(self.root), inode(self.store), is_named)
 
     def _is_anothers(self, shelf: str, directory: str) -> bool:
-        """A copy of a project names the original's shelf, which is not for it to take."""
+        """Whether the shelf belongs to another project, as when this project is a copy of that
+        one."""
         place, link = _place(shelf), os.path.join(shelf, LINK_FILE)
         if place is None or place.directory == directory or is_same(link, self.store):
             return False
@@ -136,13 +139,13 @@ class Shelves:
         return is_in_use or identity(place.root) == place.directory
 
     def _places(self) -> dict[str, Place]:
-        """The last to be used comes first."""
+        """Each shelf's record of its project, most recently used first."""
         places = {shelf: place for shelf in paths_in(self.folder) if (place := _place(shelf))}
         return {s: places[s] for s in sorted(places, key=os.path.getmtime, reverse=True)}
 
 
 def await_copier(shelf: str) -> None:
-    """One whose store has gone saves what it still has of it, and then leaves."""
+    """Wait for the copier to exit. If its store was deleted, it first saves what it has open."""
     locks.is_held(os.path.join(shelf, COPIER_LOCK), TIMEOUT_SECONDS)
 
 

@@ -49,7 +49,7 @@ def copy(source: str, destination: str) -> None:
 
 @contextmanager
 def _fresh(path: str) -> Iterator[sqlite3.Connection]:
-    # Emptied first: with no journal, a copy that was given up is left in pieces.
+    # Truncate first: with no journal, an abandoned copy leaves the file inconsistent.
     os.close(private.opener(path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC))
     with _opened(path) as connection:
         # Writers may wait for the copy, so the caller syncs the file afterwards.
@@ -58,7 +58,7 @@ def _fresh(path: str) -> Iterator[sqlite3.Connection]:
 
 
 def _giving_up() -> Callable[[int, int, int], None]:
-    """Writers get in between the steps of a copy, but each one makes it start again."""
+    """A progress callback that abandons the copy once writers have restarted it too often."""
     setbacks, least = 0, float("inf")
 
     def on_step(status: int, remaining: int, _total: int) -> None:
@@ -80,7 +80,7 @@ def contents(path: str) -> Contents:
 
 
 def begun_at(path: str) -> float | None:
-    """The time of the first event, which a store shares with its own copies and with no other."""
+    """The time of the store's first event, which identifies it and its copies."""
     with _reading(path) as store:
         first = store.execute("SELECT at FROM events ORDER BY id LIMIT 1").fetchone()
         return first[0] if first else None

@@ -1,1 +1,1 @@
-"""What a board is drawn from, and taking back a move made on it."""
+"""The data that a board shows, and undo for the moves made on it."""

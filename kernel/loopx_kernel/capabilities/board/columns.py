@@ -9,7 +9,7 @@ from loopx_kernel.core.model.records import STAGES, Stage, Todo
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database, encode
 
-# Up to this many matches are sorted as a set. More are quicker met by walking the column's index.
+# Up to this many matches are sorted as a set. With more, walking the column's index is faster.
 _FEW_MATCHES = 5_000
 
 _TODO = ", ".join("''" if field == "description" else f"t.{field}" for field in Todo._fields)

@@ -1,4 +1,4 @@
-"""What a board is drawn from, and the events of undo."""
+"""The records that a board shows, and the events that undo logs."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ MOVE_UNDONE = EventKind("move_undone")
 TODO_RESTORED = EventKind("todo_restored")
 GATE_REOPENED = EventKind("gate_reopened")
 PROOF_FAILED = "proof_failed"
-"""Among counts of events by kind, the evidence of a failed check or review."""
+"""A pseudo-kind under which counts of events put failed checks and failed reviews."""
 
 
 class Card(NamedTuple):
@@ -29,7 +29,7 @@ class Card(NamedTuple):
     decision: GateDecision | None
     choice: str | None
     check_passed: bool | None
-    """How its latest check ended."""
+    """Whether its latest check passed."""
     failure: str | None
     """The end of what that check printed, if it failed and the todo is open."""
     turns: int
@@ -38,7 +38,7 @@ class Card(NamedTuple):
     """Whether every turn reported its cost. If not, `cost` is only the part that is known."""
     failed_polls: int | None
     is_unseen: bool
-    """It is done, and the owner has not looked at its change."""
+    """The todo is done, and the owner has not looked at its change."""
     parent_title: str | None = None
     until: str = ""
     """What a deferred todo waits for, with other todos named by number."""
@@ -46,18 +46,18 @@ class Card(NamedTuple):
     """What the runner's worker is doing on it now."""
     notes: tuple[Note, ...] = ()
     change: Change | None = None
-    """Its own, or the one that an open review shows."""
+    """The todo's change or, for an open review, the change under review."""
     is_in_checkout: bool = False
     """Whether that change was made in the project's own folder."""
 
 
 class Window(NamedTuple):
-    """The part of a column to fetch: `size` cards from `offset`, or else those round `keep`."""
+    """The part of a column to fetch: `size` cards from `offset`, or around `keep`."""
 
     offset: int = 0
     size: int = 40
     keep: int | None = None
-    """A todo that must be among them, if it is still in the column."""
+    """A todo that the window must include, if it is still in the column."""
 
 
 class Page(NamedTuple):

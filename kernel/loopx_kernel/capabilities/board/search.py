@@ -32,10 +32,10 @@ _PRIORITY = re.compile("p?([0-4])")
 
 
 class Search(NamedTuple):
-    """Every word must match, and for each other field that is set, any one of its values.
+    """A parsed search. Every word must match, and so must one value of each field that is set.
 
-    It is read as it is typed, so a term with no value yet matches everything and the start of a
-    value stands for the whole. `mistake` says why nothing can match.
+    It is parsed while being typed, so a term with no value matches everything, and a prefix stands
+    for a whole value. `mistake` says why nothing can match.
     """
 
     words: tuple[str, ...] = ()
@@ -45,7 +45,10 @@ class Search(NamedTuple):
     """For each `is:` term, the states that it may mean. Every term must hold."""
     mistake: str = ""
     parents: tuple[str, ...] = ()
-    """Each by its number, or by words of its title. It matches with all that it groups."""
+    """Each is a parent's number, or words of its title.
+
+    It matches the parent and its descendants.
+    """
 
 
 EVERYTHING = Search()
@@ -103,8 +106,8 @@ def _contains(columns: Sequence[str], text: str, *, at_start: bool = False) -> C
         escaped = text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
         test, parameters = "{0} LIKE ? ESCAPE '\\'", (f"{'' if at_start else '%'}{escaped}%",)
     else:
-        # LIKE ignores the case of ASCII letters only. GLOB is slow, so it gets only the rows that
-        # have the first such letter somewhere.
+        # LIKE ignores case only for ASCII, and GLOB is slow. So GLOB sees only the rows that
+        # contain the first non-ASCII letter.
         cases = _cases(next(letter for letter in text if not letter.isascii()))
         test = f"({' OR '.join(['instr({0}, ?)'] * len(cases))}) AND {{0}} GLOB ?"
         parameters = (*cases, f"{'' if at_start else '*'}{''.join(map(_either_case, text))}*")
@@ -164,12 +167,12 @@ def _condition(
 
 
 def todo_condition(search: Search, now: float) -> Condition:
-    """Over todos as `t`."""
+    """The search as an SQL condition on todos, aliased `t`."""
     people = ("t.holder", "t.assignee", "t.closed_by", "iif(t.kind = 'gate', t.created_by, NULL)")
     return _condition(search, now, ("t.title", "t.description"), people)
 
 
 def evidence_condition(search: Search, now: float) -> Condition:
-    """Over evidence as `e`, joined to its todo as `t`."""
+    """The search as an SQL condition on evidence `e`, joined to its todo `t`."""
     text = ("e.text", "ifnull(e.output, '')", "e.kind", "t.title")
     return _condition(search, now, text, ("e.author",), failed="NOT e.passed OR e.kind = 'blocker'")

@@ -11,7 +11,7 @@ _PREVIEW_CHARS = 2_000
 
 
 def open_gate_counts(db: Database) -> dict[str, int]:
-    """For each goal that is still open."""
+    """The number of open gates in each open goal."""
     count = "SELECT count(*) FROM gates WHERE goal_id = goals.id AND answered_at IS NULL"
     return dict(db.execute(f"SELECT id, ({count}) FROM goals WHERE status IN ('active', 'paused')"))
 
@@ -42,7 +42,7 @@ def held_by(db: Database, goal_id: str, agent: str, limit: int) -> list[Todo]:
 
 
 def cycles_in_progress(db: Database) -> dict[int, int]:
-    """Their ids, by todo."""
+    """The id of each unfinished cycle, by todo number."""
     sql = "SELECT todo, id FROM cycles INDEXED BY cycles_in_progress WHERE ended_at IS NULL"
     return dict(db.execute(sql))
 
@@ -71,7 +71,7 @@ def evidence_feed(
 
 
 def spend_stretch(db: Database, budget_id: str, start: float) -> tuple[int, int] | None:
-    """The first and the last minute, counted from the epoch, in which a turn has begun since."""
+    """The first and last minutes since `start` in which a turn began, counted from the epoch."""
     sql = "SELECT min(minute), max(minute) FROM spend WHERE budget_id = ? AND minute >= ? AND slots"
     first, last = db.execute(sql, budget_id, int(start // 60)).fetchone()
     return None if first is None else (first, last)
@@ -80,7 +80,7 @@ def spend_stretch(db: Database, budget_id: str, start: float) -> tuple[int, int]
 def spend_bars(
     db: Database, budget_id: str, first: int, minutes: int
 ) -> dict[int, tuple[int, int]]:
-    """Ended and open turns from the minute `first`, by the bar of so many minutes that has them."""
+    """The (ended, open) turns in each bar of `minutes` minutes, starting at the minute `first`."""
     rows = db.execute(
         "SELECT minute / ?3, sum(slots - unsettled), sum(unsettled) FROM spend "
         "WHERE budget_id = ?1 AND minute >= ?2 GROUP BY 1",
@@ -106,7 +106,7 @@ def event_counts(db: Database, goal_id: str, after: int, most: int) -> dict[str,
 
 
 def first_by_agent(db: Database, after: int, **where: str | int | None) -> Event | None:
-    """The first thing that an agent did after an event: to a `todo`, in a `goal_id`, as `actor`."""
+    """The first agent event after this id, filtered by `todo`, `goal_id` or `actor`."""
     given = {column: value for column, value in where.items() if value is not None}
     tests = " AND ".join(f"{column} = ?" for column in given)
     clauses = f"WHERE {tests} AND id > ? AND actor NOT IN ('owner', 'kernel') ORDER BY id"

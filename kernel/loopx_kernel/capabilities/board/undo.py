@@ -1,4 +1,4 @@
-"""Taking back a move of the owner's. Nothing is erased: the log records the compensation."""
+"""Undoing a move of the owner's. Nothing is erased: the log records the reversal."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
@@ -25,7 +25,7 @@ from loopx_kernel.core.transaction import Operators, operator
 
 UNDO = authority.Act("undo a move", remedy="")
 
-# Facts, which stay true whatever becomes of the move that they came with.
+# These events record facts, which stay true when their move is undone.
 _FACTS = {
     *(events.EVIDENCE_ADDED, events.LOOP_STOPPED, events.LEASE_SUPERSEDED),
     *(events.TURN_REPORTED, events.PROPOSAL_ACCEPTED, events.FILES_CHANGED),
@@ -57,7 +57,7 @@ def _refusal(reason: str, subject: str | None = None) -> Conflict:
 
 
 def _values(logged: Mapping[str, Any]) -> dict[str, Any]:
-    """Logged values as records hold them. A lease's version only ever rises, since it fences."""
+    """Logged values as a record's fields, less `lease_version`, a fence that must never go back."""
     values = {name: tuple(v) if isinstance(v, list) else v for name, v in logged.items()}
     return {name: value for name, value in values.items() if name != "lease_version"}
 
@@ -85,7 +85,7 @@ class Undo(Operators):
 
     @operator
     def undo(self, move: Sequence[Event], name: str) -> None:
-        """Put back what the move changed, unless an agent has acted on it or it has changed."""
+        """Reverse the move, unless an agent has acted on it or its fields have changed again."""
         self.tx.require(UNDO)
         changes = [event for event in move if event.kind not in _FACTS]
         if not changes:
@@ -108,7 +108,7 @@ class Undo(Operators):
             raise _refusal(f"{acted.actor} has acted on it since ({what}).", acted.todo_id)
 
     def _agent_events(self, event: Event) -> list[Event | None]:
-        """The first thing that an agent did to each thing which the event opened the way for."""
+        """The first thing that an agent did to each todo or goal that this event opened up."""
         first = partial(store.first_by_agent, self.db, event.id)
         if event.todo is None:
             return [first(goal_id=event.goal_id)] if event.kind in _LET_WORK_ON else []
@@ -181,7 +181,7 @@ class Undo(Operators):
         if restored.is_closed != todo.is_closed:
             moves.require_goal_open(self.tx.goal(todo.goal_id))
             if restored.is_closed and todo.open_gates:
-                self.tx.require_unhindered(todo)  # Undo is no side door round a gate.
+                self.tx.require_unhindered(todo)  # Undo must not bypass a gate.
         if restored.live_holder(self.tx.now):
             self.tx.clear_the_way(todo, restored.lease_scope)
         if todo.superseded_by and not restored.superseded_by:

@@ -1,4 +1,4 @@
-"""The read models of a board. Each costs what it shows, however many todos the goal has."""
+"""The views that a board reads. Their cost follows what is shown, not the goal's size."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -51,7 +51,7 @@ class Overview(NamedTuple):
     decision: Decision
     next: Todo | None
     open_gates: dict[str, int]
-    """For every open goal of the project."""
+    """The number of open gates in each open goal of the project."""
     arrivals: list[Event]
     last_event: int
     agents: list[Holding]
@@ -89,7 +89,7 @@ class Plot(NamedTuple):
     start: float = 0
     bar_seconds: int = 60
     bars: tuple[tuple[int, int], ...] = ()
-    """The turns begun in each, oldest first: those that have ended, and those that have not."""
+    """The turns begun in each bar, oldest bar first, as (ended, still open)."""
 
 
 class Spending(NamedTuple):
@@ -97,13 +97,13 @@ class Spending(NamedTuple):
     plot: Plot
     turns: list[Turn]
     titles: dict[int | None, str]
-    """Of the turns' todos."""
+    """The titles of the turns' todos, by number."""
 
 
 class BoardViews(Reader):
     @view
     def first_goal(self) -> Goal | None:
-        """The session's goal, or else the open one that most needs the owner or moved last."""
+        """The session's goal, or else the open goal that has gates, or that changed last."""
         if self.read.caller.goal_id is not None:
             return self.read.goal()
         asking = store.open_gate_counts(self.db)
@@ -120,12 +120,12 @@ class BoardViews(Reader):
 
     @view
     def can_poll(self, monitor: int) -> bool:
-        """One without a provider waits for an agent's report."""
+        """Whether the monitor has a provider. Without one it waits for an agent's report."""
         return monitors.get(self.db, monitor).provider != REPORTED
 
     @view
     def card_name(self, todo_id: str) -> str:
-        """Such as `#12`. An imported todo's id need not show its number, nor be its alone."""
+        """The card's number, such as `#12`, or the id itself if imported todos share it."""
         named = self.read.todos_named(todo_id)
         own = [todo for todo in named if todo.goal_id == self.read.caller.goal_id] or named
         return f"#{own[0].number}" if len(own) == 1 else todo_id
@@ -166,7 +166,7 @@ class BoardViews(Reader):
 
     @view
     def overview(self, known_event: int | None = None) -> Overview:
-        """`arrivals` are the gates and messages that came after `known_event`."""
+        """The goal's overview. Its `arrivals` are the gates and messages after `known_event`."""
         decision = decide(self.read)
         goal, quota, now = decision.goal, decision.quota, decision.at
         wakes = (todos.next_wake(self.db, goal.id, now), quota.returns_at, quota.budget.deadline)
@@ -183,7 +183,7 @@ class BoardViews(Reader):
         )
 
     def _plot(self, budget_id: str, start: float, most_bars: int) -> Plot:
-        """Over the stretch in which turns were taken, however little of the window that is."""
+        """Plot the period in which turns were taken, however small a part of the window that is."""
         if (stretch := store.spend_stretch(self.db, budget_id, start)) is None:
             return Plot()
         first, last = stretch
@@ -246,18 +246,21 @@ class BoardViews(Reader):
 
     @view
     def decisions(self) -> list[Decision]:
-        """For every goal of the project."""
+        """The decision for every goal of the project."""
         callers = (Caller(OWNER, goal.id) for goal in goals.every(self.db))
         return [decide(self.read.acting_as(caller)) for caller in callers]
 
     @view
     def open_gate_counts(self) -> dict[str, int]:
-        """For each goal that is still open."""
+        """The number of open gates in each open goal."""
         return store.open_gate_counts(self.db)
 
     @view
     def changes_since(self, event_id: int) -> dict[str, int]:
-        """Events by kind. A failed check or review counts as `PROOF_FAILED`."""
+        """Count the events after this id by kind.
+
+        A failed check or review counts as `PROOF_FAILED`.
+        """
         return store.event_counts(self.db, self.read.goal().id, event_id, MOST_EVENTS_COUNTED)
 
     @view
@@ -274,7 +277,8 @@ class BoardViews(Reader):
         )
 
     def _causes(self, todo: Todo) -> list[Cause]:
-        """Open gates and unfinished dependencies, then theirs, each named once."""
+        """The open gates and unfinished dependencies that the todo waits for, recursively, once
+        each."""
         depths: dict[int, int] = {}
         pending = [(0, number) for number in reversed(self._waits_for(todo))]
         while pending and len(depths) < _CHAIN_LENGTH:

@@ -1,4 +1,4 @@
-"""What a todo's agents said of work that was handed in more than once, and what of it landed."""
+"""The reports on a todo that was handed in more than once, and the commits that landed."""
 
 from typing import NamedTuple
 
@@ -14,16 +14,16 @@ _LATER_REPORTS = 3
 
 class Account(NamedTuple):
     reports: list[tuple[str, Evidence]]
-    """In order, each with its label: Done for the first, then Then or Correction."""
+    """In order, each labelled: "Done" for the first, and then "Then" or "Correction"."""
     commits: list[str]
 
 
 def account(db: Database, number: int, *, since_landing: bool = False) -> Account:
-    """The report after a send-back tells only of the mending, so those before it count too.
+    """Collect each report that was handed in, since one after a send-back covers only the fix.
 
-    One that was never handed in does not: a check or a critic may have proved it false.
+    A report that was never handed in is left out: a check or a critic may have proved it false.
     """
-    handed_in: dict[int, int | None] = {}  # Each observation, with its correction.
+    handed_in: dict[int, int | None] = {}  # Maps each observation's id to its correction's.
     said, correction, commits = None, None, list[str]()
     for event in log.events(db, _EVENTS, todo=number):
         if event.kind == events.EVIDENCE_ADDED and event.data.get("of_kind") == "observation":

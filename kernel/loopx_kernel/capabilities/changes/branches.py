@@ -15,7 +15,7 @@ from loopx_kernel.system.repository import Repository
 
 
 def current(tx: Transaction, goal: Goal, repository: Repository) -> Branch:
-    """As it is now, made if need be. Refuses while work that had landed is missing from it."""
+    """The goal's branch, created if need be. Refuses if landed work has gone missing from it."""
     if goal.branch is None:
         raise NotFound("no_branch", f"Goal {goal.id} has no branch.", records.SET_BRANCH, goal.id)
     name = goal.branch
@@ -35,7 +35,7 @@ def current(tx: Transaction, goal: Goal, repository: Repository) -> Branch:
         try:
             repository._replace(store=None).git("update-ref", HEADS + name, start, "")
         except Refusal:
-            if not repository.commit_of(HEADS + name):  # Or a peer has just made it.
+            if not repository.commit_of(HEADS + name):  # Otherwise a peer has just created it.
                 raise
         fields |= {"source": source or None, "has_landed": False}
         fields["taken"] = start
@@ -60,7 +60,7 @@ def _head(repository: Repository) -> str:
 
 
 def _holds(repository: Repository, commit: str, landed: str) -> bool:
-    """Whether it has all that had landed, be that merged, rebased or squashed."""
+    """Whether `commit` contains everything in `landed`, whether merged, rebased or squashed."""
     if repository.is_ancestor(landed, commit):
         return True
     with suppress(Refusal):
@@ -83,7 +83,7 @@ def _ask_about_loss(tx: Transaction, known: Branch, *, is_deleted: bool) -> Refu
 
 
 def move(repository: Repository, branch: Branch, new: str) -> bool:
-    """False if someone else has moved it meanwhile."""
+    """Move the branch to `new`. Returns False if someone else moved it first."""
     ref, old = HEADS + branch.name, branch.tip
     if new == old:
         return True

@@ -19,7 +19,7 @@ def lines(read: Reading, todo: Todo) -> Iterator[str]:
         else:
             how = f"loopx todo diff {done.id} | git apply"
         yield f"{lacks} when you claimed this. To get it: `{how}`"
-    # A run lays the earlier work out on the tip itself, and its prompt has more room than a tick.
+    # A run applies the earlier work to the tip itself, and its prompt has more room than a tick's.
     is_run = store.is_being_run(read, todo)
     if change.reason and not change.is_handed_on:
         yield f"This todo's change was sent back: {change.reason}"

@@ -1,4 +1,4 @@
-"""A store from a backup learns from each branch what landed later, so that nothing lands twice."""
+"""After a restore, learning from each branch what landed later, so that nothing lands twice."""
 
 from contextlib import suppress
 
@@ -14,19 +14,20 @@ from loopx_kernel.system.repository import Repository, names_in
 
 
 def with_branch(tx: Transaction, goal: Goal) -> None:
-    """The goal is paused by now, so the queue closes these todos once it is resumed."""
+    """Record what landed after the backup. The queue closes those todos when the goal resumes."""
     with tx.db.reading():
         branch = store.branch(tx, goal.id, goal.branch) if goal.branch else None
     if branch is None:
         return
-    with suppress(Refusal):  # The queue asks about a branch that has gone.
+    with suppress(Refusal):  # If the branch is gone, the queue will ask the owner.
         repository = checkouts.repository_at(tx)
         tip = repository.commit_of(HEADS + branch.name)
         if tip and repository.is_ancestor(branch.tip, tip):
             for todo_id, commit in _landed_after(repository, branch, tip).items():
                 with suppress(Refusal):  # The todo is newer than the backup.
                     _note(tx.as_kernel(goal.id), repository, branch, todo_id, commit)
-            with tx.writing():  # New todos will take the numbers of those that were passed over.
+            # Save the tip, since new todos will reuse the numbers of those that were skipped.
+            with tx.writing():
                 store.save_branch(tx, goal.id, branch.name, tip=tip)
 
 

@@ -1,10 +1,10 @@
-"""What the owner should know of a change without reading it."""
+"""Warnings about a change, which the owner should see even without reading the diff."""
 
 from typing import TYPE_CHECKING
 
 from loopx_kernel.core.model.records import KERNEL, OWNER, Evidence, Todo
 
-# Every completion loads this. The patterns take milliseconds to compile, so each waits for a use.
+# Every completion loads this module, so the patterns, which are slow to compile, load on use.
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.weakening.findings import Finding
     from loopx_kernel.system.merging import Diff
@@ -15,9 +15,9 @@ _CONTEXT_LINES = 12
 
 
 def should_leave_a_trace(todo: Todo) -> bool:
-    """Whether it is odd for the todo to be done with no file changed.
+    """Whether it would be suspicious for this todo to be done with no file changed.
 
-    It is not for the owner's work, for a lane's step, or for a review that LoopX itself closes.
+    That is normal for the owner's work, a lane's step, or a review that the kernel closes.
     """
     is_an_agents = todo.kind == "agent" and todo.closed_by not in (OWNER.id, KERNEL.id)
     return is_an_agents and todo.step is None
@@ -40,7 +40,10 @@ def warnings_about(check: Evidence | None) -> list[str]:
 
 
 def findings_in(diff: "Diff") -> "list[Finding]":
-    """Git is asked for a patch only if a test or a test setting is among the files."""
+    """How the diff weakens the tests.
+
+    It reads the patch only if tests or their settings changed.
+    """
     from loopx_kernel.capabilities.weakening.paths import matters
 
     pairs = [(file.old_path, file.path) for file in diff.listing()]

@@ -1,4 +1,4 @@
-"""Running the check on a commit, and remembering how each tree fared."""
+"""Running the check on a commit, and caching the result for each tree."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -16,16 +16,19 @@ class Workshop(Protocol):
 
     is_sandboxed: bool
     results: dict[tuple[object, ...], "Failure | None"]
-    """Starts empty. It is kept here, so that a server which comes and goes checks no tree twice."""
+    """A cache of check results, initially empty.
+
+    It outlives each queue, so no tree is checked twice.
+    """
 
     def bench(self, goal: Goal, commit: str, reviewed: str) -> AbstractContextManager[str]:
         """A folder that holds this commit's files, and that nobody else writes.
 
-        The goal's set-up may run only on the files of `reviewed`. If it fails: `CheckFailed`.
+        The goal's set-up may run only on the files of `reviewed`. If it fails, raise `CheckFailed`.
         """
 
     def confine(self, argv: list[str]) -> list[str]:
-        """Wraps a check, while there is a bench."""
+        """Wrap a check's command in a sandbox. Call it only inside `bench`."""
 
     def is_read_by_setup(self, command: str, path: str) -> bool:
         """Whether a change to this file makes the set-up run again."""
@@ -51,7 +54,7 @@ class Checker:
         return self._results.get(self._key(goal, commit, command), "not run") is None
 
     def run(self, goal: Goal, commit: str, command: str, reviewed: str = "") -> Failure | None:
-        """By default, all of the commit counts as `reviewed`."""
+        """Check the commit, and return any failure. `reviewed` defaults to the commit itself."""
         if (key := self._key(goal, commit, command)) in self._results:
             return self._results[key]
         workshop = self._workshop
@@ -61,7 +64,7 @@ class Checker:
                 passed, text, output, *_ = check.run_once(probe, is_sandboxed=workshop.is_sandboxed)
         except CheckFailed as failed:
             passed, text, output = False, failed.message, failed.output
-        if passed is None:  # That says nothing about any change.
+        if passed is None:  # An interrupted check says nothing about any change.
             raise Unproven("check_interrupted", "The check of a merge was interrupted.")
         self._results[key] = None if passed else Failure(text.rstrip("."), output)
         return self._results[key]

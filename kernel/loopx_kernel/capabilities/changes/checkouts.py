@@ -25,7 +25,7 @@ _START_IS_GONE = (
 
 
 def repository_at(read: Reading, folder: str | None = None) -> Repository:
-    """Its new objects go to the project's own store, which a sandboxed agent can write too."""
+    """The repository, set to write new objects in `.loopx/objects`, which a sandbox allows."""
     project, folder = read.project, folder or read.project.workdir
     found, home = Repository.at(folder), Repository.at(project.root)
     if found is None or (home and home.common != found.common):
@@ -38,7 +38,7 @@ def repository_at(read: Reading, folder: str | None = None) -> Repository:
 
 @cache
 def _stand_in(objects: str) -> str:
-    """For a reader who may not write the project's store."""
+    """A temporary object store on top of the project's, for a caller who may not write that."""
     import atexit
     import shutil
     import tempfile
@@ -58,7 +58,7 @@ def look(
     horizon: Horizon | None = None,
     outputs: Collection[str] = (),
 ) -> Snapshot:
-    """`outputs` are what the check writes. Like the runner's own files, they are nobody's work."""
+    """Snapshot the files, leaving out the runner's own and `outputs`, which the check writes."""
     with read.db.reading():
         made = [*outputs, *(_RUNNERS_FILES if store.was_run(read, number) else ())]
     return snapshots.take(repository, horizon, {repository.prefix + name for name in made})
@@ -102,7 +102,7 @@ def _all_since_the_claim(
         head = repository.ask("merge-base", now.head, f"refs/heads/{branch}") or now.head
         return Found(Diff(repository, repository.tree_of(head), now.tree), now, False, began)
     else:
-        # The reflog counts whole seconds, and a claim made in passing comes after the work.
+        # The reflog counts whole seconds. With no recorded start, the claim came after the work.
         origin, head = None, _head_at(repository, began if change else began + 1, now.head)
     if origin is None:
         origin = Objects(repository, now.tree).tree_with(head, {})
@@ -142,7 +142,7 @@ def _head_at(repository: Repository, since: float, head: str | None) -> str | No
 
 
 def _is_made_here(how: str) -> bool:
-    """By git's own account in the reflog, which it does not translate."""
+    """Whether a reflog message describes a commit made here. Git never translates these."""
     action, _, detail = how.partition(": ")
     if action.startswith(("commit", "cherry-pick", "revert", "am")):
         return True
@@ -153,7 +153,8 @@ def _is_made_here(how: str) -> bool:
 def _with_others_commits(
     repository: Repository, origin: str, head: str | None, now: str, since: float
 ) -> str:
-    """What a pull, a merge, a rebase or a checkout brought in is not the todo's work."""
+    """Add to `origin` what a pull, merge, rebase or checkout brought in, to keep it out of the
+    diff."""
     if not (moves := _moves(repository, since)):
         return origin
     own, pending, theirs = {to for _, to, how in moves if _is_made_here(how)}, [now], []

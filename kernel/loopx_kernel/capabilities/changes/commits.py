@@ -1,4 +1,4 @@
-"""The commits that the queue makes: one for each todo, and one to take in the owner's."""
+"""The commits that the queue makes: one for each todo, and merges of the owner's commits."""
 
 import re
 import textwrap
@@ -27,7 +27,7 @@ class Commits:
 
     @cached_property
     def _identity(self) -> str:
-        """The owner's, as git has it."""
+        """The owner's git identity, or a stand-in if git has none."""
         exit_code, output, _ = self.repository.attempt("var", "GIT_AUTHOR_IDENT")
         name = output.decode(errors="replace").rpartition("> ")[0]
         return "LoopX <loopx@localhost>" if exit_code else f"{name}>"
@@ -47,7 +47,7 @@ class Commits:
 
 
 def message(read: Reading, change: Change) -> str:
-    """Its title, and what its agent says that it did. A commit may be published."""
+    """The commit message: the todo's title and its agent's report. It may be published."""
     with read.db.reading():
         todo, told = read.todo(change.todo), account(read.db, change.todo, since_landing=True)
     title = " ".join(todo.title.split())

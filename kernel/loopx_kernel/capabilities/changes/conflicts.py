@@ -28,7 +28,7 @@ def merged_with(repository: Repository, change: Change, commit: str, tree: str) 
 
 
 def _base_on(repository: Repository, change: Change, commit: str) -> str:
-    """The agent's own commits may be on the branch already. Only what followed them is new."""
+    """The base to merge from, moved past any of the agent's commits that the branch already has."""
     base = change.base or ""
     if not (change.head and change.reached):
         return base
@@ -53,9 +53,9 @@ def reason(change: Change, branch: str, merged: Diff, paths: Sequence[str]) -> s
 
 
 def lacking_under(change: Change, branch: str, merged: Diff, paths: Sequence[str]) -> str:
-    """Why it must wait, if all that is wrong is that it was made on files that were uncommitted.
+    """Why the change must wait, if it conflicts only because it was made on uncommitted edits.
 
-    No agent can mend that: those edits are no part of its change, whatever it does.
+    Sending it back would not help, since those edits are not part of the change.
     """
     if not (change.head and change.base):
         return ""
@@ -75,7 +75,7 @@ def lacking_under(change: Change, branch: str, merged: Diff, paths: Sequence[str
 
 
 def tidied_away(change: Change, landing: Diff) -> str:
-    """Why it needs a review, if it takes landed work out just as tidying its folder would.
+    """Why the change needs a review, if it may remove landed work by accident.
 
     Work that lands from a checkout stays uncommitted there. If a stash, a reset or a clean removes
     it during the next todo, that looks like the todo's own edit.
@@ -97,7 +97,7 @@ def tidied_away(change: Change, landing: Diff) -> str:
 
 
 def unresolved(diff: Diff, paths: Sequence[str]) -> list[str]:
-    """Those that still hold git's markers, or have the name that it made up."""
+    """The paths that still hold conflict markers, or that git renamed in a conflict."""
     left = {file.path for file in diff.listing() if file.status != "deleted"}
     return [p for p in paths if p in left and (_MOVED_ASIDE.search(p) or _has_markers(diff, p))]
 

@@ -50,7 +50,10 @@ def _hold(tx: Transaction, todo: Todo, text: str) -> Todo:
 
 
 def send_back(tx: Transaction, todo: Todo, reason: str, output: str | None = None) -> Todo:
-    """To whoever takes the todo next. The kernel's own reasons count towards being stuck."""
+    """Return the change to the todo's next agent.
+
+    A send-back by the kernel counts towards stuck.
+    """
     if (change := store.find(tx, todo.number)) and change.intent:
         message = f"{todo.name} is landing at this moment."
         raise Conflict("change_landing", message, "Try again when it has landed.", todo.id)
@@ -62,7 +65,8 @@ def send_back(tx: Transaction, todo: Todo, reason: str, output: str | None = Non
         todos.update(tx.db, todo.number, **tx.fresh_start(overrule=False))
     elif turn := tx.last_turn(todo):
         turns.update(tx.db, turn, failed=True)
-    if (todo := tx.reassess(todo.number)).stuck:  # So that its gate shows why.
+    # Record the reason, so that the stuck gate shows it.
+    if (todo := tx.reassess(todo.number)).stuck:
         tx.add_evidence(todo, "blocker", reason, output=output)
     if todo.is_closed:
         moves.require_goal_open(tx.goal(todo.goal_id))
@@ -71,7 +75,7 @@ def send_back(tx: Transaction, todo: Todo, reason: str, output: str | None = Non
 
 
 def withdraw_review(tx: Transaction, todo: Todo, note: str) -> None:
-    """So that the owner is not asked about a change that no longer waits."""
+    """Close the change's open review, so that the owner is not asked about it in vain."""
     change = store.find(tx, todo.number)
     if change and change.gate and gates.get(tx.db, change.gate).decision is None:
         from loopx_kernel.core.operators.gates import Gates

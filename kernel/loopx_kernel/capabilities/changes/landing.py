@@ -1,4 +1,4 @@
-"""The way in to a goal's branch and its merge queue."""
+"""The operators for a goal's branch and its merge queue."""
 
 import os
 from collections.abc import Iterator
@@ -28,9 +28,10 @@ class Landing(Operators):
         return branches.current(tx, goal, checkouts.repository_at(tx)).tip
 
     def require_earlier_work(self) -> None:
-        """Refuse if work would start without that of a done todo that it comes after.
+        """Refuse if the branch lacks the work of a done todo that an open one depends on.
 
-        That todo was done before the goal had this branch: in place, or on another branch.
+        That happens when the todo was done before the goal had this branch: in place, or on
+        another.
         """
         tx = self.tx
         tx.require(records.LAND)
@@ -44,7 +45,8 @@ class Landing(Operators):
         source = branch.source and repository.commit_of(HEADS + branch.source)
         trees = [repository.tree_of(commit) for commit in (branch.tip, source) if commit]
         for change in reversed(earlier):
-            with suppress(GitFailed):  # What git has lost cannot be asked for.
+            # If git has lost the work, the owner cannot be asked to bring it.
+            with suppress(GitFailed):
                 if all(_lacks(repository, tree, change) for tree in trees) and (
                     how := self._way_to_bring(repository, change, branch.name)
                 ):
@@ -58,7 +60,7 @@ class Landing(Operators):
                     raise Conflict("earlier_work_missing", message, advice, todo.id)
 
     def _way_to_bring(self, repository: Repository, change: Change, branch: str) -> str:
-        """Empty if the work has been thrown away since."""
+        """Advice on bringing the change onto the branch, or "" if the work has been thrown away."""
         if change.commit:
             return f"Merge {change.commit[:12]} into {branch}"
         if not os.path.isdir(change.workdir):
@@ -76,12 +78,15 @@ class Landing(Operators):
 
     @view
     def engines(self) -> set[str | None]:
-        """Of the runs that made the waiting changes. None stands for any other agent."""
+        """The engines of the runs that made the waiting changes.
+
+        None stands for any other agent.
+        """
         return store.engines_of_queue(self.tx, self.tx.goal().id)
 
     @contextmanager
     def serving(self, workshop: Workshop, patience: float = 0) -> Iterator[Queue]:
-        """The goal's queue, for one server at a time."""
+        """Lock and yield the goal's merge queue. Only one process serves it at a time."""
         tx = self.tx
         tx.require(records.LAND)
         with self.db.reading():
@@ -100,6 +105,6 @@ def _lacks(repository: Repository, tree: str, change: Change) -> bool:
     merged = merge(repository, change.base or "", tree, change.tree or "")
     if not merged.conflicts:
         return merged.tree != tree
-    # Either it has been built on there, or it builds on other work that is missing too.
+    # The conflict means that the tree built on the change, or that it lacks earlier work too.
     since = Diff(repository, change.head or change.base or "", tree).listing()
     return {file.path for file in since}.isdisjoint(merged.conflicts)

@@ -1,4 +1,4 @@
-"""Reading changes, and moving one in and out of a worktree that todos take turns in."""
+"""Reading changes, and moving them in and out of a worktree that several todos reuse."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -22,7 +22,7 @@ _NO_TREE = "0" * 40
 class Changes(Operators):
     @view
     def of(self, ref: TodoRef) -> Change | None:
-        """From the store alone. While it is `working`, its figures are those last recorded."""
+        """The todo's change as stored. While it is `working`, its figures may be out of date."""
         return store.find(self.tx, self.tx.todo(ref).number)
 
     @view
@@ -36,7 +36,7 @@ class Changes(Operators):
 
     @view
     def landed(self, limit: int = -1) -> list[Change]:
-        """The goal's, latest first."""
+        """The goal's landed changes, latest first."""
         return store.landed(self.tx, self.tx.goal().id, limit)
 
     @view
@@ -45,10 +45,10 @@ class Changes(Operators):
         return store.branch(self.tx, goal.id, goal.branch) if goal.branch else None
 
     def diff(self, ref: TodoRef | None = None, since: tuple[str, str] | None = None) -> Diff:
-        """The todo's change; while it is worked on, as the files now are.
+        """The todo's change as a diff. While the todo is worked on, this reads the live files.
 
-        `since` is the `before` and `after` of an earlier look. Only what is new is given then,
-        without what others have landed meanwhile.
+        Pass an earlier diff's `(before, after)` as `since` to get only what is new, leaving out
+        what others have landed meanwhile.
         """
         with self.db.reading():
             todo = self.tx.todo_or_own(ref)
@@ -59,8 +59,8 @@ class Changes(Operators):
         merged = merge(diff.repository, since[0], diff.before, since[1])
         seen = Diff(diff.repository, diff.before, merged.tree)
         if merged.conflicts:
-            # Those files are shown afresh. Where the todo has given up its side, that would show
-            # nothing, so such a file is shown against the conflict.
+            # Conflicting files are shown in full. If the todo has dropped its edit to one, that
+            # would show nothing, so that file is compared with the conflict instead.
             seen = seen.without({file.path for file in diff.listing()} & set(merged.conflicts))
         return Diff(diff.repository, seen.after, diff.after)
 
@@ -85,7 +85,8 @@ class Changes(Operators):
         return diff
 
     def note_outside_git(self, ref: TodoRef, patch: str) -> None:
-        """Where there is no repository, only the runner knows a change. The owner is still told."""
+        """Record the size and warnings of a patch that the runner made, where there is no
+        repository."""
         from loopx_kernel.capabilities.changes.cautions import warnings_about
         from loopx_kernel.capabilities.weakening import findings
 
@@ -108,9 +109,10 @@ class Changes(Operators):
                 store.save(tx, todo.number, phase="unlanded", warnings=warnings, **counts, **fields)
 
     def resume(self, ref: TodoRef) -> tuple[str, ...]:
-        """Before a claim, in a worktree that is clean at the tip: lay out the todo's earlier work.
+        """Apply the todo's earlier work to this worktree, which must be clean and at the tip.
 
-        The tip becomes its base. Returns the files that now hold conflict markers.
+        Call it before the claim. The tip becomes the change's base. Returns the files that now hold
+        conflict markers.
         """
         tx = self.tx
         tx.require(records.LEND)
@@ -132,7 +134,7 @@ class Changes(Operators):
 
     @operator
     def begin_at(self, number: int, head: str, tree: str, conflicts: Collection[str] = ()) -> None:
-        """The work begins in this worktree, on this commit and its tree. It runs no git."""
+        """Record that the work begins in this worktree, at this commit and tree. It runs no git."""
         self.tx.require(records.LEND)
         start: dict[str, object] = {"origin": tree, "head": head, "began": time.time()}
         start |= {"crowd": 0, "lacks": (), "conflicts": sorted(conflicts)}
@@ -141,10 +143,10 @@ class Changes(Operators):
     def set_aside(
         self, ref: TodoRef, without: Collection[str] = (), as_in: str | None = None
     ) -> Change | None:
-        """Keep the todo's work under a ref, so that this worktree can be used for another.
+        """Keep the todo's work under a ref, so that this worktree can be used for another todo.
 
-        The paths `without`, from the top of the repository, are put back as they were: in the
-        project's folder that the tree `as_in` holds, or failing that before the change.
+        The paths in `without`, relative to the repository's top, are reverted. They take their
+        content from `as_in`, a tree of the project's folder, or else from before the change.
         """
         tx = self.tx
         tx.require(records.LEND)

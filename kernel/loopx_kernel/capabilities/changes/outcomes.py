@@ -1,4 +1,4 @@
-"""What the queue writes down. Each write first asks whether the change still waits as it did."""
+"""Recording the merge queue's outcomes. Each write first checks that the change still waits."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +16,7 @@ from loopx_kernel.model.record import Record
 
 
 class Stacked(Record):
-    """A change on top of the tip, or of the one before it."""
+    """A change applied on top of the branch's tip, or of the previous change in the batch."""
 
     change: Change
     before: str
@@ -79,7 +79,10 @@ class Outcomes(Operators):
         self.close_landed()
 
     def close_landed(self) -> None:
-        """A todo that was gated or paused in the moment that it landed is closed only later."""
+        """Close the todos that have landed.
+
+        A gate or a pause at that moment may have delayed this.
+        """
         tx = self.tx
         with self.db.reading():
             if not any(map(self._may_close, store.landed_but_open(tx, tx.goal().id))):
@@ -96,7 +99,7 @@ class Outcomes(Operators):
         conflicts: Sequence[str] = (),
         lacking: str = "",
     ) -> None:
-        """Send it back, unless all that it lacks may be the work that it was built on."""
+        """Send the change back, or delay it if it may only be missing work that it builds on."""
         with self.db.reading():
             waiting = store.handed_on(self.tx, change.goal_id)
             beneath = [self.tx.todo(other.todo) for other in waiting if other.tree == change.base]

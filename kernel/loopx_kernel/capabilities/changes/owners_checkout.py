@@ -13,7 +13,7 @@ from loopx_kernel.system.repository import Repository, as_input, names_in
 
 HEADS = "refs/heads/"
 _NAMED_FILES = 5
-# Each of these, left to the owner's settings, would stash, overwrite or do more than move.
+# Without these flags, the owner's git settings could stash, overwrite or do more than move.
 _FAST_FORWARD = ("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--quiet")
 _NOTHING_ELSE = (
     *("gc.auto=0", "maintenance.auto=false"),
@@ -36,7 +36,10 @@ def _branch_in(git_folder: str) -> str | None:
 
 
 def find(repository: Repository, name: str) -> "Checkout | None":
-    """Refuses while the branch is being rebased, which would undo a landing."""
+    """The checkout that is on this branch, if any.
+
+    Refuses during a rebase, which would undo a landing.
+    """
     common = repository.common
     git_folders = (common, *paths_in(f"{common}/worktrees"))
     for git_folder in git_folders:
@@ -44,7 +47,8 @@ def find(repository: Repository, name: str) -> "Checkout | None":
             with suppress(OSError):
                 if first_line(f"{git_folder}/{state}") in (name, HEADS + name):
                     raise MustWait(f"{name} is being rebased or bisected.")
-    if {name, ".invalid"}.isdisjoint(map(_branch_in, git_folders)):  # A reftable says the latter.
+    # With the reftable format, every HEAD file says `.invalid`.
+    if {name, ".invalid"}.isdisjoint(map(_branch_in, git_folders)):
         return None
     listed = repository.git("worktree", "list", "--porcelain", "-z")
     for entry in os.fsdecode(listed).split("\0\0"):
@@ -60,9 +64,9 @@ class Checkout:
         self._repository, self._name = repository, name
 
     def overlap(self, old: str, new: str) -> tuple[set[str], set[str]]:
-        """The owner's files that this move would overwrite, and those that are as it wants them.
+        """The owner's edited files that this move touches: (would be overwritten, already match).
 
-        The latter are there when an agent did its work in this very checkout.
+        Files already match when an agent did its work in this checkout.
         """
         repository = self._repository
         status = repository.git("status", "--porcelain", "-z", "-uall", "--no-renames")
@@ -87,7 +91,7 @@ class Checkout:
         )
 
     def fast_forward(self, old: str, new: str) -> str:
-        """Returns git's complaint, if it has not moved."""
+        """Fast-forward the checkout. Returns git's error, or "" on success."""
         in_the_way, alike = self.overlap(old, new)
         if in_the_way:
             raise MustWait(self.why_not(in_the_way))
@@ -95,7 +99,7 @@ class Checkout:
         at = repository.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
         if at != f"{old}\n{HEADS}{self._name}":
             return "its checkout has moved"
-        if alike:  # Git keeps a file that is staged as the commit has it.
+        if alike:  # Git keeps a file whose staged content already matches the commit.
             staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             repository.attempt(*staging, stdin=as_input(sorted(alike)))
         settings = (*_NOTHING_ELSE, f"branch.{self._name}.mergeOptions=")

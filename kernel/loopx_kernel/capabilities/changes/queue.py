@@ -1,7 +1,7 @@
 """The merge queue. A branch moves only to a commit that passed the check.
 
-Whatever is waiting is stacked on the tip, one commit for each todo, and the top is checked once.
-A red batch is halved, down to the change that is at fault.
+Waiting changes are stacked on the tip, one commit for each todo, and the top is checked once. A
+batch that fails is halved until the change at fault is found.
 """
 
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,10 @@ class Queue:
         self._intake = Intake(tx, self._commits, self._checker)
 
     def step(self) -> Iterator[Report]:
-        """Land what can land now. Nothing comes if nothing has changed since the last step."""
+        """Land what can land now, and yield reports.
+
+        A wait that has not changed is not reported again.
+        """
         yield from self.prepare()
         waiting = self._outcomes.ready()
         while waiting:
@@ -54,7 +57,7 @@ class Queue:
                 news = self._outcomes.news()
                 has_landed |= any(report.kind == "landed" for report in news)
                 yield from news
-            # One that had to wait may have needed only what landed after it.
+            # A change that had to wait may have needed only what has just landed.
             waiting = self._outcomes.ready(waiting) if has_landed else []
 
     def prepare(self) -> Iterator[Report]:
@@ -71,7 +74,7 @@ class Queue:
             yield report
 
     def _settle(self, change: Change) -> None:
-        """The branch itself says whether the landing took place."""
+        """Resolve a landing that a crash interrupted, by looking for its commit on the branch."""
         tip = change.intent and self._repository.commit_of(f"{HEADS}{change.branch}")
         if change.intent and tip and self._repository.is_ancestor(change.intent, tip):
             before, tree = map(self._commits.tree, (f"{change.intent}^", change.intent))
@@ -80,7 +83,7 @@ class Queue:
             self._outcomes.requeue([change])
 
     def _land(self, batch: Batch) -> list[Batch]:
-        """Returns the batches to try next."""
+        """Try to land this batch. Returns the batches to try next."""
         if not (batch := self._outcomes.ready(batch)):
             return []
         with self._tx.db.reading():
@@ -92,7 +95,8 @@ class Queue:
             if not (tried := [each.change for each in stack]):
                 return [later]
             if blocked := self._in_the_way(branch, stack):
-                # One may be in the way only for what another in the batch does to the same file.
+                # A change may be blocked only by another's edit to the same file, so retry each
+                # alone.
                 alone = [[change] for change in blocked if len(tried) > 1]
                 return [[change for change in tried if change not in blocked] + later, *alone]
             if (failure := self._check(goal, branch, stack)) is None:
@@ -106,7 +110,8 @@ class Queue:
         return [tried[:half], tried[half:] + later] if half else [later]
 
     def _stack(self, goal: Goal, branch: Branch, batch: Batch) -> tuple[list[Stacked], Batch]:
-        """Those that go on the tip together, and those that must wait until these have."""
+        """Split the batch into the changes that stack on the tip now, and those that wait for
+        them."""
         stack, later = list[Stacked](), Batch()
         head, below = branch.tip, self._commits.tree(branch.tip)
         for place, change in enumerate(batch):
@@ -133,7 +138,7 @@ class Queue:
         return stack, later
 
     def _doubt(self, change: Change, installs: Sequence[str], before: str, after: str) -> str:
-        """Why the owner must see it first, if so."""
+        """Why the owner must review the change before it lands, or ""."""
         doubts = [_new_setup(installs)] if installs else []
         with suppress(Refusal):  # The commit that it began on has gone.
             if change.head and self._commits.tree(change.head) != change.base:
@@ -156,7 +161,10 @@ class Queue:
         return {path for file in files for path in (file.path, file.old_path)}
 
     def _in_the_way(self, branch: Branch, stack: list[Stacked]) -> Batch:
-        """Moving the branch would find these too, but only after the check had been paid for."""
+        """The changes that would overwrite the owner's files.
+
+        Finding them now saves running the check.
+        """
         checkout, blocked = owners_checkout.find(self._repository, branch.name), Batch()
         if checkout and (yours := checkout.overlap(branch.tip, _top(branch, stack))[0]):
             for change, before, tree, _ in stack:
@@ -182,7 +190,10 @@ class Queue:
         return None
 
     def _blame(self, goal: Goal, branch: Branch, change: Change, failure: Failure) -> None:
-        """A todo's own check is meant to fail without its change. The goal's is not."""
+        """Send back a change that failed, unless the goal's check also fails without it.
+
+        A todo's own check is expected to fail without the change, so it is not tried that way.
+        """
         command = self._commands(goal, [change])[:1]
         if command == [goal.check_command] and self._checker.run(goal, branch.tip, command[0]):
             reason = f"The check fails on {branch.name} itself, and with this change too"
@@ -194,7 +205,10 @@ class Queue:
             self._outcomes.fault(change, reason, failure.output)
 
     def _advance(self, branch: Branch, stack: list[Stacked]) -> bool:
-        """False if the branch, the goal or a todo has changed meanwhile."""
+        """Move the branch.
+
+        Returns False if the branch, the goal or a todo has changed meanwhile.
+        """
         tx, top, changes = self._tx, _top(branch, stack), [each.change for each in stack]
         with tx.writing():
             goal = tx.goal()

@@ -1,4 +1,7 @@
-"""Where claims and completions meet changes: each looks at the files, then says what to commit."""
+"""Recording a todo's change at its claim and its completion.
+
+The files are read before each write.
+"""
 
 import os
 import time
@@ -26,7 +29,7 @@ def begin(tx: Transaction, number: int) -> None:
     with tx.db.reading():
         change, (turns, _) = store.find(tx, number), store.first_turn(tx, number)
         if store.is_working_in(tx, number, workdir):
-            return  # The claim's own write has noted it.
+            return  # The start was recorded with the claim.
     change = with_unfinished_work(tx, change)
     with tx.db.reading():
         is_alone = change is not None and not store.company(tx, number, workdir, change.began)
@@ -34,7 +37,7 @@ def begin(tx: Transaction, number: int) -> None:
     if change and change.workdir == workdir and is_alone and change.origin and not change.is_landed:
         fields: dict[str, object] = {}
     elif change is None and turns > 1:
-        return  # Work has been done already, so HEAD is the best that is known of its start.
+        return  # Work has been done already, so HEAD is the best guess at where it began.
     else:
         repository = checkouts.repository_at(tx)
         if repository.prefix and _is_ignored(repository):
@@ -54,9 +57,9 @@ def begin(tx: Transaction, number: int) -> None:
 
 
 def with_unfinished_work(tx: Transaction, change: Change | None) -> Change | None:
-    """Before a todo goes on in this folder, record what an agent left of it in its own worktree.
+    """Before the todo moves to this folder, record the work that an agent left in another worktree.
 
-    The owner's checkout is not read, since what has been edited there may be the owner's.
+    The owner's checkout is not read, since the edits there may be the owner's.
     """
     if change is None or change.workdir in (tx.project.workdir, tx.project.root):
         return change
@@ -81,13 +84,14 @@ def _is_ignored(repository: Repository) -> bool:
 
 
 def _without(repository: Repository, change: Change | None, now: Snapshot) -> str:
-    """The files here, less any of the todo's own earlier work, which is still part of it."""
+    """The tree here with the todo's earlier work undone, so that this work stays in its change."""
     if change and change.is_kept and change.base and change.tree:
         with suppress(Refusal):
             undone = merge(repository, change.tree, now.tree, change.base)
             if not undone.conflicts:
                 return undone.tree
-            if change.origin and change.head == now.head:  # Others have built on its lines here.
+            # Others have since edited the same lines here.
+            if change.origin and change.head == now.head:
                 return Diff(repository, change.origin, undone.tree).without(undone.conflicts).after
     return now.tree
 
@@ -109,7 +113,7 @@ def _lacking(
             continue
         if change.commit and now.head and repository.is_ancestor(change.commit, now.head):
             continue
-        with suppress(Refusal):  # If git has lost it, there is no way to get it either.
+        with suppress(Refusal):  # If git has lost the change, it cannot be brought in anyway.
             if merge(repository, change.base or "", now.tree, change.tree or "").tree != now.tree:
                 yield change.todo
 
@@ -165,12 +169,15 @@ def _record(tx: Transaction, goal: Goal, todo: Todo, workdir: str) -> Step[bool]
     except (Refusal, OSError):
         if is_held_up and goal.branch:
             raise
-        fields, doubt = {}, ""  # Nothing hangs on it, so git's trouble need not stop the todo.
+        fields, doubt = {}, ""  # Nothing will land, so a git failure need not stop the todo.
     return partial(_commit, number=todo.number, fields=fields, seen=goal, doubt=doubt)
 
 
 def record_given_up(tx: Transaction, todo: Todo) -> None:
-    """What a dropped todo did stays in the files, and no later change would show it."""
+    """Record a dropped todo's change.
+
+    Its edits stay in the files, and no later change shows them.
+    """
     with tx.db.reading():
         workdir = store.get(tx, todo.number).workdir
     _record_late(tx, todo, workdir)
@@ -185,7 +192,7 @@ def _record_late(tx: Transaction, todo: Todo, workdir: str) -> None:
 def _measure(
     tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool
 ) -> tuple[dict[str, object], str]:
-    """The fields of the change as it now is in this folder, and why it should not land unseen."""
+    """The change's fields as the files now are, and any reason why it needs a review to land."""
     with tx.db.reading():
         checked = log.latest(tx.db, [todo.number], "check")
     found = checkouts.work_in(tx, workdir, todo.number, checked.writes if checked else ())
@@ -193,7 +200,7 @@ def _measure(
     if is_to_land:
         _require_fit_to_land(tx, todo, found)
     if is_to_land and diff.files:
-        with suppress(Refusal, OSError):  # A sandbox may refuse. The queue does it then.
+        with suppress(Refusal, OSError):  # If a sandbox refuses, the queue makes the ref later.
             keep(diff, todo.number)
     elif found.has_committed:
         Objects(diff.repository, diff.after).copy_from_repository(diff.objects())
@@ -215,7 +222,7 @@ def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) ->
         raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
     if change:
         _require_resolved(todo, change, found.diff)
-    # A run lays the earlier work out itself, so there whatever is left of it was meant.
+    # A run applies the earlier work itself, so if that work is gone, the agent removed it.
     if change and not (is_run or tx.actor.is_owner) and _is_left_behind(change, found.diff):
         message = f"{todo.name} is not done: its earlier work has not landed, and is not here."
         advice = "Bring it in as the brief says. If it is no longer wanted, ask the owner."
@@ -259,7 +266,7 @@ def _warnings_in(diff: Diff, check: Evidence | None) -> list[str]:
 
 
 def keep(diff: Diff, number: int) -> None:
-    """Under a ref, where neither git's clean-up nor the loss of our own folder can reach it."""
+    """Save the change under a ref, where it survives `git gc` and the loss of `.loopx/`."""
     objects = Objects(diff.repository, diff.after)
     commit = objects.commit(diff.after, objects.commit(diff.before), message=f"Todo {number}\n")
     objects.publish(commit)

@@ -43,20 +43,20 @@ class Change(Record):
     moved_at: float
     workdir: str
     branch: str | None
-    """That it is on, or is bound for once it has been handed on."""
+    """The branch that the change is on or, once it has been handed on, will land on."""
     commit: str | None
     files: int
     added: int
     removed: int
     is_shared: bool
-    """Other todos were worked on in that folder meanwhile, so it may hold their edits too."""
+    """Other todos were worked on in the same folder meanwhile, so it may hold their edits too."""
     base: str | None
     tree: str | None
-    """With `base`, the git trees between which it was last recorded. The figures are of those."""
+    """The change was last recorded as the diff from the git tree `base` to this one."""
     is_aside: bool
-    """It is kept under a ref of its own, since its folder may have gone to other work."""
+    """The change is kept under its own ref, since its folder may have been reused."""
     is_landed: bool
-    """Whether those have landed. It stays so when a landed change is sent back."""
+    """Whether the recorded trees have landed. It stays true when a landed change is sent back."""
     reason: str
     """Why it waits, or why it was sent back."""
     output: str | None
@@ -67,14 +67,14 @@ class Change(Record):
     origin: str | None
     head: str | None
     reached: str | None
-    """The commit that its folder had moved on to, from `head`, when it was last recorded."""
+    """The folder's HEAD when the change was last recorded, if that had moved on from `head`."""
     began: float
     crowd: float
     lacks: tuple[str, ...]
-    """The todos whose work its folder lacked at the claim. It may be one of them itself."""
+    """The todos whose work the folder lacked at the claim. They may include this todo."""
     conflicts: tuple[str, ...]
     warnings: tuple[str, ...]
-    """What it does to weaken the tests, as it was last recorded."""
+    """How the change weakens the tests, as of when it was last recorded."""
 
     @property
     def is_empty(self) -> bool:
@@ -93,7 +93,7 @@ class Change(Record):
 
     @property
     def is_reviewed(self) -> bool:
-        """Of one in the queue: whether the owner has accepted it, or made it."""
+        """For a queued change, whether the owner has accepted it or wrote it."""
         return self.gate is not None or self.author == OWNER.id
 
     @property
@@ -103,7 +103,10 @@ class Change(Record):
 
 
 def refs_of(prefix: str) -> str:
-    """Where unlanded changes are kept, by todo. Projects in subfolders may share a repository."""
+    """The ref folder for unlanded changes.
+
+    Projects in subfolders of one repository get their own.
+    """
     return f"refs/loopx/changes{prefix and '-' + prefix.encode(errors='replace').hex()[-200:]}/"
 
 
@@ -111,7 +114,7 @@ class Branch(Record):
     goal_id: str
     name: str
     source: str | None
-    """The branch whose later commits it takes in."""
+    """The branch whose later commits are merged into this one."""
     tip: str
     has_landed: bool
     gate: int | None

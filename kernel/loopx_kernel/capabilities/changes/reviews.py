@@ -22,7 +22,11 @@ _SO_FAR = {
 
 
 class Reviews(Operators):
-    """Each takes a todo or its review. `shown` is the `tree` of the change that the owner saw."""
+    """Accepting and sending back changes.
+
+    `ref` is a todo or its review gate. `shown` is the `tree` of the change that the owner saw, so
+    that a change which has moved on since is not judged unseen.
+    """
 
     @operator
     def accept(self, ref: TodoRef, shown: str | None = None, note: str = "") -> Todo:
@@ -35,7 +39,7 @@ class Reviews(Operators):
 
     @operator
     def send_back(self, ref: TodoRef, text: str, shown: str | None = None) -> Todo:
-        """The next worker goes on from the change, with this text. A done todo opens again."""
+        """Send the change back with this text for the next worker. A done todo is reopened."""
         todo, change = self._judged(ref, shown)
         moves.require_not_parent(todo)
         if not (todo.is_handed_on or todo.status == "done" or (change and change.is_kept)) or (

@@ -14,7 +14,8 @@ from loopx_kernel.system.merging import Diff, FileChange
 def own_part(
     read: Reading, number: int, workdir: str, began: float, diff: Diff
 ) -> tuple[Diff, str]:
-    """The change less what write scopes show to be another's, and any doubt about the rest."""
+    """The diff without the edits that write scopes assign to others, and any doubt about the
+    rest."""
     with read.db.reading():
         todo, company = read.todo(number), store.company(read, number, workdir, began)
         if not company or store.is_being_run(read, todo):
@@ -24,7 +25,7 @@ def own_part(
     others, doubted = set[str](), list[tuple[Todo, set[str]]]()
     for peer, change in peers:
         theirs = _edits(change, diff)
-        # Only an edit that the other change holds whole, or it would be in neither.
+        # Remove only an edit that the other change has in full, or it would end up in neither.
         same = {f[:7] for f in theirs if _reserves(peer, diff, f)}
         others |= {file.path for file in open_to_all if file[:7] in same}
         if change.state != "landed":
@@ -44,7 +45,7 @@ def _reserves(todo: Todo, diff: Diff, file: FileChange) -> bool:
 def _edits(change: Change, now: Diff) -> list[FileChange]:
     is_open = change.state == "working"
     before, after = (change.origin, now.after) if is_open else (change.base, change.tree)
-    with suppress(Refusal):  # Git has lost its files.
+    with suppress(Refusal):  # Git has lost the change's objects.
         return Diff(now.repository, before or now.before, after or now.after).listing()
     return []
 

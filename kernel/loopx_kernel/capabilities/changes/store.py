@@ -1,4 +1,4 @@
-"""Changes and branches."""
+"""The SQL for changes and branches."""
 
 import time
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store.database import Query
 
-# A change is in the queue only while the kernel holds its todo. So whatever ends a lease, be it a
-# block, a drop or the owner taking it back, also takes the change out.
+# A change is in the queue only while the kernel holds its todo. So anything that ends the lease,
+# such as a block, a drop or the owner taking it back, also takes the change out.
 _STATE = """CASE
     WHEN phase IN ('queued', 'landing') AND holder IS NOT 'kernel' THEN 'unlanded'
     WHEN phase IN ('working', 'sent_back') AND closed_at IS NOT NULL
@@ -44,7 +44,7 @@ def among(read: Reading, numbers: Iterable[int]) -> list[Change]:
 
 
 def handed_on(read: Reading, goal_id: str) -> list[Change]:
-    """In the order in which they came. With them, any that a crash left half landed."""
+    """The queued changes in order of arrival, including any that a crash left half landed."""
     waiting = "c.goal_id = ?2 AND phase IN ('queued', 'landing')"
     return _where(
         read, f"{waiting} AND (holder = 'kernel' OR intent NOT NULL) ORDER BY place", goal_id
@@ -58,7 +58,7 @@ def landed(read: Reading, goal_id: str, limit: int = -1) -> list[Change]:
 
 
 def needed_from_elsewhere(read: Reading, goal_id: str, branch: str) -> list[Change]:
-    """Of the latest done todos that open ones come after, those that did not land on the branch."""
+    """The latest changes that open todos depend on, but that did not land on this branch."""
     needed = (
         "SELECT 1 FROM dependencies d CROSS JOIN todos later ON later.number = d.todo "
         "WHERE needs = c.todo AND later.closed_at IS NULL"
@@ -103,7 +103,8 @@ def company(read: Reading, number: int, workdir: str, since: float) -> list[Chan
         "AND todo <> ?2"
     )
     sql = f"{held} UNION ALL {here} AND began > ?3 UNION ALL {here} AND ended > ?3 LIMIT ?5"
-    then = read.now - (time.time() - since)  # `since` is by the files' clock.
+    # `since` is a file system time. Convert it to the project's clock.
+    then = read.now - (time.time() - since)
     found = read.db.values(sql, _folder(read, workdir), number, since, then, _MOST_COMPANY)
     return among(read, found) if found else []
 
@@ -118,7 +119,7 @@ def is_working_in(read: Reading, number: int, workdir: str) -> bool:
 
 
 def first_turn(read: Reading, number: int) -> tuple[int, float | None]:
-    """How many turns the todo has had, and when by the files' clock the first began."""
+    """How many turns the todo has had, and when the first began, by the file system's clock."""
     sql = "SELECT count(*), min(files_since) FROM turns WHERE todo = ?"
     count, since = read.db.execute(sql, number).fetchone()
     return count, since
@@ -139,7 +140,7 @@ def trees_in_use(read: Reading) -> list[str]:
 
 
 def unwanted(read: Reading, numbers: list[int], kept_for_closed: int) -> list[int]:
-    """Of these todos, those with nothing left to land, and all but the latest that are closed."""
+    """The todos whose refs can go: those that landed, and all but the latest closed ones."""
     listed = ", ".join(map(str, numbers))
     among = f"FROM changes JOIN todos ON number = todo WHERE todo IN ({listed})"
     closed = f"SELECT todo {among} AND closed_at AND NOT is_landed ORDER BY closed_at DESC"

@@ -1,4 +1,4 @@
-"""A goal's branch takes in the owner's later commits, from the branch that it began on."""
+"""Merging the owner's later commits into a goal's branch, from the branch that it began on."""
 
 from loopx_kernel.capabilities.changes import branches, records, store
 from loopx_kernel.capabilities.changes.checking import Checker, Failure
@@ -16,10 +16,16 @@ class Intake:
     def __init__(self, tx: Transaction, commits: Commits, checker: Checker) -> None:
         self._tx, self._commits, self._checker = tx, commits, checker
         self._red: str | None = None
-        """Trying it again after every landing would double the number of checks."""
+        """The owner's commit that failed the check.
+
+        Retrying it at every landing would double the checks.
+        """
 
     def take_in(self, goal: Goal) -> Report | None:
-        """A conflict or a red check leaves the branch as it is, and todos go on landing on it."""
+        """Merge the owner's new commits.
+
+        On a conflict or a failed check, the branch stays as it is.
+        """
         repository = self._commits.repository
         branch = branches.current(self._tx, goal, repository)
         theirs = branch.source and repository.commit_of(HEADS + branch.source)
@@ -36,7 +42,7 @@ class Intake:
                 files, how = summary(", ".join(conflicts)), "Merge one into the other yourself"
                 return self._fell_behind(branch, Failure(f"they conflict in {files}. {how}"))
             top = self._commits.write(tree, [branch.tip, theirs], f"Merge {source} into {name}\n")
-        # With nothing of its own on it, the branch only starts later than it did.
+        # A branch with no commits of its own just moves its starting point, which needs no check.
         command = goal.check_command if branch.has_landed or top != theirs else None
         if command and (failure := self._checker.run(goal, top, command)):
             self._red = theirs
@@ -59,11 +65,14 @@ class Intake:
         return Report("caught_up", text)
 
     def _taken_back(self, branch: Branch, theirs: str) -> str:
-        """They are not undone here: a later merge of the same commits would then bring nothing."""
-        # Rewriting history may have pruned it.
+        """A warning about commits that the owner has since removed from the source branch.
+
+        They are not reverted here, because merging the same commits later would then bring nothing.
+        """
+        # Rewriting history may have pruned the commit.
         if not (branch.taken and self._commits.repository.commit_of(branch.taken)):
             return ""
-        # Neither one that was only rebased, nor what landed and was merged and then reset.
+        # Ignore commits that were only rebased, and landed commits that were merged and then reset.
         which = ("--cherry-pick", "--right-only", "--no-merges", "--invert-grep")
         asked = ("log", *which, "--grep=^LoopX-Todo: ", "--format=%h %s")
         gone = self._commits.repository.ask(*asked, f"{theirs}...{branch.taken}", "--")

@@ -16,7 +16,8 @@ _DAY_SECONDS = 86_400
 
 
 def drop_old_refs(read: Reading, repository: Repository) -> None:
-    """A ref stays for each open todo's unlanded work, and for the latest of those dropped."""
+    """Delete old refs, keeping those of open todos' unlanded work and of the latest dropped
+    todos."""
     folder = records.refs_of(repository.prefix)
     listed = repository.git("for-each-ref", "--format=%(refname)", folder).decode().split()
     numbers = [int(name) for ref in listed if (name := ref.removeprefix(folder)).isdigit()]
@@ -35,7 +36,7 @@ def is_due(repository: Repository) -> bool:
 
 
 def sweep(read: Reading, repository: Repository) -> None:
-    """Delete what only looks at work in progress have left in the project's store."""
+    """Delete the objects that snapshots of work in progress left in `.loopx/objects`."""
     folder, long_ago = repository.store or "", time.time() - _DAY_SECONDS
     with open(f"{folder}/swept", "w", opener=private.opener), read.db.reading():
         trees = store.trees_in_use(read)

@@ -1,1 +1,1 @@
-"""The turns of an agent that lives in a host's conversation."""
+"""The turns of an agent that works inside a host's conversation, such as Claude Code's."""

@@ -1,4 +1,4 @@
-"""What a host's meter asks: which figures the caps need, and which turns to charge."""
+"""The views that a host's metering needs: which figures to report, and which turns to charge."""
 
 from collections.abc import Iterable
 
@@ -28,7 +28,8 @@ class ConversationFigures(Reader):
 
     @view
     def turns_after(self, agents: Iterable[str], last: int | None) -> tuple[list[Turn], int]:
-        """What these agents have taken since that turn, in any worktree, and the id to ask with."""
+        """These agents' turns after the id `last`, in any worktree, and the id to pass next
+        time."""
         latest = turns.last_id(self.db)
         found = (
             store.turn_ids(self.db, agent, latest if last is None else last) for agent in agents
@@ -37,7 +38,7 @@ class ConversationFigures(Reader):
 
     @view
     def worked_on(self, candidates: list[Turn], after_event: int) -> list[Turn]:
-        """Those that have been settled, or whose agent has written to a todo since that event."""
+        """The turns that are settled, or whose agent has written to a todo since that event."""
         writers = store.writers(self.db, after_event) if candidates else []
         return [t for t in candidates if t.settled_at is not None or t.agent in writers]
 

@@ -1,7 +1,8 @@
-"""Whether a conversation goes on when its reply ends.
+"""Whether a conversation continues when its reply ends.
 
-It goes on only if the agent has moved since the last look, be that a prompt or a stop. So a
-conversation that never took a turn is never captured, and one that gets nowhere is let go.
+Each prompt and each stop saves a bookmark of the agent's latest turn. The conversation continues
+only if the agent has moved past that bookmark. So a conversation that never took a turn is not
+drawn into the loop, and one that makes no progress is let go.
 
 Most hooks find nothing to do, so the core's operators are imported only where they are used.
 """
@@ -24,11 +25,11 @@ from loopx_kernel.model.record import Record
 if TYPE_CHECKING:
     from loopx_kernel.core.operators.turns import Turns
 
-# A job that never ends, such as a dev server, excuses this many turns and no more.
+# Each wait for a background job in a row. A job that never ends excuses no more turns than this.
 _WAIT_SECONDS = (600, 1_200, 2_400, 4_800, 9_600)
 
 Bookmark = tuple[int | None, bool, int | None]
-"""The latest turn, whether it is settled, and the todo from which the loop is invited."""
+"""The latest turn's id, whether it is settled, and the todo number from which `invite` applies."""
 
 
 class Continuation(Record):
@@ -36,7 +37,7 @@ class Continuation(Record):
     brief: str | None = None
     """None if the conversation should end."""
     is_reminder: bool = False
-    """The brief is that of a turn which has yet to report."""
+    """The brief reminds the agent of an open turn that has not reported yet."""
 
 
 class ConversationLoop(Operators):
@@ -69,7 +70,7 @@ class ConversationLoop(Operators):
         self._look(invited_from=todos.next_number(self.db) if once_planned else 0)
 
     def step_aside(self) -> None:
-        """The user asked for something else, so what the agent did before no longer counts."""
+        """The user asked for something else, so forget the agent's earlier progress."""
         with self.db.reading():
             has_news = self._bookmark() != self._position()
         if has_news:
@@ -77,9 +78,9 @@ class ConversationLoop(Operators):
                 self._look()
 
     def stop(self, *, may_continue: bool, jobs: Sequence[str] = ()) -> Continuation | None:
-        """The reply has ended, with these jobs still running in the background.
+        """Decide what follows a reply, given the jobs that still run in the background.
 
-        None if the conversation is not in the loop, or has not moved.
+        Returns None if the conversation is not in the loop, or has not moved past its bookmark.
         """
         with self.db.reading():
             seen, now, idle = self._bookmark(), self._position(), self._idle_turn()
@@ -105,7 +106,7 @@ class ConversationLoop(Operators):
             return self._reminder(turn)
         if turn and (request := self._request_for_report(turn, seen)):
             return request
-        # If its goal has closed, nobody asked it to take up another.
+        # If the agent's goal has closed, do not move it to another that nobody asked for.
         wants_more = (
             (turn.progressed or turn.failed) and Conversations(self.tx).goal_id()
             if turn
@@ -118,12 +119,16 @@ class ConversationLoop(Operators):
                 self._answer(seen)
             return Continuation(started.decision, _turns(self.tx).briefed(started).brief)
         self._answer(seen)
-        # Not a request for work, which would find the turn's cost missing just before it comes.
+        # Only look. Asking for work would find the turn's cost missing just before the host reports
+        # it.
         return Continuation(self._decision()) if wants_more else None
 
     @operator
     def _answer(self, seen: Bookmark) -> None:
-        """With the adapter installed for both user and project, one stop fires two hooks."""
+        """Handle this stop once.
+
+        With the adapter installed for user and project, two hooks fire.
+        """
         if self._bookmark() != seen:
             raise Conflict("stop_answered", "Another hook has answered this stop.")
         self._look()
@@ -136,7 +141,8 @@ class ConversationLoop(Operators):
         return None if decision.should_run else Continuation(decision)
 
     def _request_for_report(self, turn: Turn, seen: Bookmark) -> Continuation | None:
-        """A question is no report, and whoever takes the todo after the answer needs one."""
+        """Ask for a report if the turn only asked a gate, since the todo's next agent will need
+        one."""
         with self.db.reading():
             todo = self.tx.todo_of(turn)
             is_owed = turn.settled_at is None and log.has_asked(self.db, turn)
@@ -181,11 +187,12 @@ class ConversationLoop(Operators):
                 self._save(waits_for=(), waits_until=None)
 
     def end(self, conversation: str) -> None:
-        """The conversation has closed. Its claims would hold up the next one until they lapsed."""
+        """Release a closed conversation's claims, which would otherwise block others until they
+        lapse."""
         plain = Conversations(self.tx).plain_name()
         with self.db.reading():
             if store.get(self.db, plain).speaker not in (None, conversation):
-                return  # It goes on under another id.
+                return  # The conversation continues under another id.
             names = store.holders(self.db, plain)
         for name in names:
             if name.partition("@")[0] == plain:
@@ -229,7 +236,7 @@ class ConversationLoop(Operators):
         return own.seen_turn, own.seen_settled, own.invited_from
 
     def _position(self) -> Bookmark:
-        """The bookmark that a look now would leave."""
+        """The bookmark for the agent's current state."""
         turn = self._latest_turn()
         return (turn.id, turn.settled_at is not None, None) if turn else (None, False, None)
 

@@ -12,15 +12,16 @@ from loopx_kernel.core.transaction import Operators, operator
 class Conversations(Operators):
     @view
     def name(self) -> str:
-        """The agent that this conversation is, in the caller's worktree."""
+        """This conversation's agent name in the caller's worktree."""
         local = self._in_this_worktree(first := self._first_name(self.tx.actor.id))
         return local if turns.latest_by(self.db, None, local) else first
 
     def name_for_work(self, home: str | None = None) -> str:
-        """The name under which it takes work here. `home` is where its host says that it is.
+        """The name under which the agent takes work here. `home` is the folder that its host
+        reports.
 
-        Subagents share their conversation's id. So its plain name belongs to one worktree, and
-        work that is asked for in another is taken under a name for that one.
+        Subagents share their conversation's id. So the plain name belongs to one worktree, and work
+        in any other is taken under a name with a suffix for that worktree.
         """
         workdir = self.tx.project.workdir
         with self.db.reading():
@@ -52,7 +53,7 @@ class Conversations(Operators):
 
     @operator
     def succeed(self, old: str, named_agent: str | None = None) -> None:
-        """This conversation is the old one under a new id, and goes on as the same agent."""
+        """Record that this conversation continues `old` under a new id, as the same agent."""
         name, new = self._first_name(old), self.tx.actor.id
         store.save(self.db, new, continues=name)
         store.save(self.db, name, speaker=new)
@@ -80,7 +81,7 @@ class Conversations(Operators):
 
     @view
     def speaker(self) -> str | None:
-        """Conversations may share an agent's name. Only this one of them is in its loop."""
+        """The conversation that is in this agent's loop, since several may share one agent name."""
         return store.get(self.db, self.tx.actor.id).speaker
 
     def hand_to(self, conversation: str) -> None:

@@ -34,7 +34,7 @@ def turn_ids(db: Database, agent: str, after: int) -> list[int]:
 
 
 def unmetered_turn_ids(db: Database, agent: str) -> list[int]:
-    """Those that lack a figure which a host may yet give."""
+    """The agent's turns that lack a figure which a host may still report."""
     return db.values(
         "SELECT id FROM turns INDEXED BY turns_by_agent WHERE agent >= ?1 AND agent < ?1 || 'A' "
         f"AND {_IS_AGENT} AND files_since IS NOT NULL AND NOT (has_tokens AND has_cost)",
@@ -54,7 +54,8 @@ def holders(db: Database, prefix: str) -> list[str]:
 
 
 def waits_in_a_row(db: Database, todo: Todo) -> int:
-    """The turns on this todo that were excused since it last moved, or the owner had a say."""
+    """How many turns on this todo were excused since its last progress, or since the owner
+    acted."""
     count: int = db.value(
         "SELECT count(*) FROM turns WHERE todo = ?1 AND excused AND id > (SELECT "
         "max(coalesce(max(id), 0), ?2) FROM turns WHERE todo = ?1 AND progressed AND NOT failed)",

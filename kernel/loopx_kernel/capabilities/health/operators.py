@@ -1,4 +1,4 @@
-"""Writing again what follows from the store."""
+"""Rebuilding everything that is derived from the store."""
 
 from loopx_kernel.capabilities import registry
 from loopx_kernel.capabilities.backups import snapshots
@@ -15,7 +15,10 @@ STORE_RECOUNTED = EventKind("store_recounted")
 
 class Health(Operators):
     def repair(self) -> None:
-        """The counts, registry.json and the ignore file. A damaged store is left untouched."""
+        """Rebuild the counts, registry.json and the ignore file.
+
+        A damaged store is left untouched.
+        """
         self._recount()
         project = self.tx.project
         registry.write(self.db, project.root)

@@ -1,4 +1,4 @@
-"""What the triggers keep, worked out afresh; and other signs that something is wrong."""
+"""Recomputing the data that triggers maintain, and finding other signs of trouble."""
 
 from loopx_kernel.core.store.database import Database
 
@@ -31,7 +31,7 @@ _DERIVED_COLUMNS = {
         "cost": _OF_TURNS.format("total(cost)"),
     },
 }
-# For each table, the column that is zero in a row which says nothing, and the true rows.
+# For each table: the column that is zero in a row that can be ignored, and the correct rows.
 _DERIVED_TABLES = {
     "stage_counts": ("todos", "SELECT goal_id, stage, count(*) FROM todos GROUP BY 1, 2"),
     "ending_counts": (
@@ -71,7 +71,7 @@ def recount(db: Database) -> None:
     for table, columns in _DERIVED_COLUMNS.items():
         truths = ", ".join(f"{column} = {truth}" for column, truth in columns.items())
         is_off = " OR ".join(_is_off(column, truth) for column, truth in columns.items())
-        # Twice, since mending a parent sets off the trigger that passes its stop down.
+        # Twice, since repairing a parent fires the trigger that updates its children.
         for _ in range(2):
             db.execute(f"UPDATE {table} SET {truths} WHERE {is_off}")
     for table, (_, truth) in _DERIVED_TABLES.items():

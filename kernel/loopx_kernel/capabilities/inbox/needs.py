@@ -76,12 +76,12 @@ def _unlanded(read: Reading, decision: Decision) -> list[tuple[int, float, None,
 
 
 def rank(need: Need) -> tuple[object, ...]:
-    """What unblocks most comes first, and then what has waited longest. News can wait."""
+    """The sort key: what unblocks most, then anything before messages, then the longest wait."""
     return (-need.unblocks, need.kind == "message", need.since)
 
 
 def _stopped_goals(db: Database, decisions: Sequence[Decision]) -> Iterator[Need]:
-    """Time lifts neither a cap nor a pause. The owner knows of a pause that is their own."""
+    """The goals that a cap or a pause has stopped, except those that the owner paused."""
     for decision in decisions:
         goal, tally = decision.goal, decision.tally
         if decision.state not in ("paused", "capped") or not tally.ready + tally.lapsed:
@@ -123,7 +123,7 @@ def _need(read: Reading, weighed: _Weighed) -> Need:
         kind, since = "blocked", _last(db, todo.number, events.TODO_BLOCKED) or since
     elif todo.priority == todos.NEWS_PRIORITY and _last(db, todo.number, events.MESSAGE_SENT):
         kind = "message"
-    # A todo that is held up is itself among those that would go ahead.
+    # A blocked or unlanded todo counts itself among those that would go ahead.
     unblocks = weighed.unblocks + (kind in ("blocked", "unlanded") and not weighed.unblocks_more)
     return Need(
         kind, todo.goal_id, since, unblocks, weighed.unblocks_more, todo, gate, None, change

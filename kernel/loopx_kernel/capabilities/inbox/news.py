@@ -16,7 +16,7 @@ from loopx_kernel.core.store.database import Database
 
 MOST_EVENTS_READ = 20_000
 
-# Each says how things stand now too: a failure that has since been mended is no news.
+# Each kind also checks the present state: a failure that has since been fixed is not news.
 _KINDS = f"""
     SELECT e.id, e.at, e.todo, CASE
         WHEN e.kind = '{events.TODO_COMPLETED}' THEN
@@ -46,7 +46,7 @@ _LAPSED = """
 
 class _Found(NamedTuple):
     event: int | None
-    """None for a lease that has lapsed, which nobody wrote down."""
+    """None for a lapsed lease, since a lapse logs no event."""
     at: float
     todo: int | None
     kind: NewsKind
@@ -60,7 +60,7 @@ def look_now(db: Database, now: float) -> Look:
 
 
 def look_at(db: Database, time: float) -> Look:
-    """The look that the owner would have had at an earlier time."""
+    """The `Look` that the owner would have had at an earlier time."""
     now = look_now(db, time)
     event = _last_before(db, "events", "at", now.event, time)
     turn = _last_before(db, "turns", "started_at", now.turn, time)
@@ -70,7 +70,7 @@ def look_at(db: Database, time: float) -> Look:
 
 
 def _last_before(db: Database, table: str, column: str, last: int, time: float) -> int:
-    """Ids rise with time, so no index is needed."""
+    """The last id before this time. Ids rise with time, so bisection needs no index."""
     sql = f"SELECT {column} FROM {table} WHERE id >= ? ORDER BY id LIMIT 1"
     return bisect_left(range(1, last + 1), time, key=lambda row: db.value(sql, row))
 
@@ -98,7 +98,7 @@ def spent(db: Database, since: Look, now: Look) -> Spend:
 def between(
     read: Reading, since: Look, now: Look, limit: int
 ) -> tuple[list[News], dict[NewsKind, int]]:
-    """The latest news of each kind, and how much there is of each. A todo comes once in a kind."""
+    """The latest news of each kind, and a count of each. A todo appears once for each kind."""
     db = read.db
     rows = db.execute(_KINDS, max(since.event, now.event - MOST_EVENTS_READ), since.at).fetchall()
     rows += db.execute(_LAPSED, since.at, now.at).fetchall()

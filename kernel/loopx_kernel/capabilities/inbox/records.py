@@ -11,7 +11,7 @@ NewsKind = Literal["landed", "done", "failed", "lapsed", "dropped"]
 
 
 class Need(NamedTuple):
-    """Something that only the owner can move on."""
+    """Something that waits for the owner."""
 
     kind: NeedKind
     goal_id: str
@@ -19,7 +19,7 @@ class Need(NamedTuple):
     unblocks: int
     """How many open todos wait for it, directly or through others."""
     unblocks_more: bool
-    """The count was given up at that figure."""
+    """Counting stopped at `unblocks`, so the true number is higher."""
     todo: Todo | None = None
     """None for a goal that has stopped."""
     gate: Gate | None = None
@@ -56,27 +56,27 @@ class Look(NamedTuple):
     at: float
     event: int
     event_at: float
-    """A store that was restored or made anew has another event under that id."""
+    """The event's time, to detect a restored or recreated store that has reused the id."""
     turn: int
     tokens: int
     cost: float
-    """With `tokens`, the total so far. A turn's figures may come long after it began."""
+    """The total cost so far, like `tokens`. Totals are kept because figures can arrive late."""
 
 
 class Digest(NamedTuple):
     """One project's part of the inbox."""
 
     needs: list[Need]
-    """Those that unblock most."""
+    """The needs that unblock the most work."""
     need_count: int
     idle: list[Decision]
-    """For each goal that has work ready, and nobody at work."""
+    """The decision for each goal that has work ready and nobody working."""
     news: list[News]
-    """The latest."""
+    """The latest news."""
     news_counts: dict[NewsKind, int]
     has_older_news: bool
     """More happened than was counted."""
     spend: Spend
     since: Look
     look: Look
-    """To pass in next time."""
+    """Pass this as `since` next time."""

@@ -37,7 +37,10 @@ class InboxViews(Reader):
         )
 
     def _is_worked_on(self, decision: Decision) -> bool:
-        """The kernel holds a change that waits to land, and the owner may hold a todo for days."""
+        """Whether an agent holds a running todo.
+
+        Leases of the kernel and the owner do not count.
+        """
         sql = (
             "SELECT 1 FROM todos INDEXED BY todos_by_expiry WHERE goal_id = ? "
             "AND lease_expires > ? AND holder IS NOT NULL AND holder NOT IN (?, ?) "

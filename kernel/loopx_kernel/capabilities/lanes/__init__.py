@@ -1,5 +1,5 @@
-"""Lanes: ready-made plans, written as TOML, that make real cards and judge real evidence.
+"""Lanes: ready-made workflows, written in TOML, that create cards and judge their evidence.
 
-What reads a file or a value here raises ValueError with a sentence for the user. The operators
-turn that into a refusal.
+The parsers here raise ValueError with a sentence for the user. The operators turn that into a
+refusal.
 """

@@ -15,7 +15,7 @@ from loopx_kernel.capabilities.monitors.records import FACTS
 from loopx_kernel.core.model.refusals import InvalidInput, NotFound
 
 PROJECT_FOLDER = ".loopx-lanes"
-"""Beside `.loopx/`, which git ignores, so that a team can commit its lanes."""
+"""Outside `.loopx/`, which git ignores, so that a team can commit its lanes."""
 USER_FOLDER = "lanes"
 _BUILT_IN = os.path.join(os.path.dirname(__file__), "builtin")
 
@@ -36,7 +36,7 @@ class LaneFile(NamedTuple):
 
 
 def _check_providers(lane: Lane) -> None:
-    """Not in the parser, so that a started lane can still be read once a provider is removed."""
+    """Check provider names. The parser does not, so a started lane outlives a removed provider."""
     for step in lane.steps.values():
         if (watch := step.monitor) is None:
             continue
@@ -49,7 +49,7 @@ def _check_providers(lane: Lane) -> None:
 
 
 def lane_files(project_root: str | None, config_dir: str | None) -> list[LaneFile]:
-    """In the order in which they lay claim to a name."""
+    """Every lane file. When two have the same name, the earlier one wins."""
     folders: dict[Origin, str | None] = {
         "built-in": _BUILT_IN,
         "user": config_dir and os.path.join(config_dir, USER_FOLDER),
@@ -91,11 +91,11 @@ def cadence(lane: Lane) -> str | None:
 
 
 def survey(project_root: str | None, config_dir: str | None) -> tuple[list[Lane], list[str]]:
-    """Every sound lane, and the mistake in each file that is not."""
+    """Every valid lane, and the mistake in each invalid file."""
     lanes, mistakes = [], []
     first: dict[str, LaneFile] = {}
     for file in lane_files(project_root, config_dir):
-        # Were a project's file to win, an agent could swap a trusted lane for one with no gates.
+        # If a project's file won, an agent could swap a trusted lane for one with no gates.
         if (taken := first.setdefault(file.name, file)) is not file:
             mistakes.append(f"{file.path}: a {taken.origin} lane has that name; rename the file")
             continue

@@ -60,7 +60,10 @@ def commits_since(workdir: str, release: Release | None, most: int) -> tuple[lis
 def draft_notes(
     commits: Sequence[Commit], commit_count: int, todos: Sequence[tuple[str, str]]
 ) -> str:
-    """Markdown. `todos` are ids with their text; the count includes commits not passed."""
+    """Draft notes in Markdown.
+
+    `todos` are (id, text), and `commit_count` includes unlisted commits.
+    """
     sections: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
     for commit in commits:
         heading, text = _classified(commit)
@@ -76,7 +79,7 @@ def draft_notes(
 
 
 def _classified(commit: Commit) -> tuple[str, str]:
-    """By a Conventional Commits type, or else by the subject's first word."""
+    """The commit's heading and text, by its Conventional Commits type or else its first word."""
     text, is_breaking = commit.subject, commit.is_breaking
     heading = _HEADING_OF.get(text.partition(" ")[0].lower(), "Changed")
     if (prefix := _CONVENTIONAL.match(text)) and prefix["type"].lower() in _HEADING_OF:
@@ -84,7 +87,7 @@ def _classified(commit: Commit) -> tuple[str, str]:
         is_breaking = is_breaking or bool(prefix["breaking"])
         text = (f"{prefix['scope']}: " if prefix["scope"] else "") + text[prefix.end() :]
     elif heading == "Internal":
-        # "Build the index lazily" is no chore.
+        # A subject such as "Build the index lazily" is not internal work.
         heading = "Changed"
     return "Breaking" if is_breaking else heading, text
 

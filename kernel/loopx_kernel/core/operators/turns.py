@@ -91,7 +91,7 @@ class Turns(Operators):
         return self.briefed(started, how_to_report=how_to_report)
 
     def briefed(self, started: Started, *, how_to_report: bool = True) -> Started:
-        """Add the brief. Call it after `starting`, since the files are read only once that commits."""
+        """Add the brief. This follows `starting`, since the files are read once that commits."""
         from loopx_kernel.core.views.brief import Briefer
 
         if (todo := started.todo) is None:
@@ -392,7 +392,7 @@ class Turns(Operators):
 
     @operator
     def excuse(self, turn_id: int, reason: str) -> Turn:
-        """Stop a turn from counting towards stuck, because it had no chance, as under a rate limit."""
+        """Keep a turn out of the stuck count because it had no chance, as under a rate limit."""
         self.tx.require(authority.EXCUSE)
         turn = turns.update(self.db, self.tx.turn(turn_id), excused=True)
         self.tx.log_turn(events.TURN_EXCUSED, turn, inputs.body(reason, "reason"))

@@ -29,7 +29,7 @@ def _segments(glob: str) -> list[str]:
 
 
 def _is_beneath(inner: str, outer: str) -> bool:
-    """Whether `inner` is under the plain path `outer`, even if a dot makes that look like a file."""
+    """Whether `inner` is under the plain path `outer`, even one that looks like a file."""
     folder = _parts(outer)
     return all(map(_is_plain, folder)) and _parts(inner)[: len(folder)] == folder
 

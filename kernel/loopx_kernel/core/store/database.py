@@ -147,7 +147,7 @@ class Database:
 
     @contextmanager
     def publishing(self) -> Iterator[None]:
-        """A read that hides program output, for what others will see, such as a packet or a notice."""
+        """A read that hides program output, for what is published, such as a notice."""
         with self.reading():
             self.connection.set_authorizer(hide_output)
             try:

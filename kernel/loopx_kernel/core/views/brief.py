@@ -49,7 +49,7 @@ def _indented(text: str) -> str:
 
 
 def _verbatim(text: str) -> str:
-    """Keep the text word for word, indenting only lines that start with one of the brief's labels."""
+    """Keep the text word for word, indenting only lines that start with a brief's label."""
     for label in _LABELS:
         text = text.replace(f"\n{label}", f"\n  {label}")
     return text
