@@ -42,6 +42,7 @@ def steps(page):
 
 def assert_prints(shown, printed, code):
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    shown = re.sub(r"(?m)^ *\.\.\.$\s*", "...", shown)  # A line of dots may stand for no lines.
     assert doctest.OutputChecker().check_output(shown, printed, flags), f"{code}\n{printed}"
 
 
