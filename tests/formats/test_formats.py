@@ -2,6 +2,7 @@
 
 import gzip
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -71,3 +72,23 @@ def test_a_released_format_never_changes(version, tmp_path, monkeypatch):
         migrations.migrate(db, 0)
     schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
     assert query(tmp_path / "new.db", schema) == query(unpack(version, tmp_path / "old"), schema)
+
+
+@pytest.mark.parametrize("version", RELEASED[1:])  # Format 1 recorded no changes.
+def test_changes_and_checkpoints_of_each_format_can_be_read(version, folder, loopx):
+    unpack(version, folder)
+    files = Path(__file__).with_name(f"format-{version}.tar.gz")
+    subprocess.run(["tar", "-xf", files, "--no-same-owner"], cwd=folder, check=True)
+
+    assert '+COLUMNS = ("date", "amount")' in loopx("todo", "diff", 1).stdout
+    assert "+FLAG = True" in loopx("todo", "diff", 16).stdout  # Landed by a fleet.
+    (folder / "src/flags.py").write_text("Spoilt")
+    loopx("runs", "restore", 1, "--execute")
+    assert (folder / "src/flags.py").read_text() == "QUIET = True\n"
+
+
+@pytest.mark.parametrize("version", RELEASED)
+def test_a_backup_of_each_format_is_restored(version, folder, tmp_path, loopx):
+    loopx("start-goal", "--goal-text", "Something else")
+    loopx("restore", unpack(version, tmp_path / "backup"), "--replace")
+    assert "Write the encoder" in loopx("todo", "show", 1).stdout

@@ -24,9 +24,19 @@ def check_derived_state(project):
     is_open = {todo.number: todo.status not in ("done", "dropped") for todo in todos}
     unmet = Counter(link.todo for link in dependencies if is_open[link.needs])
     gated = Counter(hold.todo for hold in holds if is_open[hold.gate])
+    by_number, parents = {todo.number: todo for todo in todos}, {todo.parent for todo in todos}
+
+    def stops_from(number):
+        """How many of this todo and its ancestors are stopped on their own account."""
+        if (todo := by_number.get(number)) is None:
+            return 0
+        is_held = todo.status != "open" or unmet[number] > 0 or gated[number] > 0
+        return (is_open[number] and is_held) + stops_from(todo.parent)
+
     for todo in todos:
-        assert (todo.unmet, todo.open_gates) == (unmet[todo.number], gated[todo.number])
-        is_free = todo.status == "open" and not (unmet[todo.number] or gated[todo.number])
+        waits = unmet[todo.number] + stops_from(todo.parent) + (todo.number in parents)
+        assert (todo.unmet, todo.open_gates) == (waits, gated[todo.number])
+        is_free = todo.status == "open" and not (waits or gated[todo.number])
         assert (todo.stage == "ready") == (is_free and todo.kind == "agent" and not todo.holder)
     stored = {(row.goal_id, row.stage): row.todos for row in counts if row.todos}
     assert stored == Counter((todo.goal_id, todo.stage) for todo in todos)
