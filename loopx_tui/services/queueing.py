@@ -1,6 +1,7 @@
 """Queueing a run: a task or a plan becomes todos, in a goal that is started if need be."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from loopx_kernel.capabilities.transfer.imports import Proofs
 
 _TITLE_BYTES = 200
+# JSON, front matter or an item of a list.
+_NOT_PROSE = re.compile(r'[{\["]|---|([-*+]|\d+[.)])\s')
 _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
 
 
@@ -254,7 +257,7 @@ def _title_of(text: str, path: str) -> str:
 
     lines = text.strip().splitlines()[:200]
     first = next((line for line in lines if line.startswith("# ")), lines[0] if lines else "")
-    is_prose = first[:1] not in '{["' and first != "---" and not path.lower().endswith(TABLES)
+    is_prose = not _NOT_PROSE.match(first) and not path.lower().endswith(TABLES)
     return (is_prose and first.lstrip("# ")) or os.path.basename(
         os.path.abspath(path or "The plan")
     )

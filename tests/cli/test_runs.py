@@ -39,6 +39,16 @@ def test_a_plan_is_run_to_its_last_step_and_reviewed_if_it_has_several(loopx, fo
     assert (ended["state"], results(ended)) == ("finished", ["pass"] * cycles)
 
 
+@pytest.mark.parametrize(
+    ("plan", "title"),
+    [("- [ ] One\n", "next.md"), ("1. One\n", "next.md"), ("Be brief.\n- [ ] One\n", "Be brief.")],
+)
+def test_a_plan_with_no_heading_is_not_named_after_its_first_step(loopx, folder, plan, title):
+    (folder / "next.md").write_text(plan)
+    loopx("run", "--plan", "next.md", *SCRIPTED)
+    assert f"Objective   {title} (" in loopx("status").stdout
+
+
 def test_a_plan_outside_the_project_is_quoted_to_the_worker(loopx, tmp_path):
     (tmp_path / "plan.md").write_text("Keep it in one file.\n- [ ] One\n")
     flags = ("--engine", "command", "--critic", PASS, "--worker")
