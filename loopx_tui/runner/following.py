@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from loopx_kernel.system import snapshots
 from loopx_kernel.system.git import git
@@ -49,7 +50,8 @@ class Follower(Survey):
     def shared(self) -> Iterator[None]:
         with super().shared(), ExitStack() as stack:
             if repository := Repository.at(self.workdir):
-                stack.enter_context(snapshots.with_status_from(repository, self._status))
+                taker = partial(snapshots.from_status, self._status)
+                stack.enter_context(snapshots.taken_by(repository, taker))
             yield
 
     def _status(self, repository: Repository) -> list[str]:

@@ -91,11 +91,13 @@ class Objects:
         return self._tree(folders[""])
 
     def _tree(self, entries: Mapping[str, Entry]) -> str:
+        # Git sorts by bytes, and a folder as if its name ended in a slash.
+        names = os.fsencode("\0".join(entries)).split(b"\0")
         rows = sorted(
-            (os.fsencode(f"{name}/" if mode == FOLDER else name), f"{mode} {name}\0", content)
-            for name, (mode, content) in entries.items()
+            (name + b"/" if mode == FOLDER else name, mode.encode(), name, bytes.fromhex(content))
+            for name, (mode, content) in zip(names, entries.values(), strict=False)
         )
-        return self.write("tree", b"".join(os.fsencode(h) + bytes.fromhex(c) for _, h, c in rows))
+        return self.write("tree", b"".join(b"%s %s\0%s" % row[1:] for row in rows))
 
     def _entries(self, tree: bytes) -> Iterator[tuple[str, Entry]]:
         at = 0

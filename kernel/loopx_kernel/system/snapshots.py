@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 
 from loopx_kernel.model.record import Record
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
@@ -62,12 +63,25 @@ def path_in(line: str) -> str:
 
 
 Status = Callable[[Repository], list[str]]
-_quicker = ContextVar[tuple[tuple[str, ...], Status]]("status", default=((), status))
+Taker = Callable[[Repository, Horizon | None, frozenset[str]], Snapshot]
+
+
+def from_status(
+    ask: Status, repository: Repository, horizon: Horizon | None, made: frozenset[str]
+) -> Snapshot:
+    """As `take`, with git's status from `ask`."""
+    with repository.ready(*READER) as reader:  # It starts while the status runs.
+        began = time.time()
+        return _of_lines(repository, ask(repository), began, horizon, made, reader)
+
+
+_plainly: Taker = partial(from_status, status)
+_quicker = ContextVar[tuple[tuple[str, ...], Taker]]("taker", default=((), _plainly))
 
 
 @contextmanager
-def with_status_from(repository: Repository, quicker: Status) -> Iterator[None]:
-    """Within this, the thread's snapshots of that checkout ask one who has been following it."""
+def taken_by(repository: Repository, quicker: Taker) -> Iterator[None]:
+    """Within this, the thread's snapshots of that checkout come from one who follows its files."""
     token = _quicker.set(((repository.top, repository.prefix), quicker))
     try:
         yield
@@ -82,18 +96,20 @@ def take(
 
     With no `horizon`, work is about to begin, and the snapshot sets one.
     """
-    with repository.ready(*READER) as reader:  # It starts while the status runs.
-        return _take(repository, horizon, made, reader)
-
-
-def _take(
-    repository: Repository, horizon: Horizon | None, made: Collection[str], reader: Ready
-) -> Snapshot:
-    began, own = time.time(), _own_files(repository)
     where, quicker = _quicker.get()
-    lines = (
-        quicker(repository) if where == (repository.top, repository.prefix) else status(repository)
-    )
+    taker = quicker if where == (repository.top, repository.prefix) else _plainly
+    return taker(repository, horizon, frozenset(made))
+
+
+def _of_lines(
+    repository: Repository,
+    lines: list[str],
+    began: float,
+    horizon: Horizon | None,
+    made: Collection[str],
+    reader: Ready,
+) -> Snapshot:
+    own = _own_files(repository)
     facts = dict(line[2:].split(" ", 1) for line in lines if line[0] == "#")
     head = None if facts["branch.oid"] == "(initial)" else facts["branch.oid"]
     entries: dict[str, Entry | None] = {}

@@ -236,9 +236,14 @@ def _counting(listing: bytes) -> list[str]:
     tagged = (path.removesuffix(CACHE_TAG) for path in others if path.endswith(f"/{CACHE_TAG}"))
     caches = tuple(cache for cache in tagged if not any(p.startswith(cache) for p in tracked))
     return [
-        *(path for path in tracked if can_count(path, is_tracked=True)),
+        *_tracked_that_count(tuple(tracked)),
         *(path for path in others if can_count(path) and not path.startswith(caches)),
     ]
+
+
+@lru_cache(maxsize=2)  # A new file changes the listing, but not these.
+def _tracked_that_count(tracked: tuple[str, ...]) -> list[str]:
+    return [path for path in tracked if can_count(path, is_tracked=True)]
 
 
 def _is_ignored(folder: str) -> bool:

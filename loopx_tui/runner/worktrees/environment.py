@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from loopx_kernel.system.repository import git_environment
@@ -94,7 +95,15 @@ def _linked_programs(twins: Twins, path: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for folder in reversed(path.split(os.pathsep)):
         if os.path.isabs(folder) and folder not in _SYSTEMS_PROGRAMS:
-            with suppress(OSError), os.scandir(folder) as entries:
-                links = [entry for entry in entries if entry.is_symlink()]
-                found |= {link.name: twin for link in links if (twin := twins.of(link.path))}
+            with suppress(OSError):
+                links = _links_into(twins.checkout, folder, os.stat(folder).st_mtime_ns)
+                found |= {link.name: twin for link in links if (twin := twins.of(str(link)))}
     return found
+
+
+# Each landing asks, and a package manager's folder can hold thousands of links.
+@lru_cache(maxsize=256)
+def _links_into(checkout: str, folder: str, _changed_at: int) -> list[Path]:
+    with os.scandir(folder) as entries:
+        links = [Path(entry.path) for entry in entries if entry.is_symlink()]
+    return [link for link in links if Path(os.path.realpath(link)).is_relative_to(checkout)]

@@ -5,9 +5,10 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
+from loopx_kernel.system import snapshots
 from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.repository import Repository, names_in
-from loopx_kernel.system.snapshots import STATUS, is_among, path_in, status, with_status_from
+from loopx_kernel.system.snapshots import STATUS, Horizon, Snapshot, is_among, path_in, status
 from loopx_kernel.system.survey import Stamps, Survey, can_count, files_in, is_left_out, stamps_of
 from loopx_tui.runner.unwatched import IGNORE_FILE, RuleSources
 from loopx_tui.runner.worktrees.worktree import Worktree
@@ -23,6 +24,7 @@ class Differences(Survey):
         self._tree, self._always = tree, always
         self._is_clean = False
         self._lines: list[str] = []
+        self._taken: dict[tuple[object, ...], Snapshot] = {}
         self.ignored: set[str] = set()
         """From the top, as are the strays. A folder ends in a slash."""
         self.strays: set[str] = set()
@@ -35,8 +37,18 @@ class Differences(Survey):
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        with super().shared(), with_status_from(self._tree.own, self._status):
+        self._taken = {}
+        with super().shared(), snapshots.taken_by(self._tree.own, self._snapshot):
             yield
+
+    def _snapshot(
+        self, repository: Repository, horizon: Horizon | None, made: frozenset[str]
+    ) -> Snapshot:
+        """The snapshot that the critic was shown serves the completion too, if no file changed."""
+        terms = (self.fingerprint(), *self._lines, repository, horizon, made)
+        if horizon is None or terms not in self._taken:
+            self._taken[terms] = snapshots.from_status(self._status, repository, horizon, made)
+        return self._taken[terms]
 
     def _status(self, repository: Repository) -> list[str]:
         self.stamps()

@@ -23,6 +23,7 @@ def _is_named_like_a_secret(name: str) -> bool:
     return any(w in _WORDS or w.removesuffix("S").endswith(_ENDINGS) for w in words)
 
 
+@cache
 def _secrets_in(name: str, value: str) -> list[str]:
     # A URL can carry a password under any name, such as DATABASE_URL.
     sign_in = value.partition("://")[2].partition("/")[0].rpartition("@")[0]
