@@ -19,7 +19,9 @@ SEND = authority.Act("send the owner a message", authority.AGENTS)
 class Messages(Operators):
     @operator
     def send(self, text: str, kind: MessageKind = "info", options: Iterable[str] = ()) -> Todo:
-        """News is a card, but no work. A question is a gate that holds only its sender."""
+        """Send news as a card that is not work, or a question as a gate that holds only
+        its sender.
+        """
         self.tx.require(SEND)
         inputs.one_of(kind, "kind", get_args(MessageKind))
         if kind == "question":

@@ -46,10 +46,10 @@ def render(db: Database, root: str) -> str:
 
 
 def write(db: Database, root: str) -> None:
-    """Replace the projection. A file that something else wrote is set aside, never lost."""
+    """Rewrite registry.json. A file that another tool wrote is renamed, never lost."""
     folder = os.path.dirname(db.path)
     path = os.path.join(folder, REGISTRY_FILE)
-    with db.writing():  # The lock keeps a slower writer from putting back an older picture.
+    with db.writing():  # The lock keeps a slower writer from restoring older content.
         with open(f"{path}.new", "w", encoding="utf-8", opener=private.opener) as file:
             file.write(render(db, root))
         if is_foreign(folder):

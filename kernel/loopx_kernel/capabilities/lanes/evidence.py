@@ -17,7 +17,7 @@ FILE_TYPES: dict[str, Callable[[str, str], object]] = {
 }
 PAGES = "pages"
 KEPT_TYPES = (*FILE_TYPES, PAGES)
-"""Those of which more is kept than was written."""
+"""Evidence types for which the lane stores data about the content, besides the text."""
 TYPES = (*values.WRITTEN_TYPES, "sources", *KEPT_TYPES)
 _RUNS_OVER_LINES = ("text", "sources", PAGES)
 
@@ -37,7 +37,10 @@ def _blank(field: Field) -> str:
 def read_evidence(
     fields: Sequence[Field], text: str, known: Mapping[str, str], workdir: str
 ) -> dict[str, Value]:
-    """Each field's value. `known` fills the placeholders of those that the lane names itself."""
+    """Read and check each field's value.
+
+    `known` fills the placeholders in values that the lane file sets itself.
+    """
     written = find_values([field for field in fields if field.value is None], text)
     written |= {field.name: fill(field.value, known) for field in fields if field.value}
     if missing := [field.name for field in fields if not written.get(field.name)]:
@@ -50,7 +53,7 @@ def read_evidence(
 
 
 def describe(field: Field, value: Value) -> str:
-    """What was kept, for people."""
+    """One piece of evidence, worded for a person."""
     if field.type == "file":
         return f"{field.name}: {value.text} (sha256 {value.data[:12]})"
     if field.type == "timings":
@@ -64,12 +67,12 @@ def describe(field: Field, value: Value) -> str:
 
 
 def sources_in(value: Value | None) -> list[Source]:
-    """Of evidence that is pages."""
+    """The saved pages in a piece of evidence of type `pages`."""
     return list(map(Source._make, value.data["saved"])) if value else []
 
 
 def find_values(fields: Sequence[Field], text: str) -> dict[str, str]:
-    """`name: value`, at the start of a line or after a semicolon; or a JSON object."""
+    """Find `name: value` at the start of a line or after a semicolon, or read a JSON object."""
     by_name = {column_key(field.name): field for field in fields}
     if not by_name:
         return {}

@@ -1,4 +1,4 @@
-"""Reads a lane's files, inside their folder and within a limit, and what git says of them."""
+"""Reads a lane's files, with limits on their location and size, and asks git about them."""
 
 import hashlib
 import io
@@ -15,7 +15,7 @@ MB = 1024 * KB
 
 
 def inside(workdir: str, path: str) -> str:
-    """The path from `workdir` to a file that lies in it, links resolved."""
+    """Resolve `path` relative to `workdir`. Raises ValueError unless it is a file inside it."""
     root = os.path.realpath(workdir)
     relative = os.path.relpath(os.path.realpath(os.path.join(root, path)), root)
     if not {"..", ".git", ".loopx"}.isdisjoint(relative.split("/")):
@@ -71,11 +71,11 @@ def head(workdir: str) -> str:
 
 
 def is_dirty(workdir: str, *, but: str) -> bool:
-    """Whether a tracked file other than `but` differs from HEAD, or may."""
+    """Whether a tracked file other than `but` differs from HEAD. True if it is unsafe to look."""
     filters = ask_git(
         workdir, "config", "--show-scope", "--name-only", "--get-regexp", r"^filter\."
     )
-    # To compare files git runs their filters, and an agent can have set the repository's own.
+    # `git status` runs filters, and an agent could have configured one in this repository.
     if any(not line.startswith(("global", "system")) for line in filters.splitlines()):
         return True
     others = ("--", ".", f":(exclude,literal){but}")
@@ -83,7 +83,7 @@ def is_dirty(workdir: str, *, but: str) -> bool:
 
 
 def changed_after(workdir: str, path: str) -> str | None:
-    """A tracked file, notes in Markdown aside, that was written later than `path`."""
+    """A tracked file, other than Markdown, that was modified after `path`."""
     written = os.stat(os.path.join(workdir, path)).st_mtime_ns
     for tracked in ask_git(workdir, "ls-files", "-z").split("\0"):
         full = os.path.join(workdir, tracked)
@@ -94,7 +94,7 @@ def changed_after(workdir: str, path: str) -> str | None:
 
 
 def ask_git(workdir: str, *arguments: str) -> str:
-    """Git's answer, which is empty where it has none."""
+    """Run git and return its output, or "" if it exits with an error."""
     try:
         answer = git(workdir, *arguments)
     except OSError as error:

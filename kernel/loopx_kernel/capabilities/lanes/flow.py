@@ -1,7 +1,7 @@
-"""Makes a started lane's cards, and moves it on as its steps are done.
+"""Makes a started lane's cards, and advances the lane as its steps are done.
 
-It acts as the kernel, so no agent can drop a step as its own. A step's gate is asked only when
-the steps before it are done, because the question quotes their evidence.
+It acts as the kernel, so that no agent counts as a step's author and may drop it. A step's gate is
+asked only when the steps before it are done, because the question quotes their evidence.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,10 @@ _REPLY_BYTES = 600
 
 
 class Flow:
-    """It reads no file: what was `seen` is handed in, since its methods run inside a write."""
+    """Its methods run inside a write, so they read no file.
+
+    The caller passes what it has `seen`.
+    """
 
     def __init__(self, tx: Transaction, started: store.StartedLane) -> None:
         self.tx, self.db, self.started = tx.as_kernel(started.goal_id), tx.db, started
@@ -84,7 +87,9 @@ class Flow:
         self._save()
 
     def _follow(self, monitor: Step, follow_up: Todo, seen: Seen) -> str:
-        """Make the steps that come after each follow-up. A newer one replaces one left open."""
+        """Make the steps that come after a monitor's follow-up, replacing any that are
+        still open.
+        """
         made = []
         for step in self.steps.values():
             if step.each_follow_up and monitor.name in step.after:
@@ -98,7 +103,7 @@ class Flow:
         return " ".join(f"Next is {todo.name}: {clip(todo.title, _REPLY_BYTES)}" for todo in made)
 
     def drop(self, cards: list[Todo], reason: str) -> None:
-        """And close each gate that then holds nothing, so that the owner is not asked in vain."""
+        """Drop the cards, and close any gate that then holds nothing and needs no answer."""
         for todo in cards:
             Lifecycle(self.tx).drop(todo.number, reason)
             for gate in gates.on_todo(self.db, todo.number):
@@ -156,7 +161,10 @@ class Flow:
         return todos.get(self.db, todo.number)
 
     def _request(self, step: Step, seen: Seen) -> list[Any]:
-        """What an approval is for: the words, and the whole hash, of which they show the start."""
+        """The question to approve, and the full hash of its subject.
+
+        The question shows a prefix.
+        """
         question, path = self.plan.question(step), subjects.path_of(self.plan, step)
         if not (digest := seen[path].digest if path in seen else None):
             return [question, None]
@@ -168,7 +176,7 @@ class Flow:
         return "gate" in state and gates.get(self.db, state["gate"]).decision == "approve"
 
     def is_approved(self, step: Step, seen: Seen) -> bool:
-        """As it now stands."""
+        """Whether the step was approved, with the same question and files as it has now."""
         asked = self.started.steps[step.name].get("asked")
         return self.was_approved(step) and asked == self._request(step, seen)
 
@@ -179,7 +187,8 @@ class Flow:
         state, asked = self.started.steps[step.name], self._request(step, seen)
         (question, digest), path, quote = asked, subjects.path_of(self.plan, step), None
         if path and path not in seen:
-            return False  # It was named only after the look, so the next claim looks again.
+            # The path became known only after the files were read. The next claim reads it.
+            return False
         if path == WORKING_TREE:
             if state.setdefault("tree", digest) != digest:
                 question += " It has been edited since the step before this one."
@@ -206,8 +215,8 @@ class Flow:
                 yield clip("\n".join(f"- {earlier.name} {line}" for line in results), _NOTE_BYTES)
 
     def conclude(self, step: Step, todo: Todo, judgment: Judgment | None, seen: Seen) -> str:
-        """Once the step is done, and its evidence is among the facts."""
-        # Doing an outward act a second time takes a second approval.
+        """Advance the lane after a step is done and its evidence has been added to the facts."""
+        # Forget the approval, so that repeating an action such as publishing needs a new one.
         self.started.steps[step.name].pop("gate", None)
         if step.monitor and todo.kind != "monitor":
             return self._follow(step, todo, seen)
@@ -232,7 +241,10 @@ class Flow:
         self.tx.add_evidence(todos.get(self.db, todo.number), "note", clip(text, _NOTE_BYTES))
 
     def _hand_over(self, done: Todo, to: Todo | None, results: list[str]) -> None:
-        """A brief shows its own todo's evidence, so that is where the next agent will look."""
+        """Copy a step's results to the next todo.
+
+        A brief shows only its own todo's evidence.
+        """
         if to and results and to.number != done.number:
             self._note(to, [f"From {done.name}: {results[0]}", *results[1:]])
 

@@ -55,7 +55,7 @@ class Lanes(Operators):
                 if twin.open_todos:
                     return Started(twin, False, read, plan.commands, code)
             self.tx.log(records.LANE_STARTED, goal, f"{lane.name}: {lane.title}")
-            # A preset keeps only what was given, so that each round reads afresh.
+            # A preset stores only the given inputs, so that each round does its own reads.
             flow = Flow.insert(self.tx, goal.id, plan, facts=given if lane.every else plan.facts)
             if lane.every:
                 monitor = self._schedule(flow, plan.seconds(lane.every))
@@ -65,7 +65,10 @@ class Lanes(Operators):
             return Started(self.progress(flow.started.id), True, read, plan.commands, code)
 
     def _require_allowed(self, plan: Plan, allow: str | None, preview: bool) -> str | None:
-        """Returns the code that is needed, if one is."""
+        """Refuse commands that the owner has not allowed.
+
+        Returns the allow code, if one is needed.
+        """
         name, origin, source = plan.lane.name, plan.lane.origin, plan.lane.source
         if origin != "project" or not plan.commands or store.was_allowed(self.db, name, source):
             return None
@@ -99,7 +102,10 @@ class Lanes(Operators):
 
     @view
     def has_network(self, todo: Todo) -> bool:
-        """Whether the todo is a step that the owner has let online. Its replacement is not."""
+        """Whether the owner has approved network access for this step.
+
+        A replacement todo has none.
+        """
         if todo.step is None:
             return False
         flow, step = Flow.around(self.tx, todo)
@@ -108,9 +114,10 @@ class Lanes(Operators):
 
     @operator
     def admits_online(self, todo: Todo, engines: Collection[str]) -> bool:
-        """Whether engines that always have the network may work on this step. If not, it asks.
+        """Whether engines that always have the network may work on this step. If not, ask the
+        owner.
 
-        A lane that lets one step online keeps the others off, since they read what it fetched.
+        A lane that lets one step online keeps the others offline, since they read what it fetched.
         """
         flow, _ = Flow.around(self.tx, todo)
         lane, names = f"lane {flow.started.id}", " and ".join(sorted(engines))
@@ -130,7 +137,7 @@ class Lanes(Operators):
         return False
 
     def try_step(self, todo: Todo) -> str:
-        """Refuse a step's reported evidence as completing it would, or say what code found."""
+        """Check a step's reported evidence without completing it, and return the results."""
         plan, step, _, _, judgment, texts = steps.examine(self.tx, todo, None)
         if judgment and step.judge:
             plan.note_outcome(step, judgment)

@@ -31,7 +31,7 @@ class Plan:
 
     @classmethod
     def with_settings(cls, lane: Lane, settings: Mapping[str, str]) -> "Plan":
-        """An empty setting counts as none."""
+        """An empty setting counts as not given."""
         plan, fields = cls(lane, {}), {field.name: field for field in lane.inputs}
         for name, text in settings.items():
             if name not in fields:
@@ -50,7 +50,7 @@ class Plan:
             self.facts[field.name] = Value(text and values.checked(text, field.kind))
 
     def learn(self, facts: Mapping[str, object]) -> None:
-        """Take in what was read, and settle each default that can now be settled."""
+        """Add these facts, and fill in each default whose placeholders are now known."""
         self.facts |= {name: Value(str(fact)) for name, fact in facts.items()}
         by_need = sorted(self.lane.inputs, key=lambda f: templates.placeholders(f.default or ""))
         for field in by_need:
@@ -61,7 +61,7 @@ class Plan:
         return template is not None and self.facts.keys() >= set(templates.placeholders(template))
 
     def require_ready(self) -> None:
-        """What is known at the start is checked at the start, not days later."""
+        """Check everything that is already known, so that a mistake does not surface days later."""
         missing = [f for f in self.lane.inputs if f.default is None and f.name not in self.facts]
         if names := ", ".join(field.name for field in missing):
             message = f"{self.lane.name} needs {names}."
@@ -102,10 +102,13 @@ class Plan:
         return "\n\n".join(filter(None, parts))
 
     def question(self, step: Step) -> str:
-        """Long answers are cut here. The gate's context has them whole."""
+        """The question for a step's gate.
+
+        Long values are cut; the gate's context has them in full.
+        """
         short = {name: clip(text, _QUOTED_BYTES) for name, text in self.texts.items()}
         question = templates.fill(step.gate or "", short)
-        if step.network:  # First and whole, so that no lane file can hide what is approved.
+        if step.network:  # The sites come first and uncut, so that a lane file cannot hide them.
             sites = self.fill(step.network).replace(",", " ").split()
             where = ", ".join(
                 "any public site" if s.lower() == values.ANY_SITE else s for s in sites
@@ -118,7 +121,7 @@ class Plan:
 
     @property
     def sources(self) -> list[Source]:
-        """Those that the lane has saved."""
+        """The pages that the lane has saved."""
         return [
             source
             for step in self.lane.steps.values()
@@ -131,7 +134,7 @@ class Plan:
         return templates.fill_command(template, self.texts, self.lane.command_inputs)
 
     def check(self, step: Step) -> str | None:
-        """None leaves the step to the goal's check."""
+        """The step's check command, or None if it uses the goal's."""
         command = self._command(step.check or "")
         return (templates.inverted(command) if step.must_fail else command) if command else None
 
@@ -140,7 +143,7 @@ class Plan:
 
     @property
     def commands(self) -> list[str]:
-        """All that the product would run because this lane says so."""
+        """Every command that LoopX would run for this lane."""
         found = []
         for step in self.lane.steps.values():
             found.append(self._command(step.check or ""))
@@ -151,7 +154,7 @@ class Plan:
 
     @property
     def allow_code(self) -> str:
-        """Names this file with these commands, so that the owner allows just what they saw."""
+        """A hash of the file and its commands, so that the owner allows exactly what they saw."""
         return hashlib.sha256(repr((self.lane.source, self.commands)).encode()).hexdigest()[:24]
 
     def _argument(self, step: Step, name: str) -> Value:
@@ -166,7 +169,7 @@ class Plan:
     def judge(
         self, step: Step, workdir: str, look: int, texts_of: Callable[[list[Source]], object]
     ) -> Judgment | None:
-        """Once the step's own evidence is among the facts."""
+        """Judge a step. Its evidence must already be among the facts."""
         if step.judge:
             arguments = {name: self._argument(step, name) for name in step.judge_arguments}
             for name, kind in JUDGES[step.judge].parameters.items():

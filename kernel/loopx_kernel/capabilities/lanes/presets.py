@@ -1,4 +1,4 @@
-"""The rounds of a preset. Its monitor keeps the time."""
+"""Makes a preset's rounds, each time that its monitor falls due."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ from loopx_kernel.model.readback import Readback
 
 
 def look(tx: Transaction, monitor: Todo) -> Round | None:
-    """Outside any transaction, since it may ask git or GitHub."""
+    """Read what a round needs. Call it outside any transaction, since it may ask git or GitHub."""
     with tx.db.reading():
         found = store.latest(tx.db, goal_id=monitor.goal_id, schedule=monitor.number)
     if not found:
@@ -27,7 +27,7 @@ def look(tx: Transaction, monitor: Todo) -> Round | None:
 def recur(
     tx: Transaction, preset: StartedLane, monitor: Todo, readback: Readback, seen: subjects.Seen
 ) -> Todo | None:
-    """One round, however many were missed. Returns its first card."""
+    """Start one round, however many were missed. Returns its first card."""
     if reason := _make_way(tx, preset, readback):
         tx.add_evidence(monitor, "note", reason)
         return None
@@ -43,7 +43,10 @@ def recur(
 
 
 def _make_way(tx: Transaction, preset: StartedLane, readback: Readback) -> str | None:
-    """Drop an untouched round, so that rounds never pile up. Says why none is to follow it."""
+    """Drop the last round if nobody has touched it, so that rounds never pile up.
+
+    Returns the reason not to start a new round, or None.
+    """
     if last := store.last_round(tx.db, preset):
         flow = Flow(tx, last)
         cards = flow.cards()
@@ -58,7 +61,7 @@ def _make_way(tx: Transaction, preset: StartedLane, readback: Readback) -> str |
 
 
 def _is_touched(tx: Transaction, todo: Todo) -> bool:
-    """Dropping such a card would throw away someone's work, or a decision of the owner's."""
+    """Whether dropping the card would throw away someone's work or the owner's decision."""
     was_claimed = todo.lease_version > 0
     is_answered = any(gate.decision for gate in gates.on_todo(tx.db, todo.number))
     return was_claimed or is_answered or todo.status != "open"

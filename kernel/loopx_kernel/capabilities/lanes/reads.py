@@ -1,4 +1,4 @@
-"""Looks at what a lane reads when it starts, or a preset when its period comes round."""
+"""Gathers the facts that a lane reads when it starts, and a preset at each round."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ _Item = TypeVar("_Item")
 
 
 def read_all(read: Reading, goal_id: str, plan: Plan) -> Readback:
-    """Its facts fill placeholders. Its text is empty if the reads found nothing to act on."""
+    """Do all the lane's reads. The result's text is empty if they found nothing to act on."""
     facts: dict[str, str] = {}
     summaries = []
     for name, (provider, target) in plan.lane.reads.items():
@@ -91,7 +91,7 @@ def _why_stuck(todo: Todo) -> str:
 
 
 def _section(noun: str, items: Sequence[_Item], line: Callable[[_Item], str]) -> dict[str, str]:
-    """Its list under its count, if there is anything to list."""
+    """A count as the heading and the list under it, or {} if there are no items."""
     count = plural(len(items), noun) if len(items) <= _COUNTED else f"over {_COUNTED} {noun}s"
     lines = [*map(line, items[:_SHOWN]), *(["and more"] if items[_SHOWN:] else [])]
     return {count: "\n".join(f"- {each}" for each in lines)} if items else {}

@@ -1,4 +1,4 @@
-"""What a sound lane file says, and what is shown of a lane once it has started."""
+"""The records of a parsed lane file, and of a started lane."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -21,10 +21,10 @@ READ_FACTS = {
     "triage": ("summary", "digest"),
     "changelog": ("summary", "notes"),
 }
-"""A preview reads too, so none of these runs a program that a lane file could choose."""
+"""Reads also happen in a preview, so none may run a program that a lane file could choose."""
 
 TREE = "tree"
-"""What a step `approves` when it sends out the code itself."""
+"""The value of `approves` for a step that publishes the working tree itself."""
 
 
 class Field(NamedTuple):
@@ -37,7 +37,7 @@ class Field(NamedTuple):
     default: str | None
     """An input's value when none is set."""
     value: str | None
-    """Evidence that the lane names itself, such as a file at a known path."""
+    """Set if the lane file gives the evidence itself, such as a file at a known path."""
 
     @property
     def kind(self) -> str | tuple[str, ...]:
@@ -87,15 +87,18 @@ class Step(NamedTuple):
     approves: str | None
     """The file, as `step.field`, or the TREE, whose hash the gate's approval is tied to."""
     each_follow_up: bool
-    """Made anew whenever a follow-up of the monitor that it comes after is done."""
+    """Whether the step is made again each time a follow-up of the preceding monitor is done."""
     network: str | None
-    """The sites that its pages may come from. Once it is approved, a run's worker is online."""
+    """The sites that the step may fetch from.
+
+    Once the owner approves, its worker has the network.
+    """
     unless_passed: str | None
     """The earlier step whose passing review makes this one needless."""
     unchanged: tuple[str, ...]
     not_by: tuple[str, ...]
     when: tuple[str, str] | None
-    """The earlier step and the outcome without which this one is dropped."""
+    """An earlier step and an outcome. This step is dropped unless that step has that outcome."""
     evidence: tuple[Field, ...]
     judge: str | None
     judge_arguments: Mapping[str, str]
@@ -107,13 +110,13 @@ class Source(NamedTuple):
     """A page that a lane has saved."""
 
     number: int
-    """What a draft cites it by."""
+    """The number by which a draft cites it."""
     address: str
     found_at: str
     """Where any redirects led."""
     title: str
     sha256: str
-    """Of its saved text."""
+    """The hash of its saved text."""
     saved_at: float
 
     @property
@@ -159,9 +162,9 @@ class StepOutline(NamedTuple):
     title: str
     description: str
     todo: Todo | None
-    """None before the start, and while what it follows is not yet known."""
+    """None until the lane has made the step's card."""
     details: list[tuple[str, str]]
-    """What binds it, as labels with their text: after, check, gate, evidence and so on."""
+    """The step's terms, as (label, text): after, check, gate, evidence and so on."""
 
 
 class Progress(NamedTuple):
@@ -187,7 +190,7 @@ class Started(NamedTuple):
     is_new: bool
     """False if the same lane is already under way with the same inputs."""
     read: str
-    """What it read, in a line."""
+    """A one-line summary of what the lane read."""
     commands: list[str]
     allow_code: str | None
     """What the owner must pass as `allow`, for commands that an agent may have written."""

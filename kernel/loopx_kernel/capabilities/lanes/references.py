@@ -1,4 +1,4 @@
-"""Checks that each name in a lane means something that is known by the time it is needed."""
+"""Checks that each name used in a lane is defined, and has a value by the time it is needed."""
 
 from collections.abc import Collection, Iterable
 
@@ -10,7 +10,7 @@ from loopx_kernel.capabilities.lanes.values import Kind, checked, mistake, mista
 
 
 def outcomes(step: Step) -> tuple[str, ...]:
-    """A judge's, or else the choices of the evidence named `verdict`."""
+    """A step's possible outcomes: its judge's, or the choices of its `verdict` evidence."""
     if step.judge:
         return JUDGES[step.judge].outcomes
     return next((field.choices for field in step.evidence if field.name == "verdict"), ())
@@ -27,7 +27,7 @@ def check(lane: Lane) -> None:
         if name in lane.steps:
             raise mistake(f"reads.{name}", "a step has the same name")
     for field in lane.inputs:
-        # A command is spliced in whole, so a value inside its default would not stay text.
+        # A command is inserted unquoted, so only safe values may appear in its default.
         known = [] if field.type == "command" else _fit_for_commands([*plain, *facts])
         _check_template(f"inputs.{field.name}.default", field.default, known)
     earlier: list[str] = []
@@ -86,7 +86,10 @@ def _check_step(lane: Lane, step: Step, at_start: list[str]) -> None:
 
 
 def _fit_for_commands(names: list[str]) -> list[str]:
-    """The owner allows a command once, so nobody else's words may enter it later."""
+    """The names that a command may use.
+
+    The owner allows a command once, so text that someone else supplies later must not enter it.
+    """
     return [name for name in names if "." not in name or name.endswith(".number")]
 
 
@@ -123,7 +126,7 @@ def _check_duration(key: str, template: str | None, known: Collection[str]) -> N
 
 
 def check_literal(key: str, template: str | None, kind: Kind) -> None:
-    """A value with no placeholder need not wait for the start."""
+    """Check a value now if it has no placeholder, without waiting for the lane to start."""
     if template is not None and not placeholders(template):
         with mistakes_in(key):
             checked(template, kind)

@@ -22,7 +22,7 @@ class Sources(Operators):
         return self._plan(lane).sources
 
     def text_of(self, number: int, lane: int | None = None) -> str:
-        """It is refused unless it still has the hash that it was saved with."""
+        """A source's saved text. It is refused if it no longer matches its hash."""
         saved = self.saved(lane)
         for source in saved:
             if source.number == number:
@@ -31,7 +31,9 @@ class Sources(Operators):
         raise NotFound("unknown_source", message, subject=str(number))
 
     def check(self, path: str, lane: int | None = None, *, is_live: bool = False) -> Findings:
-        """What is wrong with a draft's citations. `is_live` reads the sites, and not the store."""
+        """Check a draft's citations against the saved pages, or with `is_live` against
+        the sites.
+        """
         plan, workdir = self._plan(lane), self.tx.project.workdir
         try:
             path = files.inside(workdir, path)

@@ -1,4 +1,4 @@
-"""Where claims and completions meet lanes: each looks at the files, then says what to commit."""
+"""What lanes add to a claim and a completion: each reads files, then returns a step to commit."""
 
 from functools import partial
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from loopx_kernel.core.transaction import Transaction, Trees
 def approval(tx: Transaction, todo: Todo, trees: Trees) -> transaction.Step[bool]:
     """Holds the todo back if it lacks a valid approval."""
     flow, step = Flow.around(tx, todo)
-    # An agent that takes over will send out its own files, not those of the last one.
+    # Look at the files of the agent that is taking the todo, not those of its last holder.
     worker = todo.holder if tx.actor.is_owner else todo.live_holder(tx.now) or tx.actor.id
     seen = subjects.look(flow.plan, [step], workplace(tx, todo._replace(holder=worker)), trees)
 
@@ -42,11 +42,11 @@ class Examined(NamedTuple):
     facts: dict[str, Value]
     judgment: Judgment | None
     texts: dict[Source, str]
-    """Of the pages that it names, which have been fetched and not yet saved."""
+    """The text of the pages that the evidence names, fetched but not yet saved."""
 
 
 def examine(tx: Transaction, todo: Todo, text: str | None) -> Examined:
-    """Refuses the step until its evidence has the right shape. It writes nothing."""
+    """Check and judge a step's evidence, and refuse it if it is malformed. This writes nothing."""
     with tx.db.reading():
         flow, step = Flow.around(tx, todo)
         if text is None:
@@ -97,7 +97,7 @@ def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str
         if step.gate and not flow.is_approved(step, seen):
             message = f"{todo.name} has changed since it was approved."
             raise Unproven("stale_evidence", message, "Claim it, and the owner is asked.", todo.id)
-        # The next gate is about the tree with whatever this step's check has left in it.
+        # The check may have changed files, and the next gate must be about the tree that it left.
         check = log.latest(tx.db, [todo.number], "check")
         left = {WORKING_TREE: Subject(check.tree)} if check and check.id > looked_after else {}
         flow.plan.facts |= facts
@@ -109,7 +109,7 @@ def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str
 
 
 def _require_earlier_seeds(plan: Plan, step: Step, given: dict[str, Value]) -> None:
-    """Leaving out the seeds that went badly would turn any result into a gain."""
+    """Refuse a round that omits earlier seeds: dropping the bad ones would fake a gain."""
     if plan.texts.get(f"{step.name}.outcome") != "replicate":
         return
     for name in (field.name for field in step.evidence if field.type == "metrics"):

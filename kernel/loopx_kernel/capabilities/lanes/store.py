@@ -17,8 +17,11 @@ class StartedLane(NamedTuple):
     digest: str | None
     inputs: dict[str, str]
     steps: dict[str, dict[str, Any]]
-    """By name: its `todo`, whether it `has_gate`, that `gate`, what it `asked`, the `tree` that the
-    step before it left, its `returns` so far, and whether it `is_ruled_out`."""
+    """Each step's state, by name.
+
+    The keys are `todo`, `has_gate`, `gate`, `asked` (the question and hash), `tree` (as the
+    previous step left it), `returns` (times sent back) and `is_ruled_out`.
+    """
     source: str
     facts: dict[str, list[Any]]
     """What its placeholders stand for."""
@@ -28,7 +31,7 @@ _select = Query(StartedLane._make, StartedLane._fields, "lanes")
 
 
 def latest(db: Database, limit: int = 1, **columns: object) -> list[StartedLane]:
-    """Those whose columns hold these values. A preset's rounds come only if asked for."""
+    """The latest lanes that match these columns. Rounds of presets are left out by default."""
     columns = {"round_of": None} | columns
     where = " AND ".join(f"{name} IS ?" for name in columns)
     values = map(encode, columns.values())
@@ -86,7 +89,7 @@ def todo_of(db: Database, started: StartedLane, step: str) -> Todo | None:
 
 
 def completed_since(db: Database, goal_id: str, time: float, limit: int) -> list[Todo]:
-    """Work that was done, latest first. Answers, monitors and read digests are not work."""
+    """Completed work, latest first, without gates, monitors and the owner's steps of a lane."""
     return todos.select(
         db,
         "INDEXED BY todos_closed WHERE goal_id = ? AND closed_at > ? AND status = 'done' "

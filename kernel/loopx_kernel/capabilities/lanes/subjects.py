@@ -1,4 +1,4 @@
-"""What an approval is tied to: a draft, or the working tree. Looking takes no lock."""
+"""Hashes what an approval is tied to: a draft, or the working tree. This takes no lock."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -25,7 +25,7 @@ Seen = dict[str, Subject]
 
 
 def path_of(plan: Plan, step: Step) -> str | None:
-    """None if the step approves nothing, or a file that has yet to be named."""
+    """The path that a step's approval is tied to. None if there is none, or it is not yet known."""
     return WORKING_TREE if step.approves == TREE else plan.texts.get(step.approves or "")
 
 
@@ -46,7 +46,7 @@ def draft(workdir: str, path: str) -> Subject:
     digest, prose = None, ""
     with suppress(ValueError):
         digest = files.sha256(workdir, files.inside(workdir, path))
-        # An agent names the file, and gates are read widely, so `.env` must not be quoted.
+        # Quote only prose. An agent chooses the file, and could otherwise put `.env` in a gate.
         if path.lower().endswith(_PROSE):
             prose = files.read_text(workdir, path)
     return Subject(digest, prose)

@@ -21,11 +21,14 @@ def sole_placeholder(template: str) -> str | None:
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """One pass, so a placeholder inside a value stays text. One with no value yet reads <name>."""
+    """Fill placeholders in one pass, so none inside a value expands.
+
+    An unknown one reads <name>.
+    """
 
     def replace(match: re.Match[str]) -> str:
         value = values.get(match[1], f"<{match[1]}>")
-        # Someone else's words, quoted in Markdown, must not run on past the end of the quote.
+        # A value inside a Markdown block quote must stay inside it, on every line.
         is_quoted = template.startswith(">", template.rfind("\n", 0, match.start()) + 1)
         return "\n> ".join(value.splitlines()) if is_quoted else value
 
@@ -33,10 +36,10 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
 
 def fill_command(template: str, values: Mapping[str, str], commands: frozenset[str]) -> str:
-    """A shell line in which each value is text, but for those named in `commands`.
+    """Fill a shell line so that values are never run, except those named in `commands`.
 
-    A value that could mean something to the shell travels in a variable. Quoting it in place
-    would be undone by quotes in the template, while a variable's content is never parsed.
+    A value with shell syntax is passed in a variable. Quoting it in place could be undone by quotes
+    in the template, while a variable's content is never parsed.
     """
     variables: dict[str, str] = {}
     open_quote = ""
@@ -63,7 +66,7 @@ def fill_command(template: str, values: Mapping[str, str], commands: frozenset[s
 
 
 def inverted(command: str) -> str:
-    """A command that exits 0 only if `command` runs and fails. Not being found is no failure."""
+    """A command that exits 0 only if `command` runs and fails. "Not found" does not count."""
     return (
         f"sh -c {shlex.quote(command)}; "
         f"case $? in 0|{_NOT_RUN}) echo 'This step needs it to run and fail.'; exit 1; esac"

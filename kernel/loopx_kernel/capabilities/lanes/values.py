@@ -1,4 +1,4 @@
-"""The values of a lane's inputs and evidence: their types, and how a mistake in one is told."""
+"""The types of a lane's inputs and evidence, and the messages for invalid values."""
 
 import math
 import operator
@@ -23,7 +23,7 @@ ANY_SITE = "any"
 _SITE = re.compile(r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:]+\])(?::\d{1,5})?", re.ASCII)
 _MOST_SITES_CHARACTERS = 2_000
 LOOK = "look"
-"""An argument that every judge gets: 1, and one more each time that it has sent its step back."""
+"""An argument that every judge gets: 1, plus the number of times it has sent its step back."""
 
 
 class Value(NamedTuple):
@@ -55,7 +55,7 @@ class Condition(NamedTuple):
 
 
 def quoted(text: object) -> str:
-    """For a message, which must stay one short line whatever it quotes."""
+    """Quote a value for a message, cut so that the message stays one short line."""
     shown = str(text)
     return repr(shown if len(shown) <= 60 else f"{shown[:59]}…")
 
@@ -80,7 +80,7 @@ def mistake(key: str, problem: object) -> ValueError:
 
 @contextmanager
 def mistakes_in(key: str) -> Iterator[None]:
-    """Says where a mistake lies."""
+    """Add the key to the message of any ValueError raised inside."""
     try:
         yield
     except ValueError as error:
@@ -96,7 +96,7 @@ def as_invalid_input(key: str) -> Iterator[None]:
 
 
 def storable(text: object) -> str:
-    """JSON can spell a NUL or half a character, and the store takes neither, nor a secret."""
+    """Remove what the store must not hold: NULs, lone surrogates and secrets."""
     return mask_prose(str(text).encode(errors="replace").decode().replace("\0", ""))
 
 
@@ -136,7 +136,7 @@ def url(text: str) -> str:
 
 
 def sites(text: str) -> list[str]:
-    """Host names, which may be written as addresses."""
+    """Parse a list of host names, each of which may be written as a URL."""
     words = text.lower().replace(",", " ").split()
     names = [re.sub(r"^https?://|^\*\.|/$", "", word) for word in words]
     for name in names or [text]:
@@ -157,7 +157,10 @@ def path(text: str) -> str:
 
 
 def issue(text: str) -> str:
-    """As the GitHub provider names it, to which a bare number is a pull request."""
+    """Spell an issue as the GitHub provider needs it.
+
+    There a bare number is a pull request.
+    """
     for spelling in text, f"issue:{text}":
         if (target := parse_target(spelling)) and target.kind == "issue":
             return spelling
@@ -214,7 +217,7 @@ WRITTEN_TYPES: dict[str, Callable[[str], object]] = {
 
 
 def checked(text: str, kind: Kind) -> str:
-    """The text as it is kept, if it is of that kind."""
+    """Check that the text is of this kind, and return the form that is stored."""
     text = text.strip()
     if isinstance(kind, str):
         parsed = WRITTEN_TYPES.get(kind, str)(text)

@@ -1,4 +1,4 @@
-"""The owner's notes on a change. They bind nobody until they are sent, so they log no event."""
+"""The owner's marks and comments on a change. They log no event, as they are drafts until sent."""
 
 import os
 from collections.abc import Iterable
@@ -36,14 +36,16 @@ class Looks(Operators):
             )
 
     def trespass(self, ref: TodoRef) -> tuple[Diff, frozenset[str]]:
-        """What the cycle behind a trespass gate did, and the files that it should have left."""
+        """The diff of the cycle behind a trespass gate, and the files that it should not have
+        changed.
+        """
         with self.tx.project.reading():
             gate = self.tx.gate(self._todo(ref))
             found = store.trespass(self.db, gate.number)
         if found is None:
             raise NotFound("no_change", f"{gate.name} has no diff to show.", subject=gate.id)
         before, after, paths = found
-        # A run in place keeps its checkpoints apart, since the project need have no repository.
+        # A run in place has its own repository of checkpoints, since the project may have none.
         folder = os.path.join(self.tx.project.state_folder, "checkpoints")
         repository = Repository(folder, folder, folder, "")
         if any(repository.attempt("cat-file", "-e", tree)[0] for tree in (before, after)):
@@ -53,7 +55,7 @@ class Looks(Operators):
 
     @operator
     def record(self, ref: TodoRef, base: str, tree: str, unread: Iterable[str] = ()) -> None:
-        """The owner has opened this form of the change. What they read in it before stays read."""
+        """Record that the owner opened this version of the change. Files read earlier stay read."""
         todo, left = self._todo(ref), set(unread)
         for earlier in store.looks(self.db, todo):
             if earlier.tree == tree:
@@ -73,7 +75,7 @@ class Looks(Operators):
     def comment(
         self, ref: TodoRef, text: str, spot: Spot | None = None, *, instead_of: int | None = None
     ) -> int | None:
-        """Keep a comment until it is sent, and return its id. Empty text removes the one named."""
+        """Save a draft comment and return its id. Empty text removes the comment `instead_of`."""
         todo, text, spot = self._todo(ref), inputs.body(text, "comment"), spot or Spot()
         if not text:
             if instead_of is not None:
@@ -87,5 +89,5 @@ class Looks(Operators):
 
     @operator
     def note_sent(self, ref: TodoRef, comments: Iterable[int]) -> None:
-        """Call it in the transaction that passes these comments on."""
+        """Mark comments as sent. Call it in the transaction that sends them."""
         store.set_sent(self.db, self._todo(ref), list(comments), self.tx.now)

@@ -1,4 +1,4 @@
-"""Looks at a change, and comments on it."""
+"""Records of the owner's looks at a change (each time they opened it), and of their comments."""
 
 from typing import Literal, NamedTuple
 
@@ -14,11 +14,11 @@ class Look(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """What a comment is about: some lines, a file if it has none, or else the whole change."""
+    """What a comment is about: some lines, a whole file, or the whole change."""
 
     path: str | None = None
     blob: str | None = None
-    """The content in which the lines have these numbers."""
+    """The version of the file that the line numbers refer to."""
     side: Side | None = None
     first: int | None = None
     last: int | None = None
@@ -40,6 +40,6 @@ class Notes(NamedTuple):
     reviewed: dict[str, str]
     """The version at which each file was marked."""
     comments: list[Comment]
-    """Those not yet sent."""
+    """The comments that are not yet sent."""
     sent: list[Comment]
-    """Those that were sent last."""
+    """The comments that were sent most recently."""

@@ -9,7 +9,7 @@ IS_UNSEEN = """t.status = 'done' AND t.last_turn NOT NULL AND EXISTS (
     SELECT 1 FROM changes made WHERE made.todo = t.number AND files AND gate IS NULL
     AND NOT EXISTS (SELECT 1 FROM looks
         WHERE todo = t.number AND (tree = made.tree OR turn = t.last_turn)))"""
-"""Of a todo `t`: an agent's finished change that the owner has neither reviewed nor opened."""
+"""SQL that is true if todo `t` has a finished change that the owner has not reviewed or opened."""
 
 
 def looks(db: Database, todo: int) -> list[Look]:
@@ -35,7 +35,7 @@ def set_reviewed(db: Database, todo: int, path: str, version: str | None) -> Non
 
 
 def comments(db: Database, todo: int, sent_at: float | None) -> list[Comment]:
-    """In the order of the files and lines, after those on the whole."""
+    """Comments on the whole change come first, then the rest by file and line."""
     rows = db.execute(
         f"SELECT id, text, sent_at, {', '.join(Spot._fields)} FROM comments "
         "WHERE todo = ? AND sent_at IS ? ORDER BY path, last, id",
@@ -71,7 +71,7 @@ def set_sent(db: Database, todo: int, ids: list[int], now: float) -> None:
 
 
 def trespass(db: Database, gate: int) -> tuple[str, str, tuple[str, ...]] | None:
-    """The checkpoints before and after it, and its files."""
+    """A trespass's checkpoints, before and after, and the files that it changed."""
     sql = (
         "SELECT baseline, checkpoint, trespasses FROM cycles INDEXED BY cycles_with_trespasses "
         "WHERE trespasses <> '[]' AND gate = ? AND checkpoint NOT NULL"

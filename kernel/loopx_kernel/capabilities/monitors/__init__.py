@@ -1,1 +1,1 @@
-"""Todos that watch something outside, and the providers that look."""
+"""Monitors are todos that watch something outside the project, through a provider."""

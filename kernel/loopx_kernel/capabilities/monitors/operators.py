@@ -59,9 +59,9 @@ class Monitors(Operators):
     ) -> records.AddedMonitor:
         """Add a monitor that is due at once and expires in 30 days. A retry adds no second one.
 
-        `follow_up` is the title of the todo that a change makes, or False for evidence alone;
-        that todo inherits the `fields`. Outside a transaction the monitor takes its first look
-        here and now, so that no change falls between adding and polling.
+        `follow_up` is the title of the todo that a change creates, or False to record only
+        evidence. That todo inherits `fields`. Outside a transaction the monitor polls at once, so
+        that no change is missed between adding it and its first poll.
         """
         title = inputs.title(title)
         follow_up = records.follow_up_title(title) if follow_up is True else follow_up
@@ -146,7 +146,7 @@ class Monitors(Operators):
 
     @view
     def next_poll_at(self) -> float | None:
-        """When `poll` next has something to do. It may have passed."""
+        """When `poll` next has something to do. The time may be in the past."""
         if self.unwatched_merges():
             return self.tx.now
         return min(filter(None, map(rules.next_poll_at, self.in_active_goals())), default=None)
@@ -199,7 +199,7 @@ class Monitors(Operators):
 
     @operator
     def _watch_merges(self) -> None:
-        # As a card, the wait is on the board, and so is a failure to reach GitHub.
+        # A monitor's card shows the wait on the board, and any failure to reach GitHub.
         for goal_id, target in sorted(self.unwatched_merges(), key=str):
             name = f"{target.repository or ''}#{target.number}"
             Monitors(self.tx.as_kernel(goal_id)).add(
@@ -222,10 +222,10 @@ class Monitors(Operators):
         follow_up: str | None = None,
         due_at: float | None = None,
     ) -> Polled:
-        """Hand in what was seen for a monitor that has no provider.
+        """Report a result for a monitor that has no provider.
 
-        A digest that differs from the last is a change, and so is any that `is_material`.
-        Repeating the report of a change does nothing more.
+        It counts as a change if the digest differs from the last, or if `is_material`. Reporting
+        the same change twice has no further effect.
         """
         digest = mask_prose(inputs.name(digest, "hash"))
         readback = Readback("seen", inputs.body(text, "evidence"), digest, {})

@@ -43,7 +43,7 @@ def reread(read: Reading, monitor: Monitor) -> Monitor:
 
 
 def poll(tx: Transaction, monitor: Monitor, *, stays_due: bool = False) -> Polled:
-    """Outside any transaction, since a provider takes its time."""
+    """Poll one monitor. Call it outside any transaction, since a provider can be slow."""
     tx.db.require_writable()
     kernel = tx.as_kernel(monitor.todo.goal_id)
     if monitor.has_expired(tx.now):
@@ -61,7 +61,8 @@ def poll(tx: Transaction, monitor: Monitor, *, stays_due: bool = False) -> Polle
         failure = Readback.failed(refusal.message)
     current = reread(tx, monitor)
     if current.polls == monitor.polls and is_due(tx, current):
-        # Nothing came between, so it would be refused again at once, and for ever.
+        # Record the refusal as a failed poll. Otherwise the monitor stays due and is retried for
+        # ever.
         return record(kernel, current, failure, rules.judge(current, failure))
     return Polled(current, "refused", failure.text)
 
@@ -69,7 +70,7 @@ def poll(tx: Transaction, monitor: Monitor, *, stays_due: bool = False) -> Polle
 def _read(read: Reading, monitor: Monitor) -> Readback:
     if monitor.provider == PRESET:
         return Readback.failed("no preset uses this monitor")
-    # Always in the main checkout, or each worktree that polled would see a change.
+    # Always read in the main checkout, or a poll from another worktree would see a change.
     root, is_agents = read.project.root, monitor.todo.created_by not in (OWNER.id, KERNEL.id)
     if monitor.provider == "file" and is_agents and leads_outside(root, monitor.target):
         return Readback.failed(f"{monitor.target} now leads outside the project")
@@ -87,7 +88,10 @@ def record(
     stays_due: bool = False,
     due_at: float | None = None,
 ) -> Polled:
-    """`monitor` is as it was before the look. A preset's round takes the place of a follow-up."""
+    """Record a poll's result.
+
+    `monitor` is as it was before the poll. For a preset, `make_round` replaces the follow-up.
+    """
     outcome, text, calls_for_work = proposal
     headline, _, detail = text.partition("\n")
     if missed := rules.missed(monitor, tx.now):
@@ -108,7 +112,7 @@ def record(
             next_due = rules.next_due(reread(tx, monitor), tx.now) if due_at is None else due_at
             wake_at = rules.within_life(next_due, monitor.expires_at)
             todos.update(tx.db, todo.number, wake_at=wake_at)
-        # An outage is evidence once as it begins, and once as it ends.
+        # Record an outage only when it begins and when it ends.
         if polled.has_failed != bool(monitor.failures) or outcome not in ("unchanged", *FAILURES):
             kind: EvidenceKind = "blocker" if polled.has_failed else "observation"
             tx.add_evidence(todo, kind, text, output=output)
@@ -144,7 +148,7 @@ def _remember(tx: Transaction, polled: Polled, readback: Readback) -> None:
 
 
 def _follow_up(kernel: Transaction, monitor: Todo, title: str, readback: Readback) -> Todo:
-    """A todo for the change. One that is still waiting takes this change too."""
+    """Make a todo for the change, or add the change to a follow-up that nobody has claimed."""
     cause = f"Monitor {monitor.name} saw a change. What it saw is in its evidence."
     follow_up = store.waiting_follow_up(kernel.db, monitor.number, title) or kernel.insert_todo(
         kernel.goal(),

@@ -1,4 +1,4 @@
-"""A todo that watches something outside, and what came of looking."""
+"""The records of monitors and their polls."""
 
 from typing import Literal, NamedTuple
 
@@ -15,17 +15,19 @@ POLL_MONITOR = Remedy("poll_monitor", "Poll it.")
 REPORT_RESULT = Remedy("report_result", "Look, and report what you see.")
 
 Transition = Literal["baseline", "unchanged", "changed", "ended", "failed", "timed_out"]
-"""A baseline is a monitor's first sight, and it has ended when what it waited for comes about."""
+"""Returns "baseline" is a monitor's first result. "ended" means that what it waited for has
+happened.
+"""
 FAILURES = ("failed", "timed_out")
 
 # Two providers that read nothing outside themselves.
 REPORTED = "reported"
-"""Whoever looked hands in the result."""
+"""The result is reported from outside, by whoever looked."""
 PRESET = "preset"
 """A lane that recurs."""
-# Any other provider runs its target, or is code that may.
+# Any other provider can run code, so only the owner may use it.
 OPEN_TO_AGENTS = (REPORTED, "file", "git", "github")
-# What each provider that we ship may hold, so that a misspelt fact is refused and never watched.
+# The facts that each built-in provider gives, so that a misspelt one is refused.
 FACTS = {
     REPORTED: (),
     "command": ("exit_code",),
@@ -66,7 +68,7 @@ class Monitor(NamedTuple):
     """The fact that ends the monitor."""
     digest: str | None
     raised: tuple[str, ...]
-    """What the `act_on` fact last held, so that only something new makes work."""
+    """The last values of the `act_on` fact, so that only a new one makes a follow-up."""
     polls: int
     polled_at: float | None
     outcome: Transition | None
@@ -81,7 +83,10 @@ class Monitor(NamedTuple):
 
     @property
     def due_at(self) -> float | None:
-        """None while the card is held back or closed. One that was just released is due."""
+        """None while the card is held back or closed.
+
+        A card that was just released is due at once.
+        """
         todo = self.todo
         if todo.status != "open" or todo.unmet or todo.open_gates:
             return None

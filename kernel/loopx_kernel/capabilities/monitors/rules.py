@@ -1,4 +1,4 @@
-"""Who may watch what, what a readback amounts to, and when a monitor is next due."""
+"""Who may watch what, how a poll's result is judged, and when a monitor is next due."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ RECUR_EARLY = Act("run a preset before it is due")
 REPORT = Act("report on a monitor", ANYONE)
 REPORT_FOR_ANOTHER = Act("report on {todo.name}, which is not this agent's")
 
-# In cadences. The cap bounds how late a change can be seen.
+# The longest interval, as a multiple of the cadence. It bounds how late a change is seen.
 MAX_BACKOFF = 4
 
 
 class Proposal(NamedTuple):
-    """What is made of a readback, for the kernel to accept or refuse."""
+    """The judgment of a poll's result, which the kernel may still refuse."""
 
     transition: Transition
     text: str
@@ -27,7 +27,10 @@ class Proposal(NamedTuple):
 
 
 def judge(monitor: Monitor, readback: Readback) -> Proposal:
-    """A provider that did not see has failed. That is never "no change"."""
+    """Judge a poll's result.
+
+    A provider that could not look has failed, and is never "unchanged".
+    """
     facts = readback.facts
     if readback.status == "timed_out":
         return Proposal("timed_out", f"poll timed out after {span(monitor.timeout_seconds)}")
@@ -53,10 +56,10 @@ def judge(monitor: Monitor, readback: Readback) -> Proposal:
 
 
 def judge_report(monitor: Monitor, readback: Readback, is_material: bool) -> Proposal:
-    """Whoever looked may know of a change that no earlier result could show."""
+    """Judge a reported result. With `is_material` it is a change, even if it is the first."""
     digest = "" if is_material else monitor.digest or readback.digest
     proposal = judge(monitor._replace(digest=digest), readback)
-    # These are someone's own words, as any evidence is, and not a program's output.
+    # Reported text is stored as ordinary evidence, not as a program's output.
     return proposal._replace(text=f"{proposal.text}\n{readback.text}".strip())
 
 
@@ -75,13 +78,13 @@ def interval(monitor: Monitor) -> float:
 
 
 def missed(monitor: Monitor, now: float) -> int:
-    """However many there were, the one poll made now stands for them all."""
+    """How many polls were missed. The poll made now replaces them all."""
     due_at = monitor.todo.wake_at
     return 0 if due_at is None else max(int((now - due_at) // interval(monitor)), 0)
 
 
 def next_due(monitor: Monitor, now: float) -> float:
-    """After a poll made now. Seconds since the epoch know no time zone or daylight saving."""
+    """When the monitor is next due, after a poll made now. Daylight saving is ignored."""
     due_at = monitor.todo.wake_at
     if monitor.provider == PRESET and due_at is not None:
         # A daily job keeps its hour, however late or early this run was.
@@ -90,7 +93,7 @@ def next_due(monitor: Monitor, now: float) -> float:
 
 
 def next_poll_at(monitor: Monitor) -> float | None:
-    """When a poller has something to do. With no provider, that is only to close it."""
+    """When a poller must next act. A monitor with no provider needs one only when it expires."""
     if monitor.todo.status == "deferred":
         return monitor.todo.wake_at
     if monitor.provider == REPORTED and monitor.due_at is not None:
@@ -99,5 +102,5 @@ def next_poll_at(monitor: Monitor) -> float | None:
 
 
 def within_life(due_at: float, expires_at: float | None) -> float:
-    """A monitor also falls due when it expires, so that something is awake to close it."""
+    """Cap the due time at the expiry, so that a poll happens then and closes the monitor."""
     return due_at if expires_at is None else min(due_at, expires_at)

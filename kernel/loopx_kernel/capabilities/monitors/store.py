@@ -37,13 +37,13 @@ def update(db: Database, number: int, **fields: object) -> None:
 
 
 def waiting_follow_up(db: Database, number: int, title: str) -> Todo | None:
-    """An earlier follow-up that nobody has in hand."""
+    """An earlier follow-up that is open and unclaimed."""
     where = "WHERE follows = ? AND title = ? AND closed_at IS NULL AND holder IS NULL"
     return todos.select.first(db, f"INDEXED BY todos_following {where}", number, title)
 
 
 def awaited(db: Database, kind: str) -> list[tuple[str, str]]:
-    """Each goal, and condition of this kind, that some todo is deferred until."""
+    """Each (goal, condition) of this kind that a deferred todo waits for."""
     where = "status = 'deferred' AND resume_when > ?1 || ':' AND resume_when < ?1 || ';'"
     sql = f"SELECT DISTINCT goal_id, resume_when FROM todos INDEXED BY todos_deferred WHERE {where}"
     return db.execute(sql, kind).fetchall()

@@ -1,4 +1,4 @@
-"""Todos that wait on a monitor: what wakes them, and what if that will never come."""
+"""Todos that wait on a monitor: waking them, and asking the owner if the monitor ends first."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -20,7 +20,7 @@ _EXPIRE = moves.Move(moves.UNFINISHED, "dropped", MONITOR_EXPIRED)
 
 
 def condition(read: Reading, todo: Todo, kind: str, subject: str) -> str | None:
-    """A deferral that a poll will end."""
+    """The normalized condition, if it is one that a monitor can end, or else None."""
     if kind == "monitor_changed":
         other = awaited(read, todo, subject)
         if other.kind != "monitor":
@@ -58,7 +58,7 @@ def wake_for_merge(tx: Transaction, monitor: Monitor, facts: Mapping[str, object
 
 
 def _ask_about(tx: Transaction, stranded: Sequence[Todo], cause: str) -> None:
-    """What they waited for will never come. They neither sleep on nor go ahead unasked."""
+    """Ask the owner whether todos may go ahead, since what they waited for will never happen."""
     if stranded:
         ids = summary(", ".join(dict.fromkeys(todo.name for todo in stranded)))
         question = f"{cause} May {ids} go ahead anyway?"
@@ -66,7 +66,7 @@ def _ask_about(tx: Transaction, stranded: Sequence[Todo], cause: str) -> None:
 
 
 def ask_about_sleepers(tx: Transaction, monitor: Todo) -> None:
-    """For a monitor that is being closed, and so will never see a change."""
+    """Ask about the todos that wait on a monitor which is closing without having seen a change."""
     cause = f"Monitor {monitor.name} ({summary(monitor.title)}) was closed before it saw a change."
     _ask_about(tx, tx.wake(f"monitor_changed:{monitor.id}", monitor.goal_id), cause)
 
@@ -84,5 +84,5 @@ def expire(kernel: Transaction, number: int) -> None:
         stranded += kernel.wake(f"{kind}:{todo.id}", todo.goal_id)
     _ask_about(kernel, stranded, f"Monitor {todo.name} ({summary(todo.title)}) has expired.")
     kernel.move(_EXPIRE, todo, "expired")
-    # Or reopening it would only have it expire again.
+    # Clear the expiry, or the monitor would expire again as soon as it was reopened.
     store.update(kernel.db, number, expires_at=None)

@@ -1,4 +1,4 @@
-"""The ways from a notice to its answer: a link into the owner's page, and a command."""
+"""The link to the web page, and the shell command, with which the owner can answer a notice."""
 
 import hashlib
 import os
@@ -15,12 +15,12 @@ BASE = "/loopx"
 
 
 def page_file(name: str) -> str:
-    """In the folder where the page keeps its address and its devices."""
+    """The path of a file in the folder where the web page keeps its address and paired devices."""
     return os.path.join(user_folder("XDG_DATA_HOME", "~/.local/share"), "page", name)
 
 
 def page_address() -> str | None:
-    """Its scheme and host, while it is being served."""
+    """The web page's scheme and host, or None if it is not being served."""
     return private.read(page_file("address")) or None if is_held(page_file("lock")) else None
 
 
@@ -37,7 +37,7 @@ def goal_path(root: str, goal_id: str, view: str = "board") -> str:
 
 
 def link(root: str, goal_id: str, gate: Gate | None) -> str:
-    """It grants nothing: only a paired device can open it. Empty while there is no page."""
+    """A link to the gate or goal, or "" if no page is served. Only a paired device can open it."""
     if (address := page_address()) is None:
         return ""
     return address + (card_path(root, gate.number) if gate else goal_path(root, goal_id))

@@ -12,7 +12,7 @@ _MESSAGE_BYTES = 3_900
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """Following one would drop the message, pass on the token, and look like success."""
+    """Following a redirect would drop the message, leak the token, and look like success."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
@@ -21,7 +21,10 @@ class _NoRedirects(HTTPRedirectHandler):
 def publish(
     server: str, topic: str, text: str, ending: str, link: str, timeout: float
 ) -> tuple[str, str | None]:
-    """Why it failed, if it did, and what the server said. A long text is cut before its ending."""
+    """Send a notice. Returns why it failed ("" on success) and what the server said.
+
+    A long text is cut so that `ending` still fits.
+    """
     message = clip(text, _MESSAGE_BYTES - len(ending.encode())) + ending
     body = {"topic": topic, "title": "LoopX", "message": message, "click": link}
     request = Request(f"{server}/", compact_json(body).encode())
@@ -35,6 +38,6 @@ def publish(
             return f"ntfy answered {error.code}", str(error.reason)
     except (OSError, HTTPException) as error:
         return "could not reach ntfy", str(error)
-    except ValueError:  # Its text would quote the token.
+    except ValueError:  # The error's text would quote the token.
         return "NTFY_TOKEN or the server's name is not valid", None
     return "", None

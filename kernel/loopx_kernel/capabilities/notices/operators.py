@@ -1,7 +1,7 @@
 """Telling the owner, through their notify command, that a gate opened or the loop stopped.
 
-A notice commits with its event, and whoever wrote that then sends it. One that could not be sent
-stays until it is, or until it no longer matters.
+A notice is committed with its event, and the process that wrote it then sends it. One that fails is
+retried until it is sent or no longer matters.
 """
 
 import os
@@ -32,7 +32,7 @@ class _Notice(NamedTuple):
     event: Event
     text: str
     command: str
-    """That answers it, if it is a gate."""
+    """The command that answers it, if it is about a gate."""
     link: str
 
     @property
@@ -41,7 +41,7 @@ class _Notice(NamedTuple):
 
 
 def enqueue(tx: Transaction, event_id: int) -> None:
-    """Inside the transaction that logs the event."""
+    """Queue a notice. Call it inside the transaction that logs the event."""
     store.insert(tx.db, event_id, tx.now)
     tx.project.after_commit("notices", Notices(tx.acting_as(Caller(OWNER))).send)
 
@@ -49,11 +49,14 @@ def enqueue(tx: Transaction, event_id: int) -> None:
 class Notices(Operators):
     @view
     def next_send_at(self) -> float | None:
-        """When `send` next has something to do. It may have passed."""
+        """When `send` next has something to do. The time may be in the past."""
         return store.next_due_at(self.db)
 
     def send(self) -> int:
-        """Send what is due, in every goal, and say how many went. With none, it only reads."""
+        """Send the notices that are due, in every goal, and count them.
+
+        With none, it only reads.
+        """
         sent, deadline = 0, time.monotonic() + TIMEOUT_SECONDS
         # What a slow command leaves unsent falls to the next caller.
         while time.monotonic() < deadline and (self.next_send_at() or inf) <= self.tx.now:
@@ -63,7 +66,10 @@ class Notices(Operators):
 
     @operator
     def _take(self) -> tuple[Event, Goal, Gate | None, str] | None:
-        """Putting off the next attempt first is what keeps two senders from both sending."""
+        """Take a due notice.
+
+        Its next attempt is postponed first, so that no other sender takes it.
+        """
         if (notice := store.first_due(self.db, self.tx.now)) is None:
             return None
         event_id, attempts = notice
@@ -81,7 +87,7 @@ class Notices(Operators):
         return event, goal, gate, printable(text)
 
     def _text(self, event: Event, goal: Goal, gate: Gate | None) -> str | None:
-        """None once the owner has dealt with it.
+        """The notice's text, or None if the owner has already dealt with it.
 
         It starts with the goal's id, so that no program takes it for an option.
         """
@@ -119,7 +125,10 @@ class Notices(Operators):
 
 
 def _run(root: str, goal: Goal, notice: _Notice) -> tuple[str, str | None]:
-    """Why it failed, if it did, and what it printed. The text never goes in the shell line."""
+    """Run the notify command. Returns why it failed ("" on success) and what it printed.
+
+    The text is never put in the shell line.
+    """
     from loopx_kernel.system import process
 
     event, text = notice.event, notice.text + notice.ending

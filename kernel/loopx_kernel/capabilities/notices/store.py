@@ -1,4 +1,4 @@
-"""The events that the notify command has yet to carry."""
+"""The queue of notices that have yet to be sent."""
 
 from loopx_kernel.core.store.database import Database
 
@@ -8,7 +8,7 @@ def insert(db: Database, event: int, due_at: float) -> None:
 
 
 def first_due(db: Database, now: float) -> tuple[int, int] | None:
-    """Its event and its attempts. News comes first, so one that always fails holds up no other."""
+    """The next notice's event and attempts. New ones go first, so a failing one blocks no other."""
     sql = "SELECT event, attempts FROM notices WHERE due_at <= ? ORDER BY attempts, event LIMIT 1"
     return next(db.execute(sql, now), None)
 
@@ -23,7 +23,7 @@ def count(db: Database) -> int:
 
 
 def latest_failure(db: Database) -> str | None:
-    """With what the command printed."""
+    """The latest failure to send, with what the command printed."""
     failure: str | None = db.value(
         "SELECT failure || coalesce(' ' || output, '') FROM notices WHERE failure <> '' "
         "ORDER BY event DESC LIMIT 1"

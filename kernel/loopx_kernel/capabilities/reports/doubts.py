@@ -1,4 +1,4 @@
-"""Closed todos that the owner should look at twice, since "done" or "closed" would hide it."""
+"""Closed todos that deserve a second look, for a reason that their status does not show."""
 
 from collections.abc import Sequence
 

@@ -25,7 +25,7 @@ from loopx_kernel.core.store import gates, log, todos
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.core.views.reader import Views
 
-# GitHub refuses a pull request's text past 65,536 characters. The sections and the rest fit.
+# GitHub refuses a pull request's text past 65,536 characters. These limits keep it under that.
 _CHANGES_CHARS, _SECTION_CHARS = 24_000, 5_000
 _QUESTION_BYTES = 1_000
 _HEADING_BYTES = 120
@@ -159,11 +159,12 @@ def _changes(say: Prose, work: Sequence[_Work]) -> Iterator[str]:
 def _change(say: Prose, work: _Work) -> str:
     todo, change = work.todo, work.change
     commits = [commit[:_COMMIT_DIGITS] for commit in work.account.commits]
-    # In a checkout that was shared, the figures may be of other todos' edits too.
+    # In a shared checkout the figures could include other todos' edits, so omit them.
     size = change.size if change and change.tree and not change.is_shared else ""
     facts = "; ".join(filter(None, [", ".join(commits), "" if commits[1:] else size]))
     lines = [f"- **{say(todo.title.rstrip('.'))}**{f' ({facts})' if facts else ''}"]
-    is_for_agent = todo.step or todo.created_by == KERNEL.id  # It is described as an instruction.
+    # Such a description is an instruction to the agent, and gives no reason.
+    is_for_agent = todo.step or todo.created_by == KERNEL.id
     if why := "" if is_for_agent else todo.description.strip().partition("\n\n")[0]:
         lines.append(f"  - Why: {say(why, 300)}")
     lines += [f"  - {label}: {say(piece.text, 600)}" for label, piece in work.account.reports]
@@ -183,7 +184,7 @@ def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
     checked = [each for each in work if each.check and each.check.passed]
     commands = Counter(each.check.command or "" for each in checked if each.check)
     for command, count in commands.most_common(_NAMED):
-        # A command is stored exactly, since it has to run.
+        # Commands are stored unmasked, since they have to run.
         yield f"- {say.code(mask_prose(command), 200)} passed for {share(count)}."
     if others := sum(count for _, count in commands.most_common()[_NAMED:]):
         yield f"- Other checks passed for {share(others)}."
@@ -204,7 +205,7 @@ def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
 
 
 def _item(say: Prose, text: str, max_bytes: int = 400) -> str:
-    """Text that begins a list's item, where a first `#`, `-` or `1.` would be markup."""
+    """Text for the start of a list item, where a leading `#`, `-` or `1.` would be markup."""
     said = say(text, max_bytes)
     return said if said[:1].isalpha() or said[:1] == "`" else f"&#8203;{said}"
 

@@ -16,12 +16,12 @@ _NAME = r"""[^\s/\\'"`<>|,;:()\[\]]+"""
 _PATH = re.compile(
     rf"(?:file://|(?<![\w./~…])(?:~|[A-Za-z]:)?|(?<=\s-\w))(?:[/\\]{_NAME})+(?<!\.)/?"
 )
-# Text may have been written on another machine, so these count whether or not they are here.
+# Text may come from another machine, so these count as paths even if they do not exist here.
 _TOPS = {"home", "Users", "root", "tmp", "var", "private", "mnt", "media", "Volumes", "workspace"}
 
 
 def literal(text: str, max_bytes: int) -> str:
-    """The text on one line, with its `code` as code. It must not begin a line.
+    """Escape text for the middle of a Markdown line, keeping its `code` spans.
 
     With its escapes it is at most twice `max_bytes` long.
     """
@@ -39,7 +39,7 @@ def _escape(text: str) -> str:
 
 
 class Prose:
-    """`folders` are the project's checkouts. A path in one of them is given from its top."""
+    """`folders` are the project's checkouts. A path inside one is made relative to it."""
 
     def __init__(self, folders: Iterable[str]) -> None:
         longest_first = sorted(set(folders) - {"/"}, key=len, reverse=True)
@@ -57,7 +57,7 @@ class Prose:
 
 
 def _last_name(found: re.Match[str]) -> str:
-    """What only looks like a path, such as the route `/api/users`, stays as it is."""
+    """Shorten a local path to its last name. A lookalike, such as the route `/api/users`, stays."""
     start, top, *rest = re.split(r"[/\\]", found[0].removeprefix("file://").rstrip("/"))
     is_here = top != "dev" and found[0][0] == "/" and os.path.isdir(f"/{top}")
     if not (start or found[0].startswith("file:") or (rest and (is_here or top in _TOPS))):

@@ -8,7 +8,7 @@ from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.store.database import Database
 
 _MOST, _MOST_LEFT = 100, 10
-# The kernel asks its other gates in order to run the loop.
+# Other kinds of gate are about running the loop, not about the work.
 _ABOUT_THE_WORK = "kind IN ('question', 'risk', 'approval')"
 _Item = TypeVar("_Item")
 
@@ -38,7 +38,7 @@ def _page(
 
 
 def work_done(db: Database, goal_id: str, since: float) -> tuple[list[Todo], int]:
-    """Agents' todos, and any other that changed files. A parent is told by its children."""
+    """Done todos that an agent did or that changed files. Parents are left out."""
     rows = (
         "todos WHERE goal_id = ? AND closed_at >= ? AND status = 'done' AND NOT children AND "
         "(kind = 'agent' AND closed_by IS NOT 'kernel' OR "

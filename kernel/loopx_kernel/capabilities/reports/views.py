@@ -12,7 +12,7 @@ from loopx_kernel.core.store import goals, todos
 from loopx_kernel.core.views.reader import Views
 from loopx_kernel.model.record import Record
 
-if TYPE_CHECKING:  # `status` asks for the doubts, and has no use for a packet.
+if TYPE_CHECKING:  # Imported lazily, since `status` needs the doubts but no packet.
     from loopx_kernel.capabilities.reports.packet import Packet
 
 _CLOSED_LOOKED_AT = 50
@@ -117,7 +117,7 @@ def _may_run(decision: Decision) -> bool:
 
 class Reports(Reader):
     def review_packet(self, since: float | None = None) -> "Packet":
-        """Since this time, or the goal's start. It fits a pull request at any size of goal."""
+        """The review packet since this time, or the goal's start. It always fits a pull request."""
         from loopx_kernel.capabilities.reports.packet import pack
 
         return pack(self.read, inputs.time(since))
@@ -132,7 +132,7 @@ class Reports(Reader):
     def ready_score(self, *, has_adapter: bool = False) -> ReadyScore:
         """How fit the goal is to be left alone, out of 100.
 
-        Only the application can tell whether an agent host `has_adapter` installed.
+        The caller passes `has_adapter`, since the kernel cannot tell whether a host is set up.
         """
         from loopx_kernel.capabilities.reports import store
 

@@ -1,6 +1,6 @@
-"""What each worker is doing now. That changes many times a second, so it is kept beside the store.
+"""What each worker is doing now. That changes many times a second, so it is kept outside the store.
 
-A note is only ever shown. Nothing is decided by it, and a worker goes on if it cannot be written.
+It is only for display: nothing is decided by it, and a worker goes on if it cannot be written.
 """
 
 import json

@@ -91,7 +91,7 @@ def about_files_left(tx: Transaction, todo: Todo, left: Mapping[str, str]) -> Ga
 def _trespass_gate(
     tx: Transaction, todo: Todo, question: str, context: str, diff: str = "", for_goal: bool = False
 ) -> Gate | None:
-    """The files outlast the todo's goal, so if that has closed, another is asked in."""
+    """Open a trespass gate. If the todo's goal has closed, use another, since the files remain."""
     open_ids = [goal.id for goal in goals.every(tx.db) if goal.is_open]
     if not open_ids:
         return None
@@ -154,7 +154,7 @@ def _about_broken_check(todo: Todo, *, can_wait: bool) -> str:
 
 
 def waive_check_if_put_off(tx: Transaction, run: Run, todo: Todo) -> None:
-    """The owner's answer waives the check of each todo that it was about, but for the last."""
+    """Waive this todo's check if the owner chose to run it only on the last todo that shares it."""
     gate = store.check_gate(tx.db, todo)
     is_put_off = gate and gates.get(tx.db, gate).choice == CHECK_LAST
     if is_put_off and store.others_need(tx.db, todo, store.check_of(tx.db, todo), run):

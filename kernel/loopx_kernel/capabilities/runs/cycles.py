@@ -59,7 +59,7 @@ class Assignment(NamedTuple):
     first_baseline: str
     """The checkpoint from before any cycle on this todo."""
     permissions: Mapping[str, bool]
-    """The owner's answers to what earlier workers asked leave to do."""
+    """The owner's answers to earlier workers' requests for permission."""
     stretches: list[tuple[str, str | None]]
     """The checkpoints between which the todo has been worked on. The last has no end yet."""
     plan_review: plan_reviews.PlanReview | None
@@ -67,12 +67,12 @@ class Assignment(NamedTuple):
 
 
 def _with_whole_notes(brief: str, given: list[Note]) -> str:
-    """A worker makes no later call with which to get what the brief has cut."""
+    """Append any note that the brief cut short, since a worker cannot fetch it later."""
     return "\n".join([brief, *(note.words for note in given if not note.is_whole_in(brief))])
 
 
 class Cycles(Operators):
-    """For whoever serves a run, who acts for the owner."""
+    """The operators that a runner calls, on the owner's behalf."""
 
     def holder(self, run: Run, agent: str = RUNNER) -> Caller:
         """The agent that holds one worker's claims."""
@@ -121,12 +121,13 @@ class Cycles(Operators):
             row |= {"agent": agent, "workdir": self.tx.project.workdir if run.jobs else None}
             cycle = store.add_cycle(self.db, **row, terms=tampering.watched(self.db, number))
             given = Steering(holder).hand_over(number) if todo.steered else []
-        with self.db.reading():  # The brief tells of the change, which the commit has recorded.
+        # Build the brief after the commit, since it describes the change that the commit recorded.
+        with self.db.reading():
             told = {each.turn for each in earlier}
             return Assignment(
                 cycle,
                 todo,
-                # The fix notes tell of the earlier cycles' checks and verdicts.
+                # Skip the earlier cycles' checks and verdicts, which the fix notes already give.
                 _with_whole_notes(
                     Briefer(holder).brief(
                         number, how_to_report=False, told=told, most=_BRIEF_BYTES
@@ -144,7 +145,9 @@ class Cycles(Operators):
 
     @operator
     def note_red_tip(self, run: Run, commit: str) -> None:
-        """The goal's check fails there. Every worker would pay to mend it, so only one may try."""
+        """Record that the goal's check fails at this commit, so that only one worker tries to fix
+        it.
+        """
         self.tx.require(rules.SERVE)
         store.update(self.db, run.id, red_tip=commit)
 
@@ -171,7 +174,7 @@ class Cycles(Operators):
     def end(self, run: Run, cycle: Cycle, outcome: Outcome, holder: Caller | None = None) -> Cycle:
         """Act on a cycle's outcome and settle its turn. Ending it again changes nothing.
 
-        `holder` is the run's, with the confinement under which its check ran.
+        `holder` is the run's caller, with the sandbox that its check ran in.
         """
         self.tx.require(rules.SERVE)
         outcome = self._undo_tampering(cycle, outcome)
@@ -203,7 +206,10 @@ class Cycles(Operators):
         return ended
 
     def _undo_tampering(self, cycle: Cycle, outcome: Outcome) -> Outcome:
-        """At once, and not on the owner's word: the gate would run a changed notify command."""
+        """Undo direct writes to the store before asking the owner.
+
+        Opening the gate first could run a notify command that the worker had changed.
+        """
         with self.db.reading():
             if not tampering.found(self.db, cycle):
                 return outcome
@@ -229,7 +235,7 @@ class Cycles(Operators):
         todo = holder.todo(cycle.todo)
         is_completed = todo.closed_by == cycle.agent or todo.is_handed_on
         if outcome.result in ("crashed", "trespass") and is_completed and self._is_approved(cycle):
-            # The runner died just after completing it, and any change since is the owner's.
+            # The runner died just after completing the todo, so any later edit is the owner's.
             outcome = Outcome("pass", tokens=outcome.tokens, cost=outcome.cost)
         if outcome.trespasses and cycle.workdir is None:
             self._reopen_proven_meanwhile(run, cycle)
@@ -250,12 +256,14 @@ class Cycles(Operators):
         if gate := asking.after_cycle(holder, run, cycle, todo, outcome):
             blame = {"trespasses": outcome.trespasses, "is_checks_doing": outcome.is_checks_doing}
             store.update_cycle(self.db, cycle.id, gate=gate.number, **blame)
-            todos.update(self.db, todo.number, stuck=False)  # One gate for one cause.
+            todos.update(self.db, todo.number, stuck=False)  # The trespass gate is enough.
         self._settle(run, cycle, outcome)
         return store.cycle(self.db, cycle.id)
 
     def _reopen_proven_meanwhile(self, run: Run, cycle: Cycle) -> None:
-        """A trespass comes to light only when its process ends. A check before that is in doubt."""
+        """Reopen todos whose check passed during a trespass, which is found only when the cycle
+        ends.
+        """
         reason = f"Its check passed while {run.name} was changing files that it may not."
         for number in store.passed_since(self.db, run.workdir, cycle.started_at):
             todo = todos.get(self.db, number)
@@ -266,7 +274,7 @@ class Cycles(Operators):
         kernel = Turns(self.tx.as_kernel(run.goal_id))
         if outcome.result in rules.EXCUSED:
             kernel.excuse(cycle.turn, outcome.notes)
-        # Not by `record_outcome`: the turn must settle even if the lease has gone to another.
+        # Avoid `record_outcome`: the turn must settle even if another agent now has the lease.
         known = {"tokens": outcome.tokens, "cost": outcome.cost}
         self.db.update("turns", {"id": cycle.turn}, {"written_back": True, **known})
         Turns(self.tx.acting_as(self.holder(run, cycle.agent))).settle(
@@ -281,7 +289,11 @@ class Cycles(Operators):
 
     @operator
     def close_trespass(self, cycle: Cycle, put_back: list[str], left: Mapping[str, str]) -> None:
-        """`left` says why each file could not be put back. Those go to the owner once more."""
+        """Record that a trespass was undone.
+
+        `left` says why each remaining file could not be put back. The owner is asked about those
+        again.
+        """
         self.tx.require(rules.SERVE)
         todo = todos.get(self.db, cycle.todo)
         self.tx.log(records.FILES_PUT_BACK, todo, storable(", ".join(put_back)) or "none")
@@ -292,7 +304,10 @@ class Cycles(Operators):
 
     @operator
     def record_restore(self, run: Run, checkpoint: str, undo: str) -> None:
-        """`undo` is the checkpoint of what was replaced, which is kept and found by this record."""
+        """Log a restore.
+
+        `undo` is a checkpoint of the replaced files, and this event keeps it alive.
+        """
         self.tx.require(rules.RESTORE)
         back = rules.restore_command(run, undo, self.tx.project.root)
         text = (

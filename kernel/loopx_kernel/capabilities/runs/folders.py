@@ -1,4 +1,4 @@
-"""Where a run's folder is now, though its project or worktree has been moved or copied since."""
+"""Finds a run's folder, even if its project or worktree has since been moved or copied."""
 
 import os
 from contextlib import suppress
@@ -7,9 +7,10 @@ from loopx_kernel.system.location import first_line
 
 
 def way_to(root: str, workdir: str) -> tuple[str, ...]:
-    """How to find a linked worktree from the root. There is nothing to say for the root itself.
+    """How to find a linked worktree from the project's root, or () for the root itself.
 
-    It is the file in which git keeps the worktree's path, and the way down from the worktree's top.
+    Returns the file in which git keeps the worktree's path, and `workdir` relative to that
+    worktree.
     """
     top = workdir
     while workdir != root and top != os.path.dirname(top):

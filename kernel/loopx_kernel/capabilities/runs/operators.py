@@ -31,7 +31,9 @@ class Runs(Operators):
 
     @operator
     def request(self, work: Work, max_cycles: int | None = None, polish: bool = False) -> Run:
-        """Queue a run as an agent may: where the owner has opened the project, on those terms."""
+        """Queue a run for an agent, with the settings that the owner chose in opening
+        the project.
+        """
         if (opening := store.opening(self.db)) is None:
             message = "The owner has not opened this project to runs that agents queue."
             raise NotAllowed("runs_not_open", message, "Ask the owner.")
@@ -90,7 +92,7 @@ class Runs(Operators):
 
     @operator
     def open_to_agents(self, settings: RunSettings | None, sandboxed: tuple[str, ...] = ()) -> None:
-        """Let agents queue runs with these settings. None closes the project and ends theirs.
+        """Let agents queue runs with these settings. None forbids it, and cancels their runs.
 
         `sandboxed` names the engines that have a sandbox. Any other is refused.
         """
@@ -106,7 +108,7 @@ class Runs(Operators):
 
     @operator
     def move(self, run_id: int, state: RunState, reason: str = "", output: str = "") -> Run:
-        """For whoever serves the run. Nothing revives one that has ended or been cancelled."""
+        """Change a run's state, for its runner. A run that has ended or been cancelled stays so."""
         run = self._served(run_id)
         if run.ended_at is not None:
             return run
@@ -116,14 +118,14 @@ class Runs(Operators):
                 if is_rival and other.state == "running" and other.id != run.id:
                     message = f"{other.name} is running in this project."
                     raise Conflict("project_busy", message, subject=other.name)
-        # What happens to a run as it is served is not the owner's own doing.
+        # Log it as the kernel, since the owner did not do this.
         return _move(self.tx.as_kernel(run.goal_id), run, state, reason, output)
 
     @operator
     def hold_off(self, run_id: int, role: str, output: str, resets_at: float | None) -> Run | None:
         """Record a rate limit or an outage, and when to try again. None if it has waited enough."""
         run = self._served(run_id)
-        # Workers that meet one limit together have waited once between them.
+        # Several workers that hit the same limit count as one wait.
         is_known = (run.resumes_at or 0) > self.tx.now
         waits = max(run.rate_limits - is_known, 0)
         if waits >= rules.MAX_WAITS:
@@ -138,7 +140,10 @@ class Runs(Operators):
 
     @operator
     def report_engine_down(self, run_id: int, kind: GateKind, reason: str, output: str) -> Run:
-        """With nobody at a terminal, a gate tells the owner, and holds every run until answered."""
+        """Fail an attended run.
+
+        Otherwise open a gate, which holds every run until it is answered.
+        """
         run = self._served(run_id)
         if run.is_attended:
             return self.move(run.id, "failed", reason, output)

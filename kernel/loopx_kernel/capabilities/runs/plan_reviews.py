@@ -1,7 +1,7 @@
-"""The one review of a whole plan, after its last todo.
+"""The review of a whole plan, after its last todo.
 
-It is a todo of the run, so it takes a turn under the budget like any other. It closes after one
-cycle whatever the critic says, and a run that has had it, or has its gaps, gets no other.
+It is itself a todo of the run, so it takes a turn under the budget. It closes after one cycle
+whatever the critic says. A run that includes a review, or the gaps that one found, gets no other.
 """
 
 from collections import Counter
@@ -37,7 +37,7 @@ class PlanReview(NamedTuple):
 
 
 def is_due(read: Reading, run: Run) -> bool:
-    """Once all its todos are closed. With one step, that step's critic has seen the whole."""
+    """Whether all the plan's todos are closed. A plan of one step needs no second review."""
     db = read.db
     if not (run.cycles and (run.plan_path or store.plan_text(db, run.id))):
         return False
@@ -64,7 +64,7 @@ def _add(tx: Transaction, run: Run, title: str, *, is_review: bool, **fields: ob
 
 
 def left_open(db: Database, run: Run) -> list[int]:
-    """What earlier runs of the same plan left undone of its review."""
+    """The review and gap todos that earlier runs of the same plan left open."""
     sql = (
         "SELECT todo FROM review_todos JOIN runs r ON r.id = run JOIN todos ON number = todo "
         "WHERE closed_at IS NULL AND r.goal_id = ? AND r.title = ? AND plan_path IS ?"
@@ -85,7 +85,7 @@ def _steps(db: Database, run_id: int) -> list[Todo]:
 
 
 def of(read: Reading, number: int) -> PlanReview | None:
-    """None unless the todo is such a review."""
+    """What the critic needs for the review, or None if this todo is not a plan's review."""
     if (run_id := _reviewed_run(read.db, number)) is None:
         return None
     steps = []
@@ -105,7 +105,7 @@ def is_review(db: Database, number: int) -> bool:
 
 
 def conclude(tx: Transaction, run: Run, cycle: Cycle, outcome: Outcome) -> None:
-    """Inside the write that ends its cycle."""
+    """Close the review and add a todo for each gap. Call it in the write that ends the cycle."""
     kernel, todo = tx.as_kernel(run.goal_id), todos.get(tx.db, cycle.todo)
     if todo.holder != cycle.agent or todo.open_gates:
         return

@@ -57,7 +57,10 @@ class RunSettings(NamedTuple):
         return self.critic_engine, self.critic_model, self.critic
 
     def account(self, role: str) -> tuple[str, str | None]:
-        """What a rate limit binds. Two commands may be any two programs."""
+        """The account that a rate limit applies to.
+
+        Different commands count as different accounts.
+        """
         engine, _, command = self.of(role)
         return engine, command
 
@@ -68,7 +71,7 @@ class Work(NamedTuple):
     title: str
     todos: tuple[int, ...] = ()
     plan_path: str | None = None
-    """The plan, relative to the run's folder, unless it has no file there and is `plan_text`."""
+    """The plan's file, relative to the run's folder. None if the plan is given as `plan_text`."""
     plan_text: str | None = None
 
 
@@ -87,11 +90,11 @@ class Run(NamedTuple):
     jobs: int
     """How many workers it has in worktrees. With none, it has one that works in place."""
     rate_limits: int
-    """How many it has met in a row."""
+    """How many rate limits it has hit in a row."""
     resumes_at: float | None
     """When it may try again after a limit. None once it has gone on."""
     limited_role: str
-    """Whose engine met that limit."""
+    """The role whose engine hit that limit."""
     created_by: str
     created_at: float
     started_at: float | None
@@ -112,7 +115,10 @@ class Run(NamedTuple):
 
     @property
     def fleet(self) -> str | None:
-        """The goal in whose worktrees it works. Runs take turns only if this is the same."""
+        """The goal whose worktrees the run uses, or None in place.
+
+        Runs that share this take turns.
+        """
         return self.goal_id if self.jobs else None
 
     def elapsed(self, now: float) -> float:
@@ -130,7 +136,7 @@ class Cycle(NamedTuple):
     workdir: str | None
     """The worker's worktree. A cycle in place has none."""
     number: int
-    """Counts towards `max_cycles`, afresh after each answer from the owner."""
+    """Counts towards `max_cycles`. It restarts after each answer from the owner."""
     result: CycleResult | None
     started_at: float
     ended_at: float | None
@@ -139,7 +145,7 @@ class Cycle(NamedTuple):
     has_tokens: bool
     has_cost: bool
     baseline: str
-    """The checkpoint from before the worker began, as `checkpoint` is from the cycle's end."""
+    """The checkpoint from before the worker began. `checkpoint` is from the cycle's end."""
     checkpoint: str | None
     gate: int | None
     trespasses: tuple[str, ...]
@@ -150,13 +156,13 @@ class Cycle(NamedTuple):
 
 
 class Worker(NamedTuple):
-    """One that is in mid-cycle."""
+    """A worker that is in the middle of a cycle."""
 
     agent: str
     run: int
     cycle: int
     number: int
-    """Of the cycle, as it counts towards `max_cycles`."""
+    """The cycle's number, as counted towards `max_cycles`."""
     todo: Todo
     started_at: float
     step: WorkerStep
@@ -175,17 +181,17 @@ class Outcome(NamedTuple):
     options: tuple[str, ...] = ()
     """The choices of a question."""
     request: str = ""
-    """What the worker asked leave to do, if that is its question."""
+    """What the worker asked permission to do, if that is its question."""
     trespasses: tuple[str, ...] = ()
     stops_goal: bool = False
     """Whether the trespass was on something that every later cycle relies on."""
     is_checks_doing: bool = False
-    """Whether the check made the trespass, which may then be no more than its output."""
+    """Whether the check changed those files, in which case they may only be its build output."""
     checkpoint: str | None = None
     tokens: int = 0
     cost: float = 0
     has_tokens: bool = False
-    """With `has_cost`, whether the figure is complete. If not, it is the part that is known."""
+    """With `has_cost`, whether the figure is complete. If not, it is only the known part."""
     has_cost: bool = False
     output: str = ""
     gaps: tuple[str, ...] = ()

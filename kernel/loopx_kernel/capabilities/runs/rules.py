@@ -41,7 +41,7 @@ MAX_CYCLES = 100
 MAX_CYCLES_FOR_AGENTS = 10
 MAX_LIVE_RUNS = 100
 MAX_WAITS = 10
-"""For an engine, in a row. With no reset time they come to two and a half hours."""
+"""Waits in a row for one engine. With no reset time they add up to two and a half hours."""
 
 APPROVALS: tuple[CycleResult, ...] = ("pass", "improve", "ship")
 FAILURES: tuple[CycleResult, ...] = ("fail", "no_verdict", "check_failed", "worker_failed")
@@ -66,7 +66,7 @@ def validated(settings: RunSettings) -> RunSettings:
 
 
 def require_runnable(todo: Todo) -> None:
-    """Of a todo that the owner chose. One that only has to wait may be chosen."""
+    """Refuse a chosen todo that a runner could never take. One that only has to wait is allowed."""
     moves.require_not_gate(todo)
     moves.require_open(todo)
     if refusal := claims.misfit(todo, RUNNER, todo.capabilities):
@@ -90,7 +90,10 @@ def for_agent(opening: RunSettings, max_cycles: int | None, polish: bool) -> Run
 
 
 def next_number(earlier: Sequence[Cycle], todo: Todo) -> int:
-    """`earlier`, here and below, is the todo's cycles since it was last completed, latest first."""
+    """The next cycle's number.
+
+    `earlier`, here and below, is the todo's cycles since it was last completed, latest first.
+    """
     counted = (*APPROVALS, *FAILURES)
     return 1 + sum(c.turn > todo.judged_after and c.result in counted for c in earlier)
 
@@ -123,7 +126,7 @@ def verdicts_on_offer(
 
 
 def result_of(word: str | None, offered: Sequence[CycleResult]) -> CycleResult:
-    """Before a first pass, SHIP and IMPROVE answer a question that nobody asked."""
+    """The result that a critic's word stands for. A verdict that was not offered counts as none."""
     if "ship" in offered:
         word, offered = "ship" if word == "pass" else word, ("ship", "improve", "fail")
     return next((result for result in offered if result == word), "no_verdict")
@@ -143,7 +146,7 @@ def waiting_until(resumes_at: float) -> str:
 
 
 def resume_time(now: float, resets_at: float | None, in_a_row: int) -> float:
-    """The host's own reset time, within bounds, so that a wrong one cannot spin or stall a run."""
+    """When to retry after a limit. The host's reset time is bounded, in case it is wrong."""
     doubling: int = 2 ** min(in_a_row, 20)
     if resets_at is None or resets_at <= now:
         return now + min(30 * doubling, _LONGEST_BACKOFF_SECONDS)
@@ -152,12 +155,12 @@ def resume_time(now: float, resets_at: float | None, in_a_row: int) -> float:
 
 
 def restore_command(run: Run, checkpoint: str, root: str) -> str:
-    """It names a linked worktree, since two of them can share a checkpoint."""
+    """The command that restores a checkpoint. It names the worktree, since two can share one."""
     folder = "" if run.workdir == root else f" --project {shlex.quote(run.workdir)}"
     return f"loopx runs restore {checkpoint[:CHECKPOINT_DIGITS]} --execute{folder}"
 
 
 def storable(text: str, most_bytes: int = _NOTES_BYTES) -> str:
-    """What an agent printed, as the store can keep it. Bad bytes must not lose a paid cycle."""
+    """Make an agent's output safe to store, so that bad bytes cannot lose a paid cycle."""
     text = mask_prose(text).replace("\0", "␀")
     return clip(text.encode(errors="replace").decode(), most_bytes)

@@ -79,16 +79,16 @@ def plan_text(db: Database, run_id: int) -> str | None:
 
 
 def limit_to(db: Database, run_id: int, numbers: Iterable[int]) -> None:
-    """A parent stands for all that it groups."""
+    """Limit the run to these todos. A parent brings in all the todos below it."""
     for number in numbers:
         sql = f"{family.BELOW} INSERT OR IGNORE INTO run_todos SELECT ?, n FROM below"
         db.execute(sql, number, run_id)
 
 
 def open_todos(db: Database, run_id: int, limit: int) -> list[Todo]:
-    """Those that nothing holds back first, then those that only a gate does."""
+    """The run's open todos: first those that are free to run, then those that only a gate holds."""
     where = "WHERE number IN (SELECT todo FROM run_todos WHERE run = ?) AND closed_at IS NULL"
-    # A parent matters here only as what holds its children back.
+    # Include a parent only if it is holding its children back.
     where += " AND (NOT children OR status <> 'open' OR open_gates)"
     is_after = "unmet > (children > 0)"
     order = f"ORDER BY stage = 'waiting', {is_after}, open_gates = 0, priority, rank, number"
@@ -96,7 +96,7 @@ def open_todos(db: Database, run_id: int, limit: int) -> list[Todo]:
 
 
 def _todos_of(run: Run) -> str:
-    """SQL that ends in a condition. It takes the run's goal as ?1 and its id as ?2."""
+    """A FROM and WHERE for the run's todos, to extend with AND. ?1 is the goal and ?2 the run."""
     if run.is_limited:
         return "run_todos CROSS JOIN todos ON number = todo WHERE run = ?2 AND goal_id = ?1"
     return "todos INDEXED BY todos_in_order WHERE goal_id = ?1"
@@ -104,7 +104,7 @@ def _todos_of(run: Run) -> str:
 
 def most_pressing(db: Database, run: Run) -> list[int]:
     """The first ready todos: by priority, then by how many open ones wait for them."""
-    # Siblings that nothing names hold back the same work, so one of them is weighed for all.
+    # Siblings that no todo depends on directly hold back the same work, so count it once for all.
     is_named = (
         "EXISTS (SELECT 1 FROM dependencies WHERE needs = number) OR EXISTS (SELECT 1 FROM todos s "
         "INDEXED BY todos_deferred WHERE s.status = 'deferred' "
@@ -131,7 +131,7 @@ def is_one_chain(db: Database, run: Run) -> bool:
     )
     if not 1 < len(left) <= _LONGEST_CHAIN:
         return False
-    # In a chain, no two todos have the same number of the others behind them.
+    # In a chain, each todo has a different number of the others waiting for it.
     counts = set[int]()
     for number in left:
         count = len(waiting.behind(db, [number], _MOST_WEIGHED).intersection(left))
@@ -159,7 +159,7 @@ def cycle(db: Database, cycle_id: int) -> Cycle:
 
 
 def add_cycle(db: Database, **row: object) -> Cycle:
-    """Its run has then gone on, and waits for nothing."""
+    """Insert a cycle, and clear the run's reason for waiting."""
     gone_on = "cycles = cycles + 1, reason = '', output = NULL, resumes_at = NULL"
     db.execute(f"UPDATE runs SET {gone_on} WHERE id = ?", row["run"])
     return cycle(db, db.insert("cycles", row))
@@ -177,12 +177,12 @@ def end_cycle(db: Database, cycle: Cycle, outcome: Outcome, now: float) -> None:
 
 
 def began_under(db: Database, cycle_id: int) -> dict[str, Any]:
-    """Nothing, once the cycle has ended."""
+    """The watched fields as they were when the cycle began, or {} once it has ended."""
     return db.value("SELECT terms FROM cycles WHERE id = ? AND ended_at IS NULL", cycle_id) or {}
 
 
 def cycles_of(db: Database, run_id: int, limit: int) -> list[Cycle]:
-    """The latest ones, oldest first."""
+    """The run's latest cycles, oldest first."""
     return _cycles(db, "WHERE run = ? ORDER BY c.id DESC LIMIT ?", run_id, limit)[::-1]
 
 
@@ -197,7 +197,10 @@ def last_passed(db: Database, run_id: int) -> Cycle | None:
 
 
 def cycles_on(db: Database, number: int) -> list[Cycle]:
-    """The ended ones that had their chance, since the todo was last completed. Latest first."""
+    """The todo's ended cycles since it was last completed, latest first.
+
+    Those that were interrupted or rate-limited are left out.
+    """
     completed = f"SELECT max(at) FROM events WHERE todo = ?1 AND kind = '{TODO_COMPLETED}'"
     where = (
         f"WHERE c.todo = ?1 AND c.started_at > coalesce(({completed}), 0) "
@@ -209,7 +212,7 @@ def cycles_on(db: Database, number: int) -> list[Cycle]:
 def stretches_on(db: Database, number: int) -> list[tuple[str, str | None]]:
     """The checkpoints between which the todo was worked on, since it was last completed.
 
-    Cycles in a row are one stretch. The last has no end, as it goes on to the present.
+    Consecutive cycles form one stretch. The last has no end, as it goes on to the present.
     """
     completed = f"SELECT max(at) FROM events WHERE todo = ?1 AND kind = '{TODO_COMPLETED}'"
     where = f"todo = ?1 AND started_at >= coalesce(({completed}), 0)"
@@ -232,7 +235,7 @@ def approved_outputs(db: Database) -> frozenset[str]:
 
 
 def passed_since(db: Database, workdir: str, moment: float) -> list[int]:
-    """The todos whose check has passed there. Only the evidence since then is read."""
+    """The todos whose check has passed in this folder since `moment`."""
     earlier = "SELECT id FROM evidence WHERE at <= ?2 ORDER BY id DESC LIMIT 1"
     sql = (
         f"SELECT DISTINCT todo FROM evidence NOT INDEXED WHERE id > coalesce(({earlier}), 0) "
@@ -247,7 +250,7 @@ def check_of(db: Database, todo: Todo) -> str | None:
 
 
 def shared_check(db: Database, todo: Todo) -> str | None:
-    """Its own check or else its goal's, if another todo needs that. None if its own is waived."""
+    """The todo's check, or else its goal's, if another todo needs it too. None if waived."""
     goal, own = goals.get(db, todo.goal_id), check_of(db, todo)
     checks = filter(None, (own, goal and goal.check_command)) if own else ()
     return next((check for check in checks if others_need(db, todo, check)), None)
@@ -277,7 +280,10 @@ def others_need(db: Database, todo: Todo, check: str | None, within: Run | None 
 
 
 def check_gate(db: Database, todo: Todo) -> int | None:
-    """The latest gate on its check. A todo added after it, perhaps to mend it, is left out."""
+    """The latest gate about this todo's failing check.
+
+    A gate older than the todo does not count, since the todo may have been added to fix the check.
+    """
     number: int | None = db.value(
         "SELECT max(c.gate) FROM cycles c CROSS JOIN gates g ON g.number = c.gate "
         "WHERE c.failing_check = ? AND g.goal_id = ? AND c.gate > ?",
@@ -287,7 +293,7 @@ def check_gate(db: Database, todo: Todo) -> int | None:
 
 
 def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
-    """Each checkpoint that starts so, with its run. Latest run first."""
+    """Each checkpoint with this prefix, and its run. Latest run first."""
     known = (
         "SELECT baseline AS checkpoint, run FROM cycles WHERE workdir IS NULL "
         "UNION SELECT checkpoint, run FROM cycles WHERE workdir IS NULL "
@@ -298,7 +304,7 @@ def checkpoints_like(db: Database, prefix: str) -> list[tuple[str, int]]:
 
 
 def wanted_checkpoints(db: Database, latest: int, most: int) -> set[str]:
-    """Of the `latest` cycles and restores, and of cycles that the owner may yet go back on."""
+    """The checkpoints of the `latest` cycles and restores, and of cycles that may yet be undone."""
     where = (
         "WHERE c.id > (SELECT max(id) FROM cycles) - ? OR t.closed_at IS NULL "
         f"OR (trespasses <> '[]' AND {_ANSWER} IS NOT 'approve')"
@@ -314,7 +320,7 @@ def opening(db: Database) -> RunSettings | None:
 
 
 def sandboxed_engines(db: Database) -> tuple[str, ...]:
-    """Those that declared a sandbox when the project was opened."""
+    """The engines that had a sandbox when the project was opened to agents' runs."""
     return db.value("SELECT sandboxed FROM run_opening") or ()
 
 

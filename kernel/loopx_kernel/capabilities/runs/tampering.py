@@ -1,6 +1,6 @@
-"""Tells a write that went round the kernel, by the fields that a cycle began under.
+"""Detects writes to the store that bypassed the kernel during a cycle.
 
-Each operator that changes one of them raises its record's version. Plain SQL does not.
+An operator that changes a watched field also raises its record's version. Plain SQL does not.
 """
 
 from typing import Any, NamedTuple
@@ -60,6 +60,6 @@ def found(db: Database, cycle: Cycle) -> list[Tampering]:
 
 def put_back(db: Database, changes: list[Tampering]) -> None:
     for table in _WATCHED:
-        # A row's fields go together, since its constraints tie some of them.
+        # Restore a row's fields in one update, since constraints tie some of them together.
         if own := [change for change in changes if change.table == table]:
             db.update(table, own[0].key, {change.field: change.was for change in own})

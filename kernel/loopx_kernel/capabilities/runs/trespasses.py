@@ -1,7 +1,7 @@
-"""Nothing is begun or proven in a folder that holds a trespass, since that may be to a test.
+"""Stops work in a folder with an unresolved trespass, since a test may have been altered.
 
-One in a worker's worktree leaves with its todo's change, and holds only that todo.
-A tick asks, so this has its own two queries and loads no record of a run.
+A trespass in a worker's worktree stays with that todo's change, and holds only that todo. Every
+tick calls this, so it has its own two queries and imports none of the runs' records.
 """
 
 from loopx_kernel.capabilities.runs import folders
@@ -44,7 +44,7 @@ def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
         from loopx_kernel.capabilities.runs.records import RUNNER
         from loopx_kernel.system import locks
 
-        # A worker whose runner died may have left one that nobody has seen yet.
+        # If a runner died, its worker may have left a trespass that nobody has seen yet.
         if read.actor.id != RUNNER and not locks.is_held(locks.runner_file(read.project.root)):
             message = "A runner died in this folder, and what its worker changed is not yet known."
             return Gated("runner_died", message, CLEAR_UP)

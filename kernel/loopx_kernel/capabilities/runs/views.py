@@ -43,7 +43,7 @@ _CANDIDATES = 200
 class RunRow(NamedTuple):
     run: Run
     results: list[CycleResult | None]
-    """Of its latest cycles, oldest first. None is a cycle in progress."""
+    """The results of its latest cycles, oldest first. None is a cycle in progress."""
 
 
 class RunDetail(NamedTuple):
@@ -53,7 +53,7 @@ class RunDetail(NamedTuple):
 
 
 class Demands(NamedTuple):
-    """What a cycle's work is held to."""
+    """The limits that a cycle's work must keep to."""
 
     write_scope: tuple[str, ...]
     has_check: bool
@@ -64,7 +64,7 @@ class Demands(NamedTuple):
 class Step(NamedTuple):
     """What a run should do now: work on `todo`, or be in `state` for `reason`.
 
-    One that is running with no todo has changes to land.
+    "running" with no todo means that there are changes to land.
     """
 
     state: RunState
@@ -75,7 +75,7 @@ class Step(NamedTuple):
     is_rate_limited: bool = False
     """Whether it waits for an engine, and for nothing else."""
     has_delayed_change: bool = False
-    """Whether a change cannot land yet, for a reason that may end with no write."""
+    """Whether a change cannot land yet, for a reason that can end without a write to the store."""
 
 
 def _how_it_ended(tally: Tally) -> str:
@@ -107,7 +107,7 @@ class RunViews(Reader):
 
     @view
     def rows(self, limit: int = 50) -> list[RunRow]:
-        """The running ones, the queue, then the latest that ended: of one goal, or of all."""
+        """Running runs, then queued ones, then the latest that ended: of one goal, or of all."""
         goal_id = self.read.caller.goal_id and self.read.goal().id
         live = [run for run in self.live() if goal_id in (None, run.goal_id)]
         found = [*live, *store.ended(self.db, goal_id, inputs.count(limit, "limit"))][:limit]
@@ -127,7 +127,7 @@ class RunViews(Reader):
         return RunDetail(run, store.cycles_of(self.db, run.id, inputs.count(limit, "limit")))
 
     def _as_it_stands(self, run: Run) -> Run:
-        """What a run waits for changes with no write to its record."""
+        """Recompute why a run is waiting, since that changes without its record being updated."""
         if run.state == "waiting":
             with suppress(NotAllowed):
                 return run._replace(reason=self.step(run.id).reason)
@@ -135,7 +135,7 @@ class RunViews(Reader):
 
     @view
     def checkpoint(self, ref: str | None = None) -> tuple[Run, str]:
-        """A checkpoint by its id, or a run's last pass, with the run whose folder it is of."""
+        """Find a checkpoint by its id, or a run's last passing one. Returns it with its run."""
         if ref and len(ref) >= CHECKPOINT_DIGITS and set(ref) <= set("0123456789abcdef"):
             rows = store.checkpoints_like(self.db, ref)
             if not (found := [(store.get(self.db, run), at) for at, run in rows]):
@@ -154,7 +154,7 @@ class RunViews(Reader):
         return rules.restore_command(run, checkpoint, self.read.project.root)
 
     def wrong_folder(self, workdir: str) -> Refusal | None:
-        """A run works only in its project, or in the same folder of a linked worktree."""
+        """A refusal, unless the folder is the project's or its counterpart in a linked worktree."""
         root = self.read.project.root
         if os.path.isabs(workdir) and not os.path.isdir(workdir):
             return NotFound("no_folder", f"The run's folder, {workdir}, is gone.")
@@ -168,7 +168,7 @@ class RunViews(Reader):
 
     @view
     def wanted_checkpoints(self) -> set[str]:
-        """Those that may not be pruned."""
+        """The checkpoints that must not be pruned."""
         return store.wanted_checkpoints(self.db, KEPT_CYCLES, _MOST_KEPT_CYCLES)
 
     @view
@@ -182,7 +182,10 @@ class RunViews(Reader):
         return [(live[c.run], c) for c in store.cycles_in_progress(self.db) if c.run in live]
 
     def workers(self) -> list[Worker]:
-        """Those in mid-cycle, of one goal or of all. What they do changes with no write."""
+        """The workers in a cycle, of one goal or of all.
+
+        Their activity changes with no store write.
+        """
         with self.db.reading():
             goal_id, root = self.read.caller.goal_id, self.read.project.root
             cycles = [c for run, c in self.unended_cycles() if goal_id in (None, run.goal_id)]
@@ -207,7 +210,7 @@ class RunViews(Reader):
 
     @view
     def demands(self, cycle: Cycle) -> Demands:
-        """As they are now, since the owner may change them during the cycle."""
+        """The cycle's current limits. The owner may change them while it runs."""
         todo = todos.get(self.db, cycle.todo)
         scope = todo.write_scope or self.read.goal(todo.goal_id).write_scope
         has_check = bool(store.check_of(self.db, todo))
@@ -215,7 +218,9 @@ class RunViews(Reader):
 
     @view
     def is_one_chain(self, run: Run) -> bool:
-        """If so, only one of its workers can work at a time."""
+        """Whether the remaining todos form one chain, so that only one worker can work
+        at a time.
+        """
         return store.is_one_chain(self.db, run)
 
     @view
@@ -224,7 +229,9 @@ class RunViews(Reader):
 
     @view
     def check_at_stake(self, cycle: Cycle) -> tuple[str, bool] | None:
-        """The check that other todos need this one to leave passing, and if it is its own."""
+        """The check that this todo must leave passing for others, and whether it is the
+        todo's own.
+        """
         todo = todos.get(self.db, cycle.todo)
         is_at_stake = cycle.workdir is None or store.starts_red(self.db, cycle.run, todo)
         check = store.shared_check(self.db, todo) if is_at_stake else None
@@ -293,7 +300,10 @@ class RunViews(Reader):
         return Step("running", todo=decision.todo)
 
     def _finished(self, run: Run, reason: str) -> Step:
-        """The ending must not hide a test that went, or a todo for which nothing was done."""
+        """The final step.
+
+        Its reason names doubts, such as a deleted test or a todo with no change.
+        """
         worked = dict.fromkeys(c.todo for c in store.cycles_of(self.db, run.id, KEPT_CYCLES))
         closed = [todo for todo in (todos.get(self.db, n) for n in worked) if todo.is_closed]
         found = [f"{d.todo.name} {summary(d.words, 160)}" for d in doubts.about(self.read, closed)]
@@ -330,7 +340,10 @@ class RunViews(Reader):
         )
 
     def _candidates(self, run: Run, left: list[Todo]) -> Iterator[Todo]:
-        """One worker keeps to the owner's order. Several do first what lets the others start."""
+        """The todos to try.
+
+        One worker follows the owner's order; several first unblock the most work.
+        """
         if run.jobs > 1:
             yield from (todos.get(self.db, number) for number in store.most_pressing(self.db, run))
         yield from (todo for todo in left if todo.stage != "waiting")

@@ -1,4 +1,4 @@
-"""The whole project at one moment, read from a copy at whatever pace the caller likes."""
+"""Exports the project from a snapshot, so that a slow reader holds up no writer."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,9 @@ class Export(Reader):
             yield tables.format_version(copy), tables.rows(copy)
 
     def todos(self) -> Iterator[ListedTodo]:
-        """Those of the session's goal, or with none named, of every goal. They hold no output."""
+        """The todos of the session's goal, or of every goal if it names none, without
+        any output.
+        """
         goal_id = self.read.caller.goal_id and Views(self.read).goal().id
         with tables.snapshot(self.db) as copy:
             copy.set_authorizer(hide_output)

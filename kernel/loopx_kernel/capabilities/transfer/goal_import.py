@@ -1,7 +1,7 @@
 """Taking over a goal from another tool, with its ids, claims, answers and spend.
 
-That tool allowed things that our rules do not. Each such case comes in on the safe side of the
-rule and is reported, because refusing it would leave its owner no way to switch.
+That tool allowed things that our rules do not. Each such case is adjusted to fit the rule and
+reported, because refusing it would leave the owner no way to switch.
 """
 
 import re
@@ -58,7 +58,7 @@ class GoalImport(Operators):
 
     @operator
     def bring(self, past: PastGoal) -> list[str]:
-        """Returns the goal's remarks, and one on each thing that had to come in changed."""
+        """Create the goal. Returns remarks on everything that could not be imported as it was."""
         # An owner who types this inside an agent's host may not know that they count as the agent.
         words = f"{TAKE_OVER.words}, and this is agent {self.tx.actor.id}"
         self.tx.require(TAKE_OVER._replace(words=words))
@@ -121,7 +121,7 @@ class GoalImport(Operators):
             self.db.insert("evidence", place | said)
 
     def _restore(self, goal: Goal, old: PastTodo) -> None:
-        """What refers to other todos, now that all are there."""
+        """Restore a todo's references to other todos, now that all of them exist."""
         todo = todos.get(self.db, self._numbers[old.alias])
         for alias in self._numbers.keys() & old.successors:
             todos.update(self.db, self._numbers[alias], follows=todo.number)
@@ -195,7 +195,9 @@ class GoalImport(Operators):
         )
 
     def _restore_monitor(self, todo: Todo, monitor: PastMonitor) -> None:
-        """It had no provider, so its results go on being reported from outside."""
+        """The other tool's monitors had no provider, so their results are still reported from
+        outside.
+        """
         row = {
             "provider": REPORTED,
             "target": monitor.target and inputs.short_text(monitor.target, "target"),

@@ -1,4 +1,4 @@
-"""The parents among an import's staged items."""
+"""Works out which of an import's staged items are parents, and links their children."""
 
 from loopx_kernel.capabilities.transfer.records import Place
 from loopx_kernel.capabilities.transfer.staging import FINISHED
@@ -54,8 +54,11 @@ def arrange(db: Database, place: Place, now: float) -> None:
 
 
 def resolve_parents(tx: Transaction, goal_id: str) -> int:
-    """Turn names into numbers. Returns how many older todos cannot become the parents that the
-    file makes them, being at work or having a check. Each waits for its children instead."""
+    """Resolve each item's parent to a todo's number.
+
+    An existing todo that is being worked on or has a check cannot become a parent, and depends on
+    its children instead. Returns how many of those there are.
+    """
     db = tx.db
     db.execute("UPDATE incoming AS c SET under = p.todo FROM incoming p WHERE p.ref = c.parent")
     db.execute(
@@ -69,7 +72,7 @@ def resolve_parents(tx: Transaction, goal_id: str) -> int:
         goal_id,
     )
     db.execute("DROP TABLE absent")
-    # Trackers let an epic name its own tasks as blockers, or a task its epic. Grouping says both.
+    # Trackers let an epic and its tasks block each other. Grouping makes those links redundant.
     db.execute(
         "DELETE FROM incoming_links WHERE (todo, needs) IN (SELECT todo, under FROM incoming "
         "WHERE under NOTNULL UNION ALL SELECT under, todo FROM incoming WHERE under NOTNULL)"
@@ -106,7 +109,10 @@ def count_moves(db: Database) -> int:
 
 
 def move(tx: Transaction, place: Place) -> bool:
-    """Put older todos where the file now has them. The caller must then look for a cycle."""
+    """Move existing todos to the parents that the file gives them.
+
+    The caller checks for a cycle.
+    """
     sql = f"SELECT line, i.todo, under, i.is_optional {_MOVED} ORDER BY line"
     moved = tx.db.execute(sql).fetchall()
     for place.line, number, parent, is_optional in moved:

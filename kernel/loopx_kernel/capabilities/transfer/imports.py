@@ -36,7 +36,7 @@ from loopx_kernel.core.store import log, plans, todos
 from loopx_kernel.core.transaction import Operators
 from loopx_kernel.system.survey import fingerprint
 
-# Each takes about a third of the time for which another writer will wait.
+# At each limit, an import takes about a third of the time that another writer will wait.
 MAX_ITEMS_BESIDE_AGENTS = 200_000
 MAX_CHANGES_BESIDE_AGENTS = 25_000
 
@@ -60,9 +60,9 @@ class Imports(Operators):
         preview: bool = False,
         proofs: Proofs | None = None,
     ) -> Imported:
-        """Import the items of the file with this name: all of them, or on a refusal none.
+        """Import the items of the named file: all of them, or on a refusal none.
 
-        A caller that has begun the write already gives the `proofs` that it took before.
+        A caller that is already inside a write must pass the `proofs` that it took beforehand.
         """
         self._proofs = self.proofs() if proofs is None else proofs
         plan = plans.Plan(
@@ -81,7 +81,7 @@ class Imports(Operators):
 
     @view
     def test_for(self, ref: TodoRef) -> Callable[[ImportedTodo], bool]:
-        """Tells whether an item is the one that this todo, or one that it replaced, was made of."""
+        """A predicate: did this todo, or one that it replaced, come from the given item?"""
         lineage = todos.lineage(self.db, self.tx.todo(ref))
         keys = {self.db.value("SELECT key FROM imports WHERE todo = ?", n) for n in lineage}
         return lambda item: digest(item.key) in keys
@@ -92,15 +92,19 @@ class Imports(Operators):
         return os.fsencode(path if inside.startswith("../") else inside).decode(errors="replace")
 
     def proofs(self) -> Proofs:
-        """Any todo under way may turn out to be ticked, and a write must not wait for the files."""
+        """Fingerprint the files of each todo under way, in case the import ticks it.
+
+        This is done first, since files must not be read inside a write.
+        """
         under_way = []
-        # The write may be about to start the goal.
+        # The goal may not exist until the write creates it.
         with self.db.reading(), suppress(NotFound, InvalidInput):
             numbers = store.under_way(self.db, self.tx.goal().id)
             under_way = [(todos.get(self.db, number), has_pass) for number, has_pass in numbers]
         proofs, tree_in = {}, cache(partial(fingerprint, remember=False))
         for todo, has_pass in under_way:
-            with suppress(Refusal):  # It matters only if the todo is ticked, which is then refused.
+            # This matters only if the todo is ticked, and then the tick is refused.
+            with suppress(Refusal):
                 workdir = workplace(self.tx, todo)
                 trees = [tree_in(workdir)] if has_pass else []
                 proofs[todo.number] = Proof(Request(todo.number, None), trees, workdir, (), False)
@@ -121,7 +125,7 @@ class Imports(Operators):
             plan_id = plans.save(self.db, goal.id, plan)
             rewording = Rewording(self.tx, plan_id)
             rewording.pair()
-            # Done is proven, and a tick in a file is proof of nothing.
+            # A tick in a file proves nothing, so only the owner may import finished items.
             added = staging.number_new(self.db, first_number, with_finished=self.tx.actor.is_owner)
             inputs.require_room_for(first_number + added - 1)
             staging.resolve_blockers(self.db, goal.id)
@@ -166,7 +170,10 @@ class Imports(Operators):
         return Imported(goal.id, *counts, doubts, numbers, first)
 
     def _require_idle(self, size: str) -> None:
-        """An agent in the middle of a turn would find the store busy, and could not report."""
+        """Refuse a large import while an agent works.
+
+        The busy store would block its report.
+        """
         if agent := store.agent_at_work(self.db, self.tx.now):
             message = f"This import {size}, and would lock out {agent}, who is at work."
             hint = "Import it in parts, or when no agent holds a lease."
@@ -242,7 +249,7 @@ class Imports(Operators):
         return depths
 
     def _apply(self, change: staging.Change) -> bool:
-        """False if some of the change met an edit made here, which then stands."""
+        """Apply an item's change. Returns False if part of it lost to an edit made here."""
         todo = todos.get(self.db, change.todo)
         is_whole = todo.kind == "gate" or self._edit(todo, change)
         if (change.status, change.reason) != (change.old_status, change.old_reason):
@@ -277,13 +284,13 @@ class Imports(Operators):
             if change.status in _FINISHED or not was_finished or change.is_group:
                 return
             todo = lifecycle.reopen(todo.number)
-        # Only the file's own stop is the file's to lift; a rejected gate leaves another reason.
+        # The file may lift only a block that it set. A rejected gate leaves a different reason.
         elif todo.status == change.old_status != "open" and todo.reason == change.old_reason:
             todo = lifecycle.unblock(todo.number)
         if change.status == "open" or (change.is_group and change.status in _FINISHED):
             return  # A parent is finished by its children.
         if change.status not in _FINISHED:
-            # On first meeting, "blocked" may only be the file's word for the wait that we know of.
+            # On a first import, "blocked" may only describe a dependency that the todo already has.
             if todo.status == "open" and (change.old_status or todo.stage != "waiting"):
                 claims.require_free(todo, self.tx.actor, self.tx.now)
                 self._stop(todo, change)
@@ -307,7 +314,10 @@ class Imports(Operators):
             Lifecycle(self.tx).block(todo.number, change.reason)
 
     def _complete(self, todo: Todo) -> None:
-        """No check is run: an earlier pass stands in, provided that no file has changed since."""
+        """Complete a ticked todo without running its check.
+
+        An earlier pass on the same files counts.
+        """
         unseen = Proof(Request(todo.number, None), (), self.tx.project.workdir, (), False)
         shown = self._proofs.get(todo.number, unseen)
         demands = completion.decide(self.tx, shown.request)

@@ -1,4 +1,4 @@
-"""Finding the todo that each staged item already is."""
+"""Matches each staged item with the existing todo that it stands for."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ UNPAIRED = (
     "AND NOT EXISTS (SELECT 1 FROM remnants WHERE remnants.todo = number)"
 )
 _BY_NUMBER = "FROM incoming i JOIN imports o USING (todo) WHERE i.short_key IN (i.key, o.key)"
-# Which value of an item may equal which of a todo, surest first.
+# Pairs of (item column, todo column) to match on, most reliable first.
 _LIKENESSES = (
     *(("former_key", "key"), ("key", "key"), ("short_key", "key"), ("key", "short_key")),
     *(("former_likeness", "likeness"), ("likeness", "likeness")),
@@ -23,14 +23,14 @@ OF_FORMAT_1 = f"{IMPORTED} AND plan IS NULL"
 
 
 def pair(db: Database, goal_id: str, former_names: Iterable[tuple[str, str, str]]) -> None:
-    """Find the todo that each item already is: by its id, its key or its likeness."""
+    """Match items with existing todos: by id, by key or by likeness."""
     db.execute("CREATE INDEX incoming_by_todo ON incoming (todo) WHERE todo IS NOT NULL")
     db.execute("CREATE INDEX remnants_by_todo ON remnants (todo) WHERE todo IS NOT NULL")
     if not db.value("SELECT 1 FROM todos WHERE goal_id = ?", goal_id):
         return
     if db.value("SELECT 1 FROM incoming WHERE own_id NOTNULL"):
         pair_by(db, "own_id || title", "id || title", "todos WHERE goal_id = ?", goal_id)
-        # Such a file is an old picture of these very todos. Only a tick in it is news.
+        # The file is an earlier export of these todos, so take only its ticks.
         db.execute(
             "UPDATE incoming SET is_own = 1, priority = NULL, "
             f"status = iif(status IN {FINISHED}, status, 'open') WHERE todo NOTNULL"
@@ -48,7 +48,7 @@ def pair(db: Database, goal_id: str, former_names: Iterable[tuple[str, str, str]
         if db.value("SELECT 1 FROM incoming WHERE key = short_key"):
             message = "These issues have the numbers of issues imported before, but other titles."
             raise Conflict("ambiguous_issues", message, _LIST_WITH_ADDRESSES)
-    # A listing without addresses does not make us forget them.
+    # Keep the full keys when the new listing has no addresses.
     db.execute(
         "UPDATE incoming AS i SET key = o.key FROM imports o "
         "WHERE o.todo = i.todo AND i.key = i.short_key"
@@ -56,7 +56,7 @@ def pair(db: Database, goal_id: str, former_names: Iterable[tuple[str, str, str]
 
 
 def pair_the_rest(db: Database, goal_id: str) -> None:
-    """Once the remnants are known: start a new plan afresh, and find todos by their titles."""
+    """After the remnants are found, unpair a new plan from old todos, then match by title."""
     if not db.value("SELECT 1 FROM todos WHERE goal_id = ?", goal_id):
         return
     _part_from_finished_plans(db, goal_id)
@@ -72,7 +72,7 @@ def pair_the_rest(db: Database, goal_id: str) -> None:
 
 
 def _are_strangers(db: Database) -> bool:
-    """Whether the items that were paired by their number alone are another repository's."""
+    """Whether the issues that matched by number alone seem to be from another repository."""
     same, retitled, rewritten = db.execute(
         "SELECT total(i.title_digest = o.title_digest), total(i.title_digest <> o.title_digest), "
         f"total(is_described AND i.description_digest <> o.description_digest) {_BY_NUMBER}"
@@ -82,10 +82,10 @@ def _are_strangers(db: Database) -> bool:
 
 
 def _part_from_finished_plans(db: Database, goal_id: str) -> None:
-    """A new plan may repeat a step of an old one, such as "Run the tests", and wants it done again.
+    """Unpair steps that a new plan repeats from a finished one, such as "Run the tests".
 
-    A file with new items is a new plan if it has at most half of the old one, and none of its
-    open todos. The todos of one plan were made at one moment.
+    A file with new items is a new plan if it has at most half of the old plan's todos, and none of
+    its open ones. The todos of one plan are those with the same creation time.
     """
     if not db.value(
         "SELECT 1 FROM incoming WHERE todo IS NULL AND likeness NOTNULL AND NOT is_group "
@@ -114,7 +114,7 @@ def pair_by(
     goal_id: str,
     table: str = "incoming",
 ) -> None:
-    """Where several share a value, the first item gets the first todo, and so on."""
+    """Pair items and todos on a value. Where several share it, they are paired in order."""
     if not db.value(f"SELECT 1 FROM {table} WHERE todo IS NULL AND {item_value} NOTNULL"):
         return
     db.execute(

@@ -24,7 +24,7 @@ class PastLease(NamedTuple):
 
 
 class PastGate(NamedTuple):
-    """It covers the todos that it holds, or else its agent, or else the goal."""
+    """A gate that covers the todos in `holds`, or else its agent, or else the whole goal."""
 
     holds: tuple[str, ...]
     agent: str | None
@@ -94,4 +94,4 @@ class PastGoal(NamedTuple):
     events: list[PastEvent]
     spends: list[PastSpend]
     remarks: list[str]
-    """What did not come over as it was."""
+    """What could not be imported as it was."""

@@ -27,7 +27,7 @@ _ELSEWHERE = "An export rebuilds a whole project: import it in a folder that has
 
 class Rebuilt(NamedTuple):
     rows: Counter[str]
-    """By table."""
+    """How many rows each table got."""
     is_new: bool
     """False if the project already had all that the export holds, and nothing was written."""
 
@@ -80,7 +80,9 @@ class Rebuild(Operators):
             raise Conflict("project_not_empty", message, _ELSEWHERE)
 
     def _end_runs(self) -> None:
-        """A daemon would carry them on in the original's folder."""
+        """Stop the exported runs, or a daemon would continue them in the original
+        project's folder.
+        """
         serving = Runs(self.tx)
         for run in runs.live(self.db):
             serving.move(run.id, "stopped", "The project was rebuilt from an export.")
@@ -88,7 +90,7 @@ class Rebuild(Operators):
             serving.open_to_agents(None)
 
     def _require_sound(self) -> None:
-        """The rules that span rows, in case the file was edited."""
+        """Check the rules that span several rows, in case the file was edited."""
         if dangling := store.dangling_reference(self.db):
             message = "A row of {} refers to a row of {} that is missing.".format(*dangling)
             raise InvalidInput("invalid_row", message)
@@ -113,7 +115,7 @@ def _counted(rows: Iterable[Row], counts: Counter[str]) -> Iterator[Row]:
 
 
 def _upgraded(rows: Iterable[Row], store_format: int, place: Place) -> Iterator[Row]:
-    """An older export goes into a store of its own format, which migrates as any store does."""
+    """Load an older export into a scratch store of its own format, and migrate that."""
     with tables.scratch(store_format) as scratch:
         for loader, row in _checked(rows, scratch, place):
             loader.insert(row)

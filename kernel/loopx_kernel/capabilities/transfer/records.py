@@ -51,7 +51,7 @@ class ImportedTodo(NamedTuple):
     """The `ref` of the item that groups this one."""
     is_optional: bool = False
     reason: str = ""
-    """Why it is blocked."""
+    """Why the item is blocked."""
     wake_at: float | None = None
     """An open item is deferred until then."""
     notes: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class ImportedTodo(NamedTuple):
 
 
 class Remnant(NamedTuple):
-    """A part of a file that format 1 took for a todo, such as one step of a task."""
+    """A part of a file that format 1 wrongly imported as a todo, such as one step of a task."""
 
     key: str
     likeness: str | None
@@ -78,7 +78,7 @@ class Document(NamedTuple):
     title: str = ""
     introduction: str = ""
     doubts: Sequence[str] = ()
-    """What was taken and what was not, where it could be read otherwise. Whole once `items` is."""
+    """Remarks on parts that could be read another way. Complete once `items` is exhausted."""
     remnants: Iterable[Remnant] = ()
     former_names: Iterable[tuple[str, str, str]] = ()
     """For an item's `ref`, the key and likeness that format 1 gave it."""
@@ -90,9 +90,9 @@ class Imported(NamedTuple):
     updated: int
     unchanged: int
     kept: int
-    """Changed both in the file and here, and left as they are here."""
+    """How many todos changed both in the file and here, and kept the version from here."""
     left_out: int
-    """Finished items that an agent could not bring, having no proof of them."""
+    """How many finished items were skipped, since an agent cannot import them without proof."""
     parents: int
     """How many of the added todos only group others."""
     retired: int
@@ -122,13 +122,13 @@ class ListedTodo(NamedTuple):
     description: str
     answer: str
     evidence: str
-    """The latest."""
+    """The latest evidence."""
     after: list[str]
     """The ids of the todos and open gates that it waits for."""
 
 
 class Place:
-    """Makes a refusal raised inside it name the file, and the line that `line` is at by then."""
+    """A context manager that adds the file's name and the current `line` to any refusal."""
 
     def __init__(self, name: str, line: int | None = None) -> None:
         self.name, self.line = name, line
@@ -145,7 +145,7 @@ class Place:
 
 
 class Unreadable(InvalidInput):
-    """A file is not what it should be."""
+    """A file cannot be parsed."""
 
     def __init__(self, name: str, line: int | None, cause: str, hint: str = "") -> None:
         super().__init__("unreadable_file", f"{Place(name, line)}: {cause}.", hint)

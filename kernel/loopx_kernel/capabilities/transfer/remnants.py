@@ -1,7 +1,7 @@
-"""Todos that format 1 made of what is no task, such as a task's steps or a plan's criteria.
+"""Replaces remnants: todos that format 1 wrongly made from a task's steps or a plan's criteria.
 
-When their file is imported again, what was done counts for the tasks that take their place, and
-the rest make way, unless someone has put work into them.
+When their file is imported again, finished remnants count towards the tasks that replace them
+(their heirs). Open ones are dropped, unless someone has worked on them.
 """
 
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ def pair(db: Database, goal_id: str, remnants: Iterable[Remnant]) -> None:
 
 
 def retire(tx: Transaction) -> int:
-    """Returns how many were dropped."""
+    """Replace the remnants with their heirs. Returns how many were dropped."""
     db = tx.db
     for heir in db.values(f"SELECT DISTINCT i.todo {_INHERITANCE} WHERE is_new AND r.todo"):
         _inherit(tx, todos.get(db, heir))
@@ -53,7 +53,7 @@ def retire(tx: Transaction) -> int:
 
 
 def _inherit(tx: Transaction, heir: Todo) -> None:
-    """A new task takes the terms of the todos that stood for it, and is finished if they are."""
+    """Give a new task the settings of the remnants that it replaces, and finish it if they are."""
     if heir.is_closed or heir.children:
         return
     kernel, former, has_more = tx.as_kernel(heir.goal_id), [], False
@@ -77,7 +77,7 @@ def _inherit(tx: Transaction, heir: Todo) -> None:
 
 
 def _make_way(tx: Transaction, old: Todo, heirs: list[Todo]) -> bool:
-    """One that stays comes before the tasks that take its place."""
+    """Drop an untouched remnant, and return whether it went. If it stays, its heirs wait for it."""
     reason = f"It is part of {heirs[0].name}." if heirs else "The plan has no such task."
     heirs = [heir for heir in heirs if not heir.is_closed]
     while old.superseded_by:

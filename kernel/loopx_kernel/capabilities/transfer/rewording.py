@@ -1,4 +1,4 @@
-"""A plan that was edited since its last import: what was reworded in it, and what has left it."""
+"""Finds the items that were reworded in a plan, or removed from it, since its last import."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _NAMED = 5
 _NOTE_BYTES = 4_000
 _BOX = re.compile(r"\[[ xX✓/~]\]")
 _WORD = re.compile(r"\w+")
-# Only a plan's items have a likeness. A tracker's have ids, and its listing may be a part.
+# Only a plan's items have a likeness. A tracker's have ids, and its listing may be partial.
 _EARLIER = "imports o JOIN todos ON number = todo WHERE plan = ?1 AND likeness NOTNULL"
 _GONE = f"{_EARLIER} AND {UNPAIRED}"
 
@@ -44,10 +44,10 @@ class Rewording:
         self._remarks: list[str] = []
 
     def pair(self) -> None:
-        """Give each item that is still unpaired the todo that it is a rewording of, if any."""
+        """Pair each remaining item with the todo that it is a rewording of, if any."""
         sql = f"SELECT count(*), total({UNPAIRED}) FROM {_EARLIER}"
         earlier, gone = self._db.execute(sql, self._plan).fetchone()
-        # A file that keeps few of its items is another plan, however like the last it reads.
+        # A file that keeps under half of its items is a different plan, however similar it reads.
         if gone and 2 * gone <= earlier and self._tx.actor.is_owner:
             self._pair_tasks()
             self._pair_parents()
@@ -69,7 +69,7 @@ class Rewording:
             self._remarks.append(f"{todo.name} is reworded. It was “{summary(todo.title)}”.")
 
     def _pair_parents(self) -> None:
-        """A parent is known by its children, so the innermost come first."""
+        """Pair parents by their children, innermost first."""
         db = self._db
         sql = "SELECT ref FROM incoming WHERE todo IS NULL AND is_group ORDER BY is_group DESC"
         for ref in db.values(f"{sql}, line LIMIT {_MOST_COMPARED}"):
@@ -82,11 +82,11 @@ class Rewording:
             db.execute("UPDATE incoming SET todo = ? WHERE ref = ?", number, ref)
 
     def settle(self) -> list[str]:
-        """Once the file's changes are made. Returns what the importer should be told."""
+        """Finish up after the file's changes are applied. Returns remarks for the importer."""
         db = self._db
         for old in self._begun:
             self._tell_holder(old, todos.get(db, old.number))
-        # One that has lost its children would be offered to an agent as work.
+        # Drop a parent that has lost its children, or it would be offered to an agent as work.
         emptied = f"SELECT number FROM {_GONE} AND closed_at IS NULL AND NOT children AND number "
         emptied += "IN (SELECT parent FROM imports WHERE todo IN (SELECT todo FROM incoming))"
         for number in db.values(emptied, self._plan):
@@ -99,7 +99,7 @@ class Rewording:
         return self._remarks
 
     def _tell_holder(self, old: Todo, todo: Todo) -> None:
-        """Or work that was done to the old words would complete the new ones."""
+        """Tell the agent that its todo was reworded, so that it does not finish the old task."""
         is_retitled = todo.number in self._reworded and todo.title != old.title
         before, now = (_BOX.sub("", each.description).split() for each in (old, todo))
         if (is_retitled or before != now) and self._tx.actor.is_owner and can_be_steered(todo):

@@ -89,7 +89,7 @@ def end(db: Database) -> None:
 
 
 def stage(db: Database, batch: Sequence[tuple[int, Item, ImportedTodo]]) -> None:
-    """Each row comes with its place in the file, and the item whose blockers and notes it has."""
+    """Stage a batch of (position in the file, row, item with its blockers and notes)."""
     many = db.connection.executemany
     many(_STAGE, (row for _, row, _ in batch))
     many("INSERT INTO incoming_silent VALUES (?)", ([n] for n, _, i in batch if i.after is None))
@@ -120,7 +120,7 @@ def number_new(db: Database, first: int, *, with_finished: bool) -> int:
 
 
 def resolve_blockers(db: Database, goal_id: str) -> None:
-    """Turn names into numbers. An item whose blocker is nowhere to be found comes in blocked."""
+    """Resolve blockers' names to todo numbers. An item with an unknown blocker comes in blocked."""
     db.execute(
         "UPDATE incoming_blockers AS b SET needs = i.todo, finished = 1 "
         "FROM incoming i WHERE i.ref = b.ref"
@@ -149,7 +149,7 @@ def resolve_blockers(db: Database, goal_id: str) -> None:
 
 
 def link_new(db: Database) -> int:
-    """Before the new todos exist, so that each is written once, and not again for every link."""
+    """Link the new todos before they are inserted, so that each todo is written only once."""
     db.execute(
         "UPDATE incoming SET unmet = open FROM (SELECT l.todo AS waiting, count(*) AS open "
         "FROM incoming_links l LEFT JOIN todos old ON old.number = needs WHERE iif(old.number, "
@@ -193,12 +193,12 @@ _NEW_LINKS = (
     "(SELECT 1 FROM imported_dependencies d WHERE (d.todo, d.needs) = (l.todo, l.needs)) "
     "AND NOT EXISTS (SELECT 1 FROM dependencies d WHERE (d.todo, d.needs) = (l.todo, l.needs))"
 )
-# The file speaks only of its own items, so a link to anything else stays.
+# A file can remove only links between its own items.
 _ENDED_LINKS = (
     "FROM imported_dependencies d JOIN incoming i USING (todo) "
     "WHERE NOT is_own AND i.rowid NOT IN incoming_silent "
     "AND EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = d.needs "
-    # A link to finished work holds nothing back, and stays for the day that it is reopened.
+    # Keep a link to finished work: it blocks nothing, and matters if that work is reopened.
     f"AND (status NOT IN {FINISHED} OR under = d.todo)) AND NOT EXISTS "
     "(SELECT 1 FROM incoming_links l WHERE (d.todo, d.needs) = (l.todo, l.needs))"
 )
@@ -223,7 +223,7 @@ def link(db: Database) -> int:
 
 
 def item_of(db: Database, number: int) -> tuple[int, str] | None:
-    """The line and title of the item that this todo is."""
+    """The line and title of the item that is paired with this todo."""
     sql = "SELECT line, title FROM incoming WHERE todo = ?"
     found: tuple[int, str] | None = db.execute(sql, number).fetchone()
     return found
@@ -243,7 +243,7 @@ def count_changes(db: Database) -> int:
 
 
 def changes(db: Database, depths: Sequence[int]) -> Iterator[Change]:
-    """What a todo waits for comes before it, so that both can be completed in one import."""
+    """The changed items, dependencies first, so that one import can complete a whole chain."""
     db.connection.create_function("depth", 1, depths.__getitem__)
     rows = db.execute(
         "SELECT line, i.todo, title, description, i.priority, i.status, i.reason, is_described, "

@@ -10,7 +10,7 @@ from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database
 
-# Which point comes before which. Todo n starts at point 2n and ends at 2n + 1, since a parent
+# The edges of the ordering graph. Todo n starts at point 2n and ends at 2n + 1, since a parent
 # starts before its children and ends after them.
 _CHILDREN = "todos INDEXED BY todos_by_parent WHERE parent NOTNULL"
 _PRECEDENCE = f"""
@@ -43,7 +43,7 @@ def listed(copy: sqlite3.Connection, goal_id: str | None, now: float) -> Iterato
 
 
 def depths(db: Database) -> tuple[Sequence[int], list[int]]:
-    """By number, how long a chain each todo waits behind; and the todos of one cycle, if any.
+    """Each todo's depth in the dependencies, by number, and the todos of one cycle if any.
 
     It takes linear time and a few bytes a todo.
     """
@@ -65,7 +65,7 @@ def depths(db: Database) -> tuple[Sequence[int], list[int]]:
                 free.append(later)
     if not any(waits):
         return depth[::2], []
-    # Whatever still waits is on a cycle or behind one, so following what it waits for goes round.
+    # Any point that still waits is on or behind a cycle, so walking back from it finds one.
     waits_for = {later: earlier for earlier, later in db.execute(_PRECEDENCE) if waits[earlier]}
     trail: dict[int, int] = {}
     point = min(waits_for)
@@ -92,7 +92,7 @@ def gate_passed_by(db: Database) -> int | None:
 
 
 def agent_at_work(db: Database, now: float) -> str | None:
-    """One that holds a live lease, in any goal."""
+    """An agent that holds a live lease, in any goal."""
     sql = "SELECT holder FROM todos WHERE holder NOTNULL AND holder <> ? AND lease_expires > ?"
     agent: str | None = db.value(sql, OWNER.id, now)
     return agent

@@ -1,8 +1,8 @@
-"""The whole store as rows, out and in. The schema says what there is, so a new table needs no code.
+"""Reads and loads the whole store as rows, going by its schema, so a new table needs no code.
 
-A table or column whose line in the schema ends in `-- derived` is left out: its triggers work it
-out again as the other rows go in, in the order in which their tables were first made. A column
-that ALTER TABLE adds has `/* derived */` before its semicolon, since SQLite keeps no more.
+A table or column whose line in the schema ends in `-- derived` is left out. Triggers recompute it
+as the other rows are loaded, in the order in which their tables were created. A column added by
+ALTER TABLE is marked `/* derived */` before its semicolon, since SQLite drops what follows.
 """
 
 import re
@@ -66,7 +66,7 @@ def format_version(connection: sqlite3.Connection) -> int:
 
 
 def rows(connection: sqlite3.Connection) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each with its table, and without its null values."""
+    """Every row, with its table's name and without its null values."""
     for table, columns in every(connection).items():
         names = ["id", *columns] if table == "todos" else list(columns)
         for row in connection.execute(f"SELECT {_quoted(names)} FROM {table}"):
@@ -119,7 +119,7 @@ class Loader:
                 raise InvalidInput("invalid_row", f"{name} should be {expected}.")
 
     def insert(self, row: dict[str, Any]) -> None:
-        """The row must have been checked: its names go into the statement. It is used up."""
+        """Insert a row, modifying the dict. Check the row first, since its keys go into the SQL."""
         names = tuple(row)
         if names not in self._statements:
             marks = ", ".join("?" * len(names))
@@ -127,7 +127,8 @@ class Loader:
                 f"INSERT INTO {self.table} ({_quoted(names)}) VALUES ({marks})"
             )
         for name in self._encoded.intersection(names):
-            empty = "{}" if isinstance(row[name], dict) else "[]"  # As most of them are.
+            # A shortcut, since most are empty.
+            empty = "{}" if isinstance(row[name], dict) else "[]"
             row[name] = encode(row[name]) if row[name] else empty
         try:
             self._execute(self._statements[names], [*row.values()])

@@ -44,7 +44,7 @@ class FilePatch:
 
     def __init__(self, text: str) -> None:
         self.text, header = text, _HUNK.split(text, 1)[0]
-        # Unless it was renamed, the first line has the one path twice.
+        # Unless the file was renamed, the first line has the same path twice.
         names = header.partition("\n")[0].removeprefix(_START)
         renamed = dict(re.findall(r"^rename (from|to) (.*)", header, re.MULTILINE))
         self.old_path = self.path = _unquoted(names[: len(names) // 2])[2:]
@@ -77,7 +77,7 @@ def as_warnings(findings: Sequence[Finding]) -> list[str]:
 
 
 def weakenings(patch: str) -> list[Finding]:
-    """What a patch in git's format does to the tests. A test that only moved is not among it."""
+    """The ways in which a git patch weakens the tests. A test that only moved does not count."""
     files = [
         file
         for file in files_in(mask_output(patch))
@@ -132,7 +132,7 @@ def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[
 
 
 def _skips(text: str) -> Counter[str]:
-    """The lines on which they stand."""
+    """The lines that skip a test."""
     return Counter(
         text[text.rfind("\n", 0, skip.start()) + 1 : skip.end()].strip()
         + text[skip.end() : skip.end() + 100].partition("\n")[0].rstrip()
@@ -168,7 +168,7 @@ def _in_settings(file: FilePatch) -> Iterator[Finding]:
 
 
 def _settings_in(hunk: list[str]) -> Iterator[str]:
-    """A section is a table, or else the lines that are indented under its heading."""
+    """The changed lines that are test settings. A section is a TOML table or an indented block."""
     depth: int | None = None
     for line in hunk:
         text = line[1:]

@@ -24,7 +24,7 @@ _SOME_RAN = (
 
 
 def ran_no_tests(output: str) -> bool:
-    """False for output that does not say."""
+    """True only if the output says that no tests ran."""
     text = re.sub(_COLOUR, "", output).replace("\r\n", "\n")
     return _says(_NONE_RAN, text) and not _says(_SOME_RAN, text)
 

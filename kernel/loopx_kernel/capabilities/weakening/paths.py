@@ -16,7 +16,7 @@ TEST_FILE = either(
 )
 HOLDS_TESTS_INLINE = either(r"\.(?:rs|zig)$")
 
-# All of such a file is about how the tests run.
+# Files that hold nothing but test settings.
 SETTINGS_FILE = either(
     r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.rspec|\.nycrc[\w.]*"
     r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio)\.(?:config|conf|setup|workspace)[\w.]*"

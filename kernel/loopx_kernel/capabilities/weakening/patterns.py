@@ -10,7 +10,7 @@ FOUND_BY_NAME = either(
     r"Tests?\.(?:java|php)$",
 )
 _TITLE = r"""\s*\(?\s*(?:"([^"\n]+)"|'([^'\n]+)'|`([^`\n]+)`)"""
-# Each begins its line, so a test that is commented out is gone. Its one group is the test's name.
+# Each pattern starts its line, so a commented-out test counts as removed. Its group is the name.
 TEST = either(
     r"^[ \t]*(?:async +)?def +(test\w*)",
     r"^[ \t]*class +(Test\w*|\w+(?=\([\w., ]*TestCase))",
@@ -44,7 +44,7 @@ ASSERTION = either(
     r"|\bt\.(?:Error|Fatal)f?\(|\brequire\.\w+\(|\b(?:REQUIRE|CHECK)\(|\.should\b)"
 )
 
-# In a mixed file: a line that is a test setting wherever it stands.
+# A line that is a test setting, wherever it is in a file with other settings.
 SETTING = either(
     r"\b(?:addopts|testpaths|norecursedirs|python_(?:files|classes|functions)|fail.under|xfail_strict)\b",
     r"\b(?:collect_ignore\w*|def pytest_\w+|pytest\.(?:skip|exit|mark\.skip)"
@@ -57,7 +57,7 @@ SETTING = either(
     r"^[ \t]+(?:- +)?(?:run: +)?[-@]?(?:[\w./$()-]+ +){0,4}"
     r"(?:pytest|unittest|jest|vitest|rspec|ctest|tox|test)(?: +[^=:]|$)",
 )
-# And a heading under which every line is one.
+# A heading under which every line is a test setting.
 TEST_SECTION = either(
     r"^\[(?:tool[.:])?(?:pytest|coverage|tox)\b|^\[\[test\]\]",
     r"^\s*\"?(?:tests?|check|jest|mocha)(?:-\w+)?\"? *(?::(?! *\")|\{)",

@@ -17,12 +17,12 @@ class Judge(NamedTuple):
 
 
 def _keep_or_kill(arguments: Mapping[str, Value], workdir: str) -> Judgment:
-    """By conditions that were set before the result was measured."""
+    """Judge a measurement by conditions that were set before it was taken."""
     measured = values.number(arguments["measured"].text)
     success = values.condition(arguments["success"].text)
     kill = values.condition(arguments["kill"].text)
     result = f"{arguments['metric'].text} is {arguments['measured'].text}"
-    # Where both are met, the connection has reached the point at which it was to be ended.
+    # If both conditions are met, kill wins.
     if kill.holds(measured):
         return Judgment("kill", f"{result}, which meets the kill condition ({kill})")
     if success.holds(measured):

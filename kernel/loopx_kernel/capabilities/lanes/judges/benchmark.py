@@ -21,7 +21,7 @@ _ERROR_PER_SPREAD = 1.253 / 1.349
 
 
 class Timing(NamedTuple):
-    """Quartiles in seconds. Unlike a mean, they shrug off the odd run that the machine held up."""
+    """Quartiles in seconds. Unlike a mean, they are not skewed by an occasional slow run."""
 
     runs: int
     low: float
@@ -158,7 +158,7 @@ def _require_comparable(baseline: Timings, candidate: Timings) -> None:
     for name in baseline["benchmarks"]:
         if name not in candidate["benchmarks"]:
             raise ValueError(f"the baseline has a benchmark named {quoted(name)}, and this has not")
-    # No clock gives the same times twice.
+    # Two real measurements are never identical, so this is a copy of the baseline.
     old, new = baseline["benchmarks"], candidate["benchmarks"]
     if all(Timing(*old[name]) == Timing(*new[name]) for name in old):
         raise ValueError("these are the baseline's own timings; measure again")
@@ -168,7 +168,7 @@ def _compare(name: str, old: Timing, new: Timing, threshold: float) -> tuple[str
     error = math.hypot(_standard_error(old), _standard_error(new))
     change = around(new.median - old.median, error, int(min(old.runs, new.runs)) - 1)
     change = change.times(100 / old.median)
-    # Thousands of runs make any drift of the machine "significant", so the spread has a say too.
+    # With thousands of runs any drift is "significant", so the quartiles must not overlap either.
     if change.middle > threshold and change.low > 0:
         kind = "regression" if new.low > old.high else "unclear"
     elif change.middle < -threshold and change.high < 0 and new.high < old.low:

@@ -1,4 +1,4 @@
-"""Reads runs, one for each seed, and advises promote, replicate or stop from two sets of them."""
+"""Compares two sets of runs, one run for each seed, and advises promote, replicate or stop."""
 
 import csv
 import io
@@ -24,12 +24,12 @@ _Rows = Iterator[tuple[str, list[tuple[str, str]]]]
 
 
 def column_key(name: str) -> str:
-    """`Latency ms` and `latency_ms` are one column."""
+    """Normalize a column's name, so that `Latency ms` and `latency_ms` match."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def read_runs(text: str) -> Runs:
-    """From CSV, JSON or JSON lines."""
+    """Parse runs from CSV, JSON or JSON lines."""
     is_json = text.lstrip().startswith(("[", "{"))
     runs: Runs = {}
     for place, cells in _json_rows(text) if is_json else _csv_rows(text):
@@ -177,7 +177,7 @@ def _paired_change(before: list[float], after: list[float], confidence: float) -
 def _guardrail(
     guardrail: values.Condition, before: list[float], after: list[float], confidence: float
 ) -> tuple[str, str]:
-    """It holds, or is breached, only if its whole interval says so."""
+    """A guardrail is kept or breached only if both ends of its confidence interval agree."""
     if not guardrail.is_percent:
         interval, shown = mean_interval(after, confidence), "{:.4g}"
     elif scale := abs(statistics.fmean(before)):

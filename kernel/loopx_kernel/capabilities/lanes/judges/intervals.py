@@ -19,15 +19,16 @@ class Interval(NamedTuple):
 
 
 def confidence_at(look: int) -> float:
-    """Looking again and again would find a gain in any noise, so each look asks for more.
+    """The confidence needed the `look`-th time that a result is judged.
 
-    The chances of erring on one side add up to 1 - CONFIDENCE, however many looks there are.
+    Repeated tests would eventually find a gain in noise, so each is stricter. Their one-sided error
+    rates add up to at most 1 - CONFIDENCE.
     """
     return 1 - (1 - CONFIDENCE) * 2 / (look * (look + 1))
 
 
 def mean_interval(sample: Sequence[float], confidence: float = CONFIDENCE) -> Interval:
-    """Of at least two values."""
+    """The confidence interval of the mean. The sample needs at least two values."""
     error = statistics.stdev(sample) / math.sqrt(len(sample))
     return around(statistics.fmean(sample), error, len(sample) - 1, confidence)
 

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 URL = r"https?://(?:(?![,;]https?:)[^\s()<>\[\]\"“”`]|\([^\s()<>]*\))+"
 TRAILING = ".,;:!?'’*_"
-"""What ends the sentence, and not the address."""
+"""Punctuation after an address that belongs to the sentence."""
 
 
 def addresses_in(text: str) -> list[str]:
@@ -13,6 +13,6 @@ def addresses_in(text: str) -> list[str]:
 
 
 def same_page(address: str) -> str:
-    """What stays the same however the address is written."""
+    """A key that is equal for different spellings of one address."""
     host, _, path = address.partition("#")[0].partition("://")[2].partition("/")
     return f"{host.lower()}/{unquote(path).rstrip('/')}"

@@ -19,10 +19,10 @@ from loopx_kernel.capabilities.lanes.values import mistakes_in, quoted, storable
 from loopx_kernel.core.model.text import plural
 
 FEWEST_WORDS = 3
-"""In a quotation that supports a citation."""
+"""The shortest quotation that can support a citation."""
 MAX_CITATIONS = 2_000
 _FEWEST_UNCITED_WORDS = 5
-"""Fewer, with no citation near, are a term or a turn of phrase."""
+"""A shorter quotation with no citation near it is taken for a term, and not checked."""
 _PROBLEMS_TOLD = 30
 _BETWEEN = re.compile(r"[\W_]*(?:\[[^\[\]]*\]\()?")
 
@@ -95,7 +95,7 @@ class _Checker:
             beside = _beside(paragraph.text, quotation, mentions)
             sources = [s for mention in beside for s in self._sources_of(mention.citations)]
             if beside and not sources:
-                continue  # Its citation is at fault, and is reported below.
+                continue  # The fault is in the citation, and is reported below.
             if problem := self._lack(quotation, sources):
                 yield problem
             if problem or _own_words(quotation) >= FEWEST_WORDS:
@@ -126,7 +126,7 @@ class _Checker:
         yield from filter(None, (self._lack(quotation, sources) for quotation in quotations))
 
     def _note_quotes(self, name: str, source: Source) -> bool:
-        """Whether a footnote holds the quotation. Its own check says if that is true."""
+        """Whether the cited footnote holds a quotation. That quotation is checked separately."""
         note = self._entries.get(name) if name.startswith("^") else None
         title = words_of(source.title)
         return any(
@@ -136,7 +136,7 @@ class _Checker:
         )
 
     def _source(self, name: str) -> Source | None:
-        """The draft's own list of sources may number them in its own way."""
+        """The saved source that a citation names. The draft's own source list may renumber them."""
         entry = self._entries.get(name)
         if entry and (given := [name for c in entry.citations for name in c.names]):
             name = next((each for each in given if "://" in each), given[0])
@@ -161,7 +161,7 @@ class _Checker:
 
 
 def _own_words(quotation: Quotation) -> int:
-    """Those in brackets are the writer's."""
+    """Count a quotation's words, except those in brackets, which the writer added."""
     return len(words_of(re.sub(r"(?<!\w)\[[^\[\]]*\](?![\w(])", " ", quotation.text)))
 
 
@@ -172,7 +172,10 @@ def _unsaved(name: str) -> str:
 
 
 def _mentions(paragraph: Paragraph, quotations: Sequence[Quotation]) -> list[_Mention]:
-    """What looks like a citation inside a quotation is the source's own, and no mention."""
+    """Group adjacent citations.
+
+    One inside a quotation is part of the quoted text, and is skipped.
+    """
     found: list[_Mention] = []
     for citation in paragraph.citations:
         if any(q.start < citation.start < q.end for q in quotations):
@@ -186,7 +189,7 @@ def _mentions(paragraph: Paragraph, quotations: Sequence[Quotation]) -> list[_Me
 
 
 def _beside(text: str, quotation: Quotation, mentions: Sequence[_Mention]) -> list[_Mention]:
-    """The citation straight after it, or else the nearest on either side."""
+    """The citation straight after a quotation, or else the nearest on either side."""
     after = [mention for mention in mentions if mention.start >= quotation.end][:1]
     if after and _BETWEEN.fullmatch(text, quotation.end, after[0].start):
         return after

@@ -57,14 +57,14 @@ class Citation(NamedTuple):
     end: int
     written: str
     names: tuple[str, ...]
-    """The numbers, addresses or labels that it gives. None, if it is in a style that has none."""
+    """The numbers, addresses or labels that it gives. Empty for a citation style that has none."""
 
 
 class Paragraph(NamedTuple):
     line: int
     text: str
     label: str | None
-    """For an entry in the draft's own list of sources, or a footnote: what cites it."""
+    """The label that cites this paragraph, if it is a footnote or an entry in a list of sources."""
 
     @property
     def citations(self) -> list[Citation]:
@@ -85,7 +85,7 @@ def paragraphs(draft: str) -> Iterator[Paragraph]:
         if _HEADING.match(text) or _LIST_OF_SOURCES.fullmatch(text):
             is_listing = bool(_LIST_OF_SOURCES.fullmatch(text))
         entry = _DEFINITION.match(text)
-        # "[1] says that ..." is a sentence, and "1. ..." is any list's item.
+        # Not every match is an entry: "[1] says that ..." is a sentence, and "1." starts any list.
         if entry and (is_listing or (entry[1] and _is_entry(entry[1], entry[2], text))):
             yield Paragraph(line, text[entry.end() :], (entry[1] or entry[3]).lower())
         else:
@@ -98,7 +98,7 @@ def _is_entry(label: str, colon: str, text: str) -> bool:
 
 
 def _plain(draft: str) -> str:
-    """Line breaks of ours are NULs, so that each line keeps its number."""
+    """Strip markup. Line breaks that this adds are NULs, so that each line keeps its number."""
     text = _UNSEEN.sub(lambda gone: "\n" * gone[0].count("\n"), draft.replace("\0", ""))
     text = _CODE.sub(lambda code: code[0].translate(_AS_CODE).replace("://", ": //"), text)
     for markup, plain in _FROM_HTML:
@@ -113,7 +113,7 @@ def _plain(draft: str) -> str:
 
 
 def _blocks(text: str) -> list[tuple[int, str]]:
-    """A block quote joins the line that leads to it and the one that says whose it is."""
+    """Split text into numbered blocks. A block quote is joined to its lead-in and its credit."""
     blocks: list[tuple[int, list[str]]] = []
     is_open, quote = False, list[str]()
 
@@ -149,13 +149,13 @@ def _blocks(text: str) -> list[tuple[int, str]]:
 
 
 def _starts_a_block(line: str, before: str) -> bool:
-    """A wrap can put a citation at the start of a line, straight after its quotation."""
+    """A line that starts with a citation may only have been wrapped there, and is no new block."""
     is_wrapped = re.match(r"\s*\[\d+\]\s", line) and not addresses_in(line + before)
     return bool(_STARTS_A_BLOCK.match(line)) and not is_wrapped
 
 
 def _marked(quote: str) -> str:
-    """A block quote in quotation marks, up to its credit. A callout is the writer's own words."""
+    """Put a block quote, without its credit, in quotation marks. A callout is not a quotation."""
     if re.match(r"\[![A-Z]+\]|[*_]*[\"“„«]", quote):
         return quote
     words, *credit = re.split(r"(?<=[.!?…])(?=\s+(?:[—–]|--)[^\n]*\Z)", quote, maxsplit=1)
@@ -175,7 +175,7 @@ def _citation(match: re.Match[str]) -> Citation:
 
 
 def _in_double_marks(text: str) -> Iterator[Quotation]:
-    """The outermost ones. One that is never closed runs to the end, so all of it is checked."""
+    """Find the outermost quotations. An unclosed one runs to the end, so all of it is checked."""
     start, awaited = 0, list[str]()
     for mark in _MARKS.finditer(text):
         at, sign = mark.start(), mark[0]
@@ -183,7 +183,7 @@ def _in_double_marks(text: str) -> Iterator[Quotation]:
         if sign == '"' and awaited:
             opens = (before.isspace() or before in '([“"—') and after.isalnum()
         elif sign == '"':
-            opens = not before.isdigit()  # Or it means inches.
+            opens = not before.isdigit()  # After a digit, it means inches.
         else:
             opens = sign not in awaited[-1:] and (
                 sign in "“„«「『" or (sign == "»" and not awaited)
@@ -198,7 +198,10 @@ def _in_double_marks(text: str) -> Iterator[Quotation]:
 
 
 def _in_single_marks(text: str) -> Iterator[Quotation]:
-    """An apostrophe looks like the end of one, so it runs to the last such before a citation."""
+    """Find quotations in single marks.
+
+    An apostrophe looks like a closing mark, so each runs to the last mark before a citation.
+    """
     starts = [mark.start() for mark in _SINGLE.finditer(text)]
     for start, limit in zip(starts, [*starts[1:], len(text)], strict=False):
         ends = [mark.start() for mark in _SINGLE_END.finditer(text, start + 1, limit)]
@@ -208,7 +211,7 @@ def _in_single_marks(text: str) -> Iterator[Quotation]:
 
 
 def _quotation(text: str, start: int, end: int) -> Quotation:
-    """A citation that ends it, inside its marks, is no part of it."""
+    """The quotation between two marks, without any citation at its end."""
     last = end
     for match in reversed(list(_CITATION.finditer(text, start, end))):
         if re.search(r"\w", text[match.end() : last]):

@@ -28,7 +28,7 @@ class Page(NamedTuple):
 
 
 def read(download: Download) -> Page:
-    """Raises ValueError for what holds no text."""
+    """Extract a page's title and text. Raises ValueError if it has no text."""
     title, kind = "", download.media_type
     if download.content.startswith(b"%PDF-"):
         text = _from_pdf(download.content)
@@ -55,7 +55,7 @@ def _decoded(download: Download) -> str:
     charset = download.charset or (declared[1].decode() if declared else "utf-8")
     try:
         name = codecs.lookup(charset).name
-        # As browsers do, since such pages use Windows' curly quotes.
+        # Read Latin-1 as cp1252, as browsers do, since such pages use Windows' curly quotes.
         name = {"iso8859-1": "cp1252", "ascii": "cp1252", "utf-8": "utf-8-sig"}.get(name, name)
         return content.decode(name, "replace")
     except LookupError:
@@ -75,15 +75,15 @@ def _from_pdf(content: bytes) -> str:
 
 def _from_html(markup: str) -> tuple[str, str]:
     reader = _Reader()
-    # Browsers take "<![" for a comment, where this parser may raise. It is never closed, since
-    # what is left after a last tag is an unfinished one, and no text.
+    # This parser may raise on "<![", which browsers take for a comment. `close()` is not called,
+    # since it would turn an unfinished last tag into text.
     reader.feed(markup.replace("<![", "<! [") + "<br>")
     lines = [" ".join(line.split()) for line in "".join(reader.pieces).split("\n")]
     return " ".join(reader.title.split()), "\n".join(filter(None, lines))
 
 
 class _Reader(HTMLParser):
-    """A line for each block. Scripts, comments and attributes are no words of the page."""
+    """Collects a page's text, a line for each block, without scripts, comments or attributes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -94,7 +94,7 @@ class _Reader(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in self._depths:
             self._depths[tag] += 1
-        # Or 10<sup>3</sup> would read as 103.
+        # Without the "^", 10<sup>3</sup> would read as 103.
         self.pieces.append("\n" if _BLOCK.fullmatch(tag) else "^" if tag == "sup" else "")
 
     def handle_endtag(self, tag: str) -> None:

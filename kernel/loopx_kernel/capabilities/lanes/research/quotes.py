@@ -1,7 +1,7 @@
 """Says whether a quotation is really in a text.
 
-Both become a row of words, numbers and symbols. Case, spacing, punctuation and markup are lost in
-copying, so they do not count. Whatever could change the meaning does.
+Both are reduced to a sequence of words, numbers and symbols. Case, spacing, punctuation and markup
+are often lost in copying, so they are ignored. Anything that could change the meaning is compared.
 """
 
 import html
@@ -65,7 +65,7 @@ def words_of(text: str) -> list[str]:
     text = _INLINE_TAG.sub("", html.unescape(text)).replace("<sup>", "^").translate(_SAME)
     text = _RAISED.sub(r"^\g<0>", text).replace("\u00ad\n", "")
     text = unicodedata.normalize("NFKC", _MARKUP.sub(" ", text)).translate(_SAME).casefold()
-    # Before dashes become spaces. A word may be broken over a line, or spelt with no hyphen.
+    # Remove hyphens before dashes become spaces: a word may be split over lines, or spelt without.
     return _TOKEN.findall(_HYPHEN.sub("", text).translate(_CLASSES))
 
 
@@ -104,7 +104,10 @@ class Text:
         return None
 
     def _places(self, part: str) -> Iterator[tuple[int, int]]:
-        """Where it starts and ends. A name in brackets may stand for a pronoun, or follow one."""
+        """Each place where this part occurs.
+
+        A name in brackets may replace a pronoun, or follow one.
+        """
         first, *rest = _INSERTION.split(part)
         words = words_of(first)
         pattern = re.escape(_row(words))
@@ -120,7 +123,10 @@ class Text:
             yield match.start(), match.end() - 1
 
     def _gap(self, ends: list[int], start: int) -> str | None:
-        """The words since the nearest of these ends, unless there are too many."""
+        """The words omitted between `start` and the nearest earlier end.
+
+        None if there are too many.
+        """
         before = bisect_right(ends, start)
         if before and start - ends[before - 1] <= 30 * MAX_OMITTED_WORDS:
             gap = self._row[ends[before - 1] : start + 1]

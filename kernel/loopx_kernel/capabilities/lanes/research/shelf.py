@@ -1,7 +1,7 @@
 """Saves a lane's sources, and reads them back.
 
-An agent gives only addresses. The text is what the product itself was sent, and it is kept in the
-store under its hash, which the lane and the step's evidence both record.
+An agent gives only addresses, and LoopX fetches the text itself. The text is stored under its hash,
+which the lane and the step's evidence both record.
 """
 
 import hashlib
@@ -21,15 +21,15 @@ _REASON_BYTES = 300
 
 class Gathered(NamedTuple):
     sources: list[Source]
-    """With those of earlier rounds, which keep their numbers."""
+    """Includes the sources of earlier rounds, which keep their numbers."""
     texts: dict[Source, str]
-    """Of those that were fetched now."""
+    """The text of each page that was fetched this time."""
     missed: list[str]
     """Each address that could not be saved, and why."""
 
     @property
     def value(self) -> Value:
-        """As the lane keeps it among its facts."""
+        """The form in which the lane stores this among its facts."""
         addresses = ", ".join(source.address for source in self.sources)
         return Value(addresses, {"saved": self.sources, "missed": self.missed})
 
@@ -60,7 +60,7 @@ def gather(listed: str, sites: Sequence[str], earlier: Sequence[Source], now: fl
 
 
 def _fetch(address: str, sites: Sequence[str]) -> tuple[str, tuple[str, str]]:
-    # Only now, since HTTP and TLS are slow to load.
+    # Imported here, since HTTP and TLS are slow to load.
     from loopx_kernel.capabilities.lanes.research import pages, web
 
     download = web.download(address, sites)
@@ -73,7 +73,7 @@ def keep(db: Database, texts: Mapping[Source, str]) -> None:
 
 
 def texts_of(db: Database, sources: Iterable[Source]) -> dict[Source, str]:
-    """Raises ValueError for one that is not as it was saved."""
+    """Load saved texts. Raises ValueError if one is missing or no longer matches its hash."""
     texts = {}
     for source in sources:
         with db.reading():

@@ -1,5 +1,8 @@
-"""Fetches an address that an agent chose. It runs outside any sandbox, so it goes only where the
-owner agreed that it may: to public sites, and to a private one only if that was named."""
+"""Fetches an address that an agent chose.
+
+This runs outside any sandbox, so it goes only to the sites that the owner approved. A private host
+is reached only if the owner named it.
+"""
 
 import http.client
 import socket
@@ -31,8 +34,8 @@ class Download(NamedTuple):
 
 
 def download(address: str, sites: Sequence[str]) -> Download:
-    """Raises ValueError, saying why not."""
-    opener = request.OpenerDirector()  # Not the usual one, which also opens files.
+    """Fetch a page, or raise ValueError with the reason."""
+    opener = request.OpenerDirector()  # The default opener would also open file: URLs.
     for handler in (
         *(_Guard(sites), request.ProxyHandler(), request.HTTPSHandler()),
         *(request.HTTPRedirectHandler(), request.HTTPErrorProcessor()),
@@ -77,7 +80,7 @@ def _body(reply: http.client.HTTPResponse, deadline: float) -> bytes:
 
 
 class _Guard(request.HTTPHandler):
-    """Sees each request before it is made, those of redirects too."""
+    """Checks each request before it is made, including redirects."""
 
     def __init__(self, sites: Sequence[str]) -> None:
         super().__init__()
@@ -110,7 +113,11 @@ class _Guard(request.HTTPHandler):
 
 
 class _PublicConnection(http.client.HTTPConnection):
-    """A name can lead elsewhere when it is looked up again. HTTPS has certificates for that."""
+    """Checks the address it really connected to, since a second DNS lookup can differ from the
+    first.
+
+    HTTPS needs no such check, because it verifies certificates.
+    """
 
     def connect(self) -> None:
         super().connect()

@@ -60,7 +60,7 @@ def _load(provider: str) -> Provider:
 
 
 def _well_formed(readback: object) -> Readback:
-    """What the store can keep of an answer that another package's code may have made."""
+    """Validate a provider's answer and make it safe to store. It may come from another package."""
     match readback:
         case Readback("seen" | "failed" | "timed_out" as status, str(text), str(digest), facts):
             if status == "seen" and not digest:

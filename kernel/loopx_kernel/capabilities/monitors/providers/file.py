@@ -1,4 +1,4 @@
-"""Watches a file's or a folder's content. It never quotes it: evidence is read far and wide."""
+"""Watches a file's or a folder's content. It never quotes the content, since evidence is shared."""
 
 import os
 import stat

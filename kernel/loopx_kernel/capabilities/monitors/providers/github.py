@@ -32,7 +32,7 @@ _CHECKS_QUERY = """query($id: ID!, $endCursor: String) { node(id: $id) { ... on 
   } } } } }
 } } }"""
 _EACH_CHECK = ".data.node.commits.nodes[].commit.statusCheckRollup.contexts.nodes[]? | values"
-# As `gh pr checks` sorts them. Any other result is pending.
+# The same grouping as `gh pr checks`. Any other result is pending.
 _STANDINGS = {
     **dict.fromkeys(("SUCCESS", "NEUTRAL", "SKIPPED"), "passing"),
     **dict.fromkeys(("FAILURE", "ERROR", "TIMED_OUT", "ACTION_REQUIRED"), "failing"),
@@ -81,7 +81,7 @@ def _gh(arguments: list[str], workdir: str, deadline: float) -> process.Finished
 
 
 def _standings(checks: list[dict[str, Any]]) -> dict[str, set[str]]:
-    """The checks' names by how they stand. A rerun replaces only its own workflow and event."""
+    """The checks' names, grouped by result. A rerun replaces only its own workflow and event."""
     latest = {}
     for check in sorted(checks, key=lambda check: check.get("startedAt") or ""):
         if "context" in check:  # A commit status, which no workflow made.
@@ -111,7 +111,7 @@ def _pull_request(reply: dict[str, Any], standings: dict[str, set[str]]) -> Read
     }
     approvers = [login for login, review in verdicts.items() if review["state"] == "APPROVED"]
     facts = _common_facts(reply)
-    # Names what is wrong rather than that something is, so that a new fault differs from an old.
+    # Name each fault, so that a new one can be told from one that was already seen.
     faults = [f"check {name} failed on {reply['headRefOid'][:12]}" for name in failing]
     faults += [f"{login} requested changes: {body}" for login, body in sorted(objections.items())]
     facts |= {
@@ -128,7 +128,7 @@ def _pull_request(reply: dict[str, Any], standings: dict[str, set[str]]) -> Read
         *(f"{login} approved" for login in approvers),
         reply["url"],
     ]
-    # One more check turning green while others run is no news.
+    # Watch only the overall result, so that one check passing while others run is not a change.
     watched = (facts["state"], facts["head"], checks, faults, sorted(approvers))
     return Readback("seen", "\n".join(lines), _digest(watched), facts)
 
