@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from loopx_tui import user_files
 
-# What decides which programs, sign-ins and projects the daemon finds. Never a key.
+# The variables by which the daemon finds programs, sign-ins and projects. No secrets.
 _INHERITED = ("PATH", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
 
 
@@ -34,7 +34,7 @@ def service_for(platform: str, argv: list[str], job: Job = DAEMON) -> Service:
 
 
 def write_service(service: Service) -> Path | None:
-    """Returns the copy of a different file that was there."""
+    """Write the service file. Returns the backup, if it replaced a different file."""
     path, text = Path(service.path).resolve(), service.text.encode()
     return None if user_files.read(path) == text else user_files.replace(path, text)
 

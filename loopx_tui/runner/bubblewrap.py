@@ -1,7 +1,7 @@
 """The check's sandbox on Linux.
 
-Tools keep what they installed beside what they must write, so the owner's folders are overlaid: a
-check sees all that is in them, and what it writes there is gone when it ends.
+Tools keep installed files and writable caches in the same folders, so the owner's folders are
+overlaid: a check sees all that is in them, and what it writes there is gone when it ends.
 """
 
 import functools
@@ -29,7 +29,7 @@ _RESOLVER = "/etc/resolv.conf"
 _REPLACED = (_RUN, Path("/dev"), Path("/proc"))
 _NAMES_A_TOOLS_FOLDER = re.compile(r"(CACHE|HOME|_DIR|GOPATH|VIRTUALENVS_PATH)$", re.IGNORECASE)
 
-# Before 0.11, bubblewrap has no overlays. An outer one lets this mount them for the inner one.
+# Before 0.11, bubblewrap has no overlays. So an outer sandbox mounts them for an inner one.
 _OUTER = (
     *("--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--die-with-parent"),
     *("--bind", "/", "/", "--dev", "/dev"),
@@ -45,12 +45,14 @@ shift; exec "$@"
 
 
 class StandIn(NamedTuple):
-    """A worktree, in which a check must find no way to the files of the owner's checkout."""
+    """A worktree that replaces the owner's checkout, so that a check cannot reach the owner's
+    files.
+    """
 
     checkout: str
     worktree: str
     needed: tuple[str, ...]
-    """Folders that stay in sight wherever they are, such as git's own."""
+    """Folders that stay visible even if they are in the checkout, such as git's own."""
 
 
 class SandboxMissing(Refusal):
@@ -59,7 +61,7 @@ class SandboxMissing(Refusal):
 
 
 def require_sandbox() -> None:
-    """macOS always has its own."""
+    """Refuse if there is no working sandbox. macOS always has one."""
     if sys.platform != "darwin":
         _try_out(shutil.which("bwrap"))
 
@@ -83,9 +85,9 @@ def command(
     also_overlaid: Sequence[str] = (),
     agents_scratch: str | None = None,
 ) -> list[str]:
-    """The first of three ways that starts here. The last needs no overlay.
+    """The sandbox command: the first of three variants that works here. The last has no overlay.
 
-    With `agents_scratch` it is for an agent, which writes that folder too and has the network.
+    With `agents_scratch` it is for an agent, which may write that folder too and has the network.
     """
     folders = _folders_to_overlay(Path(workspace), also_overlaid)
     programs, last = _programs(), ["--chdir", workspace, "--"]
@@ -130,7 +132,7 @@ def _mounts(
     argv += ["--bind", workspace, workspace]
     for name in read_only:
         argv += ["--ro-bind-try", name, name]
-    # No socket answers through an overlay, but a read-only mount does not stop one.
+    # A socket cannot be reached through an overlay, but it can through a read-only mount.
     for socket in _sockets():
         places = [
             path / socket.relative_to(real)
@@ -145,7 +147,7 @@ def _mounts(
 
 
 def _standing_in(stand_in: StandIn, also_needed: list[Path]) -> list[str]:
-    """Every path into the checkout leads to the same place in the worktree."""
+    """Mounts that redirect each path in the checkout to the same place in the worktree."""
     checkout, worktree, _ = stand_in
     needed = [*map(Path, stand_in.needed), *also_needed]
     kept = {
@@ -158,7 +160,7 @@ def _standing_in(stand_in: StandIn, also_needed: list[Path]) -> list[str]:
 
 
 def _folders_to_overlay(workspace: Path, also: Iterable[str]) -> list[Path]:
-    """The temporary folders, the home, and those that variables give to tools. Parents first."""
+    """The temporary folders, the home, and tool folders named by variables. Parents come first."""
     named = [value for name, value in os.environ.items() if _NAMES_A_TOOLS_FOLDER.search(name)]
     home = Path(os.path.realpath(os.path.expanduser("~")))
     mounts = _mount_points()
@@ -182,7 +184,7 @@ def _folders_to_overlay(workspace: Path, also: Iterable[str]) -> list[Path]:
 
 
 def _between_mounts(folder: Path, mounts: dict[Path, str]) -> Iterator[Path]:
-    """The kernel will not overlay a folder that has a mount inside it, so take its parts."""
+    """The largest subfolders with no mount inside. Linux will not overlay a folder that has one."""
     if not _holds_a_mount(folder, mounts):
         yield folder
         return
@@ -197,7 +199,7 @@ def _holds_a_mount(folder: Path, mounts: Iterable[Path]) -> bool:
 
 
 def _mount_points() -> dict[Path, str]:
-    """Each with its kind of file system. The list writes a space and the like in octal."""
+    """Each mount point, with its file system's type. /proc escapes spaces in octal."""
     rows = map(bytes.split, Path("/proc/self/mounts").read_bytes().splitlines())
     return {
         Path(os.fsdecode(place.decode("unicode_escape").encode("latin-1"))): kind.decode()
@@ -206,7 +208,7 @@ def _mount_points() -> dict[Path, str]:
 
 
 def _programs() -> list[Path]:
-    """The installations on the PATH. fnm and NixOS keep theirs under /run."""
+    """The folders of the programs on the PATH. fnm and NixOS keep theirs under /run."""
     entries = [Path(os.path.normpath(entry)) for entry in os.get_exec_path()]
     prefixes = [entry.parent for entry in entries if entry.name == "bin"]
     return [*entries, *prefixes, _RUN / "current-system"]

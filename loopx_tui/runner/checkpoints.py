@@ -39,7 +39,7 @@ class Checkpoints:
     """Use it while holding the project's lock. A checkpoint is the id of a git tree."""
 
     def __init__(self, root: str, workspace: str, always: Iterable[str] = ()) -> None:
-        """`always` names files to keep even if git ignores them."""
+        """`always` names files to include even if git ignores them."""
         self.workspace = workspace
         self._always = set(always)
         self.rule_sources = RuleSources(workspace)
@@ -62,9 +62,9 @@ class Checkpoints:
         self.unreadable: set[str] = set()
 
     def stamps(self, watched: Collection[str] = ()) -> Stamps:
-        """Of the files that count, and of the `watched` ones even if git now ignores them.
+        """Stamps of the files that count, and of the `watched` ones even if git now ignores them.
 
-        It is the very same as the last time if nothing has changed, so do not change it.
+        If nothing has changed, the same dict is returned again, so do not modify it.
         """
         stamps = self.survey.stamps()
         if stamps is self._surveyed[0] and watched is self._surveyed[2]:
@@ -76,7 +76,7 @@ class Checkpoints:
         return self._surveyed[2]
 
     def take(self, stamps: Stamps) -> str:
-        """A checkpoint of these files, as far as they can be read."""
+        """Make a checkpoint of these files, leaving out any that cannot be read."""
         touched, gone = changes(self._stamps, stamps)
         if self._latest is None:
             entries = self._contents.keep_all(stamps)
@@ -92,7 +92,7 @@ class Checkpoints:
         return self._latest
 
     def compose(self, versions: Mapping[str, str]) -> str:
-        """A checkpoint of contents that are kept already."""
+        """Make a checkpoint from file versions that are already stored."""
         entries = {name: (version[:6], version[7:]) for name, version in versions.items()}
         self._contents.fetch(content for _, content in entries.values())
         tree = _Tree(self._contents.objects)
@@ -100,7 +100,7 @@ class Checkpoints:
         return self._with_permissions(tree.write())
 
     def _note_permissions(self, stamps: Stamps, touched: list[str], gone: set[str]) -> None:
-        """Git keeps only whether a file is executable, so any that are not the usual go beside."""
+        """Record unusual permissions separately, since git keeps only the executable bit."""
         folders = {name.rpartition("/")[0] for name in touched}
         for name in gone:
             self._permissions.pop(name, None)
@@ -120,19 +120,21 @@ class Checkpoints:
         return checkpoint
 
     def permissions(self, checkpoint: str) -> dict[str, int]:
-        """Of the files and folders that had unusual ones."""
+        """The modes of the files and folders that had unusual permissions."""
         stored = user_files.read(Path(self.git_folder, "permissions", checkpoint))
         return dict(json.loads(stored or "{}"))
 
     def store(self, content: bytes) -> str:
-        """Returns its version, as that of a plain file."""
+        """Store the content as a plain file, and return its version."""
         return f"100644 {self._contents.objects.write('blob', content)}"
 
     def read(self, version: str) -> bytes:
         return self._git("cat-file", "blob", version.split()[1])
 
     def unpack(self, versions: Mapping[str, str], folder: str) -> None:
-        """A content that was borrowed, and that the repository has lost, is passed over."""
+        """Write these versions into a folder, skipping borrowed ones that the owner's
+        git has lost.
+        """
         self._contents.fetch(version[7:] for version in versions.values())
         kept = {name: it for name, it in versions.items() if self._contents.is_own(it[7:])}
         self._drop_index()
@@ -141,7 +143,10 @@ class Checkpoints:
         self._drop_index()
 
     def _drop_index(self) -> None:
-        """Its lock too, which a crash may have left: we hold the project's."""
+        """Delete the index, and any lock that a crash left.
+
+        Holding the project's lock makes that safe.
+        """
         for name in ("index", "index.lock"):
             Path(self.git_folder, name).unlink(missing_ok=True)
 
@@ -159,7 +164,7 @@ class Checkpoints:
         return [line for line in found.splitlines() if line.isalnum()]
 
     def prune_if_due(self, wanted: Callable[[], Iterable[str]]) -> None:
-        """Once a day, delete what only the checkpoints that are not `wanted` hold."""
+        """Once a day, delete the content that no `wanted` checkpoint uses."""
         marker = Path(self.git_folder, "pruned")
         if marker.exists() and 0 <= time.time() - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
             return
@@ -184,11 +189,11 @@ class Checkpoints:
         return found
 
     def moves(self, before: str, after: str, changed: Changed) -> dict[str, str]:
-        """Among the `changed`, each file that took a deleted one's content, and that one."""
+        """The files among `changed` that were moved, as {new name: old name}."""
         gone = {old.split()[1]: name for name, (old, new) in changed.items() if old and not new}
         if not gone:
             return {}
-        # Git finds those that were edited too, but none that replaced another file.
+        # Git also finds moves with edits, but misses a move onto an existing file.
         found = {n: gone.get(new.split()[1], "") for n, (_, new) in changed.items() if new}
         asking = ("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R")
         rows = names_in(self._git(*asking, before, after))
@@ -242,7 +247,7 @@ class _Tree:
 
 @functools.cache
 def _usual_mode() -> int:
-    """Of a new file. The umask cannot be read without being set, which other threads would feel."""
+    """The mode of a new file. Reading the umask means setting it, which affects other threads."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "new").touch()
         return Path(folder, "new").stat().st_mode

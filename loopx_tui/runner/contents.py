@@ -1,7 +1,8 @@
-"""The contents of the files in checkpoints. A large project's are not copied if git has them.
+"""Stores the contents of the files in checkpoints.
 
-Such a content is borrowed only while the owner's latest commit holds it, and it is copied as soon
-as the file changes. Whether git has it goes by its id, so no filter or index can mislead.
+In a large project, content that is in the owner's latest commit is "borrowed" from their repository
+and not copied. It is copied as soon as the file changes. Content is matched by its git id, so no
+filter or index can mislead.
 """
 
 import hashlib
@@ -18,7 +19,7 @@ from loopx_kernel.system.repository import GitFailed, Repository
 from loopx_kernel.system.survey import Stamp, Stamps, Survey, worded_digest
 from loopx_tui import user_files
 
-# Fewer cost little to copy, and then the checkpoints need nothing of the repository.
+# With fewer files, copying is cheap and keeps the checkpoints independent of the repository.
 LEAST_TO_BORROW = 1_000
 _LARGE_BYTES = 16 * 2**20
 _FETCHED_AT_ONCE = 500
@@ -42,12 +43,15 @@ class Contents:
         self._borrowed = set((user_files.read(self._folder / "borrowed") or b"").decode().split())
 
     def keep(self, stamps: Stamps) -> dict[str, Entry]:
-        """Of those that can be read."""
+        """Store each file that can be read, and return its tree entry."""
         found = ((name, self._read(name, stamp, ())) for name, stamp in stamps.items())
         return {name: (read[0], read[2]) for name, read in found if read}
 
     def keep_all(self, stamps: Stamps) -> dict[str, Entry]:
-        """As `keep`, for a whole tree. A file that is as it was the last time is not read."""
+        """Like `keep`, for a whole tree.
+
+        A file that has not changed since last time is not read.
+        """
         own, was_borrowed = self._own(), frozenset(self._borrowed)
         committed = self._committed() if self._borrowed or len(stamps) >= LEAST_TO_BORROW else set()
         self._borrowed -= own
@@ -70,7 +74,7 @@ class Contents:
         return entries
 
     def fetch(self, contents: Iterable[str]) -> None:
-        """Copy those that are borrowed, as far as the repository still has them."""
+        """Copy borrowed contents into our store, if the owner's repository still has them."""
         wanted = sorted(self._borrowed.intersection(contents))
         self._borrowed.difference_update(wanted)
         if not wanted or (repository := Repository.at(self._workspace)) is None:
@@ -85,14 +89,14 @@ class Contents:
         return os.path.exists(f"{self._store}/{content[:2]}/{content[2:]}")
 
     def forget_other_folders(self) -> None:
-        """Worktrees come and go. One that is used again has its files read once more."""
+        """Drop the cached digests of other worktrees. One that is used again is read afresh."""
         for path in set(self._folder.glob("known/*")) - {self._known_file}:
             path.unlink()
 
     def _read(
         self, name: str, stamp: Stamp | None, had: Collection[str]
     ) -> tuple[str, str, str] | None:
-        """A file's mode, digest and id. Its content is stored unless that is `had`."""
+        """A file's mode, digest and id. Its content is stored unless its id is in `had`."""
         path = f"{self._workspace}/{name}"
         try:
             mode, _, size, *_ = stamp or ((status := os.lstat(path)).st_mode, 0, status.st_size)
@@ -115,7 +119,7 @@ class Contents:
         return _mode_of(mode), worded_digest(hashlib.sha256(content).hexdigest(), mode), kept
 
     def _keep_large(self, path: str, had: Collection[str]) -> str:
-        """By git, which does not hold it all in memory."""
+        """Store a large file through git, which does not load it all into memory."""
 
         def hashed(*flags: str) -> str:
             asking = [f"--git-dir={self._folder}", "-c", "core.bigFileThreshold=1024g"]
@@ -149,7 +153,7 @@ def _mode_of(mode: int) -> str:
 
 
 def _content(path: str, size: int) -> bytes:
-    """A file that has grown since its stamp was taken will be found changed at the next look."""
+    """Read a file. If it has grown since its stamp was taken, the next look finds it changed."""
     descriptor = os.open(path, _READING)
     try:
         content = os.read(descriptor, size + 1)

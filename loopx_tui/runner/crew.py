@@ -32,12 +32,12 @@ Show = Callable[[Sequence[records.Worker]], None]
 
 
 class Attendant(NamedTuple):
-    """Whoever has the run served."""
+    """The caller that a run reports to, and that can halt it."""
 
     halt: Halt
     tell: Tell
     show: Show | None = None
-    """Is given the workers several times a second, and none when they have all stopped."""
+    """Gets the list of workers several times a second, and an empty list when all have stopped."""
     waits: bool = False
     """Whether to keep trying a change that cannot land yet."""
 
@@ -55,9 +55,10 @@ class Crew:
         self._is_running = False
 
     def work(self) -> Step | None:
-        """Until nothing is left to do now. None if it was halted or suspended first.
+        """Work until there is nothing to do now. Returns None if halted or suspended first.
 
-        After an error no cycle begins, but those that are paid for go on to their end, and land.
+        After an error no new cycle begins, but those under way finish and land, since they are paid
+        for.
         """
         try:
             step = self._keep_busy()
@@ -72,7 +73,7 @@ class Crew:
 
     def _disband(self) -> None:
         while self._busy:
-            # Again and again, in case a process was just being started.
+            # Repeat this, in case a process was just being started.
             end_marked(mark_of(self._project.root, self._run))
             self._hear(POLL_SECONDS)
         leaving = [threading.Thread(target=worker.leave_desk) for worker in self._free]
@@ -91,7 +92,7 @@ class Crew:
 
     def _keep_busy(self) -> Step | None:
         while not self._why_all_stop():
-            # First, so that the step comes after all that an idle queue has done.
+            # Read this first: if the queue is idle now, the next step reflects all that it did.
             was_landing = self._site is not None and self._site.is_busy
             if self._site and (error := self._site.error) and not self._why_all_stop():
                 self._errors = self._errors or [error]
@@ -110,7 +111,7 @@ class Crew:
         return None
 
     def _hand_out(self) -> Step | None:
-        """Returns why a worker is left free, if one is."""
+        """Give todos to free workers. Returns the step that left a worker idle, if any."""
         while len(self._busy) < max(self._run.jobs, 1) and not self._errors:
             self._put_back()
             step = self._owner.runs.next_step(self._run.id, self._busy.values())
@@ -142,7 +143,8 @@ class Crew:
     def _open_site(self) -> Site:
         if self._site is None:
             kind = Site
-            if self._run.jobs:  # A run in place needs none of git's machinery loaded.
+            # Imported here, since a run in place needs none of the worktree code.
+            if self._run.jobs:
                 from loopx_tui.runner.fleet_site import FleetSite
 
                 kind = FleetSite
@@ -151,13 +153,16 @@ class Crew:
         return self._site
 
     def _stand_by(self, step: Step) -> None:
-        """What holds a change up can end with no write, so the queue stays at work."""
+        """Wait with the merge queue still running.
+
+        A change can be freed with no store write.
+        """
         self._open_site()
         self._is_running = False
         self._owner.runs.move(self._run.id, step.state, step.reason)
 
     def _worker_for(self, site: Site, todo: Todo) -> Worker:
-        """The one that had it last has its files, and its builds, in place."""
+        """Prefer the worker that had this todo last, since it has the files and builds in place."""
         if not self._free:
             return Worker(site, self._why_all_stop)
         worker = max(self._free, key=lambda free: free.last_todo == todo.number)
@@ -169,13 +174,13 @@ class Crew:
             worker.play(todo)
         except Exception as error:
             is_expected = isinstance(error, Refusal | OSError)
-            if not (is_expected and self._why_all_stop()):  # Or it came of being stopped.
+            if not (is_expected and self._why_all_stop()):  # Ignore errors that stopping caused.
                 self._errors.append(error)
         finally:
             self._news.put(worker)
 
     def _wait(self, seen: int) -> None:
-        """Until there may be something to hand out."""
+        """Wait until there may be something to hand out."""
         look_at = time.monotonic() + _LOOK_AGAIN_SECONDS
         while True:
             if self._attendant.show and time.monotonic() >= self._show_at:
@@ -188,7 +193,7 @@ class Crew:
                 return
 
     def _hear(self, seconds: float) -> bool:
-        """Waits for news, and takes back the workers that have finished. False if none came."""
+        """Wait for news, and free the workers that have finished. False if none came."""
         has_news = False
         with suppress(queue.Empty):
             while True:

@@ -42,7 +42,7 @@ _NOTE_CHARACTERS = 15_000
 
 
 class EngineDown(Refusal):
-    """An engine cannot go on without the owner. With a `kind`, a gate can wait for them."""
+    """An engine cannot go on without the owner. `kind` is the gate to open for it, if any."""
 
     def __init__(self, kind: GateKind | None, message: str, hint: str, output: str) -> None:
         super().__init__("engine_down", message, hint)
@@ -50,7 +50,7 @@ class EngineDown(Refusal):
 
 
 class _Over(Exception):
-    """Ends a cycle before its verdict."""
+    """Raised to end a cycle before its verdict."""
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
@@ -78,7 +78,7 @@ class CycleInProgress:
         if self._work.todo.step is None:
             with self._survey.shared():
                 return self._play()
-        try:  # Proving a lane's step can run a command, after which no earlier look will do.
+        try:  # Proving a lane's step can run a command, so looks at the files cannot be shared.
             return self._play()
         finally:
             self._survey.expire()
@@ -112,7 +112,9 @@ class CycleInProgress:
             return over.outcome
 
     def _with_what_it_breaks(self, outcome: Outcome) -> Outcome:
-        """Before a todo is parked in place, the others' check shows whether they could go on."""
+        """Before a todo is left for the owner, see whether it breaks a check that other
+        todos need.
+        """
         is_half_done = self._workspace.checkpoint != self._work.first_baseline
         is_parked = rules.is_out_of_cycles(self._cycle, outcome.result, self._run.settings) or (
             outcome.result == "question" and is_half_done
@@ -122,7 +124,8 @@ class CycleInProgress:
         ):
             return outcome
         command, is_own = at_stake
-        if is_own and outcome.result not in ("question", "worker_failed"):  # It has just run.
+        # That check has just run.
+        if is_own and outcome.result not in ("question", "worker_failed"):
             return outcome._replace(
                 failing_check=command if outcome.result == "check_failed" else None
             )
@@ -148,14 +151,14 @@ class CycleInProgress:
         self._tell(Progress(role, text, "running"))
 
     def _show(self, step: WorkerStep, action: str = "") -> None:
-        """For the board, and for the terminal's live lines."""
+        """Publish the worker's activity to the board and the terminal's live lines."""
         if (now := Activity(step, action, *self._spent)) != self._activity:
             self._activity = now
             activity.note(self._project.root, self._cycle.id, now)
 
     def _end(self, outcome: Outcome) -> Cycle:
         tokens, cost = self._spent
-        # A model that answered was not free, so a zero then means that nobody said.
+        # A model that answered was not free, so a zero then means that the figure is unknown.
         answered = [engine for engine in self._engines if engine.has_begun]
         outcome = outcome._replace(
             notes=clipped(outcome.notes, _NOTE_CHARACTERS),
@@ -169,7 +172,7 @@ class CycleInProgress:
         return self._owner.cycles.end(self._run, self._cycle, outcome, self._holder.caller)
 
     def _build(self) -> str:
-        """Returns the report of a worker that is done, as far as anyone can tell."""
+        """Run the worker and return its report. Any ending but "done" raises `_Over`."""
         prompt = prompts.worker_prompt(self._work, self._workspace, self._takes_schema("worker"))
         ended = self._ask("worker", prompt)
         if ended.request:
@@ -184,7 +187,7 @@ class CycleInProgress:
             self._holder.lessons.add(rules.storable(lesson, inputs.MAX_TITLE_CHARS), todo)
         said = f"said {report.status}" if report.is_stated else "gave no result line"
         prose = rules.storable(clipped(report.prose, _NOTE_CHARACTERS))
-        # Commits and the pull request quote the summary, so it is never what a program printed.
+        # Commits and pull requests quote the summary, so it must never be a program's output.
         own_words = one_line(prose) if self._engines[-1].speaks_apart else ""
         words = rules.storable(report.summary) or own_words
         summary, prose = words or f"The worker {said}.", "" if prose == words else prose
@@ -205,14 +208,17 @@ class CycleInProgress:
         with self._checking() as hear:
             result = self._holder.completion.check(self._cycle.todo, on_output=hear, is_trial=False)
         if not result.passed:
-            # With no result, and no stop asked for, it counts too, or it would be tried for ever.
+            # A check that gave no result counts as failed too, or it would be retried for ever.
             raise _Over(Outcome("check_failed", result.text, output=result.output or ""))
         self._tell_step("check", "passed")
         return result
 
     @contextmanager
     def _checking(self) -> Iterator[Callable[[str], None]]:
-        """Yields the listener to a check's output, which also ends the check when it must."""
+        """Yield a listener for the check's output.
+
+        It also ends the check if the cycle must stop.
+        """
         output = Lines(partial(self._transcript.write, "check", "output"))
         brood = Brood(self._mark)
 
@@ -225,7 +231,7 @@ class CycleInProgress:
         self._transcript.write("check", "prompt", "the owner's check")
         yield hear
         output.close()
-        # The kernel has just looked at the files, which will do unless something ran on after that.
+        # The kernel's look at the files is still valid, unless a process outlived the check.
         if brood.end():
             self._survey.expire()
         self._take_stock("check")
@@ -298,7 +304,9 @@ class CycleInProgress:
         raise EngineDown("outage", message, "See that it works.", ended.output)
 
     def _wait_out_limit(self, output: str = "") -> None:
-        """The critic's, whoever met it. Within the cycle, since the worker has been paid for."""
+        """Wait for the critic's rate limit inside the cycle, so that the worker's work is not
+        wasted.
+        """
         has_waited = False
         while resumes_at := self._owner.run_views.limited_until(self._run, "critic"):
             has_waited, reason = True, rules.waiting_until(resumes_at)
@@ -370,7 +378,10 @@ class CycleInProgress:
         return ended
 
     def _take_stock(self, role: str) -> None:
-        """Comes after every process, however it ended: a cancelled worker can trespass too."""
+        """Look for a trespass.
+
+        Call it after every process, since even a cancelled one can trespass.
+        """
         self._workspace.clear_mount_points(self._cycle.started_at)
         if trespass := self._workspace.take_stock(self._demands, role):
             raise _Over(trespass)
@@ -385,9 +396,9 @@ class CycleInProgress:
             MARK: self._mark,
             "LOOPX_RUN_ID": self._run.name,
             "LOOPX_RUN_TODO": str(self._cycle.todo),
-            # If it calls `loopx`, it is an agent, and neither the holder nor the reviewer.
+            # If it calls `loopx`, it counts as an agent, and not as the holder or the reviewer.
             "LOOPX_AGENT_ID": f"run-{role}",
-            # Or merely running the tests would be a trespass, where git does not ignore caches.
+            # Otherwise running the tests would be a trespass, where git does not ignore caches.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
 

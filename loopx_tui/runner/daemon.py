@@ -44,13 +44,13 @@ class Daemon:
         self._duties: dict[str, _Queues] = {}
 
     def run(self, *, until_idle: bool = False) -> None:
-        """Until halted, or with `until_idle` until no project has a run for it."""
+        """Serve until halted, or with `until_idle` until no project has a run."""
         rescan_at = 0.0
         while not self._halt.reason:
             if time.monotonic() >= rescan_at:
                 self._adopt_projects()
                 rescan_at = time.monotonic() + _RESCAN_SECONDS
-                # Twice, since the first pass may have outlasted the finding of another queue.
+                # Check twice, since a new queue may have been found during the first pass.
                 if until_idle and all(
                     duty.is_idle for _ in range(2) for duty in self._every_duty()
                 ):
@@ -75,9 +75,9 @@ class Daemon:
 
 
 class _Duty:
-    """One job for one project, done on a thread of its own, after a write or when it is due.
+    """One job for one project, run after each write or when it is due.
 
-    So a slow monitor delays no run, and a broken project delays no other.
+    Each has its own thread, so a slow monitor delays no run and a broken project delays no other.
     """
 
     def __init__(self, root: str, log: Log) -> None:
@@ -89,7 +89,7 @@ class _Duty:
         self._due_at = self._rest_until = 0.0
 
     def perform(self, project: Project) -> float | None:
-        """Returns the seconds after which to come back, if there has been no write."""
+        """Do the job. Returns the seconds after which to repeat it even with no write."""
         raise NotImplementedError
 
     @property
@@ -165,7 +165,7 @@ class _Queue(_Duty):
         if not (live or rejected):
             return None
         if has_runner(self.root, self._fleet):
-            return _RESCAN_SECONDS  # Its end, or its death, may come with no write.
+            return _RESCAN_SECONDS  # That runner may end or die without a write.
         if rejected or any(map(needs_a_runner, live)):
             for line in recover_if_unserved(project, [self._fleet]):
                 self.tell(Progress("rejected", line))
@@ -181,7 +181,7 @@ class _Queue(_Duty):
             owner.runs.move(run.id, "failed", explain(refusal))
             return None
         if step.state != "running":
-            # Views work out the current reason, so one that only counts down needs no write.
+            # Write only when the state changes. Views recompute the reason, such as a countdown.
             if step.state != run.state:
                 self._announce(owner.runs.move(run.id, step.state, step.reason))
             return step.wait_seconds
@@ -219,7 +219,7 @@ class _Landings(_Duty):
         }
         for goal_id, lander in self._landers.items():
             if not (self._halt.reason or has_runner(self.root, goal_id)):
-                with suppress(Conflict, Gated):  # Another is landing, or the owner has been asked.
+                with suppress(Conflict, Gated):  # Another process is landing, or a gate is open.
                     lander.land()
         return LOOK_AGAIN_SECONDS if waiting else None
 
@@ -242,7 +242,10 @@ class _Chores(_Duty):
         return min((max(at - project.now, _RESCAN_SECONDS) for at in due), default=None)
 
     def join(self) -> None:
-        """A monitor that hangs must not hold up the daemon's end, which ends its command too."""
+        """Do not wait, or a hung monitor would block the daemon's exit.
+
+        Exiting ends its command.
+        """
 
 
 def start_in_background() -> None:

@@ -18,7 +18,10 @@ from loopx_tui.runner.worktrees.trial import try_out
 
 
 class FleetSite(Site):
-    """Opening it runs the owner's check, so that has a thread, and workers get ready meanwhile."""
+    """Opening the site runs the owner's check.
+
+    That has its own thread, so workers start meanwhile.
+    """
 
     def __init__(self, project: Project, run: Run, tell: Tell, on_change: Callable[[], None]):
         super().__init__(project, run, tell, on_change)
@@ -68,7 +71,7 @@ class FleetSite(Site):
     def desk(self) -> Iterator[Desk]:
         self._wait_for(self._has_tip)
         with self._pool.worktree() as tree, self.connection(tree.folder) as project:
-            # One agent always has one folder, so that its work is never looked for in another.
+            # Each worktree has its own agent id, so that its work is never looked for in another.
             yield Desk(f"{RUNNER}/{tree.number}", project, WorktreePlace(project, self.run, tree))
 
     @property

@@ -1,4 +1,4 @@
-"""Follows a large tree at a cost that goes by what changes, where the system can tell of that."""
+"""Tracks changes in a large tree with inotify, so that the cost follows what has changed."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -13,7 +13,7 @@ from loopx_kernel.system.survey import Stamps, Survey, can_count, is_left_out, l
 from loopx_tui.runner.inotify import Inotify
 from loopx_tui.runner.unwatched import IGNORE_FILE, folders_holding
 
-# With fewer, asking for each file's status is as quick.
+# With fewer files, a stat of each is as quick.
 LEAST_FILES = 1_000
 _MOST_PATHS = 200
 # A change to one of these may change which other files count.
@@ -21,13 +21,13 @@ _DECIDING = frozenset({IGNORE_FILE, CACHE_TAG, ".git"})
 
 
 class Follower(Survey):
-    """Its looks find just what a plain survey's would. They only pass over the untouched files.
+    """A survey that skips untouched files, and gives the same results as a plain one.
 
-    A file is watched before its status is asked for, so no change can fall between the two.
+    A file is watched before its status is read, so no change can fall between the two.
     """
 
     def __init__(self, workdir: str, rule_files: Sequence[str]) -> None:
-        """`rule_files` are the others that bear on what counts, such as git's index."""
+        """`rule_files` are other files that affect which files count, such as git's index."""
         super().__init__(workdir)
         self._rule_files = rule_files
         self._can_watch = True
@@ -62,7 +62,7 @@ class Follower(Survey):
         self._lines = []
         if earlier and len(paths) <= _MOST_PATHS:
             lines = snapshots.status(repository, *paths - {""}, repository.prefix + IGNORE_FILE)
-            # A commit since then bears on every file.
+            # If HEAD has moved, any file may differ.
             self._lines = lines if lines[:1] == earlier[:1] else []
         self._lines = self._lines or snapshots.status(repository)
         return self._lines
@@ -86,12 +86,13 @@ class Follower(Survey):
         else:
             self._touched |= suspects
             seen, were_there = stamps_of(self.workdir, asked), suspects & before.keys()
-            if seen != {name: before[name] for name in were_there}:  # Or it stays the very same.
+            # Otherwise keep the same dict, which callers compare by identity.
+            if seen != {name: before[name] for name in were_there}:
                 self._found = before | seen
                 for name in were_there - seen.keys():
                     del self._found[name]
         if self._inotify:
-            # Those with a new folder above them may be other files now, which have no watch yet.
+            # A file under a replaced folder may be a new file, which has no watch yet.
             others = seen.keys() - asked if is_whole else ()
             self._suspects = {name for name in others if seen[name] != before.get(name)}
             self._suspects.update(name for name, stamp in seen.items() if not stamp)
@@ -122,7 +123,9 @@ class Follower(Survey):
         self._suspects |= touched
 
     def _watch(self, files: Collection[str], *, with_folders: bool) -> None:
-        """Each file has a watch of its own, since it may be written by a link from outside."""
+        """Watch each file itself, since it can be written through a hard link from outside the
+        tree.
+        """
         if not self._can_watch or len(self._listed) < LEAST_FILES:
             self._stop_watching()
             return
@@ -145,7 +148,7 @@ class Follower(Survey):
     def _watch_folders(
         self, inotify: Inotify, pending: list[str], within: Collection[str] | None
     ) -> list[str]:
-        """These and all below them. Returns those passed over for not being `within`."""
+        """Watch these folders and all below them. Returns those skipped for not being `within`."""
         others: list[str] = []
         for folder in pending:
             if (watch := inotify.watch(folder)) is None:
@@ -163,7 +166,10 @@ class Follower(Survey):
         return others
 
     def _ignored(self, folders: list[str]) -> set[str]:
-        """None if git ignores the project itself, since its rules then count for nothing."""
+        """The folders that git ignores.
+
+        Empty if it ignores the whole project, which voids its rules.
+        """
         if not folders:
             return set()
         asked = b"".join(os.fsencode(f"./{name}\0") for name in ("", *folders))

@@ -1,4 +1,4 @@
-"""Seeing to it that what the owner hands on from the board or the page does land."""
+"""Makes sure that a change which the owner sends to land, from the board or the page, is served."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,9 @@ from loopx_tui.runner.locks import daemon_is_serving
 
 
 def have_them_landed(session: Session, numbers: Sequence[int]) -> bool:
-    """Whether any of these todos waits in the merge queue.
+    """Start the daemon if any of these todos waits in the merge queue. Returns whether one does.
 
-    A run that is under way serves the queue itself, and the daemon then finds nothing to do.
+    If a run is under way it serves the queue itself, and the daemon finds nothing to do.
     """
     is_waiting = any(session.in_goal(None).views.todo(n).is_handed_on for n in numbers)
     if is_waiting:

@@ -1,7 +1,7 @@
-"""Linux's notice of changes to files. An event is queued before the call that caused it returns.
+"""A thin binding to Linux's inotify.
 
-So once a process has ended, one read tells of all that it did. The libraries for this gather
-events in a thread, and so cannot say when they have them all.
+An event is queued before the call that caused it returns, so once a process has ended, one read
+gives all that it did. Existing libraries gather events in a thread, and cannot promise that.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ _DONT_FOLLOW, _IS_FOLDER = 0x2000000, 0x40000000
 _ANY_CHANGE = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVE | _CREATE | _DELETE
 _ANY_CHANGE |= _DELETE_SELF | _MOVE_SELF | _DONT_FOLLOW
 _HEADER = struct.Struct("iIII")
-# On any other, another machine may change a file, and this one would not hear of it.
+# On other file systems, another machine can change a file without any event here.
 _LOCAL = frozenset({"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"})
 # Editors and development servers need watches too.
 _SHARE_OF_WATCHES = 0.3
@@ -31,13 +31,16 @@ _SHARE_OF_WATCHES = 0.3
 class Event(NamedTuple):
     watch: int
     name: str
-    """Of an entry in a watched folder. Empty for what is watched itself."""
+    """The name of an entry in a watched folder.
+
+    Empty if the event is about the watched path itself.
+    """
     is_folder: bool
     came_or_went: bool
 
 
 class Inotify:
-    """Each method raises OSError when it can no longer vouch that nothing is missed."""
+    """Each method raises OSError if events could be missed."""
 
     def __init__(self, folder: str, files: int) -> None:
         if sys.platform != "linux" or not _is_local(folder):
@@ -53,7 +56,7 @@ class Inotify:
         weakref.finalize(self, os.close, self._descriptor).atexit = False
 
     def watch(self, name: str) -> int | None:
-        """A file is watched under all its names, wherever they are. None if it has just gone."""
+        """Watch a file, under all its hard links. Returns None if it has just been deleted."""
         path = os.fsencode(f"{self._folder}/{name}")
         if (watch := self._libc.inotify_add_watch(self._descriptor, path, _ANY_CHANGE)) >= 0:
             return int(watch)
@@ -62,7 +65,7 @@ class Inotify:
         return None
 
     def events(self) -> Iterator[Event | None]:
-        """All since the last call. None stands for some that were lost."""
+        """The events since the last call. None means that the queue overflowed."""
         with suppress(BlockingIOError):
             while data := os.read(self._descriptor, 2**18):
                 at = 0
@@ -75,7 +78,7 @@ class Inotify:
 
 
 def _is_local(folder: str) -> bool:
-    """Of its file system, and of any that is mounted within it."""
+    """Whether the folder's file system, and every one mounted inside it, is local."""
     kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
     above = [kinds[each] for each in (Path(folder), *Path(folder).parents) if each in kinds]
     within = [kind for place, kind in kinds.items() if place.is_relative_to(folder)]

@@ -83,7 +83,7 @@ def progress_of(owner: Session, report: Report) -> Progress:
 
 
 class Lander:
-    """Lands a goal's changes where no run does."""
+    """Lands a goal's changes when no run is doing so."""
 
     def __init__(self, owner: Session, tell: Tell) -> None:
         self._owner, self._tell, project = owner, tell, owner.project
@@ -91,10 +91,10 @@ class Lander:
         self._tree = CheckingTree(project, tell, self.mark, is_sandboxed=True)
 
     def land(self, *, may_leave_sandbox: bool = False, patience: float = 0) -> list[Report]:
-        """All that can land now. Code that was written in a sandbox is not run outside one."""
+        """Land all that can land now. Code that was written in a sandbox is checked in one."""
         owner, reports = self._owner, []
         with owner.landing.serving(self._tree, patience) as queue:
-            end_marked(self.mark)  # What a lander that was killed has left.
+            end_marked(self.mark)  # End whatever a killed lander left running.
             engines = owner.landing.engines()
             is_unconfined = bool(engines) and engines.isdisjoint([None, *SANDBOXED])
             self._tree.is_sandboxed = not (may_leave_sandbox or is_unconfined)
@@ -105,9 +105,9 @@ class Lander:
 
 
 class Landing:
-    """The queue on a thread of its own, beside a run's workers.
+    """Runs the merge queue on its own thread, beside a run's workers.
 
-    Entering settles what a crash left and takes in the owner's commits, so that workers start from
+    Entering recovers from any crash and takes in the owner's commits, so that workers start from
     the right tip. `on_change` is called whenever a todo or `is_busy` may have changed.
     """
 

@@ -1,4 +1,4 @@
-"""The note of when a runner died or was suspended, which tells the worker's changes from yours.
+"""Records when a runner died or was suspended, to tell the worker's edits from the owner's.
 
 What changed while the runner was alive is its worker's, and what changed after its processes had
 ended is the owner's. A change in between may be anyone's.
@@ -26,16 +26,19 @@ class Lapse(NamedTuple):
     alive_ns: int
     ended_ns: int
     files: list[str]
-    """Those that outlasted the processes, since a deletion leaves no time of its own."""
+    """The files that existed when the processes ended.
+
+    Needed because a deletion has no timestamp.
+    """
 
 
 def begin(root: str, fleet: str | None, mark: str, workdir: str) -> None:
-    """End the run's processes and make the note. An earlier note stands."""
+    """End the run's processes and record the lapse, unless one is recorded already."""
     path, alive_ns, files = Path(lapse_file(root, fleet)), 0, []
     with suppress(OSError):
         alive_ns = os.stat(watchdog_file(root, fleet)).st_mtime_ns
     try:
-        # The file comes first, so that a runner that wakes now knows why its worker has gone.
+        # Create the file first, so that a runner that wakes now knows why its worker has gone.
         with locks.holding(str(path), _PATIENCE_SECONDS):
             end_marked(mark)
             booted_ns = int(psutil.boot_time() * 10**9)
@@ -51,7 +54,7 @@ def begin(root: str, fleet: str | None, mark: str, workdir: str) -> None:
 
 def noted(root: str, fleet: str | None = None) -> Lapse | None:
     path = lapse_file(root, fleet)
-    locks.is_held(path, _PATIENCE_SECONDS)  # Until whoever is writing it has done.
+    locks.is_held(path, _PATIENCE_SECONDS)  # Wait for any writer to finish.
     try:
         return Lapse(*json.loads(Path(path).read_bytes()))
     except FileNotFoundError:
@@ -61,7 +64,7 @@ def noted(root: str, fleet: str | None = None) -> Lapse | None:
 
 
 def forget(root: str, fleet: str | None = None) -> bool:
-    """Returns whether there was one."""
+    """Delete the record of a lapse, and return whether there was one."""
     was_noted = noted(root, fleet) is not None
     Path(lapse_file(root, fleet)).unlink(missing_ok=True)
     return was_noted

@@ -20,18 +20,18 @@ _LAST_WORDS_SECONDS = 1
 class Ended(NamedTuple):
     how: Ending
     reason: str = ""
-    """Our own words, to follow "The worker" or "The critic"."""
+    """Our own words, which complete a sentence that starts "The worker" or "The critic"."""
     output: str = ""
-    """The program's."""
+    """What the program printed."""
     resets_at: float | None = None
     message: str = ""
-    """The agent's final one, if it finished."""
+    """The agent's final message, if it finished."""
     request: str = ""
-    """What it stopped at, since only the owner can allow it."""
+    """The permission that it stopped to ask the owner for."""
 
 
 class _StillRunning(Exception):
-    """Has `process.run` kill the child's group, when ending it gently has not worked."""
+    """Raised to make `process.run` kill the child's group, when ending it gently has not worked."""
 
 
 def launch(
@@ -42,9 +42,10 @@ def launch(
     must_stop: Callable[[], bool],
     inherited: Mapping[str, str] = os.environ,
 ) -> Ended:
-    """`env` carries the worker's mark. Nothing that the process started is left when this returns.
+    """Run the engine to its end. No process that it started is left when this returns.
 
-    `must_stop` is asked after each piece of output, and many times a second in a silence.
+    `env` must carry the worker's mark. `must_stop` is called after each piece of output, and many
+    times a second when there is none.
     """
     output, errors = Lines(engine.read), Lines(engine.read_errors)
     deadline = time.monotonic() + timeout_seconds
@@ -56,7 +57,7 @@ def launch(
         lines.feed(text)
         is_over = must_stop() or engine.must_end or time.monotonic() >= deadline
         if ended_at is None and is_over:
-            brood.end()  # First, while the tree still hangs together and can be walked.
+            brood.end()  # End the descendants first, while they can still be found by parent.
             ended_at = time.monotonic()
         elif ended_at and time.monotonic() > ended_at + _LAST_WORDS_SECONDS:
             raise _StillRunning

@@ -1,4 +1,7 @@
-"""What the runner has seen happen in a folder. It outlasts a crash, beside the checkpoints."""
+"""What the runner has seen happen in a folder.
+
+It is saved with the checkpoints, to survive a crash.
+"""
 
 import hashlib
 import json
@@ -13,10 +16,10 @@ from loopx_tui.user_files import write_own
 
 
 class Look(NamedTuple):
-    """The folder as a process found it."""
+    """The folder as it was when a process began."""
 
     baseline: str
-    """Of the cycle that the process belongs to."""
+    """The baseline of the cycle that the process belongs to."""
     checkpoint: str
     at_ns: int
     unreadable: frozenset[str]
@@ -26,7 +29,7 @@ class Look(NamedTuple):
 
 class Ledger:
     def __init__(self, root: str, checkpoints: Checkpoints) -> None:
-        # Not by its path, which changes when the folder is moved.
+        # The name does not use the folder's path, which changes when the folder is moved.
         name = hashlib.sha256(ascii(way_to(root, checkpoints.workspace)).encode()).hexdigest()[:16]
         self._path = Path(checkpoints.git_folder, "ledgers", name)
         try:
@@ -34,12 +37,12 @@ class Ledger:
         except (FileNotFoundError, ValueError):
             stored = {}
         self.made: dict[str, list[str]] = stored.get("made", {})
-        """Files that a run's process made where there was none, and each version that one wrote.
+        """Files that a run's process created, with each version that a run wrote.
 
         No other file may be deleted.
         """
         self.moved_from: dict[str, list[str]] = stored.get("moved_from", {})
-        """The earlier names of those among them that hold what was the owner's."""
+        """For created files that are really the owner's files moved: their earlier names."""
         self.doubted: dict[str, str | None] = stored.get("doubted", {})
         """Versions that came after a runner died, and so may be the owner's. None is a deletion."""
         self.look: Look | None = None
@@ -78,7 +81,10 @@ class Ledger:
         self.moved_from |= arrivals
 
     def deletable(self, wanted: Collection[str]) -> dict[str, list[str]]:
-        """A file that was only moved may go only if it is wanted under an earlier name."""
+        """The files that a restore may delete.
+
+        A moved file counts only if its old name is restored.
+        """
         moved = self.moved_from
         stay = {name for name in moved if not any(earlier in wanted for earlier in moved[name])}
         return {name: versions for name, versions in self.made.items() if name not in stay}

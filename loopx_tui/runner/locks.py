@@ -14,7 +14,7 @@ from loopx_kernel.system.locks import fleets_folder, holding, is_held, runner_fi
 if TYPE_CHECKING:
     from loopx_kernel.capabilities.runs.records import Run
 
-# Long enough to outlast someone who is only looking at whether the lock is held.
+# Long enough to outlast a process that is only testing whether the lock is held.
 _PATIENCE_SECONDS = 0.1
 
 
@@ -26,12 +26,12 @@ def runner_lock(root: str, fleet: str | None = None) -> AbstractContextManager[b
 
 
 def watchdog_file(root: str, fleet: str | None = None) -> str:
-    """Locked while a runner's watchdog lives. Its time is the runner's last sign of life."""
+    """Locked while a runner's watchdog lives. Its mtime is the runner's last sign of life."""
     return os.path.join(os.path.dirname(runner_file(root, fleet)), "watchdog.lock")
 
 
 def lapse_file(root: str, fleet: str | None = None) -> str:
-    """There from when a runner dies or is suspended until work begins again."""
+    """Exists from when a runner dies or is suspended until work begins again."""
     return os.path.join(os.path.dirname(runner_file(root, fleet)), "lapse.json")
 
 
@@ -47,7 +47,7 @@ def has_any_runner(root: str) -> bool:
 
 
 def runner_state(root: str, run: "Run") -> str:
-    """What has become of a run, if the store says that it is running."""
+    """Whether a run that the store calls running really is, or has crashed or been suspended."""
     if run.state != "running":
         return "running"
     if not has_runner(root, run.fleet):

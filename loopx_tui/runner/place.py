@@ -1,4 +1,4 @@
-"""Where a cycle works: the files that are its memory, and what may change there."""
+"""The folder in which a cycle works, and what may change there."""
 
 import os
 import re
@@ -60,22 +60,25 @@ class Place(ABC):
     """The owner's checkout, or a worktree. Each cycle lies between a `begin` and an `end`."""
 
     survey: Survey
-    """Follows the files, for the kernel's proofs too."""
+    """Tracks changes to the files. The kernel's proofs use it too."""
 
     def __init__(self, project: Project, run: Run, folder: str) -> None:
         self._project, self.folder = project, folder
         self.copies = Path(project.state_folder, "replaced")
-        """Where what is removed or overwritten is kept."""
+        """The folder for copies of removed or overwritten files."""
         self.plan = run.plan_path or PLAN
         self.guarded = guarded_in(run)
-        """What the work is judged by, so no cycle may change it."""
+        """The plan and rubric. The work is judged by them, so no cycle may change them."""
         self.is_sandboxed = run.settings.engine in SANDBOXED
         self.checkpoint = ""
-        """The latest. Empty if there is none of the files as they are."""
+        """The latest checkpoint. Empty if none matches the files as they are."""
 
     @property
     def protected(self) -> tuple[str, ...]:
-        """What a sandbox keeps read-only. A host's cannot stand in for an absent nested path."""
+        """The paths that a sandbox keeps read-only.
+
+        A host's sandbox cannot protect a missing nested one.
+        """
         absent = [p for p in CONTROL_PATHS if "/" in p and not Path(self.folder, p).exists()]
         return (*(path for path in CONTROL_PATHS if path not in absent), *self.guarded)
 
@@ -93,15 +96,15 @@ class Place(ABC):
         """Make the files ready, just before the todo is claimed. Returns the cycle's baseline."""
 
     def on_claim(self) -> None:  # noqa: B027
-        """Within the write that claims the todo, which spares a commit."""
+        """Called inside the write that claims the todo, which saves a commit."""
 
     @abstractmethod
     def end(self) -> None:
-        """After the cycle has ended, or its claim was refused."""
+        """Called after the cycle has ended, or its claim was refused."""
 
     @abstractmethod
     def look_again(self) -> None:
-        """After a wait within a cycle, since what changed meanwhile is not the cycle's doing."""
+        """Called after a wait within a cycle, so that edits made meanwhile are not blamed on it."""
 
     @abstractmethod
     def patch(self, work: Assignment) -> str:
@@ -112,7 +115,7 @@ class Place(ABC):
 
     @abstractmethod
     def _diff(self, names: list[str]) -> str:
-        """What the latest process did to these."""
+        """The diff of what the latest process did to these files."""
 
     def take_stock(self, demands: Demands, role: str) -> Outcome | None:
         """Note what the worker, check or critic did, and return its trespass."""
@@ -126,9 +129,9 @@ class Place(ABC):
         return os.path.isfile(os.path.join(self.folder, name))
 
     def clear_mount_points(self, since: float) -> None:
-        """Remove the empty, read-only files that a host's sandbox leaves when it is cut short.
+        """Remove the empty, read-only files that a host's sandbox leaves when it is killed.
 
-        It makes one for each absent path that it protects, and one of them may be the plan.
+        It makes one for each missing path that it protects, and one of those may be the plan.
         """
         paths = [os.path.join(self.folder, name) for name in self.guarded]
         for inner in ("", *HOSTS_SETTINGS):
@@ -151,7 +154,10 @@ class Place(ABC):
         return role == "critic" or self._is_off_limits(name) or not is_in_scope
 
     def _outputs_among(self, names: set[str], demands: Demands, role: str) -> set[str]:
-        """Agents run the tests too, but only the check may rewrite an output that git tracks."""
+        """The names that are approved build outputs.
+
+        Only the check may rewrite one that git tracks.
+        """
         shapes = {_NUMBER.sub("0", name) for name in demands.outputs}
         found = {n for n in names if _NUMBER.sub("0", n) in shapes and not self._is_off_limits(n)}
         if found:
@@ -204,7 +210,7 @@ def _target(folder: str, name: str) -> str | None:
 
 
 def not_compared(error: Exception) -> Outcome:
-    """Any file may have changed, so it counts as a trespass."""
+    """The outcome when the files cannot be compared. Any may have changed, so it is a trespass."""
     notes = "The files could not be compared with their checkpoint, which may have been deleted."
     return Outcome("trespass", notes, trespasses=UNKNOWN_FILES, output=str(error))
 

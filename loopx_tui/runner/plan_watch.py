@@ -1,7 +1,7 @@
-"""Agents tick their task in the plan out of habit, and that is no trespass.
+"""Lets an agent tick its own task in the plan without that counting as a trespass.
 
-The tick is taken out at once: the work may yet fail, and in worktrees the ticks of neighbouring
-lines would conflict when they land.
+The tick is removed at once: the work may yet fail, and in worktrees the ticks of neighbouring lines
+would conflict when they land.
 """
 
 from pathlib import Path
@@ -26,7 +26,10 @@ class PlanWatch:
         return user_files.read(self._path) if is_plain else None
 
     def take_ticks_out(self) -> None:
-        """Any other change to the plan is left to be found."""
+        """Undo the agent's own tick.
+
+        Any other edit to the plan stays, to be found as a trespass.
+        """
         before, now = self._before, self._read()
         if before is None or now is None or now == before:
             return
@@ -38,7 +41,7 @@ class PlanWatch:
             self._ticked = now
 
     def put_ticks_back(self) -> bool:
-        """Once the todo is done, and unless the plan has been edited since."""
+        """Restore the tick once the todo is done, unless the plan has been edited since."""
         if self._ticked is None or self._owner.views.todo(self._todo).status != "done":
             return False
         return self._read() == self._before and bool(self._path.write_bytes(self._ticked))

@@ -1,8 +1,9 @@
-"""Ends every process that a run started, however it has detached itself.
+"""Ends every process that a run started, even those that have detached.
 
-Each command runs under a shell that names the run on its command line, which any system shows.
-That shell's group and descendants are ended. Agent hosts also detach commands, so as a second net
-each process inherits the run's mark in its environment, which macOS hides for its own programs.
+A run's "mark" identifies its processes in two ways. Each command runs under a shell with the mark
+on its command line, and that shell's group and descendants are ended. Since agent hosts detach
+commands, each process also inherits the mark in its environment, though macOS hides that for its
+own programs.
 """
 
 import contextlib
@@ -16,23 +17,24 @@ from loopx_kernel.capabilities.runs.records import Run
 
 MARK = "LOOPX_RUN_MARK"
 _GRACE_SECONDS = 2
-# Too short for the system to have gone through all its process ids.
+# Process ids are assumed not to be reused within this time.
 _IDS_STAND_SECONDS = 5
 _PARENT = ["/bin/sh", "-c", '"$@"; exit']
 
 
 def mark_of(root: str, run: Run, agent: str = "") -> str:
-    """The same after a restart, and different for a copy of the project.
+    """The string that identifies a run's processes. A run's mark also matches its agents' marks.
 
-    A run's mark covers those of its agents.
+    It is the same after a restart, and different for a copy of the project.
     """
     return f"{run.name}{agent and f'/{agent}'}@{root}"
 
 
 class Brood:
-    """The processes that get this mark from now on.
+    """The processes that start with this mark from now on.
 
-    Reading every process of the machine would cost more than a short command does.
+    Older processes are skipped, since inspecting them all would cost more than a short command
+    does.
     """
 
     def __init__(self, mark: str) -> None:
@@ -44,7 +46,7 @@ class Brood:
 
 
 def under_a_parent(argv: Sequence[str], mark: str) -> list[str]:
-    """A command whose environment is cleared or hidden can then still be found."""
+    """Wrap a command in a marked shell, so it can be found even if its environment is hidden."""
     return [*_PARENT, mark, *argv]
 
 
@@ -59,7 +61,7 @@ def is_inside_a_run(root: str) -> bool:
 
 
 def end_marked(mark: str, elders: Collection[int] = ()) -> bool:
-    """Ask the marked processes and their descendants to stop, then make them. False if none."""
+    """Terminate the marked processes and their descendants, then kill them. False if none."""
     doomed = _marked(mark, elders)
     if not doomed:
         return False
@@ -107,7 +109,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def _signal(processes: set[psutil.Process], send: Callable[[psutil.Process], None]) -> None:
-    # All stand still first, or a shell would see its child die and run its next command.
+    # Suspend them all first, or a shell would see its child die and run its next command.
     for step in (psutil.Process.suspend, send, psutil.Process.resume):
         for process in processes:
             with contextlib.suppress(psutil.Error):

@@ -117,7 +117,7 @@ def plan_review_prompt(
 
 
 def second_try(prompt: Asked, unclear: str) -> Asked:
-    """The first critic may have found something, though it gave no verdict."""
+    """The prompt for a second critic, with what the first said instead of a verdict."""
     words = quoted(clipped(unclear, _NOTE_CHARACTERS))
     again = (
         "An earlier critic gave no clear verdict. Weigh what it said, and then give your own. "
@@ -138,7 +138,8 @@ def _project_rules(workspace: Place, what_to_do: str) -> list[str]:
 
 def _task(assignment: Assignment) -> list[str]:
     parts = ["## Brief", assignment.brief]
-    if assignment.todo.step:  # A lane's words name commands, and a login shell has its own PATH.
+    # A lane's text names `loopx` commands, which a login shell's PATH may not have.
+    if assignment.todo.step:
         program = shlex.join([sys.executable, "-P", "-m", "loopx_tui"])
         parts.append(f"If `loopx` is not found, run it as `{program}`.")
     if assignment.plan_text:

@@ -17,7 +17,10 @@ from loopx_tui.runner.workspace import Workspace
 
 @contextmanager
 def taking_over(project: Project, fleet: str | None = None) -> Iterator[bool]:
-    """Yields whether the runner's lock was won, and with it nothing of a dead runner is left."""
+    """Try to take the runner's lock, and if so clear up after a dead runner.
+
+    Yields whether taken.
+    """
     with runner_lock(project.root, fleet) as is_mine:
         if is_mine:
             recover(project, fleet)
@@ -27,19 +30,19 @@ def taking_over(project: Project, fleet: str | None = None) -> Iterator[bool]:
 def recover(project: Project, fleet: str | None, own: Run | None = None) -> None:
     """End what a dead runner started, and settle its turns once. The caller holds its lock."""
     with suppress(FileNotFoundError), open(watchdog_file(project.root, fleet)) as lock:
-        locks.wait_for(lock.fileno(), shared=True)  # Its watchdog goes first, if still at work.
+        locks.wait_for(lock.fileno(), shared=True)  # Wait for its watchdog to finish.
     owner = project.as_owner()
     others = [run for run in owner.run_views.live() if not (own and run.id == own.id)]
     dead = [run for run in others if run.fleet == fleet and needs_a_runner(run)]
     end_open_cycles(project, fleet)
     for run in dead:
         end_marked(mark_of(project.root, run))
-        # What was started in a terminal is not the daemon's to spend on.
+        # Do not requeue an attended run: the owner did not ask the daemon to spend on it.
         owner.runs.move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
 
 
 def needs_a_runner(run: Run) -> bool:
-    """Of a run that has not ended: whether it has crashed, if nobody holds its lock."""
+    """Whether a live run should have a runner now. If so and its lock is free, it has crashed."""
     return run.state == "running" or run.is_attended
 
 

@@ -42,7 +42,10 @@ _ESCAPES = {"n": "\n", '"': '"', "'": "'", "\\": "\\"}
 
 class Report(NamedTuple):
     status: str
-    """done, failed or question. An ending that cannot be read is done, for others to judge."""
+    """done, failed or question.
+
+    An unreadable ending counts as done, for the check and critic to judge.
+    """
     summary: str
     question: str = ""
     options: tuple[str, ...] = ()
@@ -53,7 +56,10 @@ class Report(NamedTuple):
 
 
 def read_report(message: str) -> Report:
-    """The worker's last result. One that it quotes with `>` is someone else's."""
+    """The last result in a worker's reply.
+
+    One quoted with `>` is someone else's, and is skipped.
+    """
     text = plain(message)
     if {"status", "summary"} <= (whole := parse(text)).keys():
         return _report(whole, as_text(whole.get("prose")))
@@ -65,14 +71,14 @@ def read_report(message: str) -> Report:
             fields: Json = {"status": labels[-1]["word"], "summary": summary}
         else:
             fields, after = _fields(text[end:])
-        # With no label, only an object with a summary is ours, and not some program's reply.
+        # With no label, require a summary, or the object may be some program's output.
         if labels or "summary" in fields:
             return _report(fields, f"{_tidied(text[:start])}\n{_tidied(after)}".strip())
     return Report("done", "", prose=text.strip(), is_stated=False)
 
 
 def plain(message: str) -> str:
-    """Without colour codes, and out of the JSON envelope that `claude -p` can print."""
+    """Strip escape codes, and unwrap the JSON envelope that `claude -p` can print."""
     text = _ESCAPE_CODE.sub("", message)
     envelope = parse(text.strip().rpartition("\n")[2])
     if isinstance(structured := envelope.get("structured_output"), dict):
@@ -83,7 +89,7 @@ def plain(message: str) -> str:
 
 
 def as_text(value: object) -> str:
-    """A value of any shape, where a sentence was asked for."""
+    """Turn any JSON value into text, for when a model gives a list or object for a sentence."""
     if isinstance(value, dict):
         return "\n".join(f"{key}: {_flat(item)}" for key, item in value.items())
     return "\n".join(map(_flat, value)).strip() if isinstance(value, list) else _flat(value)
@@ -100,7 +106,7 @@ def _is_quoted(text: str, at: int) -> bool:
 
 
 def _tidied(prose: str) -> str:
-    """Without the fence, bullet or emphasis that the result stood in."""
+    """Remove the fence, bullet or emphasis that surrounded the result."""
     lines = prose.strip().split("\n")
     for end in (-1, 0):
         if lines and _DECORATION.fullmatch(lines[end].strip("}")):
@@ -137,7 +143,8 @@ def _salvaged(raw: str) -> object:
 def _report(fields: Json, prose: str) -> Report:
     said = {key: [fields[n] for n in names if n in fields] for key, names in _KEYS.items()}
     word = as_text(next(iter(said["status"]), "")).lower()
-    word = "" if "|" in word else word.partition('"')[0]  # With bars, it is the prompt's pattern.
+    # With bars, it is the prompt's template echoed back.
+    word = "" if "|" in word else word.partition('"')[0]
     summary = "\n".join(filter(None, map(as_text, said["summary"])))
     learnt = (as_text(item) for given in said["lessons"] for item in _items(given))
     lessons = tuple(filter(None, learnt))[:_MAX_LESSONS]

@@ -20,8 +20,8 @@ from loopx_tui.runner.checkpoints import Versions
 from loopx_tui.runner.place import listed
 from loopx_tui.runner.workspace import Workspace
 
-# The checkpoint that undoes a restore holds only what that replaced, and this note of what it
-# added. No file of a project can have the name.
+# An undo checkpoint holds only the files that the restore replaced, and this list of the files that
+# it added. No project file can have this name.
 _UNDO_NOTE = ".loopx/undo.json"
 _EDITED = "it was edited since"
 _LOST = "only your git repository had that version, and it no longer does"
@@ -34,7 +34,7 @@ class Changes(NamedTuple):
     left: dict[str, str]
     """The files that still differ, each with the reason."""
     undo: str | None = None
-    """The checkpoint that undoes it, once it is done."""
+    """The checkpoint that undoes the restore, once it is carried out."""
 
     def lines(self) -> list[str]:
         verbs = ("Put back", "Deleted") if self.undo else ("Would put back", "Would delete")
@@ -63,7 +63,7 @@ class Restoration:
             return self._plan(self._wanted.keys() | deletable.keys(), deletable)
         made = self._ledger.made
         counted = self.checkpoints.stamps(made).keys()
-        # A database, say, that a checkpoint took in while its ignore rule was missing.
+        # Leave files that are now ignored, such as a database saved before its ignore rule existed.
         ignored = stamps_of(self._workspace.folder, self._wanted.keys() - counted).keys()
         names = (self._wanted.keys() - ignored) | counted
         self._look_at((self._wanted.keys() - ignored) | made.keys())
@@ -72,7 +72,10 @@ class Restoration:
         return changes
 
     def before_trespass(self, cycle: Cycle) -> Changes:
-        """A file that has been edited again since may hold the owner's work too, so it is left."""
+        """Plan the undoing of a trespass.
+
+        A file edited since may hold the owner's work, and is left.
+        """
         if not all(at and self.checkpoints.has(at) for at in (cycle.baseline, cycle.checkpoint)):
             return Changes([], [], dict.fromkeys(cycle.trespasses, "its checkpoint is gone"))
         self._checkpoint, self._wanted = cycle.baseline, self.checkpoints.versions(cycle.baseline)
@@ -109,7 +112,7 @@ class Restoration:
         return changes
 
     def _obstacle(self, name: str, going: set[str]) -> str | None:
-        """Whatever would have to go, and may not, for there to be a file of this name."""
+        """A file or link that is in the way of writing `name`, and is not among those `going`."""
         top = self._workspace.folder
         for step in map(str, [*Path(name).parents[-2::-1], name]):
             path = os.path.join(top, step)
@@ -123,7 +126,7 @@ class Restoration:
         return None
 
     def carry_out(self, plan: Changes) -> Changes:
-        """A file that cannot be changed is left, and stops no other."""
+        """Apply the plan. A file that cannot be changed is skipped and reported."""
         if not (plan.written or plan.deleted):
             return plan
         done = Changes([], [], dict(plan.left), self._keep_undo(plan))
@@ -156,7 +159,7 @@ class Restoration:
     def _replace(self, name: str, new: Path | None, done: Changes) -> bool:
         path = Path(self._workspace.folder, name)
         try:
-            # Asked again, since a link that could not be deleted must not be written through.
+            # Check again, since a link that could not be deleted must not be written through.
             if name not in self._present and (obstacle := self._obstacle(name, set())):
                 raise OSError(f"{obstacle} is in its way")
             if new and path.is_dir() and not path.is_symlink():
@@ -176,9 +179,9 @@ class Restoration:
 
 
 def put_back_rejected(project: Project, fleet: str | None = None) -> list[str]:
-    """Put back each trespass that the owner has rejected, and return what to tell them.
+    """Undo each trespass that the owner has rejected, and return what to tell them.
 
-    Only those of one fleet, or else of the runs in place.
+    It covers one goal's worktrees (`fleet`), or else the runs in place.
     """
     owner, told = project.as_owner(), []
     for run, cycle in owner.run_views.rejected_trespasses():
@@ -194,7 +197,8 @@ def put_back_rejected(project: Project, fleet: str | None = None) -> list[str]:
         else:
             restoration = Restoration(project, run)
             changes = restoration.carry_out(restoration.before_trespass(cycle))
-            # With the ignore rules back, a file that the worker only brought to light is ignored.
+            # With the ignore rules restored, a file that the worker merely un-ignored is ignored
+            # again.
             counted = restoration.checkpoints.stamps()
             left = {
                 n: why for n, why in changes.left.items() if n in counted or why is not _NOT_OURS
@@ -210,7 +214,7 @@ def put_back_rejected(project: Project, fleet: str | None = None) -> list[str]:
 
 
 def _take_out_of_change(project: Project, run: Run, cycle: Cycle) -> str:
-    """Its worktree has gone on to other work, so the files are put back in what was set aside."""
+    """Undo a trespass in the todo's saved change, since its worktree has moved on to other work."""
     owner, repository = project.as_owner(run.goal_id), Repository.at(project.root)
     prefix, left = repository.prefix if repository else "", {}
     try:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Their tools must write these, and can work out again what they held.
+# Caches that their tools must be able to write, and can rebuild.
 _REBUILT = (
     "UV_CACHE_DIR",
     "GOCACHE",
@@ -41,7 +41,7 @@ def main(scratch: Path, argv: list[str]) -> int:
 
 
 def _uv_will_install(argv: list[str], env: dict[str, str]) -> bool:
-    """uv takes no cache that it cannot write, and a large one is slow to copy for nothing."""
+    """Whether uv needs a writable copy of its cache. A large one is slow to copy for nothing."""
     if re.search(r"\buvx\b|\buv (tool|pip|build|run .*--(with|extra|group|all))", " ".join(argv)):
         return True
     if not (os.path.exists("uv.lock") and shutil.which("uv")):

@@ -17,7 +17,7 @@ from loopx_tui.runner.watchdog import watching
 from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain
 
-# A machine that slept must not go on to wait out the time that it missed.
+# Sleep in short spells, so that a machine that was suspended does not oversleep.
 LONGEST_SLEEP_SECONDS = 60
 
 
@@ -57,7 +57,7 @@ def attend(
 
 
 def _sleep(project: Project, run: Run, halt: Halt, *, is_rate_limited: bool) -> None:
-    """Until the run has something new to do or to say."""
+    """Sleep until the run has something new to do or to report."""
     while not halt.reason:
         seen = project.last_event_id()
         step = project.as_owner().runs.next_step(run.id)
@@ -81,7 +81,7 @@ def _work(project: Project, run: Run, attendant: Attendant) -> Step:
 
 
 def recover_if_unserved(project: Project, fleets: Iterable[str | None] | None = None) -> list[str]:
-    """For callers that hold no runner's lock. Returns what was put back, if anything."""
+    """Recover from dead runners, for callers that hold no lock. Returns what was put back."""
     told = []
     for fleet in fleets_in_use(project) if fleets is None else fleets:
         if not has_runner(project.root, fleet):
@@ -91,6 +91,6 @@ def recover_if_unserved(project: Project, fleets: Iterable[str | None] | None = 
 
 
 def fleets_in_use(project: Project) -> set[str | None]:
-    """Those that have a run to serve or a trespass to put back. None is the place itself."""
+    """The fleets with a run to serve or a trespass to undo. None stands for runs in place."""
     views = project.as_owner().run_views
     return {run.fleet for run in (*views.live(), *(run for run, _ in views.rejected_trespasses()))}

@@ -17,7 +17,7 @@ _LEAST_FOR_A_FILE = 600
 
 
 def quoted(text: str) -> str:
-    """So that nothing in it can pass for a line of the prompt."""
+    """Quote text, so that nothing in it can pass for a line of the prompt."""
     return indent(text.strip("\n").rstrip(), "> ", lambda _: True)
 
 
@@ -48,7 +48,7 @@ def _end_of(check: Evidence) -> str:
 
 
 def change(files: list[FilePatch] | None, findings: list[Finding], scratch: str) -> list[str]:
-    """If the diff has to be cut, all of it is left in the `scratch` folder."""
+    """The prompt's sections on the diff. If it has to be cut, the whole is saved in `scratch`."""
     heading = f"## What this todo changed, apart from {STATE}"
     if files is None:
         return [
@@ -65,7 +65,7 @@ def change(files: list[FilePatch] | None, findings: list[Finding], scratch: str)
     flagged = {finding.path for finding in findings}
     order = sorted(range(len(files)), key=lambda n: (files[n].path not in flagged, len(texts[n])))
     kept, room = [""] * len(files), _DIFF_CHARACTERS
-    for place, at in enumerate(order):  # Each gets a fair share, so one huge file hides no other.
+    for place, at in enumerate(order):  # Each file gets a fair share, so a huge one hides no other.
         share = max(room // (len(files) - place), min(room, _LEAST_FOR_A_FILE))
         kept[at] = _start_of(texts[at], share)
         room -= len(kept[at])

@@ -1,4 +1,4 @@
-"""Where a run's workers get their places, and what becomes of their work."""
+"""A site gives a run's workers their places, and decides what becomes of their finished work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,14 +39,14 @@ class Site:
         return True
 
     def wait_until_tried(self) -> None:
-        """Before a turn is paid for. It raises if no work can be done here."""
+        """Wait for the site's trial of the check. Raises if no work can be done here."""
 
     def wake(self) -> None:
-        """A change may be ready to land."""
+        """Signal that a change may be ready to land."""
 
     @property
     def is_busy(self) -> bool:
-        """With work of its own, which the run must wait for."""
+        """Whether the site has work of its own, which the run must wait for."""
         return False
 
     @property
@@ -54,4 +54,4 @@ class Site:
         return None
 
     def close(self) -> None:
-        """Once every desk has been left."""
+        """Called once every worker has left its desk."""

@@ -22,12 +22,15 @@ class Supervisor:
     def __init__(self, owner: Session, run: Run, cycle: Cycle, why_all_stop: Callable[[], str]):
         self._cycles, self._run, self._cycle = owner.cycles, run, cycle
         self._why_all_stop, self._refusal = why_all_stop, ""
-        # However many workers there are, together they read the store no more than a few do.
+        # Poll more slowly with many workers, so that their total reads stay bounded.
         self._interval = POLL_SECONDS * max(run.jobs / _QUICK_WORKERS, 1)
         self._due_at = time.monotonic() + self._interval
 
     def why_stop(self, *, at_once: bool = False) -> str:
-        """Empty while the cycle may go on. With `at_once`, no earlier look at the store will do."""
+        """Why the cycle must stop, or "".
+
+        With `at_once`, read the store now and not when next due.
+        """
         if reason := self._why_all_stop() or self._refusal:
             return reason
         if at_once or time.monotonic() >= self._due_at:

@@ -39,9 +39,9 @@ class Progress(NamedTuple):
     """Empty for a command that an agent ran."""
     text: str
     tone: str | None = None
-    """Only a step of a cycle has one."""
+    """Set only for a step of a cycle."""
     worker: str = ""
-    """Which of several it is about."""
+    """Which worker it is about, if there are several."""
 
 
 def transcript_path(root: str, cycle_id: int) -> str:
@@ -49,9 +49,9 @@ def transcript_path(root: str, cycle_id: int) -> str:
 
 
 def clipped(text: str, limit: int) -> str:
-    """At most `limit` characters, from both ends, since the cause of a failure is at one."""
+    """Cut the middle out of a long text, since the cause of a failure is usually at one end."""
     if len(text) > limit:
-        text = mask_output(text)  # Half a secret could no longer be recognised.
+        text = mask_output(text)  # Mask first, since half a secret would not be recognised.
     if len(text) <= limit:
         return text
     gap = f"\n[cut from {len(text):,} characters]\n"
@@ -115,13 +115,13 @@ def last_usage(path: str) -> tuple[int, float]:
 def _entry(record: Json) -> Entry | None:
     with suppress(TypeError, AttributeError):
         entry = Entry(**record)
-        # Release 0.1 masked nothing, and its upgrade may not have had the secret's variable.
+        # Mask again: release 0.1 masked nothing, and the upgrade may not have known the secret.
         return entry._replace(text=mask_output(entry.text))
     return None
 
 
 def _prune(folder: str) -> None:
-    """Make room for one more file, oldest out first."""
+    """Delete the oldest transcripts, to make room for one more."""
     with os.scandir(folder) as listing:
         newest_first = sorted(listing, key=lambda file: (len(file.name), file.name), reverse=True)
     size = 0

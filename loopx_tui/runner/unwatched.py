@@ -1,7 +1,7 @@
-"""What was in a folder besides its checkpoint when a process began, and why it was left out.
+"""The files that a checkpoint left out when a process began, and the ignore rules at that time.
 
-A process can change the ignore rules, so it is judged by those that it found. A file that it
-merely brings to light is not its doing, and one that it hides still is.
+A process can change those rules, so it is judged by the ones that it started with. It is not blamed
+for a file that it merely un-ignores, and it is blamed for one that it creates and hides.
 """
 
 import os
@@ -30,7 +30,7 @@ _MOST_NAMED = 1_000
 class Unwatched(NamedTuple):
     files: frozenset[str]
     folders: frozenset[str]
-    """Caches, and those that hold too many files to name."""
+    """Caches, and folders with too many files to list."""
 
     def may_hold(self, name: str) -> bool:
         return not self.folders.isdisjoint(_folders_above(name))
@@ -49,9 +49,9 @@ class Unwatched(NamedTuple):
 
 
 class Finder:
-    """Finds what is unwatched in one folder, and reads again only the subfolders that changed.
+    """Finds the unwatched files in one folder, rereading only the subfolders that changed.
 
-    It asks git nothing, so it holds for nested repositories and for a `.git` that goes.
+    It does not use git, so it works in nested repositories and after `.git` is deleted.
     """
 
     def __init__(self, folder: str) -> None:
@@ -62,7 +62,7 @@ class Finder:
         self._strangers: dict[str, dict[str, bool]] = {}
         self._asked: Stamps | None = None
         self.ignore_files: list[str] = []
-        """Among the watched."""
+        """The ignore files among the watched files."""
 
     def unwatched(self, watched: Stamps) -> Unwatched:
         if watched is not self._asked and watched.keys() != self._watched:
@@ -75,7 +75,10 @@ class Finder:
         return Unwatched(frozenset(name for name in found if not name.endswith("/")), folders)
 
     def _inside(self, inner: str, *, is_counted: bool = False) -> Iterator[str]:
-        """A folder that is not spelt out ends in a slash."""
+        """The unwatched names in a subfolder.
+
+        A folder whose files are not listed ends in a slash.
+        """
         try:
             is_folder = self._entries(inner)
         except OSError:
@@ -95,7 +98,7 @@ class Finder:
                 yield from some if len(some) <= _MOST_NAMED else [f"{name}/"]
 
     def _entries(self, inner: str) -> dict[str, bool]:
-        """Those that are not watched, each with whether it is a folder."""
+        """A subfolder's unwatched entries, each with whether it is a folder."""
         path, prefix = f"{self._folder}/{inner}", inner and f"{inner}/"
         stamp = settled_stamp(os.stat(path))
         if stamp is None or self._listings.get(inner, (None,))[0] != stamp:
@@ -128,7 +131,10 @@ class IgnoreRules(NamedTuple):
     """The text of each ignore file, by its path from the top."""
 
     def not_ignoring(self, names: Iterable[str], git_folder: str) -> list[str]:
-        """Git is asked about a scratch tree that holds only these rules."""
+        """The names that these rules do not ignore.
+
+        Git tests them in a scratch tree with these rules.
+        """
         asked = {f"./{self.prefix}{name}": name for name in names}
         if not asked:
             return []
@@ -175,7 +181,7 @@ class RuleSources:
             f"{config}/git/config",
         )
         self.files = [os.path.join(folder, name) for name in names if name]
-        """All that bear on which files count, but for the folder's own ignore files."""
+        """The files that affect what is ignored, apart from the folder's own ignore files."""
 
     def read(self, names: Iterable[str]) -> IgnoreRules:
         """`names` are the folder's files."""

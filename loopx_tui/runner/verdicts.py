@@ -14,13 +14,13 @@ from loopx_tui.runner.replies import as_text, plain
 
 
 def _any_of(words: str) -> re.Pattern[str]:
-    """Whole words or phrases. Spaces part them, and `_` is a space within one."""
+    """A pattern for any of these space-separated words. `_` stands for a space within a phrase."""
     return re.compile(rf"\b(?:{'|'.join(words.split()).replace('_', ' ')})\b", re.IGNORECASE)
 
 
 _FENCE = re.compile(r"\s*(```|~~~)[^`]*$")
-# Quotation marks, and the marks of a diff, a comment, an empty box or a line struck out, are not
-# decoration: they show that the words are not the critic's own.
+# Marks of quotation, diffs, comments, empty boxes and struck-out lines do not count as decoration,
+# since they show that the words are not the critic's own.
 _DECORATION = r"(?:(?!<!|\[ \])[^\w>\"'“‘~+]|_)*+"
 _LABEL = re.compile(
     rf"(?:^{_DECORATION}(?:\d+[.)]{_DECORATION})?|(?<=[.!] ){_DECORATION})"
@@ -110,7 +110,7 @@ class Grade(NamedTuple):
 
     @property
     def items(self) -> tuple[str, ...]:
-        """Each fix apart: those listed under the verdict, or else the lines that follow it."""
+        """The separate fixes: the list under the verdict, or else the lines that follow it."""
         lines = _OUTER_ITEM.findall(self.fixes) or self.fixes.partition("\n\n")[0].split("\n")
         return tuple(dict.fromkeys(filter(None, map(str.strip, lines))))
 
@@ -136,7 +136,7 @@ def read_grade(message: str) -> Grade | None:
     text = plain(message).strip()
     in_lines = () if parse(text) else filter(_is_own, _in_lines(text))
     found = [*in_lines, *_in_object(text)]
-    # A FAIL with no label still takes back a PASS; a weak PASS outranks nothing.
+    # Prefer labelled verdicts, but let a later unlabelled FAIL take back a PASS.
     strong = [said for said in found if not said.is_weak]
     if strong and not (strong[-1].approves and found[-1].word == "fail"):
         found = strong
@@ -151,7 +151,7 @@ def read_grade(message: str) -> Grade | None:
         return Grade(last.word, "\n".join(filter(None, [last.before, words, last.after])))
     if _PLACEHOLDER.fullmatch(fixes):
         return None
-    # The fixes lead, for the screens that show one line. They often only point to the reasons.
+    # Put the fixes first, for one-line displays. Keep the reasons, which fixes often refer to.
     asked = f"{fixes}\n{last.after}".strip()
     reasons = (
         f"The reasons given above it:\n{last.before}" if asked and last.before else last.before
@@ -178,7 +178,7 @@ def _in_lines(text: str) -> Iterator[_Said]:
             continue
         before = [*lines[:at], lines[at][: label.start()]]
         if fence is not None:
-            # Only a fence that holds the verdict and nothing else is there for show.
+            # A fenced verdict counts only if the fence holds nothing else.
             if fence != at - 1 or not any(map(_FENCE.match, lines[end : end + 1])):
                 continue
             before, end = lines[:fence], end + 1
@@ -191,7 +191,7 @@ def _in_lines(text: str) -> Iterator[_Said]:
 
 
 def _in_object(text: str) -> Iterator[_Said]:
-    """An object that ends the reply."""
+    """The verdict in a JSON object that ends the reply."""
     for start in [*_OBJECT.finditer(text)][-5:]:
         fields = {k.lower(): v for k, v in parse(text[start.end() :].rstrip("`")).items()}
         if word := _WORD.match(as_text(fields.pop("verdict", ""))):
@@ -215,7 +215,7 @@ def _last_sentence(text: str) -> str:
 
 
 def _is_own(said: _Said) -> bool:
-    """False if an unfinished sentence leads into it as someone else's words."""
+    """False if the sentence before the verdict presents it as someone else's words."""
     lead = _last_sentence(said.before)
     if lead.endswith(":"):
         is_announced = _ANNOUNCEMENT.search(lead) or not said.approves

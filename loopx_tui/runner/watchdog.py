@@ -1,8 +1,8 @@
 """Lets a run's processes work only while their runner does.
 
-If the runner is suspended, the watchdog ends them. If it dies, by `kill -9` too, the watchdog also
-takes stock at once, so that nothing the owner does later is laid to the worker. A shell does the
-waiting, and runs this module as a program only when there is something to do.
+If the runner is suspended, the watchdog ends them. If it dies, even by `kill -9`, the watchdog also
+records the state of the files at once, so that the owner's later edits are not blamed on the
+worker. A shell does the waiting, and runs this module only when there is something to do.
 """
 
 import os
@@ -19,7 +19,7 @@ from loopx_tui.runner import lapses
 from loopx_tui.runner.locks import lapse_file, watchdog_file
 from loopx_tui.runner.processes import Brood, mark_of
 
-# The runner writes a line when it leaves in good order, so an end of input is its death.
+# The runner writes a line when it exits cleanly, so end of input without one means it died.
 _SCRIPT = """
 runner=$0 last_sign=$1; shift
 while sleep 0.2; do
@@ -48,14 +48,17 @@ class Watch:
 
 @contextmanager
 def watching(root: str, run: Run) -> Iterator[Watch]:
-    """Ctrl+Z takes effect as the block ends, so that no thread is stopped with the store locked."""
+    """Run the watchdog during the block.
+
+    Ctrl+Z takes effect as the block ends, so that no thread is stopped with the store locked.
+    """
     path, mark, quiet = watchdog_file(root, run.fleet), mark_of(root, run), subprocess.DEVNULL
     watch = Watch(lapse_file(root, run.fleet))
 
     def on_ctrl_z(*_: object) -> None:
-        """The processes end before the owner has the prompt back, so no edit is in doubt."""
+        """End the processes before the owner gets the prompt back, so that no edit is in doubt."""
         watch.has_ctrl_z = True
-        # The stop waits as a pending signal, which a SIGCONT that comes meanwhile cancels.
+        # Leave the stop pending, so that a SIGCONT which arrives meanwhile cancels it.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTSTP)
@@ -89,7 +92,7 @@ def watching(root: str, run: Run) -> Iterator[Watch]:
 def _step_in(root: str, fleet: str, mark: str, workdir: str, what_happened: str) -> None:
     lapses.begin(root, fleet or None, mark, workdir)
     if what_happened == "died":
-        # Only now, since these take a while to load.
+        # Imported here, since these are slow to load.
         from loopx_tui.opening import project_at
         from loopx_tui.runner.recovery import end_open_cycles
 

@@ -1,4 +1,7 @@
-"""One of a run's workers: it keeps a desk, and plays one cycle at a time there."""
+"""One of a run's workers.
+
+It holds a desk (an agent id and a place), and runs one cycle at a time.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -23,19 +26,20 @@ class Worker:
         self.last_todo = 0
 
     def leave_desk(self) -> None:
-        """It takes another if it needs one."""
+        """Give up the desk. The next cycle takes a new one."""
         self._desk = None
         self._held.close()
 
     def play(self, todo: Todo) -> None:
-        """One cycle, unless the todo may no longer be taken."""
+        """Run one cycle, unless the todo may no longer be taken."""
         self.last_todo, is_early = todo.number, not self._site.is_tried
-        with self._held as held:  # A desk that is left on an error keeps what is on it.
+        with self._held as held:  # On an error the desk is released, and its files are kept.
             desk, self._desk = self._desk or held.enter_context(self._site.desk()), None
             try:
                 baseline = desk.place.begin(todo)
                 self._site.wait_until_tried()
-                # If the trial has failed since the todo was handed out, it is handed out afresh.
+                # If the check turned out to fail on the branch meanwhile, let the todo be handed
+                # out again.
                 if not (is_early and desk.project.as_owner().run_views.starts_red(self._run, todo)):
                     self._play_at(desk, todo, baseline)
             finally:
@@ -55,7 +59,7 @@ class Worker:
         if todo.step and online and not desk.project.as_owner().lanes.admits_online(todo, online):
             return
         engines = (ENGINES[settings.engine], ENGINES[settings.critic_engine])
-        with desk.place.survey.shared():  # The claim needs no look of its own.
+        with desk.place.survey.shared():  # The claim reuses the latest look at the files.
             work = not self._why_all_stop() and desk.project.as_owner().cycles.begin(
                 run,
                 todo.number,

@@ -48,14 +48,14 @@ class Workspace(Place):
         return sandboxed(argv, self.folder, self.guarded) if self.is_sandboxed else list(argv)
 
     def _seed(self) -> None:
-        self.survey.stamps()  # A checkout that git refuses is not written to.
+        self.survey.stamps()  # Raises if git refuses the checkout, before anything is written.
         for name, text in SEEDS.items():
             with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
                 file.write(text)
                 self.survey.expire()
 
     def patch(self, work: Assignment) -> str:
-        """Without what other todos, or the owner, changed between its cycles."""
+        """The todo's diff, without what other todos or the owner changed between its cycles."""
         pairs = ((start, end or self.checkpoint) for start, end in work.stretches)
         return "".join(self.checkpoints.patch(start, end) for start, end in pairs if start != end)
 
@@ -64,7 +64,9 @@ class Workspace(Place):
         return self.take_baseline()
 
     def take_baseline(self) -> str:
-        """The survey's last look will do, if it still stands."""
+        """Take the checkpoint that a cycle starts from, reusing the last look if it is
+        still valid.
+        """
         if lapses.forget(self._root):
             self.survey.expire()
         stamps = self.checkpoints.stamps()
@@ -76,7 +78,7 @@ class Workspace(Place):
     def end(self) -> None:
         if self.checkpoint:
             self.checkpoints.prune_if_due(self._project.as_owner().run_views.wanted_checkpoints)
-        else:  # They could not be compared, and have to be begun afresh.
+        else:  # The checkpoints could not be compared, so open them afresh.
             self._open_checkpoints()
 
     def look_again(self) -> None:
@@ -113,10 +115,10 @@ class Workspace(Place):
         self.checkpoint = self.checkpoints.take(stamps)
         changed = self.checkpoints.changed(look.checkpoint, self.checkpoint)
         doubted: set[str] = set()
-        if lapse := lapses.noted(self._root):  # Only now, in case it came during that look.
+        if lapse := lapses.noted(self._root):  # Read last, in case the lapse began during the look.
             moments = self._times_of(changed, lapse)
             changed = {name: changed[name] for name in changed if moments[name] <= lapse.ended_ns}
-            # With no look of the runner's own, nothing is known to be the worker's.
+            # If the runner never looked, no change is known to be the worker's.
             doubted = {name for name in changed if moments[name] > lapse.alive_ns or not look.at_ns}
         moves = self.checkpoints.moves(look.checkpoint, self.checkpoint, changed)
         may_have_moved = look.unwatched.has_lost_any(unwatched, self.folder)
@@ -125,12 +127,12 @@ class Workspace(Place):
         if not (names := names - self._outputs_among(names, demands, role)):
             self._note(look.baseline, stamps, unwatched)
             return None
-        self.ledger.save()  # With the look as it was, so that a crash now loses no trespass.
+        self.ledger.save()  # Save with the old look, so that a crash now loses no trespass.
         moved = {moves[name] for name in names if name in moves} - names
         return self._trespass(names, moved, doubted, demands.write_scope, role)
 
     def _survey(self, is_forbidden: Callable[[str], bool]) -> tuple[Stamps, Unwatched]:
-        """The files that count by the ignore rules that the process found, and the others."""
+        """The files that count under the ignore rules that the process began with, and the rest."""
         look = self._look
         try:
             stamps = self.checkpoints.stamps(self._watched)
@@ -153,7 +155,7 @@ class Workspace(Place):
         return stamps | stamps_of(self.folder, hidden) if hidden else stamps, unwatched
 
     def _was_there(self, name: str, may_have_moved: bool) -> bool:
-        """Whether a file that is new to the checkpoints may be one that they did not hold."""
+        """Whether a file that is new to the checkpoints may have existed before, outside them."""
         look = self._look
         if name in look.unreadable or look.unwatched.may_hold(name):
             return True
@@ -162,12 +164,12 @@ class Workspace(Place):
     def _times_of(self, changed: Collection[str], lapse: lapses.Lapse) -> dict[str, int]:
         moments = {name: self._status(name).st_ctime_ns for name in changed}
         gone = {name for name in changed if not os.path.lexists(f"{self.folder}/{name}")}
-        # A deletion has only its folder's time, which anything later moves on.
+        # A deletion has only its folder's mtime, which any later change advances.
         moments |= {name: min(moments[name], lapse.ended_ns) for name in gone}
         return moments | dict.fromkeys(gone.intersection(lapse.files), lapse.ended_ns + 1)
 
     def _status(self, name: str) -> os.stat_result:
-        """Of the file, or of the nearest folder above one that is gone."""
+        """Stat the file, or if it is gone, the nearest folder above it."""
         for path in (Path(self.folder, name), *Path(self.folder, name).parents):
             with suppress(OSError):
                 return path.lstat()

@@ -30,7 +30,7 @@ _ASKS_FIRST = "default"
 
 
 class _Unfit(Exception):
-    """The agent cannot be used as it was asked for."""
+    """The agent cannot run with the settings that were asked for."""
 
 
 def _emit(kind: str, **fields: Any) -> None:
@@ -46,7 +46,7 @@ class _Client:
         self._sign_ins = sign_ins.read()
 
     async def run(self, prompt: str) -> int:
-        """Returns only if the agent went away, with its exit code."""
+        """Run the prompt. It exits the process on an answer, or returns the agent's exit code."""
         watching = asyncio.create_task(self._watch_sign_ins())
         async with spawn_stdio_transport(*self._order["argv"], env=os.environ) as agent:
             reader, writer, process = agent
@@ -54,12 +54,13 @@ class _Client:
                 is_answered = await self._converse(prompt)
                 watching.cancel()
                 self._report_sign_ins()
-                if is_answered:  # Some take seconds to leave, and the runner ends what is left.
+                # Some agents take seconds to exit. The runner ends whatever is left.
+                if is_answered:
                     os._exit(0)
         return process.returncode or 1
 
     async def _converse(self, prompt: str) -> bool:
-        """False if the agent went away, which its exit code and stderr then explain."""
+        """False if the agent exited without answering. Its exit code and stderr then say why."""
         try:
             async with asyncio.timeout(_GREETING_SECONDS):
                 session = await self._open_session()
@@ -112,7 +113,7 @@ class _Client:
         if not self._needs_owner.is_set():
             _emit("stopped", reply=await turn)
             return
-        # Its reply says what the turn cost. However it ends, the owner is asked.
+        # Cancel, and wait for the reply that gives the turn's cost. The owner is asked either way.
         with suppress(RequestError, TimeoutError, ConnectionError):
             cancel = AGENT_METHODS["session_cancel"]
             await self._connection.send_notification(cancel, {"sessionId": session})
@@ -140,11 +141,11 @@ class _Client:
         return None
 
     def _whole(self, update: Json) -> Json:
-        """A tool call's later messages carry only what has changed."""
+        """Merge an update into its tool call, since later messages carry only what has changed."""
         call = self._calls.setdefault(str(update.get("toolCallId")), {})
         known = {key: value for key, value in update.items() if value is not None}
         if known.get("kind") == "other" and "kind" in call:
-            # As when a read asks for a folder outside the project. It is still that read.
+            # Keep the original kind. A read that asks for an outside folder is still a read.
             known = {key: known[key] for key in known.keys() - {"kind", "title", "rawInput"}}
         call |= known
         return call
@@ -155,14 +156,16 @@ class _Client:
         _emit("ruled", ruling=ruling, call=call, request=permissions.describe(call))
         if ruling == "ask":
             self._needs_owner.set()
-        # Never an option for always, which the agent would remember in the owner's name.
+        # Never pick an "always" option, which the agent would save as the owner's choice.
         for option in [] if self._needs_owner.is_set() else dig(request, list, "options"):
             if dig(option, str, "kind") == _OPTION_KINDS[ruling]:
                 return {"outcome": "selected", "optionId": option.get("optionId")}
         return {"outcome": "cancelled"}
 
     async def _watch_sign_ins(self) -> None:
-        """As it goes, since a cancel or a timeout leaves no time at the end."""
+        """Report renewed tokens as they appear, since a cancel or timeout leaves no time at the
+        end.
+        """
         while self._sign_ins:
             await asyncio.sleep(_SIGN_IN_SECONDS)
             self._report_sign_ins()

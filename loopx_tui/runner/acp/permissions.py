@@ -1,7 +1,8 @@
 """How an agent's requests for permission are answered.
 
-This is policy and no boundary, since the agent chooses when to ask. The sandbox bounds its writes,
-so what stays on this machine is settled here, and what reaches beyond it is for the owner.
+This is no security boundary, since the agent chooses when to ask; the sandbox is what limits its
+writes. Requests that stay on this machine are decided here. The owner decides those that reach
+beyond it.
 """
 
 import json
@@ -63,13 +64,13 @@ class Policy(NamedTuple):
 
 
 def describe(call: Json) -> str:
-    """What the owner is asked to allow. A later request is covered if it reads the same."""
+    """The request as the owner sees it. An answer covers later requests with the same text."""
     arguments = json.dumps(call["rawInput"], ensure_ascii=False) if call.get("rawInput") else ""
     words = f"{dig(call, str, 'title')} {arguments}".strip()
     if call.get("kind") == "execute":
         words = f"run {_command(call)}"
     elif call.get("kind") == "fetch" and (hosts := _HOST.findall(words.lower())):
-        # By site, since the next worker will not word its request as this one did.
+        # Name only the sites, since the next worker will word its request differently.
         words = f"fetch from {', '.join(sorted(set(hosts)))}"
     else:
         words = f"use {words or 'a tool with no name'}"

@@ -1,7 +1,7 @@
 """Keeps an agent signed in when it renews its token inside the sandbox.
 
-What it writes in the home folder is discarded, and a provider may take a refresh token only once.
-So the new tokens are carried out, and nothing else is: these files can name programs and servers.
+The sandbox discards writes to the home folder, and a provider may accept a refresh token only once.
+So new tokens are copied out. Nothing else is, since these files can name programs to run.
 """
 
 import json
@@ -35,14 +35,14 @@ _OPENING_COMMENTS = re.compile(rb"\A(?:\s*//.*\n)*")  # Copilot's file has some.
 
 
 def read() -> Json:
-    """Each sign-in file. Its key is the same in the sandbox, where the file may be a copy."""
+    """Each sign-in file's content, under a key that is the same inside and outside the sandbox."""
     return {key: content for key, _, _, content in _files(None)}
 
 
 def keep(before: Json, after: Json, agent: str | None) -> None:
-    """Outside the sandbox. Both are what `read` gave inside it.
+    """Save renewed tokens to the real files. Call it outside the sandbox.
 
-    An agent that is known by name renews its own sign-in and no other.
+    `before` and `after` come from `read` inside it. A named agent can renew only its own sign-in.
     """
     for key, path, comments, own in _files(agent):
         if (renewed := _renewed(own, before.get(key), after.get(key))) != own:
@@ -68,5 +68,5 @@ def _renewed(own: Any, before: Any, after: Any, key: str = "", outer_key: str = 
         return list(map(_renewed, *versions))
     is_token = _RENEWED.fullmatch(key) or _TOKENS_BY_ACCOUNT.fullmatch(outer_key)
     is_alike = any(isinstance(own, kind) and isinstance(after, kind) for kind in (str, int | float))
-    # One that the owner has changed meanwhile is theirs, and one that was emptied is no renewal.
+    # Keep the real value if the owner changed it meanwhile, or if the agent emptied it.
     return after if is_token and is_alike and after and own == before else own

@@ -1,4 +1,4 @@
-"""The agent programs that can work and grade. Each is one file here, and one entry in the table."""
+"""The agent programs that can be a worker or a critic. Each has a file here and a table entry."""
 
 import shutil
 
@@ -18,7 +18,7 @@ _IN_ORDER_OF_PREFERENCE = (
 ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in _IN_ORDER_OF_PREFERENCE}
 SANDBOXED = tuple(name for name, engine in ENGINES.items() if engine.is_sandboxed)
 OFFLINE = tuple(name for name in SANDBOXED if not ENGINES[name].needs_network)
-"""Those that run unnamed, and for agents."""
+"""Engines that need no network. Only these are chosen by default, or used in agents' runs."""
 
 
 def default_engine() -> str:
@@ -31,13 +31,13 @@ def default_engine() -> str:
 
 
 def no_sandbox(settings: RunSettings) -> str:
-    """The warning for engines that have none, or nothing."""
+    """A warning about any chosen engine that has no sandbox, or ""."""
     names = " and ".join(sorted({settings.engine, settings.critic_engine}.difference(SANDBOXED)))
     return names and f"No sandbox for {names}: what it runs can do anything that you can."
 
 
 def open_network(settings: RunSettings) -> str:
-    """The warning for engines whose sandbox leaves it open, or nothing."""
+    """A warning about any chosen engine whose sandbox leaves the network open, or ""."""
     chosen = {settings.engine, settings.critic_engine}
     names = " and ".join(sorted(chosen.intersection(SANDBOXED).difference(OFFLINE)))
     return names and f"The network is open to {names}: what it runs can send out what you can read."

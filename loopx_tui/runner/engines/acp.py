@@ -21,7 +21,7 @@ from loopx_tui.runner.engines.opencode import count_retries
 from loopx_tui.runner.engines.troubles import Ending, diagnose, status_in
 
 LONGEST_SILENCE_SECONDS = 900
-"""With no tool at work. An agent may retry a rate limit for ever, and say nothing of it."""
+"""Applies while no tool is running. An agent may silently retry a rate limit for ever."""
 _AUTH_REQUIRED = -32000
 _HTTP_ERRORS = range(400, 600)
 _KEPT_CHARACTERS = 2**18
@@ -74,7 +74,7 @@ class Acp(EventEngine):
         return [sys.executable, "-P", "-m", "loopx_tui.runner.acp.client", str(order)]
 
     def environment(self) -> dict[str, str]:
-        # Should it be OpenCode, its log is the only sign of a rate limit.
+        # If the agent is OpenCode, its log is the only sign of a rate limit.
         return {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
 
     def take(self, event: Json) -> None:
@@ -104,7 +104,8 @@ class Acp(EventEngine):
                 self._end_message()
                 if not (self.has_begun or self.stderr.strip()):
                     self.error, self.cause = "It ended, and spoke no ACP.", Ending.UNUSABLE
-            case {"type": "renewed"}:  # It holds tokens, so it must never fall to the transcript.
+            case {"type": "renewed"}:
+                # This holds sign-in tokens, so keep it out of the transcript.
                 agent = None if self.takes_command else self.name
                 with suppress(OSError):
                     sign_ins.keep(dig(event, dict, "before"), dig(event, dict, "after"), agent)
@@ -132,7 +133,7 @@ class Acp(EventEngine):
         self._retries = count_retries(self, lines, self._retries)
 
     def _end_message(self) -> None:
-        """The protocol has no final message, so it is the last stretch of text."""
+        """Take the last stretch of text as the final message, since the protocol has none."""
         if self._words.strip():
             self.message = self._words
             self.say("message", self._words)
@@ -160,10 +161,13 @@ class Acp(EventEngine):
             self.error, self.cause = f"It stopped early: {reason}.", Ending.FAILED
 
     def _failed(self, code: int, message: str, data: object) -> None:
-        """Agents agree on one code only. The rest is in an HTTP status, or in their wording."""
+        """Classify an error.
+
+        Only one code is standard, so use the HTTP status or the wording too.
+        """
         details = dig(data, str, "details") or dig(data, str, "message")
         details = details or (json.dumps(data, ensure_ascii=False) if data else "")
-        # The protocol's stock phrase says nothing, and would read as a fault of ours.
+        # Drop "Internal error", which says nothing and would read as a fault in LoopX.
         self.error = (
             ": ".join(filter(None, (message.removeprefix("Internal error").lstrip(": "), details)))
             or "It gave no reason."
@@ -177,14 +181,16 @@ class Acp(EventEngine):
 
 
 class Preset(Acp):
-    """An agent that is known by name."""
+    """An ACP agent that LoopX knows by name, and so knows how to start."""
 
     takes_command = reports_cost = False
     settings_kept: ClassVar[tuple[str, ...]] = ()
-    """The folders among its settings that a run keeps, as it does the files."""
+    """The subfolders of its settings that are copied for a run, along with the files."""
 
     def stand_in(self, own: Path, name: str) -> Path:
-        """A copy of its settings to write beside, without its extensions and past sessions."""
+        """Make a writable copy of the agent's settings, without its extensions and past
+        sessions.
+        """
         copy = Path(self.job.scratch, "agent", name)
         copy.mkdir(parents=True, exist_ok=True)
         for path in own.iterdir() if own.is_dir() else ():

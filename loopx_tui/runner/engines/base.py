@@ -1,4 +1,4 @@
-"""What every engine offers: the command for a job, and a reading of what that command prints."""
+"""What every engine provides: the command for a job, and a parser for that command's output."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ class Job(NamedTuple):
     scratch: str
     """An empty folder for temporary files."""
     private: str
-    """Another, for settings. The agent must not write it, since a program may read them again."""
+    """A folder for settings. The agent must not write it, since the program may reread them."""
     model: str | None = None
     command: str | None = None
     root: str | None = None
@@ -31,7 +31,7 @@ class Job(NamedTuple):
     has_network: bool = False
     """Whether the owner has let it use the web."""
     permissions: Mapping[str, bool] = {}
-    """The owner's answers to what earlier workers asked leave to do."""
+    """The owner's answers to earlier workers' requests for permission."""
     schema: Json | None = None
     """The shape of its final message, for an engine that `takes_schema`."""
 
@@ -49,16 +49,18 @@ class Engine(ABC):
     sign_in: ClassVar[str]
     """How to sign in to it."""
     is_sandboxed: ClassVar[bool] = False
-    """Whether it is kept from writing what its job may not."""
+    """Whether a sandbox limits what it can write."""
     needs_network: ClassVar[bool] = False
-    """Whether it runs whole in our sandbox, which must then let it reach its model. Otherwise it
-    is `argv` that confines it, and that keeps its commands off the network too."""
+    """Whether the whole process runs in our sandbox, which must then let it reach its model.
+
+    Otherwise `argv` turns on the program's own sandbox, which keeps its commands offline.
+    """
     reports_tokens: ClassVar[bool] = False
     reports_cost: ClassVar[bool] = False
     takes_schema: ClassVar[bool] = False
     """Whether it can make the model end with JSON of a given shape."""
     speaks_apart: ClassVar[bool] = True
-    """Whether its final message is the agent's words alone, and not all that it printed."""
+    """Whether its final message can be told apart from the rest of its output."""
     takes_command: ClassVar[bool] = False
     """Whether the owner gives it a shell command."""
     takes_model: ClassVar[bool] = True
@@ -72,7 +74,7 @@ class Engine(ABC):
         self.message = ""
         """The agent's final message."""
         self.has_answered = False
-        """Whether the message stands, however the program exits."""
+        """Whether the final message counts, whatever the exit code."""
         self.tokens = 0
         self.cost_usd = 0.0
         self.error: str | None = None
@@ -80,13 +82,13 @@ class Engine(ABC):
         self.status: int | None = None
         """The HTTP status behind the error."""
         self.cause: Ending | None = None
-        """What the program's own codes make of the error."""
+        """The kind of failure, if the program's own error codes tell."""
         self.stderr = ""
         self.resets_at: float | None = None
         self.variables: dict[str, str] = {}
-        """Those that the program gets from its settings, which may be secrets too."""
+        """Variables that the program gets from its settings, which may be secrets too."""
         self.request = ""
-        """What it asked leave to do, and stopped at, because only the owner can say."""
+        """The permission that it stopped to ask the owner for."""
         self.must_end = False
         """Set when the process should not be left to run."""
 
@@ -104,7 +106,7 @@ class Engine(ABC):
         return self._has_acted or self.tokens > 0 or bool(self.message)
 
     def failure(self, exit_code: int | None) -> tuple[Ending, str]:
-        """Why the program failed, with its own words. An error that nobody knows is waited out."""
+        """Why the program failed, and what it said. An unknown error is treated as an outage."""
         complaint = self.mask(self.error or self.stderr).strip()
         own_words = complaint if self.error else last_line(complaint)
         how = self.cause or diagnose(own_words, self.status)
@@ -119,7 +121,7 @@ class Engine(ABC):
 
     @classmethod  # noqa: B027
     def require_ready(cls) -> None:
-        """Refuse where it lacks something, such as what its sandbox needs."""
+        """Refuse if the engine lacks something, such as what its sandbox needs."""
 
     @abstractmethod
     def argv(self) -> list[str]:

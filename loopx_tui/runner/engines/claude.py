@@ -31,7 +31,7 @@ _SIGN_IN = (
     *("proxyAuthHelper", "forceLoginMethod", "forceLoginOrgUUID", "forceLoginGatewayUrl"),
     "modelOverrides",
 )
-# Those that choose a provider, sign in to it or reach it. Others could undo the run's own.
+# Only variables that choose, reach or sign in to a provider. Others could override the run's.
 _PROVIDER_VARIABLE = re.compile(
     r"(?:ANTHROPIC|AWS|AZURE|GOOGLE|GCLOUD|CLOUDSDK|CLOUD_ML|VERTEX)_\w+|(?i:(?:https?|all|no)_proxy)"
     r"|CLAUDE_CODE_(?:USE_\w+|SKIP_\w+_AUTH|OAUTH_\w+|CLIENT_\w+|API_KEY_\w+|CERT_STORE)"
@@ -106,7 +106,7 @@ class Claude(EventEngine):
     def take(self, event: Json) -> None:
         match event:
             case {"type": "system", "subtype": "init"} if not event.get("sandbox_enabled"):
-                # Settings that it does not understand are dropped without a word.
+                # Claude Code silently drops settings that it does not understand.
                 self.error = "Claude Code started without its sandbox. Update Claude Code."
                 self.cause, self.must_end = Ending.UNUSABLE, True
             case {"type": "assistant" | "user", "message": message}:
@@ -128,7 +128,7 @@ class Claude(EventEngine):
                 text = str(event.get("result") or "; ".join(event.get("errors", ())))
                 if self._last_result and (
                     not event.get("is_error") or event.get("terminal_reason") == _NEVER_FITTED
-                ):  # One that did not fit the schema is still worth reading.
+                ):  # A result that did not fit the schema is still worth reading.
                     prose = {"prose": "\n\n".join(self._last_words)}
                     self.message = json.dumps(self._last_result | prose, ensure_ascii=False)
                     self.has_answered = True
@@ -170,9 +170,9 @@ def _tokens(reply: Json) -> int:
 
 
 def _carried_over(workspace: str, root: str) -> Json:
-    """The part of the user's settings that a run keeps: prohibitions and sign-in.
+    """The user's settings that a run keeps: deny rules and sign-in.
 
-    Sign-in comes from the user's file alone: a project's could run a command unconfined.
+    Sign-in comes only from the user's own file, since a project's could run a command unconfined.
     """
     home = os.path.abspath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
     own = _read(Path(home, "settings.json"))
@@ -184,7 +184,7 @@ def _carried_over(workspace: str, root: str) -> Json:
         sources += [(_read(Path(folder, name)), anchor) for name in _PROJECT_FILES]
     deny, hidden = [], []
     for settings, anchor in sources:
-        # Nobody is there to be asked, and Bash is allowed, so a rule to ask must deny.
+        # Nobody is there to answer, and Bash is allowed, so an "ask" rule must become "deny".
         for kind in ("deny", "ask"):
             deny += [_anchored(rule, anchor) for rule in _texts(settings, "permissions", kind)]
         for path in _texts(settings, "sandbox", "filesystem", "denyRead"):
@@ -203,12 +203,12 @@ def _pattern_for(path: str) -> str:
 
 
 def _anchored(rule: str, folder: str) -> str:
-    """One leading slash means "beside this settings file", which would now be ours."""
+    """Make a rule's path absolute. One leading slash means "beside this settings file"."""
     return re.sub(r"^(Read|Edit)\((?=/[^/])", lambda start: start[0] + _pattern_for(folder), rule)
 
 
 def _read(path: Path) -> Json:
-    """A file that cannot be read stops the run, rather than let it go on without the rules."""
+    """Read a settings file. An invalid one stops the run, which would otherwise lose its rules."""
     try:
         return dict(json.loads(path.read_text("utf-8-sig").strip() or "{}"))
     except (FileNotFoundError, NotADirectoryError):

@@ -43,7 +43,7 @@ class Codex(EventEngine):
         settings += [
             f'permissions.loopx={{extends="{base}",network={{enabled={network}}},'
             f"filesystem={{{files}}}}}",
-            # MCP servers run outside the sandbox. Distrust drops the project's; these, the user's.
+            # MCP servers run outside the sandbox, so turn off the project's and then the user's.
             f"projects={{{distrusted}}}",
             f"mcp_servers={{{servers}}}",
         ]
@@ -79,7 +79,7 @@ class Codex(EventEngine):
                 usage = event["usage"]
                 self.tokens += int(usage["input_tokens"]) + int(usage["output_tokens"])
             case "turn.failed", _:
-                # It gives no code. Only for a 400 does it pass on the server's reply as it came.
+                # Codex gives no status code, but it passes on the server's raw JSON only for a 400.
                 self.error = str(event["error"]["message"])
                 self.status = 400 if self.error.startswith("{") else status_in(self.error)
 

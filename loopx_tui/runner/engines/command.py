@@ -12,10 +12,10 @@ from loopx_tui.runner.verdicts import read_grade
 _KEPT_CHARACTERS = 2**18
 _BY_EXIT_CODE: dict[int | None, Ending] = {
     os.EX_TEMPFAIL: Ending.UNAVAILABLE,
-    126: Ending.UNUSABLE,  # With 127, the shell could not run it.
+    126: Ending.UNUSABLE,  # 126 and 127 mean that the shell could not run it.
     127: Ending.UNUSABLE,
 }
-# What tests and compilers print is about the work, whichever codes and phrases it quotes.
+# Output of tests and compilers is about the work, even if it quotes a provider's error.
 _ABOUT_THE_WORK = re.compile(
     r"^\W*(?:FAIL|not ok\b|E {3})|[✕✗×●]|\w\.[a-z]{1,4}(?:::|:\d+:)"
     r"|(?i:\bassert|\bexpected\b|\btests?(?:\b|_)|_test\b|\d (?:passed|failed|passing|failing))"
@@ -44,7 +44,9 @@ class Command(Engine):
         self.say("message", lines)
 
     def failure(self, exit_code: int | None) -> tuple[Ending, str]:
-        """Its output mixes the program's words with the work's, so a doubt goes to the todo."""
+        """The output mixes the program's errors with the work's, so in doubt the todo
+        has failed.
+        """
         said = (self.stderr.strip() or self.message).strip()
         if how := _BY_EXIT_CODE.get(exit_code):
             return how, said
@@ -56,7 +58,7 @@ class Command(Engine):
 
 
 def _diagnose(line: str) -> Ending | None:
-    envelope = parse(line)  # That of `claude -p --output-format json`.
+    envelope = parse(line)  # As `claude -p --output-format json` prints.
     if envelope.get("is_error"):
         status = dig(envelope, int, "api_error_status")
         return diagnose(str(envelope.get("result")), status) or Ending.UNAVAILABLE

@@ -13,7 +13,7 @@ class Copilot(Preset):
     control_paths = (".github/copilot", ".github/hooks")
 
     def agent(self) -> list[str]:
-        # Paths are the sandbox's business. The built-in servers act on GitHub in the owner's name.
+        # The sandbox limits paths. The built-in MCP servers would act on GitHub as the owner.
         flags = ("--allow-all-paths", "--disable-builtin-mcps", "--no-ask-user", "--no-remote")
         return ["copilot", "--acp", "--stdio", *flags, *self.job.model_flag]
 
@@ -22,7 +22,9 @@ class Copilot(Preset):
         return {"COPILOT_HOME": str(copy), "COPILOT_ALLOW_ALL": "false"}
 
     def take_update(self, update: Json) -> None:
-        """It sends its own notices as if the model had said them, and ends a failed turn well."""
+        """Copilot sends its notices and errors as model text, and reports a failed turn as a
+        success.
+        """
         kind, text = update.get("sessionUpdate"), dig(update, str, "content", "text")
         if kind == "agent_message_chunk" and text.startswith(("Info: ", "Warning: ")):
             self.say("output", text)

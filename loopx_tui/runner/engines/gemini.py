@@ -1,4 +1,4 @@
-"""Gemini CLI, through ACP. Its token counts leave out its helper agents, so they meter no cap."""
+"""Gemini CLI, through ACP. Its token counts omit its subagents, so they cannot enforce a cap."""
 
 from loopx_tui.runner.engines.acp import Preset, folder_in
 
@@ -17,7 +17,7 @@ class Gemini(Preset):
         copy = self.stand_in(folder_in("GEMINI_CLI_HOME", "~") / ".gemini", ".gemini")
         return {
             "GEMINI_CLI_HOME": str(copy.parent),
-            # Nobody is there to be asked, and what the project's settings run is confined too.
+            # Nobody is there to confirm trust, and the sandbox confines the project's settings too.
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_SANDBOX": "false",  # Its own would not start inside ours.
             "NO_BROWSER": "true",

@@ -51,7 +51,7 @@ class OpenCode(EventEngine):
                 name, details = event["error"]["name"], event["error"].get("data", {})
                 self.error = str(details.get("message") or name)
                 self.status = int(details.get("statusCode") or 0) or None
-                # Its other errors, such as an unknown model, are no server's.
+                # Its other errors, such as an unknown model, are local, so waiting will not help.
                 otherwise = None if name == "APIError" or self.has_begun else Ending.UNUSABLE
                 self.cause = _CAUSES.get(name, otherwise)
                 self.say("error", self.error)
@@ -62,7 +62,7 @@ class OpenCode(EventEngine):
 
 
 def count_retries(engine: Engine, log: str, in_a_row: int) -> int:
-    """It retries a rate limit or an outage for ever, and only its log says so."""
+    """Count retries in OpenCode's log, the only sign that it is retrying a limit or an outage."""
     for line in log.split("\n"):
         if 'message="stream error"' in line and "small=false" in line:
             in_a_row += 1

@@ -6,12 +6,13 @@ from pathlib import Path
 from loopx_tui.json_records import Json, dig
 from loopx_tui.runner.engines.acp import Preset, folder_in, tokens_in
 
-# Each of these calls the model without saying so, for something that nobody would see.
+# Each of these makes unreported model calls, for results that nobody would see.
 _MEMORY = ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill")
 _DEFAULTS = {
     "memory": dict.fromkeys(_MEMORY, False),
     "ui": {"enableFollowupSuggestions": False},
-    # Left alone, it retries a rate limit for longer than a worker may take. Now for a minute or so.
+    # By default it retries a rate limit past the worker's timeout. This cuts that to about a
+    # minute.
     "model": {"generationConfig": {"maxRetries": 0}},
 }
 
@@ -24,7 +25,7 @@ class Qwen(Preset):
     control_paths = (".qwen",)
 
     def agent(self) -> list[str]:
-        # A helper agent and a skill do nothing themselves, and ask for each tool that they use.
+        # Subagents and skills are safe to allow, since they ask for each tool that they use.
         tools = ("--allowed-tools=agent,skill", "--exclude-tools=ask_user_question")
         return ["qwen", "--acp", *tools, *self.job.model_flag]
 

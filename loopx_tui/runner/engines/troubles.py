@@ -12,7 +12,7 @@ class Ending(Enum):
     FAILED = auto()
     """The only failure that counts against the todo."""
     UNAVAILABLE = auto()
-    """A rate limit, an outage or an error that nobody knows: waiting may mend it."""
+    """A rate limit, an outage or an unknown error. Waiting may help."""
     SIGNED_OUT = auto()
     UNPAID = auto()
     UNUSABLE = auto()
@@ -21,7 +21,7 @@ class Ending(Enum):
 
 _BY_STATUS = {401: Ending.SIGNED_OUT, 402: Ending.UNPAID, 403: Ending.SIGNED_OUT}
 _BY_STATUS |= dict.fromkeys((408, 429, *range(500, 600)), Ending.UNAVAILABLE)
-# A number is a status only where it is called one, or opens the message, and counts nothing.
+# A number is a status only if it is labelled as one or starts the message, and is not a count.
 _STATUS = re.compile(
     r"(?:^\W*|(?:error|status|code|http(?:/[\d.]+)?)[\s:=\"(]+)([45]\d\d)"
     r"(?=\s*$|[,.:)]\s|[,)}]|\s+[-{(]|\s+(?-i:[A-Z][a-z]))",
@@ -82,7 +82,10 @@ def diagnose(complaint: str, status: int | None = None) -> Ending | None:
 
 
 def is_providers(line: str) -> bool:
-    """A project's own errors quote the same codes and phrases, but among words of their own."""
+    """Whether an error line is a model provider's.
+
+    A project's own errors can use the same codes.
+    """
     return bool(_PROVIDERS_OWN.search(line) or _BARE.fullmatch(line))
 
 

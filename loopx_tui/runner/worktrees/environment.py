@@ -15,7 +15,7 @@ _ENVIRONMENTS = (".venv", "venv")
 
 
 class Twins:
-    """Gives, for a place in the owner's checkout, the same place in a worktree."""
+    """Maps a path in the owner's checkout to its twin: the same path in a worktree."""
 
     def __init__(self, checkout: str, worktree: str) -> None:
         self.checkout, self.worktree = checkout, worktree
@@ -26,24 +26,24 @@ class Twins:
         self._named = re.compile(rf"(?<![\w.-])(?:{any_name})(?![^/:;,&|)\s\"'])")
 
     def in_text(self, text: str) -> str:
-        """A command or a setting that may name the checkout."""
+        """Replace the checkout's path with the worktree's, in a command or a setting."""
         return self._named.sub(lambda _: self.worktree, text)
 
     def of(self, path: str) -> str | None:
-        """None if the path, with its links followed, is not in the checkout."""
+        """The path's twin, or None if the path, with links followed, is not in the checkout."""
         real = Path(os.path.realpath(path))
         if real.is_relative_to(self.checkout) and not real.is_relative_to(self.worktree):
             return str(self.worktree / real.relative_to(self.checkout))
         return None
 
     def within(self, value: str) -> str:
-        """A variable's value: a list of paths, or any text that may hold one."""
+        """Redirect a variable's value: a list of paths, or any text that may hold one."""
         parts = value.split(os.pathsep)
         return os.pathsep.join((os.path.isabs(p) and self.of(p)) or self.in_text(p) for p in parts)
 
 
 def redirected(twins: Twins, own: Path) -> dict[str, str]:
-    """The owner's variables, turned to the worktree. What that needs is written in `own`."""
+    """The owner's variables, redirected to the worktree. Helper files are written in `own`."""
     variables = {name: twins.within(value) for name, value in git_environment().items()}
     python, programs = own / "python", own / "bin"
     python.mkdir(exist_ok=True)
@@ -52,7 +52,7 @@ def redirected(twins: Twins, own: Path) -> dict[str, str]:
     if linked := _linked_programs(twins, variables.get("PATH", "")):
         programs.mkdir()
         for name, twin in linked.items():
-            # Not a link, which a shell would pass over if the worktree had lost the program.
+            # Use a script: a shell would skip a broken link and run the owner's program.
             quoted = twin.replace("'", "'\\''")
             (programs / name).write_text(f"#!/bin/sh\nexec '{quoted}' \"$@\"\n")
             (programs / name).chmod(0o700)
@@ -67,7 +67,7 @@ def redirected(twins: Twins, own: Path) -> dict[str, str]:
 
 
 def activated(variables: Mapping[str, str], folder: str) -> dict[str, str]:
-    """With the Python environment that the set-up made in this folder, if it made one."""
+    """Activate the Python environment that the set-up made in this folder, if any."""
     for home in (os.path.join(folder, name) for name in _ENVIRONMENTS):
         if os.path.isfile(f"{home}/pyvenv.cfg"):
             path = _before(variables, "PATH", f"{home}/bin")
@@ -76,7 +76,10 @@ def activated(variables: Mapping[str, str], folder: str) -> dict[str, str]:
 
 
 def for_setting_up(variables: Mapping[str, str], worktree: str) -> dict[str, str]:
-    """An install into the owner's own environment would turn that to the worktree."""
+    """Deactivate the owner's Python environment.
+
+    An install would point it at the worktree.
+    """
     kept = {**variables, "PIP_REQUIRE_VIRTUALENV": "1"}
     active = kept.get("VIRTUAL_ENV", worktree)
     if not Path(active).is_relative_to(worktree):
@@ -91,7 +94,7 @@ def _before(variables: Mapping[str, str], name: str, entry: str) -> str:
 
 
 def _linked_programs(twins: Twins, path: str) -> dict[str, str]:
-    """Those on the PATH that are links into the checkout, as `npm link` makes."""
+    """Programs on the PATH that are links into the checkout, as `npm link` makes."""
     found: dict[str, str] = {}
     for folder in reversed(path.split(os.pathsep)):
         if os.path.isabs(folder) and folder not in _SYSTEMS_PROGRAMS:

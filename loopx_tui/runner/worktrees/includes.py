@@ -14,7 +14,9 @@ INCLUDE_FILE = ".worktreeinclude"
 
 
 def included(repository: Repository) -> list[str]:
-    """From the top. The file has git's ignore patterns, and names only what git ignores."""
+    """The ignored files that match the include file's patterns, relative to the
+    repository's top.
+    """
     folders = (repository.top, f"{repository.top}/{repository.prefix}")
     if not any(os.path.isfile(f"{folder}/{INCLUDE_FILE}") for folder in folders):
         return []
@@ -27,7 +29,7 @@ def included(repository: Repository) -> list[str]:
 
 
 def copy(names: Iterable[str], source: str, worktree: str, twins: Twins) -> None:
-    """Those that differ. They are never linked, since a worker could then write the owner's."""
+    """Copy the files that differ. They are not linked, or a worker could write the owner's."""
     for name in names:
         original, path = Path(source, name), Path(worktree, name)
         with suppress(FileNotFoundError):  # The owner has deleted it since.
@@ -44,14 +46,14 @@ def copy(names: Iterable[str], source: str, worktree: str, twins: Twins) -> None
 
 
 def differing(names: Iterable[str], source: str, worktree: str) -> dict[str, str]:
-    """The files whose copies are no longer like them, with how both look."""
+    """The files whose copies differ from the originals, each with a signature of both."""
     plain = (name for name in names if not Path(source, name).is_symlink())
     pairs = {name: (_looks(Path(source, name)), _looks(Path(worktree, name))) for name in plain}
     return {name: str(pair) for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def make_way(path: Path, worktree: str) -> None:
-    """For a new file. A link that a worker left there, or on the way there, is not followed."""
+    """Clear a path for a new file. A link that a worker left on it is removed, never followed."""
     for step in path.relative_to(worktree).parents[-2::-1]:
         if (folder := Path(worktree, step)).is_symlink() or folder.is_file():
             folder.unlink()

@@ -26,12 +26,15 @@ class Differences(Survey):
         self._lines: list[str] = []
         self._taken: dict[tuple[object, ...], Snapshot] = {}
         self.ignored: set[str] = set()
-        """From the top, as are the strays. A folder ends in a slash."""
+        """Relative to the repository's top, as are the strays. A folder ends in a slash."""
         self.strays: set[str] = set()
         """What differs and cannot land: outside the project's folder, or inside a submodule."""
 
     def start(self, *, is_known: bool) -> None:
-        """The worktree is clean. If its ignored files are known too, git need not be asked."""
+        """Note that the worktree is clean.
+
+        If `is_known`, so are its ignored files, and git is not asked.
+        """
         self._is_clean, self._lines = is_known, []
         self.expire()
 
@@ -90,7 +93,9 @@ class Differences(Survey):
         )
 
     def hidden_by_new_rules(self, changed: Iterable[str], ignored_before: set[str]) -> list[str]:
-        """New files that git ignores, and did not by the rules of the worktree's commit."""
+        """New files that git ignores only because the ignore rules have changed since
+        the commit.
+        """
         own, new = self._tree.own, self.ignored - ignored_before
         if not any(os.path.basename(name) == IGNORE_FILE for name in (*changed, *new)):
             return []

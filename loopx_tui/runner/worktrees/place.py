@@ -58,12 +58,13 @@ class WorktreePlace(Place):
     def begin(self, todo: Todo) -> str:
         tree, changes = self._tree, self._owner.changes
         self.end()
-        tree.move_to(self._owner.landing.tip())  # So the set-up never sees the todo's work.
+        # Before the todo's work is laid in, so that the set-up never sees it.
+        tree.move_to(self._owner.landing.tip())
         earlier = changes.of(todo.number)
         self._fresh_tree = "" if earlier else tree.own.tree_of(tree.record.commit)
         if earlier:
             changes.resume(todo.number)
-            earlier = changes.of(todo.number)  # It may have found work in another folder.
+            earlier = changes.of(todo.number)  # Resuming may have found work in another folder.
         self._todo = todo.number
         self._lay_own_files(todo.number)
         if earlier and earlier.is_kept:
@@ -84,7 +85,10 @@ class WorktreePlace(Place):
             self._owner.changes.begin_at(self._todo, self._tree.record.commit, self._fresh_tree)
 
     def take_over(self, cycle: Cycle) -> bool:
-        """Go on from where a dead runner began the cycle. False if other work has been here."""
+        """Pick up a dead runner's cycle.
+
+        False if the worktree has been used for other work since.
+        """
         with suppress(OSError, ValueError):
             todo, self._baseline, self._seen, ignored = json.loads(
                 (self._tree.home / "cycle.json").read_bytes()
@@ -94,7 +98,7 @@ class WorktreePlace(Place):
         return self._todo is not None
 
     def end(self) -> None:
-        """Keeps the notes, and sets aside what was not handed on, so any worker may go on."""
+        """Save the notes and any work that was not handed on, so that any worker can continue."""
         if self._todo is None:
             return
         notes, kept = Path(self.folder, STATE), notes_file(self._project, self._todo)
@@ -102,12 +106,13 @@ class WorktreePlace(Place):
             text = notes.read_bytes()
             if text != self._laid.get(STATE):
                 user_files.write_own(kept, text)
-        for name in self._hidden:  # No change holds them, and no cleaning would find them.
+        for name in self._hidden:  # These are in no change, and `git clean` would miss them.
             user_files.replace(Path(self.folder, name), None, self.copies)
             self._tree.has_unseen_files = True
         self._tree.mend()
         self._owner.changes.set_aside(self._todo)
-        for name in self._own_files:  # Where git ignores one, the next todo would find it.
+        # If git ignores one of these, it would be left for the next todo.
+        for name in self._own_files:
             if os.path.lexists(path := Path(self.folder, name)):
                 make_way(path, self._tree.top)
         (self._tree.home / "cycle.json").unlink(missing_ok=True)
@@ -157,7 +162,7 @@ class WorktreePlace(Place):
         return Outcome("worker_failed", f"{_CANNOT_LAND}\n{listed(strays)}") if strays else None
 
     def _take_out_strays(self, changed: set[str], ignored_before: set[str]) -> list[str]:
-        """The check would test these, and the branch would not have them. A copy is kept."""
+        """Remove files that the check would see but that cannot land. A copy of each is kept."""
         tree = self._tree
         new = [
             *(tree.owners.prefix + name for name in changed),
@@ -173,7 +178,7 @@ class WorktreePlace(Place):
         return strays
 
     def _snapshot(self) -> str:
-        """In the owner's repository, where the board and a rejection look for it."""
+        """Snapshot the files into the owner's repository, where the board and a rejection look."""
         store = os.path.join(self._project.state_folder, "objects")
         private.make_folders(store)
         repository = self._tree.own._replace(store=store)
@@ -182,7 +187,7 @@ class WorktreePlace(Place):
         return self._part_of(taken)
 
     def _part_of(self, tree: str) -> str:
-        """A checkpoint starts at the project's folder."""
+        """The subtree at the project's folder, which is where a checkpoint starts."""
         own = self._tree.own
         return (
             own.prefix and own.ask("rev-parse", "--verify", "-q", f"{tree}:{own.prefix}")
@@ -204,7 +209,7 @@ def notes_file(project: Project, todo: int) -> Path:
 
 
 def owners_copies(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
-    """As they are now, committed or not. The notes and the rubric have a seed."""
+    """The owner's current copies, committed or not. The notes and the rubric have defaults."""
     seeds = {name: text.encode() for name, text in SEEDS.items()}
     return seeds | {
         name: (folder / name).read_bytes() for name in names if (folder / name).is_file()

@@ -1,4 +1,7 @@
-"""A project's worktrees, which its runs and landings share. Each has a lock, so any process may."""
+"""A project's worktrees, shared by its runs and landings.
+
+Each has a lock, so processes can share.
+"""
 
 import hashlib
 import itertools
@@ -31,7 +34,7 @@ _PATIENCE_SECONDS = 10
 
 
 def pools_folder() -> Path:
-    """The same on macOS, whose usual folder has a space in its name, which breaks many builds."""
+    """The folder of all pools. macOS's usual one is avoided, since its space breaks many builds."""
     base = os.environ.get("XDG_STATE_HOME", "").strip()
     state = Path(base) if os.path.isabs(base) else Path.home() / ".local/state"
     return (state / "loopx-tui/worktrees").resolve()
@@ -64,10 +67,10 @@ class Pool:
         self.folder = pools_folder() / f"{_plain(root)}-{digest}"
 
     def worktree(self, number: int | None = None) -> AbstractContextManager[Worktree]:
-        """The first that is free, for a worker. Call `move_to` before anything runs there.
+        """Hold the first free worktree, for a worker. Call `move_to` before anything runs there.
 
-        Work that is left there is put under a ref, unless `note_work_kept` was called.
-        With a `number` it is that one, exactly as it was left.
+        Work that is left there is saved under a ref, unless `note_work_kept` was called. With a
+        `number`, hold that worktree exactly as it was left.
         """
         numbers = itertools.count(1) if number is None else [number]
         return self._holding(numbers, is_for_work=True, is_as_left=number is not None)
@@ -78,7 +81,7 @@ class Pool:
         return next((int(home.name) for home in homes if home.is_dir()), None)
 
     def for_checks(self) -> AbstractContextManager[Worktree]:
-        """One in which nobody works. It is number 0, unless another goal is using that."""
+        """Hold a worktree for checks alone. It is number 0, unless another goal is using that."""
         return self._holding(itertools.count(0), is_for_work=False)
 
     @contextmanager
@@ -88,7 +91,7 @@ class Pool:
         private.make_folders(str(self.folder))
         for home in (self.folder / str(number) for number in numbers):
             with open(f"{home}.lock", "ab", opener=private.opener) as lock:
-                # Git holds it too, and may outlive a killed runner by a moment.
+                # Git inherits this lock, and may outlive a killed runner by a moment.
                 if not locks.take(lock.fileno(), _PATIENCE_SECONDS if is_as_left else 0):
                     continue
                 tree = self._open(home, lock.fileno())
@@ -99,7 +102,7 @@ class Pool:
                 try:
                     yield tree
                 finally:
-                    with suppress(OSError, Refusal):  # Whoever comes next will clear it up.
+                    with suppress(OSError, Refusal):  # On failure, its next user clears it up.
                         tree.put_away()
                 return
         raise Refusal("worktree_in_use", "Another process is using that worktree.")
@@ -112,7 +115,10 @@ class Pool:
         return Worktree(home, record, self._recipe, lock)
 
     def _create(self, home: Path) -> Record:
-        """With no files yet. Git cannot add two worktrees at once, but it can fill them so."""
+        """Add a worktree with no files.
+
+        Git cannot add two at once, but it can fill them in parallel.
+        """
         require_room(str(self.folder), self.repository.common)
         # Some tools, such as Docker Compose, name what they start after the folder.
         top = str(home / f"{_plain(self.repository.top)}-{home.name}")
@@ -132,7 +138,9 @@ class Pool:
         return record
 
     def trim(self, workers: int) -> None:
-        """Remove the free worktrees past this many, and any project's that have long been idle."""
+        """Remove free worktrees beyond this many, and those of any project that have long been
+        idle.
+        """
         for home in _homes(pools_folder()):
             with suppress(OSError, Refusal):
                 is_spare = home.parent == self.folder and int(home.name) > workers
@@ -143,10 +151,13 @@ class Pool:
                             self._remove(home)
 
     def _remove(self, home: Path) -> None:
-        """Never by `git worktree prune`, which would also forget the owner's own."""
+        """Remove one worktree.
+
+        `git worktree prune` is avoided, as it would forget the owner's too.
+        """
         record = Record.load(home)
         if record is None:
-            if any(home.glob("*/.git")):  # Nothing says that it holds no work.
+            if any(home.glob("*/.git")):  # With no record, it may hold work.
                 self._put_aside(home)
         elif _is_linked(record) or self._follow(record):
             repository = Repository(record.root, "", "", "")
@@ -164,7 +175,10 @@ class Pool:
         return bool(record and not os.path.isdir(record.root) and self._follow(record))
 
     def _follow(self, record: Record) -> bool:
-        """Whether it is a worktree of this repository from before that was moved."""
+        """Relink a worktree after its repository was moved.
+
+        False if it is not this repository's.
+        """
         name = os.path.basename(record.git_folder)
         record.git_folder = os.path.join(self.repository.common, "worktrees", name)
         return _is_linked(record)
@@ -179,7 +193,7 @@ def _homes(pools: Path) -> list[Path]:
 
 
 def _is_linked(record: Record, common: str = "/") -> bool:
-    """Whether git's folder for a worktree is there, and is still this one's."""
+    """Whether git's folder for a worktree exists, and still points back to it."""
     with suppress(OSError):
         back = os.path.join(record.git_folder, first_line(f"{record.git_folder}/gitdir"))
         is_inside = Path(record.git_folder).is_relative_to(os.path.realpath(common))

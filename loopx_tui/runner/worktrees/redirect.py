@@ -19,7 +19,10 @@ _WORKTREE = os.environ.get("LOOPX_WORKTREE", "") + "/"
 
 
 def _twin(path: str) -> str:
-    """Libraries stay where they are, even in an environment that is kept in the checkout."""
+    """The same path in the worktree.
+
+    Installed libraries are not redirected, even in the checkout.
+    """
     real = os.path.realpath(path) + "/"
     if not real.startswith(_CHECKOUT) or real.startswith(_WORKTREE):
         return path
@@ -29,12 +32,12 @@ def _twin(path: str) -> str:
 
 
 class _Finder:
-    """For the installs that have a finder of their own, or that are links."""
+    """Redirects editable installs that use their own import finder, or links."""
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         finders = [f for f in sys.meta_path if f is not cls and hasattr(f, "find_spec")]
-        # A finder that is put before this one may ask all the others, as this one does.
+        # Avoid recursion: an earlier finder may also delegate to all the others.
         if name in _sought:
             return None
         _sought.add(name)
@@ -67,7 +70,7 @@ def _take_over() -> None:
     sys.meta_path.insert(0, _Finder)
     ours = sys.modules.pop(__name__)
     try:
-        __import__(__name__)  # The one that this hides, if any.
+        __import__(__name__)  # Run the `sitecustomize` that this one shadows, if any.
     except ImportError:
         sys.modules[__name__] = ours
 

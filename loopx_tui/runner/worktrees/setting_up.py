@@ -49,7 +49,7 @@ _INSTALLERS = (
 )
 _MANIFESTS = ("pyproject.toml", "setup.py", "package.json")
 LOCK_FILES = (*(name for each in _INSTALLERS for name in each), "requirements*.txt")
-"""With the manifests, which stand in where a project has no lock file."""
+"""Includes manifests, which are used where a project has no lock file."""
 
 
 _RECIPES = {

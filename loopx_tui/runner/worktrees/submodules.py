@@ -8,7 +8,7 @@ from loopx_kernel.system.repository import Repository, names_in
 
 
 def fill(worktree: Repository, checkout: str) -> None:
-    """One that is empty in the owner's checkout stays empty."""
+    """Check out each submodule. One that is empty in the owner's checkout stays empty."""
     if not os.path.exists(f"{worktree.top}/.gitmodules"):
         return
     for row in names_in(worktree.git("ls-files", "--stage", "-z")):

@@ -1,4 +1,4 @@
-"""Before a turn is paid for: see that a worktree has all that the check needs."""
+"""Tries the check in a worktree before any turn is paid for, to see that nothing is missing."""
 
 import hashlib
 import os
@@ -46,7 +46,7 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
         env = {**os.environ, MARK: pool.mark, "PYTHONDONTWRITEBYTECODE": "1"}
         marked = under_a_parent(argv, pool.mark)
         finished = process.run(marked, folder, goal.check_seconds, env=env, merge_errors=True)
-        if (finished.exit_code or 0) < 0:  # Only we signal the shell that it runs under.
+        if (finished.exit_code or 0) < 0:  # Only LoopX signals the check's parent shell.
             raise Refusal("check_interrupted", "The trial of the check was stopped.")
         return finished
 
@@ -66,7 +66,7 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
         if (there := in_worktree()).exit_code == 0:
             passed.write_text(key)
             return
-        # What the branch has gained since may have broken it, and a todo may be there to mend that.
+        # The branch's own commits may have broken the check, so try the owner's commit too.
         head = owners.commit_of("HEAD") or tip
         if not owners.is_ancestor(tip, head):
             tree.move_to(head)
@@ -93,7 +93,7 @@ def _passes_for_the_owner(
     owners: Repository,
     outcome_of: Callable[[list[str], str], process.Finished],
 ) -> bool:
-    """False where there is no sandbox to keep the check from writing the owner's files."""
+    """Whether the check passes in the owner's checkout. False if no sandbox can protect it."""
     with tempfile.TemporaryDirectory(prefix="loopx-") as scratch:
         try:
             argv = leaving_no_trace(shell, folder, owners.top, scratch)

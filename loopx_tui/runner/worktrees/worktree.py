@@ -39,7 +39,7 @@ _SETTINGS = (
 
 @dataclass
 class Record:
-    """What outlasts the process that held a worktree."""
+    """A worktree's state, saved on disk for the next process that holds it."""
 
     root: str
     top: str
@@ -54,7 +54,8 @@ class Record:
     installed: list[str] = field(default_factory=list)
     """What the set-up made and git does not ignore. A large folder ends in a slash."""
     adapted: dict[str, str] = field(default_factory=dict)
-    """The copied files that the set-up then edited, with how they and the owner's looked."""
+    """Copied files that the set-up then edited, each with a signature of the copy and the original.
+    """
     is_tidy: bool = False
     """Whether it was put away with no work in it."""
 
@@ -77,7 +78,7 @@ class Recipe(NamedTuple):
     included: Sequence[str] = ()
     tell: Callable[[str], None] = lambda _: None
     mark: str = ""
-    """Of the run, by which its set-up can be ended."""
+    """The run's mark, by which the set-up's processes can be ended."""
 
 
 class Worktree:
@@ -88,8 +89,9 @@ class Worktree:
         self.own = repository._replace(top=record.top, git_folder=record.git_folder, lock=lock)
         self.number, self.top = int(home.name), record.top
         self.folder = os.path.normpath(os.path.join(self.top, repository.prefix))
-        """Where the project is in it."""
-        # A repository of dotfiles holds the owner's programs too, and those must stay in reach.
+        """The project's folder inside the worktree."""
+        # If the repository is the home folder, redirect only the project, so its programs still
+        # run.
         is_home = Path.home().resolve().is_relative_to(repository.top)
         project = os.path.normpath(os.path.join(repository.top, repository.prefix))
         pair = (project, self.folder) if is_home else (repository.top, self.top)
@@ -98,7 +100,7 @@ class Worktree:
         self.is_for_work = True
         """Whether a worker has it. What a check alone leaves behind is never kept."""
         self.has_unseen_files = bool(record.commit)
-        """Whether ignored files may have come since a worker's place last looked."""
+        """Whether ignored files may have appeared since a worker last looked."""
         self._is_untouched = False
         self._is_index_racy = False
 
@@ -120,7 +122,8 @@ class Worktree:
             "LOOPX_PORT": str(first),
             "LOOPX_LAST_PORT": str(first + PORTS - 1),
             "PWD": self.folder,
-            # Python would take a module of the same size and second for the one that it had cached.
+            # Python reuses cached bytecode if a changed file has the same size and mtime in
+            # seconds.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
 
@@ -148,9 +151,9 @@ class Worktree:
         )
 
     def move_to(self, commit: str, *, sets_up: bool = True) -> None:
-        """Make the files those of this commit. Whatever was here must have been kept elsewhere.
+        """Check out this commit, discarding what is here. Save any work first.
 
-        The set-up runs unconfined, so the commit must hold no work that is still unreviewed.
+        The set-up runs unconfined, so the commit must hold no unreviewed work.
         """
         if not (self._is_untouched and commit == self.record.commit):
             self._check_out(commit)
@@ -189,7 +192,9 @@ class Worktree:
         self.record.temporary = tempfile.mkdtemp(prefix="loopx-")
 
     def lock_files(self) -> dict[str, str]:
-        """The id of each, by its path from the top. The scripts that the set-up names count too."""
+        """Git's id for each lock file and each script that the set-up names, by path
+        from the top.
+        """
         patterns = (f":(glob)**/{name}" for name in setting_up.inputs_of(self._recipe.setup or ""))
         listing = self.git("--no-literal-pathspecs", "ls-files", "-sz", *patterns)
         rows = (row.partition("\t") for row in names_in(listing))
@@ -206,7 +211,8 @@ class Worktree:
         record.set_up_for, record.installed, record.adapted = "unfinished", [], {}
         self.has_unseen_files = True
         record.save(self.home)
-        # Ignored files too: a worker may have left code in `node_modules`, say, for this to run.
+        # Clean ignored files too, or the set-up could run code that a worker left in
+        # `node_modules`.
         self.git("clean", "-ffdxq")
         if recipe.setup:
             includes.copy(recipe.included, self.owners.top, self.top, self.twins)
@@ -215,7 +221,7 @@ class Worktree:
             setting_up.run(recipe.setup, self.folder, variables, recipe.mark)
             self.mend()
             record.installed, record.adapted = self._new_files(), self._differing(recipe.included)
-            self._check_out(record.commit)  # It may have rewritten a lock file.
+            self._check_out(record.commit)  # The set-up may have rewritten a lock file.
             self.require_no_way_back()
         record.set_up_for = wanted
 
@@ -223,7 +229,10 @@ class Worktree:
         return includes.differing(names, self.owners.top, self.top)
 
     def _new_files(self) -> list[str]:
-        """Each by its name where that is practical, so that work beside it still counts."""
+        """The untracked files.
+
+        Only a large folder is listed as a whole, since that hides work in it.
+        """
         asking = ("ls-files", "-z", "--others", "--exclude-standard")
         names = names_in(self.git(*asking))
         for folder in names_in(self.git(*asking, "--directory")) if names else ():
@@ -232,7 +241,9 @@ class Worktree:
         return names
 
     def require_no_way_back(self) -> None:
-        """Through a link to a folder of the owner's, a check would test the wrong files."""
+        """Refuse a link into the owner's checkout, through which a check would test the wrong
+        files.
+        """
         for path in _links_in(self.top):
             if self.twins.of(path):
                 name, target = os.path.relpath(path, self.top), os.path.realpath(path)
@@ -250,13 +261,13 @@ class Worktree:
 
     @property
     def apart(self) -> list[str]:
-        """What was copied or installed here, and is no part of any work. From the top."""
+        """Paths, from the top, that were copied or installed here and are no part of any work."""
         return [*self._recipe.included, *self.record.installed]
 
     def mend(self) -> None:
-        """Undo what a process did to git's view of this worktree. The files stay as they are.
+        """Reset HEAD and the index after a process has run. The files stay as they are.
 
-        A worker's commits thus become plain changes, and none can hide behind a mark in the index.
+        A worker's commits thus become plain changes, and no index flag can hide an edit.
         """
         self._link()
         index, kept = self._git_folder / "index", self._git_folder / "loopx-index"
@@ -276,7 +287,7 @@ class Worktree:
         shutil.copy2(self._git_folder / "index", self._git_folder / "loopx-index")
 
     def settle_index(self) -> None:
-        """Git reads every file that is as new as the index at each look, until that is renewed."""
+        """Refresh a racy index. Until then, git rereads every file that is as new as the index."""
         if (
             self._is_index_racy
             and time.time() > (self._git_folder / "index").stat().st_mtime // 1 + 1
@@ -286,7 +297,7 @@ class Worktree:
             self._keep_index()
 
     def keep_any_work(self) -> None:
-        """Put commits and loose files that nobody has kept under a ref, and say so."""
+        """Save any unsaved commits and files under a ref, and tell the owner."""
         if not (self.record.commit and self.record.may_hold_work and os.path.isdir(self.top)):
             return
         self._link()
@@ -317,7 +328,9 @@ class Worktree:
         self.record.save(self.home)
 
     def put_away(self) -> None:
-        """Clean, so that whatever is found here later is known to be somebody's work."""
+        """Leave the worktree clean, so that anything found here later is known to be somebody's
+        work.
+        """
         self.record.is_tidy = self._is_untouched or not self.record.may_hold_work
         if self.is_for_work and self.record.commit and not self.record.may_hold_work:
             self._check_out(self.record.commit)
@@ -336,7 +349,7 @@ def require_room(*folders: str) -> None:
 
 
 def delete(path: Path) -> None:
-    """A file or a folder of ours, though a tool has made some of it read-only."""
+    """Delete a file or folder, even if a tool has made parts of it read-only."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
