@@ -156,7 +156,7 @@ class _Child:
         given = enumerate(theirs if lock is None else [*theirs, lock])
         actions = [(os.POSIX_SPAWN_DUP2, descriptor, place) for place, descriptor in given]
         try:
-            self._id = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+            self._id = _spawn_apart(argv, env, actions)
         except OSError:
             self._close()
             raise
@@ -203,6 +203,13 @@ class _Child:
     def _close(self) -> None:
         while self._open:
             os.close(self._open.pop())
+
+
+def _spawn_apart(argv: list[str], env: dict[str, str], actions: list[tuple[int, int, int]]) -> int:
+    try:
+        return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+    except NotImplementedError:  # A Python that was built for an old C library, as conda's is.
+        return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0)
 
 
 @contextmanager
