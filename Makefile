@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Benchmarks time an installed wheel, as users have it, and not the editable install.
 BENCH := .venv-bench/bin/python -P tests/benchmarks/run.py
 
-.PHONY: demo test lint test-lowest test-hosts test-browser soak bench bench-peers bench-install screenshots screenshots-web docs clean
+.PHONY: demo test lint test-lowest test-hosts test-browser soak bench bench-peers bench-install screenshots screenshots-web recording docs clean
 
 demo: .venv-demo/installed  ## The board on a scratch project, with scripted agents
 	.venv-demo/bin/loopx demo
@@ -45,6 +45,9 @@ screenshots: .venv/installed  ## Regenerate screenshots/ from the real app
 
 screenshots-web: .venv-browser/installed  ## The same for the page, with Chromium
 	.venv-browser/bin/python -m tests.web.screenshots
+
+recording: .venv/installed  ## Film the real demo for the README
+	$(BIN)/python -m tests.recording
 
 docs: .venv/installed  ## Regenerate docs/commands.md from the commands' help
 	$(BIN)/python -m tests.command_reference
