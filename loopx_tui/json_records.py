@@ -12,7 +12,9 @@ Json = dict[str, Any]
 def backwards(
     path: str, needle: bytes, start: int = 0, end: int | None = None
 ) -> Iterator[tuple[int, Json]]:
-    """The whole lines between these offsets that hold the needle, each with its own offset."""
+    """The whole lines between the offsets that contain `needle`, last first, each with
+    its offset.
+    """
     import mmap
 
     # A file that is missing or empty has none.
@@ -30,7 +32,7 @@ def backwards(
 
 
 def parse(text: str | bytes) -> Json:
-    """Empty unless it is an object."""
+    """Parse a JSON object. Anything else gives {}."""
     try:
         record = json.loads(text)
     except (ValueError, RecursionError):
@@ -39,7 +41,7 @@ def parse(text: str | bytes) -> Json:
 
 
 def dig(node: Any, kind: Any, *keys: str) -> Any:
-    """What is under these keys. Unless that is of this kind, such as `list`, an empty one."""
+    """The value under these nested keys, or an empty `kind` if it is missing or of another type."""
     for key in keys:
         node = node.get(key) if isinstance(node, dict) else None
     return node if isinstance(node, kind) else kind()

@@ -1,4 +1,4 @@
-"""The one way in which the application comes by a project, so that its backups go to one place."""
+"""The application opens every project through here, so that all backups go to one place."""
 
 import os
 import time
@@ -22,7 +22,7 @@ def backup_folder() -> str:
 
 
 def close_own_folders() -> None:
-    """Release 0.1 left them open to other users."""
+    """Make the user's LoopX folders private. Release 0.1 left them readable by other users."""
     private.close_if_open(os.path.dirname(backup_folder()))
     private.close_if_open(user_folder("XDG_STATE_HOME", "~/.local/state"))
 
@@ -32,7 +32,7 @@ def open_project(
 ) -> Project:
     """The project that this folder belongs to.
 
-    Where one `is_expected` and has been deleted, the refusal takes the time to look for backups.
+    If there is none and one `is_expected`, look for backups, so that the refusal can mention them.
     """
     try:
         return Project.open(directory, clock=clock, backup_folder=backup_folder)
@@ -56,7 +56,7 @@ def connect_project(
 ) -> Project:
     """Open the folder's project, creating it if there is none.
 
-    Only the owner starts afresh where one was lost, since that leaves their caps and checks behind.
+    Only the owner may start afresh where one was lost, since that discards their caps and checks.
     """
     try:
         if is_agent:

@@ -30,7 +30,10 @@ def remember(root: str) -> None:
 
 
 def _was_deleted(root: str) -> bool:
-    """A disk that is not mounted just now leaves an empty folder above the project, or none."""
+    """Whether the project is gone.
+
+    A missing or empty parent folder may only be an unmounted disk.
+    """
     with contextlib.suppress(OSError):
         siblings = os.listdir(os.path.dirname(root))
         return bool(siblings) and not os.path.lexists(root)

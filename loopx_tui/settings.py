@@ -86,7 +86,7 @@ def _edited(text: str, changes: dict[str, str]) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     added = {key: value for key, value in changes.items() if key not in document}
     document.update({key: value for key, value in changes.items() if key in document})
-    # At the very top, since anywhere else a new line could part a comment from what it is about.
+    # New keys go at the top, where they cannot separate a comment from its setting.
     return tomlkit.dumps(added).replace("\n", newline) + document.as_string()
 
 

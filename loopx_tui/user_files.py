@@ -26,10 +26,10 @@ def read(path: Path) -> bytes | None:
 def replace(
     path: Path, new: bytes | Path | None, copies: Path | None = None, at_most: int = 0o7777
 ) -> Path | None:
-    """Give `path` this content, or make it like that file or link, or with None remove it.
+    """Replace `path` with these bytes, or a copy of this file or link. None removes it.
 
-    Returns the copy of what was there. If none can be kept, nothing is changed. A file keeps its
-    permissions, `at_most` these, and a link at `path` is replaced, not followed.
+    Returns the backup of what was there. If no backup can be made, nothing is changed. A file keeps
+    its permissions, limited to `at_most`. A link at `path` is replaced, not followed.
     """
     copy = _keep(path, copies or user_state_path("loopx-tui") / "replaced")
     mode = path.stat().st_mode if copy and not path.is_symlink() else None
@@ -46,7 +46,7 @@ def replace(
 
 
 def write_own(path: Path, content: bytes, mode: int = PRIVATE) -> None:
-    """For a file that is the product's own, and so needs no copy."""
+    """Write one of LoopX's own files, which needs no backup."""
     if mode == PRIVATE:
         private.make_folders(str(path.parent))
     with _drafting(path) as draft:
@@ -61,7 +61,9 @@ def _with_executable_bit(mode: int, model: int) -> int:
 
 
 def _keep(path: Path, copies: Path) -> Path | None:
-    """The copy's folder is named for its content, so no copy replaces another or is made twice."""
+    """Back up a file in a folder named by its hash, so that no copy is overwritten or
+    made twice.
+    """
     if path.is_symlink():
         digest = hashlib.sha256(b"link " + os.fsencode(path.readlink()))
     elif not path.exists():
@@ -80,7 +82,7 @@ def _keep(path: Path, copies: Path) -> Path | None:
 
 @contextmanager
 def _drafting(path: Path) -> Iterator[Path]:
-    """What is put at the yielded path takes the place of `path` whole, even across a crash."""
+    """Yield a temporary path, and then atomically replace `path` with what was put there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".loopx-", suffix="~") as folder:
         draft = Path(folder, "draft~")

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
     from loopx_kernel.core.model.notes import Note
 
-# An agent reads these replies as it works. Others print data, which may be going to a file.
+# The commands whose replies carry the owner's notes, since an agent reads them as it works. Other
+# commands print data, which may be going to a file.
 _CARRY_NOTES = {
     *("turn start", "turn finish", "quota should-run", "quota spend-slot", "refresh-state"),
     *("todo claim", "todo update", "todo complete", "todo check", "todo add", "gate ask"),
@@ -41,15 +42,15 @@ class Call:
         """The agent that the command line itself names."""
         self.claimed_id = self.named_id if args.agent_id else identity.ambient_agent_id(os.environ)
         self.notes: list[Note] = []
-        """The owner's notes that the handler has already been given for its reply."""
+        """The owner's notes that the handler has already received for its reply."""
         self._agent: Session | None = None
 
     @cached_property
     def agent_id(self) -> str | None:
-        """None means the owner."""
+        """The calling agent, or None for the owner."""
         if self._found is None or not has_any_runner(self._found.root):
             return self.claimed_id
-        # What a run has started must not pass as the owner, or as the run's own two agents.
+        # A process that a run started must not pass as the owner, the runner or the critic.
         from loopx_kernel.capabilities.runs.records import CRITIC, RUNNER
 
         if self.claimed_id not in (None, RUNNER, CRITIC):
@@ -64,25 +65,27 @@ class Call:
 
     @cached_property
     def _found(self) -> Project | None:
-        """Who is calling is asked even where there is no project."""
+        """The project or None, since the caller's identity is needed even without one."""
         try:
             return open_project(self.directory, is_expected=False)
         except Refusal:
             return None
 
     def require_owner(self, action: str) -> None:
-        """For what is no operator, or must be refused before there is a project to refuse it."""
+        """Refuse an agent where the kernel cannot: there is no operator for this, or no project
+        yet.
+        """
         if self.agent_id is not None:
             raise NotAllowed("owner_only", f"Only the owner may {action}.", remedies.ASK_OWNER)
 
     @property
     def is_owners_visit(self) -> bool:
-        """Whether the owner has opened the project, and not in order to take a turn."""
+        """Whether the owner opened the project as themselves, and not to take a turn."""
         return "project" in vars(self) and self._agent is None and self.agent_id is None
 
     @property
     def is_interactive(self) -> bool:
-        """Nothing prompts, or opens the board, unless a person is there."""
+        """Whether a person is at the terminal. Otherwise nothing prompts or opens the board."""
         return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
     @property
@@ -108,7 +111,7 @@ class Call:
         """The caller as an agent. With no identity at all, that is `local`."""
         given = vars(self.args)
         fence = Fence(given.get("lease_key"), given.get("lease_version"))
-        # Evidence for more work opens a turn too.
+        # Reporting evidence can open a turn too.
         may_open_turn = asks_for_work or given.get("evidence")
         awaited = identity.catch_up_meters(self.project) if may_open_turn else ()
         name = self.agent_id
@@ -125,14 +128,17 @@ class Call:
         return self._agent
 
     def notes_for_reply(self) -> "list[Note]":
-        """The owner's notes that go with the reply, which count as delivered from now."""
+        """The owner's notes that go with the reply. Taking them marks them as delivered."""
         if self._agent and self.args.command_name in _CARRY_NOTES and not self.is_preview:
-            with suppress(Refusal):  # What the command did stands, and the notes go on waiting.
+            with suppress(Refusal):  # The command has succeeded, so just leave the notes waiting.
                 self.notes += self._agent.receive_notes()
         return self.notes
 
     def claimant(self) -> Session:
-        """For commands that concern a claim: one that a bare tick made is `local`'s."""
+        """The caller, for commands about a claim.
+
+        A claim made with no agent id belongs to `local`.
+        """
         session = self.session()
         if self.todo_ref is None or (
             session.actor.is_owner and session.views.todo(self.todo_ref).holder == LOCAL_AGENT
@@ -151,7 +157,10 @@ class Call:
         return self.project.writing(preview=self.is_preview)
 
     def previewing(self) -> AbstractContextManager[None]:
-        """As `writing` for a preview. Otherwise each operator makes its own writes."""
+        """Like `writing` in a preview.
+
+        Otherwise it does nothing, and each operator commits alone.
+        """
         return self.writing() if self.is_preview else nullcontext()
 
 

@@ -1,4 +1,4 @@
-"""A change on a terminal: coloured, paged, and with nothing in it that the terminal acts on."""
+"""Prints a diff on a terminal: coloured, paged, and with control characters made harmless."""
 
 import os
 import shutil
@@ -24,7 +24,7 @@ def _row(piece: Piece, place: int) -> Line:
     if row.kind == "context" and not row.signs:
         return f" {row.text}"
     style = _STYLES.get(row.kind, "dim")
-    # Signs are picked out as changed words are, and matter more.
+    # Highlight suspicious characters in preference to changed words.
     marked = row.signs or piece.changed_words(place)
     edges = pairwise([0, *chain.from_iterable(marked), len(row.text)])
     styles = (style, "yellow reverse" if row.signs else f"{style} reverse")
@@ -82,7 +82,7 @@ def _page(pager: str, lines: Iterator[Line]) -> None:
     env = os.environ | {"LESS": f"{os.environ.get('LESS', '-FX')} -R"}
     # The variable is a shell line, as it is for git.
     reader = subprocess.Popen(pager, shell=True, stdin=subprocess.PIPE, env=env)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the pager's, which has the terminal.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Leave Ctrl+C to the pager.
     assert reader.stdin
     with suppress(BrokenPipeError), reader.stdin as pipe:
         pipe.writelines(f"{render(line, colour)}\n".encode() for line in lines)

@@ -14,12 +14,12 @@ _STATE_STYLES = {"ready": "green", "gated": "magenta", "paused": "red", "capped"
 
 
 def priority_of(todo: Todo) -> str:
-    """Nothing for the usual one."""
+    """The priority's label, or "" for the default priority."""
     return "" if todo.priority == USUAL_PRIORITY else f"P{todo.priority}"
 
 
 def name_of(todo: Todo) -> list[str]:
-    """What goes before its title."""
+    """The todo's number and priority, which go before its title."""
     return [styled(todo.name, "cyan"), f" {priority_of(todo)}".rstrip() + " "]
 
 
@@ -71,7 +71,7 @@ def output_lines(output: str | None, last: int | None = None) -> list[Line]:
 
 
 def with_cautions(reply: Reply, session: Session, todo: Todo | None) -> Reply:
-    """After a completion: that it changed no file, or what it did to the tests."""
+    """Add a completion's warnings to the reply: no file changed, or the tests were weakened."""
     from loopx_tui.services.change_phrases import shown_to_owner
 
     if not (found := shown_to_owner(session, todo)):

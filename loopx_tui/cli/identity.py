@@ -34,7 +34,9 @@ def _conversations_around() -> dict[str, "Host"]:
 
 
 def name_in_conversation(project: Project, agent_id: str, asks_for_work: bool) -> str:
-    """A conversation's name can outlive its id, and can differ from one worktree to the next."""
+    """The agent's name in its conversation, which can outlive the id and differ between
+    worktrees.
+    """
     if not (host := _conversations_around().get(agent_id)):
         return agent_id
     conversations = project.as_agent(agent_id).conversations
@@ -45,7 +47,9 @@ def name_in_conversation(project: Project, agent_id: str, asks_for_work: bool) -
 
 
 def hears_through_hooks(agent: Session) -> bool:
-    """Whether the agent shares its shell with subagents, and only a hook can tell them apart."""
+    """Whether notes must go through a hook, as only a hook can tell the agent from its
+    subagents.
+    """
     return any(
         not host.subagents_have_ids
         and "tool" in host.events.values()
@@ -57,7 +61,7 @@ def hears_through_hooks(agent: Session) -> bool:
 
 
 def catch_up_meters(project: Project) -> tuple[str, ...]:
-    """Under a cap, charge what the caller's conversation has spent. Returns what is yet to come."""
+    """Under a cap, charge what the conversation has spent. Returns the figures still awaited."""
     around = _conversations_around()
     if not around or project.is_previewing or not project.as_owner().conversation_figures.capped():
         return ()

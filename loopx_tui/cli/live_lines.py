@@ -24,7 +24,7 @@ _ROWS_OF_LOG = 4
 
 
 class LiveLines:
-    """Any thread may use it. The cursor rests above the live lines, where the log goes on."""
+    """Any thread may use it. The cursor stays above the live lines, where the log continues."""
 
     def __init__(self, stream: TextIO, halt: Halt) -> None:
         self._stream, self._halt, self._lock = stream, halt, threading.Lock()
@@ -33,7 +33,7 @@ class LiveLines:
         self._live: list[str] = []
 
     def tell(self, progress: Progress) -> None:
-        # The commands and steps of several workers would scroll their results away.
+        # Leave out workers' commands and steps, which would scroll their results away.
         is_passing = not progress.subject or progress.tone == "running"
         if not (self._live and progress.worker and is_passing):
             with self._lock:
@@ -51,7 +51,10 @@ class LiveLines:
                 self._draw("", live)
 
     def _room(self) -> tuple[int, int]:
-        """There is none in the background, where the screen is somebody else's."""
+        """The columns and rows for live lines.
+
+        None in the background, where the screen is not ours.
+        """
         with suppress(OSError):
             if os.tcgetpgrp(self._stream.fileno()) == os.getpgrp():
                 columns, rows = os.get_terminal_size(self._stream.fileno())

@@ -21,7 +21,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(argv: list[str]) -> int:
     match argv:
-        # As `install` writes it. Loading the command line would add a tenth to every hook.
+        # A fast path for the line that `install` writes. The parser would add a tenth to each hook.
         case ["hook", host, *rest] if host in HOSTS and rest in ([], ["--status-line"]):
             from loopx_tui.hosts.entry import fire
 
@@ -88,7 +88,7 @@ def _execute(command: "Command", call: "Call", is_json: bool) -> int:
 
         try:
             back_up_after_command(call.project)
-        except Refusal as error:  # The owner hears of it, though their command does not fail.
+        except Refusal as error:  # Warn the owner, but do not fail their command.
             output.print_lines([f"loopx: No backup was made: {explain(error)}"], sys.stderr)
     return exit_code
 

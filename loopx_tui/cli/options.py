@@ -36,7 +36,7 @@ CARD_FIELDS = (
     repeated("--after", "ID", "a todo that must be done first"),
     option("--resume-when", "CONDITION", "defer it until todo_done:ID, resume_at:TIME, ..."),
 )
-"""A monitor takes these too."""
+"""The options that monitors share with todos."""
 TODO_FIELDS = (
     *CARD_FIELDS,
     option(
@@ -70,7 +70,7 @@ SUCCESSOR = (
 
 
 def todo_fields(args: Namespace, **more: object) -> dict[str, Any]:
-    """Those that are given."""
+    """The todo's fields that were given on the command line."""
     if (args.for_owner and args.for_agents) or (args.optional and args.required):
         raise UsageError(
             "give only one of --for-owner and --for-agents, or --optional and --required"
@@ -84,7 +84,7 @@ def todo_fields(args: Namespace, **more: object) -> dict[str, Any]:
 
 
 def card_fields(args: Namespace, **more: object) -> dict[str, Any]:
-    """Those that are given."""
+    """The given fields that todos and monitors share."""
     fields = {
         "priority": args.priority,
         "description": args.description,

@@ -36,7 +36,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def attach_free_text(argv: list[str]) -> list[str]:
-    """Text that starts with a dash, such as `-3% on p99`, is joined to its option to stay text."""
+    """Join text that starts with a dash, such as `-3% on p99`, to its option, or it reads as a
+    flag.
+    """
     joined: list[str] = []
     for word in argv:
         is_an_option = word.startswith("--") and word[2:].replace("-", "").isalpha()

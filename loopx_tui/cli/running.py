@@ -52,7 +52,7 @@ def settings_from(
 def as_the_runner(
     project: Project, advice_if_busy: str, fleet: str | None = None
 ) -> Iterator[None]:
-    """Hold the runner's lock, having first cleared up after any runner that died."""
+    """Hold the runner's lock, after clearing up after any runner that died."""
     from loopx_tui.runner.recovery import taking_over
 
     with taking_over(project, fleet) as is_mine:
@@ -73,10 +73,11 @@ def halt_on_signals() -> "Halt":
 
     def ask_to_stop(number: int, _: object) -> None:
         halt.reason = f"It was interrupted ({signal.Signals(number).name})."
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl+C is a crash, which is safe.
+        # A second Ctrl+C exits at once, which is safe.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
             signal.signal(number, ask_to_stop)
     return halt
 

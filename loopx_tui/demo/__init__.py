@@ -52,7 +52,9 @@ def _seed(folder: Path) -> None:
 
 
 def _environment(scratch: str) -> dict[str, str]:
-    """The user's own variables could lead into a real project, and their home is left alone."""
+    """A clean environment, since the user's variables could lead to a real project or
+    their home.
+    """
     kept = {name: os.environ[name] for name in ("PATH", "LANG", "PYTHONPATH") if name in os.environ}
     return kept | {"HOME": scratch, "TMPDIR": scratch, "GIT_CONFIG_NOSYSTEM": "1"}
 

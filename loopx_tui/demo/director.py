@@ -11,7 +11,7 @@ from loopx_tui.demo import story
 
 
 def _second_act() -> None:
-    """The first changes land by themselves, so that there is a conflict to watch."""
+    """Turn on reviews once the first changes have landed by themselves and shown a conflict."""
     with Project.open(".") as project:
         owner = project.as_owner(story.GOAL)
         todos = {todo.title: todo.number for todo in owner.views.todos()}

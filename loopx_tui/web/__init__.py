@@ -1,1 +1,1 @@
-"""The page that `loopx serve` shows: the owner's judgment, from a browser or a phone."""
+"""The web page that `loopx serve` shows, where the owner reviews and answers from any browser."""

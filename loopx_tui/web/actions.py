@@ -1,4 +1,4 @@
-"""What the owner can do from the page. Each names the fields it takes, and none is a command."""
+"""What the owner can do from the page. No action here can set or run a command."""
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -19,7 +19,7 @@ INBOX = f"{links.BASE}/"
 def _as_shown(request: Request, owner: Session) -> Gate:
     """The gate, if it is open and is the one that the form was made for."""
     gate = owner.views.gate(number_of(request))
-    if field(request, "asked") != str(gate.asked_at):  # A restored store gives numbers anew.
+    if field(request, "asked") != str(gate.asked_at):  # A restored store can reuse a number.
         message = f"{gate.name} is not the question that you were shown."
         raise Conflict("gate_replaced", message, "Look at it again.")
     if gate.answered_at is not None:

@@ -1,4 +1,4 @@
-"""Which approvals would set or allow a command. Those are given only at the machine."""
+"""Which approvals would set or allow a command. The page refuses those."""
 
 from typing import assert_never
 
@@ -8,7 +8,10 @@ from loopx_tui.runner.worktrees.setting_up import is_read_by
 
 
 def allowed_by(owner: Session, gate: Gate) -> str:
-    """What approving the gate would do, to follow "It would". Empty if that is only judgment."""
+    """What approving would allow, in words that follow "It would".
+
+    Empty if it allows no command.
+    """
     match gate.kind:
         case "check":
             return "set the goal's check"
@@ -26,7 +29,7 @@ def allowed_by(owner: Session, gate: Gate) -> str:
             return ""
         case "broken_check" | "sign_in" | "outage" | "sent_back" | "branch" | "monitor":
             return ""
-        case _:  # So that a new kind of gate is thought about here.
+        case _:  # Makes mypy flag any new kind of gate.
             assert_never(gate.kind)
 
 

@@ -43,7 +43,7 @@ def _devices() -> Path:
 
 
 def cookie_name() -> str:
-    """Cookies know no ports, so a demo's must not replace this one."""
+    """A name for each home folder: cookies ignore ports, so a demo's would replace the real one."""
     return f"loopx-{_digest(str(_devices()))[:8]}"
 
 
@@ -63,7 +63,10 @@ def _is_fresh(code_file: Path) -> bool:
 
 
 def pair(code: str, name: str) -> str | None:
-    """Trade a code for a new device's secret. Of two that race, only one removes the file."""
+    """Trade a code for a new device's secret.
+
+    If two requests race, only one can remove the file.
+    """
     code_file = _codes() / _digest(code)
     if not _is_fresh(code_file):
         return None
@@ -85,7 +88,7 @@ def _read(digest: str) -> Device | None:
 
 
 def holding(secret: str) -> Device | None:
-    """Read each time, so that revoking takes effect at once."""
+    """The device with this secret. It is read each time, so that revoking takes effect at once."""
     return _read(_digest(secret))
 
 

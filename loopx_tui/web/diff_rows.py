@@ -23,7 +23,7 @@ class Line(NamedTuple):
     key: str
     html: Markup
     heading: str | None
-    """Of the hunk that it begins."""
+    """The heading of the hunk that begins here, if any."""
     comments: list[Comment]
 
 
@@ -33,7 +33,7 @@ class Shown(NamedTuple):
     lines: list[Line]
     is_folded: bool
     comments: list[Comment]
-    """Those that no line here carries."""
+    """The comments that are not attached to a line on this page."""
 
 
 class Stretch(NamedTuple):

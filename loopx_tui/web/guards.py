@@ -14,7 +14,7 @@ from loopx_kernel.capabilities.notices.links import BASE
 from loopx_tui.services.loopback import own_hosts, own_origins
 from loopx_tui.web import devices, rendering
 
-# The kernel takes 64 KB of text, and a form may spell each byte with three.
+# The kernel takes 64 KB of text, and URL encoding can triple that.
 MAX_BODY_BYTES = 256 * 1024
 _BODY_SECONDS = 30
 _MOST_FIELDS = 20

@@ -20,7 +20,7 @@ from loopx_tui.web.site import place_of, site_of, whole_number
 
 _POLL_SECONDS = 0.03
 _RELIST_SECONDS = 0.5
-# The clock alone lapses a lease and ages a card, and a tunnel drops a stream that is silent.
+# Send a beat even with no write: leases lapse with time, and tunnels drop silent streams.
 _BEAT_SECONDS = 15
 
 

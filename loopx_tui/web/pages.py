@@ -65,7 +65,7 @@ def board(request: Request) -> Response:
 
 
 def card(request: Request) -> Response:
-    """A notice leads here, so a gate opens as whatever it takes to answer it."""
+    """A card's page. Notices link here, so a gate opens in the form needed to answer it."""
     place = place_of(request)
     with reading(request, place) as owner:
         with owner.project.reading():

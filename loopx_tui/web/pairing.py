@@ -15,14 +15,14 @@ _KINDS = ("iPhone", "iPad", "Android", "Mac", "Windows", "Linux")
 
 
 def offer(request: Request) -> Response:
-    """It uses nothing up, since a chat app or a scanner may fetch a link just to preview it."""
+    """Show the pairing form. This does not use up the code, since chat apps prefetch links."""
     browser = request.headers.get("user-agent", "")
     name = next((kind for kind in _KINDS if kind in browser), "")
     return page(request, "pair", code=request.query_params.get("code", "")[:64], name=name)
 
 
 async def pair(request: Request) -> Response:
-    """On the loop's own thread, so that attempts are counted one at a time."""
+    """Async, so that it runs on the event loop and attempts are counted one at a time."""
     failures, now = site_of(request).failed_pairings, time.monotonic()
     if len(failures) == failures.maxlen and now - failures[0] < _ATTEMPT_SECONDS:
         why = "There have been too many wrong links. Try yours again in a minute."
@@ -41,7 +41,7 @@ async def pair(request: Request) -> Response:
         path=f"{BASE}/",
         secure=request.headers["origin"].startswith("https:"),
         httponly=True,
-        samesite="lax",  # A strict one would not come with a tap on a notice.
+        samesite="lax",  # A strict cookie is not sent when a notice is tapped.
     )
     return response
 

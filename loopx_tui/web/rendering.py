@@ -1,4 +1,4 @@
-"""Templates, and stored text made safe for them: it is escaped, and nothing in it acts or hides."""
+"""Templates, and the escaping that keeps stored text from running or hiding anything."""
 
 import hashlib
 import re
@@ -29,7 +29,7 @@ from loopx_tui.services.drawing import cards, change_lines, evidence_lines, stat
 from loopx_tui.services.drawing.lines import Line
 
 WIDE = 4_000
-"""The width to draw lines at, where the browser is to wrap them."""
+"""A width so large that no line is wrapped, for text that the browser wraps."""
 _OUTPUT_CHARACTERS = 6_000
 _FILES = {
     "page.css": (web.stylesheet(), "text/css"),
@@ -41,7 +41,7 @@ _ASSET_PATHS = {
     for name, (content, _) in _FILES.items()
 }
 ASSETS = {_ASSET_PATHS[name]: file for name, file in _FILES.items()}
-"""By path, which changes with the content so that a browser can keep each for good."""
+"""Keyed by URL path, which changes with the content so that browsers can cache each for ever."""
 # An agent's link could pass for one of ours, so an address stays text that shows where it leads.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _MARKDOWN.enable(["table", "strikethrough"]).disable(["link", "image", "autolink", "reference"])
@@ -54,10 +54,10 @@ def _shown(value: object) -> object:
 
 
 def toned(line: Line, root: str | None = None) -> Markup:
-    """A line of the board's. With `root`, the numbers of cards in it lead to them."""
+    """One of the board's lines as HTML. With `root`, card numbers in it become links."""
     parts, closing = [], ""
     for words, tone in line:
-        if len(words) > 2 and words.isspace():  # The board's way to push the rest to the right.
+        if len(words) > 2 and words.isspace():  # The board right-aligns with a run of spaces.
             parts.append("" if closing else ' <span class="end">')
             closing = "</span>"
             continue
@@ -73,14 +73,15 @@ def _lines(lines: Iterable[Line], root: str | None = None) -> Markup:
 
 
 def _output(printed: str) -> str:
-    """Its end, where a failure is told."""
+    """The end of a program's output, where a failure is usually reported."""
     is_cut = len(printed) > _OUTPUT_CHARACTERS
     return "…" * is_cut + evidence_lines.plain_output(printed[-_OUTPUT_CHARACTERS:])
 
 
 def _markdown(source: str) -> Markup:
     html = _MARKDOWN.render(str(_shown(source)))
-    return Markup(re.sub(r'(<t[dh]) style="[^"]*"', r"\1", html))  # The policy allows no style.
+    # Inline styles are forbidden by the content security policy.
+    return Markup(re.sub(r'(<t[dh]) style="[^"]*"', r"\1", html))
 
 
 _TEMPLATES = Environment(
@@ -124,7 +125,7 @@ _TEMPLATES.globals.update(
 
 
 def prepare() -> None:
-    """So that no page's first visit waits for its template to be compiled."""
+    """Compile every template now, so that no first visit waits for it."""
     for name in _TEMPLATES.list_templates():
         _TEMPLATES.get_template(name)
 

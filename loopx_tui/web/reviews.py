@@ -24,7 +24,7 @@ _VIEW = ("whole", "file", "piece", "unfold")
 def _address(
     request: Request, root: str, number: int, action: str = "diff", **changes: object
 ) -> str:
-    """Of this same stretch of the change, but for `changes`."""
+    """The address of this same part of the diff, with `changes` made to its query."""
     view = {name: request.query_params.get(name) for name in _VIEW} | changes
     query = urlencode({name: value for name, value in view.items() if value is not None})
     return f"{links.card_path(root, number)}/{action}?{query}".removesuffix("?")
@@ -37,7 +37,7 @@ def _open(request: Request, owner: Session, stands: Standing) -> Review:
 
 
 def _state(stands: Standing) -> str:
-    """All that decides what sending does. A form carries it, so that a stale one is told."""
+    """Everything that decides what sending does. A form carries it, so a stale form is detected."""
     gate, change = stands.gate, stands.change
     return f"{verdicts.route(stands)} {gate and gate.number} {change and change.state}"
 
@@ -56,7 +56,7 @@ def show(request: Request) -> Response:
         stands = standing.read(owner, card.number)
         try:
             review = _open(request, owner, stands)
-        except Refusal as refusal:  # The gate must still be answered.
+        except Refusal as refusal:  # With no diff to show, the gate must still be answerable.
             if not (stands.gate and refusal.code in ("no_repository", "no_change")):
                 raise
             return RedirectResponse(
@@ -113,7 +113,7 @@ def _spot(request: Request, review: Review, stands: Standing) -> Spot:
 
 
 def comment(request: Request) -> Response:
-    """It is kept with those made on the board, and no agent sees it until it is sent."""
+    """Save a draft comment, as the board does. No agent sees it until it is sent."""
     text, existing = field(request, "note"), whole_number(field(request, "comment"), 0)
     with acting(request) as owner:
         stands = standing.read(owner, number_of(request))

@@ -62,7 +62,7 @@ def _asset(request: Request) -> Response:
 
 
 def _refused(request: Request, error: Exception) -> Response:
-    """With what was typed, so that none of it is lost."""
+    """The error page. It shows what was typed, so that none of it is lost."""
     if isinstance(error, Refusal):
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 409)
         why = str(error)
@@ -106,13 +106,13 @@ class Server(uvicorn.Server):
         super().run([self._listener])
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self.site.is_closing = True  # Or it would wait for the streams of events, which never end.
+        self.site.is_closing = True  # End the event streams, or shutdown would wait for ever.
         super().handle_exit(sig, frame)
 
 
 @contextmanager
 def serving(port: int, tunnels: Sequence[str], clock: Clock = time.time) -> Iterator[Server]:
-    """A server that is ready to run. Meanwhile, notices link to it."""
+    """Yield a server that is ready to run. While it is held, notices link to it."""
     private.make_folder(page_file(""))
     with holding(page_file("lock"), patience=0.1) as is_mine:
         if not is_mine:

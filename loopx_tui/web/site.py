@@ -32,7 +32,7 @@ class Site:
         self._reader: tuple[object, inbox.Reader] | None = None
 
     def inbox(self) -> Inbox:
-        """Since the owner's last look, wherever they took it."""
+        """The inbox since the owner last looked, on the board or here."""
         with self._inbox_lock:
             last_looks = looks.recall()
             if self._reader is None or self._reader[0] != last_looks:
@@ -40,7 +40,7 @@ class Site:
             return self._reader[1].read()
 
     def say(self, sentence: str) -> str:
-        """A key for the next page's address. The sentence itself there could be anyone's."""
+        """Keep a message for the next page and return its key. Text in the URL could be forged."""
         self._sentences.append((key := secrets.token_hex(4), sentence))
         return key
 
@@ -54,7 +54,7 @@ def site_of(request: Request) -> Site:
 
 
 def place_of(request: Request) -> Place:
-    """Only a connected project can be named."""
+    """The project that the address names, which must be a connected one."""
     path = f"{links.BASE}/p/{request.path_params['project']}"
     for place in inbox.named(projects.connected()):
         if links.project_path(place.root) == path:
@@ -64,7 +64,10 @@ def place_of(request: Request) -> Place:
 
 @contextmanager
 def reading(request: Request, place: Place) -> Iterator[Session]:
-    """As the owner, in the goal that the address names. Not even an old store is upgraded."""
+    """A session as the owner, in the goal that the address names.
+
+    It never upgrades an old store.
+    """
     with inbox.as_it_is(place.root, site_of(request).clock, _PATIENCE_SECONDS) as project:
         yield project.as_owner(request.query_params.get("goal"))
 
@@ -93,7 +96,7 @@ def number_of(request: Request, name: str = "number") -> int:
 
 
 def done(request: Request, sentence: str, path: str) -> RedirectResponse:
-    """Go on to a page, so that reloading it repeats nothing."""
+    """Redirect after a POST, so that reloading repeats nothing."""
     parts = urlsplit(path)
     query = "&".join(filter(None, (parts.query, f"said={site_of(request).say(sentence)}")))
     return RedirectResponse(parts._replace(query=query).geturl(), 303)

@@ -13,7 +13,7 @@ from loopx_tui.opening import backup_folder, project_at
 
 
 def _backups(call: Call) -> Backups:
-    """The call's project becomes theirs, which need not have a store any more."""
+    """Find the backups and make their project the call's, even if its store is gone."""
     backups = Backups.of(call.directory, backup_folder())
     call.project = project_at(backups.project.root, backups.project.workdir)
     return backups

@@ -91,7 +91,7 @@ def _shown(name: str, value: Any) -> str:
 
 
 def _advice(decision: Decision) -> dict[str, str]:
-    """What keeps the goal from being fit to leave alone, each with the command that mends it."""
+    """Why the goal cannot yet be left alone, with the command that fixes each reason."""
     goal, advice = decision.goal, {}
     configure = f"loopx configure-goal --goal-id {goal.id}"
     if not sum(decision.counts.values()):

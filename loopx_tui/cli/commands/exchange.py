@@ -21,7 +21,7 @@ _PREVIEW_ROWS = 10
 
 @contextmanager
 def _progress(call: Call) -> Iterator[Callable[[int], None] | None]:
-    """One line that rewrites itself on a terminal, a line each time in a log, none for programs."""
+    """Report progress: in place on a terminal, a line each time in a log, and not for programs."""
     if sys.stderr is None or (call.is_json and not sys.stderr.isatty()):
         yield None
         return
@@ -126,7 +126,7 @@ def export(call: Call) -> int:
         _require_whole_project(call)
         lines = (to_json(record) + "\n" for record in exporting.records(session))
     if session.goal_id is not None:
-        session.views.goal()  # Refused before the first line is out.
+        session.views.goal()  # Refuse an unknown goal before any output.
     sys.stdout.buffer.writelines(line.encode() for line in lines)
     return 0
 

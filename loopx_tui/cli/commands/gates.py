@@ -18,7 +18,10 @@ _OUTPUT_LINES = 10
 
 
 def _asker(call: Call) -> Session:
-    """In a bare tick the asker is `local`, whose claim the gate then covers."""
+    """Who is asking.
+
+    With no agent id it is `local` if that has a claim, which the gate then covers.
+    """
     args = call.args
     if call.agent_id is None and not (args.blocks_todo or args.blocks_agent or args.global_gate):
         local = call.agent()
@@ -108,7 +111,7 @@ def list_gates(call: Call) -> Reply:
 
 
 def _only_open_gate(session: Session) -> Gate:
-    """In the goal that is named, or else in the whole project."""
+    """The one open gate in the named goal, or in the project. Refuses if there are several."""
     views = session.views
     goals = [views.goal()] if session.goal_id else [g for g in views.goals() if g.is_open]
     found = [gate for goal in goals for gate in session.in_goal(goal.id).views.open_gates(6)]

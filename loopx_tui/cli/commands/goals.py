@@ -1,4 +1,4 @@
-"""The kill switch, the roster, and the life of a goal."""
+"""Pausing, resuming, closing and reopening a goal, and its roster of agents."""
 
 import os
 

@@ -30,7 +30,7 @@ def _target(call: Call, *, with_mcp: bool, with_goal_bridge: bool) -> Target:
         checkout = Path(call.project.workdir)
         if call.project.workdir != call.project.root:
             outside_state = Path(call.project.state_folder)
-    except Refusal as refusal:  # An adapter needs no store, least of all to be taken out.
+    except Refusal as refusal:  # Installing or removing an adapter needs no store.
         if refusal.code == "no_such_folder":
             raise
     return Target(
@@ -144,7 +144,7 @@ def heartbeat_prompt(call: Call) -> Reply:
     else:
         body, limit = codex.heartbeat_prompt(recruit), codex.HEARTBEAT_LIMIT
         rrule = call.project.as_owner(recruit.goal.id).views.decision().hint.rrule
-    if not call.is_json:  # Beside the prompt, so that it can be piped to the clipboard.
+    if not call.is_json:  # Not on stdout, so that the prompt can be piped to the clipboard.
         output.print_lines(
             [styled(f"{limit} Rule: {rrule}" if rrule else limit, "dim")], sys.stderr
         )
@@ -209,7 +209,8 @@ def mcp(call: Call) -> int:
 
     named = (args.agent_id or [os.environ.get("LOOPX_AGENT_ID") or None])[-1]
     backend = Backend.serving(call.directory, call.goal_id, named, is_shared=args.http)
-    # `loopx run` reports for its workers, and its critic must not be able to write at all.
+    # Inside a run there are no tools: the runner reports for its workers, and a critic must not
+    # write.
     tool_sets = [args.tools] if args.tools else ["worker", "planner"]
     server = build_server(backend, [] if os.environ.get("LOOPX_RUN_ID") else tool_sets)
     if not args.http:

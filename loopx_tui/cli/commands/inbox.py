@@ -92,7 +92,7 @@ def _lines(inbox: Inbox) -> Iterator[Line]:
 
 
 def _here(call: Call) -> list[str]:
-    """The project that the caller is in, which may have been made by a program or copied."""
+    """The caller's project. It may not be on the list, if it was copied or made by a program."""
     with suppress(Refusal), open_project(call.directory, is_expected=False) as project:
         return [project.root]
     return []

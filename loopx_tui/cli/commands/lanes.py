@@ -70,7 +70,7 @@ def _lane_keys(lane: Lane) -> Json:
 
 
 def _loopx_preset_keys(lane: Lane) -> Json:
-    """The rest of what LoopX lists for a preset, true of our own."""
+    """The other keys that LoopX lists for a preset, with values for ours."""
     details = [detail for card in catalog.outline(lane, {}) for detail in card.details]
     gates = [f"The owner is asked: {text}" for label, text in details if label == "gate"]
     mode = _LOOPX_MODES.get(lane.name)
@@ -119,7 +119,7 @@ def _state(todo: Todo | None, now: float) -> str:
 
 
 def _step_lines(cards: list[StepOutline], now: float | None) -> Iterator[Line]:
-    """With no time, they have not started, and so have no state."""
+    """The lines for a lane's steps. With `now` None, they have not started and show no state."""
     width = max((len(label) for card in cards for label, _ in card.details), default=0)
     for card in cards:
         todo_id = f"{card.todo.name} " if card.todo and now else ""
@@ -220,7 +220,7 @@ def _started_lines(started: Started, lane: Lane, is_preview: bool, now: float) -
     yield from _progress_lines(progress, now if has_started else None)
     if started.commands:
         yield "Commands that it runs:"
-        # Whole, since this is what the owner allows.
+        # Never cut, since the owner is allowing exactly this.
         yield from (textwrap.indent(each, "    ") for each in started.commands)
     if not has_started:
         if started.allow_code:

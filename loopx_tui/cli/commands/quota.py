@@ -15,7 +15,7 @@ from loopx_tui.services.spending import budget_text
 
 
 def _decisions(call: Call) -> list[Decision]:
-    """One for each goal that is not archived, or for the one named."""
+    """A decision for the named goal, or for each goal that is not archived."""
     project, views = call.project, call.session().views
     with project.reading():
         kept = [goal for goal in views.goals() if goal.status != "archived"]

@@ -60,7 +60,7 @@ def run(call: Call) -> Reply:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
     call.require_owner("start a run")
     plan = None if args.plan is None else queueing.read_plan(args.plan)
-    for what in ("task", "check"):  # Now, so that a mistake leaves no project behind.
+    for what in ("task", "check"):  # Check now, so that a mistake leaves no project behind.
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
     order = queueing.Order(args.task, plan, args.plan, args.check, tuple(args.todo or ()))

@@ -58,7 +58,7 @@ def serve_page(call: Call, port: int, *, invites: bool = True, more: str = "") -
 
     with serving(port, options.tunnels(call.args)) as server:
         url = f"{server.address}{links.BASE}/"
-        # A log can be read by a sandboxed worker, so no code goes into one.
+        # Never print a pairing code to a log file, which a sandboxed worker could read.
         invites = invites and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
         if not (invites and call.is_json):
             lines = [f"Serving {url}", *["`loopx serve pair` pairs a device."] * (not invites)]

@@ -45,7 +45,7 @@ def _state_action(call: Call) -> str:
 
 
 def _connect(call: Call, state_action: str) -> tuple[Json, list[Line]]:
-    """Open or create the call's project. Returns what there is to say about that."""
+    """Open or create the call's project. Returns the JSON keys and lines that report it."""
     call.project, report = connect_project(
         call.directory, runtime_root=vars(call.args).get("runtime_root"), agent_id=call.agent_id
     )
@@ -156,7 +156,7 @@ def start_goal(call: Call) -> Reply:
     args = call.args
     objective = inputs.short_text(args.goal_text, "objective")
     settings, titles = settings_from(args, time.time()), list(map(inputs.title, args.todo))
-    validated(settings)  # Before anything is created.
+    validated(settings)  # Refuse bad settings before anything is created.
     proposed = (
         None if args.propose_check is None else inputs.name(args.propose_check, "proposed check")
     )

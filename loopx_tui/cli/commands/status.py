@@ -1,4 +1,4 @@
-"""Five questions on one screen."""
+"""`loopx status`: how a goal stands, on one screen."""
 
 from collections.abc import Iterator
 
@@ -111,7 +111,7 @@ def _lines(status: Status, doubts: list[Doubt]) -> Iterator[Line]:
 
 
 def _statuses(call: Call) -> list[Status]:
-    """The goal that is named, or else each open one. A paused goal is never out of sight."""
+    """The status of the named goal, or else of each open one, paused ones included."""
     session = call.session()
     goal_ids = [goal.id for goal in session.views.goals() if goal.is_open]
     if call.goal_id is not None or not goal_ids:

@@ -1,4 +1,4 @@
-"""The tick: five commands, or the same in two."""
+"""The commands of an agent's turn: five separate steps, or `turn start` and `turn finish`."""
 
 from collections.abc import Iterator
 
@@ -106,7 +106,7 @@ def _updater(call: Call) -> Session:
         return call.session()  # No agent may do these, so `local` cannot be meant.
     if args.evidence is not None:
         return call.agent()
-    # A script's note on `local`'s claim is its own. A person at a terminal means to steer.
+    # From a script, a note on `local`'s claim is `local`'s own. From a terminal, it is the owner's.
     is_steering = args.note and call.todo_ref and (args.interrupt or call.is_interactive)
     return call.session() if is_steering else call.claimant()
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 from loopx_tui.cli.call import UsageError
 
 _TIMER = ("--reset-token", "--identity-signature", "--runtime-profile", "--codex-app", "-A")
-# They describe the caller or the work, and bind nothing.
+# Flags that only describe the caller or the work, and so are safe to drop.
 _DESCRIPTIVE = {
     "quota should-run": (
         *("--runtime-profile", "--scan-path", "--include-detail", "--codex-app-current-rrule"),

@@ -24,7 +24,7 @@ _STATES = {
 
 
 def refusal_keys(command: str, refusal: Refusal) -> Json:
-    """Any error means "do not run", and runners read a quota command's error from `reason`."""
+    """Extra keys for a refusal: LoopX's runners read `should_run` and `reason` even from errors."""
     keys: Json = {"should_run": False} if command in ("quota should-run", "turn start") else {}
     if command.startswith("task-lease") and refusal.code == "assigned_to_peer":
         keys["error_code"] = "owner_conflicts_with_claim"
@@ -138,7 +138,7 @@ def _selected_keys(todo: Todo, agent_id: str) -> Json:
 
 
 def attention_keys(statuses: "list[Status]") -> Json:
-    """A store that breaks a rule is refused outright, so there is never a contract error."""
+    """LoopX's attention queue. It never has a contract error, since a broken store is refused."""
     items = [
         {
             "goal_id": status.decision.goal.id,
