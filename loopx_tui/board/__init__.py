@@ -20,7 +20,7 @@ def open_board(project_dir: str, goal_id: str | None = None) -> int:
 
 def _collect_from_now_on() -> None:
     gc.freeze()
-    # A command is set to collect almost never. Under that, a board would keep every dead widget.
-    # With start-up's objects frozen, a full collection is cheap enough to make often.
+    # The command line turns collection almost off, and a board would then keep every dead widget.
+    # With start-up's objects frozen, a full collection is cheap enough to run often.
     gc.set_threshold(2_000, 2, 2)
     gc.enable()

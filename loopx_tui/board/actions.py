@@ -165,14 +165,14 @@ ACTIONS = [
 ]
 BY_NAME = {action.name: action for action in ACTIONS}
 
-# What is typed straight after one of these is text, and must not be taken for more actions.
+# Keys typed straight after these actions are text, and must not be taken for more actions.
 LEAD_TO_TYPING = {
     *("answer", "new_card", "search", "palette", "theme", "edit", "link", "assign", "block"),
     *("defer", "note", "complete", "supersede", "ask", "edit_goal", "edit_budget", "new_goal"),
     *("diff", "gate_diff", "reopen", "new_monitor", "start_lane", "start_run", "import_plan"),
 }
 
-# Groups that listen at the same time, so that one key cannot serve two of their actions.
+# Groups that are active together, so no key may serve two of their actions.
 _TOGETHER = (
     (ANYWHERE, VIEWS, GOAL, MOVING, BOARD, CARD),
     (ANYWHERE, VIEWS, GOAL, MOVING, RUNS),

@@ -26,7 +26,7 @@ SETTLING_SECONDS = 0.1
 
 
 def _find_goal(directory: str, goal_id: str | None, clock: Clock) -> tuple[Link, str]:
-    """The goal to open, if any, and what to say of a project that was here and can be restored."""
+    """The goal to open, if any, and a message if the project was deleted and can be restored."""
     try:
         with open_project(directory, clock) as project:
             goal = project.as_owner(goal_id).board.first_goal()
@@ -62,8 +62,8 @@ class BoardApp(BaseApp):
                 canvas.refresh()
 
     def on_load(self) -> None:
-        # First in the queue, and so ahead of any key. Textual would throw away a frame that was
-        # drawn during `on_mount`, and draw it again.
+        # Queue this ahead of any key. Textual would discard a frame drawn during `on_mount`, and
+        # draw it again.
         self.call_later(self._open)
 
     async def _open(self) -> None:
@@ -74,7 +74,7 @@ class BoardApp(BaseApp):
             from loopx_tui.board.welcome import Welcome
 
             await self.push_screen(welcome := Welcome(self._loss))
-            if not self._loss:  # Else restoring comes before starting afresh.
+            if not self._loss:  # For a lost project, offer restoring first.
                 await welcome.do_new_goal()
         else:
             await self._show_goal()
@@ -154,7 +154,9 @@ class BoardApp(BaseApp):
         return handler is not None
 
     async def _finish_typing(self) -> None:
-        """Text goes through the focused field's own queue, which an action must not overtake."""
+        """Wait for the focused field to take its queued text, so that an action does not overtake
+        it.
+        """
         typed = asyncio.Event()
         if self.focused and self.focused.call_later(typed.set):
             with suppress(TimeoutError):

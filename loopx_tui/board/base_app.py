@@ -1,6 +1,6 @@
-"""What every part of the board gets from the application: settings, the store and the owner's ear.
+"""What the application gives every part of the board: settings, the store and notifications.
 
-It knows none of those parts. `BoardApp` adds the screens.
+It imports none of those parts. `BoardApp` adds the screens.
 """
 
 import asyncio
@@ -54,7 +54,9 @@ def _raise(error: Exception) -> None:
 
 
 class _Terminal(LinuxDriver):
-    """Textual's driver for Linux and macOS, made known to the board for its own sequences."""
+    """Textual's driver for Linux and macOS, exposed so that the board can send its own
+    sequences.
+    """
 
     def __init__(self, app: "BaseApp", **options: Any) -> None:
         super().__init__(app, **options)
@@ -66,7 +68,7 @@ class BaseApp(App[None]):
     terminal: Driver | None = None
 
     def __init__(self, link: Link, clock: Clock) -> None:
-        # Left to itself, Textual would answer NO_COLOR with shades of grey, which are colours too.
+        # By default, Textual answers NO_COLOR with shades of grey, which are colours too.
         super().__init__(_Terminal, ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.link, self.now = link, clock
         self.filter = ""
@@ -102,7 +104,9 @@ class BaseApp(App[None]):
 
     @property
     def is_tall(self) -> bool:
-        """Textual tells a screen only after its first frame, which would then jump."""
+        """Computed here, since Textual tells a screen only after its first frame, which
+        would jump.
+        """
         return self.size.height >= TALL
 
     # Settings
@@ -159,10 +163,11 @@ class BaseApp(App[None]):
                 self.complain(refusal)
             except Exception as error:
                 if self.is_running:
-                    self.call_later(_raise, error)  # There Textual restores the terminal first.
+                    # Raise it where Textual restores the terminal first.
+                    self.call_later(_raise, error)
 
-        # Not create_task: from Python 3.12 Textual makes that start at once, so a dialog that
-        # the handler opens would come before its caller had closed its own.
+        # Not create_task: from Python 3.12 Textual makes that start at once, so the handler's
+        # dialog would open before its caller's had closed.
         task = asyncio.Task(run(), context=self._handler_context.copy())
         self.pending.add(task)
         task.add_done_callback(self.pending.discard)
@@ -184,10 +189,10 @@ class BaseApp(App[None]):
     def toast(self, message: str, title: str, severity: Any, seconds: float) -> None:
         message, title = content(message).plain, content(title).plain
         self.leftovers.sweep(self.screen_stack)
-        # In a flood of them, more than fit on the screen would only cost memory and time.
+        # Limit the toasts, since more than fit on the screen only cost memory and time.
         now = time.monotonic()
         self._toast_ends = [end for end in self._toast_ends if end > now]
-        # A fleet asks for one review after another, and each new gate's toast counts the others.
+        # A new gate's toast replaces the last, since it counts the other gates too.
         is_next_gate = severity == self._last_toast == "warning"
         self._last_toast = severity
         if is_next_gate or len(self._toast_ends) >= _MOST_TOASTS:
@@ -234,7 +239,7 @@ class BaseApp(App[None]):
         return result
 
     def reload(self) -> None:
-        """Ask for a fresh read. A burst of these makes one."""
+        """Ask for a fresh read. A burst of calls causes only one."""
         self._is_stale = True
         if not self._is_reloading:
             self._is_reloading = True

@@ -72,7 +72,10 @@ class Canvas(Widget):
 
 
 class Buttons(Canvas):
-    """A line of named pieces. A click on one picks it, which by default performs that action."""
+    """A line of named buttons.
+
+    A click picks one, which by default performs the action of that name.
+    """
 
     _ends: Sequence[tuple[int, str]] = ()
 
@@ -186,7 +189,7 @@ class Document(Scrolling):
         return self._written[1]
 
     def line_at(self, y: int) -> int:
-        """Which of its lines is drawn on a row."""
+        """The index of the line that is drawn on screen row `y`."""
         return self._top + y
 
     def rewrite(self) -> None:
@@ -241,7 +244,7 @@ class RowList(Scrolling, Generic[Item]):
         self.section: Callable[[Item], str] = lambda item: ""
         """The heading that an item stands under, if any."""
         self._lines_hold: list[int | str] = []
-        """For each line, an item's place, a heading, or nothing."""
+        """What each line shows: an item's index, a heading, or "" for a blank line."""
         self._row, self._key, self._head, self._measure = row, key, head, measure
         self._top = 0
 
@@ -269,7 +272,7 @@ class RowList(Scrolling, Generic[Item]):
         self.redraw()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        """With a line to spare under the last item."""
+        """The height, with one spare line under the last item."""
         return bool(self._head) + len(self._lines_hold) + 1 if self.items else container.height
 
     def move(self, steps: int) -> None:

@@ -44,7 +44,7 @@ class CardActions:
     async def apply(
         self, numbers: Sequence[int], verb: str, operate: Operate, *, keep_selection: bool = False
     ) -> None:
-        """To all the cards in one transaction, which one undo takes back."""
+        """Apply an operator to all the cards in one transaction, which one undo takes back."""
 
         def each(session: Session) -> None:
             for number in numbers:
@@ -54,7 +54,9 @@ class CardActions:
         await self.finished(numbers[0], keep_selection)
 
     async def apply_in_turn(self, numbers: Sequence[int], verb: str, operate: Operate) -> None:
-        """For an operator that looks at files, and so must not run inside a write."""
+        """Apply an operator card by card, for one that reads files and so cannot run inside a
+        write.
+        """
         link = self.app.link
 
         def one(number: int, name: str, session: Session) -> None:

@@ -114,14 +114,14 @@ def _agent(holding: Holding, now: float, *, is_brief: bool) -> Line:
     agent, held = holding
     live = [todo for todo in held if todo.live_holder(now)]
     on_todo = f" #{(live or held)[0].number}" if held else ""
-    # A run's worker is watched all the time, and writes only between its steps.
+    # A run's worker writes only between steps, so its last write says nothing of its health.
     last_seen = None if is_brief or is_of_a_run(agent) else agent.last_seen
     seen = f" {ago(last_seen, now)}" if last_seen else ""
     return (agent_mark(held, now), (agent.id, "" if held else "muted"), (on_todo + seen, "muted"))
 
 
 def _agents(overview: Overview, now: float, width: int) -> Line:
-    """As much about each agent as fits. Those who hold a card are never left out uncounted."""
+    """As much about each agent as fits. Agents that hold a card are always at least counted."""
     present = (each for each in overview.agents if each.todos or not is_of_a_run(each.agent))
     holdings = sorted(present, key=lambda holding: (not holding.todos, holding.agent.id))
     busy = [holding for holding in holdings if holding.todos]

@@ -17,10 +17,13 @@ _SHORTEST_FULL_CARD = 2
 
 
 class Column(Scrolling):
-    """The cursor and the scroll are places in the whole column, of which `cards` holds a part."""
+    """The cursor and the scroll are indexes into the whole column.
+
+    `cards` holds only one page of it.
+    """
 
     class Scrolled(Message):
-        """The cards in sight are no longer all on the page."""
+        """Scrolling has gone past the fetched page."""
 
     def __init__(self, stage: Stage, marked: Collection[int], moved: Callable[[], None]) -> None:
         super().__init__(id=stage)
@@ -39,7 +42,7 @@ class Column(Scrolling):
 
     @property
     def tally(self) -> str:
-        """Such as `4 +2`: what was closed without being done is counted apart."""
+        """The count, such as `4 +2`, where +2 were closed without being done."""
         total, apart = self.cards.total, self.cards.not_done
         return f"{total - apart:,} +{apart:,}" if apart else f"{total:,}"
 
@@ -116,7 +119,7 @@ class Column(Scrolling):
         return draw(card, self.app.now(), frame)
 
     def _highest_top(self, last: int, width: int, room: int) -> int:
-        """The first card that can be in sight together with the whole of `last`."""
+        """The topmost card that can be shown while all of card `last` is still in sight."""
         room -= len(self._lines_of(last, width)) - (not self._compact)
         while last > 0 and (room := room - len(self._lines_of(last - 1, width))) >= 0:
             last -= 1
@@ -126,7 +129,8 @@ class Column(Scrolling):
         if self.cards is _UNREAD:
             return []  # A store that cannot be read must not look like an empty one.
         width -= self.stage != "done"  # The gap to the next column.
-        # Columns differ by a cell or two, so they all go by their average, to look alike.
+        # Use the columns' average width, so that they look alike though they differ by a cell or
+        # two.
         shown = [other for other in (self, *self.siblings) if isinstance(other, Column)]
         widths = [column.size.width for column in shown if not column.is_folded]
         is_roomy = sum(widths) > _NARROWEST_WITH_MARGIN * len(widths)

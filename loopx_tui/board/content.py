@@ -6,5 +6,5 @@ from loopx_kernel.core.model.text import printable
 
 
 def content(text: str) -> Content:
-    """Stored text for one of Textual's own widgets, which would read a plain string as markup."""
+    """Wrap stored text for a Textual widget, which would read a plain string as markup."""
     return Content(printable(text))

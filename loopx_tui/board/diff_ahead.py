@@ -20,7 +20,7 @@ class DiffAhead:
         self._noticed: tuple[int, str | None] | None = None
 
     def notice(self, card: Card | None) -> None:
-        """The cursor is on this card. If it stays, its change is read before it is asked for."""
+        """Note the card under the cursor. If the cursor stays, read its change in advance."""
         change = card.change if card else None
         key = (card.todo.number, change.tree) if card and change else None
         if key == self._noticed:

@@ -1,4 +1,4 @@
-"""Rings for a gate in any other project. The open one is watched by its own screen."""
+"""Notifies the owner of gates in other projects. The open project's own screen watches that one."""
 
 from asyncio import Task
 

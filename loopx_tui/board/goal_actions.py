@@ -36,7 +36,7 @@ class GoalActions:
             await self._app.go_to(number)
 
     async def do_pause(self) -> None:
-        # What the owner sees decides, so that a pause made meanwhile is never lifted by this key.
+        # Go by the state on screen, so that this key never lifts a pause that was made meanwhile.
         if self._seen and self._seen.state == "paused":
             await self.do_resume()
         else:
@@ -46,7 +46,7 @@ class GoalActions:
         await self._app.write(lambda session: session.goals.resume(), "Resumed the loop")
 
     async def do_void_slot(self) -> None:
-        """Outside the Budget view, which has the turns to choose from."""
+        """Switch to the Budget view, which lists the turns that can be refunded."""
         if self._app.board:
             await self._app.board.show_view("budget")
             self._app.say(f"Pick a turn and press {self._app.keymap.label('void_slot')} again.")

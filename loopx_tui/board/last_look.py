@@ -1,4 +1,4 @@
-"""Where the owner last left each goal's log. It is theirs, so it is kept outside the project."""
+"""Where the owner last left each goal's log. It is personal, so it is kept outside the project."""
 
 import contextlib
 import json
@@ -28,7 +28,7 @@ def recall(root: str, goal_id: str) -> tuple[int, float] | None:
 
 
 def record(root: str, goal_id: str, event: int, time: float) -> None:
-    """Projects that have gone, such as an earlier demo's, are forgotten on the way."""
+    """Save the owner's place, and forget projects that have gone, such as an earlier demo's."""
     looks = _looks() | {(root, goal_id): (event, time)}
     rows = [(*goal, *look) for goal, look in looks.items() if os.path.isdir(goal[0])]
     with contextlib.suppress(OSError):

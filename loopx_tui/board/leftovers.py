@@ -1,4 +1,4 @@
-"""What Textual keeps of closed dialogs and toasts, which adds up on a board left open for days."""
+"""Frees what Textual keeps of closed dialogs and toasts, which adds up over days."""
 
 from collections.abc import Iterable
 from typing import Any

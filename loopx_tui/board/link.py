@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-# SQLite polls a locked store ever more slowly, so asking afresh gets in sooner than waiting does.
+# SQLite's retries on a locked store get ever slower, so a short timeout and a new try is quicker.
 _READ_PATIENCE_SECONDS = 0.1
 _WATCH_STEP_MS = 10
 # However fast agents write, the board reads no more often than this.
@@ -74,7 +74,7 @@ class Link:
         return await asyncio.wrap_future(self._writer.submit(operate, self._writing))
 
     async def apart(self, work: Callable[[Session], Result]) -> Result:
-        """For what may take minutes, such as a check: it gets a connection of its own."""
+        """Run slow work, such as a check, on a thread and a connection of its own."""
 
         def run() -> Result:
             session = self._session()
@@ -84,7 +84,9 @@ class Link:
         return await in_background(run)
 
     def stamp(self) -> object:
-        """Changes whenever the store's file does. It is the net under the file watcher."""
+        """A value that changes whenever the store's file does, in case the file watcher
+        misses it.
+        """
         try:
             file = os.stat(self._reading.project.db.path)
         except OSError:
@@ -119,12 +121,12 @@ class Link:
                 ):
                     changed()
                     if any(change == Change.deleted for change, _ in changes):
-                        break  # The watch may have gone with the folder.
+                        break  # Watch afresh, in case the folder was deleted.
                     self._closed.wait(_REST_SECONDS)
             self._closed.wait(0.5)
 
     def close(self) -> None:
-        """Writes that the owner has already asked for are still made."""
+        """Close the link. Writes that the owner has already asked for are still made."""
         if self._closed.is_set():
             return
         self._closed.set()

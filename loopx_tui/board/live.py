@@ -18,7 +18,7 @@ class Hint(NamedTuple):
 
 
 def applicable(*hints: tuple[Hint, object]) -> list[Hint]:
-    """Those whose condition holds."""
+    """The hints whose condition is true."""
     return [hint for hint, applies in hints if applies]
 
 
@@ -49,7 +49,7 @@ class Live:
         return ()
 
     def performers(self) -> Iterable[object]:
-        """Where to look for an action's `do_` method, in order."""
+        """The objects on which to look for an action's `do_` method, in order."""
         return (self,)
 
     def groups(self) -> Sequence[str]:
@@ -64,5 +64,5 @@ class Live:
         return action in LEAD_TO_TYPING
 
     def special_key(self, key: str) -> Handler | None:
-        """What a key does here that the action table does not say."""
+        """The handler for a key that is not in the action table, if any."""
         return None

@@ -12,17 +12,20 @@ _REMEMBERED = 100
 
 
 class Moves:
-    """Used on the threads that write, so that a move is known as soon as it is made."""
+    """It is used on the writing threads, so that a move is recorded as soon as it is made."""
 
     def __init__(self) -> None:
         self._made: deque[tuple[str, list[Event]]] = deque(maxlen=_REMEMBERED)
         self.events: set[int] = set()
-        """What the latest move wrote, which need not be announced to the one who made it."""
+        """The events of the latest move, which are not announced since the owner made them."""
 
     def recording(
         self, operate: Callable[[Session], Result], name: str
     ) -> Callable[[Session], Result]:
-        """As one write, so never for what looks at files: every agent would wait meanwhile."""
+        """Wrap an operator as one write and one move.
+
+        It must not read files, or agents would wait.
+        """
 
         def run(session: Session) -> Result:
             with session.project.writing():
@@ -44,7 +47,10 @@ class Moves:
             self._made.append((name, move))
 
     def undo_last(self, session: Session) -> tuple[str, int | None]:
-        """Returns the move's name and its todo. A refused one is forgotten, to reach the rest."""
+        """Undo the last move, and return its name and todo.
+
+        A refused one is dropped from the history.
+        """
         if not self._made:
             raise NotFound("no_move", "You have made no move on this board to undo.")
         name, move = self._made.pop()

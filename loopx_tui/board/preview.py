@@ -34,7 +34,7 @@ class Preview(Canvas):
         self._is_stale = self._is_reading = False
 
     def follow(self) -> None:
-        """The cursor has moved, or the store has changed."""
+        """Call this when the cursor has moved or the store has changed."""
         self._is_stale = True
         if self.display and self.lines and not self._is_reading:
             self._is_reading = True

@@ -28,7 +28,7 @@ _BY_REMEDY = {
     "set_scope": Shortcut("edit_goal", "set a scope"),
     "set_notify": Shortcut("edit_goal", "set a notify command"),
 }
-# Agents get no step to take against these, so they go by the refusal's or decision's own code.
+# These have no remedy, since an agent can do nothing about them, so look them up by code.
 _BY_CAUSE = {
     "paused": _BY_REMEDY["resume_goal"],
     "capped": _BY_REMEDY["raise_cap"],
@@ -62,6 +62,6 @@ def explain(refusal: Refusal, keymap: Keymap) -> str:
 
 
 def why_stopped(decision: Decision, keymap: Keymap) -> str:
-    """Where a key would let the loop go on, it says which."""
+    """Why the loop has stopped, and which key would let it go on, if any."""
     how = advice(decision, keymap) if shortcut_for(decision) else ""
     return f"{decision.reason} {how}".rstrip()

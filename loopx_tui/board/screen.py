@@ -115,7 +115,7 @@ class BoardScreen(Live, Screen[None]):
         self._hints.redraw()
 
     def settle_in(self) -> None:
-        """What opening a goal calls for, and the first frame need not wait for."""
+        """Start the chores of opening a goal that the first frame need not wait for."""
         for chore in (self._tell_news, self._catch_up, self._back_up):
             self.app.start(chore)
 
@@ -143,7 +143,7 @@ class BoardScreen(Live, Screen[None]):
             self._set_remark(((lead, "muted"), (news(counts), "bold")), _NEWS_SECONDS)
 
     def _announce(self, arrivals: list[Event]) -> None:
-        """Get the owner's attention, and take nothing else: no dialog opens by itself."""
+        """Notify the owner of new gates and messages. No dialog opens by itself."""
         if not arrivals:
             return
         gates = [event for event in arrivals if event.kind == events.GATE_ASKED]
@@ -220,7 +220,7 @@ class BoardScreen(Live, Screen[None]):
     # Keys
 
     def seen(self) -> Decision | None:
-        """How the goal that the keys act on stands, as the screen shows it."""
+        """The state, as shown on screen, of the goal that the keys act on."""
         return self.view.highlighted_goal() or (self.overview.decision if self.overview else None)
 
     def groups(self) -> Sequence[str]:
@@ -228,7 +228,7 @@ class BoardScreen(Live, Screen[None]):
 
     def performers(self) -> Iterator[object]:
         yield from (*self.view.performers(), self)
-        # Neither the first frame nor a key that only moves about waits for the forms to load.
+        # Imported late, so that neither the first frame nor a movement key waits for the forms.
         from loopx_tui.board.dialogs.card_forms import CardForms
         from loopx_tui.board.goal_actions import GoalActions
 

@@ -18,7 +18,7 @@ class Welcome(Live, Screen[None]):
     app: BaseApp
 
     def __init__(self, loss: str) -> None:
-        """`loss` tells of a project that was here and can be restored."""
+        """`loss` is the message for a project that was deleted and can be restored."""
         super().__init__()
         self._loss = loss
 

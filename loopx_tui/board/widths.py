@@ -16,7 +16,7 @@ class Arrangement(NamedTuple):
     folded: dict[Stage, int]
     """The widths of the columns that show no whole cards. The others share what is left.
 
-    With 0 they are out of sight, and an index stands for them.
+    A column of width 0 is hidden, and is listed in an index instead.
     """
     preview: int = 0
     has_index: bool = False
@@ -28,7 +28,7 @@ def arrange(width: int, wanted: Sequence[Stage]) -> Arrangement:
     headed = {stage: len(f"{stage} 0  ") for stage in STAGES if stage not in wanted}
     spare = width - sum(headed.values()) - len(wanted) * _COMFORTABLE
     if spare >= 0 and not has_index:
-        # From their least, the preview grows twice as fast as a column.
+        # Above their minimum widths, the preview grows twice as fast as a column.
         growth = (spare - _NARROWEST_PREVIEW) * 2 // (len(wanted) + 2)
         preview = min(_NARROWEST_PREVIEW + growth, _WIDEST_PREVIEW)
         return Arrangement(headed, preview if growth >= 0 else 0)

@@ -35,7 +35,7 @@ class Dialog(Live, ModalScreen[None]):
         self.retitle(title)
 
     def body(self) -> ComposeResult:
-        """The dialog's widgets. The one whose id is `body` gives way on a short screen."""
+        """The dialog's widgets. The one whose id is `body` shrinks on a short screen."""
         raise NotImplementedError
 
     def foot(self) -> ComposeResult:
@@ -62,7 +62,7 @@ class Dialog(Live, ModalScreen[None]):
         self._problem.display = bool(problem)
 
     async def attempt(self, work: Callable[[], Awaitable[object]]) -> None:
-        """One at a time, however often the key is pressed. A refusal keeps the dialog open."""
+        """Run the work, ignoring repeated keys until it ends. A refusal keeps the dialog open."""
         if self.is_busy:
             return
         self.is_busy = True

@@ -89,7 +89,7 @@ class CardForms:
         await self._app.push_screen(Form("New card", fields, save, verb="add"))
 
     async def _editable(self) -> Todo:
-        """Refuse before anything has been typed."""
+        """The chosen card. A gate is refused now, before the owner has typed anything."""
         if (todo := await self._actions.one()).kind == "gate":
             raise Gated("is_gate", f"#{todo.number} is a gate.", remedies.ANSWER_GATE)
         return todo
@@ -136,7 +136,10 @@ class CardForms:
         fields: Sequence[Field],
         operate: Callable[[Session, Todo, Answers], object],
     ) -> None:
-        """A form whose answers go to one operator for each card. `verbs`: to do, and done."""
+        """Open a form whose answers are applied to each card.
+
+        `verbs` is like ("Block", "Blocked").
+        """
 
         async def save(answers: Answers) -> None:
             await self._actions.apply(
@@ -148,7 +151,7 @@ class CardForms:
         )
 
     async def do_link(self) -> None:
-        """One card's dependencies are replaced. Several cards each get those that are typed."""
+        """Edit one card's dependencies, or add the typed ones to each of several cards."""
         todos = await self._actions.todos()
         linked: list[Todo] = []
         if len(todos) == 1:
@@ -209,7 +212,7 @@ class CardForms:
         await open_diff(self._app, (await self._actions.one()).number)
 
     async def do_reopen(self) -> None:
-        """One card's change goes back with the comments that wait on it."""
+        """Reopen the cards. A single card with a change is sent back, with its unsent comments."""
         from loopx_tui.board.dialogs.diff.judging import ask_why
         from loopx_tui.services.diffs import standing, verdicts
 

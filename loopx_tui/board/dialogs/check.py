@@ -18,11 +18,15 @@ _REDRAW_SECONDS = 0.1
 
 
 class _Cancelled(BaseException):
-    """Like an interrupt, it ends the check's processes and is not taken for a failed check."""
+    """A BaseException, so that it ends the check's processes and is not taken for a
+    failed check.
+    """
 
 
 async def show_running_check(actions: CardActions, numbers: Sequence[int]) -> bool:
-    """A card is never checked twice at once."""
+    """Show a check that is already running on one of these cards, and return whether
+    there is one.
+    """
     if show := next(filter(None, map(actions.app.link.checks.get, numbers)), None):
         await show()
     return show is not None
@@ -34,23 +38,23 @@ async def complete(
     evidence: str | None = None,
     successors: Sequence[Successor] = (),
 ) -> None:
-    """As one write if nothing is to be run or looked at; otherwise one by one, outside any."""
+    """Complete the cards in one write, or one by one if a check must run or files must be read."""
 
     def operate(session: Session, todo: Todo) -> None:
         session.completion.complete(todo.number, evidence, successors=successors)
 
     def takes_time(session: Session) -> bool:
-        session.housekeeping.catch_up()  # It may look at files, which it cannot do in a write.
+        session.housekeeping.catch_up()  # Done here, since it may read files.
         return any(map(session.completion.takes_time, numbers))
 
     def rehearse(session: Session) -> bool:
-        """Meet any refusal now, while the form that holds the owner's words is still open.
+        """Preview the completion, so that a refusal comes while the owner's form is still open.
 
-        It tells whether there will be anything to watch: a check, or a step's judge.
+        Returns whether there will be anything to watch: a check, or a step's judge.
         """
         details = [session.views.detail(number, 0) for number in numbers]
         for place, (number, detail) in enumerate(zip(numbers, details, strict=True)):
-            # One that comes after an earlier one of these cannot be judged yet.
+            # Skip a card that depends on an earlier one of these, which is not done yet.
             if not any(other.number in numbers[:place] for other in detail.dependencies):
                 session.completion.complete(number, evidence, successors=successors, preview=True)
         return any(detail.check_command or detail.todo.step for detail in details)
@@ -71,7 +75,7 @@ async def complete(
 
 
 class Checking:
-    """The checks run on while their dialog is closed; the outcome then comes as a toast."""
+    """Checks keep running if their dialog is closed, and the outcome then comes as a toast."""
 
     def __init__(
         self,

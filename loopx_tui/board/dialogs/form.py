@@ -52,7 +52,9 @@ class Answers(dict[str, str]):
     def parsed(
         self, parsers: Mapping[str, Callable[[str], object]], also: Collection[str] = ()
     ) -> dict[str, Any]:
-        """The fields that the user altered. Others stay as stored, whoever changed them."""
+        """Parse only the fields that the user altered, so that others' edits to the
+        rest survive.
+        """
         values = {}
         for name in (name for name in parsers if name in self.changed or name in also):
             try:

@@ -52,7 +52,7 @@ async def _present(app: BaseApp, question: Question, wait: float = 0) -> None:
 
         try:
             return await open_diff(app, question.gate.number, partial(_go_on, app, question), wait)
-        except Refusal as refusal:  # The gate must still be answered.
+        except Refusal as refusal:  # With no diff to show, the gate must still be answerable.
             if refusal.code not in ("no_repository", "no_change"):
                 app.complain(refusal, "No diff")
     return await app.push_screen(GateDialog(question, wait))

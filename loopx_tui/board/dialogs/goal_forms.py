@@ -48,7 +48,7 @@ async def new_goal(app: BaseApp) -> None:
             started.append(project.as_owner().goals.start(objective, **values))
 
         def connect() -> tuple[str, str]:
-            # A refused first goal must leave no store behind, so it is made together with it.
+            # Create the store and the goal together, so that a refused goal leaves no store behind.
             with connect_project(app.link.workdir, app.now, start) as project:
                 if not started:
                     start(project)

@@ -64,5 +64,7 @@ def _help(keymap: Keymap, width: int, only: Sequence[str]) -> list[Line]:
 
 
 def help_dialog(keymap: Keymap, only: Sequence[str] = ()) -> Reader:
-    """Of `only` these groups of actions, or else of all but the diff view's, which has its own."""
+    """Help for `only` these groups of actions, or for all but the diff view's, which
+    has its own.
+    """
     return Reader("Keys", lambda w: _help(keymap, w, only), classes="" if only else "widest")

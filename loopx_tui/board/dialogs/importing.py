@@ -29,7 +29,7 @@ _NAMED = 3
 
 
 def _usual_files(folder: str) -> list[str]:
-    """The newest first."""
+    """The plan files found in the usual places, newest first."""
     found = [path for pattern in _USUAL for path in Path(folder).glob(pattern) if path.exists()]
     found.sort(key=os.path.getmtime, reverse=True)
     return [os.path.relpath(path, folder) for path in found]

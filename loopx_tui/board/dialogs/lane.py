@@ -102,7 +102,7 @@ def _form(app: BaseApp, lane: Lane, typed: Mapping[str, str]) -> Form:
 
 
 def _field(each: records.Field, typed: str | None) -> Field:
-    """A default is a hint, so that typing does not add to it. Left empty, the field takes it."""
+    """An input's form field. Its default is a hint, so that typing does not append to it."""
     default = "" if "{{" in (each.default or "") else each.default or ""
     about = each.help[:1].lower() + each.help[1:] if each.help[1:2].islower() else each.help
     return Field(
@@ -138,7 +138,7 @@ class LanePreview(Reader):
 
     async def _start(self) -> None:
         app = self.app
-        # Apart from other writes, since it may wait for GitHub.
+        # On its own connection, since it may wait for GitHub.
         start = app.link.apart(lambda s: s.lanes.start(self._lane, self._typed, allow=self._code))
         started = await app.written(start)
         self.leave()

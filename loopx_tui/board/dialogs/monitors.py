@@ -1,4 +1,4 @@
-"""Adding a monitor, and polling. Both look outside, so they run apart from other writes."""
+"""Adding a monitor, and polling. Both can be slow, so each gets a connection of its own."""
 
 from collections.abc import Sequence
 from functools import partial

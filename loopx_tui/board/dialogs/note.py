@@ -21,7 +21,8 @@ async def note_form(actions: CardActions) -> Form:
 
     async def save(answers: Answers) -> None:
         def operate(session: Session, todo: Todo) -> None:
-            # One that was to steer must not quietly become a remark on a todo that has just closed.
+            # A note meant to steer is refused if the todo has just closed, and not kept as a
+            # remark.
             if any(can_be_steered(was) for was in todos if was.number == todo.number):
                 session.steering.send(todo, answers["note"], interrupt=answers.get("when") == _NOW)
             else:

@@ -36,7 +36,7 @@ def fields(goal: Goal, *, may_drop_branch: bool) -> list[Field]:
 
 
 def settings(goal: Goal, answers: Answers) -> dict[str, Any]:
-    """Those that the answers alter."""
+    """The goal's settings that the answers change."""
     moved = {"jobs", "branch"} if "where" in answers.changed else set()
     parsers: dict[str, Callable[[str], object]] = {
         "jobs": typed.number if _in_worktrees(answers) else lambda _: None,

@@ -72,7 +72,7 @@ def _checklist(items: Sequence[tuple[str, str, str, str]], width: int) -> list[L
 
 
 class ScoreDialog(Reader):
-    """The key that a remedy names works from here."""
+    """The ready score. A key that one of its remedies names works inside the dialog."""
 
     GROUPS = (DIALOG, MOVING, GOAL, ANYWHERE)
 

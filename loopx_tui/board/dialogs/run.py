@@ -1,4 +1,4 @@
-"""Reading a run through."""
+"""The dialog for reading a run's transcripts."""
 
 from collections.abc import Sequence
 

@@ -81,7 +81,7 @@ def _queue(
     session: Session, order: queueing.Order, settings: RunSettings, where: dict[str, Any]
 ) -> Run:
     settings = usable(settings)
-    if "setup_command" in where and where["setup_command"] is None:  # An order cannot unset it.
+    if "setup_command" in where and where["setup_command"] is None:  # An `Order` cannot clear it.
         session.goals.configure(setup_command=None)
     given = {name.removesuffix("_command"): value for name, value in where.items()}
     run = queueing.queue(session, order._replace(**given), settings)
@@ -91,7 +91,7 @@ def _queue(
 
 
 async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
-    """Of these cards, unless the owner picks other work. It starts from the last run's settings."""
+    """Open the run form for these cards, filled in with the last run's settings."""
     goal, todos, last = await app.link.read(lambda session: _facts(session, numbers))
     default = next((name for name in OFFLINE if ENGINES[name].is_installed()), OFFLINE[0])
     base = last or RunSettings(default, default)

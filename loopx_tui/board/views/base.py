@@ -38,7 +38,10 @@ class View(Live, Widget):
         return None
 
     def directed(self, action: str, handler: Handler | None) -> Handler | None:
-        """The handler, or one that does the same for what is highlighted."""
+        """Lets a view redirect an action to its highlighted row.
+
+        By default the handler is unchanged.
+        """
         return handler
 
     def redraw_hints(self) -> None:

@@ -105,7 +105,8 @@ class GoalsView(TableView[Row]):
         self._ticks = 0
         self._is_polling = False
         self._holds_cursor = False
-        """Once the list is whole, no change of order may put another goal under the keys."""
+        """Set once the list is loaded, so that reordering never puts another goal under the cursor.
+        """
 
     def describe(self, row: Row, width: int) -> list[Line]:
         if (decision := row.decision) is None:
@@ -186,7 +187,9 @@ class GoalsView(TableView[Row]):
         return handler
 
     async def _act_on(self, row: Row, action: str) -> None:
-        """The goal is opened first, so that the header shows the outcome and undo reaches it."""
+        """Open the row's goal, then act, so that the header shows the outcome and undo
+        reaches it.
+        """
         from loopx_tui.board.dialogs.reports import examine
 
         app, rows, cursor = self.app, self.rows.items, self.rows.cursor

@@ -106,7 +106,7 @@ class InboxView(View):
             self.show(None)
 
     def on_hide(self) -> None:
-        """What was shown stays for as long as the owner looks. Coming back is another look."""
+        """Keep the news while the view is in sight. Coming back later starts a new look."""
         if not self.display:
             self._reader = None
 
@@ -137,7 +137,7 @@ class InboxView(View):
         self.on_row_list_moved()
 
     def carry_on(self, reader: Reader | None, inbox: Inbox, cursor: int) -> None:
-        """Go on with the same look, on the board of another goal."""
+        """Take over the inbox and the cursor from the board of another goal."""
         self._reader = reader
         self._list(inbox, from_the_top=True)
         self.rows.move(cursor)
@@ -222,7 +222,8 @@ class InboxView(View):
 
     def hints(self) -> Sequence[Hint]:
         row, overview = self.rows.selected, self.app.board and self.app.board.overview
-        has_own_gate = overview and any(overview.open_gates.values())  # The screen hints at that.
+        # The screen shows that hint itself.
+        has_own_gate = overview and any(overview.open_gates.values())
         return applicable(
             (Hint("answer"), self._target("answer") and not has_own_gate),
             (Hint("start_run", "start a run"), self._inbox and self._inbox.idle),
@@ -258,7 +259,9 @@ class InboxView(View):
         return partial(self._act_on, row, action, handler) if row and handler else handler
 
     async def _act_on(self, row: Row, action: str, handler: Handler) -> None:
-        """Its goal is opened first, so that the header shows the outcome and undo reaches it."""
+        """Open the row's goal, then act, so that the header shows the outcome and undo
+        reaches it.
+        """
         app, reader, inbox = self.app, self._reader, self._inbox
         if isinstance(row.about, Refusal):
             from loopx_tui.board.dialogs.reports import examine

@@ -38,7 +38,7 @@ _HINTS: dict[Stage, tuple[Hint, ...]] = {
 
 
 def _card_hints(card: Card) -> list[Hint]:
-    """What one is most likely to do with it comes first, since a narrow footer shows only that."""
+    """A card's hints, most likely action first, since a narrow footer shows only that."""
     todo, own = card.todo, _HINTS[card.todo.stage]
     if todo.is_handed_on:
         own = (Hint("reopen", "send back"),)
@@ -67,7 +67,7 @@ class Kanban(View):
         self._arranged: object = None
         self._dragged: Column | None = None
         self._held: list[int] = []
-        """The cards that were picked up, whatever agents do to the column meanwhile."""
+        """The cards being dragged, fixed when they were picked up, since agents may move others."""
 
     def compose(self) -> ComposeResult:
         yield from (self._index, *self.columns.values(), self._preview)
@@ -89,7 +89,7 @@ class Kanban(View):
                 self._activate(column)
         if is_current:
             self._follow = None
-            if not self.column.cards.total:  # While there is a card, the cursor is on one.
+            if not self.column.cards.total:  # Move the cursor off an empty column.
                 filled = (stage for stage in _MOST_USEFUL_FIRST if pages[stage].total)
                 self._activate(self.columns[next(filled, "ready")])
         self._lay_out()
@@ -99,13 +99,16 @@ class Kanban(View):
     def tick(self) -> None:
         self._diff_ahead.notice(self.column.selected)
         if any(card.activity for card in self.columns["running"].cards.cards):
-            self.app.reload()  # What a worker does changes with no write.
+            self.app.reload()  # A worker's activity changes with no store write.
         self._lay_out()
         for part in (*self.columns.values(), self._preview):
             part.redraw()
 
     def start_afresh(self) -> None:
-        """For a new filter: the cursor keeps its card if that still shows, or finds the first."""
+        """Reset for a new filter.
+
+        The cursor keeps its card if that still shows, or takes the first.
+        """
         self._follow = self._selected()
         for column in self.columns.values():
             column.cursor = column.top = 0
@@ -127,13 +130,13 @@ class Kanban(View):
 
     def _lay_out(self) -> None:
         """Empty columns shrink. If the rest do not fit, those visited longest ago fold up."""
-        if self._dragged:  # What is being aimed at must stay where it is.
+        if self._dragged:  # The drop targets must not move during a drag.
             return
         now, (width, height) = self.app.now(), self.app.size
-        if self.app.filter:  # What it finds needs the room at once.
+        if self.app.filter:  # A filter's results need the room at once.
             self._filled_at.clear()
         self._filled_at |= {stage: now for stage in STAGES if self.columns[stage].cards.total}
-        # A column that agents empty and fill again, as Running is, must not make the others jump.
+        # A column stays wide for a while after it empties, or Running would make the others jump.
         wanted = [s for s in self._visited if now - self._filled_at.get(s, 0) < _LINGER_SECONDS]
         # The screen's own size is known before the first frame, and the view's is not.
         plan = arrange(width - (4 if self.app.is_tall else 2), wanted or self._visited)
@@ -282,7 +285,7 @@ class Kanban(View):
         todos, move = await actions.todos(numbers), partial(cards.move, target=target)
         verb = _MOVED_TO.get(target) or _MOVED_FROM.get(todos[0].stage, "Moved")
         if target == "running":
-            # A claim does the kernel's chores and asks a step's lane. Both may look at files.
+            # A claim runs housekeeping and may consult a lane. Both can read files.
             await self.app.link.write(lambda session: session.housekeeping.catch_up())
             if any(todo.step for todo in todos):
                 return await actions.apply_in_turn(numbers, verb, move)

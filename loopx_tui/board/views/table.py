@@ -15,7 +15,7 @@ from loopx_tui.services.spending import Spender
 Item = TypeVar("Item")
 
 NAMES = -1
-"""The width of a cell that ends in a name: its longest, or as much as the table can spare."""
+"""As a width: fit the longest name, or as much of it as the table can spare."""
 _GAP = 2
 _LEAST_FOR_NAMES = 12
 
@@ -29,7 +29,7 @@ class Cell(NamedTuple, Generic[Item]):
     shown_from: int = 0
     """The narrowest table that has room for it."""
     shown_below: float = math.inf
-    """For a cell that stands in for a wider one."""
+    """Show it only in tables narrower than this, where it replaces a wider cell."""
 
 
 def _fit_name(line: Line, width: int) -> Line:
@@ -99,7 +99,7 @@ class TableView(View, Generic[Item]):
 
 
 def figure(value: float) -> Line:
-    """A count, with nothing to read where it is zero."""
+    """A count, with a dash for zero."""
     return ((f"{value:,}", ""),) if value else (("–", "muted"),)
 
 
@@ -112,5 +112,5 @@ def cost_of(spender: Spender) -> Line:
 
 
 def symbol(state: Span) -> Line:
-    """What is left of a state's words in a narrow table."""
+    """Only the symbol of a state, for a narrow table."""
     return ((state[0][0], state[1]),)

@@ -136,7 +136,7 @@ class WorkersView(TableView[Row]):
         ):
             lines += wrap(text, width, tone, most=2)
         lines += printed(run.output, width, most=2)
-        # The one in progress has its row in the list.
+        # The cycle in progress already has a row in the list.
         ended = [cycle for cycle in self._snapshot.cycles if cycle.ended_at]
         shown = ended[-max(1, self.size.height // 8) :]
         return [*lines, *(self._cycle_line(run, cycle, width) for cycle in shown)]
@@ -183,14 +183,14 @@ class WorkersView(TableView[Row]):
         self.app.start(self._follow_cursor)
 
     async def _follow_cursor(self) -> None:
-        """A moment late, so that the key's own frame does not compete with the read."""
+        """Read after a short delay, so that the read does not slow the key's own frame."""
         cursor = self.rows.cursor
         await asyncio.sleep(_DELAY_SECONDS)
         if cursor == self.rows.cursor:
             self.app.reload()
 
     def tick(self) -> None:
-        # A worker acts, a runner dies and a daemon starts with no write to show it.
+        # Poll, since workers act, runners die and daemons start without a store write.
         if any(row.until is None and (row.run or row.todo) for row in self._snapshot.rows):
             self.app.reload()
         for part in (self.rows, self._about, self.pane):

@@ -12,7 +12,7 @@ from loopx_tui.services.diffs.visible import Range
 from loopx_tui.services.drawing.lines import Line, Span
 
 LONG_LINE = 1_000
-"""A longer line is folded to the part round its first change."""
+"""A longer line is folded to the part around its first change."""
 
 _SEARCH_FOR_SPACE = 16
 _ROLE_TONES: dict[Role, str] = {
@@ -49,7 +49,10 @@ def _within(ranges: Sequence[Range], start: int, end: int) -> Sequence[Range]:
 
 
 class Palette:
-    """With no shades to put behind them, added and removed lines take a colour of their own."""
+    """The diff's colours.
+
+    If the theme has no background shades, changed lines get coloured text.
+    """
 
     def __init__(self, has_shades: bool) -> None:
         self.has_shades = has_shades

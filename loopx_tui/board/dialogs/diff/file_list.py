@@ -26,7 +26,8 @@ def _entry(review: Review, file: File, name: str, width: int) -> Line:
     right: Line = (("▲ ", "gate"),) * (file.name in review.alerts)
     right += (("✎ ", "gate"),) * bool(review.comments_on(file))
     counted = (*right, *rows.counts(file.added, file.removed))
-    if cell_len(name.rpartition("/")[2]) + width_of(counted) + 3 <= width:  # The name comes first.
+    # Show the counts only if the name still fits.
+    if cell_len(name.rpartition("/")[2]) + width_of(counted) + 3 <= width:
         right = counted
     lead = ("✓", "bold good") if is_reviewed else rows.status(file)
     tone = "muted" if is_reviewed or review.is_dull(file) else ""
@@ -35,7 +36,7 @@ def _entry(review: Review, file: File, name: str, width: int) -> Line:
 
 
 class Sidebar(Canvas):
-    """Follows the cursor. A click goes to a file."""
+    """The file list beside the diff. It follows the cursor, and a click goes to a file."""
 
     def __init__(self, pane: Pane) -> None:
         super().__init__(id="files")
@@ -80,7 +81,7 @@ class Sidebar(Canvas):
 
 
 class FilePicker(Dialog):
-    """Narrows as the owner types."""
+    """A list of the files, which narrows as the owner types."""
 
     GROUPS = (DIALOG,)
 
@@ -124,7 +125,7 @@ class FilePicker(Dialog):
         return (keys | {"pagedown": rows.do_page_down, "pageup": rows.do_page_up}).get(key)
 
     def do_open(self) -> None:
-        self.on_input_changed()  # The last letter's message may be behind this key.
+        self.on_input_changed()  # The last letter's message may still be queued.
         if (number := self._list.selected) is not None:
             self.leave()
             self._choose(number)

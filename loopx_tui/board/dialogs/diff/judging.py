@@ -16,7 +16,7 @@ from loopx_tui.services.drawing import titles
 
 
 def verb(standing: Standing) -> str:
-    """For a footer."""
+    """The footer's word for what sending back would do."""
     return (
         verdicts.WORDS[verdicts.route(standing)][0]
         .lower()

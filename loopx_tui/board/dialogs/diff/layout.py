@@ -22,7 +22,7 @@ _LINES_KEPT = 512
 
 
 class Place(NamedTuple):
-    """The summary comes before file 0, and a file's title before its piece 0."""
+    """A position in the diff. The summary comes before file 0, and a title before piece 0."""
 
     file: int
     piece: int = TITLE
@@ -38,7 +38,7 @@ class Layout:
         self.palette = Palette(True)
         self.query = Query()
         self.wants_split: bool | None = None
-        """None leaves it to the width."""
+        """None lets the width decide."""
         self.unfolded: dict[Piece, set[int]] = {}
         """The long lines that are shown whole."""
         self.block = lru_cache(_BLOCKS_KEPT)(self._block)
@@ -59,7 +59,7 @@ class Layout:
     # Walking
 
     def pieces(self, file: int) -> Sequence[Piece]:
-        """Those that are shown."""
+        """The file's pieces that are shown: none if it is folded."""
         if file == SUMMARY or self.review.is_folded(self.review.files[file]):
             return ()
         return self.review.files[file].pieces or ()
@@ -116,7 +116,7 @@ class Layout:
         return head
 
     def _numbers(self, file: File, row: Row | None, side: int = 0) -> str:
-        """One for each side that the gutter stands for."""
+        """The gutter's line numbers: old, new or both."""
         both = (row.old, row.new) if row else (None, None)
         if self._sides(file) == 2:
             shown: Sequence[int | None] = [both[side]]
@@ -125,7 +125,7 @@ class Layout:
         return "".join(f"{number or '':>{file.digits}} " for number in shown)
 
     def _room(self, file: File) -> int:
-        """For code, on each side."""
+        """The width left for code, on each side."""
         return max(2, self.width // self._sides(file) - len(self._numbers(file, None)) - 3)
 
     def _code(self, file: File, pieces: Sequence[Piece], number: int) -> list[ScreenRow]:

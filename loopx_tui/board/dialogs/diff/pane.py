@@ -25,7 +25,7 @@ _COLOURING_SECONDS = 0.004
 
 
 class Pane(Scrolling):
-    """It keeps the cursor's place and its height on the screen, and so counts no rows."""
+    """It stores only the cursor's place and screen row, so it never has to count all the rows."""
 
     def __init__(self, layout: Layout, painted: Callable[[], None], start: Place) -> None:
         super().__init__(id="pane")
@@ -33,7 +33,7 @@ class Pane(Scrolling):
         self.cursor, self.side = start, 1
         self.selected_from: Place | None = None
         self.in_sight: list[Place] = []
-        self._y = sys.maxsize  # As much as fits of what is above.
+        self._y = sys.maxsize  # Show as much as fits above the cursor.
         self._ahead: Timer | None = None
 
     @property
@@ -60,7 +60,7 @@ class Pane(Scrolling):
             self.selected_from = self.rows.nearest(self.selected_from)
 
     def _line_at(self, place: Place) -> int | None:
-        """Which row of its piece it shows, on the cursor's side if it shows two."""
+        """The index of a place's line within its piece. In the split view, on the cursor's side."""
         places = self.rows.row(place).places
         return places[-1 if self.side else 0] if places else None
 
@@ -95,7 +95,10 @@ class Pane(Scrolling):
         return [(*line, *bar) for line, bar in zip(lines, self._track(height), strict=False)]
 
     def _colour(self, places: Iterable[Place]) -> bool:
-        """As far as there is time for, so that no key waits. Returns whether that was all."""
+        """Colour these rows until time runs out, so that no key waits.
+
+        Returns whether all are done.
+        """
         deadline = time.perf_counter() + _COLOURING_SECONDS
         for block in dict.fromkeys(Place(*place[:2]) for place in places):
             if time.perf_counter() > deadline and self.rows.lacks_colours(block):
@@ -117,7 +120,7 @@ class Pane(Scrolling):
         return self.rows.line(place)
 
     def _paint_ahead(self) -> None:
-        """While the owner reads, so that the next page is there at once."""
+        """Paint the next page while the owner reads, so that it appears at once."""
         ahead = list(islice(self.rows.walk(self.rows.nearest(self.in_sight[-1]), 1), self.page))
         if not self._colour(ahead):
             self._ahead = self.set_timer(0.001, self._paint_ahead)
@@ -161,7 +164,7 @@ class Pane(Scrolling):
     def move(self, steps: int, *, scrolling: bool = False) -> None:
         step, moved = 1 if steps > 0 else -1, 0
         for distance, place in self._stops(step):
-            if scrolling and moved and distance > abs(steps):  # Or rows would go by unseen.
+            if scrolling and moved and distance > abs(steps):  # Never scroll past unseen rows.
                 break
             moved, self.cursor = distance, place
             if moved >= abs(steps):
@@ -204,7 +207,7 @@ class Pane(Scrolling):
 
     @property
     def as_hit(self) -> Hit:
-        """Where the cursor is, among the places that a search finds."""
+        """The cursor's position, in the form that search hits have."""
         file, piece, row = self.cursor
         lines = (self._line_at(Place(file, piece, at)) for at in range(row, -1, -1))
         return (file, piece, next((line for line in lines if line is not None), 0))
@@ -296,14 +299,14 @@ class Pane(Scrolling):
                             yield Place(number, at, index)
 
     def go_to_next_flag(self) -> bool:
-        """To the next comment or warning, and from the last to the first."""
+        """Go to the next comment or warning, wrapping from the last to the first."""
         flags = list(self._flags())
         if flags and not self._jump(flags, 1):
             self.go(flags[0])
         return bool(flags)
 
     def go_to_line(self, number: int, line: int | None) -> None:
-        """To a line of the file as it now is, or the nearest that is shown."""
+        """Go to a line of the file's new version, or to the nearest that is shown."""
         pieces = self.rows.pieces(number)
         if line is None or not pieces:
             return self.go(Place(number), self._y)
@@ -314,7 +317,9 @@ class Pane(Scrolling):
 
     @property
     def line_number(self) -> int | None:
-        """Of the cursor's line, or the next that the file still has."""
+        """The number of the cursor's line in the new file, or of the next line if it
+        was removed.
+        """
         if self.cursor.piece == TITLE:
             return None
         piece = self.rows.pieces(self.cursor.file)[self.cursor.piece]

@@ -26,7 +26,7 @@ class Reader:
         self._is_fetching = False
         self._everything: tuple[Sequence[File], asyncio.Task[None]] | None = None
         self.first: asyncio.Future[None] | None = None
-        """The read that began before the view was there."""
+        """The read that began before the view was opened."""
 
     def keep_up(self) -> None:
         """Called after each painting."""
@@ -35,7 +35,9 @@ class Reader:
             self._app.start(self._fetch)
 
     def _lacking(self) -> tuple[list[File], list[File]]:
-        """Of the files in sight and the next, those with no patch and those with no lexer yet."""
+        """Among the files in sight and the next one: those with no patch yet, and those with no
+        lexer.
+        """
         rows, in_sight = self._pane.rows, self._pane.in_sight
         numbers = {place.file for place in in_sight if place.piece == TITLE or place == in_sight[0]}
         near = sorted(numbers - {SUMMARY} | {min(max(numbers) + 1, len(rows.review.files) - 1)})
@@ -57,11 +59,11 @@ class Reader:
         elif plain:
             await asyncio.sleep(_FIRST_FRAME_SECONDS)
             await in_background(partial(_prepare, plain))
-        self._is_fetching = False  # It stays set after a failure, which would only be repeated.
+        self._is_fetching = False  # Not reset after a failure, which would only repeat.
         self._changed()
 
     def everything(self) -> "asyncio.Task[None]":
-        """For the counts of lines, and for a search."""
+        """Load every file in the background, for the line counts and for search."""
         review = self._pane.rows.review
         listed = review.files
 

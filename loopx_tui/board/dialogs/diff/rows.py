@@ -1,4 +1,4 @@
-"""The rows of the screen that a piece of a patch, a file's title and a comment come to."""
+"""Turns a piece of a patch, a file's title or a comment into rows of the screen."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
@@ -46,7 +46,7 @@ class Cell(NamedTuple):
 class ScreenRow(NamedTuple):
     kind: Literal["gap", "summary", "title", "alert", "hunk", "code", "long", "comment"]
     line: Line = BLANK
-    """For all but code, which is painted only once it is in sight."""
+    """Set for every kind but code, which is painted only once it is in sight."""
     cells: tuple[Cell | None, ...] = ()
     """One, or in the split view the old side and the new."""
     places: tuple[int, ...] = ()
@@ -70,7 +70,7 @@ def counts(added: int, removed: int) -> Line:
 
 
 def ending(name: str, width: int) -> str:
-    """The end of a path says more than its start."""
+    """Cut a path from the left, since its end says more than its start."""
     if cell_len(name) <= width:
         return name
     name = name[-max(width, 1) :]
@@ -101,7 +101,7 @@ def hunk(piece: Piece, before: Piece | None, width: int) -> ScreenRow:
 
 
 def comment_rows(comment: Comment, width: int, *, quoting: bool = False) -> list[ScreenRow]:
-    """With `quoting` it stands apart from its lines, and so shows them."""
+    """The rows of a comment. With `quoting` it is shown away from its lines, and quotes them."""
     width, spot = min(width, _WIDEST_COMMENT), comment.spot
     tone, words = ("gate", "Comment") if comment.sent_at is None else ("muted", "You sent this")
     place = comments.where(spot)

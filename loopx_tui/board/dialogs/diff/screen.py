@@ -41,7 +41,10 @@ _LONGEST_QUERY = 200
 
 
 async def open_diff(app: BaseApp, number: int, then: Then | None = None, wait: float = 0) -> None:
-    """`then` follows a verdict. For `wait` seconds, the key that accepts is taken for a slip."""
+    """Open a todo's diff.
+
+    `then` runs after a verdict. For `wait` seconds, the accept key is ignored.
+    """
     early = app.link.read_ahead.pop(number, None)
 
     def read(session: Session) -> Review:
@@ -196,9 +199,11 @@ class DiffScreen(Live, Screen[None]):
                 )
 
     async def _follow_files(self) -> None:
-        """However slow the repository, it is left alone for most of the time."""
+        """Reload the diff, then rest nine times as long, so that a slow repository is mostly left
+        alone.
+        """
         start, self._next_glance = time.monotonic(), float("inf")
-        with suppress(Refusal):  # Its worktree may be on its way to another todo.
+        with suppress(Refusal):  # Its worktree may be switching to another todo.
             await self.do_reload(is_unasked=True)
         self._next_glance = time.monotonic() + max(
             _LEAST_REST_SECONDS, 9 * (time.monotonic() - start)

@@ -46,7 +46,7 @@ class Search:
         return self._found[2] if self._found and is_current else None
 
     async def go(self, step: int) -> None:
-        """To the next match, or the one before. With a step of 0, the first from the origin."""
+        """Go to the next match (1), the previous (-1), or the first from the origin (0)."""
         if not self.text or (hits := await self._hits()) is None:
             return None
         if not hits:

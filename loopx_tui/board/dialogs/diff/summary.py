@@ -91,10 +91,10 @@ def header(review: Review, width: int) -> list[Line]:
 
 
 def _remarks(review: Review, keymap: Keymap, now: float) -> list[tuple[str, str, str]]:
-    """Each with its sign and tone."""
+    """The remarks above the diff, each as (symbol, text, tone)."""
     found = []
     if review.standing.is_trespass and (gate := review.standing.gate):
-        # Where one reason covers all the files, the list of them is the diff's own.
+        # If one reason covers all the files, skip their list, which the diff shows anyway.
         why = gate.context if "\n\n" in gate.context else gate.context.partition("\n")[0]
         found += [("◆", gate.question, "bold"), (" ", why, "muted")]
     if review.since:

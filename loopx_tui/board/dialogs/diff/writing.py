@@ -1,4 +1,4 @@
-"""Dialogs for a comment. What is typed is kept in the store as it is typed, however they end."""
+"""Dialogs for a comment. Text is saved to the store as it is typed, so none is lost."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -75,7 +75,10 @@ class CommentDialog(Dialog):
             self.complain(failure)
 
     def _keep(self) -> "Awaitable[None]":
-        """Writes keep their order, so each finds the id that the one before it was given."""
+        """Save the text.
+
+        Writes run in order, so each has the comment id that the previous one got.
+        """
         text = self._area.text
 
         def keep(session: Session) -> None:
@@ -107,7 +110,7 @@ class CommentDialog(Dialog):
         self.leave()
 
     async def do_close(self) -> None:  # type: ignore[override]
-        """Text that the store refuses is given up only at the second asking."""
+        """Save and close. If the store refuses the text, a second close discards it."""
         if (text := self._area.text) == self._refused:
             return self.leave()
         self._refused = text
@@ -115,7 +118,7 @@ class CommentDialog(Dialog):
 
 
 class SendDialog(CommentDialog):
-    """Shows the comments so far, and takes one more on the whole."""
+    """Shows the comments so far, and takes one more about the whole change."""
 
     def __init__(
         self,
