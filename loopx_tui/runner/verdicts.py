@@ -153,9 +153,7 @@ def read_grade(message: str) -> Grade | None:
         return None
     # Put the fixes first, for one-line displays. Keep the reasons, which fixes often refer to.
     asked = f"{fixes}\n{last.after}".strip()
-    reasons = (
-        f"The reasons given above it:\n{last.before}" if asked and last.before else last.before
-    )
+    reasons = f"— Reasons given above:\n{last.before}" if asked and last.before else last.before
     return Grade(last.word, f"{asked}\n\n{reasons}".strip(), asked)
 
 

@@ -18,7 +18,7 @@ def test_the_example_runs_from_its_plan_with_no_other_set_up(loopx, tmp_path):
 
     progress = loopx(*command, cwd=folder)
     assert "No sandbox for command" in progress.stderr
-    assert "FAIL hello-world- ends with a hyphen" in progress.stdout
+    assert "FAIL hello-world- ends with a hyphen — Reasons given above: slug" in progress.stdout
     assert "finished after 4 cycles" in progress.stdout
     assert "✗✓✓✓" in loopx("runs", "list", cwd=folder).stdout
     assert "VERDICT: PASS" in loopx("runs", "show", cwd=folder).stdout
