@@ -9,6 +9,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from loopx_kernel.core.model.text import without_escapes
 from loopx_tui.json_records import Json, parse
 
 _MAX_OPTIONS = 9
@@ -27,7 +28,7 @@ _KEYS = {
 }
 _NAMES = "|".join(name for names in _KEYS.values() for name in names)
 
-_ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\ufeff\u200b]")
+_ZERO_WIDTH = re.compile(r"[\ufeff\u200b]")
 _LABEL = re.compile(
     r"(?<![^\W_])(?<!/)LOOP(?:\\?_|[ -])RESULT[\s*_`:=>\"-]*+(?:json\s*+)?"
     r"(?:(?=\{|status\W{0,3}:)|(?P<word>done|failed|question)\b(?![|/])[*_` :,.–—-]*)",
@@ -79,13 +80,17 @@ def read_report(message: str) -> Report:
 
 def plain(message: str) -> str:
     """Strip escape codes, and unwrap the JSON envelope that `claude -p` can print."""
-    text = _ESCAPE_CODE.sub("", message)
+    text = _visible(message)
     envelope = parse(text.strip().rpartition("\n")[2])
     if isinstance(structured := envelope.get("structured_output"), dict):
         return json.dumps(structured)
     inner = envelope.get("result")
     text = inner if isinstance(inner, str) and "summary" not in envelope else text
-    return _ESCAPE_CODE.sub("", text).replace("\r\n", "\n")
+    return _visible(text).replace("\r\n", "\n")
+
+
+def _visible(text: str) -> str:
+    return _ZERO_WIDTH.sub("", without_escapes(text))
 
 
 def as_text(value: object) -> str:

@@ -2,8 +2,9 @@
 
 import re
 
+from loopx_kernel.core.model.text import without_escapes
+
 _TAIL_CHARACTERS = 32_000
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # The most telling first. Within one kind the first line wins, since later failures often follow.
 _TELLING = tuple(
     re.compile(pattern)
@@ -22,7 +23,7 @@ _SAYS_NOTHING = re.compile(r"[\W_]*$|(\S+ )?[.FEsxX]+ *(\[ *\d+%\])?$|make(\[\d+
 
 
 def _lines(output: str | None) -> list[str]:
-    rows = _COLOUR.sub("", (output or "")[-_TAIL_CHARACTERS:]).split("\n")
+    rows = without_escapes((output or "")[-_TAIL_CHARACTERS:]).split("\n")
     return [row.rstrip("\r").rpartition("\r")[2].strip()[:400] for row in rows]
 
 

@@ -5,7 +5,8 @@ A suite can be switched off in more ways than a diff can show, and most runners 
 
 import re
 
-_COLOUR = r"\x1b\[[\d;]*m"
+from loopx_kernel.core.model.text import without_escapes
+
 _NONE_RAN = (
     r"^Ran 0 tests\b|^OK \(skipped=\d+\)",  # unittest
     r"^[= ]*(?:no tests ran|\d+ (?:skipped|deselected)\b.*) in [\d.]+s",  # pytest
@@ -25,7 +26,7 @@ _SOME_RAN = (
 
 def ran_no_tests(output: str) -> bool:
     """True only if the output says that no tests ran."""
-    text = re.sub(_COLOUR, "", output).replace("\r\n", "\n")
+    text = without_escapes(output).replace("\r\n", "\n")
     return _says(_NONE_RAN, text) and not _says(_SOME_RAN, text)
 
 

@@ -1,10 +1,11 @@
 """Masks the values of environment variables that are named like secrets, as CI systems do."""
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
+
+from loopx_kernel.core.model.text import without_escapes
 
 MASK = "***"
 _ENDINGS = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CRED")
@@ -59,7 +60,7 @@ def mask_output(text: str, more: Mapping[str, str] | None = None) -> str:
     secrets = values(more)
     text = _masked(text, [form for secret in secrets for form in (secret, *_encoded(secret))])
     # Colour codes can split a secret, as when grep marks a match. If so, drop the colours.
-    plain = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
+    plain = without_escapes(text)
     return text if plain == (masked := _masked(plain, secrets)) else masked
 
 

@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\t", "    ").translate(_VISIBLE)
 
 
+def without_escapes(text: str) -> str:
+    """The text without the ANSI sequences that set colours, erase lines or move the cursor."""
+    return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]", "", text)
+
+
 def to_json(data: object) -> str:
     """Compact JSON that is as safe on a terminal as `printable` text."""
     text = compact_json(data)
