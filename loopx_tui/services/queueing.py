@@ -36,6 +36,8 @@ class Order(NamedTuple):
     plan: str | None = None
     plan_path: str | None = None
     """The file or folder that the plan was read from, if any."""
+    steps: Document | None = None
+    """What `read_plan` parsed from `plan_path`, or None for prose. It can be used only once."""
     check: str | None = None
     """For the todos of the task or the plan."""
     todos: tuple[TodoRef, ...] = ()
@@ -117,21 +119,20 @@ def _adding_work(
 
 @contextmanager
 def _plan_of(session: Session, order: Order) -> Iterator[_Plan | None]:
-    def read(path: str, *, has_file: bool) -> _Plan:
-        steps = _steps_of(path)
+    def read(path: str, steps: Document | None, *, has_file: bool) -> _Plan:
         title = (steps and steps.title) or _title_of(order.plan or "", path if has_file else "")
         return _Plan(path, has_file, summary(title, _TITLE_BYTES), steps, session.imports.proofs())
 
     if order.plan is None:
         yield None
     elif order.plan_path and _can_be_read_again(order.plan_path):
-        yield read(order.plan_path, has_file=True)
+        yield read(order.plan_path, order.steps, has_file=True)
     else:
         from loopx_tui.exchange.importing import scratch_file
 
         with scratch_file("a plan", called="The plan") as copy:
             Path(copy).write_text(inputs.body(order.plan, "plan", required=True), encoding="utf-8")
-            yield read(copy, has_file=False)
+            yield read(copy, _steps_of(copy), has_file=False)
 
 
 def _in_its_goal(session: Session, order: Order, plan: _Plan | None) -> Session:
@@ -219,10 +220,10 @@ def _can_be_read_again(path: str) -> bool:
     return os.path.isfile(path) or os.path.isdir(path)
 
 
-def read_plan(path: str) -> str:
-    """Its start, as much as a run could keep. A folder has no text."""
+def read_plan(path: str) -> Order:
+    """The order to run a plan's file or folder, with as much of its text as a run could keep."""
     if os.path.isdir(path):
-        return ""
+        return Order(plan="", plan_path=path, steps=_steps_of(path))
     is_file = os.path.isfile(path)
     try:
         with (
@@ -236,7 +237,9 @@ def read_plan(path: str) -> str:
     except OSError as error:
         raise InvalidInput("unreadable_plan", f"Cannot read {path}: {error.strerror}.") from None
     # Reading its steps now means that a file which is refused leaves no project behind.
-    return text if is_file and _steps_of(path) else inputs.body(text, "plan", required=True)
+    steps = _steps_of(path) if is_file else None
+    plan = text if steps else inputs.body(text, "plan", required=True)
+    return Order(plan=plan, plan_path=path, steps=steps)
 
 
 def _steps_of(path: str) -> Document | None:

@@ -59,7 +59,7 @@ def test_a_plan_from_a_pipe_has_a_todo_for_each_step(owner):
         pipe.write("- [ ] Roof\n- [ ] Tarp\n")
         pipe.close()
         path = f"/dev/fd/{reading}"
-        queue(owner, Order(plan=read_plan(path), plan_path=path), CODEX)
+        queue(owner, read_plan(path), CODEX)
 
     assert [todo.title for todo in owner.views.todos()] == ["Roof", "Tarp"]
 

@@ -59,11 +59,11 @@ def run(call: Call) -> Reply:
     if args.check is not None and not has_own_todos:
         raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
     call.require_owner("start a run")
-    plan = None if args.plan is None else queueing.read_plan(args.plan)
+    order = queueing.Order() if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Check now, so that a mistake leaves no project behind.
         if vars(args)[what] is not None:
             inputs.body(vars(args)[what], what, required=True)
-    order = queueing.Order(args.task, plan, args.plan, args.check, tuple(args.todo or ()))
+    order = order._replace(task=args.task, check=args.check, todos=tuple(args.todo or ()))
     order = order._replace(jobs=args.jobs, branch=args.branch, setup=args.setup, review=args.review)
     if args.dry_run:
         return _preview(call, order)
