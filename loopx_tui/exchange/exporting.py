@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"[\s\u200b\ufeff]*+[=+\-@＝＋－＠]")
 
 
 def records(session: Session) -> Iterator[dict[str, Any]]:
-    """The last one counts the rows, so that a file which was cut short is never taken as whole."""
+    """The export's records. The last counts the rows, so that a truncated file is detected."""
     with session.export.rows() as (store_format, rows):
         yield {HEADER: store_format}
         count = 0

@@ -18,7 +18,7 @@ from loopx_tui.exchange.plans.markdown import read_markdown
 from loopx_tui.exchange.reading import Fields, open_text, read_objects
 
 Progress = Callable[[int], None]
-"""Told how many items have been read so far."""
+"""Called with the number of items read so far."""
 
 MAX_IMPORT_BYTES = 200_000_000
 PROGRESS_EVERY = 20_000
@@ -63,7 +63,10 @@ def _too_large(name: str) -> InvalidInput:
 
 @contextmanager
 def scratch_file(name: str, called: str) -> Iterator[str]:
-    """A path for a copy of what has no file. The history gives its `name`, a refusal `called`."""
+    """A temporary path for input that has no file.
+
+    The history calls it `name`; a refusal, `called`.
+    """
     with tempfile.TemporaryDirectory() as folder:
         try:
             yield (path := os.path.join(folder, name))
@@ -74,7 +77,9 @@ def scratch_file(name: str, called: str) -> Iterator[str]:
 
 @contextmanager
 def on_disk(path: str) -> Iterator[str]:
-    """The path itself, or for `-` or a pipe a copy: a slow pipe must not hold the store's lock."""
+    """The path itself, or a copy of `-` or a pipe, so that a slow pipe cannot hold the store's
+    lock.
+    """
     if path != "-" and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
         yield path
         return
@@ -88,12 +93,15 @@ def on_disk(path: str) -> Iterator[str]:
 
 
 def read_file(path: str, on_progress: Progress | None = None) -> Document:
-    """Looks for the first item at once, so that a long file with none never locks the store."""
+    """Parse a file or folder.
+
+    The first item is read now, so a file with none never locks the store.
+    """
     document = read_folder(path) if os.path.isdir(path) else _read_by_kind(path)
     items = iter(document.items)
     if first := next(items, None):
         items = itertools.chain([first], items)
-    elif os.path.isdir(path) or not _JSON.match(_head(path)):  # An empty list is an answer.
+    elif os.path.isdir(path) or not _JSON.match(_head(path)):  # An empty JSON list is valid.
         message = f"{path} has no checkboxes, steps or issues."
         if document.doubts:
             message = f"{path} has no tasks. {document.doubts[0]}"
@@ -147,7 +155,10 @@ def _read_json(path: str) -> Document:
 
 
 def import_export(session: Session, path: str, on_progress: Progress | None = None) -> Rebuilt:
-    """Rebuild the project that an export holds. No limit on size applies: it must come back."""
+    """Rebuild the project that an export holds.
+
+    There is no size limit, so any export can be restored.
+    """
     records = read_objects(path)
     line, header = next(records)
     store_format = int(Fields(path, line, header).number(HEADER, 0))

@@ -35,7 +35,7 @@ def _push(state: StateBlock, kind: str, start: int, end: int) -> Token:
 
 
 def _item(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """One block holds a whole run of items."""
+    """A block rule that takes a whole run of list items as one block."""
     last = line
     while last < end and _ITEM.match(state.src, state.bMarks[last], state.eMarks[last]):
         if silent:
@@ -47,12 +47,14 @@ def _item(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Other HTML, such as `<details>`, hides nothing."""
+    """A block rule for HTML comments. Other HTML, such as `<details>`, hides nothing."""
     return _text(state, line).startswith("<!--") and html_block(state, line, end, silent)
 
 
 def _quoted_markdown(state: StateBlock, line: int, end: int, _silent: bool) -> bool:
-    """Plans quote whole documents, fences and all, without making the outer fence longer."""
+    """A rule for fenced Markdown with fences inside, which plans write without a longer outer
+    fence.
+    """
     if not _QUOTED_MARKDOWN.match(_text(state, line)):
         return False
     depth = 0
@@ -104,7 +106,10 @@ def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[Token | None, list
 
 
 def _may_be_cut(token: Token, start: int, end: int) -> bool:
-    """A paragraph of one line may yet be underlined."""
+    """Whether the block can be split here.
+
+    A one-line paragraph cannot, as it may become a heading.
+    """
     return token.type == "item" or (token.type == "paragraph_open" and end - start > _PART_LINES)
 
 
@@ -117,7 +122,7 @@ def _outermost(tokens: list[Token]) -> Iterator[tuple[Token, int, int]]:
 
 
 def _require_closed(path: str, number: int, token: Token, lines: list[str]) -> None:
-    """Or it would silently hide the rest of the file."""
+    """Refuse an unclosed fence or comment, which would silently hide the rest of the file."""
     if token.type == "fence" and token.content.count("\n") == len(lines) - 1:
         raise Unreadable(path, number, "this code fence never closes")
     if token.type == "html_block" and "-->" not in lines[-1]:

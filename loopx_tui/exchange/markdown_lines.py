@@ -35,7 +35,10 @@ class Line(NamedTuple):
 
 
 def scan(path: str, *, skip: int = 0, underlines: bool = False) -> Iterator[Line]:
-    """A comment comes as one line. `skip` lines at the top are taken as blank."""
+    """Classify each line.
+
+    A comment comes as one line, and the first `skip` lines count as blank.
+    """
     number = 1
     for token, lines in blocks(path, ("" if n <= skip else raw for n, raw in read_lines(path))):
         kind, first = token.type if token else "", lines[0].lstrip()
@@ -51,7 +54,10 @@ def scan(path: str, *, skip: int = 0, underlines: bool = False) -> Iterator[Line
 
 
 def _is_heading(lines: list[str], underlines: bool) -> bool:
-    """A rule straight under a paragraph is seldom meant to make a heading of it all."""
+    """Whether these lines are really a heading.
+
+    A rule under a long paragraph is seldom meant so.
+    """
     if len(lines) == 1:
         return not lines[0].expandtabs(4).startswith("    ")
     return underlines and len(lines) == 2 and len(lines[1]) > 2 and not lines[0][0].isspace()

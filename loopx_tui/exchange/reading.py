@@ -23,7 +23,10 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 
 @contextlib.contextmanager
 def open_text(path: str, *, is_table: bool = False) -> Iterator[TextIO]:
-    """Bytes that are not text come through as surrogates, so that their line can be named."""
+    """Open a text file.
+
+    Invalid bytes come through as surrogates, so that their line can be named.
+    """
     try:
         with open(path, encoding=_encoding(path, is_table), errors="surrogateescape") as file:
             yield file
@@ -113,7 +116,7 @@ def read_objects(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 if cut_short and read_on():
                     continue
                 read = text[at : error.pos]
-                # Running into the next record, or the end, is the fault of the line before.
+                # If it ran into the next record or the end of the file, blame the line before.
                 ran_over = text[error.pos : error.pos + 1] in ("", "{")
                 line += (read.rstrip() if ran_over else read).count("\n")
                 cause = error.msg.removesuffix(" at").removesuffix(" starting")

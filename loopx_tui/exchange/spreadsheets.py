@@ -167,7 +167,7 @@ def read_table(path: str, layout: Layout) -> Document:
             yield ImportedTodo(
                 line=row.line,
                 ref=row.ref,
-                # Numbers that a sheet was given by hand start at 1 in every sheet.
+                # Use the title if the ids are plain row numbers, which repeat in every sheet.
                 key=row.ref if _KEY.fullmatch(origin) else f"issue\n{former.folded(row['title'])}",
                 title=row["title"],
                 description=described(parts, origin or "a spreadsheet", row.every("labels")),
@@ -186,7 +186,7 @@ def read_table(path: str, layout: Layout) -> Document:
 
 
 def _status(row: _Row, doubts: list[str]) -> tuple[ImportedStatus, str]:
-    """A team names its own statuses, so the columns that the tracker fills in are asked too."""
+    """A row's status. Teams invent their own, so the tracker's standard columns are used too."""
     resolution = status_named(row["resolution"])
     if resolution == "dropped" or row["canceled"]:
         return "dropped", ""

@@ -95,7 +95,7 @@ def read_stories(file: Fields, stories: list[Fields]) -> Document:
 
 
 def _turn_of(story: Fields) -> float:
-    """A number is its place in the order. A word, such as "high", is its priority."""
+    """A story's position in the order: its priority if that is a number, and otherwise last."""
     try:
         return float(story.text("priority"))
     except ValueError:
@@ -143,7 +143,7 @@ class _TaskMaster:
     def _item(self, tag: str, task: Fields, name: str, parent: ImportedTodo | None) -> ImportedTodo:
         status, reason = status_or_blocked(f"Task {name}", task.text("status"), self.doubts)
         title, priority = task.required("title"), priority_named(task.text("priority"))
-        # Its ids are given out again when tasks are moved or made afresh.
+        # Task Master reuses ids when tasks are moved or regenerated, so go by the title.
         key, likeness = self.names(f"taskmaster {tag} {parent.title if parent else ''}", title)
         named = (other.text("id") for other in task.children("dependencies", "id"))
         return ImportedTodo(

@@ -18,7 +18,9 @@ _TICK = re.compile(f"{_OPEN.pattern}|{_DONE.pattern}")
 def has_only_own_ticks(
     name: str, before: bytes, after: bytes, is_own: Callable[[ImportedTodo], bool]
 ) -> bool:
-    """Its own are the task's box, its steps' boxes, and that of a parent which it finishes."""
+    """Whether the only edits tick the task's box, its steps' boxes, or a parent that it
+    finishes.
+    """
     old, new = (text.decode(errors="replace").splitlines() for text in (before, after))
     if len(old) != len(new):
         return False
@@ -33,7 +35,7 @@ def has_only_own_ticks(
         return False
     by_ref = {now.ref: now for _, now in items}
     mine = [now for was, now in items if is_own(was)]
-    for item in mine:  # It grows, up to the topmost parent that is now done.
+    for item in mine:  # The list grows as this climbs the parents that are now done.
         if (parent := by_ref.get(item.parent or "")) and parent.status == "done":
             mine.append(parent)
     refs = {item.ref for item in mine}

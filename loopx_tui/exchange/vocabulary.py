@@ -44,7 +44,10 @@ def priority_named(words: str) -> int | None:
 
 
 def status_or_blocked(name: str, said: str, doubts: list[str]) -> tuple[ImportedStatus, str]:
-    """With the reason for a block. A team's own status may mean anything, so nothing is spent."""
+    """The status and any reason for a block.
+
+    An unknown status is blocked, so that nothing is spent.
+    """
     if status := status_named(said or "open"):
         return status, f"Its status is {said}." if status == "blocked" else ""
     doubts.append(f"{name} has the unknown status {said!r:.60}, and comes in blocked.")

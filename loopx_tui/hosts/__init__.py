@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from loopx_tui.hosts.host import Host
 
 HOSTS = ("codex", "opencode", "cursor", "claude-code")
-"""Where one runs inside another, the first of them here is taken to be the caller."""
+"""If one host runs inside another, the earlier in this list is taken to be the caller."""
 
 
 def host_named(name: str) -> "Host":
@@ -17,7 +17,7 @@ def host_named(name: str) -> "Host":
 
 
 def hosts_in(environment: Mapping[str, str]) -> Iterator["Host"]:
-    """Those that may have set variables here. These begin with its name, so no other is loaded."""
+    """The hosts whose name starts one of these variables. No other host's module is loaded."""
     words = {variable.partition("_")[0].lower() for variable in environment}
     for name in HOSTS:
         if words & {name.partition("-")[0], name.replace("-", "")}:

@@ -1,4 +1,4 @@
-"""Claude Code. `/loop` starts its turns, and it tells its cost only to the status line."""
+"""Claude Code. `/loop` starts its turns, and it reports its cost only to the status line."""
 
 import os
 import time
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from loopx_tui.hosts.install.parts import Part
     from loopx_tui.hosts.install.target import Target
 
-# What the instructions ask for. These run unasked while the skill is in use.
+# The commands that the instructions use. They need no permission while the skill is active.
 _AGENT_COMMANDS = (
     *("status", "start-goal", "goal propose-check", "turn start", "turn finish", "gate ask"),
     *("todo add", "todo check", "todo supersede", "todo update", "todo show", "todo list"),
@@ -31,7 +31,7 @@ _CLOSING_COUNTS = "inputTokens outputTokens cacheCreationInputTokens cacheReadIn
 
 
 class ClaudeMeter(Meter):
-    """A mark is an offset in a transcript."""
+    """Meters Claude Code. Its marks are byte offsets in transcripts."""
 
     gives = ("tokens", "cost")
 
@@ -60,19 +60,20 @@ class ClaudeMeter(Meter):
                 self.hear_totals(cost=cost)
 
     def rest(self) -> None:
-        """Once the last turn's figures are all in, it is charged no more."""
+        """Stop charging the last turn, once all its figures are in."""
         if not (self.awaits_cost or self.has_jobs):
             self.sharing, self.unshared = [], {}
 
     def close_reply(self) -> None:
         super().close_reply()
-        # The status line is alive but late. What it has yet to say goes to the next turn.
+        # The status line works but is late. The cost that it has yet to report goes to the next
+        # turn.
         if self.heard_at > self.earlier_since:
             for turn in self.sharing:
                 self.charged[str(turn)].setdefault("cost", 0)
 
     def close_conversation(self, project: Project) -> None:
-        """It writes down its cost as it closes, with or without a status line."""
+        """Take the cost that Claude Code writes down on closing, even with no status line."""
         mark = self.marks.get(self.transcript, 0)
         if self.heard_at and (closing := next(_closings(self.transcript, mark), None)):
             self.hear_totals(cost=closing[0])
@@ -151,7 +152,10 @@ class ClaudeCode(Host):
     meter = ClaudeMeter
 
     def calling_over_mcp(self, project: Project, request_meta: Json) -> str | None:
-        """The one that is open in the server's parent. Its variables outlive a `/clear`."""
+        """The conversation open in the server's parent process.
+
+        Variables go stale after `/clear`.
+        """
         known = ages(project) if "claudecode/toolUseId" in request_meta else {}
         for name in sorted(known, key=known.__getitem__):
             if (its := self.meter.peek(project, name)) and its.process == str(os.getppid()):
@@ -242,7 +246,7 @@ def _home(target: "Target") -> "Path":
 
 
 def _in_force(target: "Target", key: str) -> tuple["Path | None", Any]:
-    """The file that decides a setting, which is the nearest with a say, and what it says."""
+    """The nearest settings file that sets this key, and its value there."""
     folder = target.checkout / ".claude"
     nearest_first = (folder / "settings.local.json", folder / "settings.json")
     for path in (*nearest_first, _home(target) / "settings.json"):

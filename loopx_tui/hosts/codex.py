@@ -32,7 +32,7 @@ _DAY = 86_400
 
 
 class CodexMeter(Meter):
-    """Each thread has a rollout file, and its mark is the thread's total of tokens."""
+    """Meters Codex from each thread's rollout file. Its marks are the threads' token totals."""
 
     gives = ("tokens",)
 
@@ -103,7 +103,9 @@ class Codex(Host):
         return None
 
     def typed(self, prompt: str) -> str:
-        """The app puts an automation in an envelope or below a header, and a skill as a link."""
+        """Unwrap the prompt: the app wraps an automation in an envelope or header, and a skill in a
+        link.
+        """
         header, _, body = prompt.replace("\r\n", "\n").partition("\n\n")
         if prompt.lstrip().startswith(("<heartbeat>", "<heartbeat ")):
             prompt = prompt.partition("<instructions>")[2].rsplit("</instructions>", 1)[0]
@@ -186,7 +188,7 @@ class Codex(Host):
 
 def heartbeat_prompt(recruit: "Recruit") -> str:
     """The body of a recurring automation. It holds no state, so it never needs updating."""
-    # The first line lets the prompt hook block the wake-up, where it fires and the agent is its.
+    # This first line lets the prompt hook block the wake-up. The hook cannot act for a named agent.
     tick = "" if recruit.agent_id else f"${recruit.tick}\n\n"
     schedule = (
         f"**Set the timer.** Last, and even if no turn ran:\n\n"

@@ -1,4 +1,4 @@
-"""Cursor. It gives no figures, and was written from its documentation."""
+"""Cursor. It reports no tokens or cost. This adapter was written from its documentation."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,6 +1,6 @@
 """A hook's process: a host's event on stdin, and our answer on stdout, in time."""
 
-# `signal` is this and some enums, whose making would add a fortieth to every hook.
+# `signal` adds only enums to this, and creating them would add a fortieth to every hook.
 import _signal  # type: ignore[import-not-found]
 import os
 import sys
@@ -12,7 +12,7 @@ from loopx_tui.hosts import host_named
 from loopx_tui.hosts.event import Hook
 from loopx_tui.json_records import Json, parse
 
-# A host lets a tick through when its hook times out, which ours do after 20 seconds.
+# Answer before the host's 20-second timeout, after which it would let a tick through.
 _DEADLINE_SECONDS = 13
 
 
@@ -23,7 +23,7 @@ def fire(
     goal_id: str | None = None,
     named_agent: str | None = None,
 ) -> None:
-    """What is not given comes from the environment, as it does for any command."""
+    """Handle one hook event. Arguments that are not given come from the environment."""
     host, event, variable = host_named(host_name), _read_event(), os.environ.get
     if not host.is_ours(event) or variable("LOOPX_RUN_ID"):  # A run governs its own workers.
         return
@@ -56,7 +56,7 @@ def _reply_to(hook: Hook, is_status_line: bool) -> str:
 
 
 def _give_up(*_: object) -> None:
-    _signal.alarm(1)  # In case this one lands where a failure is shrugged off.
+    _signal.alarm(1)  # Fire again, in case this exception is swallowed.
     raise StoreUnavailable("store_busy", "The store is too busy to answer in time.", "Try again.")
 
 

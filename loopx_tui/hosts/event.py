@@ -35,7 +35,7 @@ class Hook:
 
     @property
     def conversation(self) -> str:
-        """The agent id that this conversation has to itself."""
+        """This conversation's own agent id."""
         if not self.conversation_id.strip():
             raise Refusal("no_conversation", f"{self.host.name} did not name the conversation.")
         return self.host.agent_id(self.conversation_id)
@@ -46,7 +46,10 @@ class Hook:
         return project
 
     def session(self, project: Project, *, joins: bool = False) -> Session:
-        """A conversation acts as the named agent from when it `joins` until another does."""
+        """The conversation's session.
+
+        It acts as the named agent from when it `joins` until another does.
+        """
         own = self.subagent or self.conversation
         named = project.as_agent(self.named_agent, self.goal_id) if self.named_agent else None
         if named and joins:
@@ -60,7 +63,7 @@ class Hook:
 
     @contextmanager
     def meter(self, session: Session) -> Iterator[Meter]:
-        """The conversation's meter, told what this event says."""
+        """The conversation's meter, updated with this event."""
         with self.host.meter.opened(session.project, self.conversation) as meter:
             meter.include(session.conversations.plain_name())
             if not self.subagent:
@@ -69,7 +72,7 @@ class Hook:
             yield meter
 
     def describe(self, meter: Meter, project: Project) -> None:
-        """Note on the meter where the conversation is to be found."""
+        """Record the conversation's id, folder, transcript and process on the meter."""
         meter.conversation_id, meter.workdir = self.conversation_id, project.workdir
         meter.transcript = self.text(self.host.transcript_key) or meter.transcript
         meter.process = self.host.process() or meter.process

@@ -18,7 +18,7 @@ from loopx_tui.json_records import Json
 from loopx_tui.opening import connect_project
 
 _GOALS_SHOWN = 3
-# New words count as progress, and would be paid for at every tick.
+# Ask for fixed words, since new words would count as progress and be paid for at every tick.
 _HOW_TO_WAIT = (
     "If you can only wait for a background job, report exactly `Waiting for a background job` and "
     "end your reply. Ticks are then skipped while it runs."
@@ -54,7 +54,7 @@ def request_in(prompt: str) -> tuple[Literal["tick", "misspelt", "task", "other"
             return "tick", None
         case ["tick", "--goal-id", goal] | ["--goal-id", goal] | ["--goal-id", goal, "tick"]:
             return "tick", goal
-        # Taken for a task, it would reach the model at every wake-up, gate or no gate.
+        # If it counted as a task, it would reach the model at every wake-up, even behind a gate.
         case ["tick", option, *_] if option.startswith(("--", "\N{EM DASH}")):
             return "misspelt", None
     return "task", None
@@ -80,7 +80,7 @@ def _on_prompt(hook: Hook) -> Json:
 
 
 def _on_other_prompt(hook: Hook, *, is_users: bool) -> str:
-    """Returns the notes that go with it."""
+    """Handle a prompt that is not for LoopX. Returns the owner's notes to add to it."""
     with hook.project() as project:
         session = hook.session(project)
         if is_users:
@@ -94,14 +94,14 @@ def _on_other_prompt(hook: Hook, *, is_users: bool) -> str:
 
 
 def _notes(session: Session) -> str:
-    """The owner's notes that the agent has not been given. The hook's answer must have them."""
+    """The owner's undelivered notes. They count as delivered now, so the hook must pass them on."""
     return "\n".join(note.words for note in session.receive_notes())
 
 
 def _on_tool(hook: Hook) -> Json:
     with hook.project() as project:
         session = hook.session(project)
-        # A subagent that goes by its parent's name would take a note that is meant for the parent.
+        # A subagent with its parent's name must not take a note that is meant for the parent.
         is_helper = hook.text("agent_id") and not hook.subagent
         is_parents = is_helper and session.actor.id == session.conversations.plain_name()
         notes = "" if is_parents else _notes(session)
@@ -116,7 +116,7 @@ def _on_task(hook: Hook) -> None:
     except NotFound as refusal:
         if refusal.code != "not_connected" or hook.host.prompt_opens_turn:
             raise
-        # Only the invitation starts this host's loop, and a first task has no store to keep it in.
+        # Create the store now, to hold the invitation that starts this host's loop.
         project = connect_project(hook.directory, is_agent=True)
     with project:
         session = hook.session(project, joins=True)
@@ -159,7 +159,7 @@ def _is_new_prompt(hook: Hook, its: Meter) -> bool:
 
 @contextmanager
 def _between_replies(hook: Hook, session: Session) -> Iterator[Meter]:
-    """The meter, with all that the last reply spent."""
+    """Yield the meter, once it has all that the last reply spent."""
     hook.host.meter.await_last_reply(session.project, hook.conversation)
     with hook.meter(session) as its:
         its.read(session.project)
@@ -188,7 +188,7 @@ def _on_stop(hook: Hook) -> Json:
         if host.was_cut_short(hook.event):
             session.conversation_loop.step_aside()
             return {}
-        # After the turn has ended, acting on a note is the next turn's work, and in its brief.
+        # Only within a turn. After that, the note goes in the next turn's brief.
         if session.conversation_loop.is_steered() and (notes := _notes(session)):
             return host.continue_with(printable(notes))
         with hook.meter(session) as its:

@@ -8,7 +8,8 @@ from loopx_kernel import Decision, Project
 from loopx_tui.hosts.meter import Meter
 from loopx_tui.json_records import Json
 
-if TYPE_CHECKING:  # Every hook loads its host, so what only installing needs comes by the target.
+# Every hook loads its host, so code that only installing needs is reached through `Target`.
+if TYPE_CHECKING:
     from loopx_kernel.capabilities.health.finding import Finding
     from loopx_tui.hosts.install.parts import Part
     from loopx_tui.hosts.install.target import Target
@@ -18,15 +19,15 @@ if TYPE_CHECKING:  # Every hook loads its host, so what only installing needs co
 class Host:
     name: str
     conversation_variables: tuple[str, ...]
-    """In an agent's shell, they name its conversation."""
+    """The variables that hold the conversation's id in an agent's shell."""
     shell_variables: tuple[str, ...]
-    """They only mark its shell."""
+    """The variables that mark an agent's shell without naming its conversation."""
     agent_types: tuple[str, ...]
     """For `agent-onboard`, as are the next three."""
     install_flags: tuple[str, ...] = ()
     tick_prefix = "/"
     loop_limit: str
-    """What its way of looping cannot do."""
+    """A sentence on the limits of this host's way of looping."""
     events: Mapping[str, str] = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",
@@ -36,7 +37,7 @@ class Host:
     }
     conversation_key = "session_id"
     transcript_key = ""
-    """For a host whose meter reads its transcripts."""
+    """The event's key for the transcript's path, if the meter reads transcripts."""
     subagents_have_ids = True
     """Otherwise a subagent's shell has its parent's variables."""
     prompt_opens_turn = True
@@ -55,7 +56,9 @@ class Host:
         return f"{name}-{crc32(conversation_id.encode(errors='replace')):08x}"
 
     def calling_over_mcp(self, project: Project, request_meta: Json) -> str | None:
-        """The conversation that an MCP request comes from, if it is this host's and can be told."""
+        """The conversation that an MCP request comes from, if it is this host's and can be
+        identified.
+        """
         return None
 
     # Reading an event.
@@ -95,11 +98,11 @@ class Host:
         return {"systemMessage": text}
 
     def when_to_ask(self, refused: Decision) -> Json:
-        """What goes with a refusal, for a host that keeps a timer."""
+        """Keys to add to a refusal, telling a host that has a timer when to ask again."""
         return {}
 
     def leave_work_ready(self, stop: Json) -> Json:
-        """The answer to a stop that could have opened a turn, in a host where it does not."""
+        """The answer to a stop when work is ready, for a host where a stop does not open a turn."""
         return {}
 
     # Setting it up.
@@ -112,11 +115,11 @@ class Host:
         return [piece for piece in self.adapter(target) if not isinstance(piece, str)]
 
     def hindrance(self, target: "Target", capped: set[str]) -> tuple[str, str] | None:
-        """Why an adapter that is in place will not govern or meter, and what to do about it."""
+        """Why an installed adapter will not govern or meter, and what to do about it."""
         return None
 
     def approvals(self, target: "Target") -> Iterator["Finding"]:
-        """What it wants from the user before it runs hooks."""
+        """The approvals that the host needs from the user before it runs hooks."""
         return iter(())
 
     def onboarding(self, agent_type: str, recruit: "Recruit") -> "Onboarding":

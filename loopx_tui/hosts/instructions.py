@@ -98,7 +98,7 @@ class Recruit(Record):
         return shlex.join([self.program, *line.split(), "--goal-id", self.goal.id, *agent])
 
     def _turn(self) -> str:
-        """How to take a turn with no skill at hand."""
+        """Instructions for taking a turn, for an agent that has no skill installed."""
         text = _TURN.replace("    loopx turn start\n", f"    {self.command('turn start')}\n")
         text += "Use the commands in the brief, which name your goal and agent.\n"
         return f"{text}Keep to this part of the work: {self.scope}\n" if self.scope else text

@@ -1,9 +1,9 @@
 """Charging what a conversation spends to the turns that it takes.
 
-From one prompt to the next, whatever the host reports is shared among the turns that were taken
-or worked on meanwhile, its subagents' too. If none was, the spend is outside the loop.
+What the host reports between one prompt and the next, including subagents' spend, is shared among
+the turns that were taken or worked on meanwhile. With no such turn, it is not charged.
 
-A meter is a small file in `.loopx/meters/`. It is not in the store because it moves with every
+A meter is a small file in `.loopx/meters/`. It is not in the store because it changes with every
 reply of every conversation, and a figure that a busy store refuses must be kept for the next try.
 """
 
@@ -34,10 +34,10 @@ def _add(figures: Figures, more: Figures) -> None:
 
 
 class Meter:
-    """As it stands it meters nothing. A host that gives figures has a subclass that finds them."""
+    """The base class meters nothing. A host that reports figures has a subclass that reads them."""
 
     gives: tuple[str, ...] = ()
-    """The figures that its host can give at all."""
+    """The figures that this host can report."""
 
     def __init__(self, /, **saved: Any) -> None:
         self.conversation_id = self.transcript = self.workdir = self.process = ""
@@ -93,9 +93,9 @@ class Meter:
 
     @classmethod
     def catch_up(cls, project: Project, conversation: str, agent: str = "") -> tuple[str, ...]:
-        """Before a turn that no hook opens, so that the caps know of the turns before it.
+        """Charge earlier turns before one that no hook opens, so that the caps are up to date.
 
-        Returns the figures that are still on their way, since the reply has not ended.
+        Returns the figures that are still to come, since the reply has not ended.
         """
         if cls.peek(project, conversation) is None:
             return ()
@@ -107,7 +107,9 @@ class Meter:
 
     @classmethod
     def await_last_reply(cls, project: Project, conversation: str) -> None:
-        """For a host whose figures can come after the next prompt."""
+        """Wait for the last reply's figures, on a host where they can come after the
+        next prompt.
+        """
 
     @property
     def coming(self) -> tuple[str, ...]:
@@ -118,7 +120,7 @@ class Meter:
         """Take whatever figures a hook's event has."""
 
     def hear_totals(self, **given: Any) -> None:
-        """Take the host's running totals. One that falls has begun again, as after a restart."""
+        """Take the host's running totals. A total that falls has restarted from zero."""
         for name, total in given.items():
             if type(total) in (int, float) and 0 <= total < 1e12:
                 if total > self.totals.get(name, total):
@@ -126,7 +128,7 @@ class Meter:
                 self.totals[name], self.heard_at = total, time.time()
 
     def include(self, agent: str) -> None:
-        """Its turns are this conversation's."""
+        """Count this agent's turns as this conversation's."""
         if agent not in self.agents:
             self.agents.append(agent)
 
@@ -139,7 +141,7 @@ class Meter:
             self._share()
 
     def close_reply(self) -> None:
-        """Nothing more will come for the turns so far, so say which zeros are true."""
+        """The reply is over, so record zero for any turn that is known to have cost nothing."""
         has_source = self.heard_at or size(self.transcript)
         for figures in (self.charged[str(turn)] for turn in self.sharing):
             if has_source and not figures and self.stopped_at < self.since:
@@ -158,10 +160,10 @@ class Meter:
         self.sharing, self.unshared = [], {}
 
     def rest(self) -> None:
-        """A tick was blocked, so no turn follows."""
+        """Called when a tick is blocked, and so no turn follows."""
 
     def report(self, project: Project, *, is_urgent: bool = True) -> None:
-        """Tell the store. In mid-turn that can wait, and saves a commit for each message."""
+        """Write the figures to the store. In mid-turn this is throttled, to save commits."""
         is_mid_turn = set(self.sharing) <= set(self.open_turns) and self.stopped_at < self.since
         if not is_urgent and is_mid_turn and time.time() < self.reported_at + _REPORT_SECONDS:
             return
@@ -199,7 +201,7 @@ class Meter:
         self.open_turns = [turn.id for turn in were_open + new if turn.settled_at is None]
 
     def _is_owed(self, turn: int) -> bool:
-        """A turn can be over before its host has said what it spent."""
+        """Whether the turn still awaits a figure, which can come after the turn has ended."""
         return not self.charged.get(str(turn), {}).keys() >= set(self.coming)
 
     def _share(self) -> None:
@@ -226,13 +228,13 @@ def _is_news(figure: float | None, known: float, is_known: bool) -> bool:
 
 
 def is_before(record: Json, moment: float) -> bool:
-    """A transcript that has no mark is read back to a time."""
+    """Whether a transcript's record is older than `moment`. Used where there is no mark yet."""
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment))
     return str(record.get("timestamp") or "~") < f"{stamp}.{int(moment % 1 * 1000):03}"
 
 
 def ages(project: Project) -> dict[str, float]:
-    """The conversations that have a meter, with the seconds since each last stirred."""
+    """The conversations that have a meter, with the seconds since each was last written."""
     with suppress(OSError), os.scandir(_path(project)) as entries:
         return {entry.name: time.time() - entry.stat().st_mtime for entry in entries}
     return {}

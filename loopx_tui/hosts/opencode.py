@@ -1,4 +1,4 @@
-"""OpenCode. It has no hooks, so our plugin, the goal bridge, fires them for it."""
+"""OpenCode. It has no hooks, so our plugin, the goal bridge, calls them for it."""
 
 import json
 from collections.abc import Iterator

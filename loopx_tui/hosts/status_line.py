@@ -15,7 +15,7 @@ def status_line(hook: Hook) -> str:
                 session = hook.session(project)
                 with suppress(Refusal):  # The figures are kept for the next reading.
                     hook.take_reading(session)
-            else:  # The line is about the goal, so it is drawn all the same.
+            else:  # The line is about the goal, so draw it even with no conversation.
                 session = project.as_agent(hook.host.name, hook.goal_id)
             with project.reading():
                 working_on = session.conversation_loop.todo_in_hand()

@@ -1,4 +1,4 @@
-"""Finding who a conversation was, when compaction has given it a new id. No host says."""
+"""Finds a conversation's old id after compaction gives it a new one, which no host reports."""
 
 import time
 
@@ -25,7 +25,7 @@ def carry_on(hook: Hook, project: Project) -> None:
 
 
 def _predecessor(hook: Hook, project: Project) -> str | None:
-    """The conversation that this one continues. In doubt none, so that no claim is stolen."""
+    """The conversation that this one continues. None if in doubt, so that no claim is stolen."""
     newcomer, prefix = hook.host.meter(prompt_id=hook.prompt_id), f"{hook.host.agent_id(None)}-"
     hook.describe(newcomer, project)
     others = {
@@ -40,7 +40,7 @@ def _predecessor(hook: Hook, project: Project) -> str | None:
         if value and len(same := [n for n in others if getattr(others[n], sign) == value]) == 1:
             return same[0]
     if end := size(newcomer.transcript):
-        # A transcript that was copied or summed up names the one that it came from.
+        # A copied or summarised transcript mentions the one that it came from.
         start = max(end - _MENTION_BYTES, 0)
         candidates = {
             name

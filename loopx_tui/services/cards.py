@@ -1,4 +1,4 @@
-"""Moving and editing a card, as the operators that each stands for."""
+"""Translates moving or editing a card into the kernel's operators."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ def neighbour(todo: Todo, direction: int) -> Stage:
 
 
 def move(session: Session, todo: Todo, target: Stage) -> None:
-    """The operators that take a card to an open column. The kernel says if it may go there."""
+    """Move a card to any column but Done. The kernel decides whether it may go there."""
     if target == todo.stage:
         return
     if target == "needs_you" and todo.kind != "owner":
@@ -46,7 +46,7 @@ def move(session: Session, todo: Todo, target: Stage) -> None:
 def set_status(
     session: Session, todo: Todo, status: str | None, resume_when: str | None, reason: str
 ) -> Todo:
-    """A condition to resume on means `deferred`. With neither, the todo stays as it is."""
+    """Set a todo's status. `resume_when` implies `deferred`, and with neither nothing changes."""
     if resume_when is not None or status == "deferred":
         return session.lifecycle.defer(todo.number, resume_when, reason)
     if status == "blocked":
@@ -85,7 +85,7 @@ def edit(
         todo = session.evidence.report(todo.number, note=reason)
     if release:
         todo = session.leases.release(todo.number, reason)
-    # Last, since the holder may do nothing more to it afterwards.
+    # Do this last, since a holder can change nothing after handing over its lease.
     if (assignee := fields.get("assignee")) and todo.holder not in (None, assignee):
         try:
             todo = session.leases.transfer(todo.number, assignee)

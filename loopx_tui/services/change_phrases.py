@@ -11,7 +11,7 @@ SHARED = (
 
 
 def where(change: Change) -> str:
-    """To follow "It is"."""
+    """Where the change is, in words that follow "It is"."""
     branch = change.branch or "no branch"
     commit = f" as {change.commit[:12]}" if change.commit else ""
     if change.state == "unlanded" and change.commit:
@@ -36,7 +36,7 @@ def cautions(change: Change | None, todo: Todo | None) -> tuple[str, ...]:
 
 
 def shown_to_owner(session: Session, todo: Todo | None) -> list[str]:
-    """For the reply to an agent that has just finished the todo, so it is short."""
+    """The warnings for the reply to an agent that has just finished the todo, kept short."""
     if todo is None or not (todo.status == "done" or todo.is_handed_on):
         return []
     return [summary(line) for line in cautions(session.changes.of(todo), todo)[:3]]

@@ -1,4 +1,4 @@
-"""A decision as its owner is told it."""
+"""Rewords a decision for the owner."""
 
 from loopx_kernel import Decision, Session, remedies
 from loopx_kernel.core.model.text import summary

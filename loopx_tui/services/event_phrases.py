@@ -50,7 +50,7 @@ def clock_time(then: float, now: float) -> str:
 
 
 def deed(event: Event, todo: str) -> str:
-    """What was done, to follow the doer's name. `todo` is what to call its card, if it has one."""
+    """What was done, in words that follow the actor's name. `todo` is what to call its card."""
     subject, _, verb = event.kind.partition("_")
     verb = verb.replace("_", " ")
     if subject not in ("todo", "lease", "gate", "change"):
@@ -60,7 +60,7 @@ def deed(event: Event, todo: str) -> str:
 
 
 def news(counts: dict[str, int]) -> str:
-    """What a stretch of the log amounts to."""
+    """A summary of some events, from their counts by kind."""
     told = [words.format(counts[kind]) for kind, words in _NEWS.items() if kind in counts]
     if sum(counts.values()) >= MOST_EVENTS_COUNTED:
         told.append("and more before that")

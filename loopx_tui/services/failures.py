@@ -5,7 +5,7 @@ import re
 from loopx_kernel.core.model.text import without_escapes
 
 _TAIL_CHARACTERS = 32_000
-# The most telling first. Within one kind the first line wins, since later failures often follow.
+# The most informative first. Within one kind the first line wins, as it often causes the rest.
 _TELLING = tuple(
     re.compile(pattern)
     for pattern in (
@@ -28,7 +28,7 @@ def _lines(output: str | None) -> list[str]:
 
 
 def last_line(output: str | None) -> str:
-    """The last that says anything: not a rule, a row of dots or make's farewell."""
+    """The last line with any content: not a rule, a row of dots or make's closing message."""
     lines = _lines(output)
     said = next((line for line in reversed(lines) if not _SAYS_NOTHING.match(line)), "")
     return said.strip("= ")

@@ -32,7 +32,7 @@ Item = TypeVar("Item")
 
 FIRST_LOOK_SECONDS = 86_400
 _PATIENCE_SECONDS = 1.0
-"""For all busy projects together."""
+"""The total wait for all busy projects."""
 _FRESH_SECONDS = 20
 """The clock alone can lapse a lease, so even an unchanged store is read again after this."""
 
@@ -80,7 +80,7 @@ class Inbox(NamedTuple):
 
 
 def mark_as_seen(inbox: Inbox) -> None:
-    """The next `Reader` tells only of what has happened since this."""
+    """Record this look, so that the next `Reader` shows only what happens after it."""
     looks.record(inbox.looks)
 
 
@@ -98,7 +98,7 @@ class Reader:
         self._known: dict[str, tuple[object, Digest]] = {}
 
     def read(self, also: Iterable[str] = ()) -> Inbox:
-        """`also` are the roots of projects that may not be among the connected ones."""
+        """Read the inbox. `also` adds the roots of projects that may not be connected."""
         self._also.update(also)
         places, now = named({*projects.connected(), *self._also}), self._clock()
         stamps = {place.root: _stamp(place.root) for place in places}
@@ -140,7 +140,7 @@ class Reader:
 
 
 class Doorbell:
-    """Tells of each gate that is asked from now on, in any connected project, once."""
+    """Reports each new gate once, in any connected project."""
 
     def __init__(self, clock: Clock = time.time) -> None:
         self._clock, self._since = clock, clock()
@@ -148,7 +148,7 @@ class Doorbell:
         self._rung: set[tuple[str, int]] = set()
 
     def listen(self) -> list[Found[Gate]]:
-        """It opens only the stores that have changed."""
+        """The gates asked since the last call. It opens only the stores that have changed."""
         places = {place.root: place for place in named(projects.connected())}
         stamps = {root: _stamp(root) for root in places}
         changed = [root for root in places if stamps[root] != self._stamps.get(root)]
@@ -168,7 +168,7 @@ class Doorbell:
 
 
 def _latest_of_each_kind(news: list[Found[News]], limit: int) -> list[Found[News]]:
-    """So that a hundred todos that landed do not push out the one that failed."""
+    """Limit each kind separately, so that a hundred landed todos do not hide one that failed."""
     told, kept = Counter[NewsKind](), []
     for found in sorted(news, key=lambda found: -found.item.at):
         told[found.item.kind] += 1
@@ -201,7 +201,7 @@ def file_stamp(path: str) -> object:
 def _read_each(
     roots: Iterable[str], read: Callable[[Session], Item], clock: Clock
 ) -> Iterator[tuple[str, Item | Refusal]]:
-    """The projects that are busy are come back to, once the others have been read."""
+    """Read each project. Busy ones are retried after the others."""
     busy = []
     for root in roots:
         outcome = _read(root, read, clock, 0)
@@ -238,7 +238,10 @@ def _leave_as_it_is() -> None:
 
 @contextmanager
 def as_it_is(root: str, clock: Clock, patience: float) -> Iterator[Project]:
-    """An earlier release may still be at work in a project, so only a copy of it is upgraded."""
+    """Open a project without upgrading its store, which an earlier release may still be using.
+
+    An older store is read through an upgraded copy.
+    """
     with Project(root, root, clock) as project:
         project.db.timeout, project.db.before_migration = patience, _leave_as_it_is
         try:

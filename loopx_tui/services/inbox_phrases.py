@@ -48,7 +48,7 @@ def idle_title(decision: Decision) -> str:
 
 
 def news_in_order(inbox: Inbox) -> list[Found[News]]:
-    """What went wrong comes before the long list of what went well. Then the latest are first."""
+    """What went wrong first, then what went well. Within each, the latest first."""
     return sorted(
         inbox.news, key=lambda f: f.item.kind in ("landed", "done") and not warnings(f.item)
     )

@@ -36,7 +36,7 @@ def when(time: float | None) -> str | None:
 
 
 def ending(output: str | None, max_bytes: int = 2_000) -> str | None:
-    """A program says what went wrong at the end of its output."""
+    """The end of a program's output, where it says what went wrong."""
     return output and clip(output[::-1], max_bytes)[::-1]
 
 
@@ -152,7 +152,7 @@ def todo_keys(todo: Todo, now: float) -> Json:
 
 
 def short_todo_keys(todo: Todo, now: float, title_bytes: int = 200) -> Json:
-    """For a list that a model reads."""
+    """A few keys of a todo, for a list that a model reads."""
     keys = {"todo_id": todo.id, "text": summary(todo.title, title_bytes)}
     keys |= {"priority": f"P{todo.priority}", "status": todo.status}
     kind = None if todo.kind == "agent" else todo.kind

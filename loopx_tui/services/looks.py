@@ -1,4 +1,4 @@
-"""How far each project had got when the owner last read the inbox. It is kept outside them."""
+"""How far the owner has read each project's inbox. This is kept outside the projects."""
 
 import json
 import os
@@ -19,7 +19,7 @@ def _look(at: float, event: int, event_at: float, turn: int, tokens: int, cost: 
 
 
 def recall() -> dict[str, Look]:
-    """By the project's root. A file that cannot be read means that they have not looked."""
+    """The last looks, by project root. An unreadable file counts as no looks."""
     try:
         with open(_file(), "rb") as file:
             return {root: _look(*values) for root, values in json.load(file).items()}
@@ -28,7 +28,7 @@ def recall() -> dict[str, Look]:
 
 
 def record(looks: Mapping[str, Look]) -> None:
-    """Other projects keep theirs, such as one that is busy now, unless their folder has gone."""
+    """Save these looks. Those of other projects are kept, unless their folder has gone."""
     kept = {root: look for root, look in recall().items() if os.path.isdir(root)}
     with suppress(OSError):
         private.make_folders(os.path.dirname(_file()))

@@ -1,4 +1,4 @@
-"""Listening on loopback alone, and the names by which a request may rightly come."""
+"""Listening on loopback only, and the hosts and origins that a request may have."""
 
 import os
 import socket
@@ -24,6 +24,6 @@ def own_hosts(tunnels: Sequence[str]) -> list[str]:
 
 
 def own_origins(port: int, tunnels: Sequence[str]) -> list[str]:
-    """A page served from another loopback port is as foreign as any other."""
+    """The allowed origins. A page on another loopback port is not one of them."""
     local = [f"http://{name}:{port}" for name in LOCAL_NAMES]
     return local + [f"https://{name}" for name in tunnels]

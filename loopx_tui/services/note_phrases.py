@@ -16,7 +16,7 @@ def is_with_a_run(todo: Todo) -> bool:
 
 
 def prospect(todo: Todo, *, interrupts: bool = False) -> str:
-    """When a note that is sent now reaches its agent."""
+    """A sentence on when a note that is sent now will reach its agent."""
     if todo.children:
         return "It goes to each open todo under it, as a note on that todo would."
     if todo.is_handed_on:
@@ -38,7 +38,7 @@ def delivery(note: Note, todo: Todo, now: float) -> str:
 
 
 def owner_notes_keys(notes: Sequence[Note]) -> Json:
-    """What a reply to an agent gains when it delivers notes. They are never cut."""
+    """The keys that carry the owner's notes in a reply to an agent. Notes are never cut."""
     return present({"owner_notes": [{"todo_id": n.todo_id, "text": n.text} for n in notes]})
 
 

@@ -35,7 +35,7 @@ def headline(done: Imported, *, is_preview: bool) -> str:
 
 
 def remarks(done: Imported) -> Iterator[str]:
-    """What was not simply taken as the file has it."""
+    """Remarks on whatever was not imported exactly as the file has it."""
     if done.kept:
         yield f"{plural(done.kept, 'todo')} changed here too, and kept the change made here."
     if done.left_out:

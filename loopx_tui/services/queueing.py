@@ -39,27 +39,28 @@ class Order(NamedTuple):
     steps: Document | None = None
     """What `read_plan` parsed from `plan_path`, or None for prose. It can be used only once."""
     check: str | None = None
-    """For the todos of the task or the plan."""
+    """The check for the todos that the task or the plan makes."""
     todos: tuple[TodoRef, ...] = ()
     jobs: int | None = None
-    """With the next three, settings of the goal. They are stored, and None leaves one as it is."""
+    """This and the next three are stored as the goal's settings. None leaves one as it is."""
     branch: str | None = None
     setup: str | None = None
     review: bool | None = None
     on_import: Callable[[Imported], object] | None = None
-    """Told how the plan was read, once the run is queued."""
+    """Called with the result of the plan's import, once the run is queued."""
 
 
 def queue(
     owner: Session, order: Order, settings: RunSettings, attend: Callable[[Run], None] | None = None
 ) -> Run:
-    """With the owner's own choice of engines.
+    """Queue a run with the owner's own choice of engines.
 
     A caller that will serve the run itself takes its lock in `attend`, before anyone else can see
     the run. If that refuses, nothing is left behind.
     """
     if order.jobs is not None or order.branch is not None:
-        repository_of(owner.project.workdir)  # Or the goal would keep a branch that cannot be.
+        # Refuse now, or the goal would keep an unusable branch.
+        repository_of(owner.project.workdir)
     with _adding_work(owner, order) as (owner, work, _):
         _configure(owner, order)
         run = owner.runs.queue(work, settings, is_attended=attend is not None)
@@ -82,7 +83,7 @@ def _configure(owner: Session, order: Order) -> None:
 def request(
     agent: Session, order: Order, max_cycles: int | None = None, polish: bool = False
 ) -> Run:
-    """On the engines, and within the limits, that the owner has opened to agents."""
+    """Queue a run for an agent, on the engines and within the limits that the owner allows."""
     with _adding_work(agent, order) as (agent, work, _):
         return agent.runs.request(work, max_cycles, polish)
 
@@ -136,7 +137,10 @@ def _plan_of(session: Session, order: Order) -> Iterator[_Plan | None]:
 
 
 def _in_its_goal(session: Session, order: Order, plan: _Plan | None) -> Session:
-    """Work joins an open goal wherever there is one, so that its check and scope bind."""
+    """The session for the work's goal.
+
+    An open goal is preferred, so that its check and scope apply.
+    """
     if order.todos:
         return session.in_goal(session.views.todo(order.todos[0]).goal_id)
     goals, named = session.views.goals(), session.goal_id
@@ -148,7 +152,7 @@ def _in_its_goal(session: Session, order: Order, plan: _Plan | None) -> Session:
         return session
     objective = plan.title if plan else _TASKS_OBJECTIVE
     session = session.in_goal(session.goals.start(objective).id)
-    # A plan's check goes on holding for todos added later; one task's is no other's.
+    # A plan's check also applies to todos added later. A single task's does not.
     if order.plan is not None and order.check is not None:
         session.goals.configure(check_command=order.check)
     return session
@@ -201,22 +205,22 @@ def _task_work(session: Session, task: str) -> Work:
 
 
 def _plan_work(session: Session, text: str, plan: _Plan, imported: Imported | None) -> Work:
-    """A todo for each step of the plan, so that one pass cannot end it with steps left."""
+    """The work for a plan. Each step is its own todo, so that one pass cannot finish them all."""
     if imported:
         numbers = tuple(imported.numbers)
     else:
         numbers = (session.todos.add(f"Carry out the whole plan: {plan.title}").number,)
     inside = os.path.relpath(os.path.realpath(plan.path), session.project.workdir)
-    # No checkpoint could guard it anywhere else.
+    # Checkpoints can guard the plan's file only inside the project.
     if plan.has_file and text and not inside.startswith(("../", ".loopx/")):
         return Work(plan.title, numbers, plan_path=inside)
-    # Its steps hold all that matters of a long one.
+    # A long plan can be cut, since its todos hold what matters.
     text = clip(text, inputs.MAX_BODY_BYTES - 4) if imported else text
     return Work(plan.title, numbers, plan_text=text or None)
 
 
 def _can_be_read_again(path: str) -> bool:
-    """A pipe cannot."""
+    """False for a pipe."""
     return os.path.isfile(path) or os.path.isdir(path)
 
 
@@ -255,7 +259,7 @@ def _steps_of(path: str) -> Document | None:
 
 
 def _title_of(text: str, path: str) -> str:
-    """Of a plan that gives none: its first heading or line of prose, or else its file's name."""
+    """A title for a plan that has none: its first heading or line of prose, or its file's name."""
     from loopx_tui.exchange.importing import TABLES
 
     lines = text.strip().splitlines()[:200]

@@ -6,13 +6,13 @@ import shutil
 from loopx_kernel import Refusal
 from loopx_kernel.system.repository import Repository
 
-# The first that can merge without a checkout.
+# The first version that can merge without a checkout.
 OLDEST_GIT = (2, 38)
 _IN_PLACE = "A goal with no branch runs in place, which needs no git."
 
 
 def repository_of(workdir: str) -> Repository:
-    """Refuses, with the remedy, where no worktree could be made."""
+    """The folder's repository. Refuses, with a remedy, if no worktree could be made of it."""
     if shutil.which("git") is None:
         raise Refusal("no_git", "Worktrees need git, which is missing.", f"Install it. {_IN_PLACE}")
     if (repository := Repository.at(workdir)) is None:

@@ -21,7 +21,7 @@ _OUTPUT_CHARACTERS = 200
 class Look(NamedTuple):
     label: str
     mark: str
-    """One cell of a run's bar. They differ, so that it reads without colour too."""
+    """Its symbol in a run's bar. Each differs, so that the bar reads without colour."""
     tone: str
 
 
@@ -44,7 +44,7 @@ RESULTS: dict[CycleResult | None, Look] = {
 
 
 def gist(cycle: Cycle) -> str:
-    """Its notes, for a line that names its result already and has no room for a diff."""
+    """A cycle's notes, for a line that already names its result and has no room for a diff."""
     if cycle.result == "trespass":
         return cycle.notes.partition("\n\n")[0]
     return with_output(cycle.notes, cycle.output)

@@ -106,6 +106,6 @@ def explain(error: Exception) -> str:
 
 
 def reason(decision: Decision) -> str:
-    """With the step that the caller can take, where there is one."""
+    """The decision's reason, with the step that the caller can take if there is one."""
     has_step = decision.remedy and decision.remedy.code
     return f"{decision.reason} {hint(decision)}" if has_step else decision.reason

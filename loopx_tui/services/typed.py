@@ -1,4 +1,4 @@
-"""Values as people type them, and back. Their limits are the kernel's to judge."""
+"""Parses values as people type them, and formats them back. The kernel checks their limits."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)?", re.ASCII)
 
 
 def items(typed: str) -> list[str]:
-    """Items apart by spaces or commas. Quotes keep one that has either."""
+    """Split at spaces and commas, except inside double quotes."""
     return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^\s,]+)', typed)]
 
 
@@ -30,7 +30,7 @@ def number(typed: str) -> float:
 
 
 def duration(seconds: int) -> str:
-    """Exactly, in the largest unit that divides it."""
+    """The exact duration, in the largest unit that divides it."""
     units = ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s"))
     return next(f"{seconds // size}{unit}" for size, unit in units if seconds % size == 0)
 

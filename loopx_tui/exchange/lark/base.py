@@ -38,7 +38,7 @@ class LarkFailed(Refusal):
 
 
 class _Tokens:
-    """The SDK's token cache. Its own offers no way to forget a token that Lark has ended."""
+    """A token cache for the SDK, whose own cannot forget a token that Lark has revoked."""
 
     def __init__(self) -> None:
         self.token: str | None = None
@@ -68,7 +68,8 @@ class Base:
             ) from None
         self._sdk, self._sleep, self._base_token = lark_oapi, sleep, base_token
         self._tokens = _Tokens()
-        # Where the secret goes is never read from a file that an agent could write.
+        # The secret's destination comes from the environment, never from a file that an agent could
+        # write.
         self._origin = environment.get("LARK_ORIGIN", "").rstrip("/") or ORIGINS[service]
         try:
             builder = lark_oapi.Client.builder().domain(self._origin)
@@ -94,7 +95,7 @@ class Base:
             page = {"page_token": data["page_token"]}
 
     def call(self, path: str, body: object = None, **query: str) -> dict[str, Any]:
-        """GET, or POST a body, under this Base. Waits out the errors that pass by themselves."""
+        """GET, or POST a body, under this Base. Transient errors are retried."""
         for attempt in range(1, ATTEMPTS + 1):
             reply, asked_wait = self._send(path, body, query)
             code = reply["code"]

@@ -31,7 +31,7 @@ class Link(NamedTuple):
     base_token: str
     table_id: str
     salt: str
-    """Renewed whenever Lark has taken new rows, so that a later batch is no repeat."""
+    """Renewed after Lark takes new rows, so that a later batch is not taken for a repeat."""
     has_rows: bool
 
 
@@ -71,7 +71,7 @@ class LarkKanban:
         """What differs from the table; with `execute`, it is also sent."""
         if with_evidence:
             authority.require(SEND_EVIDENCE, self._session.actor)
-        self._link()  # Says so at once if there is none, and leaves no lock file.
+        self._link()  # Refuse now if there is no link, before a lock file is made.
         with self._alone():
             link = self._link()
             base = Base(link.service, link.base_token, self._environment, self._sleep)
@@ -104,7 +104,7 @@ class LarkKanban:
             hint = "Run `loopx lark-kanban setup --base URL`."
             raise NotFound("lark_not_set_up", "This project is not linked to a Base.", hint)
         saved = Fields.of_file(self._path)
-        saved.required("service")  # Or the app's secret could go to the other one.
+        saved.required("service")  # A default could send the app's secret to the wrong service.
         return Link(
             saved.choice("service", {name: name for name in ORIGINS}, "lark"),
             saved.required("base_token"),
@@ -132,7 +132,7 @@ def parse_address(address: str) -> tuple[str, str]:
 
 
 def _row(todo: ListedTodo, with_evidence: bool) -> table.Row:
-    # Without being asked, evidence is sent as empty, which also takes back what was sent before.
+    # By default send evidence as empty, which also erases any that was sent before.
     evidence = clip(todo.answer or todo.evidence, _EVIDENCE_BYTES) if with_evidence else ""
     return {
         "Task": printable(todo.title),

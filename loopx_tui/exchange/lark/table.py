@@ -108,9 +108,9 @@ def send_updates(base: Base, table_id: str, changes: Changes) -> None:
 
 
 def send_creations(base: Base, table_id: str, changes: Changes, salt: str) -> Iterator[None]:
-    """Yields after each batch, once Lark has it.
+    """Create the new rows, yielding after each batch that Lark has taken.
 
-    A batch's token follows from its rows, so that Lark can tell a repeat even from another process.
+    A batch's token is a hash of its rows, so that Lark can spot a repeat even from another process.
     """
     records = [{"fields": {k: text for k, text in row.items() if text}} for row in changes.create]
     for batch in _batches(records):

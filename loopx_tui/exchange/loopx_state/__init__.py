@@ -31,7 +31,9 @@ def connect_project(
     agent_id: str | None = None,
     clock: Callable[[], float] = time.time,
 ) -> tuple[Project, Report | None]:
-    """As `Project.connect`. Where LoopX has left state, all of it comes over first, or none."""
+    """Like `Project.connect`, but first imports any state that LoopX has left: all of
+    it, or none.
+    """
     imported: list[dict[str, Any]] = []
 
     def fill(project: Project) -> None:

@@ -23,7 +23,7 @@ class _History(NamedTuple):
     events: list[PastEvent]
     spends: list[PastSpend]
     halted: str
-    """Why, if the latest answer to LoopX's older kind of gate was not yes."""
+    """The reason, if the latest answer to LoopX's older kind of gate was not yes."""
 
 
 def read_goal(root: str, entry: Fields, recorded_root: str, chosen_root: str | None) -> PastGoal:
@@ -71,7 +71,9 @@ def read_goal(root: str, entry: Fields, recorded_root: str, chosen_root: str | N
 
 
 def _state_file(root: str, entry: Fields) -> str:
-    """In this folder, even if the project has moved since LoopX recorded an absolute path."""
+    """The goal file's path in this folder, even if the project has moved since LoopX
+    recorded it.
+    """
     recorded = entry.required("state_file").replace("\\", "/")
     return os.path.join(root, recorded.removeprefix(f"{entry.text('repo') or root}/"))
 
@@ -81,7 +83,9 @@ def _roster(coordination: Fields) -> tuple[str, ...]:
 
 
 def _budget(entry: Fields, global_entry: Fields | None, remarks: list[str]) -> dict[str, Any]:
-    """LoopX 0.4.1 could change the global copy alone; the tighter of the two is taken."""
+    """The goal's budget: the tighter of the project's and the global copy, which can differ in
+    0.4.1.
+    """
     copies = [_quota(entry.child("quota"))]
     if global_entry and "quota" in global_entry:
         copies.append(_quota(global_entry.child("quota")))
@@ -102,7 +106,7 @@ def _quota(quota: Fields) -> dict[str, Any]:
 def _status(
     entry: Fields, in_goal_file: str, history: _History, todos: list[PastTodo]
 ) -> tuple[GoalStatus, str]:
-    """Whatever had stopped the goal in LoopX still stops it."""
+    """The goal's status and the reason. Whatever had stopped it in LoopX still stops it."""
     activation = entry.text("activation_state") or entry.child("activation").text("state")
     for word in (entry.text("status").lower(), in_goal_file, activation):
         if word in _CLOSED:
@@ -113,7 +117,7 @@ def _status(
         return "paused", f"It was waiting on {entry.text('waiting_on')} in LoopX"
     if history.halted:
         return "paused", history.halted
-    # LoopX let work go on after a "no" to the whole goal. If none has, the "no" still stands.
+    # LoopX let work go on after a "no" to the whole goal. If no work followed, the "no" stands.
     answers = [
         (todo.closed_at, todo.gate.decision, todo.alias)
         for todo in todos

@@ -28,7 +28,9 @@ class Runtime:
 
     @classmethod
     def find(cls, recorded_root: str, chosen_root: str | None, goal_id: str) -> "Runtime":
-        """The root that the user chose, the recorded one, or the usual one in a home that moved."""
+        """Find the runtime root: the user's choice, the recorded one, or the usual one if home
+        moved.
+        """
         roots = [chosen_root] if chosen_root else [recorded_root, *_USUAL_ROOTS]
         found = [cls(os.path.expanduser(root), goal_id) for root in roots if root]
         for runtime in found:
@@ -74,7 +76,7 @@ class Runtime:
         """Each row of the index, with the run's own file where the row lacks what we need."""
         index = os.path.join(self.folder, "runs", "index.jsonl")
         if not os.path.exists(index) or not os.path.getsize(index):
-            # Taken at its word, a lost index would hand out the whole budget afresh.
+            # Treating a lost index as empty would hand out the whole budget again.
             if glob.glob("*-quota-slot-spent*.json", root_dir=os.path.dirname(index)):
                 raise Unreadable(index, None, "it lists no runs, though spends lie beside it")
             return

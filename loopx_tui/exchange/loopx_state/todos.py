@@ -76,7 +76,7 @@ def _kind(todo: Fields) -> TodoKind:
     covers = todo.flag("global_gate") or todo.text("blocks_agent") or todo.raw("decision_scope")
     if kind == "owner" and "task_class" not in todo and covers:
         return "gate"
-    # A question that was withdrawn has no answer, and only an answer ends a gate of ours.
+    # A withdrawn question becomes the owner's todo, since our gates can end only with an answer.
     return "owner" if kind == "gate" and _outcome(todo) == "cancel" else kind
 
 
@@ -186,7 +186,9 @@ class PastTodos:
         return ""
 
     def _unapproved_risk(self, todo: Fields) -> Risk | None:
-        """A decision that the todo needs, and that was neither given nor is being asked for."""
+        """The risk of a decision that the todo needs, if it was neither given nor is being asked
+        for.
+        """
         for required in self._required.get(_id(todo), ()):
             if not any(
                 (_outcome(gate) != "reject" or _status(todo) == "blocked")
@@ -197,7 +199,10 @@ class PastTodos:
         return None
 
     def _condition(self, todo: Fields) -> str | None:
-        """What waited for a todo that was replaced waits for the replacement."""
+        """The todo's resume condition.
+
+        A wait for a replaced todo becomes a wait for its replacement.
+        """
         kind, _, subject = todo.text("resume_when").partition(":")
         for _ in self._todos if kind == "todo_done" else ():
             if not (awaited := self._todos.get(subject)) or not awaited.text("superseded_by"):

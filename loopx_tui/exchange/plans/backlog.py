@@ -26,7 +26,7 @@ def is_task(front: Fields) -> bool:
 
 
 def _ref(name: str) -> str:
-    """Its own files spell one id in several ways: task-7, TASK-007 and 7."""
+    """Normalize a task's id, which Backlog.md spells as task-7, TASK-007 or 7."""
     name = words.number_of(name).upper()
     return f"backlog/{'TASK-' if re.fullmatch(r'[0-9.]+', name) else ''}{name}"
 
@@ -98,7 +98,7 @@ def read_folder(path: str) -> Document:
     )
     folders = [home / name for name in _TASK_FOLDERS if (home / name).is_dir()] or [home]
     if home.name == "tasks" and (home.parent / "completed").is_dir():
-        folders.append(home.parent / "completed")  # Or what waits for those would be blocked.
+        folders.append(home.parent / "completed")  # Or tasks that depend on these would be blocked.
     files = [
         file for folder in folders for file in folder.glob("*.md") if file.stem.lower() != "readme"
     ]

@@ -67,7 +67,9 @@ def _stems(text: str) -> set[str]:
 
 
 def _owners_of(sections: list[Node], todos: list[str], outline: Outline) -> dict[Node, int]:
-    """For each section, the place of the todo whose words it shares most, if it shares enough."""
+    """For each section, the index of the todo that shares most of its words, if it
+    shares enough.
+    """
     owners: dict[Node, int] = {}
     wordings = [stems or {""} for stems in map(_stems, todos)]
     for index, section in enumerate(sections):
@@ -79,7 +81,7 @@ def _owners_of(sections: list[Node], todos: list[str], outline: Outline) -> dict
         best = max(range(len(todos)), key=lambda p: (scores[p], -abs(p - index)), default=None)
         if best is not None and scores[best] >= _ENOUGH:
             owners[section] = best
-    # As many sections as todos, and none out of step: they are one list, worded twice.
+    # If the counts are equal and no match is out of order, pair them one to one.
     if len(sections) == len(todos) and all(owners.get(s, n) == n for n, s in enumerate(sections)):
         return {section: place for place, section in enumerate(sections)}
     return owners

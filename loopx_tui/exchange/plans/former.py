@@ -1,4 +1,4 @@
-"""How format 1 knew the parts of a Markdown file, so that the todos it made are found again."""
+"""The keys that format 1 gave the parts of a Markdown file, so that its todos are found again."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class Names:
 
 
 def former_todos(outline: Outline) -> Iterator[tuple[Node, str, str]]:
-    """What it took for todos, with the place and title of each."""
+    """The nodes that format 1 took for todos, with the place and title of each."""
     root = outline.root
     if any(node.kind == "box" and node.text for node in root.below()):
         yield from _boxes(root, "")
@@ -70,7 +70,10 @@ def names_of_tasks(outline: Outline) -> Iterator[tuple[str, str, str]]:
 def remnants(
     outline: Outline, heirs_of: Callable[[Node], tuple[Sequence[str], bool]]
 ) -> Iterator[Remnant]:
-    """`heirs_of` gives what stands for a node now, and whether the node held those."""
+    """What format 1 took for todos that are no tasks now.
+
+    `heirs_of` gives the tasks that replace a node, and whether they were inside it.
+    """
     names = Names(outline.path)
     for node, place, title in former_todos(outline):
         if node.is_task and not (node.parts and node.kind == "heading"):

@@ -22,7 +22,7 @@ _INTRODUCTION_BYTES = 64_000
 
 
 def read_markdown(path: str) -> Document:
-    """It has no items if it is only prose."""
+    """Parse a Markdown file. The document has no items if the file is only prose."""
     front, skip = front_matter(path)
     if backlog.is_task(front) and front.text("id")[-1:].isdigit() and "dependencies" in front:
         return backlog.read_task(path)
@@ -109,7 +109,9 @@ class _Plan:
         return {plain(title_of(task, is_plan=True)): task for task in self._leaves}
 
     def heirs_of(self, node: Node) -> tuple[Sequence[str], bool]:
-        """The task that it is inside, those inside it, or the one that has its title."""
+        """The tasks that replace a node: the one around it, those inside it, or one
+        with its title.
+        """
         leaves = self._leaves
         first = bisect_right(leaves, node.start, key=lambda task: task.start)
         if first and node.start < leaves[first - 1].end:

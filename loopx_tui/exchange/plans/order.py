@@ -47,7 +47,7 @@ class Order:
         self.tasks, self.doubts = tasks, doubts
         self._needs: dict[Node, list[Node]] = defaultdict(list)
         self._declared: set[Node] = set()
-        """Those that name all that they depend on."""
+        """The tasks that list all their dependencies themselves."""
         self._later: dict[Node, list[tuple[Node, Node, Node]]] = defaultdict(list)
         """For a task, each later sibling that it must follow, with the link that says so."""
 
@@ -113,7 +113,7 @@ class Order:
             )
 
     def _read_statements(self) -> None:
-        """In a section such as "Dependencies": "T008 blocks T009", "T012 depends on T010"."""
+        """Read links such as "T008 blocks T009" from a section such as "Dependencies"."""
         outline = self.tasks.outline
         for node in outline.root.below():
             if node.kind == "heading" and "dependencies" in node.text.lower() and not node.is_task:
@@ -129,7 +129,7 @@ class Order:
                     later, earlier = (second, first) if said["blocks"] else (first, second)
                     for task in later[:_LONGEST_RUN]:
                         for other in earlier[:_LONGEST_RUN]:
-                            # What an earlier phase holds comes first in any case.
+                            # A task in an earlier phase already comes first, and needs no link.
                             is_near = self._parents.get(task) is self._parents.get(other)
                             if is_near or other.line > task.line or not self.tasks.is_plan:
                                 self._need(task, other)
@@ -158,7 +158,7 @@ class Order:
             last = number
 
     def _line_of(self, task: Node) -> list[Node]:
-        """From its topmost parent down to itself."""
+        """The task's ancestors, topmost first, and then the task."""
         return [*self._line_of(self._parents[task]), task] if task in self._parents else [task]
 
     def _need(self, task: Node, other: Node) -> None:
@@ -189,7 +189,7 @@ class Order:
                 task.kind == "heading" or task.place is run[-1].place or len(run) > _LONGEST_RUN
             )
             if not (is_free or (is_parallel and is_open_run and is_same_list)) and run:
-                # What was left open further up still comes first.
+                # Earlier tasks that are still open also come first.
                 left = (t for t in before if not t.is_finished and all(r.is_finished for r in run))
                 before, run = (*left, *run), []
             # Any number of these can follow one run, so their links to it are bounded.
@@ -201,7 +201,7 @@ class Order:
                 is_open_run = is_parallel
 
     def _sorted(self, tasks: Sequence[Node]) -> Sequence[Node]:
-        """As written, but for a task that depends on a later one, which then goes first."""
+        """The tasks in written order, except that a task's later dependency moves ahead of it."""
         if not any(other.line > t.line for t in tasks for other, _, _ in self._later.get(t, ())):
             return tasks
         among, placed, trail = set(tasks), dict[Node, None](), dict[Node, None]()
@@ -222,7 +222,7 @@ class Order:
         return list(placed)
 
     def _break_cycle(self, trail: list[Node], last: tuple[Node, Node, Node]) -> None:
-        """The order of the file wins over a link that points ahead."""
+        """Break a cycle by dropping a link that points forward in the file."""
         cycle = trail[trail.index(last[0]) :]
         for ours, theirs in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
             if theirs.line > ours.line:

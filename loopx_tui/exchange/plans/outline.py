@@ -1,4 +1,4 @@
-"""A Markdown file as a tree of headings and list items. Its text waits in a temporary file."""
+"""A Markdown file as a tree of headings and list items. The text is kept in a temporary file."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from loopx_tui.exchange.markdown_lines import Line, scan
 from loopx_tui.exchange.plans import words
 
 LABEL_LEVEL = 7
-"""Of a line such as "**Phase 1: Setup**", which stands for a heading."""
+"""The heading level given to a bold line such as "**Phase 1: Setup**"."""
 _LEAD_IN = re.compile(r"\*\*[^*]{1,200}\*\*:?|[^.]{1,60}:\**")
 _BARE_HEADINGS = re.compile(r"^(?:#{1,6} .*|-{3,})\n*+(?=#{1,6} |-{3,}$|\Z)", re.MULTILINE)
 
@@ -36,8 +36,8 @@ class Node:
     numbering: str = ""
     """The kind of its label, if it has one."""
     has_text: bool = False
-    """Under its own line."""
-    # The rest is what the reading makes of it.
+    """Whether there is text under its own line."""
+    # The rest is filled in when the outline is read as tasks.
     parts: Sequence["Node"] = ()
     """The tasks that it groups."""
     after: Sequence["Node"] = ()
@@ -52,7 +52,7 @@ class Node:
         return self.status in ("done", "dropped")
 
     def below(self) -> Iterator["Node"]:
-        """In the file's order."""
+        """All its descendants, in the file's order."""
         pending = [iter(self.kids)]
         while pending:
             if (node := next(pending[-1], None)) is None:
@@ -75,7 +75,7 @@ class Outline:
         self._read(scan(path, skip=skip, underlines=True))
         titles = [node for node in self.root.kids if (node.kind, node.depth) == ("heading", 1)]
         self.title = titles[0] if len(titles) == 1 else None
-        """The one heading of the first level."""
+        """The first-level heading, if there is exactly one."""
 
     def _read(self, lines: Iterable[Line]) -> None:
         chapter, place, after_blank = "", "\n", True
@@ -141,7 +141,7 @@ class Outline:
         return os.pread(self._spool.fileno(), max(end - start, 0), start).decode(errors="ignore")
 
     def text_of(self, node: Node) -> str:
-        """What stands under its own line, less the tasks that it groups."""
+        """The text under a node's own line, without the tasks that it groups."""
         if not node.has_text:
             return ""
         pieces, at = [], node.start
@@ -155,12 +155,12 @@ class Outline:
 
 
 def _spans(node: Node) -> list[Node]:
-    """The tasks inside it. One that is work itself may hold others that only come after it."""
+    """The tasks whose text lies inside the node, even those that are not its parts."""
     return [inner for inner in node.below() if inner.is_task] if node.kids else []
 
 
 def without_bare_headings(text: str) -> str:
-    """Those whose tasks have been taken out, and rules."""
+    """Remove rules, and headings that are empty once their tasks have been taken out."""
     return re.sub(r"\n{3,}", "\n\n", _BARE_HEADINGS.sub("", text)).strip()
 
 

@@ -42,7 +42,9 @@ class States:
         self._tell_what_is_left_out()
 
     def _read_progress_list(self) -> None:
-        """A box such as "Phase 2", outside the tasks, speaks for the heading of that name."""
+        """Apply a progress list: a box such as "Phase 2" gives the status of the heading of that
+        name.
+        """
         marks, end = {}, 0
         for node in self.outline.root.below():
             if node.is_task:
@@ -97,10 +99,10 @@ class States:
     ) -> None:
         task.is_optional = self.tasks.is_plan and is_optional(task)
         if task.kind == "box":
-            # Kiro marks the task that it is working on so.
+            # Kiro writes [-] for the task in progress.
             mark = "" if self.is_kiro and task.mark == "-" else task.mark
             own = box_status(self.outline.path, task.line, mark)
-            above = None if above == "done" else above  # An empty box says otherwise.
+            above = None if above == "done" else above  # An empty box overrides a done heading.
         elif own is None and not task.parts:
             steps = [MARKS.get(n.mark) for n in task.below() if n.kind == "box" and n.text]
             own = "done" if "done" in steps and {*steps} <= {"done", "dropped"} else None

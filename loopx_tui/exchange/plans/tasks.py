@@ -21,20 +21,20 @@ CODE = re.compile(r"^ *+(```++|~~~++).*?^ *+\1$", re.MULTILINE | re.DOTALL)
 
 
 def title_of(node: Node, *, is_plan: bool) -> str:
-    """A checklist's titles stay as they were written."""
+    """A task's title, tidied in a plan and left as written in a checklist."""
     text = split_priority(node.text)[1]
     if not is_plan:
         return text
     if node.kind != "heading":
         return words.tidy(text[found.end() :] if (found := _OPTIONAL.match(text)) else text) or text
     text = words.split_status(text)[1] or text
-    # Without its number, a step is still right after the plan is renumbered.
+    # Drop a step's number, so that its title survives renumbering.
     label = None if node.parts else label_of(text)
     return words.tidy(split_priority(label.rest)[1] if label else text) or words.tidy(text) or text
 
 
 class Tasks:
-    """The tasks are the first of `_readings` that the outline has."""
+    """Finds an outline's tasks, by the first of `_readings` that gives any."""
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
@@ -43,15 +43,15 @@ class Tasks:
         numbered = sum(1 for box in boxes if box.numbering)
         self.has_ids = numbered > 1 and 2 * numbered >= len(boxes)
         self.is_plan = True
-        """Its tasks come in an order. A checklist's do not."""
+        """True for a plan, whose tasks are ordered. False for a checklist."""
         self.top = next(filter(None, self._readings()), [])
         while len(self.top) == 1 and self.top[0].parts and self.top[0].kind == "heading":
-            self.top = list(self.top[0].parts)  # One group of all the tasks says nothing.
+            self.top = list(self.top[0].parts)  # Skip a group that holds every task.
         for task in self.walk():
             task.is_task = True
 
     def _lift_steps(self) -> None:
-        """A plan may go from "## Notes" straight to "### Task 1", which is then no note."""
+        """Move steps out of a section such as "## Notes", when "### Task 1" follows it directly."""
         top = self.outline.title or self.outline.root
         steps = [node for node in top.below() if self.is_step(node)]
         above = next((node for node in top.kids if steps and steps[0] in node.kids), None)
@@ -110,7 +110,7 @@ class Tasks:
             return words.role_of(node.text)
         if node.kind == "box" and (node.numbering or not node.lead_in):
             return "plain"
-        # Only a line that plainly introduces what is no work can hide a list.
+        # A list is hidden only by a lead-in that clearly says it is not work.
         names = (node.lead_in, node.text if node.kind == "bullet" and node.kids else "")
         return next(
             (role for n in names if n and (role := words.role_of(n.replace(":", " "))) in _NO_WORK),
@@ -208,7 +208,10 @@ class Tasks:
         return [node]
 
     def _without_strays(self, found: list[Node]) -> list[Node]:
-        """Beside tasks that have headings, loose boxes repeat them or check on them."""
+        """Drop loose boxes beside tasks that have headings.
+
+        They only repeat or verify those.
+        """
         if len({node.kind for node in found}) < 2:
             return found
         steps = {name: n for n in self.walk(found) if self.is_step(n) and (name := name_of(n))}
@@ -224,7 +227,7 @@ class Tasks:
         ]
 
     def _nested_by_number(self, found: list[Node]) -> list[Node]:
-        """1.1 is part of 1, indented or not."""
+        """Nest tasks by their numbers: 1.1 is part of 1, indented or not."""
         top: list[Node] = []
         above: list[tuple[str, Node, list[Node]]] = []
         filled, is_dotted = [], any("." in node.text[:16] for node in found)
@@ -246,7 +249,10 @@ class Tasks:
         ]
 
     def _give_boxes_their_prose(self, section: Node) -> None:
-        """A numbered task's text need not be indented. After the last, it may be the section's."""
+        """Give each numbered box the unindented text after it.
+
+        After the last, it may be the section's.
+        """
         kids, has_prose = section.kids, False
         for place, kid in enumerate(kids):
             if kid.kind == "box" and kid.numbering:
@@ -268,7 +274,9 @@ class Tasks:
         return found
 
     def _numbered_headings(self, *, is_anywhere: bool) -> list[Node]:
-        """Those under a heading such as "Changes"; failing that, the plan's own sections."""
+        """The numbered headings under a heading such as "Changes", or else the plan's
+        own sections.
+        """
 
         def is_task(node: Node) -> bool:
             if node.kind != "heading" or node is self.outline.title or not label_of(node.text):
@@ -286,7 +294,7 @@ class Tasks:
         return [n for n in shown if n.kind == "heading" and self._role(n) in ("tasks", "changes")]
 
     def _files_to_change(self) -> list[Node]:
-        """A plan may have no other steps than a heading for each file."""
+        """Headings that each name a file, which are the only steps that some plans have."""
         return [
             kid
             for node in self._shown(self.outline.root, _NO_WORK)
@@ -296,7 +304,7 @@ class Tasks:
         ]
 
     def _subheadings(self) -> list[Node]:
-        """Those of a section such as "Changes"."""
+        """The subheadings of a section such as "Changes"."""
         return [
             kid
             for node in self._sections_of_work()
@@ -332,7 +340,9 @@ def _is_a_step(node: Node) -> bool:
 
 
 def _is_subtask(node: Node, of: Label) -> bool:
-    """Numbered within its task, as 2.1 is within Task 2, or with an id of its own."""
+    """Whether the node is numbered within its task, as 2.1 is in Task 2, or has an id
+    of its own.
+    """
     label = label_of(node.text)
     if label is None or label.name == of.name or (label.word == "step" and of.word != "step"):
         return False

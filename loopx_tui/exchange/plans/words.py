@@ -94,7 +94,7 @@ class Label(NamedTuple):
 
 
 def number_of(text: str) -> str:
-    """So that T04 and T004 are the same."""
+    """Drop leading zeros, so that T04 and T004 match."""
     return _LEADING_ZEROS.sub("", text.lower())
 
 
@@ -119,7 +119,7 @@ def _gist(heading: str) -> str:
 
 @lru_cache(maxsize=1024)
 def role_of(heading: str) -> Role:
-    """Of a heading that is no named step. "3. Future work" is known by its words."""
+    """The role of a heading that is not a named step, by its words, as in "3. Future work"."""
     gists = (_gist(heading), _gist(heading.partition(":")[0]))
     for role, pattern in _ROLES.items():
         if any(pattern.fullmatch(gist) for gist in gists[: 1 + (role in ("aside", "criteria"))]):
@@ -128,7 +128,7 @@ def role_of(heading: str) -> Role:
 
 
 def priority_in(heading: str) -> int | None:
-    """Of "High priority", "P0: now" or "Search (Priority: P1)"."""
+    """The priority in a heading such as "High priority", "P0: now" or "Search (Priority: P1)"."""
     if not _HINT_OF_PRIORITY.search(heading):
         return None
     words = (word for found in _PRIORITY.findall(plain(heading[:200])) for word in found)
@@ -136,7 +136,7 @@ def priority_in(heading: str) -> int | None:
 
 
 def status_of_section(heading: str) -> ImportedStatus | None:
-    """Of "Blocked", "Completed tasks" or "Waiting on others"."""
+    """The status that a heading such as "Blocked" or "Completed tasks" gives its section."""
     gist = re.sub(r" (?:tasks|items|work|(?:on|by|for|until|and) .*)$", "", _gist(heading))
     return (
         status_named(_gist(heading))
@@ -146,7 +146,7 @@ def status_of_section(heading: str) -> ImportedStatus | None:
 
 
 def split_status(heading: str) -> tuple[ImportedStatus | None, str]:
-    """What a step's heading says of it, as in "Setup ✅" or "Setup (done)", and the rest."""
+    """Split a heading such as "Setup ✅" or "Setup (done)" into its status and the rest."""
     status: ImportedStatus | None = None
     if found := _VERDICT.search(heading[:400]):
         status = status_named(found[1] or found[2])
@@ -161,7 +161,7 @@ def is_parallel(text: str) -> bool:
 
 
 def tidy(title: str) -> str:
-    """Without the marks that have been read: [P], and the stars of bold type."""
+    """Remove [P] and the stars of bold type from a title."""
     title = _PARALLEL.sub("", title)
     if "**" in title:
         parts = title.split("`")

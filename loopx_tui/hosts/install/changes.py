@@ -1,4 +1,4 @@
-"""Working out every change first, so that one unusable file stops them all, and making them."""
+"""Plans every change to a host's files before making any, so one unusable file stops them all."""
 
 import hashlib
 import os
@@ -60,7 +60,7 @@ def _change(part: Part, edit: Callable[[bytes | None], bytes | None]) -> Change:
 
 
 def make(changes: Iterable[Change], base: Path) -> dict[Path, Path]:
-    """Returns where the copy of each edited or deleted file is."""
+    """Make the changes. Returns the backup of each edited or deleted file."""
     copies = {}
     for change in changes:
         if change.action == "keep":
@@ -85,7 +85,7 @@ def _original(part: Part) -> Path:
 
 
 def _remove_empty_folders(path: Path, base: Path) -> None:
-    """Those between a deleted file and `base`."""
+    """Remove the empty folders between a deleted file and `base`."""
     with suppress(OSError):
         for folder in path.parents:
             if base not in folder.parents:

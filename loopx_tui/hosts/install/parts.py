@@ -1,4 +1,4 @@
-"""The three kinds of file that an adapter is made of. Each maps old content to new, purely.
+"""The three kinds of file that an adapter is made of. Each maps old content to new, with no I/O.
 
 Content is `None` for a file that does not exist.
 """
@@ -64,7 +64,7 @@ class JsonSettings:
         return _dump(wanted, like=content)
 
     def removed_from(self, content: bytes | None, original: bytes | None) -> bytes | None:
-        """`original` is the file as it was before we came; it returns if nothing else changed."""
+        """The file without our entries. If nothing else has changed, that is exactly `original`."""
         # A file that never names us is none of our business, whether or not it parses.
         if b"loopx" not in (content or b"").replace(b"\0", b"") or not self.is_in(content):
             return content
@@ -99,7 +99,8 @@ class JsonSettings:
         return node
 
     def _goes(self, node: Any, rest: Any) -> bool:
-        # A matcher whose hooks have all gone would make the host reject the file.
+        # Whether to remove this node. A matcher left with no hooks would make the host reject the
+        # file.
         had_hooks = isinstance(node, dict) and isinstance(node.get("hooks"), list)
         bare_matcher = had_hooks and rest != node and list(rest) == ["matcher"]
         return self.is_ours(node) or bare_matcher or (bool(node) and not rest)

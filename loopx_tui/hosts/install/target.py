@@ -26,7 +26,7 @@ from loopx_tui.user_files import read
 
 # Seconds that each hook may take. Codex allows SessionEnd no more than three.
 _HOOK_TIMEOUTS = {"SessionStart": 20, "UserPromptSubmit": 20, "Stop": 20, "SessionEnd": 3}
-# At the top of a checkout the shell can tell that no note is waiting, and need start nothing.
+# A shell prefix that skips starting Python when no note waits. It works at a checkout's top.
 IF_NOTE_WAITS = f"test -d .git && test ! -e {STATE_FOLDER}/{NOTES_FILE} || "
 # Whole commands only: a script of the user's that also calls our hook is theirs.
 _OUR_HOOK = r"(loopx|/\S*/loopx|'/.*/loopx') hook [a-z-]+( --status-line)?"
@@ -108,7 +108,10 @@ class Target:
         return TomlServer(path, "the MCP server", {"command": self.program, "args": ["mcp"]} | more)
 
     def setting(self, path: Path, *keys: str) -> Any:
-        """What a JSON or TOML file has under these keys. None if it has not, or cannot be read."""
+        """The value under these keys in a JSON or TOML file.
+
+        None if it is missing or unreadable.
+        """
         try:
             settings = (parse_toml if path.suffix == ".toml" else parse_json)(read(path))
         except (Unusable, OSError):

@@ -23,7 +23,7 @@ PLANNER = "planner"
 REQUEST_META: ContextVar[Json] = ContextVar("REQUEST_META")
 """What the client sent beside the arguments of the call in progress."""
 NOTES: ContextVar[list[Note]] = ContextVar("NOTES")
-"""The owner's notes that the reply to it is to carry."""
+"""The owner's notes that the reply to that call will carry."""
 
 
 def fresh_agent_id() -> str:
@@ -38,7 +38,10 @@ class Backend:
     fixed_agent_id: str | None
     """If set, who every caller is."""
     default_agent_id: str | None
-    """Who a nameless caller is. Over HTTP there is none, since callers would share its claim."""
+    """The agent for a caller that gives no name.
+
+    None over HTTP, where callers would share a claim.
+    """
     reaches_other_projects: bool = True
 
     @classmethod
@@ -53,7 +56,7 @@ class Backend:
     def worker(
         self, agent_id: str, goal_id: str = "", *, needs_name: bool = False
     ) -> Iterator[Session]:
-        """A call that continues a turn `needs_name`. Any other can be given one."""
+        """A worker's session. A call that continues a turn `needs_name`; others get a fresh one."""
         if agent_id.strip() in (RUNNER, CRITIC):
             raise NotAllowed("reserved_agent", f"The name {agent_id} belongs to `loopx run`.")
         if agent_id and self.fixed_agent_id not in (None, agent_id):
@@ -73,7 +76,9 @@ class Backend:
     def turn_taker(
         self, agent_id: str, goal_id: str = "", *, needs_name: bool = False
     ) -> Iterator[Session]:
-        """A worker whose turns are charged to the hooked conversation that calls, if one does."""
+        """Like `worker`, but first charges what the calling conversation has spent, if it has
+        hooks.
+        """
         with self.worker(agent_id, goal_id, needs_name=needs_name) as session:
             project, awaited = session.project, session.caller.awaited_figures
             for host in map(host_named, HOSTS):
@@ -83,7 +88,9 @@ class Backend:
 
     @contextmanager
     def planner(self, project: str, goal_id: str = "") -> Iterator[Session]:
-        """In the server's own project, or in another that the owner has opened to runs."""
+        """A planner's session, in the server's project or another that the owner has opened to
+        runs.
+        """
         agent_id = self.fixed_agent_id or PLANNER
         root = self._root_of(project) if project else None
         goal = goal_id or None if root else self._goal(goal_id)
@@ -123,7 +130,7 @@ def _agent_in(directory: str, agent_id: str, goal_id: str | None) -> Iterator[Se
 
 
 def _collect_notes(session: Session) -> None:
-    with suppress(Refusal):  # What the call did stands, and the notes go on waiting.
+    with suppress(Refusal):  # The call has succeeded, so just leave the notes waiting.
         NOTES.get().extend(session.receive_notes())
 
 

@@ -117,7 +117,7 @@ def _project_keys(session: Session) -> Json:
 
 
 def _goal_keys(session: Session, goal_id: str) -> Json:
-    # Seen as the owner sees it: the planner claims nothing, so what would stop it is no news.
+    # Use the owner's view: a planner claims nothing, so what would stop its claim is irrelevant.
     status = session.project.as_owner(goal_id).views.status()
     decision = status.decision
     return json_shapes.short_decision_keys(decision) | {

@@ -1,4 +1,4 @@
-"""The server: tools in, and a refusal out as the error that the command line would give."""
+"""The MCP server. It registers the tools, and returns a refusal as the command line would."""
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
@@ -55,7 +55,7 @@ class _Server(MCPServer):
         return answer
 
     def _refused(self, refusal: Refusal, notes: Sequence[Note] = ()) -> CallToolResult:
-        # What no tool does is for the owner, at a shell.
+        # If no tool can carry out the remedy, give the owner's shell command.
         hint = self.hints.get(refusal.remedy.code if refusal.remedy else "")
         keys = refusal_keys(refusal, hint or shell_remedies.hint(refusal), _CHECK_OUTPUT_BYTES)
         return _result(present(keys) | owner_notes_keys(notes), is_error=True)

@@ -13,12 +13,13 @@ _QUOTED_CHARACTERS = 240
 
 
 def _quoted(row: Row) -> str:
-    text = mask_output(row.text[: _QUOTED_CHARACTERS * 20])  # Or the cut could halve a secret.
+    # Mask first, or the cut could halve a secret.
+    text = mask_output(row.text[: _QUOTED_CHARACTERS * 20])
     return SIGNS[row.kind] + text[:_QUOTED_CHARACTERS] + "…" * (len(text) > _QUOTED_CHARACTERS)
 
 
 def spot_of(file: File, rows: Sequence[Row] = (), above: Sequence[Row] = ()) -> Spot:
-    """Lines are numbered as the worker will find them, unless all of them were removed."""
+    """The spot of a comment on these rows. It uses new line numbers, unless all were removed."""
     if not rows:
         return Spot(file.name)
     side: Side = "new" if any(row.new for row in rows) else "old"
@@ -44,7 +45,7 @@ def where(spot: Spot) -> str:
 
 
 def as_text(comments: Sequence[Comment]) -> str:
-    """Each under its path, its lines and their text."""
+    """The comments as text, each under its path, its line numbers and the quoted lines."""
 
     def one(comment: Comment) -> str:
         spot = comment.spot

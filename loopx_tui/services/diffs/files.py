@@ -28,7 +28,7 @@ class File:
         self.name = self._shown(change.path)
         self.version = f"{change.mode} {change.blob}"
         self.was_unread = was_unread
-        """A second look shows it whole, since the first did not reach its end."""
+        """Whether the owner left it unfinished last time, so that it is now shown whole."""
         self.pieces: list[Piece] | None = None
         """None until it has been read."""
         self.context = USUAL_CONTEXT
@@ -58,7 +58,7 @@ class File:
 
     @property
     def remarks(self) -> list[str]:
-        """What its lines do not show."""
+        """Facts about the file that its lines do not show, such as a changed mode."""
         was, now = (_MODES.get(mode, "") for mode in (self.change.old_mode, self.change.mode))
         if self.status in ("added", "deleted"):
             mode = was or now
@@ -83,7 +83,7 @@ class File:
         return at if spot.last in getattr(self.pieces[at].header, spot.side) else None
 
     def take(self, patches: Sequence[bytes]) -> None:
-        """A file that became a link, or a link a file, has two patches."""
+        """Load the file's patches. There are two if a file became a link, or a link a file."""
         found = [piece for patch in patches for piece in pieces.read(patch)]
         bodies = [patch.partition(b"\n@@ ")[2] for patch in patches]
         self.added = sum(body.count(b"\n+") for body in bodies)
@@ -97,7 +97,7 @@ class File:
 
 
 def in_order(files: Iterable[File]) -> list[File]:
-    """Folder by folder, and those at the top last."""
+    """Sort files folder by folder, with top-level files last."""
 
     def key(file: File) -> tuple[bool, list[str], str]:
         folder, _, name = file.name.rpartition("/")
@@ -109,7 +109,7 @@ def in_order(files: Iterable[File]) -> list[File]:
 def _patches(
     files: Sequence[File], context: int, flags: Sequence[str] = ()
 ) -> dict[File, list[bytes]]:
-    """Of files of one diff. Patches are told apart by their blobs, since git may quote a name."""
+    """The patches of files from one diff, matched by blob id since git may quote a name."""
     named = [path for file in files for path in {file.change.path, file.change.old_path}]
     paths = named if len(files) <= _MOST_NAMED else ()
     patch = files[0].diff.patch(paths, context=context, flags=("--full-index", *flags))
@@ -130,7 +130,7 @@ def _patches(
 
 
 def load(files: Iterable[File]) -> None:
-    """Read those that have not been, with one run of git for all that are of one diff."""
+    """Load the files that have no patch yet, running git once for each diff."""
     wanted = sorted((file for file in files if file.pieces is None), key=lambda f: id(f.diff))
     for _, group in groupby(wanted, lambda file: file.diff):
         some = list(group)
@@ -141,5 +141,5 @@ def load(files: Iterable[File]) -> None:
 
 
 def reread(file: File, context: int) -> list[bytes]:
-    """Its patches, to `take`. They are text even if git, or an attribute, calls the file binary."""
+    """Fetch a file's patches again, as text even if git or an attribute calls the file binary."""
     return _patches([file], context, ["--text"]).get(file, [])

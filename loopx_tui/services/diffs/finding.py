@@ -7,7 +7,7 @@ from loopx_tui.services.diffs.files import File
 from loopx_tui.services.diffs.visible import Range, decoded
 
 Hit = tuple[int, int, int]
-"""A file, a piece of it and a row of that. For a file's name, the piece is -1."""
+"""The indexes of a file, a piece in it and a row in that. For a file's name, the piece is -1."""
 
 
 class Query(NamedTuple):
@@ -16,7 +16,7 @@ class Query(NamedTuple):
     text: str = ""
 
     def _folded(self, text: str) -> str:
-        # The dotted capital is the one letter whose small form is longer, which would shift places.
+        # "İ" is the only letter that gets longer in lower case, which would shift the positions.
         return text.replace("İ", "i").lower() if self.text == self.text.lower() else text
 
     def places(self, line: str, start: int = 0, end: int | None = None) -> list[Range]:
@@ -25,7 +25,8 @@ class Query(NamedTuple):
         offset = max(0, start - size + 1)
         part = self._folded(line[offset : None if end is None else end + size - 1])
         at = part.find(self.text) if size else -1
-        while at >= 0 and (end is not None or not found):  # Of a whole line, the first will do.
+        # For a whole line, the first match is enough.
+        while at >= 0 and (end is not None or not found):
             found.append((offset + at, offset + at + size))
             at = part.find(self.text, at + size)
         return found

@@ -1,4 +1,4 @@
-"""A patch read into rows, a small piece at a time, so that nothing unseen is ever parsed."""
+"""Parses a patch into rows, a small piece at a time, so that only what is shown gets parsed."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Row(NamedTuple):
     text: str
     """Safe to show. See `visible`."""
     signs: tuple[Range, ...]
-    """Where the text has a sign in place of a character that would act or hide."""
+    """Where a visible sign replaces a control or invisible character."""
     lacks_newline: bool = False
 
 
@@ -58,7 +58,7 @@ class Piece:
         (hunk,) = PatchSet(f"--- a\n+++ b\n@@ {decoded(self.text)}\n")[0]
         lines = [line for line in hunk if line.line_type in _KINDS]
         ends = {id(hunk[n - 1]) for n, line in enumerate(hunk) if line.line_type not in _KINDS}
-        # Windows line ends and a byte order mark are news only where some lines differ in them.
+        # Show CRLF endings and byte order marks only if the lines differ in having them.
         is_crlf = all(line.value.endswith("\r\n") or id(line) in ends for line in lines)
         firsts = [line for line in lines if 1 in (line.source_line_no, line.target_line_no)]
         has_mark = all(line.value.startswith(_MARK_OF_UTF8) for line in firsts)
@@ -107,12 +107,15 @@ class Piece:
 
 
 def _lines(first: bytes, count: bytes | None) -> range:
-    start = int(first) + (count == b"0")  # A side with no lines names the line before.
+    start = int(first) + (count == b"0")  # For an empty range, git gives the line before.
     return range(start, start + int(count or 1))
 
 
 def _slices(body: bytes, size: int) -> Iterator[tuple[list[bytes], bytes]]:
-    """Lines and their signs. A change too long for one piece alternates old and new lines."""
+    """Cut a hunk into (lines, signs).
+
+    A change too long for one piece alternates old and new lines.
+    """
     lines = body.split(b"\n")
     signs = bytearray([line[0] for line in lines])
     while (at := signs.rfind(b"\\")) > 0:  # "No newline at end of file" stays with its line.

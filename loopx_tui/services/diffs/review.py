@@ -1,4 +1,4 @@
-"""One form of a change as its owner goes through it: which files show, and what is said of them."""
+"""One version of a change under review: which files are shown, and the comments on them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ class Review:
         self.diff, self.whole = diff, whole
         self.since: Look | None = None
         self.new: list[File] = []
-        """What the owner has not seen, if they looked at an earlier form: see `since`."""
+        """The files that are new since the owner looked at an earlier version. See `since`."""
         self.shows_only_new = False
         self.alerts: dict[str, list[str]] = {}
         """Removed tests and changed test settings, by file."""
@@ -29,12 +29,12 @@ class Review:
         self.folds: dict[str, bool] = {}
         self.read: dict[str, str] = {}
         self._was_asked = False
-        """Whether this form has waited for the owner's approval while they had it open."""
+        """Whether this version has waited for the owner's approval while they had it open."""
         self.update(standing)
 
     @classmethod
     def open(cls, session: Session, standing: Standing, earlier: Self | None = None) -> Self:
-        """List the files, reading none. With `earlier`, the owner is in the midst of that one."""
+        """List the files without reading them. `earlier` is the review that the owner has open."""
         owner, number = session.in_goal(standing.todo.goal_id), standing.todo.number
         if standing.is_trespass:
             diff, paths = owner.looks.trespass(number)
@@ -54,7 +54,7 @@ class Review:
             since, review.shows_only_new = earlier.since, earlier.shows_only_new
             review.folds, review.read = earlier.folds, earlier.read
         if since:
-            with suppress(Refusal):  # Git has lost what was seen then, so all of it is shown.
+            with suppress(Refusal):  # If git has lost the earlier version, show the whole change.
                 review._compare(since, owner.changes.diff(number, (since.base, since.tree)))
         review.shows_only_new &= review.since is not None
         return review
@@ -68,7 +68,9 @@ class Review:
             self.since, self.new = since, in_order(fresh + again)
 
     def read_like(self, earlier: Self) -> None:
-        """Before it takes that one's place: read its files, as far as the owner had opened them."""
+        """Load the files with the context that the owner had opened in `earlier`, before replacing
+        it.
+        """
         if self is earlier:
             return
         opened = {file.name: file.context for file in earlier.files}
@@ -80,7 +82,7 @@ class Review:
         self.find_alerts()
 
     def find_alerts(self) -> None:
-        """Of the whole change, since that is what an approval covers."""
+        """Find weakened tests in the whole change, since that is what an approval covers."""
         if self._has_alerts:
             return
         found: dict[str, list[str]] = {}
@@ -96,12 +98,12 @@ class Review:
 
     @property
     def start(self) -> int:
-        """The first file that there is to read. With no files, -1."""
+        """The index of the first unfolded file. With no files, -1."""
         unfolded = (number for number, file in enumerate(self.files) if not self.is_folded(file))
         return next(unfolded, 0 if self.files else -1)
 
     def first_files(self) -> list[File]:
-        """Enough to fill a screen."""
+        """Enough files to fill a screen."""
         ahead = self.files[self.start : self.start + _FILES_ON_A_SCREEN]
         return [file for file in ahead if not self.is_folded(file)]
 
@@ -122,7 +124,7 @@ class Review:
         is_recorded = change and change.tree == self.diff.after and not self.shows_only_new
         return (change.added, change.removed) if change and is_recorded else None
 
-    # The store's side
+    # Following the store
 
     def update(self, standing: Standing) -> None:
         self.standing = standing
@@ -133,7 +135,9 @@ class Review:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether another form has been recorded since this one was read, or is on its way."""
+        """Whether a newer version has been recorded since this one was read, or is
+        being worked on.
+        """
         if self.standing.is_live:
             return self._was_asked and self.standing.gate is None
         change = self.standing.change
@@ -141,8 +145,11 @@ class Review:
 
     @property
     def may_follow(self) -> bool:
-        """Whether to show what it becomes unasked. What was read for approval never changes so,
-        or the next form of it could be accepted by an owner who had only looked away."""
+        """Whether to reload by itself when the change moves on.
+
+        Never once approval was asked for, or the owner could accept a version that they have not
+        read.
+        """
         return (self.standing.is_live or self.is_outdated) and not self._was_asked
 
     @property
@@ -160,7 +167,7 @@ class Review:
         return self._comments.get(file.name, ())
 
     def loose_comments(self) -> list[Comment]:
-        """On the whole change, or on a file that is not shown."""
+        """The comments on the whole change, or on a file that is not shown."""
         names = {file.name for file in self.files} if self._comments else set()
         return [c for c in self.standing.notes.comments if c.spot.path not in names]
 
@@ -173,7 +180,7 @@ class Review:
         return sum(map(self.is_reviewed, self.files)) if self.standing.notes.reviewed else 0
 
     def is_dull(self, file: File) -> bool:
-        """Whether its title says all that there is to read."""
+        """Whether there is nothing to read beyond the file's title."""
         return bool(file.dullness) or file.pieces == []
 
     def is_folded(self, file: File) -> bool:
@@ -181,7 +188,7 @@ class Review:
         return self.is_reviewed(file) or bool(file.dullness) if is_folded is None else is_folded
 
     def fold(self, file: File, is_folded: bool | None) -> None:
-        """None leaves it to the file's kind and mark."""
+        """Fold or unfold a file. None goes back to the default for its kind and mark."""
         if is_folded is None:
             self.folds.pop(file.name, None)
         else:
@@ -193,7 +200,7 @@ class Review:
         self.read[file.name] = file.version
 
     def unread(self) -> list[str]:
-        """Of what was new to the owner, the files whose end has not been on the screen."""
+        """The files, among those new to the owner, whose end has not been on the screen."""
         return [
             file.name
             for file in (self.new if self.since else self.whole)

@@ -14,7 +14,7 @@ class Standing(NamedTuple):
     """For a trespass, the gate's own card."""
     change: Change | None
     gate: Gate | None
-    """The open review or trespass."""
+    """The open review or trespass gate."""
     evidence: list[Evidence]
     """The latest report with its latest correction, and the latest check and verdict."""
     notes: Notes
@@ -29,7 +29,7 @@ class Standing(NamedTuple):
 
 
 def read(session: Session, number: int) -> Standing:
-    """Of a todo in any goal. A review stands for the todo that it is about."""
+    """The standing of a todo in any goal. A review gate's number gives the todo under review."""
     owner = session.in_goal(None)
     with owner.project.reading():
         detail = owner.views.detail(number, _EVIDENCE_SEARCHED)

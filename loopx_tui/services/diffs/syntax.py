@@ -40,7 +40,7 @@ _ROLES: dict[object, Role] = {
     token.Generic.Heading: "function",
     token.Generic.Subheading: "function",
 }
-# Of the languages that share an ending, the one that people mean.
+# For extensions that several languages share, the usual one.
 _USUAL = {".h": "cpp", ".m": "objective-c", ".pl": "perl", ".sql": "sql", ".t": "perl"}
 _USUAL |= {".pm": "perl", ".fs": "fsharp", ".S": "gas", ".hh": "cpp", ".txt": "", ".tcss": "scss"}
 _SPANS_LINES = re.compile(r'"""|\'\'\'|/\*|\*/|`|<')
@@ -50,20 +50,20 @@ _QUOTES = re.compile(r'^(.*?)("""|\'\'\')(.*)$', re.MULTILINE)
 
 @cache
 def _languages() -> dict[str, str]:
-    # Pygments' own search tries each pattern and looks for plugins, which is too slow for a key.
+    # Pygments' own lookup tries every pattern and looks for plugins, too slowly for a keypress.
     listed = get_all_lexers(plugins=False)
     return {p.lstrip("*"): names[0] for _, names, ps, _ in listed if names for p in ps} | _USUAL
 
 
 def language(path: str) -> str:
-    """Empty for a file that has no colours."""
+    """The name of the file's lexer, or "" if there is none."""
     name, known = path.rpartition("/")[2], _languages()
     ending = f".{name.rpartition('.')[2]}"
     return known.get(name) or known.get(ending) or known.get(ending.lower(), "")
 
 
 def prepare(path: str = "") -> None:
-    """Compile the patterns of a file's language, which is too slow for a key."""
+    """Compile the file's lexer in advance, since that is too slow for a keypress."""
     if (name := language(path)) and name not in _lexers:
         _lexers[name] = get_lexer_by_name(name, startinline=True, handlecodeblocks=False)
 
@@ -78,7 +78,9 @@ def _role(kind: token._TokenType | None) -> Role:
 
 
 def _opener(text: str, language: str) -> str:
-    """A piece may begin inside a docstring or a comment, whose end would look like a start."""
+    """Text to put before a piece that starts inside a docstring or comment, so it lexes
+    correctly.
+    """
     if language == "python" and (quotes := _QUOTES.search(text)):
         before, after = quotes[1].strip(), quotes[3].strip(" ,)")
         lead = before or text[: quotes.start()].rstrip()
@@ -106,12 +108,12 @@ def _lexed(lines: Sequence[str], language: str, is_at_top: bool) -> list[Runs]:
 
 
 def colours(rows: Sequence[Row], path: str) -> list[Runs]:
-    """For each row of a file that is prepared. Old and new lines are read as the two files."""
+    """The colours of each row. Call `prepare` first. Old and new lines are lexed separately."""
     found: list[Runs] = [[] for _ in rows]
     old, new = ([n for n, row in enumerate(rows) if row.kind != k] for k in ("added", "removed"))
     removed = [place for place in old if rows[place].kind == "removed"]
     if not (removed and any(_SPANS_LINES.search(rows[place].text) for place in old)):
-        old = removed  # The lines round them could not change their colours.
+        old = removed  # With no multi-line syntax, the context cannot change their colours.
     for places in filter(None, (old, new)) if (name := language(path)) else ():
         is_at_top = 1 in (rows[places[0]].old, rows[places[0]].new)
         # Lexers are written for whole files, and some trip over a part of one.

@@ -1,4 +1,4 @@
-"""What accepting a change and sending it back come to, in each of its states."""
+"""What accepting a change or sending it back does, in each of its states."""
 
 from typing import Literal
 
@@ -19,7 +19,7 @@ WORDS: dict[Route, tuple[str, str, str]] = {
     "steer": ("Send comments on", "Sent your comments on", "They go to {holder} as a note."),
     "reject": ("Reject gate", "Rejected gate", "These files are put back before any more work."),
 }
-"""What to call it before and afterwards, and what comes of it."""
+"""For each route: its verb, its past tense, and what happens next."""
 
 
 def route(standing: Standing) -> Route:
@@ -48,7 +48,7 @@ def accept(session: Session, standing: Standing, shown: str) -> None:
 
 
 def send(session: Session, standing: Standing, shown: str | None = None) -> None:
-    """Pass on all the comments that wait. They count as sent only if that works."""
+    """Send all the draft comments. They are marked as sent only if that succeeds."""
     owner, number = session.in_goal(standing.todo.goal_id), standing.todo.number
     with owner.project.writing():
         waiting, way = owner.looks.notes(number).comments, route(standing)

@@ -1,12 +1,12 @@
-"""A file's text with nothing in it that acts on a screen, and nothing that hides."""
+"""Shows a file's control and invisible characters as visible signs."""
 
 import re
 
 Range = tuple[int, int]
 
 TAB_WIDTH = 4
-# Python calls these printable, though they draw nothing: fillers, joiners and selectors. The one
-# selector that makes a symbol an emoji is let through where it follows a symbol.
+# Python calls these printable, though they draw nothing: fillers, joiners and selectors. The emoji
+# selector is allowed after a symbol.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]"
     "|(?<![\u203c-\u2b55\U0001f000-\U0001faff])\ufe0f"
@@ -27,7 +27,9 @@ def _sign(character: str) -> str:
 
 
 def marked(line: str) -> tuple[str, tuple[Range, ...]]:
-    """One line with a sign for each control, direction or invisible character, and their places."""
+    """The line with a sign for each control, direction or invisible character, and
+    their positions.
+    """
     line = line.expandtabs(TAB_WIDTH)
     if line.isprintable() and (line.isascii() or not _BLANK.search(line)):
         return line, ()
@@ -49,5 +51,5 @@ def visible(line: str) -> str:
 
 
 def visible_path(path: str) -> str:
-    """A tab in a name is part of the name, and no indentation."""
+    """Like `visible`, but a tab is shown as a sign and not expanded."""
     return visible(path.replace("\t", _sign("\t")))

@@ -19,7 +19,7 @@ _MOST_WORDS = 80
 
 
 def pairs(old: Sequence[str], new: Sequence[str]) -> list[Pair]:
-    """The lines side by side, in order. Like lines face each other, whatever lies between."""
+    """Pair old and new lines for a side-by-side view, in order, with similar lines facing."""
     if min(len(old), len(new)) == 0 or len(old) == len(new) == 1:
         return list(zip_longest(range(len(old)), range(len(new))))
     was, now = ([set(_NAME.findall(line[:_START_COMPARED])) for line in s] for s in (old, new))
@@ -42,7 +42,7 @@ def _likeness(one: set[str], other: set[str]) -> float:
 
 
 def _shared_start(old: str, new: str) -> int:
-    """By halving, since a line may be megabytes long."""
+    """The length of the common prefix, by binary search since a line may be megabytes long."""
     low, high = 0, min(len(old), len(new))
     while low < high:
         middle = (low + high + 1) // 2
@@ -60,7 +60,10 @@ def _whole_words(old: str, new: str) -> int:
 
 
 def changed(old: str, new: str) -> tuple[list[Range], list[Range]]:
-    """The words that differ, in each line. None if the lines have too little in common."""
+    """The ranges that differ in each line.
+
+    Both are empty if the lines have too little in common.
+    """
     start = _whole_words(old, new)
     tail = _whole_words(old[start:][::-1], new[start:][::-1])
     middles = (old[start : len(old) - tail], new[start : len(new) - tail])

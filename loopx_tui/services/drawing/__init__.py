@@ -1,1 +1,3 @@
-"""Cards, evidence and changes as lines of toned text, which the board and the page paint."""
+"""Cards, evidence and changes as lines of text with tones (named styles), for the board
+and page.
+"""

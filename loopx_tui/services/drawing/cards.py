@@ -69,7 +69,7 @@ def ago(then: float, now: float) -> str:
 
 
 def priority(todo: Todo) -> Span:
-    """Nothing for the usual one, or for a todo that is closed."""
+    """The priority's label. Empty for the default priority, or for a closed todo."""
     if todo.priority == USUAL_PRIORITY or todo.is_closed:
         return ("", "")
     return (f"P{todo.priority}", _PRIORITY_TONES[todo.priority])
@@ -82,7 +82,7 @@ def reference(todo: Todo) -> Line:
 
 
 def lease(todo: Todo, now: float) -> list[Line]:
-    """How long it has been held, then its holder's silence or, once it is short, the time left."""
+    """How long the todo has been held, then how long its holder has been quiet or the time left."""
     expires, whole = todo.lease_expires or now, todo.lease_seconds or 0
     if expires <= now:
         return [(("! lapsed", "bold bad"),), ((ago(expires, now), "bad"),)]
@@ -175,7 +175,7 @@ def _demands(todo: Todo) -> Line:
 
 
 def _choices(card: Card, width: int) -> list[Line]:
-    """Side by side if they fit, or else the first few, one under the other."""
+    """A gate's options: side by side if they fit, or else the first few, one to a line."""
     numbered = enumerate(card.options or (), 1)
     each: list[Line] = [((f"{n} ", "bold gate"), (word, "muted")) for n, word in numbered]
     together = joined(each, ("  ", ""))
@@ -185,7 +185,7 @@ def _choices(card: Card, width: int) -> list[Line]:
 
 
 def _packed(parts: Iterable[Line], width: int) -> list[Line]:
-    """As many to a line as fit."""
+    """Pack the parts, as many to a line as fit."""
     lines: list[Line] = []
     for part in filter(None, parts):
         if lines and width_of(together := (*lines[-1], (" ", ""), *part)) <= width:
@@ -241,7 +241,7 @@ def _progress(card: Card, now: float, width: int) -> list[Line]:
     todo, change = card.todo, _change(card, width)
     state = card.change and card.change.state
     if todo.is_closed:
-        # To have landed is to have passed, so one line says both.
+        # A landed change has passed its check, so one line says both.
         has_landed = state == "landed" and todo.status == "done" and any(change)
         unseen: list[Line] = [(_UNSEEN,)] * card.is_unseen
         return [*change, *([] if has_landed else [(_outcome(card),)]), *unseen]
@@ -266,7 +266,7 @@ def state_lines(card: Card, now: float, width: int) -> tuple[Line, ...]:
 
 
 def whose(card: Card, now: float) -> Line:
-    """Ways to say whose card it is, the fullest first."""
+    """Alternative labels for whose card it is, longest first."""
     todo, author = card.todo, card.change and card.change.author
     if todo.kind == "gate" and not todo.is_closed:
         asked = ago(todo.created_at, now).removesuffix(" ago").removeprefix("just ")
@@ -336,7 +336,7 @@ def _full(
     if said := next(((way,) for way in corner if width_of([way]) <= room), None):
         head = spread(head, said, frame.inner)
     elif (way := corner[-1])[0] and todo.kind != "gate":
-        # A name is worth a line of its own: cut to fit the corner, it could be anybody's.
+        # Give the name its own line, since cut to fit the corner it could be anybody's.
         state = (((abridged(way[0], frame.inner), way[1]),), *state)
     most = 2 + (frame.inner < 24) + (todo.stage == "needs_you")
     title = titles.wrapped(todo.title, frame.inner, _title_tone(todo, frame), most=most)

@@ -7,12 +7,12 @@ from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.text import plural, summary
 from loopx_tui.services.drawing.lines import BLANK, Line, Span
 
-# A comment is sent under the name of its place and a quotation of it.
+# Matches the location and quoted lines that go before each comment when it is sent.
 _PLACE = re.compile(r"(?:\A|(?<=\n\n)).+\n(?:> .*\n)+")
 
 
 def size(change: Change, *, with_files: bool = False) -> Line:
-    """Nothing until it has been recorded, or while that record is being overtaken."""
+    """The change's size. Blank until it is recorded, and while it is being worked on again."""
     if change.tree is None or change.state == "working":
         return BLANK
     if not change.files:
@@ -22,7 +22,7 @@ def size(change: Change, *, with_files: bool = False) -> Line:
 
 
 def _worktree(workdir: str) -> str:
-    """The runner's are all named after the project, each in a numbered folder."""
+    """A worktree's name. The runner's all have the project's name, so use their number."""
     above, name = os.path.split(workdir)
     number = os.path.basename(above)
     return f"worktree {number}" if number.isdecimal() else name
@@ -35,7 +35,7 @@ def standing(change: Change, is_in_checkout: bool) -> Span:
             return ("kept aside", "waiting")
         if change.commit and change.branch:
             return (f"on {change.branch}", "muted")
-        # Work in another folder is easily taken for work that the project has.
+        # Highlight work in another folder, which is easily mistaken for work in the project.
         return (f"in {place}", "muted" if is_in_checkout or not change.files else "gate")
     if change.state == "queued" and change.reason:
         return ("‖ cannot land", "gate")
@@ -54,12 +54,12 @@ def warning(change: Change) -> Line:
 
 
 def gist(change: Change) -> str:
-    """Its reason for a small space, where the words of a comment matter more than its place."""
+    """The change's reason without its comments' locations, for a small space."""
     return _PLACE.sub("", change.reason)
 
 
 def why(change: Change) -> str:
-    """Why it waits or was sent back, for as long as that is news."""
+    """Why the change is waiting or was sent back. Empty in any other state."""
     if change.state == "sent_back" and change.conflicts:
         return summary(f"Conflict in {', '.join(change.conflicts)}")
     return summary(gist(change)) if change.state in ("queued", "sent_back") else ""

@@ -22,7 +22,7 @@ def evidence_kind(piece: Evidence) -> Span:
 
 
 def plain_output(output: str) -> str:
-    """Without colour codes. Of a line that a progress bar rewrote, only the last form is left."""
+    """Output without colour codes, and with only the last form of a line that was rewritten."""
     rows = re_ansi.sub("", output).rstrip().split("\n")
     return "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
 
@@ -30,9 +30,9 @@ def plain_output(output: str) -> str:
 def printed(
     output: str | None, width: int, *, most: int | None = None, has_failed: bool = False
 ) -> list[Line]:
-    """What a program printed, set off from anyone's words.
+    """A program's output, behind a bar that sets it off from people's words.
 
-    Where it is cut, its end is kept, under the line that says what failed if the end lacks that.
+    If it is cut, its end is kept, after the line that says what failed.
     """
     text = plain_output((output or "")[-most * _LONGEST_LINE :] if most else output or "")
     lines = wrap(text, width - 2)
@@ -44,7 +44,7 @@ def printed(
 
 
 def gist(piece: Evidence) -> str:
-    """For a table's cell: its words, or the line that tells most of what a check printed."""
+    """One line for a table's cell: the evidence's text, or the key line of a check's output."""
     said = (
         (last_line if piece.passed else failing_line)(piece.output) if piece.kind == "check" else ""
     )

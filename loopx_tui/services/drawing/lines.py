@@ -24,7 +24,7 @@ _LONGEST_REMEMBERED = 1_000
 
 
 def literal(text: str) -> str:
-    """Any text as one line on which a terminal will not act."""
+    """The text on one line, with no character that a terminal would act on."""
     return text if text.isprintable() else printable(text).replace("\n", " ")
 
 
@@ -41,7 +41,8 @@ def clip(line: Iterable[Span], width: int) -> Line:
     for text, tone in spans if width > 0 else ():
         if cell_len(text) >= width:
             start = set_cell_size(text, width - 1)
-            while cell_len(f"{start}…") > width:  # Rich cuts stray joiners wider than it measures.
+            # With stray joiners, Rich's cut can be wider than asked for.
+            while cell_len(f"{start}…") > width:
                 start = start[:-1]
             kept.append((f"{start}…", tone))
             break
@@ -72,7 +73,7 @@ def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
 
 
 def spread(left: Iterable[Span], right: Iterable[Span], width: int) -> Line:
-    """One line with `right` at its far end. Where they do not both fit, `left` gives way."""
+    """One line with `right` at its far end. If both do not fit, `left` is cut."""
     right = clip(right, width)
     gap = min(1, width - width_of(right)) if right else 0
     return (*fit(left, width - width_of(right) - gap), (" " * gap, ""), *right)
@@ -114,12 +115,12 @@ _remembered_rows = lru_cache(512)(_rows)
 
 
 def _wrapped(text: str, width: int) -> tuple[str, ...]:
-    # A running check's output is long and new each time, so keeping it would only fill memory.
+    # Cache only short texts. A running check's output is long and new each time.
     return (_remembered_rows if len(text) <= _LONGEST_REMEMBERED else _rows)(text, width)
 
 
 def wrap(text: str, width: int, tone: str = "", *, most: int | None = None) -> list[Line]:
-    """Text broken at words and at its own line ends, on `most` lines if it says how many."""
+    """Wrap text at words and line ends. With `most`, reflow it into at most that many lines."""
     width = max(width, 2)
     if most is None:
         return [((row, tone),) for row in _wrapped(text, width)]

@@ -11,7 +11,7 @@ from rich.theme import Theme
 from loopx_kernel.core.model.text import printable
 from loopx_tui.services.drawing.lines import Line
 
-# Rich needs a colour where we have a tone, so each tone borrows one and is read back from it.
+# Rich needs colours where we have tones, so map each tone to a colour and back.
 _TONE_OF = {1: "bad", 2: "good", 3: "gate", 4: "ready", 5: "waiting", 6: "running", 8: "muted"}
 _STYLES = {
     **{f"markdown.h{level}": "bold blue" for level in range(1, 7)},

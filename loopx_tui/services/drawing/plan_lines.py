@@ -18,7 +18,7 @@ def progress(parent: Todo, width: int) -> Line:
 
 
 def family(card: Card, width: int) -> list[Line]:
-    """Under an open card's title: its parent, and its own progress as one."""
+    """The lines under an open card's title: its parent, and its progress if it is a parent."""
     todo = card.todo
     if todo.is_closed:
         return []

@@ -90,7 +90,7 @@ def _folder(card: Card, workdir: str) -> str:
 
 
 def facts(story: Story, now: float, room: int, most: int | None) -> list[tuple[str, list[Line]]]:
-    """Each under its label."""
+    """The card's facts, each as a label and its lines."""
     detail = story.detail
     todo, gate = detail.todo, detail.gate
     found: list[tuple[str, list[Line]]] = []
@@ -165,7 +165,9 @@ def why_not(story: Story, now: float, width: int) -> list[Line]:
 
 
 def happenings(story: Story) -> list[Event | Evidence]:
-    """Latest first. Evidence stands in the place of the event that added it."""
+    """The card's events, latest first, with each piece of evidence replacing the event that added
+    it.
+    """
     evidence: dict[int, Event | Evidence] = {e.id: e for e in story.detail.evidence}
     told = {(e.data.get("evidence") or -e.id): e for e in reversed(story.events)}
     entries = [evidence.pop(key, event) for key, event in told.items()]
@@ -210,7 +212,7 @@ def _description(text: str, width: int, is_brief: bool) -> list[Line]:
 def story_lines(
     story: Story, now: float, width: int, *, stale: Collection[int] = (), is_brief: bool = False
 ) -> tuple[list[Line], list[Line]]:
-    """What it is, and how it stands. With `is_brief`, whatever is long shows only in part."""
+    """The card's description and its timeline. With `is_brief`, long parts are cut."""
     todo, source = story.detail.todo, story.detail.gate or story.monitor
     known = facts(story, now, width - _LABEL_WIDTH, _BRIEF_OTHERS if is_brief else None)
     rows = [line for label, lines in known for line in _labelled(label, lines)]

@@ -1,6 +1,6 @@
-"""Titles, which come from plans and issues, without their inline Markdown.
+"""Renders the inline Markdown in titles, which come from plans and issues.
 
-Only marks that stand round whole words count, so `src/**`, `2*3*4` and `__init__.py` stay as typed.
+Only marks around whole words count, so `src/**`, `2*3*4` and `__init__.py` stay as typed.
 """
 
 import re
