@@ -71,6 +71,7 @@ WORDS = {
         "List them with --json number,url,... so that repositories can be told apart."
     ),
     "set_branch": "The owner sets one with `loopx configure-goal --branch NAME --execute`.",
+    "open_runs": "The owner opens it with `loopx runs open --engine NAME`.",
     "start_run": "Start one with `loopx run`.",
     "list_runs": "See `loopx runs list`.",
     "show_run": "`loopx runs show {subject}` lists its checkpoints.",

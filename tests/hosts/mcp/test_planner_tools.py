@@ -16,7 +16,10 @@ PLAN = "# CSV export\n\n- [ ] Write the encoder\n- [ ] Stream rows\n"
 async def test_no_run_starts_in_a_project_that_is_not_open(call, project, tool, arguments):
     before = dump(project)
 
-    assert (await call(tool, **arguments))["error_code"] == "runs_not_open"
+    refusal = await call(tool, **arguments)
+
+    assert refusal["error_code"] == "runs_not_open"
+    assert "`loopx runs open" in refusal["hint"]
     assert dump(project) == before
 
 

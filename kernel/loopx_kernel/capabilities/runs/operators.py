@@ -36,7 +36,7 @@ class Runs(Operators):
         """
         if (opening := store.opening(self.db)) is None:
             message = "The owner has not opened this project to runs that agents queue."
-            raise NotAllowed("runs_not_open", message, "Ask the owner.")
+            raise NotAllowed("runs_not_open", message, rules.OPEN_RUNS)
         rules.require_sandboxed(opening, store.sandboxed_engines(self.db))
         settings = rules.for_agent(opening, max_cycles, polish)
         if gate := gates.stopping(self.db, self.tx.goal().id, self.tx.actor.id):

@@ -31,6 +31,7 @@ OPEN = Act("open a project to runs, or close it")
 SERVE = Act("serve a run")
 RESTORE = Act("restore a checkpoint")
 
+OPEN_RUNS = Remedy("open_runs", "Ask the owner to open it.")
 START_RUN = Remedy("start_run", "Start one.")
 LIST_RUNS = Remedy("list_runs", "See the list of runs.")
 SHOW_RUN = Remedy("show_run", "Its details list its checkpoints.")
