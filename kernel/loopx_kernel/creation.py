@@ -19,7 +19,7 @@ def create_store(project: CoreProject, write: Callable[[str], None], *, is_fille
     folder, store = project.state_folder, project.db.path
     try:
         if not is_filled and registry.is_foreign(folder):
-            message = f"{folder} holds state of the original LoopX, which was left untouched."
+            message = f"{folder} holds a project of the original LoopX, so nothing was changed."
             raise Conflict("loopx_state", message, remedies.CONNECT)
         private.make_folder(folder)
         with project.db.locked():
@@ -34,7 +34,9 @@ def create_store(project: CoreProject, write: Callable[[str], None], *, is_fille
 
 def absence(project: CoreProject) -> Refusal:
     if registry.is_foreign(project.state_folder):
-        message = f"{project.root} holds state of the original LoopX."
+        message = (
+            f"{project.root} is a project of the original LoopX, and has not been imported yet."
+        )
         return NotFound("loopx_state", message, remedies.CONNECT)
     if os.path.exists(os.path.join(project.state_folder, REGISTRY_FILE)):
         return failures.missing(project.db.path)

@@ -27,10 +27,10 @@ _FIX = Remedy("repair", "Have the doctor repair it.")
 _UNTRACK = Remedy("untrack_state", "Take the state folder out of git's index.")
 _SERVE = Remedy("serve_monitors", "Keep the daemon running, or poll on a schedule.")
 _REPORT = Remedy("report_reading", "Look, and report what you saw.")
-_POLL_AGAIN = Remedy("poll_again", "Mend that; then poll it again.")
-_MEND_NOTIFY = Remedy("mend_notify", "Mend the notify command, and keep the daemon running.")
+_POLL_AGAIN = Remedy("poll_again", "Fix the cause, then poll it again.")
+_MEND_NOTIFY = Remedy("mend_notify", "Fix the notify command, and keep the daemon running.")
 _BACK_UP = Remedy("back_up", "Make a backup.")
-_BACK_UP_AGAIN = Remedy("back_up_again", "Mend that; then make a backup.")
+_BACK_UP_AGAIN = Remedy("back_up_again", "Fix the cause, then make a backup.")
 _DAY = 86_400
 _MONITORS_NAMED = 5
 
@@ -67,9 +67,9 @@ def _counts(project: Project) -> Finding:
     with project.reading():
         wrong = health.miscounted(project.db)
     if wrong:
-        detail = f"The stored {', '.join(wrong)} disagree with the cards and turns."
+        detail = f"The stored {', '.join(wrong)} do not match a recount of the todos and turns."
         return Finding("counts", "error", detail, _FIX)
-    return Finding("counts", "ok", "Readiness and spend agree with a recount.")
+    return Finding("counts", "ok", "The stored totals match a recount of the todos and turns.")
 
 
 def _projection(project: Project) -> Finding:
@@ -114,9 +114,12 @@ def _turns(project: Project) -> Finding:
     with project.reading():
         last = health.last_turn_at(project.db)
     if last is None:
-        detail = "No agent host has an adapter, and no turn has been taken."
+        detail = "LoopX is not installed in any coding agent here, and no turn has been taken."
     else:
-        detail = f"No agent host has an adapter; the last turn was {span(project.now - last)} ago."
+        detail = (
+            "LoopX is not installed in any coding agent here; the last turn was "
+            f"{span(project.now - last)} ago."
+        )
     if last is not None and project.now - last < _DAY:
         return Finding("loop_driver", "ok", detail)
     return Finding("loop_driver", "warning", detail, DRIVE_LOOP)
@@ -138,7 +141,10 @@ def _monitors(project: Project) -> Iterator[Finding]:
         remedy = _REPORT if monitor.provider == REPORTED else _SERVE
         yield Finding("monitors", "warning", detail, remedy)
     if unwatched:
-        detail = "A todo is deferred until a pull request is merged, and nothing has looked yet."
+        detail = (
+            "A todo is deferred until a pull request is merged, but nothing has polled GitHub "
+            "for it yet."
+        )
         yield Finding("monitors", "warning", detail, _SERVE)
     if watching and not (failing or late or unwatched):
         detail = f"{plural(len(watching), 'monitor')}, none failing or late."
@@ -163,11 +169,11 @@ def _backups(project: Project, backup_folder: str) -> Finding:
     if failure := backups.last_failure():
         return Finding("backups", "warning", failure, _BACK_UP_AGAIN)
     if latest is None and backups.is_linked():
-        return Finding("backups", "ok", f"The first copy is on its way to {backups.folder}.")
+        return Finding("backups", "ok", f"The first backup is being written to {backups.folder}.")
     if latest is None:
         detail = f"There is no backup in {backups.folder}."
         return Finding("backups", "warning", detail, _BACK_UP)
-    detail = f"The latest is {span(project.now - latest.made_at)} old: {latest.path}"
+    detail = f"The latest backup is {span(project.now - latest.made_at)} old: {latest.path}"
     with suppress(OSError):
         if os.path.getmtime(project.db.path) - latest.made_at > _DAY:
             return Finding("backups", "warning", detail, _BACK_UP)

@@ -38,7 +38,9 @@ class CardActions:
 
     async def one(self) -> Todo:
         if len(numbers := self.numbers) > 1:
-            raise Conflict("one_card", f"That takes one card, and {len(numbers):,} are selected.")
+            raise Conflict(
+                "one_card", f"That works on one card at a time, and {len(numbers):,} are selected."
+            )
         return (await self.todos(numbers))[0]
 
     async def apply(
@@ -86,7 +88,10 @@ class CardActions:
     async def do_take_back(self) -> None:
         def operate(session: Session, todo: Todo) -> None:
             if todo.holder is None:
-                raise Conflict("not_held", f"Nobody holds #{todo.number}.")
+                raise Conflict(
+                    "not_held",
+                    f"Nobody has claimed #{todo.number}, so there is nothing to release.",
+                )
             session.leases.release(todo.number)
 
         await self.apply(self.numbers, "Took back", operate)

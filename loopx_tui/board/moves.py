@@ -52,7 +52,9 @@ class Moves:
         A refused one is dropped from the history.
         """
         if not self._made:
-            raise NotFound("no_move", "You have made no move on this board to undo.")
+            raise NotFound(
+                "no_move", "There is nothing to undo: you have changed nothing on this board."
+            )
         name, move = self._made.pop()
         try:
             session.undo.undo(move, name)

@@ -93,7 +93,7 @@ class Call:
         """The todo named by the `TODO_ID` options."""
         positional, flag = self.args.todo, self.args.todo_id
         if None not in (positional, flag) and positional != flag:
-            raise UsageError(f"two todos are named: {positional} and {flag}")
+            raise UsageError(f"name only one todo, not both {positional} and {flag}")
         ref: str | None = flag if positional is None else positional
         return ref
 

@@ -53,19 +53,21 @@ def main(argv: list[str]) -> int:
         return _execute(command, call, is_json)
     except UsageError as error:
         hint = f"See `loopx {name} --help`.".replace("  ", " ")
-        refusal = Refusal("bad_usage", f"{str(error).rstrip('.')}.", hint)
+        refusal = Refusal("bad_usage", parsing.as_sentence(str(error)), hint)
         exit_code = output.BAD_USAGE
     except Refusal as error:
         refusal = error
     except BrokenPipeError:
         raise
     except OSError as error:
-        refusal = Refusal("system_error", f"{error}.")
+        refusal = Refusal("system_error", output.describe(error))
     except Exception as error:
         if os.environ.get("LOOPX_DEBUG"):
             raise
         message = f"Internal error: {type(error).__name__}: {error}."
-        refusal = Refusal("internal_error", message, "LOOPX_DEBUG=1 shows where.")
+        refusal = Refusal(
+            "internal_error", message, "Set LOOPX_DEBUG=1 and run it again for a traceback."
+        )
     notes = call.notes_for_reply() if call else []
     output.print_refusal(refusal, is_json, replies.refusal_keys(name, refusal), notes)
     return exit_code

@@ -109,7 +109,9 @@ def successors(args: Namespace, caller: str) -> list[Successor]:
         priority=args.next_priority,
     )
     if args.next is None and details != Successor(""):
-        raise UsageError("the --next-... options describe the successor that --next names")
+        raise UsageError(
+            "the --next-... options describe a follow-up todo, so give its title with --next"
+        )
     found = [] if args.next is None else [details._replace(title=args.next)]
     found += [] if args.next_owner is None else [Successor(args.next_owner, "owner")]
     found += [] if args.next_gate is None else [Successor(args.next_gate, "gate")]

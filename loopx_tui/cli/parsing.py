@@ -1,6 +1,7 @@
 """From the command line to one command and its arguments. Only that command's parser is built."""
 
 import argparse
+import re
 from itertools import pairwise
 from typing import NoReturn
 
@@ -22,6 +23,14 @@ _TAKE_FREE_TEXT = {
     *("--text", "--evidence", "--note", "--description", "--reason", "--context", "--option"),
     *("--goal-text", "--objective", "--todo", "--next", "--next-action", "--choose", "--task"),
 }
+_PLAINER = (
+    (r"^the following arguments are required: (.*)", r"this command needs \1"),
+    (r"^unrecognized arguments: (.*)", r"this command does not take \1"),
+    (r"^argument (\S+): expected one argument", r"\1 needs a value"),
+    (r"^argument (\S+): invalid int value:", r"\1 takes a whole number, not"),
+    (r"^argument (\S+): invalid float value:", r"\1 takes a plain number such as 2.5, not"),
+    (r"^argument (\S+): invalid choice:", r"\1 cannot be"),
+)
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -33,6 +42,13 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
+
+
+def as_sentence(mistake: str) -> str:
+    """argparse words its complaints for programmers, and in lower case."""
+    for pattern, plain in _PLAINER:
+        mistake = re.sub(pattern, plain, mistake)
+    return f"{mistake[:1].upper()}{mistake[1:].rstrip('.')}."
 
 
 def attach_free_text(argv: list[str]) -> list[str]:

@@ -27,7 +27,8 @@ _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"|\s*+\[\s*+\]\s*+$')
 _EXPORT = re.compile(rf'[\s\[]*+\{{[^{{}}]*"{HEADER}"\s*+:')
 _KINDS = (
     "Import reads Markdown plans and checklists, a Backlog.md folder, prd.json, Task Master's "
-    "tasks.json, beads, gh's issue JSON, Jira's or Linear's CSV, and our export."
+    "tasks.json, beads, gh's issue JSON, Jira's or Linear's CSV, and the output of `loopx "
+    "export`."
 )
 _MARKDOWN = (".md", ".markdown", ".mdx", ".mdc")
 TABLES = (".csv", ".tsv")

@@ -145,7 +145,10 @@ class ClaudeCode(Host):
     shell_variables = ("CLAUDECODE",)
     agent_types = ("claude-code",)
     tick_prefix = "/loop 5m /"
-    loop_limit = "/loop needs an open session, and an interval to outlast a blocked tick."
+    loop_limit = (
+        "/loop runs only while the session is open. Give it an interval, or it ends at the first "
+        "tick that LoopX blocks."
+    )
     transcript_key = "transcript_path"
     subagents_have_ids = False
     stop_opens_turn = False
@@ -205,11 +208,14 @@ class ClaudeCode(Host):
         lines = (target.setting(f / "settings.json", "statusLine") for f in (_home(target), folder))
         if any(line is not None and not hooks.is_ours(line) for line in lines):
             hooks = target.hooks(settings)
-            yield f"Your status line is kept. To add ours, pipe its input to `{ours}`."
+            yield f"Your status line is kept. To add LoopX's, pipe its input to `{ours}`."
         yield hooks
         path, is_disabled = _in_force(target, "disableAllHooks")
         if is_disabled:
-            yield f"{path} sets disableAllHooks. Until you take that out, LoopX only advises."
+            yield (
+                f"{path} sets disableAllHooks. Until you remove that, LoopX can advise Claude "
+                "Code but cannot stop it."
+            )
         if target.outside_state:
             state = str(target.outside_state)
             if not target.for_user:
@@ -227,7 +233,9 @@ class ClaudeCode(Host):
     def hindrance(self, target: "Target", capped: set[str]) -> tuple[str, str] | None:
         path, is_disabled = _in_force(target, "disableAllHooks")
         if is_disabled:
-            detail = f"{path} turns off all hooks, so LoopX only advises {self.name}."
+            detail = (
+                f"{path} turns off all hooks, so LoopX can advise {self.name} but cannot stop it."
+            )
             return detail, "Take disableAllHooks out of that file."
         command = dig(_in_force(target, "statusLine")[1], str, "command")
         # The user's own script may pass its input on to ours.
@@ -236,7 +244,10 @@ class ClaudeCode(Host):
         ours = "hook claude-code --status-line"
         if "cost" not in capped or any(ours in t for t in (command, *map(target.text_of, scripts))):
             return None
-        detail = "Claude Code tells its cost to the status line, and ours is not in use."
+        detail = (
+            "Costs are not being recorded: Claude Code reports them only to the status line, and "
+            "LoopX's status line is not in use."
+        )
         piping = f"Have your status line pipe its input to: loopx {ours}"
         return detail, piping if command else target.install_command
 

@@ -125,8 +125,8 @@ class Codex(Host):
         )
         yield target.hooks(folder / "hooks.json")
         yield (
-            "Start `codex` here once, trust the project and approve its hooks. "
-            "Until both are done Codex skips the hooks silently, and LoopX only advises."
+            "Start `codex` here once, trust the project and approve its hooks. Until both are "
+            "done Codex skips the hooks silently, so LoopX can advise it but cannot stop it."
         )
         yield "Then type `$loopx <task>`."
         if state := target.outside_state:

@@ -37,11 +37,14 @@ def _examine(host: Host, target: Target, root: str) -> Iterator[Finding]:
             commands = part.commands_in(parse_json(read(part.path)))
         except (Unusable, OSError) as error:
             detail = f"{host.name} cannot load its hooks from {part.path}: {error}."
-            yield Finding(name, "warning", detail, f"Mend that file, then run: {install}")
+            yield Finding(name, "warning", detail, f"Fix that file, then run: {install}")
             return
         entries = {e: target.setting(part.path, "hooks", e) for e in part.entries["hooks"]}
         if missing := [event for event, entry in entries.items() if not part.commands_in(entry)]:
-            detail = f"{host.name} has the skill but lacks hooks, so LoopX may only advise it."
+            detail = (
+                f"{host.name} has the LoopX skill but lacks hooks, so LoopX can advise it but may "
+                "not be able to stop it."
+            )
             if [host.events[event] for event in missing] == ["tool"]:
                 detail = f"{host.name} lacks the hook that passes on your notes in mid-turn."
             yield Finding(name, "warning", detail, install)

@@ -63,7 +63,10 @@ class OpenCode(Host):
             source = source.replace('LOOPX = "loopx"', f"LOOPX = {json.dumps(target.program)}")
             yield OwnFile(folder / "plugins/loopx.js", "the goal bridge", source)
         else:
-            yield "The command only advises. --with-goal-bridge gates ticks and repeats them."
+            yield (
+                "This command can only advise OpenCode. Add --with-goal-bridge to have LoopX "
+                "start each turn, and block those that may not run."
+            )
         if target.with_mcp:
             server = {"type": "local", "command": [target.program, "mcp"]}
             yield target.mcp_in_json(_folder(target, "") / "opencode.json", mcp={"loopx": server})
@@ -72,7 +75,9 @@ class OpenCode(Host):
         bridge = target.text_of(_folder(target, ".opencode") / "plugins/loopx.js")
         if '"PostToolUse"' in bridge or not (bridge or capped):
             return None
-        detail = "Only the current goal bridge meters OpenCode and passes your notes on."
+        detail = (
+            "OpenCode needs an up-to-date goal bridge to record its costs and receive your notes."
+        )
         return detail, f"{target.install_command} --with-goal-bridge"
 
 

@@ -176,7 +176,9 @@ class CycleInProgress:
         prompt = prompts.worker_prompt(self._work, self._workspace, self._takes_schema("worker"))
         ended = self._ask("worker", prompt)
         if ended.request:
-            raise _Over(Outcome("question", "The worker needs your leave.", request=ended.request))
+            raise _Over(
+                Outcome("question", "The worker needs your permission.", request=ended.request)
+            )
         if ended.how is Ending.UNAVAILABLE:
             held = self._hold_off("worker", ended)
             raise _Over(Outcome("rate_limited", held.reason, output=ended.output))
@@ -301,7 +303,12 @@ class CycleInProgress:
             return held
         name = self._run.settings.of(role)[0]
         message = f"The {role} ({name}) is still unavailable after {rules.MAX_WAITS} waits."
-        raise EngineDown("outage", message, "See that it works.", ended.output)
+        raise EngineDown(
+            "outage",
+            message,
+            "Check that it works when you start it yourself, then run again.",
+            ended.output,
+        )
 
     def _wait_out_limit(self, output: str = "") -> None:
         """Wait for the critic's rate limit inside the cycle, so that the worker's work is not

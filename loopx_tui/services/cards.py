@@ -28,9 +28,15 @@ def move(session: Session, todo: Todo, target: Stage) -> None:
     if target == todo.stage:
         return
     if target == "needs_you" and todo.kind != "owner":
-        raise Conflict("no_move", "Needs You holds gates and your own todos. Ask a gate instead.")
+        raise Conflict(
+            "no_move",
+            "Only gates and your own todos go in Needs You. To hold this card back, add a gate "
+            "on it.",
+        )
     if todo.kind == "monitor" and todo.status == "open":
-        raise Conflict("no_move", f"#{todo.number} is a monitor: it waits, and is polled.")
+        raise Conflict(
+            "no_move", f"#{todo.number} is a monitor, so it stays in Waiting until it is closed."
+        )
     if todo.is_closed:
         todo = session.lifecycle.reopen(todo.number)
     elif todo.stage == "waiting":

@@ -23,7 +23,7 @@ def need_title(need: Need) -> str:
 def need_detail(need: Need) -> str:
     """Who is waiting, and what for."""
     if change := need.change:
-        unserved = "Nothing is landing it. A run, the daemon or `loopx land` does."
+        unserved = "Nothing is running to land it. Start a run or the daemon, or run `loopx land`."
         return change.size if need.gate else change.reason or unserved
     if need.gate:
         choices = " ".join(f"({n}) {text}" for n, text in enumerate(need.gate.options, 1))

@@ -39,7 +39,7 @@ def remarks(done: Imported) -> Iterator[str]:
     if done.kept:
         yield f"{plural(done.kept, 'todo')} changed here too, and kept the change made here."
     if done.left_out:
-        yield f"Left out {plural(done.left_out, 'finished item')}: a tick is not evidence."
+        yield f"Left out {plural(done.left_out, 'finished item')}: a ticked box is not evidence."
     if done.retired:
         yield (
             f"Dropped {plural(done.retired, 'todo')} that an earlier version made of steps, "

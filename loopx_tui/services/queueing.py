@@ -76,8 +76,12 @@ def _configure(owner: Session, order: Order) -> None:
     if settings := {name: value for name, value in given.items() if value is not None}:
         owner.goals.configure(**cast(Settings, settings))
     if order.setup is not None and not owner.views.goal().branch:
-        message = "A set-up command makes worktrees ready, and this run would work in place."
-        raise InvalidInput("setup_in_place", message, "Give it a number of workers too.")
+        message = (
+            "A set-up command prepares worktrees, but this run would work in your own checkout."
+        )
+        raise InvalidInput(
+            "setup_in_place", message, "To use worktrees, give the number of workers too."
+        )
 
 
 def request(

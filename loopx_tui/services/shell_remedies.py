@@ -18,41 +18,47 @@ WORDS = {
     "add_todo": "Add it with `loopx todo add`.",
     "list_lessons": "See `loopx lesson list`.",
     "correct": (
-        "To correct it, use `loopx todo update {subject} --evidence TEXT`. "
-        "For another todo, start a turn first."
+        "To correct it, use `loopx todo update {subject} --evidence TEXT`. To work on another "
+        "todo, start a turn first."
     ),
     "list_gates": "See `loopx gate list`.",
-    "answer_gate": "Only the owner's `loopx gate answer` ends it.",
+    "answer_gate": "The owner answers it with `loopx gate answer`.",
     "see_history": "See `loopx history`.",
     "list_monitors": "See `loopx monitor list`.",
     "poll_monitor": "Use `loopx monitor poll {subject}`.",
     "report_result": "Report with `loopx quota monitor-poll`.",
     "give_inputs": "Give each with --set NAME=VALUE.",
-    "allow_commands": "Read them in its preview, which gives the code for --allow.",
+    "allow_commands": (
+        "Leave out --execute to preview the commands. The preview gives the code to pass to "
+        "--allow."
+    ),
     "list_started_lanes": "See `loopx lane status`.",
     "name_turn": "Name one with --turn-id; `loopx history` lists them.",
     "give_evidence": "Say what was done and how it was verified, with --evidence.",
-    "try_check": "Mend the work and try again. `loopx todo check` uses no try.",
+    "try_check": "Fix the work and try again. `loopx todo check` does not count as a try.",
     "write_back": "Report with `loopx todo update` or `loopx refresh-state` first.",
     "end_turn": "End the turn: `loopx refresh-state`, then `loopx quota spend-slot` with its cost.",
     "poll": (
-        "Run `loopx monitor poll`; if it has no provider, look, and tell "
+        "Run `loopx monitor poll`. If it has no provider, check it yourself and report with "
         "`loopx quota monitor-poll {subject}`."
     ),
-    "restore": "The owner can bring back a backup with `loopx restore`.",
+    "restore": "The owner can restore a backup with `loopx restore`.",
     "list_backups": "See `loopx backup list`.",
-    "replace_store": "To go back anyway, pick one from `loopx backup list` and add --replace.",
+    "replace_store": (
+        "To restore anyway, pick a backup from `loopx backup list` and add --replace."
+    ),
     "name_backup": (
-        "A project that was at this path has one. If you mean it, run `loopx restore {subject}`."
+        "An earlier project at this path has a backup. To restore it, run `loopx restore "
+        "{subject}`."
     ),
     "back_up": "Run `loopx backup`.",
-    "back_up_again": "Mend that; then run `loopx backup`.",
+    "back_up_again": "Fix the cause, then run `loopx backup`.",
     "repair": "Run `loopx doctor --fix`.",
     "untrack_state": "Run `git rm -r --cached {subject}`.",
     "serve_monitors": _SERVE,
-    "report_reading": "Look, and report with `loopx quota monitor-poll`.",
-    "poll_again": "Mend that; then `loopx monitor poll {subject}`.",
-    "mend_notify": f"Mend it with `loopx configure-goal --notify CMD --execute`. {_SERVE}",
+    "report_reading": "Check it yourself, and report with `loopx quota monitor-poll`.",
+    "poll_again": "Fix the cause, then run `loopx monitor poll {subject}`.",
+    "mend_notify": f"Fix it with `loopx configure-goal --notify CMD --execute`. {_SERVE}",
     "drive_loop": "Run `loopx install HOST --execute` for your agent, or `loopx run`.",
     "answer_first_gate": "Answer it with `loopx gate answer {subject}`.",
     "see_waiting": "See what is waiting with `loopx todo list`.",
@@ -63,7 +69,9 @@ WORDS = {
     "set_check": f"Run `{_CONFIGURE} --check 'make test' --execute`.",
     "set_scope": f"Run `{_CONFIGURE} --write-scope 'src/**' --execute`.",
     "set_notify": f"Run `{_CONFIGURE} --notify CMD --execute`.",
-    "prove_tick": "A tick proves nothing: untick it, or use `loopx todo complete {subject}`.",
+    "prove_tick": (
+        "A ticked box is not evidence. Untick it, or use `loopx todo complete {subject}`."
+    ),
     "connect_as_owner": (
         "Nothing was changed. The owner runs `loopx connect` here, in a terminal of their own."
     ),
@@ -76,9 +84,14 @@ WORDS = {
     "list_runs": "See `loopx runs list`.",
     "show_run": "`loopx runs show {subject}` lists its checkpoints.",
     "list_checkpoints": "`loopx runs show` lists them.",
-    "put_back": "The owner's `loopx runs put-back` undoes it.",
-    "clear_up": "The owner's `loopx runs cancel` looks into it.",
-    "connect": "The owner imports it with `loopx connect`.",
+    "put_back": "The owner can undo it with `loopx runs put-back`.",
+    "clear_up": "The owner can run `loopx runs cancel`, which checks what was changed.",
+    "connect": "The owner can import it with `loopx connect`.",
+}
+# These refusals give an agent no step to take, but the owner needs to know the command.
+_FOR_THE_OWNER = {
+    "paused": "The owner can resume it with `loopx resume`.",
+    "capped": "The owner can raise the limit with `loopx configure-goal`.",
 }
 
 
@@ -92,6 +105,8 @@ class Cause(Protocol):
 
 
 def hint(cause: Cause) -> str:
+    if isinstance(cause, Refusal) and cause.code in _FOR_THE_OWNER:
+        return _FOR_THE_OWNER[cause.code]
     if not isinstance(cause.remedy, Remedy):
         return cause.remedy or ""
     from shlex import quote

@@ -54,7 +54,7 @@ class Guard:
         host, is_read = request.headers.get("host", "").lower(), request.method in ("GET", "HEAD")
         name, port = re.split(r":(?=[0-9]{1,5}$)", host)[0], host.rpartition(":")[2]
         if not {host, f"{name}:*"} & set(own_hosts(self._tunnels)):
-            advice = "This name is not allowed. Start `loopx serve` with --allow-host NAME."
+            advice = "This host name is not allowed. Start `loopx serve` with --allow-host NAME."
             return PlainTextResponse(advice, 421)
         # The port is the one that the browser sees, which an SSH forward may have changed.
         origins = own_origins(int(port) if name != host else 0, self._tunnels)

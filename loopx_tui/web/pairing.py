@@ -30,7 +30,9 @@ async def pair(request: Request) -> Response:
     secret = devices.pair(field(request, "code"), field(request, "name"))
     if secret is None:
         failures.append(now)
-        return page(request, "pair", 403, code="", why="That link is used up or too old.")
+        return page(
+            request, "pair", 403, code="", why="That link has been used already, or has expired."
+        )
     if request.state.device:  # Its old cookie is about to be replaced.
         devices.revoke(request.state.device.id)
     response = done(request, "This device is paired.", f"{BASE}/")

@@ -159,7 +159,9 @@ class Reading:
         if todo := self.own_todo() if ref is None else self.todo(ref):
             return todo
         remedy = remedies.NAME_TODO if self.actor.is_owner else remedies.NAME_OR_CLAIM
-        raise NotFound("no_claim", f"{self.actor.id} holds no todo.", remedy)
+        raise NotFound(
+            "no_claim", f"No todo was named, and {self.actor.id} has not claimed one.", remedy
+        )
 
     def quota(self, goal: Goal) -> Quota:
         limits = goals.budget(self.db, goal.budget_id)

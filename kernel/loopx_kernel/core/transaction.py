@@ -311,7 +311,10 @@ class Transaction(Reading):
         for todo in held:
             moves.require_open(todo)
             if todo.kind == "gate" or todo.goal_id != goal.id:
-                message = f"A gate of goal {goal.id} cannot hold {todo.name}."
+                message = (
+                    f"This gate cannot hold back {todo.name}: it can only hold back todos of goal "
+                    f"{goal.id}, and not other gates."
+                )
                 raise InvalidInput("invalid_gate", message, subject=todo.id)
             gates.hold(self.db, card.number, todo.number)
         return gates.get(self.db, card.number)

@@ -91,7 +91,11 @@ class CardForms:
     async def _editable(self) -> Todo:
         """The chosen card. A gate is refused now, before the owner has typed anything."""
         if (todo := await self._actions.one()).kind == "gate":
-            raise Gated("is_gate", f"#{todo.number} is a gate.", remedies.ANSWER_GATE)
+            raise Gated(
+                "is_gate",
+                f"#{todo.number} is a gate: a question for you, not a piece of work.",
+                remedies.ANSWER_GATE,
+            )
         return todo
 
     async def do_edit(self) -> None:

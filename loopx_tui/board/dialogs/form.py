@@ -65,8 +65,8 @@ class Answers(dict[str, str]):
 
 
 def changed_meanwhile(what: str) -> Conflict:
-    hint = "Save again to put the fields that you altered over theirs."
-    return Conflict("stale_edit", f"{what} was changed meanwhile.", hint)
+    hint = "Save again to overwrite just the fields that you edited."
+    return Conflict("stale_edit", f"Someone else changed {what} while you were editing.", hint)
 
 
 class Choice(Buttons, can_focus=True):

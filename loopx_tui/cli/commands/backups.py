@@ -64,7 +64,7 @@ def restore(call: Call) -> Reply:
         actor = call.session().actor
         restored = backups.restore(call.args.backup, actor=actor, replace=call.args.replace)
     projects.remember(call.project.root)
-    lines: list[Line] = [f"Passed over {path}: it is damaged." for path in restored.passed_over]
+    lines: list[Line] = [f"Skipped {path}: it is damaged." for path in restored.passed_over]
     goals = call.project.as_owner().views.goals()
     cards = sum(sum(call.project.as_owner(goal.id).views.counts().values()) for goal in goals)
     lines.append(

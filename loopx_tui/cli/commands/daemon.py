@@ -51,7 +51,9 @@ def daemon(call: Call) -> int:
     jobs = _jobs(call)
     with daemon_lock() as is_mine:
         if not is_mine:
-            raise Conflict("daemon_running", "A daemon is serving already.")
+            raise Conflict(
+                "daemon_running", "A daemon is running already, and one serves all your projects."
+            )
         halt = halt_on_signals()
         served = plural(len(projects.connected()), "project")
         output.print_lines([f"Serving {served}, {plural(jobs, 'run')} at once."], sys.stderr)

@@ -101,7 +101,9 @@ def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> R
 
 def _require_whole_project(call: Call) -> None:
     if call.args.goal_id is not None:
-        raise UsageError("JSON lines hold the whole project, so --goal-id does not apply")
+        raise UsageError(
+            "a JSON lines export always holds the whole project, so leave out --goal-id"
+        )
 
 
 @command(

@@ -86,7 +86,7 @@ def install(call: Call) -> Reply:
     notes = [piece for piece in host.adapter(target) if isinstance(piece, str)]
     if target.program != "loopx" and not args.user:
         notes.append(
-            f"The files name {target.program}, so they suit this machine only. "
+            f"These files contain the path {target.program}, so they work only on this machine. "
             "To share them, install LoopX TUI with pipx or `uv tool` and run this again."
         )
     if args.with_mcp:
@@ -166,7 +166,10 @@ def agent_onboard(call: Call) -> Reply:
     steps, start, limit = host.onboarding(kind, recruit) if host else recruit.under_own_runner()
     if recruit.goal.roster_fixed:
         register = f"{recruit.command('register-agent')} --execute"
-        name = "Pass --agent-id, and register that agent: the roster is fixed."
+        name = (
+            "Only registered agents may work on this goal. Pass --agent-id, and register that "
+            "agent with `loopx register-agent`."
+        )
         steps.insert(0, f"As the owner: {register}" if recruit.agent_id else name)
     data = {
         "goal_id": recruit.goal.id,

@@ -80,7 +80,7 @@ def _watched(args: Namespace) -> tuple[str, str]:
     elif args.target is not None:
         raise UsageError("--target needs --provider")
     if len(named) > 1:
-        raise UsageError("a monitor watches one thing")
+        raise UsageError("a monitor watches one thing, so give only one target")
     return named[0] if named else (REPORTED, args.target_key or "")
 
 

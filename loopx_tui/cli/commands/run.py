@@ -87,7 +87,7 @@ def run(call: Call) -> Reply:
         def take_lock(queued: Run) -> None:
             if not held.enter_context(runner_lock(call.project.root, queued.fleet)):
                 raise running.busy(
-                    queued.fleet, "Add --queue to go next, or see `loopx runs list`."
+                    queued.fleet, "Add --queue to start when it ends, or see `loopx runs list`."
                 )
 
         started = queue(take_lock)
@@ -125,7 +125,11 @@ def _about(call: Call, run: Run) -> str:
 def _queued(run: Run) -> Reply:
     is_served = daemon_is_serving()
     lines: list[Line] = [["Queued ", styled(run.name, "bold"), f": {run.title}"]]
-    lines += [] if is_served else ["No daemon is serving yet. Start one with `loopx daemon`."]
+    lines += (
+        []
+        if is_served
+        else ["The daemon that starts queued runs is not running. Start it with `loopx daemon`."]
+    )
     return Reply(running.run_json(run, run.state) | {"daemon": is_served}, lines)
 
 
@@ -154,5 +158,7 @@ def _ended(call: Call, run: Run, *, is_interrupted: bool) -> Reply:
     lines: list[Line] = [[headline, f" after {running.totals(run)}. {run.reason}"]]
     lines += _where_the_work_is(call, run)
     if run.state == "stopped" and call.project.as_owner(run.goal_id).views.open_gates(1):
-        lines.append(styled("Answer on the board or with `loopx gate answer`; run again.", "dim"))
+        lines.append(
+            styled("Answer on the board or with `loopx gate answer`, then run again.", "dim")
+        )
     return Reply(data, lines, output.INTERRUPTED if is_interrupted else 0)

@@ -50,7 +50,7 @@ def list_runs(call: Call) -> Reply:
     ]
     lines = [*table(shown)] or ["No runs yet. Start one with `loopx run`."]
     if any(run_phrases.is_unserved(run, runner, is_served) for run, runner in runners):
-        lines.append(styled("No daemon is serving the queue: start `loopx daemon`.", "yellow"))
+        lines.append(styled("Queued runs wait until you start `loopx daemon`.", "yellow"))
     if any(run.is_attended and runner == "crashed" for run, runner in runners):
         lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))
     listed = [

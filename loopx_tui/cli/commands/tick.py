@@ -114,7 +114,10 @@ def _updater(call: Call) -> Session:
 def _prospect(call: Call, session: Session) -> list[Line]:
     """When the owner's note will reach an agent, if it is for one."""
     if not session.actor.is_owner:
-        return ["That is a remark by `local`, its holder. To steer it, add --interrupt."]
+        return [
+            "The note was saved as a remark by `local`, which has claimed this todo. To send it "
+            "to that agent as your instruction, add --interrupt."
+        ]
     from loopx_kernel.core.model.notes import can_be_steered
     from loopx_tui.services.note_phrases import prospect
 

@@ -32,7 +32,7 @@ def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
 def add(call: Call) -> Reply:
     args, session = call.args, call.session()
     if (args.title is None) == (args.text is None):
-        raise UsageError("give the todo's text once, with --text")
+        raise UsageError("give the todo's title once, as in --text 'Write the encoder'")
     with call.writing():
         todo, is_new = session.todos.add_once(
             args.title if args.text is None else args.text,

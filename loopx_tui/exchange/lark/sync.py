@@ -58,7 +58,7 @@ class LarkKanban:
             # Two projects in folders of one name would overwrite each other's rows.
             if not (name or self._is_linked_to(table_id)) and table.holds_cards(base, table_id):
                 message = f"The table {chosen!r} already holds cards, perhaps another project's."
-                hint = "Give --table a new name, or that one to take the table over."
+                hint = "Give --table a new name. To take that table over, give --table its name."
                 raise Conflict("lark_table_in_use", message, hint)
             return self._save(Link(service, base_token, table_id, "", False))
 

@@ -70,11 +70,13 @@ def _read(files: list[Path], doubts: list[str]) -> Document:
     tasks: dict[str, tuple[Path, ImportedTodo]] = {}
     for path in files:
         if not is_task((front := front_matter(str(path))).fields):
-            doubts.append(f"{path.name} has no id, title and status, and is not taken.")
+            doubts.append(f"{path.name} lacks an id, a title and a status, so it was not imported.")
             continue
         task = _task(path, front, doubts)
         if task.ref in tasks:  # Two branches each added a task, and each took the next number.
-            doubts.append(f"{path.name} has the id of {tasks[task.ref][0].name}. Both are taken.")
+            doubts.append(
+                f"{path.name} has the id of {tasks[task.ref][0].name}. Both were imported."
+            )
             task = task._replace(ref=f"{task.ref} {path.name}", key=f"{task.key} {task.title}")
         tasks[task.ref] = (path, task)
 
@@ -108,7 +110,7 @@ def read_folder(path: str) -> Document:
         )
     )
     if not any(is_task(front_matter(str(file)).fields) for file in files):
-        hint = "The only folder that is imported whole is Backlog.md's. Name a file in it."
+        hint = "Only a Backlog.md folder can be imported whole. Otherwise, name one file."
         raise Unreadable(path, None, "this folder has no task files", hint)
     left = [name for name in _OTHER_FOLDERS if any((home / name).glob("*.md"))]
-    return _read(files, [f"The tasks in {name}/ are not taken." for name in left])
+    return _read(files, [f"The tasks in {name}/ were not imported." for name in left])

@@ -119,7 +119,7 @@ class Backend:
         if root := self.open_projects().get(name):
             return root
         message = f"No project called {summary(name, 80)!r} is open to you."
-        raise NotFound("unknown_project", message, "`status` lists those that are.")
+        raise NotFound("unknown_project", message, "`status` lists the projects that you can use.")
 
 
 @contextmanager

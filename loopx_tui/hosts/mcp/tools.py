@@ -32,9 +32,11 @@ HINTS = {
         "name_or_claim": "Claim a todo with `start_turn`.",
         "add_todo": "Add it with `add_todo`.",
         "list_gates": "`list_todos` has the open gates, in needs_you.",
-        "answer_gate": "Only the owner's answer ends it; `read_answer` gives that.",
+        "answer_gate": "It closes when the owner answers; call `read_answer` for the answer.",
         "give_evidence": "Say what was done and how it was verified, in evidence.",
-        "try_check": "Mend the work, then call `finish_turn` again. `try_check` uses no try.",
+        "try_check": (
+            "Fix the work, then call `finish_turn` again. `try_check` does not count as a try."
+        ),
         "correct": "Correct it with `add_correction`, or call `start_turn` for another todo.",
         "write_back": "Report with `finish_turn`.",
         "end_turn": "Leave this todo; `start_turn` says what may run now.",
@@ -45,7 +47,7 @@ HINTS = {
         "list_runs": "`status` lists the latest runs.",
         "start_run": "Queue one with `dispatch_task` or `start_loop`.",
         "list_gates": "`status` lists what needs the owner.",
-        "answer_gate": "Only the owner's answer ends it; `read_answer` gives that.",
+        "answer_gate": "It closes when the owner answers; call `read_answer` for the answer.",
         "ask_owner": "Ask the owner with `send_message`, as a question.",
     },
 }

@@ -67,10 +67,13 @@ def _chosen(role: str, name: str, model: str | None, command: str | None) -> typ
     if engine.takes_command and command is None:
         raise InvalidInput("no_command", f"The {name} engine needs --{role} CMD.")
     if model is not None and not engine.takes_model:
-        raise InvalidInput("unused_model", f"The {name} engine takes no model.")
+        raise InvalidInput(
+            "unused_model",
+            f"The {name} engine has no model to choose. Name the model in its command.",
+        )
     if command is not None and not engine.takes_command:
         message = (
-            f"--{role} is for the command and acp engines, which run only when chosen by name."
+            f"--{role} gives the command for the command or acp engine, but neither was chosen."
         )
         flag = "--engine" if role == "worker" else "--critic-engine"
         raise InvalidInput("unused_command", message, f"Add {flag} command, or {flag} acp.")

@@ -103,7 +103,10 @@ class Acp(EventEngine):
             case {"type": "gone"}:
                 self._end_message()
                 if not (self.has_begun or self.stderr.strip()):
-                    self.error, self.cause = "It ended, and spoke no ACP.", Ending.UNUSABLE
+                    self.error, self.cause = (
+                        "It exited without answering in ACP (the Agent Client Protocol).",
+                        Ending.UNUSABLE,
+                    )
             case {"type": "renewed"}:
                 # This holds sign-in tokens, so keep it out of the transcript.
                 agent = None if self.takes_command else self.name

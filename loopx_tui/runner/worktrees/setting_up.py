@@ -92,8 +92,8 @@ def run(command: str, folder: str, variables: Mapping[str, str], mark: str) -> N
     )
     if (code := finished.exit_code) != 0:
         how = f"took over {span(_TIMEOUT_SECONDS)}" if code is None else f"failed with exit {code}"
-        advice = "Mend it, or give another with `--setup`."
-        raise Failed("setup_failed", f"The set-up {how}.", advice, finished.text)
+        advice = "Fix the command, or give another with `--setup`."
+        raise Failed("setup_failed", f"The set-up command {how}.", advice, finished.text)
 
 
 def implied(top: str, prefix: str, tracked: Collection[str]) -> str:

@@ -118,7 +118,7 @@ def _advice(tree: Worktree, setup: str | None, left_out: Sequence[str]) -> str:
     is_plain = "'" in command and not set(command) & set('"$`\\!')
     quoted = f'"{command}"' if is_plain else shlex.quote(command)
     if command and command != setup:
-        steps.append(f"Your project's files imply `--setup {quoted}`.")
+        steps.append(f"Judging by your project's files, try `--setup {quoted}`.")
     elif not setup:
         steps.append("Give a command that installs what it needs with `--setup`.")
     steps.append(

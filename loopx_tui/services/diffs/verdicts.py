@@ -53,7 +53,10 @@ def send(session: Session, standing: Standing, shown: str | None = None) -> None
     with owner.project.writing():
         waiting, way = owner.looks.notes(number).comments, route(standing)
         if route(read(owner, number)) != way:
-            message = f"{standing.todo.name} has moved on meanwhile. Your comments are kept."
+            message = (
+                f"{standing.todo.name} has changed since you opened it, so nothing was sent. Your "
+                "comments are kept."
+            )
             raise Conflict("change_moved", message, "Look at it again.")
         text = comments.as_text(waiting)
         if way == "reject":

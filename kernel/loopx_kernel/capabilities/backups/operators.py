@@ -27,13 +27,13 @@ from loopx_kernel.core.transaction import Joins, Transaction
 from loopx_kernel.system import drafts, files, private
 from loopx_kernel.system.location import locate
 
-MAKE = Act("make a backup, which pushes out an older one", remedy="")
+MAKE = Act("make a backup, because that may delete an older one", remedy="")
 RESTORE = Act("restore a backup", remedy="Tell the owner.")
 
 LIST_BACKUPS = Remedy("list_backups", "See the list of backups.")
-REPLACE_STORE = Remedy("replace_store", "To go back anyway, have the store replaced.")
+REPLACE_STORE = Remedy("replace_store", "To restore anyway, ask for the store to be replaced.")
 NAME_BACKUP = Remedy(
-    "name_backup", "A project that was at this path has one. If you mean that project, name it."
+    "name_backup", "An earlier project at this path has a backup. To restore it, name that backup."
 )
 
 
@@ -163,7 +163,10 @@ class Backups:
             with project.db.locked():
                 is_sound = os.path.lexists(store) and _is_sound(store)
                 if is_sound and not replace:
-                    message = f"The store {store} is sound, and a backup is older."
+                    message = (
+                        f"Nothing was restored: the store {store} is undamaged, and going back to "
+                        "a backup would lose newer work."
+                    )
                     raise Conflict("store_sound", message, REPLACE_STORE)
                 with drafts.replacing(store) as path:
                     snapshots.copy(source, path)
@@ -191,7 +194,7 @@ class Backups:
         for index, path in enumerate(paths):
             if _is_sound(path):
                 return path, paths[:index]
-        message = f"There is no {'sound backup' if paths else 'backup'} of {self.project.root}."
+        message = f"There is no {'undamaged backup' if paths else 'backup'} of {self.project.root}."
         for earlier in self.of_earlier_projects():
             raise NotFound("no_backup", message, NAME_BACKUP, earlier.path)
         everyones = self._shelves.folder if self._shelves else self.inner_folder

@@ -44,11 +44,11 @@ _GOAL_STATUSES = {
     *(events.GOAL_FINISHED, events.GOAL_ARCHIVED, events.GOAL_REOPENED),
 }
 _FINAL: dict[str, str] = {
-    events.GATE_ASKED: "Only an answer ends a gate.",
-    CHANGE_HANDED_ON: "Its change has been handed on; send it back instead.",
+    events.GATE_ASKED: "A gate cannot be withdrawn; answer it instead.",
+    CHANGE_HANDED_ON: "Its work has been handed in for review or landing; send it back instead.",
     CHANGE_SENT_BACK: "Your comments have gone to the next worker; add a note instead.",
-    events.GOAL_STARTED: "A goal is not deleted; archive it.",
-    events.TURN_VOIDED: "A turn that was given back stays given.",
+    events.GOAL_STARTED: "A goal cannot be deleted; archive it instead.",
+    events.TURN_VOIDED: "A turn that was given back cannot be charged again.",
 }
 
 
@@ -89,7 +89,7 @@ class Undo(Operators):
         self.tx.require(UNDO)
         changes = [event for event in move if event.kind not in _FACTS]
         if not changes:
-            raise _refusal("Evidence is only ever added to.")
+            raise _refusal("Evidence cannot be removed; add a correction instead.")
         for event in changes:
             self._require_unheeded(event)
         for event in reversed(changes):
@@ -129,7 +129,9 @@ class Undo(Operators):
         todo = todos.find(self.db, event.todo or 0)
         if todo and todo.step and event.kind == events.TODO_COMPLETED:
             raise _refusal(
-                f"{todo.name} is a step of a lane, which has moved on; reopen it.", todo.id
+                f"{todo.name} is a step of a lane that has gone on to later steps; reopen it "
+                "instead.",
+                todo.id,
             )
         if todo and event.kind in _TODO_CHANGES:
             self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))

@@ -17,7 +17,12 @@ from loopx_kernel.system.repository import Repository
 def current(tx: Transaction, goal: Goal, repository: Repository) -> Branch:
     """The goal's branch, created if need be. Refuses if landed work has gone missing from it."""
     if goal.branch is None:
-        raise NotFound("no_branch", f"Goal {goal.id} has no branch.", records.SET_BRANCH, goal.id)
+        raise NotFound(
+            "no_branch",
+            f"Goal {goal.id} has no branch to land work on.",
+            records.SET_BRANCH,
+            goal.id,
+        )
     name = goal.branch
     with tx.db.reading():
         known = store.branch(tx, goal.id, name)

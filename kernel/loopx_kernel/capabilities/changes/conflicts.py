@@ -43,12 +43,15 @@ def reason(change: Change, branch: str, merged: Diff, paths: Sequence[str]) -> s
     text = f"It conflicts with what has landed on {branch}, in {_listed(paths)}."
     if unmarked := [path for path in paths[:_MOST_LOOKED_AT] if not _has_markers(merged, path)]:
         text += (
-            f" Git can put no markers in {_listed(unmarked)}, so compare the two sides: this "
-            f"todo's is `git show {(change.tree or '')[:12]}:PATH`, and the other is "
+            f" Git cannot write conflict markers in {_listed(unmarked)}, so compare the two "
+            f"sides: this todo's is `git show {(change.tree or '')[:12]}:PATH`, and the other is "
             f"`git show {branch}:PATH`. A side that lacks the file has deleted or moved it."
         )
     if aside := list(filter(_MOVED_ASIDE.search, paths)):
-        text += f" A folder has the name of a file, so move or delete {summary(', '.join(aside))}."
+        text += (
+            " One side has a folder where the other has a file, so move or delete "
+            f"{summary(', '.join(aside))}."
+        )
     return text
 
 

@@ -54,9 +54,9 @@ class Landing(Operators):
                         todo = tx.todo(change.todo)
                     message = (
                         f"{branch.name} lacks the work of {todo.name} {summary(todo.title)}, "
-                        "which other todos come after."
+                        "which other todos depend on."
                     )
-                    advice = f"{how}, or have no todo come after it. Then run again."
+                    advice = f"{how}, or remove those dependencies. Then run again."
                     raise Conflict("earlier_work_missing", message, advice, todo.id)
 
     def _way_to_bring(self, repository: Repository, change: Change, branch: str) -> str:

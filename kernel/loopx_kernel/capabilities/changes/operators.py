@@ -74,8 +74,13 @@ class Changes(Operators):
     def _recorded(self, todo: Todo, change: Change | None) -> Diff:
         repository = checkouts.repository_at(self.tx)
         if not (change and change.base and change.tree):
-            advice = "A change is recorded when a todo is claimed and when it is completed."
-            raise NotFound("no_change", f"{todo.name} has no change.", advice, todo.id)
+            advice = (
+                "They are recorded in a git repository, from when a todo is claimed until it is "
+                "completed."
+            )
+            raise NotFound(
+                "no_change", f"No file changes are recorded for {todo.name}.", advice, todo.id
+            )
         diff = Diff(repository, change.base, change.tree)
         try:
             diff.listing()

@@ -196,10 +196,13 @@ class Queue:
         """
         command = self._commands(goal, [change])[:1]
         if command == [goal.check_command] and self._checker.run(goal, branch.tip, command[0]):
-            reason = f"The check fails on {branch.name} itself, and with this change too"
+            reason = f"The check fails on {branch.name} both with and without this change"
             self._outcomes.delay(change, f"{reason}: {failure.text}.", failure.output)
         else:
-            reason = f"It passed alone, but not merged with {branch.name}: {failure.text}."
+            reason = (
+                f"Its check passed, but failed once it was merged with {branch.name}: "
+                f"{failure.text}."
+            )
             if change.base == self._commits.tree(branch.tip):
                 reason += " Nothing else has landed, so the check may need a file that git ignores."
             self._outcomes.fault(change, reason, failure.output)

@@ -140,7 +140,9 @@ def _as_recorded(tx: Transaction, todo: Todo, change: Change, _workdir: str) -> 
         from loopx_kernel.capabilities.changes import handover
 
         if store.get(tx, change.todo).tree != change.tree:
-            raise Conflict("change_moved", "The change has moved on meanwhile.", "Try again.")
+            raise Conflict(
+                "change_moved", "Someone else acted on this change at the same time.", "Try again."
+            )
         if change.is_landed:
             store.save(tx, change.todo, phase="landed", reason="", output=None)
         else:
@@ -224,7 +226,10 @@ def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) ->
         _require_resolved(todo, change, found.diff)
     # A run applies the earlier work itself, so if that work is gone, the agent removed it.
     if change and not (is_run or tx.actor.is_owner) and _is_left_behind(change, found.diff):
-        message = f"{todo.name} is not done: its earlier work has not landed, and is not here."
+        message = (
+            f"{todo.name} is not done: earlier work on it has not landed, and is missing from "
+            "this folder."
+        )
         advice = "Bring it in as the brief says. If it is no longer wanted, ask the owner."
         raise Unproven("work_left_behind", message, advice, todo.id)
 
@@ -236,7 +241,7 @@ def _require_resolved(todo: Todo, change: Change, diff: Diff) -> None:
 
     if left := unresolved(diff, change.conflicts):
         message = f"{todo.name} is not done: there are conflict markers in {', '.join(left[:5])}."
-        advice = "Resolve each, and keep both sides."
+        advice = "Resolve each conflict so that the work of both sides is kept."
         raise Unproven("unresolved_conflict", message, advice, todo.id)
 
 

@@ -79,8 +79,8 @@ class Intake:
         if not gone:
             return ""
         return (
-            f"{branch.name} still has what you have since taken off {branch.source}, and merging "
-            f"it would bring that back: {summary('; '.join(gone.splitlines()), 300)}."
+            f"{branch.name} still has commits that you have since removed from {branch.source}, "
+            f"and merging it would bring them back: {summary('; '.join(gone.splitlines()), 300)}."
         )
 
     def _fell_behind(self, branch: Branch, failure: Failure) -> Report | None:

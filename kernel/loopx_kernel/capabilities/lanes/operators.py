@@ -73,7 +73,10 @@ class Lanes(Operators):
         if origin != "project" or not plan.commands or store.was_allowed(self.db, name, source):
             return None
         if allow != plan.allow_code and not preview:
-            message = f"{name} runs commands, from a file that an agent could have written."
+            message = (
+                f"{name} was not started: it runs commands, and an agent could have written its "
+                "file."
+            )
             raise NotAllowed("commands_not_allowed", message, records.ALLOW_COMMANDS, name)
         return plan.allow_code
 
@@ -128,10 +131,10 @@ class Lanes(Operators):
             return True
         question = f"May this run's agents ({names}) use the network in every step of {lane}?"
         context = (
-            "The lane keeps all but its gathering offline, but these agents are always online. "
-            "A fetched page could talk them into sending out anything that you can read.\n\n"
-            f"Approve to go on. Reject to block {todo.name}; you can then unblock it, and "
-            "run it with Codex or Claude Code as both worker and critic."
+            "This lane is meant to use the network only while it gathers sources, but these "
+            "agents are always online. A fetched page could talk them into sending out anything "
+            f"that you can read.\n\nApprove to go on. Reject to block {todo.name}; you can then "
+            "unblock it, and run it with Codex or Claude Code as both worker and critic."
         )
         flow.tx.open_gate("network", question, holds=[todo], context=context, topic=topic)
         return False
@@ -162,7 +165,7 @@ class Lanes(Operators):
         under_way = [progress for progress in found if progress.open_todos]
         if len(under_way) > 1:
             numbers = ", ".join(str(progress.id) for progress in under_way)
-            message = f"Lanes {numbers} are all {name}."
+            message = f"Several lanes are called {name}: {numbers}."
             raise InvalidInput("ambiguous_lane", message, "Name one by its number.", name)
         return (under_way or found)[0]
 

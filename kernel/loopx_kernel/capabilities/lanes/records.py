@@ -11,7 +11,9 @@ LANE_STARTED = EventKind("lane_started")
 LANE_STOPPED = EventKind("lane_stopped")
 
 GIVE_INPUTS = Remedy("give_inputs", "Give each a value.")
-ALLOW_COMMANDS = Remedy("allow_commands", "Read them in its preview, and allow them there.")
+ALLOW_COMMANDS = Remedy(
+    "allow_commands", "Read the commands in the lane's preview, and allow them there."
+)
 LIST_STARTED = Remedy("list_started_lanes", "See the list of started lanes.")
 
 Origin = Literal["built-in", "user", "project"]

@@ -96,7 +96,12 @@ def proof(tx: Transaction, todo: Todo, text: str | None) -> transaction.Step[str
         flow = Flow.around(tx, todo)[0]
         if step.gate and not flow.is_approved(step, seen):
             message = f"{todo.name} has changed since it was approved."
-            raise Unproven("stale_evidence", message, "Claim it, and the owner is asked.", todo.id)
+            raise Unproven(
+                "stale_evidence",
+                message,
+                "Claim it again, which asks the owner to approve the new version.",
+                todo.id,
+            )
         # The check may have changed files, and the next gate must be about the tree that it left.
         check = log.latest(tx.db, [todo.number], "check")
         left = {WORKING_TREE: Subject(check.tree)} if check and check.id > looked_after else {}

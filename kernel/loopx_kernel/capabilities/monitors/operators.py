@@ -109,7 +109,7 @@ class Monitors(Operators):
         if provider == "file" and leads_outside(self.tx.project.root, target):
             self.tx.require(rules.WATCH_OUTSIDE)
         if provider == "github" and parse_target(target) is None:
-            message = f"{clip(target, 80)!r} names nothing on GitHub."
+            message = f"{clip(target, 80)!r} is not a GitHub pull request or issue."
             raise InvalidInput("invalid_monitor", message, f"Write {FORMS}.")
         return target
 
@@ -245,7 +245,10 @@ class Monitors(Operators):
         monitor, caller = self.get(ref), self.tx.actor.id
         todo = monitor.todo
         if monitor.provider != REPORTED:
-            message = f"{todo.name} takes its results from the {monitor.provider} provider alone."
+            message = (
+                f"{todo.name} is polled by the {monitor.provider} provider, so a result cannot be "
+                "reported by hand."
+            )
             raise Conflict("has_provider", message, records.POLL_MONITOR, todo.id)
         is_own = todo.assignee in (None, caller) and caller not in todo.excluded
         self.tx.require(rules.REPORT if is_own else rules.REPORT_FOR_ANOTHER, todo)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # Imported lazily, since `status` needs the doubts but no pac
 
 _CLOSED_LOOKED_AT = 50
 
-DRIVE_LOOP = Remedy("drive_loop", "Install an adapter for your agent's host, or start a run.")
+DRIVE_LOOP = Remedy("drive_loop", "Install LoopX in your coding agent, or start a run.")
 _ANSWER = Remedy("answer_first_gate", "Answer the gate.")
 _GO_ON = Remedy("", "Nothing: work can go on.")
 _SEE_WAITING = Remedy("see_waiting", "See what is waiting.")
@@ -35,13 +35,13 @@ _PARTS = {
     "check": (
         25,
         "A check proves each todo done.",
-        "The goal has no check, so an agent's word is enough.",
+        "The goal has no check, so a todo is done whenever an agent says so.",
         Remedy("set_check", "Give the goal a check."),
     ),
     "loop_driver": (
         15,
-        "Something drives the loop.",
-        "No adapter is installed, and no agent has worked in a day.",
+        "An agent or a run is set up to do the work.",
+        "LoopX is not installed in a coding agent, and no agent has worked in the last day.",
         DRIVE_LOOP,
     ),
     "write_scope": (
@@ -52,15 +52,15 @@ _PARTS = {
     ),
     "notify": (
         10,
-        "You are told of a gate or a stop.",
-        "Nothing tells you of a gate or a stop.",
+        "You are notified when work needs you or stops.",
+        "Nothing notifies you when work needs you or stops.",
         Remedy("set_notify", "Give the goal a notify command."),
     ),
     "evidence": (
         10,
-        "A turn has gone from claim to spend, with evidence.",
+        "An agent has finished a turn and reported evidence.",
         "No turn has ended with evidence yet.",
-        Remedy("", "Watch one turn through before you leave it."),
+        Remedy("", "Watch one whole turn before you leave the goal unattended."),
     ),
 }
 _GRADES = {

@@ -59,8 +59,8 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
     stop = "pause the goal" if holds_goal else "block the todo"
     if not outcome.trespasses:
         return (
-            f"The store was changed directly {during}. What was seen has been put back. "
-            f"Approve to go on; reject to {stop}."
+            f"Something wrote to LoopX's database directly {during}. The edits that were found "
+            f"have been undone. Approve to go on; reject to {stop}."
         )
     meanwhile = "its change does not land" if cycle.workdir else "nothing is done in that folder"
     if outcome.trespasses == UNKNOWN_FILES:
@@ -73,8 +73,8 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
     if outcome.is_checks_doing:
         keep = "count this as the check's own output from now on"
     return (
-        f"{summary(', '.join(outcome.trespasses), 300)} changed {during}, which may not do that. "
-        f"Approve to {keep}; reject to {stop} and have the next run put it back. "
+        f"{summary(', '.join(outcome.trespasses), 300)} changed {during}, which was not allowed "
+        f"to change that. Approve to {keep}; reject to {stop} and have the next run put it back. "
         f"Until then, {meanwhile}."
     )
 
@@ -143,7 +143,7 @@ def _way_back(tx: Transaction, run: Run, cycle: Cycle) -> str:
 
 def _about_broken_check(todo: Todo, *, can_wait: bool) -> str:
     advice = (
-        f"If the check should pass already, mend it or say how, and have {todo.name} tried again."
+        f"If the check should pass already, fix it or say how, and have {todo.name} tried again."
     )
     if can_wait:
         advice += (

@@ -35,7 +35,7 @@ class Runs(Operators):
         the project.
         """
         if (opening := store.opening(self.db)) is None:
-            message = "The owner has not opened this project to runs that agents queue."
+            message = "The owner has not allowed agents to queue runs in this project."
             raise NotAllowed("runs_not_open", message, rules.OPEN_RUNS)
         rules.require_sandboxed(opening, store.sandboxed_engines(self.db))
         settings = rules.for_agent(opening, max_cycles, polish)
@@ -50,7 +50,7 @@ class Runs(Operators):
         if refusal := RunViews(self.tx).wrong_folder(workdir):
             raise refusal
         if len(live) >= rules.MAX_LIVE_RUNS:
-            message = f"A project holds at most {rules.MAX_LIVE_RUNS} runs that have not ended."
+            message = f"A project can have at most {rules.MAX_LIVE_RUNS} runs queued or running."
             raise InvalidInput("too_many_runs", message, rules.LIST_RUNS)
         numbers = [self.tx.todo(number).number for number in work.todos]
         row = {
@@ -84,7 +84,7 @@ class Runs(Operators):
         if run.is_cancelled:
             return run
         if run.ended_at is not None:
-            message = f"{run.name} has ended already: it {run.state}."
+            message = f"{run.name} has ended already ({run.state})."
             raise Conflict("run_ended", message, subject=run.name)
         run = store.update(self.db, run.id, is_cancelled=True)
         _log(self.tx, records.RUN_CANCEL_ASKED, run)

@@ -27,7 +27,7 @@ from loopx_kernel.core.rules.authority import ANYONE, Act
 QUEUE = Act("queue a run", ANYONE)
 START = Act("start a run, or choose what it runs")
 CANCEL_ANY = Act("cancel a run that someone else queued")
-OPEN = Act("open a project to runs, or close it")
+OPEN = Act("decide whether agents may queue runs")
 SERVE = Act("serve a run")
 RESTORE = Act("restore a checkpoint")
 
@@ -77,7 +77,10 @@ def require_runnable(todo: Todo) -> None:
 def require_sandboxed(settings: RunSettings, sandboxed: Collection[str]) -> None:
     for engine in (settings.engine, settings.critic_engine):
         if engine not in sandboxed:
-            message = f"Agents' runs need a sandbox with no network, and {engine} has none."
+            message = (
+                "A run that an agent queues needs a sandbox that blocks the network, and "
+                f"{engine} has no such sandbox."
+            )
             advice = f"Use {' or '.join(sandboxed) or 'an engine that has one'}."
             raise NotAllowed("unsandboxed_engine", message, advice)
 

@@ -11,7 +11,7 @@ from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import gates
 
 PUT_BACK = Remedy("put_back", "The owner can have it put back.")
-CLEAR_UP = Remedy("clear_up", "The owner can cancel the run, which looks into it.")
+CLEAR_UP = Remedy("clear_up", "The owner can cancel the run, which also checks what was changed.")
 
 # The gate is unanswered, or rejected and the files are not yet put back.
 _UNRESOLVED = (
@@ -34,8 +34,8 @@ def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
         gate = gates.get(read.db, number)
         if gate.decision is None:
             message = (
-                f"This folder waits for the owner's answer to {gate.name} of {gate.goal_id}. "
-                "It holds a change that a run should not have made."
+                "A run changed files in this folder that it was not allowed to change. No work "
+                f"is done here until the owner answers {gate.name} of {gate.goal_id}."
             )
             return Gated("gated", message, subject=gate.id)
         message = f"This folder still holds the change that the owner rejected in {gate.name}."

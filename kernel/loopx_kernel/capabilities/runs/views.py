@@ -252,7 +252,9 @@ class RunViews(Reader):
         goal = self.read.goal(run.goal_id)
         if bool(goal.branch) != bool(run.jobs):
             change = "has been given a branch" if goal.branch else "no longer has a branch"
-            return Step("stopped", f"Its goal {change}, so another run must go on with it.")
+            return Step(
+                "stopped", f"Its goal {change}, so this run cannot continue. Start a new run."
+            )
         step = self._step_of_workers(run, taken)
         queue = self._ready_to_land(run) if run.jobs and step.todo is None else []
         if any(not change.reason for change in queue):

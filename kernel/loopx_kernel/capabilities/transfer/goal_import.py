@@ -86,7 +86,9 @@ class GoalImport(Operators):
     def _add(self, goal: Goal, old: PastTodo) -> None:
         if not _ALIAS.fullmatch(old.alias):
             message = f"{old.alias!r:.80} is not a todo id."
-            raise InvalidInput("invalid_id", message, "Mend it, or take it out to get a new one.")
+            raise InvalidInput(
+                "invalid_id", message, "Correct the id, or remove it to have a new one assigned."
+            )
         if old.alias in self._numbers:
             raise InvalidInput("repeated_item", f"{old.alias} names two todos.", "Change one id.")
         fields, status, reason = dict(old.fields), old.status, old.reason

@@ -38,7 +38,9 @@ def arrange(db: Database, place: Place, now: float) -> None:
         )
     if line := db.value(f"SELECT line FROM incoming WHERE {unplaced}"):
         place.line = line
-        raise InvalidInput("dependency_cycle", "This would be part of itself: that is a cycle.")
+        raise InvalidInput(
+            "dependency_cycle", "This todo would be its own parent: that is a cycle."
+        )
     for level in range(levels, 0, -1):
         is_over = (
             f"EXISTS ({_CHILD} c.closed_at) "

@@ -42,7 +42,9 @@ MAX_CHANGES_BESIDE_AGENTS = 25_000
 
 Proofs = dict[int, Proof]
 
-_PROVE_TICK = Remedy("prove_tick", "A tick proves nothing: untick it, or complete the todo.")
+_PROVE_TICK = Remedy(
+    "prove_tick", "A ticked box is not evidence. Untick it, or complete the todo in LoopX."
+)
 _FINISHED = ("done", "dropped")
 _TOUCHED_SHOWN = 10
 _BATCH = 100
@@ -176,7 +178,7 @@ class Imports(Operators):
         """
         if agent := store.agent_at_work(self.db, self.tx.now):
             message = f"This import {size}, and would lock out {agent}, who is at work."
-            hint = "Import it in parts, or when no agent holds a lease."
+            hint = "Import it in parts, or when no agent is working."
             raise Conflict("import_too_long", message, hint)
 
     def _stage(self, items: Iterable[ImportedTodo], place: Place) -> int:
@@ -256,7 +258,10 @@ class Imports(Operators):
             try:
                 self._move(todos.get(self.db, todo.number), change)
             except Refusal as refusal:
-                asked = f"{todo.name} is marked {change.status} here, which it cannot be yet."
+                asked = (
+                    f"{todo.name} is marked {change.status} in this file, but cannot be "
+                    f"{change.status} yet."
+                )
                 refusal.message = f"{asked} {refusal.message}"
                 raise
         return is_whole
@@ -322,7 +327,11 @@ class Imports(Operators):
         shown = self._proofs.get(todo.number, unseen)
         demands = completion.decide(self.tx, shown.request)
         if isinstance(demands, completion.Demands) and demands.inquiries:
-            raise Unproven("evidence_required", f"{todo.name} is a step whose evidence is judged.")
+            raise Unproven(
+                "evidence_required",
+                f"{todo.name} is a step of a lane that needs evidence, which an import cannot "
+                "give.",
+            )
         if todo.kind == "agent":
             checks.require_no_hold(self.tx, shown.workdir)
         completion.commit(self.tx, shown)

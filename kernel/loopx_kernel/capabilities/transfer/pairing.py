@@ -7,7 +7,7 @@ from loopx_kernel.core.model.refusals import Conflict
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.store.database import Database
 
-_LIST_WITH_ADDRESSES = Remedy("list_with_addresses", "List them with their addresses.")
+_LIST_WITH_ADDRESSES = Remedy("list_with_addresses", "Export them with their URLs.")
 UNPAIRED = (
     "NOT EXISTS (SELECT 1 FROM incoming WHERE incoming.todo = number) "
     "AND NOT EXISTS (SELECT 1 FROM remnants WHERE remnants.todo = number)"
@@ -46,7 +46,10 @@ def pair(db: Database, goal_id: str, former_names: Iterable[tuple[str, str, str]
     if _are_strangers(db):
         db.execute(f"UPDATE incoming SET todo = NULL WHERE rowid IN (SELECT i.rowid {_BY_NUMBER})")
         if db.value("SELECT 1 FROM incoming WHERE key = short_key"):
-            message = "These issues have the numbers of issues imported before, but other titles."
+            message = (
+                "These issues have the same numbers as issues imported earlier but different "
+                "titles, so they may be from another repository."
+            )
             raise Conflict("ambiguous_issues", message, _LIST_WITH_ADDRESSES)
     # Keep the full keys when the new listing has no addresses.
     db.execute(

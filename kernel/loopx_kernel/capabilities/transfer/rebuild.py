@@ -76,7 +76,7 @@ class Rebuild(Operators):
                     self.tx.require_unhindered(todo)
                 is_known = (todo.title, todo.status) == (row["title"], row.get("status"))
         if not is_known:
-            message = "This project has goals, and differs from the export here."
+            message = "This project already has goals, and does not match this row of the export."
             raise Conflict("project_not_empty", message, _ELSEWHERE)
 
     def _end_runs(self) -> None:

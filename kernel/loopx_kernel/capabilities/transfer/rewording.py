@@ -95,7 +95,7 @@ class Rewording:
         if numbers := db.values(left, self._plan):
             names = ", ".join(f"#{n}" for n in numbers[:_NAMED]) + ", …" * bool(numbers[_NAMED:])
             said = f"The file no longer has {plural(len(numbers), 'open todo')}: {names}."
-            self._remarks.insert(0, f"{said} Drop any that is not to be run.")
+            self._remarks.insert(0, f"{said} Drop those that you no longer want.")
         return self._remarks
 
     def _tell_holder(self, old: Todo, todo: Todo) -> None:

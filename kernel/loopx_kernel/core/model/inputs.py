@@ -147,7 +147,9 @@ def require_room_for(todos: int) -> None:
 
 def require_shallow(levels: int) -> None:
     if levels > MAX_NESTING:
-        raise InvalidInput("too_deep", f"A todo has at most {MAX_NESTING} parents above it.")
+        raise InvalidInput(
+            "too_deep", f"Todos can be nested at most {MAX_NESTING} levels below a parent."
+        )
 
 
 def one_of(value: str, what: str, choices: Iterable[str]) -> None:
@@ -159,7 +161,10 @@ def one_of(value: str, what: str, choices: Iterable[str]) -> None:
 
 def require_assignable(assignee: str | None, excluded: Collection[str]) -> None:
     if assignee in excluded:
-        raise InvalidInput("invalid_assignee", f"{assignee} is both assigned and excluded.")
+        raise InvalidInput(
+            "invalid_assignee",
+            f"A todo cannot be assigned to {assignee} and also exclude {assignee}.",
+        )
 
 
 def write_scope(globs: Iterable[str]) -> tuple[str, ...]:

@@ -67,7 +67,9 @@ def _notify_command(value: str) -> str:
 
 def _switch(value: object) -> bool:
     if not isinstance(value, bool):
-        raise InvalidInput("invalid_choice", f"Review is True or False, not {value!r}.")
+        raise InvalidInput(
+            "invalid_choice", f"The review setting must be True or False, not {value!r}."
+        )
     return value
 
 

@@ -47,7 +47,7 @@ def run(
         goal = tx.goal(todo.goal_id)
         command = proof.check_for(todo, goal)
         if command is None:
-            raise NotFound("no_check", f"{todo.name} has no check.", subject=todo.id)
+            raise NotFound("no_check", f"{todo.name} has no check command to run.", subject=todo.id)
         known_writes = log.writes_of_check(tx.db, goal.id, command)
     probe = Probe(command, workdir, goal.check_seconds, tx.caller.confined_to(workdir), on_output)
     is_sandboxed = tx.caller.confine is not None and tx.caller.confine_is_sandbox
@@ -89,9 +89,14 @@ def require_pass(read: Reading, result: Evidence) -> str:
         tries = proof.tries_left(*read.judged_turns(todo))
     message = f"{todo.name} is not done: {summary(result.text).rstrip('.')}."
     if result.passed is None:
-        raise Unproven("check_required", message, "Try again when nothing disturbs it.", todo.id)
+        raise Unproven(
+            "check_required",
+            message,
+            "Try again when nothing else is changing the files or stopping the check.",
+            todo.id,
+        )
     if read.actor.is_owner:
-        refusal = CheckFailed("check_failed", message, "Mend the work and try again.", todo.id)
+        refusal = CheckFailed("check_failed", message, "Fix the work and try again.", todo.id)
     else:
         message, remedy = f"{message} {proof.tries_in_words(tries)}", remedies.TRY_CHECK
         refusal = CheckFailed("check_failed", message, remedy if tries else "", todo.id)

@@ -167,7 +167,8 @@ def commit(tx: Transaction, shown: Proof) -> Completed:
 
 def _require_no_change_needed(tx: Transaction, todo: Todo) -> None:
     """Refuse if the todo's change must land or be reviewed, since an import records no change."""
-    goal, advice = tx.goal(todo.goal_id), "Complete the todo itself."
+    goal = tx.goal(todo.goal_id)
+    advice = "An import cannot do that, so complete the todo in the usual way."
     if goal.branch:
         message = f"{todo.name} is done only when its change has landed."
         raise Unproven("not_landed", message, advice, todo.id)
@@ -179,8 +180,10 @@ def _require_no_change_needed(tx: Transaction, todo: Todo) -> None:
 def _what_is_left(todo: Todo) -> str:
     if not todo.is_handed_on:
         return ""
-    until = "the owner has accepted" if todo.open_gates else "the queue has checked and landed"
-    return f"{todo.name} is handed on, and will be done once {until} its change."
+    until = (
+        "the owner has accepted" if todo.open_gates else "the merge queue has checked and landed"
+    )
+    return f"The work on {todo.name} is handed in. It will be done once {until} its change."
 
 
 def close(tx: Transaction, todo: Todo, author: str) -> None:
@@ -332,6 +335,6 @@ def _replay(read: Reading, todo: Todo, request: Request) -> Completed:
     existing = todos.successors(read.db, todo.number)
     titles = {inputs.title(other.title) for other in existing}
     if any(inputs.title(successor.title) not in titles for successor in request.successors):
-        message = f"{todo.name} was completed already, without that successor."
+        message = f"{todo.name} was completed already, so that follow-up todo was not added."
         raise Conflict("todo_closed", message, remedies.ADD_TODO, todo.id)
     return Completed(todo, existing, log.latest(read.db, [todo.number], "check"), True)

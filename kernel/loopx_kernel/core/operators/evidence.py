@@ -91,7 +91,7 @@ class EvidenceLog(Operators):
 
         tx, text = self.tx, inputs.body(text, "verdict", required=True)
         if passed not in (True, False, None):
-            message = f"A verdict is True, False or None, not {passed!r}."
+            message = f"A verdict must be True, False or None, not {passed!r}."
             raise InvalidInput("invalid_choice", message)
         tree = fingerprint(tx.project.workdir, remember=True)
         with tx.writing():

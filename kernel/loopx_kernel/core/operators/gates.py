@@ -38,7 +38,10 @@ class Gates(Operators):
         if len(choices) > MAX_OPTIONS:
             raise InvalidInput("too_long", f"A gate has at most {MAX_OPTIONS} options.")
         if bool(todos) + (agent is not None) + whole_goal > 1:
-            message = "A gate covers todos, an agent or the goal: pick one."
+            message = (
+                "A gate can hold back some todos, one agent or the whole goal. Choose only one "
+                "of these."
+            )
             raise InvalidInput("invalid_gate", message)
         agent = None if agent is None else inputs.agent_id(agent)
         context, held, claim = inputs.body(context, "context"), tx.todos(todos), self._claim()
@@ -129,10 +132,10 @@ class Gates(Operators):
         if gate.decision:
             if (gate.decision, gate.choice, gate.note) == (decision, choice, note):
                 return gate
-            message = f"{gate.name} has been answered already."
+            message = f"{gate.name} has been answered already, so this answer was not recorded."
             raise Conflict("gate_answered", message, subject=gate.id)
         if decision == "approve" and gate.options and not (choice or note):
-            message = f"{gate.name} offers choices, so a bare yes does not answer it."
+            message = f"{gate.name} offers choices, so approving alone does not answer it."
             advice = f"Choose one ({_listed(gate)}), or say in words what you want."
             raise InvalidInput("choice_required", message, advice, gate.id)
         binding = decision == "reject" and gate.covers == "agent"
@@ -206,5 +209,9 @@ def _option(gate: Gate, given: str | int) -> str:
         if len(candidates) == 1:
             return candidates[0]
     listed = _listed(gate)
-    hint = f"Its options are: {listed}." if listed else "It has none; approve or reject it."
+    hint = (
+        f"Its options are: {listed}."
+        if listed
+        else "It offers no choices, so approve or reject it."
+    )
     raise InvalidInput("unknown_option", f"{gate.name} has no option {str(given)[:80]!r}.", hint)

@@ -56,7 +56,7 @@ class Goals(Operators):
                 f"that you set on {summary(', '.join(goal.id for goal in bounded))}. "
                 "May it go ahead?"
             )
-            context = "To give it bounds of its own, configure it before you approve."
+            context = "To give it its own check, scope or budget, configure it before you approve."
             tx.as_kernel(goal_id).open_gate("new_goal", question, context=context)
         return tx.goal(goal_id)
 
@@ -125,11 +125,16 @@ class Goals(Operators):
         self.tx.require(authority.ASK, goal)
         if goal.check_command:
             message = f"Goal {goal.id} has a check already: {summary(goal.check_command)}"
-            raise Conflict("has_check", message, "Only the owner changes it.", goal.id)
+            raise Conflict("has_check", message, "Only the owner can change it.", goal.id)
         # The owner approves what the question shows, so it must show the exact command.
         if command != summary(mask_prose(command), 4 * inputs.MAX_NAME_CHARS):
-            message = "A proposed check is one plain line, with single spaces and no secret."
-            raise InvalidInput("invalid_text", message, "Put anything more in a script.")
+            message = (
+                "A proposed check must be one line of plain text, with single spaces and no "
+                "secrets."
+            )
+            raise InvalidInput(
+                "invalid_text", message, "Put a longer command in a script, and propose that."
+            )
         context = (
             "If you approve, this command runs in the project each time a todo is finished, and "
             "no todo is done until it exits 0. If you reject, the goal is paused: set a check of "
@@ -186,7 +191,10 @@ class Goals(Operators):
             try:
                 scope.require_within(todo.write_scope + todo.lease_scope, bound)
             except InvalidInput as refusal:
-                message, advice = f"{todo.name}: {refusal.message}", "Narrow that todo first."
+                message, advice = (
+                    f"{todo.name}: {refusal.message}",
+                    "Narrow that todo's write scope first.",
+                )
                 raise InvalidInput(refusal.code, message, advice, todo.id) from None
 
     @operator

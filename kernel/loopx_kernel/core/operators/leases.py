@@ -77,7 +77,9 @@ def take(
     if not tx.actor.is_owner and (hold := tx.hold_on(tx.project.workdir)):
         raise hold
     if todo.stuck and not tx.actor.is_owner:
-        message = f"{todo.name} is stuck, and goes to the owner."
+        message = (
+            f"{todo.name} has used all its tries, so the owner must decide whether it goes on."
+        )
         raise Conflict("todo_stuck", message, subject=todo.id)
     tx.clear_the_way(todo, globs)
     is_same_lease = is_mine and key == todo.lease_key
@@ -221,7 +223,10 @@ class Leases(Operators):
             goal = tx.goal(todo.goal_id)
             is_same_scope = set(_with_scope(goal, todo, globs)) == set(todo.lease_scope)
             if ttl_seconds not in (None, todo.lease_seconds) or not is_same_scope:
-                message = f"The key {key} was used for a lease with other terms."
+                message = (
+                    f"The key {key} was already used for a lease with a different length or write "
+                    "scope."
+                )
                 raise Conflict("idempotency_key_reuse", message, subject=todo.id)
             moves.require_goal_active(goal)
             tx.require_unhindered(todo)

@@ -85,7 +85,11 @@ class Lifecycle(Operators):
         for may_defer in self.tx.joins.may_defer if subject else ():
             if condition := may_defer(self.tx, todo, kind, subject):
                 return condition, None, False
-        raise InvalidInput("invalid_condition", f"{text!r} is no condition.", f"Use {_CONDITIONS}.")
+        raise InvalidInput(
+            "invalid_condition",
+            f"{text!r} is not a condition that a todo can wait for.",
+            f"Use {_CONDITIONS}.",
+        )
 
     @operator
     def unblock(self, ref: TodoRef, reason: str = "") -> Todo:
@@ -133,7 +137,12 @@ class Lifecycle(Operators):
         moves.require_not_parent(old)
         if old.kind == "monitor":
             advice = "Drop it and add another."
-            raise Conflict("is_monitor", f"{old.name} is a monitor.", advice, old.id)
+            raise Conflict(
+                "is_monitor",
+                f"{old.name} is a monitor, and a monitor cannot be superseded.",
+                advice,
+                old.id,
+            )
         goal = tx.goal(old.goal_id)
         inherited = {name: getattr(old, name) for name in _INHERITED} | validated(tx, goal, fields)
         if inherited["assignee"] != old.assignee:
@@ -168,7 +177,7 @@ class Lifecycle(Operators):
         tx.require(authority.REOPEN)
         todo = tx.todo(ref)
         if todo.kind == "gate" and todo.is_closed:
-            message = f"{todo.name} has been answered."
+            message = f"{todo.name} is a gate that has been answered, so it cannot be reopened."
             raise Conflict("gate_answered", message, "Ask a new gate.", todo.id)
         moves.require_goal_open(tx.goal(todo.goal_id))
         if not todo.is_closed:

@@ -72,7 +72,7 @@ def chores(read: Reading, goal: Goal) -> Iterator[Step[object]]:
 def _ask(tx: Transaction, goal: Goal, missing: list[str]) -> Gate:
     goals.update_budget(tx.db, goal.budget_id, metered_after=None)
     question = (
-        f"Turns in {goal.id} do not report their {' or '.join(missing)}, so they cannot be "
-        "held to your cap. How many more turns may run?"
+        f"Turns in {goal.id} do not report their {' or '.join(missing)}, so your cap cannot be "
+        "enforced. How many more turns may run?"
     )
     return tx.as_kernel(goal.id).open_gate("unmetered", question, options=budget.TURN_BOUNDS)

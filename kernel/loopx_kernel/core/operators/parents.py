@@ -22,15 +22,19 @@ _OF_WORK = {
 def require_no_terms_of_work(parent: Todo, fields: Mapping[str, object]) -> None:
     terms = [words for name, words in _OF_WORK.items() if fields.get(name)]
     if terms or fields.get("kind") == "owner":
-        what = f"have {terms[0]}" if terms else "be the owner's to do"
-        message = f"Nobody works on a parent, so {parent.name} cannot be one and {what}."
-        raise Conflict("is_parent", message, "Give that to the todos under it.", parent.id)
+        what = f"have {terms[0]}" if terms else "be a todo for the owner"
+        message = (
+            f"{parent.name} cannot both be a parent and {what}, because nobody works on a parent."
+        )
+        raise Conflict("is_parent", message, "Set that on the todos under it instead.", parent.id)
 
 
 def require_may_group(read: Reading, parent: Todo, goal_id: str, levels: int = 1) -> None:
     """Refuse unless `parent` can take `levels` more levels of this goal's todos."""
     if parent.goal_id != goal_id:
-        message = f"{parent.name} belongs to goal {parent.goal_id}."
+        message = (
+            f"{parent.name} cannot be the parent, because it is in another goal ({parent.goal_id})."
+        )
         raise InvalidInput("other_goal", message, subject=parent.id)
     inputs.require_shallow(len(family.ancestors(read.db, parent)) + levels)
     if parent.is_closed:
@@ -50,7 +54,7 @@ def require_may_group(read: Reading, parent: Todo, goal_id: str, levels: int = 1
     ):
         read.require(authority.GROUP_UNDER_BEGUN, parent)
     if parent.holder:
-        message = f"{parent.name} is held by {parent.holder}, and nobody works on a parent."
+        message = f"{parent.name} cannot become a parent while {parent.holder} is working on it."
         raise Conflict("todo_lease_conflict", message, "Release it first.", parent.id)
     require_no_terms_of_work(parent, parent._asdict())
 

@@ -74,7 +74,7 @@ class Steering(Operators):
         below = (todos.get(self.db, n) for n in family.descendants(self.db, todo.number))
         steered = [each for each in (todo, *below) if can_be_steered(each) and not each.children]
         if not steered:
-            why = f"it is {todo.status}" if todo.is_closed else "it is not with an agent"
+            why = f"it is {todo.status}" if todo.is_closed else "it is not work for an agent"
             message = f"No agent would get a note on {todo.name}: {why}."
             raise Conflict("not_steerable", message, subject=todo.id)
         text = inputs.body(text, "note", required=True)

@@ -116,12 +116,19 @@ def is_repeat(read: Reading, twin: Todo, values: dict[str, Any], needs: list[Tod
 def add_dependency(tx: Transaction, todo: Todo, other: Todo) -> bool:
     """Make `todo` wait for `other`. Returns False if it already did."""
     if other.goal_id != todo.goal_id:
-        message = f"{other.name} belongs to goal {other.goal_id}."
+        message = (
+            f"{todo.name} cannot come after {other.name}, which is in another goal "
+            f"({other.goal_id})."
+        )
         raise InvalidInput("other_goal", message, subject=other.id)
     if other.kind == "gate":
         # A mere dependency would be met by a rejection too.
         if gates.get(tx.db, other.number).decision == "reject":
-            raise Conflict("gated", f"The owner said no to {other.name}.", subject=other.id)
+            raise Conflict(
+                "gated",
+                f"{todo.name} cannot come after gate {other.name}, which the owner has rejected.",
+                subject=other.id,
+            )
         return gates.hold(tx.db, other.number, todo.number)
     if todos.depends_on(tx.db, other.number, todo.number):
         message = f"{todo.name} cannot come after {other.name}: that would make a cycle."
@@ -209,11 +216,13 @@ class Todos(Operators):
             moves.require_open(todo)
         if "kind" in values and (todo.kind == "monitor" or todo.step):
             what = "a step of a lane" if todo.step else "a monitor"
-            message = f"{todo.name} is {what}, and cannot change hands."
+            message = (
+                f"{todo.name} is {what}, so it cannot be moved between the owner and the agents."
+            )
             raise Conflict("cannot_hand_over", message, subject=todo.id)
         if "risk" in values and values["risk"] is None:
-            message = f"{todo.name} is {todo.risk} work, and stays so."
-            raise Conflict("risk_stays", message, "Answer its gate.", todo.id)
+            message = f"{todo.name} is marked as {todo.risk} work, and that mark cannot be removed."
+            raise Conflict("risk_stays", message, "To let it run, approve its gate.", todo.id)
 
     def _require_may_change(self, todo: Todo, names: Set[str]) -> None:
         for name, act in _GUARDED.items():

@@ -91,15 +91,15 @@ class TurnEndings(Operators):
         tx = self.tx
         if turn is None:
             goal = tx.goal(None if ref is None else tx.todo(ref).goal_id)
-            message = f"{tx.actor.id} has no such turn in goal {goal.id}."
-            raise NotFound("no_turn", message, "A turn begins with a claim.", goal.id)
+            message = f"{tx.actor.id} has no such turn to end in goal {goal.id}."
+            raise NotFound("no_turn", message, "Claim a todo to start one.", goal.id)
         goal, todo = tx.goal(turn.goal_id), tx.todo_of(turn)
         self._learn(todo or goal, spend)
         if turn.settled_at is not None:
             turn = Metering(tx).record(turn.id, tokens=spend.tokens, cost=spend.cost)
             return Settled(turn, todo, tx.quota(goal), is_replay=True)
         if not turn.written_back:
-            message = "The turn has not written back yet."
+            message = "The turn cannot end yet, because it has reported nothing."
             raise Conflict("writeback_required", message, remedies.WRITE_BACK, todo and todo.id)
         before, figures = tx.quota(goal), budget.with_figures(turn, spend.tokens, spend.cost)
         turn = turns.update(self.db, turn, settled_at=tx.now, slots=spend.slots, **figures)
@@ -144,7 +144,9 @@ class TurnEndings(Operators):
         tx = self.tx
         tx.require(authority.END_TURN)
         if successors and not done:
-            raise Conflict("not_done", "Only a todo that is done can have a successor.")
+            raise Conflict(
+                "not_done", "A follow-up todo can only be added when this one is finished as done."
+            )
         evidence = inputs.body(evidence, "evidence", required=True)
         with self.db.reading():
             todo = tx.todo_or_own(ref)

@@ -62,30 +62,34 @@ DESCRIBE = Act("change the description of someone else's todo", ("owner", "autho
 GROUP_UNDER = Act("make a parent of a todo that someone else added", ("owner", "author"))
 # Otherwise an author could take back a review that it had assigned to a peer.
 REASSIGN = Act("take {todo.name} from {todo.assignee}", ("owner", "assignee"))
-CHANGE_STOP = Act("change {todo.name}, which someone else stopped", ("owner", "stopper"))
+CHANGE_STOP = Act(
+    "change {todo.name}, which someone else blocked or deferred", ("owner", "stopper")
+)
 
 ANSWER = Act("answer a gate", remedy="")
 RESUME = Act("resume a goal", remedy="")
 BOUND_GOAL = Act("set a goal's check, budget or limits")
 CONFIGURE = Act("change a goal's objective, scope, check or budget")
-ABANDON_WORK = Act("close a goal with todos open")
+ABANDON_WORK = Act("close a goal that has open todos")
 ABANDON_GOAL = Act("close a goal in which nothing has been done")
 ARCHIVE = Act("archive a goal")
 REOPEN_GOAL = Act("reopen a goal")
-CHANGE_ROSTER = Act("change the roster")
+CHANGE_ROSTER = Act("change which agents may work on a goal")
 SET_CHECK = Act("set a check")
-RESTRICT = Act("change a todo's scope, check or who may take it")
-REWORD_DECIDED = Act("reword a todo that is closed or has had a gate")
-DROP_HANDED_ON = Act("drop a todo that another handed on to")
-GROUP_UNDER_BEGUN = Act("make a parent of a todo that was handed on, worked on or gated")
+RESTRICT = Act("change a todo's scope or check, or who may take it")
+REWORD_DECIDED = Act("reword a todo that is closed, or that a gate has asked about")
+DROP_HANDED_ON = Act("drop a todo that was added as the follow-up of another")
+GROUP_UNDER_BEGUN = Act(
+    "put todos under one that is a follow-up, has been worked on or has had a gate"
+)
 REGROUP = Act("take a todo from its parent, or make it optional")
 REORDER = Act("reorder todos")
 UNLINK = Act("remove a dependency")
 REOPEN = Act("reopen a todo")
-STEER = Act("steer a todo", remedy="")
-REFUND = Act("refund budget")
+STEER = Act("send a note to the agent on a todo", remedy="")
+REFUND = Act("give a turn back to the budget")
 EXCUSE = Act("excuse a turn")
-METER_PEER = Act("meter another agent's turn")
+METER_PEER = Act("record the tokens or cost of another agent's turn")
 
 
 def is_holder(actor: Actor, todo: Todo, last_turn: Turn | None) -> bool:
@@ -119,7 +123,9 @@ def require(act: Act, actor: Actor, todo: Todo | None = None, turn: Turn | None 
     if roles_of(actor, todo, turn).intersection(act.roles):
         return
     if actor.is_owner:
-        raise NotAllowed("agent_only", f"Only an agent can {act.words}.")
+        raise NotAllowed(
+            "agent_only", f"Only an agent can {act.words}, and you are acting as the owner."
+        )
     if todo and act.roles == _HOLDERS:
         raise not_holder(actor, todo)
     words = act.words.format(todo=todo) if todo else act.words
@@ -132,13 +138,13 @@ def is_admitted(goal: Goal, agent: Agent | None) -> bool:
 
 def require_on_roster(goal: Goal, agent_id: str, agent: Agent | None) -> None:
     if not is_admitted(goal, agent):
-        message = f"{agent_id} is not on the roster of goal {goal.id}."
-        raise NotAllowed("agent_not_registered", message, "The owner decides who is.", goal.id)
+        message = f"{agent_id} is not one of the agents registered for goal {goal.id}."
+        raise NotAllowed("agent_not_registered", message, "Ask the owner to register it.", goal.id)
 
 
 def require_fence(todo: Todo, fence: Fence) -> None:
     if fence.key is not None and fence.key != todo.lease_key:
-        message = f"The lease on {todo.name} has another key."
+        message = f"The lease on {todo.name} was taken with a different idempotency key."
         raise Conflict("todo_lease_conflict", message, subject=todo.id)
     if fence.version is not None and fence.version != todo.lease_version:
         message = (
@@ -148,26 +154,26 @@ def require_fence(todo: Todo, fence: Fence) -> None:
 
 
 def handed_on(todo: Todo) -> Conflict:
-    message = f"{todo.name} is finished, and its change waits for a review or to land."
-    return Conflict("todo_handed_on", message, "Take other work.", todo.id)
+    message = f"The work on {todo.name} is finished, and is waiting for a review or to land."
+    return Conflict("todo_handed_on", message, "Pick another todo.", todo.id)
 
 
 def not_holder(actor: Actor, todo: Todo) -> Conflict:
     if todo.is_handed_on:
         return handed_on(todo)
     if todo.holder is not None:
-        message = f"{todo.name} is held by {todo.holder}, not by {actor.id}."
-        return Conflict("todo_lease_conflict", message, "Take other work.", todo.id)
-    is_over = f"It is {todo.status}; name the todo that you mean."
+        message = f"{todo.name} is claimed by {todo.holder}, not by {actor.id}."
+        return Conflict("todo_lease_conflict", message, "Pick another todo.", todo.id)
+    is_over = f"It is already {todo.status}. If you meant another todo, name that one."
     advice = is_over if todo.is_closed else "Claim it first."
-    return Conflict("not_holder", f"{actor.id} does not hold {todo.name}.", advice, todo.id)
+    return Conflict("not_holder", f"{actor.id} has no claim on {todo.name}.", advice, todo.id)
 
 
 def self_review(actor: Actor, todo: Todo, authors: Collection[str]) -> NotAllowed | None:
     if actor.is_owner or actor.id not in authors:
         return None
     message = f"{actor.id} worked on {todo.name} and cannot review it."
-    advice = "The verdict must come from a peer or the owner."
+    advice = "Another agent or the owner must review it."
     return NotAllowed("self_review", message, advice, todo.id)
 
 

@@ -35,7 +35,7 @@ def _cap_reached(quota: Quota, now: float) -> str | None:
 def exhaustion(quota: Quota, now: float) -> OverBudget | None:
     """The refusal that a new turn would meet. Its code is `capped` or `throttled`."""
     if cap := _cap_reached(quota, now):
-        return OverBudget("capped", cap, "Only the owner raises it.")
+        return OverBudget("capped", cap, "Only the owner can raise the limit.")
     allowed = quota.budget.allowed_slots
     if quota.spent_slots < allowed:
         return None

@@ -73,7 +73,7 @@ def require_unhindered(who: Claimant, what: Candidate) -> None:
     moves.require(moves.COMPLETE, todo)
     if unmet := [other.name for other in what.dependencies if not other.is_closed]:
         more = f" and {len(unmet) - 5} more" if len(unmet) > 5 else ""
-        message = f"{todo.name} comes after {', '.join(unmet[:5])}{more}."
+        message = f"{todo.name} has to wait for {', '.join(unmet[:5])}{more} to be finished."
         raise Conflict("unmet_dependency", message, subject=todo.id)
     if what.above:
         _require_parent_unhindered(who, todo, what.above)
@@ -105,9 +105,10 @@ def require_free(todo: Todo, actor: Actor, now: float) -> None:
     holder = todo.live_holder(now)
     if holder not in (None, actor.id):
         message = (
-            f"{todo.name} is held by {holder} for {span((todo.lease_expires or now) - now)} more."
+            f"{todo.name} is claimed by {holder} for {span((todo.lease_expires or now) - now)} "
+            "more."
         )
-        advice = "Release it first." if actor.is_owner else "Take other work."
+        advice = "Release it first." if actor.is_owner else "Pick another todo."
         raise Conflict("todo_lease_conflict", message, advice, todo.id)
 
 
@@ -125,12 +126,18 @@ def require_fit(who: Claimant, todo: Todo) -> None:
 
 def misfit(todo: Todo, agent: str, capabilities: Collection[str]) -> Refusal | None:
     missing = set(todo.capabilities).difference(ASSUMED_CAPABILITIES, capabilities)
-    whose = "a monitor, which is polled" if todo.kind == "monitor" else "for the owner"
+    whose = (
+        "a monitor, so no agent works on it" if todo.kind == "monitor" else "for the owner to do"
+    )
     for code, is_so, words in (
         ("not_agent_work", todo.kind != "agent", f"is {whose}"),
         ("assigned_to_peer", todo.assignee not in (None, agent), f"is assigned to {todo.assignee}"),
-        ("agent_excluded", agent in todo.excluded, f"is for anyone but {agent}"),
-        ("missing_capability", missing, f"needs {', '.join(sorted(missing))}, which {agent} lacks"),
+        ("agent_excluded", agent in todo.excluded, f"may be taken by any agent except {agent}"),
+        (
+            "missing_capability",
+            missing,
+            f"needs {', '.join(sorted(missing))}, which {agent} has not declared as a capability",
+        ),
     ):
         if is_so:
             return NotAllowed(code, f"{todo.name} {words}.", subject=todo.id)
@@ -149,7 +156,7 @@ def require_no_overlap(todo: Todo, rivals: Sequence[Todo], now: float) -> None:
     for rival in rivals:
         if rival.live_holder(now):
             message = (
-                f"{todo.name} would write where {rival.holder} is writing for {rival.name} "
-                f"({summary(', '.join(rival.lease_scope))})."
+                f"The write scope of {todo.name} overlaps that of {rival.name}, which "
+                f"{rival.holder} is working on ({summary(', '.join(rival.lease_scope))})."
             )
-            raise Conflict("write_scope_conflict", message, "Take other work.", todo.id)
+            raise Conflict("write_scope_conflict", message, "Pick another todo.", todo.id)

@@ -89,17 +89,25 @@ def require_open(todo: Todo) -> None:
 
 def require_not_gate(todo: Todo) -> None:
     if todo.kind == "gate":
-        raise Gated("is_gate", f"{todo.name} is a gate.", remedies.ANSWER_GATE, todo.id)
+        raise Gated(
+            "is_gate",
+            f"{todo.name} is a gate: a question for the owner, not a piece of work.",
+            remedies.ANSWER_GATE,
+            todo.id,
+        )
 
 
 def require_not_parent(todo: Todo) -> None:
     if todo.children:
         message = f"{todo.name} is a parent: it is done when the todos under it are."
-        raise Conflict("is_parent", message, "Name one of those.", todo.id)
+        raise Conflict("is_parent", message, "Pick one of those instead.", todo.id)
 
 
 def lane_with_branch(subject: str) -> Conflict:
-    message = "A lane's steps pass files on in one folder, so its goal cannot land on a branch."
+    message = (
+        "A goal cannot have both a lane and a branch, because a lane's steps share their files "
+        "in one folder."
+    )
     return Conflict("lane_with_branch", message, "Give the lane a goal of its own.", subject)
 
 
@@ -113,4 +121,4 @@ def require_goal_active(goal: Goal) -> None:
     if goal.status == "paused":
         reason = f": {summary(goal.reason).rstrip('.')}" if goal.reason else ""
         message = f"Goal {goal.id} is paused{reason}."
-        raise Stopped("paused", message, "Only the owner resumes it.", goal.id)
+        raise Stopped("paused", message, "Only the owner can resume it.", goal.id)

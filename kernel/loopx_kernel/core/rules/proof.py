@@ -41,7 +41,7 @@ def require_passed_check(
             "check_required", f"{todo.name} has not passed its check.", "Run the check.", todo.id
         )
     if result.tree not in trees[-1:]:
-        message = f"The check on {todo.name} is stale: files have changed since it passed."
+        message = f"Files have changed since the check on {todo.name} passed."
         raise Unproven("stale_evidence", message, "Run the check again.", todo.id)
 
 
@@ -56,13 +56,15 @@ def require_passed_verdict(
     if not verdict.passed:
         message = f"The latest review of {todo.name}, by {verdict.author}, was not a pass."
         raise Unproven(
-            "verdict_not_passed", message, "Mend the work and have it reviewed again.", todo.id
+            "verdict_not_passed", message, "Fix the work and have it reviewed again.", todo.id
         )
     if verdict.tree not in trees and verdict.workdir != workdir:
-        message = f"The verdict on {todo.name} is about {verdict.workdir}, whose files differ."
+        message = (
+            f"{todo.name} was reviewed in {verdict.workdir}, and the files here are different."
+        )
         raise Unproven("stale_evidence", message, f"Have it reviewed from {workdir}.", todo.id)
     if verdict.tree not in trees:
-        message = f"The verdict on {todo.name} is stale: files have changed since it was given."
+        message = f"Files have changed since {todo.name} was reviewed."
         raise Unproven("stale_evidence", message, "Have it reviewed again.", todo.id)
 
 

@@ -24,7 +24,10 @@ def query_failed(path: str, cause: object) -> StoreUnavailable:
 
 
 def newer(path: str, version: int, known: int) -> StoreUnavailable:
-    message = f"The store {path} has format {version}; this release reads up to {known}."
+    message = (
+        f"The store {path} was written by a newer release: it has format {version}, and this "
+        f"release reads up to {known}."
+    )
     return StoreUnavailable("store_newer", message, "Upgrade loopx-tui.")
 
 

@@ -37,7 +37,10 @@ def acquire(folder: str, timeout: float) -> int:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         if not locks.queue_for(descriptor, timeout):
-            message = f"Another writer has held {folder} for {timeout:g} s."
+            message = (
+                f"Another process has kept {folder} locked for {timeout:g} s, so nothing was "
+                "written."
+            )
             raise StoreUnavailable("store_busy", message, "Try again.")
     except BaseException:
         os.close(descriptor)

@@ -101,7 +101,9 @@ def _resumed(read: Reading, who: Claimant, turn: Turn, asked: Todo | None) -> _F
     is_going = todo and todo.holder == turn.agent and turn.settled_at is None
     if todo and is_going and (asked is None or asked.number == todo.number):
         return _judged(read, who, todo)
-    reason = f"Turn {summary(turn.instance_id or '')} is over; a new one needs a new id."
+    reason = (
+        f"Turn {summary(turn.instance_id or '')} has ended. Use a new turn id to start another."
+    )
     return _Finding("held", "turn_over", reason)
 
 
@@ -144,20 +146,22 @@ def _pick(
             "waiting", "monitor_due", f"Monitor {due.name} is due.", due.id, remedies.POLL
         )
     if misfit:
-        return misfit._replace(reason=f"Nothing ready is free to take: {misfit.reason}")
+        return misfit._replace(reason=f"No ready todo can be taken: {misfit.reason}")
     return _nothing_to_run(tally, todos.unread_news(db, goal_id))
 
 
 def _nothing_to_run(tally: Tally, news: int) -> _Finding:
     if tally.ready:
-        return _Finding("held", "assigned_to_peer", "What is ready is assigned to other agents.")
+        return _Finding(
+            "held", "assigned_to_peer", "Every ready todo is assigned to another agent."
+        )
     if tally.running:
         reason = f"All runnable work is claimed ({plural(tally.running, 'todo')})."
         return _Finding("held", "all_claimed", reason)
     if waiting := tally.waiting + tally.needs_you - news:
-        what = "blocked, deferred, watched or the owner's"
+        what = "blocked, deferred, a monitor or for the owner to do"
         return _Finding(
-            "waiting", "all_waiting", f"What is left is {what} ({plural(waiting, 'todo')})."
+            "waiting", "all_waiting", f"Every open todo is {what} ({plural(waiting, 'todo')})."
         )
     if tally.dropped:
         reason = f"No todo is open: {tally.done:,} done, {tally.dropped:,} dropped."

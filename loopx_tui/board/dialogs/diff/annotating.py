@@ -59,7 +59,7 @@ class Annotating:
     async def do_delete_comment(self) -> None:
         comment, todo = self._pane.row.comment, self._review.standing.todo.number
         if comment is None or comment.sent_at is not None:
-            return self._say("The cursor is on no comment that has yet to be sent.")
+            return self._say("There is no unsent comment under the cursor.")
         await self._app.write(
             lambda s: s.in_goal(None).looks.comment(todo, "", instead_of=comment.id)
         )
@@ -70,7 +70,7 @@ class Annotating:
 
     async def do_restore_comment(self) -> None:
         if not self._deleted:
-            return self._say("You have deleted no comment here.")
+            return self._say("There is no deleted comment to bring back.")
         (_, text, _, spot), todo = self._deleted.pop(), self._review.standing.todo.number
         await self._app.write(lambda s: s.in_goal(None).looks.comment(todo, text, spot))
         return self._say("")

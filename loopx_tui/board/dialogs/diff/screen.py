@@ -143,7 +143,10 @@ class DiffScreen(Live, Screen[None]):
         words, tone = self._remark[0] if self.app.now() < self._remark[1] else "", ""
         if self.review.is_outdated and not self.review.may_follow:
             key = self.app.keymap.label("reload")
-            words, tone = f"This change has moved on. {key} shows it as it is now.", "bold gate"
+            words, tone = (
+                f"This change has been updated. {key} shows it as it is now.",
+                "bold gate",
+            )
         line = clip([("─ ", "rule"), (f"{words} ", tone)], width) if words else ()
         return [(*line, ("─" * (width - width_of(line)), "rule"))]
 
@@ -302,7 +305,7 @@ class DiffScreen(Live, Screen[None]):
     def do_whole_change(self) -> None:
         review = self.review
         if review.since is None:
-            return self.say("This is the whole change. You have seen no earlier form of it.")
+            return self.say("This is the whole change. You have not seen an earlier version.")
         return self._swap(lambda: setattr(review, "shows_only_new", not review.shows_only_new))
 
     def do_next_flag(self) -> None:

@@ -110,7 +110,10 @@ def _pytest_benchmarks(benchmarks: list[Any]) -> Iterator[tuple[str, Timing]]:
 
 def _require_enough(name: str, runs: int) -> None:
     if not runs >= MIN_RUNS:
-        raise ValueError(f"{quoted(name)} ran {runs} times; noise needs at least {MIN_RUNS} runs")
+        raise ValueError(
+            f"{quoted(name)} ran {runs} times; telling a change from noise needs at least "
+            f"{MIN_RUNS} runs"
+        )
 
 
 def _by_name(benchmarks: Iterator[tuple[str, Timing]]) -> dict[str, Timing]:
@@ -152,12 +155,16 @@ def decide(arguments: Mapping[str, Value], workdir: str) -> Judgment:
 
 def _require_comparable(baseline: Timings, candidate: Timings) -> None:
     if baseline["tool"] != candidate["tool"]:
-        raise ValueError(f"the baseline is from {baseline['tool']}, and this is not")
+        raise ValueError(
+            f"the baseline is from {baseline['tool']}, but this file is from another tool"
+        )
     if baseline["machine"] != candidate["machine"]:
         raise ValueError("the baseline was measured on another processor or Python version")
     for name in baseline["benchmarks"]:
         if name not in candidate["benchmarks"]:
-            raise ValueError(f"the baseline has a benchmark named {quoted(name)}, and this has not")
+            raise ValueError(
+                f"the baseline has a benchmark named {quoted(name)}, but this file does not"
+            )
     # Two real measurements are never identical, so this is a copy of the baseline.
     old, new = baseline["benchmarks"], candidate["benchmarks"]
     if all(Timing(*old[name]) == Timing(*new[name]) for name in old):

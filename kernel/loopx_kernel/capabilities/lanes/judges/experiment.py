@@ -41,7 +41,7 @@ def read_runs(text: str) -> Runs:
             raise ValueError(f"{place} has no seed")
         # A row of means or totals would otherwise count as one more run.
         if not re.fullmatch(r"-?[0-9]{1,40}(\.0+)?", written):
-            raise ValueError(f"{place} has the seed {quoted(written)}, which is no whole number")
+            raise ValueError(f"{place} has the seed {quoted(written)}, which is not a whole number")
         seed = str(int(written.partition(".")[0]))
         if seed in runs:
             raise ValueError(f"{place} repeats seed {quoted(seed)}; give one row for each seed")
@@ -183,7 +183,9 @@ def _guardrail(
     elif scale := abs(statistics.fmean(before)):
         interval, shown = _paired_change(before, after, confidence).times(100 / scale), "{:+.3g}%"
     else:
-        raise ValueError(f"{guardrail}: the baseline is 0, so give a limit that is no percentage")
+        raise ValueError(
+            f"{guardrail}: the baseline is 0, so give the limit as a number, not a percentage"
+        )
     state = ("breached", "unsure", "kept")[
         guardrail.holds(interval.low) + guardrail.holds(interval.high)
     ]
