@@ -83,7 +83,7 @@ async def test_an_edit_of_a_stale_copy_is_a_conflict_and_loses_neither_side(boar
         await b.press("e")
         owner.todos.edit(1, description="Changed elsewhere")
         await b.fill(title="Write the CSV encoder")
-        assert "changed meanwhile" in b.text
+        assert "Someone else changed" in b.text
         assert owner.views.todo(1).title == "Write the encoder"
         await b.press("ctrl+s")
     edited = owner.views.todo(1)
@@ -281,7 +281,7 @@ async def test_the_ids_of_the_selected_cards_are_copied(board, owner, todo):
         await b.press("ctrl+a", "y")
         assert b.app.clipboard == "todo_001 todo_002"
         await b.press("e")
-        assert "takes one card" in b.toasts[-1]
+        assert "one card at a time" in b.toasts[-1]
 
 
 async def test_undo_walks_back_through_the_moves_and_is_logged(board, owner, todo):

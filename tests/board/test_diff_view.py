@@ -59,7 +59,7 @@ async def test_a_card_without_a_change_says_so(board, owner):
     owner.todos.add("Write the encoder")
     async with board() as b:
         await b.press("v")
-        assert "#1 has no change" in b.toasts[0]
+        assert "No file changes are recorded for #1" in b.toasts[0]
 
 
 async def test_it_is_split_where_there_is_room_and_the_cursor_keeps_its_line(board, done):

@@ -131,7 +131,7 @@ async def test_a_deleted_project_that_has_a_backup_is_not_taken_for_a_new_one(bo
     async with board():
         shutil.rmtree(folder / ".loopx")
     async with board(size=(200, 35)) as b:
-        assert "The owner can bring back a backup with `loopx restore`" in " ".join(b.text.split())
+        assert "The owner can restore a backup with `loopx restore`" in " ".join(b.text.split())
         assert not b.has_dialog
 
 

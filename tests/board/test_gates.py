@@ -50,7 +50,7 @@ async def test_y_on_a_question_with_choices_needs_words(board, owner, asked):
         await b.press("a")
         assert "y approve" not in b.text
         await b.press("y")
-        assert "a bare yes does not answer it" in b.text
+        assert "approving alone does not answer it" in b.text
         assert owner.views.open_gates() == [asked]
         await b.press("tab")
         await b.type("at noon")
@@ -175,7 +175,7 @@ async def test_the_owner_asks_a_gate_over_the_selected_cards(board, owner):
         await b.sync()
         assert b.toasts == []
         await b.press("u")
-        assert "Only an answer ends a gate" in b.toasts[-1]
+        assert "A gate cannot be withdrawn" in b.toasts[-1]
     (gate,) = owner.views.open_gates()
     assert gate.options == ("yes", "with changes")
     assert [todo.number for todo in owner.views.held_by(gate)] == [1, 2]

@@ -102,9 +102,9 @@ async def test_a_card_that_waits_for_another_names_it_when_moved(board, owner):
         await b.go_to(second)
         assert "↳ after #1" in b.text
         await b.press("L")
-        assert "#2 comes after #1." in b.toasts[-1]
+        assert "#2 has to wait for #1 to be finished." in b.toasts[-1]
         await b.press("H")
-        assert "Ask a gate" in b.toasts[-1]
+        assert "add a gate on it" in b.toasts[-1]
         assert stage(owner, second) == "waiting"
 
 
@@ -144,7 +144,7 @@ async def test_one_refusal_leaves_every_selected_card_as_it_was(board, owner, al
         before = dump(project)
         await drag(b, "ready", "waiting", button=3)
         await b.press("t")
-        assert "Nobody holds #1" in b.toasts[-1]
+        assert "Nobody has claimed #1" in b.toasts[-1]
     assert dump(project) == before
 
 

@@ -60,7 +60,7 @@ async def test_an_approval_covers_only_the_change_that_was_shown(
         await b.sync()
         await b.press("y")
         assert state(owner, in_review) == "review"
-        assert "This change has moved on" in b.text
+        assert "This change has been updated" in b.text
         assert "slipped in" not in b.text
         await b.press("r")
         assert "slipped in" in b.text
@@ -78,7 +78,7 @@ async def test_a_change_that_was_opened_for_approval_does_not_follow_its_next_wo
         work(alice, in_review, folder, {"c.txt": "slipped in\n"}, evidence=None)
         await b.sync()
         b.app.screen.tick()
-        await b.until("This change has moved on")
+        await b.until("This change has been updated")
         alice.turns.finish("Redone.", done=True)
         await b.sync()
         await b.press("y")

@@ -155,7 +155,7 @@ async def test_a_refusal_numbers_an_imported_card_whatever_its_id(board, project
     async with board() as b:
         await b.go_to(second)
         await b.press("L")
-        assert b.toasts[-1].endswith("#2 comes after #1.")
+        assert b.toasts[-1].endswith("#2 has to wait for #1 to be finished.")
 
 
 async def test_a_remedy_is_a_key_and_not_a_command(board, owner):

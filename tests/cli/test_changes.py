@@ -44,7 +44,7 @@ def test_a_change_is_a_patch_a_listing_and_json(loopx, folder, finish):
     assert "3 files, +2 −0, uncommitted in " in loopx("todo", "show", 1).stdout
     assert "latin.txt +1" in loopx("todo", "diff", 1, "--stat").stdout
     loopx("todo", "add", "Untouched")
-    assert "#2 has no change" in loopx("todo", "diff", 2, code=1).stderr
+    assert "No file changes are recorded for #2" in loopx("todo", "diff", 2, code=1).stderr
 
 
 def test_land_reports_what_landed_and_what_went_back(loopx, folder, finish):

@@ -203,4 +203,4 @@ def test_the_commands_rebuild_a_project_in_a_bare_folder(busy, loopx, tmp_path):
     assert loopx("export", cwd=bare).stdout == exported
     assert loopx("export", "--format", "csv").stdout.startswith('"goal_id","todo_id"')
     assert loopx("--format", "markdown", "export").stdout.startswith("# ledger")
-    assert "--goal-id does not apply" in loopx("export", "--goal-id", "ledger", code=2).stderr
+    assert "leave out --goal-id" in loopx("export", "--goal-id", "ledger", code=2).stderr

@@ -74,7 +74,7 @@ def test_a_backlog_folder_comes_in_whole(owner, folder):
         *(("Tile", "ready", 2, 1), ("Paint", "waiting", None, 2)),
     ]
     assert "TASK-7" in owner.views.todo(4).reason and "It holds" in owner.views.todo(3).description
-    assert done.doubts == ["The tasks in drafts/ are not taken."]
+    assert done.doubts == ["The tasks in drafts/ were not imported."]
 
 
 def test_ralphs_stories_go_by_priority_and_the_next_prd_is_new_work(read, bring, owner):

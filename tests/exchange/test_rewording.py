@@ -94,4 +94,4 @@ def test_a_tick_that_is_refused_is_named_as_the_cause(bring, project):
     bring(PLAN)
     with refused(project, "unmet_dependency") as caught:
         bring(PLAN.replace("[ ] T003", "[x] T003"))
-    assert "line 6: #5 is marked done here, which it cannot be yet." in caught.value.message
+    assert "line 6: #5 is marked done in this file, but cannot be done yet." in caught.value.message

@@ -171,7 +171,7 @@ def test_an_agent_that_cannot_work_fails_the_run_and_blames_no_todo(
 
 
 @pytest.mark.parametrize(
-    ("command", "why"), [("echo hi", "spoke no ACP"), ("nonesuch", "not found")]
+    ("command", "why"), [("echo hi", "without answering in ACP"), ("nonesuch", "not found")]
 )
 def test_a_command_that_is_no_agent_is_named_as_such(loopx, flags, command, why):
     assert why in "".join(map(str, loopx.json(*flags()[:-1], command, code=1).values()))
@@ -288,7 +288,7 @@ def test_a_named_agents_renewed_token_is_kept_and_nothing_else(
 def test_it_is_not_open_to_agents(loopx, flags, tmp_path):
     (tmp_path / "gemini").touch(mode=0o755)
     env = {"PATH": f"{tmp_path}:{loopx.environment['PATH']}"}
-    assert "with no network" in loopx("runs", "open", "--engine", "gemini", env=env, code=1).stderr
+    assert "no such sandbox" in loopx("runs", "open", "--engine", "gemini", env=env, code=1).stderr
 
 
 def test_without_the_extra_it_says_how_to_get_it(monkeypatch):

@@ -239,7 +239,7 @@ def test_a_fixed_roster_without_the_critic_is_refused_before_a_worker_starts(
     run, agents, owner, todo
 ):
     owner.agents.register(["runner"])
-    assert "critic is not on the roster" in run(code=1)["error"]
+    assert "critic is not one of the agents registered" in run(code=1)["error"]
     assert agents.prompts("worker") == []
 
 

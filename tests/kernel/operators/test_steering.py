@@ -171,7 +171,7 @@ def test_only_the_owner_steers_and_only_an_agents_open_todo(owner, alice, todo):
     assert owner.steering.notes(todo) == owner.steering.notes(own) == []
     with pytest.raises(NotAllowed):
         alice.steering.send(todo, NOTE)
-    with pytest.raises(Conflict, match="not with an agent"):
+    with pytest.raises(Conflict, match="not work for an agent"):
         owner.steering.send(own, NOTE)
     with pytest.raises(InvalidInput):
         owner.steering.send(todo, "  ")

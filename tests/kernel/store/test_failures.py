@@ -70,7 +70,7 @@ def test_an_open_project_notices_that_its_store_is_gone(project, owner):
 def test_a_writer_that_never_finishes_times_the_others_out(project, owner, folder):
     with Project.open(folder) as other:
         other.db.timeout = 0.05
-        with project.writing(), pytest.raises(StoreUnavailable, match="Another writer"):
+        with project.writing(), pytest.raises(StoreUnavailable, match="Another process"):
             other.as_owner().todos.add("Late")
         other.db.timeout = 30
         assert other.as_owner().todos.add("In time").number == 1

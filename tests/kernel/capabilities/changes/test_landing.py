@@ -72,7 +72,7 @@ def test_a_red_batch_is_halved_and_only_the_change_at_fault_goes_back(
     assert subjects(folder, BRANCH)[1:] == [name for name in names if name != "right"]
     assert states(owner, todos[5]) == [("ready", "sent_back")]
     assert len(bench.checked) < len(names)
-    assert f"not merged with {BRANCH}" in alice.turns.start().brief
+    assert f"failed once it was merged with {BRANCH}" in alice.turns.start().brief
     assert set(git(folder, "reflog", "--format=%H", BRANCH).split()[:-1]) <= set(bench.checked)
 
 
@@ -103,7 +103,7 @@ def test_another_agent_cannot_finish_a_todo_and_leave_its_work_behind(
     owner.reviews.send_back(todo, "Add two")
     carol, there = worktree(project, "carol", BRANCH)
     assert "`loopx todo diff todo_001 | git apply --3way`" in carol.turns.start().brief
-    with pytest.raises(Refusal, match="earlier work has not landed"):
+    with pytest.raises(Refusal, match="earlier work on it has not landed"):
         carol.turns.finish("It was done already", done=True)
     patch = carol.changes.diff().patch(binary=True)
     subprocess.run(["git", "apply", "--3way"], input=patch, cwd=there, check=True)

@@ -99,7 +99,7 @@ def test_other_files_do_not_make_up_for_earlier_work_that_is_left_behind(project
     carol, there = worktree(project, "carol", BRANCH)
     carol.turns.start()
     write(there, {"two": "2\n"})
-    with pytest.raises(Refusal, match="earlier work has not landed"):
+    with pytest.raises(Refusal, match="earlier work on it has not landed"):
         carol.turns.finish("Added two", done=True)
     write(there, {"one": "1, done better\n"})
     carol.turns.finish("Added both", done=True)
@@ -123,7 +123,7 @@ def test_a_conflict_with_no_markers_says_where_both_sides_are(owner, folder, fin
     second = finish("Second", {"logo": b"\0second", "a.txt": "second\n" + LINES})
     land(owner, bench)
     reason = owner.changes.of(second).reason
-    assert "no markers in logo, so" in reason
+    assert "conflict markers in logo, so" in reason
     commands = [text.replace("PATH", "logo").split()[1:] for text in reason.split("`")[1::2]]
     assert [git(folder, *command) for command in commands] == ["\0second", "\0first"]
 
