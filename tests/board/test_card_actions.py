@@ -290,7 +290,7 @@ async def test_undo_walks_back_through_the_moves_and_is_logged(board, owner, tod
         now = owner.views.todo(1)
         assert (now.stage, now.priority, b.selected) == ("ready", 2, 1)
         await b.press("u")
-        assert "no move" in b.toasts[-1]
+        assert "nothing to undo" in b.toasts[-1]
     assert [event.kind for event in owner.views.history()].count("move_undone") == 3
 
 

@@ -162,7 +162,7 @@ async def test_a_remedy_is_a_key_and_not_a_command(board, owner):
     owner.gates.ask("Go on?", whole_goal=True)
     async with board() as b:
         await b.press("x")
-        assert b.toasts[-1].endswith("#1 is a gate. Press a to answer it.")
+        assert b.toasts[-1].endswith("not a piece of work. Press a to answer it.")
 
 
 async def test_a_monitor_that_only_an_agent_can_report_on_offers_no_key(board, owner, clock):

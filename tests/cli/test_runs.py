@@ -145,8 +145,8 @@ def test_what_an_agent_prints_cannot_act_on_the_terminal(loopx):
 
 def test_a_run_that_is_at_work_is_not_said_to_lack_a_daemon(loopx, project, owner):
     run = owner.runs.queue(Work("Ship the encoder"), RunSettings("codex", "codex"))
-    assert "No daemon" in loopx("runs", "list").stdout
+    assert "Queued runs wait" in loopx("runs", "list").stdout
     owner.runs.move(run.id, "running")
     with runner_lock(project.root):
-        assert "No daemon" not in loopx("runs", "list").stdout
-    assert "No daemon" in loopx("runs", "list").stdout
+        assert "Queued runs wait" not in loopx("runs", "list").stdout
+    assert "Queued runs wait" in loopx("runs", "list").stdout

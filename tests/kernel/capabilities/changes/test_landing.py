@@ -185,7 +185,7 @@ def test_a_red_branch_blames_no_todo(project, owner, folder, finish, bench):
     write(there, {"bad": "x"})
     git(folder, "branch", "--force", BRANCH, commit(there, "Break it"))
     assert land(owner, bench) == [("waiting", 1)]
-    assert f"fails on {BRANCH} itself" in owner.changes.of(todo).reason
+    assert f"fails on {BRANCH} both with and without this change" in owner.changes.of(todo).reason
     assert states(owner, todo) == [("running", "queued")]
     finish("Mend it", {"bad": None})
     land(owner, bench)

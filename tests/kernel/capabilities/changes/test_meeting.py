@@ -276,7 +276,7 @@ def test_the_owner_hears_of_a_commit_that_was_dropped_after_the_branch_took_it_i
         commit(folder, "More")
     with owner.landing.serving(bench) as queue:
         (report,) = queue.step()
-    assert "taken off" in report.text and report.text.endswith(" Oops.")
+    assert "since removed from" in report.text and report.text.endswith(" Oops.")
     assert land(owner, bench) == []
 
 
