@@ -212,7 +212,7 @@ def _description(text: str, width: int, is_brief: bool) -> list[Line]:
 def story_lines(
     story: Story, now: float, width: int, *, stale: Collection[int] = (), is_brief: bool = False
 ) -> tuple[list[Line], list[Line]]:
-    """The card's description and its timeline. With `is_brief`, long parts are cut."""
+    """Two blocks: what the card is, and how it stands. With `is_brief`, long parts are cut."""
     todo, source = story.detail.todo, story.detail.gate or story.monitor
     known = facts(story, now, width - _LABEL_WIDTH, _BRIEF_OTHERS if is_brief else None)
     rows = [line for label, lines in known for line in _labelled(label, lines)]
