@@ -187,12 +187,11 @@ class CycleInProgress:
         report, todo = read_report(ended.message), self._cycle.todo
         for lesson in report.lessons:
             self._holder.lessons.add(rules.storable(lesson, inputs.MAX_TITLE_CHARS), todo)
-        said = f"said {report.status}" if report.is_stated else "gave no result line"
         prose = rules.storable(clipped(report.prose, _NOTE_CHARACTERS))
         # Commits and pull requests quote the summary, so it must never be a program's output.
         own_words = one_line(prose) if self._engines[-1].speaks_apart else ""
         words = rules.storable(report.summary) or own_words
-        summary, prose = words or f"The worker {said}.", "" if prose == words else prose
+        summary, prose = words or report.outcome_sentence, "" if prose == words else prose
         if report.status == "failed":
             raise self._failed(summary, prose)
         if report.status == "done" or words or prose:

@@ -55,6 +55,17 @@ class Report(NamedTuple):
     """The rest of the reply."""
     is_stated: bool = True
 
+    @property
+    def outcome_sentence(self) -> str:
+        """Stands in for a summary that the worker did not give."""
+        if not self.is_stated:
+            return "The worker gave no result line."
+        return {
+            "done": "The worker said that it was done.",
+            "failed": "The worker said that it had failed.",
+            "question": "The worker asked a question.",
+        }[self.status]
+
 
 def read_report(message: str) -> Report:
     """The last result in a worker's reply.

@@ -152,3 +152,16 @@ def test_any_text_is_read_without_error_and_never_outranks_a_final_fail(text):
 def test_any_summary_survives_the_trip(before, summary):
     line = "LOOP_RESULT " + json.dumps({"status": "question", "summary": summary})
     assert read_report(f"{before}\n{line}")[:3] == ("question", "", summary.strip())
+
+
+@pytest.mark.parametrize(
+    ("reply", "sentence"),
+    [
+        ('LOOP_RESULT {"status": "done"}', "The worker said that it was done."),
+        ('LOOP_RESULT {"status": "failed"}', "The worker said that it had failed."),
+        ('LOOP_RESULT {"status": "question", "summary": "Which?"}', "The worker asked a question."),
+        ("I edited two files.", "The worker gave no result line."),
+    ],
+)
+def test_an_outcome_reads_as_a_sentence(reply, sentence):
+    assert read_report(reply).outcome_sentence == sentence
