@@ -19,11 +19,18 @@ class Camera:
     def __init__(self, terminal, film):
         self._terminal, self._film = terminal, film
 
+    def _let_it_finish_drawing(self):
+        drawn = None
+        while drawn != len(self._terminal.output):
+            drawn = len(self._terminal.output)
+            self._terminal.drain(0.04)
+
     def shoot(self, caption, *, keys="", until="", hold=0, speed=1):
         """Type the keys, film until the screen matches, and then for `hold` seconds more."""
 
         def frame():
             self._terminal.drain(speed / FRAMES_PER_SECOND)
+            self._let_it_finish_drawing()
             self._film.add(self._terminal.screen, caption)
 
         self._terminal.send(keys)
@@ -46,9 +53,10 @@ def play(shoot):
     shoot("You press a to open the question, and 1 to answer it.", keys="a", hold=4)
     shoot("The answer goes to the next worker.", keys="1", hold=2)
     shoot("With review on, finished changes wait for you.", until="NEEDS YOU 3", hold=2)
-    shoot("You press a to read a diff, and y to accept it.", keys="a", until="@@|−1", hold=4)
-    shoot("The next diff opens by itself.", keys="y", hold=2)
-    shoot("The next diff opens by itself.", keys="y", hold=2)
+    shoot("You press a to read a diff, and y to accept it.", keys="a", until="TO REVIEW", hold=4)
+    for _ in range(2):
+        shoot("The next diff opens by itself.", keys="y", hold=1)
+        shoot("The next diff opens by itself.", until="TO REVIEW", hold=1)
     shoot(
         "Each accepted change lands on the branch as one commit.", keys="y", until="DONE 6", hold=3
     )
