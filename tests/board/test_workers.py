@@ -83,6 +83,15 @@ async def test_r_on_a_card_runs_that_card_alone(board, owner):
     assert [owner.views.todo(number).status for number in (1, 2)] == ["open", "done"]
 
 
+async def test_the_run_forms_title_names_the_card_only_while_that_is_what_would_run(board, owner):
+    owner.todos.add("First")
+    async with board() as b:
+        await b.press("r", "right")
+        assert "Start a run" in b.text and "Run #1 First" not in b.text
+        await b.press("left")
+        assert "Run #1 First" in b.text
+
+
 async def test_the_form_says_where_and_a_run_in_worktrees_lands_on_the_branch(board, owner, folder):
     commit(folder, "Start")
     owner.todos.add("First"), owner.todos.add("Second")

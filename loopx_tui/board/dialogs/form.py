@@ -144,16 +144,15 @@ class Form(Dialog):
 
     def __init__(
         self,
-        title: str,
+        title: str | Callable[[Answers], str],
         fields: Sequence[Field],
         save: Callable[[Answers], Awaitable[object]],
         *,
         about: str | Callable[[Answers], str] = "",
         verb: str = "save",
     ) -> None:
-        super().__init__(
-            title,
-        )
+        super().__init__("")
+        self._heading = title
         self._fields, self._save, self._about, self._verb = fields, save, about, verb
         self._controls = {field.name: _control(field) for field in fields}
         self._initial = {name: _value(control) for name, control in self._controls.items()}
@@ -178,7 +177,11 @@ class Form(Dialog):
         answers = self.answers
         for field in self._fields:
             self._rows[field.name].display = field.when(answers)
-        about = self._about if isinstance(self._about, str) else self._about(answers)
+        title, about = (
+            words if isinstance(words, str) else words(answers)
+            for words in (self._heading, self._about)
+        )
+        self.retitle(title)
         self._remark.update(content(about))
         self._remark.display = bool(about)
 

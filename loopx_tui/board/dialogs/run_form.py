@@ -119,5 +119,9 @@ async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
         run = await app.write(lambda session: _queue(session, order, settings, where))
         app.say(f"Queued {run.name}. It goes on after you quit.")
 
-    title = f"Run {todos[0].name} {titles.plain(todos[0].title)}" if len(todos) == 1 else ""
-    await app.push_screen(Form(title or "Start a run", fields, save, about=about, verb="start"))
+    def title(answers: Answers) -> str:
+        if len(todos) != 1 or answers["work"] in (_EVERY_TODO, _TASK):
+            return "Start a run"
+        return f"Run {todos[0].name} {titles.plain(todos[0].title)}"
+
+    await app.push_screen(Form(title, fields, save, about=about, verb="start"))
