@@ -67,12 +67,13 @@ def standing(branch: Branch, *, with_progress: bool = True) -> str:
     todo = branch.todo
     if todo.is_closed:
         return "replaced" if todo.superseded_by else todo.status
+    running = "waits to land" if todo.is_handed_on else "running"
     facts = (
         with_progress and todo.children and progress(todo),
         todo.status != "open" and todo.status,
-        todo.open_gates and "gated",
+        todo.open_gates and ("in review" if branch.is_in_review else "gated"),
         branch.after and after_words(branch.after),
-        {"ready": "ready", "running": "running", "needs_you": "for you"}.get(todo.stage),
+        {"ready": "ready", "running": running, "needs_you": "for you"}.get(todo.stage),
         todo.stops_above and not (todo.children or branch.after) and "waiting",
         todo.is_optional and "optional",
     )
@@ -100,7 +101,7 @@ def preview_keys(seen: Preview, rows: int = PREVIEW_ROWS) -> dict[str, object]:
                 "priority": f"P{todo.priority}",
                 "after": after,
             }
-            for _, todo, after in tree.branches[:rows]
+            for _, todo, after, _ in tree.branches[:rows]
         ],
         "tree_count": tree.total,
     }

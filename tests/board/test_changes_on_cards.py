@@ -59,6 +59,20 @@ async def test_a_card_follows_its_change_through_review_and_the_queue_to_the_bra
     assert subjects(folder, BRANCH) == ["Start", "Encoder"]
 
 
+async def test_the_plan_tells_a_review_from_a_question_and_from_the_queue(board, owner, finish):
+    owner.goals.configure(branch=BRANCH, review=True)
+    finish("Encoder", {"a.txt": "new\n"})
+    async with board() as b:
+        await b.press("7")
+        assert "in review" in b.text and "gated" not in b.text
+        owner.gates.approve(2)
+        await b.sync()
+        assert "waits to land" in b.text
+        owner.gates.ask("Is the format agreed?", todos=[1])
+        await b.sync()
+        assert "gated" in b.text and "in review" not in b.text
+
+
 @pytest.mark.parametrize("check", [None, "true"])
 async def test_l_lands_a_queued_change_and_the_owners_own_work(board, owner, folder, finish, check):
     owner.goals.configure(branch=BRANCH, check_command=check)

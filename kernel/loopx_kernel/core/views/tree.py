@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.reading import Reader, view
-from loopx_kernel.core.store import todos
+from loopx_kernel.core.store import gates, todos
 
 _READY_SHOWN = 10
 _GIVEN = "(SELECT value FROM json_each(?1))"
@@ -18,6 +18,8 @@ class Branch(NamedTuple):
     todo: Todo
     after: list[int]
     """The unfinished todos that it comes after."""
+    is_in_review: bool
+    """Whether its change waits for the owner to accept it."""
 
 
 class Tree(NamedTuple):
@@ -62,7 +64,10 @@ class Trees(Reader):
             todo = todos.get(self.db, number)
             is_waiting = todo.unmet_dependencies and not todo.is_closed
             earlier = todos.dependencies(self.db, number) if is_waiting else []
-            yield Branch(depth, todo, [other.number for other in earlier if not other.is_closed])
+            after = [other.number for other in earlier if not other.is_closed]
+            asked = gates.on_todo(self.db, number) if todo.is_handed_on else []
+            is_in_review = any(gate.kind == "review" and gate.decision is None for gate in asked)
+            yield Branch(depth, todo, after, is_in_review)
             if todo.children and number not in folded:
                 yield from self._branches(
                     self.db.values(under, number, limit), depth + 1, limit, folded
