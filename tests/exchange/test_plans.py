@@ -150,14 +150,24 @@ def test_a_plan_reads_the_same_however_it_is_saved_or_cut_into_parts(
         ),
         pytest.param(
             "- [ ] T001 Pour (depends on T002)\n- [ ] T002 Dig",
-            ["T001 Pour (depends on T002): after #2", "T002 Dig: ready"],
+            ["T001 Pour: after #2", "T002 Dig: ready"],
             id="a link that points ahead",
+        ),
+        pytest.param(
+            "- [ ] T001 Dig\n- [ ] T002 Mix (by hand) (depends on T001) twice\n"
+            "- [ ] T003 Pour (depends on T002, T009)\n- [ ] T004 Tile (after T003 has set)",
+            [
+                *("T001 Dig: ready", "T002 Mix (by hand) twice: after #1"),
+                "T003 Pour (depends on T002, T009): after #2",
+                "T004 Tile (after T003 has set): after #3",
+            ],
+            id="a title loses only the brackets that its links replace in full",
         ),
         pytest.param(
             "- [ ] Dig\n- [ ] Pour (blocked by Dig)\n- [ ] Tile (blocked by the council)\n"
             "- [ ] Free the drain blocked by leaves after 3 storms",
             [
-                *("Dig: ready", "Pour (blocked by Dig): after #1"),
+                *("Dig: ready", "Pour: after #1"),
                 "Tile (blocked by the council): blocked",
                 "Free the drain blocked by leaves after 3 storms: ready",
             ],

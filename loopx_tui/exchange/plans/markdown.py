@@ -31,8 +31,9 @@ def read_markdown(path: str) -> Document:
         return read_cursor(front, outline)
     said, tasks, doubts = front.raw("status"), Tasks(outline), list[str]()
     States(tasks, doubts).read(is_done=isinstance(said, str) and status_named(said) == "done")
-    Order(tasks, doubts).link()
-    plan = _Plan(tasks)
+    order = Order(tasks, doubts)
+    order.link()
+    plan = _Plan(tasks, order)
     return Document(
         plan.items(),
         words.tidy(outline.title.text) if outline.title else "",
@@ -44,8 +45,8 @@ def read_markdown(path: str) -> Document:
 
 
 class _Plan:
-    def __init__(self, tasks: Tasks) -> None:
-        self.tasks, self.outline = tasks, tasks.outline
+    def __init__(self, tasks: Tasks, order: Order) -> None:
+        self.tasks, self.outline, self.order = tasks, tasks.outline, order
         self.names = former.Names(self.outline.path)
 
     def introduction(self) -> str:
@@ -90,7 +91,7 @@ class _Plan:
             key=key,
             likeness=likeness,
             own_id=found[0] if (found := _OWN_ID.match(description)) else None,
-            title=title,
+            title=self.order.without_links(task, title),
             description=description,
             status=task.status,
             reason=task.reason,

@@ -39,6 +39,7 @@ _ONE = re.compile(
     rf"([-–—]|to\ |through\ )?[\s*`\[]*+(?:({_WORD})\ \#?|(T|TASK|US)-?|\#)?(\d[\w.]*+)", _FLAGS
 )
 _HINT = re.compile("depend|block|deps|prereq|requires|needs|after")
+_BRACKETS = re.compile(r" \(([^()]++)\)")
 _NONE = ("none", "nothing", "n a", "", "no dependencies")
 
 
@@ -48,6 +49,8 @@ class Order:
         self._needs: dict[Node, list[Node]] = defaultdict(list)
         self._declared: set[Node] = set()
         """The tasks that list all their dependencies themselves."""
+        self._understood: set[tuple[Node, str]] = set()
+        """Each task and its words for what it depends on, if they name only tasks of this plan."""
         self._later: dict[Node, list[tuple[Node, Node, Node]]] = defaultdict(list)
         """For a task, each later sibling that it must follow, with the link that says so."""
 
@@ -58,6 +61,16 @@ class Order:
         self._chain(self.tasks.top, is_in_order=self.tasks.is_plan)
         for task, needs in self._needs.items():
             task.after = tuple(dict.fromkeys([*task.after, *needs]))
+
+    def without_links(self, task: Node, title: str) -> str:
+        """The title without any "(depends on T002)" that the task's dependencies now stand for."""
+
+        def kept(brackets: re.Match[str]) -> str:
+            said = _SAYS.fullmatch(brackets[1])
+            is_link = said and (task, said["refs"] or said["words"]) in self._understood
+            return "" if is_link else brackets[0]
+
+        return _BRACKETS.sub(kept, title) if task in self._declared else title
 
     @cached_property
     def _parents(self) -> dict[Node, Node]:
@@ -104,6 +117,7 @@ class Order:
             not refs and is_field and plain(named.partition("(")[0]) in _NONE
         ):
             self._declared.add(task)
+            self._understood.add((task, refs or said["words"]))
         elif is_field and said["strong"].lower().startswith("blocked") and task.status == "open":
             task.status, task.reason = "blocked", f"Blocked by {refs or named}"
         elif said["strong"] and refs and not task.is_finished:
