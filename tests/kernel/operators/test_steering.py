@@ -201,3 +201,38 @@ def test_a_note_on_a_parent_reaches_each_agents_open_todo_under_it(owner, alice,
     assert NOTE in bob.turns.start(later).brief
     assert [owner.steering.notes(each) for each in (phase, part, done, own)] == [[]] * 4
     assert [piece.text for piece in owner.views.detail(phase).evidence] == [NOTE]
+
+
+def test_rewording_a_todo_tells_its_holder_who_cannot_finish_unaware(owner, alice, todo):
+    owner.todos.edit(todo, title="Write the decoder")
+    with pytest.raises(Steered) as refused:
+        alice.turns.finish("Wrote the encoder", done=True)
+    assert texts(refused.value.notes) == ["This todo now reads: Write the decoder"]
+
+    owner.todos.edit(todo, description="Accept tabs.")
+    assert texts(alice.receive_notes()) == [
+        "This todo now reads: Write the decoder\n\nAccept tabs."
+    ]
+
+
+def test_no_note_comes_of_another_field_an_agents_own_edit_or_a_todo_not_begun(owner, alice, todo):
+    owner.todos.edit(todo, priority=0)
+    own = alice.todos.add("Test it")
+    owner.todos.edit(own, title="Test it well")
+    assert owner.steering.notes(todo) == []
+    alice.leases.release(todo)
+    alice.leases.claim(own)
+    alice.todos.edit(own, title="Test the encoder")
+    assert owner.steering.notes(own) == []
+
+
+def test_the_last_word_to_a_later_holder_is_the_todos_present_text(owner, alice, todo):
+    owner.todos.edit(todo, title="Write the decoder")
+    alice.leases.release(todo)
+    owner.todos.edit(todo, title="Write the parser")
+    assert texts(owner.steering.notes(todo))[-1] == "This todo now reads: Write the parser"
+
+
+def test_a_rewording_too_long_to_quote_says_where_the_rest_is(owner, alice, todo):
+    owner.todos.edit(todo, description="Accept tabs. " * 1_000)
+    assert alice.receive_notes()[0].text.endswith("Read the todo itself for the rest.")

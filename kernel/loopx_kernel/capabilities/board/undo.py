@@ -17,6 +17,7 @@ from loopx_kernel.core.model.refusals import Conflict
 from loopx_kernel.core.operators import parents
 from loopx_kernel.core.operators.goals import Goals
 from loopx_kernel.core.operators.lifecycle import Lifecycle
+from loopx_kernel.core.operators.steering import follow_rewording
 from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.reading import Caller, view
 from loopx_kernel.core.rules import authority, moves
@@ -135,6 +136,7 @@ class Undo(Operators):
             )
         if todo and event.kind in _TODO_CHANGES:
             self._restore(todo, _values(event.data["before"]), _values(event.data["after"]))
+            follow_rewording(owner, todo)
         elif todo and event.kind == events.TODO_ADDED:
             # Its parent must not count it, nor its children be dropped with it.
             moves.require_not_parent(todo)

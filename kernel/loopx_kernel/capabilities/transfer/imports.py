@@ -279,7 +279,7 @@ class Imports(Operators):
             untouched["priority"] = todo.priority == old
         wanted = [name for name in untouched if getattr(todo, name) != getattr(change, name)]
         if fields := {name: getattr(change, name) for name in wanted if untouched[name]}:
-            Todos(self.tx).edit(todo.number, **fields)
+            Todos(self.tx).edit_quietly(todo.number, **fields)  # `Rewording` tells its agent.
         return len(fields) == len(wanted)
 
     def _move(self, todo: Todo, change: staging.Change) -> None:

@@ -8,16 +8,15 @@ from loopx_kernel.capabilities.transfer.pairing import UNPAIRED
 from loopx_kernel.capabilities.transfer.staging import FINISHED
 from loopx_kernel.core.model.notes import can_be_steered
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.model.text import clip, plural, summary
+from loopx_kernel.core.model.text import plural, summary
 from loopx_kernel.core.operators.lifecycle import Lifecycle
-from loopx_kernel.core.operators.steering import Steering
+from loopx_kernel.core.operators.steering import send_wording
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.transaction import Transaction
 
 # Each new item is compared with each todo that has left the file, so both are limited.
 _MOST_COMPARED = 200
 _NAMED = 5
-_NOTE_BYTES = 4_000
 _BOX = re.compile(r"\[[ xX✓/~]\]")
 _WORD = re.compile(r"\w+")
 # Only a plan's items have a likeness. A tracker's have ids, and its listing may be partial.
@@ -103,8 +102,7 @@ class Rewording:
         is_retitled = todo.number in self._reworded and todo.title != old.title
         before, now = (_BOX.sub("", each.description).split() for each in (old, todo))
         if (is_retitled or before != now) and self._tx.actor.is_owner and can_be_steered(todo):
-            words = clip(f"{todo.title}\n\n{todo.description}".strip(), _NOTE_BYTES)
-            Steering(self._tx).send(todo.number, f"This todo now reads: {words}")
+            send_wording(self._tx, todo)
             self._remarks.append(f"{todo.name} was begun already, so its agent is told.")
 
 

@@ -9,6 +9,7 @@ from loopx_kernel.core.model import inputs, remedies
 from loopx_kernel.core.model.notes import NOTE_DELIVERED, Note, can_be_steered
 from loopx_kernel.core.model.records import Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, Steered
+from loopx_kernel.core.model.text import clip
 from loopx_kernel.core.project import CoreProject
 from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority
@@ -16,6 +17,9 @@ from loopx_kernel.core.store import family, notes, todos
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 from loopx_kernel.system import private
 from loopx_kernel.system.location import NOTES_FILE
+
+_NOW_READS = "This todo now reads: "
+_QUOTED_BYTES = 4_000
 
 
 def _hearer(tx: Transaction) -> str:
@@ -58,6 +62,28 @@ def deliver_in_brief(tx: Transaction, todo: Todo, brief: str) -> None:
 
 def _sign(project: CoreProject) -> str:
     return os.path.join(project.state_folder, NOTES_FILE)
+
+
+def send_wording(tx: Transaction, todo: Todo) -> None:
+    """Send the todo's present title and description to its agent, as a note."""
+    words = f"{todo.title}\n\n{todo.description}".strip()
+    if (quoted := clip(words, _QUOTED_BYTES)) != words:
+        quoted += "\n\nRead the todo itself for the rest."
+    Steering(tx).send(todo.number, _NOW_READS + quoted)
+
+
+def follow_rewording(tx: Transaction, old: Todo) -> None:
+    """After the owner's edit, so that work done to the old words does not complete the new ones.
+
+    A change that is handed on is left alone: the owner can send that back.
+    """
+    todo = todos.get(tx.db, old.number)
+    is_reworded = (todo.title, todo.description) != (old.title, old.description)
+    if not (is_reworded and tx.actor.is_owner and can_be_steered(todo)) or todo.is_handed_on:
+        return
+    # Notes go to every later holder, so an earlier wording must not stay the last word.
+    if todo.holder or any(note.text.startswith(_NOW_READS) for note in notes.on(tx.db, todo)):
+        send_wording(tx, todo)
 
 
 class Steering(Operators):

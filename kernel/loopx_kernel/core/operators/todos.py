@@ -179,8 +179,28 @@ class Todos(Operators):
         expected_version: int | None = None,
         **fields: Unpack[WorkFields],
     ) -> Todo:
-        """Change a todo. With `expected_version`, an edit of a stale copy is a conflict."""
-        tx, todo = self.tx, self.tx.todo_or_own(ref)
+        """Change a todo. With `expected_version`, an edit of a stale copy is a conflict.
+
+        If the owner changes its title or description, its agent is told in a note.
+        """
+        from loopx_kernel.core.operators.steering import follow_rewording
+
+        todo = self.tx.todo_or_own(ref)
+        self.edit_quietly(todo, title=title, expected_version=expected_version, **fields)
+        follow_rewording(self.tx, todo)
+        return todos.get(self.db, todo.number)
+
+    @operator
+    def edit_quietly(
+        self,
+        ref: TodoRef,
+        *,
+        title: str | None = None,
+        expected_version: int | None = None,
+        **fields: Unpack[WorkFields],
+    ) -> None:
+        """Like `edit`, for a caller that judges for itself whether the agent must be told."""
+        tx, todo = self.tx, self.tx.todo(ref)
         moves.require_not_gate(todo)
         tx.require(authority.EDIT, todo)
         authority.require_version(todo, expected_version)
@@ -189,7 +209,7 @@ class Todos(Operators):
             values["title"] = inputs.title(title)
         values = {name: value for name, value in values.items() if value != getattr(todo, name)}
         if not values:
-            return todo
+            return
         self._require_may_change(todo, values.keys())
         self._require_sound(todo, values)
         if "kind" in values:
@@ -204,8 +224,7 @@ class Todos(Operators):
         todo = tx.write_back(todo)
         if "risk" in values:
             gate_risk(tx, todo)
-            todo = tx.release(todo, "It waits for the owner.")
-        return todos.get(self.db, todo.number)
+            tx.release(todo, "It waits for the owner.")
 
     def _require_sound(self, todo: Todo, values: dict[str, Any]) -> None:
         if todo.children:

@@ -133,3 +133,9 @@ def test_only_the_owner_may_undo(owner, project, alice):
     made = move(owner, MOVES["pause"])
     with refused(project, "owner_only"):
         alice.undo.undo(made, "")
+
+
+def test_undoing_a_rewording_tells_the_holder_the_old_words(owner, alice):
+    todo = alice.turns.start(owner.todos.add("Write the encoder")).todo
+    owner.undo.undo(move(owner, lambda o: o.todos.edit(todo, title="Write the decoder")), "Edited")
+    assert alice.receive_notes()[-1].text == "This todo now reads: Write the encoder"
