@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from loopx_kernel import Decision, Event, Quota, Todo
+from loopx_kernel import Event, Quota, Todo
+from loopx_kernel.capabilities.board.records import Progress
 from loopx_kernel.capabilities.board.views import AGENTS_IN_OVERVIEW, Holding, Overview
 from loopx_kernel.core.model.text import money, summary
 from loopx_tui.board.actions import BY_NAME
@@ -62,10 +63,8 @@ def _cost(quota: Quota) -> Line:
     return ((money(cost, quota.has_cost), tone), (f" of {money(cap)}" if cap else "", "muted"))
 
 
-def progress(decision: Decision, open_gates: int, width: int) -> Line:
-    """Todos done out of all that are to be done. Gates are not work."""
-    done = decision.tally.done
-    total = done + sum(decision.counts.values()) - decision.counts["done"] - open_gates
+def progress(work: Progress, width: int) -> Line:
+    done, total = work
     bar = (*meter(done, total, width, "good"), (" ", "")) if width else BLANK
     return (*bar, (f"{done:,}/{total:,}", "")) if total > 0 else BLANK
 
@@ -75,10 +74,10 @@ def header(overview: Overview, project: str, reason: str, width: int) -> list[Li
     words, tone = loop_state(decision)
     is_stopped = decision.state in ("paused", "capped", "throttled", "closed")
     state = _pill(words, tone) if is_stopped else ((words, f"bold {tone}"),)
-    needs, gates = _needs(overview), overview.open_gates.get(decision.goal.id, 0)
+    needs = _needs(overview)
     done = [
         line and (*line, (" done", "muted"))
-        for line in (progress(decision, gates, bar) for bar in (10, 0))
+        for line in (progress(overview.progress, bar) for bar in (10, 0))
     ]
     top = first_fitting(
         [

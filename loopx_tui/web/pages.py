@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from loopx_kernel import STAGES, Decision, NotFound, Refusal, Session
-from loopx_kernel.capabilities.board.records import Window
+from loopx_kernel.capabilities.board.records import Progress, Window
 from loopx_kernel.capabilities.board.search import parse_search
 from loopx_kernel.capabilities.notices import links
 from loopx_tui import projects
@@ -40,14 +40,15 @@ def inbox(request: Request) -> Response:
 
 
 def goals(request: Request) -> Response:
-    found: list[tuple[object, list[Decision], Refusal | None]] = []
+    found: list[tuple[object, list[Decision], dict[str, Progress], Refusal | None]] = []
     for place in named(projects.connected()):
         try:
             with reading(request, place) as owner:
                 decisions = [d for d in owner.board.decisions() if d.goal.status != "archived"]
-                found.append((place, sorted(decisions, key=lambda d: not d.goal.is_open), None))
+                decisions.sort(key=lambda d: not d.goal.is_open)
+                found.append((place, decisions, owner.board.progress(), None))
         except Refusal as refusal:
-            found.append((place, [], refusal))
+            found.append((place, [], {}, refusal))
     return page(request, "goals", projects=found)
 
 

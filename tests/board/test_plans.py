@@ -71,3 +71,14 @@ async def test_a_file_is_imported_only_after_its_preview_and_as_it_was_shown(boa
 async def test_an_empty_board_names_the_key_that_imports_a_plan(board, owner):
     async with board() as b:
         assert "P import" in b.text
+
+
+async def test_progress_counts_neither_parents_nor_gates(board, plan, owner):
+    owner.gates.ask("Which timber?", todos=[5])
+    async with board() as b:
+        assert "1/3 done" in b.text
+        owner.completion.complete(3)
+        await b.sync()
+        assert owner.views.todo(1).status == "done" and "2/3 done" in b.text
+        await b.press("5")
+        assert b.text.count("2/3") == 2

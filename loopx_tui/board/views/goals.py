@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from loopx_kernel import Clock, Decision, Refusal, Session, Stage
+from loopx_kernel.capabilities.board.records import Progress
 from loopx_tui import projects
 from loopx_tui.board.actions import BY_NAME, GOAL
 from loopx_tui.board.chrome import progress, turns_used
@@ -31,7 +32,7 @@ class Row(NamedTuple):
     decision: Decision | None
     problem: str = ""
     """Why the project could not be read."""
-    open_gates: int = 0
+    progress: Progress = Progress()
 
     @property
     def goal_id(self) -> str:
@@ -52,9 +53,9 @@ class Row(NamedTuple):
 
 
 def _rows(session: Session) -> list[Row]:
-    project, gates = session.project, session.board.open_gate_counts()
+    project, work = session.project, session.board.progress()
     return [
-        Row(project.root, for_owner(project.as_owner(d.goal.id), d), "", gates.get(d.goal.id, 0))
+        Row(project.root, for_owner(project.as_owner(d.goal.id), d), "", work[d.goal.id])
         for d in session.board.decisions()
     ]
 
@@ -81,10 +82,6 @@ def _state(row: Row) -> Line:
     return ((words.lower(), tone),)
 
 
-def _progress(row: Row) -> Line:
-    return progress(row.decision, row.open_gates, 8) if row.decision else BLANK
-
-
 class GoalsView(TableView[Row]):
     def __init__(self) -> None:
         cells: list[Cell[Row]] = [
@@ -96,7 +93,7 @@ class GoalsView(TableView[Row]):
             Cell("", 1, lambda row: symbol(_state(row)[0]), shown_below=60),
             Cell("READY", 5, lambda row: figure(row.count_in("ready")), True, 140),
             Cell("RUNNING", 7, lambda row: figure(row.count_in("running")), True, 104),
-            Cell("DONE", 18, _progress, shown_from=92),
+            Cell("DONE", 18, lambda row: progress(row.progress, 8), shown_from=92),
             Cell("TURNS", 9, self._turns, True, 110),
         ]
         super().__init__(cells, lambda row: (row.root, row.goal_id))

@@ -15,6 +15,14 @@ PROOF_FAILED = "proof_failed"
 """A pseudo-kind under which counts of events put failed checks and failed reviews."""
 
 
+class Progress(NamedTuple):
+    """How many of a goal's todos are done. Gates and parents are not work, and are left out."""
+
+    done: int = 0
+    total: int = 0
+    """The todos that are done or open."""
+
+
 class Card(NamedTuple):
     """A todo without its description, and the few facts from other tables that its face shows."""
 

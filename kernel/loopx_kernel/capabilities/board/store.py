@@ -1,6 +1,8 @@
 """What has been going on in a goal, as the board's header and views ask for it."""
 
-from loopx_kernel.capabilities.board.records import PROOF_FAILED
+from collections import defaultdict
+
+from loopx_kernel.capabilities.board.records import PROOF_FAILED, Progress
 from loopx_kernel.capabilities.board.search import Search, evidence_condition
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import Agent, Event, Evidence, Todo, Turn
@@ -14,6 +16,24 @@ def open_gate_counts(db: Database) -> dict[str, int]:
     """The number of open gates in each open goal."""
     count = "SELECT count(*) FROM gates WHERE goal_id = goals.id AND answered_at IS NULL"
     return dict(db.execute(f"SELECT id, ({count}) FROM goals WHERE status IN ('active', 'paused')"))
+
+
+def progress(db: Database) -> dict[str, Progress]:
+    """By goal: the stored counts of its cards, less its open gates and its parents."""
+    rows = db.execute(
+        # This steps from parent to parent in the index, so that it reads none of their children.
+        "WITH RECURSIVE parents(n) AS (SELECT 0 UNION ALL "
+        "SELECT (SELECT min(parent) FROM todos WHERE parent > n) FROM parents WHERE n NOTNULL), "
+        "terms(goal_id, done, open) AS ("
+        "SELECT goal_id, 0, todos FROM stage_counts WHERE stage <> 'done' UNION ALL "
+        "SELECT goal_id, todos, 0 FROM ending_counts WHERE ending = 'done' UNION ALL "
+        "SELECT goal_id, 0, -1 FROM goals CROSS JOIN gates ON goal_id = goals.id "
+        "WHERE answered_at IS NULL UNION ALL "
+        "SELECT goal_id, -(status = 'done'), -(closed_at IS NULL) "
+        "FROM parents CROSS JOIN todos ON number = n) "
+        "SELECT goal_id, sum(done), sum(done + open) FROM terms GROUP BY goal_id"
+    )
+    return defaultdict(Progress, {goal_id: Progress(done, total) for goal_id, done, total in rows})
 
 
 def open_gates(db: Database, goal_id: str) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from loopx_kernel.capabilities.board import columns, store
-from loopx_kernel.capabilities.board.records import Card, Page, Window
+from loopx_kernel.capabilities.board.records import Card, Page, Progress, Window
 from loopx_kernel.capabilities.board.search import EVERYTHING, Search
 from loopx_kernel.capabilities.changes import store as changes
 from loopx_kernel.capabilities.changes.records import CHANGE_CHECKING, CHANGE_RECORDED, Change
@@ -50,6 +50,7 @@ class Holding(NamedTuple):
 class Overview(NamedTuple):
     decision: Decision
     next: Todo | None
+    progress: Progress
     open_gates: dict[str, int]
     """The number of open gates in each open goal of the project."""
     arrivals: list[Event]
@@ -174,6 +175,7 @@ class BoardViews(Reader):
         return Overview(
             decision,
             decision.todo or next(iter(todos.in_stage(self.db, goal.id, "ready", 1)), None),
+            store.progress(self.db)[goal.id],
             store.open_gate_counts(self.db),
             [] if known_event is None else store.arrivals(self.db, known_event),
             log.last_event_id(self.db),
@@ -251,9 +253,9 @@ class BoardViews(Reader):
         return [decide(self.read.acting_as(caller)) for caller in callers]
 
     @view
-    def open_gate_counts(self) -> dict[str, int]:
-        """The number of open gates in each open goal."""
-        return store.open_gate_counts(self.db)
+    def progress(self) -> dict[str, Progress]:
+        """The progress of each of the project's goals."""
+        return store.progress(self.db)
 
     @view
     def changes_since(self, event_id: int) -> dict[str, int]:
