@@ -63,8 +63,8 @@ def switch(flags: str, help: str, **settings: Any) -> Option:
 
 
 DRY_RUN = switch("--dry-run", "show the result and change nothing")
-EXECUTE = switch("--execute", "make the change; without it, only show it")
+EXECUTE = switch("--execute", "make the change; without this, it is only a preview")
 TODO_ID = (
     option("todo", "ID", "the todo: todo_012, 12 or #12", nargs="?"),
-    option("--todo-id", "ID", "the same, as an option"),
+    option("--todo-id", "ID", "another way to give the argument above"),
 )

@@ -8,11 +8,15 @@ from loopx_kernel import Risk, Successor
 from loopx_tui.cli.call import UsageError
 from loopx_tui.cli.command import option, repeated, switch
 
-REASON = option("--reason", "TEXT", "why", default="")
+REASON = option("--reason", "TEXT", "the reason, for the history", default="")
 ALLOW_HOST = repeated("--allow-host", "NAME", "the host name of your tunnel")
-TURN_ID = option("--turn-instance-id", "TURN", "your name for this turn; a repeat is a replay")
-TTL = option("--ttl-seconds", "N", "the lease's length (default 2700)", type=int)
-CAPABILITY = repeated("--capability", "NAME", "declare what you can do")
+TURN_ID = option(
+    "--turn-instance-id", "TURN", "your own id for this turn, so that a retry is not counted twice"
+)
+TTL = option("--ttl-seconds", "N", "how long the claim lasts (default 2700)", type=int)
+CAPABILITY = repeated(
+    "--capability", "NAME", "something this agent can do that todos may require, such as gpu"
+)
 FENCE = (
     option("--lease-key", "KEY", "refuse unless the lease has this key"),
     option("--lease-version", "N", "refuse unless the lease is at this version", type=int),
@@ -21,17 +25,21 @@ SPEND = (
     option(
         "--slots", "N", "how many turns of the budget it counts as (default 1)", type=int, default=1
     ),
-    option("--tokens", "N", "tokens that it used", type=int),
-    option("--cost --cost-usd", "USD", "what it cost", type=float),
+    option("--tokens", "N", "how many tokens the turn used", type=int),
+    option("--cost --cost-usd", "USD", "what the turn cost, in dollars", type=float),
 )
 CARD_FIELDS = (
     option("--priority", "P", "P0 (first) to P4; a new todo has P2"),
     option("--description", "TEXT", "the details, in Markdown"),
-    option("--check", "CMD", "proves it done, in place of the goal's check (owner only)"),
+    option("--check", "CMD", "a check for this todo, used instead of the goal's (owner only)"),
     option("--assign", "AGENT", "only this agent may take it"),
     repeated("--exclude", "AGENT", "this agent may not take it"),
     repeated("--capability", "NAME", "only agents that declare this may take it"),
-    repeated("--write-scope", "GLOB", "where it writes; leases never overlap"),
+    repeated(
+        "--write-scope",
+        "GLOB",
+        "paths that it changes; todos whose paths overlap are not claimed at once",
+    ),
     option("--label", "TEXT", "the kind of work, such as docs"),
     repeated("--after", "ID", "a todo that must be done first"),
     option("--resume-when", "CONDITION", "defer it until todo_done:ID, resume_at:TIME, ..."),
@@ -43,28 +51,28 @@ TODO_FIELDS = (
         "--status", "STATUS", "open, blocked or deferred", choices=("open", "blocked", "deferred")
     ),
     option("--reason", "TEXT", "why it is blocked or deferred", default=""),
-    option("--parent", "ID", "the todo that groups it, or none"),
+    option("--parent", "ID", "the todo to put it under, or none to take it out"),
     switch("--optional", "its parent can be done without it"),
-    switch("--required", "its parent waits for it, as by default"),
-    switch("--for-owner", "it is the owner's to do, not an agent's"),
-    switch("--for-agents", "it is an agent's to do, as by default"),
+    switch("--required", "its parent is not done without it (the default)"),
+    switch("--for-owner", "make it a todo for the owner, not for an agent"),
+    switch("--for-agents", "make it a todo for an agent (the default)"),
     option(
         "--risk",
         "RISK",
-        "publishing, production or dangerous: it gets a gate",
+        "publishing, production or dangerous; the owner must then approve it first",
         choices=get_args(Risk),
     ),
 )
 SUCCESSOR = (
-    option("--next", "TEXT", "add a successor for any agent"),
-    option("--next-for", "AGENT", "... or for this agent"),
-    switch("--next-for-me", "... or for yourself"),
-    switch("--next-review", "... or for anyone but those who did the work"),
-    repeated("--next-exclude", "AGENT", "... but not for this agent"),
-    repeated("--next-capability", "NAME", "... that needs this capability"),
-    option("--next-label", "TEXT", "... with this label"),
-    option("--next-priority", "P", "... with this priority"),
-    option("--next-owner", "TEXT", "add a successor for the owner"),
+    option("--next", "TEXT", "add a follow-up todo with this title, for any agent"),
+    option("--next-for", "AGENT", "give the follow-up to this agent"),
+    switch("--next-for-me", "give the follow-up to yourself"),
+    switch("--next-review", "keep the follow-up from the agents who did this work"),
+    repeated("--next-exclude", "AGENT", "keep the follow-up from this agent"),
+    repeated("--next-capability", "NAME", "a capability that the follow-up requires"),
+    option("--next-label", "TEXT", "the follow-up's label"),
+    option("--next-priority", "P", "the follow-up's priority"),
+    option("--next-owner", "TEXT", "add a follow-up todo for the owner to do"),
     option("--next-gate", "QUESTION", "ask the owner before the goal goes on"),
 )
 

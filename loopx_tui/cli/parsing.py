@@ -12,11 +12,21 @@ from loopx_tui.cli.command import Command, option, switch
 vars(argparse)["_"] = str
 
 COMMON_OPTIONS = (
-    option("--format", "text|json", "the form of the output", choices=("text", "json", "markdown")),
+    option(
+        "--format",
+        "text|json",
+        "print text for people, or JSON for programs",
+        choices=("text", "json", "markdown"),
+    ),
     switch("--json", "short for --format json"),
-    option("--project", "DIR", "a folder of the project (or LOOPX_PROJECT)"),
-    option("--goal-id", "GOAL", "needless with one active goal (or LOOPX_GOAL_ID)"),
-    option("--agent-id", "AGENT", "act as this agent (or LOOPX_AGENT_ID)", action="append"),
+    option("--project", "DIR", "work on the project in this folder (or set LOOPX_PROJECT)"),
+    option("--goal-id", "GOAL", "which goal, if several are active (or set LOOPX_GOAL_ID)"),
+    option(
+        "--agent-id",
+        "AGENT",
+        "act as this agent, not as the owner (or set LOOPX_AGENT_ID)",
+        action="append",
+    ),
 )
 _TAKE_A_VALUE = {flags[0] for flags, settings in COMMON_OPTIONS if "metavar" in settings}
 _TAKE_FREE_TEXT = {

@@ -29,9 +29,20 @@ SETTINGS = (
     option("--model", "NAME", "the worker's model; by default the engine's own"),
     option("--critic-engine", "NAME", "the critic's engine, if it differs"),
     option("--critic-model", "NAME", "the critic's model, if it differs"),
-    option("--max-cycles", "N", "cycles on a todo before it goes to you (3)", type=int, default=3),
+    option(
+        "--max-cycles",
+        "N",
+        "how many cycles a todo gets before you are asked (default 3)",
+        type=int,
+        default=3,
+    ),
     switch("--polish", "after a PASS, go on improving until the critic says SHIP"),
-    option("--timeout", "TIME", "for each worker and critic: 90s, 2h (45m)", default="45m"),
+    option(
+        "--timeout",
+        "TIME",
+        "the time limit for each worker and critic, such as 90s or 2h (default 45m)",
+        default="45m",
+    ),
 )
 
 

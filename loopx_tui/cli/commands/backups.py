@@ -21,7 +21,9 @@ def _backups(call: Call) -> Backups:
 
 @command("backup", "Back the project up now", "loopx backup")
 def backup(call: Call) -> Reply:
-    """Backups are also made by themselves as work goes on, and before a migration."""
+    """LoopX also makes backups automatically as work goes on, and before it upgrades the
+    project's database.
+    """
     made = Backups(call.project, backup_folder()).make(actor=call.session().actor)
     return Reply({"path": made.path, "made_at": iso(made.made_at)}, [f"Backed up to {made.path}"])
 
@@ -52,13 +54,15 @@ def list_backups(call: Call) -> Reply:
 
 @command(
     "restore",
-    "Bring back a backup, paused (owner only)",
+    "Restore the project's goals and todos from a backup (owner only)",
     "loopx restore",
     option("backup", "BACKUP", "a name from `loopx backup list`, or a path", nargs="?"),
-    switch("--replace", "even if the store is sound; it is backed up first"),
+    switch("--replace", "restore even if the current database is undamaged; it is backed up first"),
 )
 def restore(call: Call) -> Reply:
-    """By default it takes the latest sound backup. Whatever it replaces is kept."""
+    """By default it uses the latest undamaged backup. Whatever it replaces is kept. The
+    project comes back paused, until you run `loopx resume`.
+    """
     backups = _backups(call)
     with backups.project:
         actor = call.session().actor

@@ -16,7 +16,12 @@ def _require_terminal(call: Call) -> None:
         raise Refusal("not_a_terminal", "The board needs a terminal.", hint)
 
 
-@command("board", "Open the board", "loopx board --goal-id ledger", is_long_lived=True)
+@command(
+    "board",
+    "Open the Kanban board in this terminal",
+    "loopx board --goal-id ledger",
+    is_long_lived=True,
+)
 def board(call: Call) -> int:
     _require_terminal(call)
     from loopx_tui.board import open_board
@@ -28,9 +33,9 @@ def board(call: Call) -> int:
 
 @command(
     "demo",
-    "Watch scripted agents work on a scratch project",
+    "Try LoopX: watch scripted agents work on a scratch project",
     "loopx demo\nloopx demo --serve",
-    switch("--serve", "show it in a browser, in place of the board"),
+    switch("--serve", "show the demo as a web page instead of the board"),
     serve.PORT,
     options.ALLOW_HOST,
     is_long_lived=True,

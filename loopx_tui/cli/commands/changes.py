@@ -13,13 +13,15 @@ from loopx_tui.services.json_shapes import change_keys, ending, present
 
 @command(
     "todo diff",
-    "Print a todo's change, as a patch that `git apply` takes",
+    "Print the file changes made for a todo, as a patch",
     "loopx todo diff 12",
     *TODO_ID,
     switch("--stat", "list the files only"),
 )
 def diff(call: Call) -> Reply | int:
-    """While the todo is being worked on, it is the change so far."""
+    """`git apply` accepts the patch. While an agent is still working on the todo, it shows
+    the changes so far.
+    """
     session = call.claimant()
     todo = session.views.todo(call.todo_ref)
     found, change = session.changes.diff(todo), session.changes.of(todo)
@@ -53,14 +55,15 @@ def diff(call: Call) -> Reply | int:
 
 @command(
     "land",
-    "Land the changes that are waiting (owner only)",
+    "Merge finished work into the goal's branch (owner only)",
     "loopx land",
     switch("--no-sandbox", "let the check use the network and write outside its worktree"),
     is_long_lived=True,
 )
 def land(call: Call) -> Reply:
-    """Each is merged with the tip of the goal's branch and checked there. It exits 1 if one was
-    sent back or cannot land yet."""
+    """Each waiting change is merged with the tip of the branch, and lands only if the check
+    passes there. The exit code is 1 if a change was sent back or cannot land yet.
+    """
     from loopx_tui.cli.running import progress_line
     from loopx_tui.runner import landing
     from loopx_tui.runner.transcripts import Progress

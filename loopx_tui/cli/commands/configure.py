@@ -42,23 +42,47 @@ _CLEARABLE = (
 )
 
 SETTINGS = (
-    repeated("--write-scope", "GLOB", "where the goal may write"),
-    option("--check", "CMD", "its exit 0 proves a todo done"),
+    repeated("--write-scope", "GLOB", "paths that agents may change, such as 'src/**'"),
+    option("--check", "CMD", "a command that must exit 0 before a todo is done"),
     option("--check-timeout", "SECONDS", "how long the check may take (default 1800)", type=int),
-    option("--notify", "CMD", "runs when a gate opens or the loop stops; or ntfy:TOPIC"),
-    option("--quota-slots", "N", "turns allowed in each window (default 100)", type=int),
-    option("--quota-window-hours", "H", "the rolling window (default 24)", type=float),
+    option("--notify", "CMD", "a command to run when a gate opens or work stops, or ntfy:TOPIC"),
+    option("--quota-slots", "N", "how many turns may run in each window (default 100)", type=int),
+    option(
+        "--quota-window-hours",
+        "H",
+        "the length of that rolling window, in hours (default 24)",
+        type=float,
+    ),
     option("--quota-compute", "SHARE", "the share of those turns to use, 0 to 1", type=float),
-    option("--max-tokens", "N", "a cap on tokens, for the goal's whole life", type=int),
-    option("--max-cost --max-cost-usd", "USD", "a cap on cost", type=float),
-    option("--max-turns", "N", "a cap on turns", type=int),
+    option("--max-tokens", "N", "the most tokens that the goal may use in all", type=int),
+    option(
+        "--max-cost --max-cost-usd",
+        "USD",
+        "the most dollars that the goal may spend in all",
+        type=float,
+    ),
+    option("--max-turns", "N", "the most turns that the goal may take in all", type=int),
     option("--deadline", "TIME", "no turn starts after this: 2027-03-01T18:00 or 8h"),
-    option("--stuck-limit", "N", "fruitless turns before a todo is gated (default 3)", type=int),
-    option("--lease-seconds", "N", "the default lease (2700)", type=int),
-    option("--jobs", "N", "how many workers a run has, each in a worktree", type=int),
-    option("--branch", "NAME", "where checked changes land (with --jobs: loopx/GOAL)"),
-    option("--setup", "CMD", "makes a new worktree ready, such as 'npm ci'"),
-    switch("--review", "each passed change waits for you to accept it", default=None),
+    option(
+        "--stuck-limit",
+        "N",
+        "ask the owner after this many turns on a todo with no progress (default 3)",
+        type=int,
+    ),
+    option(
+        "--lease-seconds",
+        "N",
+        "how long a claim lasts before it must be renewed (default 2700)",
+        type=int,
+    ),
+    option("--jobs", "N", "how many workers a run has, each in its own git worktree", type=int),
+    option(
+        "--branch",
+        "NAME",
+        "the branch that finished work is merged into (with --jobs, default loopx/GOAL)",
+    ),
+    option("--setup", "CMD", "a command that prepares each new worktree, such as 'npm ci'"),
+    switch("--review", "hold each finished change until you accept it", default=None),
 )
 
 

@@ -19,7 +19,9 @@ from loopx_tui.runner.locks import daemon_lock
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.json_shapes import Json
 
-JOBS = option("--jobs", "N", "runs at once, one per project (2)", type=int, default=2)
+JOBS = option(
+    "--jobs", "N", "how many runs at once, one for each project (default 2)", type=int, default=2
+)
 
 
 def _jobs(call: Call) -> int:
@@ -28,14 +30,14 @@ def _jobs(call: Call) -> int:
 
 @command(
     "daemon",
-    "Serve queued runs, monitors and notifications in all connected projects",
+    "Start queued runs, poll monitors and send notices for all your projects",
     "loopx daemon --jobs 3",
     JOBS,
     switch("--until-idle", "exit once no run is queued, running or waiting"),
     is_long_lived=True,
 )
 def daemon(call: Call) -> int:
-    """Stopping it puts its runs back in the queue."""
+    """It keeps running until you stop it. Stopping it puts its runs back in the queue."""
     from loopx_tui.runner.daemon import Daemon
 
     def log(root: str, progress: Progress) -> None:
@@ -66,7 +68,7 @@ def daemon(call: Call) -> int:
     "Write a systemd user unit or launchd agent that keeps the daemon running",
     "loopx daemon install --execute",
     JOBS,
-    switch("--serve", "keep the page up too, as a second service"),
+    switch("--serve", "also keep `loopx serve` running, as a second service"),
     serve.PORT,
     options.ALLOW_HOST,
     EXECUTE,

@@ -38,7 +38,7 @@ def _progress(call: Call) -> Iterator[Callable[[int], None] | None]:
 
 @command(
     "import",
-    "Bring in a plan, a checklist, a tracker's issues, or an export",
+    "Import todos from a plan, a checklist, an issue tracker or an export",
     "loopx import TODO.md --dry-run\n"
     "gh issue list --state all --limit 1000000 "
     "--json number,url,title,body,state,stateReason,labels | loopx import -",
@@ -108,7 +108,7 @@ def _require_whole_project(call: Call) -> None:
 
 @command(
     "export",
-    "Write the project to standard output",
+    "Print the whole project as JSON lines, or its todos as Markdown or CSV",
     "loopx export > project.jsonl\nloopx export --format csv > todos.csv",
     option(
         "--format",
@@ -140,9 +140,12 @@ def export(call: Call) -> int:
     option("--base --base-token", "URL", "the Base's address or token", required=True),
     option("--table", "NAME", "the table's name (default: LoopX and the folder's name)"),
     option(
-        "--service", "lark|feishu", "for a bare token (default lark)", choices=("lark", "feishu")
+        "--service",
+        "lark|feishu",
+        "which service, if --base is a token and not a URL (default lark)",
+        choices=("lark", "feishu"),
     ),
-    switch("--execute", "accepted; setup always writes"),
+    switch("--execute", "has no effect; setup always writes"),
 )
 def lark_setup(call: Call) -> Reply:
     """The app's credentials come from LARK_APP_ID and LARK_APP_SECRET, and are never stored."""
@@ -156,7 +159,7 @@ def lark_setup(call: Call) -> Reply:
 
 @command(
     "lark-kanban sync",
-    "Send changed todos and gates to the Base; nothing comes back",
+    "Copy changed todos and gates to the Lark Base (one way only)",
     "loopx lark-kanban sync --execute",
     switch("--with-evidence", "also send each card's latest evidence, or a gate's answer"),
     EXECUTE,

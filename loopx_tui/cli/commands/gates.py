@@ -40,19 +40,21 @@ def _covers(gate: Gate, held: list[Todo]) -> str:
 
 @command(
     "gate ask",
-    "Ask the owner a question that holds work back",
+    "Ask the owner a question, and hold work back until it is answered",
     "loopx gate ask --text 'May I run the migration on staging?' --option staging --option later",
     option("--text", "QUESTION", "a concrete question", required=True),
     repeated("--option", "CHOICE", "an answer to offer, up to nine"),
     option("--context", "TEXT", "what the owner needs in order to decide", default=""),
-    option("--topic", "NAME", "also decide the todos that were added with this topic"),
+    option("--topic", "NAME", "the answer also applies to todos that were added with this --topic"),
     repeated("--blocks-todo", "ID", "hold back this todo"),
     option("--blocks-agent", "AGENT", "hold back this agent"),
     switch("--global-gate", "hold back the whole goal"),
     *(options.TURN_ID, DRY_RUN),
 )
 def ask(call: Call) -> Reply:
-    """By default the gate covers your claim, or with no claim the goal."""
+    """Such a question is called a gate. By default it holds back the todo that you have
+    claimed, or the whole goal if you have claimed none.
+    """
     args, session = call.args, _asker(call)
     if bool(args.blocks_todo) + (args.blocks_agent is not None) + args.global_gate > 1:
         raise UsageError("give only one of --blocks-todo, --blocks-agent and --global-gate")
@@ -76,9 +78,9 @@ def ask(call: Call) -> Reply:
 
 @command(
     "gate list",
-    "List the open gates",
+    "List the questions (gates) that wait for the owner's answer",
     "loopx gate list --all",
-    switch("--all", "answered gates too, and every row"),
+    switch("--all", "include answered gates, and show them all"),
 )
 def list_gates(call: Call) -> Reply:
     views, now = call.session().views, call.project.now
@@ -126,17 +128,23 @@ def _only_open_gate(session: Session) -> Gate:
 
 @command(
     "gate answer",
-    "Answer a gate (owner only)",
-    "loopx gate answer 21 --choose staging --text 'Take a snapshot first'",
+    "Answer a question (gate) that is holding work back (owner only)",
+    "loopx gate answer 21 --approve\nloopx gate answer 21 --choose staging --text 'Take a "
+    "snapshot first'",
     *TODO_ID,
-    switch("--approve", "release the work"),
-    switch("--reject", "leave the work blocked; a gate over the goal pauses it"),
+    switch("--approve", "say yes, and let the work go on"),
+    switch(
+        "--reject",
+        "say no: the todos are blocked, or the goal is paused if the gate held all of it",
+    ),
     option("--choose", "OPTION", "approve with this option, by its text or number"),
-    option("--text", "NOTE", "words for the next turn's brief", default=""),
+    option("--text", "NOTE", "a note that the next agent is given with your answer", default=""),
     DRY_RUN,
 )
 def answer(call: Call) -> Reply:
-    """It needs no ID while only one gate is open."""
+    """Give one of --approve, --reject and --choose. You can leave out the ID when only one
+    gate is open.
+    """
     args = call.args
     if args.approve + args.reject + (args.choose is not None) != 1:
         raise UsageError("give one of --approve, --reject and --choose")

@@ -20,7 +20,7 @@ def _switched(goals: list[Goal], verb: str, nothing: str) -> Reply:
 
 @command(
     "pause",
-    "Stop every goal, or the one named, until the owner resumes",
+    "Pause every goal, or the one named, until the owner resumes it",
     "loopx pause --reason 'Release freeze'",
     REASON,
 )
@@ -28,22 +28,24 @@ def pause(call: Call) -> Reply:
     return _switched(call.session().goals.pause(call.args.reason), "Paused", "Already paused.")
 
 
-@command("resume", "End a pause (owner only)", "loopx resume")
+@command("resume", "Let work go on after a pause (owner only)", "loopx resume")
 def resume(call: Call) -> Reply:
-    """It also frees any agent that a rejected gate had stopped."""
+    """It also lets any agent work again that was stopped because you rejected its gate."""
     return _switched(call.session().goals.resume(), "Resumed", "Nothing was paused.")
 
 
 @command(
     "register-agent",
-    "Fix the roster: only the agents on it may work (owner only)",
+    "Limit a goal to the agents that you register (owner only)",
     "loopx register-agent --agent-id alice --agent-id bob --execute",
     repeated("--capability", "NAME", "what these agents can do"),
     switch("--remove", "take them off the roster instead"),
     EXECUTE,
 )
 def register_agent(call: Call) -> Reply:
-    """Here --agent-id names the agents to register, not the caller."""
+    """The registered agents are the goal's roster. In this command, --agent-id names the
+    agents to register, not the caller.
+    """
     args = call.args
     if not args.agent_id:
         raise UsageError("name at least one agent with --agent-id")
@@ -83,12 +85,12 @@ def awaiting_approval(gate: Gate) -> str:
 
 @command(
     "goal propose-check",
-    "Ask the owner to give a goal its check",
+    "Propose a test command as the goal's check, for the owner to approve",
     "loopx goal propose-check 'python -m pytest -q'",
     option("check", "CMD", "the command whose exit 0 would prove a todo done"),
 )
 def propose_check(call: Call) -> Reply:
-    """It is for a goal that has no check. The goal waits for the answer."""
+    """Use it when the goal has no check yet. Work on the goal waits until the owner answers."""
     gate = call.session().goals.propose_check(call.args.check)
     return Reply({"goal_id": gate.goal_id, "gate_id": gate.id}, [awaiting_approval(gate)])
 
@@ -98,7 +100,10 @@ def _status(goal: Goal) -> Reply:
 
 
 @command(
-    "goal finish", "Close a goal; with work open, only the owner may", "loopx goal finish", REASON
+    "goal finish",
+    "Close a goal; if it has open todos, only the owner may do so",
+    "loopx goal finish",
+    REASON,
 )
 def finish(call: Call) -> Reply:
     return _status(call.session().goals.finish(call.args.reason))
@@ -106,7 +111,7 @@ def finish(call: Call) -> Reply:
 
 @command(
     "goal archive",
-    "Close a goal and put it out of sight (owner only)",
+    "Close a goal and hide it from lists (owner only)",
     "loopx goal archive --goal-id ledger",
     REASON,
 )

@@ -7,13 +7,15 @@ from loopx_tui.hosts import HOSTS
 
 @command(
     "hook",
-    "Answer a host's hook; `loopx install` sets this up",
+    "Handle a hook event from a coding agent; `loopx install` sets this up",
     """echo '{"hook_event_name": "SessionStart", "session_id": "1"}' | loopx hook claude-code""",
     option("host", "HOST", ", ".join(sorted(HOSTS)), choices=sorted(HOSTS)),
-    switch("--status-line", "print gate, todo and budget on one line"),
+    switch("--status-line", "print the open gate, the todo and the budget on one line"),
 )
 def hook(call: Call) -> int:
-    """It exits 0 whatever it finds. On any error a tick is blocked, and a stop goes ahead."""
+    """The exit code is 0 whatever it decides. If it meets an error, it blocks a new turn
+    from starting, but never keeps the agent from stopping.
+    """
     from loopx_tui.hosts.entry import fire
 
     # Not `call.agent_id`: a hook's own environment may name an outer host's conversation.

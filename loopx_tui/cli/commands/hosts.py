@@ -18,7 +18,11 @@ from loopx_tui.hosts.instructions import Recruit
 
 HOST = option("host", "HOST", ", ".join(sorted(HOSTS)), choices=sorted(HOSTS))
 FOR_USER = switch("--user", "for all your projects, in place of this one")
-AGENT_SCOPE = option("--agent-scope", "TEXT", "the part of the work to keep to; it only advises")
+AGENT_SCOPE = option(
+    "--agent-scope",
+    "TEXT",
+    "the part of the work that the agent should keep to; it is not enforced",
+)
 _HOST_OF = {kind: host for host in map(host_named, sorted(HOSTS)) for kind in host.agent_types}
 AGENT_TYPES = (*_HOST_OF, "manual", "other-agent")
 DEFAULT_PORT = 5758
@@ -71,14 +75,19 @@ def _carry_out(call: Call, target: Target, changes: list[Change], notes: list[st
 
 @command(
     "install",
-    "Set up an agent host to work under LoopX",
+    "Set up Claude Code, Codex, Cursor or OpenCode to work under LoopX",
     "loopx install claude-code --execute",
     *(HOST, EXECUTE, FOR_USER),
     switch("--with-mcp", "also register `loopx mcp` with the host"),
-    switch("--with-goal-bridge", "for opencode: a plugin that gates ticks and repeats them"),
+    switch(
+        "--with-goal-bridge",
+        "for opencode: add a plugin that starts each turn, and blocks those that may not run",
+    ),
 )
 def install(call: Call) -> Reply:
-    """It merges with your settings and is safe to repeat. `loopx uninstall` puts them back."""
+    """It adds to that agent's settings without replacing yours, and is safe to repeat.
+    `loopx uninstall` undoes it.
+    """
     args, host = call.args, host_named(call.args.host)
     if args.with_goal_bridge and not host.has_goal_bridge:
         raise UsageError(f"{host.name} needs no --with-goal-bridge")
@@ -96,7 +105,7 @@ def install(call: Call) -> Reply:
 
 @command(
     "uninstall",
-    "Take LoopX out of an agent host's files",
+    "Remove LoopX from a coding agent's settings",
     "loopx uninstall claude-code --execute",
     *(HOST, EXECUTE, FOR_USER),
 )
@@ -132,10 +141,12 @@ def _recruit_keys(recruit: Recruit) -> dict[str, str]:
     "heartbeat-prompt",
     "Print the prompt for a Codex App automation, or for /goal",
     "loopx heartbeat-prompt\nloopx heartbeat-prompt --visible-goal",
-    switch("--visible-goal", "the body of a Codex /goal, which no hook can stop"),
+    switch("--visible-goal", "print the text for a Codex /goal instead; no hook can stop a /goal"),
     AGENT_SCOPE,
     option("--runtime-profile", "NAME", "codex_app_ssh_goal means --visible-goal"),
-    switch("--thin --brief --compact --full", "accepted: the prompt has one size"),
+    switch(
+        "--thin --brief --compact --full", "have no effect; kept for scripts for the original LoopX"
+    ),
 )
 def heartbeat_prompt(call: Call) -> Reply:
     recruit = _recruit(call)
@@ -154,7 +165,7 @@ def heartbeat_prompt(call: Call) -> Reply:
 
 @command(
     "agent-onboard",
-    "Say how an agent of some type joins this goal",
+    "Print the steps that connect a given kind of agent to this goal",
     "loopx agent-onboard --agent-type codex-app-ssh",
     option("--agent-type", "TYPE", ", ".join(AGENT_TYPES), choices=AGENT_TYPES, required=True),
     AGENT_SCOPE,
@@ -191,7 +202,7 @@ def _require_mcp_extra() -> None:
 
 @command(
     "mcp",
-    "Serve worker and planner tools over MCP",
+    "Serve LoopX's tools to agents over MCP (the Model Context Protocol)",
     "loopx mcp\nloopx mcp --http --allow-host my-tunnel.example.com",
     option("--tools", "SET", "only the worker or the planner tools", choices=("worker", "planner")),
     switch("--http", "serve streamable HTTP on 127.0.0.1, in place of stdio"),
@@ -200,7 +211,9 @@ def _require_mcp_extra() -> None:
     is_long_lived=True,
 )
 def mcp(call: Call) -> int:
-    """Every caller is an agent. HTTP always needs the token that `loopx mcp token` prints."""
+    """Every caller counts as an agent, never as the owner. Over HTTP, callers need the token
+    that `loopx mcp token` prints.
+    """
     args = call.args
     if not args.http and (args.port is not None or args.allow_host):
         raise UsageError("--port and --allow-host need --http")

@@ -100,14 +100,16 @@ def _here(call: Call) -> list[str]:
 
 @command(
     "inbox",
-    "What needs you in all your projects, and what happened since you looked",
+    "Show what needs you in all your projects, and what is new",
     "loopx inbox --since 2d",
     option("--since", "TIME", "go back to this time, such as 2h or 2027-03-01"),
-    switch("--peek", "do not count this as a look"),
+    switch("--peek", "do not mark the news as seen"),
     option("--limit", "N", f"rows of each kind ({_TEXT_ROWS}; in JSON {_JSON_ROWS})", type=int),
 )
 def inbox(call: Call) -> Reply:
-    """What unblocks the most work comes first. The first look goes back one day."""
+    """Whatever unblocks the most work comes first. The news starts from the last time that
+    you looked, or from a day ago if this is the first time.
+    """
     args = call.args
     call.require_owner("read the inbox")
     usual = _JSON_ROWS if call.is_json else _TEXT_ROWS

@@ -15,7 +15,9 @@ from loopx_tui.services.json_shapes import Json
 
 _NAME = option("name", "NAME", "its name in the list")
 _SET = repeated("--set", "KEY=VALUE", "the value of an input")
-_ALLOW = option("--allow", "CODE", "let a project's file run the commands that its preview showed")
+_ALLOW = option(
+    "--allow", "CODE", "allow the lane's commands, with the code that its preview printed"
+)
 _STARTED_HELP = "its number in `loopx lane status`, or its name"
 _WIDTH = 96
 _PREVIEWED_LINES = 30
@@ -129,8 +131,10 @@ def _step_lines(cards: list[StepOutline], now: float | None) -> Iterator[Line]:
             yield [styled(f"    {label:<{width}}  ", "dim"), summary(text, 300)]
 
 
-@command("lane list", "List the ready-made lanes and your own", "loopx lane list")
-@command("preset list", "List the lanes that recur", "loopx preset list")
+@command(
+    "lane list", "List the lanes: templates that add the todos for a common job", "loopx lane list"
+)
+@command("preset list", "List the presets: lanes that repeat on a schedule", "loopx preset list")
 def list_lanes(call: Call) -> Reply:
     """Yours are TOML files in the project's .loopx-lanes/, or in lanes/ in your config folder."""
     group = call.words[0]
@@ -177,13 +181,13 @@ def show(call: Call) -> Reply:
 
 @command(
     "lane start",
-    "Make a lane's cards, all in one transaction",
+    "Start a lane, which adds the todos for its steps",
     "loopx lane start issue-fix --set issue=42 --execute",
     *(_NAME, _SET, EXECUTE, _ALLOW),
 )
 @command(
     "preset apply",
-    "Run a preset now, and again each period",
+    "Run a preset now, and repeat it on its schedule",
     "loopx preset apply pr-watch --set pr=42 --execute",
     *(_NAME, _SET, EXECUTE, _ALLOW),
 )
@@ -247,7 +251,7 @@ def _progress_lines(progress: Progress, now: float | None) -> Iterator[Line]:
 
 @command(
     "lane status",
-    "Show how far started lanes and presets have come",
+    "Show the progress of the lanes and presets that have been started",
     "loopx lane status 3",
     option("lane", "LANE", _STARTED_HELP, nargs="?"),
 )
@@ -269,13 +273,13 @@ def status(call: Call) -> Reply:
 
 @command(
     "lane stop",
-    "Drop what is left of a started lane (owner only)",
+    "Stop a lane, and drop its unfinished todos (owner only)",
     "loopx lane stop 3",
     option("lane", "LANE", _STARTED_HELP),
 )
 @command(
     "preset stop",
-    "End a preset (owner only)",
+    "Stop a preset from repeating (owner only)",
     "loopx preset stop daily-triage",
     option("lane", "PRESET", _STARTED_HELP),
 )

@@ -37,10 +37,12 @@ def _reply(call: Call, todo: Todo, **outcome: bool) -> Reply:
 
 @command(
     "task-lease acquire",
-    "Claim a todo under a key; repeating it changes nothing",
+    "Claim a todo with an idempotency key, so that a retry is safe",
     "loopx task-lease acquire --todo-id 12 --agent-id alice --idempotency-key job-7",
     *(*TODO_ID, _key(required=True), options.TTL, VERSION),
-    repeated("--write-scope", "GLOB", "also reserve these paths"),
+    repeated(
+        "--write-scope", "GLOB", "also reserve these paths, so that no other agent claims them"
+    ),
 )
 def acquire(call: Call) -> Reply:
     args = call.args
@@ -56,7 +58,7 @@ def acquire(call: Call) -> Reply:
 
 @command(
     "task-lease renew",
-    "Extend your lease",
+    "Extend your lease (your time-limited claim) on a todo",
     "loopx task-lease renew --todo-id 12 --agent-id alice --expected-version 1",
     *(*TODO_ID, _key(), options.TTL, VERSION),
 )
@@ -67,11 +69,11 @@ def renew(call: Call) -> Reply:
 
 @command(
     "task-lease transfer",
-    "Hand your lease to a peer",
+    "Hand your lease on a todo to another agent",
     "loopx task-lease transfer --todo-id 12 --agent-id alice --new-owner bob",
     *(*TODO_ID, _key(), options.TTL, VERSION),
-    option("--new-owner", "AGENT", "the peer", required=True),
-    option("--new-idempotency-key", "KEY", "the key that the peer will use"),
+    option("--new-owner", "AGENT", "the agent that is to take it over", required=True),
+    option("--new-idempotency-key", "KEY", "the key that the new holder will use"),
 )
 def transfer(call: Call) -> Reply:
     args = call.args
@@ -83,7 +85,7 @@ def transfer(call: Call) -> Reply:
 
 @command(
     "task-lease release",
-    "End your lease",
+    "Give up your lease on a todo",
     "loopx task-lease release --todo-id 12 --agent-id alice",
     *(*TODO_ID, _key(), VERSION),
 )
@@ -96,7 +98,7 @@ def release(call: Call) -> Reply:
 
 @command(
     "task-lease inspect",
-    "Show a todo's lease",
+    "Show who holds the lease on a todo, and until when",
     "loopx task-lease inspect --todo-id 12",
     *TODO_ID,
     _key(),

@@ -29,7 +29,11 @@ def _changed(call: Call, verb: str, lesson: Lesson) -> Reply:
     return Reply(_keys(lesson) | {"dry_run": call.args.dry_run}, [line])
 
 
-@command("lesson list", "List what the goal's turns have learnt", "loopx lesson list")
+@command(
+    "lesson list",
+    "List the lessons: facts that are passed on to every later turn",
+    "loopx lesson list",
+)
 def list_lessons(call: Call) -> Reply:
     found, lines = call.session().lessons.kept(), list[Line]()
     for lesson in found:
@@ -40,7 +44,7 @@ def list_lessons(call: Call) -> Reply:
 
 @command(
     "lesson add",
-    "Leave a lesson for every later brief",
+    "Add a lesson: a fact that every later turn of the goal is told",
     "loopx lesson add --text 'The fixtures are Latin-1'",
     *(TEXT, DRY_RUN),
 )
@@ -53,7 +57,7 @@ def add(call: Call) -> Reply:
 
 @command(
     "lesson edit",
-    "Reword a lesson, which makes it yours (owner only)",
+    "Reword a lesson; agents then see it as coming from you (owner only)",
     "loopx lesson edit 2 --text 'Only the bank fixtures are Latin-1'",
     *(NUMBER, TEXT, DRY_RUN),
 )
@@ -65,7 +69,7 @@ def edit(call: Call) -> Reply:
 
 @command(
     "lesson drop",
-    "Take a lesson out of later briefs (owner only)",
+    "Remove a lesson, so that later turns are not told it (owner only)",
     "loopx lesson drop 2",
     *(NUMBER, DRY_RUN),
 )

@@ -28,15 +28,16 @@ TEXT_ROWS = 50
 
 @command(
     "todo list",
-    "List todos: 50 as text, all as JSON",
+    "List a goal's todos",
     "loopx todo list --stage ready",
     option("--stage", "STAGE", ", ".join(STAGES), choices=STAGES),
     option("--status", "STATUS", ", ".join(get_args(TodoStatus)), choices=get_args(TodoStatus)),
     repeated("--kind", "KIND", ", ".join(get_args(TodoKind)), choices=get_args(TodoKind)),
     option("--limit", "N", "at most this many", type=int),
-    switch("--all", "every row, as text too"),
+    switch("--all", "show every todo, however many"),
 )
 def list_todos(call: Call) -> Reply:
+    """As text it shows up to 50, unless you add --all. As JSON it shows them all."""
     args, views, now = call.args, call.session().views, call.project.now
     is_cut = args.limit is None and not (call.is_json or args.all)
     found = views.todos(

@@ -21,7 +21,7 @@ def _text(event: Event) -> str:
 
 @command(
     "history",
-    "Show past events",
+    "Show what has happened in a goal or to one todo",
     "loopx history --limit 20",
     *TODO_ID,
     option("--limit", "N", "how many (default 50)", type=int, default=50),

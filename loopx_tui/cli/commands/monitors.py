@@ -98,7 +98,7 @@ def _schedule(args: Namespace, now: float) -> dict[str, Any]:
 
 @command(
     "monitor add",
-    "Watch something outside; a change becomes evidence and a todo",
+    "Watch a file, branch, pull request or command, and add a todo when it changes",
     "loopx monitor add --text 'CI on PR 42' --github 42 --cadence 10m --act-on needs_work",
     option("--text", "TEXT", "what is watched, in words", required=True),
     option("--command", "CMD", "watch this command's output (owner only)"),
@@ -106,21 +106,29 @@ def _schedule(args: Namespace, now: float) -> dict[str, Any]:
     option("--git", "REVISION", "watch a branch, such as main or origin/main"),
     option("--github", "TARGET", "watch 42, owner/repo#42, issue:7 or a URL"),
     option("--provider", "NAME", "watch through any installed provider"),
-    option("--target", "TARGET", "... this, in the provider's terms"),
-    option("--target-key", "KEY", "with no provider: a name for what `quota monitor-poll` reports"),
+    option("--target", "TARGET", "with --provider: what that provider should watch"),
+    option(
+        "--target-key",
+        "KEY",
+        "if you will report the results yourself: a name to report them under",
+    ),
     option("--cadence --every", "TIME", "how often, such as 90s, 10m or 1d (default 30m)"),
     option("--timeout", "TIME", "how long a poll may take (default 60s)"),
     _NEXT_DUE,
     option("--expires-at", "TIME", "a time, a duration or never (default 30d)"),
     option("--follow-up", "TEXT", "the title of the todo that a change makes"),
-    switch("--watch-only", "make no todo: a change is only evidence"),
-    option("--act-on", "FACT", "make a todo only when this fact holds something new"),
+    switch("--watch-only", "record changes as evidence, but add no todo"),
+    option(
+        "--act-on", "FACT", "add a todo only when this fact, such as needs_work, has something new"
+    ),
     option("--until", "FACT", "end the monitor once this fact is true"),
     *options.CARD_FIELDS,
     DRY_RUN,
 )
 def add(call: Call) -> Reply:
-    """A follow-up inherits the monitor's priority, description, check, scope and assignee."""
+    """Each change is also recorded as evidence. The new todo gets the monitor's priority,
+    description, check, write scope and assignee.
+    """
     args, session = call.args, call.session()
     if args.watch_only and args.follow_up is not None:
         raise UsageError("give only one of --watch-only and --follow-up")
@@ -178,14 +186,14 @@ def list_monitors(call: Call) -> Reply:
 
 @command(
     "monitor poll",
-    "Poll every monitor that is due, or one now",
+    "Poll the monitors that are due, or poll one named monitor now",
     "loopx monitor poll",
     *TODO_ID,
 )
 def poll(call: Call) -> Reply:
-    """It takes no turn and spends nothing. It exits 1 if a provider failed or hung.
-
-    It also sends any notice that is still owed, so one cron line stands in for the daemon.
+    """Polling uses none of the goal's budget. The exit code is 1 if a poll failed or timed
+    out. It also sends any notice that is waiting, so you can run it from cron instead of
+    keeping the daemon running.
     """
     session = call.session()
     results = session.monitors.poll(call.todo_ref)
@@ -205,12 +213,12 @@ def poll(call: Call) -> Reply:
 
 @command(
     "quota monitor-poll",
-    "Hand in a result for a monitor that has no provider",
+    "Report what you saw, for a monitor that LoopX cannot poll by itself",
     "loopx quota monitor-poll --todo-id 19 --result-hash build-812 --execute",
     *TODO_ID,
     option("--target-key", "KEY", "name the monitor by its key, in place of its id"),
     option("--result-hash", "HASH", "any text that changes when the thing does", required=True),
-    switch("--material-change", "it is a change, whatever the last hash was"),
+    switch("--material-change", "count it as a change even if the hash is the same"),
     option("--evidence", "TEXT", "what was seen", default=""),
     option("--next", "TEXT", "the title of the follow-up, if it is a change"),
     *(_NEXT_DUE, EXECUTE, DRY_RUN),

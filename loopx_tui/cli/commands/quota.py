@@ -39,7 +39,7 @@ def _overview(decisions: list[Decision]) -> tuple[Json, list[Line]]:
     return {"summary": summary, "groups": groups}, list(table(rows)) or ["There is no goal yet."]
 
 
-@command("quota status", "Show each goal's budget", "loopx quota status")
+@command("quota status", "Show how much of each goal's budget has been used", "loopx quota status")
 def status(call: Call) -> Reply:
     return Reply(*_overview(_decisions(call)))
 
@@ -59,7 +59,7 @@ def plan(call: Call) -> Reply:
 
 @command(
     "quota void-slot",
-    "Give a turn back to the budget (owner only)",
+    "Refund a turn, so that it no longer counts against the budget (owner only)",
     "loopx quota void-slot --turn-id 7 --reason 'The host crashed' --execute",
     option("--turn-id", "N", "the turn, as `history` shows it", type=int),
     option("--void-generated-at", "TIME", "or the time at which it ended"),
@@ -86,12 +86,15 @@ def void_slot(call: Call) -> Reply:
 
 @command(
     "quota scheduler-ack",
-    "Record the rule that your host's timer now follows",
+    "Tell LoopX which schedule now wakes your agent",
     "loopx quota scheduler-ack --applied-rrule 'FREQ=MINUTELY;INTERVAL=3' --execute",
     option("--applied-rrule", "RRULE", "the rule, from the scheduler hint", required=True),
     EXECUTE,
 )
 def scheduler_ack(call: Call) -> Reply:
+    """The JSON of `loopx quota should-run` has a scheduler_hint, which suggests how often to
+    wake the agent. Run this once you have set the agent's timer to match.
+    """
     args, agent = call.args, call.agent()
     with call.previewing():
         is_new = agent.agents.acknowledge_schedule(args.applied_rrule)
@@ -104,11 +107,12 @@ def scheduler_ack(call: Call) -> Reply:
 
 @command(
     "quota scheduler-fail",
-    "Say that your host's timer could not be set, so that the hint asks again",
+    "Tell LoopX that your agent's timer could not be set",
     "loopx quota scheduler-fail --execute",
     EXECUTE,
 )
 def scheduler_fail(call: Call) -> Reply:
+    """The scheduler_hint in the JSON of `loopx quota should-run` then asks for it again."""
     agent = call.agent()
     with call.previewing():
         is_new = agent.agents.acknowledge_schedule(None)

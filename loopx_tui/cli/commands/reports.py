@@ -26,13 +26,15 @@ def _checklist(items: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
 
 @command(
     "review-packet",
-    "Print a pull request's description: what changed, why, and how it was checked",
+    "Summarise a goal's work, ready to paste into a pull request",
     "loopx review-packet --since 2d > review.md",
     option("--since", "TIME", "a time, or how long ago, such as 12h (default: the goal's start)"),
     switch("--handoff-only", "print only the brief for whoever takes the next turn"),
 )
 def review_packet(call: Call) -> Reply:
-    """It fits a pull request's text at any size of goal, and says what it left out."""
+    """It says what changed, why, and how it was checked. For a large goal it is shortened to
+    fit a pull request's description, and says what it left out.
+    """
     if call.args.handoff_only:
         return _handoff(call)
     since = call.args.since
@@ -65,7 +67,11 @@ def _handoff(call: Call) -> Reply:
     return Reply(data, brief.split("\n"))
 
 
-@command("ready-score", "Score how fit the goal is to be left alone", "loopx ready-score")
+@command(
+    "ready-score",
+    "Score how ready a goal is to run unattended, and say what is missing",
+    "loopx ready-score",
+)
 def ready_score(call: Call) -> Reply:
     from loopx_tui import doctor
 
@@ -89,9 +95,11 @@ def ready_score(call: Call) -> Reply:
 
 @command(
     "doctor",
-    "Say what is wrong and how to mend it",
+    "Check the project for problems, and say how to fix them",
     "loopx doctor",
-    switch("--fix", "first rewrite the counts, registry.json and the ignore file (owner only)"),
+    switch(
+        "--fix", "first repair the stored totals, registry.json and the ignore file (owner only)"
+    ),
 )
 def examine(call: Call) -> Reply:
     """It exits 1 on an error, and 0 if there are only warnings."""

@@ -28,26 +28,40 @@ if TYPE_CHECKING:
 
 @command(
     "run",
-    "Work through the todos: a fresh worker builds, a fresh critic grades",
-    "loopx run --plan PLAN.md --check 'make test'",
+    "Run coding agents on the todos: one builds, another reviews",
+    "loopx run --plan PLAN.md --check 'make test'\nloopx run --task 'Add a --csv flag' "
+    "--check 'make test'\nloopx run --jobs 4 --review",
     option("--plan", "FILE", "make a todo of each step of this plan, and run those"),
     option("--task", "TEXT", "make one todo of this, and run it"),
     option("--todo", "ID", "run only this todo; may be repeated", action="append"),
     option("--check", "CMD", "the check for the plan's or task's todos"),
-    option("--jobs", "N", "this many workers, each in a worktree; the goal keeps it", type=int),
-    option("--branch", "NAME", "where their checked changes land (loopx/GOAL)"),
-    option("--setup", "CMD", "makes a new worktree ready, such as 'npm ci'"),
-    switch("--review", "each passed change waits for you to accept it", default=None),
+    option(
+        "--jobs",
+        "N",
+        "use this many workers, each in its own git worktree; saved for later runs",
+        type=int,
+    ),
+    option("--branch", "NAME", "the branch that finished work is merged into (default loopx/GOAL)"),
+    option("--setup", "CMD", "a command that prepares each new worktree, such as 'npm ci'"),
+    switch("--review", "hold each finished change until you accept it", default=None),
     *running.SETTINGS,
-    option("--worker", "CMD", "the agent for --engine acp; for command, stdin in and stdout out"),
-    option("--critic", "CMD", "the same, for the critic; with acp, by default the worker's"),
-    switch("--wait", "stay for answers to gates and for budget, rather than stopping"),
-    switch("--queue", "leave the run to `loopx daemon`"),
+    option(
+        "--worker",
+        "CMD",
+        "the worker's command, for --engine acp, or for --engine command (which gets the "
+        "prompt on stdin)",
+    ),
+    option("--critic", "CMD", "the critic's command; with --engine acp, the worker's by default"),
+    switch("--wait", "wait for answers to gates and for more budget, rather than stopping"),
+    switch("--queue", "queue the run for `loopx daemon` to start, and return at once"),
     switch("--dry-run", "show the todos that it would run, and change nothing"),
     is_long_lived=True,
 )
 def run(call: Call) -> Reply:
-    """With --plan or --task it needs no other set-up. Ctrl+C ends all that the run has started."""
+    """For each todo, a new worker agent does the work, the check runs, and a new critic
+    agent grades the result. That is one cycle. With --plan or --task you need not start a
+    goal first. Ctrl+C stops the run and every process that it started.
+    """
     from loopx_tui.cli.live_lines import LiveLines
     from loopx_tui.runner import recovery, serving
     from loopx_tui.services import queueing

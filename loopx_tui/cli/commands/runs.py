@@ -28,7 +28,7 @@ RUN_ID = option("run", "RUN", "run_003 or 3; by default the current or latest ru
     "runs list",
     "List the running, queued and latest runs",
     "loopx runs list",
-    option("--limit", "N", "how many (20)", type=int, default=20),
+    option("--limit", "N", "how many runs to list (default 20)", type=int, default=20),
 )
 def list_runs(call: Call) -> Reply:
     rows = call.session().run_views.rows(call.args.limit)
@@ -65,8 +65,10 @@ def list_runs(call: Call) -> Reply:
     "Show a run's cycles, notes and checkpoints, and the end of its transcript",
     "loopx runs show 3 --tail 40",
     RUN_ID,
-    option("--limit", "N", "how many of the latest cycles (50)", type=int, default=50),
-    option("--tail", "N", "how many entries of the latest transcript (8)", type=int, default=8),
+    option("--limit", "N", "how many of the latest cycles (default 50)", type=int, default=50),
+    option(
+        "--tail", "N", "how many entries of the latest transcript (default 8)", type=int, default=8
+    ),
 )
 def show(call: Call) -> Reply:
     project, tail = call.project, inputs.count(call.args.tail, "number of entries")
@@ -133,13 +135,20 @@ def cancel(call: Call) -> Reply:
 
 @command(
     "runs restore",
-    "Put the files back as they were at a checkpoint",
+    "Restore your files to a checkpoint that a run saved",
     "loopx runs restore run_003 --execute",
-    option("target", "RUN|CHECKPOINT", "a run's last pass, or a checkpoint", nargs="?"),
+    option(
+        "target",
+        "RUN|CHECKPOINT",
+        "a checkpoint, or a run to restore its last passing cycle",
+        nargs="?",
+    ),
     EXECUTE,
 )
 def restore(call: Call) -> Reply:
-    """It deletes only files that a run made, keeps what it replaces, and prints the undo."""
+    """It deletes only files that a run made. It saves whatever it replaces, and prints the
+    command that undoes the restore.
+    """
     from loopx_tui.runner.restoring import Restoration
 
     call.require_owner("restore a checkpoint")
@@ -171,11 +180,13 @@ def restore(call: Call) -> Reply:
 
 @command(
     "runs put-back",
-    "Put back now the trespasses that you have rejected",
+    "Undo a worker's forbidden file changes, once you have rejected them",
     "loopx runs put-back",
 )
 def put_back(call: Call) -> Reply:
-    """The next run and the daemon do this by themselves."""
+    """When a worker changes files that it had to leave alone, a gate asks you about it. If
+    you reject, the next run or the daemon undoes the change. This command does it now.
+    """
     from loopx_tui.runner.restoring import put_back_rejected
     from loopx_tui.runner.serving import fleets_in_use, recover_if_unserved
 
@@ -188,12 +199,14 @@ def put_back(call: Call) -> Reply:
 
 @command(
     "runs open",
-    "Let planners queue runs here through MCP, on a sandboxed engine",
+    "Let agents queue runs in this project through MCP",
     "loopx runs open --engine claude",
     *running.SETTINGS,
 )
 def open_to_planners(call: Call) -> Reply:
-    """Their runs use these settings and the goal's check, scope and budget."""
+    """Their runs must use an engine that has a sandbox. They use the settings that you give
+    here, and the goal's check, write scope and budget.
+    """
     call.require_owner("open a project to runs")
     settings = running.settings_from(call.args)
     call.session().runs.open_to_agents(settings, OFFLINE)
@@ -202,7 +215,11 @@ def open_to_planners(call: Call) -> Reply:
     return Reply({"open": True, **settings._asdict()}, [line])
 
 
-@command("runs close", "Stop planners queueing runs here, and cancel theirs", "loopx runs close")
+@command(
+    "runs close",
+    "Stop agents queueing runs in this project, and cancel their runs",
+    "loopx runs close",
+)
 def close_to_planners(call: Call) -> Reply:
     call.session().runs.open_to_agents(None)
     return Reply({"open": False}, ["Planners may not queue runs here."])

@@ -71,7 +71,7 @@ def serve_page(call: Call, port: int, *, invites: bool = True, more: str = "") -
 
 @command(
     "serve",
-    "Serve a page on which you answer gates from a browser or a phone (owner only)",
+    "Serve a web page for answering gates from a browser or a phone (owner only)",
     "loopx serve\nloopx serve --allow-host laptop.example.ts.net",
     PORT,
     options.ALLOW_HOST,
@@ -91,7 +91,11 @@ def serve(call: Call) -> int:
     return serve_page(call, port_of(call), invites=not call.args.no_pair, more=more)
 
 
-@command("serve pair", "Print a one-use link that pairs another device", "loopx serve pair")
+@command(
+    "serve pair",
+    "Print a one-use link that lets another device open the web page",
+    "loopx serve pair",
+)
 def pair(call: Call) -> int:
     call.require_owner("pair a device")
     require_web_extra()
@@ -101,7 +105,7 @@ def pair(call: Call) -> int:
     return 0
 
 
-@command("serve devices", "List the devices that may open the page", "loopx serve devices")
+@command("serve devices", "List the devices that may open the web page", "loopx serve devices")
 def listed(call: Call) -> Reply:
     call.require_owner("see the paired devices")
     found, now = devices.paired(), time.time()
@@ -112,7 +116,7 @@ def listed(call: Call) -> Reply:
 
 @command(
     "serve revoke",
-    "Shut a device out of the page, at once",
+    "Take away a device's access to the web page, at once",
     "loopx serve revoke 3fa85f64",
     option("device", "ID", "as `loopx serve devices` lists it", nargs="?"),
     switch("--all", "every device, and every pairing link that has not been used"),

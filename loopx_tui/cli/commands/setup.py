@@ -64,11 +64,11 @@ def _existing(session: Session, goal_id: str | None, objective: str | None) -> G
 
 @command(
     "connect",
-    "Create or reuse this project's state; LoopX's is imported",
+    "Make this folder a LoopX project, or import one from the original LoopX",
     "loopx connect --goal-id ledger --objective 'Ship CSV export'",
-    option("--objective", "TEXT", "also start a goal, unless it exists"),
-    repeated("--write-scope", "GLOB", "where that goal may write"),
-    option("--runtime-root", "DIR", "where LoopX kept its runs, if it has moved"),
+    option("--objective", "TEXT", "also start a goal with this objective, unless the goal exists"),
+    repeated("--write-scope", "GLOB", "paths that agents may change in that goal"),
+    option("--runtime-root", "DIR", "the original LoopX's runtime folder, if it has moved"),
     DRY_RUN,
 )
 def connect(call: Call) -> Reply:
@@ -144,15 +144,18 @@ def _interview(settings: dict[str, Any], titles: list[str]) -> None:
 
 @command(
     "start-goal",
-    "Connect this folder and start a goal",
+    "Start a goal for agents to work towards in this folder",
     "loopx start-goal --goal-text 'Ship CSV export' --check 'make test' --todo 'Write the encoder'",
-    option("--goal-text", "TEXT", "the objective", required=True),
+    option("--goal-text", "TEXT", "what the goal should achieve", required=True),
     switch("--guided", "on a terminal, ask for scope, check, budget and first todos"),
     repeated("--todo", "TEXT", "a first todo"),
-    option("--propose-check", "CMD", "as an agent: ask the owner to make this the check"),
+    option("--propose-check", "CMD", "for agents: ask the owner to make this command the check"),
     *SETTINGS,
 )
 def start_goal(call: Call) -> Reply:
+    """It creates the project's state in .loopx/ if there is none yet. Give the goal a
+    --check, such as your test command, so that no todo is done until that passes.
+    """
     args = call.args
     objective = inputs.short_text(args.goal_text, "objective")
     settings, titles = settings_from(args, time.time()), list(map(inputs.title, args.todo))

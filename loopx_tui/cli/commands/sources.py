@@ -17,7 +17,12 @@ def _keys(source: Source) -> Json:
     return source._asdict() | {"saved_at": iso(source.saved_at)}
 
 
-@command("source list", "List the sources that a lane has saved", "loopx source list", _LANE)
+@command(
+    "source list",
+    "List the web pages that a research lane has saved as sources",
+    "loopx source list",
+    _LANE,
+)
 def list_sources(call: Call) -> Reply:
     saved = call.session().sources.saved(call.args.lane)
     return Reply({"sources": list(map(_keys, saved))}, [source.line for source in saved])

@@ -121,11 +121,11 @@ def _statuses(call: Call) -> list[Status]:
     return [session.in_goal(goal_id).views.status() for goal_id in goal_ids]
 
 
-@command(
-    "status", "The objective, what is next, what needs you, and whether to go on", "loopx status"
-)
+@command("status", "Show a goal's progress, what is next and what needs you", "loopx status")
 def status(call: Call) -> Reply:
-    """With several open goals and none named, it gives a line for each."""
+    """It also says whether agents may go on working. If several goals are open and you name
+    none, it prints one line for each.
+    """
     statuses = _statuses(call)
     keys = [_keys(each) for each in statuses] if call.is_json else []
     common = {"database": call.project.db.path} | replies.attention_keys(statuses)

@@ -15,7 +15,7 @@ from loopx_tui.services import shell_remedies
 from loopx_tui.services.json_shapes import Json, lease_keys, present, quota_keys, when
 from loopx_tui.services.spending import budget_text
 
-EXIT_CODE = switch("--exit-code", "exit 1 when the answer is not to run")
+EXIT_CODE = switch("--exit-code", "exit 1 if no turn may run now")
 WAIT = (
     switch("--wait", "sleep until there is work"),
     option("--timeout", "SECONDS", "give up waiting after this long", type=float),
@@ -45,11 +45,15 @@ def _exit_code(call: Call, decision: Decision) -> int:
 
 @command(
     "quota should-run",
-    "Ask whether another turn may run, and on what",
+    "Ask whether an agent may start a turn now, and on which todo",
     "loopx quota should-run --exit-code && my-agent",
     *(*TODO_ID, options.TURN_ID, options.CAPABILITY, EXIT_CODE, *WAIT),
 )
 def should_run(call: Call) -> Reply:
+    """It claims nothing. It is the first of five steps that make up a turn; the others are
+    `todo claim`, `todo update`, `refresh-state` and `quota spend-slot`. `turn start` and
+    `turn finish` do the same in two commands.
+    """
     agent = _declared_agent(call)
     if call.args.wait:
         decision = agent.turns.wait(call.todo_ref, call.args.timeout)
@@ -62,12 +66,17 @@ def should_run(call: Call) -> Reply:
 
 @command(
     "todo claim",
-    "Claim a todo, or the best runnable one; this opens a turn",
+    "Reserve a todo for one agent, and start its turn",
     "loopx todo claim --agent-id alice",
     *(*TODO_ID, options.TTL, options.TURN_ID, options.CAPABILITY, *options.FENCE, DRY_RUN),
-    repeated("--write-scope", "GLOB", "also reserve these paths"),
+    repeated(
+        "--write-scope", "GLOB", "also reserve these paths, so that no other agent claims them"
+    ),
 )
 def claim(call: Call) -> Reply:
+    """With no ID, it picks the best todo that is ready. The claim is a lease: it runs out
+    after a time, so that another agent can take over from one that has died.
+    """
     args = call.args
     with call.previewing():
         agent = _declared_agent(call)
@@ -127,18 +136,19 @@ def _prospect(call: Call, session: Session) -> list[Line]:
 
 @command(
     "todo update",
-    "Write back on your claim, or edit a todo",
-    "loopx todo update --evidence 'Encoder written; 15 tests pass'",
+    "Edit a todo, add a note to it, or report progress on it",
+    "loopx todo update --evidence 'Encoder written; 15 tests pass'\nloopx todo update 12 "
+    "--priority P0\nloopx todo update 12 --note 'Use the csv module'",
     *TODO_ID,
     option("--evidence", "TEXT", "what you did and saw"),
-    option("--note", "TEXT", "a remark; yours, as the owner, steers whoever works on the todo"),
-    switch("--interrupt", "with your --note: have a run stop its worker and start again now"),
+    option("--note", "TEXT", "a note; if you are the owner, it is sent to the agent on the todo"),
+    switch("--interrupt", "with --note: stop the run's worker, and restart it with the note now"),
     option("--text", "TEXT", "a new title"),
     *options.TODO_FIELDS,
     repeated("--not-after", "ID", "remove a dependency (owner only)"),
     switch("--unassign", "let any agent take it"),
     switch("--release", "give up the claim"),
-    option("--expected-version", "N", "refuse if the todo has changed since", type=int),
+    option("--expected-version", "N", "refuse unless the todo is still at this version", type=int),
     *(options.TURN_ID, *options.FENCE, DRY_RUN),
 )
 def update(call: Call) -> Reply:
@@ -176,7 +186,7 @@ def update(call: Call) -> Reply:
 
 @command(
     "refresh-state",
-    "Record the turn's outcome, and print what the next turn inherits",
+    "Record how a turn went, and print the brief for the next turn",
     "loopx refresh-state --next-action 'Quote embedded newlines next'",
     *TODO_ID,
     option("--outcome", "TEXT", "how the turn went, in a few words"),
@@ -234,10 +244,12 @@ def _settled_reply(call: Call, result: Settled) -> Reply:
 
 @command(
     "quota spend-slot",
-    "End the turn at its true cost",
+    "End a turn, and charge what it used to the goal's budget",
     "loopx quota spend-slot --tokens 12000 --cost 0.18",
     *(*TODO_ID, *options.SPEND, options.TURN_ID, DRY_RUN),
-    switch("--execute", "accepted, and needless: it writes unless --dry-run", default=True),
+    switch(
+        "--execute", "has no effect; the turn is charged unless you give --dry-run", default=True
+    ),
 )
 def spend_slot(call: Call) -> Reply:
     result = call.agent().turns.settle(call.todo_ref, **_spend(call), preview=call.is_preview)
@@ -246,11 +258,14 @@ def spend_slot(call: Call) -> Reply:
 
 @command(
     "turn start",
-    "Decide, claim and get the brief in one call",
+    "Start an agent's turn: claim a todo and print its instructions",
     "loopx turn start --agent-id alice",
     *(*TODO_ID, options.TTL, options.TURN_ID, options.CAPABILITY, EXIT_CODE, *WAIT),
 )
 def start_turn(call: Call) -> Reply:
+    """A turn is one attempt at one todo, and counts against the goal's budget. If no turn
+    may run now, this claims nothing and says why. End the turn with `loopx turn finish`.
+    """
     args, agent = call.args, _declared_agent(call)
     if args.wait:
         agent.turns.wait(call.todo_ref, args.timeout)
@@ -272,16 +287,18 @@ def start_turn(call: Call) -> Reply:
 
 @command(
     "turn finish",
-    "Write back, complete the todo if it is done, and end the turn",
+    "End an agent's turn with a report of what it did",
     "loopx turn finish --evidence '41 tests pass' --done",
     *TODO_ID,
     option("--evidence", "TEXT", "what you did and saw", required=True),
-    switch("--done", "the todo is finished; its check runs now"),
+    switch("--done", "the todo is finished: run its check, and complete it if that passes"),
     repeated("--lesson", "TEXT", "something that every later turn of the goal should know"),
     *(*options.SUCCESSOR, *options.SPEND, options.TURN_ID, *options.FENCE),
 )
 def finish_turn(call: Call) -> Reply:
-    """If the check fails, the turn still ends, the todo stays open, and the exit is 1."""
+    """With --done, the todo is also completed if its check passes. If the check fails, the
+    turn still ends, the todo stays open, and the exit code is 1.
+    """
     args, agent = call.args, call.agent()
     successors = options.successors(args, agent.actor.id)
     result = agent.turns.finish(

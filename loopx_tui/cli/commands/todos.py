@@ -21,12 +21,12 @@ def _changed(call: Call, verb: str, todo: Todo, **more: object) -> Reply:
 
 @command(
     "todo add",
-    "Add a todo",
+    "Add a todo: one piece of work for an agent, or for you",
     "loopx todo add --text 'Quote embedded newlines' --priority P1 --after 8",
     option("title", "TEXT", "what is to be done", nargs="?"),
-    option("--text", "TEXT", "the same, as an option"),
+    option("--text", "TEXT", "another way to give the argument above"),
     *options.TODO_FIELDS,
-    option("--topic", "NAME", "the decision that it requires; see `gate ask --topic`"),
+    option("--topic", "NAME", "the topic of a decision that it needs; see gate ask --topic"),
     DRY_RUN,
 )
 def add(call: Call) -> Reply:
@@ -53,7 +53,7 @@ def add(call: Call) -> Reply:
 
 @command(
     "todo complete",
-    "Complete a todo with evidence; its check runs first",
+    "Mark a todo as done, if its check passes",
     "loopx todo complete 12 --evidence '41 tests pass' --next 'Review the encoder' --next-review",
     *TODO_ID,
     option("--evidence", "TEXT", "what was done and how it was verified"),
@@ -90,7 +90,7 @@ def check(call: Call) -> Reply:
 
 @command(
     "todo review",
-    "Give a verdict on someone else's work",
+    "Pass or fail the work that someone else did on a todo",
     "loopx todo review 12 --fail --text 'Newlines are not quoted' --agent-id bob",
     *TODO_ID,
     switch("--pass", "the work is good", dest="passed"),
@@ -109,7 +109,7 @@ def review(call: Call) -> Reply:
 
 @command(
     "todo release",
-    "Give up a claim; the owner can take back anyone's",
+    "Give up a claim on a todo; the owner can release any agent's claim",
     "loopx todo release 12",
     *(*TODO_ID, REASON, *options.FENCE, DRY_RUN),
 )
@@ -124,7 +124,7 @@ def release(call: Call) -> Reply:
 
 @command(
     "todo supersede",
-    "Replace a todo; the new one inherits its gates and check",
+    "Replace a todo with a new one, which keeps its gates and check",
     "loopx todo supersede 12 --text 'Support RFC 4180 only' --reason 'Too broad'",
     *TODO_ID,
     option("--text", "TEXT", "the replacement", required=True),
@@ -161,7 +161,12 @@ def _move_command(move: str, summary: str, example: str, done: str) -> None:
             return _changed(call, done, getattr(session.lifecycle, move)(ref, call.args.reason))
 
 
-_move_command("block", "Set a todo aside", "12 --reason 'No fixture yet'", "Blocked")
+_move_command(
+    "block",
+    "Set a todo aside, so that no agent takes it until it is unblocked",
+    "12 --reason 'No fixture yet'",
+    "Blocked",
+)
 _move_command("unblock", "Open a blocked or deferred todo again", "12", "Unblocked")
 _move_command("drop", "Close a todo without doing it", "12 --reason 'No longer needed'", "Dropped")
 _move_command("reopen", "Open a closed todo again", "12", "Reopened")
@@ -169,7 +174,7 @@ _move_command("reopen", "Open a closed todo again", "12", "Reopened")
 
 @command(
     "todo archive-completed",
-    "Accepted for LoopX's scripts; finished todos cost nothing here, so none is moved",
+    "Do nothing; it exists so that scripts for the original LoopX still run",
     "loopx todo archive-completed --execute",
     option("--max-active-done", "N", "has no effect", type=int),
     EXECUTE,

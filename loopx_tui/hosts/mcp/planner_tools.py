@@ -22,7 +22,9 @@ _TREE_ROWS = 40
 
 def planner_tools(backend: Backend) -> Tools:
     def status(project: str = "", goal_id: str = "") -> Json:
-        """Goals, what needs the owner, recent runs, and the projects that are open to runs."""
+        """List the goals, what needs the owner, recent runs, and the projects where you may
+        queue runs.
+        """
         keys = {"projects": list(backend.open_projects()), "daemon_serving": daemon_is_serving()}
         try:
             with backend.planner(project, goal_id) as session, session.project.reading():
@@ -33,7 +35,9 @@ def planner_tools(backend: Backend) -> Tools:
             return keys
 
     def dispatch_task(title: str, prompt: str = "", project: str = "", goal_id: str = "") -> Json:
-        """Queue one task for a sandboxed worker and critic on the owner's machine."""
+        """Queue one task on the owner's machine. One sandboxed agent builds it and another
+        grades it.
+        """
         with backend.planner(project, goal_id) as session:
             return _queued(session, request(session, Order(task=f"{title}\n\n{prompt}")))
 
@@ -45,8 +49,9 @@ def planner_tools(backend: Backend) -> Tools:
         project: str = "",
         goal_id: str = "",
     ) -> Json:
-        """Queue a plan. Each task becomes a todo, built and graded for up to max_cycles. With
-        polish, cycles go on after a pass. dry_run only shows the todos."""
+        """Queue a plan. Each task becomes a todo, which is built and graded up to max_cycles
+        times. With polish, work goes on improving after a pass. dry_run only shows the todos.
+        """
         with backend.planner(project, goal_id) as session:
             remarks: list[str] = []
             order = Order(plan=plan, on_import=lambda done: remarks.extend(plans.remarks(done)))
@@ -57,7 +62,7 @@ def planner_tools(backend: Backend) -> Tools:
             return keys | present({"remarks": remarks or None})
 
     def read_run(run_id: Id, project: str = "") -> Json:
-        """A run's state and spend, with its latest verdicts."""
+        """Read a run's state, its cost and its latest verdicts."""
         with backend.planner(project) as session:
             run, cycles = session.run_views.detail(run_id, _CYCLES_SHOWN)
         latest = list(map(json_shapes.short_cycle_keys, cycles))
@@ -66,7 +71,7 @@ def planner_tools(backend: Backend) -> Tools:
         return _run_keys(session, run) | spend | output | {"latest_cycles": latest}
 
     def cancel_run(run_id: Id, project: str = "") -> Json:
-        """End a run that you queued."""
+        """Cancel a run that you queued."""
         with backend.planner(project) as session:
             return _run_keys(session, session.runs.cancel(run_id))
 
@@ -77,8 +82,9 @@ def planner_tools(backend: Backend) -> Tools:
         project: str = "",
         goal_id: str = "",
     ) -> Json:
-        """Put a message on the owner's board. After a question you can queue nothing until
-        read_answer has the answer."""
+        """Put a message on the owner's board. If it is a question, you cannot queue runs until
+        it is answered; see read_answer.
+        """
         with backend.planner(project, goal_id) as session:
             card = session.messages.send(text, kind, options)
         return {"gate_id" if card.kind == "gate" else "todo_id": card.id}
@@ -95,7 +101,7 @@ def answer_tool(backend: Backend) -> Tools:
     """Workers read their answers this way too."""
 
     def read_answer(gate_id: Id, project: str = "") -> Json:
-        """The owner's answer to a gate or question, once there is one."""
+        """Read the owner's answer to a gate or question, if there is one yet."""
         with backend.planner(project) as session:
             return json_shapes.answer_keys(session.views.gate(gate_id))
 

@@ -20,13 +20,14 @@ _EVIDENCE_SHOWN = 5
 
 def worker_tools(backend: Backend) -> Tools:
     def should_run(agent_id: str = "", goal_id: str = "") -> Json:
-        """May a turn run now? Reserves nothing. An error also means no."""
+        """Ask whether you may start a turn now. It claims nothing. Treat an error as no."""
         with backend.turn_taker(agent_id, goal_id) as session:
             return json_shapes.short_decision_keys(session.turns.should_run())
 
     def start_turn(agent_id: str = "", goal_id: str = "", todo_id: Id = "") -> Json:
-        """Claim a todo and get its brief, or learn why not to run. Costs one turn.
-        Pass the returned agent_id to every later call."""
+        """Claim a todo and get its instructions, or learn why you may not work now. It uses one
+        turn of the budget. Pass the returned agent_id to every later call.
+        """
         with backend.turn_taker(agent_id, goal_id) as session:
             started = session.turns.start(todo_id or None, how_to_report=False)
             keys = {"agent_id": session.actor.id, "brief": started.brief}
@@ -35,8 +36,10 @@ def worker_tools(backend: Backend) -> Tools:
     def finish_turn(
         evidence: str, done: bool = False, lesson: str = "", agent_id: str = ""
     ) -> Json:
-        """End your turn with what you ran and saw. With done, the owner's check runs in a
-        sandbox and must pass. A lesson reaches every later turn."""
+        """End your turn, giving what you ran and saw as evidence. Set done if the todo is
+        finished: the owner's check then runs in a sandbox and must pass. A lesson is a fact
+        to tell every later turn.
+        """
         with backend.turn_taker(agent_id, needs_name=True) as session:
             finished = session.turns.finish(evidence, done=done, lesson=lesson or ())
             warnings = shown_to_owner(session, finished.todo)
@@ -45,19 +48,21 @@ def worker_tools(backend: Backend) -> Tools:
         return keys | present({"judgment": clip(finished.judgment, 1_500), "warnings": warnings})
 
     def try_check(agent_id: str = "") -> Json:
-        """Run your todo's check to see how far you have got. It uses no try."""
+        """Run your todo's check without ending your turn. A failure does not use up a try."""
         with backend.turn_taker(agent_id, needs_name=True) as session:
             result = session.completion.check()
         output = present({"output": ending(result.output)})
         return {"passed": bool(result.passed), "text": result.text} | output
 
     def propose_check(proposal: str, agent_id: str = "", goal_id: str = "") -> Json:
-        """For a goal with no check, propose the test command. The goal waits for the owner."""
+        """Propose a test command for a goal that has no check. Work waits for the owner's
+        answer.
+        """
         with backend.worker(agent_id, goal_id, needs_name=True) as session:
             return {"gate_id": session.goals.propose_check(proposal).id}
 
     def add_correction(todo_id: Id, text: str, agent_id: str = "") -> Json:
-        """Correct your evidence on a todo that you finished."""
+        """Add a correction to the evidence on a todo that you finished."""
         with backend.worker(agent_id, "", needs_name=True) as session:
             return {"todo_id": session.evidence.report(todo_id, observation=text).id}
 
@@ -71,7 +76,9 @@ def worker_tools(backend: Backend) -> Tools:
         agent_id: str = "",
         goal_id: str = "",
     ) -> Json:
-        """Add a slice of work, P0 to P4, after other todos. A risk puts it behind a gate."""
+        """Add a todo. Priority is P0 (first) to P4. It waits for the todos in after. If it has a
+        risk, the owner must approve it first.
+        """
         with backend.worker(agent_id, goal_id) as session:
             todo = session.todos.add(
                 text,
@@ -86,8 +93,9 @@ def worker_tools(backend: Backend) -> Tools:
     def ask_gate(
         question: str, options: tuple[str, ...] = (), agent_id: str = "", goal_id: str = ""
     ) -> Json:
-        """Ask the owner one concrete question. It holds back your claim, or with none the goal.
-        Then finish your turn, without done."""
+        """Ask the owner one concrete question. Your todo (or the goal, if you have claimed none)
+        waits for the answer. Then call finish_turn without done.
+        """
         with backend.worker(agent_id, goal_id, needs_name=True) as session:
             gate = session.gates.ask(question, options=options)
             return {"gate_id": gate.id, "covers": gate.covers}
@@ -95,7 +103,7 @@ def worker_tools(backend: Backend) -> Tools:
     def list_todos(
         stage: Stage = "ready", offset: int = 0, agent_id: str = "", goal_id: str = ""
     ) -> Json:
-        """A page of one column of the board. Open gates are in needs_you."""
+        """List the todos in one column of the board. Open questions are in needs_you."""
         inputs.count(offset, "offset")
         with backend.worker(agent_id, goal_id) as session, session.project.reading():
             total = session.views.counts()[stage]
@@ -108,7 +116,7 @@ def worker_tools(backend: Backend) -> Tools:
             }
 
     def read_todo(todo_id: Id, agent_id: str = "", goal_id: str = "") -> Json:
-        """A todo's full text, with its latest evidence."""
+        """Read a todo's full text and its latest evidence."""
         with backend.worker(agent_id, goal_id) as session:
             detail = session.views.detail(todo_id, _EVIDENCE_SHOWN)
             change = session.changes.of(detail.todo)
