@@ -43,7 +43,7 @@ def open_project(
 
         if not Backups.of(directory, backup_folder()).every():
             raise
-        message = f"{refusal.message} There was one."
+        message = f"{refusal.message} One used to be here, and it has a backup."
         raise ProjectLost(refusal.code, message, remedies.RESTORE) from None
 
 

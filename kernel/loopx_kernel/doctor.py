@@ -23,7 +23,7 @@ from loopx_kernel.system.git import git
 from loopx_kernel.system.location import DATABASE_FILE, REGISTRY_FILE, STATE_FOLDER
 from loopx_kernel.system.survey import require_no_repository
 
-_FIX = Remedy("repair", "Have the doctor repair it.")
+_FIX = Remedy("repair", "Run the doctor's repair.")
 _UNTRACK = Remedy("untrack_state", "Take the state folder out of git's index.")
 _SERVE = Remedy("serve_monitors", "Keep the daemon running, or poll on a schedule.")
 _REPORT = Remedy("report_reading", "Look, and report what you saw.")

@@ -31,6 +31,7 @@ def main(argv: list[str]) -> int:
     from loopx_tui.cli import output, parsing, table
     from loopx_tui.cli.call import Call, UsageError
     from loopx_tui.cli.loopx import flags, replies
+    from loopx_tui.services.shell_remedies import explain
 
     argv = parsing.attach_free_text(argv)
     is_json, name, exit_code = parsing.wants_json(argv), "", output.REFUSED
@@ -60,7 +61,7 @@ def main(argv: list[str]) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        refusal = Refusal("system_error", output.describe(error))
+        refusal = Refusal("system_error", explain(error))
     except Exception as error:
         if os.environ.get("LOOPX_DEBUG"):
             raise

@@ -82,12 +82,6 @@ def print_reply(reply: Reply, is_json: bool, notes: "Sequence[Note]" = ()) -> in
     return reply.exit_code
 
 
-def describe(error: OSError) -> str:
-    """The system's own words, without the number that Python puts before them."""
-    cause = error.strerror or error
-    return f"{error.filename}: {cause}." if error.filename else f"{cause}."
-
-
 def print_refusal(
     refusal: Refusal, is_json: bool, keys: Json, notes: "Sequence[Note]" = ()
 ) -> None:

@@ -15,6 +15,13 @@ _EVERYDAY = (
     *("gate answer", "todo diff", "pause", "review-packet"),
 )
 _NAMES_WIDTH = 60
+_WORDS = (
+    ("goal", "what the agents work towards; its todos are the pieces of work"),
+    ("check", "a command, such as your tests, that must pass before a todo is done"),
+    ("turn", "one agent's attempt at one todo; the budget counts turns"),
+    ("gate", "a question that holds work back until the owner answers it"),
+    ("owner", "you, as opposed to an agent"),
+)
 
 
 def explain(words: list[str], argv: list[str]) -> int:
@@ -44,12 +51,14 @@ def _help(group: str | None) -> Iterator[Line]:
     commands = {command.name: command for section in sections.values() for command in section}
     yield f"usage: loopx {f'{group} ' if group else ''}COMMAND [options]\n"
     if group is None:
-        yield "A Kanban board and control plane for coding agents. Plain `loopx` opens the board.\n"
+        yield "Run coding agents on work that takes days. Plain `loopx` opens the Kanban board.\n"
     leading = [commands[name] for name in (commands if group else _EVERYDAY)]
     yield from layout.table([styled(f"  {c.name}", "cyan"), c.summary] for c in leading)
     if group is None:
         yield ["\n", styled("Every command", "bold")]
         yield from layout.labelled((f"  {title}", _names(each)) for title, each in sections.items())
+        yield ["\n", styled("Words", "bold")]
+        yield from layout.labelled((f"  {word}", meaning) for word, meaning in _WORDS)
     example = leading[0].example if group else "loopx start-goal --goal-text 'Ship CSV export'"
     yield "\nEach command has --help, and takes --json, --project, --goal-id and --agent-id."
     yield f"\nexample:\n  {example.splitlines()[0]}"

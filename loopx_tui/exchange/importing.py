@@ -142,7 +142,7 @@ def _read_json(path: str) -> Document:
     records = (Fields(path, *each) for each in itertools.chain([first], objects))
     if document := task_files.read_task_file(Fields(path, None, first[1]), first[1]):
         for line, _ in objects:
-            raise Unreadable(path, line, "this comes after the end of the plan")
+            raise Unreadable(path, line, "there is more text here, after the end of the plan")
         return document
     if "passes" in record:
         return task_files.read_stories(Fields(path, None, {}), list(records))
@@ -173,7 +173,9 @@ def _rows(path: str, records: Iterator[tuple[int, dict[str, object]]], line: int
             if values[END] != count:
                 raise Unreadable(path, line, f"the export had {values[END]} rows, and has {count}")
             for line, _ in records:
-                raise Unreadable(path, line, "this comes after the end of the export")
+                raise Unreadable(
+                    path, line, "there is more text here, after the export's last line"
+                )
             return
         if None in values.values():
             values = {name: value for name, value in values.items() if value is not None}

@@ -64,7 +64,7 @@ def _on_prompt(hook: Hook) -> Json:
     typed = hook.host.typed(hook.text("prompt"))
     match request_in(typed or ""):
         case "misspelt", _:
-            return _block(hook, "A tick takes nothing but `--goal-id GOAL`.")
+            return _block(hook, "The only option that a tick takes is `--goal-id GOAL`.")
         case "tick", goal_id:
             hook.goal_id = goal_id or hook.goal_id
             try:

@@ -8,13 +8,15 @@ from loopx_kernel.system.repository import Repository
 
 # The first version that can merge without a checkout.
 OLDEST_GIT = (2, 38)
-_IN_PLACE = "A goal with no branch runs in place, which needs no git."
+_IN_PLACE = "To work without git, run a goal that has no branch; its worker uses your own folder."
 
 
 def repository_of(workdir: str) -> Repository:
     """The folder's repository. Refuses, with a remedy, if no worktree could be made of it."""
     if shutil.which("git") is None:
-        raise Refusal("no_git", "Worktrees need git, which is missing.", f"Install it. {_IN_PLACE}")
+        raise Refusal(
+            "no_git", "Worktrees need git, which is not installed.", f"Install it. {_IN_PLACE}"
+        )
     if (repository := Repository.at(workdir)) is None:
         message = f"Worktrees need a git repository, and {workdir} is not in one."
         raise Refusal("no_repository", message, f"Run `git init`, and commit. {_IN_PLACE}")

@@ -1,6 +1,7 @@
 """The kernel's remedies, for someone at a shell: a person, or an agent in its host."""
 
 import errno
+import os
 from typing import Protocol
 
 from loopx_kernel import Decision, Refusal, Remedy
@@ -116,9 +117,27 @@ def hint(cause: Cause) -> str:
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return "The disk is full. Make room, and try again."
+    if isinstance(error, OSError):
+        return _explain_system_error(error)
     return f"{error.message} {hint(error)}".rstrip() if isinstance(error, Refusal) else str(error)
+
+
+def _explain_system_error(error: OSError) -> str:
+    """Use the system's own words, without the "[Errno 2]" that Python puts before them."""
+    if error.errno == errno.ENOSPC:
+        return "The disk is full. Make room, and try again."
+    if error.errno == errno.ENOENT and not error.filename and _is_current_folder_deleted():
+        return "The current folder has been deleted. Change to a folder that exists, and try again."
+    cause = str(error.strerror or error).rstrip(".")
+    return f"{error.filename}: {cause}." if error.filename else f"{cause}."
+
+
+def _is_current_folder_deleted() -> bool:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return True
+    return False
 
 
 def reason(decision: Decision) -> str:

@@ -44,7 +44,7 @@ def _state(stands: Standing) -> str:
 
 def _moved(stands: Standing) -> Conflict:
     now = f"is now {change_phrases.where(stands.change)}" if stands.change else "has been answered"
-    message = f"{stands.todo.name} has moved on since you opened it, and {now}."
+    message = f"{stands.todo.name} has changed since you opened it, and {now}."
     return Conflict("change_moved", message, "Look at it again.")
 
 

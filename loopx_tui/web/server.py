@@ -69,7 +69,10 @@ def _refused(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, why = error.status_code, "There is no such page."
     else:
-        status, why = 500, "Something went wrong. The server's terminal or log says what."
+        status, why = (
+            500,
+            "Something went wrong on the server. Its terminal or log has the details.",
+        )
     form, path = getattr(request.state, "form", {}), request.scope["path"]
     typed = [form[name] for name in ("title", "description", "note") if name in form]
     card = path.rpartition("/")[0] if form and "number" in request.path_params else None

@@ -37,6 +37,15 @@ def test_help_lists_every_command_and_a_typo_gets_a_guess(loopx):
     assert loopx("--version").stdout.startswith("loopx 0.")
 
 
+@pytest.mark.parametrize("line", [["status"], ["start-goal", "--goal-text", "Ship"], ["doctor"]])
+def test_a_deleted_current_folder_is_named_as_the_cause(loopx, tmp_path, line):
+    gone = tmp_path / "gone"
+    gone.mkdir()
+    refusal = loopx.json(*line, code=1, cwd=gone, preexec_fn=gone.rmdir)
+    assert refusal["error_code"] == "system_error"
+    assert refusal["error"].startswith("The current folder has been deleted.")
+
+
 def test_status_answers_five_questions_on_one_screen(loopx, owner, alice, bob):
     for title in ("Encode rows", "Migrate", "Write the guide"):
         owner.todos.add(title)

@@ -28,7 +28,9 @@ class Messages(Operators):
             gate = Gates(self.tx).ask(text, options=options, agent=self.tx.actor.id)
             return todos.get(self.db, gate.number)
         if options:
-            raise InvalidInput("invalid_message", "Only a question has options.")
+            raise InvalidInput(
+                "invalid_message", "Only a message that is a question can offer options."
+            )
         text = inputs.body(text, "message", required=True)
         title = summary(text.splitlines()[0])
         card, is_new = Todos(self.tx).add_once(

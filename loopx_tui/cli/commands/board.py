@@ -13,7 +13,9 @@ from loopx_tui.cli.commands import serve
 def _require_terminal(call: Call) -> None:
     if not call.is_interactive:
         hint = "`loopx status` works anywhere, and `loopx --help` lists the rest."
-        raise Refusal("not_a_terminal", "The board needs a terminal.", hint)
+        raise Refusal(
+            "not_a_terminal", "The board can only be opened in an interactive terminal.", hint
+        )
 
 
 @command(

@@ -104,7 +104,12 @@ def _here(call: Call) -> list[str]:
     "loopx inbox --since 2d",
     option("--since", "TIME", "go back to this time, such as 2h or 2027-03-01"),
     switch("--peek", "do not mark the news as seen"),
-    option("--limit", "N", f"rows of each kind ({_TEXT_ROWS}; in JSON {_JSON_ROWS})", type=int),
+    option(
+        "--limit",
+        "N",
+        f"rows of each kind (default {_TEXT_ROWS}, or {_JSON_ROWS} as JSON)",
+        type=int,
+    ),
 )
 def inbox(call: Call) -> Reply:
     """Whatever unblocks the most work comes first. The news starts from the last time that

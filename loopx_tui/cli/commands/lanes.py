@@ -192,9 +192,8 @@ def show(call: Call) -> Reply:
     *(_NAME, _SET, EXECUTE, _ALLOW),
 )
 def start(call: Call) -> Reply:
-    """Only the owner starts one that runs commands.
-
-    `loopx daemon` or `loopx monitor poll` runs a preset when it is due.
+    """Only the owner may start one that runs commands. A preset repeats only while `loopx
+    daemon` is running, or when you run `loopx monitor poll`.
     """
     lane, settings = _named(call)
     lanes, is_preview = call.session().lanes, call.is_preview

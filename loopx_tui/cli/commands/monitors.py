@@ -158,7 +158,10 @@ def add(call: Call) -> Reply:
     if provider == REPORTED:
         how = "It has no provider: report what you see with `loopx quota monitor-poll`."
     elif monitor.failures:
-        how = f"It will try again. If the target is wrong: `loopx todo drop {monitor.todo.id}`."
+        how = (
+            "It will try again. If it watches the wrong thing, remove it with `loopx todo "
+            f"drop {monitor.todo.id}`."
+        )
     lines += [] if monitor.todo.is_closed else [styled(how, "dim")]
     data = {"added": is_new, "already_exists": not is_new, "dry_run": args.dry_run}
     return Reply(_keys(monitor) | data, lines)

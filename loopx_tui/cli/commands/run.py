@@ -71,7 +71,10 @@ def run(call: Call) -> Reply:
         raise UsageError("give only one of --plan, --task and --todo")
     has_own_todos = args.plan is not None or args.task is not None
     if args.check is not None and not has_own_todos:
-        raise UsageError("--check goes with --plan or --task; `configure-goal` sets the goal's")
+        raise UsageError(
+            "--check works only with --plan or --task. To set the goal's check, use `loopx "
+            "configure-goal --check CMD --execute`"
+        )
     call.require_owner("start a run")
     order = queueing.Order() if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Check now, so that a mistake leaves no project behind.

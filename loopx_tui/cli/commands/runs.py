@@ -52,7 +52,12 @@ def list_runs(call: Call) -> Reply:
     if any(run_phrases.is_unserved(run, runner, is_served) for run, runner in runners):
         lines.append(styled("Queued runs wait until you start `loopx daemon`.", "yellow"))
     if any(run.is_attended and runner == "crashed" for run, runner in runners):
-        lines.append(styled("A runner has died. `loopx run` goes on from where it was.", "yellow"))
+        lines.append(
+            styled(
+                "A run's process has died. Run `loopx run` to continue from where it stopped.",
+                "yellow",
+            )
+        )
     listed = [
         running.run_json(run, state) | {"results": results}
         for (run, results), state in zip(rows, states, strict=True)
@@ -190,7 +195,7 @@ def put_back(call: Call) -> Reply:
     from loopx_tui.runner.restoring import put_back_rejected
     from loopx_tui.runner.serving import fleets_in_use, recover_if_unserved
 
-    call.require_owner("put back a trespass")
+    call.require_owner("undo a worker's forbidden file changes")
     with running.as_the_runner(call.project, "Cancel it first."):
         lines = put_back_rejected(call.project)
     lines += recover_if_unserved(call.project, fleets_in_use(call.project) - {None})
@@ -207,7 +212,7 @@ def open_to_planners(call: Call) -> Reply:
     """Their runs must use an engine that has a sandbox. They use the settings that you give
     here, and the goal's check, write scope and budget.
     """
-    call.require_owner("open a project to runs")
+    call.require_owner("let agents queue runs in a project")
     settings = running.settings_from(call.args)
     call.session().runs.open_to_agents(settings, OFFLINE)
     projects.remember(call.project.root)

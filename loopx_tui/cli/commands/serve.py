@@ -100,7 +100,11 @@ def pair(call: Call) -> int:
     call.require_owner("pair a device")
     require_web_extra()
     if (address := links.page_address()) is None:
-        raise NotFound("not_serving", "The page is not being served.", "Run `loopx serve`.")
+        raise NotFound(
+            "not_serving",
+            "The web page is not being served, so there is nothing to pair with.",
+            "Run `loopx serve`.",
+        )
     _invite(call, address)
     return 0
 

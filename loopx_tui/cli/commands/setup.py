@@ -51,7 +51,12 @@ def _connect(call: Call, state_action: str) -> tuple[Json, list[Line]]:
     )
     projects.remember(call.project.root)
     if state_action == "replaced":
-        return {}, ["The store was missing. This is a new one; see `loopx restore --replace`."]
+        return {}, [
+            (
+                "The project's database was missing, so an empty one was created. To get the "
+                "old one back, run `loopx restore --replace`."
+            )
+        ]
     return (report.data, [*report.lines]) if report else ({}, [])
 
 

@@ -158,7 +158,7 @@ def update(call: Call) -> Reply:
     is_edit = fields or args.after or args.not_after or args.status or args.resume_when
     is_edit = is_edit or (args.reason and not args.release)
     if args.interrupt and (args.note is None or args.evidence is not None):
-        raise UsageError("--interrupt goes with --note, and not with --evidence")
+        raise UsageError("--interrupt needs --note, and cannot be used with --evidence")
     with call.writing():
         ref = call.todo_ref
         may_be_owner = args.note and ref and args.evidence is None and call.agent_id is None

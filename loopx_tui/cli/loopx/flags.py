@@ -201,7 +201,7 @@ def _todo_list(args: list[str]) -> str:
 
 def _todo_update(args: list[str]) -> str:
     if "--status=done" in args or ("--status", "done") in pairwise(args):
-        raise UsageError("a todo becomes done with `loopx todo complete`")
+        raise UsageError("--status cannot mark a todo as done; use `loopx todo complete`")
     _lift_priority(args)
     if _take(args, "--clear-claim"):
         args += ["--release", "--unassign"]

@@ -29,7 +29,7 @@ class _Loader(yaml.BaseLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
-            raise yaml.YAMLError("it has an alias")
+            raise yaml.YAMLError("it uses a YAML alias, which is not supported")
         return super().compose_node(parent, index)
 
 

@@ -58,7 +58,7 @@ class Backend:
     ) -> Iterator[Session]:
         """A worker's session. A call that continues a turn `needs_name`; others get a fresh one."""
         if agent_id.strip() in (RUNNER, CRITIC):
-            raise NotAllowed("reserved_agent", f"The name {agent_id} belongs to `loopx run`.")
+            raise NotAllowed("reserved_agent", f"The name {agent_id} is reserved for `loopx run`.")
         if agent_id and self.fixed_agent_id not in (None, agent_id):
             raise NotAllowed("wrong_agent", f"This server acts only as {self.fixed_agent_id}.")
         name = agent_id or self.default_agent_id
@@ -118,7 +118,7 @@ class Backend:
     def _root_of(self, name: str) -> str:
         if root := self.open_projects().get(name):
             return root
-        message = f"No project called {summary(name, 80)!r} is open to you."
+        message = f"You cannot use a project called {summary(name, 80)!r}."
         raise NotFound("unknown_project", message, "`status` lists the projects that you can use.")
 
 

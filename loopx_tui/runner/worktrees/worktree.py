@@ -249,8 +249,10 @@ class Worktree:
                 name, target = os.path.relpath(path, self.top), os.path.realpath(path)
                 message = f"In a worktree, {name} is a link to {target}, in your checkout."
                 advice = (
-                    "A check would test your files through it. Make the link relative, or have "
-                    f"the set-up install or {includes.INCLUDE_FILE} copy what is needed."
+                    "Through that link, a check would test your files instead of the "
+                    "worker's. Make the link relative, or have the set-up command install "
+                    f"what is needed, or list it in {includes.INCLUDE_FILE} to have it "
+                    "copied."
                 )
                 raise Refusal("link_to_checkout", message, advice)
 
@@ -345,7 +347,7 @@ def require_room(*folders: str) -> None:
     for folder in folders:
         if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
             message = f"The disk that holds {folder} is full: {free // 2**20} MB are free."
-            raise Refusal("disk_full", message, "Make room, and start the run again.")
+            raise Refusal("disk_full", message, "Free some space, and start the run again.")
 
 
 def delete(path: Path) -> None:

@@ -161,7 +161,7 @@ class Undo(Operators):
             self._require_unchanged(goal, current, _values(event.data["after"]))
             Goals(owner).configure(**_values(event.data["before"]))
         else:
-            raise _refusal(_FINAL.get(event.kind, "That kind of move is final."))
+            raise _refusal(_FINAL.get(event.kind, "LoopX cannot reverse that kind of action."))
 
     def _require_unchanged(
         self, subject: Goal | Todo, now: Mapping[str, Any], was: Mapping[str, Any]

@@ -230,7 +230,10 @@ def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) ->
             f"{todo.name} is not done: earlier work on it has not landed, and is missing from "
             "this folder."
         )
-        advice = "Bring it in as the brief says. If it is no longer wanted, ask the owner."
+        advice = (
+            "Bring that work into this folder, as your brief describes. If it is no longer "
+            "wanted, ask the owner."
+        )
         raise Unproven("work_left_behind", message, advice, todo.id)
 
 
@@ -284,7 +287,11 @@ def _commit(
 ) -> bool:
     todo, goal = todos.get(tx.db, number), tx.goal(seen.id)
     if goal.branch and not seen.branch:
-        raise Conflict("goal_changed", "The goal was given a branch meanwhile.", "Try again.")
+        raise Conflict(
+            "goal_changed",
+            "The goal was given a branch while this todo was being completed.",
+            "Try again.",
+        )
     if fields:
         store.save(tx, number, **fields, phase="unlanded", moved_at=tx.now, reason="", output=None)
     needs_review = bool(goal.review or doubt) and not tx.actor.is_owner

@@ -119,7 +119,7 @@ class Monitors(Operators):
         if given == "never":
             return None
         if inputs.amount(given, "expiry", 0, inputs.MAX_TIME) <= self.tx.now:
-            raise InvalidInput("invalid_monitor", "The monitor's expiry has passed already.")
+            raise InvalidInput("invalid_monitor", "The monitor's expiry time is in the past.")
         return given
 
     @view

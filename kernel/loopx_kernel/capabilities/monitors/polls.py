@@ -105,7 +105,9 @@ def record(
         require_watching(tx, todo)
         if reread(tx, monitor).polls != monitor.polls:
             raise Conflict(
-                "polled_meanwhile", f"{todo.name} was polled meanwhile.", subject=todo.id
+                "polled_meanwhile",
+                f"Something else polled {todo.name} at the same time.",
+                subject=todo.id,
             )
         _remember(tx, polled, readback)
         if not stays_due:

@@ -264,7 +264,10 @@ class Cycles(Operators):
         """Reopen todos whose check passed during a trespass, which is found only when the cycle
         ends.
         """
-        reason = f"Its check passed while {run.name} was changing files that it may not."
+        reason = (
+            f"Its check passed while {run.name} was changing files that it was not allowed "
+            "to change."
+        )
         for number in store.passed_since(self.db, run.workdir, cycle.started_at):
             todo = todos.get(self.db, number)
             if todo.status == "done" and self.tx.goal(todo.goal_id).is_open:

@@ -35,7 +35,9 @@ OPEN_RUNS = Remedy("open_runs", "Ask the owner to open it.")
 START_RUN = Remedy("start_run", "Start one.")
 LIST_RUNS = Remedy("list_runs", "See the list of runs.")
 SHOW_RUN = Remedy("show_run", "Its details list its checkpoints.")
-LIST_CHECKPOINTS = Remedy("list_checkpoints", "A run's details list its checkpoints.")
+LIST_CHECKPOINTS = Remedy(
+    "list_checkpoints", "Look at a run's details for the list of its checkpoints."
+)
 
 ROLES = ("worker", "critic")
 MAX_CYCLES = 100

@@ -46,6 +46,9 @@ def hold_on(read: Reading, workdir: str, *, for_proof: bool) -> Gated | None:
 
         # If a runner died, its worker may have left a trespass that nobody has seen yet.
         if read.actor.id != RUNNER and not locks.is_held(locks.runner_file(read.project.root)):
-            message = "A runner died in this folder, and what its worker changed is not yet known."
+            message = (
+                "A run died in this folder, and the files that its worker changed have not "
+                "been checked yet."
+            )
             return Gated("runner_died", message, CLEAR_UP)
     return None

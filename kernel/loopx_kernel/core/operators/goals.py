@@ -181,7 +181,12 @@ class Goals(Operators):
             return values
         if branch is None and (held := todos.best_held_by(self.db, goal.id, KERNEL.id)):
             message = f"{held.name} is waiting to land on {goal.branch}."
-            raise Conflict("change_waiting", message, "Land it or send it back first.", held.id)
+            raise Conflict(
+                "change_waiting",
+                message,
+                "Land it or send it back before you clear the branch.",
+                held.id,
+            )
         if branch and (step := todos.open_step(self.db, goal.id)):
             raise moves.lane_with_branch(step.id)
         return values | {"branch": branch} | ({} if branch else {"jobs": None})

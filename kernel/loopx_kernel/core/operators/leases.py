@@ -121,7 +121,7 @@ def replayed_turn(read: Reading, ref: TodoRef | None) -> Claim | None:
         return None
     if turn.todo is None or (asked and asked.number != turn.todo):
         message = f"Turn {turn.instance_id} was opened for another todo."
-        raise Conflict("turn_instance_reused", message, "Give each turn an id of its own.")
+        raise Conflict("turn_instance_reused", message, "Use a new turn id for each turn.")
     todo = todos.get(read.db, turn.todo)
     if turn.settled_at is None and not todo.is_closed:
         # A stale wake-up must not be told to carry on with work that has been stopped.

@@ -136,7 +136,7 @@ class Lifecycle(Operators):
         self._movable(old, moves.SUPERSEDE, authority.SUPERSEDE)
         moves.require_not_parent(old)
         if old.kind == "monitor":
-            advice = "Drop it and add another."
+            advice = "Drop it and add a new monitor instead."
             raise Conflict(
                 "is_monitor",
                 f"{old.name} is a monitor, and a monitor cannot be superseded.",
@@ -178,7 +178,9 @@ class Lifecycle(Operators):
         todo = tx.todo(ref)
         if todo.kind == "gate" and todo.is_closed:
             message = f"{todo.name} is a gate that has been answered, so it cannot be reopened."
-            raise Conflict("gate_answered", message, "Ask a new gate.", todo.id)
+            raise Conflict(
+                "gate_answered", message, "To ask the question again, add a new gate.", todo.id
+            )
         moves.require_goal_open(tx.goal(todo.goal_id))
         if not todo.is_closed:
             return todo
