@@ -173,7 +173,7 @@ def test_a_tick_imports_nothing_heavy_and_never_prompts(loopx, owner, folder):
     ):
         assert not imported_by(loopx, folder, *words) & heavy, words
     for words in ((), ("board",), ("demo",)):
-        assert "needs a terminal" in loopx(*words, code=1).stderr
+        assert "an interactive terminal" in loopx(*words, code=1).stderr
     assert loopx.json("start-goal", "--goal-text", "Another", "--guided")["created"]
 
 
