@@ -3,6 +3,7 @@
 import pytest
 
 from loopx_tui.runner.locks import daemon_is_serving
+from tests.runner.agents import PASS, result
 from tests.support.changes import Bench, land, subjects, worktree, write
 from tests.support.git_repository import commit
 
@@ -124,6 +125,15 @@ async def test_a_done_card_points_out_removed_tests_and_a_change_of_nothing(
         await b.go_to(owner.views.todo(1))
         await b.press("enter")
         assert "test_one" in b.text.partition("Change")[2]
+
+
+async def test_a_worker_that_only_asked_a_question_is_not_marked_as_idle(board, owner, loopx):
+    owner.todos.add("Encoder")
+    scripts = ("--worker", result("question", "Which delimiter?"), "--critic", PASS)
+    loopx("run", "--jobs", 1, "--engine", "command", *scripts, code=None)
+    async with board() as b:
+        assert "Encoder" in face(b, "waiting")
+        assert "no file changed" not in face(b, "waiting")
 
 
 async def test_reviews_that_come_one_after_another_share_one_toast(board, owner, finish):

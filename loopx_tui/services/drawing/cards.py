@@ -226,7 +226,7 @@ def _change(card: Card, width: int) -> list[Line]:
         sizes = [change_lines.size(change, with_files=each) for each in (True, False)]
         return [change_lines.warning(change), first_fitting(sizes, width)]
     if change.is_empty and not change.is_handed_on and change.state != "sent_back":
-        is_odd = card.turns and should_leave_a_trace(card.todo)
+        is_odd = card.turns and not card.todo.open_gates and should_leave_a_trace(card.todo)
         return [(("no file changed", "gate"),)] if is_odd else []
     standing: Line = (change_lines.standing(change, card.is_in_checkout),)
     why = wrap(change_lines.why(change), width, "muted", most=2)
