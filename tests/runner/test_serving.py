@@ -96,7 +96,7 @@ def test_the_owner_may_change_the_terms_while_a_worker_works(background, loopx, 
     loopx("configure-goal", "--check", "test -e STATE.md", "--max-turns", 7, "--execute")
     loopx("todo", "update", todo.number, "--text", "Write the decoder")
     (agents.folder / "go").touch()
-    assert results(ending_of(process)) == ["pass"]
+    assert results(ending_of(process)) == ["interrupted", "pass"]  # The new title is a note.
     assert "check has passed" in agents.prompts("critic")[0]
 
 
