@@ -182,6 +182,8 @@ _TOGETHER = (
     (DIALOG, MOVING, CHECK),
     (DIALOG, FORM),
 )
+# Settings written for 0.1.0 may use these.
+_FORMER_NAMES = {"show_agents": "show_workers", "show_runs": "show_workers"}
 _NAMED_KEYS = {key.value for key in Keys} | {"space", "backspace"}
 _MODIFIERS = {"ctrl", "alt", "shift"}
 _SHOWN_AS = {"escape": "esc", "enter": "enter", "space": "space", "delete": "del"}
@@ -200,29 +202,36 @@ def _key(action: str, typed: str) -> str:
     raise SettingsMistake(f"keys.{action}", problem)
 
 
+def _known_name(name: str) -> str:
+    if (known := _FORMER_NAMES.get(name, name)) in BY_NAME:
+        return known
+    from difflib import get_close_matches
+
+    likely = " or ".join(get_close_matches(name, BY_NAME, n=2, cutoff=0))
+    raise SettingsMistake(f"keys.{name}", f"no action has this name; did you mean {likely}?")
+
+
 class Keymap:
     """The table's keys, with the user's own in place of those that they remapped."""
 
     def __init__(self, remapped: Mapping[str, Iterable[str]] | None = None) -> None:
-        remapped = remapped or {}
-        self._keys = {action.name: action.keys for action in ACTIONS}
-        for name, keys in remapped.items():
-            if name not in BY_NAME:
-                from difflib import get_close_matches
-
-                likely = " or ".join(get_close_matches(name, BY_NAME, n=2, cutoff=0))
-                problem = f"no action has this name; did you mean {likely}?"
-                raise SettingsMistake(f"keys.{name}", problem)
-            self._keys[name] = tuple(_key(name, key) for key in keys)
+        own: dict[str, tuple[str, ...]] = {}
+        for name, keys in (remapped or {}).items():
+            known = _known_name(name)
+            own[known] = (*own.get(known, ()), *(_key(name, key) for key in keys))
+        self._keys: dict[str, list[str]] = {action.name: [] for action in ACTIONS}
         self._actions: dict[tuple[str, str], Action] = {}
-        for action in sorted(ACTIONS, key=lambda action: action.name in remapped):
+        # The user's keys come first, so that a new default never invalidates their settings.
+        for action in sorted(ACTIONS, key=lambda action: action.name not in own):
             rivals = {group for groups in _TOGETHER if action.group in groups for group in groups}
-            for key in self._keys[action.name]:
+            for key in own.get(action.name, action.keys):
                 taken = self.action(key, rivals)
-                if taken and taken != action:
-                    problem = f"{key!r} is the key of {taken.name}; remap that one too"
+                if not taken:
+                    self._actions[action.group, key] = action
+                    self._keys[action.name].append(key)
+                elif taken != action and (action.name in own or taken.name not in own):
+                    problem = f"{key!r} is also the key of {taken.name}"
                     raise SettingsMistake(f"keys.{action.name}", problem)
-                self._actions[action.group, key] = action
 
     def action(self, key: str, groups: Iterable[str]) -> Action | None:
         return next(filter(None, (self._actions.get((group, key)) for group in groups)), None)

@@ -94,6 +94,21 @@ async def test_remapped_keys_act_and_show_in_the_footer_and_the_help(board, owne
         assert "n ctrl+y" in await whole_help(b)
 
 
+async def test_the_users_key_wins_over_a_default(board, owner):
+    write_settings('theme = "nord"\n[keys]\npause = ["i", "v", "f", "P", "W", "7", "j"]\n')
+    async with board() as b:
+        assert (b.toasts, b.app.theme) == ([], "nord")
+        assert (b.app.keymap.labels("show_plan"), b.app.keymap.labels("down")) == ([], ["↓"])
+        await b.press("7")
+        assert owner.views.goal().status == "paused"
+        assert "i v f P W 7 j" in await whole_help(b)
+
+
+def test_keys_for_the_agents_and_runs_views_open_the_workers_view():
+    keymap = Keymap({"show_agents": ["f2"], "show_runs": ["f6"]})
+    assert keymap.labels("show_workers") == ["f2", "f6"]
+
+
 async def test_theme_and_density_are_saved_and_keep_the_users_keys(board, owner):
     write_settings('[keys]\nquit = "Q"\n')
     owner.todos.add("Work")
@@ -116,7 +131,7 @@ async def test_opening_the_board_writes_no_settings(board, owner):
 
 @pytest.mark.parametrize(
     ("text", "key"),
-    [('theme = "mauve"', "theme"), ('[keys]\nundo = "q"', "keys.undo"), ("colour = 1", "colour")],
+    [('theme = "mauve"', "theme"), ('[keys]\nundo = "qq"', "keys.undo"), ("colour = 1", "colour")],
 )
 async def test_a_mistake_in_the_settings_is_named_and_the_board_opens(board, owner, text, key):
     write_settings(text)
@@ -128,7 +143,11 @@ async def test_a_mistake_in_the_settings_is_named_and_the_board_opens(board, own
 
 @pytest.mark.parametrize(
     ("remapped", "problem"),
-    [({"fly": ["f"]}, "no action"), ({"undo": ["ctrl+"]}, "not a key"), ({"edit": ["j"]}, "down")],
+    [
+        ({"fly": ["f"]}, "no action"),
+        ({"undo": ["ctrl+"]}, "not a key"),
+        ({"edit": ["j"], "down": ["j"]}, "also the key"),
+    ],
 )
 def test_a_wrong_remapping_is_refused(remapped, problem):
     with pytest.raises(SettingsMistake, match=problem):
