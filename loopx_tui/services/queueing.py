@@ -257,7 +257,8 @@ def _steps_of(path: str) -> Document | None:
     try:
         return read_file(path)
     except InvalidInput as refusal:
-        if refusal.code != "nothing_to_import":
+        # A worker can follow a text in which we find no steps, such as a specification in YAML.
+        if refusal.code not in ("nothing_to_import", "unknown_kind"):
             raise
     return None
 

@@ -49,6 +49,14 @@ def test_a_plan_with_no_heading_is_not_named_after_its_first_step(loopx, folder,
     assert f"Objective   {title} (" in loopx("status").stdout
 
 
+@pytest.mark.parametrize("name", ["spec.rst", "openapi.yaml"])
+def test_a_plan_of_a_kind_that_import_refuses_is_one_todo(loopx, folder, name):
+    (folder / name).write_text("Make it faster.\n")
+    assert results(loopx.json("run", "--plan", name, *SCRIPTED)) == ["pass"]
+    titles = [todo["text"] for todo in loopx.json("todo", "list")["todos"]]
+    assert titles == ["Carry out the whole plan: Make it faster."]
+
+
 def test_a_plan_outside_the_project_is_quoted_to_the_worker(loopx, tmp_path):
     (tmp_path / "plan.md").write_text("Keep it in one file.\n- [ ] One\n")
     flags = ("--engine", "command", "--critic", PASS, "--worker")
