@@ -112,17 +112,39 @@ def test_a_conflict_goes_back_to_a_worker_and_both_sides_land(run, fleet, folder
     assert git(folder, "show", f"{BRANCH}:base") == "one two"
 
 
-@pytest.mark.parametrize("clash", ["echo two > base", "touch file2"], ids=["conflict", "red merge"])
-def test_a_change_that_cannot_land_counts_under_max_cycles(run, fleet, owner, clash):
-    owner.goals.configure(check_command="! ls file1 file2")
+def test_workers_that_all_edit_one_line_each_resolve_one_conflict(run, fleet, folder):
+    keeps_both = f"sed -i '/^[<|=>]\\{{7\\}}/d' base; {DONE}"
+    for _ in range(5):
+        fleet.add(f'{once_begun(1, 2, 3, 4, 5)}; echo "$todo" >> base; {DONE}', keeps_both)
+
+    ended = run("--jobs", 5, "--max-cycles", 1)
+
+    assert (ended["state"], len(ended["cycles"])) == ("finished", 9)
+    assert sorted(git(folder, "show", f"{BRANCH}:base").split()[-5:]) == list("12345")
+
+
+def test_no_kind_of_conflict_marker_lands(run, fleet, folder):
     fleet.add(f"{once_begun(2)}; echo one > base; {WRITES}")
-    fleet.add(f"{once_landed('file1')}; {clash}; {DONE}")
+    fleet.add(
+        f"{once_landed('file1')}; echo two > base; {DONE}",
+        f"sed -i '/^[<=>]/d' base; {DONE}",
+        f"grep -q '^|||' base && echo one two > base; {DONE}",
+    )
+    assert run("--jobs", 2)["state"] == "finished"
+    assert git(folder, "show", f"{BRANCH}:base") == "one two"
+
+
+def test_a_red_merge_counts_under_max_cycles(run, fleet, owner):
+    owner.goals.configure(check_command="! ls file1 file2")
+    fleet.add(f"{once_begun(2)}; {WRITES}")
+    fleet.add(f"{once_landed('file1')}; {WRITES}")
 
     ended = run("--jobs", 2, "--max-cycles", 1)
 
     assert (ended["state"], sorted(fleet.order), fleet.landed()) == ("stopped", [1, 2], {"file1"})
     [gate] = owner.views.open_gates()
     assert BRANCH in gate.context
+    assert "1 failed the check, review or merge" in gate.question
 
 
 def test_while_the_check_fails_on_the_branch_one_todo_is_tried_until_it_is_mended(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Evidence
+from loopx_kernel import Evidence, Session
 from loopx_kernel.capabilities.reports.doubts import Doubt
 from loopx_kernel.core.model.summaries import Status
 from loopx_kernel.core.model.text import summary
@@ -64,7 +64,7 @@ def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]
     return [("" if n else label, line) for n, line in enumerate(lines or [styled(empty, "dim")])]
 
 
-def _lines(status: Status, doubts: list[Doubt]) -> Iterator[Line]:
+def _lines(status: Status, doubts: list[Doubt], held_up: dict[int, str]) -> Iterator[Line]:
     decision = status.decision
     goal, now, tally, next_up = decision.goal, decision.at, decision.tally, status.next
     needs: list[Line] = [
@@ -75,6 +75,10 @@ def _lines(status: Status, doubts: list[Doubt]) -> Iterator[Line]:
         more = tally.needs_you - len(needs)
         hint = "open the board with `loopx`, or see `loopx gate list`"
         needs.append(styled(f"{more:,} more; {hint}" if more else hint, "dim"))
+    needs += [
+        [styled(f"#{number}", "magenta"), f" cannot land yet. {summary(why, 2 * _WIDE_BYTES)}"]
+        for number, why in held_up.items()
+    ]
     doubted: list[Line] = [
         [styled(doubt.todo.name, "yellow"), f" {summary(doubt.words, _WIDE_BYTES)}"]
         for doubt in doubts[:_DOUBTS_SHOWN]
@@ -110,6 +114,13 @@ def _lines(status: Status, doubts: list[Doubt]) -> Iterator[Line]:
     )
 
 
+def _held_up(session: Session, status: Status) -> dict[int, str]:
+    """Why each of the first few changes that cannot land has to wait, by its todo's number."""
+    waiting = session.changes.waiting() if status.decision.goal.branch else []
+    held_up = [change for change in waiting if change.state == "queued" and change.reason]
+    return {change.todo: change.reason for change in held_up[:_DOUBTS_SHOWN]}
+
+
 def _statuses(call: Call) -> list[Status]:
     """The status of the named goal, or else of each open one, paused ones included."""
     session = call.session()
@@ -130,10 +141,13 @@ def status(call: Call) -> Reply:
     keys = [_keys(each) for each in statuses] if call.is_json else []
     common = {"database": call.project.db.path} | replies.attention_keys(statuses)
     if len(statuses) == 1:
-        doubts = call.session().in_goal(statuses[0].decision.goal.id).reports.doubts()
+        session = call.session().in_goal(statuses[0].decision.goal.id)
+        doubts, held_up = session.reports.doubts(), _held_up(session, statuses[0])
         shown = [{"todo_id": d.todo.id, "text": summary(d.words)} for d in doubts[:_DOUBTS_SHOWN]]
         common |= {"look_twice": shown} if shown else {}
-        return Reply((keys[0] if keys else {}) | common, _lines(statuses[0], doubts))
+        cannot_land = [{"number": number, "reason": why} for number, why in held_up.items()]
+        common |= {"cannot_land": cannot_land} if held_up else {}
+        return Reply((keys[0] if keys else {}) | common, _lines(statuses[0], doubts, held_up))
     rows = (
         [
             styled(each.decision.goal.id, "cyan"),

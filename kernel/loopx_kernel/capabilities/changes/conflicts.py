@@ -107,7 +107,7 @@ def unresolved(diff: Diff, paths: Sequence[str]) -> list[str]:
 
 def _has_markers(diff: Diff, path: str) -> bool:
     lines = diff.patch([path]).split(b"\n")
-    return any(line.startswith((b"+<<<<<<< ", b"+>>>>>>> ")) for line in lines)
+    return any(line.startswith((b"+<<<<<<< ", b"+||||||| ", b"+>>>>>>> ")) for line in lines)
 
 
 def _listed(paths: Sequence[str]) -> str:

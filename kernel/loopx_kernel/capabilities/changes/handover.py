@@ -23,7 +23,7 @@ def hand_on(
     goal, todo = tx.goal(todo.goal_id), tx.write_back(todo, progressed=True)
     fields = {"phase": "queued", "moved_at": tx.now, "author": author, "reason": "", "output": None}
     bound_for = {"branch": goal.branch, "commit_id": None} if goal.branch else {}
-    change = store.save(tx, todo.number, **fields, **bound_for, gate=None, conflicts=())
+    change = store.save(tx, todo.number, **fields, **bound_for, gate=None)
     todo = _hold(tx, todo, change.size)
     if needs_review:
         ask_review(tx, todo, why)
@@ -49,19 +49,23 @@ def _hold(tx: Transaction, todo: Todo, text: str) -> Todo:
     return todo
 
 
-def send_back(tx: Transaction, todo: Todo, reason: str, output: str | None = None) -> Todo:
+def send_back(
+    tx: Transaction, todo: Todo, reason: str, output: str | None = None, was_overtaken: bool = False
+) -> Todo:
     """Return the change to the todo's next agent.
 
-    A send-back by the kernel counts towards stuck.
+    A send-back by the kernel counts towards stuck, unless other work only got there first.
     """
     if (change := store.find(tx, todo.number)) and change.intent:
         message = f"{todo.name} is landing at this moment."
         raise Conflict("change_landing", message, "Try again when it has landed.", todo.id)
     output = output and mask_output(output)
     store.save(tx, todo.number, phase="sent_back", moved_at=tx.now, reason=reason, output=output)
+    if todo.is_handed_on or todo.is_closed:  # Its earlier conflicts were resolved.
+        store.save(tx, todo.number, conflicts=())
     tx.log(records.CHANGE_SENT_BACK, todo, reason, reason=reason)
     withdraw_review(tx, todo, "Sent back.")
-    if tx.actor != KERNEL:
+    if tx.actor != KERNEL or was_overtaken:
         todos.update(tx.db, todo.number, **tx.fresh_start(overrule=False))
     elif turn := tx.last_turn(todo):
         turns.update(tx.db, turn, failed=True)

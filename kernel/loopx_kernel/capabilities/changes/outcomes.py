@@ -98,6 +98,7 @@ class Outcomes(Operators):
         output: str | None = None,
         conflicts: Sequence[str] = (),
         lacking: str = "",
+        was_overtaken: bool = False,
     ) -> None:
         """Send the change back, or delay it if it may only be missing work that it builds on."""
         with self.db.reading():
@@ -110,7 +111,7 @@ class Outcomes(Operators):
             return
         with self.tx.writing():
             if todo := self._waiting(change):
-                handover.send_back(self.tx, todo, reason, output)
+                handover.send_back(self.tx, todo, reason, output, was_overtaken)
                 store.save(self.tx, todo.number, conflicts=conflicts)
                 self._reports.append(Report("sent_back", reason, todo.number, output))
 

@@ -148,7 +148,19 @@ class Queue:
     def _refuse(self, change: Change, branch: Branch, merged: Diff, paths: Sequence[str]) -> None:
         reason = conflicts.reason(change, branch.name, merged, paths)
         lacking = conflicts.lacking_under(change, branch.name, merged, paths)
-        self._outcomes.fault(change, reason, conflicts=paths, lacking=lacking)
+        lost = self._was_overtaken(change, merged.before, paths)
+        self._outcomes.fault(change, reason, conflicts=paths, lacking=lacking, was_overtaken=lost)
+
+    def _was_overtaken(self, change: Change, tree: str, paths: Sequence[str]) -> bool:
+        """Whether other work on these paths has landed since the change's last turn began.
+
+        Its worker could not have known of that, so the conflict is not held against the todo.
+        """
+        with self._tx.db.reading():
+            first = store.first_landed_since_turn(self._tx, change)
+        with suppress(Refusal):  # History was rewritten, and that tree has gone.
+            return bool(first and first.base and self._paths(first.base, tree) & set(paths))
+        return False
 
     def _read_by_setup(self, goal: Goal, before: str, after: str) -> list[str]:
         if not (command := goal.setup_command):

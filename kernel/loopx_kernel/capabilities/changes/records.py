@@ -73,6 +73,7 @@ class Change(Record):
     lacks: tuple[str, ...]
     """The todos whose work the folder lacked at the claim. They may include this todo."""
     conflicts: tuple[str, ...]
+    """The files that it had to merge by hand. They stay listed while it is in the queue."""
     warnings: tuple[str, ...]
     """How the change weakens the tests, as of when it was last recorded."""
 

@@ -57,6 +57,13 @@ def landed(read: Reading, goal_id: str, limit: int = -1) -> list[Change]:
     return _where(read, where, goal_id, limit)
 
 
+def first_landed_since_turn(read: Reading, change: Change) -> Change | None:
+    """The first change to land in the goal after this one's last turn began."""
+    began = "SELECT max(started_at) FROM turns WHERE todo = ?3"
+    where = f"c.goal_id = ?2 AND phase = 'landed' AND moved_at > ({began}) ORDER BY place LIMIT 1"
+    return next(iter(_where(read, where, change.goal_id, change.todo)), None)
+
+
 def needed_from_elsewhere(read: Reading, goal_id: str, branch: str) -> list[Change]:
     """The latest changes that open todos depend on, but that did not land on this branch."""
     needed = (

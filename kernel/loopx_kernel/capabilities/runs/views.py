@@ -325,7 +325,7 @@ class RunViews(Reader):
             return not any(
                 todo.number == other.number or scope.overlap(todo.write_scope, other.write_scope)
                 for other in taken
-            )
+            ) and not self._rival_in_conflict(todo, taken)
 
         may_any_run = goal.status == "active" and not who.stopped_by
         for todo in filter(is_clear, self._candidates(run, left) if may_any_run else ()):
@@ -335,11 +335,24 @@ class RunViews(Reader):
                 continue
             return decide(runner, todo, workdir=run.workdir)
         decision = decide(runner, left[0] if left else None, workdir=run.workdir)
-        return (
-            decision._replace(todo=None)
-            if decision.todo and not is_clear(decision.todo)
-            else decision
-        )
+        if decision.todo is None or is_clear(decision.todo):
+            return decision
+        if rival := self._rival_in_conflict(decision.todo, taken):
+            reason = f"{decision.todo.name} has a conflict to resolve once #{rival} has landed."
+            decision = decision._replace(reason=reason)
+        return decision._replace(todo=None)
+
+    def _rival_in_conflict(self, todo: Todo, taken: Collection[Todo]) -> int | None:
+        """The todo that is ahead of this one in resolving a conflict in the same file.
+
+        Resolved side by side, all but the first would conflict again, each for a paid turn.
+        """
+        own = changes.find(self.read, todo.number)
+        if not (own and own.conflicts):
+            return None
+        ahead = changes.among(self.read, (other.number for other in taken))
+        ahead += changes.handed_on(self.read, todo.goal_id)
+        return next((c.todo for c in ahead if set(c.conflicts) & set(own.conflicts)), None)
 
     def _candidates(self, run: Run, left: list[Todo]) -> Iterator[Todo]:
         """The todos to try.

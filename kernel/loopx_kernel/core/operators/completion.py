@@ -13,7 +13,7 @@ from loopx_kernel.core.operators.housekeeping import Housekeeping
 from loopx_kernel.core.operators.workplace import candidates, workplace
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.rules import authority, budget, claims, moves, proof
-from loopx_kernel.core.store import log, todos, turns
+from loopx_kernel.core.store import gates, log, todos, turns
 from loopx_kernel.core.transaction import Inquiry, Keeper, Operators, Step, Transaction
 from loopx_kernel.model.record import Record
 
@@ -199,8 +199,11 @@ def _mark_done(tx: Transaction, todo: Todo, author: str) -> Todo:
 
 def _stop_if_idle(tx: Transaction, goal_id: str) -> None:
     counts = todos.stage_counts(tx.db, goal_id)
-    if not (counts["ready"] or counts["running"]):
-        tx.log_stop(tx.goal(goal_id), "Nothing is left for agents to run.")
+    if counts["ready"] or counts["running"] or gates.is_review_open(tx.db, goal_id):
+        return  # The owner was told of the review, and the work goes on from their answer.
+    is_over = not (counts["waiting"] or counts["needs_you"])
+    reason = "No todo is left to do." if is_over else "Every todo that is left has to wait."
+    tx.log_stop(tx.goal(goal_id), reason)
 
 
 @contextmanager

@@ -99,8 +99,9 @@ def _wake(kernel: Transaction, number: int) -> None:
 def _gate_stuck(kernel: Transaction, todo: Todo) -> None:
     fruitless, limit = kernel.judged_turns(todo)
     failed = sum(turn.failed for turn in fruitless)
+    has_branch = kernel.goal(todo.goal_id).branch
     causes = {
-        "failed the check or review": failed,
+        f"failed the check{', review or merge' if has_branch else ' or review'}": failed,
         "brought no new evidence": len(fruitless) - failed,
     }
     question = (
@@ -110,7 +111,7 @@ def _gate_stuck(kernel: Transaction, todo: Todo) -> None:
     )
     latest = log.evidence(kernel.db, min(2 * limit, 10), todo=todo.number)
     context = "\n\n".join(f"{e.kind} by {e.author}: {clip(e.text, 2_000)}" for e in latest)
-    output = next((piece.output for piece in latest if piece.output), None)
+    output = next((piece.output for piece in latest if piece.output and not piece.passed), None)
     kernel.open_gate("stuck", question, holds=[todo], context=context, output=output)
     kernel.release(todo, "stuck")
     todos.update(kernel.db, todo.number, stuck=False)

@@ -55,6 +55,11 @@ def risks_on(db: Database, goal_id: str, topic: str | None) -> list[Gate]:
     return _select(db, where, goal_id, topic) if topic else []
 
 
+def is_review_open(db: Database, goal_id: str) -> bool:
+    where = "WHERE g.goal_id = ? AND answered_at IS NULL AND g.kind = 'review'"
+    return _select.first(db, where, goal_id) is not None
+
+
 def is_approved(db: Database, goal_id: str, kind: GateKind, topic: str) -> bool:
     where = "WHERE g.goal_id = ? AND g.kind = ? AND topic = ? AND decision = 'approve'"
     return _select.first(db, where, goal_id, kind, topic) is not None

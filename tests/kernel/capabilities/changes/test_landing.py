@@ -96,6 +96,34 @@ def test_a_conflict_goes_back_and_both_sides_land(project, owner, folder, finish
     assert (owner.changes.of(todo).added, owner.changes.of(todo).removed) == (1, 0)
 
 
+def test_only_a_conflict_that_its_worker_could_have_known_of_counts_towards_stuck(
+    project, owner, finish, bench, clock
+):
+    owner.goals.configure(stuck_limit=1)
+    todo, (carol, there) = owner.todos.add("Second"), worktree(project, "carol", BRANCH)
+    carol.turns.start(todo)
+    clock.advance(1)
+    finish("First", {"a.txt": "first\n" + LINES})
+    for is_stuck in (False, True):  # She never merges.
+        if is_stuck:
+            carol.turns.start(todo)
+        write(there, {"a.txt": f"second {is_stuck}\n" + LINES})
+        carol.turns.finish(f"Put it in: {is_stuck}", done=True)
+        assert ("sent_back", 1) in land(owner, bench)
+        clock.advance(1)
+        owner.housekeeping.catch_up()
+        assert bool(owner.views.open_gates()) == is_stuck
+
+
+def test_status_says_why_a_change_cannot_land(owner, folder, finish, bench, loopx):
+    owner.goals.configure(branch=git(folder, "branch", "--show-current"))
+    finish("Add the flags", {"flags.py": "theirs\n"})
+    write(folder, {"flags.py": "mine\n"})
+    assert land(owner, bench) == [("waiting", 1)]
+    assert "Needs you  #1 cannot land yet." in loopx("status").stdout
+    assert "overwrite your flags.py" in loopx.json("status")["cannot_land"][0]["reason"]
+
+
 def test_another_agent_cannot_finish_a_todo_and_leave_its_work_behind(
     project, owner, folder, finish, bench
 ):

@@ -26,6 +26,20 @@ def test_a_gate_is_told_once_however_often_it_is_asked_or_ticked(owner, alice, t
     assert told() == [f"ledger needs you (#1): May I migrate?\n1 staging\n2 later\n{command}"]
 
 
+def test_work_that_waits_for_a_review_is_not_told_as_a_stop(owner, alice, told):
+    owner.goals.configure(review=True)
+    for title in ("One", "Two"):
+        alice.turns.start(owner.todos.add(title))
+        alice.turns.finish(f"Did {title}", done=True)
+    for gate in owner.views.open_gates():
+        owner.gates.approve(gate.number)
+    assert [text.splitlines()[0] for text in told()] == [
+        "ledger needs you (#2): Accept #1 One?",
+        "ledger needs you (#4): Accept #3 Two?",
+        "ledger has stopped: No todo is left to do.",
+    ]
+
+
 def test_the_kernels_own_gates_and_each_kind_of_stop_are_told(owner, alice, told):
     owner.goals.configure(slots=1)
     owner.todos.add("Work")
