@@ -1,6 +1,6 @@
 """How the kernel's records read, where more than one command shows them."""
 
-from loopx_kernel import Decision, Session, Todo
+from loopx_kernel import Decision, Project, Session, Todo
 from loopx_kernel.core.model.records import USUAL_PRIORITY
 from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.model.times import span
@@ -27,22 +27,20 @@ def title_of(todo: Todo) -> Line:
     return [*name_of(todo), summary(todo.title, TITLE_BYTES)]
 
 
-def state_of(todo: Todo, now: float) -> str:
+def state_of(todo: Todo, project: Project) -> str:
     """Where a todo stands, in a few words."""
+    from loopx_tui.services import todo_phrases  # A tick has no use for it.
+
     if todo.is_closed:
-        label = "answered" if todo.kind == "gate" else todo.status
-        return styled("superseded" if todo.superseded_by else label, "dim")
-    if todo.status != "open":
-        return styled(todo.status, "yellow")
-    if todo.open_gates or todo.unmet_dependencies:
-        hold = "gated" if todo.open_gates else f"after {plural(todo.unmet_dependencies, 'todo')}"
-        return styled(hold, "yellow")
-    if todo.stops_above:
-        return styled("waits with its parent", "yellow")
+        return styled(todo_phrases.ending(todo), "dim")
+    is_in_review = todo.is_handed_on and project.as_owner().views.is_in_review(todo)
+    if holds := todo_phrases.holds(todo, is_in_review=is_in_review):
+        return styled(holds[0], "yellow")
     if todo.children:
-        return f"{todo.closed_children:,} of {todo.children:,} finished"
+        return todo_phrases.progress(todo)
     if todo.is_handed_on:
-        return styled("waits to land", "green")
+        return styled(todo_phrases.WAITS_TO_LAND, "green")
+    now = project.now
     if todo.live_holder(now):
         return styled(f"{todo.holder} {span((todo.lease_expires or now) - now)} left", "green")
     if todo.holder:

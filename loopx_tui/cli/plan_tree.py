@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 
+from loopx_kernel import Project
 from loopx_kernel.capabilities.transfer.records import Imported
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.views.tree import Tree
@@ -15,16 +16,20 @@ from loopx_tui.services import plans
 NOTHING_CHANGED = styled("This was a dry run; nothing was changed.", "dim")
 
 
-def preview_reply(seen: plans.Preview, now: float) -> Reply:
+def preview_reply(seen: plans.Preview, project: Project) -> Reply:
     done, tree = seen
     lines: list[Line] = [plans.headline(done, is_preview=True)] if done else []
     if done and (done.updated or done.unchanged or done.retired):
         # The file is known already, so what matters is what would change.
-        lines += [["  ", *title_of(todo), "  ", state_of(todo, now)] for todo in done.first_touched]
+        lines += touched_lines(done, project)
     lines += [plans.what_is_left(tree), *_tree_lines(tree), ""]
     lines += [styled(remark, "yellow") for remark in plans.remarks(done)] if done else []
     data = {"dry_run": True, **(plans.imported_keys(done) if done else {})}
     return Reply(data | plans.preview_keys(seen), [*lines, NOTHING_CHANGED])
+
+
+def touched_lines(done: Imported, project: Project) -> list[Line]:
+    return [["  ", *title_of(todo), "  ", state_of(todo, project)] for todo in done.first_touched]
 
 
 def tell_remarks(done: Imported) -> None:

@@ -1,16 +1,16 @@
 """Importing a file, or seeing first what that would do, and the words for both."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopx_kernel import Session, Todo
+from loopx_kernel import Session
 from loopx_kernel.capabilities.transfer.records import Document, Imported
 from loopx_kernel.core.model.text import plural, summary
 from loopx_kernel.core.views.tree import Branch, Tree
+from loopx_tui.services import todo_phrases
 
 PREVIEW_ROWS = 300
 _DOUBTS_SHOWN = 12
-_AFTER_SHOWN = 6
 
 
 class Preview(NamedTuple):
@@ -57,31 +57,19 @@ def what_is_left(tree: Tree) -> str:
     return f"{left}; {tree.ready_count:,} ready now."
 
 
-def after_words(numbers: Sequence[int]) -> str:
-    more = f" +{len(numbers) - _AFTER_SHOWN:,}" if numbers[_AFTER_SHOWN:] else ""
-    return f"after {', '.join(f'#{number}' for number in numbers[:_AFTER_SHOWN])}{more}"
-
-
 def standing(branch: Branch, *, with_progress: bool = True) -> str:
     """What a row of the tree says after its title."""
     todo = branch.todo
     if todo.is_closed:
-        return "replaced" if todo.superseded_by else todo.status
-    running = "waits to land" if todo.is_handed_on else "running"
+        return todo_phrases.ending(todo)
+    running = todo_phrases.WAITS_TO_LAND if todo.is_handed_on else "running"
     facts = (
-        with_progress and todo.children and progress(todo),
-        todo.status != "open" and todo.status,
-        todo.open_gates and ("in review" if branch.is_in_review else "gated"),
-        branch.after and after_words(branch.after),
+        with_progress and todo.children and todo_phrases.progress(todo),
+        *todo_phrases.holds(todo, is_in_review=branch.is_in_review, after=branch.after),
         {"ready": "ready", "running": running, "needs_you": "for you"}.get(todo.stage),
-        todo.stops_above and not (todo.children or branch.after) and "waiting",
         todo.is_optional and "optional",
     )
     return " · ".join(str(fact) for fact in facts if fact)
-
-
-def progress(parent: Todo) -> str:
-    return f"{parent.closed_children:,} of {parent.children:,} finished"
 
 
 def preview_keys(seen: Preview, rows: int = PREVIEW_ROWS) -> dict[str, object]:

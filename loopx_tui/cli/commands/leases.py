@@ -28,7 +28,7 @@ def _reply(call: Call, todo: Todo, **outcome: bool) -> Reply:
     line = [
         *display.title_of(todo),
         ": ",
-        display.state_of(todo, now),
+        display.state_of(todo, call.project),
         f", lease version {todo.lease_version}",
     ]
     data = {"todo_id": todo.id, **outcome, "active": lease["status"] == "active", "lease": lease}

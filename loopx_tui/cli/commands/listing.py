@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from loopx_kernel import STAGES, Todo, TodoKind, TodoStatus
+from loopx_kernel import STAGES, Project, Todo, TodoKind, TodoStatus
 from loopx_kernel.capabilities.changes.records import Change
 from loopx_kernel.core.model.notes import Note
 from loopx_kernel.core.model.summaries import Detail
@@ -61,7 +61,7 @@ def list_todos(call: Call) -> Reply:
             [
                 styled(todo.name, "cyan"),
                 display.priority_of(todo),
-                display.state_of(todo, now),
+                display.state_of(todo, call.project),
                 summary(todo.title, display.TITLE_BYTES),
             ]
             for todo in (found[:TEXT_ROWS] if is_cut else found)
@@ -78,16 +78,18 @@ def list_todos(call: Call) -> Reply:
 
 
 def _detail_lines(
-    detail: Detail, change: Change | None, notes: list[Note], stale: set[int], now: float
+    detail: Detail, change: Change | None, notes: list[Note], stale: set[int], project: Project
 ) -> Iterator[Line]:
-    todo, gate = detail.todo, detail.gate
+    todo, gate, now = detail.todo, detail.gate, project.now
     age, choices = span(now - todo.created_at), gate.options if gate else ()
 
     def others(label: str, todos: list[Todo]) -> list[tuple[str, Line]]:
-        return [(label, [*display.title_of(t), " (", display.state_of(t, now), ")"]) for t in todos]
+        return [
+            (label, [*display.title_of(t), " (", display.state_of(t, project), ")"]) for t in todos
+        ]
 
     rows: list[tuple[str, Line]] = [
-        ("State", [display.state_of(todo, now), f": {todo.reason}" if todo.reason else ""]),
+        ("State", [display.state_of(todo, project), f": {todo.reason}" if todo.reason else ""]),
         ("Until", todo.resume_when or ""),
         ("Added", f"by {todo.created_by}, {age} ago, in goal {todo.goal_id}"),
         ("Options", "\n".join(f"{n} {text}" for n, text in enumerate(choices, 1))),
@@ -153,4 +155,4 @@ def show(call: Call) -> Reply:
             for piece in reversed(detail.evidence)
         ],
     }
-    return Reply(data, _detail_lines(detail, change, notes, stale, now))
+    return Reply(data, _detail_lines(detail, change, notes, stale, call.project))

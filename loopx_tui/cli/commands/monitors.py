@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from loopx_kernel import Project
 from loopx_kernel.capabilities.monitors.records import REPORTED, Monitor, Polled
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.model.times import parse_duration, parse_time, span
@@ -53,9 +54,10 @@ def _polled_keys(polled: Polled) -> Json:
     }
 
 
-def _due_in_words(monitor: Monitor, now: float) -> str:
+def _due_in_words(monitor: Monitor, project: Project) -> str:
     if monitor.due_at is None:
-        return display.state_of(monitor.todo, now)
+        return display.state_of(monitor.todo, project)
+    now = project.now
     return "due now" if monitor.due_at <= now else f"due in {span(monitor.due_at - now)}"
 
 
@@ -63,9 +65,9 @@ def _outcome(outcome: str | None, text: str) -> str:
     return styled(text, _STYLES.get(outcome or "", "dim"))
 
 
-def _polled_lines(polled: Polled, now: float) -> Iterator[Line]:
+def _polled_lines(polled: Polled, project: Project) -> Iterator[Line]:
     monitor = polled.monitor
-    yield [*display.title_of(monitor.todo), styled(f" ({_due_in_words(monitor, now)})", "dim")]
+    yield [*display.title_of(monitor.todo), styled(f" ({_due_in_words(monitor, project)})", "dim")]
     yield ["  ", _outcome(polled.outcome, polled.gist)]
     if polled.follow_up:
         yield ["  follow-up: ", *display.title_of(polled.follow_up)]
@@ -179,7 +181,9 @@ def list_monitors(call: Call) -> Reply:
     for monitor in found:
         watched = summary(f"{monitor.provider} {monitor.target}", 60)
         title = f"{summary(monitor.todo.title, 60)} ({watched})"
-        rows.append([styled(monitor.todo.name, "cyan"), _due_in_words(monitor, now), title])
+        rows.append(
+            [styled(monitor.todo.name, "cyan"), _due_in_words(monitor, call.project), title]
+        )
         if monitor.polled_at is not None:
             ago = styled(f"{span(now - monitor.polled_at)} ago", "dim")
             rows.append(["", ago, _outcome(monitor.outcome, monitor.gist)])
@@ -205,7 +209,7 @@ def poll(call: Call) -> Reply:
     watching = [m for m in session.monitors.in_active_goals() if m.due_at is not None]
     unreported = [m.todo for m in watching if m.provider == REPORTED and (m.due_at or 0) <= now]
     next_at = min((m.due_at for m in watching if m.due_at and m.due_at > now), default=None)
-    lines = [line for polled in results for line in _polled_lines(polled, now)]
+    lines = [line for polled in results for line in _polled_lines(polled, call.project)]
     lines += [f"{t.name} is due for a report: `loopx quota monitor-poll`." for t in unreported]
     later = "" if next_at is None else f" The next is in {span(next_at - now)}."
     has_failed = any(polled.has_failed for polled in results)
@@ -239,7 +243,7 @@ def report(call: Call) -> Reply:
             follow_up=args.next,
             due_at=None if args.next_due_at is None else parse_time(args.next_due_at, now),
         )
-    lines = list(_polled_lines(polled, call.project.now))
+    lines = list(_polled_lines(polled, call.project))
     lines += [styled("Nothing was written; add --execute.", "dim")] if is_preview else []
     data = {"dry_run": is_preview, "appended": not is_preview} | _polled_keys(polled)
     return Reply(within_tick_limit(data, "loopx monitor list"), lines)

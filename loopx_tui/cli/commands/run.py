@@ -126,7 +126,7 @@ def _preview(call: Call, order: "Order") -> Reply:
                 raise
             scratch = Project.connect(held.enter_context(tempfile.TemporaryDirectory()))
             session = held.enter_context(scratch).as_owner(call.args.goal_id)
-        return preview_reply(preview(session, order), session.project.now)
+        return preview_reply(preview(session, order), session.project)
 
 
 def _about(call: Call, run: Run) -> str:

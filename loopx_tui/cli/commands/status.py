@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopx_kernel import Evidence, Session
+from loopx_kernel import Evidence, Project, Session
 from loopx_kernel.capabilities.reports.doubts import Doubt
 from loopx_kernel.core.model.summaries import Status
 from loopx_kernel.core.model.text import summary
@@ -64,7 +64,9 @@ def _section(label: str, lines: list[Line], empty: str) -> list[tuple[str, Line]
     return [("" if n else label, line) for n, line in enumerate(lines or [styled(empty, "dim")])]
 
 
-def _lines(status: Status, doubts: list[Doubt], held_up: dict[int, str]) -> Iterator[Line]:
+def _lines(
+    status: Status, doubts: list[Doubt], held_up: dict[int, str], project: Project
+) -> Iterator[Line]:
     decision = status.decision
     goal, now, tally, next_up = decision.goal, decision.at, decision.tally, status.next
     needs: list[Line] = [
@@ -88,7 +90,7 @@ def _lines(status: Status, doubts: list[Doubt], held_up: dict[int, str]) -> Iter
             styled(f"{len(doubts) - _DOUBTS_SHOWN} more in `loopx review-packet`", "dim")
         )
     leases = table(
-        [styled(todo.name, "cyan"), display.state_of(todo, now), summary(todo.title, 60)]
+        [styled(todo.name, "cyan"), display.state_of(todo, project), summary(todo.title, 60)]
         for todo in status.leases
     )
     evidence = table(
@@ -147,7 +149,9 @@ def status(call: Call) -> Reply:
         common |= {"look_twice": shown} if shown else {}
         cannot_land = [{"number": number, "reason": why} for number, why in held_up.items()]
         common |= {"cannot_land": cannot_land} if held_up else {}
-        return Reply((keys[0] if keys else {}) | common, _lines(statuses[0], doubts, held_up))
+        return Reply(
+            (keys[0] if keys else {}) | common, _lines(statuses[0], doubts, held_up, call.project)
+        )
     rows = (
         [
             styled(each.decision.goal.id, "cyan"),

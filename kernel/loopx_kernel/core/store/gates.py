@@ -76,6 +76,10 @@ def on_todo(db: Database, number: int) -> list[Gate]:
     return _select(db, f"{where} ORDER BY g.number DESC", number)
 
 
+def has_open_review(db: Database, number: int) -> bool:
+    return any(gate.kind == "review" and gate.decision is None for gate in on_todo(db, number))
+
+
 def held_todos(db: Database, gate: int, limit: int = -1) -> list[Todo]:
     where = "WHERE number IN (SELECT todo FROM holds WHERE gate = ?)"
     return todos.select(db, f"{where} LIMIT ?", gate, limit)

@@ -165,6 +165,11 @@ class Views(Reader):
         return gates.held_todos(self.db, gate.number, _limit(limit))
 
     @view
+    def is_in_review(self, todo: Todo) -> bool:
+        """Whether the todo's change waits for the owner to accept it."""
+        return gates.has_open_review(self.db, todo.number)
+
+    @view
     def turn_settled_at(self, time: float, resolution: float) -> Turn:
         """The one turn that was settled at this time, given to within `resolution` seconds."""
         found = turns.settled_between(self.db, self.read.goal().id, time - 1e-6, time + resolution)

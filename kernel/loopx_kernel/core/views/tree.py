@@ -65,8 +65,7 @@ class Trees(Reader):
             is_waiting = todo.unmet_dependencies and not todo.is_closed
             earlier = todos.dependencies(self.db, number) if is_waiting else []
             after = [other.number for other in earlier if not other.is_closed]
-            asked = gates.on_todo(self.db, number) if todo.is_handed_on else []
-            is_in_review = any(gate.kind == "review" and gate.decision is None for gate in asked)
+            is_in_review = todo.is_handed_on and gates.has_open_review(self.db, number)
             yield Branch(depth, todo, after, is_in_review)
             if todo.children and number not in folded:
                 yield from self._branches(
