@@ -41,12 +41,6 @@ class Column(Scrolling):
         return self._card(self.cursor)
 
     @property
-    def tally(self) -> str:
-        """The count, such as `4 +2`, where +2 were closed without being done."""
-        total, apart = self.cards.total, self.cards.not_done
-        return f"{total - apart:,} +{apart:,}" if apart else f"{total:,}"
-
-    @property
     def page(self) -> int:
         return max(1, self._last_whole - self.top)
 
@@ -160,7 +154,7 @@ class Column(Scrolling):
         quiet = (self.stage == "needs_you" or self.is_folded) and not self.cards.total
         tone = "muted" if quiet else look.tone
         names = (f"{look.symbol} {look.title}", look.title, look.short.upper(), look.symbol)
-        tally = (f" {self.tally}", "bold" if loud else "muted")
+        tally = (f" {self.cards.tally}", "bold" if loud else "muted")
         ways: list[Line] = [((name, f"bold {tone}"), tally) for name in names[self.is_folded :]]
         ways.insert(len(ways) if self.cards.total else -1, ((names[2], f"bold {tone}"),))
         title = first_fitting(ways, width)

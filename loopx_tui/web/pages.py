@@ -9,6 +9,7 @@ from loopx_kernel import STAGES, Decision, NotFound, Refusal, Session
 from loopx_kernel.capabilities.board.records import Progress, Window
 from loopx_kernel.capabilities.board.search import parse_search
 from loopx_kernel.capabilities.notices import links
+from loopx_kernel.core.model.decision import Parents
 from loopx_tui import projects
 from loopx_tui.runner.locks import runner_state
 from loopx_tui.runner.transcripts import entries_before, transcript_path
@@ -40,15 +41,20 @@ def inbox(request: Request) -> Response:
 
 
 def goals(request: Request) -> Response:
-    found: list[tuple[object, list[Decision], dict[str, Progress], Refusal | None]] = []
+    found: list[tuple[object, list[tuple[Decision, Progress, Parents]], Refusal | None]] = []
     for place in named(projects.connected()):
         try:
             with reading(request, place) as owner:
                 decisions = [d for d in owner.board.decisions() if d.goal.status != "archived"]
                 decisions.sort(key=lambda d: not d.goal.is_open)
-                found.append((place, decisions, owner.board.progress(), None))
+                progress = owner.board.progress()
+                rows = [
+                    (d, progress[d.goal.id], owner.in_goal(d.goal.id).views.parents())
+                    for d in decisions
+                ]
+                found.append((place, rows, None))
         except Refusal as refusal:
-            found.append((place, [], {}, refusal))
+            found.append((place, [], refusal))
     return page(request, "goals", projects=found)
 
 

@@ -111,3 +111,12 @@ def test_a_cost_is_as_far_as_it_is_known(
     assert loopx.json("status")["quota"].get("cost_is_partial", False) == is_partial
     (agent,) = owner.views.agents()
     assert (money(agent.cost, agent.has_cost), agent.has_tokens) == (said, False)
+
+
+def test_parents_are_counted_apart_in_words_and_included_in_json(loopx, owner):
+    owner.todos.add("Walls")
+    owner.todos.add("Frame", parent=1)
+    assert "1 ready, 1 parent" in loopx("status").stdout
+    assert loopx.json("status")["counts"]["waiting"] == 1
+    owner.gates.ask("May we build at all?")
+    assert [need.unblocks for need in owner.inbox.digest(0).needs] == [1]

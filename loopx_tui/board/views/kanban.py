@@ -157,7 +157,7 @@ class Kanban(View):
     def _paint_index(self, width: int, height: int) -> list[Line]:
         def entry(column: Column, is_named: bool) -> Line:
             look = LOOKS[column.stage]
-            words = f"{look.short if is_named else look.symbol} {column.tally}"
+            words = f"{look.short if is_named else look.symbol} {column.cards.tally}"
             return ((words, f"bold underline {look.tone}" if column.active else look.tone),)
 
         ways = [

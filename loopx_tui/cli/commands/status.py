@@ -101,6 +101,7 @@ def _lines(
         ]
         for todo, piece in status.evidence
     )
+    counted = project.as_owner(goal.id).views.parents().beside(tally)
     yield from labelled(
         [
             ("Objective", [styled(summary(goal.objective, _WIDE_BYTES), "bold"), f" ({goal.id})"]),
@@ -111,7 +112,7 @@ def _lines(
             *_section("Evidence", list(evidence), "none yet"),
             ("Loop", display.verdict_line(decision)),
             ("Budget", budget_text(decision.quota)),
-            ("Todos", tally.in_words or "none; add one with `loopx todo add --text '...'`"),
+            ("Todos", counted or "none; add one with `loopx todo add --text '...'`"),
         ]
     )
 

@@ -83,10 +83,11 @@ def numbers(db: Database, column: Column, offset: int, limit: int) -> list[int]:
     return db.values(sql, *column.parameters, limit, offset) if column.total else []
 
 
-def done_among(db: Database, column: Column) -> int:
-    sql = f"SELECT count(*) FROM {column.source} AND ending = 'done'"
-    done: int = db.value(sql, *column.parameters)
-    return done
+def apart_among(db: Database, column: Column) -> int:
+    """As `Page.apart`, by reading each of the column's cards."""
+    sql = f"SELECT count(*) FROM {column.source} AND (children OR ending <> 'done')"
+    apart: int = db.value(sql, *column.parameters)
+    return apart
 
 
 def place_of(db: Database, column: Column, number: int) -> int | None:

@@ -72,8 +72,13 @@ class Page(NamedTuple):
     total: int = 0
     offset: int = 0
     cards: tuple[Card, ...] = ()
-    not_done: int = 0
-    """In the Done column, how many are dropped or superseded todos, or answered gates."""
+    apart: int = 0
+    """How many are counted apart: parents, and in Done whatever else was closed and not done."""
+
+    @property
+    def tally(self) -> str:
+        """The count for a heading, such as `4 +2`."""
+        return f"{self.total - self.apart:,} +{self.apart:,}" if self.apart else f"{self.total:,}"
 
     def place_of(self, number: int | None) -> int | None:
         places = enumerate(self.cards, self.offset)

@@ -6,7 +6,7 @@ from loopx_kernel.capabilities.board.records import PROOF_FAILED, Progress
 from loopx_kernel.capabilities.board.search import Search, evidence_condition
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import Agent, Event, Evidence, Todo, Turn
-from loopx_kernel.core.store import goals, log, todos, turns
+from loopx_kernel.core.store import family, goals, log, todos, turns
 from loopx_kernel.core.store.database import Database
 
 _PREVIEW_CHARS = 2_000
@@ -21,9 +21,7 @@ def open_gate_counts(db: Database) -> dict[str, int]:
 def progress(db: Database) -> dict[str, Progress]:
     """By goal: the stored counts of its cards, less its open gates and its parents."""
     rows = db.execute(
-        # This steps from parent to parent in the index, so that it reads none of their children.
-        "WITH RECURSIVE parents(n) AS (SELECT 0 UNION ALL "
-        "SELECT (SELECT min(parent) FROM todos WHERE parent > n) FROM parents WHERE n NOTNULL), "
+        f"{family.PARENTS}, "
         "terms(goal_id, done, open) AS ("
         "SELECT goal_id, 0, todos FROM stage_counts WHERE stage <> 'done' UNION ALL "
         "SELECT goal_id, todos, 0 FROM ending_counts WHERE ending = 'done' UNION ALL "

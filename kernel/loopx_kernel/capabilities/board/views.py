@@ -26,7 +26,7 @@ from loopx_kernel.core.model.records import (
 )
 from loopx_kernel.core.model.summaries import Detail
 from loopx_kernel.core.reading import Caller, Reader, view
-from loopx_kernel.core.store import gates, goals, log, notes, todos
+from loopx_kernel.core.store import family, gates, goals, log, notes, todos
 from loopx_kernel.core.views.decision import decide
 from loopx_kernel.core.views.reader import Views
 
@@ -200,13 +200,14 @@ class BoardViews(Reader):
         goal_id = self.read.goal().id
         found = columns.columns(self.db, goal_id, search, self.read.now)
         pages = {stage: self._page(found[stage], window) for stage, window in windows.items()}
-        if closed := pages.get("done"):
-            if search == EVERYTHING:
-                done = todos.tally(self.db, goal_id, self.read.now).done
-            else:
-                done = columns.done_among(self.db, found["done"])
-            pages["done"] = closed._replace(not_done=closed.total - done)
-        return pages
+        if search == EVERYTHING:
+            parents = family.count_parents(self.db, goal_id)
+            done = todos.tally(self.db, goal_id, self.read.now).done - parents.done
+            apart = {"waiting": parents.open, "done": found["done"].total - done}
+        else:
+            mixed = pages.keys() & {"waiting", "done"}
+            apart = {stage: columns.apart_among(self.db, found[stage]) for stage in mixed}
+        return {stage: page._replace(apart=apart.get(stage, 0)) for stage, page in pages.items()}
 
     def _page(self, column: columns.Column, window: Window) -> Page:
         offset = max(0, min(window.offset, column.total - window.size))

@@ -9,7 +9,7 @@ from loopx_kernel.core.model import events
 from loopx_kernel.core.model.decision import Decision
 from loopx_kernel.core.model.records import OWNER
 from loopx_kernel.core.reading import Reading
-from loopx_kernel.core.store import gates, log, todos, waiting
+from loopx_kernel.core.store import family, gates, log, todos, waiting
 from loopx_kernel.core.store.database import Database
 
 # With this bound an inbox costs the same however many cards there are.
@@ -89,19 +89,20 @@ def _stopped_goals(db: Database, decisions: Sequence[Decision]) -> Iterator[Need
         pause = decision.state == "paused" and log.last_of_kind(db, goal.id, events.GOAL_PAUSED)
         if not (pause and pause.actor == OWNER.id):
             since = pause.at if pause else goal.changed_at
-            yield Need("stopped", goal.id, since, _open(decision), False, decision=decision)
+            yield Need("stopped", goal.id, since, _open(db, decision), False, decision=decision)
 
 
-def _open(decision: Decision) -> int:
-    tally = decision.tally
-    return tally.waiting + tally.ready + tally.running + tally.lapsed
+def _open(db: Database, decision: Decision) -> int:
+    """The goal's open work. As in `waiting.behind`, parents are left out."""
+    tally, parents = decision.tally, family.count_parents(db, decision.goal.id)
+    return tally.waiting - parents.open + tally.ready + tally.running + tally.lapsed
 
 
 def _weight(
     db: Database, decision: Decision, number: int, covers: str | None, agent: str | None, most: int
 ) -> tuple[int, bool]:
     if covers == "goal":
-        return _open(decision), False
+        return _open(db, decision), False
     own = db.values(_OF_AGENT, decision.goal.id, agent, most + 1) if covers == "agent" else []
     count = len(own) + len(waiting.behind(db, [number, *own], most - len(own)))
     return min(count, most), count > most

@@ -80,6 +80,20 @@ class Tally(Record):
         return {name: n for name, n in self._asdict().items() if n or name in STAGES}
 
 
+class Parents(Record):
+    """How many of a goal's cards are parents. Nobody works on one, so people see them apart."""
+
+    done: int = 0
+    open: int = 0
+    """These are all in Waiting."""
+
+    def beside(self, tally: Tally) -> str:
+        """The goal's tally in words, such as `1 ready, 2 done, 1 parent`."""
+        work = tally._replace(waiting=tally.waiting - self.open, done=tally.done - self.done)
+        parents = plural(self.done + self.open, "parent") if any(self) else ""
+        return ", ".join(filter(None, [work.in_words, parents]))
+
+
 class Decision(Record):
     state: LoopState
     reason: str

@@ -1,5 +1,6 @@
 """Parents, and the todos that they group."""
 
+from loopx_kernel.core.model.decision import Parents
 from loopx_kernel.core.model.records import Todo, TodoStatus
 from loopx_kernel.core.store import todos
 from loopx_kernel.core.store.database import Database, encode
@@ -10,6 +11,17 @@ BELOW = (
     "UNION ALL SELECT number, depth + 1 FROM todos JOIN below ON parent = n)"
 )
 """Selects a todo and all its descendants."""
+PARENTS = (
+    "WITH RECURSIVE parents(n) AS (SELECT 0 UNION ALL "
+    "SELECT (SELECT min(parent) FROM todos WHERE parent > n) FROM parents WHERE n NOTNULL)"
+)
+"""Selects every parent. It steps from one to the next in the index, and so reads no child."""
+
+
+def count_parents(db: Database, goal_id: str) -> Parents:
+    counts = "count(*) FILTER (WHERE status = 'done'), count(*) FILTER (WHERE closed_at IS NULL)"
+    sql = f"{PARENTS} SELECT {counts} FROM parents CROSS JOIN todos ON number = n WHERE goal_id = ?"
+    return Parents._make(db.execute(sql, goal_id).fetchone())
 
 
 def ancestors(db: Database, todo: Todo) -> list[Todo]:

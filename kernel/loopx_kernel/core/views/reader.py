@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, get_args
 
 from loopx_kernel.core.model import inputs, remedies
-from loopx_kernel.core.model.decision import Decision
+from loopx_kernel.core.model.decision import Decision, Parents
 from loopx_kernel.core.model.records import (
     STAGES,
     Agent,
@@ -69,6 +69,10 @@ class Views(Reader):
     @view
     def counts(self) -> dict[Stage, int]:
         return todos.stage_counts(self.db, self.read.goal().id)
+
+    @view
+    def parents(self) -> Parents:
+        return family.count_parents(self.db, self.read.goal().id)
 
     @view
     def todos(
