@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from loopx_kernel import CheckFailed, Decision, Event, Evidence, Gate, Quota, Refusal, Todo
 from loopx_kernel.core.model.records import OWNER
-from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.model.text import clip, clip_start, summary
 from loopx_kernel.core.model.times import iso
 from loopx_tui.services import shell_remedies
 from loopx_tui.services.spending import spend_keys
@@ -37,7 +37,7 @@ def when(time: float | None) -> str | None:
 
 def ending(output: str | None, max_bytes: int = 2_000) -> str | None:
     """The end of a program's output, where it says what went wrong."""
-    return output and clip(output[::-1], max_bytes)[::-1]
+    return output and clip_start(output, max_bytes)
 
 
 def refusal_keys(refusal: Refusal, hint: str, output_bytes: int) -> Json:

@@ -4,12 +4,12 @@ import hashlib
 import os
 import shlex
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
-from loopx_kernel.core.model.text import plural
+from loopx_kernel.core.model.text import first_few, plural
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.system import process
 from loopx_kernel.system.repository import Repository, names_in
@@ -38,7 +38,7 @@ def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], N
     tip, owners = owner.landing.tip(), pool.repository
     owner.landing.require_earlier_work()
     if left_out := _uncommitted(owners, given):
-        text = f"{plural(len(left_out), 'uncommitted file')}: {_some(left_out)}"
+        text = f"{plural(len(left_out), 'uncommitted file')}: {first_few(left_out, _MOST_NAMED)}"
         tell(Progress("left out", f"Workers start from a commit, without your {text}"))
     is_sandboxed = run.settings.engine in SANDBOXED
 
@@ -113,7 +113,7 @@ def _not_installed(owners_folder: str, tree: Worktree) -> list[str]:
     ]
 
 
-def _advice(tree: Worktree, setup: str | None, left_out: Sequence[str]) -> str:
+def _advice(tree: Worktree, setup: str | None, left_out: list[str]) -> str:
     command, steps = implied(tree.top, tree.owners.prefix, tree.lock_files()), []
     is_plain = "'" in command and not set(command) & set('"$`\\!')
     quoted = f'"{command}"' if is_plain else shlex.quote(command)
@@ -125,7 +125,8 @@ def _advice(tree: Worktree, setup: str | None, left_out: Sequence[str]) -> str:
         f"If the check needs a file that git ignores, such as .env, name that in {INCLUDE_FILE}."
     )
     if left_out:
-        steps.append(f"If it needs what you have not committed, commit that: {_some(left_out)}.")
+        files = first_few(left_out, _MOST_NAMED)
+        steps.append(f"If it needs what you have not committed, commit that: {files}.")
     return " ".join(steps)
 
 
@@ -134,8 +135,3 @@ def _uncommitted(owners: Repository, given: Collection[str]) -> list[str]:
     reaching = {INCLUDE_FILE, *(owners.prefix + name for name in (*given, INCLUDE_FILE))}
     paths = [line[3:] for line in lines if can_count(line[3:], is_tracked=line[0] != "?")]
     return [os.path.relpath(f"/{p}", f"/{owners.prefix}") for p in paths if p not in reaching]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from loopx_kernel.capabilities.changes import store
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.core.model.text import clip_start, summary
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.core.store import todos
 
@@ -25,7 +25,7 @@ def lines(read: Reading, todo: Todo) -> Iterator[str]:
         yield f"This todo's change was sent back: {change.reason}"
         if change.output:
             most = 100_000 if is_run else 2_000
-            yield f"The check printed: {clip(change.output[::-1], most)[::-1]}"
+            yield f"The check printed: {clip_start(change.output, most)}"
     if change.is_kept and not is_run:
         how = f"loopx todo diff {todo.id} | git apply --3way"
         yield f"Earlier work on it is kept. If your files lack it, start with `{how}`"

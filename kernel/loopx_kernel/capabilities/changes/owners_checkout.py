@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from loopx_kernel.core.model.refusals import Refusal
+from loopx_kernel.core.model.text import first_few
 from loopx_kernel.system import snapshots
 from loopx_kernel.system.files import paths_in
 from loopx_kernel.system.location import first_line
@@ -83,8 +84,7 @@ class Checkout:
         return in_the_way, touched - in_the_way
 
     def why_not(self, paths: Collection[str]) -> str:
-        more = f" and {len(paths) - _NAMED_FILES} more" if len(paths) > _NAMED_FILES else ""
-        files = ", ".join(sorted(paths)[:_NAMED_FILES]) + more
+        files = first_few(sorted(paths), _NAMED_FILES)
         return (
             f"{self._name} is checked out in {self._repository.top}, where landing would "
             f"overwrite your {files}. Commit that, or move it aside."

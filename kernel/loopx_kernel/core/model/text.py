@@ -41,6 +41,17 @@ def clip(text: str, max_bytes: int) -> str:
     return encoded[: max(max_bytes - 3, 0)].decode(errors="ignore") + "…"
 
 
+def clip_start(text: str, max_bytes: int) -> str:
+    """The end of the text within a number of UTF-8 bytes, starting with … if it was cut."""
+    return clip(text[::-1], max_bytes)[::-1]
+
+
+def first_few(names: list[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more
+
+
 def summary(text: str, max_bytes: int = 200) -> str:
     """The text as one short, printable line."""
     return clip(printable(" ".join(text[: max_bytes * 4].split())), max_bytes)

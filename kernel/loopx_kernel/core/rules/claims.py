@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from loopx_kernel.core.model.records import Actor, Agent, Gate, Goal, Todo
 from loopx_kernel.core.model.refusals import Conflict, Gated, NotAllowed, Refusal
-from loopx_kernel.core.model.text import summary
+from loopx_kernel.core.model.text import first_few, summary
 from loopx_kernel.core.model.times import span
 from loopx_kernel.core.rules import authority, moves
 from loopx_kernel.model.record import Record
@@ -72,8 +72,7 @@ def require_unhindered(who: Claimant, what: Candidate) -> None:
             raise gated(gate, todo.name)
     moves.require(moves.COMPLETE, todo)
     if unmet := [other.name for other in what.dependencies if not other.is_closed]:
-        more = f" and {len(unmet) - 5} more" if len(unmet) > 5 else ""
-        message = f"{todo.name} has to wait for {', '.join(unmet[:5])}{more} to be finished."
+        message = f"{todo.name} has to wait for {first_few(unmet, 5)} to be finished."
         raise Conflict("unmet_dependency", message, subject=todo.id)
     if what.above:
         _require_parent_unhindered(who, todo, what.above)

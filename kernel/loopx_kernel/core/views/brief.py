@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from loopx_kernel.core.model.records import Actor, Evidence, Gate, Goal, Todo, TodoRef
-from loopx_kernel.core.model.text import clip, to_json
+from loopx_kernel.core.model.text import clip, clip_start, to_json
 from loopx_kernel.core.reading import Reader, view
 from loopx_kernel.core.rules.proof import check_for
 from loopx_kernel.core.store import family, gates, log, todos
@@ -218,5 +218,5 @@ def _evidence(evidence: Evidence, max_bytes: int) -> str:
         text += f"\n{evidence.output}"
     elif evidence.output:
         # A command says what went wrong at the end of its output.
-        text += f"\n{clip(evidence.output[::-1], max_bytes)[::-1]}"
+        text += f"\n{clip_start(evidence.output, max_bytes)}"
     return f"- {evidence.kind} by {evidence.author}: {_indented(text)}"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 from loopx_kernel.capabilities.lanes import files, values
 from loopx_kernel.capabilities.lanes.judges.intervals import CONFIDENCE, around
 from loopx_kernel.capabilities.lanes.values import Judgment, Value, quoted, storable
+from loopx_kernel.core.model.text import first_few
 
 MIN_RUNS = 5
 MAX_BENCHMARKS = 1000
@@ -75,8 +76,7 @@ def parse_timings(text: str) -> Timings:
 def describe_timings(timings: Timings) -> str:
     named = [(name, Timing(*timing)) for name, timing in timings["benchmarks"].items()]
     shown = [f"{quoted(name)} {duration(each.median)} ({each.runs} runs)" for name, each in named]
-    more = f" and {len(named) - _SHOWN} more" if len(named) > _SHOWN else ""
-    return f"{timings['tool']} at {commit(timings)}: {', '.join(shown[:_SHOWN])}{more}"
+    return f"{timings['tool']} at {commit(timings)}: {first_few(shown, _SHOWN)}"
 
 
 def commit(timings: Timings) -> str:
