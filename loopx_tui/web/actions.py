@@ -5,6 +5,7 @@ from starlette.responses import Response
 
 from loopx_kernel import Conflict, Gate, InvalidInput, NotAllowed, Session
 from loopx_kernel.capabilities.notices import links
+from loopx_kernel.core.model.records import USUAL_PRIORITY
 from loopx_kernel.core.model.text import summary
 from loopx_tui.runner.handing_on import have_them_landed
 from loopx_tui.runner.serving import recover_if_unserved
@@ -81,7 +82,7 @@ def steer(request: Request) -> Response:
 def add(request: Request) -> Response:
     title, description = field(request, "title"), field(request, "description")
     with acting(request) as owner:
-        priority = whole_number(field(request, "priority"), 2)
+        priority = whole_number(field(request, "priority"), USUAL_PRIORITY)
         todo, is_new = owner.todos.add_once(title, description=description, priority=priority)
         board = links.goal_path(owner.project.root, todo.goal_id)
     return done(

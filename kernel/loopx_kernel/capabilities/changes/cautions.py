@@ -14,13 +14,17 @@ _CONTEXT_LINES = 12
 """Enough to reach a test's name from its annotation, or a setting's heading."""
 
 
+def is_an_agents(todo: Todo) -> bool:
+    """Whether it is work for an agent that neither the owner nor the kernel has closed."""
+    return todo.kind == "agent" and todo.closed_by not in (OWNER.id, KERNEL.id)
+
+
 def should_leave_a_trace(todo: Todo) -> bool:
     """Whether it would be suspicious for this todo to be done with no file changed.
 
     That is normal for the owner's work, a lane's step, or a review that the kernel closes.
     """
-    is_an_agents = todo.kind == "agent" and todo.closed_by not in (OWNER.id, KERNEL.id)
-    return is_an_agents and todo.step is None
+    return is_an_agents(todo) and todo.step is None
 
 
 def warnings_in(diff: "Diff") -> list[str]:

@@ -12,8 +12,8 @@ from loopx_kernel.capabilities.changes import (
     commits,
     conflicts,
     owners_checkout,
-    records,
     store,
+    tidying,
 )
 from loopx_kernel.capabilities.changes.checking import Checker, Failure, Workshop
 from loopx_kernel.capabilities.changes.outcomes import Outcomes, Stacked
@@ -248,9 +248,7 @@ class Queue:
 
     def _record(self, stack: list[Stacked], tip: str) -> None:
         self._outcomes.landed(stack, tip)
-        folder = records.refs_of(self._repository.prefix)
-        refs = "".join(f"delete {folder}{each.change.todo}\n" for each in stack)
-        self._repository.attempt("update-ref", "--stdin", stdin=refs.encode())
+        tidying.drop_refs(self._repository, [each.change.todo for each in stack])
 
 
 def _top(branch: Branch, stack: Sequence[Stacked]) -> str:

@@ -24,8 +24,13 @@ def drop_old_refs(read: Reading, repository: Repository) -> None:
     with read.db.reading():
         unwanted = store.unwanted(read, numbers, _KEPT_FOR_CLOSED_TODOS)
     if unwanted:
-        asked = "".join(f"delete {folder}{number}\n" for number in unwanted)
-        repository.attempt("update-ref", "--stdin", stdin=asked.encode())
+        drop_refs(repository, unwanted)
+
+
+def drop_refs(repository: Repository, numbers: list[int]) -> None:
+    folder = records.refs_of(repository.prefix)
+    asked = "".join(f"delete {folder}{number}\n" for number in numbers)
+    repository.attempt("update-ref", "--stdin", stdin=asked.encode())
 
 
 def is_due(repository: Repository) -> bool:

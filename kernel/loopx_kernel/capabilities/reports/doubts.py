@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from loopx_kernel.capabilities.changes import store as changes
-from loopx_kernel.capabilities.changes.cautions import should_leave_a_trace
-from loopx_kernel.core.model.records import KERNEL, OWNER, Todo
+from loopx_kernel.capabilities.changes.cautions import is_an_agents, should_leave_a_trace
+from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.model.record import Record
@@ -16,9 +16,7 @@ class Doubt(Record):
 
 
 def about(read: Reading, closed: Sequence[Todo]) -> list[Doubt]:
-    by_agents = [
-        t for t in closed if t.kind == "agent" and t.closed_by not in (OWNER.id, KERNEL.id)
-    ]
+    by_agents = list(filter(is_an_agents, closed))
     change_of = {c.todo: c for c in changes.among(read, (todo.number for todo in by_agents))}
     found = []
     for todo in by_agents:

@@ -21,7 +21,7 @@ from loopx_kernel.capabilities.transfer.records import (
 from loopx_kernel.capabilities.transfer.rewording import Rewording
 from loopx_kernel.capabilities.transfer.staging import digest
 from loopx_kernel.core.model import events, inputs, times
-from loopx_kernel.core.model.records import Todo, TodoRef
+from loopx_kernel.core.model.records import USUAL_PRIORITY, Todo, TodoRef
 from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotFound, Refusal, Unproven
 from loopx_kernel.core.model.remedies import Remedy
 from loopx_kernel.core.model.text import clip, summary
@@ -49,7 +49,6 @@ _FINISHED = ("done", "dropped")
 _TOUCHED_SHOWN = 10
 _BATCH = 100
 _INTRODUCTION_BYTES = 16_000
-_DEFAULT_PRIORITY = 2
 
 
 class Imports(Operators):
@@ -275,7 +274,7 @@ class Imports(Operators):
         if change.is_described and old_description not in (None, digest(change.description)):
             untouched["description"] = digest(todo.description) == old_description
         if change.priority not in (None, change.old_priority):
-            old = _DEFAULT_PRIORITY if change.old_priority is None else change.old_priority
+            old = USUAL_PRIORITY if change.old_priority is None else change.old_priority
             untouched["priority"] = todo.priority == old
         wanted = [name for name in untouched if getattr(todo, name) != getattr(change, name)]
         if fields := {name: getattr(change, name) for name in wanted if untouched[name]}:
