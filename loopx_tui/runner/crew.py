@@ -10,7 +10,7 @@ from typing import NamedTuple
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs import records
 from loopx_kernel.capabilities.runs.records import Run
-from loopx_kernel.capabilities.runs.views import Step
+from loopx_kernel.capabilities.runs.scheduling import Step
 from loopx_kernel.core.model.records import Todo
 from loopx_tui.runner.cycle import Tell
 from loopx_tui.runner.engines import usable

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
-from loopx_kernel.capabilities.runs.views import Step
+from loopx_kernel.capabilities.runs.scheduling import Step
 from loopx_tui.opening import project_at
 from loopx_tui.runner.crew import Attendant, Crew, Show
 from loopx_tui.runner.cycle import EngineDown, Tell

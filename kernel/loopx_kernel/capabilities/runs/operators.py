@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from loopx_kernel.capabilities.runs import folders, plan_reviews, records, rules, store
 from loopx_kernel.capabilities.runs.records import RUNNER, Run, RunSettings, RunState, Work
-from loopx_kernel.capabilities.runs.views import RunRef, RunViews, Step
+from loopx_kernel.capabilities.runs.scheduling import Step
+from loopx_kernel.capabilities.runs.views import RunRef, RunViews
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.events import EventKind
 from loopx_kernel.core.model.records import GateKind, Todo

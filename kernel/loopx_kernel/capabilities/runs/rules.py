@@ -43,6 +43,7 @@ ROLES = ("worker", "critic")
 MAX_CYCLES = 100
 MAX_CYCLES_FOR_AGENTS = 10
 MAX_LIVE_RUNS = 100
+KEPT_CYCLES = 500
 MAX_WAITS = 10
 """Waits in a row for one engine. With no reset time they add up to two and a half hours."""
 

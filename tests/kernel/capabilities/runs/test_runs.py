@@ -177,7 +177,7 @@ def test_a_reset_time_can_neither_spin_nor_stall_a_run():
 def test_the_latest_checkpoints_are_wanted_and_any_that_the_owner_may_go_back_to(
     owner, run, monkeypatch
 ):
-    monkeypatch.setattr("loopx_kernel.capabilities.runs.views.KEPT_CYCLES", 2)
+    monkeypatch.setattr("loopx_kernel.capabilities.runs.rules.KEPT_CYCLES", 2)
     for title in ("Old", "Lately", "Strayed"):
         owner.todos.add(title)
     strayed = Outcome("trespass", trespasses=("a",))
