@@ -12,13 +12,12 @@ from loopx_kernel.capabilities.runs import records
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.capabilities.runs.scheduling import Step
 from loopx_kernel.core.model.records import Todo
-from loopx_tui.runner.cycle import Tell
 from loopx_tui.runner.engines import usable
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.sites import Site
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
-from loopx_tui.runner.transcripts import Progress
+from loopx_tui.runner.transcripts import Progress, Tell
 from loopx_tui.runner.watchdog import Watch
 from loopx_tui.runner.worker import Worker
 

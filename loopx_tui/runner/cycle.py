@@ -14,7 +14,6 @@ from loopx_kernel.capabilities.runs.records import Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.capabilities.weakening.findings import as_warnings, files_in, weakenings
 from loopx_kernel.core.model import inputs
-from loopx_kernel.core.model.records import GateKind
 from loopx_kernel.core.model.text import summary as one_line
 from loopx_kernel.model.readback import Probe
 from loopx_kernel.system.process import read_command
@@ -24,29 +23,20 @@ from loopx_tui.runner.engines import ENGINES
 from loopx_tui.runner.engines.base import Engine, Job
 from loopx_tui.runner.engines.troubles import Ending
 from loopx_tui.runner.launch import Ended, Lines, launch
+from loopx_tui.runner.outages import EngineDown, require_up
 from loopx_tui.runner.place import STATE, Place
 from loopx_tui.runner.plan_watch import PlanWatch
 from loopx_tui.runner.processes import MARK, Brood, mark_of, under_a_parent
 from loopx_tui.runner.replies import read_report
 from loopx_tui.runner.supervisor import POLL_SECONDS, Supervisor
-from loopx_tui.runner.transcripts import Progress, Transcript, clipped, transcript_path
+from loopx_tui.runner.transcripts import Progress, Tell, Transcript, clipped, transcript_path
 from loopx_tui.runner.verdicts import read_grade
 from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain
 
-Tell = Callable[[Progress], None]
-
 _BULLETS = ("- ", "* ", "+ ", "• ")
 _CRITIC_TRIES = 2
 _NOTE_CHARACTERS = 15_000
-
-
-class EngineDown(Refusal):
-    """An engine cannot go on without the owner. `kind` is the gate to open for it, if any."""
-
-    def __init__(self, kind: GateKind | None, message: str, hint: str, output: str) -> None:
-        super().__init__("engine_down", message, hint)
-        self.kind, self.output = kind, output
 
 
 class _Over(Exception):
@@ -373,14 +363,7 @@ class CycleInProgress:
             self._plan.take_ticks_out()
         self._survey.expire()
         self._take_stock(role)
-        who = f"The {role} ({name})"
-        if ended.how is Ending.SIGNED_OUT:
-            raise EngineDown("sign_in", f"{who} could not sign in.", engine.sign_in, ended.output)
-        if ended.how is Ending.UNPAID:
-            hint = "Add credit to its account, or raise its spending limit."
-            raise EngineDown("sign_in", f"{who} is out of credit.", hint, ended.output)
-        if ended.how is Ending.UNUSABLE:
-            raise EngineDown(None, f"{who} cannot run: it {ended.reason}.", "", ended.output)
+        require_up(engine, ended)
         return ended
 
     def _take_stock(self, role: str) -> None:

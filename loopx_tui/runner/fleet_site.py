@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 
 from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import RUNNER, Run
-from loopx_tui.runner.cycle import Tell
 from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.landing import Landing
 from loopx_tui.runner.processes import end_marked, mark_of
 from loopx_tui.runner.sites import Desk, Site
 from loopx_tui.runner.supervisor import POLL_SECONDS
+from loopx_tui.runner.transcripts import Tell
 from loopx_tui.runner.worktrees.place import WorktreePlace
 from loopx_tui.runner.worktrees.pool import Pool
 from loopx_tui.runner.worktrees.trial import try_out

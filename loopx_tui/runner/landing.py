@@ -14,12 +14,10 @@ from loopx_tui.opening import project_at
 from loopx_tui.runner.bubblewrap import require_sandbox
 from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.processes import MARK, Brood, end_marked, under_a_parent
-from loopx_tui.runner.transcripts import Progress
+from loopx_tui.runner.transcripts import Progress, Tell
 from loopx_tui.runner.worktrees import setting_up
 from loopx_tui.runner.worktrees.pool import Pool
 from loopx_tui.runner.worktrees.worktree import Worktree
-
-Tell = Callable[[Progress], None]
 
 # The owner's commits and edits come with no write to the store.
 LOOK_AGAIN_SECONDS = 2

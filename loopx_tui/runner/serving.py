@@ -7,12 +7,12 @@ from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.capabilities.runs.scheduling import Step
 from loopx_tui.opening import project_at
 from loopx_tui.runner.crew import Attendant, Crew, Show
-from loopx_tui.runner.cycle import EngineDown, Tell
 from loopx_tui.runner.locks import has_runner
+from loopx_tui.runner.outages import EngineDown
 from loopx_tui.runner.recovery import taking_over
 from loopx_tui.runner.restoring import put_back_rejected
 from loopx_tui.runner.supervisor import POLL_SECONDS, Halt
-from loopx_tui.runner.transcripts import Progress
+from loopx_tui.runner.transcripts import Progress, Tell
 from loopx_tui.runner.watchdog import watching
 from loopx_tui.services.run_phrases import with_output
 from loopx_tui.services.shell_remedies import explain

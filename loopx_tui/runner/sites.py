@@ -7,8 +7,8 @@ from typing import NamedTuple
 from loopx_kernel import Project
 from loopx_kernel.capabilities.runs.records import RUNNER, Run
 from loopx_tui.opening import project_at
-from loopx_tui.runner.cycle import Tell
 from loopx_tui.runner.place import Place
+from loopx_tui.runner.transcripts import Tell
 from loopx_tui.runner.workspace import Workspace
 
 

@@ -6,7 +6,7 @@ Readers go by byte offset from either end, so a file's size never decides what o
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -42,6 +42,9 @@ class Progress(NamedTuple):
     """Set only for a step of a cycle."""
     worker: str = ""
     """Which worker it is about, if there are several."""
+
+
+Tell = Callable[[Progress], None]
 
 
 def transcript_path(root: str, cycle_id: int) -> str:

@@ -7,7 +7,7 @@ import hashlib
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from loopx_kernel import Refusal
 from loopx_kernel.system import locks, private
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import Repository
-from loopx_tui.runner.transcripts import Progress
+from loopx_tui.runner.transcripts import Progress, Tell
 from loopx_tui.runner.worktrees import includes
 from loopx_tui.runner.worktrees.worktree import (
     PORTS,
@@ -46,7 +46,7 @@ class Pool:
         root: str,
         workdir: str,
         setup: str | None = None,
-        tell: Callable[[Progress], None] | None = None,
+        tell: Tell | None = None,
         mark: str = "",
     ) -> None:
         """`workdir` is the project in the owner's checkout. A set-up carries the `mark`."""

@@ -19,7 +19,7 @@ from loopx_tui.runner.engines import SANDBOXED
 from loopx_tui.runner.place import STATE, guarded_in
 from loopx_tui.runner.processes import MARK, under_a_parent
 from loopx_tui.runner.sandbox import leaving_no_trace
-from loopx_tui.runner.transcripts import Progress
+from loopx_tui.runner.transcripts import Progress, Tell
 from loopx_tui.runner.worktrees.includes import INCLUDE_FILE
 from loopx_tui.runner.worktrees.place import lay, owners_copies
 from loopx_tui.runner.worktrees.pool import Pool
@@ -30,7 +30,7 @@ _INSTALLED = ("node_modules", ".venv", "venv")
 _MOST_NAMED = 8
 
 
-def try_out(project: Project, run: Run, pool: Pool, tell: Callable[[Progress], None]) -> None:
+def try_out(project: Project, run: Run, pool: Pool, tell: Tell) -> None:
     """Says what the run leaves out, and refuses if the check fails only in a worktree."""
     owner, given = project.as_owner(run.goal_id), [STATE, *guarded_in(run)]
     goal, todo = owner.views.goal(), owner.run_views.step(run.id).todo
