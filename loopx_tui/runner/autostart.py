@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from loopx_tui import user_files
 
-# The variables by which the daemon finds programs, sign-ins and projects. No secrets.
-_INHERITED = ("PATH", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
+# The variables by which the daemon finds programs, sign-ins, projects and worktrees. No secrets.
+_INHERITED = (
+    *("PATH", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
+    *("CODEX_HOME", "CLAUDE_CONFIG_DIR"),
+)
 
 
 class Job(NamedTuple):

@@ -21,3 +21,9 @@ def test_the_launchd_agent_restarts_the_daemon_after_a_crash(monkeypatch):
     assert agent["ProgramArguments"][-1] == "daemon"
     assert agent["EnvironmentVariables"]["PATH"] == "/a & b/bin"
     assert agent["KeepAlive"] == {"SuccessfulExit": False}
+
+
+def test_the_service_uses_the_same_worktrees_and_inbox_as_the_shell(monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", "/elsewhere/state")
+    lines = service_for("linux", ["loopx", "daemon"]).text.splitlines()
+    assert 'Environment="XDG_STATE_HOME=/elsewhere/state"' in lines
