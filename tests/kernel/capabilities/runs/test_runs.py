@@ -125,7 +125,7 @@ def test_a_pass_does_not_complete_code_that_has_changed_since(owner, run, folder
     Session(owner.project, owner.cycles.critic(run)).evidence.verdict(1, True, "PASS")
     (folder / "encoder.py").write_text("edited after the verdict")
 
-    assert "stale" in owner.cycles.end(run, cycle, Outcome("pass")).notes
+    assert "changed since #1 was reviewed" in owner.cycles.end(run, cycle, Outcome("pass")).notes
     assert owner.views.todo(1).status == "open"
 
 
