@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from loopx_kernel import Project, Turn
+from loopx_kernel.capabilities.backups.following import METERS_FOLDER
 from loopx_kernel.system import locks
 from loopx_tui.json_records import Json, parse, size
 
@@ -26,7 +27,7 @@ _KEPT_SECONDS = 30 * 86_400
 
 
 def _path(project: Project, conversation: str = "") -> str:
-    return os.path.join(project.state_folder, "meters", conversation)
+    return os.path.join(project.state_folder, METERS_FOLDER, conversation)
 
 
 def _add(figures: Figures, more: Figures) -> None:
@@ -77,6 +78,8 @@ class Meter:
             return
         with open(descriptor, "r+b", buffering=0) as file:
             locks.wait_for(descriptor)
+            if os.fstat(descriptor).st_nlink == 1:
+                project.backups.keep_meters()
             meter = cls(**parse(saved := file.readall()))
             try:
                 yield meter
@@ -246,8 +249,10 @@ def discard(project: Project, conversation: str) -> None:
         if name == conversation or age > _KEPT_SECONDS:
             with suppress(OSError):
                 os.unlink(_path(project, name))
+    project.backups.keep_meters()
 
 
 def rename(project: Project, old: str, new: str) -> None:
     with suppress(OSError):
         os.replace(_path(project, old), _path(project, new))
+    project.backups.keep_meters()

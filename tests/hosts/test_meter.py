@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import threading
 import time
 import uuid
@@ -81,6 +82,22 @@ def gates(owner):
 def finish(conversation, **fields):
     conversation.agent.turns.finish("Did it", done=True)
     return conversation.stop(**fields)
+
+
+def test_a_turn_is_charged_in_full_though_git_clean_came_in_the_middle(claude, loopx, transcript):
+    claude.prompt()
+    reply(transcript, 600)
+    claude.status_line(0.25)
+
+    subprocess.run(["git", "clean", "-xfdq"], cwd=claude.root, check=True)
+    loopx("restore")
+    reply(transcript, 300)
+    loopx("turn", "finish", "--evidence", "Did it", "--agent-id", claude.agent.actor.id)
+    claude.stop()
+    claude.status_line(0.75)
+
+    quota = loopx.json("status")["quota"]
+    assert (quota["tokens"], quota["cost_usd"]) == (900, 0.75)
 
 
 def test_claudes_tokens_bind_the_cap(claude, owner, transcript):

@@ -7,6 +7,7 @@ owner's `operators` list, make and restore the `copies`.
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from loopx_kernel.capabilities.backups import following
 from loopx_kernel.core.model.refusals import StoreUnavailable
@@ -52,6 +53,13 @@ class Follower:
             return following.cannot_write(folder, error).message
         except StoreUnavailable as refusal:
             return refusal.message
+
+    def keep_meters(self) -> None:
+        """Call when a meter has come or gone, so that deleting `.loopx/` loses no spend."""
+        project, folder = self._project, self.folder
+        with suppress(OSError):
+            if shelf := folder and following.named_shelf(project.db.path, folder):
+                following.link_meters(project.state_folder, shelf)
 
     def before_migration(self) -> None:
         """Back up the store. If the backup folder cannot be written, back up inside the project."""

@@ -15,6 +15,8 @@ NAME_FILE = "backup-folder"
 """A file in the state folder that holds the shelf's name and the `situation` when it was found."""
 LINK_FILE = "latest.db"
 """A hard link to the store, so that deleting the store loses nothing."""
+METERS_FOLDER = "meters"
+"""Spend that the hooks have yet to put in the store. The shelf has a link to each file in it."""
 COPIER_LOCK = "copier.lock"
 LOCK_DESCRIPTOR, STORE_DESCRIPTOR = 0, 3
 """The file descriptors that the copier inherits."""
@@ -62,6 +64,24 @@ def follow(store: str, shelf: str) -> str:
         finally:
             os.close(turn)
     return failure
+
+
+def link_meters(source: str, target: str) -> None:
+    """Make one folder's meters hard links to another's, if they can be."""
+    source, target = os.path.join(source, METERS_FOLDER), os.path.join(target, METERS_FOLDER)
+    with suppress(OSError):
+        wanted = _inodes(source)
+        private.make_folder(target)
+        present = _inodes(target)
+        for name, _ in present - wanted:
+            os.unlink(os.path.join(target, name))
+        for name, _ in wanted - present:
+            os.link(os.path.join(source, name), os.path.join(target, name))
+
+
+def _inodes(folder: str) -> set[tuple[str, int]]:
+    with os.scandir(folder) as entries:
+        return {(entry.name, entry.inode()) for entry in entries}
 
 
 def _start_copier(store: str, shelf: str, turn: int) -> None:

@@ -175,6 +175,9 @@ class Backups:
                         paused = _pause(Transaction(draft, Caller(OWNER), Joins()), reason)
                     # Only after copying the source, since making a new backup may prune the source.
                     set_aside = self._set_aside(is_sound)
+                    # The meters name turns, which an older copy may not have.
+                    if os.path.basename(source) == following.LINK_FILE:
+                        following.link_meters(os.path.dirname(source), project.state_folder)
         except OSError as error:
             raise failures.explain(store, error) from error
         registry.write(project.db, project.root)
