@@ -100,9 +100,12 @@ class Crew:
                 if self._errors:
                     return None
                 if step and step.state != "running":
-                    if not (step.has_delayed_change and self._attendant.waits):
+                    if step.has_delayed_change and self._attendant.waits:
+                        self._stand_by(step)
+                    elif step.has_delayed_change and self._site is None:
+                        self._open_site()  # What delayed it in an earlier run may have gone.
+                    else:
                         return step
-                    self._stand_by(step)
             self._wait(seen)
             if self._owner.run_views.run(self._run.id).is_cancelled:
                 self._abandoned = "The run was cancelled."
