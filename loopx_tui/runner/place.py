@@ -56,6 +56,10 @@ _NUMBER = re.compile(r"\d+")  # A report's name may hold a time or a process id.
 _MOUNT_POINT = stat.S_IFREG | 0o444
 
 
+class Overtaken(Exception):
+    """Another agent had the todo while the place was made ready, so its files are out of date."""
+
+
 class Place(ABC):
     """The owner's checkout, or a worktree. Each cycle lies between a `begin` and an `end`."""
 

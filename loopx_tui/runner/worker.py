@@ -4,13 +4,14 @@ It holds a desk (an agent id and a place), and runs one cycle at a time.
 """
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from loopx_kernel.capabilities.runs.rules import APPROVALS
 from loopx_kernel.core.model.records import Todo
 from loopx_tui.backups import back_up_if_due
 from loopx_tui.runner.cycle import CycleInProgress
 from loopx_tui.runner.engines import ENGINES, OFFLINE
+from loopx_tui.runner.place import Overtaken
 from loopx_tui.runner.sites import Desk, Site
 from loopx_tui.runner.transcripts import Progress
 from loopx_tui.services.run_phrases import RESULTS, gist
@@ -41,7 +42,8 @@ class Worker:
                 # If the check turned out to fail on the branch meanwhile, let the todo be handed
                 # out again.
                 if not (is_early and desk.project.as_owner().run_views.starts_red(self._run, todo)):
-                    self._play_at(desk, todo, baseline)
+                    with suppress(Overtaken):
+                        self._play_at(desk, todo, baseline)
             finally:
                 desk.place.end()
             back_up_if_due(desk.project, in_background=True)

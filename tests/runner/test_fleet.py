@@ -14,6 +14,7 @@ from tests.runner.fleet import (
     once_landed,
     results_by_todo,
 )
+from tests.support.changes import worktree
 from tests.support.cli import BIN
 from tests.support.git_repository import git
 from tests.support.terminal import Terminal
@@ -187,6 +188,41 @@ def test_a_change_that_would_overwrite_the_owners_edit_stops_a_run_and_a_waiting
     git(folder, "checkout", "base")
     assert json.loads(process.communicate(timeout=60)[0])["state"] == "finished"
     assert ((folder / "base").read_text(), fleet.order) == ("theirs\n", [1])
+
+
+def test_a_later_run_lands_a_change_once_the_owners_edit_is_out_of_its_way(run, fleet, folder):
+    fleet.add(f"echo theirs > base; {DONE}")
+    (folder / "base").write_text("mine")
+    run("--jobs", 2, "--branch", "main")
+    assert run()["state"] == "stopped"
+
+    git(folder, "checkout", "base")
+
+    assert run()["state"] == "finished"
+    assert ((folder / "base").read_text(), fleet.order) == ("theirs\n", [1])
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_an_agent_that_takes_a_todo_while_a_worktree_is_set_up_for_it_keeps_its_work(
+    background, fleet, owner, project, is_released
+):
+    owner.goals.configure(branch=BRANCH)
+    owner.landing.tip()
+    todo = fleet.add()
+    alice, hers = worktree(project, "alice", BRANCH)
+    setup = f'OUT={fleet.folder}; touch "$OUT/setting-up"; {ONCE_TOLD}'
+    process = background("run", "--json", "--jobs", 1, "--setup", setup, *fleet.flags)
+    eventually((fleet.folder / "setting-up").exists)
+    alice.turns.start(todo)
+    (hers / "hers").write_text("work\n")
+    alice.turns.finish("Wrote it", done=not is_released)
+    if is_released:
+        alice.leases.release(todo)
+
+    fleet.go()
+
+    assert json.loads(process.communicate(timeout=60)[0])["state"] == "finished"
+    assert fleet.landed() == ({"hers", "file1"} if is_released else {"hers"})
 
 
 def test_a_fixed_roster_and_an_assignment_that_name_the_runner_cover_its_workers(run, fleet, owner):

@@ -18,7 +18,7 @@ from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.survey import files_in
 from loopx_tui import user_files
 from loopx_tui.opening import project_at
-from loopx_tui.runner.place import SEEDS, STATE, Place, listed
+from loopx_tui.runner.place import SEEDS, STATE, Overtaken, Place, listed
 from loopx_tui.runner.worktrees.includes import make_way
 from loopx_tui.runner.worktrees.looks import Differences
 from loopx_tui.runner.worktrees.pool import Pool
@@ -63,7 +63,7 @@ class WorktreePlace(Place):
         earlier = changes.of(todo.number)
         self._fresh_tree = "" if earlier else tree.own.tree_of(tree.record.commit)
         if earlier:
-            changes.resume(todo.number)
+            changes.resume(todo.number, chosen=todo)
             earlier = changes.of(todo.number)  # Resuming may have found work in another folder.
         self._todo = todo.number
         self._lay_own_files(todo.number)
@@ -81,8 +81,14 @@ class WorktreePlace(Place):
         return self._baseline
 
     def on_claim(self) -> None:
-        if self._todo is not None and self._fresh_tree:
-            self._owner.changes.begin_at(self._todo, self._tree.record.commit, self._fresh_tree)
+        if self._todo is None:
+            return
+        changes, here = self._owner.changes, self._project.workdir
+        change = changes.of(self._todo)
+        if change is None:
+            changes.begin_at(self._todo, self._tree.record.commit, self._fresh_tree)
+        elif self._fresh_tree or (change.state, change.workdir) != ("working", here):
+            raise Overtaken
 
     def take_over(self, cycle: Cycle) -> bool:
         """Pick up a dead runner's cycle.

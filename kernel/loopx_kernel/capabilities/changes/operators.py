@@ -113,17 +113,25 @@ class Changes(Operators):
             with tx.writing():
                 store.save(tx, todo.number, phase="unlanded", warnings=warnings, **counts, **fields)
 
-    def resume(self, ref: TodoRef) -> tuple[str, ...]:
+    def resume(self, ref: TodoRef, chosen: Todo | None = None) -> tuple[str, ...]:
         """Apply the todo's earlier work to this worktree, which must be clean and at the tip.
 
         Call it before the claim. The tip becomes the change's base. Returns the files that now hold
-        conflict markers.
+        conflict markers. `chosen` is the todo as it was when it was picked. If it has been claimed
+        or closed since, its change is no longer the caller's to move.
         """
         tx = self.tx
         tx.require(records.LEND)
+
+        def is_overtaken() -> bool:
+            now = tx.todo(ref)
+            return bool(chosen and (now.is_closed or now.lease_version != chosen.lease_version))
+
         with self.db.reading():
             todo = tx.todo(ref)
             change = store.find(tx, todo.number)
+            if is_overtaken():
+                return ()
         change = recording.with_unfinished_work(tx, change)
         repository, conflicts = checkouts.repository_at(tx), tuple[str, ...]()
         head, tip = repository.git("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
@@ -134,7 +142,9 @@ class Changes(Operators):
                 repository.git("read-tree", "--reset", "-u", tree)
                 repository.git("read-tree", "--reset", head)
         known = change.conflicts if change else ()
-        self.begin_at(todo.number, head, tip, {*conflicts, *known})
+        with tx.writing():
+            if not is_overtaken():
+                self.begin_at(todo.number, head, tip, {*conflicts, *known})
         return conflicts
 
     @operator

@@ -74,7 +74,9 @@ def with_unfinished_work(tx: Transaction, change: Change | None) -> Change | Non
                     keep(diff, change.todo)
                 fields = figures(diff) | {"is_aside": True, "ended": time.time()}
                 with tx.writing():
-                    return store.save(tx, change.todo, **fields)
+                    if store.get(tx, change.todo) == change:
+                        return store.save(tx, change.todo, **fields)
+                    return store.get(tx, change.todo)
     return change
 
 
