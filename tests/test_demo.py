@@ -4,8 +4,11 @@ import time
 import psutil
 
 from loopx_kernel import Project
-from loopx_tui.demo import running_demo, story
+from loopx_tui import projects
+from loopx_tui.demo import moved_in, running_demo, story
+from loopx_tui.runner.locks import daemon_is_serving
 from tests.support.git_repository import git
+from tests.support.terminal import Terminal
 
 BRANCH = f"loopx/{story.GOAL}"
 
@@ -53,3 +56,24 @@ def test_a_fleet_plays_a_failed_check_a_conflict_a_question_and_a_review(
     assert not [each for each in processes if each.is_running() and each.status() != "zombie"]
     assert project.last_event_id() == real_events
     assert not list(home.glob(".local/state/loopx-tui/worktrees"))
+
+
+def test_the_demo_is_listed_only_to_itself_and_needs_no_daemon(monkeypatch, project, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "environ", dict(os.environ))
+        (folder := tmp_path / "scratch/demo").joinpath(".loopx").mkdir(parents=True)
+        projects.remember(project.root)
+        with moved_in(str(folder)):
+            assert projects.connected() == [str(folder)]
+            assert daemon_is_serving()
+    assert projects.connected() == [project.root]
+
+
+def test_the_demos_board_writes_nothing_in_the_users_home(loopx, tmp_path):
+    (home := tmp_path / "new-home").mkdir()
+    env = loopx.environment | {"HOME": str(home), "TERM": "xterm-256color"}
+    with Terminal(loopx.argv("demo"), cwd=tmp_path, env=env) as demo:
+        demo.wait_for("runner/1", 120)
+        demo.send("6", "1", "q")
+        assert demo.exit_code() == 0
+    assert list(home.iterdir()) == []

@@ -41,8 +41,7 @@ def _tone_of_share(used: float, allowed: float, usual: str) -> str:
     return "bad" if used >= allowed else "gate" if used >= allowed * _HIGH_SHARE else usual
 
 
-def turns_used(quota: Quota, width: int) -> Line:
-    spent, allowed = quota.spent_slots, quota.budget.allowed_slots
+def turns_used(spent: int, allowed: int, width: int = 0) -> Line:
     bar = (*meter(spent, allowed, width, _tone_of_share(spent, allowed, "ready")), (" ", ""))
     return (*(bar if width else ()), (f"{spent:,}/{allowed:,}", _tone_of_share(spent, allowed, "")))
 
@@ -95,7 +94,7 @@ def header(overview: Overview, project: str, reason: str, width: int) -> list[Li
         status: Line = (("next ", "muted"), (f"{todo.name} ", "ready"), *titles.title(todo.title))
     else:
         status = ((reason, tone if is_stopped else "muted"),)
-    turns = (*turns_used(quota, 0), (" turns", "muted"))
+    turns = (*turns_used(*quota.nearest_limit), (" turns", "muted"))
     # Why the loop is stopped matters more than what it has spent.
     room = max(width - width_of(status) - 2, 0 if is_stopped else width // 3)
     spent = first_fitting([joined([turns, _cost(quota)]), _cost(quota) or turns, BLANK], room)

@@ -8,7 +8,8 @@ from loopx_kernel import Stage
 from loopx_kernel.capabilities.board.records import Card, Page, Window
 from loopx_tui.board.canvas import Scrolling
 from loopx_tui.services.drawing.cards import LOOKS, Frame, compact_card, folded_card, full_card
-from loopx_tui.services.drawing.lines import BLANK, Line, first_fitting, spread, wrap
+from loopx_tui.services.drawing.lines import BLANK, Line, first_fitting, spread, width_of, wrap
+from loopx_tui.services.drawing.states import column_note
 
 _UNREAD = Page()
 _HEAD_LINES = 2
@@ -168,7 +169,15 @@ class Column(Scrolling):
                     ),
                 ),
             ]
-        return [title, (("━" * width, look.tone) if self.active else ("─" * width, "rule"),)]
+        stroke, rule_tone = ("━", look.tone) if self.active else ("─", "rule")
+        note = self._note(width)
+        return [title, (*note, (stroke * (width - width_of(note)), rule_tone))]
+
+    def _note(self, width: int) -> Line:
+        if not (overview := self.app.board and self.app.board.overview):
+            return BLANK
+        words, tone = column_note(self.stage, self.cards, overview.decision)
+        return ((f"{words} "[:width], tone),) if 0 < len(words) <= width else BLANK
 
     def _nothing(self, width: int) -> list[Line]:
         if self.is_folded:

@@ -92,12 +92,22 @@ class GoalActions:
     async def _close(self, verb: str, past: str, close: Callable[[Session], object]) -> None:
         counts = await self._app.link.read(lambda session: session.views.counts())
         still_open = sum(counts.values()) - counts["done"]
-        question = "No agent will be given more of its work. Nothing is deleted."
+        question = "No agent will be given more of its work. Its cards and commits are kept."
         if still_open:
             question = f"It has {plural(still_open, 'card')} still open. {question}"
-        go_ahead = partial(self._app.write, close, f"{past} the goal")
+
+        async def go_ahead() -> None:
+            await self._app.write(close, f"{past} the goal")
+            self._app.start(self._clear_worktrees)
+
         title = f"{verb.title()} goal {self._app.link.goal_id}?"
         await self._app.push_screen(Confirm(title, question, verb, go_ahead))
+
+    async def _clear_worktrees(self) -> None:
+        from loopx_tui.runner.worktrees.clearing import clear_unneeded
+
+        if told := await self._app.link.apart(clear_unneeded):
+            self._app.toast("\n".join(told), "Worktrees", "information", 8)
 
     async def do_finish_goal(self) -> None:
         await self._close("finish", "Finished", lambda session: session.goals.finish())

@@ -1,7 +1,7 @@
 """How the kernel's records read, where more than one command shows them."""
 
 from loopx_kernel import Decision, Project, Session, Todo
-from loopx_kernel.core.model.records import USUAL_PRIORITY
+from loopx_kernel.core.model.records import KERNEL, USUAL_PRIORITY
 from loopx_kernel.core.model.text import clip, plural, summary
 from loopx_kernel.core.model.times import span
 from loopx_tui.cli.command import Reply
@@ -50,11 +50,17 @@ def state_of(todo: Todo, project: Project) -> str:
     return styled("for you" if todo.kind == "owner" else todo.kind, "magenta")
 
 
-def verdict_line(decision: Decision) -> Line:
+def actor_name(actor: str) -> str:
+    """As the board has it, except that the owner is not "you": an agent may be reading."""
+    return "LoopX" if actor == KERNEL.id else actor
+
+
+def verdict_line(decision: Decision, *, is_for_agent: bool = False) -> Line:
     verdict = "Run." if decision.should_run else "Do not run."
     reason, wait = shell_remedies.reason(decision), decision.hint.wait_seconds
     stop = "" if reason.endswith((".", "?", "…")) else "."  # It may end in the owner's own words.
-    again = "" if decision.should_run or wait is None else f" Ask again in {span(wait)}."
+    is_asking = is_for_agent and not decision.should_run
+    again = f" Ask again in {span(wait)}." if is_asking and wait is not None else ""
     style = _STATE_STYLES.get(decision.state, "yellow")
     return [styled(verdict, style), f" {reason}{stop}", styled(again, "dim")]
 

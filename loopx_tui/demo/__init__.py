@@ -14,6 +14,7 @@ from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.backups import NO_BACKUPS_FILE
 from loopx_tui import projects
 from loopx_tui.demo import story
+from loopx_tui.runner.locks import daemon_lock
 
 _GIT_STEPS = (
     ("init", "--quiet", "--initial-branch=main"),
@@ -56,15 +57,22 @@ def _environment(scratch: str) -> dict[str, str]:
     their home.
     """
     kept = {name: os.environ[name] for name in ("PATH", "LANG", "PYTHONPATH") if name in os.environ}
-    return kept | {"HOME": scratch, "TMPDIR": scratch, "GIT_CONFIG_NOSYSTEM": "1"}
+    own = {"HOME": scratch, "TMPDIR": scratch, "GIT_CONFIG_NOSYSTEM": "1"}
+    return kept | own | _user_folders(scratch)
 
 
-def move_in(folder: str) -> None:
-    """Make the demo's home this process's own, so that it knows no real project or device."""
-    environment = _environment(os.path.dirname(folder))
-    os.environ.clear()
-    os.environ.update(environment)
+def _user_folders(scratch: str) -> dict[str, str]:
+    """Where the list of projects, the inbox's marks, paired devices and worktrees are kept."""
+    return {"XDG_DATA_HOME": f"{scratch}/data", "XDG_STATE_HOME": f"{scratch}/state"}
+
+
+@contextmanager
+def moved_in(folder: str) -> Iterator[None]:
+    """Keep this process apart from the user's real projects. Their settings still apply."""
+    os.environ.update(_user_folders(os.path.dirname(folder)))
     projects.remember(folder)
+    with daemon_lock():  # Or accepting a change would start a daemon, which outlives the demo.
+        yield
 
 
 @contextmanager

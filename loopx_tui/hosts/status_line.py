@@ -35,7 +35,7 @@ def status_line(hook: Hook) -> str:
         parts.append(f"next #{decision.todo.number} {summary(decision.todo.title, 50)}")
     else:
         parts.append(decision.state)
-    parts.append(f"{decision.quota.spent_slots}/{decision.quota.budget.allowed_slots} turns")
+    parts.append("{}/{} turns".format(*decision.quota.nearest_limit))
     return " · ".join(parts)
 
 

@@ -47,9 +47,8 @@ def window_text(seconds: int) -> str:
 
 def budget_text(quota: Quota) -> str:
     budget = quota.budget
-    going = f" ({quota.unsettled_slots:,} not ended)" if quota.unsettled_slots else ""
     window = window_text(budget.window_seconds)
-    parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} turns per {window}{going}"]
+    parts = [f"{quota.spent_slots:,}/{budget.allowed_slots:,} turns per {window}"]
     if budget.max_turns is not None:
         parts.append(f"{budget.turns:,}/{budget.max_turns:,} turns in all")
     if budget.max_tokens is not None or budget.tokens:

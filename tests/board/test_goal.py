@@ -8,6 +8,7 @@ from loopx_kernel import CheckFailed, NotFound, Project
 from loopx_kernel.capabilities.runs.records import RunSettings, Work
 from loopx_tui import projects
 from loopx_tui.board import last_look
+from loopx_tui.runner.worktrees.pool import Pool
 from tests.support.board import running_board
 from tests.support.git_repository import commit, git
 from tests.support.state import DAY, HOUR, MINUTE
@@ -252,9 +253,9 @@ async def test_only_what_was_done_counts_as_done(board, owner):
     owner.gates.approve(owner.gates.ask("May I?").id)
     owner.todos.add("Ship")
     async with board() as b:
-        assert "DONE 1 +2" in b.text
+        assert re.search(r"DONE 1\b", b.text) and "and 2 others closed" in b.text
         await b.press("/", *"write", "enter")
-        assert "DONE 1 +1" in b.text
+        assert re.search(r"DONE 1\b", b.text) and "and 1 other closed" in b.text
         await b.press("5")
         assert " 1/2 " in b.text
 
@@ -386,3 +387,39 @@ def test_the_last_looks_at_projects_that_are_gone_do_not_pile_up(tmp_path):
     last_look.record(str(tmp_path), "ledger", 9, 2.5)
     assert last_look.recall(str(demo), "ledger") is None
     assert last_look.recall(str(tmp_path), "ledger") == (9, 2.5)
+
+
+async def test_finishing_the_goal_removes_its_idle_worktrees(board, project, folder):
+    base = commit(folder, "Begin")
+    with Pool(project.root, project.workdir).worktree() as tree:
+        tree.move_to(base)
+        tree.note_work_kept()
+    async with board(goal_id="ledger") as b:
+        await b.perform("finish_goal")
+        await b.press("y")
+        await b.until(lambda: "Worktrees: Removed 1 idle worktree." in b.toasts)
+    assert len(git(folder, "worktree", "list").splitlines()) == 1
+
+
+async def test_the_header_shows_the_limit_that_binds_first(board, owner, alice, clock):
+    owner.todos.add("Work")
+    owner.goals.configure(max_turns=4, slots=3)
+    take_turn(alice, "One")
+    take_turn(alice, "Two")
+    async with board() as b:
+        assert "2/3 turns" in b.text
+    clock.now += 2 * DAY
+    async with board() as b:
+        assert "2/4 turns" in b.text
+
+
+async def test_the_ready_column_says_what_holds_all_of_it(board, owner):
+    first, _ = owner.todos.add("Parse"), owner.todos.add("Encode")
+    owner.gates.ask("May I parse?", todos=[first.number])
+    async with board() as b:
+        assert "held" not in b.text
+        gate = owner.gates.ask("May anything go on?", whole_goal=True)
+        await b.until(f"held by {gate.name} ")
+        owner.gates.approve(gate.id)
+        owner.goals.pause()
+        await b.until("held: paused")

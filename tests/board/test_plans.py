@@ -83,10 +83,13 @@ async def test_progress_counts_neither_parents_nor_gates(board, plan, owner):
         owner.completion.complete(3)
         await b.sync()
         assert owner.views.todo(1).status == "done" and "2/3 done" in b.text
-        assert "DONE 2 +1" in b.text and "WAITING 1 +1" in b.text
+        assert all(
+            words in b.text
+            for words in ("DONE 2", "and 1 other closed", "WAITING 1 ", "and 1 parent")
+        )
         words = owner.views.parents().beside(owner.views.decision().tally)
         assert words == "1 for you, 1 waiting, 2 done, 2 parents"
         found = owner.board.pages(parse_search("Walls"), {"waiting": Window()})
-        assert found["waiting"].tally == "0 +1"
+        assert (found["waiting"].tally, found["waiting"].apart) == ("0", 1)
         await b.press("5")
         assert b.text.count("2/3") == 2

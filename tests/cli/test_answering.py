@@ -40,3 +40,25 @@ def test_rejecting_a_review_says_that_the_change_goes_back(loopx, owner, alice):
     said = loopx("gate", "answer", "--reject", "--text", "Use tabs").stdout
     assert "sent back" in said and "blocked" not in said
     assert owner.views.todo(todo).stage == "ready"
+
+
+def test_a_gate_of_loopx_reads_plainly_and_only_agents_are_told_to_ask_again(loopx, owner, alice):
+    owner.goals.configure(stuck_limit=1)
+    owner.todos.add("Encode")
+    alice.turns.start()
+    owner.leases.release(1)
+    status = loopx("status").stdout
+    assert "#2 Todo #1 is stuck after 1 turn" in status
+    assert "1/100 turns per 24h\n" in status
+    assert loopx("gate", "list").stdout.startswith("#2 LoopX asked ")
+
+    owner.gates.approve(2)
+    alice.turns.start()
+    assert "Ask again" not in loopx("status").stdout
+    assert "Ask again in" in loopx("quota", "should-run", "--agent-id", "bob", code=None).stdout
+
+
+def test_leaving_a_shared_budget_is_said_in_words(loopx, alice):
+    alice.goals.start("Write the manual", "docs")
+    said = loopx("configure-goal", "--goal-id", "docs", "--max-turns", 40, "--execute").stdout
+    assert "shared with other goals → this goal's own" in said and "budget_id" not in said

@@ -533,3 +533,11 @@ def test_a_hook_takes_its_project_goal_and_agent_from_variables_or_options(
     loopx("hook", "codex", *options, input=json.dumps(TICK), env=variables, cwd=tmp_path)
 
     assert owner.views.todo(1).holder == "al"
+
+
+@pytest.mark.parametrize(("cap", "shown"), [(2, "1/2"), (30, "1/30"), (500, "1/100")])
+def test_the_status_line_shows_the_limit_that_binds_first(claude, owner, todos, cap, shown):
+    owner.goals.configure(max_turns=cap)
+    claude.prompt()
+
+    assert status_line(claude.hook()).endswith(f" · {shown} turns")

@@ -246,3 +246,14 @@ def test_no_code_is_written_to_a_log(loopx, tmp_path):
         finally:
             process.terminate()
     assert "code=" not in log.read_text()
+
+
+def test_a_services_pipe_gets_no_code_but_asking_to_pair_gets_one(loopx):
+    with loopx.start("serve", "--port", 0) as process:
+        try:
+            assert process.stdout.readline().startswith("Serving")
+            assert process.stdout.readline() == "`loopx serve pair` pairs a device.\n"
+            assert "/pair?code=" in loopx("serve", "pair").stdout
+        finally:
+            process.terminate()
+        assert "code=" not in process.stdout.read()

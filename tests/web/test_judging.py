@@ -220,3 +220,11 @@ def test_the_demo_serves_its_own_project_and_no_other(loopx, project, alice, tmp
         finally:
             process.terminate()
     assert list(scratch.iterdir()) == []
+
+
+def test_the_board_shows_the_nearest_limit_and_what_holds_the_ready_cards(phone, board, owner):
+    owner.goals.configure(max_turns=30)
+    owner.todos.add("Parse")
+    gate = owner.gates.ask("May anything go on?", whole_goal=True)
+    page = phone.get(board()).text
+    assert "0/30 turns" in page and f"held by {gate.name}" in page

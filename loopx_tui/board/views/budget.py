@@ -37,7 +37,8 @@ def _figures(decision: Decision, reason: str, now: float, width: int) -> list[Li
     window = f" in any {window_text(budget.window_seconds)}"
     if budget.compute != 1:
         window += f" ({budget.compute:.0%} of {budget.slots:,})"
-    facts = {"Turns": (*turns_used(quota, meter_width), (window, "muted"))}
+    in_window = turns_used(quota.spent_slots, budget.allowed_slots, meter_width)
+    facts = {"Turns": (*in_window, (window, "muted"))}
     uncapped: list[Line] = []
     cost, tokens = money(budget.cost, quota.has_cost), token_count(budget.tokens, quota.has_tokens)
     for label, used, said, cap, say in (

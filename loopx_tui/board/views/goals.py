@@ -128,7 +128,7 @@ class GoalsView(TableView[Row]):
         return ((f"{name} ‹", "bold ready") if self._is_open(row) else (name, ""),)
 
     def _turns(self, row: Row) -> Line:
-        return turns_used(row.decision.quota, 0) if row.decision else BLANK
+        return turns_used(*row.decision.quota.nearest_limit) if row.decision else BLANK
 
     def on_show(self) -> None:
         self.app.start(self._poll)

@@ -44,17 +44,16 @@ def board(call: Call) -> int:
 )
 def demo(call: Call) -> int:
     """No model is called. Quitting the board ends the agents and removes the project."""
-    from loopx_tui.demo import move_in, running_demo
+    from loopx_tui.demo import moved_in, running_demo
 
     if call.args.serve:
         serve.require_web_extra()
-        with running_demo() as folder:
-            move_in(folder)
+        with running_demo() as folder, moved_in(folder):
             return serve.serve_page(call, serve.port_of(call, 0))
     if call.args.port is not None or call.args.allow_host:
         raise UsageError("--port and --allow-host need --serve")
     _require_terminal(call)
     from loopx_tui.board import open_board
 
-    with running_demo() as folder:
+    with running_demo() as folder, moved_in(folder):
         return open_board(folder)

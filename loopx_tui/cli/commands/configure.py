@@ -114,6 +114,12 @@ def _shown(name: str, value: Any) -> str:
     return iso(value) if name == "deadline" else str(value)
 
 
+def _change(name: str, before: Any, after: Any) -> tuple[str, str]:
+    if name == "budget_id":
+        return "budget", "shared with other goals → this goal's own"
+    return _OPTIONS.get(name, name), f"{_shown(name, before)} → {_shown(name, after)}"
+
+
 def _advice(decision: Decision) -> dict[str, str]:
     """Why the goal cannot yet be left alone, with the command that fixes each reason."""
     goal, advice = decision.goal, {}
@@ -206,10 +212,7 @@ def configure_goal(call: Call) -> Reply:
         "registered_agents": [agent.id for agent in agents if agent.on_roster],
         "fit": [{"finding": finding, "command": remedy} for finding, remedy in advice.items()],
     }
-    changes = labelled(
-        (_OPTIONS.get(name, name), f"{_shown(name, before[name])} → {_shown(name, value)}")
-        for name, value in after.items()
-    )
+    changes = labelled(_change(name, before[name], value) for name, value in after.items())
     if is_change and args.execute:
         budget = f"Budget in force for {goal.id}: {budget_text(decision.quota)}"
         return Reply(data, [*(changes if after else ["Nothing changed."]), budget])

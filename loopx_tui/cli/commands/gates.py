@@ -91,7 +91,7 @@ def list_gates(call: Call) -> Reply:
 
     def lines() -> Iterator[Line]:
         for gate in found:
-            asked = f" {gate.asked_by} asked {span(now - gate.asked_at)} ago"
+            asked = f" {display.actor_name(gate.asked_by)} asked {span(now - gate.asked_at)} ago"
             holds = "" if gate.decision else f"; holds {_covers(gate, held[gate.number])}"
             name = styled(gate.name, "dim" if gate.decision else "magenta")
             yield [name, styled(asked + holds, "dim")]

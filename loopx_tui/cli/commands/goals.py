@@ -2,7 +2,7 @@
 
 import os
 
-from loopx_kernel import Gate, Goal
+from loopx_kernel import Gate, Goal, Session
 from loopx_kernel.core.model.text import summary
 from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import EXECUTE, Reply, command, option, repeated, switch
@@ -99,6 +99,13 @@ def _status(goal: Goal) -> Reply:
     return Reply({"goal_id": goal.id, "status": goal.status}, [f"Goal {goal.id} is {goal.status}."])
 
 
+def _closed(session: Session, goal: Goal) -> Reply:
+    from loopx_tui.runner.worktrees.clearing import clear_unneeded
+
+    reply = _status(goal)
+    return reply._replace(lines=[*reply.lines, *clear_unneeded(session)])
+
+
 @command(
     "goal finish",
     "Close a goal; if it has open todos, only the owner may do so",
@@ -106,7 +113,8 @@ def _status(goal: Goal) -> Reply:
     REASON,
 )
 def finish(call: Call) -> Reply:
-    return _status(call.session().goals.finish(call.args.reason))
+    session = call.session()
+    return _closed(session, session.goals.finish(call.args.reason))
 
 
 @command(
@@ -116,7 +124,8 @@ def finish(call: Call) -> Reply:
     REASON,
 )
 def archive(call: Call) -> Reply:
-    return _status(call.session().goals.archive(call.args.reason))
+    session = call.session()
+    return _closed(session, session.goals.archive(call.args.reason))
 
 
 @command(

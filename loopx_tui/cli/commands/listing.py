@@ -91,7 +91,7 @@ def _detail_lines(
     rows: list[tuple[str, Line]] = [
         ("State", [display.state_of(todo, project), f": {todo.reason}" if todo.reason else ""]),
         ("Until", todo.resume_when or ""),
-        ("Added", f"by {todo.created_by}, {age} ago, in goal {todo.goal_id}"),
+        ("Added", f"by {display.actor_name(todo.created_by)}, {age} ago, in goal {todo.goal_id}"),
         ("Options", "\n".join(f"{n} {text}" for n, text in enumerate(choices, 1))),
         ("Answer", gate.answer if gate else ""),
         *others("Holds", detail.holds),
@@ -115,7 +115,8 @@ def _detail_lines(
     yield from labelled(row for row in rows if row[1])
     yield from display.output_lines(gate.output if gate else change and change.output)
     for piece in reversed(detail.evidence):
-        heading = f"\n{piece.kind} by {piece.author}, {span(now - piece.at)} ago"
+        author = display.actor_name(piece.author)
+        heading = f"\n{piece.kind} by {author}, {span(now - piece.at)} ago"
         outcome = {True: " (pass)", False: " (fail)", None: " (none given)"}[piece.passed]
         yield [
             styled(heading + (outcome if piece.kind == "verdict" else ""), "dim"),

@@ -5,7 +5,7 @@ from time import localtime, strftime
 from loopx_kernel import Event, events
 from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.text import summary
-from loopx_tui.cli import output
+from loopx_tui.cli import display, output
 from loopx_tui.cli.call import Call
 from loopx_tui.cli.command import TODO_ID, Reply, command, option
 from loopx_tui.cli.layout import styled, table
@@ -33,7 +33,7 @@ def history(call: Call) -> Reply:
     rows = (
         [
             styled(strftime("%b %d %H:%M:%S", localtime(event.at)), "dim"),
-            event.actor,
+            display.actor_name(event.actor),
             _KINDS.get(event.kind) or event.kind.replace("_", " "),
             styled(f"#{event.todo}" if event.todo else "", "cyan"),
             _text(event),

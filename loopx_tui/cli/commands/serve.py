@@ -53,13 +53,21 @@ def _invite(call: Call, address: str, more: str = "") -> None:
     return output.print_lines(lines)
 
 
+def _may_be_logged(call: Call) -> bool:
+    """Whether the output may end in a log, where a sandboxed worker could read a pairing code.
+
+    A service's output is a file, a socket or a pipe. JSON in a pipe is for the calling program.
+    """
+    is_for_program = call.is_json and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return not (sys.stdout.isatty() or is_for_program)
+
+
 def serve_page(call: Call, port: int, *, invites: bool = True, more: str = "") -> int:
     from loopx_tui.web.server import serving
 
     with serving(port, options.tunnels(call.args)) as server:
         url = f"{server.address}{links.BASE}/"
-        # Never print a pairing code to a log file, which a sandboxed worker could read.
-        invites = invites and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+        invites = invites and not _may_be_logged(call)
         if not (invites and call.is_json):
             lines = [f"Serving {url}", *["`loopx serve pair` pairs a device."] * (not invites)]
             output.print_reply(Reply({"url": url}, lines), call.is_json)

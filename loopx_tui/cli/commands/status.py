@@ -96,7 +96,7 @@ def _lines(
     evidence = table(
         [
             styled(todo.name, "cyan"),
-            styled(f"{piece.author}, {span(now - piece.at)} ago", "dim"),
+            styled(f"{display.actor_name(piece.author)}, {span(now - piece.at)} ago", "dim"),
             _said(piece),
         ]
         for todo, piece in status.evidence

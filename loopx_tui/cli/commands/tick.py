@@ -30,7 +30,7 @@ def _declared_agent(call: Call) -> Session:
 
 
 def _decision_lines(decision: Decision) -> Iterator[Line]:
-    yield display.verdict_line(decision)
+    yield display.verdict_line(decision, is_for_agent=True)
     rows: list[tuple[str, Line]] = []
     if decision.todo:
         rows.append(("Todo", display.title_of(decision.todo)))
@@ -282,7 +282,9 @@ def start_turn(call: Call) -> Reply:
         data |= {"gate_id": decision.gate and decision.gate.id}
         data |= {"scheduler_hint": replies.hint_keys(decision), "brief": None}
         return Reply(data, _decision_lines(decision), _exit_code(call, decision))
-    return Reply(data | {"brief": brief}, [display.verdict_line(decision), brief])
+    return Reply(
+        data | {"brief": brief}, [display.verdict_line(decision, is_for_agent=True), brief]
+    )
 
 
 @command(

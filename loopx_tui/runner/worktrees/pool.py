@@ -150,6 +150,20 @@ class Pool:
                         if is_mine:
                             self._remove(home)
 
+    def clear(self, first: int) -> int:
+        """Remove the free worktrees from this number up, and return how many went.
+
+        One that was not put away clean stays, since a killed run's work may be in it.
+        """
+        removed = 0
+        for home in _homes(pools_folder()):
+            if home.parent == self.folder and int(home.name) >= first:
+                with suppress(OSError, Refusal), locks.holding(f"{home}.lock") as is_mine:
+                    if is_mine and (record := Record.load(home)) and record.is_tidy:
+                        self._remove(home)
+                        removed += 1
+        return removed
+
     def _remove(self, home: Path) -> None:
         """Remove one worktree.
 

@@ -260,3 +260,28 @@ def test_a_worktree_has_every_file_though_the_owners_checkout_is_sparse(folder, 
         assert Path(tree.folder, "src/app.py").exists()
     assert not (folder / "src").exists()
     assert git(folder, "sparse-checkout", "list") == "docs"
+
+
+def test_closing_goals_removes_the_worktrees_that_no_open_goal_needs(
+    loopx, project, owner, folder, base, pool_with
+):
+    docs, pool = project.as_owner("docs"), pool_with()
+    docs.goals.start("Write the manual", "docs", jobs=1)
+    with ExitStack() as stack:
+        holds = [pool.for_checks(), *(pool.worktree() for _ in range(4))]
+        trees = [stack.enter_context(hold) for hold in holds]
+        for tree in trees:
+            tree.move_to(base)
+        for tree in trees[:4]:
+            tree.note_work_kept()
+        write(Path(trees[4].folder), {"unlanded": "x"})
+    write(Path(trees[3].folder), {"by-hand": "x"})
+
+    said = loopx("goal", "finish", "--goal-id", "ledger").stdout
+    [ref] = kept(folder)
+    assert f"It is in {ref}.\nRemoved 2 idle worktrees." in said
+    assert git(folder, "show", f"{ref}:by-hand") == "x"
+    with pool.for_checks():
+        assert "Removed 1 idle worktree." in loopx("goal", "archive", "--goal-id", "docs").stdout
+    assert {line.split()[0] for line in listed(folder)} == {trees[0].top, trees[4].top}
+    assert Path(trees[4].folder, "unlanded").exists()

@@ -77,8 +77,8 @@ class Page(NamedTuple):
 
     @property
     def tally(self) -> str:
-        """The count for a heading, such as `4 +2`."""
-        return f"{self.total - self.apart:,} +{self.apart:,}" if self.apart else f"{self.total:,}"
+        """The count for a heading, without the cards that are counted apart."""
+        return f"{self.total - self.apart:,}"
 
     def place_of(self, number: int | None) -> int | None:
         places = enumerate(self.cards, self.offset)

@@ -51,8 +51,10 @@ def message(read: Reading, change: Change) -> str:
     with read.db.reading():
         todo, told = read.todo(change.todo), account(read.db, change.todo, since_landing=True)
     title = " ".join(todo.title.split())
-    subject = summary(title, _SUBJECT_BYTES)
-    parts = [subject, *([title] if subject != title else [])]
+    revision = f" (revision {len(told.commits) + 1})" if told.commits else ""
+    short = summary(title, _SUBJECT_BYTES - len(revision))
+    subject = short + revision
+    parts = [subject, *([title] if short != title else [])]
     for label, said in told.reports:
         text = said.text.strip()
         for folder in filter(None, (said.workdir, change.workdir, read.project.root)):

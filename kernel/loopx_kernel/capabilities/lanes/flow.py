@@ -272,7 +272,7 @@ class Flow:
         if state["returns"] % self.tx.goal().stuck_limit:
             return f"{again.name} is open again."
         question = (
-            f"{again.name} has been sent back {plural(state['returns'], 'time')}. "
+            f"Todo {again.name} has been sent back {plural(state['returns'], 'time')}. "
             f"May it be tried again? {clip(again.title, _REPLY_BYTES)}"
         )
         context = clip("\n".join(results), _NOTE_BYTES)

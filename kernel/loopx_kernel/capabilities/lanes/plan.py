@@ -108,12 +108,14 @@ class Plan:
         """
         short = {name: clip(text, _QUOTED_BYTES) for name, text in self.texts.items()}
         question = templates.fill(step.gate or "", short)
-        if step.network:  # The sites come first and uncut, so that a lane file cannot hide them.
+        # The sites come first and uncut, so that a lane file cannot hide them. The notice is
+        # short, so that a line which is cut still shows the question.
+        if step.network:
             sites = self.fill(step.network).replace(",", " ").split()
             where = ", ".join(
                 "any public site" if s.lower() == values.ANY_SITE else s for s in sites
             )
-            question = f"This step uses the network, and saves pages from {where}. {question}"
+            question = f"Uses the network ({where}). {question}"
         return clip(question, _TITLE_BYTES)
 
     def sites(self, step: Step) -> list[str]:

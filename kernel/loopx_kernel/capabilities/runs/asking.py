@@ -122,7 +122,7 @@ def _out_of_cycles(tx: Transaction, run: Run, cycle: Cycle, todo: Todo, outcome:
         store.update_cycle(tx.db, cycle.id, failing_check=outcome.failing_check)
     else:
         question = (
-            f"{todo.name} is not done after {tried}. May it be tried again? "
+            f"Todo {todo.name} is not done after {tried}. May it be tried again? "
             f"Last note: {summary(outcome.notes, 300)}"
         )
     return tx.open_gate(

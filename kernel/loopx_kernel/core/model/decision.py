@@ -31,6 +31,16 @@ class Quota(Record):
     has_cost: bool
     """Whether every turn reported its cost. If not, the budget's cost is a lower bound."""
 
+    @property
+    def nearest_limit(self) -> tuple[int, int]:
+        """Turns (used, allowed), of the turn cap or the rolling window: whichever leaves fewer."""
+        budget, cap = self.budget, self.budget.max_turns
+        if cap is not None and cap - budget.turns <= max(
+            budget.allowed_slots - self.spent_slots, 0
+        ):
+            return budget.turns, cap
+        return self.spent_slots, budget.allowed_slots
+
 
 class Settled(Record):
     turn: Turn

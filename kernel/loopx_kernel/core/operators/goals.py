@@ -111,7 +111,8 @@ class Goals(Operators):
         authority.require_version(goal, expected_version)
         before, after = self._apply(goal, validated(settings))
         if after:
-            what = ", ".join("turns" if n == "slots" else n.replace("_", " ") for n in after)
+            words = {"slots": "turns", "budget_id": "own budget"}
+            what = ", ".join(words.get(name, name.replace("_", " ")) for name in after)
             self.tx.log(events.GOAL_CONFIGURED, goal, what, before=before, after=after)
             goals.update(self.db, goal.id, version=goal.version + 1)
             self._pass_on(goal, {name: after[name] for name in bounds.INHERITED if name in after})

@@ -105,7 +105,7 @@ def _gate_stuck(kernel: Transaction, todo: Todo) -> None:
         "brought no new evidence": len(fruitless) - failed,
     }
     question = (
-        f"{todo.name} is stuck after {plural(len(fruitless), 'turn')} in a row "
+        f"Todo {todo.name} is stuck after {plural(len(fruitless), 'turn')} in a row "
         f"({', '.join(f'{count} {cause}' for cause, count in causes.items() if count)}). "
         f"May it be tried again? {summary(todo.title)}"
     )

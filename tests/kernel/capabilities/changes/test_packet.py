@@ -69,6 +69,8 @@ def test_a_todo_that_landed_twice_names_both_commits(project, owner, folder, fin
     land(owner, bench)
 
     assert git(folder, "log", "-1", "--format=%b", "loopx/ledger").startswith("Renamed it.\n")
+    subjects = git(folder, "log", "-2", "--format=%s", "loopx/ledger").splitlines()
+    assert subjects == ["Encode (revision 2)", "Encode"]
     first, second = (git(folder, "rev-parse", "--short=10", f"loopx/ledger~{n}") for n in (1, 0))
     markdown = owner.reports.review_packet().markdown
     assert "2 commits landed on `loopx/ledger`." in markdown

@@ -41,7 +41,7 @@ def rewrite_sources(folder, sql):
 
 
 def test_nothing_is_fetched_until_the_owner_agrees(loopx, lane, done, website):
-    assert f"uses the network, and saves pages from {website.site}" in loopx("gate", "list").stdout
+    assert f"Uses the network ({website.site}). May" in loopx("gate", "list").stdout
     done(1, f"sources: {website.tides}", code=1)
     assert website.asked == []
 
