@@ -221,8 +221,7 @@ def _take_out_of_change(project: Project, run: Run, cycle: Cycle) -> str:
         if cycle.trespasses == UNKNOWN_FILES:
             left = dict.fromkeys(UNKNOWN_FILES, "they could not be compared")
         elif (change := owner.changes.of(cycle.todo)) and change.is_kept:
-            files = owner.changes.diff(cycle.todo).listing()
-            paths = {path for file in files for path in (file.path, file.old_path)}
+            paths = owner.changes.diff(cycle.todo).paths()
             rejected = {path for path in paths if storable(path[len(prefix) :]) in cycle.trespasses}
             owner.changes.set_aside(cycle.todo, rejected, as_in=cycle.baseline)
     except Refusal as refusal:

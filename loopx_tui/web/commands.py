@@ -52,5 +52,4 @@ def _paths(owner: Session, gate: Gate) -> set[str]:
     if gate.kind == "trespass":
         return set(owner.looks.trespass(gate.number)[1])
     changes = owner.changes.among([todo.number for todo in owner.views.held_by(gate)]).values()
-    files = (file for c in changes if c.tree for file in owner.changes.diff(c.todo).listing())
-    return {path for file in files for path in (file.path, file.old_path)}
+    return {path for c in changes if c.tree for path in owner.changes.diff(c.todo).paths()}

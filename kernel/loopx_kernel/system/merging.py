@@ -74,6 +74,10 @@ class Diff:
             self._listing = self._files or self._list()
         return self._listing
 
+    def paths(self) -> set[str]:
+        """Every path that it touches, with both of a rename's."""
+        return {path for file in self.listing() for path in (file.path, file.old_path)}
+
     def _list(self, *flags: str) -> list[FileChange]:
         if self.before == self.after:
             return []

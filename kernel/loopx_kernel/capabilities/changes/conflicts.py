@@ -85,7 +85,7 @@ def tidied_away(change: Change, landing: Diff) -> str:
     """
     repository, head, tree = landing.repository, change.head or "", change.tree or ""
     loose = Diff(repository, head, change.base or "").listing()
-    still = {path for file in Diff(repository, head, tree).listing() for path in file[:2]}
+    still = Diff(repository, head, tree).paths()
     still |= {file.old_path for file in landing.listing() if file.status == "renamed"}
     taken_out = {file.path for file in landing.listing()}
     new = {file.path for file in loose if file.status == "added"}

@@ -72,15 +72,15 @@ class Checkout:
         repository = self._repository
         status = repository.git("status", "--porcelain", "-z", "-uall", "--no-renames")
         edited = {entry[3:]: entry[:2] for entry in names_in(status)}
-        files = Diff(repository, old, new).listing()
-        added = (file.path for file in files if file.status in ("added", "renamed"))
+        move = Diff(repository, old, new)
+        added = (file.path for file in move.listing() if file.status in ("added", "renamed"))
         touched = {path for path in added if os.path.isfile(f"{repository.top}/{path}")}
-        touched |= edited.keys() & {path for file in files for path in (file.path, file.old_path)}
+        touched |= edited.keys() & move.paths()
         if not touched:
             return set(), set()
-        unlike = Diff(repository, snapshots.take(repository).tree, new).listing()
+        unlike = Diff(repository, snapshots.take(repository).tree, new).paths()
         half_staged = {path for path, state in edited.items() if not set(state) & {" ", "?"}}
-        in_the_way = touched & half_staged.union(*((file.path, file.old_path) for file in unlike))
+        in_the_way = touched & (half_staged | unlike)
         return in_the_way, touched - in_the_way
 
     def why_not(self, paths: Collection[str]) -> str:

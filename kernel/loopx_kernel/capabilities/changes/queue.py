@@ -169,8 +169,7 @@ class Queue:
         return [path for path in paths if self._workshop.is_read_by_setup(command, path)]
 
     def _paths(self, before: str, after: str) -> set[str]:
-        files = Diff(self._repository, before, after).listing()
-        return {path for file in files for path in (file.path, file.old_path)}
+        return Diff(self._repository, before, after).paths()
 
     def _in_the_way(self, branch: Branch, stack: list[Stacked]) -> Batch:
         """The changes that would overwrite the owner's files.
