@@ -121,7 +121,7 @@ def test_an_agent_cannot_rebuild_a_project(busy, owner, empty, saved):
     [
         (lambda rows: rows[:-1], "was cut short"),
         (lambda rows: rows[:-2] + rows[-1:], "rows, and has"),
-        (lambda rows: rows + rows, "after the end"),
+        (lambda rows: rows + rows, "after the export's last line"),
         (lambda rows: [{"loopx_export": 999}, *rows[1:]], "newer release"),
         (lambda rows: [rows[0], *rows[2:-1], rows[1], rows[-1]], "out of order"),
         (

@@ -327,3 +327,24 @@ class TestWatching:
         assert "\x1b" not in printed
         assert "runner/1 #1   PASS" in printed
         assert f"git merge {BRANCH}" in printed
+
+
+@pytest.mark.parametrize("then", ["split", "replaced", "run in the checkout"])
+def test_a_worker_is_told_of_earlier_work_that_is_not_in_its_files(run, fleet, owner, folder, then):
+    first = fleet.add()
+    run("--jobs", 1, "--review", code=None)
+    owner.reviews.send_back(first, "Go on")
+    owner.goals.configure(review=False)
+    if then == "split":
+        second = fleet.add(parent=first)
+    elif then == "replaced":
+        second = owner.lifecycle.supersede(first, "Another way").number
+    else:
+        second = first
+        owner.goals.configure(branch=None)
+    told = 'cat "$OUT"/$todo-*.prompt | grep -o "loopx todo diff todo_001"'
+    (fleet.folder / f"{second}-0.sh").write_text(f"{BIN}/$({told}) | git apply; {DONE}")
+
+    run()
+
+    assert (folder / "file1").exists() if second == first else "file1" in fleet.landed()

@@ -143,8 +143,11 @@ def _change_given_up(tx: Transaction, todo: Todo) -> None:
 
 
 def _change_in_brief(read: Reading, todo: Todo) -> Iterator[str]:
-    sql = "SELECT reason <> '' OR lacks <> '[]' OR files FROM changes WHERE todo = ?"
-    if read.db.value(sql, todo.number):
+    sql = (
+        "SELECT 1 FROM changes WHERE todo IN (?1, ?2, ?3) AND iif(todo = ?1, "
+        "reason <> '' OR lacks <> '[]' OR files, is_aside AND files AND NOT is_landed)"
+    )
+    if read.db.value(sql, todo.number, todo.parent, todo.follows):
         from loopx_kernel.capabilities.changes import briefing
 
         yield from briefing.lines(read, todo)
@@ -153,9 +156,17 @@ def _change_in_brief(read: Reading, todo: Todo) -> Iterator[str]:
 def _new_branch(tx: Transaction, goal: Goal, kind: EventKind, _event_id: int) -> None:
     """Create the branch as soon as it is set, so that agents can start their worktrees from it."""
     if goal.branch and tx.actor.is_owner and kind in (events.GOAL_STARTED, events.GOAL_CONFIGURED):
-        from loopx_kernel.capabilities.changes.landing import Landing
+        tx.project.after_commit(f"branch {goal.id}", partial(_open_branch, tx.as_kernel(goal.id)))
 
-        tx.project.after_commit(f"branch {goal.id}", Landing(tx.as_kernel(goal.id)).tip)
+
+def _open_branch(tx: Transaction) -> None:
+    from loopx_kernel.capabilities.changes import catching_up
+    from loopx_kernel.capabilities.changes.landing import Landing
+
+    with tx.db.reading():
+        goal = tx.goal()
+    catching_up.with_new_branch(tx, goal)
+    Landing(tx).tip()
 
 
 def _notice(tx: Transaction, goal: Goal, kind: EventKind, event_id: int) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 
 from loopx_kernel.model.record import Record
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
@@ -136,9 +136,11 @@ def _of_lines(
     if horizon is None:
         times = sorted((file.st_ctime for file in untracked.values()), reverse=True)
         horizon = Horizon(began, times[_MOST_OLD_FILES] if len(times) > _MOST_OLD_FILES else 0)
+    # Where git does not trust the executable bit, as on a Windows disk, every file may have it.
+    trusts_modes = cache(lambda: repository.ask("config", "--bool", "core.fileMode") != "false")
     for path, file in untracked.items():
         if file.st_ctime > (horizon.began if file.st_size > _LARGE_BYTES else horizon.crowd):
-            is_executable = file.st_mode & stat.S_IXUSR
+            is_executable = file.st_mode & stat.S_IXUSR and trusts_modes()
             plain = "100755" if is_executable else "100644"
             unhashed[path] = LINK if stat.S_ISLNK(file.st_mode) else plain
     objects = Objects(repository, head or empty_tree(repository, reader))

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import Refusal
+from loopx_kernel.capabilities.changes.records import KEPT_REFS
 from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import GitFailed, Repository, as_input, names_in
@@ -27,7 +28,6 @@ from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.worktrees import environment, includes, setting_up, submodules
 
 PORTS = 20
-KEPT_REFS = "refs/loopx/kept"
 _LEAST_FREE_BYTES = 32 * 2**20
 _MOST_NAMED = 100
 _HALF_DONE = ("index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer")

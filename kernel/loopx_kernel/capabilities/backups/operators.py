@@ -218,10 +218,7 @@ class Backups:
 def _catch_up_with_branches(tx: Transaction) -> None:
     from loopx_kernel.capabilities.changes import catching_up
 
-    with tx.db.reading():
-        every = goals.every(tx.db)
-    for goal in every:
-        catching_up.with_branch(tx, goal)
+    catching_up.with_repository(tx)
 
 
 def _pause(tx: Transaction, reason: str) -> list[str]:

@@ -101,7 +101,9 @@ def act_on_review(tx: Transaction, gate: Gate) -> None:
             continue
         moves.require(moves.COMPLETE, todo)
         store.save(tx, todo.number, moved_at=tx.now)
-        if tx.goal(todo.goal_id).branch and change.files:
+        if (branch := tx.goal(todo.goal_id).branch) and change.files:
+            # The goal may have been given its branch while the change waited.
+            store.save(tx, todo.number, branch=branch, commit_id=None)
             _hold(tx, todo, change.size)
         else:
             tx.require_unhindered(todo)

@@ -231,6 +231,7 @@ class Queue:
                 changes,
                 branch.name,
             ):
+                self._outcomes.requeue(changes)
                 return False
             for each in stack:
                 store.save(tx, each.change.todo, intent=each.commit, branch=branch.name)

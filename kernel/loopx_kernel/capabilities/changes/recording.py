@@ -169,7 +169,9 @@ def _record(tx: Transaction, goal: Goal, todo: Todo, workdir: str) -> Step[bool]
         tx.project.after_commit(f"change {todo.number}", later)
         return lambda tx: False
     try:
-        fields, doubt = _measure(tx, todo, workdir, is_to_land=is_held_up and bool(goal.branch))
+        fields, doubt = _measure(
+            tx, todo, workdir, is_to_land=is_held_up and bool(goal.branch), is_to_wait=is_held_up
+        )
     except (Refusal, OSError):
         if is_held_up and goal.branch:
             raise
@@ -194,7 +196,7 @@ def _record_late(tx: Transaction, todo: Todo, workdir: str) -> None:
 
 
 def _measure(
-    tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool
+    tx: Transaction, todo: Todo, workdir: str, *, is_to_land: bool, is_to_wait: bool = False
 ) -> tuple[dict[str, object], str]:
     """The change's fields as the files now are, and any reason why it needs a review to land."""
     with tx.db.reading():
@@ -203,9 +205,11 @@ def _measure(
     diff, now = found.diff, found.snapshot
     if is_to_land:
         _require_fit_to_land(tx, todo, found)
-    if is_to_land and diff.files:
+    if is_to_wait and diff.files:
         with suppress(Refusal, OSError):  # If a sandbox refuses, the queue makes the ref later.
             keep(diff, todo.number)
+            if not is_to_land:  # No queue will tidy up.
+                tidying.drop_old_refs(tx, diff.repository)
     elif found.has_committed:
         Objects(diff.repository, diff.after).copy_from_repository(diff.objects())
     with tx.db.reading():

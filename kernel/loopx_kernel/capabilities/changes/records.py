@@ -29,6 +29,9 @@ BRANCH_SEEN = EventKind("branch_seen", quiet=True)
 BRANCH_CAUGHT_UP = EventKind("branch_caught_up")
 BRANCH_FELL_BEHIND = EventKind("branch_fell_behind")
 
+KEPT_REFS = "refs/loopx/kept"
+"""The ref folder for work that belongs to no todo."""
+
 REVIEW = Act("accept a change or send it back", remedy="")
 LAND = Act("land changes", remedy="")
 LEND = Act("move a change in or out of a worktree", remedy="")

@@ -69,8 +69,11 @@ def pack(read: Reading, since: float | None) -> Packet:
         learnt, lesson_count = store.lessons_since(db, goal.id, start)
         decided, decided_count = store.decisions(db, goal.id, start)
         asked, asked_count = store.open_questions(db, goal.id)
-        dropped, dropped_count = store.given_up(db, goal.id, start, "dropped")
-        doubted = doubts.about(read, done + store.given_up(db, goal.id, start, "superseded")[0])
+        given_up, dropped_count = store.given_up(db, goal.id, start, "dropped")
+        replaced = store.given_up(db, goal.id, start, "superseded")[0]
+        unfinished = [*left, *(_work(read, todo) for todo in given_up + replaced)]
+        doubted = doubts.about(read, done + replaced)
+        doubted += [_left_on_branch(each) for each in unfinished if each.account.commits]
         spends, totals = store.spend(db, goal.id, start), store.totals(db, goal.id, start)
         say = Prose([read.project.root, read.project.workdir, *store.workdirs(db, goal.id)])
     last_check = sorted(each.check for each in work if each.check and not each.has_landed)[-1:]
@@ -80,7 +83,7 @@ def pack(read: Reading, since: float | None) -> Packet:
     blocks = [
         *_opening(say, goal.objective),
         "### What changed",
-        _extent(say, work, done_count, since),
+        _extent(say, work, done_count, since, goal.branch or ""),
         *_listed(_changes(say, work), done_count, "loopx todo list --status done", _CHANGES_CHARS),
         *_section(
             "What was learnt",
@@ -101,7 +104,7 @@ def pack(read: Reading, since: float | None) -> Packet:
             "Not done yet", (_left(say, each) for each in left), going_count, "loopx todo list"
         ),
         *_section(
-            "Dropped", (_dropped(say, t) for t in dropped), dropped_count, "loopx todo list --all"
+            "Dropped", (_dropped(say, t) for t in given_up), dropped_count, "loopx todo list --all"
         ),
         *([_spend(len(spends), total)] if spends else []),
     ]
@@ -128,7 +131,7 @@ def _opening(say: Prose, objective: str) -> Iterator[str]:
         yield f"**Why:** {say(why, 2 * _QUESTION_BYTES)}"
 
 
-def _extent(say: Prose, work: Sequence[_Work], count: int, since: float | None) -> str:
+def _extent(say: Prose, work: Sequence[_Work], count: int, since: float | None, branch: str) -> str:
     period = "" if since is None else f" since {iso(since)}"
     if not count:
         return f"No todo has been completed{period}."
@@ -136,11 +139,13 @@ def _extent(say: Prose, work: Sequence[_Work], count: int, since: float | None) 
     landed = [
         each.change for each in work if each.change and each.has_landed and each.change.commit
     ]
-    if not landed or count > len(work):
-        return words
-    branches = ", ".join(map(say.code, sorted({change.branch or "" for change in landed})))
-    added, removed = sum(c.added for c in landed), sum(c.removed for c in landed)
+    # A todo that was reopened keeps its commits, even if its last change was empty.
     commits = sum(len(each.account.commits) for each in work)
+    names = {change.branch or "" for change in landed} or {branch} - {""}
+    if not (commits and names) or count > len(work):
+        return words
+    branches = ", ".join(map(say.code, sorted(names)))
+    added, removed = sum(c.added for c in landed), sum(c.removed for c in landed)
     # Only the size of a todo's last commit is kept.
     size = f", +{added:,} −{removed:,}" if commits == len(landed) else ""
     return f"{words} {plural(commits, 'commit')} landed on {branches}{size}."
@@ -161,7 +166,8 @@ def _change(say: Prose, work: _Work) -> str:
     commits = [commit[:_COMMIT_DIGITS] for commit in work.account.commits]
     # In a shared checkout the figures could include other todos' edits, so omit them.
     size = change.size if change and change.tree and not change.is_shared else ""
-    facts = "; ".join(filter(None, [", ".join(commits), "" if commits[1:] else size]))
+    is_of_all = len(commits) <= work.has_landed
+    facts = "; ".join(filter(None, [", ".join(commits), size if is_of_all else ""]))
     lines = [f"- **{say(todo.title.rstrip('.'))}**{f' ({facts})' if facts else ''}"]
     # Such a description is an instruction to the agent, and gives no reason.
     is_for_agent = todo.step or todo.created_by == KERNEL.id
@@ -172,9 +178,9 @@ def _change(say: Prose, work: _Work) -> str:
 
 
 def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
-    def share(some: int) -> str:
+    def share(some: int, every: str = "every") -> str:
         if some == len(work):
-            return "the todo above" if some == 1 else "every todo above"
+            return "the todo above" if some == 1 else f"{every} todo above"
         return f"{some:,} of the {len(work):,} todos above"
 
     def named(some: Sequence[_Work]) -> str:
@@ -194,7 +200,7 @@ def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
         yield "- **Files have changed since the last check.**"
     if unchecked := [each for each in work if each not in checked]:
         which = f": {named(unchecked)}" if checked else ""
-        yield f"- **No check passed** for {share(len(unchecked))}{which}."
+        yield f"- **No check passed** for {share(len(unchecked), 'any')}{which}."
     judged = [(each, each.verdict) for each in work if each.verdict]
     if graded := sum(bool(v.passed) and v.author != OWNER.id for _, v in judged):
         yield f"- An agent that did not write it reviewed and passed {share(graded)}."
@@ -230,6 +236,12 @@ def _gate(say: Prose, gate: Gate) -> str:
         return f"{question}\n  - **Answer:** {say(gate.answer, _QUESTION_BYTES)}"
     options = "; ".join(say(text, 100) for text in gate.options)
     return f"{question}\n  - Options: {options}" if options else question
+
+
+def _left_on_branch(work: _Work) -> doubts.Doubt:
+    """The pull request holds these commits, though no completed todo accounts for them."""
+    commits = ", ".join(commit[:_COMMIT_DIGITS] for commit in work.account.commits)
+    return doubts.Doubt(work.todo, f"not done, but earlier work on it landed as {commits}")
 
 
 def _doubt(say: Prose, doubt: doubts.Doubt) -> str:

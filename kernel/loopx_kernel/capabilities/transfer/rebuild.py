@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from loopx_kernel.capabilities import registry
+from loopx_kernel.capabilities.changes import catching_up
 from loopx_kernel.capabilities.runs import store as runs
 from loopx_kernel.capabilities.runs.operators import Runs
 from loopx_kernel.capabilities.transfer import store, tables
@@ -57,6 +59,8 @@ class Rebuild(Operators):
                 self._require_sound()
                 self._end_runs()
                 registry.write_after_commit(self.tx.project)
+                catch_up = partial(catching_up.with_repository, self.tx)
+                self.tx.project.after_commit("catch up", catch_up)
         return Rebuilt(counts, is_new)
 
     def _require_own_row(self, table: str, row: dict[str, Any]) -> None:

@@ -344,3 +344,12 @@ def test_landing_goes_on_after_history_was_rewritten_and_pruned(owner, alice, fo
     git(folder, "gc", "--prune=now")
     do(alice, owner.todos.add("Encode"), folder, {"encoder": "whole\n"})
     assert land(owner, bench) == [("landed", 1)]
+
+
+def test_a_change_is_no_longer_being_checked_after_a_pause_stopped_its_landing(
+    owner, finish, bench
+):
+    todo = finish("Encode", {"one": "1\n"})
+    bench.during = owner.goals.pause
+    assert land(owner, bench) == []
+    assert owner.changes.of(todo).state == "queued"
