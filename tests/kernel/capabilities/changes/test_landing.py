@@ -430,7 +430,7 @@ def test_a_landed_change_that_is_sent_back_gets_a_commit_on_top(
     write(there, {"one": "2\n"})
     carol.turns.finish("Said two", done=True)
     land(owner, bench)
-    assert subjects(folder, BRANCH) == ["Start", "Encode", "Encode"]
+    assert subjects(folder, BRANCH) == ["Start", "Encode", "Encode (revision 2)"]
 
 
 def test_the_set_up_never_runs_on_a_change_that_the_owner_has_not_reviewed(
