@@ -135,7 +135,10 @@ def test_an_idle_worktree_of_a_project_that_is_gone_is_removed_unless_it_holds_w
 
 def test_a_failing_set_up_is_refused_with_its_output_and_tried_again(tmp_path, base, pool_with):
     pool = pool_with(f"cat {tmp_path}/needed")
-    with pytest.raises(Refusal, match="set-up failed with exit 1") as failure, pool.worktree() as t:
+    with (
+        pytest.raises(Refusal, match="set-up command failed with exit 1") as failure,
+        pool.worktree() as t,
+    ):
         t.move_to(base)
     assert "No such file" in failure.value.output
     with pytest.raises(Refusal), pool.worktree() as tree:

@@ -77,7 +77,7 @@ def test_a_trespass_lands_only_if_it_is_approved(loopx, owner, folder, base, ans
 def test_a_failing_set_up_costs_no_turn(loopx, owner, base):
     start(owner, 1, jobs=2, setup_command="echo no registry; exit 3")
     told = loopx(*flags("true"), code=1).stderr
-    assert "set-up failed with exit 3" in told
+    assert "set-up command failed with exit 3" in told
     assert "no registry" in map(str.strip, told.splitlines())
     assert owner.run_views.run().cycles == 0
 
