@@ -47,14 +47,14 @@ def lines(path):
 def save(path, content):
     """In one write too: what a kill takes from a half-written file is not the product's loss."""
     path.parent.mkdir(exist_ok=True)
+    text = "".join(f"{line}\n" for line in content).encode()
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "wb", buffering=0) as file:
-        file.write(
-            "".join(f"{line}\n" for line in content).encode().ljust(path.stat().st_size, b"\n")
-        )
+        file.write(text.ljust(path.stat().st_size, b"\n"))
+        file.truncate(len(text))
 
 
 def keep_both_sides(path):
-    kept = [line for line in lines(path) if line and line[0] not in "<=>"]
+    kept = [line for line in lines(path) if not line.startswith(("<", "|", "=", ">"))]
     if kept != lines(path):
         save(path, dict.fromkeys(kept))
 

@@ -19,7 +19,7 @@ PATIENCE = 300
 """Seconds after which something that must happen is taken never to."""
 
 CHECK = """\
-! grep -rlE '^(BROKEN|UNSURE|<<<<<<<)' parts INDEX REGISTER || exit 1
+! grep -rlE '^(BROKEN|UNSURE|[<|=>]{7})' parts INDEX REGISTER || exit 1
 ! grep -rh '^port' parts | sort | uniq -d | grep .
 """
 # The ledger learns of each commit whose very files have passed.
