@@ -30,7 +30,7 @@ class Agent:
     def __init__(self, world, name):
         self.world, self.name, self.worktrees = world, name, 0
         self.folder = self.todo = None
-        self.is_retiring = self.is_in_turn = False
+        self.is_retiring = self.is_in_turn = self.has_finished = False
         self._life = self._live()
 
     def step(self):
@@ -68,7 +68,8 @@ class Agent:
         if earlier not in (None, self.todo):
             yield from self.end("This worktree has the work of another todo")
             return False
-        flaw = dice.choice(["BROKEN", "UNSURE", "IDLE", *[None] * 4])
+        # Its first todo goes well, so that a short play sees each agent finish one.
+        flaw = dice.choice(["BROKEN", "UNSURE", "IDLE", *[None] * 4]) if self.has_finished else None
         self.is_idle = flaw == "IDLE" or (earlier and self.is_idle)
         if earlier is None or not self.is_idle:
             self._catch_up(brief, is_new=earlier is None)
@@ -90,7 +91,7 @@ class Agent:
             yield from self.end("Asked the owner")
             return False
         if (yield from self._hand_on(flaw)):
-            self.todo = None
+            self.todo, self.has_finished = None, True
         return True
 
     def _catch_up(self, brief, *, is_new):

@@ -127,7 +127,7 @@ def unheeded_note(outcome):
 
 @damage(audit.the_budget_holds, "past the cap")
 def overrun(outcome):
-    _append(outcome, "goal_configured", after={"max_turns": len(outcome.history.turns)})
+    _append(outcome, "goal_configured", after={"max_turns": 1})
     _claim(outcome)
 
 

@@ -67,6 +67,9 @@ class Play:
         """At least this many steps. What comes of them depends on races, so it then goes on until
         each wanted kind of thing has happened."""
         self.owner.begin()
+        for agent in self.agents:  # Each takes a todo before the fleet can take them all.
+            self.world.begin_step(agent.name)
+            agent.step()
         while len(self.world.steps) < steps:
             self._step()
         while self.missing(wanted) and len(self.world.steps) < steps + _MOST_EXTRA_STEPS:
