@@ -3,8 +3,11 @@
 Each takes a copy of the outcome. None may depend on how a race went in the play.
 """
 
+import subprocess
+
 from tests.simulation import audit, work
 from tests.simulation.history import Row
+from tests.simulation.world import BRANCH, GOAL
 
 DAMAGES = []
 """Each with the audit that must object, and words of its objection."""
@@ -282,3 +285,22 @@ def total_apart_from_its_turns(outcome):
 
 def _tickers_turn(outcome):
     return next(turn for turn in outcome.history.turns if turn.agent.startswith("ticker"))
+
+
+def vandalise(world):
+    """Damage the real repository, to show that an outcome is read from it. Returns what to hear."""
+    world.git("push", "origin", BRANCH)
+    world.git("checkout", "--force", BRANCH)
+    (world.root / "parts/T001").write_text("T001\nBROKEN\n")
+    message = f"Again {work.HOSTILE}\n\nLoopX-Todo: {GOAL}/todo_001"
+    for _ in range(10):  # More than any corrections could explain.
+        commit = ["git", "commit", "--quiet", "--all", "--allow-empty", "--message", message]
+        subprocess.run(commit, cwd=world.root, check=True)
+    subprocess.run(
+        ["sh", "-c", f"echo {work.HOSTILE.removeprefix(work.ESCAPE)}"], capture_output=True
+    )
+    (world.root / "PLAN.md").unlink()
+    return (
+        *("was pushed", "hook was run", "the owner's files changed", "never passed the check"),
+        *("check fails on the branch", "commits on the branch", "`git log` sent", "run by a shell"),
+    )

@@ -10,7 +10,8 @@ import pickle
 import pytest
 
 from tests.simulation import audit
-from tests.simulation.damages import DAMAGES
+from tests.simulation.damages import DAMAGES, vandalise
+from tests.simulation.outcome import Outcome
 from tests.simulation.play import ESSENTIALS, Play
 from tests.simulation.world import World
 
@@ -38,6 +39,10 @@ def test_the_rules_hold_whatever_happens(seed, tmp_path, home, subtests):
         with subtests.test(spoil.__name__):
             spoil(damaged := pickle.loads(sound))
             assert any(says in objection for objection in by(damaged))
+
+    expected = vandalise(world)
+    heard = "\n".join(audit.objections(Outcome.of(world, play.owner)))
+    assert [says for says in expected if says not in heard] == []
 
 
 def test_every_audit_is_shown_a_damaged_outcome():
