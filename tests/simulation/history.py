@@ -84,8 +84,8 @@ class History:
         for event in self.events:
             match event.kind:
                 case "change_sent_back" if event.actor == "kernel":
-                    found.add("red merge" if event.text.startswith("It passed") else "conflict")
-                case "change_delayed" if "overwrite" in event.text:
+                    found.add("conflict" if "conflict" in event.text else "red merge")
+                case "change_delayed" if "parts/T" in event.text:
                     found.add("in the way")
                 case "branch_caught_up":
                     found.add("took in commits")
