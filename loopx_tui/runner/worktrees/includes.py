@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from loopx_kernel.capabilities.changes.checkouts import INCLUDE_FILE
 from loopx_kernel.system.repository import Repository, as_input, names_in
 from loopx_kernel.system.survey import can_count
 from loopx_tui.runner.worktrees.environment import Twins
-
-INCLUDE_FILE = ".worktreeinclude"
 
 
 def included(repository: Repository) -> list[str]:

@@ -64,6 +64,7 @@ class WorktreePlace(Place):
         self._fresh_tree = "" if earlier else tree.own.tree_of(tree.record.commit)
         if earlier:
             changes.resume(todo.number, chosen=todo)
+            tree.mend()
             earlier = changes.of(todo.number)  # Resuming may have found work in another folder.
         self._todo = todo.number
         self._lay_own_files(todo.number)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from loopx_kernel import Project, Refusal
+from loopx_kernel.capabilities.changes.checkouts import INCLUDE_FILE
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.core.model.text import first_few, plural
 from loopx_kernel.core.rules.proof import check_for
@@ -20,7 +21,6 @@ from loopx_tui.runner.place import STATE, guarded_in
 from loopx_tui.runner.processes import MARK, under_a_parent
 from loopx_tui.runner.sandbox import leaving_no_trace
 from loopx_tui.runner.transcripts import Progress, Tell
-from loopx_tui.runner.worktrees.includes import INCLUDE_FILE
 from loopx_tui.runner.worktrees.place import lay, owners_copies
 from loopx_tui.runner.worktrees.pool import Pool
 from loopx_tui.runner.worktrees.setting_up import Failed, implied

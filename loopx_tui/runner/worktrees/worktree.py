@@ -16,16 +16,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import Refusal
+from loopx_kernel.capabilities.changes.checkouts import INCLUDE_FILE
 from loopx_kernel.capabilities.changes.records import KEPT_REFS
 from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import GitFailed, Repository, as_input, names_in
 from loopx_kernel.system.snapshots import OWN_FILES, is_among
-from loopx_kernel.system.survey import files_in
+from loopx_kernel.system.survey import can_count, files_in
 from loopx_tui import user_files
 from loopx_tui.runner.bubblewrap import StandIn
 from loopx_tui.runner.sandbox import sandboxed
-from loopx_tui.runner.worktrees import environment, includes, setting_up, submodules
+from loopx_tui.runner.worktrees import environment, includes, setting_up, staging, submodules
 
 PORTS = 20
 _LEAST_FREE_BYTES = 32 * 2**20
@@ -172,7 +173,7 @@ class Worktree:
         self.record.save(self.home)
 
     def _check_out(self, commit: str) -> None:
-        self.mend()
+        self._reset()
         for name in _HALF_DONE:
             delete(self._git_folder / name)
         self._is_index_racy |= not self.record.commit
@@ -219,7 +220,7 @@ class Worktree:
             recipe.tell(f"Setting up worktree {self.number}: {recipe.setup}")
             variables = environment.for_setting_up(self.environment, self.top)
             setting_up.run(recipe.setup, self.folder, variables, recipe.mark)
-            self.mend()
+            self._reset()
             record.installed, record.adapted = self._new_files(), self._differing(recipe.included)
             self._check_out(record.commit)  # The set-up may have rewritten a lock file.
             self.require_no_way_back()
@@ -251,7 +252,7 @@ class Worktree:
                 advice = (
                     "Through that link, a check would test your files instead of the "
                     "worker's. Make the link relative, or have the set-up command install "
-                    f"what is needed, or list it in {includes.INCLUDE_FILE} to have it "
+                    f"what is needed, or list it in {INCLUDE_FILE} to have it "
                     "copied."
                 )
                 raise Refusal("link_to_checkout", message, advice)
@@ -269,8 +270,34 @@ class Worktree:
     def mend(self) -> None:
         """Reset HEAD and the index after a process has run. The files stay as they are.
 
-        A worker's commits thus become plain changes, and no index flag can hide an edit.
+        A worker's commits thus become plain changes, and no index flag can hide an edit. Only
+        the new files that git would otherwise overlook stay staged.
         """
+        self._link()
+        index, kept = self._git_folder / "index", self._git_folder / "loopx-index"
+        is_same = not kept.exists() or _identity(kept) == _identity(index)
+        if is_same or ((tree := staging.tree_in(kept)) and tree == staging.tree_in(index)):
+            self._reset()
+            return
+        forced, own = staging.forced(self.own, self.record.commit), self._left_out()
+        self._reset()
+        wanted = [n for n in forced if can_count(n, is_tracked=True) and not is_among(n, own)]
+        if refused := ", ".join(sorted({*forced} - {*wanted})[:_MOST_NAMED]):
+            self._recipe.tell(f"Added to git in worktree {self.number}, but never lands: {refused}")
+        if wanted or not tree:
+            delete(self._git_folder / "index.lock")
+            self.git("read-tree", "--reset", self.record.commit)  # It may have unstaged one since.
+            self._stage(wanted)
+            self._keep_index()
+
+    def _left_out(self) -> set[str]:
+        return {*names_in(user_files.read(self._git_folder / OWN_FILES) or b""), *self.apart}
+
+    def _stage(self, names: Sequence[str]) -> None:
+        adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        self.own.git(*adding, stdin=as_input(names), settings=_SETTINGS)
+
+    def _reset(self) -> None:
         self._link()
         index, kept = self._git_folder / "index", self._git_folder / "loopx-index"
         if self.record.commit and first_line(str(self._git_folder / "HEAD")) != self.record.commit:
@@ -306,8 +333,7 @@ class Worktree:
         head = self.git("rev-parse", "HEAD").decode().strip()
         self.mend()
         delete(self._git_folder / "index.lock")
-        own = set(names_in(user_files.read(self._git_folder / OWN_FILES) or b""))
-        own.update(self.record.installed)
+        own = self._left_out()
         lines = names_in(self.git("status", "--porcelain", "-z", "-uall", "--no-renames"))
         work = [line[3:] for line in lines if not is_among(line[3:], own)]
         if head == self.record.commit and not work:
@@ -316,8 +342,7 @@ class Worktree:
         # Git names a nested repository without its files.
         nested = [name for name in work if name.endswith("/")]
         work += [name + inner for name in nested for inner in files_in(f"{self.top}/{name}")]
-        adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        self.own.git(*adding, stdin=as_input(work), settings=_SETTINGS)
+        self._stage(work)
         about = ("-p", head, "-m", f"What was left in worktree {self.number}")
         tree = self.git("write-tree").decode().strip()
         commit = self.git("commit-tree", "--no-gpg-sign", *about, tree).decode().strip()

@@ -12,11 +12,13 @@ from loopx_kernel.core.model.refusals import NotFound
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.model.record import Record
 from loopx_kernel.system import snapshots
+from loopx_kernel.system.location import STATE_FOLDER
 from loopx_kernel.system.merging import Diff, merge
 from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.repository import GitFailed, Repository, names_in
 from loopx_kernel.system.snapshots import Horizon, Snapshot
 
+INCLUDE_FILE = ".worktreeinclude"
 _RUNNERS_FILES = ("STATE.md", "GUIDELINES.md")
 _START_IS_GONE = (
     "The record of its files at the claim was deleted, as by `git clean`, so it also holds "
@@ -78,6 +80,20 @@ def work_in(read: Reading, workdir: str, number: int, outputs: Collection[str] =
     found = _all_since_the_claim(read, workdir, number, outputs)
     diff, doubt = sharing.own_part(read, number, workdir, found.began, found.diff)
     return found._replace(diff=diff, doubt=found.doubt or doubt)
+
+
+def private_files_in(diff: Diff) -> list[str]:
+    """The new files that are LoopX's own, or that the owner has copied into worktrees."""
+    repository, copied = diff.repository, set[str]()
+    added = {file.path for file in diff.files if file.status in ("added", "renamed")}
+    folders = (repository.top, f"{repository.top}/{repository.prefix}")
+    if added and any(os.path.isfile(f"{folder}/{INCLUDE_FILE}") for folder in folders):
+        named, ignored = (
+            set(names_in(repository.git("ls-files", "-z", "--cached", "--ignored", rules)))
+            for rules in (f"--exclude-per-directory={INCLUDE_FILE}", "--exclude-standard")
+        )
+        copied = named & ignored
+    return sorted(path for path in added if path in copied or STATE_FOLDER in path.split("/"))
 
 
 def _all_since_the_claim(

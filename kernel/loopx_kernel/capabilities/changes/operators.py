@@ -119,6 +119,8 @@ class Changes(Operators):
         Call it before the claim. The tip becomes the change's base. Returns the files that now hold
         conflict markers. `chosen` is the todo as it was when it was picked. If it has been claimed
         or closed since, its change is no longer the caller's to move.
+
+        The work is left staged, or a file of it that git ignores would drop out of the change.
         """
         tx = self.tx
         tx.require(records.LEND)
@@ -140,7 +142,6 @@ class Changes(Operators):
                 diff = self._recorded(todo, change)
                 tree, conflicts = merge(repository, diff.before, tip, diff.after)
                 repository.git("read-tree", "--reset", "-u", tree)
-                repository.git("read-tree", "--reset", head)
         known = change.conflicts if change else ()
         with tx.writing():
             if not is_overtaken():

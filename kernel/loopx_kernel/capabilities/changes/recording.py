@@ -228,6 +228,14 @@ def _require_fit_to_land(tx: Transaction, todo: Todo, found: checkouts.Found) ->
     if dirty := found.snapshot.dirty_submodules:
         message = f"The work inside the submodule {dirty[0]} cannot be landed."
         raise Unproven("submodule_changed", message, "Commit it there first.", todo.id)
+    # A run keeps these out of the index itself.
+    if not is_run and (names := checkouts.private_files_in(found.diff)):
+        message = f"{todo.name} is not done: private files are in git: {', '.join(names[:5])}."
+        advice = (
+            "LoopX's own files, and ignored files that `.worktreeinclude` names, never land. "
+            "Take them out with `git rm --cached`."
+        )
+        raise Unproven("private_file", message, advice, todo.id)
     if change:
         _require_resolved(todo, change, found.diff)
     # A run applies the earlier work itself, so if that work is gone, the agent removed it.
