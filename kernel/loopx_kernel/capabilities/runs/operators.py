@@ -13,9 +13,10 @@ from loopx_kernel.core.model.refusals import Conflict, InvalidInput, NotAllowed
 from loopx_kernel.core.model.secrets import mask_output
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.core.operators.housekeeping import Housekeeping
+from loopx_kernel.core.operators.todos import Todos
 from loopx_kernel.core.reading import Caller
 from loopx_kernel.core.rules import claims, moves
-from loopx_kernel.core.store import gates
+from loopx_kernel.core.store import gates, todos
 from loopx_kernel.core.transaction import Operators, Transaction, operator
 from loopx_kernel.core.views.reader import Views
 
@@ -159,11 +160,33 @@ class Runs(Operators):
         `taken` are the todos that its workers have in hand, whether or not they are claimed.
         """
         views = RunViews(self.tx)
-        Housekeeping(self.tx.as_kernel(views.run(run_id).goal_id)).catch_up()
+        run = views.run(run_id)
+        Housekeeping(self.tx.as_kernel(run.goal_id)).catch_up()
+        with self.db.reading():
+            has_newcomers = run.is_limited and bool(store.newcomers(self.db, run_id))
+        if has_newcomers:
+            self._take_in_newcomers(run_id)
         step = views.step(run_id, taken)
         if step.state == "finished" and self._add_plan_review(run_id):
             return views.step(run_id, taken)
         return step
+
+    @operator
+    def _take_in_newcomers(self, run_id: int) -> None:
+        """A parent waits for all its children, so the run could not finish without them."""
+        run = self._served(run_id)
+        check = store.usual_check(self.db, run) if plan_reviews.has_plan(self.db, run) else None
+        while numbers := store.newcomers(self.db, run_id):
+            for todo in (todos.get(self.db, number) for number in numbers):
+                self.db.insert("run_todos", {"run": run_id, "todo": todo.number})
+                if (
+                    check
+                    and todo.check_command is None
+                    and todo.kind == "agent"
+                    and not todo.children
+                ):
+                    owner = self.tx.acting_as(Caller(self.tx.actor, run.goal_id))
+                    Todos(owner).edit(todo.number, check_command=check)
 
     @operator
     def _add_plan_review(self, run_id: int) -> bool:

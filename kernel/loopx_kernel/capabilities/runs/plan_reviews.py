@@ -36,10 +36,14 @@ class PlanReview(NamedTuple):
     steps: list[StepDone]
 
 
+def has_plan(db: Database, run: Run) -> bool:
+    return bool(run.plan_path or store.plan_text(db, run.id))
+
+
 def is_due(read: Reading, run: Run) -> bool:
     """Whether all the plan's todos are closed. A plan of one step needs no second review."""
     db = read.db
-    if not (run.cycles and (run.plan_path or store.plan_text(db, run.id))):
+    if not (run.cycles and has_plan(db, run)):
         return False
     reviewed = "SELECT 1 FROM run_todos t JOIN review_todos USING (todo) WHERE t.run = ?"
     if db.value(reviewed, run.id) or store.open_todos(db, run.id, 1):

@@ -85,6 +85,27 @@ def limit_to(db: Database, run_id: int, numbers: Iterable[int]) -> None:
         db.execute(sql, number, run_id)
 
 
+def newcomers(db: Database, run_id: int) -> list[int]:
+    """The open todos that were put under one of the run's todos after it was queued."""
+    has = "EXISTS (SELECT 1 FROM run_todos WHERE run = ?1 AND todo = {})"
+    return db.values(
+        f"{family.PARENTS} SELECT number FROM parents CROSS JOIN todos ON parent = n "
+        f"WHERE {has.format('n')} AND NOT {has.format('number')} AND closed_at IS NULL",
+        run_id,
+    )
+
+
+def usual_check(db: Database, run: Run) -> str | None:
+    """The commonest check among the run's todos. A run's `--check` is kept only on them."""
+    command: str | None = db.value(
+        "SELECT check_command FROM run_todos JOIN todos ON number = todo WHERE run = ? "
+        "AND NOT children AND check_command IS NOT '' AND (closed_at IS NULL OR closed_at > ?) "
+        "GROUP BY check_command ORDER BY count(*) DESC, check_command IS NULL LIMIT 1",
+        *(run.id, run.created_at),
+    )
+    return command
+
+
 def open_todos(db: Database, run_id: int, limit: int) -> list[Todo]:
     """The run's open todos: first those that are free to run, then those that only a gate holds."""
     where = "WHERE number IN (SELECT todo FROM run_todos WHERE run = ?) AND closed_at IS NULL"
