@@ -50,6 +50,8 @@ def answer(request: Request) -> Response:
             message = f"Approving {gate.name} would {command}, so the page cannot do it."
             raise NotAllowed("not_from_the_page", message, "Answer it on the board or in a shell.")
         accepts = gate.kind == "review" and given != "reject"
+        if accepts:
+            owner.gates.require_approvable(gate.number)
         with owner.project.writing():
             _as_shown(request, owner)
             held = owner.views.held_by(gate, 1)

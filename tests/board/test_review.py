@@ -50,6 +50,15 @@ async def test_a_opens_a_reviews_diff_and_one_key_accepts_it(board, owner, in_re
         assert "not looked at" not in b.text
 
 
+async def test_a_change_whose_edits_have_gone_is_not_accepted(board, owner, folder, in_review):
+    write(folder, BEFORE)
+    async with board() as b:
+        await b.press("a")
+        await b.press("y")
+        assert state(owner, in_review) == "review"
+        assert "git apply" in b.toasts[-1]
+
+
 async def test_an_approval_covers_only_the_change_that_was_shown(
     board, owner, alice, folder, in_review
 ):

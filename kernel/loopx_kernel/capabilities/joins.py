@@ -108,6 +108,13 @@ def _has_git(tx: Transaction) -> bool:
     )
 
 
+def _reviewed_work_is_there(tx: Transaction, gate: Gate) -> None:
+    if gate.kind == "review":
+        from loopx_kernel.capabilities.changes import presence
+
+        presence.require_present(tx, gate)
+
+
 def _review_answered(tx: Transaction, gate: Gate) -> None:
     if gate.kind == "review":
         from loopx_kernel.capabilities.changes import handover
@@ -189,6 +196,7 @@ JOINS = Joins(
     is_proven=[_step_proof],
     on_claim=[_change_begins],
     on_complete=[_change_keeper],
+    may_approve=[_reviewed_work_is_there],
     on_answer=[_review_answered],
     on_objection=[_objection_while_waiting],
     in_brief=[_change_in_brief],

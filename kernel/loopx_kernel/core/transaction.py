@@ -68,6 +68,8 @@ class Joins(Record):
     """Called with the evidence. It refuses by raising, and its step runs once the todo is done."""
     on_claim: Sequence[Callable[["Transaction", Todo], None]] = ()
     on_complete: Sequence[Callable[["Transaction", Todo], Keeper | None]] = ()
+    may_approve: Sequence[Callable[["Transaction", Gate], None]] = ()
+    """Called outside any write, so it may read files. It refuses by raising."""
     on_answer: Sequence[Callable[["Transaction", Gate], None]] = ()
     in_brief: Sequence[Briefing] = ()
     may_defer: Sequence[Callable[[Reading, Todo, str, str], str | None]] = ()

@@ -16,6 +16,7 @@ from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Reader
 from loopx_tui.board.line_input import LineInput
 from loopx_tui.board.live import Handler, Hint, applicable
+from loopx_tui.services.diffs import verdicts
 from loopx_tui.services.drawing.cards import ago, reference
 from loopx_tui.services.drawing.evidence_lines import evidence_entry, printed
 from loopx_tui.services.drawing.lines import BLANK, Line, hanging, section, wrap
@@ -182,6 +183,8 @@ class GateDialog(Reader):
 
         async def go_ahead() -> None:
             verb = "Rejected" if decision == "reject" else "Answered" if option else "Approved"
+            if decision == "approve":
+                await self.app.link.write(lambda s: verdicts.require_approvable(s, gate))
             await self.app.write(answer, f"{verb} gate #{gate.number}")
             await self._offer(())
             self._ignore_until = time.monotonic() + READING_SECONDS

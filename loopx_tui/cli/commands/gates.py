@@ -150,6 +150,8 @@ def answer(call: Call) -> Reply:
         raise UsageError("give one of --approve, --reject and --choose")
     session = call.session()
     ref = _only_open_gate(session) if call.todo_ref is None else call.todo_ref
+    if not args.reject:
+        session.gates.require_approvable(ref)
     with call.writing():
         decision: GateDecision = "reject" if args.reject else "approve"
         gate = session.gates.answer(ref, decision, option=args.choose, note=args.text)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from loopx_kernel import Conflict, InvalidInput, Session
+from loopx_kernel.core.model.records import Gate
 from loopx_tui.services.diffs import comments
 from loopx_tui.services.diffs.standing import Standing, read
 from loopx_tui.services.event_phrases import who
@@ -36,6 +37,11 @@ def route(standing: Standing) -> Route:
 def outcome(standing: Standing) -> str:
     holder = who(standing.todo.holder) or "whoever takes it next"
     return WORDS[route(standing)][2].format(holder=holder)
+
+
+def require_approvable(session: Session, gate: Gate) -> None:
+    """It reads files, so call it before the write that approves."""
+    session.project.as_owner(gate.goal_id).gates.require_approvable(gate.number)
 
 
 def accept(session: Session, standing: Standing, shown: str) -> None:

@@ -28,14 +28,21 @@ class Reviews(Operators):
     that a change which has moved on since is not judged unseen.
     """
 
-    @operator
     def accept(self, ref: TodoRef, shown: str | None = None, note: str = "") -> Todo:
         """Let the change land or, on a goal with no branch, complete its todo."""
+        with self.db.reading():
+            _, gate = self._open_review(ref, shown)
+        Gates(self.tx).require_approvable(gate)
+        with self.tx.writing():
+            todo, gate = self._open_review(ref, shown)
+            Gates(self.tx).approve(gate, note)
+            return todos.get(self.db, todo.number)
+
+    def _open_review(self, ref: TodoRef, shown: str | None) -> tuple[Todo, int]:
         todo, change = self._judged(ref, shown)
         if not (change and change.gate and gates.get(self.db, change.gate).decision is None):
             raise _stale(todo, change)
-        Gates(self.tx).approve(change.gate, note)
-        return todos.get(self.db, todo.number)
+        return todo, change.gate
 
     @operator
     def send_back(self, ref: TodoRef, text: str, shown: str | None = None) -> Todo:

@@ -114,7 +114,19 @@ class Gates(Operators):
         """Approve with one of the options, by its text or its number from 1."""
         return self.answer(ref, "approve", option=option, note=note)
 
-    @operator
+    def require_approvable(self, ref: TodoRef) -> None:
+        """Refuse an approval that the files speak against.
+
+        Files are not read inside a write, so a caller that approves inside one calls this first.
+        """
+        if self.db.is_writing:
+            return
+        with self.db.reading():
+            self.tx.require(authority.ANSWER)
+            gate = self.tx.gate(ref)
+        for may_approve in () if gate.decision else self.tx.joins.may_approve:
+            may_approve(self.tx, gate)
+
     def answer(
         self,
         ref: TodoRef,
@@ -122,6 +134,14 @@ class Gates(Operators):
         *,
         option: str | int | None = None,
         note: str = "",
+    ) -> Gate:
+        if decision == "approve":
+            self.require_approvable(ref)
+        return self._answer(ref, decision, option, note)
+
+    @operator
+    def _answer(
+        self, ref: TodoRef, decision: GateDecision, option: str | int | None, note: str
     ) -> Gate:
         tx = self.tx
         tx.require(authority.ANSWER)

@@ -42,11 +42,12 @@ async def accept(
     app: BaseApp, standing: Standing, shown: str, then: Callable[[], Awaitable[None]]
 ) -> None:
     todo = standing.todo
-    if standing.gate is None:
+    if (gate := standing.gate) is None:
         raise Conflict("no_review", f"{todo.name} is not waiting for your review.")
 
     async def go_ahead() -> None:
         name = f"Approved gate {todo.name}" if standing.is_trespass else f"Accepted {todo.name}"
+        await app.link.write(partial(verdicts.require_approvable, gate=gate))
         await app.write(partial(verdicts.accept, standing=standing, shown=shown), name)
         await app.link.apart(partial(have_them_landed, numbers=[todo.number]))
         await then()

@@ -472,10 +472,10 @@ def test_a_parked_change_comes_back_on_the_new_tip(project, owner, finish, bench
     assert git(there, "status", "--porcelain").split() == [
         "M",
         "a.txt",
+        "A",
+        "new/one",
         "D",
         "src/b.txt",
-        "??",
-        "new/",
     ]
     assert {"first", "second", "======="} <= set((there / "a.txt").read_text().split())
     carol.turns.start(todo)
