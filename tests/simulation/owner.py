@@ -11,7 +11,7 @@ _HOOKS = ("pre-commit", "post-commit", "post-checkout", "post-merge", "reference
 _TRACKED = ("docs/guide", "docs/faq")
 _LOOSE = ("scratch", "docs/draft", ".env", "build/cache")
 # The fleet may have moved the todo or the gate since the owner looked.
-_OVERTAKEN = ("gate_answered", "change_landing", "todo_closed")
+_OVERTAKEN = ("gate_answered", "change_landing", "todo_closed", "not_steerable")
 
 
 class Owner:
