@@ -11,7 +11,7 @@ from functools import cache, partial
 from loopx_kernel.model.record import Record
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
 from loopx_kernel.system.objects import LINK, READER, SUBMODULE, Entry, Objects, empty_tree
-from loopx_kernel.system.repository import Ready, Repository, as_input, names_in
+from loopx_kernel.system.repository import GitFailed, Ready, Repository, as_input, names_in
 
 OWN_FILES = "loopx-own"
 """In a worktree's git folder: the paths that the runner put there, each ending in NUL.
@@ -70,9 +70,17 @@ def from_status(
     ask: Status, repository: Repository, horizon: Horizon | None, made: frozenset[str]
 ) -> Snapshot:
     """As `take`, with git's status from `ask`."""
-    with repository.ready(*READER) as reader:  # It starts while the status runs.
-        began = time.time()
-        return _of_lines(repository, ask(repository), began, horizon, made, reader)
+
+    def look(ask: Status) -> Snapshot:
+        with repository.ready(*READER) as reader:  # It starts while the status runs.
+            began = time.time()
+            return _of_lines(repository, ask(repository), began, horizon, made, reader)
+
+    for asking in (ask, status):
+        # Someone may delete a file after the status has listed it and before it is read.
+        with suppress(GitFailed, FileNotFoundError):
+            return look(asking)
+    return look(status)
 
 
 _plainly: Taker = partial(from_status, status)
