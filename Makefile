@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Benchmarks time an installed wheel, as users have it, and not the editable install.
 BENCH := .venv-bench/bin/python -P tests/benchmarks/run.py
 
-.PHONY: demo test lint test-lowest test-hosts test-browser soak bench bench-peers bench-install screenshots screenshots-web recording docs clean
+.PHONY: demo test lint test-lowest test-hosts test-windows test-browser soak bench bench-peers bench-install screenshots screenshots-web recording docs clean
 
 demo: .venv-demo/installed  ## The board on a scratch project, with scripted agents
 	.venv-demo/bin/loopx demo
@@ -22,6 +22,10 @@ test-lowest: .venv/installed  ## The tests on the lowest declared versions, and 
 
 test-hosts: .venv/installed  ## The real agent programs against a scripted model
 	tests/real_hosts/run
+
+test-windows: .venv-windows/installed  ## Windows's Python under Wine, and the types as Windows has them
+	$(BIN)/mypy --config-file tests/windows/mypy.ini
+	tests/windows/run
 
 test-browser: .venv-browser/installed  ## The page in real Chromium, and notices through a real ntfy
 	PATH="$(CURDIR)/.venv-browser/ntfy/bin:$$PATH" .venv-browser/bin/pytest -q -m browser tests/web
@@ -71,6 +75,10 @@ docs: .venv/installed  ## Regenerate docs/commands.md from the commands' help
 	.venv-browser/bin/pip install -q -e '.[web]' playwright==1.66.1 pytest==9.2.0 \
 		pytest-asyncio==1.5.0 hypothesis==6.179.0
 	micromamba create -y -q -p "$(CURDIR)/.venv-browser/ntfy" --override-channels -c conda-forge ntfy=2.21.0
+	touch $@
+
+.venv-windows/installed: .venv/installed tests/windows/install
+	tests/windows/install
 	touch $@
 
 .venv-demo/installed: pyproject.toml

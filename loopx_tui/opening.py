@@ -18,13 +18,13 @@ class ProjectLost(NotFound):
 
 
 def backup_folder() -> str:
-    return os.path.join(user_folder("XDG_DATA_HOME", "~/.local/share"), "backups")
+    return os.path.join(user_folder("data"), "backups")
 
 
 def close_own_folders() -> None:
     """Make the user's LoopX folders private. Release 0.1 left them readable by other users."""
     private.close_if_open(os.path.dirname(backup_folder()))
-    private.close_if_open(user_folder("XDG_STATE_HOME", "~/.local/state"))
+    private.close_if_open(user_folder("state"))
 
 
 def open_project(

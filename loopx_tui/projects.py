@@ -8,13 +8,12 @@ import contextlib
 import hashlib
 import os
 
-from platformdirs import user_data_dir
-
-from loopx_kernel.system import private
+from loopx_kernel.system import files, private
+from loopx_kernel.system.location import user_folder
 
 
 def _folder() -> str:
-    return os.path.join(user_data_dir("loopx-tui"), "projects")
+    return os.path.join(user_folder("data"), "projects")
 
 
 def remember(root: str) -> None:
@@ -23,7 +22,7 @@ def remember(root: str) -> None:
     name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
     with contextlib.suppress(OSError):
         private.make_folder(_folder())
-        os.symlink(root, os.path.join(_folder(), name))
+        files.point(os.path.join(_folder(), name), root)
         for link, other in _links().items():  # Reached only when the list has grown.
             if _was_deleted(other):
                 os.unlink(link)
@@ -42,8 +41,9 @@ def _was_deleted(root: str) -> bool:
 
 def _links() -> dict[str, str]:
     try:
-        with os.scandir(_folder()) as entries:
-            return {entry.path: os.readlink(entry.path) for entry in entries if entry.is_symlink()}
+        return {
+            link: root for link in files.paths_in(_folder()) if (root := files.pointed_at(link))
+        }
     except OSError:
         return {}
 

@@ -5,8 +5,7 @@ import stat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from platformdirs import user_config_path
-
+from loopx_kernel.system.location import user_folder
 from loopx_tui import user_files
 
 DENSITIES = ("full", "compact")
@@ -28,7 +27,7 @@ class SettingsMistake(Exception):
 
 
 def path() -> Path:
-    return user_config_path("loopx-tui") / "settings.toml"
+    return Path(user_folder("config")) / "settings.toml"
 
 
 def _text() -> str:

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_state_path
-
-from loopx_kernel.system import private
+from loopx_kernel.system import files, private
+from loopx_kernel.system.location import user_folder
 
 PRIVATE = 0o600
 
@@ -31,7 +30,7 @@ def replace(
     Returns the backup of what was there. If no backup can be made, nothing is changed. A file keeps
     its permissions, limited to `at_most`. A link at `path` is replaced, not followed.
     """
-    copy = _keep(path, copies or user_state_path("loopx-tui") / "replaced")
+    copy = _keep(path, copies or Path(user_folder("state")) / "replaced")
     mode = path.stat().st_mode if copy and not path.is_symlink() else None
     if new is None:
         path.unlink(missing_ok=True)
@@ -88,6 +87,5 @@ def _drafting(path: Path) -> Iterator[Path]:
         draft = Path(folder, "draft~")
         yield draft
         if not draft.is_symlink():
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-        draft.replace(path)
+            files.sync(str(draft))
+        private.replace(draft, path)

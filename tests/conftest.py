@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from loopx_kernel import Project
 from loopx_kernel.core.store.database import Database
 from tests.support.backups import dismiss_copiers
-from tests.support.cli import Cli
+from tests.support.cli import IS_WINDOWS, Cli, home_variables
 from tests.support.fake_github import FakeGitHub
 from tests.support.state import Clock
 from tests.support.website import Website
@@ -29,7 +30,8 @@ def home(tmp_path_factory, monkeypatch):
         if name.startswith(_IDENTITY_PREFIXES) and name != "LOOPX_SOAK":
             monkeypatch.delenv(name)
     path = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("HOME", str(path))
+    for name, value in home_variables(path).items():
+        monkeypatch.setenv(name, value)
     (path / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
     yield path
     dismiss_copiers(path)
@@ -39,7 +41,11 @@ def home(tmp_path_factory, monkeypatch):
 def no_process_under_the_write_lock(monkeypatch):
     """Every other writer would wait for git, or for a check."""
     writers, started = [], []
-    write, start, spawn = Database.writing, subprocess.Popen.__init__, os.posix_spawnp
+    write, start, spawn = (
+        Database.writing,
+        subprocess.Popen.__init__,
+        getattr(os, "posix_spawnp", None),
+    )
 
     @contextmanager
     def writing(*args, **kwargs):
@@ -52,7 +58,7 @@ def no_process_under_the_write_lock(monkeypatch):
 
     def popen(process, argv, *args, **kwargs):
         # A test may hold the lock itself, to see what another process makes of that.
-        is_ours = "start_new_session" in kwargs
+        is_ours = "start_new_session" in kwargs or "executable" in kwargs
         if is_ours and threading.get_ident() in writers:
             started.append(argv)
         start(process, argv, *args, **kwargs)
@@ -62,7 +68,7 @@ def no_process_under_the_write_lock(monkeypatch):
             started.append(argv)
         return spawn(program, argv, *args, **kwargs)
 
-    monkeypatch.setattr(os, "posix_spawnp", posix_spawnp)
+    monkeypatch.setattr(os, "posix_spawnp", posix_spawnp, raising=False)
     monkeypatch.setattr(Database, "writing", writing)
     monkeypatch.setattr(subprocess.Popen, "__init__", popen)
     yield
@@ -71,9 +77,12 @@ def no_process_under_the_write_lock(monkeypatch):
 
 @pytest.fixture
 def folder(tmp_path, home):
-    """An empty git repository."""
+    """An empty git repository, or a plain folder on a Windows that has no git."""
     path = (tmp_path / "ledger").resolve()
-    subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
+    if shutil.which("git") or not IS_WINDOWS:
+        subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
+    else:
+        path.mkdir()
     return path
 
 

@@ -10,8 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_state_path
-
+from loopx_kernel.system.location import user_folder
 from loopx_tui import settings
 from loopx_tui.runner.locks import runner_lock
 from tests.support.board import running_board
@@ -66,7 +65,7 @@ SHOTS = (
 
 async def take(shot, folder, clock):
     """The screen as text and as SVG. HOME must be the folder's parent."""
-    shutil.rmtree(user_state_path("loopx-tui"), ignore_errors=True)  # Each is a first look.
+    shutil.rmtree(user_folder("state"), ignore_errors=True)  # Each is a first look.
     settings.save(theme=shot.theme, density=shot.density)
     with runner_lock(str(folder), GOAL) if shot.scene == "fleet" else nullcontext():
         async with running_board(folder, clock, size=shot.size) as board:

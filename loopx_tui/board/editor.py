@@ -1,7 +1,6 @@
 """Long text in the user's own editor."""
 
 import os
-import shlex
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
@@ -11,11 +10,12 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from loopx_kernel import Refusal
+from loopx_kernel.system import shell
 
 
 def edit(app: App[Any], text: str) -> str:
     """Hand the terminal to $VISUAL or $EDITOR, and return the text as it was saved."""
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or shell.DEFAULT_EDITOR
     try:
         return _edit(app, editor, text)
     except OSError as error:
@@ -30,7 +30,7 @@ def _edit(app: App[Any], editor: str, text: str) -> str:
         with suppress(SuspendNotSupported):  # With no terminal there is none to hand over.
             terminal.enter_context(app.suspend())
         # The variable is a shell line, as it is for git: "code --wait".
-        status = subprocess.call(f"{editor} {shlex.quote(str(draft))}", shell=True)
+        status = subprocess.call(f"{editor} {shell.quote(str(draft))}", shell=True)
         terminal.close()
         if status:
             message = f"{editor} ended with status {status}, so nothing was changed."

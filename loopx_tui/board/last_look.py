@@ -5,13 +5,12 @@ import json
 import os
 from pathlib import Path
 
-from platformdirs import user_state_path
-
+from loopx_kernel.system.location import user_folder
 from loopx_tui import user_files
 
 
 def _file() -> Path:
-    return user_state_path("loopx-tui") / "last-look.json"
+    return Path(user_folder("state")) / "last-look.json"
 
 
 def _looks() -> dict[tuple[str, str], tuple[int, float]]:

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
 from loopx_kernel import Clock, Refusal, Session
+from loopx_kernel.system.files import changed_ns
 from loopx_tui.board.moves import Moves
 from loopx_tui.opening import project_at
 
@@ -91,7 +92,7 @@ class Link:
             file = os.stat(self._reading.project.db.path)
         except OSError:
             return None
-        return (file.st_ino, file.st_ctime_ns, file.st_size, self._reading.project.db.is_writable())
+        return (file.st_ino, changed_ns(file), file.st_size, self._reading.project.db.is_writable())
 
     def read_only(self) -> str:
         """What to tell the owner if the store can be read but not written."""
@@ -105,7 +106,10 @@ class Link:
         self._watcher.start()
 
     def _watch(self, changed: Callable[[], object]) -> None:
-        from watchfiles import Change, watch
+        try:
+            from watchfiles import Change, watch
+        except ImportError:  # Its native library does not load everywhere. `stamp` still works.
+            return
 
         store = self._reading.project.db.path
         folder = os.path.dirname(store)

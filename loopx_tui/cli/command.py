@@ -31,19 +31,27 @@ class Command(Record):
     details: str
     handler: Handler
     is_long_lived: bool
+    needs_runner: bool
 
 
 COMMANDS: dict[str, Command] = {}
 
 
 def command(
-    name: str, summary: str, example: str, *options: Option, is_long_lived: bool = False
+    name: str,
+    summary: str,
+    example: str,
+    *options: Option,
+    is_long_lived: bool = False,
+    needs_runner: bool = False,
 ) -> Callable[[Handler], Handler]:
     """Declare a command. The handler's docstring, if any, follows the summary in its help."""
 
     def register(handler: Handler) -> Handler:
         details = handler.__doc__ or ""
-        COMMANDS[name] = Command(name, summary, example, options, details, handler, is_long_lived)
+        COMMANDS[name] = Command(
+            name, summary, example, options, details, handler, is_long_lived, needs_runner
+        )
         return handler
 
     return register

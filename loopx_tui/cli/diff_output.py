@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, pairwise
 
+from loopx_kernel.system import shell
 from loopx_kernel.system.merging import Diff
 from loopx_tui.cli import output
 from loopx_tui.cli.layout import Line, render, styled
@@ -84,6 +85,6 @@ def _page(pager: str, lines: Iterator[Line]) -> None:
     reader = subprocess.Popen(pager, shell=True, stdin=subprocess.PIPE, env=env)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Leave Ctrl+C to the pager.
     assert reader.stdin
-    with suppress(BrokenPipeError), reader.stdin as pipe:
+    with suppress(shell.ClosedPipe), reader.stdin as pipe:
         pipe.writelines(f"{render(line, colour)}\n".encode() for line in lines)
     reader.wait()

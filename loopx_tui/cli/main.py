@@ -76,9 +76,12 @@ def main(argv: list[str]) -> int:
 
 def _execute(command: "Command", call: "Call", is_json: bool) -> int:
     from loopx_kernel import Refusal
+    from loopx_kernel.system import require_runner
     from loopx_tui.cli import output
     from loopx_tui.services.shell_remedies import explain
 
+    if command.needs_runner:
+        require_runner(f"`loopx {command.name}`")
     if command.is_long_lived:  # Or old garbage would hardly ever be collected.
         gc.set_threshold(*_USUAL_THRESHOLDS)
     result = command.handler(call)
@@ -97,6 +100,9 @@ def _execute(command: "Command", call: "Call", is_json: bool) -> int:
 
 
 def run() -> NoReturn:
+    from loopx_kernel.system import prepare_streams
+
+    prepare_streams()
     try:
         try:
             exit_code = main(sys.argv[1:])

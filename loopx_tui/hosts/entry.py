@@ -1,13 +1,12 @@
 """A hook's process: a host's event on stdin, and our answer on stdout, in time."""
 
-# `signal` adds only enums to this, and creating them would add a fortieth to every hook.
-import _signal  # type: ignore[import-not-found]
 import os
 import sys
 from contextlib import suppress
 
 from loopx_kernel import StoreUnavailable
 from loopx_kernel.core.model.text import to_json
+from loopx_kernel.system import set_alarm
 from loopx_tui.hosts import host_named
 from loopx_tui.hosts.event import Hook
 from loopx_tui.json_records import Json, parse
@@ -35,12 +34,11 @@ def fire(
         goal_id or variable("LOOPX_GOAL_ID") or None,
         named_agent or variable("LOOPX_AGENT_ID") or None,
     )
-    _signal.signal(_signal.SIGALRM, _give_up)
-    _signal.alarm(_DEADLINE_SECONDS)
+    set_alarm(_DEADLINE_SECONDS, _give_up)
     try:
         line = _reply_to(hook, is_status_line)
     finally:
-        _signal.alarm(0)
+        set_alarm(0, _give_up)
     if line and sys.stdout:
         sys.stdout.buffer.write(f"{line}\n".encode(errors="replace"))
 
@@ -56,7 +54,7 @@ def _reply_to(hook: Hook, is_status_line: bool) -> str:
 
 
 def _give_up(*_: object) -> None:
-    _signal.alarm(1)  # Fire again, in case this exception is swallowed.
+    set_alarm(1, _give_up)  # Fire again, in case this exception is swallowed.
     raise StoreUnavailable("store_busy", "The store is too busy to answer in time.", "Try again.")
 
 

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from loopx_kernel import Project, Turn
 from loopx_kernel.capabilities.backups.following import METERS_FOLDER
-from loopx_kernel.system import locks
+from loopx_kernel.system import locks, private
 from loopx_tui.json_records import Json, parse, size
 
 Figures = dict[str, float]
@@ -72,7 +72,7 @@ class Meter:
         try:
             with suppress(FileExistsError):
                 os.mkdir(_path(project), 0o700)
-            descriptor = os.open(_path(project, conversation), os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = private.opener(_path(project, conversation), os.O_RDWR | os.O_CREAT)
         except OSError:
             yield cls()  # Its turns get no figures, which the kernel notices if a cap needs them.
             return
@@ -86,7 +86,8 @@ class Meter:
             finally:
                 # One write, padded over the old text: a host may kill a hook at any moment.
                 with suppress(OSError):
-                    os.pwrite(descriptor, json.dumps(vars(meter)).encode().ljust(len(saved)), 0)
+                    file.seek(0)
+                    file.write(json.dumps(vars(meter)).encode().ljust(len(saved)))
 
     @classmethod
     def peek(cls, project: Project, conversation: str) -> Self | None:

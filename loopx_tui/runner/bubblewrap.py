@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopx_kernel import Refusal
+from loopx_kernel.system import require_runner
 from loopx_tui.runner import scratch_caches
 
 _ISOLATION = (
@@ -62,6 +63,7 @@ class SandboxMissing(Refusal):
 
 def require_sandbox() -> None:
     """Refuse if there is no working sandbox. macOS always has one."""
+    require_runner("The sandbox for an agent's check")
     if sys.platform != "darwin":
         _try_out(shutil.which("bwrap"))
 

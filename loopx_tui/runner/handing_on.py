@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from loopx_kernel import Session
+from loopx_kernel.system import HAS_RUNNER
 from loopx_tui import projects
-from loopx_tui.runner.daemon import start_in_background
 from loopx_tui.runner.locks import daemon_is_serving
 
 
@@ -16,6 +16,8 @@ def have_them_landed(session: Session, numbers: Sequence[int]) -> bool:
     is_waiting = any(session.in_goal(None).views.todo(n).is_handed_on for n in numbers)
     if is_waiting:
         projects.remember(session.project.root)  # Or the daemon would not look here.
-    if is_waiting and not daemon_is_serving():
+    if is_waiting and HAS_RUNNER and not daemon_is_serving():
+        from loopx_tui.runner.daemon import start_in_background
+
         start_in_background()
     return is_waiting

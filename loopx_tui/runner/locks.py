@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
 from loopx_kernel.system import private
+from loopx_kernel.system.location import user_folder
 from loopx_kernel.system.locks import fleets_folder, holding, is_held, runner_file
 
 if TYPE_CHECKING:
@@ -65,6 +66,4 @@ def daemon_is_serving() -> bool:
 
 
 def _daemon_file() -> str:
-    from platformdirs import user_data_dir
-
-    return os.path.join(user_data_dir("loopx-tui"), "daemon.lock")
+    return os.path.join(user_folder("data"), "daemon.lock")

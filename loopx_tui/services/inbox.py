@@ -23,7 +23,8 @@ from loopx_kernel import (
 )
 from loopx_kernel.capabilities.inbox.needs import rank
 from loopx_kernel.capabilities.inbox.records import Digest, Look, Need, News, NewsKind, Spend
-from loopx_kernel.system.location import DATABASE_FILE, STATE_FOLDER
+from loopx_kernel.system.files import changed_ns
+from loopx_kernel.system.location import DATABASE_FILE, STATE_FOLDER, slashed
 from loopx_kernel.system.locks import is_held, runner_file
 from loopx_tui import projects
 from loopx_tui.services import looks
@@ -181,7 +182,11 @@ def named(roots: Iterable[str]) -> list[Place]:
     depth = 1
     while twins := {name for name, uses in Counter(names.values()).items() if uses > 1}:
         depth += 1
-        names |= {r: "/".join(r.split("/")[-depth:]) for r, name in names.items() if name in twins}
+        names |= {
+            r: "/".join(slashed(r).split("/")[-depth:])
+            for r, name in names.items()
+            if name in twins
+        }
     return [Place(*pair) for pair in names.items()]
 
 
@@ -195,7 +200,7 @@ def file_stamp(path: str) -> object:
         file = os.stat(path)
     except OSError:
         return None
-    return (file.st_ino, file.st_ctime_ns, file.st_size)
+    return (file.st_ino, changed_ns(file), file.st_size)
 
 
 def _read_each(

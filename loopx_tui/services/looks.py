@@ -11,7 +11,7 @@ from loopx_kernel.system.location import user_folder
 
 
 def _file() -> str:
-    return os.path.join(user_folder("XDG_STATE_HOME", "~/.local/state"), "inbox.json")
+    return os.path.join(user_folder("state"), "inbox.json")
 
 
 def _look(at: float, event: int, event_at: float, turn: int, tokens: int, cost: float) -> Look:

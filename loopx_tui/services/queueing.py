@@ -15,6 +15,7 @@ from loopx_kernel.core.model import inputs
 from loopx_kernel.core.model.records import TodoRef
 from loopx_kernel.core.model.settings import Settings
 from loopx_kernel.core.model.text import clip, summary
+from loopx_kernel.system import location, require_runner
 from loopx_tui import projects
 from loopx_tui.exchange.reading import open_text
 from loopx_tui.services.plans import PREVIEW_ROWS, Preview
@@ -58,6 +59,7 @@ def queue(
     A caller that will serve the run itself takes its lock in `attend`, before anyone else can see
     the run. If that refuses, nothing is left behind.
     """
+    require_runner("A run")
     if order.jobs is not None or order.branch is not None:
         # Refuse now, or the goal would keep an unusable branch.
         repository_of(owner.project.workdir)
@@ -214,7 +216,7 @@ def _plan_work(session: Session, text: str, plan: _Plan, imported: Imported | No
         numbers = tuple(imported.numbers)
     else:
         numbers = (session.todos.add(f"Carry out the whole plan: {plan.title}").number,)
-    inside = os.path.relpath(os.path.realpath(plan.path), session.project.workdir)
+    inside = location.relative(os.path.realpath(plan.path), session.project.workdir)
     # Checkpoints can guard the plan's file only inside the project.
     if plan.has_file and text and not inside.startswith(("../", ".loopx/")):
         return Work(plan.title, numbers, plan_path=inside)

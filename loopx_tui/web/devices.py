@@ -58,7 +58,7 @@ def new_code() -> str:
 
 def _is_fresh(code_file: Path) -> bool:
     with suppress(OSError, ValueError):
-        return 0 <= time.time() - float(code_file.read_text()) < CODE_SECONDS
+        return 0 <= time.time() - float(code_file.read_text("ascii")) < CODE_SECONDS
     return False
 
 

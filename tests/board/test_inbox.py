@@ -89,7 +89,7 @@ async def test_a_stopped_goal_is_resumed(board, site):
 
 
 async def test_it_offers_to_start_where_work_is_ready(board, owner, site, monkeypatch):
-    monkeypatch.setattr("loopx_tui.board.dialogs.run_form.start_in_background", lambda: None)
+    monkeypatch.setattr("loopx_tui.runner.daemon.start_in_background", lambda: None)
     site.todos.add("Deploy")
     async with board() as b:
         await b.press(INBOX)

@@ -18,9 +18,7 @@ BRANCH = "loopx/ledger"
 def landers(monkeypatch):
     """Each time that the board starts a daemon. The tests serve the queue themselves."""
     started = []
-    monkeypatch.setattr(
-        "loopx_tui.runner.handing_on.start_in_background", lambda: started.append(1)
-    )
+    monkeypatch.setattr("loopx_tui.runner.daemon.start_in_background", lambda: started.append(1))
     return started
 
 

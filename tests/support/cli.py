@@ -1,15 +1,28 @@
 """The real `loopx` command, run from a clean environment and a scratch home."""
 
 import json
+import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
-BIN = Path(sys.executable).parent
+IS_WINDOWS = sys.platform == "win32"
+BIN = Path(sysconfig.get_path("scripts"))
+
+
+def home_variables(home):
+    if IS_WINDOWS:
+        local = os.path.join(home, "AppData", "Local")
+        return {"HOME": str(home), "USERPROFILE": str(home), "LOCALAPPDATA": local}
+    return {"HOME": str(home)}
 
 
 def clean_environment(home, **extra):
     """No variable of this machine gets through, since a host's would make the caller an agent."""
+    if IS_WINDOWS:
+        needed = {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP")}
+        return {"PATH": f"{BIN};{os.environ['PATH']}", **needed, **home_variables(home), **extra}
     path = f"{BIN}:/usr/local/bin:/usr/bin:/bin"
     return {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", **extra}
 

@@ -50,7 +50,7 @@ def write(db: Database, root: str) -> None:
     folder = os.path.dirname(db.path)
     path = os.path.join(folder, REGISTRY_FILE)
     with db.writing():  # The lock keeps a slower writer from restoring older content.
-        with open(f"{path}.new", "w", encoding="utf-8", opener=private.opener) as file:
+        with open(f"{path}.new", "w", encoding="utf-8", newline="", opener=private.opener) as file:
             file.write(render(db, root))
         if is_foreign(folder):
             copy, copies = os.path.join(folder, ORIGINAL_FILE), 1
@@ -58,7 +58,7 @@ def write(db: Database, root: str) -> None:
                 copies += 1
                 copy = os.path.join(folder, f"{ORIGINAL_FILE}.{copies}")
             os.rename(path, copy)
-        os.replace(f"{path}.new", path)
+        private.replace(f"{path}.new", path)
 
 
 def write_after_commit(project: CoreProject) -> None:

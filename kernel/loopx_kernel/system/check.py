@@ -5,7 +5,6 @@ tells which: only the check's own files change every time.
 """
 
 import os
-import signal
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -16,12 +15,12 @@ from loopx_kernel.system.survey import Stamps, Survey, survey_of
 
 _MOST_RUNS = 3
 _MOST_NAMED = 5
-# Negative from the shell itself; above 128 where a shell or a sandbox passes it on.
+_SIGHUP, _SIGINT, _SIGKILL, _SIGTERM = 1, 2, 9, 15
+_WINDOWS_CTRL_C = 0xC000013A
+# A signal gives a negative code, or one above 128 where a shell or a sandbox passes it on.
 _INTERRUPTIONS = {
-    code
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-    for code in (-number, 128 + number)
-} | {-signal.SIGKILL}
+    code for number in (_SIGHUP, _SIGINT, _SIGTERM) for code in (-number, 128 + number)
+} | {-_SIGKILL, _WINDOWS_CTRL_C}
 
 
 class CheckResult(NamedTuple):

@@ -21,7 +21,7 @@ def replacing(store: str) -> Iterator[str]:
         # A journal that outlived a deleted store would be played into the new one.
         with suppress(FileNotFoundError):
             os.remove(f"{store}-journal")
-        os.rename(draft, store)
+        private.replace(draft, store)
         files.sync(state_folder)
         files.sync(os.path.dirname(state_folder))
     finally:
@@ -31,5 +31,5 @@ def replacing(store: str) -> Iterator[str]:
 
 def ignore_in_git(state_folder: str) -> None:
     path = os.path.join(state_folder, ".gitignore")
-    with suppress(FileExistsError), open(path, "x", opener=private.opener) as file:
-        file.write("*\n")
+    with suppress(FileExistsError), open(path, "xb", opener=private.opener) as file:
+        file.write(b"*\n")

@@ -34,6 +34,6 @@ def is_in_a_repository(folder: str) -> bool:
                 return True
         except PermissionError:
             return True
-        if each.is_mount() or str(each.parent) in ceilings:
+        if os.path.ismount(each) or str(each.parent) in ceilings:
             break
     return False

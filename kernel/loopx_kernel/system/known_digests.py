@@ -35,7 +35,7 @@ def save(workdir: str, digests: Digests) -> None:
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
         # Written in place: whoever reads half of it finds no JSON, and so knows no digest.
-        with open(path, "w", opener=private.opener) as file:
+        with open(path, "w", encoding="ascii", opener=private.opener) as file:
             file.write(json.dumps(digests))
         for old in sorted(os.scandir(folder), key=os.path.getmtime)[:-KEPT_TREES]:
             os.remove(old)

@@ -9,13 +9,43 @@ DATABASE_FILE = "state.db"
 REGISTRY_FILE = "registry.json"
 NOTES_FILE = "notes-waiting"
 """Without it, a host need not start a hook after each of its agent's tool calls."""
+_ON_LINUX = {"config": "~/.config", "data": "~/.local/share", "state": "~/.local/state"}
 
 
-def user_folder(variable: str, on_linux: str) -> str:
-    """As platformdirs has it, whose import would add a fifth to every tick."""
-    base = os.environ.get(variable, "").strip()
-    default = "~/Library/Application Support" if sys.platform == "darwin" else on_linux
+def user_folder(kind: str) -> str:
+    """Our folder for the user's `config`, `data` or `state`.
+
+    These are platformdirs' folders on Linux and macOS. Importing it would slow every tick.
+    """
+    base = os.environ.get(f"XDG_{kind.upper()}_HOME", "").strip()
+    if sys.platform == "win32":
+        default = os.environ.get("LOCALAPPDATA") or "~\\AppData\\Local"
+    else:
+        default = "~/Library/Application Support" if sys.platform == "darwin" else _ON_LINUX[kind]
     return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "loopx-tui")
+
+
+def slashed(path: str) -> str:
+    """With forward slashes, as git and the store have paths on every system."""
+    return path.replace(os.sep, "/")
+
+
+def folded(path: str) -> str:
+    """For comparing paths. Windows ignores their case."""
+    return path.lower() if sys.platform == "win32" else path
+
+
+def relative(path: str, start: str) -> str:
+    """As `os.path.relpath`, but `slashed`. A path on another drive is given as `../` and itself."""
+    try:
+        return slashed(os.path.relpath(path, start))
+    except ValueError:
+        return slashed(f"../{path}")
+
+
+def is_anchored(path: str) -> bool:
+    """Whether it starts at a root or names a drive, and so is not relative to any folder."""
+    return slashed(path).startswith("/") or bool(os.path.splitdrive(path)[0])
 
 
 def _upwards(directory: str) -> Iterator[str]:

@@ -1,9 +1,9 @@
 """Merging and comparing trees, with no checkout."""
 
-import os
 from collections.abc import Collection, Sequence
 
 from loopx_kernel.model.record import Record
+from loopx_kernel.system.location import relative
 from loopx_kernel.system.objects import SUBMODULE, Entry, Objects
 from loopx_kernel.system.repository import GitFailed, Repository, names_in
 
@@ -136,4 +136,4 @@ class Diff:
         return self.repository.git("cat-file", "blob", blob) if blob.strip("0") else b""
 
     def path_in_project(self, path: str) -> str:
-        return os.path.relpath(path, self.repository.prefix or ".")
+        return relative(path, self.repository.prefix or ".")

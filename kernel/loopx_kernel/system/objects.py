@@ -1,6 +1,7 @@
 """Git's trees and commits, made with no index and at a cost that follows the change alone."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -187,5 +188,6 @@ def _put(store: str, name: str, packed: bytes) -> None:
     draft = f"{os.path.dirname(path)}/tmp_obj_{os.urandom(6).hex()}"
     with open(draft, "xb") as file:
         file.write(packed)
-    os.chmod(draft, mode & 0o444)
+    if sys.platform != "win32":  # There a read-only file could not be deleted.
+        os.chmod(draft, mode & 0o444)
     os.replace(draft, path)

@@ -2,20 +2,27 @@
 
 import os
 import stat
+import sys
+import time
 from contextlib import suppress
 
-OTHERS = stat.S_IRWXG | stat.S_IRWXO
+OTHERS = 0 if sys.platform == "win32" else stat.S_IRWXG | stat.S_IRWXO
+"""Windows has no such bits. There a folder is private because it was made with mode 0o700."""
+_BINARY = getattr(os, "O_BINARY", 0)
+# Windows cannot replace a file while a reader or a virus scanner has it open.
+_REPLACE_PATIENCE_SECONDS = 2 if sys.platform == "win32" else 0
 
 
 def opener(path: str, flags: int) -> int:
     """For `open`, so that a new file is private."""
-    return os.open(path, flags | os.O_CLOEXEC, 0o600)
+    return os.open(path, flags | _BINARY, 0o600)
 
 
 def make_folders(path: str) -> None:
     """As `os.makedirs`, but every folder that it makes is private. The others stay as they are."""
     if not os.path.isdir(path):
-        make_folders(os.path.dirname(os.path.abspath(path)))
+        if (parent := os.path.dirname(os.path.abspath(path))) != path:  # A drive may be missing.
+            make_folders(parent)
         os.makedirs(path, mode=0o700, exist_ok=True)
 
 
@@ -48,7 +55,7 @@ def _close(path: str) -> None:
 
 def read(path: str) -> str:
     """A short note. One that cannot be read is empty."""
-    with suppress(OSError), open(path, "rb", buffering=0) as file:
+    with suppress(OSError, UnicodeError), open(path, "rb", buffering=0) as file:
         return os.fsdecode(file.read(8192))
     return ""
 
@@ -58,4 +65,16 @@ def write(path: str, text: str) -> None:
     draft = f"{path}.{os.urandom(4).hex()}"
     with open(draft, "xb", opener=opener) as file:
         file.write(os.fsencode(text))
-    os.replace(draft, path)
+    replace(draft, path)
+
+
+def replace(draft: str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
+    """As `os.replace`, on every system."""
+    deadline = time.monotonic() + _REPLACE_PATIENCE_SECONDS
+    while True:
+        try:
+            return os.replace(draft, path)
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(0.01)

@@ -2,10 +2,9 @@
 
 import codecs
 import hashlib
-import os
 import re
-import selectors
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,11 +12,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from loopx_kernel.model.readback import READBACK_BYTES, Probe, Readback
+from loopx_kernel.system import shell
 
-# A separate process ends the group when its stdin closes, so that it also happens when we are
-# killed outright and no `finally` runs.
-_END_GROUP = 'read -r _; kill -s KILL -- "-$0"'
-_EXIT_POLL_SECONDS = 0.05
+if sys.platform == "win32":
+    from loopx_kernel.system.windows import groups
+else:
+    from loopx_kernel.system import groups
+
 _LONGEST_WORD_BYTES = 4_096
 
 
@@ -62,18 +63,17 @@ def run(
     output, errors = _Stream(keep_bytes, on_output), _Stream(keep_bytes, on_errors)
     with (
         _holding(stdin) as source,
-        subprocess.Popen(
+        groups.started(
             argv,
+            env,
+            bufsize=0,
             cwd=workdir,
-            env=env,
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_errors else subprocess.PIPE,
-            start_new_session=True,
-        ) as process,
-        _ending_its_group(process) as end_group,
+        ) as (process, end_group),
     ):
-        for is_output, chunk in _chunks(process, deadline, end_group):
+        for is_output, chunk in groups.chunks(process, deadline, end_group):
             (output if is_output else errors).take(chunk)
         try:
             exit_code = process.wait(max(0, deadline - time.monotonic()))
@@ -84,7 +84,7 @@ def run(
 
 def read_command(probe: Probe) -> Readback:
     """Run a shell command. Any exit code is something seen; the caller says what it means."""
-    argv = ["/bin/sh", "-c", probe.target]
+    argv = shell.argv(probe.target)
     finished = run(
         probe.confine(argv) if probe.confine else argv,
         probe.workdir,
@@ -126,47 +126,3 @@ def _holding(data: bytes) -> Iterator[int]:
         file.write(data)
         file.seek(0)
         yield file.fileno()
-
-
-@contextmanager
-def _ending_its_group(process: "subprocess.Popen[bytes]") -> Iterator[Callable[[], None]]:
-    watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", _END_GROUP, str(process.pid)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-    def end_group() -> None:
-        if watchdog.returncode is None:
-            watchdog.communicate(b"\n")
-
-    try:
-        yield end_group
-    finally:
-        end_group()
-
-
-def _chunks(
-    process: "subprocess.Popen[bytes]", deadline: float, end_group: Callable[[], None]
-) -> Iterator[tuple[bool, bytes]]:
-    """Each piece that the process writes, and whether it came from stdout."""
-    with selectors.DefaultSelector() as selector:
-        for stream in filter(None, (process.stdout, process.stderr)):
-            selector.register(stream, selectors.EVENT_READ)
-        while selector.get_map() and time.monotonic() < deadline:
-            # A background child can hold the pipe open long after the program has ended.
-            has_exited = process.poll() is not None
-            if has_exited:
-                end_group()
-            ready = selector.select(0 if has_exited else _EXIT_POLL_SECONDS)
-            if has_exited and not ready:
-                return
-            if not ready:
-                yield True, b""  # So that a listener can end a quiet program too, by raising.
-            for key, _ in ready:
-                if chunk := os.read(key.fd, 65536):
-                    yield key.fileobj is process.stdout, chunk
-                else:
-                    selector.unregister(key.fileobj)

@@ -6,6 +6,7 @@ importing `subprocess` would cost more than git does.
 
 import os
 import select
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from typing import Self
 
 from loopx_kernel.model.record import Record
 from loopx_kernel.model.refusal import Refusal
-from loopx_kernel.system.location import first_line
+from loopx_kernel.system.location import first_line, slashed
 
 # Set inside a git hook, say, where they would point us at the hook's repository. Those that carry
 # settings stay, since they may hold a sign-in or `safe.directory`.
@@ -68,7 +69,7 @@ class Repository(Record):
                 own = common = os.path.join(top, first_line(own).removeprefix("gitdir: "))
                 common = os.path.join(own, first_line(f"{own}/commondir"))
             if os.path.exists(f"{own}/HEAD"):
-                prefix = folder[len(top) :].strip("/")
+                prefix = slashed(folder[len(top) :]).strip("/")
                 own, common = os.path.realpath(own), os.path.realpath(common)
                 return cls(top, own, common, prefix and f"{prefix}/")
             if (parent := os.path.dirname(top)) == top or parent in ceilings:
@@ -87,12 +88,12 @@ class Repository(Record):
 
         def answer(stdin: bytes) -> bytes:
             with _as_git_failure(arguments[0]):
-                return _output(arguments[0], *child.finish(stdin))
+                return _output(arguments[0], *child.finish(stdin, _TIMEOUT_SECONDS))
 
         try:
             yield answer
         finally:
-            child.dismiss()
+            child.dismiss(_TIMEOUT_SECONDS)
 
     def ask(self, *arguments: str) -> str | None:
         """For a question to which git says no by exiting 1."""
@@ -106,7 +107,7 @@ class Repository(Record):
     ) -> tuple[int, bytes, str]:
         """Git's exit code, output and complaints."""
         with _as_git_failure(arguments[0]):
-            return self._start(arguments, settings).finish(stdin)
+            return self._start(arguments, settings).finish(stdin, _TIMEOUT_SECONDS)
 
     def _start(self, arguments: Sequence[str], settings: Sequence[str]) -> "_Child":
         # Without the ceiling, a worktree that has lost its `.git` would pass for one above it.
@@ -146,70 +147,81 @@ def as_input(names: Sequence[str]) -> bytes:
     return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
-class _Child:
-    """In a session of its own, so that neither Ctrl+C nor our death leaves a write half done."""
+if sys.platform == "win32":
+    from loopx_kernel.system.windows.child import Child as _Child
+else:
 
-    def __init__(self, argv: list[str], env: dict[str, str], lock: int | None) -> None:
-        (source, feed), (output, to_output), (errors, to_errors) = os.pipe(), os.pipe(), os.pipe()
-        self._pipes, self._open = (feed, output, errors), {feed, output, errors}
-        theirs = [source, to_output, to_errors]
-        given = enumerate(theirs if lock is None else [*theirs, lock])
-        actions = [(os.POSIX_SPAWN_DUP2, descriptor, place) for place, descriptor in given]
-        try:
-            self._id = _spawn_apart(argv, env, actions)
-        except OSError:
-            self._close()
-            raise
-        finally:
-            for descriptor in theirs:
-                os.close(descriptor)
+    class _Child:
+        """In its own session, so that neither Ctrl+C nor our death leaves a write half done."""
 
-    def finish(self, stdin: bytes) -> tuple[int, bytes, str]:
-        feed, output, errors = self._pipes
-        read, unsent = {output: bytearray(), errors: bytearray()}, memoryview(stdin)
-        poller, deadline = select.poll(), time.monotonic() + _TIMEOUT_SECONDS
-        try:
-            os.set_blocking(feed, False)
-            for descriptor in self._open:
-                poller.register(descriptor, select.POLLOUT if descriptor == feed else select.POLLIN)
+        def __init__(self, argv: list[str], env: dict[str, str], lock: int | None) -> None:
+            (source, feed), (output, to_output), (errors, to_errors) = (
+                os.pipe(),
+                os.pipe(),
+                os.pipe(),
+            )
+            self._pipes, self._open = (feed, output, errors), {feed, output, errors}
+            theirs = [source, to_output, to_errors]
+            given = enumerate(theirs if lock is None else [*theirs, lock])
+            actions = [(os.POSIX_SPAWN_DUP2, descriptor, place) for place, descriptor in given]
+            try:
+                self._id = _spawn_apart(argv, env, actions)
+            except OSError:
+                self._close()
+                raise
+            finally:
+                for descriptor in theirs:
+                    os.close(descriptor)
+
+        def finish(self, stdin: bytes, timeout: float) -> tuple[int, bytes, str]:
+            feed, output, errors = self._pipes
+            read, unsent = {output: bytearray(), errors: bytearray()}, memoryview(stdin)
+            poller, deadline = select.poll(), time.monotonic() + timeout
+            try:
+                os.set_blocking(feed, False)
+                for descriptor in self._open:
+                    poller.register(
+                        descriptor, select.POLLOUT if descriptor == feed else select.POLLIN
+                    )
+                while self._open:
+                    if not (ready := poller.poll(max(deadline - time.monotonic(), 0) * 1000)):
+                        os.killpg(self._id, _SIGTERM)
+                        break
+                    for descriptor, _ in ready:
+                        if descriptor == feed:
+                            try:
+                                unsent = unsent[os.write(feed, unsent) :]
+                            except BrokenPipeError:
+                                unsent = unsent[:0]
+                            has_more = bool(unsent)
+                        else:
+                            read[descriptor] += (chunk := os.read(descriptor, 2**16))
+                            has_more = bool(chunk)
+                        if not has_more:
+                            poller.unregister(descriptor)
+                            self._open.remove(descriptor)
+                            os.close(descriptor)
+            finally:
+                self._close()
+            exit_code = os.waitstatus_to_exitcode(os.waitpid(self._id, 0)[1])
+            return exit_code, bytes(read[output]), read[errors].decode(errors="replace").strip()
+
+        def dismiss(self, timeout: float) -> None:
+            """Unless it has been given its input already."""
+            if self._open:
+                self.finish(b"", timeout)
+
+        def _close(self) -> None:
             while self._open:
-                if not (ready := poller.poll(max(deadline - time.monotonic(), 0) * 1000)):
-                    os.killpg(self._id, _SIGTERM)
-                    break
-                for descriptor, _ in ready:
-                    if descriptor == feed:
-                        try:
-                            unsent = unsent[os.write(feed, unsent) :]
-                        except BrokenPipeError:
-                            unsent = unsent[:0]
-                        has_more = bool(unsent)
-                    else:
-                        read[descriptor] += (chunk := os.read(descriptor, 2**16))
-                        has_more = bool(chunk)
-                    if not has_more:
-                        poller.unregister(descriptor)
-                        self._open.remove(descriptor)
-                        os.close(descriptor)
-        finally:
-            self._close()
-        exit_code = os.waitstatus_to_exitcode(os.waitpid(self._id, 0)[1])
-        return exit_code, bytes(read[output]), read[errors].decode(errors="replace").strip()
+                os.close(self._open.pop())
 
-    def dismiss(self) -> None:
-        """Unless it has been given its input already."""
-        if self._open:
-            self.finish(b"")
-
-    def _close(self) -> None:
-        while self._open:
-            os.close(self._open.pop())
-
-
-def _spawn_apart(argv: list[str], env: dict[str, str], actions: list[tuple[int, int, int]]) -> int:
-    try:
-        return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
-    except NotImplementedError:  # A Python that was built for an old C library, as conda's is.
-        return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0)
+    def _spawn_apart(
+        argv: list[str], env: dict[str, str], actions: list[tuple[int, int, int]]
+    ) -> int:
+        try:
+            return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True)
+        except NotImplementedError:  # A Python that was built for an old C library, as conda's is.
+            return os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0)
 
 
 @contextmanager

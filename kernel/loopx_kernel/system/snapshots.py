@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 
 from loopx_kernel.model.record import Record
+from loopx_kernel.system.files import EXECUTABLE, changed_at
 from loopx_kernel.system.location import STATE_FOLDER, main_checkout
 from loopx_kernel.system.objects import LINK, READER, SUBMODULE, Entry, Objects, empty_tree
 from loopx_kernel.system.repository import GitFailed, Ready, Repository, as_input, names_in
@@ -142,13 +143,13 @@ def _of_lines(
     others = [line[2:] for line in lines if line[0] == "?" and not is_among(line[2:], own)]
     untracked = dict(_statuses(repository.top, (path for path in others if path not in made)))
     if horizon is None:
-        times = sorted((file.st_ctime for file in untracked.values()), reverse=True)
+        times = sorted((changed_at(file) for file in untracked.values()), reverse=True)
         horizon = Horizon(began, times[_MOST_OLD_FILES] if len(times) > _MOST_OLD_FILES else 0)
     # Where git does not trust the executable bit, as on a Windows disk, every file may have it.
     trusts_modes = cache(lambda: repository.ask("config", "--bool", "core.fileMode") != "false")
     for path, file in untracked.items():
-        if file.st_ctime > (horizon.began if file.st_size > _LARGE_BYTES else horizon.crowd):
-            is_executable = file.st_mode & stat.S_IXUSR and trusts_modes()
+        if changed_at(file) > (horizon.began if file.st_size > _LARGE_BYTES else horizon.crowd):
+            is_executable = file.st_mode & EXECUTABLE and trusts_modes()
             plain = "100755" if is_executable else "100644"
             unhashed[path] = LINK if stat.S_ISLNK(file.st_mode) else plain
     objects = Objects(repository, head or empty_tree(repository, reader))

@@ -3,20 +3,22 @@
 import hashlib
 import os
 import stat
+import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 from operator import attrgetter, ne, not_
 
 from loopx_kernel.model.refusal import Refusal
 from loopx_kernel.system import known_digests
+from loopx_kernel.system.files import changed_ns
 from loopx_kernel.system.git import git, is_in_a_repository
 from loopx_kernel.system.known_digests import Digests
 from loopx_kernel.system.litter import CACHE_TAG, is_litter
-from loopx_kernel.system.location import main_checkout
+from loopx_kernel.system.location import main_checkout, relative
 from loopx_kernel.system.process import Finished
 
 Stamp = tuple[int, int, int, int, int]
@@ -24,13 +26,33 @@ Stamp = tuple[int, int, int, int, int]
 Stamps = dict[str, Stamp | None]
 """By name. None is a file that could change again, unseen, within one tick of its clock."""
 
-_stamp_of = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 _NEVER_COUNTED = frozenset({".loopx", ".git"})
 _FINE_TICK_NS = 20 * 10**6
 _COARSE_TICK_NS = 2 * 10**9
 _LOOK_STANDS_SECONDS = 0.5
 
 _shared: ContextVar["Survey | None"] = ContextVar("survey", default=None)
+
+if sys.platform == "win32":
+
+    def _stamp_of(file: os.stat_result) -> Stamp:
+        return file.st_mode, file.st_ino, file.st_size, file.st_mtime_ns, changed_ns(file)
+
+    @contextmanager
+    def _inside(folder: str) -> Iterator[Callable[[str], os.stat_result]]:
+        yield lambda name: os.lstat(os.path.join(folder, name))
+
+else:
+    _stamp_of = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+
+    @contextmanager
+    def _inside(folder: str) -> Iterator[Callable[[str], os.stat_result]]:
+        """Yields an `lstat` for names in the folder, which is faster than one for whole paths."""
+        top = os.open(folder, os.O_RDONLY)
+        try:
+            yield partial(os.lstat, dir_fd=top)
+        finally:
+            os.close(top)
 
 
 def fingerprint(workdir: str, *, remember: bool = False) -> str:
@@ -133,9 +155,7 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
     """Of those that are files or links, and are not reached through a link."""
     found: dict[str, Stamp] = {}
     is_real = {"": True}
-    try:
-        top = os.open(workdir, os.O_RDONLY)
-    except OSError:
+    if not os.access(workdir, os.R_OK):
         return {}
 
     def is_real_folder(folder: str) -> bool:
@@ -145,10 +165,10 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
         return is_real[folder]
 
     pending = list(names)
-    try:
+    with _inside(workdir) as lstat:
         for name in pending:
             try:
-                status = os.lstat(name, dir_fd=top)
+                status = lstat(name)
             except OSError:
                 continue
             folder = name.rpartition("/")[0]
@@ -158,8 +178,6 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
                 found[name] = _stamp_of(status)
             elif _is_nested_repository(f"{workdir}/{name}"):
                 pending += [f"{name}/{inner}" for inner in listed_in(f"{workdir}/{name}")]
-    finally:
-        os.close(top)
     # Judged now, as no content has been read yet: any later write will change a settled stamp.
     now = time.time_ns()
     fresh = [name for name, stamp in found.items() if stamp[-1] >= now - _COARSE_TICK_NS]
@@ -172,7 +190,7 @@ def _is_nested_repository(folder: str) -> bool:
 
 
 def settled_stamp(status: os.stat_result) -> Stamp | None:
-    return None if _is_within_a_tick(status.st_ctime_ns, time.time_ns()) else _stamp_of(status)
+    return None if _is_within_a_tick(changed_ns(status), time.time_ns()) else _stamp_of(status)
 
 
 def _is_within_a_tick(changed: int, now: int) -> bool:
@@ -262,7 +280,7 @@ def can_count(path: str, *, is_tracked: bool = False) -> bool:
 def files_in(top: str) -> Iterator[str]:
     """The files and links that would count if nothing were ignored. Relative."""
     for folder, subfolders, files in os.walk(top):
-        inside = os.path.relpath(folder, top)
+        inside = relative(folder, top)
         prefix = "" if inside == "." else f"{inside}/"
         subfolders[:] = [name for name in subfolders if not is_left_out(f"{folder}/{name}")]
         links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from loopx_kernel.system.files import paths_in
+from loopx_kernel.system.files import changed_at, paths_in
 from loopx_kernel.system.git import git
-from loopx_kernel.system.location import locate, outermost
+from loopx_kernel.system.location import locate, outermost, slashed
 from loopx_kernel.system.survey import Survey
 
 _BRINGS_WORK = ("commit", "merge", "cherry-pick", "rebase", "pull", "revert", "am")
@@ -42,7 +42,7 @@ def _as_it_is_now(root: str, folder: str) -> str | None:
     with suppress(OSError):
         common = git(root, "rev-parse", "--git-common-dir").text
         prefix = git(root, "rev-parse", "--show-prefix").text
-        name = os.path.basename(f"{folder}/".removesuffix(prefix).rstrip("/"))
+        name = os.path.basename(f"{slashed(folder)}/".removesuffix(prefix).rstrip("/"))
         with open(os.path.join(root, common, "worktrees", name, "gitdir"), "rb") as file:
             top = os.path.dirname(os.fsdecode(file.read().strip()))
         moved = os.path.realpath(os.path.join(top, prefix))
@@ -57,7 +57,7 @@ def _has_work(folder: str, since: float) -> bool:
         top = os.fsdecode(git(folder, "rev-parse", "--show-toplevel").output).removesuffix("\n")
         for entry in filter(None, os.fsdecode(changed).split("\0")):
             path = os.path.join(top, entry[3:])
-            if not os.path.lexists(path) or os.lstat(path).st_ctime >= since:
+            if not os.path.lexists(path) or changed_at(os.lstat(path)) >= since:
                 return True
         # Each worktree has a reflog of its own, so its last entry is something done here.
         reflog = git(folder, "rev-parse", "--git-path", "logs/HEAD").text
@@ -72,8 +72,8 @@ def contents(workdir: str, counts: Callable[[str], bool]) -> tuple[str, float]:
     survey = Survey(workdir)
     survey.fingerprint(remember=True)
     digests = sorted(item for item in survey.digests().items() if counts(item[0]))
-    changed_at = 0.0
+    latest = 0.0
     for name, _ in digests:
         with suppress(OSError):
-            changed_at = max(changed_at, os.lstat(os.path.join(workdir, name)).st_ctime)
-    return hashlib.sha256(ascii(digests).encode()).hexdigest()[:32], changed_at
+            latest = max(latest, changed_at(os.lstat(os.path.join(workdir, name))))
+    return hashlib.sha256(ascii(digests).encode()).hexdigest()[:32], latest

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopx_kernel import Conflict, InvalidInput, Session
 from loopx_kernel.capabilities.transfer.records import Imported
+from loopx_kernel.system import location
 from loopx_tui.board.actions import DIALOG, GATE, MOVING
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.dialogs.base import Reader
@@ -32,7 +33,7 @@ def _usual_files(folder: str) -> list[str]:
     """The plan files found in the usual places, newest first."""
     found = [path for pattern in _USUAL for path in Path(folder).glob(pattern) if path.exists()]
     found.sort(key=os.path.getmtime, reverse=True)
-    return [os.path.relpath(path, folder) for path in found]
+    return [location.relative(str(path), folder) for path in found]
 
 
 def _stamp(path: str) -> list[tuple[int, int]]:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from loopx_kernel import Goal, Session, Todo
 from loopx_kernel.capabilities.runs.records import Run, RunSettings
+from loopx_kernel.system import require_runner
 from loopx_tui.board.base_app import BaseApp
 from loopx_tui.board.card_actions import named
 from loopx_tui.board.dialogs import place
 from loopx_tui.board.dialogs.form import Answers, Field, FieldMistake, Form
-from loopx_tui.runner.daemon import start_in_background
 from loopx_tui.runner.engines import ENGINES, OFFLINE, no_sandbox, open_network, usable
 from loopx_tui.runner.locks import daemon_is_serving
 from loopx_tui.services import queueing, typed
@@ -86,12 +86,15 @@ def _queue(
     given = {name.removesuffix("_command"): value for name, value in where.items()}
     run = queueing.queue(session, order._replace(**given), settings)
     if not daemon_is_serving():
+        from loopx_tui.runner.daemon import start_in_background
+
         start_in_background()
     return run
 
 
 async def start_run(app: BaseApp, numbers: Sequence[int] = ()) -> None:
     """Open the run form for these cards, filled in with the last run's settings."""
+    require_runner("A run")
     goal, todos, last = await app.link.read(lambda session: _facts(session, numbers))
     default = next((name for name in OFFLINE if ENGINES[name].is_installed()), OFFLINE[0])
     base = last or RunSettings(default, default)

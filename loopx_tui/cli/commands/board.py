@@ -41,6 +41,7 @@ def board(call: Call) -> int:
     serve.PORT,
     options.ALLOW_HOST,
     is_long_lived=True,
+    needs_runner=True,
 )
 def demo(call: Call) -> int:
     """No model is called. Quitting the board ends the agents and removes the project."""

@@ -59,6 +59,7 @@ def diff(call: Call) -> Reply | int:
     "loopx land",
     switch("--no-sandbox", "let the check use the network and write outside its worktree"),
     is_long_lived=True,
+    needs_runner=True,
 )
 def land(call: Call) -> Reply:
     """Each waiting change is merged with the tip of the branch, and lands only if the check

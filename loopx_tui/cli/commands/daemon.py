@@ -35,6 +35,7 @@ def _jobs(call: Call) -> int:
     JOBS,
     switch("--until-idle", "exit once no run is queued, running or waiting"),
     is_long_lived=True,
+    needs_runner=True,
 )
 def daemon(call: Call) -> int:
     """It keeps running until you stop it. Stopping it puts its runs back in the queue."""
@@ -72,6 +73,7 @@ def daemon(call: Call) -> int:
     serve.PORT,
     options.ALLOW_HOST,
     EXECUTE,
+    needs_runner=True,
 )
 def install(call: Call) -> Reply:
     from loopx_tui.runner.daemon import DAEMON_COMMAND

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     switch("--queue", "queue the run for `loopx daemon` to start, and return at once"),
     switch("--dry-run", "show the todos that it would run, and change nothing"),
     is_long_lived=True,
+    needs_runner=True,
 )
 def run(call: Call) -> Reply:
     """For each todo, a new worker agent does the work, the check runs, and a new critic

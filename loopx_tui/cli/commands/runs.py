@@ -149,6 +149,7 @@ def cancel(call: Call) -> Reply:
         nargs="?",
     ),
     EXECUTE,
+    needs_runner=True,
 )
 def restore(call: Call) -> Reply:
     """It deletes only files that a run made. It saves whatever it replaces, and prints the
@@ -187,6 +188,7 @@ def restore(call: Call) -> Reply:
     "runs put-back",
     "Undo a worker's forbidden file changes, once you have rejected them",
     "loopx runs put-back",
+    needs_runner=True,
 )
 def put_back(call: Call) -> Reply:
     """When a worker changes files that it had to leave alone, a gate asks you about it. If
@@ -207,6 +209,7 @@ def put_back(call: Call) -> Reply:
     "Let agents queue runs in this project through MCP",
     "loopx runs open --engine claude",
     *running.SETTINGS,
+    needs_runner=True,
 )
 def open_to_planners(call: Call) -> Reply:
     """Their runs must use an engine that has a sandbox. They use the settings that you give

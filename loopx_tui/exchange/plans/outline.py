@@ -1,6 +1,5 @@
 """A Markdown file as a tree of headings and list items. The text is kept in a temporary file."""
 
-import os
 import re
 import tempfile
 import textwrap
@@ -138,7 +137,8 @@ class Outline:
             kids.pop()
 
     def between(self, start: int, end: int) -> str:
-        return os.pread(self._spool.fileno(), max(end - start, 0), start).decode(errors="ignore")
+        self._spool.seek(start)
+        return self._spool.read(max(end - start, 0)).decode(errors="ignore")
 
     def text_of(self, node: Node) -> str:
         """The text under a node's own line, without the tasks that it groups."""

@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_state_path
-
 from loopx_kernel import Refusal
+from loopx_kernel.system.location import user_folder
 from loopx_tui import user_files
 from loopx_tui.hosts.install.parts import OwnFile, Part, Unusable
 
@@ -81,7 +80,7 @@ def make(changes: Iterable[Change], base: Path) -> dict[Path, Path]:
 def _original(part: Part) -> Path:
     """Where a file's content from before the install is kept, so that it returns byte for byte."""
     name = hashlib.sha256(os.fsencode(part.path.resolve())).hexdigest()
-    return user_state_path("loopx-tui") / "before-install" / name
+    return Path(user_folder("state")) / "before-install" / name
 
 
 def _remove_empty_folders(path: Path, base: Path) -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
 import sysconfig
@@ -11,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopx_kernel.system.location import NOTES_FILE, STATE_FOLDER
+from loopx_kernel.system import shell
+from loopx_kernel.system.location import NOTES_FILE, STATE_FOLDER, folded, slashed
 from loopx_tui.hosts.install.parts import (
     JsonSettings,
     OwnFile,
@@ -28,8 +28,9 @@ from loopx_tui.user_files import read
 _HOOK_TIMEOUTS = {"SessionStart": 20, "UserPromptSubmit": 20, "Stop": 20, "SessionEnd": 3}
 # A shell prefix that skips starting Python when no note waits. It works at a checkout's top.
 IF_NOTE_WAITS = f"test -d .git && test ! -e {STATE_FOLDER}/{NOTES_FILE} || "
+_ON_WINDOWS = r'(\w:)?/\S*/loopx\.exe|"(\w:)?/[^"]*/loopx\.exe"'
 # Whole commands only: a script of the user's that also calls our hook is theirs.
-_OUR_HOOK = r"(loopx|/\S*/loopx|'/.*/loopx') hook [a-z-]+( --status-line)?"
+_OUR_HOOK = rf"(loopx|/\S*/loopx|'/.*/loopx'|{_ON_WINDOWS}) hook [a-z-]+( --status-line)?"
 
 
 def loopx_program() -> str:
@@ -37,13 +38,17 @@ def loopx_program() -> str:
 
     The plain name is better, since the files can then be committed and shared.
     """
-    script = os.path.join(sysconfig.get_path("scripts"), "loopx")
+    script = os.path.join(sysconfig.get_path("scripts"), f"loopx{shell.PROGRAM_ENDING}")
     found = shutil.which("loopx")
     if not os.path.exists(script):
         return "loopx"
     # A virtual environment's own folder is on PATH only while it is activated.
-    is_activated = found == script and sys.prefix != sys.base_prefix
-    return "loopx" if found and os.path.samefile(found, script) and not is_activated else script
+    is_activated = folded(found or "") == folded(script) and sys.prefix != sys.base_prefix
+    return (
+        "loopx"
+        if found and os.path.samefile(found, script) and not is_activated
+        else slashed(script)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +68,7 @@ class Target:
 
     @property
     def hook_command(self) -> str:
-        return shlex.join([self.program, "hook", self.host])
+        return f"{shell.quote(self.program)} hook {self.host}"
 
     @property
     def install_command(self) -> str:
@@ -97,7 +102,8 @@ class Target:
             return [{"hooks": [{"type": "command", "command": command, "timeout": seconds}]}]
 
         events = {event: entry(self.hook_command, most) for event, most in _HOOK_TIMEOUTS.items()}
-        events["PostToolUse"] = entry(IF_NOTE_WAITS + self.hook_command, 20)
+        shortcut = IF_NOTE_WAITS if shell.IS_POSIX else ""
+        events["PostToolUse"] = entry(shortcut + self.hook_command, 20)
         return JsonSettings(path, "the hooks", {"hooks": events} | entries, _is_our_hook)
 
     def mcp_in_json(self, path: Path, **entries: Any) -> JsonSettings:
@@ -120,7 +126,7 @@ class Target:
 
     def text_of(self, path: Path) -> str:
         try:
-            return path.read_text(errors="replace") if path.is_file() else ""
+            return path.read_text("utf-8", errors="replace") if path.is_file() else ""
         except (OSError, ValueError):
             return ""
 
@@ -133,5 +139,5 @@ def _is_our_hook(node: Any) -> bool:
 def _is_our_server(node: Any) -> bool:
     match node:
         case {"command": str(program), "args": ["mcp"]} | {"command": [str(program), "mcp"]}:
-            return Path(program).name == "loopx" and len(node) == 2
+            return Path(program).name in ("loopx", "loopx.exe") and len(node) == 2
     return False

@@ -3,14 +3,13 @@
 import secrets
 from pathlib import Path
 
-from platformdirs import user_config_path
-
 from loopx_kernel.system import private
+from loopx_kernel.system.location import user_folder
 from loopx_tui import user_files
 
 
 def token_path() -> Path:
-    return user_config_path("loopx-tui") / "mcp-token"
+    return Path(user_folder("config")) / "mcp-token"
 
 
 def stored_token() -> str | None:

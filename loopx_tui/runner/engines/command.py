@@ -1,6 +1,5 @@
 """Any shell command: the prompt goes to its stdin, and its stdout is the final message."""
 
-import os
 import re
 
 from loopx_tui.json_records import dig, parse
@@ -11,7 +10,7 @@ from loopx_tui.runner.verdicts import read_grade
 
 _KEPT_CHARACTERS = 2**18
 _BY_EXIT_CODE: dict[int | None, Ending] = {
-    os.EX_TEMPFAIL: Ending.UNAVAILABLE,
+    75: Ending.UNAVAILABLE,  # EX_TEMPFAIL
     126: Ending.UNUSABLE,  # 126 and 127 mean that the shell could not run it.
     127: Ending.UNUSABLE,
 }

@@ -2,7 +2,6 @@
 
 import os
 import random
-import signal
 import subprocess
 import sys
 import time
@@ -31,22 +30,15 @@ except OverBudget:
     pass
 """
 
-# Forked from one interpreter, so that each kill lands in a write and not in start-up.
+# It writes once before it is killed, so that each kill lands in a write and not in start-up.
 WRITER = """
 import os, sys
 from loopx_kernel import Project
-import loopx_kernel.core.operators.todos, loopx_kernel.core.store.lock
-for line in sys.stdin:
-    if (child := os.fork()) == 0:
-        owner = Project.open().as_owner()
-        owner.views.counts()
-        os.write(1, f"pid {os.getpid()}\\n".encode())
-        for number in range(10**9):
-            title = f"{line.strip()}-{number}"
-            owner.todos.add(title, description="x" * 5_000)
-            os.write(1, f"{title}\\n".encode())
-    os.waitpid(child, 0)
-    os.write(1, b"dead\\n")
+owner = Project.open().as_owner()
+for number in range(10**9):
+    title = f"{sys.argv[1]}-{number}"
+    owner.todos.add(title, description="x" * 5_000)
+    os.write(1, f"{title}\\n".encode())
 """
 
 
@@ -91,17 +83,24 @@ def test_racers_never_share_a_todo_overspend_or_meet_a_lock(loopx, project, owne
     check_derived_state(project)
 
 
+def _await(path, patience):
+    """Every other kill waits for a transaction, which may be a small part of a write."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline and not os.path.exists(path):
+        pass
+
+
 def test_kill_9_in_mid_write_loses_no_acknowledged_write(loopx, project, owner):
     chance, acknowledged, journals = random.Random(9), set(), 0
-    with python(WRITER, loopx=loopx) as writer:
-        for kill in range(KILLS):
-            print(kill, file=writer.stdin, flush=True)
-            child = int(writer.stdout.readline().split()[1])
+    journal = f"{project.db.path}-journal"
+    for kill in range(KILLS):
+        with python(WRITER, str(kill), loopx=loopx) as writer:
             acknowledged.add(writer.stdout.readline().strip())
             time.sleep(chance.uniform(0, 0.003))
-            os.kill(child, signal.SIGKILL)
-            acknowledged.update(line.strip() for line in iter(writer.stdout.readline, "dead\n"))
-            journals += os.path.exists(f"{project.db.path}-journal")
+            _await(journal, patience=kill % 2)
+            writer.kill()
+            acknowledged.update(line.strip() for line in writer.stdout)
+        journals += os.path.exists(journal)
     assert journals, "no kill landed inside a transaction"
     stored = {todo.title for todo in owner.views.todos()}
     logged = {e.text for e in owner.views.history(limit=10**6) if e.kind == "todo_added"}

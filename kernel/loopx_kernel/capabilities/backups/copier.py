@@ -5,7 +5,6 @@ import shutil
 import time
 
 from loopx_kernel.capabilities.backups import copies, following
-from loopx_kernel.capabilities.backups.following import LOCK_DESCRIPTOR, STORE_DESCRIPTOR
 from loopx_kernel.core.model.refusals import StoreUnavailable
 from loopx_kernel.system import files, locks, private
 
@@ -21,25 +20,27 @@ _SHARED_RANGE = (0x40000002, 510)
 
 
 def main(store: str, folder: str) -> None:
-    os.closerange(STORE_DESCRIPTOR + 1, 1024)  # Whoever started us may be waiting on a pipe.
-    os.chdir("/")
-    while _catch_up(store, folder):
+    if not (handed := locks.take_over(os.path.join(folder, following.COPIER_LOCK), store)):
+        return
+    lock, held = handed
+    while _catch_up(store, folder, lock, held):
         # A write that came just now found the lock held, and so started no copier.
-        locks.release(LOCK_DESCRIPTOR)
-        is_behind = following.is_behind(folder, os.fstat(STORE_DESCRIPTOR))
-        if not (is_behind and locks.take(LOCK_DESCRIPTOR)):
+        locks.release(lock)
+        is_behind = following.is_behind(folder, os.stat(held))
+        if not (is_behind and locks.take(lock)):
             return
 
 
-def _catch_up(store: str, folder: str) -> bool:
+def _catch_up(store: str, folder: str, lock: int, held: int | str) -> bool:
     """Copy the store once it is due. Returns False if the copier should give up."""
-    due = time.monotonic() + _pause(folder)
-    while following.is_behind(folder, version := os.fstat(STORE_DESCRIPTOR)):
-        if not os.fstat(LOCK_DESCRIPTOR).st_nlink:  # The shelf has been deleted.
+    due = time.monotonic() + _pause(folder, held)
+    while following.is_behind(folder, version := os.stat(held)):
+        if not os.fstat(lock).st_nlink:  # The shelf has been deleted.
             return False
         if files.inode(store) != version.st_ino:
-            if files.inode(os.path.join(folder, following.LINK_FILE)) != version.st_ino:
-                _rescue(folder)
+            link = os.path.join(folder, following.LINK_FILE)
+            if isinstance(held, int) and files.inode(link) != version.st_ino:
+                _rescue(folder, held)
             return False
         is_lull = abs(time.time() - version.st_mtime) > version.st_size / _COPIED_BYTES_A_SECOND
         if time.monotonic() < due + (0 if is_lull else version.st_size / _BYTES_A_SECOND):
@@ -57,17 +58,17 @@ def _catch_up(store: str, folder: str) -> bool:
     return True
 
 
-def _pause(folder: str) -> float:
+def _pause(folder: str, held: int | str) -> float:
     since = min((abs(time.time() - b.made_at) for b in copies.listed(folder)), default=float("inf"))
-    pause = os.fstat(STORE_DESCRIPTOR).st_size / _BYTES_A_SECOND
+    pause = os.stat(held).st_size / _BYTES_A_SECOND
     return max(_SHORTEST_PAUSE_SECONDS, pause - since)
 
 
-def _rescue(folder: str) -> None:
+def _rescue(folder: str, held: int) -> None:
     """Save a store that was deleted or moved. Its bytes are copied, since SQLite needs a path."""
     draft = os.path.join(folder, f"rescued{copies.UNFINISHED}")
-    locks.share_bytes(STORE_DESCRIPTOR, *_SHARED_RANGE)
-    with open(STORE_DESCRIPTOR, "rb") as store, open(draft, "wb", opener=private.opener) as file:
+    locks.share_bytes(held, *_SHARED_RANGE)
+    with open(held, "rb") as store, open(draft, "wb", opener=private.opener) as file:
         shutil.copyfileobj(store, file)
     try:
         copies.save_automatic(draft, folder, time.time())

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from loopx_kernel.capabilities.backups import following, snapshots
 from loopx_kernel.core.model.refusals import StoreUnavailable
-from loopx_kernel.system import files
+from loopx_kernel.system import files, private
 
 Reason = Literal["recent", "daily", "manual", "migration", "replaced"]
 
@@ -75,7 +75,7 @@ def put_away(file: str, reason: Reason, now: float) -> Backup:
     folder = os.path.dirname(file)
     path = os.path.join(folder, f"{time_in_name(now)}-{reason}.db")
     files.sync(file)
-    os.replace(file, path)
+    private.replace(file, path)
     files.sync(folder)
     # Exclude the new copy by name, since it does not look the newest if the clock was set back.
     older = [b.path for b in listed(folder) if b.reason == reason and b.path != path]

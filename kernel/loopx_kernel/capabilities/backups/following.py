@@ -5,7 +5,6 @@ and cannot always be made, so one background process also makes copies until it 
 """
 
 import os
-import sys
 from contextlib import suppress
 
 from loopx_kernel.core.model.refusals import StoreUnavailable
@@ -18,16 +17,11 @@ LINK_FILE = "latest.db"
 METERS_FOLDER = "meters"
 """Spend that the hooks have yet to put in the store. The shelf has a link to each file in it."""
 COPIER_LOCK = "copier.lock"
-LOCK_DESCRIPTOR, STORE_DESCRIPTOR = 0, 3
-"""The file descriptors that the copier inherits."""
 _ATTEMPT_FILE = "last-attempt"
-# Delay the copier until the command has exited, so that the two do not compete for the CPU.
-_SOON = ["/bin/sh", "-c", 'command -p sleep 0.2; exec "$@"', "sh"]
 _COPIER = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from loopx_kernel.capabilities.backups.copier import main; main(*sys.argv[2:])"
 )
-_children: set[int] = set()
 
 
 def situation(store: str, backup_folder: str) -> str:
@@ -52,7 +46,6 @@ def follow(store: str, shelf: str) -> str:
 
     In a sandbox this fails early, and a later hook catches up.
     """
-    _reap()
     with suppress(OSError):  # The link exists already, or the shelf is on another disk.
         os.link(store, os.path.join(shelf, LINK_FILE))
     tried, failure = last_attempt(shelf)
@@ -87,24 +80,8 @@ def _inodes(folder: str) -> set[tuple[str, int]]:
 def _start_copier(store: str, shelf: str, turn: int) -> None:
     library = os.path.normpath(os.path.join(__file__, "..", "..", "..", ".."))
     # -I keeps the project's own files off the module path.
-    argv = [*_SOON, sys.executable, "-I", "-S", "-c", _COPIER, library, store, shelf]
-    actions = [
-        (os.POSIX_SPAWN_DUP2, turn, LOCK_DESCRIPTOR),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-        # Opened in the child, because closing it in this process would drop SQLite's locks.
-        (os.POSIX_SPAWN_OPEN, STORE_DESCRIPTOR, store, os.O_RDONLY, 0),
-    ]
-    _children.add(os.posix_spawn(argv[0], argv, os.environ, file_actions=actions, setpgroup=0))
-
-
-def _reap() -> None:
-    """Reap finished copiers, so that a long-running program does not pile up zombies."""
-    for child in list(_children):
-        with suppress(ChildProcessError):
-            if not os.waitpid(child, os.WNOHANG)[0]:
-                continue
-        _children.discard(child)
+    arguments = ["-I", "-S", "-c", _COPIER, library, store, shelf]
+    locks.hand_on(arguments, os.path.join(shelf, COPIER_LOCK), turn, store)
 
 
 def _version(store: os.stat_result) -> str:

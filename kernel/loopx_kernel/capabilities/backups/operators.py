@@ -210,6 +210,7 @@ class Backups:
             return None
         damaged = f"{store}.damaged-{copies.time_in_name(self.project.clock())}"
         kept = self.make("replaced").path if is_sound else shutil.copy(store, damaged)
+        self.project.db.close()  # Windows cannot replace a file that is open.
         if self.is_linked():  # Otherwise the old store would be kept twice.
             os.remove(os.path.join(self.folder, following.LINK_FILE))
         return kept

@@ -144,7 +144,10 @@ def _began_in(change: Change, workdir: str, now: Snapshot) -> bool:
 
 def _moves(repository: Repository, since: float) -> list[tuple[str, str, str]]:
     """Each move of this checkout's HEAD since then: from, to and how."""
-    with suppress(OSError), open(f"{repository.git_folder}/logs/HEAD", errors="replace") as log:
+    with (
+        suppress(OSError),
+        open(f"{repository.git_folder}/logs/HEAD", encoding="utf-8", errors="replace") as log,
+    ):
         entries = [(line.partition("\t")[0].split(), line.partition("\t")[2]) for line in log]
         return [(f[0], f[1], how) for f, how in entries if f[4:] and int(f[-2]) >= int(since)]
     return []

@@ -8,6 +8,7 @@ from loopx_kernel.capabilities.changes import records, store
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.system import private
 from loopx_kernel.system.files import paths_in
+from loopx_kernel.system.location import slashed
 from loopx_kernel.system.objects import Objects
 from loopx_kernel.system.repository import Repository
 
@@ -43,13 +44,13 @@ def is_due(repository: Repository) -> bool:
 def sweep(read: Reading, repository: Repository) -> None:
     """Delete the objects that snapshots of work in progress left in `.loopx/objects`."""
     folder, long_ago = repository.store or "", time.time() - _DAY_SECONDS
-    with open(f"{folder}/swept", "w", opener=private.opener), read.db.reading():
+    with open(f"{folder}/swept", "wb", opener=private.opener), read.db.reading():
         trees = store.trees_in_use(read)
     wanted = set(Objects(repository, trees[0]).stored_under(trees)) if trees else set()
     for path in (path for inner in paths_in(folder) for path in paths_in(inner)):
         with suppress(OSError):
             if (
-                path[len(folder) :].replace("/", "") not in wanted
+                slashed(path[len(folder) :]).replace("/", "") not in wanted
                 and os.path.getmtime(path) < long_ago
             ):
                 os.unlink(path)

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from loopx_kernel.capabilities.lanes.values import quoted
+from loopx_kernel.system import location
 from loopx_kernel.system.git import git
 from loopx_kernel.system.survey import require_no_repository
 
@@ -17,8 +18,8 @@ MB = 1024 * KB
 def inside(workdir: str, path: str) -> str:
     """Resolve `path` relative to `workdir`. Raises ValueError unless it is a file inside it."""
     root = os.path.realpath(workdir)
-    relative = os.path.relpath(os.path.realpath(os.path.join(root, path)), root)
-    if not {"..", ".git", ".loopx"}.isdisjoint(relative.split("/")):
+    relative = location.relative(os.path.realpath(os.path.join(root, path)), root)
+    if not {"..", ".git", ".loopx"}.isdisjoint(location.folded(relative).split("/")):
         raise ValueError(f"{quoted(path)} is outside the working tree")
     if not os.path.isfile(os.path.join(root, relative)):
         raise ValueError(f"there is no file {quoted(path)} in {root}")

@@ -11,6 +11,7 @@ from loopx_kernel.capabilities.monitors.github_targets import parse_target
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.secrets import mask_prose
 from loopx_kernel.core.model.times import parse_duration
+from loopx_kernel.system.location import is_anchored, slashed
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -151,9 +152,9 @@ def sites(text: str) -> list[str]:
 
 def path(text: str) -> str:
     # A leading dash would make it an option of whatever command it is handed to.
-    if text.startswith(("/", "-", "~")) or ".." in text.split("/"):
+    if text.startswith(("-", "~")) or is_anchored(text) or ".." in slashed(text).split("/"):
         raise ValueError(f"{quoted(text)} is not a relative path inside the project")
-    return text
+    return slashed(text)
 
 
 def issue(text: str) -> str:

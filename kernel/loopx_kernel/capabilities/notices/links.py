@@ -16,7 +16,7 @@ BASE = "/loopx"
 
 def page_file(name: str) -> str:
     """The path of a file in the folder where the web page keeps its address and paired devices."""
-    return os.path.join(user_folder("XDG_DATA_HOME", "~/.local/share"), "page", name)
+    return os.path.join(user_folder("data"), "page", name)
 
 
 def page_address() -> str | None:

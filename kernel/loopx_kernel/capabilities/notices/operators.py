@@ -129,7 +129,7 @@ def _run(root: str, goal: Goal, notice: _Notice) -> tuple[str, str | None]:
 
     The text is never put in the shell line.
     """
-    from loopx_kernel.system import process
+    from loopx_kernel.system import process, shell
 
     event, text = notice.event, notice.text + notice.ending
     env = os.environ | {
@@ -141,7 +141,7 @@ def _run(root: str, goal: Goal, notice: _Notice) -> tuple[str, str | None]:
         "LOOPX_NOTIFY_URL": notice.link,
         "LOOPX_NOTIFY_ANSWER": os.fsdecode(notice.command.encode()),
     }
-    argv, stdin = ["/bin/sh", "-c", goal.notify_command or ""], f"{text}\n".encode()
+    argv, stdin = shell.argv(goal.notify_command or ""), f"{text}\n".encode()
     try:
         finished = process.run(argv, root, TIMEOUT_SECONDS, env=env, stdin=stdin, merge_errors=True)
     except OSError as error:

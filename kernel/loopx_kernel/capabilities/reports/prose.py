@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from loopx_kernel.core.model.text import summary
+from loopx_kernel.system.location import slashed
 
 # An underscore inside a word, as in todo_012, is no emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -42,9 +43,10 @@ class Prose:
     """`folders` are the project's checkouts. A path inside one is made relative to it."""
 
     def __init__(self, folders: Iterable[str]) -> None:
-        longest_first = sorted(set(folders) - {"/"}, key=len, reverse=True)
+        spellings = {each for folder in folders for each in (folder, slashed(folder))}
+        longest_first = sorted(spellings - {"/"}, key=len, reverse=True)
         known = "|".join(map(re.escape, longest_first)) or "(?!)"
-        self._checkout = re.compile(rf"(?:file://)?(?:{known})(?:(/)(?=[\w.])|/|(?!\.?[\w-]))")
+        self._checkout = re.compile(rf"(?:file://)?(?:{known})(?:([/\\])(?=[\w.])|/|(?!\.?[\w-]))")
 
     def __call__(self, text: str, max_bytes: int = 400) -> str:
         return literal(self._without_paths(text[: 8 * max_bytes]), max_bytes)

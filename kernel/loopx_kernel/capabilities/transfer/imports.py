@@ -34,6 +34,7 @@ from loopx_kernel.core.reading import view
 from loopx_kernel.core.rules import authority, claims, moves
 from loopx_kernel.core.store import log, plans, todos
 from loopx_kernel.core.transaction import Operators
+from loopx_kernel.system import location
 from loopx_kernel.system.survey import fingerprint
 
 # At each limit, an import takes about a third of the time that another writer will wait.
@@ -89,7 +90,7 @@ class Imports(Operators):
 
     def _path_of(self, name: str) -> str:
         path = os.path.realpath(name)
-        inside = os.path.relpath(path, self.tx.project.workdir)
+        inside = location.relative(path, self.tx.project.workdir)
         return os.fsencode(path if inside.startswith("../") else inside).decode(errors="replace")
 
     def proofs(self) -> Proofs:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from loopx_kernel.core.model.records import KERNEL, OWNER
 from loopx_kernel.core.model.refusals import InvalidInput
 from loopx_kernel.core.model.secrets import mask_prose
+from loopx_kernel.system.location import is_anchored, slashed
 
 MAX_TITLE_CHARS = 4_000
 MAX_BODY_BYTES = 64 * 1024
@@ -168,9 +169,10 @@ def require_assignable(assignee: str | None, excluded: Collection[str]) -> None:
 
 
 def write_scope(globs: Iterable[str]) -> tuple[str, ...]:
-    checked = names(globs, "write scope")
+    checked = tuple(dict.fromkeys(map(slashed, names(globs, "write scope"))))
     for glob in checked:
-        if glob.startswith(("/", "~", "!")) or ".." in glob.split("/") or set(glob) & set("{,\\"):
+        is_outside = is_anchored(glob) or glob.startswith("~") or ".." in glob.split("/")
+        if is_outside or glob.startswith("!") or set(glob) & set("{,\\"):
             raise InvalidInput(
                 "invalid_scope",
                 f"{glob!r} is not a write scope.",

@@ -30,7 +30,7 @@ def _secrets_in(name: str, value: str) -> list[str]:
     sign_in = value.partition("://")[2].partition("/")[0].rpartition("@")[0]
     found = [sign_in.partition(":")[2]]
     is_count = value.isdigit() and len(value) <= _LONGEST_COUNT and "PASS" not in name.upper()
-    is_path = value.startswith(os.sep) and os.path.exists(value)
+    is_path = os.path.isabs(value) and os.path.exists(value)
     if _is_named_like_a_secret(name) and not (is_count or is_path):
         found += [value.strip(), *map(str.strip, value.splitlines()), *value.split()[1:2]]
     return [secret for secret in found if len(secret) >= _SHORTEST]

@@ -15,6 +15,7 @@ from loopx_kernel.core.rules import authority, bounds, moves, scope
 from loopx_kernel.core.store import gates, goals, log, todos, turns
 from loopx_kernel.core.transaction import Operators, operator
 from loopx_kernel.model.record import Record
+from loopx_kernel.system import require_runner
 
 
 class Configured(Record):
@@ -188,6 +189,8 @@ class Goals(Operators):
                 "Land it or send it back before you clear the branch.",
                 held.id,
             )
+        if branch:
+            require_runner("Landing changes on a branch")
         if branch and (step := todos.open_step(self.db, goal.id)):
             raise moves.lane_with_branch(step.id)
         return values | {"branch": branch} | ({} if branch else {"jobs": None})

@@ -10,10 +10,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from loopx_kernel.core.model.refusals import InvalidInput
+from loopx_kernel.system.location import folded
 
 
 def _parts(glob: str) -> list[str]:
-    return [part for part in glob.split("/") if part not in ("", ".")]
+    return [part for part in folded(glob).split("/") if part not in ("", ".")]
 
 
 def _is_plain(segment: str) -> bool:

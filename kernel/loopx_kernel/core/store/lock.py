@@ -34,7 +34,7 @@ def turnstile(folder: str) -> AbstractContextManager[object]:
 
 def acquire(folder: str, timeout: float) -> int:
     """Lock the state folder. Closing the descriptor, or dying, unlocks it."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = locks.open_folder(folder)
     try:
         if not locks.queue_for(descriptor, timeout):
             message = (

@@ -61,7 +61,7 @@ def _mask_transcripts(state_folder: str) -> None:
             return secrets.mask_output(line)
 
     for path in files.paths_in(os.path.join(state_folder, "transcripts")):
-        with suppress(OSError), open(path, errors="surrogateescape") as file:
+        with suppress(OSError), open(path, encoding="utf-8", errors="surrogateescape") as file:
             old = file.read()
             if any(secret in old for secret in known):
                 private.write(path, "".join(map(masked, old.splitlines(keepends=True))))

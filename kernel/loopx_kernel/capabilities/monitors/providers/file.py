@@ -4,6 +4,7 @@ import os
 import stat
 
 from loopx_kernel.model.readback import Probe, Readback
+from loopx_kernel.system.location import relative
 from loopx_kernel.system.survey import file_digest, fingerprint
 
 
@@ -12,7 +13,7 @@ def _resolve(workdir: str, target: str) -> str:
 
 
 def leads_outside(root: str, target: str) -> bool:
-    return os.path.commonpath([root, _resolve(root, target)]) != root
+    return relative(_resolve(root, target), root).split("/")[0] == ".."
 
 
 def read(probe: Probe) -> Readback:

@@ -1,0 +1,1 @@
+"""The Windows side of `system/`. No other system imports these modules."""
