@@ -20,6 +20,7 @@ settings.register_profile("quick", derandomize=True, max_examples=60, **_SEEDED)
 settings.register_profile("soak", max_examples=1_000, **_SEEDED)
 settings.load_profile("soak" if os.environ.get("LOOPX_SOAK") else "quick")
 
+LACKS_GIT = IS_WINDOWS and not shutil.which("git")
 _IDENTITY_PREFIXES = ("LOOPX_", "CLAUDE", "CODEX_", "OPENCODE", "CURSOR_", "XDG_", "GIT_")
 
 
@@ -57,6 +58,8 @@ def no_process_under_the_write_lock(monkeypatch):
                 writers.remove(threading.get_ident())
 
     def popen(process, argv, *args, **kwargs):
+        if LACKS_GIT and argv[0] == "git":
+            pytest.skip("There is no git for Windows's Python under Wine")
         # A test may hold the lock itself, to see what another process makes of that.
         is_ours = "start_new_session" in kwargs or "executable" in kwargs
         if is_ours and threading.get_ident() in writers:
@@ -79,10 +82,10 @@ def no_process_under_the_write_lock(monkeypatch):
 def folder(tmp_path, home):
     """An empty git repository, or a plain folder on a Windows that has no git."""
     path = (tmp_path / "ledger").resolve()
-    if shutil.which("git") or not IS_WINDOWS:
-        subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
-    else:
+    if LACKS_GIT:
         path.mkdir()
+    else:
+        subprocess.run(["git", "init", "-q", "-b", "main", path], check=True)
     return path
 
 

@@ -13,7 +13,6 @@ from typing import Any, Protocol, TypeVar
 
 from textual.app import App
 from textual.driver import Driver
-from textual.drivers.linux_driver import LinuxDriver
 
 from loopx_kernel import Clock, Refusal, Session
 from loopx_kernel.capabilities.board.search import Search, parse_search
@@ -53,23 +52,13 @@ def _raise(error: Exception) -> None:
     raise error
 
 
-class _Terminal(LinuxDriver):
-    """Textual's driver for Linux and macOS, exposed so that the board can send its own
-    sequences.
-    """
-
-    def __init__(self, app: "BaseApp", **options: Any) -> None:
-        super().__init__(app, **options)
-        app.terminal = self
-
-
 class BaseApp(App[None]):
     ink: Ink
     terminal: Driver | None = None
 
     def __init__(self, link: Link, clock: Clock) -> None:
         # By default, Textual answers NO_COLOR with shades of grey, which are colours too.
-        super().__init__(_Terminal, ansi_color=True if os.environ.get("NO_COLOR") else None)
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.link, self.now = link, clock
         self.filter = ""
         self.pending: set[asyncio.Task[None]] = set()
@@ -86,6 +75,16 @@ class BaseApp(App[None]):
         self._load_settings()
 
     @property
+    def get_driver_class(self) -> type[Driver]:
+        """Textual's own driver for this system, exposed so that the board can send sequences."""
+
+        class Terminal(super().get_driver_class()):  # type: ignore[misc]
+            def __init__(self, app: BaseApp, **options: Any) -> None:
+                super().__init__(app, **options)
+                app.terminal = self
+
+        return Terminal
+
     def board(self) -> Board | None:
         raise NotImplementedError
 

@@ -23,7 +23,6 @@ from loopx_tui import user_files
 LEAST_TO_BORROW = 1_000
 _LARGE_BYTES = 16 * 2**20
 _FETCHED_AT_ONCE = 500
-_READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _TIMEOUT_SECONDS = 1800
 
 _Known = dict[str, tuple[Stamp, str, str]]
@@ -103,7 +102,7 @@ class Contents:
             if stat.S_ISLNK(mode):
                 content = os.fsencode(target := os.readlink(path))
             elif size > _LARGE_BYTES:
-                os.close(os.open(path, _READING))
+                os.close(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
             else:
                 content = _content(path, size)
         except OSError:
@@ -154,7 +153,7 @@ def _mode_of(mode: int) -> str:
 
 def _content(path: str, size: int) -> bytes:
     """Read a file. If it has grown since its stamp was taken, the next look finds it changed."""
-    descriptor = os.open(path, _READING)
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         content = os.read(descriptor, size + 1)
         while len(content) != size and (more := os.read(descriptor, _LARGE_BYTES)):

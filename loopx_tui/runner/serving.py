@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.records import Run
 from loopx_kernel.capabilities.runs.scheduling import Step
+from loopx_kernel.system import HAS_RUNNER
 from loopx_tui.opening import project_at
 from loopx_tui.runner.crew import Attendant, Crew, Show
 from loopx_tui.runner.locks import has_runner
@@ -84,7 +85,7 @@ def recover_if_unserved(project: Project, fleets: Iterable[str | None] | None = 
     """Recover from dead runners, for callers that hold no lock. Returns what was put back."""
     told = []
     for fleet in fleets_in_use(project) if fleets is None else fleets:
-        if not has_runner(project.root, fleet):
+        if HAS_RUNNER and not has_runner(project.root, fleet):
             with taking_over(project, fleet) as is_mine:
                 told += put_back_rejected(project, fleet) if is_mine else []
     return told

@@ -1,12 +1,12 @@
 """The real SDK against a fake Base on loopback."""
 
-import fcntl
 import sys
 from pathlib import Path
 
 import pytest
 
 from loopx_kernel import Project, Refusal
+from loopx_kernel.system import locks
 from loopx_tui.exchange.lark import base, table
 from loopx_tui.exchange.lark.sync import LarkKanban, parse_address
 from tests.exchange.fake_lark import APP_SECRET, BASE_TOKEN, FakeLark, Fault
@@ -197,7 +197,7 @@ def test_rows_that_the_app_may_not_read_are_not_sent_again(kanban, lark, bring):
 
 def test_two_syncs_do_not_overlap(kanban, project):
     with open(Path(project.state_folder, "lark.json.lock")) as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
+        locks.wait_for(held.fileno())
         with pytest.raises(Refusal, match="Another sync"):
             kanban.sync(execute=True)
 

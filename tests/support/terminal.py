@@ -2,19 +2,24 @@
 
 import codecs
 import contextlib
-import fcntl
 import os
-import pty
 import queue
 import re
 import signal
 import struct
 import subprocess
-import termios
 import threading
 import time
 
 import pyte
+import pytest
+
+from tests.support.cli import IS_WINDOWS
+
+if not IS_WINDOWS:
+    import fcntl
+    import pty
+    import termios
 
 KEYS = {
     "enter": "\r",
@@ -42,6 +47,8 @@ class Terminal:
         self._stream = pyte.Stream(self.screen)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._arrivals = queue.SimpleQueue()
+        if IS_WINDOWS:
+            pytest.skip("Windows has no pseudo-terminals of this kind")
         self._fd, child_end = pty.openpty()
         self._set_size(*size)
         env = {**(os.environ if env is None else env), "TERM": "xterm-256color"}

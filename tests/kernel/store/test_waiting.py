@@ -1,6 +1,5 @@
 """Readers and writers take turns, however slow the disk."""
 
-import fcntl
 import os
 import sqlite3
 import threading
@@ -11,6 +10,7 @@ import pytest
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.core.store import lock
+from loopx_kernel.system import locks
 
 
 def test_a_reader_that_met_a_commit_goes_before_the_next_writer(project, folder, monkeypatch):
@@ -42,7 +42,7 @@ def test_a_reader_that_met_a_commit_goes_before_the_next_writer(project, folder,
 
 def test_a_suspended_reader_stops_no_writer(project, owner):
     with open(os.path.join(project.state_folder, "readers.lock")) as sign:
-        fcntl.flock(sign, fcntl.LOCK_SH)
+        locks.wait_for(sign.fileno(), shared=True)
         assert owner.todos.add("Written all the same").number == 1
 
 

@@ -45,8 +45,10 @@ def start(
 def _arguments(program: str, arguments: list[str]) -> str:
     """A Windows program splits its own command line, and each shell does so in its own way."""
     if program == "cmd.exe" and arguments[:-1] == _CMD_FLAGS:
-        if "\n" in (line := arguments[-1].strip()):  # It would run the first, and might pass.
-            message = "cmd.exe cannot run a command of several lines; install Git for Windows"
+        line = arguments[-1].strip()
+        # Of several commands that were written for `sh`, it would run the first, which might pass.
+        if "\n" in line or ";" in "".join(line.split('"')[::2]):
+            message = "cmd.exe cannot run commands joined by `;` or lines; install Git for Windows"
             raise OSError(errno.EINVAL, message)
         return " ".join([*_CMD_FLAGS, f'"{line}"'])
     if program == "sh.exe":
