@@ -25,12 +25,15 @@ _INTERRUPTIONS = {
 
 class CheckResult(NamedTuple):
     passed: bool | None
-    """None if it was interrupted, or if the files would not hold still."""
+    """None if the check was interrupted, or if the files kept changing while it ran."""
     text: str
     output: str
     tree: str = ""
     writes: tuple[str, ...] = ()
-    """The files that changed as it ran. One that came or went is given by its type: `*.log`."""
+    """The files that changed as it ran.
+
+    One that was created or deleted is given by type: `*.log`.
+    """
 
 
 class _Look(NamedTuple):
@@ -40,7 +43,7 @@ class _Look(NamedTuple):
 
 
 def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> CheckResult:
-    """`known_writes` are those of the same check's last pass."""
+    """Run a check. `known_writes` are the files that it wrote the last time that it passed."""
     survey = survey_of(probe.workdir)
     before, always = _look(survey), None
     for _ in range(_MOST_RUNS):
@@ -63,7 +66,7 @@ def run(probe: Probe, known_writes: Collection[str], *, is_sandboxed: bool) -> C
 
 
 def run_once(probe: Probe, *, is_sandboxed: bool) -> CheckResult:
-    """It does not look at the files, so it is for a folder that nobody else writes."""
+    """Run a check without looking at the files, for a folder that nobody else writes."""
     try:
         readback = process.read_command(probe)
     except OSError as error:
@@ -75,7 +78,7 @@ def run_once(probe: Probe, *, is_sandboxed: bool) -> CheckResult:
 
 
 def _are_its_own(writes: Collection[str], known_writes: Collection[str], workdir: str) -> bool:
-    """A file of a type that the project tracks may be a peer's edit, whatever was seen before."""
+    """Whether the check itself made these writes. A tracked type of file may be another's edit."""
     if not set(writes).issubset(known_writes):
         return False
     try:
@@ -99,7 +102,10 @@ def _look(survey: Survey) -> _Look:
 
 
 def _changes(before: _Look, after: _Look) -> dict[str, str]:
-    """Each changed file, with how `writes` gives it. A file put back as it was has changed too."""
+    """Each changed file, with its entry for `writes`.
+
+    A file that was edited and put back counts.
+    """
     if before.stamps is after.stamps and before.tree == after.tree:
         return {}
     changes = {name: _type_of(name) for name in before.stamps.keys() ^ after.stamps.keys()}

@@ -10,7 +10,7 @@ from loopx_kernel.system import files, private
 
 @contextmanager
 def replacing(store: str) -> Iterator[str]:
-    """The path for a draft, which then takes the store's place. The caller holds the lock."""
+    """Yield a path for a draft, which then replaces the store. The caller holds the lock."""
     state_folder = os.path.dirname(store)
     # The draft has a folder of its own, and so a lock of its own.
     draft = os.path.join(state_folder, "draft", os.path.basename(store))
@@ -18,7 +18,7 @@ def replacing(store: str) -> Iterator[str]:
     os.mkdir(os.path.dirname(draft), 0o700)
     try:
         yield draft
-        # A journal that outlived a deleted store would be played into the new one.
+        # SQLite would replay a deleted store's leftover journal into the new one.
         with suppress(FileNotFoundError):
             os.remove(f"{store}-journal")
         private.replace(draft, store)

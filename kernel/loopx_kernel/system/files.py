@@ -1,4 +1,4 @@
-"""What a file or folder is, apart from its path; and getting it onto the disk."""
+"""Identifies a file or folder apart from its path, and flushes it to disk."""
 
 import os
 import stat
@@ -47,7 +47,10 @@ def paths_in(folder: str) -> list[str]:
 
 
 def identity(directory: str) -> str:
-    """It outlasts a move. Linux reuses a deleted folder's inode, but with another generation."""
+    """An id for the folder that survives a move.
+
+    Linux reuses inodes, so it includes the generation.
+    """
     if sys.platform == "win32":  # There a file's id includes the generation.
         with suppress(OSError):
             return f"{os.stat(directory).st_ino} {os.stat(directory).st_dev}"

@@ -23,7 +23,7 @@ def git(
 
 
 def is_in_a_repository(folder: str) -> bool:
-    """It looks as far up as git does."""
+    """Whether the folder is in a repository, looking as far up as git does."""
     ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
     for each in (Path(folder), *Path(folder).parents):
         inside = each / ".git"

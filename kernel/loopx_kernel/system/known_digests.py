@@ -9,7 +9,7 @@ from loopx_kernel.system import private
 from loopx_kernel.system.location import STATE_FOLDER, locate
 
 Digests = dict[str, str]
-"""By a file's stamp and path."""
+"""Keyed by a file's stamp and path."""
 
 # Worktrees come and go.
 KEPT_TREES = 16
@@ -34,7 +34,7 @@ def save(workdir: str, digests: Digests) -> None:
     with suppress(OSError):
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
-        # Written in place: whoever reads half of it finds no JSON, and so knows no digest.
+        # Writing in place is safe: a half-written file is invalid JSON, and counts as empty.
         with open(path, "w", encoding="ascii", opener=private.opener) as file:
             file.write(json.dumps(digests))
         for old in sorted(os.scandir(folder), key=os.path.getmtime)[:-KEPT_TREES]:

@@ -27,7 +27,7 @@ _is_droppings = re.compile("|".join(map(translate, (*_SYSTEMS, *_EDITORS)))).mat
 
 
 def is_litter(path: str, *, is_tracked: bool = False) -> bool:
-    """A cache that git tracks was put there on purpose. A `.DS_Store` never was."""
+    """Whether the file is litter. A cache that git tracks is not, but a `.DS_Store` always is."""
     parts = path.split("/")
     if _is_droppings(parts[-1]):
         return True

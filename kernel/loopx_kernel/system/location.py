@@ -8,7 +8,7 @@ STATE_FOLDER = ".loopx"
 DATABASE_FILE = "state.db"
 REGISTRY_FILE = "registry.json"
 NOTES_FILE = "notes-waiting"
-"""Without it, a host need not start a hook after each of its agent's tool calls."""
+"""Exists while a note waits, so that a host can otherwise skip its hook after each tool call."""
 _ON_LINUX = {"config": "~/.config", "data": "~/.local/share", "state": "~/.local/state"}
 
 
@@ -91,7 +91,7 @@ def _holds_state(directory: str) -> bool:
 def locate(start: str | os.PathLike[str]) -> tuple[str, str]:
     """The project's root, and the same folder in the caller's own worktree.
 
-    With no project to be found, the root is where one started from here would go.
+    If there is no project, the root is where a new one would be created.
     """
     directory = os.path.realpath(start)
     folders = list(_upwards(directory))

@@ -27,7 +27,9 @@ def fleets_folder(root: str) -> str:
 
 
 def runner_file(root: str, fleet: str | None = None) -> str:
-    """Held by whoever serves the runs of this goal in worktrees, or else those in place."""
+    """The runner's lock: for this goal's runs in worktrees, or with no `fleet` for runs
+    in place.
+    """
     folder = os.path.join(fleets_folder(root), fleet) if fleet else os.path.join(root, STATE_FOLDER)
     return os.path.join(folder, "runner.lock")
 
@@ -60,7 +62,7 @@ def wait_for(descriptor: int, *, shared: bool = False) -> None:
 
 
 def queue_for(descriptor: int, timeout: float) -> bool:
-    """As `take`, but in the system's queue, so that no crowd of others can starve us."""
+    """Like `take`, but wait in the system's queue, so that other takers cannot starve us."""
     if take(descriptor):
         return True
     import threading
@@ -90,7 +92,7 @@ def release(descriptor: int) -> None:
 
 
 def share_bytes(descriptor: int, start: int, length: int) -> None:
-    """Wait for a reader's lock on part of a file, which is the kind that SQLite heeds."""
+    """Wait for a shared lock on part of a file, the kind of lock that SQLite respects."""
     if sys.platform == "win32":
         raise NotImplementedError("This is for a deleted file, which Windows does not keep open.")
     fcntl.lockf(descriptor, fcntl.LOCK_SH, length, start)

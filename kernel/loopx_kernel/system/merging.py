@@ -19,10 +19,10 @@ class Merged(Record):
 
 
 def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merged:
-    """Of three trees: `ours`, with what `theirs` changed since `base`."""
+    """A three-way merge of trees: `ours`, with what `theirs` changed since `base`."""
     if len({base, ours, theirs}) < 3:
         return Merged(theirs if base == ours else ours)
-    # Git takes the base from the history, so it is given one.
+    # Git finds the base from the history, so make commits that have this one.
     objects = Objects(repository, base)
     root = objects.commit(base)
     return merge_commits(repository, objects.commit(ours, root), objects.commit(theirs, root))
@@ -41,7 +41,7 @@ def merge_commits(repository: Repository, ours: str, theirs: str) -> Merged:
 class FileChange(Record):
     path: str
     old_path: str
-    """The same, unless the file was renamed."""
+    """The same as `path`, unless the file was renamed."""
     status: str
     """added, deleted, renamed or modified."""
     old_mode: str
@@ -55,7 +55,7 @@ class FileChange(Record):
 
 
 class Diff:
-    """Between two trees. Paths are from the top of the repository. Git is asked when needed."""
+    """The difference between two trees, read lazily. Paths are from the top of the repository."""
 
     def __init__(self, repository: Repository, before: str, after: str) -> None:
         self.repository, self.before, self.after = repository, before, after
@@ -69,7 +69,9 @@ class Diff:
         return self._files
 
     def listing(self) -> list[FileChange]:
-        """As `files`, but quicker: no file is read, so its counts may be 0 and none binary."""
+        """Like `files`, but quicker: no file is read, so counts may be 0 and none is
+        marked binary.
+        """
         if self._listing is None:
             self._listing = self._files or self._list()
         return self._listing
@@ -106,13 +108,16 @@ class Diff:
         binary: bool = False,
         flags: Sequence[str] = (),
     ) -> bytes:
-        """Name both paths of a rename. With `binary`, `git apply` takes it whatever it holds."""
+        """The patch.
+
+        `paths` must name both sides of a rename. With `binary`, `git apply` can apply it.
+        """
         flags = ("-p", f"-U{context}", *flags, *(("--binary", "--full-index") if binary else ()))
         asked = (*_COMPARING, *flags, self.before, self.after, "--", *paths)
         return self.repository.git(*asked, settings=["core.quotePath=false"])
 
     def without(self, paths: Collection[str]) -> "Diff":
-        """With these files as they were before. Either path of a rename will do."""
+        """This diff with these files left unchanged. Either path of a rename will do."""
         entries: dict[str, Entry | None] = {}
         for file in self.listing():
             if file.path in paths or file.old_path in paths:

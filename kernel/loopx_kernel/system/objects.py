@@ -1,4 +1,4 @@
-"""Git's trees and commits, made with no index and at a cost that follows the change alone."""
+"""Builds git's trees and commits with no index, at a cost that depends only on the change."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ Entry = tuple[str, str]
 """A file's mode and the id of its content."""
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 READER = ("cat-file", "--batch")
-"""The command that a `reader` is."""
+"""The git command to start as a `reader`."""
 _COPIED_BYTES = 2**20
 _EMPTY_TREES = {
     20: "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
@@ -20,7 +20,7 @@ _EMPTY_TREES = {
 
 
 class Objects:
-    """Writes to the repository's `store`. `like` is any id of it, which shows how it hashes."""
+    """Writes objects to the repository's `store`. `like` is any id, whose length gives the hash."""
 
     def __init__(self, repository: Repository, like: str) -> None:
         assert repository.store
@@ -43,7 +43,10 @@ class Objects:
         return name
 
     def commit(self, tree: str, *parents: str, author: str = "", message: str = "") -> str:
-        """With no `author`, it only stands for its tree where git wants a commit."""
+        """Write a commit.
+
+        With no `author` it is a placeholder, for git commands that take no tree.
+        """
         who = author or "LoopX <loopx@localhost> 0 +0000"
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
         lines += [f"author {who}", f"committer {who}", "", message]
@@ -54,7 +57,10 @@ class Objects:
         return [found and found[1:] for found in _look_up(self._repository, names, None)]
 
     def copy_from_repository(self, names: list[str]) -> None:
-        """So that they outlast their branch. Large files are left to git."""
+        """Copy objects into the store, so that they outlast their branch.
+
+        Large files are left to git.
+        """
         asked = "".join(f"{name}\n" for name in names).encode()
         sizes = self._repository.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split()
         small = [n for n, size in zip(names, sizes, strict=True) if int(size) <= _COPIED_BYTES]
@@ -109,7 +115,7 @@ class Objects:
             yield name, (mode.lstrip("0"), tree[end + 1 : at].hex())
 
     def stored_under(self, roots: Iterable[str]) -> list[str]:
-        """What these lead to that is in the store, each after all that it needs."""
+        """The stored objects that these roots lead to, each after those that it refers to."""
         order: dict[str, None] = {}
         seen: set[str] = set()
         pending = [(root, False) for root in roots]
@@ -137,7 +143,9 @@ class Objects:
         return []
 
     def publish(self, root: str) -> None:
-        """Move all that this needs from the store into the repository itself."""
+        """Move this object, and all that it refers to, from the store into the
+        repository itself.
+        """
         for name in self.stored_under([root]):
             with suppress(FileNotFoundError):  # Someone else has just moved it.
                 with open(_path(self._store, name), "rb") as file:
@@ -146,7 +154,7 @@ class Objects:
 
 
 def empty_tree(repository: Repository, reader: Ready) -> str:
-    """Git always has that of its own hash, so this is an id even before the first commit."""
+    """The empty tree's id. Git always has it, so it shows the hash even before the first commit."""
     return next(filter(None, _look_up(repository, [*_EMPTY_TREES.values()], reader)))[0]
 
 
@@ -178,7 +186,7 @@ def _path(store: str, name: str) -> str:
 def _put(store: str, name: str, packed: bytes) -> None:
     path = _path(store, name)
     with suppress(OSError):
-        os.utime(path)  # It is there. A sweep spares what was wanted lately.
+        os.utime(path)  # It exists already. Touching it keeps a sweep from removing it.
         return
     # As open as the folder above it: private in our store, and shared in a shared repository.
     mode = os.stat(store).st_mode

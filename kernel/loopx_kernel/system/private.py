@@ -1,4 +1,4 @@
-"""State is its owner's alone: it holds their plans, their commands and what those printed."""
+"""Keeps state private to its owner, since it holds their plans, their commands and their output."""
 
 import os
 import stat
@@ -27,7 +27,7 @@ def make_folders(path: str) -> None:
 
 
 def make_folder(folder: str) -> None:
-    """A folder that holds nothing but our state."""
+    """Make a folder that holds only our state, or make an existing one private."""
     make_folders(folder)
     close_if_open(folder)
 
@@ -39,7 +39,10 @@ def close_if_open(folder: str) -> None:
 
 
 def close_to_others(folder: str) -> None:
-    """The folder and all in it. What a link points at is not ours, and a sandbox may refuse."""
+    """Make the folder and its contents private.
+
+    Links are not followed, and a refusal is ignored.
+    """
     _close(os.path.realpath(folder))
     for parent, folders, files in os.walk(folder):
         for name in folders + files:
@@ -54,7 +57,7 @@ def _close(path: str) -> None:
 
 
 def read(path: str) -> str:
-    """A short note. One that cannot be read is empty."""
+    """Read a short file. One that cannot be read counts as empty."""
     with suppress(OSError, UnicodeError), open(path, "rb", buffering=0) as file:
         return os.fsdecode(file.read(8192))
     return ""

@@ -30,14 +30,17 @@ class Finished(NamedTuple):
     errors: bytes
     """The tail of stderr, unless that was merged into the output."""
     digest: str
-    """Of all the output, not only the tail."""
+    """The digest of all the output, not only the tail."""
 
     @property
     def text(self) -> str:
         return self.output.decode(errors="replace").rstrip()
 
     def failure(self) -> Readback | None:
-        """For a program that exits 0 whenever it could answer: why it did not."""
+        """Why the program failed, or None.
+
+        It is for a program that exits 0 whenever it can answer.
+        """
         if self.exit_code is None:
             return Readback.timed_out()
         if self.exit_code == 0:
@@ -83,7 +86,7 @@ def run(
 
 
 def read_command(probe: Probe) -> Readback:
-    """Run a shell command. Any exit code is something seen; the caller says what it means."""
+    """Run a shell command. Any exit code counts as "seen", and the caller decides what it means."""
     argv = shell.argv(probe.target)
     finished = run(
         probe.confine(argv) if probe.confine else argv,

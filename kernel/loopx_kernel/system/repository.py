@@ -16,8 +16,8 @@ from loopx_kernel.model.record import Record
 from loopx_kernel.model.refusal import Refusal
 from loopx_kernel.system.location import first_line, slashed
 
-# Set inside a git hook, say, where they would point us at the hook's repository. Those that carry
-# settings stay, since they may hold a sign-in or `safe.directory`.
+# A git hook sets these, and they would point us at its repository. Variables that carry settings
+# are kept, since they may hold a sign-in or `safe.directory`.
 _REPOSITORY_VARIABLES = frozenset(
     f"GIT_{name}"
     for name in (
@@ -30,11 +30,11 @@ _REPOSITORY_VARIABLES = frozenset(
 )
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
 INERT_GIT = ("git", "--no-optional-locks", *(word for each in _SETTINGS for word in ("-c", each)))
-"""It runs no hook or monitor, and does not write the index in passing."""
+"""Git, set to run no hook or file monitor, and not to refresh the index."""
 _TIMEOUT_SECONDS = 600
 _SIGTERM = 15
 Ready = Callable[[bytes], bytes]
-"""A git that is waiting for its input. It takes that once, and returns what git printed."""
+"""A git process that is waiting for input. Call it once with the input to get its output."""
 
 
 def git_environment() -> dict[str, str]:
@@ -50,15 +50,15 @@ class GitFailed(Refusal):
 class Repository(Record):
     top: str
     git_folder: str
-    """This checkout's own, with its HEAD and index."""
+    """This checkout's own git folder, with its HEAD and index."""
     common: str
-    """What all its worktrees share."""
+    """The git folder that all its worktrees share."""
     prefix: str
-    """The way down from the top to the folder that was asked about: empty, or `a/b/`."""
+    """The path from the top to the folder that was asked about: empty, or like `a/b/`."""
     store: str | None = None
     """A folder in which new objects go, so that the repository's own are only read."""
     lock: int | None = None
-    """A descriptor that git keeps open, so that a lock outlasts us for as long as git does."""
+    """A descriptor that git inherits, so that a lock is held until git exits even if we die."""
 
     @classmethod
     def at(cls, folder: str) -> Self | None:
@@ -82,7 +82,9 @@ class Repository(Record):
 
     @contextmanager
     def ready(self, *arguments: str, settings: Sequence[str] = ()) -> Iterator[Ready]:
-        """Start a git that reads its input. Starting is most of its cost, and we work meanwhile."""
+        """Start git early and give it its input later, so that its start-up overlaps
+        our own work.
+        """
         with _as_git_failure(arguments[0]):
             child = self._start(arguments, settings)
 
@@ -96,7 +98,7 @@ class Repository(Record):
             child.dismiss(_TIMEOUT_SECONDS)
 
     def ask(self, *arguments: str) -> str | None:
-        """For a question to which git says no by exiting 1."""
+        """Git's output, or None if it exits 1, which is how these commands say no."""
         exit_code, output, errors = self.attempt(*arguments)
         if exit_code not in (0, 1):
             raise GitFailed(arguments[0], errors)
@@ -105,12 +107,12 @@ class Repository(Record):
     def attempt(
         self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()
     ) -> tuple[int, bytes, str]:
-        """Git's exit code, output and complaints."""
+        """Git's exit code, stdout and stderr."""
         with _as_git_failure(arguments[0]):
             return self._start(arguments, settings).finish(stdin, _TIMEOUT_SECONDS)
 
     def _start(self, arguments: Sequence[str], settings: Sequence[str]) -> "_Child":
-        # Without the ceiling, a worktree that has lost its `.git` would pass for one above it.
+        # Without the ceiling, a worktree that has lost its `.git` would use a repository above it.
         env = git_environment() | {"GIT_CEILING_DIRECTORIES": os.path.dirname(self.top)}
         if self.top == self.git_folder:  # Only its objects are wanted, whatever checkout it names.
             env |= {"GIT_DIR": self.top, "GIT_WORK_TREE": self.top}
@@ -123,7 +125,8 @@ class Repository(Record):
         return _Child(argv, env, self.lock)
 
     def commit_of(self, name: str) -> str | None:
-        if name.startswith("refs/heads/"):  # A fleet asks several times for each todo.
+        # A shortcut, since a fleet asks several times for each todo.
+        if name.startswith("refs/heads/"):
             with suppress(OSError):
                 if (loose := first_line(f"{self.common}/{name}")).isalnum():
                     return loose
@@ -143,7 +146,7 @@ def names_in(listing: bytes) -> list[str]:
 
 
 def as_input(names: Sequence[str]) -> bytes:
-    """For git to read under `-z`."""
+    """Encode names for git to read under `-z`."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
@@ -207,7 +210,7 @@ else:
             return exit_code, bytes(read[output]), read[errors].decode(errors="replace").strip()
 
         def dismiss(self, timeout: float) -> None:
-            """Unless it has been given its input already."""
+            """Let the process end, unless it has been given its input already."""
             if self._open:
                 self.finish(b"", timeout)
 

@@ -27,20 +27,20 @@ _MOST_OLD_FILES = 2_000
 _MOST_NAMED = 200
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 4 * 2**20
-# The settings keep every new object loose, and a mixed line ending from failing the whole look.
+# Keep every new object loose, and do not let a mixed line ending fail the whole snapshot.
 _HASHING = ("core.bigFileThreshold=1024g", "core.safecrlf=false", "core.sharedRepository=0600")
 
 
 class Horizon(Record):
-    """Which untracked files were lying about before the work began, and are too much to keep.
+    """Which untracked files predate the work and are too large or too many to snapshot.
 
-    They are left out for as long as they stay untouched. Times are those of files.
+    They are left out for as long as they stay untouched. The times are compared with files' own.
     """
 
     began: float
-    """Large files older than this."""
+    """Large files older than this are left out."""
     crowd: float = 0
-    """All files older than this."""
+    """All files older than this are left out."""
 
 
 class Snapshot(Record):
@@ -54,12 +54,12 @@ class Snapshot(Record):
 
 
 def status(repository: Repository, *paths: str) -> list[str]:
-    """Git's lines for these paths from the top, or else for the whole `prefix`."""
+    """Git's status lines for these paths, given from the top, or else for the whole `prefix`."""
     return names_in(repository.git(*STATUS, "--", *(paths or [repository.prefix or "."])))
 
 
 def path_in(line: str) -> str:
-    """Of a line of the status. A heading has none."""
+    """The path in a line of the status, or "" for a header line."""
     return "" if line[0] == "#" else line.split(" ", {"1": 8, "u": 10}.get(line[0], 1))[-1]
 
 
@@ -70,7 +70,7 @@ Taker = Callable[[Repository, Horizon | None, frozenset[str]], Snapshot]
 def from_status(
     ask: Status, repository: Repository, horizon: Horizon | None, made: frozenset[str]
 ) -> Snapshot:
-    """As `take`, with git's status from `ask`."""
+    """Like `take`, but with git's status supplied by `ask`."""
 
     def look(ask: Status) -> Snapshot:
         with repository.ready(*READER) as reader:  # It starts while the status runs.
@@ -90,7 +90,7 @@ _quicker = ContextVar[tuple[tuple[str, ...], Taker]]("taker", default=((), _plai
 
 @contextmanager
 def taken_by(repository: Repository, quicker: Taker) -> Iterator[None]:
-    """Within this, the thread's snapshots of that checkout come from one who follows its files."""
+    """Inside this block, the thread takes that checkout's snapshots through `quicker`."""
     token = _quicker.set(((repository.top, repository.prefix), quicker))
     try:
         yield
@@ -101,7 +101,8 @@ def taken_by(repository: Repository, quicker: Taker) -> Iterator[None]:
 def take(
     repository: Repository, horizon: Horizon | None = None, made: Collection[str] = ()
 ) -> Snapshot:
-    """Of the repository's `prefix`; the rest is as in HEAD. `made` are untracked paths to omit.
+    """Snapshot the repository's `prefix`. The rest is as in HEAD. `made` are untracked paths to
+    omit.
 
     With no `horizon`, work is about to begin, and the snapshot sets one.
     """
@@ -172,7 +173,7 @@ def _own_files(repository: Repository) -> set[str]:
 
 
 def _statuses(top: str, untracked: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Git names a nested repository as a whole. Its files count as any others do."""
+    """Stat the untracked files. Git lists a nested repository as a whole, so look inside it."""
     for path in untracked:
         from loopx_kernel.system.litter import is_litter
 
@@ -198,7 +199,7 @@ def _stored(repository: Repository, objects: Objects, modes: dict[str, str]) -> 
     ids: dict[str, str] = {}
     if files:
         with repository.ready("hash-object", "-w", "--stdin-paths", settings=_HASHING) as hashed:
-            objects.hasher()  # For the trees, while git starts.
+            objects.hasher()  # Load the hash library while git starts.
             ids = dict(zip(files, hashed(asked).decode().split(), strict=True))
     for path in _committed_with_crlf(repository, files):
         with open(f"{repository.top}/{path}", "rb") as file:
@@ -209,7 +210,10 @@ def _stored(repository: Repository, objects: Objects, modes: dict[str, str]) -> 
 
 
 def _committed_with_crlf(repository: Repository, files: list[str]) -> Iterator[str]:
-    """`git add` keeps their line ends under `autocrlf`, but `hash-object` reads no index."""
+    """The files that were committed with CRLF.
+
+    `git add` keeps that, but `hash-object` would not.
+    """
     if not (asked := {path for path in files if _has_crlf(f"{repository.top}/{path}")}):
         return
     # A file that git converts in some other way too must still go through git.

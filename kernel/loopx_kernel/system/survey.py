@@ -22,9 +22,12 @@ from loopx_kernel.system.location import main_checkout, relative
 from loopx_kernel.system.process import Finished
 
 Stamp = tuple[int, int, int, int, int]
-"""Changes whenever the file does: unlike its mtime, its ctime cannot be set back."""
+"""A file's status, which changes whenever the file does.
+
+It has the ctime, which cannot be set back.
+"""
 Stamps = dict[str, Stamp | None]
-"""By name. None is a file that could change again, unseen, within one tick of its clock."""
+"""Stamps by name. None marks a file so new that another write might not change its stamp."""
 
 _NEVER_COUNTED = frozenset({".loopx", ".git"})
 _FINE_TICK_NS = 20 * 10**6
@@ -56,9 +59,9 @@ else:
 
 
 def fingerprint(workdir: str, *, remember: bool = False) -> str:
-    """Changes with any file's name, content or executable bit; not with staging or committing.
+    """A digest of the files' names, contents and executable bits. Staging or committing keeps it.
 
-    Only the files touched since a call that was told to `remember` are read.
+    Only the files touched since a call with `remember` are read.
     """
     return survey_of(workdir).fingerprint(remember=remember)
 
@@ -69,9 +72,9 @@ def survey_of(workdir: str) -> "Survey":
 
 
 class Survey:
-    """Follows one working tree. A look asks for each file's status; the rest follows the changes.
+    """Tracks one working tree. Each look stats every file, and only changed files are then read.
 
-    A look stands for a moment, so call `expire` after whatever may have changed a file.
+    A look is reused for a moment, so call `expire` after anything that may have changed a file.
     """
 
     def __init__(self, workdir: str) -> None:
@@ -85,7 +88,7 @@ class Survey:
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        """Within this, the thread's fingerprints of the tree take no look of their own."""
+        """Inside this block, the thread's fingerprints of the tree reuse this survey's look."""
         token = _shared.set(self)
         try:
             yield
@@ -96,7 +99,10 @@ class Survey:
         self._stands_until = 0.0
 
     def stamps(self) -> Stamps:
-        """Of the files and links that count, those of nested repositories too. Do not change it."""
+        """Stamps of the files and links that count, also in nested repositories.
+
+        Do not modify it.
+        """
         if time.monotonic() >= self._stands_until:
             self._stamps = self._look()
             self._stands_until = time.monotonic() + _LOOK_STANDS_SECONDS
@@ -106,11 +112,13 @@ class Survey:
         return stamps_of(self.workdir, listed_in(self.workdir))
 
     def learn(self, known: Mapping[str, tuple[Stamp, str, str]]) -> None:
-        """Files that the next fingerprint need not read. Each begins with its stamp and digest."""
+        """Supply known (stamp, digest, ...) for files, so that the next fingerprint need not read
+        them.
+        """
         self._learnt = known
 
     def digests(self) -> dict[str, str]:
-        """Of each file, as the latest fingerprint found it."""
+        """Each file's digest, as the latest fingerprint found it."""
         return dict(self._digests)
 
     def fingerprint(self, *, remember: bool = False) -> str:
@@ -143,7 +151,7 @@ class Survey:
 
 def changes(before: Stamps, now: Stamps) -> tuple[list[str], set[str]]:
     """The files that may have changed, and those that are gone."""
-    if now is before or list(now) == list(before):  # The same answer, much sooner.
+    if now is before or list(now) == list(before):  # A faster way to the same answer.
         unsettled = compress(now, map(not_, now.values()))
         others = () if now is before else compress(now, map(ne, now.values(), before.values()))
         return list({*unsettled, *others}), set()
@@ -152,7 +160,7 @@ def changes(before: Stamps, now: Stamps) -> tuple[list[str], set[str]]:
 
 
 def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
-    """Of those that are files or links, and are not reached through a link."""
+    """Stamps of the names that are files or links, and are not reached through a link."""
     found: dict[str, Stamp] = {}
     is_real = {"": True}
     if not os.access(workdir, os.R_OK):
@@ -178,14 +186,17 @@ def stamps_of(workdir: str, names: Iterable[str]) -> Stamps:
                 found[name] = _stamp_of(status)
             elif _is_nested_repository(f"{workdir}/{name}"):
                 pending += [f"{name}/{inner}" for inner in listed_in(f"{workdir}/{name}")]
-    # Judged now, as no content has been read yet: any later write will change a settled stamp.
+    # Decide which stamps are settled before any content is read, so that a later write shows.
     now = time.time_ns()
     fresh = [name for name, stamp in found.items() if stamp[-1] >= now - _COARSE_TICK_NS]
     return found | dict.fromkeys(name for name in fresh if _is_within_a_tick(found[name][-1], now))
 
 
 def _is_nested_repository(folder: str) -> bool:
-    """A linked worktree that lies inside this one is somebody else's place of work."""
+    """Whether the folder is a repository.
+
+    A linked worktree is not: it holds someone else's work.
+    """
     return os.path.exists(f"{folder}/.git") and not main_checkout(folder)
 
 
@@ -198,7 +209,7 @@ def _is_within_a_tick(changed: int, now: int) -> bool:
 
 
 def file_digest(path: str, status: os.stat_result) -> str:
-    """Of a regular file. Raises OSError if it cannot be read."""
+    """The digest of a regular file. Raises OSError if it cannot be read."""
     with open(path, "rb", buffering=0) as file:
         return worded_digest(hashlib.file_digest(file, "sha256").hexdigest(), status.st_mode)
 
@@ -219,13 +230,16 @@ def _digest(path: str) -> str:
 
 
 def listed_in(workdir: str) -> list[str]:
-    """Relative. A tracked file is named even if deleted; a nested repository once."""
+    """The files' relative names.
+
+    A deleted tracked file is included, and a nested repository is one name.
+    """
     listed = _listed_by_git(workdir)
     return list(files_in(workdir)) if listed is None else listed
 
 
 def require_no_repository(workdir: str, answer: Finished) -> None:
-    """Git fails alike where there is no repository and where it will not read one."""
+    """Refuse if git failed inside a repository. Its error looks the same when there is none."""
     if (failure := answer.failure()) and is_in_a_repository(workdir):
         message = f"Git will not read the repository at {workdir}."
         raise Refusal("git_refused", message, " ".join(failure.text.split()))
@@ -269,8 +283,8 @@ def _is_ignored(folder: str) -> bool:
 
 
 def can_count(path: str, *, is_tracked: bool = False) -> bool:
-    """By its name alone, whatever git ignores."""
-    # The first two tests only spare most paths the third.
+    """Whether a file could count as work, by its name alone and whatever git ignores."""
+    # The first two tests are only a shortcut past the third.
     is_plain = ".git" not in path and ".loopx" not in path
     if not (is_plain or _NEVER_COUNTED.isdisjoint(path.split("/"))):
         return False
@@ -278,7 +292,7 @@ def can_count(path: str, *, is_tracked: bool = False) -> bool:
 
 
 def files_in(top: str) -> Iterator[str]:
-    """The files and links that would count if nothing were ignored. Relative."""
+    """The relative names of the files and links that would count if nothing were ignored."""
     for folder, subfolders, files in os.walk(top):
         inside = relative(folder, top)
         prefix = "" if inside == "." else f"{inside}/"
@@ -288,6 +302,9 @@ def files_in(top: str) -> Iterator[str]:
 
 
 def is_left_out(folder: str) -> bool:
-    """A cache, say: merely running the tests must not make their proof stale."""
+    """Whether to skip a folder, such as a cache.
+
+    Running the tests must not make their proof stale.
+    """
     is_apart = os.path.exists(f"{folder}/{CACHE_TAG}") or main_checkout(folder)
     return bool(is_apart) or not can_count(os.path.basename(folder))

@@ -14,10 +14,10 @@ _BRINGS_WORK = ("commit", "merge", "cherry-pick", "rebase", "pull", "revert", "a
 
 
 def choose(root: str, folders: Sequence[str], since: float) -> str | None:
-    """Of the folders that an agent has called from, best first, the one that holds its work.
+    """Which of the folders that an agent has called from, given best first, holds its work.
 
-    Others share the main checkout, so its changes count for less than a worktree's. With no sign
-    of work anywhere, a worktree is still the likelier place. None if the work may have gone with
+    Others share the main checkout, so its changes count for less than a worktree's. With no sign of
+    work anywhere, a worktree is still the likelier place. Returns None if the work may have been in
     a worktree that has been removed.
     """
     found = [_as_it_is_now(root, folder) for folder in folders]
@@ -36,7 +36,7 @@ def has_worktrees(root: str) -> bool:
 
 
 def _as_it_is_now(root: str, folder: str) -> str | None:
-    """Git keeps a moved worktree under the name that it was made with."""
+    """Where the folder is now, or None. Git keeps a moved worktree under its original name."""
     if os.path.isdir(folder) and locate(folder) == (root, folder):
         return folder
     with suppress(OSError):
@@ -51,7 +51,10 @@ def _as_it_is_now(root: str, folder: str) -> str | None:
 
 
 def _has_work(folder: str, since: float) -> bool:
-    """A new worktree's files are all new, so git says which of them are somebody's work."""
+    """Whether the folder has work since then.
+
+    It asks git, as a new worktree's files all look new.
+    """
     with suppress(OSError):
         changed = git(folder, "status", "--porcelain", "-z", "--no-renames", "-uall", ".").output
         top = os.fsdecode(git(folder, "rev-parse", "--show-toplevel").output).removesuffix("\n")
