@@ -74,7 +74,6 @@ class BaseApp(App[None]):
             self.register_theme(theme)
         self._load_settings()
 
-    @property
     def get_driver_class(self) -> type[Driver]:
         """Textual's own driver for this system, exposed so that the board can send sequences."""
 
@@ -85,6 +84,7 @@ class BaseApp(App[None]):
 
         return Terminal
 
+    @property
     def board(self) -> Board | None:
         raise NotImplementedError
 

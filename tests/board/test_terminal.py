@@ -42,7 +42,7 @@ def test_the_board_follows_another_process_through_a_tick_and_answers_it(termina
         screen.wait_for("READY 1")
         assert "later" in agent("turn", "start")["brief"]
         agent("turn", "finish", "--evidence", "Shipped", "--done")
-        screen.wait_for(r"DONE 1 \+1")
+        screen.wait_for(r"(?s)DONE 1.*and 1 other closed")
 
         screen.resize(50, 20)
         screen.wait_for(r"Done 1 \+1")

@@ -249,8 +249,9 @@ def test_only_a_first_claim_and_the_completion_run_git(owner, alice, folder, mon
     started, spawn = [], os.posix_spawnp
 
     def counted(program, argv, *rest, **settings):
+        child = spawn(program, argv, *rest, **settings)
         started.append(argv[argv.index("-C") + 2])
-        return spawn(program, argv, *rest, **settings)
+        return child
 
     monkeypatch.setattr(os, "posix_spawnp", counted)
     alice.turns.start()
