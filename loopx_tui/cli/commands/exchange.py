@@ -84,6 +84,8 @@ def _rebuild(call: Call, path: str, progress: Callable[[int], None] | None) -> R
             raise
         with tempfile.TemporaryDirectory() as scratch:
             project = opening.connect_project(scratch if is_preview else call.directory, fill=fill)
+            if is_preview:
+                project.close()  # Not every system can delete an open file.
     if not results:
         with project.writing(preview=is_preview):
             fill(project)
