@@ -19,7 +19,8 @@ pytestmark = pytest.mark.skipif(not IS_WINDOWS, reason="It needs Windows, or Win
 SH_FOLDER = Path(sys.prefix).parent / "bash/Library/usr/bin"
 HOLDS_A_LOCK = (
     "import time; from loopx_kernel.system import locks; "
-    "locks.wait_for((file := open('lock', 'w')).fileno()); print('held', flush=True); time.sleep(600)"
+    "locks.wait_for((file := open('lock', 'w')).fileno()); "
+    "print('held', flush=True); time.sleep(600)"
 )
 
 
