@@ -20,6 +20,7 @@ settings.register_profile("quick", derandomize=True, max_examples=60, **_SEEDED)
 settings.register_profile("soak", max_examples=1_000, **_SEEDED)
 settings.load_profile("soak" if os.environ.get("LOOPX_SOAK") else "quick")
 
+_WINES_INTERNAL_ERROR = 1359  # Now and then, Wine fails to start a process.
 LACKS_GIT = IS_WINDOWS and not shutil.which("git")
 _IDENTITY_PREFIXES = ("LOOPX_", "CLAUDE", "CODEX_", "OPENCODE", "CURSOR_", "XDG_", "GIT_")
 
@@ -64,7 +65,12 @@ def no_process_under_the_write_lock(monkeypatch):
         is_ours = "start_new_session" in kwargs or "executable" in kwargs
         if is_ours and threading.get_ident() in writers:
             started.append(argv)
-        start(process, argv, *args, **kwargs)
+        try:
+            start(process, argv, *args, **kwargs)
+        except OSError as error:
+            if getattr(error, "winerror", None) != _WINES_INTERNAL_ERROR:
+                raise
+            start(process, argv, *args, **kwargs)
 
     def posix_spawnp(program, argv, *args, **kwargs):
         if threading.get_ident() in writers:
