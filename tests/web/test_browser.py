@@ -136,7 +136,8 @@ def test_an_update_leaves_scroll_focus_and_typing_alone(page, owner, alice, card
     page.keyboard.type("memoize")
     press(page, "Send note")
     sees(page, "Sent your note")
-    assert [n.text for n in alice.receive_notes()] == ["Do not memoize"]
+    _rewording, sent = alice.receive_notes()
+    assert sent.text == "Do not memoize"
     assert note.input_value() == ""
 
 
