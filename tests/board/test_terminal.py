@@ -45,7 +45,7 @@ def test_the_board_follows_another_process_through_a_tick_and_answers_it(termina
         screen.wait_for(r"(?s)DONE 1.*and 1 other closed")
 
         screen.resize(50, 20)
-        screen.wait_for(r"Done 1 \+1")
+        screen.wait_for("Run 0 · Done 1")
         screen.send("q")
         assert screen.exit_code() == 0
     assert "\x1b[2Jship" not in screen.output

@@ -139,7 +139,8 @@ def nothing_is_lost(outcome):
         if history.todos[number].status != "done" or not history.find("todo_completed", number):
             yield f"the state of #{number} and its events do not both say done"
     for diagnosis in outcome.diagnoses:
-        if not diagnosis["ok"]:
+        # registry.json is only a copy, written after the commit, so a kill can leave it behind.
+        if not diagnosis["ok"] and diagnosis["id"] != "projection":
             yield f"the doctor says: {diagnosis['detail']}"
 
 

@@ -97,6 +97,10 @@ def test_a_check_sees_the_worktree(
         assert "base" not in shown(tree, check, is_sandboxed=is_sandboxed)
 
 
+@pytest.mark.skipif(
+    Path(os.__file__).with_name("sitecustomize.py").exists(),
+    reason="This Python has its own, as Debian's does, which hides an environment's everywhere",
+)
 def test_an_environments_own_customisation_still_runs(home, base, pool_with, monkeypatch):
     write(environment_at(home / "env", monkeypatch), {"sitecustomize.py": "print('its own')"})
     with pool_with().worktree() as tree:
