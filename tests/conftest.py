@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -23,6 +24,14 @@ settings.load_profile("soak" if os.environ.get("LOOPX_SOAK") else "quick")
 _WINES_INTERNAL_ERROR = 1359  # Now and then, Wine fails to start a process.
 LACKS_GIT = IS_WINDOWS and not shutil.which("git")
 _IDENTITY_PREFIXES = ("LOOPX_", "CLAUDE", "CODEX_", "OPENCODE", "CURSOR_", "XDG_", "GIT_")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_hear_signals():
+    """`nohup` and `&` make us ignore signals. A child inherits that, but never a handler."""
+    for number in () if IS_WINDOWS else (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
