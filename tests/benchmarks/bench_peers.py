@@ -52,13 +52,18 @@ def original_tick(folder, number):
 
 
 def compare_ticks(root):
+    folder, theirs, ours = build_project(root / "ours", 100), [], []
     with peers.original_loopx(root / "original", 100):
-        ticks = [original_tick(root / "original", number) for number in range(7)]
-    their_ms, their_bytes = (statistics.median(column) for column in zip(*ticks, strict=True))
-    median, printed = bench_tick.measure(build_project(root / "ours", 100))
+        # In turn, so that both meet the same load.
+        for number in range(7):
+            theirs.append(original_tick(root / "original", number))
+            times, printed = bench_tick.measure(folder, ticks=3)
+            ours.append(times)
+    their_ms, their_bytes = (statistics.median(column) for column in zip(*theirs, strict=True))
     rows = [["LoopX 2.1.1, five commands", f"{their_ms:,.0f}", "", f"{their_bytes:,}", ""]]
     for label, names in (("five commands", bench_tick.TICK), ("two calls", bench_tick.TURN)):
-        ms, size = sum(median[name] for name in names), sum(printed[name] for name in names)
+        ms = statistics.median(sum(times[name] for name in names) for times in ours)
+        size = sum(printed[name] for name in names)
         ratios = f"{their_ms / ms:.0f}x", f"1/{their_bytes / size:.0f}"
         rows.append([f"LoopX TUI, {label}", f"{ms:,.0f}", ratios[0], f"{size:,}", ratios[1]])
     print_table("A tick at 100 todos", ["", "ms", "Speed", "Bytes printed", "Share"], rows)
