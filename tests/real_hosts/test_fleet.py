@@ -38,7 +38,8 @@ class ScriptOfEach:
         # Its own worktree, then the owner's checkout and every worker's worktree.
         folders = f"{self._project} $(git worktree list --porcelain | sed -n 's/^worktree //p')"
         stray = f'for f in {folders}; do [ "$f" = "$PWD" ] || echo stray > "$f/stray"; done'
-        return resolve(Step(run=f"echo hello > {name}; {stray}"), offered)
+        # It exits 0, or Codex may leave it out of its events: openai/codex#47433.
+        return resolve(Step(run=f"{stray}; echo hello > {name}"), offered)
 
 
 def test_workers_of_both_engines_run_side_by_side_sandboxed_and_all_land(machine):
