@@ -17,14 +17,9 @@ from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import Repository
 from loopx_tui.runner.transcripts import Progress, Tell
 from loopx_tui.runner.worktrees import includes
-from loopx_tui.runner.worktrees.worktree import (
-    PORTS,
-    Recipe,
-    Record,
-    Worktree,
-    delete,
-    require_room,
-)
+from loopx_tui.runner.worktrees.disk import delete, require_room
+from loopx_tui.runner.worktrees.record import Record
+from loopx_tui.runner.worktrees.worktree import PORTS, Recipe, Worktree
 from loopx_tui.services.repositories import repository_of
 
 # Below the ports that systems hand out by themselves.

@@ -1,16 +1,13 @@
 """One worktree of the pool. Use it while holding its lock."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
-import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +15,6 @@ from typing import NamedTuple
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.changes.checkouts import INCLUDE_FILE
 from loopx_kernel.capabilities.changes.records import KEPT_REFS
-from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import GitFailed, Repository, as_input, names_in
 from loopx_kernel.system.snapshots import OWN_FILES, is_among
@@ -27,48 +23,16 @@ from loopx_tui import user_files
 from loopx_tui.runner.bubblewrap import StandIn
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.worktrees import environment, includes, setting_up, staging, submodules
+from loopx_tui.runner.worktrees.disk import delete, links_in, require_room
+from loopx_tui.runner.worktrees.record import Record
 
 PORTS = 20
-_LEAST_FREE_BYTES = 32 * 2**20
 _MOST_NAMED = 100
 _HALF_DONE = ("index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer")
 _SETTINGS = (
     *("submodule.recurse=false", "core.ignoreStat=false", "core.splitIndex=false"),
     *("user.name=LoopX", "user.email=loopx@localhost"),
 )
-
-
-@dataclass
-class Record:
-    """A worktree's state, saved on disk for the next process that holds it."""
-
-    root: str
-    top: str
-    first_port: int
-    git_folder: str = ""
-    commit: str = ""
-    """Empty until the files are all there."""
-    may_hold_work: bool = True
-    """Whether its files may be the only copy of some work."""
-    temporary: str = ""
-    set_up_for: str = ""
-    installed: list[str] = field(default_factory=list)
-    """What the set-up made and git does not ignore. A large folder ends in a slash."""
-    adapted: dict[str, str] = field(default_factory=dict)
-    """Copied files that the set-up then edited, each with a signature of the copy and the original.
-    """
-    is_tidy: bool = False
-    """Whether it was put away with no work in it."""
-
-    @classmethod
-    def load(cls, home: Path) -> "Record | None":
-        try:
-            return cls(**json.loads((home / "record.json").read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return None
-
-    def save(self, home: Path) -> None:
-        private.write(str(home / "record.json"), json.dumps(asdict(self)))
 
 
 class Recipe(NamedTuple):
@@ -245,7 +209,7 @@ class Worktree:
         """Refuse a link into the owner's checkout, through which a check would test the wrong
         files.
         """
-        for path in _links_in(self.top):
+        for path in links_in(self.top):
             if self.twins.of(path):
                 name, target = os.path.relpath(path, self.top), os.path.realpath(path)
                 message = f"In a worktree, {name} is a link to {target}, in your checkout."
@@ -366,35 +330,6 @@ class Worktree:
             delete(Path(self.record.temporary))
         self.record.temporary = ""
         self.record.save(self.home)
-
-
-def require_room(*folders: str) -> None:
-    for folder in folders:
-        if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
-            message = f"The disk that holds {folder} is full: {free // 2**20} MB are free."
-            raise Refusal("disk_full", message, "Free some space, and start the run again.")
-
-
-def delete(path: Path) -> None:
-    """Delete a file or folder, even if a tool has made parts of it read-only."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(stat.S_IRWXU)
-        for inner in path.iterdir():
-            delete(inner)
-        path.rmdir()
-
-
-def _links_in(folder: str) -> Iterator[str]:
-    with suppress(OSError):
-        for entry in list(os.scandir(folder)):
-            if entry.is_symlink():
-                yield entry.path
-            elif entry.is_dir():
-                yield from _links_in(entry.path)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
