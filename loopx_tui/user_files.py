@@ -44,6 +44,14 @@ def replace(
     return copy
 
 
+def create(path: Path, content: bytes) -> bool:
+    """Make a file for the user to edit. False if there is one already."""
+    if is_new := not os.path.lexists(path):
+        with _drafting(path) as draft:
+            draft.write_bytes(content)
+    return is_new
+
+
 def write_own(path: Path, content: bytes, mode: int = PRIVATE) -> None:
     """Write one of LoopX's own files, which needs no backup."""
     if mode == PRIVATE:

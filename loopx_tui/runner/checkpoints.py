@@ -50,9 +50,8 @@ class Checkpoints:
             os.makedirs(self.git_folder, mode=0o700, exist_ok=True)
             self._git("init", "--quiet", "--template=")
             os.makedirs(os.path.dirname(attributes), exist_ok=True)
-            with open(attributes, "w") as file:
-                file.write(_ATTRIBUTES)
             private.close_to_others(self.git_folder)
+            private.write(attributes, _ATTRIBUTES)
         self._contents = Contents(self.git_folder, self.survey)
         self._permissions: dict[str, int] = {}
         self._stamps: Stamps = {}

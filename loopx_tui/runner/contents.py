@@ -89,7 +89,7 @@ class Contents:
 
     def forget_other_folders(self) -> None:
         """Drop the cached digests of other worktrees. One that is used again is read afresh."""
-        for path in set(self._folder.glob("known/*")) - {self._known_file}:
+        for path in set(self._folder.glob("known/[0-9a-f]*")) - {self._known_file}:
             path.unlink()
 
     def _read(

@@ -59,7 +59,7 @@ class CycleInProgress:
         self._survey = workspace.survey
         self._mark = mark_of(project.root, run, work.cycle.agent)
         self._activity = Activity()
-        self._plan = PlanWatch(self._owner, work.todo, workspace.folder)
+        self._plan = PlanWatch(self._owner, work.todo.number, workspace.folder)
         self._engines: list[Engine] = []
 
     def play(self, why_all_stop: Callable[[], str]) -> Cycle:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopx_kernel import Project, Refusal
 from loopx_kernel.capabilities.runs.cycles import Assignment
-from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Outcome, Run
+from loopx_kernel.capabilities.runs.records import UNKNOWN_FILES, Cycle, Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.core.rules.scope import allows
@@ -19,6 +19,7 @@ from loopx_kernel.system.git import git
 from loopx_kernel.system.survey import Survey
 from loopx_tui import user_files
 from loopx_tui.runner.engines import SANDBOXED
+from loopx_tui.runner.plan_watch import PlanWatch
 from loopx_tui.runner.sandbox import CONTROL_PATHS, HOSTS_SETTINGS, PLAN, RUBRIC
 from loopx_tui.runner.transcripts import clipped
 
@@ -120,6 +121,18 @@ class Place(ABC):
     @abstractmethod
     def _diff(self, names: list[str]) -> str:
         """The diff of what the latest process did to these files."""
+
+    @abstractmethod
+    def _before_the_crash(self, name: str) -> bytes | None:
+        """The file as a dead runner's worker found it. None if the owner may have edited it too."""
+
+    def take_stock_of_crash(self, cycle: Cycle) -> Outcome | None:
+        """Do what a dead runner would have done once its worker had ended."""
+        owner = self._project.as_owner()
+        self.clear_mount_points(cycle.started_at)
+        with suppress(OSError, Refusal):  # Then a tick is judged like any other edit.
+            PlanWatch(owner, cycle.todo, self.folder, self._before_the_crash).take_ticks_out()
+        return self.take_stock(owner.run_views.demands(cycle), "worker")
 
     def take_stock(self, demands: Demands, role: str) -> Outcome | None:
         """Note what the worker, check or critic did, and return its trespass."""

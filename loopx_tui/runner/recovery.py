@@ -27,6 +27,13 @@ def taking_over(project: Project, fleet: str | None = None) -> Iterator[bool]:
         yield is_mine
 
 
+def tidy_checkout(project: Project) -> None:
+    """Clear up after a runner that died in mid-cycle in the owner's checkout, if one did."""
+    if any(not run.fleet for run, _ in project.as_owner().run_views.unended_cycles()):
+        with taking_over(project):
+            pass
+
+
 def recover(project: Project, fleet: str | None, own: Run | None = None) -> None:
     """End what a dead runner started, and settle its turns once. The caller holds its lock."""
     with suppress(FileNotFoundError), open(watchdog_file(project.root, fleet)) as lock:
@@ -68,8 +75,7 @@ def _take_stock(project: Project, run: Run, cycle: Cycle) -> Outcome:
             return place.recover(project, run, cycle, cycle.workdir) or crashed
         workspace = Workspace(project, run)
         workspace.take_over(cycle.baseline)
-        workspace.clear_mount_points(cycle.started_at)
-        trespass = workspace.take_stock(project.as_owner().run_views.demands(cycle), "worker")
+        trespass = workspace.take_stock_of_crash(cycle)
         return (trespass or crashed)._replace(checkpoint=workspace.checkpoint or None)
     except (OSError, Refusal) as error:
         # A folder that is gone holds nothing to ask about.

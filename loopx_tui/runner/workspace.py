@@ -14,6 +14,7 @@ from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import Todo
 from loopx_kernel.system.survey import Stamps, stamps_of
+from loopx_tui import user_files
 from loopx_tui.runner import lapses
 from loopx_tui.runner.checkpoints import Checkpoints
 from loopx_tui.runner.ledger import Ledger, Look
@@ -50,8 +51,7 @@ class Workspace(Place):
     def _seed(self) -> None:
         self.survey.stamps()  # Raises if git refuses the checkout, before anything is written.
         for name, text in SEEDS.items():
-            with suppress(FileExistsError), open(os.path.join(self.folder, name), "x") as file:
-                file.write(text)
+            if user_files.create(Path(self.folder, name), text.encode()):
                 self.survey.expire()
 
     def patch(self, work: Assignment) -> str:
@@ -95,6 +95,14 @@ class Workspace(Place):
             rules = self._sources.read([*stamps, *self._finder.unwatched(stamps).files])
             self.ledger.look = Look(baseline, baseline, 0, frozenset(), nothing, rules)
         self._watched = self.checkpoints.versions(self._look.checkpoint).keys()
+
+    def _before_the_crash(self, name: str) -> bytes | None:
+        look, lapse = self._look, lapses.noted(self._root)
+        may_be_the_owners = lapse and self._status(name).st_ctime_ns > lapse.alive_ns
+        if may_be_the_owners or not look.at_ns:
+            return None
+        versions = self.checkpoints.versions(look.checkpoint)
+        return self.checkpoints.read(versions[name]) if name in versions else None
 
     @property
     def _look(self) -> Look:

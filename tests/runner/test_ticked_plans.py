@@ -1,10 +1,14 @@
 """A worker that ticks boxes in the plan."""
 
+import os
+import signal
 import time
 
+import psutil
 import pytest
 
-from tests.runner.agents import DONE, verdict
+from loopx_tui.runner.locks import watchdog_file
+from tests.runner.agents import DONE, survivors, verdict
 from tests.runner.fleet import BRANCH
 from tests.support.git_repository import commit, git
 
@@ -56,3 +60,38 @@ def test_a_phase_is_done_when_its_last_change_has_landed(run, agents, folder, ow
     agents.worker(f"touch hole; {DONE}", f"cp hole slab && {DONE}")
     assert run("--plan", "tasks.md", "--jobs", 2)["state"] == "finished"
     assert {todo.status for todo in owner.views.todos()} == {"done"}
+
+
+@pytest.mark.parametrize("flags", [(), ("--jobs", 1)], ids=["in place", "in worktrees"])
+@pytest.mark.parametrize("source", [("--plan", "tasks.md"), ()], ids=["plan", "imported"])
+def test_a_tick_is_taken_out_though_the_runner_is_killed(
+    background, run, loopx, agents, plan, owner, folder, source, flags
+):
+    loopx("import", "tasks.md")
+    agents.worker(f"sed -i '1s/ ]/x]/' tasks.md; {agents.HANG}", f"touch made; {DONE}")
+    process = background("run", *agents.flags, *(source or ("--todo", 1)), *flags)
+    agents.hanging()
+    process.kill()
+    process.wait()
+
+    assert run(*source)["state"] == "finished"
+    assert (owner.views.open_gates(), plan.read_text()) == ([], PLAN)
+    if flags:
+        assert git(folder, "diff", "--name-only", "main", BRANCH) == "made"
+
+
+def test_a_tick_that_the_owner_made_after_a_kill_stays(background, loopx, agents, plan, owner):
+    agents.worker(agents.HANG)
+    process = background("run", *agents.flags, "--plan", "tasks.md")
+    pids = agents.hanging()
+    [watchdog] = [
+        it for it in psutil.Process(process.pid).children() if "watchdog" in str(it.cmdline())
+    ]
+    os.killpg(watchdog.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+    os.utime(watchdog_file(owner.project.root), (time.time() - 60,) * 2)
+    plan.write_text(ticked := PLAN.replace("[ ]", "[x]", 1))
+
+    loopx("runs", "cancel")
+    assert (survivors(pids), plan.read_text()) == ([], ticked)

@@ -12,6 +12,7 @@ from loopx_kernel.system import files, private
 def replacing(store: str) -> Iterator[str]:
     """Yield a path for a draft, which then replaces the store. The caller holds the lock."""
     state_folder = os.path.dirname(store)
+    ignore_in_git(state_folder)  # First, or a kill could leave a store that git would commit.
     # The draft has a folder of its own, and so a lock of its own.
     draft = os.path.join(state_folder, "draft", os.path.basename(store))
     shutil.rmtree(os.path.dirname(draft), ignore_errors=True)
@@ -26,10 +27,8 @@ def replacing(store: str) -> Iterator[str]:
         files.sync(os.path.dirname(state_folder))
     finally:
         shutil.rmtree(os.path.dirname(draft), ignore_errors=True)
-    ignore_in_git(state_folder)
 
 
 def ignore_in_git(state_folder: str) -> None:
-    path = os.path.join(state_folder, ".gitignore")
-    with suppress(FileExistsError), open(path, "xb", opener=private.opener) as file:
-        file.write(b"*\n")
+    if not os.path.lexists(path := os.path.join(state_folder, ".gitignore")):
+        private.write(path, "*\n")

@@ -4,7 +4,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from loopx_kernel import NotFound, Project, Refusal
@@ -77,6 +77,9 @@ def run(call: Call) -> Reply:
             "configure-goal --check CMD --execute`"
         )
     call.require_owner("start a run")
+    if args.plan is not None and not args.dry_run:
+        with suppress(NotFound):  # A dead runner's worker may have left its tick in the plan.
+            recovery.tidy_checkout(call.project)
     order = queueing.Order() if args.plan is None else queueing.read_plan(args.plan)
     for what in ("task", "check"):  # Check now, so that a mistake leaves no project behind.
         if vars(args)[what] is not None:

@@ -1,4 +1,4 @@
-"""Worktrees' folders on disk: the room for them, the links in them, and deleting them."""
+"""Worktrees' folders on disk: the room for them, the links in them, copying and deleting."""
 
 import os
 import shutil
@@ -17,6 +17,11 @@ def require_room(*folders: str) -> None:
         if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
             message = f"The disk that holds {folder} is full: {free // 2**20} MB are free."
             raise Refusal("disk_full", message, "Free some space, and start the run again.")
+
+
+def copy_whole(source: Path, path: Path) -> None:
+    """Copy a file with its times, so that a kill leaves the old copy or the new one."""
+    os.replace(shutil.copy2(source, f"{path}.draft"), path)
 
 
 def delete(path: Path) -> None:

@@ -104,6 +104,11 @@ class WorktreePlace(Place):
                 self._todo, self._laid, self._ignored = todo, self._owners_copies(), set(ignored)
         return self._todo is not None
 
+    def _before_the_crash(self, name: str) -> bytes | None:
+        return self._laid.get(name) or self._tree.git(
+            "cat-file", "blob", f"{self._baseline}:{name}"
+        )
+
     def end(self) -> None:
         """Save the notes and any work that was not handed on, so that any worker can continue."""
         if self._todo is None:
@@ -240,8 +245,7 @@ def recover(project: Project, run: Run, cycle: Cycle, folder: str) -> Outcome | 
         place = WorktreePlace(there, run, tree)
         if not place.take_over(cycle):
             return None
-        place.clear_mount_points(cycle.started_at)
-        found = place.take_stock(there.as_owner().run_views.demands(cycle), "worker")
+        found = place.take_stock_of_crash(cycle)
         place.end()
     if found and found.result == "trespass":
         return found._replace(checkpoint=place.checkpoint or None)

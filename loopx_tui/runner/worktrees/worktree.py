@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +14,7 @@ from typing import NamedTuple
 from loopx_kernel import Refusal
 from loopx_kernel.capabilities.changes.checkouts import INCLUDE_FILE
 from loopx_kernel.capabilities.changes.records import KEPT_REFS
+from loopx_kernel.system import private
 from loopx_kernel.system.location import first_line
 from loopx_kernel.system.repository import GitFailed, Repository, as_input, names_in
 from loopx_kernel.system.snapshots import OWN_FILES, is_among
@@ -23,7 +23,7 @@ from loopx_tui import user_files
 from loopx_tui.runner.bubblewrap import StandIn
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.worktrees import environment, includes, setting_up, staging, submodules
-from loopx_tui.runner.worktrees.disk import delete, links_in, require_room
+from loopx_tui.runner.worktrees.disk import copy_whole, delete, links_in, require_room
 from loopx_tui.runner.worktrees.record import Record
 
 PORTS = 20
@@ -224,7 +224,7 @@ class Worktree:
     def leave_out(self, names: Iterable[str]) -> None:
         """Keep these files of the project, and all that is `apart`, out of any change."""
         paths = [*(self.owners.prefix + name for name in names), *self.apart]
-        (self._git_folder / OWN_FILES).write_bytes(as_input(paths))
+        private.write(str(self._git_folder / OWN_FILES), os.fsdecode(as_input(paths)))
 
     @property
     def apart(self) -> list[str]:
@@ -266,8 +266,11 @@ class Worktree:
         index, kept = self._git_folder / "index", self._git_folder / "loopx-index"
         if self.record.commit and first_line(str(self._git_folder / "HEAD")) != self.record.commit:
             self.git("update-ref", "--no-deref", "HEAD", self.record.commit)
+        if kept.exists() and not kept.stat().st_size:  # As a power cut can leave it.
+            self.git("read-tree", self.record.commit)
+            self._keep_index()
         if kept.exists() and _identity(kept) != _identity(index):
-            shutil.copy2(kept, index)
+            copy_whole(kept, index)
 
     def _link(self) -> None:
         link, pointer = Path(self.top, ".git"), f"gitdir: {self._git_folder}\n"
@@ -277,7 +280,7 @@ class Worktree:
             link.write_bytes(os.fsencode(pointer))
 
     def _keep_index(self) -> None:
-        shutil.copy2(self._git_folder / "index", self._git_folder / "loopx-index")
+        copy_whole(self._git_folder / "index", self._git_folder / "loopx-index")
 
     def settle_index(self) -> None:
         """Refresh a racy index. Until then, git rereads every file that is as new as the index."""

@@ -221,6 +221,16 @@ def test_one_that_was_deleted_by_hand_is_made_again(folder, base, pool_with, gon
     assert len(listed(folder)) == 1
 
 
+@pytest.mark.parametrize("names", [["index"], ["loopx-index"], ["index", "loopx-index"]])
+def test_an_index_that_a_power_cut_emptied_is_made_again(folder, base, pool_with, names):
+    tree = leave_in(pool_with(), base, lambda there: write(there, {"src/app.py": "work"}))
+    write(Path(tree.own.git_folder), dict.fromkeys(names, ""))
+    with pool_with().worktree() as tree:
+        tree.move_to(base)
+        assert git(tree.folder, "status", "--short") == ""
+    assert [git(folder, "show", f"{ref}:src/app.py") for ref in kept(folder)] == ["work"]
+
+
 def test_work_is_kept_when_its_project_has_moved(tmp_path, folder, base, pool_with):
     leave_in(pool_with(), base, lambda there: write(there, {"loose": "x"}))
     moved = folder.rename(tmp_path / "moved")
