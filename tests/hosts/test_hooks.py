@@ -130,6 +130,18 @@ def test_a_repeat_stop_without_progress_ends_the_conversation(codex, todos):
     assert codex.stop(stop_hook_active=True) == {}
 
 
+@pytest.mark.parametrize("check", ["exit 0", "exit 1"])
+def test_trying_the_check_is_no_report(codex, owner, todos, folder, check):
+    owner.goals.configure(check_command=check)
+    codex.prompt()
+    (folder / "encoder.py").write_text("encodes = True")
+    codex.agent.completion.check(1)
+
+    assert "has not reported" in codex.stop()["reason"]
+    codex.agent.turns.finish("Encoder written")
+    assert spent(owner) == 1
+
+
 def test_a_stop_looks_at_the_files_before_it_calls_a_peers_todo_stuck(
     codex, project, owner, todos, folder
 ):

@@ -101,7 +101,7 @@ class ConversationLoop(Operators):
         with self.db.reading():
             turn = self._latest_turn() if seen[:2] != self._position()[:2] else None
             is_invited = seen[2] is not None and todos.next_number(self.db) > seen[2]
-        if turn and not turn.written_back:
+        if turn and self._has_said_nothing(turn):
             self._answer(seen)
             return self._reminder(turn)
         if turn and (request := self._request_for_report(turn, seen)):
@@ -132,6 +132,13 @@ class ConversationLoop(Operators):
         if self._bookmark() != seen:
             raise Conflict("stop_answered", "Another hook has answered this stop.")
         self._look()
+
+    @view
+    def _has_said_nothing(self, turn: Turn) -> bool:
+        """Trying the check or widening a scope writes back, but is no report."""
+        is_open = turn.settled_at is None and not turn.excused and self._todo_held_in(turn)
+        has_reported = turn.outcome or log.has_report(self.db, turn)
+        return not turn.written_back or bool(is_open and not has_reported)
 
     @view
     def _reminder(self, turn: Turn) -> Continuation | None:
