@@ -10,10 +10,11 @@ from loopx_kernel.core.model.text import without_escapes
 _NONE_RAN = (
     r"^Ran 0 tests\b|^OK \(skipped=\d+\)",  # unittest
     r"^[= ]*(?:no tests ran|\d+ (?:skipped|deselected)\b.*) in [\d.]+s",  # pytest
+    r"^[= ]*[\d/]+ tests? collected\b.* in [\d.]+s",  # pytest --collect-only
     r"^No test(?:s| files) found\b|^ *Tests:? +\d+ skipped\b",  # Jest, Vitest
     r"^ *0 passing\b|^[#ℹ] pass 0$",  # Mocha, Node
     r"\[no test(?: files|s to run)\]$",  # Go
-    r"^test result: ok\. 0 passed",  # Rust
+    r"^test result: ok\. 0 passed|^\d+ tests?, \d+ benchmarks?$",  # Rust
     r"^0 examples, 0 failures",  # RSpec
 )
 # One command can run several suites, and an empty one among them is usual.
