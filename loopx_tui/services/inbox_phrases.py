@@ -67,7 +67,9 @@ def news_detail(news: News) -> str:
     if news.kind == "lapsed":
         return f"{news.actor} went silent, and its lease ran out"
     if news.kind == "dropped":
-        return f"{news.actor} dropped it: {news.text or 'it gave no reason'}"
+        heir = news.todo and news.todo.superseded_by
+        did = f"replaced it with #{heir}" if heir else "dropped it"
+        return f"{news.actor} {did}: {news.text or 'it gave no reason'}"
     if (change := news.change) and change.files:
         return f"{change.size}, {change_phrases.where(change)}. {news.text}".rstrip()
     return f"{news.text.rstrip('.')}: {why}" if (why := failing_line(news.output)) else news.text

@@ -12,7 +12,7 @@ from loopx_kernel import CheckFailed, NotAllowed, Project
 from loopx_tui import projects
 from loopx_tui.services import inbox as service
 from loopx_tui.services.inbox import Doorbell, Reader, mark_as_seen
-from loopx_tui.services.inbox_phrases import since_words
+from loopx_tui.services.inbox_phrases import news_detail, since_words
 
 
 @pytest.fixture(autouse=True)
@@ -253,3 +253,11 @@ def test_the_doorbell_tells_of_each_new_gate_once(owner, another, clock):
 def test_an_agent_has_no_inbox(alice):
     with pytest.raises(NotAllowed):
         alice.inbox.digest(0)
+
+
+def test_a_replaced_todo_names_what_replaced_it(owner, alice, clock):
+    alice.leases.claim(owner.todos.add("Parse every format"))
+    alice.lifecycle.supersede(1, "Parse one format", reason="Too hard")
+
+    [(_, replaced)] = Reader(clock).read().news
+    assert news_detail(replaced) == "alice replaced it with #2: Too hard"

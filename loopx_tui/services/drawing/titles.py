@@ -1,29 +1,19 @@
-"""Renders the inline Markdown in titles, which come from plans and issues.
+"""Renders the inline Markdown in titles."""
 
-Only marks around whole words count, so `src/**`, `2*3*4` and `__init__.py` stay as typed.
-"""
-
-import re
 from functools import lru_cache
 from itertools import groupby
 
+from loopx_kernel.core.model.markup import LONGEST, MARKED
 from loopx_tui.services.drawing.lines import Line, Span, literal, wrap
 
-_LONGEST = 600
-_MARKED = re.compile(
-    r"(?P<ticks>`+)(?P<code>[^`]+)(?P=ticks)"
-    r"|\[(?P<link>[^\[\]]+)\]\([^\s()]*[./#][^\s()]*\)"
-    r"|(?<![^\s(\"'])(?P<mark>\*\*|\*|~~|_)(?P<inner>(?=[^\W_]|[`\[]).*?(?<![\s*/_]))(?P=mark)"
-    r"(?=[.,:;!?)\"']*(?:\s|$))"
-)
 _TONES = {"**": "bold", "*": "italic", "_": "italic", "~~": "strike"}
 
 
 @lru_cache(512)
 def title(text: str, tone: str = "") -> Line:
     spans: list[Span] = []
-    text, end = text[:_LONGEST], 0
-    for found in _MARKED.finditer(text):
+    text, end = text[:LONGEST], 0
+    for found in MARKED.finditer(text):
         spans.append((text[end : found.start()], tone))
         end = found.end()
         if found["code"]:
@@ -41,8 +31,8 @@ def plain(text: str) -> str:
 
 def wrapped(text: str, width: int, tone: str = "", *, most: int | None = None) -> list[Line]:
     spans = title(text, tone)
-    if len(text) > _LONGEST or all(marked == tone for _, marked in spans):
-        return wrap(text if len(text) > _LONGEST else plain(text), width, tone, most=most)
+    if len(text) > LONGEST or all(marked == tone for _, marked in spans):
+        return wrap(text if len(text) > LONGEST else plain(text), width, tone, most=most)
     # Wrapping drops only spaces, so the other characters get their tones back in order.
     tones = (marked for words, marked in spans for c in literal(words) if not c.isspace())
 

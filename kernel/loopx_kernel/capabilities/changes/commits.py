@@ -7,6 +7,7 @@ from functools import cached_property
 
 from loopx_kernel.capabilities.changes.accounts import account
 from loopx_kernel.capabilities.changes.records import Change
+from loopx_kernel.core.model.markup import without_bold
 from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.reading import Reading
 from loopx_kernel.system.objects import Objects
@@ -50,7 +51,7 @@ def message(read: Reading, change: Change) -> str:
     """The commit message: the todo's title and its agent's report. It may be published."""
     with read.db.reading():
         todo, told = read.todo(change.todo), account(read.db, change.todo, since_landing=True)
-    title = " ".join(todo.title.split())
+    title = " ".join(without_bold(todo.title).split())
     revision = f" (revision {len(told.commits) + 1})" if told.commits else ""
     short = summary(title, _SUBJECT_BYTES - len(revision))
     subject = short + revision

@@ -96,6 +96,11 @@ class Change(Record):
         return f"{plural(self.files, 'file')}, +{self.added:,} −{self.removed:,}"
 
     @property
+    def own_size(self) -> str:
+        """Its size, unless that is not recorded yet or could include other todos' edits."""
+        return self.size if self.tree and not (self.is_shared and self.files) else ""
+
+    @property
     def is_reviewed(self) -> bool:
         """For a queued change, whether the owner has accepted it or wrote it."""
         return self.gate is not None or self.author == OWNER.id

@@ -157,18 +157,19 @@ def _changes(say: Prose, work: Sequence[_Work]) -> Iterator[str]:
     in_order = sorted(work, key=lambda each: parents.index(each.parent))
     for parent, children in groupby(in_order, lambda each: each.parent):
         for place, each in enumerate(children):
-            heading = f"\n#### {say(parent, _HEADING_BYTES)}\n\n" if parent and not place else ""
+            heading = (
+                f"\n#### {say.title(parent, _HEADING_BYTES)}\n\n" if parent and not place else ""
+            )
             yield heading + _change(say, each)
 
 
 def _change(say: Prose, work: _Work) -> str:
     todo, change = work.todo, work.change
     commits = [commit[:_COMMIT_DIGITS] for commit in work.account.commits]
-    # In a shared checkout the figures could include other todos' edits, so omit them.
-    size = change.size if change and change.tree and not change.is_shared else ""
+    size = change.own_size if change else ""
     is_of_all = len(commits) <= work.has_landed
     facts = "; ".join(filter(None, [", ".join(commits), size if is_of_all else ""]))
-    lines = [f"- **{say(todo.title.rstrip('.'))}**{f' ({facts})' if facts else ''}"]
+    lines = [f"- **{say.title(todo.title).rstrip('.')}**{f' ({facts})' if facts else ''}"]
     # Such a description is an instruction to the agent, and gives no reason.
     is_for_agent = todo.step or todo.created_by == KERNEL.id
     if why := "" if is_for_agent else todo.description.strip().partition("\n\n")[0]:
@@ -185,7 +186,7 @@ def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
 
     def named(some: Sequence[_Work]) -> str:
         more = f"; and {len(some) - _NAMED:,} more" if some[_NAMED:] else ""
-        return "; ".join(say(each.todo.title, 80) for each in some[:_NAMED]) + more
+        return "; ".join(say.title(each.todo.title, 80) for each in some[:_NAMED]) + more
 
     checked = [each for each in work if each.check and each.check.passed]
     commands = Counter(each.check.command or "" for each in checked if each.check)
@@ -212,7 +213,7 @@ def _checks(say: Prose, work: Sequence[_Work], is_stale: bool) -> Iterator[str]:
 
 def _item(say: Prose, text: str, max_bytes: int = 400) -> str:
     """Text for the start of a list item, where a leading `#`, `-` or `1.` would be markup."""
-    said = say(text, max_bytes)
+    said = say.title(text, max_bytes)
     return said if said[:1].isalpha() or said[:1] == "`" else f"&#8203;{said}"
 
 

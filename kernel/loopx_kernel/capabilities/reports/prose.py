@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from loopx_kernel.core.model.markup import without_bold
 from loopx_kernel.core.model.text import summary
 from loopx_kernel.system.location import slashed
 
@@ -50,6 +51,9 @@ class Prose:
 
     def __call__(self, text: str, max_bytes: int = 400) -> str:
         return literal(self._without_paths(text[: 8 * max_bytes]), max_bytes)
+
+    def title(self, text: str, max_bytes: int = 400) -> str:
+        return self(without_bold(text), max_bytes)
 
     def code(self, text: str, max_bytes: int = 400) -> str:
         return literal(f"`{summary(self._without_paths(text), max_bytes)}`", max_bytes + 2)

@@ -39,6 +39,16 @@ def test_it_names_each_commit_and_leaves_out_the_reviews_and_their_comments(
     )
 
 
+def test_a_titles_bold_marks_are_not_published(owner, folder, finish, bench):
+    owner.goals.configure(branch="loopx/ledger")
+    finish("**Weeks.** Read _unit_ in `**w**` and src/**", {"weeks.py": "1\n"})
+    land(owner, bench)
+
+    subject = git(folder, "log", "-1", "--format=%s", "loopx/ledger")
+    assert subject == "Weeks. Read _unit_ in `**w**` and src/**"
+    assert "- **Weeks. Read " in owner.reports.review_packet().markdown
+
+
 def mend(project, name, todo, *reports):
     agent, there = worktree(project, name, "loopx/ledger")
     with agent.project:
