@@ -228,7 +228,9 @@ class CycleInProgress:
         self._take_stock("check")
 
     def _grade(self, summary: str, check: Evidence | None) -> Outcome:
-        shown = showing.check_output(check, check and self._owner.evidence.pass_before(check))
+        # Work that these files lack has tests of its own, which would look like tests removed.
+        earlier = check and self._owner.evidence.pass_before(check, self._workspace.forked_at)
+        shown = showing.check_output(check, earlier)
         if self._work.todo.step:
             try:  # First, so that no critic is paid to read what would be refused anyway.
                 shown += showing.step_findings(self._holder.lanes.try_step(self._work.todo))

@@ -77,6 +77,8 @@ class Place(ABC):
         self.is_sandboxed = run.settings.engine in SANDBOXED
         self.checkpoint = ""
         """The latest checkpoint. Empty if none matches the files as they are."""
+        self.forked_at: float | None = None
+        """When a worktree took the branch's files. It lacks whatever landed later."""
 
     @property
     def protected(self) -> tuple[str, ...]:

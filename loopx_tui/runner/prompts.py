@@ -21,6 +21,7 @@ _POLISHING = (
     "An earlier cycle on this todo has passed review. Now polish it: make the improvement that is "
     "noted below, or with no note the one that matters most. Break nothing that works."
 )
+_NEXT_IN_WORKTREE = "the next worker on this todo. Other todos get only your summary and lessons"
 _VERDICTS: dict[CycleResult, str] = {
     "pass": "if the todo is wholly done and every point of the rubric holds, with no condition",
     "ship": "if every point of the rubric still holds and the work may go out",
@@ -42,6 +43,7 @@ def worker_prompt(assignment: Assignment, workspace: Place, is_structured: bool)
         for note in assignment.fix_notes
     ]
     reading = filter(workspace.has, (workspace.plan, STATE, RUBRIC))
+    readers = _NEXT_IN_WORKTREE if assignment.cycle.workdir else "the next worker"
     return _prompt(
         "You are the worker in a loop, with no memory of earlier cycles. Finish the one todo "
         "below. The owner's check and an independent critic will then judge your work.",
@@ -53,7 +55,7 @@ def worker_prompt(assignment: Assignment, workspace: Place, is_structured: bool)
         f"- First read {', '.join(reading)}. The critic grades against {RUBRIC}.\n"
         "- If the brief names a check, run it before you end. Never delete, skip or weaken a test "
         "to make it pass: the critic and the owner are shown any that you do.\n"
-        f"- Before you end, update {STATE} for the next worker.\n"
+        f"- Before you end, update {STATE} for {readers}.\n"
         f"- Do not change {', '.join(workspace.guarded)}, .loopx/ or any other file outside the "
         "write scope. That fails the cycle. There is no need to tick a box in the plan.\n"
         "- Do not commit, stash, push or publish, and do not report through `loopx`.\n"
@@ -92,8 +94,9 @@ def plan_review_prompt(
     assignment: Assignment, review: PlanReview, workspace: Place, is_structured: bool
 ) -> Asked:
     steps = []
-    for todo, report, warnings in review.steps:
-        ending = "done" if todo.status == "done" else "dropped, so it is no gap"
+    for todo, report, size, warnings in review.steps:
+        done = f"done; {size}" if size else "done"
+        ending = done if todo.status == "done" else "dropped, so it is no gap"
         steps.append(f"- {todo.name} {summary(todo.title)} ({ending}): {report}")
         steps += [f"  - It weakened the tests: {warning}" for warning in warnings]
     when = {"pass": "if the plan has been carried out in full", "fail": "if there is a gap"}

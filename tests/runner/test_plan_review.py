@@ -33,9 +33,15 @@ def test_gaps_become_todos_under_the_runs_check_and_are_not_reviewed_again(plan,
     assert titles(owner, "done")[2:] == [REVIEW, "Call the encoder", "Add the flag"]
     assert owner.views.detail(4).check_command == "test -e work"
     assert owner.views.decision().quota.spent_slots == 5
-    assert "- #2 Stream rows (done): Did it." in agents.prompts("critic")[2]
+    assert "- #2 Stream rows (done; 1 file, +1 −0): Did it." in agents.prompts("critic")[2]
     assert "No step wired them up." in agents.prompts("worker")[2]
     assert len(agents.prompts("worker")) == 4
+
+
+def test_the_review_is_told_of_a_step_that_changed_nothing(plan, agents):
+    agents.worker(f"touch encoder; {DONE}", DONE)
+    plan()
+    assert "- #2 Stream rows (done; no file changed)" in agents.prompts("critic")[2]
 
 
 def test_running_a_reviewed_plan_again_costs_nothing(plan, owner):

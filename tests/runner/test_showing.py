@@ -57,6 +57,24 @@ def test_the_last_pass_is_shown_with_its_output_after_a_landing(run, agents, own
     assert "when it last passed, on #1:\n\n> Ran 12 tests" in agents.prompts("critic")[1]
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_worktree_is_not_compared_with_work_that_it_lacks(
+    run, agents, owner, folder, todos, jobs
+):
+    git(folder, "commit", "--allow-empty", "-m", "Begin")
+    # A merge's check waits until the second todo's has run, so that one lacks the first's work.
+    mark = folder.with_name("checked")
+    wait = f"while test -e 1.test -a ! -e {mark}; do sleep 0.02; done"
+    owner.goals.configure(
+        check_command=f"ls; case $LOOPX_RUN_TODO in 1) ;; 2) touch {mark};; *) {wait};; esac"
+    )
+    agents.worker(f"touch $LOOPX_RUN_TODO.test; {DONE}")
+
+    assert results(run("--jobs", jobs)) == ["pass", "pass"]
+    assert all("no earlier pass" in prompt for prompt in agents.prompts("critic"))
+    assert "STATE.md for the next worker on this todo." in agents.prompts("worker")[0]
+
+
 def test_what_a_command_printed_with_no_result_line_is_for_the_critic(run, agents, loopx, todos):
     agents.worker("touch encoder; echo Loading /home/me/.tool; seq 300; echo The end", DONE)
     run()

@@ -58,6 +58,7 @@ class WorktreePlace(Place):
     def begin(self, todo: Todo) -> str:
         tree, changes = self._tree, self._owner.changes
         self.end()
+        self.forked_at = self._project.now
         # Before the todo's work is laid in, so that the set-up never sees it.
         tree.move_to(self._owner.landing.tip())
         earlier = changes.of(todo.number)

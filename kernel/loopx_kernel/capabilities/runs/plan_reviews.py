@@ -27,6 +27,8 @@ _STEPS = "WHERE number IN (SELECT todo FROM run_todos WHERE run = ?) AND NOT chi
 class StepDone(NamedTuple):
     todo: Todo
     report: str
+    size: str
+    """How much it changed, if that is known."""
     warnings: tuple[str, ...]
 
 
@@ -99,7 +101,8 @@ def of(read: Reading, number: int) -> PlanReview | None:
             changes.find(read, todo.number),
         )
         report = said.text if said and todo.status == "done" else todo.reason
-        steps.append(StepDone(todo, summary(report, 300), change.warnings if change else ()))
+        size, warnings = (change.own_size, change.warnings) if change else ("", ())
+        steps.append(StepDone(todo, summary(report, 300), size, warnings))
     plan_path = store.get(read.db, run_id).plan_path
     return PlanReview(plan_path, store.plan_text(read.db, run_id), steps)
 

@@ -77,9 +77,12 @@ class EvidenceLog(Operators):
         self.tx.add_evidence(todo, "note", inputs.body(text, "note", required=True))
 
     @view
-    def pass_before(self, check: Evidence) -> Evidence | None:
-        """The previous pass of the same check, preferably on a todo that was later completed."""
-        return log.pass_before(self.db, check)
+    def pass_before(self, check: Evidence, done_by: float | None = None) -> Evidence | None:
+        """The previous pass of the same check, preferably on a todo that was later completed.
+
+        With `done_by`, another todo counts only if it was done by then.
+        """
+        return log.pass_before(self.db, check, done_by)
 
     def verdict(self, ref: TodoRef, passed: bool | None, text: str) -> Evidence:
         """Record a review of the working tree as it is now. `passed=None` means no verdict.

@@ -83,13 +83,15 @@ def writes_of_check(db: Database, goal_id: str, command: str) -> tuple[str, ...]
     return db.value(sql, goal_id, command) or ()
 
 
-def pass_before(db: Database, check: Evidence) -> Evidence | None:
+def pass_before(db: Database, check: Evidence, done_by: float | None) -> Evidence | None:
     lately = "SELECT id FROM evidence WHERE goal_id = ? AND id < ? ORDER BY id DESC LIMIT 500"
     is_done = "(SELECT status = 'done' FROM todos WHERE number = todo)"
     # The merge queue records that a check passed, without what it printed.
     is_like = "command = ? AND passed AND output IS NOT NULL"
-    clauses = f"WHERE id IN ({lately}) AND {is_like} ORDER BY {is_done} DESC, id DESC"
-    return _evidence.first(db, clauses, check.goal_id, check.id, check.command)
+    is_in_time = f"{is_done} AND (SELECT closed_at FROM todos WHERE number = todo) <= ?4"
+    where = f"id IN ({lately}) AND {is_like} AND (?4 IS NULL OR todo = ?5 OR {is_in_time})"
+    values = (check.goal_id, check.id, check.command, done_by, check.todo)
+    return _evidence.first(db, f"WHERE {where} ORDER BY {is_done} DESC, id DESC", *values)
 
 
 def has_asked(db: Database, turn: Turn) -> bool:
