@@ -41,6 +41,7 @@ _COLUMNS = {
     "completed": ("completed",),
     "canceled": ("canceled", "cancelled"),
     "priority": ("priority",),
+    "rank": ("custom field rank",),
     "description": ("description",),
     "criteria": ("acceptance criteria", "custom field acceptance criteria"),
     "labels": ("labels",),
@@ -179,6 +180,7 @@ def read_table(path: str, layout: Layout) -> Document:
                 if layout.columns.keys() & {"after", "before"}
                 else None,
                 parent=next(iter(parents), None),
+                rank=row["rank"] or None,
                 notes=tuple(row.every("comments")),
             )
 

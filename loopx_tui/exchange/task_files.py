@@ -25,7 +25,8 @@ def read_task_file(file: Fields, values: dict[str, Any]) -> Document | None:
             name in _STORIES or any(isinstance(each, dict) and "passes" in each for each in listed)
         ):
             return read_stories(file, file.children(name))
-    tags = {"master": values} if isinstance(file.raw("tasks"), list) else values
+    tags = values["tags"] if isinstance(values.get("tags"), dict) else {}
+    tags = {"master": values} if isinstance(file.raw("tasks"), list) else values | tags
     tags = {
         tag: v
         for tag, v in tags.items()

@@ -181,3 +181,14 @@ def test_linears_csv_and_a_status_that_nobody_knows(read, owner):
 def test_an_unknown_kind_is_never_read_as_markdown(bring, project, name, content):
     with refused(project, "unknown_kind"):
         bring(content, name)
+
+
+def test_jiras_rows_are_offered_by_their_rank(read, owner):
+    rows = "Summary,Issue key,Custom field (Rank)\nRoof,S-3,\nPour,S-2,0|i0002:\nDig,S-1,0|i0001:\n"
+    assert read(rows, "jira.csv") == ["Dig: ready", "Pour: ready", "Roof: ready"]
+    assert owner.views.decision().todo.title == "Dig"
+
+
+def test_task_masters_tags_may_be_under_a_key(read):
+    tags = {"tags": {"master": {"tasks": [{"id": 1, "title": "Dig", "status": "pending"}]}}}
+    assert read(json.dumps(tags), "tasks.json") == ["Dig: ready"]

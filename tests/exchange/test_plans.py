@@ -266,3 +266,40 @@ def test_the_command_line_sets_a_parent_an_owner_and_a_risk(loopx, owner):
     loopx("todo", "update", "2", "--parent", "none", "--for-owner")
     loopx("todo", "update", "1", "--risk", "dangerous")
     assert (owner.views.todo(2).stage, owner.views.todo(1).open_gates) == ("needs_you", 1)
+
+
+@pytest.mark.parametrize(
+    "label", ["Шаг {}: ", "Schritt {}. ", "Paso {} - ", "步骤{}：", "ステップ {}: ", "Adım {}: "]
+)
+def test_steps_in_another_language(read, label):
+    dig, walls, roof = (f"## {label.format(number)}" for number in (1, 2, 3))
+    plan = f"{dig}Dig\n{walls}Walls\n### 2a. North\n### 2b. South\n{roof}Roof\n"
+    assert read(plan) == ["Dig: ready", "Walls: after #1", "Roof: after #2"]
+
+
+def test_steps_in_unknown_words_are_said_to_be_left_out(bring):
+    plan = "## Vaihe 1: Dig\n## Vaihe 2: Walls\n### 2a. North\n### 2b. South\n"
+    assert "Line 1: not taken as work: “Vaihe 1: Dig”." in bring(plan).doubts
+
+
+def test_numbered_boxes_under_priority_headings_do_not_wait_for_each_other(read, owner):
+    plan = "## Low priority\n- [ ] Task 1: Paint\n## High priority\n- [ ] Task 2: Mend the leak\n"
+    assert read(plan) == ["Task 1: Paint: ready", "Task 2: Mend the leak: ready"]
+    assert owner.views.decision().todo.title == "Task 2: Mend the leak"
+
+
+@pytest.mark.parametrize("words", ["(future)", "(out of scope for this change)."])
+def test_a_numbered_box_that_is_put_off_is_left_out(bring, owner, words):
+    plan = f"## Tasks\n- [ ] 1.1 Moat {words}\n- [ ] 1.2 Walls (out of scope: paint)\n"
+    assert bring(plan).doubts == ["Line 1: not taken as work: 1 checkbox under “Tasks”."]
+    assert [todo.title for todo in owner.views.todos()] == ["1.2 Walls (out of scope: paint)"]
+
+
+def test_nothing_waits_for_a_group_of_optional_tests(read):
+    plan = "- [ ] 1. Test the roof\n  - [ ]* 1.1 In rain\n  - [ ]* 1.2 In snow\n- [ ] 2. Move in\n"
+    assert read(plan)[-1] == "2. Move in: ready"
+
+
+def test_libraries_and_notes_among_the_changes_are_no_work(read):
+    plan = "## Changes\n### The parser\n### Python libraries needed:\n### Key porting notes:\n"
+    assert read(f"{plan}### Release notes\n") == ["The parser: ready", "Release notes: after #1"]

@@ -58,7 +58,7 @@ class Order:
         for task in self.tasks.walk():
             self._read(task)
         self._read_statements()
-        self._chain(self.tasks.top, is_in_order=self.tasks.is_plan)
+        self._chain(self.tasks.top, is_in_order=self.tasks.is_plan and not self.tasks.are_ranked())
         for task, needs in self._needs.items():
             task.after = tuple(dict.fromkeys([*task.after, *needs]))
 

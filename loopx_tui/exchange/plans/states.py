@@ -116,6 +116,7 @@ class States:
         task.reason = why if task.status == "blocked" and not is_own else ""
 
     def _follow_parts(self, task: Node) -> None:
+        task.is_optional |= all(part.is_optional for part in task.parts)
         left = [part for part in task.parts if not (part.is_finished or part.is_optional)]
         if task.status == "done" and left:
             self.doubts.append(
@@ -154,7 +155,7 @@ class States:
             else:
                 inside = (kid, *kid.below())
                 boxes = sum(1 for n in inside if n.kind == "box" and n.text)
-                is_numbered = any(n.kind == "heading" and label_of(n.text) for n in inside)
+                is_numbered = any(n.kind == "heading" and words.is_numbered(n.text) for n in inside)
                 if boxes or (is_numbered and self.tasks.top and not self.tasks.has_ids):
                     yield kid, boxes
         if loose:

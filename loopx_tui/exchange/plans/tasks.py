@@ -16,6 +16,7 @@ _FILES = re.compile(r"\bfiles? (?:to|changed|modified)|(?:new|modified) files?|f
 _OPTIONAL = re.compile(r"\\?\*\s++")
 _SAID_OPTIONAL = re.compile(r"[(\[]optional[)\]]", re.IGNORECASE)
 _FUTURE = re.compile(r"[(\[](?:future|out of scope)\b[^)\]]{,30}[)\]]|: future ", re.IGNORECASE)
+_NOT_NOW = re.compile(r"\((?:future|out of scope(?: (?:for|of) [\w ]{,30})?)\)", re.IGNORECASE)
 _TESTS = re.compile(r"\btests?\b", re.IGNORECASE)
 CODE = re.compile(r"^ *+(```++|~~~++).*?^ *+\1$", re.MULTILINE | re.DOTALL)
 
@@ -71,6 +72,16 @@ class Tasks:
             if task.parts:
                 yield from self.walk(task.parts)
 
+    def are_ranked(self) -> bool:
+        """Whether boxes are listed under priority headings, so that their numbers are no order."""
+        return all(task.kind == "box" for task in self.top) and any(
+            node.kind == "heading"
+            and node is not self.outline.title
+            and words.priority_in(node.text) is not None
+            and any(kid.is_task for kid in node.kids)
+            for node in self.outline.root.below()
+        )
+
     def _readings(self) -> Iterator[list[Node]]:
         root = self.outline.root
         if self.has_ids or any(map(self.is_step, self._shown(root, _NOR_CONTEXT))):
@@ -109,7 +120,8 @@ class Tasks:
                 return "aside" if _FUTURE.search(node.text) else "plain"
             return words.role_of(node.text)
         if node.kind == "box" and (node.numbering or not node.lead_in):
-            return "plain"
+            is_put_off = node.numbering and _NOT_NOW.search(node.text) and not node.mark.strip()
+            return "aside" if is_put_off else "plain"
         # A list is hidden only by a lead-in that clearly says it is not work.
         names = (node.lead_in, node.text if node.kind == "bullet" and node.kids else "")
         return next(

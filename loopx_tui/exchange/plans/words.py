@@ -22,7 +22,8 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         | (?:what\ .{,12})?(?:not|won\ ?t)\ (?:do|doing|included)
         | (?:(?:possible|potential|optional|deferred)\ )?future(?:\ (?:\w+\ )?(?:work|enhancements?
             |improvements?|ideas?|considerations?|extensions?|features?|plans?|phases?|tasks))?
-        | (?:(?:implementation|technical|additional|important|general|dev|design|final)\ )?notes?
+        | (?:(?:implementation|technical|additional|important|general|dev|design|final
+            |key(?:\ \w+)?)\ )?notes?
             (?:\ (?:and|for|on)\ (?!.*(?:to\ ?do|task|action|next)).*)?
         | (?:status\ )?legend | (?:task\ )?format(?:\ id\ .*)? | path\ conventions"""
     ),
@@ -39,6 +40,7 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         | design | tech(?:nology)?\ stack | risks?(?:\ .*)? | current\ state(?:\ .*)? | timeline
         | conclusion | appendix(?:\ .*)? | table\ of\ contents | rollback(?:\ .*)? | prerequisites
         | (?:\w+\ )?dependenc(?:y|ies)(?:\ .*)? | parallel\ .*
+        | (?:\w+\ )?(?:libraries|packages|tools)\ (?:needed|required|used)
         | execution\ (?:flow|order|strategy).*
         | (?:implementation|testing|test|delivery)\ strategy | task\ generation\ rules
         | (?:(?:key|critical|new|modified|affected|relevant)\ )?files?
@@ -54,17 +56,28 @@ _ROLES: dict[Role, re.Pattern[str]] = {
     ),
 }
 _NUMBER = r"\d++[a-z]?(?:\.\d++[a-z]?)*+"
+# An agent writes its plan in the language that it is spoken to.
+_TRANSLATIONS = {
+    "phase": "fase|faza|etapa|etap|étape|фаза|этап|етап|阶段|階段|フェーズ|aşama|tahap",
+    "step": "schritt|paso|passo|stap|steg|krok|шаг|крок|步骤|步驟|ステップ|단계|adım|bước|langkah",
+    "task": "aufgabe|tâche|tarea|tarefa|taak|zadanie|задача|завдання|任务|任務|タスク|작업|görev",
+}
+_IN_ENGLISH = {word: name for name, words in _TRANSLATIONS.items() for word in words.split("|")}
 _PHASES = "phase|milestone|stage|sprint|epic|part|chunk|wave|week|iteration|batch|user story|pr"
+_PHASES += f"|{_TRANSLATIONS['phase']}"
 _TASKS = "task|sub-?task|step|change|fix|ticket|story|commit"
+_TASKS += f"|{_TRANSLATIONS['step']}|{_TRANSLATIONS['task']}"
 _LABEL = re.compile(
     rf"""[^\w`"'(]*+(?:
-        (?:(?P<phase>{_PHASES.replace(" ", "[ ]")})|(?P<task>{_TASKS}))[ ]++\#?
+        (?:(?P<phase>{_PHASES.replace(" ", "[ ]")})|(?P<task>{_TASKS}))
+            (?:[ ]++|(?<![a-z]))\#?
             (?P<named>{_NUMBER}|(?-i:[A-Z]\d*+(?:\.\d++)?|[IVX]++)(?=\**+(?:[:.)]|[ ][-–—(]|$)))
         | (?P<id>(?-i:T|TASK|US))-?(?P<serial>{_NUMBER})
         | (?P<number>\d++(?:\.\d++)++[a-z]?|\d++[a-z]?(?=[.)]))(?=[.):]?\**+\s)
-    )(?!\w)[\]*]*+[\s:.)–—-]*+(?:\*\*\s++)?""",
+    )(?!\w)[\]*]*+[\s:：.)–—-]*+(?:\*\*\s++)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_NUMBERED = re.compile(r"\W*+[^\W\d]*+ ?\d{1,2}+[^\W\d]*+ ?[:：]")
 _PRIORITY = re.compile(r"(\w+)(?= prio(?:rity)?\b)|\bprio(?:rity)? (\w+)|^(p\d|critical$|urgent$)")
 _HINT_OF_PRIORITY = re.compile(r"prio|p\d|critical|urgent", re.IGNORECASE)
 _TICK = re.compile(r"[✅✔✓☑]\ufe0f?|\[[xX]\]")
@@ -109,7 +122,13 @@ def label_of(text: str) -> Label | None:
     if found["number"]:
         return Label("number", "", number_of(found["number"]), rest)
     kind: Literal["phase", "task"] = "phase" if found["phase"] else "task"
-    return Label(kind, found[kind].lower(), number_of(found["named"]), rest)
+    word = found[kind].lower()
+    return Label(kind, _IN_ENGLISH.get(word, word), number_of(found["named"]), rest)
+
+
+def is_numbered(heading: str) -> bool:
+    """Whether it could be a step, even in words that `label_of` does not know."""
+    return bool(label_of(heading) or _NUMBERED.match(heading))
 
 
 def _gist(heading: str) -> str:

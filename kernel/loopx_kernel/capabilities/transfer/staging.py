@@ -30,6 +30,7 @@ class Item(NamedTuple):
     is_optional: bool
     reason: str
     wake_at: float | None
+    sort_key: str | None
 
 
 class Change(NamedTuple):
@@ -112,7 +113,8 @@ def number_new(db: Database, first: int, *, with_finished: bool) -> int:
     """Give the unpaired items the next numbers, in the file's order. Returns how many."""
     return db.execute(
         "UPDATE incoming SET todo = number, is_new = 1 FROM ("
-        "SELECT rowid AS item, ?1 - 1 + row_number() OVER (ORDER BY line, rowid) AS number "
+        "SELECT rowid AS item, ?1 - 1 + row_number() "
+        "OVER (ORDER BY sort_key NULLS LAST, line, rowid) AS number "
         f"FROM incoming WHERE todo IS NULL AND (?2 OR status NOT IN {FINISHED})) "
         "WHERE incoming.rowid = item",
         *(first, with_finished),
