@@ -180,7 +180,7 @@ def read_table(path: str, layout: Layout) -> Document:
                 if layout.columns.keys() & {"after", "before"}
                 else None,
                 parent=next(iter(parents), None),
-                rank=row["rank"] or None,
+                sort_key=row["rank"] or None,
                 notes=tuple(row.every("comments")),
             )
 

@@ -136,9 +136,11 @@ class ConversationLoop(Operators):
     @view
     def _has_said_nothing(self, turn: Turn) -> bool:
         """Trying the check or widening a scope writes back, but is no report."""
-        is_open = turn.settled_at is None and not turn.excused and self._todo_held_in(turn)
-        has_reported = turn.outcome or log.has_report(self.db, turn)
-        return not turn.written_back or bool(is_open and not has_reported)
+        if not turn.written_back:
+            return True
+        if turn.settled_at is not None or turn.excused or turn.outcome:
+            return False
+        return self._todo_held_in(turn) is not None and not log.has_report(self.db, turn)
 
     @view
     def _reminder(self, turn: Turn) -> Continuation | None:

@@ -214,7 +214,7 @@ class Imports(Operators):
                 item.is_optional,
                 reason,
                 item.wake_at,
-                item.rank,
+                item.sort_key,
             )
             if item.notes:
                 item = item._replace(notes=tuple(inputs.body(n, "comment") for n in item.notes))

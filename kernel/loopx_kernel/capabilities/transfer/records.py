@@ -45,7 +45,7 @@ class ImportedTodo(NamedTuple):
     """False when the file leaves descriptions out, so that it erases none."""
     status: ImportedStatus = "open"
     priority: int | None = None
-    rank: str | None = None
+    sort_key: str | None = None
     """Sorts the new items, if the file's own order means nothing. Jira exports the newest first."""
     after: tuple[Blocker, ...] | None = ()
     """None when the file does not say."""

@@ -110,7 +110,7 @@ def repeated_ref(db: Database) -> tuple[int, str] | None:
 
 
 def number_new(db: Database, first: int, *, with_finished: bool) -> int:
-    """Give the unpaired items the next numbers, in the file's order. Returns how many."""
+    """Number the unpaired items, by sort key and then in the file's order. Returns how many."""
     return db.execute(
         "UPDATE incoming SET todo = number, is_new = 1 FROM ("
         "SELECT rowid AS item, ?1 - 1 + row_number() "
