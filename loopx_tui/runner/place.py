@@ -105,6 +105,9 @@ class Place(ABC):
     def on_claim(self) -> None:  # noqa: B027
         """Called inside the write that claims the todo, which saves a commit."""
 
+    def on_start(self) -> None:  # noqa: B027
+        """Called once the claim is stored, before any process starts."""
+
     @abstractmethod
     def end(self) -> None:
         """Called after the cycle has ended, or its claim was refused."""

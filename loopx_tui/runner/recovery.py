@@ -44,6 +44,9 @@ def recover(project: Project, fleet: str | None, own: Run | None = None) -> None
     end_open_cycles(project, fleet)
     for run in dead:
         end_marked(mark_of(project.root, run))
+        # A cycle ends in the store first, and only then is its work taken out of its worktree.
+        for cycle in owner.run_views.last_in_each_worktree(run):
+            _take_stock(project, run, cycle)
         # Do not requeue an attended run: the owner did not ask the daemon to spend on it.
         owner.runs.move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
 

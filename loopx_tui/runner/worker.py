@@ -73,6 +73,7 @@ class Worker:
             )
         if not work:
             return
+        desk.place.on_start()
         count = f"{work.cycle.number}/{settings.max_cycles}"
         about = "" if run.jobs else f" on {todo.name}"
         tell(Progress("cycle", f"{count}{about}: {work.todo.title}"))

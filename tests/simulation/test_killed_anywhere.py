@@ -81,6 +81,7 @@ class Scene:
     def landed(self):
         ever_committed = git(self.folder, "log", "--all", "--format=", "--name-only").split()
         assert {*ever_committed}.isdisjoint({".env", *SEEDS})
+        assert git(self.folder, "for-each-ref", "refs/loopx") == ""
         names = git(self.folder, "log", "--format=", "--name-only", f"main..{BRANCH}").split()
         return [(name, git(self.folder, "show", f"{BRANCH}:{name}")) for name in names]
 
@@ -105,6 +106,14 @@ def a_worktree_that_is_set_up_and_reused(scene):
     scene.run(worker, "--jobs", "1", "--branch", BRANCH, "--setup", "echo made > tool")
     assert ({*scene.statuses()}, scene.files()) == ({"done"}, OWNERS_FILES | plan)
     assert scene.landed() == [("part2", "2"), ("part1", "1")]
+
+
+def a_second_cycle_that_builds_on_the_first(scene):
+    first = "echo first > hole; echo Begun >> STATE.md; exit 1"
+    second = "test -s hole && grep Begun STATE.md && echo second > hole"
+    worker = f"if mkdir {scene.place}/begun; then {first}; fi; {second}"
+    scene.run(worker, "--jobs", "1", "--branch", BRANCH)
+    assert (scene.statuses(), scene.landed()) == (["done"], [("hole", "second")])
 
 
 def a_turn_that_lands_in_the_owners_checkout(scene):
@@ -140,6 +149,7 @@ STORIES = [
     a_run_in_place,
     a_run_in_worktrees,
     a_worktree_that_is_set_up_and_reused,
+    a_second_cycle_that_builds_on_the_first,
     a_turn_that_lands_in_the_owners_checkout,
     upkeep,
 ]

@@ -28,6 +28,7 @@ _CANNOT_LAND = (
     "These cannot land, so they were taken out: each is outside the project's folder, is in a "
     "submodule, or is a link to the owner's checkout. Do without them, or ask the owner."
 )
+_CYCLE_FILE = "cycle.json"
 _OWNERS_COPY = "Workers are always given your own copy, so to keep this edit, make it there."
 
 
@@ -64,6 +65,7 @@ class WorktreePlace(Place):
         earlier = changes.of(todo.number)
         self._fresh_tree = "" if earlier else tree.own.tree_of(tree.record.commit)
         if earlier:
+            tree.note_work_kept()  # Until a worker starts, this is only a copy of the change.
             changes.resume(todo.number, chosen=todo)
             tree.mend()
             earlier = changes.of(todo.number)  # Resuming may have found work in another folder.
@@ -79,7 +81,7 @@ class WorktreePlace(Place):
         self._note()
         tree.has_unseen_files = False
         stored = [todo.number, self._baseline, self._seen, list(self._ignored)]
-        private.write(str(tree.home / "cycle.json"), json.dumps(stored))
+        private.write(str(tree.home / _CYCLE_FILE), json.dumps(stored))
         return self._baseline
 
     def on_claim(self) -> None:
@@ -92,18 +94,18 @@ class WorktreePlace(Place):
         elif self._fresh_tree or (change.state, change.workdir) != ("working", here):
             raise Overtaken
 
+    def on_start(self) -> None:
+        self._tree.note_work_begun()
+
     def take_over(self, cycle: Cycle) -> bool:
         """Pick up a dead runner's cycle.
 
         False if the worktree has been used for other work since.
         """
-        with suppress(OSError, ValueError):
-            todo, self._baseline, self._seen, ignored = json.loads(
-                (self._tree.home / "cycle.json").read_bytes()
-            )
-            if (todo, self._baseline) == (cycle.todo, cycle.baseline):
-                self._todo, self._laid, self._ignored = todo, self._owners_copies(), set(ignored)
-        return self._todo is not None
+        if start := _start_of(cycle, self._tree.home):
+            self._todo, self._baseline = cycle.todo, cycle.baseline
+            self._laid, (self._seen, self._ignored) = self._owners_copies(), start
+        return bool(start)
 
     def _before_the_crash(self, name: str) -> bytes | None:
         return self._laid.get(name) or self._tree.git(
@@ -128,9 +130,9 @@ class WorktreePlace(Place):
         for name in self._own_files:
             if os.path.lexists(path := Path(self.folder, name)):
                 make_way(path, self._tree.top)
-        (self._tree.home / "cycle.json").unlink(missing_ok=True)
-        self._todo, self._hidden = None, []
         self._tree.note_work_kept()
+        (self._tree.home / _CYCLE_FILE).unlink(missing_ok=True)
+        self._todo, self._hidden = None, []
 
     def _lay_own_files(self, todo: int) -> None:
         self._laid = self._owners_copies()
@@ -237,12 +239,25 @@ def lay(tree: Worktree, files: dict[str, bytes]) -> None:
             path.write_bytes(content)
 
 
+def _start_of(cycle: Cycle, home: Path) -> tuple[dict[str, str], set[str]] | None:
+    """The files' digests and the ignored files as the cycle began, if its work is still here."""
+    with suppress(OSError, ValueError):
+        todo, baseline, seen, ignored = json.loads((home / _CYCLE_FILE).read_bytes())
+        if (todo, baseline) == (cycle.todo, cycle.baseline):
+            return seen, set(ignored)
+    return None
+
+
 def recover(project: Project, run: Run, cycle: Cycle, folder: str) -> Outcome | None:
     """After a runner died: set the cycle's work aside, and return its trespass."""
     pool = Pool(project.root, run.workdir)
-    if (number := pool.number_of(folder)) is None:
+    # Look before waiting for the lock, which another goal's run may hold by now.
+    if not ((home := pool.home_of(folder)) and _start_of(cycle, home)):
         return None
-    with pool.worktree(number) as tree, project_at(project.root, folder, project.clock) as there:
+    with (
+        pool.worktree(int(home.name)) as tree,
+        project_at(project.root, folder, project.clock) as there,
+    ):
         place = WorktreePlace(there, run, tree)
         if not place.take_over(cycle):
             return None

@@ -70,10 +70,9 @@ class Pool:
         numbers = itertools.count(1) if number is None else [number]
         return self._holding(numbers, is_for_work=True, is_as_left=number is not None)
 
-    def number_of(self, folder: str) -> int | None:
-        """None if the folder is not in a worktree of this pool, or no longer."""
-        homes = (home for home in Path(folder).parents if home.parent == self.folder)
-        return next((int(home.name) for home in homes if home.is_dir()), None)
+    def home_of(self, folder: str) -> Path | None:
+        """The numbered folder that holds this one. None if it is not in this pool."""
+        return next((home for home in Path(folder).parents if home.parent == self.folder), None)
 
     def for_checks(self) -> AbstractContextManager[Worktree]:
         """Hold a worktree for checks alone. It is number 0, unless another goal is using that."""

@@ -120,10 +120,10 @@ class Worktree:
 
         The set-up runs unconfined, so the commit must hold no unreviewed work.
         """
+        self.note_work_kept()  # Half a checkout or half a set-up is nobody's work.
         if not (self._is_untouched and commit == self.record.commit):
             self._check_out(commit)
-        self._is_untouched, self.record.may_hold_work = False, self.is_for_work
-        self.record.is_tidy = False
+        self._is_untouched = self.record.is_tidy = False
         os.makedirs(self.folder, exist_ok=True)
         submodules.fill(self.own, self.owners.top)
         self._empty_temporary()
@@ -134,6 +134,7 @@ class Worktree:
         plain = (name for name in self._recipe.included if name not in self.record.adapted)
         includes.copy(plain, self.owners.top, self.top, self.twins)
         self.leave_out(())
+        self.record.may_hold_work = self.is_for_work
         self.record.save(self.home)
 
     def _check_out(self, commit: str) -> None:
@@ -318,8 +319,15 @@ class Worktree:
         self._recipe.tell(f"Worktree {self.number} held work that had not landed. It is in {ref}.")
 
     def note_work_kept(self) -> None:
-        self.record.may_hold_work = False
-        self.record.save(self.home)
+        self._note(may_hold_work=False)
+
+    def note_work_begun(self) -> None:
+        self._note(may_hold_work=True)
+
+    def _note(self, *, may_hold_work: bool) -> None:
+        if self.record.may_hold_work != may_hold_work:
+            self.record.may_hold_work = may_hold_work
+            self.record.save(self.home)
 
     def put_away(self) -> None:
         """Leave the worktree clean, so that anything found here later is known to be somebody's

@@ -207,6 +207,11 @@ def cycles_of(db: Database, run_id: int, limit: int) -> list[Cycle]:
     return _cycles(db, "WHERE run = ? ORDER BY c.id DESC LIMIT ?", run_id, limit)[::-1]
 
 
+def last_in_each_worktree(db: Database, run_id: int) -> list[Cycle]:
+    sql = "SELECT max(id) FROM cycles WHERE run = ? AND workdir IS NOT NULL GROUP BY workdir"
+    return [cycle(db, cycle_id) for cycle_id in db.values(sql, run_id)]
+
+
 def results_of(db: Database, run_id: int, limit: int) -> list[CycleResult | None]:
     sql = "SELECT result FROM cycles WHERE run = ? ORDER BY id DESC LIMIT ?"
     return db.values(sql, run_id, limit)[::-1]

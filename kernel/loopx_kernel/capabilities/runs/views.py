@@ -137,6 +137,10 @@ class RunViews(Reader):
         live = {run.id: run for run in self.live()}
         return [(live[c.run], c) for c in store.cycles_in_progress(self.db) if c.run in live]
 
+    @view
+    def last_in_each_worktree(self, run: Run) -> list[Cycle]:
+        return store.last_in_each_worktree(self.db, run.id)
+
     def workers(self) -> list[Worker]:
         """The workers in a cycle, of one goal or of all.
 
