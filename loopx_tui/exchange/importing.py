@@ -48,13 +48,13 @@ _OTHER_SYNTAX = re.compile(
 _Item = TypeVar("_Item")
 
 
-def _head(path: str) -> str:
+def head_of(path: str) -> str:
     with open_text(path) as file:
         return file.read(_HEAD_CHARS)
 
 
 def is_export(path: str) -> bool:
-    return not os.path.isdir(path) and bool(_EXPORT.match(_head(path)))
+    return not os.path.isdir(path) and bool(_EXPORT.match(head_of(path)))
 
 
 def _too_large(name: str) -> InvalidInput:
@@ -102,7 +102,7 @@ def read_file(path: str, on_progress: Progress | None = None) -> Document:
     items = iter(document.items)
     if first := next(items, None):
         items = itertools.chain([first], items)
-    elif os.path.isdir(path) or not _JSON.match(_head(path)):  # An empty JSON list is valid.
+    elif os.path.isdir(path) or not _JSON.match(head_of(path)):  # An empty JSON list is valid.
         message = f"{path} has no checkboxes, steps or issues."
         if document.doubts:
             message = f"{path} has no tasks. {document.doubts[0]}"
@@ -111,7 +111,7 @@ def read_file(path: str, on_progress: Progress | None = None) -> Document:
 
 
 def _read_by_kind(path: str) -> Document:
-    head, extension = _head(path), os.path.splitext(path)[1].lower()
+    head, extension = head_of(path), os.path.splitext(path)[1].lower()
     if os.path.getsize(path) > MAX_IMPORT_BYTES:
         raise _too_large(path)
     if _JSON.match(head) or extension in (".json", ".jsonl", ".ndjson"):

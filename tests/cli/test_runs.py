@@ -57,6 +57,24 @@ def test_a_plan_of_a_kind_that_import_refuses_is_one_todo(loopx, folder, name):
     assert titles == ["Carry out the whole plan: Make it faster."]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("work.csv", "What,Who\nDig,Ann\nPour,Bo\n"),
+        ("work.yaml", "project: shed\ntasks:\n  - name: Dig\n  - name: Pour\n"),
+        ("work.yml", "- name: Dig\n- name: Pour\n"),
+        ("work.json", '[{"name": "Dig"}, {"name": "Pour"}]'),
+        ("work.json", '{"backlog": ["Dig", "Pour"]}'),
+        ("work.toml", '[[task]]\nname = "Dig"\n'),
+    ],
+)
+def test_a_backlog_of_an_unknown_kind_costs_no_turn(loopx, owner, folder, name, content):
+    (folder / name).write_text(content)
+    told = loopx("run", "--plan", name, *SCRIPTED, code=1).stderr
+    assert "is not a kind of file that can be imported" in " ".join(told.split())
+    assert (owner.run_views.rows(), loopx.json("todo", "list")["todos"]) == ([], [])
+
+
 def test_a_plan_outside_the_project_is_quoted_to_the_worker(loopx, tmp_path):
     (tmp_path / "plan.md").write_text("Keep it in one file.\n- [ ] One\n")
     flags = ("--engine", "command", "--critic", PASS, "--worker")
