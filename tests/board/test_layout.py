@@ -59,6 +59,14 @@ async def test_at_80_cells_two_columns_fold_and_open_when_the_cursor_comes(board
         assert "▌Long finished" in b.text
 
 
+async def test_needs_you_stays_open_wherever_the_cursor_has_been(board, owner, alice):
+    one_in_each_column(owner, alice)
+    async with board(size=(80, 24)) as b:
+        for key in "llllhhhh":
+            await b.press(key)
+            assert widths(b)["needs_you"] >= 21
+
+
 async def test_what_a_filter_finds_is_never_folded_for_an_empty_column(board, owner, alice):
     one_in_each_column(owner, alice)
     async with board(size=(80, 24)) as b:

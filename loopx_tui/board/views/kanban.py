@@ -129,7 +129,10 @@ class Kanban(View):
             column.move(0)  # It fetches more cards if more now fit.
 
     def _lay_out(self) -> None:
-        """Empty columns shrink. If the rest do not fit, those visited longest ago fold up."""
+        """Empty columns shrink. If the rest do not fit, those visited longest ago fold up.
+
+        The cursor's column and Needs you are the last to fold.
+        """
         if self._dragged:  # The drop targets must not move during a drag.
             return
         now, (width, height) = self.app.now(), self.app.size
@@ -138,6 +141,7 @@ class Kanban(View):
         self._filled_at |= {stage: now for stage in STAGES if self.columns[stage].cards.total}
         # A column stays wide for a while after it empties, or Running would make the others jump.
         wanted = [s for s in self._visited if now - self._filled_at.get(s, 0) < _LINGER_SECONDS]
+        wanted.sort(key=lambda stage: (stage != self.column.stage, stage != "needs_you"))
         # The screen's own size is known before the first frame, and the view's is not.
         plan = arrange(width - (4 if self.app.is_tall else 2), wanted or self._visited)
         is_under = not plan.preview and height >= _HEIGHT_FOR_PREVIEW and bool(wanted)
