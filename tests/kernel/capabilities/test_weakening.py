@@ -9,6 +9,7 @@ PYTHON = f"{KEPT}\n\ndef test_leap():\n    assert is_leap(2024)\n    assert not 
 JAVASCRIPT = (
     "describe('dates', () => {\n  it('knows leap years', () => {\n    leap(2024)\n  })\n})\n"
 )
+CLASS = "class TestD:\n    def test_a(self):\n        pass\n"
 GO = "package d\n\nfunc TestLeap(t *testing.T) {\n\tcheck(t)\n}\n"
 RUST = (
     'fn leap() {}\n\n#[test]\n#[should_panic(expected = "x")]\nfn knows_leap() {\n    leap();\n}\n'
@@ -49,7 +50,15 @@ def found(folder):
             "test_kept",
         ),
         ("test_d.py", PYTHON, "    assert not", "    # assert not", "removed", "1 assertion fewer"),
-        ("test_d.py", "class D(TestCase):\n    pass\n", "(TestCase)", "", "removed", "1 test: D"),
+        (
+            "test_d.py",
+            "class D(TestCase):\n    pass\n",
+            "(TestCase)",
+            "",
+            "removed",
+            "1 test class",
+        ),
+        ("test_d.py", KEPT + CLASS, CLASS, "", "removed", "1 test and 1 test class: TestD, test_a"),
         (
             "test_d.py",
             PYTHON,

@@ -113,7 +113,7 @@ def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[
         names = ", ".join(summary(name, 60) for name in gone[:_NAMES_SHOWN])
         verb = "deleted, with" if file.is_deleted else "removed or renamed"
         more = ", …" if gone[_NAMES_SHOWN:] else ""
-        yield Finding(file.path, "removed", f"{verb} {plural(len(gone), 'test')}: {names}{more}")
+        yield Finding(file.path, "removed", f"{verb} {_counted(gone, was)}: {names}{more}")
     elif is_test_file and not has_moved:
         fewer = len(patterns.ASSERTION.findall(was)) - len(patterns.ASSERTION.findall(now))
         if file.is_deleted:
@@ -129,6 +129,13 @@ def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[
         yield Finding(
             file.path, "skipped", f"skips or disables tests: {summary(skips[0], 100)}{more}"
         )
+
+
+def _counted(names: list[str], text: str) -> str:
+    classes = len(set(patterns.TEST_CLASS.findall(text)).intersection(names))
+    parts = [plural(len(names) - classes, "test")] if len(names) > classes else []
+    parts += [f"{classes:,} test class{'es' * (classes > 1)}"] if classes else []
+    return " and ".join(parts)
 
 
 def _skips(text: str) -> Counter[str]:

@@ -10,10 +10,12 @@ FOUND_BY_NAME = either(
     r"Tests?\.(?:java|php)$",
 )
 _TITLE = r"""\s*\(?\s*(?:"([^"\n]+)"|'([^'\n]+)'|`([^`\n]+)`)"""
+_CLASS = r"^[ \t]*class +(Test\w*|\w+(?=\([\w., ]*TestCase))"
+TEST_CLASS = either(_CLASS)
 # Each pattern starts its line, so a commented-out test counts as removed. Its group is the name.
 TEST = either(
     r"^[ \t]*(?:async +)?def +(test\w*)",
-    r"^[ \t]*class +(Test\w*|\w+(?=\([\w., ]*TestCase))",
+    _CLASS,
     r"^[ \t]*(?:(?:public|async|override) +)*(?:func|function|void) +"
     r"(?:\([^)\n]*\) *)?((?:[Tt]est|Fuzz)\w*)",
     r"^[ \t]*(?:[xf]?it|x?test|specify|scenario|testWidgets|Deno\.test|t\.Run"
