@@ -248,6 +248,17 @@ def test_no_code_is_written_to_a_log(loopx, tmp_path):
     assert "code=" not in log.read_text()
 
 
+def test_behind_a_tunnel_it_says_which_port_it_took(loopx):
+    with loopx.start("serve", "--port", 0, "--allow-host", "laptop.example") as process:
+        try:
+            assert process.stdout.readline() == "Serving https://laptop.example/loopx/\n"
+            told = process.stdout.readline()
+            [at] = [s.laddr for s in psutil.Process(process.pid).net_connections("tcp")]
+            assert told == f"Point your tunnel at 127.0.0.1:{at.port}.\n"
+        finally:
+            process.terminate()
+
+
 def test_a_services_pipe_gets_no_code_but_asking_to_pair_gets_one(loopx):
     with loopx.start("serve", "--port", 0) as process:
         try:

@@ -18,6 +18,7 @@ from loopx_tui.cli.call import Call, UsageError
 from loopx_tui.cli.command import Reply, command, option, switch
 from loopx_tui.cli.layout import styled, table
 from loopx_tui.services.event_phrases import clock_time
+from loopx_tui.services.loopback import LOOPBACK
 from loopx_tui.web import devices
 
 DEFAULT_PORT = 5759
@@ -34,12 +35,13 @@ def port_of(call: Call, default: int = DEFAULT_PORT) -> int:
     return inputs.count(default if call.args.port is None else call.args.port, "port", 0, 65_535)
 
 
-def _invite(call: Call, address: str, more: str = "") -> None:
+def _invite(call: Call, address: str, more: str = "", **keys: int) -> None:
     import segno
 
     link = f"{address}{links.BASE}/pair?code={devices.new_code()}"
     if call.is_json:
-        return output.print_json({"ok": True, "url": f"{address}{links.BASE}/", "pair_url": link})
+        url = f"{address}{links.BASE}/"
+        return output.print_json({"ok": True, "url": url, "pair_url": link, **keys})
     if sys.stdout.isatty():
         segno.make_qr(link, error="l").terminal(code := io.StringIO(), border=2, compact=True)
         # White on black whatever the terminal's own colours, or a camera may not read it.
@@ -65,14 +67,16 @@ def _may_be_logged(call: Call) -> bool:
 def serve_page(call: Call, port: int, *, invites: bool = True, more: str = "") -> int:
     from loopx_tui.web.server import serving
 
-    with serving(port, options.tunnels(call.args)) as server:
+    with serving(port, tunnels := options.tunnels(call.args)) as server:
         url = f"{server.address}{links.BASE}/"
         invites = invites and not _may_be_logged(call)
         if not (invites and call.is_json):
-            lines = [f"Serving {url}", *["`loopx serve pair` pairs a device."] * (not invites)]
-            output.print_reply(Reply({"url": url}, lines), call.is_json)
+            lines = [f"Serving {url}"]
+            lines += [f"Point your tunnel at {LOOPBACK}:{server.port}."] * bool(tunnels)
+            lines += ["`loopx serve pair` pairs a device."] * (not invites)
+            output.print_reply(Reply({"url": url, "port": server.port}, lines), call.is_json)
         if invites:
-            _invite(call, server.address, more)
+            _invite(call, server.address, more, port=server.port)
         server.run()
     return 0
 
