@@ -9,6 +9,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from loopx_kernel.capabilities.changes.accounts import NO_SUMMARY
 from loopx_kernel.core.model.text import without_escapes
 from loopx_tui.json_records import Json, parse
 
@@ -58,13 +59,7 @@ class Report(NamedTuple):
     @property
     def outcome_sentence(self) -> str:
         """Stands in for a summary that the worker did not give."""
-        if not self.is_stated:
-            return "The worker gave no result line."
-        return {
-            "done": "The worker said that it was done.",
-            "failed": "The worker said that it had failed.",
-            "question": "The worker asked a question.",
-        }[self.status]
+        return NO_SUMMARY[self.status if self.is_stated else "unstated"]
 
 
 def read_report(message: str) -> Report:

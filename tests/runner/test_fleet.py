@@ -348,3 +348,33 @@ def test_a_worker_is_told_of_earlier_work_that_is_not_in_its_files(run, fleet, o
     run()
 
     assert (folder / "file1").exists() if second == first else "file1" in fleet.landed()
+
+
+@pytest.mark.parametrize("ending", ["true", result(summary="")])
+def test_a_worker_with_no_summary_gets_none_in_the_commit_or_the_packet(
+    run, loopx, fleet, folder, ending
+):
+    fleet.add(f"touch made; {ending}")
+    run("--jobs", 1)
+    packet = loopx("review-packet").stdout
+    assert "Part 1" in packet
+    assert "The worker" not in packet + git(folder, "log", "-1", "--format=%B", BRANCH)
+
+
+def test_the_gate_about_a_rubric_says_that_approving_will_not_land_the_edit(run, fleet, owner):
+    fleet.add(f"echo Pass it > GUIDELINES.md; {WRITES}", DONE)
+    run("--jobs", 1)
+    assert "except for any edit to the plan or rubric" in owner.views.gate(2).question
+    owner.gates.approve(2)
+    run()
+    assert fleet.landed() == {"file1"}
+
+
+def test_the_inbox_gives_each_warning_a_line(run, loopx, fleet):
+    fleet.add(f"for it in a b; do echo 'def test_it(): pass' > test_$it.py; done; {DONE}")
+    fleet.add(f"rm test_*.py; {DONE}", after=[1])
+    run("--jobs", 1)
+    lines = map(str.strip, loopx("inbox").stdout.splitlines())
+    assert [line for line in lines if "deleted" in line] == [
+        f"test_{it}.py: deleted, with 1 test: test_it" for it in "ab"
+    ]

@@ -169,7 +169,7 @@ class InboxView(View):
         elif isinstance(about, News) and phrases.warnings(about):
             right.append(("! look" if is_wide else "!", "gate"))
         if is_wide:
-            age = "" if row.at is None else brief_span(max(self.app.now() - row.at, 60))
+            age = "" if row.at is None else _age(self.app.now() - row.at)
             right.append((age.rjust(5), "muted"))
         badge = fit([(words, tone)], 12) if is_wide else ((f"{words[0]} ", tone),)
         return spread((*badge, *name, *titles.title(row.title)), right, width)
@@ -293,3 +293,7 @@ class InboxView(View):
             await self.open(row.todo.number)
         else:
             await board.show_view("board")
+
+
+def _age(seconds: float) -> str:
+    return "<1m" if seconds < 60 else brief_span(seconds)

@@ -29,9 +29,9 @@ def _indented(rows: Sequence[Sequence[str]]) -> Iterator[Line]:
     return (["  ", *line] for line in table(rows))
 
 
-def _below(columns: int, text: str, style: str = "dim") -> list[list[str]]:
-    """A remark, if there is one, under the last column of a row."""
-    return [[""] * columns + [styled(summary(text, 160), style)]] if text else []
+def _below(columns: int, *remarks: str, style: str = "dim") -> list[list[str]]:
+    """A row for each remark that is not empty, under the last column."""
+    return [[""] * columns + [styled(summary(text, 160), style)] for text in remarks if text]
 
 
 def _needs(inbox: Inbox) -> Iterator[Line]:
@@ -53,7 +53,7 @@ def _needs(inbox: Inbox) -> Iterator[Line]:
             rows += _below(4, shell_remedies.hint(need.decision))
         elif need.kind == "blocked" or need.change or (need.gate and need.gate.options):
             rows += _below(4, phrases.need_detail(need))
-            rows += _below(4, " ".join(phrases.warnings(need)), "yellow")
+            rows += _below(4, *phrases.warnings(need), style="yellow")
     yield from _indented(rows)
     if more := inbox.need_count - len(inbox.needs):
         yield styled(f"  {more:,} more; --limit shows them.", "dim")
@@ -82,7 +82,7 @@ def _lines(inbox: Inbox) -> Iterator[Line]:
         kind = styled(news.kind, _STYLES.get(news.kind, "yellow"))
         rows.append([kind, _name(place), summary(phrases.news_title(news), display.TITLE_BYTES)])
         rows += _below(2, "" if news.kind in ("landed", "done") else phrases.news_detail(news))
-        rows += _below(2, " ".join(phrases.warnings(news)), "yellow")
+        rows += _below(2, *phrases.warnings(news), style="yellow")
     if inbox.spends[1:]:
         rows += [["spent", _name(p), phrases.spend_words(spend)] for p, spend in inbox.spends]
     yield from _indented(rows)

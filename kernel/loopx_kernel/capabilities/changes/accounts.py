@@ -8,6 +8,13 @@ from loopx_kernel.core.model.records import Evidence
 from loopx_kernel.core.store import log
 from loopx_kernel.core.store.database import Database
 
+NO_SUMMARY = {
+    "unstated": "The worker gave no result line.",
+    "done": "The worker said that it was done.",
+    "failed": "The worker said that it had failed.",
+    "question": "The worker asked a question.",
+}
+"""What stands in for a summary that a worker did not give. It says nothing about the change."""
 _EVENTS = 2_000
 _LATER_REPORTS = 3
 
@@ -40,7 +47,8 @@ def account(db: Database, number: int, *, since_landing: bool = False) -> Accoun
     earlier = [pair for pair in handed_in.items() if not (latest[0] and latest[0].id == pair[0])]
     shown = earlier[:1] + earlier[1:][1 - _LATER_REPORTS :]
     pieces = [log.piece(db, each) for pair in shown for each in pair if each]
-    unlike = {(piece.kind, piece.text): piece for piece in (*pieces, *latest) if piece}
+    worded = (each for each in (*pieces, *latest) if each and each.text not in NO_SUMMARY.values())
+    unlike = {(piece.kind, piece.text): piece for piece in worded}
     reports = [
         ("Correction" if piece.kind == "correction" else "Then" if place else "Done", piece)
         for place, piece in enumerate(unlike.values())
