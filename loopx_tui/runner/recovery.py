@@ -47,6 +47,9 @@ def recover(project: Project, fleet: str | None, own: Run | None = None) -> None
         # A cycle ends in the store first, and only then is its work taken out of its worktree.
         for cycle in owner.run_views.last_in_each_worktree(run):
             _take_stock(project, run, cycle)
+        if run.jobs:
+            with suppress(OSError, Refusal):
+                owner.landing.drop_old_refs()
         # Do not requeue an attended run: the owner did not ask the daemon to spend on it.
         owner.runs.move(run.id, "stopped" if run.is_attended else "queued", "Its runner died.")
 

@@ -100,6 +100,11 @@ class Landing(Operators):
             yield Queue(tx.as_kernel(goal.id), repository, workshop)
             tidying.drop_old_refs(tx, repository)
 
+    def drop_old_refs(self) -> None:
+        """Delete the refs of changes that have landed, for a queue that died before it could."""
+        self.tx.require(records.LAND)
+        tidying.drop_old_refs(self.tx, checkouts.repository_at(self.tx))
+
 
 def _lacks(repository: Repository, tree: str, change: Change) -> bool:
     merged = merge(repository, change.base or "", tree, change.tree or "")
