@@ -106,7 +106,8 @@ def read_file(path: str, on_progress: Progress | None = None) -> Document:
         message = f"{path} has no checkboxes, steps or issues."
         if document.doubts:
             message = f"{path} has no tasks. {document.doubts[0]}"
-        raise InvalidInput("nothing_to_import", message, _KINDS)
+        whole = "To have one worker carry out the whole file, use `loopx run --plan`."
+        raise InvalidInput("nothing_to_import", message, f"{_KINDS} {whole}")
     return document._replace(items=_counted(items, on_progress))
 
 

@@ -40,6 +40,7 @@ _COLUMNS = {
     "resolution": ("resolution",),
     "completed": ("completed",),
     "canceled": ("canceled", "cancelled"),
+    "archived": ("archived",),
     "priority": ("priority",),
     "rank": ("custom field rank",),
     "description": ("description",),
@@ -61,6 +62,7 @@ _COLUMNS = {
 _MEANINGS = {
     header.replace(" ", ""): name for name, headers in _COLUMNS.items() for header in headers
 }
+_DIGIT = re.compile(r"[1-9]")
 _KEY = re.compile(r"\b[A-Za-z][A-Za-z0-9_]*-\d+\b")
 
 
@@ -192,11 +194,16 @@ def _status(row: _Row, doubts: list[str]) -> tuple[ImportedStatus, str]:
     resolution = status_named(row["resolution"])
     if resolution == "dropped" or row["canceled"]:
         return "dropped", ""
-    if status_named(row["status"]) is None:
-        if resolution == "done" or row["completed"]:
-            return "done", ""
-        if category := status_named(row["category"]):
-            return category, ""
+    status = status_named(row["status"])
+    if status is None:
+        is_done = resolution == "done" or row["completed"]
+        status = "done" if is_done else status_named(row["category"])
+    if status != "done" and _DIGIT.search(row["archived"]):  # It is a date, and never just "No".
+        return "dropped", ""
+    if plain(row["status"]) == "triage":
+        return "blocked", "It is in triage, so nobody has accepted it yet."
+    if status and status != "blocked":
+        return status, ""
     return status_or_blocked(row["key"] or f"Line {row.line}", row["status"], doubts)
 
 

@@ -189,6 +189,39 @@ def test_jiras_rows_are_offered_by_their_rank(read, owner):
     assert owner.views.decision().todo.title == "Dig"
 
 
+def test_linears_archived_and_unaccepted_issues_are_not_offered(read):
+    rows = [
+        *("ID,Title,Status,Archived", "A-1,Dig,Todo,", "A-2,Moat,Todo,2025-02-11T01:51:27Z"),
+        *("A-3,Tower,Triage,", "A-4,Survey,Done,2025-02-11T01:51:27Z", "A-5,Pour,Todo,No"),
+    ]
+    assert read("\n".join(rows), "linear.csv") == [
+        *("Dig: ready", "Moat: dropped", "Tower: blocked", "Survey: done", "Pour: ready")
+    ]
+
+
+def test_backlogs_tasks_are_offered_in_the_order_of_its_board(owner, folder):
+    (tasks := folder / "backlog/tasks").mkdir(parents=True)
+    ordinals = {"Paint": "", "Roof": "10000", "Wall": "soon", "Pour": "2000", "Dig": "1500.5"}
+    for number, (title, ordinal) in enumerate(ordinals.items(), 1):
+        (tasks / f"task-{number}.md").write_text(
+            f"---\nid: task-{number}\ntitle: {title}\nstatus: To Do\nordinal: {ordinal}\n---\n"
+        )
+    owner.imports.bring(read_file(str(tasks)), str(tasks))
+    titles = [owner.views.todo(number).title for number in range(1, 6)]
+    assert titles == ["Dig", "Pour", "Roof", "Paint", "Wall"]
+
+
+def test_spec_kits_final_phase_is_a_phase_and_its_examples_are_no_work(read):
+    plan = (
+        "## Phase 1: Setup\n- [x] T001 Dig\n## Final Phase: Polish\n- [ ] T002 Paint\n"
+        "## Parallel Execution Examples\n- [ ] T001 Dig\n"
+    )
+    assert read(plan, "tasks.md") == [
+        *("Phase 1: Setup: done", "  T001 Dig: done"),
+        *("Final Phase: Polish: 0 of 1 finished", "  T002 Paint: ready"),
+    ]
+
+
 def test_task_masters_tags_may_be_under_a_key(read):
     tags = {"tags": {"master": {"tasks": [{"id": 1, "title": "Dig", "status": "pending"}]}}}
     assert read(json.dumps(tags), "tasks.json") == ["Dig: ready"]

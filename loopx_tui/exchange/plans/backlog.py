@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from loopx_kernel.capabilities.transfer.records import (
@@ -53,7 +54,14 @@ def _task(path: Path, front: FrontMatter, doubts: list[str]) -> ImportedTodo:
             if _ref(other) != _ref(parent)
         ),
         parent=_ref(parent) if parent else None,
+        sort_key=_place_on_the_board(fields),
     )
+
+
+def _place_on_the_board(fields: Fields) -> str | None:
+    with suppress(Unreadable):
+        return f"{fields.number('ordinal', 0):019.6f}" if fields.text("ordinal") else None
+    return None
 
 
 def _listed(fields: Fields, name: str) -> list[str]:

@@ -25,6 +25,7 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         | (?:(?:implementation|technical|additional|important|general|dev|design|final
             |key(?:\ \w+)?)\ )?notes?
             (?:\ (?:and|for|on)\ (?!.*(?:to\ ?do|task|action|next)).*)?
+        | parallel\ (?:\w+\ )?examples?(?:\ .*)?
         | (?:status\ )?legend | (?:task\ )?format(?:\ id\ .*)? | path\ conventions"""
     ),
     "criteria": _any(
@@ -72,6 +73,7 @@ _LABEL = re.compile(
         (?:(?P<phase>{_PHASES.replace(" ", "[ ]")})|(?P<task>{_TASKS}))
             (?:[ ]++|(?<![a-z]))\#?
             (?P<named>{_NUMBER}|(?-i:[A-Z]\d*+(?:\.\d++)?|[IVX]++)(?=\**+(?:[:.)]|[ ][-–—(]|$)))
+        | (?P<last>final[ ]phase)(?=\**+(?:[:.]|[ ][-–—(]|$))
         | (?P<id>(?-i:T|TASK|US))-?(?P<serial>{_NUMBER})
         | (?P<number>\d++(?:\.\d++)++[a-z]?|\d++[a-z]?(?=[.)]))(?=[.):]?\**+\s)
     )(?!\w)[\]*]*+[\s:：.)–—-]*+(?:\*\*\s++)?""",
@@ -117,6 +119,8 @@ def label_of(text: str) -> Label | None:
     if not (found := _LABEL.match(text)):
         return None
     rest = found.string[found.end() :]
+    if found["last"]:
+        return Label("phase", "phase", "final", rest)
     if found["id"]:
         return Label("id", found["id"].lower(), number_of(found["serial"]), rest)
     if found["number"]:
