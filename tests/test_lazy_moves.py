@@ -14,7 +14,10 @@ TEST = (
 )
 STEP_ONE = f"printf '{TEST}' > test_dates.py"
 MOVES = {
-    "delete a test": ("rm test_dates.py", "test_dates.py: deleted, with 2 tests: T, test_leap"),
+    "delete a test": (
+        "rm test_dates.py",
+        "test_dates.py: deleted, with 1 test and 1 test class: T, test_leap",
+    ),
     "skip a test": (
         "sed -i.bak 's/^class/@unittest.skip(1)\\\nclass/' test_dates.py; rm *.bak",
         "skips or disables tests: @unittest.skip",
