@@ -138,7 +138,7 @@ class States:
     def _tell_what_is_left_out(self) -> None:
         for section, count in self._left_out(self.outline.root):
             where = f"“{self._name(section)}”" if section.line else "the top"
-            what = f"{plural(count, 'checkbox').replace('xs', 'xes')} under " if count else ""
+            what = f"{plural(count, 'checkbox', 'es')} under " if count else ""
             self.doubts.append(f"Line {section.line or 1}: not taken as work: {what}{where}.")
 
     def _left_out(self, node: Node) -> Iterator[tuple[Node, int]]:

@@ -134,7 +134,7 @@ def _in_tests(file: FilePatch, gone: list[str], *, has_moved: bool) -> Iterator[
 def _counted(names: list[str], text: str) -> str:
     classes = len(set(patterns.TEST_CLASS.findall(text)).intersection(names))
     parts = [plural(len(names) - classes, "test")] if len(names) > classes else []
-    parts += [f"{classes:,} test class{'es' * (classes > 1)}"] if classes else []
+    parts += [plural(classes, "test class", "es")] if classes else []
     return " and ".join(parts)
 
 

@@ -57,8 +57,8 @@ def summary(text: str, max_bytes: int = 200) -> str:
     return clip(printable(" ".join(text[: max_bytes * 4].split())), max_bytes)
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def plural(number: int, noun: str, ending: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
 
 
 def money(dollars: float, is_whole: bool = True) -> str:
