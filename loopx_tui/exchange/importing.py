@@ -45,16 +45,28 @@ _OTHER_SYNTAX = re.compile(
     | "?\w[\w\ ]{,30}+"?(?:[,;\t]"?\w[\w\ ()]{,40}+"?){2,}+\n)""",
     re.IGNORECASE | re.VERBOSE,
 )
+# JSON or YAML that is a list of records, or that has a list of tasks near its top level.
+_LIST_OF_WORK = re.compile(
+    r"""\A\s*+(?:\[\s*+\{|-\ \w++:)
+    | (?:^\ {,4}|\A\{)"?(?:tasks|todos|stories|issues|backlog)"?:\s*+(?:\[|-\ )
+    | ^\[\[(?:task|todo|issue)s?\]\]""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 _Item = TypeVar("_Item")
 
 
-def head_of(path: str) -> str:
+def _head(path: str) -> str:
     with open_text(path) as file:
         return file.read(_HEAD_CHARS)
 
 
 def is_export(path: str) -> bool:
-    return not os.path.isdir(path) and bool(_EXPORT.match(head_of(path)))
+    return not os.path.isdir(path) and bool(_EXPORT.match(_head(path)))
+
+
+def is_a_backlog(path: str) -> bool:
+    """Whether a file of an unknown kind lists many pieces of work, so that it is no one todo."""
+    return path.lower().endswith(TABLES) or bool(_LIST_OF_WORK.search(_head(path)))
 
 
 def _too_large(name: str) -> InvalidInput:
@@ -102,7 +114,7 @@ def read_file(path: str, on_progress: Progress | None = None) -> Document:
     items = iter(document.items)
     if first := next(items, None):
         items = itertools.chain([first], items)
-    elif os.path.isdir(path) or not _JSON.match(head_of(path)):  # An empty JSON list is valid.
+    elif os.path.isdir(path) or not _JSON.match(_head(path)):  # An empty JSON list is valid.
         message = f"{path} has no checkboxes, steps or issues."
         if document.doubts:
             message = f"{path} has no tasks. {document.doubts[0]}"
@@ -112,7 +124,7 @@ def read_file(path: str, on_progress: Progress | None = None) -> Document:
 
 
 def _read_by_kind(path: str) -> Document:
-    head, extension = head_of(path), os.path.splitext(path)[1].lower()
+    head, extension = _head(path), os.path.splitext(path)[1].lower()
     if os.path.getsize(path) > MAX_IMPORT_BYTES:
         raise _too_large(path)
     if _JSON.match(head) or extension in (".json", ".jsonl", ".ndjson"):

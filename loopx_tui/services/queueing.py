@@ -27,13 +27,6 @@ if TYPE_CHECKING:
 _TITLE_BYTES = 200
 # JSON, front matter or an item of a list.
 _NOT_PROSE = re.compile(r'[{\["]|---|([-*+]|\d+[.)])\s')
-# JSON or YAML that is a list of records, or that has a list of tasks near its top level.
-_LIST_OF_WORK = re.compile(
-    r"""\A\s*+(?:\[\s*+\{|-\ \w++:)
-    | (?:^\ {,4}|\A\{)"?(?:tasks|todos|stories|issues|backlog)"?:\s*+(?:\[|-\ )
-    | ^\[\[(?:task|todo|issue)s?\]\]""",
-    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
-)
 _TASKS_OBJECTIVE = "Finish each task that is dispatched here"
 
 
@@ -261,23 +254,16 @@ def read_plan(path: str) -> Order:
 
 def _steps_of(path: str) -> Document | None:
     # The readers of plans take longer to load than all the rest of a run.
-    from loopx_tui.exchange.importing import read_file
+    from loopx_tui.exchange.importing import is_a_backlog, read_file
 
     try:
         return read_file(path)
     except InvalidInput as refusal:
         # A worker can follow a text in which we find no steps, such as a specification in YAML.
-        is_text = refusal.code == "unknown_kind" and not _is_a_backlog(path)
+        is_text = refusal.code == "unknown_kind" and not is_a_backlog(path)
         if not (is_text or refusal.code == "nothing_to_import"):
             raise
     return None
-
-
-def _is_a_backlog(path: str) -> bool:
-    """Whether the file lists many pieces of work. As one todo, one pass would finish them all."""
-    from loopx_tui.exchange.importing import TABLES, head_of
-
-    return path.lower().endswith(TABLES) or bool(_LIST_OF_WORK.search(head_of(path)))
 
 
 def _title_of(text: str, path: str) -> str:
