@@ -56,7 +56,7 @@ def found(folder):
             "(TestCase)",
             "",
             "removed",
-            "1 test class",
+            "1 test class: D",
         ),
         ("test_d.py", KEPT + CLASS, CLASS, "", "removed", "1 test and 1 test class: TestD, test_a"),
         (
