@@ -15,8 +15,8 @@ import psutil
 
 from loopx_kernel import Refusal
 from loopx_kernel.system import locks
-from loopx_kernel.system.survey import Survey
-from loopx_tui.runner.locks import lapse_file, watchdog_file
+from loopx_kernel.system.survey import FINE_TICK_NS, Survey
+from loopx_tui.runner.locks import lapse_file, lapse_lock_file, watchdog_file
 from loopx_tui.runner.processes import end_marked
 
 _PATIENCE_SECONDS = 30
@@ -38,8 +38,9 @@ def begin(root: str, fleet: str | None, mark: str, workdir: str) -> None:
     with suppress(OSError):
         alive_ns = os.stat(watchdog_file(root, fleet)).st_mtime_ns
     try:
-        # Create the file first, so that a runner that wakes now knows why its worker has gone.
-        with locks.holding(str(path), _PATIENCE_SECONDS):
+        with locks.holding(lapse_lock_file(root, fleet), _PATIENCE_SECONDS):
+            # Create the file first, so that a runner that wakes now knows why its worker has gone.
+            path.touch(0o600)
             end_marked(mark)
             booted_ns = int(psutil.boot_time() * 10**9)
             ended_ns = booted_ns if 0 < alive_ns < booted_ns else time.time_ns()
@@ -47,6 +48,8 @@ def begin(root: str, fleet: str | None, mark: str, workdir: str) -> None:
                 with suppress(OSError, Refusal):
                     # Nobody but its worker edits a worktree.
                     files = [] if fleet else list(Survey(workdir).stamps())
+                # Whatever changes once the record can be read must bear a later time.
+                time.sleep(FINE_TICK_NS / 10**9)
                 path.write_text(json.dumps(Lapse(alive_ns, ended_ns, files)))
     except OSError:
         end_marked(mark)
@@ -54,7 +57,9 @@ def begin(root: str, fleet: str | None, mark: str, workdir: str) -> None:
 
 def noted(root: str, fleet: str | None = None) -> Lapse | None:
     path = lapse_file(root, fleet)
-    locks.is_held(path, _PATIENCE_SECONDS)  # Wait for any writer to finish.
+    if not os.path.exists(path):
+        return None
+    locks.is_held(lapse_lock_file(root, fleet), _PATIENCE_SECONDS)  # Wait for its writer.
     try:
         return Lapse(*json.loads(Path(path).read_bytes()))
     except FileNotFoundError:

@@ -36,6 +36,11 @@ def lapse_file(root: str, fleet: str | None = None) -> str:
     return os.path.join(os.path.dirname(runner_file(root, fleet)), "lapse.json")
 
 
+def lapse_lock_file(root: str, fleet: str | None = None) -> str:
+    """Locked while a lapse is recorded. The record itself could be read before it was locked."""
+    return os.path.join(os.path.dirname(runner_file(root, fleet)), "lapse.lock")
+
+
 def has_runner(root: str, fleet: str | None = None) -> bool:
     return is_held(runner_file(root, fleet))
 

@@ -13,7 +13,7 @@ from loopx_kernel.capabilities.runs.cycles import Assignment
 from loopx_kernel.capabilities.runs.records import Outcome, Run
 from loopx_kernel.capabilities.runs.views import Demands
 from loopx_kernel.core.model.records import Todo
-from loopx_kernel.system.survey import Stamps, stamps_of
+from loopx_kernel.system.survey import FINE_TICK_NS, Stamps, stamps_of
 from loopx_tui import user_files
 from loopx_tui.runner import lapses
 from loopx_tui.runner.checkpoints import Checkpoints
@@ -21,9 +21,6 @@ from loopx_tui.runner.ledger import Ledger, Look
 from loopx_tui.runner.place import SEEDS, STATE, Place
 from loopx_tui.runner.sandbox import sandboxed
 from loopx_tui.runner.unwatched import Finder, Unwatched
-
-# A file's times come from a clock that lags the true one.
-_LAG_NS = 20 * 10**6
 
 
 class Workspace(Place):
@@ -152,7 +149,7 @@ class Workspace(Place):
         ):
             if name in look.unwatched.files or (
                 look.unwatched.may_hold(name)
-                and self._status(name).st_ctime_ns < look.at_ns - _LAG_NS
+                and self._status(name).st_ctime_ns < look.at_ns - FINE_TICK_NS
             ):
                 brought_to_light.add(name)
         if brought_to_light:

@@ -305,7 +305,8 @@ class TestAfterTheRunnerStops:
         process, _ = start(TAMPER)
         tampered = (folder / TEST).stat().st_ctime_ns
         eventually(lambda: (folder / ".loopx/watchdog.lock").stat().st_mtime_ns > tampered)
-        everything = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
+        # The runner comes last, or its watchdog might see it stopped and step in.
+        everything = [*psutil.Process(process.pid).children(True), psutil.Process(process.pid)]
         for step in (psutil.Process.suspend, psutil.Process.kill):
             for each in everything:
                 with suppress(psutil.NoSuchProcess):

@@ -30,7 +30,8 @@ Stamps = dict[str, Stamp | None]
 """Stamps by name. None marks a file so new that another write might not change its stamp."""
 
 _NEVER_COUNTED = frozenset({".loopx", ".git"})
-_FINE_TICK_NS = 20 * 10**6
+FINE_TICK_NS = 20 * 10**6
+"""How far the clock that gives files their times can lag the true one."""
 _COARSE_TICK_NS = 2 * 10**9
 _LOOK_STANDS_SECONDS = 0.5
 
@@ -205,7 +206,7 @@ def settled_stamp(status: os.stat_result) -> Stamp | None:
 
 
 def _is_within_a_tick(changed: int, now: int) -> bool:
-    return abs(now - changed) <= (_FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
+    return abs(now - changed) <= (FINE_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
 
 
 def file_digest(path: str, status: os.stat_result) -> str:
