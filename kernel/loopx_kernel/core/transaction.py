@@ -292,7 +292,8 @@ class Transaction(Reading):
         if held and kind in proof.GATES_THAT_SHOW_A_REVIEW:
             latest = log.latest(self.db, todos.lineage(self.db, held[0]), "verdict")
             if latest and not latest.passed and latest.id > held[0].waived_verdict:
-                shown = f"Approving overrules {latest.author}'s {clip(latest.gist, 2_000)}"
+                said = clip(latest.text, 2_000)
+                shown = f"Approving overrules this review by {latest.author}: {said}"
                 context = clip(f"{shown}\n\n{context}".strip(), inputs.MAX_BODY_BYTES)
                 verdict = latest.id
         covers = "todos" if held and not whole_goal else "agent" if agent else "goal"

@@ -1,4 +1,4 @@
-"""The gates in which a cycle can end: a trespass, a question, or a todo that is out of cycles."""
+"""The gates in which a cycle can end: a trespass, a question, or a todo that gets nowhere."""
 
 from collections.abc import Mapping
 
@@ -51,7 +51,20 @@ def after_cycle(
         )
     if rules.is_out_of_cycles(cycle, outcome.result, run.settings):
         return _out_of_cycles(holder.as_kernel(run.goal_id), run, cycle, todo, outcome)
+    if outcome.result == "crashed":
+        return _about_crashes(holder.as_kernel(run.goal_id), todo)
     return None
+
+
+def _about_crashes(tx: Transaction, todo: Todo) -> Gate | None:
+    if not rules.keeps_crashing(store.cycles_on(tx.db, todo.number), todo):
+        return None
+    question = (
+        f"Todo {todo.name} is stuck: the runner died during each of its last {rules.MAX_CRASHES} "
+        f"cycles. May it be tried again? {summary(todo.title)}"
+    )
+    context = "Unless you killed the runner, the work may be the cause, as by using up the memory."
+    return tx.open_gate("stuck", question, holds=[todo], context=context)
 
 
 def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:

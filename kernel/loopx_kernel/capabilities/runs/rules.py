@@ -46,10 +46,12 @@ MAX_LIVE_RUNS = 100
 KEPT_CYCLES = 500
 MAX_WAITS = 10
 """Waits in a row for one engine. With no reset time they add up to two and a half hours."""
+MAX_CRASHES = 3
+"""Crashes in a row on one todo. Its worker may be their cause, as by using up the memory."""
 
 APPROVALS: tuple[CycleResult, ...] = ("pass", "improve", "ship")
 FAILURES: tuple[CycleResult, ...] = ("fail", "no_verdict", "check_failed", "worker_failed")
-EXCUSED: tuple[CycleResult, ...] = ("rate_limited", "interrupted")
+EXCUSED: tuple[CycleResult, ...] = ("rate_limited", "interrupted", "crashed")
 
 _NOTES_BYTES = 60_000
 _LONGEST_BACKOFF_SECONDS = 1_800
@@ -146,6 +148,11 @@ def completes(cycle: Cycle, result: CycleResult, settings: RunSettings) -> bool:
 
 def is_out_of_cycles(cycle: Cycle, result: CycleResult, settings: RunSettings) -> bool:
     return result in (*FAILURES, "improve") and cycle.number >= settings.max_cycles
+
+
+def keeps_crashing(earlier: Sequence[Cycle], todo: Todo) -> bool:
+    latest = [cycle.result for cycle in earlier[:MAX_CRASHES] if cycle.turn > todo.judged_after]
+    return latest == ["crashed"] * MAX_CRASHES
 
 
 def waiting_until(resumes_at: float) -> str:

@@ -153,11 +153,26 @@ def test_a_cycle_whose_lease_went_to_a_peer_stops_and_still_settles(
     assert (owner.views.todo(1).holder, owner.views.decision().quota.budget.tokens) == ("bob", 9)
 
 
-def test_a_runner_that_keeps_crashing_is_stopped_by_the_stuck_limit(owner, run):
-    for _ in range(3):
-        owner.cycles.end(run, owner.cycles.begin(run, 1, "tree").cycle, Outcome("crashed", "Died"))
-    assert owner.runs.next_step(run.id).state == "waiting"
-    assert "stuck" in owner.views.open_gates()[0].question
+def end_cycles(owner, run, *results):
+    for result in results:
+        owner.cycles.end(run, owner.cycles.begin(run, 1, "tree").cycle, Outcome(result, "Ended"))
+    return owner.runs.next_step(run.id).state
+
+
+def test_a_runner_that_keeps_crashing_asks_the_owner_whose_answer_starts_the_count_again(
+    owner, run
+):
+    assert end_cycles(owner, run, *["crashed"] * 3) == "waiting"
+    [gate] = owner.views.open_gates()
+    assert (gate.kind, "the runner died" in gate.question) == ("stuck", True)
+    owner.gates.approve(gate.number)
+    assert end_cycles(owner, run, *["crashed"] * 2) == "running"
+
+
+def test_crashes_use_up_none_of_a_todos_cycles(owner, run):
+    assert end_cycles(owner, run, *["crashed", "crashed", "worker_failed"] * 2) == "running"
+    assert end_cycles(owner, run, "worker_failed") == "waiting"
+    assert [gate.kind for gate in owner.views.open_gates()] == ["out_of_cycles"]
 
 
 def test_a_rate_limit_after_real_work_is_charged_but_is_no_failure(owner, run):
