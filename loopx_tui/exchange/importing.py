@@ -37,19 +37,26 @@ _OTHER_KINDS = (
     *(".py", ".js", ".ts", ".sh", ".sql", ".jsonc", ".json5", ".opml", ".ics", ".tex"),
 )
 _PACKED = ("PK\x03\x04", "%PDF-", "\udcd0\udccf\x11", "SQLite format")
-# XML or HTML; YAML's list of mappings; a TOML table; a header row.
+# A header row, or a line of todo.txt with a priority or the day that it was done.
+_ROWS_OF_WORK = re.compile(
+    r"""\s*+(?:"?\w[\w\ ]{,30}+"?(?:[,;\t]"?\w[\w\ ()]{,40}+"?){2,}+\n
+    | (?:\([A-Z]\)|x\ \d{4}-\d\d-\d\d)\ \S)""",
+    re.VERBOSE,
+)
+# XML or HTML; YAML's list of mappings; a TOML table.
 _OTHER_SYNTAX = re.compile(
     r"""\s*+(?:<\?xml|<!doctype|<html|\{\\rtf
     | (?:(?:\#.*|---|[\w-]++:.*|)\n){,20}?[a-z_]++:\n\s*+-\ (?:id|title|name):[ ]
-    | \[\[?[\w.]++\]\]?\n\w++\ =[ ]
-    | "?\w[\w\ ]{,30}+"?(?:[,;\t]"?\w[\w\ ()]{,40}+"?){2,}+\n)""",
+    | \[\[?[\w.]++\]\]?\n\w++\ =[ ])""",
     re.IGNORECASE | re.VERBOSE,
 )
-# JSON or YAML that is a list of records, or that has a list of tasks near its top level.
+# JSON or YAML that is a list, or has a list of tasks near its top level; tasks in TOML or XML;
+# checkboxes in another markup; Org's headings.
 _LIST_OF_WORK = re.compile(
-    r"""\A\s*+(?:\[\s*+\{|-\ \w++:)
+    r"""\A(?:\s*+(?:\#.*+|---)\n)*+\s*+(?:\[\s*+[{"]|-\ \S)
     | (?:^\ {,4}|\A\{)"?(?:tasks|todos|stories|issues|backlog)"?:\s*+(?:\[|-\ )
-    | ^\[\[(?:task|todo|issue)s?\]\]""",
+    | ^\[\[(?:task|todo|issue)s?\]\] | <(?:task|todo|issue|outline)[\s>]
+    | ^[\ \t]*+[-*+]++\ \[[\ x*-]\]\ \S | ^\*++\ (?-i:TODO)\ \S""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _Item = TypeVar("_Item")
@@ -66,7 +73,10 @@ def is_export(path: str) -> bool:
 
 def is_a_backlog(path: str) -> bool:
     """Whether a file of an unknown kind lists many pieces of work, so that it is no one todo."""
-    return path.lower().endswith(TABLES) or bool(_LIST_OF_WORK.search(_head(path)))
+    head = _head(path)
+    return path.lower().endswith(TABLES) or bool(
+        _ROWS_OF_WORK.match(head) or _LIST_OF_WORK.search(head)
+    )
 
 
 def _too_large(name: str) -> InvalidInput:
@@ -137,8 +147,9 @@ def _read_by_kind(path: str) -> Document:
         raise _unknown_kind(
             path, "A table needs the columns Summary and Issue key, or Title and ID."
         )
-    if extension in _OTHER_KINDS or (extension not in _MARKDOWN and _OTHER_SYNTAX.match(head)):
-        raise _unknown_kind(path)
+    is_other = _OTHER_SYNTAX.match(head) or _ROWS_OF_WORK.match(head)
+    if extension in _OTHER_KINDS or (is_other and extension not in _MARKDOWN):
+        raise _unknown_kind(path, "Write its tasks as a checklist, in a file that ends in .md.")
     return read_markdown(path)
 
 

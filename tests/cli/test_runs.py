@@ -51,7 +51,7 @@ def test_a_plan_with_no_heading_is_not_named_after_its_first_step(loopx, folder,
 
 @pytest.mark.parametrize("name", ["spec.rst", "openapi.yaml"])
 def test_a_plan_of_a_kind_that_import_refuses_is_one_todo(loopx, folder, name):
-    (folder / name).write_text("Make it faster.\n")
+    (folder / name).write_text("Make it faster.\n\n- Keep the API\n* Todo lists stay as they are\n")
     assert results(loopx.json("run", "--plan", name, *SCRIPTED)) == ["pass"]
     titles = [todo["text"] for todo in loopx.json("todo", "list")["todos"]]
     assert titles == ["Carry out the whole plan: Make it faster."]
@@ -66,6 +66,13 @@ def test_a_plan_of_a_kind_that_import_refuses_is_one_todo(loopx, folder, name):
         ("work.json", '[{"name": "Dig"}, {"name": "Pour"}]'),
         ("work.json", '{"backlog": ["Dig", "Pour"]}'),
         ("work.toml", '[[task]]\nname = "Dig"\n'),
+        ("work.yaml", "# The shed\n---\n- Dig\n- Pour\n"),
+        ("work.xml", '<?xml version="1.0"?>\n<tasks><task>Dig</task><task>Pour</task></tasks>'),
+        ("work.txt", "What,Who,When\nDig,Ann,May\nPour,Bo,June\n"),
+        ("todo.txt", "(A) Dig +shed\nPour +shed @garden\n"),
+        ("TODO.org", "#+TITLE: Shed\n* TODO Dig\n* TODO Pour\n"),
+        ("TODO.rst", "Shed\n====\n\n- [ ] Dig\n- [x] Pour\n"),
+        ("TODO.adoc", "= Shed\n\n** [ ] Dig\n** [*] Pour\n"),
     ],
 )
 def test_a_backlog_of_an_unknown_kind_costs_no_turn(loopx, owner, folder, name, content):
