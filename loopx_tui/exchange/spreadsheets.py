@@ -153,16 +153,19 @@ def read_table(path: str, layout: Layout) -> Document:
     def items() -> Iterator[ImportedTodo]:
         # A link may name a later row, by its number, its epic's name or its title.
         refs: dict[str, str] = {}
-        blockers = defaultdict(list)
+        blockers, with_live_children = defaultdict(list), set[str]()
         for row in _rows(path, layout) if layout.columns.keys() & {"parent", "before"} else ():
             names = [row["number"], row["epic"], row["title"] * (row["type"].lower() == "epic")]
             refs |= {_ref(name): row.ref for name in names if name}
             for later in row.named("before"):
                 blockers[_ref(later)].append(row.ref)
+            if "archived" in layout.columns and _status(row, [])[0] not in ("done", "dropped"):
+                with_live_children.update(map(_ref, row.every("parent")))
+        still_needed = {refs.get(name, name) for name in with_live_children}
         for row in _rows(path, layout):
             if not row["title"]:
                 raise Unreadable(path, row.line, "this row has no summary or title")
-            status, reason = _status(row, doubts)
+            status, reason = _status(row, doubts, is_needed=row.ref in still_needed)
             origin, criteria = row["key"] or row["number"], row["criteria"]
             parts = [row["description"], criteria and f"## Acceptance criteria\n\n{criteria}"]
             parents = [refs.get(_ref(name), _ref(name)) for name in row.every("parent")]
@@ -189,8 +192,11 @@ def read_table(path: str, layout: Layout) -> Document:
     return Document(items(), doubts=doubts, remnants=_remnants(path, layout))
 
 
-def _status(row: _Row, doubts: list[str]) -> tuple[ImportedStatus, str]:
-    """A row's status. Teams invent their own, so the tracker's standard columns are used too."""
+def _status(row: _Row, doubts: list[str], *, is_needed: bool = False) -> tuple[ImportedStatus, str]:
+    """A row's status. Teams invent their own, so the tracker's standard columns are used too.
+
+    An archived row `is_needed` by its live children, which would be dropped with it.
+    """
     resolution = status_named(row["resolution"])
     if resolution == "dropped" or row["canceled"]:
         return "dropped", ""
@@ -198,7 +204,8 @@ def _status(row: _Row, doubts: list[str]) -> tuple[ImportedStatus, str]:
     if status is None:
         is_done = resolution == "done" or row["completed"]
         status = "done" if is_done else status_named(row["category"])
-    if status != "done" and _DIGIT.search(row["archived"]):  # It is a date, and never just "No".
+    # The cell has a date, and never just "No".
+    if status != "done" and _DIGIT.search(row["archived"]) and not is_needed:
         return "dropped", ""
     if plain(row["status"]) == "triage":
         return "blocked", "It is in triage, so nobody has accepted it yet."

@@ -92,7 +92,14 @@ def read_stories(file: Fields, stories: list[Fields]) -> Document:
             )
             before = before if is_finished else (Blocker(ref),)
 
-    return Document(items(), title, _first_text(file, "description", "overview"), doubts)
+    return Document(items(), title, _introduction(file), doubts)
+
+
+def _introduction(file: Fields) -> str:
+    context = file.raw("projectContext") or ""
+    if isinstance(context, dict):
+        context = "\n".join(f"- {name}: {_words(value)}" for name, value in context.items())
+    return f"{_first_text(file, 'description', 'overview')}\n\n{context}".strip()
 
 
 def _turn_of(story: Fields) -> float:

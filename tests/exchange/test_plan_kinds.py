@@ -199,6 +199,26 @@ def test_linears_archived_and_unaccepted_issues_are_not_offered(read):
     ]
 
 
+def test_an_archived_parent_does_not_take_its_live_child_with_it(read):
+    rows = [
+        *(
+            "ID,Title,Status,Archived,Parent issue",
+            "A-1,Shed,Todo,2025-02-11,",
+            "A-2,Dig,Todo,,A-1",
+        ),
+        *("A-3,Castle,Todo,2025-02-11,", "A-4,Moat,Todo,2025-02-11,A-3"),
+    ]
+    tree = read("\n".join(rows), "linear.csv")
+    assert tree[1:] == ["  Dig: ready", "Castle: dropped", "  Moat: dropped"]
+
+
+def test_a_prds_project_context_reaches_the_worker(bring, owner):
+    stories = [{"id": "US-1", "title": "Dig", "passes": False}]
+    context = {"testCommand": "dotnet test"}
+    bring(json.dumps({"projectContext": context, "userStories": stories}), "prd.json")
+    assert "- testCommand: dotnet test" in owner.views.brief(1)
+
+
 def test_backlogs_tasks_are_offered_in_the_order_of_its_board(owner, folder):
     (tasks := folder / "backlog/tasks").mkdir(parents=True)
     ordinals = {"Paint": "", "Roof": "10000", "Wall": "soon", "Pour": "2000", "Dig": "1500.5"}
