@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from loopx_kernel.capabilities.changes.accounts import NO_SUMMARY
+from loopx_kernel.core.model.stand_ins import NO_SUMMARY
 from loopx_kernel.core.model.text import without_escapes
 from loopx_tui.json_records import Json, parse
 

@@ -53,6 +53,13 @@ def test_each_worker_is_an_agent_with_a_worktree_and_a_transcript_and_all_land(
             assert f"in {cycle['workdir']}" in transcript.read()
 
 
+def test_a_later_worker_is_told_an_earlier_ones_words_without_a_path_into_its_worktree(run, fleet):
+    fleet.add('mkdir src; touch src/a; echo "I wrote $PWD/src/a."')
+    fleet.add(after=[1])
+    run("--jobs", 2)
+    assert "- #1 Part 1 is done. runner/1: I wrote src/a.\n" in fleet.prompt(2)
+
+
 def test_a_free_worker_does_not_wait_for_a_slow_one(run, fleet):
     fleet.add(f"{once_landed('file4')}; {WRITES}")
     for _ in range(3):

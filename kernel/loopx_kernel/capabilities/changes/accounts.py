@@ -5,16 +5,10 @@ from typing import NamedTuple
 from loopx_kernel.capabilities.changes.records import CHANGE_HANDED_ON, CHANGE_LANDED
 from loopx_kernel.core.model import events
 from loopx_kernel.core.model.records import Evidence
+from loopx_kernel.core.model.stand_ins import NO_SUMMARY
 from loopx_kernel.core.store import log
 from loopx_kernel.core.store.database import Database
 
-NO_SUMMARY = {
-    "unstated": "The worker gave no result line.",
-    "done": "The worker said that it was done.",
-    "failed": "The worker said that it had failed.",
-    "question": "The worker asked a question.",
-}
-"""What stands in for a summary that a worker did not give. It says nothing about the change."""
 _EVENTS = 2_000
 _LATER_REPORTS = 3
 

@@ -4,6 +4,7 @@ Agents wrote most of it, so each item is one line under a heading that says whos
 """
 
 from loopx_kernel.core.model.records import Stage, Todo
+from loopx_kernel.core.model.stand_ins import NO_SUMMARY
 from loopx_kernel.core.model.text import clip, summary
 from loopx_kernel.core.store import family, lessons, log, plans, todos
 from loopx_kernel.core.store.database import Database
@@ -63,8 +64,9 @@ def _what_became_of(db: Database, todo: Todo) -> str:
     said = log.evidence(db, 1, todo=todo.number, kind="observation")
     name, report = f"- #{todo.number} {summary(todo.title, _TITLE_BYTES)}", ""
     if said:
-        words = f"{said[0].text} {said[0].output or ''}"
-        report = f" {said[0].author}: {summary(words, 300)}"
+        own_words = "" if said[0].text in NO_SUMMARY.values() else said[0].text
+        words = summary(f"{own_words} {said[0].output or ''}", 300)
+        report = words and f" {said[0].author}: {words}"
     if todo.status == "dropped":
         ending = "was replaced" if todo.superseded_by else "was dropped, and NOT done"
         return f"{name} {ending} ({summary(todo.reason, 160) or 'no reason given'}).{report}"
