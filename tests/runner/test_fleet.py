@@ -371,7 +371,7 @@ def test_a_worker_with_no_summary_gets_none_in_the_commit_or_the_packet(
 def test_the_gate_about_a_rubric_says_that_approving_will_not_land_the_edit(run, fleet, owner):
     fleet.add(f"echo Pass it > GUIDELINES.md; {WRITES}", DONE)
     run("--jobs", 1)
-    assert "except for any edit to the plan or rubric" in owner.views.gate(2).question
+    assert "without its edit to the plan or rubric" in owner.views.gate(2).question
     owner.gates.approve(2)
     run()
     assert fleet.landed() == {"file1"}

@@ -86,7 +86,7 @@ def _about_trespass(cycle: Cycle, outcome: Outcome, *, holds_goal: bool) -> str:
     if outcome.is_checks_doing:
         keep = "count this as the check's own output from now on"
     elif outcome.stops_goal and cycle.workdir:
-        keep += ", except for any edit to the plan or rubric"
+        keep = "go on with the rest of its work, without its edit to the plan or rubric"
     return (
         f"{summary(', '.join(outcome.trespasses), 300)} changed {during}, which was not allowed "
         f"to change that. Approve to {keep}; reject to {stop} and have the next run put it back. "
