@@ -88,6 +88,13 @@ class Scene:
 
 def a_run_in_place(scene):
     scene.run(TICKS)
+    # A worker that has just started can tick its box after the kill, when the owner could too.
+    for gate in scene.loopx.json("gate", "list")["gates"]:
+        assert "subprocess.Popen@_ending_its_group" in scene.steps[-1]
+        assert "may be your own work" in gate["context"]
+        scene.loopx("gate", "answer", gate["todo_id"], "--approve")
+        write(scene.folder, {"tasks.md": PLAN})  # A tick is no evidence, so the owner takes it out.
+        scene.run(TICKS)
     files = scene.files()
     files["tasks.md"] = files["tasks.md"].replace("[x]", "[ ]")
     assert (scene.statuses(), files) == (["done"], OWNERS_FILES | SEEDS | {"hole": "deep\n"})
