@@ -1,6 +1,5 @@
 """One cycle: a fresh worker, the owner's check, a fresh critic."""
 
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -367,11 +366,7 @@ class CycleInProgress:
         self._survey.expire()
         self._take_stock(role)
         require_up(engine, ended)
-        if not self._run.fleet:
-            return ended
-        # Its words go to workers in other worktrees, where a path into this one would mislead.
-        inside = re.escape(self._workspace.folder) + r"/(?=[\w.])"
-        return ended._replace(message=re.sub(inside, "", ended.message))
+        return ended._replace(message=self._workspace.for_later_workers(ended.message))
 
     def _take_stock(self, role: str) -> None:
         """Look for a trespass.

@@ -98,6 +98,10 @@ class Place(ABC):
     def confine(self, argv: Sequence[str]) -> list[str]:
         """Wrap the check, in the sandbox if the worker had one."""
 
+    def for_later_workers(self, words: str) -> str:
+        """An agent's words, as they should be passed on."""
+        return words
+
     @abstractmethod
     def begin(self, todo: Todo) -> str:
         """Make the files ready, just before the todo is claimed. Returns the cycle's baseline."""

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -55,6 +56,10 @@ class WorktreePlace(Place):
 
     def confine(self, argv: Sequence[str]) -> list[str]:
         return self._tree.confine(argv, is_sandboxed=self.is_sandboxed, protected=self.guarded)
+
+    def for_later_workers(self, words: str) -> str:
+        """They work in other worktrees, where a path into this one would mislead."""
+        return re.sub(re.escape(self.folder) + r"/(?=[\w.])", "", words)
 
     def begin(self, todo: Todo) -> str:
         tree, changes = self._tree, self._owner.changes
