@@ -147,8 +147,9 @@ def _read_by_kind(path: str) -> Document:
         raise _unknown_kind(
             path, "A table needs the columns Summary and Issue key, or Title and ID."
         )
-    is_other = _OTHER_SYNTAX.match(head) or _ROWS_OF_WORK.match(head)
-    if extension in _OTHER_KINDS or (is_other and extension not in _MARKDOWN):
+    if extension in _OTHER_KINDS or (
+        extension not in _MARKDOWN and (_OTHER_SYNTAX.match(head) or _ROWS_OF_WORK.match(head))
+    ):
         raise _unknown_kind(path, "Write its tasks as a checklist, in a file that ends in .md.")
     return read_markdown(path)
 
